@@ -1,0 +1,3 @@
+from crdtrack.cli.main import main
+
+main()

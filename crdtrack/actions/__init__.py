@@ -1,0 +1,1 @@
+"""What people do. Each action takes who is acting, and is audited."""

@@ -1,0 +1,1 @@
+"""Pure, named, versioned judgements of a CRD."""

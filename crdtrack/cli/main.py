@@ -1,0 +1,43 @@
+"""The `crdtrack` command. Subcommands load on use, so that `check` starts quickly."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from crdtrack import __version__
+from crdtrack.cli.output import COULD_NOT_TELL, warn
+from crdtrack.model.errors import CrdtrackError
+
+# Each is the attribute of that name in the module beside it.
+_COMMANDS = {
+    "check": "check",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = import_module(f"crdtrack.cli.{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CrdtrackError as error:
+            warn(str(error))
+            ctx.exit(COULD_NOT_TELL)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="crdtrack")
+def main() -> None:
+    """Check CRDs, verify their bugs and report errata readiness.
+
+    Exit status: 0 yes, 1 no, 2 could not tell.
+    """

@@ -1,0 +1,1 @@
+"""Sample builds, a Bugzilla stand-in and the story that they play."""

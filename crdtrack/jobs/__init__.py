@@ -1,0 +1,1 @@
+"""What the schedule does, as plain idempotent functions."""

@@ -1,0 +1,1 @@
+"""Frozen values for the project's vocabulary. Standard library only."""

@@ -1,0 +1,33 @@
+"""Expected errors. The edges translate library errors into these.
+
+The message is the whole report: one sentence that names the thing and the cause, and holds no
+secret. The command line prints it and exits 2; the API sends it as a problem document.
+"""
+
+
+class CrdtrackError(Exception):
+    """Something a user can act on, as opposed to a fault in crdtrack."""
+
+
+class BadInput(CrdtrackError):
+    """The input is wrong, and reading it again will not help."""
+
+
+class NotFound(CrdtrackError):
+    """The thing named does not exist, or no longer does."""
+
+
+class Conflict(CrdtrackError):
+    """The thing named already exists, in another form."""
+
+
+class Forbidden(CrdtrackError):
+    """The person acting lacks the role or grant."""
+
+
+class Unreachable(CrdtrackError):
+    """A server gave no usable answer. A later try may work, and a write may have taken effect."""
+
+
+class Refused(CrdtrackError):
+    """A server understood the request and said no. Nothing took effect."""

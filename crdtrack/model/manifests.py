@@ -1,0 +1,34 @@
+"""What a source hands over: files that are not yet parsed."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from crdtrack.model.kubernetes import KubernetesVersion
+
+
+@dataclass(frozen=True)
+class ManifestFile:
+    path: str
+    """As a user would name it: `crds/a.yaml`, or `release-manifests/a.yaml` inside an image."""
+    data: bytes
+    operator: str | None = None
+    """Taken from the file's name or folder in a release image; unknown for plain files."""
+    problem: str | None = None
+    """Why the file could not be read, in which case `data` is empty."""
+
+
+@dataclass(frozen=True)
+class ReleaseImage:
+    version: str
+    """The release name, which is also the version of each operator in it."""
+    digest: str
+    """Of the single-architecture image that was read."""
+    list_digest: str | None
+    created: datetime | None
+    kubernetes: KubernetesVersion | None
+
+
+@dataclass(frozen=True)
+class Manifests:
+    files: tuple[ManifestFile, ...]
+    image: ReleaseImage | None = None

@@ -1,0 +1,53 @@
+"""What a check says about a CRD."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    SKIP = "skip"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The feature sets and cluster profiles that a file applies to, sorted. None means all."""
+
+    feature_sets: tuple[str, ...] = ()
+    profiles: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "; ".join(", ".join(names) for names in (self.feature_sets, self.profiles) if names)
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    severity: Severity
+    message: str
+    """What is wrong and how to mend it."""
+    path: str = ""
+    """As `explain` spells it (`spec.replicas`); empty for the resource itself."""
+    field: str = ""
+    """As the API server spells it."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """One check's answer for one CRD. A `skip` or an `error` has a finding that says why."""
+
+    outcome: Outcome
+    findings: tuple[Finding, ...] = ()
+    complete: bool = True
+    """False when an error may hide others, so that a path without findings proves nothing."""
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.severity is Severity.ERROR)

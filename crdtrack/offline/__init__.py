@@ -1,0 +1,1 @@
+"""Checking a target with no config and no database."""

@@ -1,0 +1,1 @@
+"""Pure decisions: history, regressions, verification and readiness."""

@@ -1,0 +1,1 @@
+"""Where manifests come from: files, image layouts and registries."""

@@ -1,0 +1,1 @@
+"""The database. Takes and returns plain values."""

@@ -1,0 +1,50 @@
+"""What every test gets: a sealed environment, and the means to find real data and servers."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+SHARED = Path(os.environ.get("CRDTRACK_TEST_DATA") or ROOT.parent / "shared").resolve()
+NO_SKIPS = bool(os.environ.get("CRDTRACK_NO_SKIPS"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _sealed_environment(tmp_path_factory):
+    """Keep the user's own config, pull secret, kubeconfig, bugzillarc and proxies out of reach."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith("CRDTRACK_") or name in ("REGISTRY_AUTH_FILE", "KUBECONFIG"):
+                patch.delenv(name)
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("no_proxy", "127.0.0.1,localhost")
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real CRDs, images and recordings."""
+    if not (SHARED / "cases").is_dir():
+        pytest.skip("the real test data is not here: set CRDTRACK_TEST_DATA to its folder")
+    return SHARED
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "shared" in item.fixturenames:
+            item.add_marker(pytest.mark.shared)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI a skip fails, so that a missing server cannot pass for a green run."""
+    report = yield
+    if report.skipped and NO_SKIPS:
+        report.outcome = "failed"
+    return report
