@@ -1,0 +1,131 @@
+"""One model for v1beta1 and v1 CRDs. A value of the wrong JSON type reads as absent."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from crdtrack.model.results import Variant
+
+V1 = "apiextensions.k8s.io/v1"
+V1BETA1 = "apiextensions.k8s.io/v1beta1"
+
+Schema = dict[str, Any]
+
+_FEATURE_SETS = "release.openshift.io/feature-set"
+_PROFILE_PREFIX = "include.release.openshift.io/"
+_DELETE = "release.openshift.io/delete"
+
+
+@dataclass(frozen=True)
+class Version:
+    """One version of the custom resource, with the schema that applies to it."""
+
+    name: str
+    served: bool
+    schema: Schema | None
+
+
+@dataclass(frozen=True)
+class Crd:
+    document: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return _text(_at(self.document, "metadata", "name"))
+
+    @property
+    def api_version(self) -> str:
+        return _text(_at(self.document, "apiVersion"))
+
+    @property
+    def variant(self) -> Variant:
+        annotations = self._annotations
+        feature_sets = {name.strip() for name in _text(annotations.get(_FEATURE_SETS)).split(",")}
+        profiles = {
+            key.removeprefix(_PROFILE_PREFIX)
+            for key, value in annotations.items()
+            if key.startswith(_PROFILE_PREFIX) and value == "true"
+        }
+        return Variant(tuple(sorted(feature_sets - {""})), tuple(sorted(profiles - {""})))
+
+    @property
+    def deleted(self) -> bool:
+        """The manifest tells the cluster to remove the CRD, so there is nothing to check."""
+        return self._annotations.get(_DELETE) == "true"
+
+    @property
+    def preserves_unknown_fields(self) -> bool:
+        """`spec.preserveUnknownFields`, which defaults to true in v1beta1 only."""
+        stated = _at(self.document, "spec", "preserveUnknownFields")
+        return stated if isinstance(stated, bool) else self.api_version == V1BETA1
+
+    @cached_property
+    def shared_schema(self) -> Schema | None:
+        """The schema that v1beta1 can state once for all versions."""
+        if self.api_version != V1BETA1:
+            return None
+        return _schema(_at(self.document, "spec", "validation"))
+
+    @cached_property
+    def versions(self) -> tuple[Version, ...]:
+        listed = _at(self.document, "spec", "versions")
+        if isinstance(listed, list) and listed:
+            return tuple(self._version(entry) for entry in listed)
+        only = _text(_at(self.document, "spec", "version"))
+        if only and self.api_version == V1BETA1:
+            return (Version(only, served=True, schema=self.shared_schema),)
+        return ()
+
+    def has_path(self, path: str) -> bool:
+        """Whether a served version declares this field, spelled as `explain` spells it."""
+        return any(
+            version.served and (not path or _declares(version.schema, path))
+            for version in self.versions
+        )
+
+    @property
+    def _annotations(self) -> dict[str, Any]:
+        return _mapping(_at(self.document, "metadata", "annotations"))
+
+    def _version(self, entry: Any) -> Version:
+        own = _schema(_at(entry, "schema"))
+        return Version(
+            name=_text(_at(entry, "name")),
+            served=_at(entry, "served") is True,
+            schema=self.shared_schema if own is None else own,
+        )
+
+
+def _declares(schema: Any, path: str) -> bool:
+    # A field's own name may hold dots, so the path cannot simply be split.
+    pending = [(schema, path)]
+    while pending:
+        node, rest = pending.pop()
+        if not isinstance(node, dict):
+            continue
+        pending += [(node.get("items"), rest), (node.get("additionalProperties"), rest)]
+        for name, field in _mapping(node.get("properties")).items():
+            if rest == name:
+                return True
+            if rest.startswith(f"{name}."):
+                pending.append((field, rest.removeprefix(f"{name}.")))
+    return False
+
+
+def _at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = _mapping(value).get(key)
+    return value
+
+
+def _schema(validation: Any) -> Schema | None:
+    schema = _at(validation, "openAPIV3Schema")
+    return schema if isinstance(schema, dict) else None
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else ""

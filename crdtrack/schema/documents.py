@@ -1,0 +1,186 @@
+"""YAML or JSON text to the JSON values that Kubernetes would make of it."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import yaml
+from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
+
+from crdtrack.schema.scalars import json_key, json_number, plain_scalar, tagged_scalar
+
+MAX_DEPTH = 200
+MAX_ALIASED_BYTES = 16 * 2**20
+_BYTES_PER_VALUE = 32
+_TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep"
+_JSON_SPACE = re.compile(r"[ \t\r\n]*")
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Document(NamedTuple):
+    line: int
+    value: Any
+
+
+class Unparsable(Exception):
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(f"line {line}: {cause}")
+
+
+def parse_documents(text: str) -> list[Document]:
+    """Like kubectl, try text that opens with a brace as JSON first, and all else as YAML."""
+    if not text.lstrip().startswith("{"):
+        return _YamlBuilder(text).documents()
+    try:
+        return list(_json_documents(text))
+    except json.JSONDecodeError as not_json:
+        try:
+            return _YamlBuilder(text).documents()
+        except Unparsable:
+            raise Unparsable(not_json.lineno, f"not valid JSON: {not_json.msg}") from not_json
+
+
+def _json_documents(text: str) -> Iterator[Document]:
+    decoder = json.JSONDecoder()
+    line, counted, end = 1, 0, 0
+    while (start := _after_space(text, end)) < len(text):
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            value, end = decoder.raw_decode(text, start)
+            yield Document(line, _normalised(value, depth=0))
+        except json.JSONDecodeError:
+            raise
+        except RecursionError:
+            raise Unparsable(line, _TOO_DEEP) from None
+        except ValueError as error:
+            raise Unparsable(line, str(error)) from error
+
+
+def _after_space(text: str, position: int) -> int:
+    space = _JSON_SPACE.match(text, position)
+    return space.end() if space else position
+
+
+def _normalised(value: Any, depth: int) -> Any:
+    """Undo what Python's JSON reader allows and Go's does not."""
+    if isinstance(value, str):
+        return value if value.isascii() else _LONE_SURROGATE.sub("\ufffd", value)
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise ValueError("the document that starts here holds a number that is not finite")
+        return json_number(value)
+    if not isinstance(value, dict | list):
+        return value
+    if depth >= MAX_DEPTH:
+        raise ValueError(_TOO_DEEP)
+    if isinstance(value, list):
+        return [_normalised(item, depth + 1) for item in value]
+    return {_normalised(key, 0): _normalised(item, depth + 1) for key, item in value.items()}
+
+
+class _YamlBuilder:
+    """Builds values from libyaml's events, which show quoting, key order and aliases."""
+
+    def __init__(self, text: str) -> None:
+        self._data = text.encode()
+        self._next_event: Any = yaml.CSafeLoader(self._data).get_event
+        self._anchors: dict[str, Any] = {}
+        self._aliased_bytes = 0
+
+    def documents(self) -> list[Document]:
+        documents = []
+        try:
+            while event := self._next_event():
+                if isinstance(event, yaml.DocumentStartEvent):
+                    self._anchors.clear()
+                    root = self._next_event()
+                    documents.append(Document(_line(root), self._value(root, depth=0)))
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise Unparsable(line, f"not valid YAML: {_syntax_error(error)}") from error
+        except yaml.reader.ReaderError as error:
+            line = self._data.count(b"\n", 0, error.position) + 1
+            raise Unparsable(line, f"not valid YAML: {error.reason}") from error
+        except UnicodeDecodeError as error:
+            raise Unparsable(1, "not valid YAML: a tag is not UTF-8") from error
+        return documents
+
+    def _value(self, event: Any, depth: int) -> Any:
+        kind = type(event)
+        value: Any
+        try:
+            if kind is ScalarEvent:
+                if event.tag:
+                    value = tagged_scalar(event.tag, event.value)
+                else:
+                    value = event.value if event.style else plain_scalar(event.value)
+            elif kind is AliasEvent:
+                return self._alias(event.anchor, depth)
+            elif depth >= MAX_DEPTH:
+                raise ValueError(_TOO_DEEP)
+            elif kind is MappingStartEvent:
+                value = self._mapping(depth + 1)
+            else:
+                value = self._sequence(depth + 1)
+        except ValueError as error:
+            raise Unparsable(_line(event), str(error)) from error
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _sequence(self, depth: int) -> list[Any]:
+        items = []
+        while type(event := self._next_event()) is not SequenceEndEvent:
+            items.append(self._value(event, depth))
+        return items
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        while type(event := self._next_event()) is not MappingEndEvent:
+            key = self._value(event, depth)
+            value = self._value(self._next_event(), depth)
+            try:
+                if key == "<<" and type(event) is ScalarEvent and not event.style:
+                    _merge(value, into=mapping)
+                else:
+                    mapping[key if type(key) is str else json_key(key)] = value
+            except ValueError as error:
+                raise Unparsable(_line(event), str(error)) from error
+        return mapping
+
+    def _alias(self, anchor: str, depth: int) -> Any:
+        if anchor not in self._anchors:
+            raise ValueError(f"the alias *{anchor} has no complete anchor before it")
+        return self._copy(self._anchors[anchor], depth)
+
+    def _copy(self, value: Any, depth: int) -> Any:
+        self._aliased_bytes += _BYTES_PER_VALUE + (len(value) if isinstance(value, str) else 0)
+        if self._aliased_bytes > MAX_ALIASED_BYTES:
+            raise ValueError(f"aliases expand to more than {MAX_ALIASED_BYTES >> 20} MiB")
+        if not isinstance(value, dict | list):
+            return value
+        if depth >= MAX_DEPTH:
+            raise ValueError(_TOO_DEEP)
+        if isinstance(value, list):
+            return [self._copy(item, depth + 1) for item in value]
+        return {self._copy(key, 0): self._copy(item, depth + 1) for key, item in value.items()}
+
+
+def _merge(value: Any, into: dict[str, Any]) -> None:
+    """A merge overrides the keys written before it; in a list, the first mapping wins."""
+    for source in reversed(value) if isinstance(value, list) else [value]:
+        if not isinstance(source, dict):
+            raise ValueError("<< must be given a mapping or a list of mappings")
+        into.update(source)
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
+def _syntax_error(error: yaml.MarkedYAMLError) -> str:
+    if error.context and error.context_mark:
+        return f"{error.problem} {error.context} that starts on line {error.context_mark.line + 1}"
+    return str(error.problem)
