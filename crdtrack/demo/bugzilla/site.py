@@ -1,0 +1,59 @@
+"""How this Bugzilla is set up: what an administrator would have entered."""
+
+from dataclasses import dataclass
+
+VERSION = "5.2+"
+# Stock Bugzilla stops at 10,000. A low cap shows up clients that do not page.
+SEARCH_CAP = 5
+
+PRODUCT = "OpenShift Container Platform"
+COMPONENTS = ("openshift-controller-manager", "OLM", "Samples")
+VERSIONS = ("4.1.0", "4.2.0", "4.3.0", "4.5")
+MILESTONES = ("---", "4.1.z", "4.2.0", "4.3.0", "4.5.0")
+KEYWORDS = ("Regression", "Reopened")
+PRIORITIES = ("unspecified", "urgent", "high", "medium", "low")
+FLAG = "needinfo"
+
+OPEN_STATUSES = ("NEW", "ASSIGNED", "POST", "MODIFIED", "ON_QA", "VERIFIED", "RELEASE_PENDING")
+CLOSED = "CLOSED"
+STATUSES = (*OPEN_STATUSES, CLOSED)
+DUPLICATE = "DUPLICATE"
+RESOLUTIONS = ("ERRATA", DUPLICATE, "NOTABUG", "WONTFIX", "CURRENTRELEASE")
+
+EDIT_BUGS = "editbugs"
+EMBARGOED = "embargoed"
+INSIDERS = "insiders"
+
+
+def next_statuses(status: str | None) -> tuple[str, ...]:
+    """The workflow. None is a bug that is being filed."""
+    if status in (None, CLOSED):
+        return ("NEW", "ASSIGNED")
+    return tuple(other for other in STATUSES if other != status)
+
+
+@dataclass(frozen=True)
+class Account:
+    id: int
+    name: str
+    """Also its API key."""
+    real_name: str
+    groups: tuple[str, ...] = ()
+
+    @property
+    def login(self) -> str:
+        return f"{self.name}@example.com"
+
+
+ACCOUNTS = (
+    Account(1, "admin", "Admin", (EDIT_BUGS, EMBARGOED, INSIDERS)),
+    Account(2, "bot", "bot", (EDIT_BUGS,)),
+    Account(3, "bot-noedit", "bot-noedit"),
+    Account(4, "human", "human", (EDIT_BUGS, EMBARGOED, INSIDERS)),
+    Account(5, "dev", "dev"),
+    Account(6, "qa", "qa"),
+)
+BY_LOGIN = {account.login: account for account in ACCOUNTS}
+BY_API_KEY = {account.name: account for account in ACCOUNTS}
+DEFAULT_ASSIGNEE = BY_API_KEY["dev"].login
+DEFAULT_QA_CONTACT = BY_API_KEY["qa"].login

@@ -1,0 +1,117 @@
+"""Records in the shapes that the API returns. Each protocol spells the times its own way."""
+
+from dataclasses import asdict
+from typing import Any
+
+from crdtrack.demo.bugzilla import site, values
+from crdtrack.demo.bugzilla.records import Bug, Change, Comment, Flag
+from crdtrack.demo.bugzilla.site import Account
+from crdtrack.demo.bugzilla.values import Params
+
+View = dict[str, Any]
+
+_PEOPLE = ("creator", "assigned_to", "qa_contact")
+
+
+def bug(record: Bug, reader: Account | None, params: Params) -> View:
+    view: View = {
+        name: sorted(value) if isinstance(value, set) else value
+        for name, value in vars(record).items()
+        if name not in ("comments", "history")
+    }
+    view |= {f"{role}_detail": _person(view[role]) for role in _PEOPLE if view[role]}
+    view |= {
+        "alias": [],
+        "cc_detail": [_person(login) for login in view["cc"]],
+        "classification": "Unclassified",
+        "deadline": None,
+        "flags": [_flag(flag) for flag in record.flags],
+        "is_cc_accessible": True,
+        "is_confirmed": True,
+        "is_creator_accessible": True,
+        "is_open": record.is_open,
+    }
+    if reader:
+        view["update_token"] = f"{record.last_change_time:%Y%m%d%H%M%S}-{reader.id}"
+    return _chosen_fields(view, params)
+
+
+def comment(record: Comment, bug_id: int) -> View:
+    extras = {"bug_id": bug_id, "creation_time": record.time, "attachment_id": None, "tags": []}
+    return asdict(record) | extras
+
+
+def history(changes: list[Change]) -> list[View]:
+    """What one account did in one second is one entry, wherever another's work fell between."""
+    entries: dict[object, View] = {}
+    for change in changes:
+        blank = {"who": change.who, "when": change.when, "changes": []}
+        entries.setdefault((change.who, change.when), blank)["changes"].append(
+            {"field_name": change.field_name, "removed": change.removed, "added": change.added}
+        )
+    return list(entries.values())
+
+
+def update(record: Bug, changes: list[Change]) -> View:
+    """A comment is never mentioned."""
+    return {
+        "id": record.id,
+        "alias": [],
+        "last_change_time": record.last_change_time,
+        "changes": {c.field_name: {"removed": c.removed, "added": c.added} for c in changes},
+    }
+
+
+def user(account: Account) -> View:
+    return _person(account.login) | {"can_login": True, "groups": []}
+
+
+def status_field() -> View:
+    return {
+        "id": 9,
+        "name": "bug_status",
+        "display_name": "Status",
+        "type": 2,
+        "is_custom": False,
+        "is_mandatory": False,
+        "is_on_bug_entry": False,
+        "value_field": None,
+        "visibility_field": None,
+        "visibility_values": [],
+        "values": [_status(name, 100 * place) for place, name in enumerate((None, *site.STATUSES))],
+    }
+
+
+def _status(name: str | None, sort_key: int) -> View:
+    return {
+        "name": name,
+        "is_open": name != site.CLOSED,
+        "sort_key": sort_key,
+        "sortkey": sort_key,
+        "visibility_values": [],
+        "can_change_to": [
+            {"name": status, "comment_required": False} for status in site.next_statuses(name)
+        ],
+    }
+
+
+def _person(login: str) -> View:
+    account = site.BY_LOGIN[login]
+    return {"id": account.id, "name": login, "email": login, "real_name": account.real_name}
+
+
+def _flag(flag: Flag) -> View:
+    view = asdict(flag) | {"name": site.FLAG, "type_id": 1}
+    return {name: value for name, value in view.items() if value}
+
+
+def _chosen_fields(view: View, params: Params) -> View:
+    """Unknown names are ignored. A person's `_detail` comes and goes with the person."""
+    included = set(values.words(params.get("include_fields"))) or {"_default"}
+    excluded = set(values.words(params.get("exclude_fields")))
+
+    def is_chosen(name: str) -> bool:
+        spellings = {name, name.removesuffix("_detail"), "_default", "_all"}
+        return bool(spellings & included) and not spellings & excluded
+
+    return {name: value for name, value in view.items() if is_chosen(name)}

@@ -1,0 +1,40 @@
+"""Comments: making ours fit to post, and finding them again."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from crdtrack.model.text import printable
+
+COMMENT_LIMIT = 65_535
+_CUT_NOTICE = "\n[cut to fit Bugzilla's limit]\n"
+_TERMINAL_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+@dataclass(frozen=True)
+class Comment:
+    number: int
+    """Its place in the bug. The description is 0."""
+    author: str
+    at: datetime
+    text: str
+
+
+def postable(text: str) -> str:
+    """Within the limit, last line intact, and free of control characters.
+
+    REST would store those, and then nobody could read the bug's comments over XML-RPC.
+    """
+    text = printable(_TERMINAL_SEQUENCE.sub("", re.sub(r"\r\n?", "\n", text))).rstrip()
+    if len(text) <= COMMENT_LIMIT:
+        return text
+    body, _, last_line = text.rpartition("\n")
+    ending = (_CUT_NOTICE + last_line)[-COMMENT_LIMIT:]
+    return body[: COMMENT_LIMIT - len(ending)] + ending
+
+
+def first_with_marker(comments: Iterable[Comment], marker: str) -> Comment | None:
+    """The first, because replies quote it. The marker `write-1` is not found in `write-12`."""
+    whole_marker = re.compile(re.escape(postable(marker)) + r"(?!\w)")
+    return next((comment for comment in comments if whole_marker.search(comment.text)), None)
