@@ -1,0 +1,76 @@
+"""Manifests in a tar or zip archive, chosen as in a folder. Nothing is unpacked to disk."""
+
+import lzma
+import posixpath
+import stat
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from crdtrack.model.errors import BadInput
+from crdtrack.model.manifests import ManifestFile, Manifests
+from crdtrack.sources import limits
+from crdtrack.sources.errors import reason
+from crdtrack.sources.release import is_manifest
+from crdtrack.sources.tars import Entry, Link, clean_path, follow, read_tar
+
+_ZIP_CORRUPTION = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
+
+
+def read_archive(path: Path) -> Manifests:
+    budget = limits.Budget()
+    contents: dict[str, bytes | Link | None] = {}
+    try:
+        for entry in _zip_entries(path) if path.suffix.lower() == ".zip" else _tar_entries(path):
+            if _wanted(entry.path) and entry.kind not in ("folder", "other"):
+                budget.spend(len(entry.data or b""))
+                contents[entry.path] = entry.data if entry.kind == "file" else Link(entry.target)
+    except OSError as error:
+        raise BadInput(reason(error)) from error
+
+    files = []
+    for name in sorted(contents, key=lambda name: name.split("/")):
+        data = follow(name, contents)
+        problem = limits.file_too_large() if data is None else None
+        if isinstance(contents[name], Link):
+            budget.spend(len(data or b""), files=0)
+            problem = problem and "it is a link to no manifest in the archive"
+        files.append(ManifestFile(f"{path}/{name}", data or b"", problem=problem))
+    return Manifests(tuple(files))
+
+
+def _wanted(path: str) -> bool:
+    *folders, name = path.split("/")
+    hidden = any(folder.startswith(".") for folder in folders)
+    # macOS adds a binary `._NAME` beside each file that it archives.
+    return is_manifest(name) and not hidden and not name.startswith("._")
+
+
+def _tar_entries(path: Path) -> Iterator[Entry]:
+    with path.open("rb") as stream:
+        yield from read_tar(stream, _wanted)
+
+
+def _zip_entries(path: Path) -> Iterator[Entry]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            for member in archive.infolist():
+                if _wanted(clean_path(member.filename)) and not member.is_dir():
+                    yield _zip_entry(archive, member)
+    except _ZIP_CORRUPTION as error:
+        raise BadInput("it is damaged, or is not a zip archive") from error
+    except RuntimeError as error:
+        raise BadInput("it is encrypted, or compressed in an unsupported way") from error
+
+
+def _zip_entry(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Entry:
+    path = clean_path(member.filename)
+    if member.file_size > limits.FILE_BYTES:
+        return Entry(path, "file")
+    with archive.open(member) as file:
+        data = file.read(member.file_size + 1)
+    if stat.S_ISLNK(member.external_attr >> 16):
+        target = posixpath.join(posixpath.dirname(path), data.decode())
+        return Entry(path, "symlink", target=clean_path(target))
+    return Entry(path, "file", data)

@@ -1,0 +1,26 @@
+"""Code in this package raises only the cause; the entry points add what was being read."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from crdtrack.model.errors import CrdtrackError
+from crdtrack.model.text import one_line
+
+
+@contextmanager
+def reading(subject: str) -> Iterator[None]:
+    """Make one sentence of an error's subject and cause. Its class stays: jobs act on that."""
+    try:
+        yield
+    except CrdtrackError as error:
+        raise type(error)(one_line(f"cannot read {subject}: {error}")) from error
+
+
+def reason(error: OSError) -> str:
+    """Such as `permission denied`, without the number and the path."""
+    return (error.strerror or "input/output error").lower()
+
+
+def quoted(text: str) -> str:
+    """Text that a server or an image chose, cut to a length that fits in a sentence."""
+    return repr(text if len(text) <= 160 else f"{text[:160]}...")

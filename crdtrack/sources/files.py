@@ -1,0 +1,132 @@
+"""Manifests in a file, in a folder or on standard input."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+from crdtrack.model.errors import BadInput, NotFound
+from crdtrack.model.manifests import ManifestFile, Manifests, ReleaseImage
+from crdtrack.sources import limits, release
+from crdtrack.sources.errors import reason
+
+STANDARD_INPUT = "<stdin>"
+
+
+def is_folder(path: Path) -> bool:
+    try:
+        return stat.S_ISDIR(path.stat().st_mode)
+    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+        raise NotFound("no such file or folder") from error
+    except OSError as error:
+        raise BadInput(reason(error)) from error
+
+
+def read_standard_input() -> Manifests:
+    if sys.stdin is None:
+        raise BadInput("it is closed")
+    return Manifests((ManifestFile(STANDARD_INPUT, _read_stream(sys.stdin.buffer)),))
+
+
+def read_file(path: Path) -> Manifests:
+    """Whatever its name, and a pipe too: the user chose it."""
+    return Manifests((ManifestFile(str(path), _read_bytes(path)),))
+
+
+def read_folder(folder: Path) -> Manifests:
+    if os.path.lexists(folder / "oci-layout"):
+        raise BadInput(f"it is an image layout, so name an image in it as oci:{folder}:TAG")
+    budget = limits.Budget()
+    found = []
+    for path, problem in _walk(folder):
+        file = ManifestFile(str(path), b"", problem=problem) if problem else _read_member(path)
+        budget.spend(len(file.data))
+        found.append(file)
+    if all(os.path.lexists(folder / name) for name in release.INDEX_FILES):
+        return _as_extracted_release(folder, found)
+    return Manifests(tuple(found))
+
+
+def _walk(root: Path) -> Iterator[tuple[Path, str | None]]:
+    """Manifests in order of path, and each folder that cannot be listed with the reason."""
+    visited = set()
+    pending = [(root, True)]
+    while pending:
+        path, is_dir = pending.pop()
+        if not is_dir:
+            yield path, None
+            continue
+        try:
+            status = path.stat()
+            if (status.st_dev, status.st_ino) not in visited:
+                visited.add((status.st_dev, status.st_ino))
+                pending += sorted(_children(path), reverse=True)
+        except OSError as error:
+            if path is root:
+                raise BadInput(reason(error)) from error
+            yield path, reason(error)
+
+
+def _children(folder: Path) -> Iterator[tuple[Path, bool]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            # Unlike the entry's own method, this takes a link that loops for a file.
+            is_dir = os.path.isdir(entry)  # noqa: PTH112
+            if not entry.name.startswith(".") if is_dir else release.is_manifest(entry.name):
+                yield folder / entry.name, is_dir
+
+
+def _read_member(path: Path) -> ManifestFile:
+    try:
+        # Opening a pipe would wait for ever.
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise BadInput("it is not a regular file")
+        return ManifestFile(str(path), _read_bytes(path))
+    except OSError as error:
+        return ManifestFile(str(path), b"", problem=reason(error))
+    except BadInput as error:
+        return ManifestFile(str(path), b"", problem=str(error))
+
+
+def _as_extracted_release(folder: Path, found: list[ManifestFile]) -> Manifests:
+    """What `oc adm release extract` leaves is judged as its image is. It records no digest."""
+    index = {}
+    for name in release.INDEX_FILES:
+        file = _read_member(folder / name)
+        if file.problem:
+            raise BadInput(f"its {name} is unreadable ({file.problem})")
+        index[name] = file.data
+    image = ReleaseImage(
+        version=release.release_name(index),
+        digest="",
+        list_digest=None,
+        created=None,
+        kubernetes=release.kubernetes_version(index),
+    )
+    owned = (
+        replace(file, operator=release.operator_of(release.RELEASE_FOLDER, Path(file.path).name))
+        for file in found
+    )
+    return Manifests(tuple(owned), image)
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            return _read_stream(stream)
+    except OSError as error:
+        raise BadInput(reason(error)) from error
+
+
+def _read_stream(stream: BinaryIO) -> bytes:
+    chunks = []
+    size = 0
+    while chunk := stream.read(limits.MIB):
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > limits.FILE_BYTES:
+            raise BadInput(limits.file_too_large())
+    return b"".join(chunks)

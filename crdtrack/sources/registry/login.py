@@ -1,0 +1,80 @@
+"""Answers a registry's 401, with a password or with a token got for one."""
+
+import re
+from http import HTTPStatus
+from pathlib import Path
+from urllib.parse import urlencode
+
+from crdtrack.model.errors import Unreachable
+from crdtrack.sources import limits
+from crdtrack.sources.blobs import gather
+from crdtrack.sources.documents import json_object, text_at
+from crdtrack.sources.references import RepositoryName
+from crdtrack.sources.registry.pull_secrets import basic_authorization
+from crdtrack.sources.registry.transport import Transport, body, discard, status
+
+_SCHEME_OR_PARAMETER = re.compile(r'([\w-]+)(?:\s*=\s*(?:"([^"]*)"|([^\s,]*)))?')
+_TOKEN = re.compile(r"[!-~]+")
+
+
+class Login:
+    def __init__(self, name: RepositoryName, auth_file: Path | None, transport: Transport) -> None:
+        self._name = name
+        self._auth_file = auth_file
+        self._transport = transport
+        self._has_credentials = False
+        self.headers: dict[str, str] = {}
+
+    def renew(self, challenge: str) -> None:
+        """The secret is read each time, so that a rotated one needs no restart."""
+        basic = basic_authorization(self._auth_file, self._name) if self._auth_file else None
+        self._has_credentials = basic is not None
+        self.headers = {}
+        schemes = _parse_challenge(challenge)
+        if "bearer" in schemes:
+            self.headers = {"Authorization": f"Bearer {self._token(schemes['bearer'], basic)}"}
+        elif "basic" in schemes and basic:
+            self.headers = {"Authorization": basic}
+        elif basic:
+            raise Unreachable("the registry asks for a login other than Basic or Bearer")
+        else:
+            raise self.refusal()
+
+    def refusal(self) -> Unreachable:
+        if self._has_credentials:
+            return Unreachable(f"the registry refused the credentials in {self._auth_file}")
+        if self._auth_file:
+            return Unreachable(f"the registry wants a login, and {self._auth_file} has none for it")
+        return Unreachable("the registry wants a login, and no pull secret was given")
+
+    def _token(self, challenge: dict[str, str], basic: str | None) -> str:
+        realm = challenge.get("realm")
+        if not realm:
+            raise Unreachable("the registry asks for a token and does not say where to get one")
+        query = {"service": challenge["service"]} if "service" in challenge else {}
+        query["scope"] = f"repository:{self._name.path}:pull"
+        url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}"
+        response = self._transport.request("GET", url, {"Authorization": basic} if basic else {})
+        if response.status_code != HTTPStatus.OK:
+            discard(response)
+            if response.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+                raise self.refusal()
+            raise Unreachable(f"the registry's token service answered {status(response)}")
+        reply = json_object(gather(body(response), limits.DOCUMENT_BYTES) or b"")
+        token = text_at(reply, "token") or text_at(reply, "access_token") or ""
+        if not _TOKEN.fullmatch(token):
+            raise Unreachable("the registry's token service sent no token")
+        return token
+
+
+def _parse_challenge(header: str) -> dict[str, dict[str, str]]:
+    """Each scheme that `WWW-Authenticate` offers, with its parameters."""
+    schemes: dict[str, dict[str, str]] = {}
+    parameters: dict[str, str] = {}
+    for match in _SCHEME_OR_PARAMETER.finditer(header):
+        word, in_quotes, bare = match.groups()
+        if in_quotes is None and bare is None:
+            parameters = schemes.setdefault(word.lower(), {})
+        else:
+            parameters[word.lower()] = in_quotes or bare or ""
+    return schemes

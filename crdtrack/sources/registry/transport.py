@@ -1,0 +1,216 @@
+"""HTTP with timeouts, back-off and careful redirects. Every failure leaves as `Unreachable`."""
+
+import ipaddress
+import socket
+import ssl
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
+from http.cookiejar import DefaultCookiePolicy
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3.exceptions import HTTPError
+
+from crdtrack import __version__
+from crdtrack.model.errors import Unreachable
+from crdtrack.sources.access import RegistryAccess
+from crdtrack.sources.blobs import Chunks, gather
+
+CONNECT_SECONDS = 10.0
+READ_SECONDS = 30.0
+DOWNLOAD_SECONDS = 30 * 60.0
+BACK_OFF_SECONDS = (0.5, 1.0, 2.0)
+LONGEST_WAIT_SECONDS = 15.0
+
+_REDIRECTS = 5
+_CHUNK_BYTES = 64 * 1024
+# requests' own errors are OSErrors. A malformed URL or header is a ValueError.
+_FAILURES = (OSError, HTTPError, ValueError)
+
+
+class Transport:
+    def __init__(self, host: str, access: RegistryAccess) -> None:
+        self._access = access
+        self._session: requests.Session | None = None
+        self.tries_plain_http = access.plain_http or _is_loopback(f"//{host}")
+
+    def request(self, method: str, url: str, headers: Mapping[str, str]) -> requests.Response:
+        """The reply, its body unread, after any redirects and any waits for a busy server."""
+        response = self._follow(method, url, headers)
+        for pause in BACK_OFF_SECONDS:
+            if response.status_code != HTTPStatus.TOO_MANY_REQUESTS and response.status_code < 500:
+                break
+            asked = _retry_after(response)
+            if asked is not None and asked > LONGEST_WAIT_SECONDS:
+                break  # Coming back early would be rude, so it is left to the next poll.
+            discard(response)
+            time.sleep(pause if asked is None else asked)
+            response = self._follow(method, url, headers)
+        return response
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+            self._session = None
+
+    def _follow(self, method: str, url: str, headers: Mapping[str, str]) -> requests.Response:
+        try:
+            for _ in range(_REDIRECTS + 1):
+                response = self._send(method, url, headers)
+                if not response.is_redirect:
+                    return response
+                discard(response)
+                location = urljoin(url, response.headers["Location"])
+                if origin(location) != origin(url):
+                    headers = {k: v for k, v in headers.items() if k != "Authorization"}
+                url = location
+        except _FAILURES as error:
+            # The cause is dropped: its text can hold a signed URL or a header.
+            raise _translate(error, url) from None
+        raise Unreachable("the registry redirects without end")
+
+    def _send(self, method: str, url: str, headers: Mapping[str, str]) -> requests.Response:
+        loopback = _is_loopback(url)
+        plain_allowed = self._access.plain_http or (self.tries_plain_http and loopback)
+        if urlsplit(url).scheme != "https" and not plain_allowed:
+            raise Unreachable(f"the registry points to {_host(url)} without TLS")
+        self._session = self._session or _Session(self._access)
+        return self._session.request(
+            method,
+            url,
+            headers=headers,
+            proxies={"no_proxy": urlsplit(url).hostname or ""} if loopback else None,
+            timeout=(CONNECT_SECONDS, READ_SECONDS),
+            allow_redirects=False,
+            stream=True,
+        )
+
+
+class NoConnection(Unreachable):
+    """The server said nothing that we understand, so it may speak the other scheme."""
+
+
+def body(response: requests.Response) -> Chunks:
+    deadline = time.monotonic() + DOWNLOAD_SECONDS
+    download = f"the download from {_host(response.url)}"
+    with response:
+        try:
+            for chunk in response.iter_content(_CHUNK_BYTES):
+                if time.monotonic() > deadline:
+                    raise Unreachable(f"{download} is too slow")
+                yield chunk
+        except _FAILURES as error:
+            stalled = any(isinstance(cause, TimeoutError) for cause in _causes(error))
+            raise Unreachable(f"{download} {'stalled' if stalled else 'was cut short'}") from None
+
+
+def discard(response: requests.Response) -> None:
+    """Read a short body to its end, so that the connection can be used again."""
+    with suppress(Unreachable):
+        gather(body(response), _CHUNK_BYTES)
+
+
+def status(response: requests.Response) -> str:
+    """In our words: the server's could be anything."""
+    try:
+        return f"{response.status_code} {HTTPStatus(response.status_code).phrase}"
+    except ValueError:
+        return str(response.status_code)
+
+
+def origin(url: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+
+
+class _Session(requests.Session):
+    """Takes proxies from the environment, but no credentials from ~/.netrc, URLs or cookies."""
+
+    def __init__(self, access: RegistryAccess) -> None:
+        super().__init__()
+        self.auth = lambda request: request
+        self.cookies.set_policy(DefaultCookiePolicy(allowed_domains=()))
+        self.headers["User-Agent"] = f"crdtrack/{__version__}"
+        self.headers["Accept-Encoding"] = "identity"
+        if access.ca_file:
+            context = ssl.create_default_context()
+            try:
+                context.load_verify_locations(access.ca_file)
+            except OSError as error:
+                raise Unreachable(f"{access.ca_file} is not a readable PEM certificate") from error
+            self.mount("https://", _TrustingAdapter(context))
+
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        """Even when told not to follow, requests would read a redirect's body without limit."""
+
+
+class _TrustingAdapter(HTTPAdapter):
+    """`verify=FILE` would replace the public authorities, which a registry's storage needs."""
+
+    def __init__(self, context: ssl.SSLContext) -> None:
+        super().__init__()
+        self._context = context
+
+    def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(*args, **kwargs)
+        return host, {**pool, "ssl_context": self._context}
+
+
+def _retry_after(response: requests.Response) -> float | None:
+    value = response.headers.get("Retry-After", "").strip()
+    try:
+        if value.isdecimal():
+            return float(value)
+        return max(0.0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
+    except (ValueError, TypeError, OverflowError):
+        return None
+
+
+def _translate(error: Exception, url: str) -> Unreachable:
+    host = _host(url)
+    if isinstance(error, requests.exceptions.ProxyError):
+        return Unreachable(f"the proxy did not connect to {host}")
+    for cause in _causes(error):
+        match cause:
+            case ssl.SSLCertVerificationError():
+                why = getattr(cause, "verify_message", "not verified")
+                return Unreachable(f"the certificate of {host} is not trusted ({why})")
+            case ssl.SSLError():
+                return NoConnection(f"{host} does not complete a TLS handshake")
+            case TimeoutError():
+                return Unreachable(f"{host} did not answer in time")
+            case socket.gaierror():
+                return Unreachable(f"the name of {host} does not resolve")
+            case ConnectionRefusedError():
+                return NoConnection(f"{host} refused the connection")
+    if isinstance(error, ValueError):
+        return Unreachable("the registry sent a malformed address or header")
+    return NoConnection(f"the connection to {host} failed")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _host(url: str) -> str:
+    """Without the user, path and query, any of which can be secret."""
+    try:
+        return urlsplit(url).netloc.rpartition("@")[2][:100] or "an address"
+    except ValueError:
+        return "an address"
+
+
+def _is_loopback(url: str) -> bool:
+    try:
+        host = urlsplit(url).hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,146 @@
+"""Release images by tag and digest: what a stream polls.
+
+The class of an error tells a job what to do. `NotFound`: the tag, manifest or repository is gone.
+`Unreachable`: a later try may work. `BadInput`: this digest will never be readable.
+"""
+
+from datetime import datetime
+from pathlib import Path
+
+from crdtrack.model.errors import BadInput, Unreachable
+from crdtrack.model.manifests import ManifestFile, Manifests, ReleaseImage
+from crdtrack.sources import limits, oci, release
+from crdtrack.sources.access import RegistryAccess
+from crdtrack.sources.blobs import ImageStore, digest_of, gather, short, verified
+from crdtrack.sources.errors import reading
+from crdtrack.sources.layers import Layer, flatten, read_layer
+from crdtrack.sources.layout import Layout
+from crdtrack.sources.references import RepositoryName, is_digest
+
+_CACHED_LAYERS = 8
+_CACHED_BYTES = 32 * limits.MIB
+_LIST_DEPTH = 3
+
+
+class ImageRepository:
+    """For one thread at a time. Keep it between polls: it remembers its login and last layers."""
+
+    def __init__(self, store: ImageStore) -> None:
+        self._store = store
+        self._recent_layers: dict[str, Layer] = {}
+
+    def tags(self) -> list[str]:
+        with reading(f"the tags of {self._store.name}"):
+            return sorted(set(self._store.tags()))
+
+    def digest(self, tag: str) -> str:
+        """What the tag points to: for a multi-architecture image, its manifest list."""
+        with reading(f"{self._store.name}:{tag}"):
+            return self._store.resolve(tag)
+
+    def created(self, digest: str) -> datetime | None:
+        """In UTC. No layer is fetched."""
+        with reading(self.reference(digest)):
+            _, image = self._image(digest)
+            return self._config(image).created
+
+    def read(self, digest: str) -> Manifests:
+        with reading(self.reference(digest)):
+            return self._read(digest)
+
+    def read_tag(self, tag: str | None) -> Manifests:
+        """As `read`, with errors that name the tag. None stands for a layout's only image."""
+        with reading(self._store.name if tag is None else f"{self._store.name}:{tag}"):
+            return self._read(self._store.resolve(tag))
+
+    def reference(self, digest: str) -> str:
+        """A TARGET for this image."""
+        return f"{self._store.name}@{digest}"
+
+    def close(self) -> None:
+        self._recent_layers.clear()
+        self._store.close()
+
+    def _read(self, digest: str) -> Manifests:
+        image_digest, image = self._image(digest)
+        config = self._config(image)
+        contents = flatten(self._layer(blob) for blob in reversed(image.layers))
+
+        files, payload = [], {}
+        for path, data in contents.items():
+            folder, _, name = path.partition("/")
+            if folder == release.RELEASE_FOLDER:
+                payload[name] = data
+            if release.is_manifest(name):
+                files.append(ManifestFile(path, data, release.operator_of(folder, name)))
+        if not payload:
+            raise BadInput(
+                f"it is not a release image: it holds no manifests in {release.RELEASE_FOLDER}/"
+            )
+        if not files:
+            raise BadInput("it holds no manifests")
+        identity = ReleaseImage(
+            version=release.release_name(payload, config.release),
+            digest=image_digest,
+            list_digest=None if digest == image_digest else digest,
+            created=config.created,
+            kubernetes=release.kubernetes_version(payload),
+        )
+        return Manifests(tuple(files), identity)
+
+    def _image(self, digest: str) -> tuple[str, oci.Image]:
+        """The single-architecture image that a digest stands for, and its own digest."""
+        if not is_digest(digest):
+            raise BadInput("a digest is sha256: and 64 hexadecimal digits")
+        for _ in range(_LIST_DEPTH):
+            data = gather(self._store.manifest(digest), limits.DOCUMENT_BYTES)
+            if data is None:
+                raise _over_limit("its manifest", limits.DOCUMENT_BYTES)
+            if digest_of(data, digest.partition(":")[0]) != digest:
+                raise Unreachable(f"manifest {short(digest)} does not match its digest")
+            manifest = oci.parse_manifest(data)
+            if isinstance(manifest, oci.Image):
+                return digest, manifest
+            digest = manifest.choose().digest
+        raise BadInput("its manifest lists are nested too deeply")
+
+    def _config(self, image: oci.Image) -> oci.Config:
+        if image.config.size > limits.DOCUMENT_BYTES:
+            raise _over_limit("its config", limits.DOCUMENT_BYTES)
+        with verified(self._store.blob(image.config.digest), image.config) as stream:
+            return oci.parse_config(stream.read())
+
+    def _layer(self, blob: oci.Descriptor) -> Layer:
+        """Most nightlies share the cluster-version operator's layer, which is the large one."""
+        recent = self._recent_layers
+        layer = recent.pop(blob.digest, None) or self._fetch_layer(blob)
+        recent[blob.digest] = layer
+        while len(recent) > _CACHED_LAYERS or sum(k.size for k in recent.values()) > _CACHED_BYTES:
+            del recent[next(iter(recent))]
+        return layer
+
+    def _fetch_layer(self, blob: oci.Descriptor) -> Layer:
+        if blob.size > limits.LAYER_BYTES:
+            raise _over_limit(f"layer {short(blob.digest)}", limits.LAYER_BYTES)
+        try:
+            with verified(self._store.blob(blob.digest), blob) as stream:
+                return read_layer(stream)
+        except BadInput as error:
+            raise BadInput(f"layer {short(blob.digest)}: {error}") from error
+
+
+def open_registry(repository: str, access: RegistryAccess) -> ImageRepository:
+    """For `HOST/REPO`. Nothing is sent until the repository is used."""
+    name = RepositoryName.parse(repository)
+
+    from crdtrack.sources.registry.client import Registry
+
+    return ImageRepository(Registry(name, access))
+
+
+def open_layout(folder: Path) -> ImageRepository:
+    return ImageRepository(Layout(folder))
+
+
+def _over_limit(subject: str, limit: int) -> BadInput:
+    return BadInput(f"{subject} is larger than the limit of {limits.in_words(limit)}")
