@@ -1,6 +1,7 @@
-"""A bad network between crdtrack and Bugzilla."""
+"""A bad network between crdtrack and Bugzilla, and a clock for the stand-in."""
 
 import json
+from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
@@ -8,6 +9,19 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 HTML = "<html><body><h1>Down for maintenance</h1></body></html>"
+
+
+class ManualClock:
+    """Stands still, so that a test decides what happens within one second."""
+
+    def __init__(self):
+        self.now = datetime(2019, 11, 15, 12, tzinfo=UTC)
+
+    def __call__(self):
+        return self.now
+
+    def tick(self, seconds=1):
+        self.now += timedelta(seconds=seconds)
 
 
 class Call(NamedTuple):

@@ -51,6 +51,7 @@ def blueprint(service: Service) -> Blueprint:
 
 def _call(service: Service, method: str, **from_path: str) -> Response:
     query = {name: many if len(many) > 1 else many[0] for name, many in request.args.lists()}
+    query.pop("permissive", None)  # It has no effect over REST.
     # The body wins, even over the bug that the path names.
     result = service.call(method, {**query, **from_path, **_body()})
     return _reply(result, HTTPStatus.CREATED if method == "Bug.add_comment" else HTTPStatus.OK)

@@ -9,7 +9,7 @@ from typing import Self
 from flask import Flask
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from crdtrack.demo.bugzilla import pages, rest
+from crdtrack.demo.bugzilla import pages, rest, xmlrpc
 from crdtrack.demo.bugzilla.database import Clock
 from crdtrack.demo.bugzilla.service import Service
 from crdtrack.model.errors import BadInput
@@ -57,7 +57,7 @@ class StandIn:
 
 def _application(service: Service) -> Flask:
     app = Flask(__name__, static_folder=None)
-    for front in (rest, pages):
+    for front in (rest, xmlrpc, pages):
         app.register_blueprint(front.blueprint(service))
     return app
 
@@ -73,5 +73,5 @@ def _listen(port: int) -> socket.socket:
 
 
 class _QuietHandler(WSGIRequestHandler):
-    def log(self, *_record: object) -> None:  # type: ignore[override]
+    def log(self, *_record: object) -> None:
         """No access log: API keys travel in the URL."""

@@ -54,8 +54,15 @@ def _bugs_named(database: Database, caller: Account | None, params: Params) -> l
 
 
 def _get(database: Database, caller: Account | None, params: Params) -> View:
-    bugs = _bugs_named(database, caller, params)
-    return {"bugs": [views.bug(bug, caller, params) for bug in bugs], "faults": []}
+    bugs, faults = [], []
+    for bug_id in map(values.bug_number, values.words(values.required(params, "ids"))):
+        try:
+            bugs.append(views.bug(database.read(bug_id, caller), caller, params))
+        except Fault as fault:
+            if not params.get("permissive"):
+                raise
+            faults.append({"id": bug_id, "faultCode": int(fault.code), "faultString": str(fault)})
+    return {"bugs": bugs, "faults": faults}
 
 
 def _search(database: Database, caller: Account | None, params: Params) -> View:
