@@ -4,10 +4,8 @@ Bugzilla does not record that. A comment and a change share only an author and a
 second, and within a second the history is merged by account and in no reliable order.
 """
 
-from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import groupby
 
 from crdtrack.tracker.bugzilla.comments import Comment
 
@@ -29,7 +27,7 @@ def move_made_with(comment: Comment, comments: list[Comment], moves: list[Move])
     the first move: better to suspect that we overwrote someone than to miss it.
     """
     stamp = (comment.author, comment.at)
-    candidates = [move for move in _in_order(moves) if (move.author, move.at) == stamp]
+    candidates = _in_order([move for move in moves if (move.author, move.at) == stamp])
     if not candidates:
         return None
     later = sum((c.author, c.at) == stamp and c.number > comment.number for c in comments)
@@ -37,32 +35,10 @@ def move_made_with(comment: Comment, comments: list[Comment], moves: list[Move])
 
 
 def _in_order(moves: list[Move]) -> list[Move]:
-    ordered: list[Move] = []
-    by_time = sorted(moves, key=lambda move: move.at)
-    for _, group in groupby(by_time, key=lambda move: move.at):
-        same_second = list(group)
-        status = ordered[-1].new if ordered else _first_status(same_second)
-        ordered += _chain(same_second, status)
-    return ordered
-
-
-def _first_status(moves: list[Move]) -> str:
-    left_more_than_entered = Counter(m.old for m in moves) - Counter(m.new for m in moves)
-    return next(iter(left_more_than_entered), moves[0].old)
-
-
-def _chain(moves: list[Move], status: str) -> list[Move]:
-    """Order moves so that each starts where the last one ended: an Eulerian path from `status`."""
-    unused = list(moves)
-    trail: list[Move] = []
-    backwards: list[Move] = []
-    while True:
-        here = trail[-1].new if trail else status
-        if onward := next((move for move in unused if move.old == here), None):
-            unused.remove(onward)
-            trail.append(onward)
-        elif trail:
-            backwards.append(trail.pop())
-        else:
-            # Moves are left over if a status has been renamed since; trust the listed order then.
-            return moves if unused else backwards[::-1]
+    """Each starting where the last ended, if they form a line. Otherwise as they were listed."""
+    entered = {move.new for move in moves}
+    leaving = {move.old: move for move in moves}
+    line = [move for move in moves if move.old not in entered][:1]
+    while line and len(line) < len(moves) and line[-1].new in leaving:
+        line.append(leaving[line[-1].new])
+    return line if len(set(line)) == len(moves) else moves

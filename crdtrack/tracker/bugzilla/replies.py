@@ -83,7 +83,7 @@ def status_moves(reply: Any, bug_id: int) -> list[Move]:
 def _unmerged(removed: str, added: str) -> list[tuple[str, str]]:
     """Two moves by one account in one second can arrive as one: "A B" to "B C"."""
     olds, news = removed.split(), added.split()
-    if len(olds) == len(news) and set(olds) & set(news):
+    if len(olds) > 1 and olds[1:] == news[:-1]:
         return list(zip(olds, news, strict=True))
     return [(removed, added)]
 

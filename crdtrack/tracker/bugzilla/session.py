@@ -52,7 +52,8 @@ class Session(requests.Session):
         self.auth = lambda request: request
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
-        response = super().send(request, **options | {"timeout": self._timeout})
+        options["timeout"] = self._timeout
+        response = super().send(request, **options)
         log.debug("%s %s: %s", request.method, urlsplit(request.url).path, response.status_code)
         if response.is_redirect:
             raise requests.HTTPError(response=response)
