@@ -12,6 +12,8 @@ from crdtrack.schema.crd import Crd
 class CheckInput:
     crd: Crd
     kubernetes: KubernetesVersion
+    kubernetes_assumed: bool = False
+    """Nobody stated the version: it is the default for a plain file. Never true of a build."""
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,127 @@
-"""The `explain` check."""
+"""`explain`: whether `oc explain` shows a description of the resource, and if not, why."""
 
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from crdtrack.checks import publishing, server_view, violations
 from crdtrack.checks.base import Check, CheckInput
+from crdtrack.checks.publishing import find_obstacles, unpruned
+from crdtrack.checks.server_view import PlacedSchema, judge_decoded, placed_schemas, unserved_api
+from crdtrack.checks.violations import EMBEDDED
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
+from crdtrack.schema import eras
+from crdtrack.schema.crd import V1, V1BETA1, Crd, Version
+from crdtrack.schema.walk import Node, Role
 
-
-def _behaviour(kubernetes: KubernetesVersion) -> str:
-    return "1.16" if kubernetes >= KubernetesVersion(1, 16, 0) else "1.14"
+_CHANGES = (*server_view.CHANGES, *violations.CHANGES, *publishing.CHANGES)
+_VERSION_NAME = re.compile(r"v([0-9]{1,18})(?:(alpha|beta)([0-9]{1,18}))?")
+_STABILITY = (None, "beta", "alpha")
+_NO_DESCRIPTION = "no-description"
+_DESCRIBED_BY_THE_SERVER = ("apiVersion", "kind", "metadata")
 
 
 def _judge(given: CheckInput) -> Judgement:
-    causes = []
-    if not all((version.schema or {}).get("description") for version in given.crd.versions):
-        causes.append(Finding("no-description", Severity.ERROR, "No description."))
-    if _behaviour(given.kubernetes) == "1.16" and given.crd.preserves_unknown_fields:
-        causes.append(Finding("unknown-fields-preserved", Severity.ERROR, "Fields are preserved."))
-    return Judgement(Outcome.FAIL if causes else Outcome.PASS, tuple(causes))
+    era = eras.era_of(given.kubernetes, _CHANGES)
+    unserved = unserved_api(given.crd, era)
+    if unserved and given.crd.api_version in (V1, V1BETA1):
+        return Judgement(Outcome.FAIL, (unserved,), complete=False)
+    return judge_decoded(given.crd, era, lambda crd: _judgement(crd, era))
 
 
-EXPLAIN = Check("explain", 1, "`oc explain` shows a description", _behaviour, _judge)
+def _judgement(crd: Crd, era: KubernetesVersion) -> Judgement:
+    served = sorted((version for version in crd.versions if version.served), key=_priority)
+    if not served:
+        message = "No version is served, so there is nothing to explain; set `served: true` on one."
+        finding = Finding("no-served-version", Severity.ERROR, message, field="spec.versions")
+        return Judgement(Outcome.FAIL, (finding,), complete=False)
+
+    # `explain` shows the preferred version unless it is given --api-version.
+    preferred, *others = served
+    schemas = placed_schemas(crd)
+    found = {placed.field: find_obstacles(crd, placed, era) for placed in schemas}
+    hidden_by = [*unpruned(crd, era), *(one for each in found.values() for one in each.for_all)]
+
+    def causes(version: Version) -> list[Finding]:
+        placed = _schema_of(version, schemas)
+        if placed is None:
+            return [_no_schema(version)]
+        return found[placed.field].for_this + _no_description(placed)
+
+    shown = _schema_of(preferred, schemas)
+    errors = hidden_by + causes(preferred)
+    warnings = [
+        _demoted(finding, version)
+        for version in others
+        if shown is None or _schema_of(version, schemas) is not shown
+        for finding in causes(version)
+    ]
+    if shown:
+        warnings += _undescribed_fields(Node(shown.schema, shown.field))
+    published = all(finding.rule == _NO_DESCRIPTION for finding in errors)
+    return Judgement(Outcome.FAIL if errors else Outcome.PASS, (*errors, *warnings), published)
+
+
+def _priority(version: Version) -> tuple[int, int, int, str]:
+    """Kubernetes prefers stable to beta to alpha, then higher numbers; other names come last."""
+    match = _VERSION_NAME.fullmatch(version.name)
+    if not match:
+        return len(_STABILITY), 0, 0, version.name
+    return _STABILITY.index(match[2]), -int(match[1]), -int(match[3] or 0), ""
+
+
+def _schema_of(version: Version, schemas: list[PlacedSchema]) -> PlacedSchema | None:
+    if version.schema is None:
+        return None
+    # Equal schemas of a v1 CRD are kept once.
+    return next((placed for placed in schemas if placed.schema is version.schema), schemas[0])
+
+
+def _no_schema(version: Version) -> Finding:
+    message = f"Version {version.name} has no schema; add an `openAPIV3Schema` with a description."
+    return Finding("no-schema", Severity.ERROR, message)
+
+
+def _no_description(placed: PlacedSchema) -> list[Finding]:
+    if placed.schema.get("description", "").strip():
+        return []
+    message = "The resource has no description; add `description` at the root of its schema."
+    return [Finding(_NO_DESCRIPTION, Severity.ERROR, message, field=f"{placed.field}.description")]
+
+
+def _demoted(finding: Finding, version: Version) -> Finding:
+    message = f"With --api-version {version.name}: {finding.message}"
+    return replace(finding, severity=Severity.WARNING, message=message)
+
+
+def _undescribed_fields(root: Node) -> Iterator[Finding]:
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if node.role is Role.PROPERTY and not _is_described(node):
+            message = "The field has no description; add one."
+            field = f"{node.field}.description"
+            yield Finding("field-undescribed", Severity.WARNING, message, node.path, field)
+        children = node.children()
+        if node is root or EMBEDDED in node.schema:
+            replaced = {node.property(name).field for name in _DESCRIBED_BY_THE_SERVER}
+            children = [child for child in children if child.field not in replaced]
+        pending += reversed(children)
+
+
+def _is_described(node: Node) -> bool:
+    """`explain` describes an array or a map by its elements too."""
+    if node.schema.get("description", "").strip():
+        return True
+    element = node.item() or node.map_value()
+    return element is not None and _is_described(element)
+
+
+EXPLAIN = Check(
+    name="explain",
+    version=1,
+    summary="`oc explain` shows a description of the resource.",
+    behaviour=lambda kubernetes: str(eras.era_of(kubernetes, _CHANGES)),
+    judge=_judge,
+)

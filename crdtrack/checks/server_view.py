@@ -1,0 +1,106 @@
+"""What every check needs first: the CRD as the API server holds it, or why it cannot."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.results import Finding, Judgement, Outcome, Severity
+from crdtrack.schema import decoding, eras
+from crdtrack.schema.crd import V1, V1BETA1, Crd, Schema
+from crdtrack.schema.decoding import Undecodable, decode
+from crdtrack.schema.walk import Node, walk
+
+CHANGES = (*decoding.CHANGES, eras.V1_SERVED, eras.V1BETA1_REMOVED)
+"""Every change that this module depends on."""
+
+SHARED_SCHEMA_FIELD = "spec.validation.openAPIV3Schema"
+
+# Map types were never added to the server's list.
+_NEED_STRUCTURE = frozenset(
+    f"x-kubernetes-{name}"
+    for name in (
+        "preserve-unknown-fields",
+        "embedded-resource",
+        "int-or-string",
+        "list-type",
+        "list-map-keys",
+    )
+)
+
+
+class PlacedSchema(NamedTuple):
+    field: str
+    schema: Schema
+    version: str = ""
+    """Empty if the schema applies to every version."""
+
+    def located(self, finding: Finding) -> Finding:
+        """The finding, saying which version it is about where there is a choice."""
+        if not self.version:
+            return finding
+        return replace(finding, message=f"In version {self.version}: {finding.message}")
+
+
+def judge_decoded(crd: Crd, era: KubernetesVersion, judge: Callable[[Crd], Judgement]) -> Judgement:
+    """Judge the decoded CRD, or answer `error` if the server could not decode it."""
+    if unserved := unserved_api(crd, era):
+        return _could_not_judge(unserved)
+    try:
+        return judge(decode(crd, era))
+    except Undecodable as error:
+        message = f"The API server cannot decode the CRD: {error}."
+        return _could_not_judge(
+            Finding("undecodable", Severity.ERROR, message, error.path, error.field)
+        )
+    except RecursionError:
+        message = "The CRD is nested too deeply to be judged; flatten it."
+        return _could_not_judge(Finding("undecodable", Severity.ERROR, message))
+
+
+def unserved_api(crd: Crd, era: KubernetesVersion) -> Finding | None:
+    if eras.serves(era, crd.api_version):
+        return None
+    message = {
+        V1: f"{V1} is not served before Kubernetes 1.16; use {V1BETA1}.",
+        V1BETA1: f"{V1BETA1} is not served from Kubernetes 1.22; convert the CRD to {V1}.",
+    }.get(crd.api_version, f"The apiVersion {crd.api_version[:80]!r} holds no CRDs; use {V1}.")
+    return Finding("api-not-served", Severity.ERROR, message, field="apiVersion")
+
+
+def placed_schemas(crd: Crd) -> list[PlacedSchema]:
+    """Each schema where the server keeps it, which for v1 need not be where the file has it."""
+    schemas = [version.schema for version in crd.versions]
+    shared = crd.shared_schema
+    first = schemas[0] if schemas else None
+    if crd.api_version == V1 and first is not None and schemas.count(first) == len(schemas):
+        return [PlacedSchema(SHARED_SCHEMA_FIELD, first)]
+    own = [placed for placed in per_version_schemas(crd) if placed.schema is not shared]
+    return own if shared is None else [PlacedSchema(SHARED_SCHEMA_FIELD, shared), *own]
+
+
+def per_version_schemas(crd: Crd) -> list[PlacedSchema]:
+    return [
+        PlacedSchema(
+            f"spec.versions[{index}].schema.openAPIV3Schema",
+            version.schema,
+            "" if version.schema is crd.shared_schema or len(crd.versions) == 1 else version.name,
+        )
+        for index, version in enumerate(crd.versions)
+        if version.schema is not None
+    ]
+
+
+def must_be_structural(crd: Crd) -> bool:
+    """Whether the server refuses this CRD for a violation, rather than setting a condition."""
+    if crd.api_version == V1 or not crd.preserves_unknown_fields:
+        return True
+    return any(
+        not _NEED_STRUCTURE.isdisjoint(node.schema)
+        for placed in placed_schemas(crd)
+        for node in walk(Node(placed.schema), clauses=True)
+    )
+
+
+def _could_not_judge(finding: Finding) -> Judgement:
+    return Judgement(Outcome.ERROR, (finding,), complete=False)

@@ -1,0 +1,63 @@
+"""The Kubernetes versions at which the treatment of a CRD's schema changed.
+
+A check lists the changes that it depends on, and judges by the era alone: the last of those
+changes that a version has reached. Versions of one era therefore cannot be judged differently.
+"""
+
+from collections.abc import Iterable
+
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema.crd import V1, V1BETA1
+
+_version = KubernetesVersion.parse
+
+BEGINNING = _version("1.0.0")
+STRUCTURAL_SCHEMAS = _version("1.15.0")
+PRESERVED_ROOT_UNPUBLISHED = _version("1.15.1")
+UNPRUNED_CRD_UNPUBLISHED = _version("1.15.4")
+V1_SERVED = _version("1.16.0-beta.1")
+"""Also brought list types, and until the next change published almost any schema."""
+PUBLISHING_SETTLED = _version("1.16.0-rc.2")
+MAP_TYPES = _version("1.17.0")
+"""Also made the NonStructuralSchema condition number versions instead of naming them."""
+CONDITION_PER_VERSION = _version("1.18.0")
+PRESERVED_ARRAYS_MENDED = _version("1.18.13")
+CONDITION_NEEDS_PRUNING = _version("1.20.0")
+V1BETA1_REMOVED = _version("1.22.0")
+KEYS_ALWAYS_CASE_SENSITIVE = _version("1.23.0")
+VALIDATION_RULES = _version("1.25.0")
+EXPLAIN_READS_OPENAPI_V3 = _version("1.27.0")
+SHORT_NAMED_GROUPS = _version("1.30.0")
+"""Built with Go 1.22, whose patterns may say `(?<name>...)`."""
+CLAUSES_MAY_CLOSE_OBJECTS = _version("1.31.0")
+EXAMPLES_ARE_STRUCTURE = _version("1.36.0")
+
+NEWEST = _version("1.36")
+_NEWEST_WITH_V1BETA1 = _version("1.21")
+
+# From, until, and the version that they act like: a change reached an older branch first.
+_LAGGING = (
+    (_version("1.16.0-alpha.0"), V1_SERVED, PRESERVED_ROOT_UNPUBLISHED),
+    (_version("1.19.0"), _version("1.19.5"), CONDITION_PER_VERSION),
+)
+
+
+def era_of(
+    kubernetes: KubernetesVersion, changes: Iterable[KubernetesVersion]
+) -> KubernetesVersion:
+    minor = kubernetes.major, kubernetes.minor
+    if minor != (V1_SERVED.major, V1_SERVED.minor):
+        # Only the prereleases of that one minor are told apart from their release.
+        kubernetes = KubernetesVersion(*minor, kubernetes.patch)
+    for start, end, acts_like in _LAGGING:
+        if start <= kubernetes < end:
+            kubernetes = acts_like
+    return max((change for change in changes if change <= kubernetes), default=BEGINNING)
+
+
+def serves(era: KubernetesVersion, api_version: str) -> bool:
+    return {V1: era >= V1_SERVED, V1BETA1: era < V1BETA1_REMOVED}.get(api_version, False)
+
+
+def newest_serving(api_version: str) -> KubernetesVersion:
+    return _NEWEST_WITH_V1BETA1 if api_version == V1BETA1 else NEWEST

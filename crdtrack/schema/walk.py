@@ -1,0 +1,73 @@
+"""Walking a decoded schema, with each place spelled as the API server and `explain` spell it."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from crdtrack.schema.crd import Schema
+
+
+class Role(Enum):
+    ROOT = auto()
+    PROPERTY = auto()
+    ITEM = auto()
+    MAP_VALUE = auto()
+    CLAUSE = auto()
+    """Directly under a junctor: allOf, anyOf, oneOf or not."""
+
+
+class Node(NamedTuple):
+    schema: Schema
+    field: str = ""
+    """From the root schema, as the server spells it: `.properties[spec].items`."""
+    path: str = ""
+    """As `explain` spells it, passing through arrays, maps and junctors."""
+    role: Role = Role.ROOT
+
+    def property(self, name: str) -> "Node":
+        """The property of that name; its schema is empty if there is none."""
+        return Node(
+            self.schema.get("properties", {}).get(name, {}),
+            f"{self.field}.properties[{name}]",
+            f"{self.path}.{name}" if self.path else name,
+            Role.PROPERTY,
+        )
+
+    def item(self) -> "Node | None":
+        return self._under("items", Role.ITEM)
+
+    def map_value(self) -> "Node | None":
+        return self._under("additionalProperties", Role.MAP_VALUE)
+
+    def children(self) -> list["Node"]:
+        """The schemas of the values inside this one."""
+        children = [self.property(name) for name in self.schema.get("properties", ())]
+        if "items" in self.schema or "additionalProperties" in self.schema:
+            children += filter(None, (self.item(), self.map_value()))
+        return children
+
+    def clauses(self) -> list["Node"]:
+        """The further schemas that this same value is tested against."""
+        if self.schema.keys().isdisjoint(("allOf", "anyOf", "oneOf", "not")):
+            return []
+        clauses = [
+            Node(clause, f"{self.field}.{junctor}[{index}]", self.path, Role.CLAUSE)
+            for junctor in ("allOf", "anyOf", "oneOf")
+            for index, clause in enumerate(self.schema.get(junctor, ()))
+        ]
+        return clauses + list(filter(None, [self._under("not", Role.CLAUSE)]))
+
+    def _under(self, keyword: str, role: Role) -> "Node | None":
+        schema = self.schema.get(keyword)
+        if not isinstance(schema, dict):
+            return None
+        return Node(schema, f"{self.field}.{keyword}", self.path, role)
+
+
+def walk(start: Node, *, clauses: bool = False) -> Iterator[Node]:
+    """`start` and all below it, in the file's order; inside junctors only if `clauses` is set."""
+    pending = [start]
+    while pending:
+        node = pending.pop()
+        yield node
+        pending += reversed(node.children() + node.clauses() if clauses else node.children())

@@ -1,0 +1,117 @@
+"""A real etcd and kube-apiserver on loopback, with a kubeconfig of their own."""
+
+import json
+import secrets
+import socket
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+_PATIENCE_SECONDS = 40
+
+
+@dataclass(frozen=True)
+class ApiServer:
+    binaries: Path
+    folder: Path
+
+    def kubectl(self, *arguments, stdin=None):
+        command = [self.binaries / "kubectl", "--kubeconfig", self.folder / "kubeconfig"]
+        return subprocess.run(
+            [*command, *arguments],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=_PATIENCE_SECONDS,
+            env={"HOME": str(self.folder)},
+            check=False,
+        )
+
+    def get(self, path):
+        """The JSON at a path, or nothing while the server cannot give it."""
+        reply = self.kubectl("get", "--raw", path)
+        return json.loads(reply.stdout) if reply.returncode == 0 else {}
+
+    @property
+    def version(self):
+        return self.get("/version")["gitVersion"]
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(0.2)
+    return result
+
+
+@contextmanager
+def running_apiserver(binaries, folder, *flags):
+    """`binaries` holds etcd, kube-apiserver and kubectl; `folder` takes their data and logs."""
+    client, peer, secure = _free_ports(3)
+    token = secrets.token_hex(16)
+    (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
+    (folder / "kubeconfig").write_text(json.dumps(_kubeconfig(folder, secure, token)))
+    etcd = [
+        f"--data-dir={folder / 'etcd'}",
+        f"--listen-client-urls=http://127.0.0.1:{client}",
+        f"--advertise-client-urls=http://127.0.0.1:{client}",
+        f"--listen-peer-urls=http://127.0.0.1:{peer}",
+    ]
+    apiserver = [
+        f"--etcd-servers=http://127.0.0.1:{client}",
+        f"--cert-dir={folder / 'certs'}",
+        f"--token-auth-file={folder / 'tokens.csv'}",
+        f"--secure-port={secure}",
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        "--endpoint-reconciler-type=none",
+        "--service-cluster-ip-range=10.0.0.0/24",
+        *flags,
+    ]
+    server = ApiServer(binaries, folder)
+    with ExitStack() as stack:
+        stack.enter_context(_process(binaries / "etcd", etcd, folder))
+        stack.enter_context(_process(binaries / "kube-apiserver", apiserver, folder))
+        wait_for(
+            lambda: server.kubectl("get", "--raw", "/healthz").returncode == 0,
+            f"kube-apiserver, whose log is in {folder}",
+        )
+        yield server
+
+
+@contextmanager
+def _process(program, arguments, folder):
+    with (folder / f"{program.name}.log").open("w") as log:
+        process = subprocess.Popen([program, *arguments], stdout=log, stderr=log, env={})
+        try:
+            yield
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _free_ports(number):
+    with ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(number)
+        ]
+        return [listener.getsockname()[1] for listener in sockets]
+
+
+def _kubeconfig(folder, port, token):
+    cluster = {
+        "server": f"https://127.0.0.1:{port}",
+        "certificate-authority": str(folder / "certs" / "apiserver.crt"),
+    }
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "test", "cluster": cluster}],
+        "users": [{"name": "test", "user": {"token": token}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        "current-context": "test",
+    }
