@@ -24,6 +24,8 @@ class RepositoryName:
 
     @classmethod
     def parse(cls, text: str) -> "RepositoryName":
+        if re.search(r":[^/]*@[^/]*/", text):
+            raise BadInput("a repository's name cannot hold a password: use a pull secret")
         match = _REPOSITORY.fullmatch(text.removeprefix("docker://"))
         if not match or not is_host(match["host"]) or not 0 < int(match["port"] or 1) < 65536:
             raise BadInput(

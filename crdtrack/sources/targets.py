@@ -60,7 +60,7 @@ def _names_an_image(target: str) -> bool:
     host, slash, _ = name.partition("/")
     if not slash or not is_host(host) or os.path.lexists(host):
         return False
-    if is_manifest(name) or name.lower().endswith(_ARCHIVES) or is_manifest(target):
+    if any(is_manifest(path) or path.lower().endswith(_ARCHIVES) for path in (name, target)):
         return False
     if tag is None and digest is None:
         cause = "no such file or folder, and an image needs :TAG or @DIGEST"

@@ -47,7 +47,12 @@ def read_tar(stream: io.BufferedReader, wanted: Callable[[str], bool]) -> Iterat
             return
         unpacked = _decompress(stream)
         reader = _ForwardReader(unpacked)
-        with tarfile.TarFile(fileobj=cast(IO[bytes], reader), tarinfo=_StrictHeader) as tar:
+        with tarfile.TarFile(
+            fileobj=cast(IO[bytes], reader),
+            tarinfo=_StrictHeader,
+            encoding="utf-8",
+            errors="backslashreplace",  # Names are stored and printed, so they must be text.
+        ) as tar:
             yield from _entries(tar, wanted)
             # Only gzip is sure to notice a cut by itself. The others must show the end mark.
             if reader.tell() <= tar.offset and not isinstance(unpacked, gzip.GzipFile):
