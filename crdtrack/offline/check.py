@@ -25,6 +25,8 @@ def check_targets(
     kubernetes: KubernetesVersion | None = None,
 ) -> list[Result]:
     """At least one result. Naming no `checks`, or no `crds`, means all of them."""
+    if kubernetes and kubernetes.major != 1:
+        raise BadInput(f"there is no Kubernetes {kubernetes}; give 1.Y, not an OpenShift release")
     chosen = [find_check(name) for name in dict.fromkeys(checks or CHECKS)]
     run = _Run(chosen, frozenset(crds), kubernetes)
     targets = list(dict.fromkeys(targets))
@@ -37,12 +39,10 @@ def check_targets(
                 raise
             results.append(Result(target, _unreadable(str(error))))
 
-    where = one_line(targets[0]) if len(targets) == 1 else "any of the targets"
+    where = _describe(targets)
     if absent := [name for name in crds if name not in run.names_seen]:
-        unread = sum(result.crd is None for result in results)
-        hint = f"; {count(unread, 'file')} could not be read" if unread else ""
-        suggestion = _suggestion(absent[0], run.names_seen)
-        raise NotFound(f"there is no CRD named {absent[0]!r} in {where}{hint}{suggestion}")
+        hints = _unread_files(results) + _suggestion(absent[0], run.names_seen)
+        raise NotFound(f"there is no CRD named {absent[0]!r} in {where}{hints}")
     if not results:
         raise NotFound(f"there is no CustomResourceDefinition to check in {where}")
     return results
@@ -100,6 +100,17 @@ def _crds_in(file: ManifestFile) -> list[Crd]:
 def _unreadable(message: str) -> Judgement:
     finding = Finding("unreadable", Severity.ERROR, message)
     return Judgement(Outcome.ERROR, (finding,), complete=False)
+
+
+def _describe(targets: list[str]) -> str:
+    if len(targets) > 1:
+        return "any of the targets"
+    return "standard input" if targets == ["-"] else one_line(targets[0])
+
+
+def _unread_files(results: list[Result]) -> str:
+    causes = [result.judgement.findings[0].message for result in results if result.crd is None]
+    return f"; {count(len(causes), 'file')} could not be read ({causes[0]})" if causes else ""
 
 
 def _suggestion(name: str, known: set[str]) -> str:

@@ -27,6 +27,7 @@ class Document(NamedTuple):
 class Unparsable(Exception):
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(f"line {line}: {cause}")
+        self.line = line
 
 
 def parse_documents(text: str) -> list[Document]:

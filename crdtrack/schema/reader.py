@@ -21,6 +21,12 @@ _KIND_ENDING_A_VALUE = re.compile(_KIND.encode() + rb"(?:List)?(?=[\"',}]|[ \t]*
 _START_OF_A_VALUE = re.compile(rb"(?:^|:|[&!]\S*)[ \t]*[\"']?\Z")
 _LOOK_BEHIND = 200
 _TEMPLATE_ACTION = re.compile(r"\{\{-?\s*(?:[.$]|(?:if|include|range|template|with)\b)")
+_SLIPS = (
+    (re.compile(r"^ *\t\s*[\w-]", re.MULTILINE), "indent YAML with spaces, not tabs"),
+    (re.compile("(?:^ *|:)\u00a0", re.MULTILINE), "replace the no-break space with a space"),
+    (re.compile(r"^ *```", re.MULTILINE), "remove the Markdown fence"),
+    (re.compile(r"^ *//", re.MULTILINE), "// does not start a comment"),
+)
 
 
 def may_hold_crd(data: bytes) -> bool:
@@ -49,10 +55,15 @@ def read_crds(data: bytes, name: str) -> list[Crd]:
             for document in _crd_documents(value)
         ]
     except Unparsable as error:
-        hint = (
-            "; it looks like a template: render it first" if _TEMPLATE_ACTION.search(text) else ""
-        )
-        raise BadInput(f"{name}, {error}{hint}") from error
+        raise BadInput(f"{name}, {error}{_hint(text, error.line)}") from error
+
+
+def _hint(text: str, line: int) -> str:
+    if _TEMPLATE_ACTION.search(text):
+        return "; it looks like a template: render it first"
+    # A parser often stumbles a line or two after the slip.
+    nearby = "\n".join(text.split("\n", line)[max(0, line - 3) : line])
+    return next((f"; {advice}" for slip, advice in _SLIPS if slip.search(nearby)), "")
 
 
 def _decode(data: bytes) -> str:

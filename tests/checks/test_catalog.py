@@ -1,0 +1,121 @@
+"""What holds for every check."""
+
+from copy import deepcopy
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crdtrack.checks.catalog import CHECKS, find_check
+from crdtrack.model.errors import BadInput
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.results import Outcome
+from tests.checks.judging import judge, rules
+from tests.support.crds import field, root, v1, v1beta1, version
+
+every_check = pytest.mark.parametrize("check", CHECKS)
+
+VERSIONS = [
+    *(f"1.{minor}{patch}" for minor in range(12, 38) for patch in (".0", "")),
+    *("1.15.3", "1.15.4", "1.16.0-alpha.1", "1.16.0-beta.2", "1.16.2", "1.18.8", "1.22.0-rc.0"),
+]
+WORDS = st.sampled_from(
+    [
+        *("type", "object", "array", "properties", "items", "additionalProperties", "pattern"),
+        *("allOf", "anyOf", "not", "metadata", "description", "$ref", "$schema", "nullable"),
+        *("x-kubernetes-embedded-resource", "x-kubernetes-preserve-unknown-fields", "(", ""),
+    ]
+)
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | WORDS,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(WORDS, inner, max_size=3),
+    max_leaves=8,
+)
+RICH = root(
+    {"a": field("array", items=field(pattern="a")), "b": field("object", additionalProperties={})},
+    allOf=[{"anyOf": [{"properties": {"spec": {}}}]}],
+)
+SAMPLES = [
+    v1(RICH),
+    v1beta1(RICH),
+    v1(versions=[version("v1", RICH), version("v2", root())]),
+    v1beta1(validation=None, versions=[version("v1", RICH), version("v2")]),
+    v1beta1(RICH, versions=[version("v1", root()), version("v2")]),
+]
+
+
+def places(value):
+    for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+        yield value, key
+        if isinstance(child, dict | list):
+            yield from places(child)
+
+
+@st.composite
+def damaged_crds(draw):
+    document = deepcopy(draw(st.sampled_from(SAMPLES)))
+    container, key = draw(st.sampled_from(list(places(document))))
+    container[key] = draw(JSON)
+    return document
+
+
+def test_unknown_check_gets_a_suggestion():
+    with pytest.raises(BadInput, match="did you mean explain"):
+        find_check("explian")
+
+
+@every_check
+@given(document=damaged_crds())
+def test_any_json_is_judged_and_alike_wherever_the_behaviour_is_alike(check, document):
+    by_behaviour = {}
+    for kubernetes in VERSIONS:
+        judgement = judge(check, document, kubernetes)
+        behaviour = CHECKS[check].behaviour(KubernetesVersion.parse(kubernetes))
+        assert by_behaviour.setdefault(behaviour, judgement) == judgement
+        assert bool(judgement.errors) is (judgement.outcome in (Outcome.FAIL, Outcome.ERROR))
+
+
+@every_check
+@pytest.mark.parametrize("alike", [("1.13.4", "1.14.6"), ("1.16.0", "1.16.2"), ("1.31", "1.34.3")])
+def test_versions_that_change_nothing_share_a_behaviour(check, alike):
+    assert len({CHECKS[check].behaviour(KubernetesVersion.parse(text)) for text in alike}) == 1
+
+
+@every_check
+@pytest.mark.parametrize(
+    ("schema", "words"),
+    [
+        (field(required=["x", True]), "required[1] must be a string, but is a boolean: quote it"),
+        (field(maxLength=1.5), "maxLength must be a whole number"),
+        (field(maximum="3"), "maximum must be a number, but is a string"),
+        (field(exclusiveMinimum=0), "must be true or false, but is the number 0"),
+        (field(additionalProperties=[]), "must be a schema, true or false, but is a list"),
+        (field(enum="a"), "enum must be a list"),
+        ("string", "properties[a] must be a mapping"),
+    ],
+)
+def test_what_the_server_cannot_decode_is_an_error_that_says_why(check, schema, words):
+    judgement = judge(check, v1(root({"a": schema})), "1.34")
+    (finding,) = judgement.findings
+    assert (judgement.outcome, judgement.complete) == (Outcome.ERROR, False)
+    assert (finding.rule, finding.path) == ("undecodable", "spec.a")
+    assert words in finding.message
+
+
+@every_check
+def test_wrong_type_outside_the_schema_is_an_error_too(check):
+    assert rules(judge(check, v1(annotations={"a": 1}), "1.34").findings) == ["undecodable"]
+
+
+@every_check
+def test_unknown_api_version_is_an_error(check):
+    assert judge(check, v1() | {"apiVersion": "v1"}, "1.34").outcome is Outcome.ERROR
+
+
+@every_check
+@pytest.mark.parametrize(("depth", "outcome"), [(190, Outcome.PASS), (5000, Outcome.ERROR)])
+def test_depth_is_judged_up_to_the_readers_limit_and_never_raises(check, depth, outcome):
+    schema = field()
+    for _ in range(depth):
+        schema = field("array", items=schema)
+    assert judge(check, v1(root({"a": schema})), "1.18").outcome is outcome

@@ -1,0 +1,212 @@
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from crdtrack.demo.images import write_release_image
+from tests.support.crds import NAME, as_yaml, field, root, v1, v1beta1, version
+
+GOOD = as_yaml(v1())
+UNTYPED = as_yaml(v1(root({"size": field(None)}), name="gadgets.example.com"))
+UNDESCRIBED_FIELD = as_yaml(v1(root({"size": {"type": "integer"}})))
+BROKEN = b"kind: CustomResourceDefinition\nspec: [\n"
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(name, data):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_bytes(data)
+    return name
+
+
+def image(files, kubernetes="1.16.2"):
+    write_release_image(Path("layout"), "4.3.0", files, kubernetes=kubernetes)
+    return "oci:layout:4.3.0"
+
+
+def outcomes(results):
+    return [(result["file"], result["check"], result["outcome"]) for result in results]
+
+
+def test_passing_file_gets_one_line_and_exit_0(check):
+    run = check(write("a.yaml", GOOD))
+    assert (run.exit_code, run.output) == (0, "1 CRD on Kubernetes 1.36: 2 passed.\n")
+
+
+def test_failure_says_where_what_and_how_and_exits_1(check):
+    run = check(write("a.yaml", UNTYPED), "--check", "structural")
+    assert run.exit_code == 1
+    assert "FAIL  structural  gadgets.example.com\n      a.yaml\n" in run.stdout
+    assert "- spec.size: The field has no type; add one" in run.stdout
+
+
+def test_warnings_are_counted_until_asked_for(check):
+    write("a.yaml", UNDESCRIBED_FIELD)
+    assert check("a.yaml").stdout.endswith("2 passed. 1 warning (see --verbose).\n")
+    assert "warning: spec.size: The field has no description" in check("a.yaml", "-v").stdout
+
+
+def test_long_list_of_errors_is_cut_until_asked_for(check):
+    write("a.yaml", as_yaml(v1(root({f"f{number}": field(None) for number in range(12)}))))
+    assert "and 2 more" in check("a.yaml", "--check", "structural").stdout
+    assert check("a.yaml", "--check", "structural", "-v").stdout.count("[type-missing") == 12
+
+
+def test_json_has_the_documented_shape(results):
+    annotations = {"release.openshift.io/feature-set": "Default"}
+    write("a.yaml", as_yaml(v1(root(description=None), annotations=annotations)))
+    (result,) = results("a.yaml", "--check", "explain", "--check", "explain")
+    assert "no description" in result["findings"][0].pop("message")
+    assert result == {
+        "file": "a.yaml",
+        "operator": None,
+        "version": None,
+        "crd": NAME,
+        "variant": {"feature_sets": ["Default"], "profiles": []},
+        "check": "explain",
+        "kubernetes": "1.36",
+        "outcome": "fail",
+        "complete": True,
+        "findings": [
+            {
+                "rule": "no-description",
+                "severity": "error",
+                "path": "",
+                "field": "spec.validation.openAPIV3Schema.description",
+            }
+        ],
+    }
+
+
+def test_junit_is_well_formed_whatever_the_crd_holds(check):
+    write("in/a.yaml", as_yaml(v1(root({"<é\x1b\x00>": field(None)}))))
+    write("in/b.yaml", as_yaml(v1beta1(validation=None)))
+    write("in/c.yaml", BROKEN)
+    write("in/d.yaml", GOOD)
+    suite = ElementTree.fromstring(
+        check("in", "--check", "structural", "--format", "junit").stdout
+    )[0]
+    assert [suite.get(key) for key in ("tests", "failures", "skipped", "errors")] == list("4111")
+    assert [[child.tag for child in case] for case in suite] == [
+        ["failure"],
+        ["skipped"],
+        ["error"],
+        [],
+    ]
+    assert suite[0][0].get("message").startswith("spec.<é>: ")
+
+
+def test_field_names_cannot_forge_lines_or_drive_the_terminal(check):
+    run = check(write("a.yaml", as_yaml(v1(root({"a\nPASS\x1b]0;": field(None)})))))
+    assert "\x1b" not in run.stdout
+    assert "\nPASS" not in run.stdout
+
+
+def test_standard_input_is_a_target(check):
+    assert check("-", stdin=UNTYPED).exit_code == 1
+
+
+def test_plain_file_is_judged_by_the_newest_version_that_serves_it(results):
+    write("a.yaml", as_yaml(v1(), v1beta1(preserveUnknownFields=False)))
+    judged = [(result["kubernetes"], result["outcome"]) for result in results("a.yaml")]
+    assert judged == [("1.36", "pass")] * 2 + [("1.21", "pass")] * 2
+
+
+def test_assumed_version_does_not_fail_a_structural_schema_for_v1beta1s_default(results):
+    write("a.yaml", as_yaml(v1beta1()))
+    (assumed,) = results("a.yaml", "--check", "structural")
+    (stated,) = results("a.yaml", "--check", "structural", "--kubernetes", "1.21")
+    assert (assumed["outcome"], assumed["findings"][0]["severity"]) == ("pass", "warning")
+    assert stated["outcome"] == "fail"
+
+
+def test_unreadable_file_is_an_error_and_the_rest_are_checked(check, results):
+    write("in/a.yaml", b"a: [")
+    write("in/b.yaml", GOOD)
+    assert outcomes(results("in", "gone.yaml", "--check", "explain")) == [
+        ("in/a.yaml", None, "error"),
+        ("in/b.yaml", "explain", "pass"),
+        ("gone.yaml", None, "error"),
+    ]
+    assert check("in").exit_code == 2
+
+
+def test_failure_outranks_an_error(check):
+    assert check(write("a.yaml", BROKEN), write("b.yaml", UNTYPED)).exit_code == 1
+
+
+def test_crd_option_limits_the_run(results):
+    write("a.yaml", GOOD + b"---\n" + UNTYPED)
+    assert {result["crd"] for result in results("a.yaml", "--crd", NAME)} == {NAME}
+
+
+def test_crd_marked_for_deletion_is_left_out(results):
+    doomed = v1(name="a.x.io", annotations={"release.openshift.io/delete": "true"})
+    assert {result["crd"] for result in results(write("a.yaml", as_yaml(v1(), doomed)))} == {NAME}
+
+
+def test_undecodable_crd_exits_2_and_says_why(check):
+    run = check(write("a.yaml", as_yaml(v1(versions=[version("v1", root(), served="yes")]))))
+    assert run.exit_code == 2
+    assert "spec.versions[0].served must be true or false" in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["gone.yaml"], "gone.yaml"),
+        (["broken.yaml"], "broken.yaml, line 3: not valid YAML"),
+        (["role.yaml"], "no CustomResourceDefinition to check in role.yaml"),
+        (["good.yaml", "--check", "structure"], "did you mean structural?"),
+        (["good.yaml", "--crd", "widgets"], f"did you mean {NAME}?"),
+        (["good.yaml", "--crd", NAME, "--crd", "x.io"], "no CRD named 'x.io'"),
+        (["broken.yaml", "--crd", NAME], "1 file could not be read (broken.yaml, line 3"),
+        (["good.yaml", "--kubernetes", "new"], "not a Kubernetes version"),
+        (["good.yaml", "--kubernetes", "4.3"], "OpenShift"),
+    ],
+)
+def test_bad_input_gets_one_message_and_exit_2(check, arguments, words):
+    write("good.yaml", GOOD)
+    write("broken.yaml", BROKEN)
+    write("role.yaml", b"kind: Role")
+    run = check(*arguments)
+    assert (run.exit_code, run.stdout, run.stderr.count("\n")) == (2, "", 1)
+    assert words in run.stderr
+
+
+def test_image_gives_the_operator_its_version_and_kubernetes(results):
+    target = image({"0000_70_dns-operator_00.yaml": as_yaml(v1beta1())})
+    (result,) = results(target, "--check", "explain")
+    stated = [result[key] for key in ("operator", "version", "kubernetes", "outcome")]
+    assert stated == ["dns", "4.3.0", "1.16.2", "fail"]
+
+
+def test_option_overrides_the_images_kubernetes(check):
+    assert check(image({"a.yaml": as_yaml(v1beta1())}), "--kubernetes", "1.15.3").exit_code == 0
+
+
+def test_templates_in_an_image_do_not_fail_it(check):
+    template = b"kind: Deployment\nimage: {{.ReleaseImage}}\n"
+    assert check(image({"a.yaml": GOOD, "b.yaml": template})).exit_code == 0
+
+
+def test_image_without_a_kubernetes_version_needs_the_option(check):
+    target = image({"a.yaml": GOOD}, kubernetes=None)
+    run = check(target)
+    assert (run.exit_code, "give --kubernetes" in run.stderr) == (2, True)
+    assert check(target, "--kubernetes", "1.33").exit_code == 0
+
+
+def test_checking_a_file_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "crdtrack", "check", write("a.yaml", GOOD)]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in run.stderr.splitlines()}
+    heavy = {"flask", "sqlalchemy", "kubernetes", "pydantic", "requests", "rich", "re2"}
+    assert "yaml" in loaded
+    assert loaded & heavy == set()
