@@ -4,7 +4,7 @@ A check lists the changes that it depends on, and judges by the era alone: the l
 changes that a version has reached. Versions of one era therefore cannot be judged differently.
 """
 
-from collections.abc import Iterable
+from functools import lru_cache
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import V1, V1BETA1
@@ -42,8 +42,9 @@ _LAGGING = (
 )
 
 
+@lru_cache
 def era_of(
-    kubernetes: KubernetesVersion, changes: Iterable[KubernetesVersion]
+    kubernetes: KubernetesVersion, changes: tuple[KubernetesVersion, ...]
 ) -> KubernetesVersion:
     minor = kubernetes.major, kubernetes.minor
     if minor != (V1_SERVED.major, V1_SERVED.minor):

@@ -35,7 +35,7 @@ def plain_scalar(text: str) -> Scalar:
         return text
     if _NOT_FINITE.fullmatch(text):
         raise ValueError(f"{text} has no JSON form; quote it or use a finite number")
-    number = _number(text if text[0] == "." else text.replace("_", ""))
+    number = _number(text.replace("_", ""))
     return text if number is None else number
 
 

@@ -34,10 +34,6 @@ class ApiServer:
         reply = self.kubectl("get", "--raw", path)
         return json.loads(reply.stdout) if reply.returncode == 0 else {}
 
-    @property
-    def version(self):
-        return self.get("/version")["gitVersion"]
-
 
 def wait_for(condition, what):
     deadline = time.monotonic() + _PATIENCE_SECONDS
