@@ -6,6 +6,7 @@ from enum import StrEnum
 
 ON_QA = "ON_QA"
 VERIFIED = "VERIFIED"
+LARGEST_BUG_ID = 2**31 - 1
 
 
 class BugAccess(StrEnum):

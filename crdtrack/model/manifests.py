@@ -22,7 +22,7 @@ class ReleaseImage:
     version: str
     """The release name, which is also the version of each operator in it."""
     digest: str
-    """Of the single-architecture image that was read."""
+    """Of the single-architecture image that was read; empty for an extracted folder."""
     list_digest: str | None
     created: datetime | None
     kubernetes: KubernetesVersion | None

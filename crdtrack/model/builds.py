@@ -1,0 +1,70 @@
+"""Streams and their builds."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.releases import Release
+
+
+class StreamKind(StrEnum):
+    NIGHTLY = "nightly"
+    CI = "ci"
+    STABLE = "stable"
+
+
+class Freshness(StrEnum):
+    FRESH = "fresh"
+    STALE = "stale"
+    RETIRED = "retired"
+    """No longer in the config. Its history stays, but it says nothing about today."""
+
+
+class BuildState(StrEnum):
+    PENDING = "pending"
+    SCANNED = "scanned"
+    UNREADABLE = "unreadable"
+    PRUNED = "pruned"
+
+
+@dataclass(frozen=True)
+class Stream:
+    id: int
+    name: str
+    release: Release
+    kind: StreamKind
+    polled_at: datetime | None = None
+    """When a poll last succeeded."""
+    problem: str | None = None
+    """Why the latest poll failed, if it did."""
+    against: str | None = None
+    """The target that was read as the stream's `against` build."""
+
+
+@dataclass(frozen=True)
+class Build:
+    id: int
+    stream: str | None
+    """None for an `against` build, which is in no stream."""
+    name: str
+    digest: str
+    target: str
+    """What to give `crdtrack check` to read this very image."""
+    position: bytes
+    """Orders the builds of one stream."""
+    built_at: datetime
+    """Orders builds across streams."""
+    state: BuildState = BuildState.PENDING
+    baseline: bool = False
+    problem: str | None = None
+    version: str | None = None
+    image_digest: str | None = None
+    """Differs from `digest` when that names a list of architectures."""
+    kubernetes: KubernetesVersion | None = None
+    scanned_at: datetime | None = None
+
+    def precedes(self, other: "Build") -> bool:
+        if self.stream == other.stream:
+            return self.position < other.position
+        return self.built_at < other.built_at

@@ -1,0 +1,179 @@
+"""Results over time, and the failures that they add up to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from crdtrack.model.builds import Build, Freshness, Stream
+from crdtrack.model.releases import Release
+from crdtrack.model.results import Finding, Judgement, Outcome, Variant
+
+FindingKey = tuple[str, str]
+"""A finding's rule and path, which outlast changes of wording and of server."""
+
+
+class Subject(NamedTuple):
+    crd: str
+    check: str
+
+    def __str__(self) -> str:
+        return f"{self.check} on {self.crd}"
+
+
+class Basis(NamedTuple):
+    """All that a judgement depends on, apart from the CRD."""
+
+    check: str
+    check_version: int
+    behaviour: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One variant of a CRD as a build ships it."""
+
+    crd: str
+    variant: Variant
+    operator: str
+    content: str
+    """The hash under which the CRD is stored."""
+    file: str = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Result:
+    entry: Entry
+    basis: Basis
+    judgement: Judgement
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.entry.crd, self.basis.check)
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.judgement.outcome
+
+
+Sheet = Mapping[Subject, tuple[Result, ...]]
+"""The results of one build."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """Consecutive builds of a stream with equal results for a subject: none, if the CRD is gone."""
+
+    first: Build
+    last: Build
+    results: tuple[Result, ...]
+
+    def having(self, outcome: Outcome) -> tuple[Result, ...]:
+        return tuple(result for result in self.results if result.outcome is outcome)
+
+    @property
+    def fails(self) -> bool:
+        return bool(self.having(Outcome.FAIL))
+
+    @property
+    def passes(self) -> bool:
+        return bool(self.having(Outcome.PASS)) and not (self.fails or self.having(Outcome.ERROR))
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        """The findings that make it fail, each once."""
+        failed = self.having(Outcome.FAIL)
+        return tuple(dict.fromkeys(f for result in failed for f in result.judgement.errors))
+
+    @property
+    def error_keys(self) -> frozenset[FindingKey]:
+        return frozenset((finding.rule, finding.path) for finding in self.errors)
+
+    @property
+    def contents(self) -> frozenset[str]:
+        return frozenset(result.entry.content for result in self.results)
+
+    @property
+    def basis(self) -> Basis | None:
+        return self.results[0].basis if self.results else None
+
+
+@dataclass(frozen=True)
+class StreamHistory:
+    """What is known of one stream, for the subjects that were asked for."""
+
+    stream: Stream
+    freshness: Freshness
+    newest: Build | None
+    """The newest build that was scanned."""
+    runs: Mapping[Subject, tuple[Run, ...]]
+    unscanned: tuple[Build, ...] = ()
+    """Pending and unreadable builds. Pruned ones will never say anything, so are left out."""
+    baseline_end: bytes = b""
+    against: Sheet | None = None
+
+
+class FailureState(StrEnum):
+    OPEN = "open"
+    FIXED = "fixed"
+    GONE = "gone"
+
+
+class RegressionKind(StrEnum):
+    PASSED_BEFORE = "passed_before"
+    PASSED_IN_PREVIOUS_RELEASE = "passed_in_previous_release"
+    NEW_AFTER_BASELINE = "new_after_baseline"
+    ABSENT_FROM_AGAINST = "absent_from_against"
+
+
+class Change(StrEnum):
+    CRD = "crd"
+    KUBERNETES = "kubernetes"
+
+
+@dataclass(frozen=True)
+class Regression:
+    kind: RegressionKind
+    changed: tuple[Change, ...]
+    compared_with: str
+    """The build that did not have the failure."""
+
+
+@dataclass(frozen=True)
+class StreamFailure:
+    """A failure's latest appearance in one stream."""
+
+    stream: str
+    state: FailureState
+    first_bad: Build
+    last_good: Build | None
+    fixed_in: Build | None
+    regression: Regression | None
+
+
+@dataclass(frozen=True)
+class Failure:
+    release: Release
+    subject: Subject
+    operator: str
+    findings: tuple[Finding, ...]
+    streams: tuple[StreamFailure, ...]
+
+    @property
+    def state(self) -> FailureState:
+        states = {stream.state for stream in self.streams}
+        return next(s for s in (FailureState.OPEN, FailureState.GONE, *states) if s in states)
+
+    @property
+    def is_regression(self) -> bool:
+        return any(s.regression and s.state is not FailureState.FIXED for s in self.streams)
+
+
+@dataclass(frozen=True)
+class Told:
+    """What has been announced of a failure, or passed over in silence. Times are build times."""
+
+    regressed_at: datetime | None = None
+    fixed_at: datetime | None = None
+    keys: frozenset[FindingKey] = frozenset()

@@ -1,0 +1,28 @@
+"""What waits in the outbox."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+BUGZILLA = "bugzilla"
+"""The destination of Bugzilla writes. Any other destination is a webhook's."""
+
+
+class MessageType(StrEnum):
+    BUILD_REGRESSED = "build.regressed"
+    BUG_VERIFIED = "bug.verified"
+    VERIFY_BUG = "bugzilla.verify"
+    RESTORE_BUG = "bugzilla.restore"
+
+
+@dataclass(frozen=True)
+class Message:
+    """One event for one destination, held by whoever has its lease."""
+
+    id: int
+    uid: str
+    """The same on every attempt, so that the other side can tell a repeat."""
+    type: MessageType
+    destination: str
+    body: dict[str, Any]
+    attempt: int

@@ -1,0 +1,95 @@
+"""Folding builds into runs, and runs into episodes of failure."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from crdtrack.model.builds import Build
+from crdtrack.model.history import FailureState, Result, Run, Sheet, Subject
+from crdtrack.model.results import Outcome
+from crdtrack.policy.variants import cover
+
+
+@dataclass(frozen=True)
+class RunStart:
+    """Only starts are stored: a run ends where the next begins, so a quiet build adds nothing."""
+
+    subject: Subject
+    first: Build
+    previous: Build | None
+
+
+def fold(
+    builds: Iterable[tuple[Build, Sheet]], after: tuple[Build, Sheet] | None = None
+) -> Iterator[RunStart]:
+    """The runs that start among consecutive builds. `after` is the build just before them."""
+    previous, before = after or (None, {})
+    for build, sheet in builds:
+        if sheet is not before:
+            for subject in sorted(before.keys() | sheet.keys()):
+                if not _equal(before.get(subject, ()), sheet.get(subject, ())):
+                    yield RunStart(subject, build, previous)
+        previous, before = build, sheet
+
+
+def _equal(results: Sequence[Result], others: Sequence[Result]) -> bool:
+    return Counter((r.entry, r.basis) for r in results) == Counter(
+        (r.entry, r.basis) for r in others
+    )
+
+
+def up_to(runs: Sequence[Run], build: Build) -> tuple[Run, ...]:
+    """The runs as they stood when `build` was the newest of its stream."""
+    earlier = [run for run in runs if run.first.position <= build.position]
+    return (*earlier[:-1], replace(earlier[-1], last=build)) if earlier else ()
+
+
+@dataclass(frozen=True)
+class Episode:
+    """From a first bad build until the check passes again."""
+
+    before: tuple[Run, ...]
+    bad: tuple[Run, ...]
+    after: tuple[Run, ...]
+
+    @property
+    def first_bad(self) -> Build:
+        return self.bad[0].first
+
+    @property
+    def last_good(self) -> Run | None:
+        return next((run for run in reversed(self.before) if run.passes), None)
+
+    @property
+    def fix(self) -> Run | None:
+        """The first run to pass in every variant that failed. Dropping one is no fix."""
+        failed = {r.entry.variant for run in self.bad for r in run.having(Outcome.FAIL)}
+        for run in self.after:
+            if run.passes and cover([r.entry.variant for r in run.having(Outcome.PASS)], failed):
+                return run
+        return None
+
+    @property
+    def state(self) -> FailureState:
+        if self.fix:
+            return FailureState.FIXED
+        # A result that could not be judged changes nothing.
+        judged = [run for run in self.after if not run.having(Outcome.ERROR)]
+        return FailureState.GONE if judged else FailureState.OPEN
+
+    @property
+    def previous_fix(self) -> Build | None:
+        """Where the episode before this one ended, if there was one."""
+        previous = latest_episode(self.before)
+        return next(run.first for run in previous.after if run.passes) if previous else None
+
+
+def latest_episode(runs: Sequence[Run]) -> Episode | None:
+    failing = [index for index, run in enumerate(runs) if run.fails]
+    if not failing:
+        return None
+    end = failing[-1]
+    passed = max((index for index in range(end) if runs[index].passes), default=-1)
+    start = next(index for index in failing if index > passed)
+    bad = tuple(run for run in runs[start : end + 1] if run.fails)
+    return Episode(tuple(runs[:start]), bad, tuple(runs[end + 1 :]))

@@ -1,0 +1,42 @@
+"""The order of a stream's builds: the time or version in the name, else the creation time."""
+
+import re
+from datetime import UTC, datetime
+
+_TIME = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d-\d{6}(?!\d)", re.ASCII)
+_VERSION = re.compile(r"(?<![\d.])(\d+)\.(\d+)(?:\.(\d+))?(?:-([0-9A-Za-z.-]+))?", re.ASCII)
+_ARCHITECTURE = re.compile(r"-(x86_64|amd64|aarch64|arm64|ppc64le|s390x|multi)$")
+
+
+def time_in_name(name: str) -> datetime | None:
+    match = _TIME.search(name)
+    try:
+        return datetime.strptime(match[0], "%Y-%m-%d-%H%M%S").replace(tzinfo=UTC) if match else None
+    except ValueError:
+        return None
+
+
+def names_its_place(name: str) -> bool:
+    """False for floating tags such as `latest`."""
+    return bool(time_in_name(name) or _VERSION.search(name))
+
+
+def position(name: str, built_at: datetime, revision: int = 0) -> bytes:
+    """A key that sorts a stream's builds. `revision` counts the times that the tag has moved."""
+    version = None if time_in_name(name) else _VERSION.search(_ARCHITECTURE.sub("", name))
+    key = f"v{_version_key(version)}" if version else f"t{built_at.astimezone(UTC):%Y%m%d%H%M%S}"
+    return f"{key} {name} {revision:06}".encode()
+
+
+def _version_key(version: re.Match[str]) -> str:
+    major, minor, patch, prerelease = version.groups()
+    core = ".".join(_number(part or "0") for part in (major, minor, patch))
+    if not prerelease:
+        return f"{core}-~~"
+    return f"{core}-" + re.sub(r"\d+", lambda digits: _number(digits[0]), prerelease)
+
+
+def _number(digits: str) -> str:
+    # The length goes first, so 10 follows 9. The tilde puts okd-scos.0 after okd-scos.ec.5.
+    digits = digits.lstrip("0")
+    return f"~{len(digits):03}{digits}"

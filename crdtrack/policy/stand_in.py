@@ -1,0 +1,41 @@
+"""When a green CI build may speak for a nightly that has not caught up with it."""
+
+from collections.abc import Iterable
+
+from crdtrack.model.bugs import Link
+from crdtrack.model.builds import Freshness
+from crdtrack.model.history import Run, StreamHistory
+from crdtrack.policy.links import Light, is_red, runs_of
+
+
+def objection_to_stand_in(
+    link: Link, green: Run, nightly: StreamHistory, shown: Light, streams: Iterable[StreamHistory]
+) -> str | None:
+    """None only if the nightly passes too, or still ships the CRD as it was before the fix."""
+    runs = runs_of(link, nightly)
+    if nightly.freshness is not Freshness.FRESH:
+        return "that stream is stale"
+    if shown is Light.GREEN or not runs:
+        return None
+    head, fix = runs[-1], green.first
+    if shown is not Light.RED:
+        return f"in {head.last.name}, {link} {shown}"
+    if any(not is_red(link, run) and fix.precedes(run.last) for run in runs):
+        return f"{link} failed again in {head.first.name}, after the fix"
+    before_the_fix = [
+        run.contents
+        for stream in streams
+        for run in runs_of(link, stream)
+        if is_red(link, run) and run.first.precedes(fix)
+    ]
+    if head.contents not in before_the_fix:
+        return f"{head.first.name} fails with a CRD that is newer than the one in CI"
+    ci_version, nightly_version = green.last.kubernetes, head.last.kubernetes
+    if (
+        green.basis != head.basis
+        and ci_version
+        and nightly_version
+        and ci_version < nightly_version
+    ):
+        return f"CI is on Kubernetes {ci_version}, which is laxer here than {nightly_version}"
+    return None

@@ -1,0 +1,24 @@
+"""Phrases that verdicts, comments and messages share."""
+
+from collections.abc import Sequence
+
+from crdtrack.model.history import Change, Regression, RegressionKind
+
+_NAMES = {Change.CRD: "the CRD", Change.KUBERNETES: "the Kubernetes version"}
+_COMPARISONS = {
+    RegressionKind.PASSED_BEFORE: "it passed in {}",
+    RegressionKind.PASSED_IN_PREVIOUS_RELEASE: "it passed in the previous release, in {}",
+    RegressionKind.NEW_AFTER_BASELINE: "there was no such schema in {}",
+    RegressionKind.ABSENT_FROM_AGAINST: "it does not fail in {}",
+}
+
+
+def name_changes(changes: Sequence[Change]) -> str:
+    return " and ".join(_NAMES[change] for change in changes)
+
+
+def explain_regression(regression: Regression) -> str:
+    comparison = _COMPARISONS[regression.kind].format(regression.compared_with)
+    if not regression.changed:
+        return comparison
+    return f"{comparison}, and {name_changes(regression.changed)} changed"
