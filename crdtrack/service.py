@@ -1,0 +1,50 @@
+"""What every report, job and action is given: the config, the database and the clock."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from crdtrack.config.settings import Config
+from crdtrack.model.errors import BadInput
+from crdtrack.model.releases import Release, find_release
+from crdtrack.store.database import Database, Transaction
+from crdtrack.store.streams import all_streams
+from crdtrack.tracker.base import Tracker
+
+Clock = Callable[[], datetime]
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Service:
+    config: Config
+    database: Database
+    now: Clock = system_clock
+
+    @classmethod
+    def open(cls, config: Config, now: Clock = system_clock) -> "Service":
+        """Creates the database on first use."""
+        database = Database(config.database)
+        database.prepare()
+        return cls(config, database, now)
+
+    def close(self) -> None:
+        self.database.close()
+
+    def tracker(self) -> AbstractContextManager[Tracker]:
+        """A connection of the caller's own, since one must not be shared between threads."""
+        from crdtrack.tracker.bugzilla import BugzillaTracker
+
+        settings = self.config.bugzilla
+        if settings is None:
+            raise BadInput("the config has no bugzilla section")
+        return closing(BugzillaTracker(settings.url, settings.api_key(), settings.release_field))
+
+    def release(self, tx: Transaction, text: str) -> Release:
+        """The release that `text` names, among those that are or ever were in the config."""
+        stored = {stream.release for stream in all_streams(tx).values()}
+        return find_release(text, self.config.releases | stored)

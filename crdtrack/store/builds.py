@@ -1,0 +1,196 @@
+"""Builds: finding them, and their passage from pending to scanned."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, Select, literal, select, tuple_, update
+
+from crdtrack.model.builds import Build, BuildState, Stream
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.releases import Release
+from crdtrack.store.database import Transaction
+from crdtrack.store.tables import builds, streams
+from crdtrack.store.values import batches, insert_row, matching, release_columns
+
+
+@dataclass(frozen=True)
+class NewBuild:
+    name: str
+    digest: str
+    target: str
+    position: bytes
+    built_at: datetime
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What reading an image told us."""
+
+    version: str
+    image_digest: str
+    kubernetes: KubernetesVersion
+    inventory_id: int
+    ruleset_id: int
+    at: datetime
+
+
+def add_build(tx: Transaction, stream: Stream, build: NewBuild, *, baseline: bool) -> None:
+    """Does nothing if another poll got there first."""
+    taken = select(builds.c.id).where(
+        matching(builds, stream_id=stream.id, position=build.position)
+    )
+    if tx.scalar(taken) is None:
+        values = {"stream_id": stream.id, "state": BuildState.PENDING, "baseline": baseline}
+        insert_row(tx, builds, **values, **vars(build))
+
+
+def add_against_build(tx: Transaction, target: str, scan: Scan) -> int:
+    build = NewBuild(scan.version, scan.image_digest, target, b"", scan.at)
+    build_id = insert_row(tx, builds, state=BuildState.PENDING, baseline=True, **vars(build))
+    record_scan(tx, build_id, scan)
+    return build_id
+
+
+def record_scan(tx: Transaction, build_id: int, scan: Scan) -> bool:
+    """False if someone else scanned the build meanwhile."""
+    return _update_unscanned(
+        tx,
+        build_id,
+        state=BuildState.SCANNED,
+        problem=None,
+        read_with=None,
+        version=scan.version,
+        image_digest=scan.image_digest,
+        kubernetes=str(scan.kubernetes),
+        inventory_id=scan.inventory_id,
+        ruleset_id=scan.ruleset_id,
+        scanned_at=scan.at,
+    )
+
+
+def record_no_scan(
+    tx: Transaction, build: Build, state: BuildState, problem: str | None, read_with: str | None
+) -> None:
+    _update_unscanned(tx, build.id, state=state, problem=problem, read_with=read_with)
+
+
+def builds_to_scan(tx: Transaction, stream: Stream, read_with: str) -> list[Build]:
+    """Pending builds, and unreadable ones that have not been tried under these settings."""
+    untried = (builds.c.state == BuildState.PENDING) | (builds.c.read_with != read_with)
+    return _fetch(tx, _unscanned(stream).where(untried))
+
+
+def unscanned_builds(tx: Transaction, stream: Stream) -> list[Build]:
+    return _fetch(tx, _unscanned(stream))
+
+
+def builds_named(tx: Transaction, stream: Stream, names: Iterable[str]) -> dict[str, list[Build]]:
+    """A name has several builds if its tag moved. The newest comes last."""
+    found: dict[str, list[Build]] = {}
+    for batch in batches(names):
+        query = _select().where(builds.c.name.in_(batch), streams.c.name == stream.name)
+        for build in _fetch(tx, query.order_by(builds.c.id)):
+            found.setdefault(build.name, []).append(build)
+    return found
+
+
+def builds_by_id(tx: Transaction, ids: Collection[int | None]) -> dict[int, Build]:
+    return {
+        build.id: build
+        for batch in batches(set(ids) - {None})
+        for build in _fetch(tx, _select().where(builds.c.id.in_(batch)))
+    }
+
+
+def scanned_builds(tx: Transaction, stream: Stream) -> list[Build]:
+    return _fetch(tx, _scanned(stream).order_by(builds.c.position))
+
+
+def newest_scanned(tx: Transaction, stream: Stream, before: Build | None = None) -> Build | None:
+    query = _scanned(stream).order_by(builds.c.position.desc())
+    return _first(tx, query.where(builds.c.position < before.position) if before else query)
+
+
+def next_scanned(tx: Transaction, stream: Stream, after: Build) -> Build | None:
+    query = _scanned(stream).where(builds.c.position > after.position)
+    return _first(tx, query.order_by(builds.c.position))
+
+
+def baseline_end(tx: Transaction, stream: Stream) -> bytes:
+    in_baseline = matching(builds, stream_id=stream.id, baseline=True)
+    last = select(builds.c.position).where(in_baseline).order_by(builds.c.position.desc())
+    return tx.scalar(last.limit(1)) or b""
+
+
+def list_builds(
+    tx: Transaction,
+    *,
+    release: Release | None = None,
+    stream: str | None = None,
+    name: str | None = None,
+    state: BuildState | None = None,
+    after: int = 0,
+    limit: int | None = None,
+) -> list[Build]:
+    """Newest first. `after` is the id of the last build of the page before."""
+    query = _select().where(
+        builds.c.stream_id.is_not(None),
+        matching(streams, name=stream, **release_columns(release)),
+        matching(builds, name=name, state=state),
+    )
+    if after:
+        query = query.where(older_than(after))
+    return _fetch(tx, query.order_by(builds.c.built_at.desc(), builds.c.id.desc()).limit(limit))
+
+
+def older_than(build_id: int) -> ColumnElement[bool]:
+    mark = builds.alias()
+    built_at = select(mark.c.built_at).where(mark.c.id == build_id).scalar_subquery()
+    return tuple_(builds.c.built_at, builds.c.id) < tuple_(built_at, literal(build_id))
+
+
+def _update_unscanned(tx: Transaction, build_id: int, **values: Any) -> bool:
+    unscanned = update(builds).where(builds.c.id == build_id, builds.c.state != BuildState.SCANNED)
+    return bool(tx.execute(unscanned.values(values)).rowcount)
+
+
+def _select() -> Select[Any]:
+    return select(builds, streams.c.name.label("stream")).outerjoin_from(builds, streams)
+
+
+def _scanned(stream: Stream) -> Select[Any]:
+    return _select().where(matching(builds, stream_id=stream.id, state=BuildState.SCANNED))
+
+
+def _unscanned(stream: Stream) -> Select[Any]:
+    waiting = builds.c.state.in_([BuildState.PENDING, BuildState.UNREADABLE])
+    return _select().where(builds.c.stream_id == stream.id, waiting).order_by(builds.c.position)
+
+
+def _first(tx: Transaction, query: Select[Any]) -> Build | None:
+    return next(iter(_fetch(tx, query.limit(1))), None)
+
+
+def _fetch(tx: Transaction, query: Select[Any]) -> list[Build]:
+    return [_build(row) for row in tx.execute(query)]
+
+
+def _build(row: Row[Any]) -> Build:
+    return Build(
+        id=row.id,
+        stream=row.stream,
+        name=row.name,
+        digest=row.digest,
+        target=row.target,
+        position=row.position,
+        built_at=row.built_at,
+        state=BuildState(row.state),
+        baseline=row.baseline,
+        problem=row.problem,
+        version=row.version,
+        image_digest=row.image_digest,
+        kubernetes=KubernetesVersion.parse(row.kubernetes) if row.kubernetes else None,
+        scanned_at=row.scanned_at,
+    )

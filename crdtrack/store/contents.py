@@ -1,0 +1,134 @@
+"""CRDs and their judgements, each stored once however many builds ship them."""
+
+import json
+import zlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Table, select
+
+from crdtrack.model.history import Basis, Entry
+from crdtrack.model.results import Finding, Judgement, Variant
+from crdtrack.schema.crd import Crd
+from crdtrack.schema.reader import READER_VERSION
+from crdtrack.store import tables
+from crdtrack.store.database import Transaction
+from crdtrack.store.values import Codec, batches, hash_of, insert_row, insert_rows
+
+FINDINGS = Codec[tuple[Finding, ...]](tuple[Finding, ...])
+
+
+@dataclass(frozen=True)
+class StoredCrd:
+    name: str
+    variant: Variant
+    content: str
+
+
+_STORED_CRDS = Codec[tuple[StoredCrd, ...]](tuple[StoredCrd, ...])
+
+
+def content_hash(crd: Crd) -> str:
+    """Comments, layout and key order are not content."""
+    return hash_of(crd.document)
+
+
+def known_files(tx: Transaction, hashes: Iterable[str]) -> dict[str, tuple[StoredCrd, ...]]:
+    files = tables.parsed_files
+    query = select(files).where(files.c.reader_version == READER_VERSION)
+    return {
+        row.hash: _STORED_CRDS.load(row.crds)
+        for batch in batches(hashes)
+        for row in tx.execute(query.where(files.c.hash.in_(batch)))
+    }
+
+
+def save_files(tx: Transaction, files: Mapping[str, tuple[StoredCrd, ...]]) -> None:
+    rows = [
+        {"hash": key, "reader_version": READER_VERSION, "crds": _STORED_CRDS.dump(files[key])}
+        for key in files.keys() - known_files(tx, files).keys()
+    ]
+    insert_rows(tx, tables.parsed_files, rows)
+
+
+def load_crds(tx: Transaction, hashes: Iterable[str]) -> dict[str, Crd]:
+    return {
+        row.hash: Crd(json.loads(zlib.decompress(row.document)))
+        for batch in batches(hashes)
+        for row in tx.execute(select(tables.contents).where(tables.contents.c.hash.in_(batch)))
+    }
+
+
+def save_crds(tx: Transaction, crds: Mapping[str, Crd]) -> None:
+    column = tables.contents.c.hash
+    known = {
+        h for batch in batches(crds) for h in tx.scalars(select(column).where(column.in_(batch)))
+    }
+    rows = (
+        {"hash": key, "crd": crd.name, "document": zlib.compress(json.dumps(crd.document).encode())}
+        for key, crd in crds.items()
+        if key not in known
+    )
+    insert_rows(tx, tables.contents, rows)
+
+
+def crd_names(tx: Transaction) -> set[str]:
+    return set(tx.scalars(select(tables.contents.c.crd).distinct()))
+
+
+def already_judged(tx: Transaction, contents: Iterable[str]) -> set[tuple[str, Basis]]:
+    c = tables.judgements.c
+    query = select(c.content, c.check, c.check_version, c.behaviour)
+    return {
+        (content, Basis(*basis))
+        for batch in batches(contents)
+        for content, *basis in tx.execute(query.where(c.content.in_(batch)))
+    }
+
+
+def save_judgements(tx: Transaction, judgements: Mapping[tuple[str, Basis], Judgement]) -> None:
+    known = already_judged(tx, {content for content, _ in judgements})
+    rows = (
+        {
+            "content": content,
+            **basis._asdict(),
+            "outcome": judgement.outcome,
+            "complete": judgement.complete,
+            "findings": FINDINGS.dump(judgement.findings),
+        }
+        for (content, basis), judgement in judgements.items()
+        if (content, basis) not in known
+    )
+    insert_rows(tx, tables.judgements, rows)
+
+
+def save_inventory(tx: Transaction, entries: Collection[Entry]) -> int:
+    rows = [
+        {
+            "crd": entry.crd,
+            "feature_sets": entry.variant.feature_sets,
+            "profiles": entry.variant.profiles,
+            "operator": entry.operator,
+            "file": entry.file,
+            "content": entry.content,
+        }
+        for entry in sorted(entries, key=lambda entry: (entry.crd, entry.file, entry.content))
+    ]
+    return _save_shared_set(tx, tables.inventories, tables.entries, "inventory_id", rows)
+
+
+def save_ruleset(tx: Transaction, bases: Collection[Basis]) -> int:
+    rows = [basis._asdict() for basis in sorted(bases)]
+    return _save_shared_set(tx, tables.rulesets, tables.bases, "ruleset_id", rows)
+
+
+def _save_shared_set(
+    tx: Transaction, sets: Table, members: Table, set_column: str, rows: Sequence[dict[str, Any]]
+) -> int:
+    key = hash_of(rows)
+    set_id: int | None = tx.scalar(select(sets.c.id).where(sets.c.hash == key))
+    if set_id is None:
+        set_id = insert_row(tx, sets, hash=key)
+        insert_rows(tx, members, ({set_column: set_id, **row} for row in rows))
+    return set_id

@@ -1,0 +1,124 @@
+"""Failures. They are derived from the runs, and kept so that they have ids and list quickly."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import delete, exists, select, update
+
+from crdtrack.model.history import Failure, FailureState, Regression, StreamFailure, Subject, Told
+from crdtrack.model.releases import Release
+from crdtrack.store.builds import builds_by_id
+from crdtrack.store.contents import FINDINGS
+from crdtrack.store.database import Transaction
+from crdtrack.store.tables import failure_streams, failures, streams
+from crdtrack.store.values import (
+    Codec,
+    insert_row,
+    insert_rows,
+    matching,
+    release_columns,
+    release_of,
+)
+
+_REGRESSION = Codec[Regression | None](Regression | None)
+_TOLD = Codec[Told](Told)
+
+
+@dataclass(frozen=True)
+class FailureFilter:
+    id: int | None = None
+    release: Release | None = None
+    operator: str | None = None
+    crd: str | None = None
+    check: str | None = None
+    state: FailureState | None = None
+    regression: bool | None = None
+
+
+def told_so_far(tx: Transaction, release: Release) -> dict[Subject, Told]:
+    """For every failure that the release ever had."""
+    query = select(failures.c.crd, failures.c.check, failures.c.told)
+    rows = tx.execute(query.where(matching(failures, **release_columns(release))))
+    return {Subject(crd, check): _TOLD.load(told) for crd, check, told in rows}
+
+
+def save_failure(tx: Transaction, failure: Failure, told: Told) -> int:
+    identity = {**release_columns(failure.release), **failure.subject._asdict()}
+    values = {
+        "operator": failure.operator,
+        "state": failure.state,
+        "regression": failure.is_regression,
+        "findings": FINDINGS.dump(failure.findings),
+        "told": _TOLD.dump(told),
+    }
+    changed = update(failures).where(matching(failures, **identity)).values(values)
+    failure_id: int = tx.scalar(changed.returning(failures.c.id)) or insert_row(
+        tx, failures, **identity, **values
+    )
+    tx.execute(delete(failure_streams).where(failure_streams.c.failure_id == failure_id))
+    stream_ids = {row.name: row.id for row in tx.execute(select(streams.c.name, streams.c.id))}
+    rows = (
+        {
+            "failure_id": failure_id,
+            "stream_id": stream_ids[each.stream],
+            "state": each.state,
+            "first_bad_id": each.first_bad.id,
+            "last_good_id": each.last_good.id if each.last_good else None,
+            "fixed_in_id": each.fixed_in.id if each.fixed_in else None,
+            "regression": _REGRESSION.dump(each.regression),
+        }
+        for each in failure.streams
+    )
+    insert_rows(tx, failure_streams, rows)
+    return failure_id
+
+
+def retract_failure(tx: Transaction, release: Release, subject: Subject) -> None:
+    """Hide one that a corrected check no longer finds. Its row stays, for its id and waivers."""
+    named = matching(failures, **release_columns(release), **subject._asdict())
+    ids = select(failures.c.id).where(named)
+    tx.execute(delete(failure_streams).where(failure_streams.c.failure_id.in_(ids)))
+
+
+def list_failures(
+    tx: Transaction, only: FailureFilter, after: int = 0, limit: int | None = None
+) -> dict[int, Failure]:
+    columns = {**vars(only), "release": None, **release_columns(only.release)}
+    in_a_stream = exists().where(failure_streams.c.failure_id == failures.c.id)
+    query = select(failures).where(
+        matching(failures, **columns), in_a_stream, failures.c.id > after
+    )
+    rows = tx.execute(query.order_by(failures.c.id).limit(limit)).all()
+    by_failure = _streams_of(tx, {row.id for row in rows})
+    return {
+        row.id: Failure(
+            release=release_of(row),
+            subject=Subject(row.crd, row.check),
+            operator=row.operator,
+            findings=FINDINGS.load(row.findings),
+            streams=tuple(by_failure[row.id]),
+        )
+        for row in rows
+    }
+
+
+def _streams_of(tx: Transaction, failure_ids: Collection[int]) -> dict[int, list[StreamFailure]]:
+    query = select(failure_streams, streams.c.name).join_from(failure_streams, streams)
+    query = query.where(failure_streams.c.failure_id.in_(failure_ids)).order_by(streams.c.id)
+    rows = tx.execute(query).all()
+    cited = [i for row in rows for i in (row.first_bad_id, row.last_good_id, row.fixed_in_id)]
+    builds = builds_by_id(tx, cited)
+    found = defaultdict(list)
+    for row in rows:
+        found[row.failure_id].append(
+            StreamFailure(
+                stream=row.name,
+                state=FailureState(row.state),
+                first_bad=builds[row.first_bad_id],
+                last_good=builds.get(row.last_good_id),
+                fixed_in=builds.get(row.fixed_in_id),
+                regression=_REGRESSION.load(row.regression),
+            )
+        )
+    return found

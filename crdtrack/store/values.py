@@ -1,0 +1,66 @@
+"""Helpers that the queries share."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Row, Table, and_, insert, true
+
+from crdtrack.model.releases import Release
+from crdtrack.store.database import Transaction
+
+T = TypeVar("T")
+
+_PARAMETERS_PER_QUERY = 5000
+
+
+class Codec(Generic[T]):
+    """Model values to and from a JSON column. Their field names are part of the stored format."""
+
+    def __init__(self, kind: Any) -> None:
+        self._adapter: TypeAdapter[T] = TypeAdapter(kind)
+
+    def dump(self, value: T) -> Any:
+        return self._adapter.dump_python(value, mode="json")
+
+    def load(self, data: Any) -> T:
+        return self._adapter.validate_python(data)
+
+
+def hash_of(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def batches(values: Iterable[T]) -> Iterator[list[T]]:
+    remaining = iter(values)
+    while batch := list(islice(remaining, _PARAMETERS_PER_QUERY)):
+        yield batch
+
+
+def insert_row(tx: Transaction, table: Table, **values: Any) -> int:
+    row_id: int = tx.execute(insert(table).values(values).returning(table.c.id)).scalar_one()
+    return row_id
+
+
+def insert_rows(tx: Transaction, table: Table, rows: Iterable[dict[str, Any]]) -> None:
+    for batch in batches(rows):
+        tx.execute(insert(table), batch)
+
+
+def matching(table: Any, **values: Any) -> ColumnElement[bool]:
+    """Equality on each named column. None leaves a column free."""
+    tests = [table.c[name] == value for name, value in values.items() if value is not None]
+    return and_(true(), *tests)
+
+
+def release_columns(release: Release | None) -> dict[str, str]:
+    return {"product": release.product, "release": release.line} if release else {}
+
+
+def release_of(row: Row[Any]) -> Release:
+    release = Release.of(row.product, row.release)
+    assert release
+    return release

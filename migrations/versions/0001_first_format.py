@@ -1,0 +1,306 @@
+"""The first format."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "advisories",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("product", sa.Text(), nullable=False),
+        sa.Column("release", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_advisories"),
+        sa.UniqueConstraint("name", name="uq_advisories_name"),
+    )
+    op.create_table(
+        "audit",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_audit"),
+    )
+    op.create_table(
+        "bugs",
+        sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("fields", sa.JSON(), nullable=False),
+        sa.Column("read_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_bugs"),
+    )
+    op.create_index("ix_bugs_status", "bugs", ["status"], unique=False)
+    op.create_table(
+        "contents",
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("crd", sa.Text(), nullable=False),
+        sa.Column("document", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("hash", name="pk_contents"),
+    )
+    op.create_index("ix_contents_crd", "contents", ["crd"], unique=False)
+    op.create_table(
+        "failures",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("product", sa.Text(), nullable=False),
+        sa.Column("release", sa.Text(), nullable=False),
+        sa.Column("crd", sa.Text(), nullable=False),
+        sa.Column("check", sa.Text(), nullable=False),
+        sa.Column("operator", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("regression", sa.Boolean(), nullable=False),
+        sa.Column("findings", sa.JSON(), nullable=False),
+        sa.Column("told", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_failures"),
+        sa.UniqueConstraint(
+            "product", "release", "crd", "check", name="uq_failures_product_release_crd_check"
+        ),
+    )
+    op.create_table(
+        "inventories",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_inventories"),
+        sa.UniqueConstraint("hash", name="uq_inventories_hash"),
+    )
+    op.create_table(
+        "outbox",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("destination", sa.Text(), nullable=False),
+        sa.Column("uid", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("body", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("leased_until", sa.DateTime(), nullable=True),
+        sa.Column("last_error", sa.Text(), nullable=True),
+        sa.Column("done_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_outbox"),
+        sa.UniqueConstraint("key", "destination", name="uq_outbox_key_destination"),
+        sa.UniqueConstraint("uid", name="uq_outbox_uid"),
+    )
+    op.create_index("ix_outbox_done_at", "outbox", ["done_at"], unique=False)
+    op.create_table(
+        "parsed_files",
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("reader_version", sa.Integer(), nullable=False),
+        sa.Column("crds", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("hash", "reader_version", name="pk_parsed_files"),
+    )
+    op.create_table(
+        "rulesets",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_rulesets"),
+        sa.UniqueConstraint("hash", name="uq_rulesets_hash"),
+    )
+    op.create_table(
+        "streams",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("product", sa.Text(), nullable=False),
+        sa.Column("release", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("polled_at", sa.DateTime(), nullable=True),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("against", sa.Text(), nullable=True),
+        sa.Column("against_id", sa.Integer(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_streams"),
+        sa.UniqueConstraint("name", name="uq_streams_name"),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("sees_restricted", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_tokens"),
+        sa.UniqueConstraint("hash", name="uq_tokens_hash"),
+        sa.UniqueConstraint("name", name="uq_tokens_name"),
+    )
+    op.create_table(
+        "advisory_bugs",
+        sa.Column("advisory_id", sa.Integer(), nullable=False),
+        sa.Column("bug_id", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["advisory_id"], ["advisories.id"], name="fk_advisory_bugs_advisory_id"
+        ),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_advisory_bugs_bug_id"),
+        sa.PrimaryKeyConstraint("advisory_id", "bug_id", name="pk_advisory_bugs"),
+    )
+    op.create_index("ix_advisory_bugs_bug_id", "advisory_bugs", ["bug_id"], unique=False)
+    op.create_table(
+        "bases",
+        sa.Column("ruleset_id", sa.Integer(), nullable=False),
+        sa.Column("check", sa.Text(), nullable=False),
+        sa.Column("check_version", sa.Integer(), nullable=False),
+        sa.Column("behaviour", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["ruleset_id"], ["rulesets.id"], name="fk_bases_ruleset_id"),
+        sa.PrimaryKeyConstraint("ruleset_id", "check", name="pk_bases"),
+    )
+    op.create_table(
+        "builds",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("stream_id", sa.Integer(), nullable=True),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("position", sa.LargeBinary(), nullable=False),
+        sa.Column("built_at", sa.DateTime(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("baseline", sa.Boolean(), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("read_with", sa.Text(), nullable=True),
+        sa.Column("version", sa.Text(), nullable=True),
+        sa.Column("image_digest", sa.Text(), nullable=True),
+        sa.Column("kubernetes", sa.Text(), nullable=True),
+        sa.Column("scanned_at", sa.DateTime(), nullable=True),
+        sa.Column("inventory_id", sa.Integer(), nullable=True),
+        sa.Column("ruleset_id", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["inventory_id"], ["inventories.id"], name="fk_builds_inventory_id"
+        ),
+        sa.ForeignKeyConstraint(["ruleset_id"], ["rulesets.id"], name="fk_builds_ruleset_id"),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"], name="fk_builds_stream_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_builds"),
+        sa.UniqueConstraint("stream_id", "position", name="uq_builds_stream_id_position"),
+    )
+    op.create_index("ix_builds_name", "builds", ["name"], unique=False)
+    op.create_index(
+        "ix_builds_ruleset_id_kubernetes", "builds", ["ruleset_id", "kubernetes"], unique=False
+    )
+    op.create_index(
+        "ix_builds_stream_id_baseline_position",
+        "builds",
+        ["stream_id", "baseline", "position"],
+        unique=False,
+    )
+    op.create_index(
+        "ix_builds_stream_id_state_position",
+        "builds",
+        ["stream_id", "state", "position"],
+        unique=False,
+    )
+    op.create_index("ix_builds_version", "builds", ["version"], unique=False)
+    op.create_table(
+        "entries",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("inventory_id", sa.Integer(), nullable=False),
+        sa.Column("crd", sa.Text(), nullable=False),
+        sa.Column("feature_sets", sa.JSON(), nullable=False),
+        sa.Column("profiles", sa.JSON(), nullable=False),
+        sa.Column("operator", sa.Text(), nullable=False),
+        sa.Column("file", sa.Text(), nullable=False),
+        sa.Column("content", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["content"], ["contents.hash"], name="fk_entries_content"),
+        sa.ForeignKeyConstraint(
+            ["inventory_id"], ["inventories.id"], name="fk_entries_inventory_id"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_entries"),
+    )
+    op.create_index("ix_entries_inventory_id_crd", "entries", ["inventory_id", "crd"], unique=False)
+    op.create_table(
+        "judgements",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("content", sa.Text(), nullable=False),
+        sa.Column("check", sa.Text(), nullable=False),
+        sa.Column("check_version", sa.Integer(), nullable=False),
+        sa.Column("behaviour", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("complete", sa.Boolean(), nullable=False),
+        sa.Column("findings", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["content"], ["contents.hash"], name="fk_judgements_content"),
+        sa.PrimaryKeyConstraint("id", name="pk_judgements"),
+        sa.UniqueConstraint(
+            "content",
+            "check",
+            "check_version",
+            "behaviour",
+            name="uq_judgements_content_check_check_version_behaviour",
+        ),
+    )
+    op.create_table(
+        "links",
+        sa.Column("bug_id", sa.BigInteger(), nullable=False),
+        sa.Column("crd", sa.Text(), nullable=False),
+        sa.Column("check", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_links_bug_id"),
+        sa.PrimaryKeyConstraint("bug_id", "crd", "check", "path", name="pk_links"),
+    )
+    op.create_index("ix_links_crd_check", "links", ["crd", "check"], unique=False)
+    op.create_table(
+        "verifications",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("bug_id", sa.BigInteger(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("marker", sa.Text(), nullable=False),
+        sa.Column("proof", sa.JSON(), nullable=False),
+        sa.Column("decided_at", sa.DateTime(), nullable=False),
+        sa.Column("approved_by", sa.Text(), nullable=True),
+        sa.Column("rejected", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_verifications_bug_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_verifications"),
+        sa.UniqueConstraint("marker", name="uq_verifications_marker"),
+    )
+    op.create_index("ix_verifications_bug_id", "verifications", ["bug_id"], unique=False)
+    op.create_table(
+        "waivers",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("failure_id", sa.Integer(), nullable=False),
+        sa.Column("finding_keys", sa.JSON(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["failure_id"], ["failures.id"], name="fk_waivers_failure_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_waivers"),
+    )
+    op.create_index("ix_waivers_failure_id", "waivers", ["failure_id"], unique=False)
+    op.create_table(
+        "failure_streams",
+        sa.Column("failure_id", sa.Integer(), nullable=False),
+        sa.Column("stream_id", sa.Integer(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("first_bad_id", sa.Integer(), nullable=False),
+        sa.Column("last_good_id", sa.Integer(), nullable=True),
+        sa.Column("fixed_in_id", sa.Integer(), nullable=True),
+        sa.Column("regression", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["failure_id"], ["failures.id"], name="fk_failure_streams_failure_id"
+        ),
+        sa.ForeignKeyConstraint(
+            ["first_bad_id"], ["builds.id"], name="fk_failure_streams_first_bad_id"
+        ),
+        sa.ForeignKeyConstraint(
+            ["fixed_in_id"], ["builds.id"], name="fk_failure_streams_fixed_in_id"
+        ),
+        sa.ForeignKeyConstraint(
+            ["last_good_id"], ["builds.id"], name="fk_failure_streams_last_good_id"
+        ),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"], name="fk_failure_streams_stream_id"),
+        sa.PrimaryKeyConstraint("failure_id", "stream_id", name="pk_failure_streams"),
+    )
+    op.create_table(
+        "runs",
+        sa.Column("stream_id", sa.Integer(), nullable=False),
+        sa.Column("crd", sa.Text(), nullable=False),
+        sa.Column("check", sa.Text(), nullable=False),
+        sa.Column("first_build_id", sa.Integer(), nullable=False),
+        sa.Column("previous_build_id", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(["first_build_id"], ["builds.id"], name="fk_runs_first_build_id"),
+        sa.ForeignKeyConstraint(
+            ["previous_build_id"], ["builds.id"], name="fk_runs_previous_build_id"
+        ),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"], name="fk_runs_stream_id"),
+        sa.PrimaryKeyConstraint("stream_id", "crd", "check", "first_build_id", name="pk_runs"),
+    )
+    op.create_index("ix_runs_first_build_id", "runs", ["first_build_id"], unique=False)
