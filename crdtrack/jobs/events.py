@@ -1,0 +1,96 @@
+"""The webhook messages. Each is queued in the transaction that made it true."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from crdtrack.model.builds import Build
+from crdtrack.model.history import Failure
+from crdtrack.model.messages import Message, MessageType
+from crdtrack.model.releases import Release
+from crdtrack.model.verifications import Verification
+from crdtrack.policy.commands import reproduce_command
+from crdtrack.policy.news import News
+from crdtrack.reports.failures import stream_failure_view
+from crdtrack.service import Service
+from crdtrack.store import outbox
+from crdtrack.store.bugs import load_bugs
+from crdtrack.store.database import Transaction
+
+MOST_FAILURES = 50
+MOST_FINDINGS = 5
+
+
+def announce_regressions(
+    service: Service,
+    tx: Transaction,
+    release: Release,
+    build: Build,
+    items: Sequence[tuple[int, Failure, News]],
+) -> None:
+    data = {
+        "product": release.product,
+        "release": release.line,
+        "stream": build.stream,
+        "build": build.name,
+        "digest": build.digest,
+        "kubernetes": str(build.kubernetes),
+        "count": len(items),
+        "failures": [_failure(*item) for item in items[:MOST_FAILURES]],
+    }
+    _announce(service, tx, MessageType.BUILD_REGRESSED, build.id, data)
+
+
+def announce_verification(service: Service, tx: Transaction, verification: Verification) -> None:
+    proof, settings = verification.proof, service.config.bugzilla
+    product, _, line = proof.release.partition("/")
+    data = {
+        "bug": verification.bug,
+        "restricted": False,
+        "url": settings.bug_url(verification.bug) if settings else None,
+        "product": product,
+        "release": line,
+        "build": proof.green.name,
+        "digest": proof.green.digest,
+        "nightlies_without_the_fix": proof.lagging,
+        "links": [
+            {"crd": p.link.crd, "check": p.link.check, "path": p.link.path, "failed_in": p.red.name}
+            for p in proof.links
+        ],
+    }
+    _announce(service, tx, MessageType.BUG_VERIFIED, verification.id, _discreet(tx, data))
+
+
+def payload_of(tx: Transaction, message: Message) -> dict[str, Any]:
+    """A bug may have become restricted while its message waited."""
+    return {**message.body, "data": _discreet(tx, message.body["data"])}
+
+
+def _discreet(tx: Transaction, data: dict[str, Any]) -> dict[str, Any]:
+    bug = data.get("bug")
+    if bug is not None and load_bugs(tx, [bug])[bug].bug.restricted:
+        return {"bug": bug, "restricted": True}
+    return data
+
+
+def _failure(failure_id: int, failure: Failure, news: News) -> dict[str, Any]:
+    stream = next(each for each in failure.streams if each.stream == news.build.stream)
+    view = stream_failure_view(failure, stream)
+    return {
+        "id": failure_id,
+        "kind": news.kind,
+        "operator": failure.operator,
+        **failure.subject._asdict(),
+        **view.model_dump(mode="json", include={"first_bad", "last_good", "cause"}),
+        "findings": [asdict(finding) for finding in news.findings[:MOST_FINDINGS]],
+        "reproduce": reproduce_command(news.build.target, news.build.kubernetes, failure.subject),
+    }
+
+
+def _announce(
+    service: Service, tx: Transaction, kind: MessageType, key: int, data: dict[str, Any]
+) -> None:
+    now = service.now()
+    body = {"type": kind, "timestamp": f"{now:%Y-%m-%dT%H:%M:%SZ}", "data": data}
+    for webhook in service.config.webhooks:
+        outbox.enqueue(tx, kind, key, webhook.destination, body, now)

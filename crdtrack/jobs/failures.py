@@ -1,0 +1,68 @@
+"""Keeping failures in step with the history, and announcing what is new."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from crdtrack.jobs.events import announce_regressions
+from crdtrack.model.history import Subject, Told
+from crdtrack.model.releases import Release, release_after
+from crdtrack.policy.news import find_news
+from crdtrack.policy.regressions import describe_failure
+from crdtrack.reports.evidence import release_history
+from crdtrack.service import Service
+from crdtrack.store import failures as failure_store
+from crdtrack.store.database import Transaction
+from crdtrack.store.runs import subjects_of
+from crdtrack.store.streams import all_streams
+
+
+def update_failures(
+    service: Service,
+    tx: Transaction,
+    release: Release,
+    subjects: Collection[Subject],
+    *,
+    quiet: bool,
+) -> None:
+    """After these subjects' runs changed. A pass here can make a regression in the next release."""
+    if not subjects:
+        return
+    _update(service, tx, release, subjects, quiet=quiet)
+    if following := release_after(release, (s.release for s in all_streams(tx).values())):
+        _update(service, tx, following, subjects, quiet=True)
+
+
+def redo_failures(service: Service, tx: Transaction, releases: Iterable[Release]) -> None:
+    """After a check or the config changed. No build brought that, so nothing is announced."""
+    for release in sorted(set(releases)):
+        subjects = set(failure_store.told_so_far(tx, release))
+        for stream in all_streams(tx).values():
+            if stream.release == release:
+                subjects |= subjects_of(tx, stream)
+        update_failures(service, tx, release, subjects, quiet=True)
+
+
+def _update(
+    service: Service,
+    tx: Transaction,
+    release: Release,
+    subjects: Collection[Subject],
+    *,
+    quiet: bool,
+) -> None:
+    history = release_history(service, tx, release, subjects)
+    told_so_far = failure_store.told_so_far(tx, release)
+    by_build = defaultdict(list)
+    for subject in sorted(subjects):
+        failure = describe_failure(history, subject)
+        if failure is None:
+            if subject in told_so_far:
+                failure_store.retract_failure(tx, release, subject)
+            continue
+        news, told = find_news(history, subject, told_so_far.get(subject, Told()))
+        failure_id = failure_store.save_failure(tx, failure, told)
+        for item in news:
+            by_build[item.build].append((failure_id, failure, item))
+    if not quiet:
+        for build, items in by_build.items():
+            announce_regressions(service, tx, release, build, items)

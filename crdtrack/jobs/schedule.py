@@ -1,0 +1,69 @@
+"""When the jobs run under `crdtrack serve`."""
+
+from collections.abc import Callable
+from datetime import UTC
+from typing import Any
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from crdtrack.config.schedules import cron_trigger
+from crdtrack.config.settings import StreamConfig
+from crdtrack.jobs.deliver import deliver
+from crdtrack.jobs.sync import follow_streams, mirror_bugs, sync
+from crdtrack.jobs.tally import Tally
+from crdtrack.jobs.verify import verify
+from crdtrack.service import Service
+
+DELIVER_EVERY_SECONDS = 10
+_STREAMS_AT_ONCE = 4
+
+
+def build_scheduler(service: Service) -> Any:
+    """A scheduler that begins with a full sync, ready to `start()`.
+
+    Streams have threads of their own, so that a slow registry delays no bug and no webhook.
+    """
+    scheduler = BackgroundScheduler(
+        timezone=UTC,
+        executors={
+            "default": ThreadPoolExecutor(3),
+            "streams": ThreadPoolExecutor(_STREAMS_AT_ONCE),
+        },
+        job_defaults={"coalesce": True, "max_instances": 1, "misfire_grace_time": None},
+    )
+
+    def add(name: str, job: Callable[[Tally], object], trigger: Any, **options: Any) -> None:
+        scheduler.add_job(_run, trigger, (name, job), id=name, name=name, **options)
+
+    def follow(settings: StreamConfig) -> Callable[[Tally], None]:
+        def job(tally: Tally) -> None:
+            follow_streams(service, [settings], tally)
+            if tally.scanned:
+                verify(service, tally)
+
+        return job
+
+    def bugs(tally: Tally) -> None:
+        mirror_bugs(service, tally)
+        verify(service, tally)
+
+    add("start", lambda _: sync(service), "date")
+    for settings in service.config.streams:
+        trigger = cron_trigger(settings.schedule)
+        add(f"stream {settings.name}", follow(settings), trigger, executor="streams")
+    if service.config.bugzilla:
+        add("bugs", bugs, cron_trigger(service.config.bugzilla.schedule))
+    add(
+        "deliver",
+        lambda tally: deliver(service, tally, due_only=True),
+        "interval",
+        seconds=DELIVER_EVERY_SECONDS,
+    )
+    return scheduler
+
+
+def _run(name: str, job: Callable[[Tally], object]) -> None:
+    tally = Tally()
+    with tally.isolating(name):
+        job(tally)

@@ -1,0 +1,52 @@
+"""The jobs in the order that they run, for `crdtrack sync` and the schedule alike."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from heapq import merge
+
+from crdtrack.config.settings import StreamConfig
+from crdtrack.jobs.deliver import deliver
+from crdtrack.jobs.mirror import mirror
+from crdtrack.jobs.poll import open_repository, poll
+from crdtrack.jobs.scan import reading_settings, rejudge, scan
+from crdtrack.jobs.tally import Tally
+from crdtrack.jobs.verify import verify
+from crdtrack.service import Service
+from crdtrack.store.builds import builds_to_scan
+
+
+def sync(service: Service) -> Tally:
+    """Every job once. Messages are tried even if their next retry is not yet due."""
+    service.config.check_secrets()
+    tally = Tally()
+    # Bugs come first: one that was moved back is measured against the builds seen until then.
+    mirror_bugs(service, tally)
+    follow_streams(service, service.config.streams, tally)
+    verify(service, tally)
+    deliver(service, tally, due_only=False)
+    return tally
+
+
+def mirror_bugs(service: Service, tally: Tally) -> None:
+    if service.config.bugzilla:
+        with tally.isolating("reading bugs"):
+            mirror(service)
+
+
+def follow_streams(service: Service, streams: Iterable[StreamConfig], tally: Tally) -> None:
+    """Poll all, then scan oldest first, so that a regression is announced where it began."""
+    rejudge(service)
+    with ExitStack() as repositories:
+        work = []
+        for settings in streams:
+            with tally.isolating(f"stream {settings.name}"):
+                repository = repositories.enter_context(closing(open_repository(settings)))
+                stream = poll(service, settings, repository)
+                with service.database.read() as tx:
+                    builds = builds_to_scan(tx, stream, reading_settings(settings))
+                work.append([(settings, stream, repository, build) for build in builds])
+        # A merge keeps each stream's own order, even where its times disagree with its versions.
+        for settings, stream, repository, build in merge(*work, key=lambda item: item[3].built_at):
+            with tally.isolating(f"build {build.name}"):
+                if scan(service, settings, stream, repository, build):
+                    tally.scanned.append(build.name)

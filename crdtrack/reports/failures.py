@@ -1,0 +1,143 @@
+"""Failures, with their history in each stream and their bugs."""
+
+from collections.abc import Mapping
+
+from crdtrack.model.errors import NotFound
+from crdtrack.model.history import (
+    Change,
+    Failure,
+    FailureState,
+    Regression,
+    RegressionKind,
+    StreamFailure,
+)
+from crdtrack.model.people import Actor
+from crdtrack.model.results import Finding
+from crdtrack.policy.commands import reproduce_command
+from crdtrack.policy.links import subject_of
+from crdtrack.policy.wording import explain_regression
+from crdtrack.reports.views import Page, View, one_more, paged
+from crdtrack.service import Service
+from crdtrack.store import failures as failure_store
+from crdtrack.store.bugs import links_to, load_bugs
+from crdtrack.store.database import Transaction
+from crdtrack.store.failures import FailureFilter
+
+
+class CauseView(View):
+    """Why a failure is a regression, and what changed."""
+
+    kind: RegressionKind
+    changed: tuple[Change, ...]
+    compared_with: str
+    message: str
+
+
+class StreamFailureView(View):
+    state: FailureState
+    first_bad: str
+    last_good: str | None
+    fixed_in: str | None
+    cause: CauseView | None
+    reproduce: str
+
+
+class FailureView(View):
+    id: int
+    product: str
+    release: str
+    operator: str
+    crd: str
+    check: str
+    state: FailureState
+    regression: bool
+    bugs: list[int]
+    streams: dict[str, StreamFailureView]
+    findings: tuple[Finding, ...]
+
+
+class Failures(Page):
+    failures: list[FailureView]
+
+
+def list_failures(
+    service: Service,
+    reader: Actor,
+    *,
+    release: str | None = None,
+    operator: str | None = None,
+    crd: str | None = None,
+    check: str | None = None,
+    state: FailureState | None = None,
+    regression: bool | None = None,
+    after: int = 0,
+    limit: int | None = None,
+) -> Failures:
+    with service.database.read() as tx:
+        only = FailureFilter(
+            release=service.release(tx, release) if release else None,
+            operator=operator,
+            crd=crd,
+            check=check,
+            state=state,
+            regression=regression,
+        )
+        found = _views(service, tx, failure_store.list_failures(tx, only, after, one_more(limit)))
+    failures, cursor = paged(found, limit, lambda failure: failure.id)
+    return Failures(failures=list(failures), next=cursor)
+
+
+def show_failure(service: Service, reader: Actor, failure_id: int) -> FailureView:
+    with service.database.read() as tx:
+        found = _views(service, tx, failure_store.list_failures(tx, FailureFilter(id=failure_id)))
+    if not found:
+        raise NotFound(f"there is no failure {failure_id}")
+    return found[0]
+
+
+def stream_failure_view(failure: Failure, stream: StreamFailure) -> StreamFailureView:
+    bad = stream.first_bad
+    return StreamFailureView(
+        state=stream.state,
+        first_bad=bad.name,
+        last_good=stream.last_good.name if stream.last_good else None,
+        fixed_in=stream.fixed_in.name if stream.fixed_in else None,
+        cause=_cause(stream.regression) if stream.regression else None,
+        reproduce=reproduce_command(bad.target, bad.kubernetes, failure.subject),
+    )
+
+
+def _cause(regression: Regression) -> CauseView:
+    return CauseView(**vars(regression), message=explain_regression(regression))
+
+
+def _views(service: Service, tx: Transaction, failures: Mapping[int, Failure]) -> list[FailureView]:
+    links = links_to(tx, {failure.subject.crd for failure in failures.values()})
+    bugs = load_bugs(tx, {link.bug for link in links})
+
+    def bugs_of(failure: Failure) -> list[int]:
+        """A bug whose target is unset, or cannot be read, shows in every release."""
+        linked = {bugs[link.bug].bug for link in links if subject_of(link) == failure.subject}
+        return sorted(
+            bug.id
+            for bug in linked
+            if not bug.targets
+            or failure.release in service.config.releases_named(bug.product, bug.targets)
+        )
+
+    return [
+        FailureView(
+            id=failure_id,
+            product=failure.release.product,
+            release=failure.release.line,
+            operator=failure.operator,
+            crd=failure.subject.crd,
+            check=failure.subject.check,
+            state=failure.state,
+            regression=failure.is_regression,
+            bugs=bugs_of(failure),
+            streams={s.stream: stream_failure_view(failure, s) for s in failure.streams},
+            findings=failure.findings,
+        )
+        for failure_id, failure in failures.items()
+    ]

@@ -1,0 +1,31 @@
+"""What all reports share."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+T = TypeVar("T")
+
+
+class View(BaseModel):
+    """The same data goes to `--format json` and over the API. Fields are only ever added."""
+
+    model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
+
+
+class Page(View):
+    next: str | None = Field(default=None, description="Pass as `after` to get the next page.")
+
+
+def one_more(limit: int | None) -> int | None:
+    """Asking for one row beyond the page tells whether another page follows."""
+    return None if limit is None else limit + 1
+
+
+def paged(
+    rows: Sequence[T], limit: int | None, cursor: Callable[[T], object]
+) -> tuple[Sequence[T], str | None]:
+    if limit is None or len(rows) <= limit:
+        return rows, None
+    return rows[:limit], str(cursor(rows[limit - 1]))
