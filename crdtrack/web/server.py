@@ -1,0 +1,77 @@
+"""The API on gunicorn, with one scheduler among its workers."""
+
+import fcntl
+import socket
+import tempfile
+import threading
+from typing import Any
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+
+from crdtrack.config.settings import Config
+from crdtrack.jobs.schedule import build_scheduler
+from crdtrack.jobs.tally import log
+from crdtrack.model.errors import BadInput
+from crdtrack.service import Service
+from crdtrack.web.app import create_app
+
+THREADS_PER_WORKER = 8
+
+
+def serve(config: Config, host: str, port: int, workers: int) -> None:
+    """Runs until SIGTERM or SIGINT."""
+    config.check_secrets()
+    Service.open(config).close()  # Fail here, once and clearly, and not in every worker.
+    listener = listen(host, port)
+    address = f"[{host}]" if ":" in host else host
+    log.info("serving on http://%s:%s", address, listener.getsockname()[1])
+    # Nameless, so nothing is left behind. A POSIX lock belongs to one process, and dies with it.
+    with tempfile.TemporaryFile() as election:
+        _Server(config, listener.detach(), workers, election.fileno()).run()
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise BadInput(f"cannot listen on {host} port {port}: {cause}") from None
+
+
+class _Server(BaseApplication):  # type: ignore[misc]
+    def __init__(self, config: Config, listener: int, workers: int, election: int) -> None:
+        self._config, self._election = config, election
+        self._scheduler: Any = None
+        self._options = {
+            "bind": f"fd://{listener}",
+            "workers": workers,
+            "threads": THREADS_PER_WORKER,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+            "worker_exit": lambda _arbiter, _worker: self._stop_scheduler(),
+        }
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name in self._options.keys() & self.cfg.settings.keys():
+            self.cfg.set(name, self._options[name])
+
+    def load(self) -> Flask:
+        """Runs in each worker, after the fork, so no connection or thread is inherited."""
+        service = Service.open(self._config)
+        threading.Thread(target=self._schedule_when_elected, args=(service,), daemon=True).start()
+        return create_app(service)
+
+    def _schedule_when_elected(self, service: Service) -> None:
+        """The other workers wait here, and one takes over if this one dies."""
+        fcntl.lockf(self._election, fcntl.LOCK_EX)
+        scheduler = build_scheduler(service)
+        scheduler.start()
+        self._scheduler = scheduler
+        log.info("the schedule is running")
+
+    def _stop_scheduler(self) -> None:
+        if self._scheduler:
+            self._scheduler.shutdown(wait=True)
