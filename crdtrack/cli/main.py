@@ -1,17 +1,28 @@
 """The `crdtrack` command. Subcommands load on use, so that `check` starts quickly."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
 from crdtrack import __version__
+from crdtrack.cli.options import config_option
 from crdtrack.cli.output import COULD_NOT_TELL, warn
 from crdtrack.model.errors import CrdtrackError
 
 # Each is the attribute of that name in the module beside it.
 _COMMANDS = {
+    "advisory": "advisories",
+    "bug": "bugs",
     "check": "check",
+    "db": "admin",
+    "demo": "demo",
+    "failures": "failures",
+    "serve": "jobs",
+    "sync": "jobs",
+    "token": "admin",
+    "waive": "advisories",
 }
 
 
@@ -31,11 +42,19 @@ class _LazyGroup(click.Group):
             return super().invoke(ctx)
         except CrdtrackError as error:
             warn(str(error))
-            ctx.exit(COULD_NOT_TELL)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except (KeyboardInterrupt, click.Abort):
+            warn("interrupted")
+        except Exception:
+            # Python would exit 1, which scripts read as "no".
+            sys.excepthook(*sys.exc_info())
+        raise click.exceptions.Exit(COULD_NOT_TELL)
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="crdtrack")
+@config_option
 def main() -> None:
     """Check CRDs, verify their bugs and report errata readiness.
 

@@ -1,0 +1,64 @@
+"""What the commands that use the database start from."""
+
+import getpass
+import logging
+import os
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import TypeVar
+
+import click
+from pydantic import BaseModel
+
+from crdtrack.cli.options import CONFIG_PATH
+from crdtrack.cli.output import say_json, warn
+from crdtrack.config.load import load_config
+from crdtrack.config.settings import Config
+from crdtrack.model.bugs import LARGEST_BUG_ID
+from crdtrack.model.people import Actor, Role
+from crdtrack.service import Service
+
+BUG_NUMBER = click.IntRange(1, LARGEST_BUG_ID)
+
+V = TypeVar("V", bound=BaseModel)
+
+
+def current_config() -> Config:
+    path = click.get_current_context().meta.get(CONFIG_PATH)
+    return load_config(Path(path) if path else None)
+
+
+def open_service() -> Service:
+    """Closed when the command ends."""
+    log_to_stderr()
+    return click.get_current_context().with_resource(closing(Service.open(current_config())))
+
+
+def local_user() -> Actor:
+    """Whoever can open the database can already do anything in it."""
+    try:
+        name = getpass.getuser()
+    except (KeyError, OSError):
+        name = f"uid {os.getuid()}"
+    return Actor(name, Role.ADMIN, sees_restricted=True)
+
+
+def show(view: V, output: str, as_text: Callable[[V], None]) -> None:
+    if output == "json":
+        say_json(view.model_dump(mode="json"))
+    else:
+        as_text(view)
+
+
+class _Stderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(self.format(record))
+
+
+def log_to_stderr(template: str = "%(message)s", level: int = logging.INFO) -> None:
+    handler = _Stderr()
+    handler.setFormatter(logging.Formatter(template, "%Y-%m-%dT%H:%M:%S%z"))
+    log = logging.getLogger("crdtrack")
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(level)

@@ -1,0 +1,65 @@
+"""`crdtrack failures`."""
+
+import click
+
+from crdtrack.cli.context import local_user, open_service, show
+from crdtrack.cli.options import config_option, format_option
+from crdtrack.cli.output import say
+from crdtrack.model.history import FailureState
+from crdtrack.model.text import count, one_line
+from crdtrack.reports.failures import Failures, FailureView, StreamFailureView, list_failures
+
+_MOST_FINDINGS = 3
+
+
+@click.command()
+@config_option
+@click.option("--release", metavar="X.Y")
+@click.option("--operator", metavar="NAME")
+@click.option("--state", type=click.Choice([state.value for state in FailureState]))
+@format_option
+def failures(release: str | None, operator: str | None, state: str | None, output: str) -> None:
+    """List failures, with their first bad and last good builds."""
+    found = list_failures(
+        open_service(),
+        local_user(),
+        release=release,
+        operator=operator,
+        state=FailureState(state) if state else None,
+    )
+    show(found, output, _say_failures)
+
+
+def _say_failures(found: Failures) -> None:
+    states = list(FailureState)
+    for failure in sorted(found.failures, key=lambda f: (states.index(f.state), not f.regression)):
+        _say_failure(failure)
+        say()
+    still_open = [failure for failure in found.failures if failure.state is FailureState.OPEN]
+    regressions = count(sum(failure.regression for failure in still_open), "regression")
+    say(f"{count(len(found.failures), 'failure')}: {len(still_open)} open, of which {regressions}.")
+
+
+def _say_failure(failure: FailureView) -> None:
+    is_open = failure.state is FailureState.OPEN
+    label = "REGRESSION" if failure.regression and is_open else failure.state.upper()
+    say(f"{label}  {failure.check} on {one_line(failure.crd)}")
+    bugs = f"bug {', '.join(map(str, failure.bugs))}" if failure.bugs else "no bug"
+    say(f"  #{failure.id}, {failure.product}/{failure.release}, {failure.operator}, {bugs}")
+    for name, stream in failure.streams.items():
+        say(f"  {name}: {_history(stream)}")
+        if stream.cause and is_open:
+            say(f"    a regression: {stream.cause.message}")
+    if is_open:
+        for finding in failure.findings[:_MOST_FINDINGS]:
+            say(f"  - {one_line(f'{finding.path}: ' * bool(finding.path) + finding.message)}")
+        if more := failure.findings[_MOST_FINDINGS:]:
+            say(f"  - and {len(more)} more")
+
+
+def _history(stream: StreamFailureView) -> str:
+    parts = [f"fixed in {stream.fixed_in}" if stream.fixed_in else stream.state]
+    parts.append(f"first bad {stream.first_bad}")
+    if stream.last_good:
+        parts.append(f"last good {stream.last_good}")
+    return ", ".join(parts)
