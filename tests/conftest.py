@@ -1,10 +1,16 @@
 """What every test gets: a sealed environment, and the means to find real data and servers."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from crdtrack.demo.bugzilla.server import StandIn
+from crdtrack.demo.receiver import Receiver
+from tests.support.bugzilla import FaultyProxy
+from tests.support.world import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -32,6 +38,18 @@ def shared():
     if not (SHARED / "cases").is_dir():
         pytest.skip("the real test data is not here: set CRDTRACK_TEST_DATA to its folder")
     return SHARED
+
+
+@pytest.fixture
+def world(tmp_path):
+    """An installation with a nightly and a CI stream of 4.3, Bugzilla and a webhook receiver."""
+    with (
+        StandIn() as bugzilla,
+        FaultyProxy(bugzilla.url) as proxy,
+        Receiver() as receiver,
+        closing(World(tmp_path, bugzilla, proxy, receiver)) as world,
+    ):
+        yield world
 
 
 @pytest.hookimpl(tryfirst=True)
