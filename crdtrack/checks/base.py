@@ -2,10 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Judgement
 from crdtrack.schema.crd import Crd
+
+
+class Reference(StrEnum):
+    """The other side of a check that compares, named as the option that gives it."""
+
+    AGAINST = "against"
+    DECLARED = "declared"
 
 
 @dataclass(frozen=True)
@@ -14,6 +22,8 @@ class CheckInput:
     kubernetes: KubernetesVersion
     kubernetes_assumed: bool = False
     """Nobody stated the version: it is the default for a plain file. Never true of a build."""
+    references: tuple[Crd, ...] = ()
+    """Every variant of the CRD of this name on the other side."""
 
 
 @dataclass(frozen=True)
@@ -26,3 +36,9 @@ class Check:
     """A short key. Kubernetes versions that share it give identical judgements of every CRD."""
     judge: Callable[[CheckInput], Judgement]
     """Pure, and never raises, whatever the CRD holds."""
+    reference: Reference | None = None
+    judges_absence: bool = False
+    """It is also given a placeholder for each CRD that only the reference has."""
+    only_crd: str | None = None
+    settings: str = ""
+    """A key for whatever else configures it, such as an expectation's text."""

@@ -1,7 +1,9 @@
 """What a check says about a CRD."""
 
+import dataclasses
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 
 class Severity(StrEnum):
@@ -37,6 +39,8 @@ class Finding:
     """As `explain` spells it (`spec.replicas`); empty for the resource itself."""
     field: str = ""
     """As the API server spells it."""
+    witness: dict[str, Any] | None = dataclasses.field(default=None, compare=False)
+    """For a break, an object that the old CRD takes whole and the new one rejects or prunes."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from crdtrack.model.builds import Build
 from crdtrack.model.history import FailureState, Result, Run, Sheet, Subject
 from crdtrack.model.results import Outcome
-from crdtrack.policy.variants import cover
+from crdtrack.model.variants import cover
 
 
 @dataclass(frozen=True)

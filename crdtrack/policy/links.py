@@ -6,7 +6,7 @@ from enum import StrEnum
 from crdtrack.model.bugs import Link
 from crdtrack.model.history import Result, Run, StreamHistory, Subject
 from crdtrack.model.results import Finding, Outcome, Variant
-from crdtrack.policy.variants import cover
+from crdtrack.model.variants import cover
 
 PresentPaths = Collection[tuple[str, str]]
 """The (content, path) pairs in which a link's path exists."""

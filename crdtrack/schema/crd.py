@@ -14,6 +14,7 @@ Schema = dict[str, Any]
 _FEATURE_SETS = "release.openshift.io/feature-set"
 _PROFILE_PREFIX = "include.release.openshift.io/"
 _DELETE = "release.openshift.io/delete"
+_ABSENT = "AbsentCustomResourceDefinition"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,17 @@ class Version:
 @dataclass(frozen=True)
 class Crd:
     document: dict[str, Any]
+
+    @classmethod
+    def absent(cls, name: str, variant: Variant) -> "Crd":
+        """Stands for a CRD that is not there, so that its absence can be judged and stored."""
+        annotations = {f"{_PROFILE_PREFIX}{profile}": "true" for profile in variant.profiles}
+        annotations[_FEATURE_SETS] = ",".join(variant.feature_sets)
+        return cls({"kind": _ABSENT, "metadata": {"name": name, "annotations": annotations}})
+
+    @property
+    def is_absent(self) -> bool:
+        return self.document.get("kind") == _ABSENT
 
     @property
     def name(self) -> str:
