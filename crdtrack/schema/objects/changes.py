@@ -1,0 +1,29 @@
+"""The Kubernetes versions at which the treatment of a custom resource changed."""
+
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema import eras
+
+_version = KubernetesVersion.parse
+
+NULLABLE = _version("1.14.0")
+LIST_TYPES_ENFORCED = _version("1.18.0")
+NULLS_PRUNED = _version("1.20.0")
+NAME_FORMATS = _version("1.34.0")
+NUMBER_FORMATS = _version("1.36.0")
+
+CHANGES = (
+    NULLABLE,
+    eras.STRUCTURAL_SCHEMAS,
+    eras.V1_SERVED,
+    LIST_TYPES_ENFORCED,
+    NULLS_PRUNED,
+    eras.VALIDATION_RULES,
+    eras.SHORT_NAMED_GROUPS,
+    NAME_FORMATS,
+    NUMBER_FORMATS,
+)
+"""Every change that this package depends on."""
+
+
+def era_of(kubernetes: KubernetesVersion) -> KubernetesVersion:
+    return eras.era_of(kubernetes, CHANGES)

@@ -1,0 +1,195 @@
+"""The string formats that the API server enforces, each as loosely as it does."""
+
+import re
+from collections.abc import Callable
+from datetime import date
+from ipaddress import IPv6Address
+
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema.objects import changes
+from crdtrack.schema.objects.matching import search
+
+Test = Callable[[str], object]
+
+_LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_HOST_CHARACTER = r"[0-9\pS\pL]"
+_HOST_LABEL = rf"{_HOST_CHARACTER}(?:[-0-9\pS\pL]*{_HOST_CHARACTER})?"
+_HOSTNAME = rf"^(?:{_HOST_CHARACTER}-?{_HOST_CHARACTER}*|(?:{_HOST_LABEL}\.)+\pL{{2,}})$"
+_ATOM = r"[-!#$%&'*+/0-9=?A-Z^_`a-z{|}~\x{80}-\x{10ffff}]+"
+_DOTTED = rf"{_ATOM}(?:\.{_ATOM})*"
+_QUOTED = r'"(?:[^"\\\x00-\x08\x0a-\x1f\x7f]|\\[\t -~])+"'
+_ADDRESS = rf"(?:{_DOTTED}|{_QUOTED})@[ \t]*{_DOTTED}"
+_COMMENT = r"\([^()]*\)"
+_PHRASE = rf'(?:(?:{_ATOM}|\.|""|{_QUOTED})[ \t]*)+(?:{_COMMENT}[ \t]*)*'
+_EMAIL = rf"^[ \t]*(?:{_ADDRESS}|(?:{_PHRASE})?<[ \t]*{_ADDRESS}>)[ \t]*(?:{_COMMENT}[ \t]*)*$"
+_ESCAPE = "%[0-9A-Fa-f]{2}"
+_AUTHORITY = (
+    rf"^(?:(?:[-\w.:~!$&'()*+,;=@]|{_ESCAPE})*@)?"
+    r"(?:\[[^\]]*\](?::\d*)?"
+    r"""|(?:[-\w.~!$&'()*+,;=<>"\x{80}-\x{10ffff}]|%25|%[89A-Fa-f][0-9A-Fa-f])*"""
+    r"""(?::[-\w.~!$&'()*+,;=<>":]*:\d*|::?\d*)?)$"""
+)
+_CARD = (
+    r"4\d{12}(?:\d{3})?|5[1-5]\d{14}|6(?:011|5\d\d)\d{12}|3[47]\d{13}|3(?:0[0-5]|[68]\d)\d{11}"
+    r"|(?:2131|1800|35\d{3})\d{11}"
+)
+_CHANNEL = r"\s*(?:0|[1-9]\d?|1\d\d|2[0-4]\d|25[0-5])\s*"
+_GO_DURATION = r"[-+]?(?:0|(?:(?:\d+\.?\d*|\.\d+)(?:ns|us|µs|μs|ms|s|m|h))+)"
+_SHORT_UNITS = ("ns", "us", "µs", "ms", "s", "m", "h", "hr", "d", "w", "wk")
+_LONG_UNITS = ("nano", "micro", "milli", "sec", "min", "hour", "day", "week")
+
+
+def format_test(name: str, era: KubernetesVersion) -> Test | None:
+    """None for a format that this Kubernetes ignores."""
+    name = name.replace("-", "")
+    if name.startswith("k8s") and era < changes.NAME_FORMATS:
+        return None
+    return _TESTS.get(name)
+
+
+def is_short_name(text: str) -> bool:
+    return len(text) <= 63 and _is(_LABEL, text)
+
+
+def is_long_name(text: str) -> bool:
+    return len(text) <= 253 and _is(rf"{_LABEL}(?:\.{_LABEL})*", text)
+
+
+def _is(pattern: str, text: str) -> bool:
+    return bool(search(f"^(?:{pattern})$", text))
+
+
+def _like(pattern: str) -> Test:
+    return lambda text: _is(pattern, text)
+
+
+def _uuid(version: str = "[0-9a-f]", variant: str = "[0-9a-f]") -> Test:
+    digits = "[0-9a-f]"
+    return _like(
+        f"(?i){digits}{{8}}-?{digits}{{4}}-?{version}{digits}{{3}}-?"
+        f"{variant}{digits}{{3}}-?{digits}{{12}}"
+    )
+
+
+def _is_uri(text: str) -> bool:
+    """An absolute URI or an absolute path, as in an HTTP request."""
+    if search(r"[\x00-\x1f\x7f]", text):
+        return False
+    scheme = re.match("[A-Za-z][-+.A-Za-z0-9]*:", text)
+    path = text[scheme.end() if scheme else 0 :].partition("?")[0]
+    if not path.startswith("/"):
+        return bool(scheme) or text == "*"
+    if scheme and path.startswith("//"):
+        authority, _, path = path[2:].partition("/")
+        if not search(_AUTHORITY, authority):
+            return False
+    return _is(f"(?:[^%]|{_ESCAPE})*", path)
+
+
+def _is_hostname(text: str) -> bool:
+    encoded = text.encode(errors="replace")
+    fits = len(encoded) <= 255 and all(len(label) <= 63 for label in encoded.split(b"."))
+    return fits and bool(search(_HOSTNAME, text))
+
+
+def _address_bits(text: str, *, padded: bool) -> int | None:
+    """The width of an IP address. `padded` allows leading zeros, as Go once did."""
+    if padded:
+        text = re.sub(r"(?<![0-9A-Fa-f])0+(?=[0-9A-Fa-f])", "", text)
+    try:
+        IPv6Address(text if ":" in text else f"::{text}")
+    except ValueError:
+        return None
+    if "%" in text:
+        return None
+    return 128 if ":" in text else 32 if "." in text else None
+
+
+def _is_cidr(text: str) -> bool:
+    address, _, length = text.partition("/")
+    bits = _address_bits(address, padded=True)
+    return bits is not None and _is(r"0*\d{1,3}", length) and int(length[-3:]) <= bits
+
+
+def _is_mac(text: str) -> bool:
+    groups = ((2, ":"), (2, "-"), (4, r"\."))
+    return any(
+        _is(f"[[:xdigit:]]{{{width}}}(?:{mark}[[:xdigit:]]{{{width}}})+", text)
+        and (len(text) + 1) // (width + 1) * width // 2 in (6, 8, 20)
+        for width, mark in groups
+    )
+
+
+def _is_isbn10(text: str) -> bool:
+    text = re.sub(r"[\t\n\f\r -]", "", text)
+    if not _is(r"\d{9}[\dX]", text):
+        return False
+    return sum(place * "0123456789X".index(digit) for place, digit in enumerate(text, 1)) % 11 == 0
+
+
+def _is_isbn13(text: str) -> bool:
+    text = re.sub(r"[\t\n\f\r -]", "", text)
+    if not _is(r"\d{13}", text):
+        return False
+    return (sum(map(int, text[::2])) + 3 * sum(map(int, text[1::2]))) % 10 == 0
+
+
+def _is_credit_card(text: str) -> bool:
+    digits = re.sub("[^0-9]", "", text)
+    doubled = (sum(divmod(2 * int(digit), 10)) for digit in digits[-2::-2])
+    return _is(_CARD, digits) and (sum(map(int, digits[::-2])) + sum(doubled)) % 10 == 0
+
+
+def _is_date(text: str) -> bool:
+    if not _is(r"\d{4}-\d\d-\d\d", text):
+        return False
+    year, month, day = map(int, text.split("-"))
+    try:
+        date(year or 2000, month, day)  # Go has a year 0, and it is a leap year.
+    except ValueError:
+        return False
+    return True
+
+
+def _is_date_time(text: str) -> bool:
+    day, time, *_ = *text.lower().split("t"), ""
+    clock = r"(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:.\d+)?(?:z|[-+]\d\d:\d\d)"
+    return _is_date(day) and _is(clock, time)
+
+
+def _is_duration(text: str) -> bool:
+    """Go's own form, or any text that holds a number followed by a unit."""
+    units = re.findall(r"(?<=[0-9])[\t\n\f\r ]*([A-Za-zµ]+)", text)
+    return _is(_GO_DURATION, text) or any(
+        unit in _SHORT_UNITS or unit.startswith(_LONG_UNITS) for unit in map(str.lower, units)
+    )
+
+
+_TESTS: dict[str, Test] = {
+    "bsonobjectid": _like("[[:xdigit:]]{24}"),
+    "byte": _like("(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}(?:==|[A-Za-z0-9+/]=|[A-Za-z0-9+/]{2})"),
+    "cidr": _is_cidr,
+    "creditcard": _is_credit_card,
+    "date": _is_date,
+    "datetime": _is_date_time,
+    "duration": _is_duration,
+    "email": lambda text: search(_EMAIL, text),
+    "hexcolor": _like("#?(?:[[:xdigit:]]{3}){1,2}"),
+    "hostname": _is_hostname,
+    "ipv4": lambda text: "." in text and _address_bits(text, padded=True),
+    "ipv6": lambda text: _address_bits(text, padded=False) == 128,
+    "isbn": lambda text: _is_isbn10(text) or _is_isbn13(text),
+    "isbn10": _is_isbn10,
+    "isbn13": _is_isbn13,
+    "k8slongname": is_long_name,
+    "k8sshortname": is_short_name,
+    "mac": _is_mac,
+    "password": lambda text: True,
+    "rgbcolor": _like(rf"rgb\({_CHANNEL},{_CHANNEL},{_CHANNEL}\)"),
+    "ssn": _like(r"\d{3}[- ]\d\d[- ]\d{4}"),
+    "uri": _is_uri,
+    "uuid": _uuid(),
+    "uuid3": _uuid("3"),
+    "uuid4": _uuid("4", "[89ab]"),
+    "uuid5": _uuid("5", "[89ab]"),
+}

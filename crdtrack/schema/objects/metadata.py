@@ -1,0 +1,133 @@
+"""The rules for `apiVersion`, `kind` and `metadata`, which no schema states."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from crdtrack.schema.objects.formats import is_long_name, is_short_name
+from crdtrack.schema.objects.matching import search
+from crdtrack.schema.objects.values import Invalid, child, shown, type_of
+
+_TIMES = ("creationTimestamp", "deletionTimestamp")
+_TEXTS = ("name", "generateName", "namespace", "selfLink", "uid", "resourceVersion", *_TIMES)
+_TYPES = dict.fromkeys(_TEXTS, ("string", "")) | {
+    "generation": ("integer", ""),
+    "deletionGracePeriodSeconds": ("integer", ""),
+    "labels": ("object", "string"),
+    "annotations": ("object", "string"),
+    "finalizers": ("array", "string"),
+    "ownerReferences": ("array", "object"),
+    "managedFields": ("array", "object"),
+}
+"""Each field's type, and that of what it holds."""
+_TIME = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)$"
+_WORD = "^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$"
+_MAX_ANNOTATION_BYTES = 256 * 2**10
+
+
+def prune_metadata(resource: dict[str, Any], path: str) -> list[str]:
+    """Drop, in place, the fields that metadata does not have and those that are empty."""
+    metadata = resource.get("metadata")
+    if not isinstance(metadata, dict):
+        return []
+    resource["metadata"] = {
+        name: value
+        for name, value in metadata.items()
+        if name in _TYPES and (value not in (None, "", [], {}) or not _is_typed(name, value))
+    }
+    return [child(path, f"metadata.{name}") for name in metadata if name not in _TYPES]
+
+
+def root_errors(resource: dict[str, Any], *, namespaced: bool) -> Iterator[Invalid]:
+    if mistyped := list(_mistyped(resource, "")):
+        yield from mistyped
+        return
+    metadata = resource.get("metadata") or {}
+    name, prefix = metadata.get("name"), metadata.get("generateName")
+    if prefix and not is_long_name(f"{prefix[:-1]}a" if prefix.endswith("-") else prefix):
+        yield _invalid("", "generateName", "must start a lower-case DNS name")
+    if not (name or prefix):
+        yield _invalid("", "name", "is required, unless there is a `generateName`")
+    elif name and not is_long_name(name):
+        yield _invalid("", "name", "must be a lower-case DNS name")
+    # The namespace of a cluster-scoped object is cleared, and a missing one is the request's.
+    yield from _common_errors(metadata if namespaced else metadata | {"namespace": ""}, "")
+
+
+def embedded_errors(resource: dict[str, Any], path: str) -> Iterator[Invalid]:
+    for name in ("apiVersion", "kind"):
+        value = resource.get(name)
+        if not (value and isinstance(value, str)):
+            yield Invalid(child(path, name), name, "is required in an embedded resource")
+        elif name == "apiVersion" and value.count("/") > 1:
+            yield Invalid(child(path, name), name, "must be VERSION or GROUP/VERSION")
+        elif name == "kind" and not (is_short_name(value.lower()) and value[0].isalpha()):
+            yield Invalid(child(path, name), name, "must be a DNS label that starts with a letter")
+    if mistyped := list(_mistyped(resource, path)):
+        yield from mistyped
+        return
+    metadata = resource.get("metadata") or {}
+    for name, unfit in (("name", r"[/%]|^\.\.?$"), ("generateName", "[/%]")):
+        if search(unfit, metadata.get(name) or ""):
+            yield _invalid(path, name, "must be fit for one segment of a URL")
+    if (metadata.get("generation") or 0) < 0:
+        yield _invalid(path, "generation", "must not be negative")
+    yield from _common_errors(metadata, path)
+
+
+def _mistyped(resource: dict[str, Any], path: str) -> Iterator[Invalid]:
+    metadata = resource.get("metadata")
+    if not isinstance(metadata, dict | None):
+        yield Invalid(child(path, "metadata"), "metadata", "must be an object")
+        return
+    for name, value in (metadata or {}).items():
+        if name in _TYPES and not _is_typed(name, value):
+            wanted = " of ".join(filter(None, _TYPES[name]))
+            yield _invalid(path, name, f"must be of type {wanted}")
+        elif name in _TIMES and value and not search(_TIME, value):
+            yield _invalid(path, name, "must be a time such as 2020-01-31T12:00:00Z")
+
+
+def _is_typed(name: str, value: Any) -> bool:
+    own, held = _TYPES[name]
+    if type_of(value) != own:
+        return value is None
+    inside = value.values() if own == "object" else value if own == "array" else ()
+    return all(type_of(item) in (held, "null") for item in inside)
+
+
+def _common_errors(metadata: dict[str, Any], path: str) -> Iterator[Invalid]:
+    if metadata.get("namespace") and not is_short_name(metadata["namespace"]):
+        yield _invalid(path, "namespace", "must be a lower-case DNS label")
+    labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
+    finalizers = metadata.get("finalizers") or []
+    keys = {"labels": labels, "annotations": map(str.lower, annotations), "finalizers": finalizers}
+    for name, stated in keys.items():
+        for key in stated:
+            if not _is_qualified_name(key or ""):
+                yield _invalid(path, name, f"must not hold the name {shown(key)}")
+    for value in labels.values():
+        if value and not search(_WORD, value):
+            yield _invalid(path, "labels", f"must not hold the value {shown(value)}")
+    text = "".join(key + (value or "") for key, value in annotations.items())
+    if len(text.encode(errors="replace")) > _MAX_ANNOTATION_BYTES:
+        yield _invalid(path, "annotations", "must have at most 256 KiB")
+    if {"orphan", "foregroundDeletion"} <= set(finalizers):
+        yield _invalid(path, "finalizers", "must not hold both orphan and foregroundDeletion")
+    yield from _owner_errors([owner or {} for owner in metadata.get("ownerReferences") or ()], path)
+
+
+def _owner_errors(owners: list[dict[str, Any]], path: str) -> Iterator[Invalid]:
+    for name in ("apiVersion", "kind", "name", "uid"):
+        if not all(owner.get(name) and isinstance(owner[name], str) for owner in owners):
+            yield _invalid(path, f"ownerReferences.{name}", "is required")
+    if sum(owner.get("controller") is True for owner in owners) > 1:
+        yield _invalid(path, "ownerReferences", "must have at most one controller")
+
+
+def _is_qualified_name(key: str) -> bool:
+    prefix, slash, name = key.rpartition("/")
+    return bool(search(_WORD, name)) and (not slash or is_long_name(prefix))
+
+
+def _invalid(path: str, name: str, message: str) -> Invalid:
+    return Invalid(child(path, f"metadata.{name}"), "metadata", message)

@@ -1,0 +1,81 @@
+"""Numeric keywords, with the arithmetic of the API server.
+
+It compares an integer with a bound that it has cut to an integer too: `1` meets `minimum: 1.5`.
+"""
+
+import math
+import sys
+from collections.abc import Iterator
+
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema.crd import Schema
+from crdtrack.schema.objects import changes
+from crdtrack.schema.objects.values import INT64, type_of
+
+_EXACT_FLOATS = 2**53 - 1
+_TOLERANCE = 1e-9
+_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
+_INT32 = range(-(2**31), 2**31)
+
+
+def is_nearly_whole(number: float) -> bool:
+    if not abs(number) <= _EXACT_FLOATS:
+        return False
+    whole = math.trunc(number)
+    return number == whole or (whole > 0 and (number - whole) / (number + whole) < _TOLERANCE)
+
+
+def number_problems(
+    value: float, schema: Schema, era: KubernetesVersion
+) -> Iterator[tuple[str, str]]:
+    """Each keyword that the number breaks, and how."""
+    is_integer = type_of(value) == "integer"
+    value = int(value) if is_integer else _as_float(value)
+    ranged = era >= changes.NUMBER_FORMATS
+    if ranged and not _fits(value, schema):
+        yield "format", f"must fit {schema.get('format') or 'int64'}"
+    for keyword in ("minimum", "maximum", "multipleOf"):
+        if (stated := schema.get(keyword)) is None:
+            continue
+        limit = _as_float(stated)
+        if ranged and not _fits(limit, schema):
+            yield keyword, f"cannot be valid, since `{keyword}` does not fit the field's type"
+        elif wanted := _unmet(keyword, value, _as_int64(limit) if is_integer else limit, schema):
+            yield keyword, f"must be {wanted} {stated}"
+
+
+def _unmet(keyword: str, value: float, limit: float, schema: Schema) -> str | None:
+    if keyword == "multipleOf":
+        return None if _is_multiple(value, limit) else "a multiple of"
+    if keyword == "minimum":
+        if schema.get("exclusiveMinimum"):
+            return None if value > limit else "more than"
+        return None if value >= limit else "at least"
+    if schema.get("exclusiveMaximum"):
+        return None if value < limit else "less than"
+    return None if value <= limit else "at most"
+
+
+def _is_multiple(value: float, factor: float) -> bool:
+    if factor <= 0:
+        return False
+    if isinstance(value, int):
+        return value % factor == 0
+    return is_nearly_whole(1 / factor * value if factor < 1 else value / factor)
+
+
+def _fits(number: float, schema: Schema) -> bool:
+    if schema.get("type") == "integer":
+        within = _INT32 if schema.get("format") == "int32" else INT64
+        return type_of(number) == "integer" and int(number) in within
+    is_float32 = (schema.get("type"), schema.get("format")) == ("number", "float")
+    return not is_float32 or abs(number) < _FLOAT32_OVERFLOW
+
+
+def _as_float(number: float) -> float:
+    return float(max(-sys.float_info.max, min(number, sys.float_info.max)))
+
+
+def _as_int64(number: float) -> int:
+    """On x86-64, Go turns a float that is out of range into the lowest integer."""
+    return int(number) if INT64.start <= number < INT64.stop else INT64.start

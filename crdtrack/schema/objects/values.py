@@ -1,0 +1,73 @@
+"""JSON values as Go sees them, and places in an object."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from crdtrack.schema.crd import Schema
+
+PRESERVE = "x-kubernetes-preserve-unknown-fields"
+EMBEDDED = "x-kubernetes-embedded-resource"
+INT_OR_STRING = "x-kubernetes-int-or-string"
+
+INT64 = range(-(2**63), 2**63)
+_TYPE_NAMES = {bool: "boolean", str: "string", list: "array", dict: "object", type(None): "null"}
+
+
+class Invalid(NamedTuple):
+    """One reason for which the server refuses an object."""
+
+    path: str
+    keyword: str
+    """The schema's keyword that was broken, or the part of the object that has its own rules."""
+    message: str
+    """It reads on from the path: `must be at most 5`."""
+
+
+def child(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
+def schema_of_field(schema: Schema, name: str) -> Schema | None:
+    """The schema of an object's field, whether it is a property or a map's value."""
+    found = (schema.get("properties") or {}).get(name, schema.get("additionalProperties"))
+    return found if isinstance(found, dict) else None
+
+
+def schema_of_items(schema: Schema) -> Schema | None:
+    items = schema.get("items")
+    return items if isinstance(items, dict) else None
+
+
+def placed_values(value: Any, schema: Schema, path: str = "") -> Iterator[tuple[Any, Schema, str]]:
+    """The value and each one inside it that has a schema, with that schema and its path."""
+    yield value, schema, path
+    if isinstance(value, dict):
+        for name, item in value.items():
+            if (field := schema_of_field(schema, name)) is not None:
+                yield from placed_values(item, field, child(path, name))
+    elif isinstance(value, list) and (items := schema_of_items(schema)) is not None:
+        for index, item in enumerate(value):
+            yield from placed_values(item, items, f"{path}[{index}]")
+
+
+def type_of(value: Any) -> str:
+    """A client sends `1.0` as `1`, and the server reads what overflows 64 bits as a float."""
+    if type(value) in _TYPE_NAMES:
+        return _TYPE_NAMES[type(value)]
+    return "integer" if INT64.start <= value < INT64.stop and value == int(value) else "number"
+
+
+def identity(value: Any) -> Any:
+    """A hashable key that equal JSON values share: `1` equals `1.0`, but not `true`."""
+    if isinstance(value, dict):
+        return frozenset((key, identity(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return ("array", *map(identity, value))
+    return ("boolean", value) if isinstance(value, bool) else value
+
+
+def shown(value: Any, width: int = 60) -> str:
+    """For a message: as JSON, cut short."""
+    text = json.dumps(value, ensure_ascii=False, sort_keys=True)
+    return text if len(text) <= width else f"{text[: width - 3]}..."
