@@ -1,5 +1,6 @@
 """YAML or JSON text to the JSON values that Kubernetes would make of it."""
 
+import codecs
 import json
 import math
 import re
@@ -13,10 +14,14 @@ from crdtrack.schema.scalars import json_key, json_number, plain_scalar, tagged_
 
 MAX_DEPTH = 200
 MAX_ALIASED_BYTES = 16 * 2**20
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _BYTES_PER_VALUE = 32
 _TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep"
 _JSON_SPACE = re.compile(r"[ \t\r\n]*")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+Steps = tuple[str | int, ...]
+"""The keys and indexes that lead from one value to another inside it."""
 
 
 class Document(NamedTuple):
@@ -28,17 +33,37 @@ class Unparsable(Exception):
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(f"line {line}: {cause}")
         self.line = line
+        self.cause = cause
 
 
-def parse_documents(text: str) -> list[Document]:
+class AliasBudget:
+    """What aliases may still add. Documents embedded in a file share the file's."""
+
+    def __init__(self) -> None:
+        self.bytes_left = MAX_ALIASED_BYTES
+
+
+def decode_text(data: bytes) -> str:
+    encoding, label = ("utf-16", "UTF-16") if data.startswith(UTF16_MARKS) else ("utf-8", "UTF-8")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Unparsable(line, f"the text is not {label}; save the file as UTF-8") from error
+    # Files that were joined with `cat` each bring their byte order mark.
+    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+
+
+def parse_documents(text: str, budget: AliasBudget | None = None) -> list[Document]:
     """Like kubectl, try text that opens with a brace as JSON first, and all else as YAML."""
+    budget = budget or AliasBudget()
     if not text.lstrip().startswith("{"):
-        return _YamlBuilder(text).documents()
+        return _YamlBuilder(text, budget).documents()
     try:
         return list(_json_documents(text))
     except json.JSONDecodeError as not_json:
         try:
-            return _YamlBuilder(text).documents()
+            return _YamlBuilder(text, budget).documents()
         except Unparsable:
             raise Unparsable(not_json.lineno, f"not valid JSON: {not_json.msg}") from not_json
 
@@ -84,11 +109,11 @@ def _normalised(value: Any, depth: int) -> Any:
 class _YamlBuilder:
     """Builds values from libyaml's events, which show quoting, key order and aliases."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, budget: AliasBudget) -> None:
         self._data = text.encode()
         self._next_event: Any = yaml.CSafeLoader(self._data).get_event
         self._anchors: dict[str, Any] = {}
-        self._aliased_bytes = 0
+        self._budget = budget
 
     def documents(self) -> list[Document]:
         documents = []
@@ -157,8 +182,8 @@ class _YamlBuilder:
         return self._copy(self._anchors[anchor], depth)
 
     def _copy(self, value: Any, depth: int) -> Any:
-        self._aliased_bytes += _BYTES_PER_VALUE + (len(value) if isinstance(value, str) else 0)
-        if self._aliased_bytes > MAX_ALIASED_BYTES:
+        self._budget.bytes_left -= _BYTES_PER_VALUE + (len(value) if isinstance(value, str) else 0)
+        if self._budget.bytes_left < 0:
             raise ValueError(f"aliases expand to more than {MAX_ALIASED_BYTES >> 20} MiB")
         if not isinstance(value, dict | list):
             return value
@@ -185,3 +210,10 @@ def _syntax_error(error: yaml.MarkedYAMLError) -> str:
     if error.context and error.context_mark:
         return f"{error.problem} {error.context} that starts on line {error.context_mark.line + 1}"
     return str(error.problem)
+
+
+def value_at(value: Any, *keys: str) -> Any:
+    """What lies under these keys, or None if any is missing or not in a mapping."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

@@ -1,97 +1,200 @@
 """The CRDs in a file."""
 
-import codecs
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from crdtrack.model.errors import BadInput
+from crdtrack.schema import templates
 from crdtrack.schema.crd import Crd
-from crdtrack.schema.documents import Unparsable, parse_documents
+from crdtrack.schema.documents import (
+    UTF16_MARKS,
+    AliasBudget,
+    Document,
+    Steps,
+    Unparsable,
+    decode_text,
+    parse_documents,
+)
 
-READER_VERSION = 1
+READER_VERSION = 2
 """Raise it when the same bytes would give other CRDs, so that stored readings are redone."""
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_NAME_LENGTH = 253
 
 _KIND = "CustomResourceDefinition"
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _KIND_ENDING_A_VALUE = re.compile(_KIND.encode() + rb"(?:List)?(?=[\"',}]|[ \t]*(?:[\r\n#,}]|\Z))")
 _START_OF_A_VALUE = re.compile(rb"(?:^|:|[&!]\S*)[ \t]*[\"']?\Z")
 _LOOK_BEHIND = 200
-_TEMPLATE_ACTION = re.compile(r"\{\{-?\s*(?:[.$]|(?:if|include|range|template|with)\b)")
 _SLIPS = (
-    (re.compile(r"^ *\t\s*[\w-]", re.MULTILINE), "indent YAML with spaces, not tabs"),
-    (re.compile("(?:^ *|:)\u00a0", re.MULTILINE), "replace the no-break space with a space"),
-    (re.compile(r"^ *```", re.MULTILINE), "remove the Markdown fence"),
-    (re.compile(r"^ *//", re.MULTILINE), "// does not start a comment"),
+    (r"^ *\t\s*[\w-]", "indent YAML with spaces, not tabs"),
+    ("(?:^ *|:)\u00a0", "replace the no-break space with a space"),
+    (r"^ *```", "remove the Markdown fence"),
+    (r"^ *//", "// does not start a comment"),
+    (r"^(?:<{7} |={7}\r?$)", "resolve the merge conflict"),
+    (r"\x00.\x00", "save the file as UTF-8"),
 )
+
+
+class Place(NamedTuple):
+    """Where an object is in its file."""
+
+    steps: Steps
+    """The number of its document, then the way down through any lists."""
+    embedded: bool = False
+    """The steps lead to a string that holds the object, so its parts have no lines of their own."""
+
+
+class Found(NamedTuple):
+    crd: Crd
+    place: Place
+
+
+class Unread(NamedTuple):
+    """A CRD that a file holds or refers to, and that cannot be had."""
+
+    message: str
+    line: int
+    crd_name: str | None = None
+
+
+class _Object(NamedTuple):
+    value: dict[str, Any]
+    steps: Steps
 
 
 def may_hold_crd(data: bytes) -> bool:
     """Whether the kind appears as a whole value, rather than in a comment or in prose."""
-    if data.startswith(_UTF16_MARKS):
+    return any(crd_mentions(data))
+
+
+def crd_mentions(data: bytes) -> Iterator[re.Match[bytes]]:
+    if data.startswith(UTF16_MARKS):
         data = data.decode("utf-16", errors="replace").encode()
     for match in _KIND_ENDING_A_VALUE.finditer(data):
         before = data[max(0, match.start() - _LOOK_BEHIND) : match.start()]
         line = before.replace(b"\r", b"\n").rpartition(b"\n")[2]
         is_comment = len(line) < _LOOK_BEHIND and line.lstrip().startswith(b"#")
         if not is_comment and _START_OF_A_VALUE.search(line):
-            return True
-    return False
+            yield match
 
 
 def read_crds(data: bytes, name: str) -> list[Crd]:
-    """Every CRD in a YAML or JSON file, in order. `name` is for error messages."""
+    """Every CRD in a YAML or JSON file, in order, or BadInput. `name` is for error messages."""
+    crds = []
+    for entry in find_crds(data):
+        if isinstance(entry, Unread):
+            raise BadInput(describe(name, entry.line, entry.message))
+        crds.append(entry.crd)
+    return crds
+
+
+def find_crds(data: bytes) -> list[Found | Unread]:
+    """Never raises: a file that does not parse is one `Unread`."""
     if len(data) > MAX_FILE_BYTES:
-        raise BadInput(f"{name}: the file is larger than {MAX_FILE_BYTES >> 20} MiB")
-    text = ""
+        return [Unread(f"the file is larger than {MAX_FILE_BYTES >> 20} MiB", line=0)]
+    budget = AliasBudget()
     try:
-        text = _decode(data)
-        return [
-            _named(Crd(document), line)
-            for line, value in parse_documents(text)
-            for document in _crd_documents(value)
-        ]
+        documents = _documents(data, budget)
     except Unparsable as error:
-        raise BadInput(f"{name}, {error}{_hint(text, error.line)}") from error
+        return [Unread(error.cause, error.line)]
+    objects = [
+        found for index, each in enumerate(documents) for found in _objects(each.value, (index,))
+    ]
+    return _with_lines(list(_entries(objects, budget)), data)
 
 
-def _hint(text: str, line: int) -> str:
-    if _TEMPLATE_ACTION.search(text):
-        return "; it looks like a template: render it first"
+def read_documents(data: bytes, name: str) -> list[Document]:
+    """Any YAML or JSON file, read as a CRD's is and refused with the same advice."""
+    try:
+        return _documents(data, AliasBudget())
+    except Unparsable as error:
+        raise BadInput(describe(name, error.line, error.cause)) from error
+
+
+def describe(name: str, line: int, cause: str) -> str:
+    return f"{name}, line {line}: {cause}" if line else f"{name}: {cause}"
+
+
+def _documents(data: bytes, budget: AliasBudget) -> list[Document]:
+    text = decode_text(data)
+    try:
+        return parse_documents(text, budget)
+    except Unparsable as error:
+        if line := templates.action_that_broke(text, error.line):
+            raise Unparsable(line, templates.UNRENDERED) from error
+        raise Unparsable(error.line, error.cause + _advice(text, error.line)) from error
+
+
+def _advice(text: str, line: int) -> str:
     # A parser often stumbles a line or two after the slip.
     nearby = "\n".join(text.split("\n", line)[max(0, line - 3) : line])
-    return next((f"; {advice}" for slip, advice in _SLIPS if slip.search(nearby)), "")
+    return next((f"; {advice}" for slip, advice in _SLIPS if re.search(slip, nearby, re.M)), "")
 
 
-def _decode(data: bytes) -> str:
-    encoding, label = ("utf-16", "UTF-16") if data.startswith(_UTF16_MARKS) else ("utf-8", "UTF-8")
-    try:
-        return data.decode(encoding).removeprefix("\ufeff")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise Unparsable(line, f"the text is not {label}; save the file as UTF-8") from error
-
-
-def _crd_documents(value: Any) -> Iterator[dict[str, Any]]:
+def _objects(value: Any, steps: Steps) -> Iterator[_Object]:
     if not isinstance(value, dict):
         return
     kind, items = value.get("kind"), value.get("items")
-    if kind == _KIND:
-        yield value
-    elif isinstance(kind, str) and kind.endswith("List") and isinstance(items, list):
-        # The API server leaves the kind and version out of the items of a typed list.
-        implied = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")}
-        for item in items:
-            if isinstance(item, dict):
-                yield from _crd_documents(item if "kind" in item else implied | item)
+    if not (isinstance(kind, str) and kind.endswith("List") and isinstance(items, list)):
+        yield _Object(value, steps)
+        return
+    # The API server leaves the kind and version out of the items of a typed list.
+    implied = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")}
+    for index, item in enumerate(items):
+        if isinstance(item, dict):
+            yield from _objects(
+                item if "kind" in item else implied | item, (*steps, "items", index)
+            )
 
 
-def _named(crd: Crd, line: int) -> Crd:
+_Entry = tuple[Found | Unread, Steps]
+
+
+def _entries(objects: list[_Object], budget: AliasBudget) -> Iterator[_Entry]:
+    plans = None
+    for value, steps in objects:
+        kind = value.get("kind")
+        if kind == _KIND:
+            yield _named(Crd(value), Place(steps))
+        elif kind == "InstallPlan":
+            from crdtrack.schema.installplans import PlanReader
+
+            plans = plans or PlanReader([each.value for each in objects], budget, MAX_FILE_BYTES)
+            for step in plans.crd_steps(value):
+                place = Place(steps + step.steps, embedded=True)
+                if step.problem:
+                    yield Unread(step.problem, 0, step.name or None), place.steps
+                else:
+                    yield _named(Crd(step.document), place)
+        elif _is_meant_for_a_crd(value):
+            yield Unread(f"the kind is missing or misspelt; write `kind: {_KIND}`", 0), steps
+
+
+def _is_meant_for_a_crd(value: dict[str, Any]) -> bool:
+    return "spec" in value and str(value.get("apiVersion")).startswith("apiextensions.k8s.io/")
+
+
+def _named(crd: Crd, place: Place) -> _Entry:
     if not crd.name:
-        raise Unparsable(line, "a CustomResourceDefinition has no metadata.name")
-    if len(crd.name) > MAX_NAME_LENGTH or " " in crd.name or not crd.name.isprintable():
-        raise Unparsable(line, f"metadata.name {crd.name[:60]!r} cannot be the name of a CRD")
-    return crd
+        cause = f"a {_KIND} has no metadata.name"
+    elif "{{" in crd.name:
+        cause = templates.UNRENDERED
+    elif len(crd.name) > MAX_NAME_LENGTH or " " in crd.name or not crd.name.isprintable():
+        cause = f"metadata.name {crd.name[:60]!r} cannot be the name of a CRD"
+    else:
+        return Found(crd, place), place.steps
+    return Unread(cause, 0), place.steps
+
+
+def _with_lines(entries: list[_Entry], data: bytes) -> list[Found | Unread]:
+    if all(isinstance(entry, Found) for entry, _ in entries):
+        return [entry for entry, _ in entries]
+    from crdtrack.schema.lines import Lines
+
+    lines = Lines(data)
+    return [
+        entry._replace(line=lines.of(steps)) if isinstance(entry, Unread) else entry
+        for entry, steps in entries
+    ]
