@@ -31,6 +31,8 @@ class Admitted:
     """What was sent and dropped: unknown fields, nulls, and a `status` that is a subresource."""
     undecided: list[str] = field(default_factory=list)
     """The paths at which a CEL rule would run. None was evaluated."""
+    dropped_status: bool = False
+    """A `status` was sent, but is a subresource, which creation cannot set."""
 
 
 def admit(crd: Crd, obj: Any, kubernetes: KubernetesVersion) -> Admitted:
@@ -42,10 +44,11 @@ def admit(crd: Crd, obj: Any, kubernetes: KubernetesVersion) -> Admitted:
     schema = version.schema or {}
     subresources = _subresources(crd, version)
     stored, pruned = _decoded(crd, obj, schema, era)
-    if "status" in subresources and "status" in stored:
-        del stored["status"]
-        pruned = [path for path in pruned if not path.startswith(("status.", "status["))]
-        pruned += ["status"] if "status" in obj else []
+    if "status" in subresources:
+        stored.pop("status", None)
+    if dropped_status := "status" in subresources and "status" in obj:
+        others = [path for path in pruned if not f"{path}.".startswith(("status.", "status["))]
+        pruned = [*others, "status"]
     errors = [
         *root_errors(stored, namespaced=crd.document["spec"].get("scope") != "Cluster"),
         *validate(_named(stored), schema, era),
@@ -54,7 +57,7 @@ def admit(crd: Crd, obj: Any, kubernetes: KubernetesVersion) -> Admitted:
     for resource, path in _embedded(stored, schema):
         errors += embedded_errors(resource, path)
     undecided = list(_ruled_paths(stored, schema)) if era >= eras.VALIDATION_RULES else []
-    return Admitted(True, errors, stored, pruned, undecided)
+    return Admitted(True, errors, stored, pruned, undecided, dropped_status)
 
 
 def _serving(crd: Crd, obj: Any) -> Version | None:
@@ -70,7 +73,7 @@ def _serving(crd: Crd, obj: Any) -> Version | None:
 def _subresources(crd: Crd, version: Version) -> dict[str, Any]:
     spec = crd.document["spec"]
     own = [entry for entry in spec.get("versions") or () if entry.get("name") == version.name]
-    stated = next(filter(None, (holder.get("subresources") for holder in (*own, spec))), {})
+    stated = (own[0].get("subresources") if own else None) or spec.get("subresources") or {}
     return {name: value for name, value in stated.items() if value is not None}
 
 

@@ -5,7 +5,7 @@ from crdtrack.schema import eras
 
 _version = KubernetesVersion.parse
 
-NULLABLE = _version("1.14.0")
+NULLABLE = eras.REVIEW_VERSIONS
 LIST_TYPES_ENFORCED = _version("1.18.0")
 NULLS_PRUNED = _version("1.20.0")
 NAME_FORMATS = _version("1.34.0")

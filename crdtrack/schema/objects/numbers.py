@@ -4,13 +4,12 @@ It compares an integer with a bound that it has cut to an integer too: `1` meets
 """
 
 import math
-import sys
 from collections.abc import Iterator
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.objects import changes
-from crdtrack.schema.objects.values import INT64, type_of
+from crdtrack.schema.objects.values import INT64, as_float, type_of
 
 _EXACT_FLOATS = 2**53 - 1
 _TOLERANCE = 1e-9
@@ -30,14 +29,14 @@ def number_problems(
 ) -> Iterator[tuple[str, str]]:
     """Each keyword that the number breaks, and how."""
     is_integer = type_of(value) == "integer"
-    value = int(value) if is_integer else _as_float(value)
+    value = int(value) if is_integer else as_float(value)
     ranged = era >= changes.NUMBER_FORMATS
     if ranged and not _fits(value, schema):
         yield "format", f"must fit {schema.get('format') or 'int64'}"
     for keyword in ("minimum", "maximum", "multipleOf"):
         if (stated := schema.get(keyword)) is None:
             continue
-        limit = _as_float(stated)
+        limit = as_float(stated)
         if ranged and not _fits(limit, schema):
             yield keyword, f"cannot be valid, since `{keyword}` does not fit the field's type"
         elif wanted := _unmet(keyword, value, _as_int64(limit) if is_integer else limit, schema):
@@ -70,10 +69,6 @@ def _fits(number: float, schema: Schema) -> bool:
         return type_of(number) == "integer" and int(number) in within
     is_float32 = (schema.get("type"), schema.get("format")) == ("number", "float")
     return not is_float32 or abs(number) < _FLOAT32_OVERFLOW
-
-
-def _as_float(number: float) -> float:
-    return float(max(-sys.float_info.max, min(number, sys.float_info.max)))
 
 
 def _as_int64(number: float) -> int:

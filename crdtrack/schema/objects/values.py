@@ -1,6 +1,7 @@
 """JSON values as Go sees them, and places in an object."""
 
 import json
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -65,6 +66,19 @@ def identity(value: Any) -> Any:
     if isinstance(value, list):
         return ("array", *map(identity, value))
     return ("boolean", value) if isinstance(value, bool) else value
+
+
+def keyword_identity(keyword: str, value: Any) -> Any:
+    """Like `identity`, for a keyword's value: some lists have no order, and bounds are floats."""
+    if keyword in ("enum", "required") and isinstance(value, list):
+        return ("set", frozenset(map(identity, value)))
+    if keyword in ("minimum", "maximum", "multipleOf") and type(value) is int:
+        return as_float(value)
+    return identity(value)
+
+
+def as_float(number: float) -> float:
+    return float(max(-sys.float_info.max, min(number, sys.float_info.max)))
 
 
 def shown(value: Any, width: int = 60) -> str:

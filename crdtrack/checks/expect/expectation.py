@@ -1,0 +1,109 @@
+"""One expectation, and the check that it becomes."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property, partial
+from hashlib import sha256
+from typing import Any
+
+from crdtrack.checks.base import Check
+from crdtrack.checks.expect import judging
+from crdtrack.checks.expect.claims import Claim, ExampleClaim
+from crdtrack.checks.expect.syntax import read_claims, text_of
+from crdtrack.model.errors import BadInput
+from crdtrack.model.text import one_line
+from crdtrack.schema.documents import Unparsable, parse_documents
+from crdtrack.schema.objects.formats import is_long_name, is_short_name
+from crdtrack.schema.objects.values import shown
+
+MAX_BYTES = 2**20
+_NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,61}[a-z0-9])?")
+
+
+@dataclass(frozen=True)
+class Expectation:
+    name: str
+    crd: str
+    version: str
+    """Empty for every served version."""
+    claims: tuple[Claim, ...]
+    document: dict[str, Any]
+
+    @classmethod
+    def from_document(cls, document: Any) -> "Expectation":
+        """Raises BadInput for anything but a well-formed expectation."""
+        document = _as_json(document)
+        name = document.get("name")
+        try:
+            claims = read_claims(document)
+            text_of(document, "note")
+            return cls(
+                _name(document), _crd(document), _version(document, claims), claims, document
+            )
+        except BadInput as error:
+            named = isinstance(name, str) and _NAME.fullmatch(name)
+            raise BadInput(f"expectation {name}: {error}" if named else str(error)) from error
+
+    @cached_property
+    def check(self) -> Check:
+        asserted = {key: self.document[key] for key in self.document.keys() - {"name", "note"}}
+        return Check(
+            name=f"expect:{self.name}",
+            version=judging.VERSION,
+            summary=one_line(self.document.get("note", f"What {self.name} claims of {self.crd}.")),
+            behaviour=judging.behaviour,
+            judge=partial(judging.judge, self.claims, self.version),
+            only_crd=self.crd,
+            settings=sha256(json.dumps(asserted, sort_keys=True).encode()).hexdigest()[:32],
+        )
+
+
+def _as_json(document: Any) -> dict[str, Any]:
+    """A copy that a file could have held."""
+    if not isinstance(document, dict):
+        raise BadInput("an expectation must be a mapping with `name`, `crd` and a claim")
+    try:
+        text = json.dumps(document, allow_nan=False)
+        if len(text) > MAX_BYTES:
+            raise BadInput(f"an expectation is larger than {MAX_BYTES >> 20} MiB")
+        copy: dict[str, Any] = parse_documents(text)[0].value
+    except (ValueError, TypeError, RecursionError, Unparsable) as error:
+        raise BadInput("an expectation must be plain JSON, and not nested too deeply") from error
+    if type(copy.get("name")) is int:  # A bug's number.
+        copy["name"] = str(copy["name"])
+    return copy
+
+
+def _name(document: dict[str, Any]) -> str:
+    name = text_of(document, "name")
+    if not name:
+        raise BadInput("`name` is missing; add one such as `name: keeps-nullable`")
+    if not _NAME.fullmatch(name):
+        form = "at most 63 lower-case letters and digits, with `-`, `_` or `.` between them"
+        raise BadInput(f"the name {shown(name)} must be {form}")
+    return name
+
+
+def _crd(document: dict[str, Any]) -> str:
+    crd = text_of(document, "crd")
+    if not ("." in crd and is_long_name(crd)):
+        stated = f", not {shown(crd)}" if crd else ""
+        raise BadInput(f"`crd` must be the CRD's full name, such as widgets.example.com{stated}")
+    return crd
+
+
+def _version(document: dict[str, Any], claims: tuple[Claim, ...]) -> str:
+    stated, group = text_of(document, "version"), document["crd"].partition(".")[2]
+    version = stated.removeprefix(f"{group}/")
+    if stated and not is_short_name(version):
+        raise BadInput(f"`version` must be a version of the CRD, such as v1, not {shown(stated)}")
+    for claim in claims:
+        own = claim.example.get("apiVersion") if isinstance(claim, ExampleClaim) else None
+        if own is None:
+            continue
+        own_group, _, own_version = own.partition("/")
+        if own_group != group or not own_version or version not in ("", own_version):
+            wanted = f"{group}/{version or 'VERSION'}"
+            raise BadInput(f"the example's apiVersion is {shown(own)}; write {wanted}, or omit it")
+    return version
