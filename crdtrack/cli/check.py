@@ -1,30 +1,55 @@
 """`crdtrack check`."""
 
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
 import click
 
-from crdtrack.checks.catalog import CHECKS
-from crdtrack.cli.check_report import as_junit, as_text
+from crdtrack.checks.catalog import CHECKS, COMPARISONS
+from crdtrack.cli.check_report import as_text
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say, say_json, warn
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Outcome
 from crdtrack.model.text import one_line
 from crdtrack.offline.check import check_targets
+from crdtrack.offline.request import Request
 from crdtrack.offline.results import Result
+from crdtrack.sources.access import RegistryAccess
 
-_CHECK_LIST = "\b\nChecks:\n" + "\n".join(
-    f"  {name:<12}{known.summary}" for name, known in CHECKS.items()
+_SUMMARIES = {
+    **{name: known.summary for name, known in CHECKS.items()},
+    **{name: f"Runs with --{reference}." for name, reference in COMPARISONS.items()},
+    "expect:NAME": "Runs with --expect.",
+}
+_EPILOG = (
+    "\b\nChecks:\n"
+    + "".join(f"  {name:<15}{summary}\n" for name, summary in _SUMMARIES.items())
+    + "\n\b\nBefore a merge:\n"
+    "  crdtrack check config/crd --against git:.@origin/main:config/crd"
 )
 
 
-@click.command(epilog=_CHECK_LIST)
+@click.command(epilog=_EPILOG)
 @click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
 @click.option("--check", "checks", metavar="NAME", multiple=True, help="Run only this check.")
 @click.option("--crd", "crds", metavar="NAME", multiple=True, help="Check only this CRD.")
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Leave out these files or folders.")
 @click.option(
     "--kubernetes",
     metavar="X.Y[.Z[-PRE]]",
     help="Judge as this version. Default: the image's, or the newest that serves the file's API.",
 )
+@click.option("--against", metavar="TARGET", help="The base: report what breaks its users.")
+@click.option("--declared", metavar="TARGET", help="The originals: report what installing lost.")
+@click.option("--expect", metavar="FILE", multiple=True, help="Also check these expectations.")
+@click.option(
+    "--dry-run-on", metavar="cluster:CONTEXT", help="Have this API server judge admission."
+)
+@click.option("--only-new", is_flag=True, help="Fail only on findings that --against lacks.")
+@click.option("--waivers", metavar="FILE", multiple=True, help="Accept the findings named here.")
+@click.option("--ca-file", metavar="FILE", help="Also trust these certificates for registries.")
+@click.option("--plain-http", is_flag=True, help="Allow registries without TLS.")
 @click.option(
     "--format",
     "output_format",
@@ -36,36 +61,51 @@ _CHECK_LIST = "\b\nChecks:\n" + "\n".join(
 @click.pass_context
 def check(
     ctx: click.Context,
-    targets: tuple[str, ...],
-    checks: tuple[str, ...],
-    crds: tuple[str, ...],
+    /,
     kubernetes: str | None,
+    ca_file: str | None,
+    plain_http: bool,
     output_format: str,
     verbose: bool,
+    **options: Any,
 ) -> None:
-    """Check the CRDs in files, folders or release images.
+    """Check the CRDs in files, folders, git revisions or release images.
 
-    A TARGET is a file, a folder, an archive, - for standard input, HOST/REPO:TAG,
-    HOST/REPO@DIGEST or oci:FOLDER:TAG. --check and --crd can be repeated.
+    A TARGET is a file, a folder, an archive, - for standard input, git:REPO@REF[:PATH],
+    HOST/REPO:TAG, HOST/REPO@DIGEST or oci:FOLDER:TAG. --check, --crd, --exclude, --expect and
+    --waivers can be repeated.
 
     Exit status: 1 if a check fails, else 2 if something could not be judged, else 0.
     """
     version = None if kubernetes is None else KubernetesVersion.parse(kubernetes)
-    results = check_targets(targets, checks=checks, crds=crds, kubernetes=version)
+    access = replace(
+        RegistryAccess.from_environment(),
+        ca_file=Path(ca_file) if ca_file else None,
+        plain_http=plain_http,
+    )
+    notes: list[str] = []
+
+    def note(text: str) -> None:
+        notes.append(one_line(text))
+        warn(notes[-1])
+
+    results = check_targets(Request(kubernetes=version, access=access, **options), note)
     for result in results:
         if result.crd is None:
-            warn(one_line(result.judgement.findings[0].message))
+            warn(result.judgement.findings[0].message)
     if output_format == "json":
-        say_json({"results": [result.as_json() for result in results]})
+        say_json({"results": [result.as_json() for result in results], "notes": notes})
     elif output_format == "junit":
-        say(as_junit(results))
+        from crdtrack.cli.check_junit import as_junit
+
+        say(as_junit(results, notes))
     elif report := as_text(results, verbose=verbose):
         say(report)
     ctx.exit(_exit_status(results))
 
 
 def _exit_status(results: list[Result]) -> int:
-    outcomes = {result.judgement.outcome for result in results}
+    outcomes = {result.outcome for result in results}
     if Outcome.FAIL in outcomes:
         return NO
     return COULD_NOT_TELL if Outcome.ERROR in outcomes else YES

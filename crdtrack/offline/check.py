@@ -1,119 +1,127 @@
 """Run checks on targets, with no config and no database."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
-from crdtrack.checks.base import Check, CheckInput
-from crdtrack.checks.catalog import CHECKS, find_check
+from crdtrack.checks.base import Check, Reference
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
-from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.manifests import ManifestFile, ReleaseImage
-from crdtrack.model.results import Finding, Judgement, Outcome, Severity
-from crdtrack.model.text import count, did_you_mean, one_line
+from crdtrack.model.text import count, one_line
+from crdtrack.offline.judging import Run
+from crdtrack.offline.loaded import Loaded, Problem
+from crdtrack.offline.loading import Loader
+from crdtrack.offline.request import (
+    ADMISSION,
+    Request,
+    choose_checks,
+    idle_options,
+    read_files,
+    references_needed,
+)
 from crdtrack.offline.results import Result
-from crdtrack.schema.crd import Crd
-from crdtrack.schema.eras import newest_serving
-from crdtrack.schema.reader import may_hold_crd, read_crds
-from crdtrack.sources.targets import read_target
+from crdtrack.offline.wording import name_of, suggestion
+
+if TYPE_CHECKING:
+    from crdtrack.offline.references import OtherSide
+
+Note = Callable[[str], None]
+
+_CEL_NOTE = (
+    "CEL rules were not compiled; --dry-run-on cluster:CONTEXT gets a server's complete verdict"
+)
 
 
-def check_targets(
-    targets: Sequence[str],
-    *,
-    checks: Sequence[str] = (),
-    crds: Sequence[str] = (),
-    kubernetes: KubernetesVersion | None = None,
-) -> list[Result]:
-    """At least one result. Naming no `checks`, or no `crds`, means all of them."""
-    if kubernetes and kubernetes.major != 1:
-        raise BadInput(f"there is no Kubernetes {kubernetes}; give 1.Y, not an OpenShift release")
-    chosen = [find_check(name) for name in dict.fromkeys(checks or CHECKS)]
-    run = _Run(chosen, frozenset(crds), kubernetes)
-    targets = list(dict.fromkeys(targets))
-    results: list[Result] = []
-    for target in targets:
-        try:
-            results += run.target(target)
-        except CrdtrackError as error:
-            if len(targets) == 1:
-                raise
-            results.append(Result(target, _unreadable(str(error))))
+def check_targets(request: Request, note: Note) -> list[Result]:
+    """At least one result. `note` is told what concerns the whole run, even one that raises."""
+    request = request._replace(targets=list(dict.fromkeys(request.targets)))
+    loader = Loader(request.kubernetes, request.access, request.exclude)
+    checks = choose_checks(request)
+    waive = _waiving(request, note)
+    targets = [_load_target(loader, target, request) for target in request.targets]
+    for text in (*idle_options(request, checks), *(n for each in targets for n in each.notes)):
+        note(text)
+    sides = {
+        reference: _load_reference(loader, reference, target, note)
+        for reference, target in references_needed(request, checks).items()
+    }
+    with _with_dry_run(checks, request.dry_run_on) as checks:
+        results = list(Run(request, checks, targets, sides, note).results())
+    _require_something_judged(request, targets, results)
+    if any(result.cel_not_compiled for result in results):
+        note(_CEL_NOTE)
+    return waive(results)
 
-    where = _describe(targets)
-    if absent := [name for name in crds if name not in run.names_seen]:
-        hints = _unread_files(results) + _suggestion(absent[0], run.names_seen)
-        raise NotFound(f"there is no CRD named {absent[0]!r} in {where}{hints}")
+
+def _load_target(loader: Loader, target: str, request: Request) -> Loaded:
+    try:
+        loaded = loader.load(target)
+        if loaded.image and not (request.kubernetes or loaded.image.kubernetes):
+            raise BadInput(f"{target} does not state its Kubernetes version; give --kubernetes")
+    except CrdtrackError as error:
+        if len(request.targets) == 1:
+            raise
+        return Loaded([Problem(target, one_line(str(error)))])
+    return loaded
+
+
+def _load_reference(loader: Loader, reference: Reference, target: str, note: Note) -> "OtherSide":
+    """Notes on what it leaves out are not passed on: they would repeat those of the targets."""
+    from crdtrack.offline.references import OtherSide
+
+    is_base = reference is Reference.AGAINST
+    loaded = loader.load(target, as_base=is_base)
+    if not loaded.entries:
+        # Only a revision can be from before the first CRD. Elsewhere it is a slip in a script.
+        if not (is_base and target.startswith("git:")):
+            raise NotFound(f"--{reference}: there is no CRD in {name_of([target])}")
+        note(f"there is no CRD at {target}, so every CRD is new")
+    return OtherSide(loaded)
+
+
+@contextmanager
+def _with_dry_run(checks: list[Check], cluster: str | None) -> Iterator[list[Check]]:
+    if cluster is None:
+        yield checks
+        return
+    from crdtrack.offline.dry_run import dry_run_check
+
+    with dry_run_check(cluster) as asking_the_server:
+        yield [asking_the_server if check.name == ADMISSION else check for check in checks]
+
+
+def _waiving(request: Request, note: Note) -> Callable[[list[Result]], list[Result]]:
+    """Reads the files at once, so that a slip in one does not wait for an image to be pulled."""
+    if not request.waivers:
+        return lambda results: results
+    from crdtrack.offline.waivers import apply_waivers, idle_waivers, read_waivers
+
+    waivers = [waiver for file in read_files(request.waivers) for waiver in read_waivers(file)]
+    today = datetime.now(UTC).date()
+
+    def waive(results: list[Result]) -> list[Result]:
+        results = apply_waivers(results, waivers, today)
+        for text in idle_waivers(results, waivers, request, today):
+            note(text)
+        return results
+
+    return waive
+
+
+def _require_something_judged(
+    request: Request, targets: Sequence[Loaded], results: list[Result]
+) -> None:
+    where = name_of(request.targets)
+    names = {each.crd.name for target in targets for each in target.crds}
+    problems = [problem for target in targets for problem in target.problems]
+    judged = {result.crd for result in results}
+    for name in request.crds:
+        if name in names and name not in judged:
+            raise NotFound(f"none of the chosen checks is about {name}")
+        if name not in judged:
+            unread = f"; {count(len(problems), 'file')} could not be read" if problems else ""
+            cause = f" ({problems[0]})" if problems else ""
+            hint = unread + cause + suggestion(name, names)
+            raise NotFound(f"there is no CRD named {name!r} in {where}{hint}")
     if not results:
         raise NotFound(f"there is no CustomResourceDefinition to check in {where}")
-    return results
-
-
-@dataclass
-class _Run:
-    checks: list[Check]
-    only: frozenset[str]
-    kubernetes: KubernetesVersion | None
-    names_seen: set[str] = field(default_factory=set)
-
-    def target(self, target: str) -> Iterator[Result]:
-        manifests = read_target(target)
-        image = manifests.image
-        if image and not (self.kubernetes or image.kubernetes):
-            raise BadInput(f"{target} does not state its Kubernetes version; give --kubernetes")
-        for file in manifests.files:
-            # An image holds templates that are not YAML, so there only likely files are parsed.
-            if file.problem or not image or may_hold_crd(file.data):
-                yield from self._file(file, image)
-
-    def _file(self, file: ManifestFile, image: ReleaseImage | None) -> Iterator[Result]:
-        version = image.version if image else None
-        stated = self.kubernetes or (image.kubernetes if image else None)
-        try:
-            crds = [crd for crd in _crds_in(file) if not crd.deleted]
-        except BadInput as error:
-            yield Result(file.path, _unreadable(str(error)), file.operator, version)
-            return
-        self.names_seen.update(crd.name for crd in crds)
-        for crd in crds:
-            if self.only and crd.name not in self.only:
-                continue
-            given = CheckInput(crd, stated or newest_serving(crd.api_version), stated is None)
-            for check in self.checks:
-                yield Result(
-                    file=file.path,
-                    judgement=check.judge(given),
-                    operator=file.operator,
-                    version=version,
-                    crd=crd.name,
-                    variant=crd.variant,
-                    check=check.name,
-                    kubernetes=given.kubernetes,
-                )
-
-
-def _crds_in(file: ManifestFile) -> list[Crd]:
-    if file.problem:
-        raise BadInput(f"{file.path}: {file.problem}")
-    return read_crds(file.data, file.path)
-
-
-def _unreadable(message: str) -> Judgement:
-    finding = Finding("unreadable", Severity.ERROR, message)
-    return Judgement(Outcome.ERROR, (finding,), complete=False)
-
-
-def _describe(targets: list[str]) -> str:
-    if len(targets) > 1:
-        return "any of the targets"
-    return "standard input" if targets == ["-"] else one_line(targets[0])
-
-
-def _unread_files(results: list[Result]) -> str:
-    causes = [result.judgement.findings[0].message for result in results if result.crd is None]
-    return f"; {count(len(causes), 'file')} could not be read ({causes[0]})" if causes else ""
-
-
-def _suggestion(name: str, known: set[str]) -> str:
-    """People type the plural alone, as they would to `oc`."""
-    in_a_group = sorted(full for full in known if full.startswith(f"{name}."))
-    return f"; did you mean {in_a_group[0]}?" if in_a_group else did_you_mean(name, sorted(known))

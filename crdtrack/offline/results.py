@@ -1,10 +1,17 @@
 """What `crdtrack check` reports."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.results import Judgement, Variant
+from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
+from crdtrack.offline.loaded import LoadedCrd, Problem
+
+if TYPE_CHECKING:
+    from crdtrack.offline.waivers import Waiver
+
+CEL_NOT_COMPILED = "cel-not-compiled"
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,50 @@ class Result:
     variant: Variant = field(default_factory=Variant)
     check: str | None = None
     kubernetes: KubernetesVersion | None = None
+    origin: LoadedCrd | Problem | None = None
+    preexisting: frozenset[Finding] = frozenset()
+    """The findings that the base has too."""
+    waivers: Mapping[Finding, "Waiver"] = field(default_factory=dict)
+
+    @classmethod
+    def of_problem(cls, problem: Problem, version: str | None) -> "Result":
+        judgement = not_judged("unreadable", problem.message)
+        return cls(problem.file, judgement, problem.operator, version, origin=problem)
+
+    @classmethod
+    def of_crd(
+        cls, subject: LoadedCrd, check: str, judgement: Judgement, version: str | None
+    ) -> "Result":
+        crd = subject.crd
+        where = cls(subject.file, judgement, subject.operator, version, crd.name, crd.variant)
+        return replace(where, check=check, kubernetes=subject.kubernetes, origin=subject)
+
+    @property
+    def outcome(self) -> Outcome:
+        """The check's outcome, unless all its errors are accepted."""
+        judged, errors = self.judgement.outcome, self.judgement.errors
+        if not errors or not all(map(self.accepts, errors)):
+            return judged
+        # To accept that something could not be judged does not make it a pass.
+        return Outcome.PASS if judged is Outcome.FAIL else Outcome.SKIP
+
+    @property
+    def is_gone(self) -> bool:
+        """Only the other side has the CRD, and `file` is where it has it."""
+        return isinstance(self.origin, LoadedCrd) and self.origin.crd.is_absent
+
+    @property
+    def cel_not_compiled(self) -> bool:
+        return any(finding.rule == CEL_NOT_COMPILED for finding in self.judgement.findings)
+
+    def accepts(self, finding: Finding) -> bool:
+        return finding in self.preexisting or finding in self.waivers
+
+    def line_of(self, finding: Finding) -> int | None:
+        """Costs a second pass over the file."""
+        if isinstance(self.origin, Problem):
+            return self.origin.line
+        return None if self.origin is None or self.is_gone else self.origin.line_of(finding.field)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -32,16 +83,26 @@ class Result:
             },
             "check": self.check,
             "kubernetes": str(self.kubernetes) if self.kubernetes else None,
-            "outcome": self.judgement.outcome.value,
+            "outcome": self.outcome.value,
             "complete": self.judgement.complete,
-            "findings": [
-                {
-                    "rule": finding.rule,
-                    "severity": finding.severity.value,
-                    "message": finding.message,
-                    "path": finding.path,
-                    "field": finding.field,
-                }
-                for finding in self.judgement.findings
-            ],
+            "cel_not_compiled": self.cel_not_compiled,
+            "findings": [self._finding_as_json(finding) for finding in self.judgement.findings],
         }
+
+    def _finding_as_json(self, finding: Finding) -> dict[str, Any]:
+        waiver = self.waivers.get(finding)
+        return {
+            "rule": finding.rule,
+            "severity": finding.severity.value,
+            "message": finding.message,
+            "path": finding.path,
+            "field": finding.field,
+            "line": self.line_of(finding),
+            "witness": finding.witness,
+            "preexisting": finding in self.preexisting,
+            "waiver": waiver.as_json() if waiver else None,
+        }
+
+
+def not_judged(rule: str, message: str) -> Judgement:
+    return Judgement(Outcome.ERROR, (Finding(rule, Severity.ERROR, message),), complete=False)

@@ -68,6 +68,14 @@ def parse_documents(text: str, budget: AliasBudget | None = None) -> list[Docume
             raise Unparsable(not_json.lineno, f"not valid JSON: {not_json.msg}") from not_json
 
 
+def is_json(text: str) -> bool:
+    """Whether `parse_documents`, which must accept the text, reads it as JSON."""
+    try:
+        return text.lstrip().startswith("{") and bool(list(_json_documents(text)))
+    except json.JSONDecodeError:
+        return False
+
+
 def _json_documents(text: str) -> Iterator[Document]:
     decoder = json.JSONDecoder()
     line, counted, end = 1, 0, 0

@@ -1,15 +1,15 @@
-"""The line on which each value of a file is written. A second pass, made only when one is wanted."""
+"""The line on which a value is written: a second pass over a file, made only on demand."""
 
 import json
 import re
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
-from crdtrack.schema.documents import Steps, decode_text
+from crdtrack.schema.documents import Steps, decode_text, is_json
 from crdtrack.schema.scalars import json_key, plain_scalar
 
 _Outline = dict[str | int, tuple[int, "_Outline | None"]]
@@ -18,34 +18,43 @@ _Outline = dict[str | int, tuple[int, "_Outline | None"]]
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
 
 
-class Lines:
-    """Of a file that is known to parse, and so to be within the limits."""
+def line_at(data: bytes, steps: Steps) -> int:
+    """`data` must be known to parse, and so to be within the limits.
 
-    def __init__(self, data: bytes) -> None:
-        self._data = data
+    Steps start with a document's number. Those that lead nowhere are left out.
+    """
+    line = 1
+    outline: _Outline | None = _outline_of(data)
+    for step in steps:
+        if not outline or step not in outline:
+            break
+        line, outline = outline[step]
+    return line
 
-    def of(self, steps: Steps) -> int:
-        """Steps start with a document's number. One that leads nowhere gives the line before it."""
-        line = 1
-        outline: _Outline | None = self._documents
-        for step in steps:
-            if not outline or step not in outline:
-                break
-            line, outline = outline[step]
-        return line
 
-    @cached_property
-    def _documents(self) -> _Outline:
-        text = decode_text(self._data)
-        if _is_json(text):
-            return _json_outline(_json_tokens(text), is_object=False)
-        return _YamlOutliner(text).documents()
+def repeated_key(data: bytes) -> tuple[str, int] | None:
+    """The first key that a YAML mapping states twice, and its line. `data` must parse."""
+    text = decode_text(data)
+    if is_json(text):
+        return None
+    outliner = _YamlOutliner(text)
+    outliner.documents()
+    return next(iter(outliner.repeated), None)
+
+
+@lru_cache(maxsize=1)  # Findings come file by file.
+def _outline_of(data: bytes) -> _Outline:
+    text = decode_text(data)
+    if is_json(text):
+        return _json_outline(_json_tokens(text), is_object=False)
+    return _YamlOutliner(text).documents()
 
 
 class _YamlOutliner:
     def __init__(self, text: str) -> None:
         self._next_event: Callable[[], Any] = yaml.CSafeLoader(text.encode()).get_event
         self._anchors: dict[str, _Outline | None] = {}
+        self.repeated: list[tuple[str, int]] = []
 
     def documents(self) -> _Outline:
         documents: _Outline = {}
@@ -74,14 +83,19 @@ class _YamlOutliner:
 
     def _mapping(self) -> _Outline:
         entries: _Outline = {}
+        written = set()
         while type(event := self._next_event()) is not MappingEndEvent:
-            key, inner = _key(event), self._outline(self._next_event())
+            key, line = _key(event), event.start_mark.line + 1
+            inner = self._outline(self._next_event())
+            if key in written:
+                self.repeated.append((key, line))
+            written.add(key)
             if key == "<<" and inner and not event.style:
                 merged = [each for _, each in inner.values()] if 0 in inner else [inner]
                 for source in reversed(merged):
                     entries.update(source or {})
             else:
-                entries[key] = event.start_mark.line + 1, inner
+                entries[key] = line, inner
         return entries
 
 
@@ -90,20 +104,6 @@ def _key(event: Any) -> str:
         return ""
     key = event.value if event.style or event.tag else plain_scalar(event.value)
     return key if type(key) is str else json_key(key)
-
-
-def _is_json(text: str) -> bool:
-    decoder = json.JSONDecoder()
-    rest = text.lstrip()
-    if not rest.startswith("{"):
-        return False
-    try:
-        end = 0
-        while start := re.compile(r"\S").search(rest, end):
-            _, end = decoder.raw_decode(rest, start.start())
-    except json.JSONDecodeError:
-        return False
-    return True
 
 
 def _json_tokens(text: str) -> Iterator[tuple[int, str]]:

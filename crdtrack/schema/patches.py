@@ -2,47 +2,63 @@
 
 import posixpath
 import re
-from typing import Any
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 
 from crdtrack.model.errors import BadInput
+from crdtrack.model.manifests import ManifestFile
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.documents import value_at
 from crdtrack.schema.reader import read_documents
 
-KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
-
+_KUSTOMIZATION = r"(.*[/:])?kustomization\.ya?ml"
 _WORD_PATCH = r"(?i)(?<![a-z])patch(?:es)?(?![a-z])"
 _CA_INJECTION = ("/inject-ca-from", "/inject-ca-from-secret", "/inject-cabundle")
 
 
-def is_partial(crd: Crd) -> bool:
-    """It does not say what it defines. No single slip in a whole CRD does that."""
+def is_patch(crd: Crd, path: str, listed: Container[str]) -> bool:
+    """`listed` comes from `listed_patches`."""
+    if listed and posixpath.normpath(path.replace(":", "/")) in listed:
+        return True
+    return _is_partial(crd) and (_is_named_as_a_patch(path) or _is_scaffolded(crd))
+
+
+def listed_patches(files: Iterable[ManifestFile]) -> set[str]:
+    """The files that the kustomizations among these apply as patches."""
+    listed = set()
+    for file in files:
+        if "kustomization" in file.path and (match := re.fullmatch(_KUSTOMIZATION, file.path)):
+            folder = (match[1] or "").replace(":", "/")
+            with suppress(BadInput):  # It is reported with the other unreadable files.
+                listed |= {posixpath.normpath(folder + path) for path in _patch_paths(file)}
+    return listed
+
+
+def _patch_paths(kustomization: ManifestFile) -> Iterator[str]:
+    for document in read_documents(kustomization.data, kustomization.path):
+        for key in ("patches", "patchesStrategicMerge"):
+            entries = value_at(document.value, key)
+            for entry in entries if isinstance(entries, list) else ():
+                if isinstance(path := value_at(entry, "path") or entry, str):
+                    yield path
+
+
+def _is_partial(crd: Crd) -> bool:
+    """It does not say what it defines, which no single slip in a CRD's spec brings about."""
     identity = (("group",), ("names", "kind"), ("names", "plural"))
     return not any(value_at(crd.document, "spec", *keys) for keys in identity)
 
 
-def looks_like_a_patch(crd: Crd, path: str) -> bool:
-    """Whether a partial CRD is named as a patch is, or holds only what kubebuilder's patches do."""
-    if any(re.search(_WORD_PATCH, name) for name in path.split("/")[-2:]):
-        return True
+def _is_named_as_a_patch(path: str) -> bool:
+    return any(re.search(_WORD_PATCH, name) for name in re.split("[/:]", path)[-2:])
+
+
+def _is_scaffolded(crd: Crd) -> bool:
+    """It holds only what kubebuilder's patches do: a conversion webhook, or CA injection."""
     spec = crd.document.get("spec")
     if isinstance(spec, dict) and spec:
         return "conversion" in spec and spec.keys() <= {"conversion", "preserveUnknownFields"}
     annotations = value_at(crd.document, "metadata", "annotations")
     keys = list(annotations) if isinstance(annotations, dict) else []
-    return not spec and bool(keys) and all(key.endswith(_CA_INJECTION) for key in keys)
-
-
-def listed_patches(kustomization: bytes, path: str) -> set[str]:
-    """The normalised paths of the files that the kustomization at `path` applies as patches."""
-    try:
-        documents = read_documents(kustomization, path)
-    except BadInput:
-        return set()
-    entries: list[Any] = []
-    for document in documents:
-        for key in ("patches", "patchesStrategicMerge"):
-            if isinstance(listed := value_at(document.value, key), list):
-                entries += [value_at(entry, "path") or entry for entry in listed]
-    folder = posixpath.dirname(path)
-    return {posixpath.normpath(posixpath.join(folder, e)) for e in entries if isinstance(e, str)}
+    only_metadata = crd.document.keys() <= {"apiVersion", "kind", "metadata"}
+    return only_metadata and bool(keys) and all(key.endswith(_CA_INJECTION) for key in keys)

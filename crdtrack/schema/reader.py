@@ -54,7 +54,7 @@ class Found(NamedTuple):
 class Unread(NamedTuple):
     """A CRD that a file holds or refers to, and that cannot be had."""
 
-    message: str
+    cause: str
     line: int
     crd_name: str | None = None
 
@@ -85,7 +85,7 @@ def read_crds(data: bytes, name: str) -> list[Crd]:
     crds = []
     for entry in find_crds(data):
         if isinstance(entry, Unread):
-            raise BadInput(describe(name, entry.line, entry.message))
+            raise BadInput(describe(name, entry.line, entry.cause))
         crds.append(entry.crd)
     return crds
 
@@ -191,10 +191,9 @@ def _named(crd: Crd, place: Place) -> _Entry:
 def _with_lines(entries: list[_Entry], data: bytes) -> list[Found | Unread]:
     if all(isinstance(entry, Found) for entry, _ in entries):
         return [entry for entry, _ in entries]
-    from crdtrack.schema.lines import Lines
+    from crdtrack.schema.lines import line_at
 
-    lines = Lines(data)
     return [
-        entry._replace(line=lines.of(steps)) if isinstance(entry, Unread) else entry
+        entry._replace(line=line_at(data, steps)) if isinstance(entry, Unread) else entry
         for entry, steps in entries
     ]

@@ -11,7 +11,7 @@ UNRENDERED = "this is an unrendered Helm or Go template; render it first, as wit
 # Patterns are compiled on first use, since most runs meet no template.
 _ACTION = r"\{\{-?\s*(?:[.$(\"]|/\*|[a-z]\w*[ }])"
 _HELM_ACTION = r"\{\{[^{}]{0,200}(?:\.(?:Values|Release|Chart)\.|\b(?:include|template) \")"
-_OPENS_A_VALUE = r"^[ \t]*(?:- +)*(?:[^\s#:][^\n#:]{0,200}:[ \t]+)?"
+_OPENS_A_VALUE = r"[ \t]*(?:- +)*(?:[^\s#:][^\n#:]{0,200}:[ \t]+)?"
 _PROSE = frozenset({"description", "example", "message", "managedFields", "status"})
 _FREE_TEXT = frozenset({"annotations", "openAPIV3Schema", "deprecationWarning"})
 
@@ -29,12 +29,12 @@ def action_that_broke(text: str, error_line: int) -> int | None:
     for number, line in enumerate(text.split("\n"), start=1):
         if "{{" not in line or line.lstrip().startswith("#"):
             continue
-        if number == error_line and re.search(_ACTION, line):
+        # Descriptions quote templates too, so a line that parsed must be plainly Helm's.
+        is_near = error_line - 2 <= number <= error_line
+        is_suspect = is_near or "{{-" in line or re.search(_HELM_ACTION, line)
+        start = ".*" if number == error_line else _OPENS_A_VALUE
+        if is_suspect and re.match(start + _ACTION, line):
             return number
-        # Descriptions quote templates too, so an action elsewhere must be Helm's own, or trim.
-        is_helms = "{{-" in line or re.search(_HELM_ACTION, line)
-        if (is_helms or number >= error_line - 2) and re.match(_OPENS_A_VALUE + _ACTION, line):
-            return number if is_helms or number <= error_line else None
     return None
 
 

@@ -3,8 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from crdtrack.model.errors import CrdtrackError
+from crdtrack.model.errors import CrdtrackError, NotFound
 from crdtrack.model.text import one_line
+
+
+class AbsentPath(NotFound):
+    """The revision exists and lacks the path, which in a base only means that the path is new."""
 
 
 @contextmanager

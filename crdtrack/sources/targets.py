@@ -13,14 +13,10 @@ from crdtrack.sources.errors import reading
 from crdtrack.sources.release import is_manifest
 
 _ARCHIVES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst", ".zip")
-_UNSUPPORTED = {
-    "git": "check out the revision and name its folder",
-    "cluster": "pipe `oc get crd -o yaml` to the target `-`",
-}
 
 
 def read_target(target: str, access: RegistryAccess | None = None) -> Manifests:
-    """Read a file, folder, archive, standard input or image. What exists on disk goes first."""
+    """Read a file, folder, archive, standard input, revision or image. What is on disk wins."""
     if not target:
         raise BadInput("the target is empty: name a file, a folder or an image")
     if target == "-":
@@ -31,8 +27,14 @@ def read_target(target: str, access: RegistryAccess | None = None) -> Manifests:
             return _read_path(Path(target))
 
     kind, colon, rest = target.partition(":")
-    if colon and kind in _UNSUPPORTED:
-        cause = f"{kind}: targets are not supported yet; {_UNSUPPORTED[kind]}"
+    if colon and kind == "git":
+        from crdtrack.sources.git import read_git
+
+        return read_git(target)
+    if colon and kind == "cluster":
+        cause = (
+            "cluster: targets are not supported yet; pipe `oc get crd -o yaml` to the target `-`"
+        )
         raise BadInput(one_line(f"cannot read {target}: {cause}"))
     if colon and kind == "oci":
         return _read_from_layout(rest)

@@ -135,7 +135,7 @@ def test_a_mistyped_path_never_reaches_the_network(target):
     ("target", "message"),
     [
         ("", "the target is empty"),
-        ("git:repo@main", "git: targets are not supported yet"),
+        ("git:repo", "it names no ref"),
         ("cluster:", "cluster: targets are not supported yet"),
         ("docker://127.0.0.1:1/ocp/release", "needs :TAG or @DIGEST"),
         ("docker://ocp/release:1", "not a repository"),

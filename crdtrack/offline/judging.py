@@ -1,0 +1,137 @@
+"""The results of the chosen checks on what was loaded."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from crdtrack.checks.base import Check, CheckInput, Reference
+from crdtrack.checks.plan import applies
+from crdtrack.model.results import Finding, Judgement, Outcome, Severity
+from crdtrack.model.text import count
+from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, hiding
+from crdtrack.offline.request import Request
+from crdtrack.offline.results import Result, not_judged
+from crdtrack.offline.wording import listing, name_of, suggestion
+
+if TYPE_CHECKING:
+    from crdtrack.offline.references import OtherSide
+
+
+class Run:
+    def __init__(
+        self,
+        request: Request,
+        checks: Sequence[Check],
+        targets: Sequence[Loaded],
+        sides: Mapping[Reference, "OtherSide"],
+        note: Callable[[str], None],
+    ) -> None:
+        self._request = request
+        self._checks = checks
+        self._targets = targets
+        self._sides = sides
+        self._crds = [crd for target in targets for crd in target.crds]
+        self._problems = [problem for target in targets for problem in target.problems]
+        self._image = targets[0].image if len(targets) == 1 else None
+        self._note = note
+
+    def results(self) -> Iterator[Result]:
+        for target in self._targets:
+            yield from self._present(target)
+        for check in self._checks:
+            if check.reference and check.judges_absence:
+                yield from self._gone(check, self._sides[check.reference])
+            if check.only_crd:
+                yield from self._expected(check, check.only_crd)
+        for side in self._sides.values():
+            image = side.loaded.image
+            for problem in side.loaded.problems:
+                yield Result.of_problem(problem, image.version if image else None)
+
+    def _present(self, target: Loaded) -> Iterator[Result]:
+        version = target.image.version if target.image else None
+        for entry in target.entries:
+            if isinstance(entry, Problem):
+                yield Result.of_problem(entry, version)
+            elif self._request.wants(entry.crd.name):
+                for check in self._checks:
+                    if applies(check, entry.crd.name, absent=False):
+                        judgement = self._judge(check, entry)
+                        result = Result.of_crd(entry, check.name, judgement, version)
+                        yield replace(result, preexisting=self._in_base(check, entry, judgement))
+
+    def _gone(self, check: Check, side: "OtherSide") -> Iterator[Result]:
+        absent = [
+            each
+            for each in side.absent_from(self._crds)
+            if self._request.wants(each.crd.name) and applies(check, each.crd.name, absent=True)
+        ]
+        if side.outgrows(self._targets):
+            absent = self._asked_for_by_name(absent, check)
+        for subject in absent:
+            if self._image and self._image.kubernetes and not self._request.kubernetes:
+                subject = subject._replace(kubernetes=self._image.kubernetes)
+            if problem := hiding(subject.crd.name, self._problems):
+                message = f"The CRD is gone, or is in {problem.file}, which cannot be read."
+                judgement = not_judged("crd-unreadable", message)
+            else:
+                judgement = self._judge(check, subject)
+            yield Result.of_crd(subject, check.name, judgement, self._version)
+
+    def _asked_for_by_name(self, absent: list[LoadedCrd], check: Check) -> list[LoadedCrd]:
+        if self._request.crds:
+            present = {each.crd.name for each in self._crds}
+            return [each for each in absent if each.crd.name not in present]
+        if self._crds and (names := sorted({each.crd.name for each in absent})):
+            self._note(
+                f"one file was given, so it was not held to the rest of --{check.reference} "
+                f"({count(len(names), 'CRD')}: {listing(names)}); name a folder to find removals"
+            )
+        return []
+
+    def _expected(self, check: Check, name: str) -> Iterator[Result]:
+        names = {each.crd.name for each in self._crds}
+        if name in names or not self._request.wants(name):
+            return
+        targets = self._request.targets
+        message = f"There is no CRD named {name} in {name_of(targets)}{suggestion(name, names)}"
+        if problem := hiding(name, self._problems):
+            message = f"The CRD is not there, or is in {problem.file}, which cannot be read"
+        judgement = not_judged("crd-missing", message if message.endswith("?") else f"{message}.")
+        yield Result(targets[0], judgement, version=self._version, crd=name, check=check.name)
+
+    @property
+    def _version(self) -> str | None:
+        return self._image.version if self._image else None
+
+    def _judge(self, check: Check, subject: LoadedCrd) -> Judgement:
+        given = CheckInput(subject.crd, subject.kubernetes, subject.kubernetes_assumed)
+        if check.reference is None:
+            return check.judge(given)
+        side = self._sides[check.reference]
+        references = tuple(each.crd for each in side.counterparts(subject))
+        judgement = check.judge(replace(given, references=references))
+        problem = side.obscured_by(subject.crd)
+        if problem and judgement.outcome is not Outcome.FAIL:
+            message = (
+                f"What to compare the CRD with may be in {problem.file}, which cannot be read."
+            )
+            return not_judged("reference-unreadable", message)
+        return judgement
+
+    def _in_base(self, check: Check, subject: LoadedCrd, new: Judgement) -> frozenset[Finding]:
+        """With `--only-new`, the findings that the same check makes of the base."""
+        if not (self._request.only_new and new.findings) or check.reference is Reference.AGAINST:
+            return frozenset()
+        if new.outcome is Outcome.ERROR:
+            return frozenset()  # What could not be judged may have become worse.
+        known = set()
+        for old in self._sides[Reference.AGAINST].counterparts(subject):
+            if old.kubernetes_assumed and not subject.kubernetes_assumed:
+                old = old._replace(kubernetes=subject.kubernetes, kubernetes_assumed=False)
+            for finding in self._judge(check, old).findings:
+                # A warning that has become an error is new.
+                known |= {
+                    (finding.rule, finding.path, s) for s in (finding.severity, Severity.WARNING)
+                }
+        return frozenset(f for f in new.findings if (f.rule, f.path, f.severity) in known)

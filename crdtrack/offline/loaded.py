@@ -1,0 +1,88 @@
+"""What a TARGET turned out to hold."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.manifests import ManifestFile, ReleaseImage
+from crdtrack.model.text import one_line
+from crdtrack.schema.crd import Crd
+from crdtrack.schema.documents import Steps
+from crdtrack.schema.reader import Place, describe
+
+
+class LoadedCrd(NamedTuple):
+    crd: Crd
+    source: ManifestFile
+    place: Place
+    kubernetes: KubernetesVersion
+    kubernetes_assumed: bool
+
+    @property
+    def file(self) -> str:
+        return self.source.path
+
+    @property
+    def operator(self) -> str | None:
+        return self.source.operator
+
+    def line_of(self, field: str) -> int:
+        """The line of a field in the server's spelling, or of the nearest value around it."""
+        from crdtrack.schema.fields import steps_to
+
+        return self.line_at(steps_to(field, self.crd.document))
+
+    def line_at(self, steps: Steps) -> int:
+        from crdtrack.schema.lines import line_at
+
+        return line_at(self.source.data, self.place.steps + (() if self.place.embedded else steps))
+
+
+class Problem(NamedTuple):
+    """A target, a file or a CRD in a file that could not be read."""
+
+    file: str
+    message: str
+    """Names the file and the cause."""
+    operator: str | None = None
+    line: int | None = None
+    crd_name: str | None = None
+    """Known when the file names the one CRD that is missing from it."""
+
+    @classmethod
+    def in_file(
+        cls, file: ManifestFile, cause: str, line: int = 0, crd_name: str | None = None
+    ) -> "Problem":
+        message = one_line(describe(file.path, line, cause))
+        return cls(file.path, message, file.operator, line or None, crd_name)
+
+    def __str__(self) -> str:
+        return self.message
+
+    def may_hide(self, crd_name: str) -> bool:
+        """Whether this CRD could be what was not read, and so cannot be called gone or new."""
+        return self.crd_name in (None, crd_name)
+
+
+class Loaded:
+    def __init__(
+        self,
+        entries: Sequence[LoadedCrd | Problem] = (),
+        notes: Sequence[str] = (),
+        *,
+        image: ReleaseImage | None = None,
+        is_one_file: bool = False,
+    ) -> None:
+        self.entries = entries
+        """In the order of the files."""
+        self.crds = [entry for entry in entries if isinstance(entry, LoadedCrd)]
+        self.problems = [entry for entry in entries if isinstance(entry, Problem)]
+        self.notes = list(notes)
+        """Sentences for stderr, about what was left out on purpose."""
+        self.image = image
+        self.is_one_file = is_one_file
+        """The target named a file or standard input, rather than a collection of files."""
+
+
+def hiding(crd_name: str, problems: Sequence[Problem]) -> Problem | None:
+    return next((problem for problem in problems if problem.may_hide(crd_name)), None)

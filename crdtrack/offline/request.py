@@ -1,0 +1,126 @@
+"""What `crdtrack check` was asked to do, and which checks that means."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from crdtrack.checks.base import Check, Reference
+from crdtrack.checks.catalog import CHECKS, COMPARISONS, find_check
+from crdtrack.model.errors import BadInput
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.manifests import ManifestFile
+from crdtrack.model.text import did_you_mean
+from crdtrack.offline.wording import listing
+from crdtrack.sources.access import RegistryAccess
+from crdtrack.sources.targets import read_target
+
+ADMISSION = "admission"
+_EXPECT = "expect"
+
+
+class Request(NamedTuple):
+    """One field for each option of the command."""
+
+    targets: Sequence[str]
+    checks: Sequence[str] = ()
+    crds: Sequence[str] = ()
+    kubernetes: KubernetesVersion | None = None
+    against: str | None = None
+    declared: str | None = None
+    expect: Sequence[str] = ()
+    dry_run_on: str | None = None
+    only_new: bool = False
+    waivers: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    access: RegistryAccess | None = None
+
+    @property
+    def references(self) -> dict[Reference, str]:
+        given = {Reference.AGAINST: self.against, Reference.DECLARED: self.declared}
+        return {reference: target for reference, target in given.items() if target is not None}
+
+    def wants(self, crd_name: str) -> bool:
+        return not self.crds or crd_name in self.crds
+
+
+def choose_checks(request: Request) -> list[Check]:
+    """Those named or, if none is, all that have what they need."""
+    _refuse_contradictions(request)
+    expectations = _read_expectations(request.expect)
+    comparisons = [name for name, needs in COMPARISONS.items() if needs in request.references]
+    chosen: dict[str, Check] = {}
+    for name in request.checks or [*CHECKS, *comparisons, *expectations]:
+        if name.partition(":")[0] == _EXPECT:
+            chosen |= _expectations_named(name, expectations)
+        elif name in COMPARISONS and name not in comparisons:
+            raise BadInput(f"the check {name} compares, so it needs --{COMPARISONS[name]} TARGET")
+        else:
+            chosen[name] = find_check(name)
+    if request.dry_run_on is not None and ADMISSION not in chosen:
+        raise BadInput(f"--dry-run-on is for the check {ADMISSION}, which --check leaves out")
+    return list(chosen.values())
+
+
+def idle_options(request: Request, checks: Sequence[Check]) -> Iterator[str]:
+    """A note for each option that `--check` leaves with nothing to do."""
+    for reference in request.references.keys() - references_needed(request, checks).keys():
+        yield f"--{reference} has no effect, since --check leaves out the check that uses it"
+    if request.expect and not any(check.only_crd for check in checks):
+        yield f"--expect has no effect, since --check names no expectation; add --check {_EXPECT}"
+
+
+def references_needed(request: Request, checks: Sequence[Check]) -> dict[Reference, str]:
+    needed = {check.reference for check in checks}
+    if request.only_new:
+        needed.add(Reference.AGAINST)
+    return {key: target for key, target in request.references.items() if key in needed}
+
+
+def read_files(targets: Sequence[str]) -> Iterator[ManifestFile]:
+    """The files that an option names. Unlike with CRDs, one that is unreadable ends the run."""
+    for target in dict.fromkeys(targets):
+        files = read_target(target).files
+        if not files:
+            raise BadInput(f"there is no YAML or JSON file in {target}")
+        for file in files:
+            if file.problem:
+                raise BadInput(f"{file.path}: {file.problem}")
+            yield file
+
+
+def _refuse_contradictions(request: Request) -> None:
+    readers = {
+        "TARGET": request.targets,
+        "--expect": request.expect,
+        "--waivers": request.waivers,
+        **{f"--{reference}": [target] for reference, target in request.references.items()},
+    }
+    if len(piped := [option for option, targets in readers.items() if "-" in targets]) > 1:
+        raise BadInput(f"standard input can be read once, but {' and '.join(piped)} name it")
+    if request.only_new and request.against is None:
+        raise BadInput("--only-new needs the base: give --against TARGET")
+
+
+def _read_expectations(targets: Sequence[str]) -> dict[str, Check]:
+    if not targets:
+        return {}
+    from crdtrack.checks.expect import read_expectations
+
+    checks: dict[str, Check] = {}
+    for file in read_files(targets):
+        for expectation in read_expectations(file.data, file.path):
+            check = expectation.check
+            first = checks.setdefault(check.name, check)
+            if (first.only_crd, first.settings) != (check.only_crd, check.settings):
+                raise BadInput(f"{file.path}: another expectation is named {expectation.name} too")
+    return checks
+
+
+def _expectations_named(name: str, given: Mapping[str, Check]) -> Mapping[str, Check]:
+    if not given:
+        raise BadInput(f"the check {name} needs the file that holds it: give --expect FILE")
+    if name == _EXPECT:
+        return given
+    if name not in given:
+        hint = did_you_mean(name, given) or f"; there are {listing(list(given))}"
+        raise BadInput(f"there is no expectation {name} in the files given{hint}")
+    return {name: given[name]}

@@ -1,0 +1,102 @@
+"""Setting aside what a source tree holds that only looks like a CRD: patches and templates."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from crdtrack.model.manifests import ManifestFile
+from crdtrack.model.text import count
+from crdtrack.offline.loaded import LoadedCrd, Problem
+from crdtrack.offline.wording import listing
+from crdtrack.schema import patches, templates
+from crdtrack.schema.reader import crd_mentions, describe
+
+_Entries = list[LoadedCrd | Problem]
+
+
+def screen(
+    entries: _Entries, files: Sequence[ManifestFile], *, named_by_user: bool
+) -> tuple[_Entries, list[str]]:
+    """The entries to keep, and notes on the others."""
+    notes: list[str] = []
+    entries = _without_patches(entries, files, notes)
+    entries = list(_with_templates_refused(entries, notes))
+    return entries if named_by_user else _without_idle_templates(entries, files, notes), notes
+
+
+def _without_patches(
+    entries: _Entries, files: Sequence[ManifestFile], notes: list[str]
+) -> _Entries:
+    listed = patches.listed_patches(files)
+    kept: _Entries = []
+    skipped = []
+    for entry in entries:
+        if isinstance(entry, LoadedCrd) and patches.is_patch(entry.crd, entry.file, listed):
+            skipped.append(entry.file)
+        else:
+            kept.append(entry)
+    if skipped:
+        what = count(len(skipped), "partial CRD")
+        notes.append(f"skipped {what} that kustomize applies as a patch: {_files(skipped)}")
+    return kept
+
+
+def _with_templates_refused(entries: _Entries, notes: list[str]) -> Iterator[LoadedCrd | Problem]:
+    """A template can happen to parse. Where its actions are only text, it can still be judged."""
+    for entry in entries:
+        if isinstance(entry, Problem) or not (action := _action_in(entry)):
+            yield entry
+        elif action.harmless:
+            cause = "this looks like an unrendered Helm template; it was read as it is"
+            notes.append(describe(entry.file, entry.line_at(action.steps), cause))
+            yield entry
+        else:
+            line = entry.line_at(action.steps)
+            yield Problem.in_file(entry.source, templates.UNRENDERED, line, entry.crd.name)
+
+
+def _action_in(entry: LoadedCrd) -> templates.Action | None:
+    has_braces = b"{{" in entry.source.data or b"{\0{" in entry.source.data
+    return templates.action_in(entry.crd.document) if has_braces else None
+
+
+def _without_idle_templates(
+    entries: _Entries, files: Sequence[ManifestFile], notes: list[str]
+) -> _Entries:
+    """Leaves out templates of other kinds, and a chart's copies of CRDs that were read."""
+    unrendered = {
+        entry.file
+        for entry in entries
+        if isinstance(entry, Problem) and entry.message.endswith(templates.UNRENDERED)
+    }
+    if not unrendered:
+        return entries
+    read = {entry.crd.name for entry in entries if isinstance(entry, LoadedCrd)}
+    charts = tuple(
+        file.path.removesuffix("Chart.yaml") + "templates/"
+        for file in files
+        if re.search(r"(?:^|[/:])Chart\.yaml$", file.path)
+    )
+    idle = [
+        file.path
+        for file in files
+        if file.path in unrendered
+        and _defines_only(file.data, read if file.path.startswith(charts) else set())
+    ]
+    if idle:
+        what = count(len(idle), "unrendered Helm template")
+        notes.append(f"skipped {what} with no CRD that is not read elsewhere: {_files(idle)}")
+    return [entry for entry in entries if isinstance(entry, LoadedCrd) or entry.file not in idle]
+
+
+def _defines_only(template: bytes, crd_names: set[str]) -> bool:
+    named = re.findall(
+        r"""(?m)^ +name: ["']?([\w.-]+)["']?\s*$""", template.decode(errors="ignore")
+    )
+    return len(list(crd_mentions(template))) <= len(crd_names.intersection(named))
+
+
+def _files(paths: list[str]) -> str:
+    paths = list(dict.fromkeys(paths))
+    folder = posixpath.dirname(posixpath.commonprefix(paths))
+    return f"in {folder}" if folder and len(paths) > 1 else listing(paths)
