@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from importlib import import_module
 
+from crdtrack.checks.admission import ADMISSION
 from crdtrack.checks.base import Check, Reference
 from crdtrack.checks.explain import EXPLAIN
 from crdtrack.checks.structural import STRUCTURAL
 from crdtrack.model.errors import BadInput
 from crdtrack.model.text import did_you_mean
 
-CHECKS: Mapping[str, Check] = {check.name: check for check in (STRUCTURAL, EXPLAIN)}
+CHECKS: Mapping[str, Check] = {check.name: check for check in (ADMISSION, STRUCTURAL, EXPLAIN)}
 """Those that need nothing but the CRD, and so always run."""
 
 COMPARISONS: Mapping[str, Reference] = {

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from crdtrack.checks.recent import remember_last
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.schema import decoding, eras
@@ -15,6 +16,10 @@ CHANGES = (*decoding.CHANGES, eras.V1_SERVED, eras.V1BETA1_REMOVED)
 """Every change that this module depends on."""
 
 SHARED_SCHEMA_FIELD = "spec.validation.openAPIV3Schema"
+SCHEMAS_REMEMBERED = 4
+"""Few CRDs have more distinct schemas. Those that do are walked once for each check."""
+
+_decoded = remember_last(1)(decode)
 
 # Map types were never added to the server's list.
 _NEED_STRUCTURE = frozenset(
@@ -25,6 +30,7 @@ _NEED_STRUCTURE = frozenset(
         "int-or-string",
         "list-type",
         "list-map-keys",
+        "validations",
     )
 )
 
@@ -47,7 +53,7 @@ def judge_decoded(crd: Crd, era: KubernetesVersion, judge: Callable[[Crd], Judge
     if unserved := unserved_api(crd, era):
         return _could_not_judge(unserved)
     try:
-        return judge(decode(crd, era))
+        return judge(_decoded(crd, eras.era_of(era, decoding.CHANGES)))
     except Undecodable as error:
         message = f"The API server cannot decode the CRD: {error}."
         return _could_not_judge(
@@ -93,13 +99,25 @@ def per_version_schemas(crd: Crd) -> list[PlacedSchema]:
 
 def must_be_structural(crd: Crd) -> bool:
     """Whether the server refuses this CRD for a violation, rather than setting a condition."""
-    if crd.api_version == V1 or not crd.preserves_unknown_fields:
-        return True
+    return crd.api_version == V1 or not crd.preserves_unknown_fields or uses_extensions(crd)
+
+
+def uses_extensions(crd: Crd) -> bool:
     return any(
         not _NEED_STRUCTURE.isdisjoint(node.schema)
         for placed in placed_schemas(crd)
-        for node in walk(Node(placed.schema), clauses=True)
+        for node in every_node(placed.schema)
     )
+
+
+@remember_last(SCHEMAS_REMEMBERED)
+def every_node(schema: Schema) -> tuple[Node, ...]:
+    """The root and all below it, inside junctors too, in the file's order."""
+    return tuple(walk(Node(schema), clauses=True))
+
+
+def nodes_with(schema: Schema, keyword: str) -> list[Node]:
+    return [node for node in every_node(schema) if keyword in node.schema]
 
 
 def _could_not_judge(finding: Finding) -> Judgement:

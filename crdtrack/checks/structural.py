@@ -109,7 +109,7 @@ def _skip(rule: str, message: str) -> Judgement:
 
 STRUCTURAL = Check(
     name="structural",
-    version=1,
+    version=2,
     summary="The API server finds the schema structural.",
     behaviour=lambda kubernetes: str(eras.era_of(kubernetes, _CHANGES)),
     judge=_judge,

@@ -3,18 +3,26 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from crdtrack.checks.recent import remember_last
+from crdtrack.checks.server_view import SCHEMAS_REMEMBERED, every_node
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema import eras
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.patterns import pattern_problem
-from crdtrack.schema.walk import Node, Role, walk
+from crdtrack.schema.walk import JUNCTORS, Node, Role
 
-CHANGES = (eras.SHORT_NAMED_GROUPS, eras.CLAUSES_MAY_CLOSE_OBJECTS, eras.EXAMPLES_ARE_STRUCTURE)
+CHANGES = (
+    eras.SHORT_NAMED_GROUPS,
+    eras.CLAUSES_MAY_CLOSE_OBJECTS,
+    eras.LONG_CLASS_NAMES,
+    eras.EXAMPLES_ARE_STRUCTURE,
+)
 """Every change that the rules depend on."""
 
 PRESERVE = "x-kubernetes-preserve-unknown-fields"
 EMBEDDED = "x-kubernetes-embedded-resource"
 INT_OR_STRING = "x-kubernetes-int-or-string"
+VALIDATIONS = "x-kubernetes-validations"
 UNSUPPORTED_KEYWORD = "unsupported-keyword"
 
 _UNSUPPORTED = {
@@ -26,9 +34,11 @@ _UNSUPPORTED = {
     "patternProperties": "use additionalProperties",
     "additionalItems": "remove it",
 }
+_MAYBE_UNSUPPORTED = frozenset({*_UNSUPPORTED, "items", PRESERVE})
+_HAVE_RULES = JUNCTORS | {"pattern", EMBEDDED, INT_OR_STRING}
 _OUTSIDE_CLAUSES_ONLY = frozenset(
     {"type", "title", "description", "default", "nullable", "additionalProperties"}
-    | {PRESERVE, EMBEDDED, INT_OR_STRING, "x-kubernetes-validations"}
+    | {PRESERVE, EMBEDDED, INT_OR_STRING, VALIDATIONS}
     | {"x-kubernetes-list-type", "x-kubernetes-list-map-keys", "x-kubernetes-map-type"}
 )
 _TYPE_MISSING = {
@@ -61,16 +71,28 @@ class Violation(NamedTuple):
 
 def find_violations(schema: Schema, era: KubernetesVersion) -> list[Violation]:
     """Sorted by field. Like the server, it looks no further if a keyword is unsupported."""
-    root = Node(schema)
-    unsupported = [found for node in walk(root, clauses=True) for found in _unsupported(node)]
-    return sorted(unsupported or _Rules(era).violations(root))
+    return list(_violations(schema, eras.era_of(era, CHANGES)))
+
+
+@remember_last(SCHEMAS_REMEMBERED)
+def _violations(schema: Schema, era: KubernetesVersion) -> list[Violation]:
+    nodes = every_node(schema)
+    unsupported = [
+        found
+        for node in nodes
+        if not _MAYBE_UNSUPPORTED.isdisjoint(node.schema)
+        for found in unsupported_keywords(node)
+    ]
+    # The server names `$schema` only if it has no other keyword to name.
+    named = [found for found in unsupported if found.always_refused]
+    return sorted(named or unsupported or _Rules(era).violations(nodes))
 
 
 def _at(node: Node, keyword: str, rule: str, message: str) -> Violation:
     return Violation(f"{node.field}.{keyword}" if keyword else node.field, rule, node.path, message)
 
 
-def _unsupported(node: Node) -> Iterator[Violation]:
+def unsupported_keywords(node: Node) -> Iterator[Violation]:
     for keyword in node.schema.keys() & _UNSUPPORTED.keys():
         message = f"Kubernetes does not support `{keyword}`; {_UNSUPPORTED[keyword]}."
         yield _at(node, keyword, UNSUPPORTED_KEYWORD, message)
@@ -85,16 +107,20 @@ def _unsupported(node: Node) -> Iterator[Violation]:
 class _Rules:
     def __init__(self, era: KubernetesVersion) -> None:
         self._short_named_groups = era >= eras.SHORT_NAMED_GROUPS
+        self._long_class_names = era >= eras.LONG_CLASS_NAMES
         self._clauses_may_close_objects = era >= eras.CLAUSES_MAY_CLOSE_OBJECTS
         self._ignored = set() if era >= eras.EXAMPLES_ARE_STRUCTURE else {"example", "externalDocs"}
 
-    def violations(self, root: Node) -> Iterator[Violation]:
+    def violations(self, nodes: tuple[Node, ...]) -> Iterator[Violation]:
+        root = nodes[0]
         yield from _root(root)
         yield from self._root_metadata(root.property("metadata"))
         # The server asks this of the root's junctors only.
         for clause in root.clauses():
             yield from _undeclared(clause, root)
-        for node in walk(root):
+        for node in nodes:
+            if (node is not root and _is_plain(node.schema)) or in_junctor(node):
+                continue
             yield from _type(node)
             yield from _extensions(node)
             yield from self._pattern(node)
@@ -114,7 +140,11 @@ class _Rules:
 
     def _pattern(self, node: Node) -> Iterator[Violation]:
         pattern = node.schema.get("pattern")
-        problem = pattern and pattern_problem(pattern, short_named_groups=self._short_named_groups)
+        problem = pattern and pattern_problem(
+            pattern,
+            short_named_groups=self._short_named_groups,
+            long_class_names=self._long_class_names,
+        )
         if problem:
             message = f"The pattern is not valid ({problem[:120]}); rewrite it in Go's RE2 syntax."
             yield _at(node, "pattern", "pattern-invalid", message)
@@ -155,6 +185,17 @@ class _Rules:
         for inner in node.clauses() + node.children():
             if inner.role is not Role.MAP_VALUE:
                 yield from self._inside_junctor(inner, exempt)
+
+
+def in_junctor(node: Node) -> bool:
+    return any(above.role is Role.CLAUSE for above in node.lineage())
+
+
+def _is_plain(schema: Schema) -> bool:
+    """Most fields are, and no rule needs to look at them."""
+    stated = schema.get("type")
+    is_typed = stated is not None and (stated != "array" or "items" in schema)
+    return is_typed and _HAVE_RULES.isdisjoint(schema)
 
 
 def _root(root: Node) -> Iterator[Violation]:

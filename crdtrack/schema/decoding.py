@@ -12,20 +12,27 @@ from crdtrack.schema.shapes import (
     Struct,
     WrongType,
     anything,
+    binary,
     flag,
     integer,
     list_of,
     map_of,
     stated,
     text,
+    timestamp,
 )
 
 CHANGES = (
     eras.STRUCTURAL_SCHEMAS,
     eras.V1_SERVED,
     eras.MAP_TYPES,
+    eras.DEPRECATION_WARNINGS,
     eras.KEYS_ALWAYS_CASE_SENSITIVE,
     eras.VALIDATION_RULES,
+    eras.MESSAGE_EXPRESSIONS,
+    eras.RULE_REASONS,
+    eras.OPTIONAL_OLD_SELF,
+    eras.SELECTABLE_FIELDS,
 )
 """Every change that decoding depends on."""
 
@@ -56,8 +63,14 @@ def decode(crd: Crd, era: KubernetesVersion) -> Crd:
         raise Undecodable(_problem(field, error), field=field, path=".".join(names)) from error
 
 
+def schema_keywords(era: KubernetesVersion) -> list[str]:
+    return list(_schema(era, ignore_case=False).fields)
+
+
 def _problem(field: str, error: WrongType) -> str:
     found = _JSON_TYPES.get(type(error.value)) or f"the number {error.value}"
+    if isinstance(error.value, str):
+        found = f"a string, {error.value[:40]!r}"
     problem = f"{field} must be {error.expected}, but is {found}"
     if error.expected == "a string" and isinstance(error.value, bool):
         return f"{problem}: quote it, since YAML reads a bare y, n, yes, no, on or off as a boolean"
@@ -68,24 +81,37 @@ def _texts(*names: str) -> dict[str, Decoder]:
     return dict.fromkeys(names, text)
 
 
+_OWNER = Struct(
+    _texts("apiVersion", "kind", "name", "uid") | {"controller": flag, "blockOwnerDeletion": flag}
+)
+_MANAGER = Struct(
+    _texts("manager", "operation", "apiVersion", "fieldsType", "subresource")
+    | {"time": timestamp, "fieldsV1": anything}
+)
+OBJECT_META = Struct(
+    _texts("name", "generateName", "namespace", "selfLink", "uid", "resourceVersion")
+    | dict.fromkeys(("creationTimestamp", "deletionTimestamp"), timestamp)
+    | dict.fromkeys(("generation", "deletionGracePeriodSeconds"), integer(64))
+    | {"labels": map_of(text), "annotations": map_of(text), "finalizers": _TEXTS}
+    | {"ownerReferences": list_of(_OWNER), "managedFields": list_of(_MANAGER)}
+)
+
+
 @cache
 def _document(era: KubernetesVersion, is_v1beta1: bool) -> Struct:
     names = Struct(
         _texts("plural", "singular", "kind", "listKind")
         | {"shortNames": _TEXTS, "categories": _TEXTS}
     )
-    metadata = Struct(
-        _texts("name", "generateName", "namespace", "uid", "resourceVersion", "creationTimestamp")
-        | {"labels": map_of(text), "annotations": map_of(text)}
-        | {"finalizers": _TEXTS, "generation": integer(64)}
+    condition = Struct(
+        _texts("type", "status", "reason", "message") | {"lastTransitionTime": timestamp}
     )
-    condition = Struct(_texts("type", "status", "reason", "message", "lastTransitionTime"))
     status = Struct(
         {"acceptedNames": names, "conditions": list_of(condition), "storedVersions": _TEXTS}
     )
     spec = Struct(_texts("group", "scope") | {"names": names} | _versioning(era, is_v1beta1))
     return Struct(
-        _texts("apiVersion", "kind") | {"metadata": metadata, "spec": spec, "status": status}
+        _texts("apiVersion", "kind") | {"metadata": OBJECT_META, "spec": spec, "status": status}
     )
 
 
@@ -100,9 +126,13 @@ def _versioning(era: KubernetesVersion, is_v1beta1: bool) -> dict[str, Decoder]:
         "subresources": Struct({"status": Struct({}), "scale": scale}),
         "additionalPrinterColumns": list_of(column),
     }
+    if era >= eras.SELECTABLE_FIELDS:
+        per_version["selectableFields"] = list_of(Struct(_texts("jsonPath")))
     version = Struct(
         per_version | {"name": text, "served": flag, "storage": flag, "schema": validation}
     )
+    if era >= eras.DEPRECATION_WARNINGS:
+        version.fields |= {"deprecated": flag, "deprecationWarning": _STATED_TEXT}
     fields = {"versions": list_of(version), "conversion": _conversion(is_v1beta1)}
     if era >= eras.STRUCTURAL_SCHEMAS:
         fields["preserveUnknownFields"] = _STATED_FLAG
@@ -113,7 +143,7 @@ def _versioning(era: KubernetesVersion, is_v1beta1: bool) -> dict[str, Decoder]:
 
 def _conversion(is_v1beta1: bool) -> Decoder:
     service = Struct(_texts("namespace", "name", "path") | {"port": integer(32)})
-    client = Struct({"url": _STATED_TEXT, "caBundle": text, "service": service})
+    client = Struct({"url": _STATED_TEXT, "caBundle": binary, "service": service})
     review = {"conversionReviewVersions": _TEXTS}
     if is_v1beta1:
         return Struct({"strategy": text, "webhookClientConfig": client, **review})
@@ -138,7 +168,12 @@ def _schema(era: KubernetesVersion, *, ignore_case: bool) -> Struct:
             raise WrongType("a schema, true or false", value)
         return value if isinstance(value, bool) else inner(value)
 
-    schema.fields |= {"items": items, "not": schema, "dependencies": map_of(anything)}
+    def dependency(value: Any) -> Any:
+        if isinstance(value, list):
+            return _TEXTS(value)
+        return inner(value) if isinstance(value, dict) else None
+
+    schema.fields |= {"items": items, "not": schema, "dependencies": map_of(dependency)}
     schema.fields |= dict.fromkeys(("additionalProperties", "additionalItems"), schema_or_flag)
     schema.fields |= dict.fromkeys(("allOf", "anyOf", "oneOf"), list_of(schema))
     schema.fields |= dict.fromkeys(
@@ -160,10 +195,15 @@ def _plain_keywords(era: KubernetesVersion) -> dict[str, Decoder]:
     )
     keywords |= {"default": anything, "example": anything, "enum": list_of(anything)}
     keywords |= {"required": _TEXTS, "externalDocs": Struct(_texts("description", "url"))}
-    rule = Struct(
-        _texts("rule", "message", "messageExpression", "reason", "fieldPath")
-        | {"optionalOldSelf": _STATED_FLAG}
+    rule_keys = (
+        (eras.VALIDATION_RULES, "rule", text),
+        (eras.VALIDATION_RULES, "message", text),
+        (eras.MESSAGE_EXPRESSIONS, "messageExpression", text),
+        (eras.RULE_REASONS, "reason", _STATED_TEXT),
+        (eras.RULE_REASONS, "fieldPath", text),
+        (eras.OPTIONAL_OLD_SELF, "optionalOldSelf", _STATED_FLAG),
     )
+    rule = Struct({key: decoder for since, key, decoder in rule_keys if era >= since})
     extensions = (
         (eras.STRUCTURAL_SCHEMAS, "preserve-unknown-fields", _STATED_FLAG),
         (eras.STRUCTURAL_SCHEMAS, "embedded-resource", flag),

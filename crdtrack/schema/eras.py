@@ -12,33 +12,49 @@ from crdtrack.schema.crd import V1, V1BETA1
 _version = KubernetesVersion.parse
 
 BEGINNING = _version("1.0.0")
+REVIEW_VERSIONS = _version("1.14.0")
+"""Also brought `nullable`."""
 STRUCTURAL_SCHEMAS = _version("1.15.0")
+"""Also turned on conversion webhooks, and schemas for single versions."""
 PRESERVED_ROOT_UNPUBLISHED = _version("1.15.1")
 UNPRUNED_CRD_UNPUBLISHED = _version("1.15.4")
 V1_SERVED = _version("1.16.0-beta.1")
 """Also brought list types, and until the next change published almost any schema."""
 PUBLISHING_SETTLED = _version("1.16.0-rc.2")
+ATOMIC_SET_ITEMS = _version("1.16.4")
 MAP_TYPES = _version("1.17.0")
 """Also made the NonStructuralSchema condition number versions instead of naming them."""
 CONDITION_PER_VERSION = _version("1.18.0")
+LIST_KEYS_REQUIRED = _version("1.18.0")
 PRESERVED_ARRAYS_MENDED = _version("1.18.13")
+DEPRECATION_WARNINGS = _version("1.19.0")
 CONDITION_NEEDS_PRUNING = _version("1.20.0")
 V1BETA1_REMOVED = _version("1.22.0")
 KEYS_ALWAYS_CASE_SENSITIVE = _version("1.23.0")
+ITEMS_NUMBERED = _version("1.24.0")
+"""An error in an item of a default has the item's index in its field."""
 VALIDATION_RULES = _version("1.25.0")
 EXPLAIN_READS_OPENAPI_V3 = _version("1.27.0")
+MESSAGE_EXPRESSIONS = _version("1.27.0")
+RULE_REASONS = _version("1.28.0")
+"""Also brought `fieldPath`."""
+OPTIONAL_OLD_SELF = _version("1.30.0")
 SHORT_NAMED_GROUPS = _version("1.30.0")
 """Built with Go 1.22, whose patterns may say `(?<name>...)`."""
 CLAUSES_MAY_CLOSE_OBJECTS = _version("1.31.0")
+SELECTABLE_FIELDS = _version("1.31.0")
+LONG_CLASS_NAMES = _version("1.34.0")
+r"""Built with Go 1.25, whose patterns may say `\p{Letter}`."""
 EXAMPLES_ARE_STRUCTURE = _version("1.36.0")
 
 NEWEST = _version("1.36")
 _NEWEST_WITH_V1BETA1 = _version("1.21")
 
-# From, until, and the version that they act like: a change reached an older branch first.
+# A change that reached an older branch first; from and until when a newer branch lacked it; and
+# the version that those act like.
 _LAGGING = (
-    (_version("1.16.0-alpha.0"), V1_SERVED, PRESERVED_ROOT_UNPUBLISHED),
-    (_version("1.19.0"), _version("1.19.5"), CONDITION_PER_VERSION),
+    (UNPRUNED_CRD_UNPUBLISHED, _version("1.16.0-alpha.0"), V1_SERVED, PRESERVED_ROOT_UNPUBLISHED),
+    (PRESERVED_ARRAYS_MENDED, _version("1.19.0"), _version("1.19.5"), CONDITION_PER_VERSION),
 )
 
 
@@ -50,8 +66,8 @@ def era_of(
     if minor != (V1_SERVED.major, V1_SERVED.minor):
         # Only the prereleases of that one minor are told apart from their release.
         kubernetes = KubernetesVersion(*minor, kubernetes.patch)
-    for start, end, acts_like in _LAGGING:
-        if start <= kubernetes < end:
+    for change, start, end, acts_like in _LAGGING:
+        if change in changes and start <= kubernetes < end:
             kubernetes = acts_like
     return max((change for change in changes if change <= kubernetes), default=BEGINNING)
 

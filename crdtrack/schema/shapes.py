@@ -4,10 +4,14 @@ Each returns its value without unknown keys, or None for a value that Go cannot 
 absent one, and raises WrongType where Go would refuse the whole document.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 Decoder = Callable[[Any], Any]
+
+_BASE64 = r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}(?:==|[A-Za-z0-9+/]=))?"
+_TIME = r"(\d{4})-(\d\d)-(\d\d)T(\d\d?):(\d\d):(\d\d)(?:[.,]\d+)?(?:Z|[+-]\d\d:\d\d)"
 
 
 class WrongType(Exception):
@@ -51,6 +55,39 @@ def integer(bits: int) -> Decoder:
         raise WrongType(f"a whole number of at most {bits} bits", value)
 
     return decode
+
+
+def timestamp(value: Any) -> Any:
+    if value is None or (type(value) is str and _is_time(value)):
+        return value
+    raise WrongType("null or a time such as 2020-01-31T12:00:00Z", value)
+
+
+def _is_time(value: str) -> bool:
+    from datetime import UTC, datetime
+
+    if not (match := re.fullmatch(_TIME, value, re.ASCII)):
+        return False
+    year, month, day, hour, minute, second = map(int, match.groups())
+    try:
+        # Go has a year 0, and it is a leap year.
+        datetime(year or 4, month, day, hour, minute, second, tzinfo=UTC)
+    except ValueError:
+        return False
+    return True
+
+
+def binary(value: Any) -> Any:
+    """Go's bytes: base64, or a list of numbers."""
+    if type(value) is str:
+        is_valid = bool(re.fullmatch(_BASE64, value.replace("\n", "").replace("\r", "")))
+    elif type(value) is list:
+        is_valid = all(byte is None or (type(byte) is int and 0 <= byte < 256) for byte in value)
+    else:
+        is_valid = value is None
+    if is_valid:
+        return value or None
+    raise WrongType("base64", value)
 
 
 def anything(value: Any) -> Any:

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from crdtrack.schema.crd import Schema
 
+JUNCTORS = frozenset({"allOf", "anyOf", "oneOf", "not"})
+_HOLD_SCHEMAS = JUNCTORS | {"properties", "items", "additionalProperties"}
+
 
 class Role(Enum):
     ROOT = auto()
@@ -23,6 +26,16 @@ class Node(NamedTuple):
     path: str = ""
     """As `explain` spells it, passing through arrays, maps and junctors."""
     role: Role = Role.ROOT
+    parent: "Node | None" = None
+    name: str = ""
+    """Of a property."""
+
+    def lineage(self) -> Iterator["Node"]:
+        """This node, then each one above it."""
+        node: Node | None = self
+        while node is not None:
+            yield node
+            node = node.parent
 
     def property(self, name: str) -> "Node":
         """The property of that name; its schema is empty if there is none."""
@@ -31,6 +44,8 @@ class Node(NamedTuple):
             f"{self.field}.properties[{name}]",
             f"{self.path}.{name}" if self.path else name,
             Role.PROPERTY,
+            self,
+            name,
         )
 
     def item(self) -> "Node | None":
@@ -48,10 +63,10 @@ class Node(NamedTuple):
 
     def clauses(self) -> list["Node"]:
         """The further schemas that this same value is tested against."""
-        if self.schema.keys().isdisjoint(("allOf", "anyOf", "oneOf", "not")):
+        if JUNCTORS.isdisjoint(self.schema):
             return []
         clauses = [
-            Node(clause, f"{self.field}.{junctor}[{index}]", self.path, Role.CLAUSE)
+            Node(clause, f"{self.field}.{junctor}[{index}]", self.path, Role.CLAUSE, self)
             for junctor in ("allOf", "anyOf", "oneOf")
             for index, clause in enumerate(self.schema.get(junctor, ()))
         ]
@@ -61,7 +76,7 @@ class Node(NamedTuple):
         schema = self.schema.get(keyword)
         if not isinstance(schema, dict):
             return None
-        return Node(schema, f"{self.field}.{keyword}", self.path, role)
+        return Node(schema, f"{self.field}.{keyword}", self.path, role, self)
 
 
 def walk(start: Node, *, clauses: bool = False) -> Iterator[Node]:
@@ -70,4 +85,5 @@ def walk(start: Node, *, clauses: bool = False) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
-        pending += reversed(node.children() + node.clauses() if clauses else node.children())
+        if not _HOLD_SCHEMAS.isdisjoint(node.schema):
+            pending += reversed(node.children() + node.clauses() if clauses else node.children())

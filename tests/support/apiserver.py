@@ -1,6 +1,7 @@
 """A real etcd and kube-apiserver on loopback, with a kubeconfig of their own."""
 
 import json
+import os
 import secrets
 import socket
 import subprocess
@@ -8,6 +9,8 @@ import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
 
 _PATIENCE_SECONDS = 40
 
@@ -17,8 +20,13 @@ class ApiServer:
     binaries: Path
     folder: Path
 
+    @property
+    def kubeconfig(self):
+        """Its current context is named `test`."""
+        return self.folder / "kubeconfig"
+
     def kubectl(self, *arguments, stdin=None):
-        command = [self.binaries / "kubectl", "--kubeconfig", self.folder / "kubeconfig"]
+        command = [self.binaries / "kubectl", "--kubeconfig", self.kubeconfig]
         return subprocess.run(
             [*command, *arguments],
             input=stdin,
@@ -42,6 +50,28 @@ def wait_for(condition, what):
             raise TimeoutError(f"gave up waiting for {what}")
         time.sleep(0.2)
     return result
+
+
+@contextmanager
+def apiserver_of(minor, folder):
+    """Kubernetes `1.18` or `1.34`, from the folder that the environment names; else a skip."""
+    variable = f"KUBE_{minor.replace('.', '_')}_BIN"
+    if not os.environ.get(variable):
+        pytest.skip(f"set {variable} to a folder with etcd, kube-apiserver and kubectl {minor}")
+    flags = ["--insecure-port=0"] if minor == "1.18" else service_account_flags(folder)
+    with running_apiserver(Path(os.environ[variable]).resolve(), folder, *flags) as server:
+        yield server
+
+
+def service_account_flags(folder):
+    """Servers from 1.20 do not start without a key to sign tokens with."""
+    key = folder / "service-accounts.key"
+    subprocess.run(["openssl", "genrsa", "-out", key, "2048"], check=True, capture_output=True)
+    return [
+        f"--service-account-key-file={key}",
+        f"--service-account-signing-key-file={key}",
+        "--service-account-issuer=https://127.0.0.1",
+    ]
 
 
 @contextmanager

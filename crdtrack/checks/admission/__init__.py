@@ -1,0 +1,82 @@
+"""`admission`: whether this Kubernetes version would create the CRD, and every reason why not."""
+
+from dataclasses import replace
+
+from crdtrack.checks import server_view, violations
+from crdtrack.checks.admission.advice import advice
+from crdtrack.checks.admission.conversion import conversion_causes
+from crdtrack.checks.admission.names import name_causes
+from crdtrack.checks.admission.request import Request
+from crdtrack.checks.admission.schemas import schema_causes
+from crdtrack.checks.admission.size import size_findings
+from crdtrack.checks.admission.versions import version_causes
+from crdtrack.checks.base import Check, CheckInput
+from crdtrack.checks.server_view import judge_decoded
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.results import Finding, Judgement, Outcome, Severity
+from crdtrack.schema import eras
+from crdtrack.schema.crd import Crd
+from crdtrack.schema.objects import changes
+
+_CHANGES = (
+    *server_view.CHANGES,
+    *violations.CHANGES,
+    eras.REVIEW_VERSIONS,
+    eras.ATOMIC_SET_ITEMS,
+    eras.LIST_KEYS_REQUIRED,
+    eras.ITEMS_NUMBERED,
+    *changes.CHANGES,
+)
+_SPARED = "The cluster keeps this CRD, but would not create it anew."
+
+
+def _judge(given: CheckInput) -> Judgement:
+    era = eras.era_of(given.kubernetes, _CHANGES)
+    judgement = judge_decoded(given.crd, era, lambda crd: _judgement(given.crd, crd, era))
+    # What keeps the other checks from judging is itself the answer here.
+    if judgement.outcome is Outcome.ERROR:
+        return replace(judgement, outcome=Outcome.FAIL)
+    return judgement
+
+
+def _judgement(written: Crd, decoded: Crd, era: KubernetesVersion) -> Judgement:
+    request = Request(written, decoded, era)
+    findings, complete = _causes(request)
+    if findings and "uid" in request.metadata:
+        lasting, complete = _causes(replace(request, is_new=False))
+        still_refused = set(lasting)
+        findings = lasting + [spared(found) for found in findings if found not in still_refused]
+    findings += size_findings(request)
+    refused = any(finding.severity is Severity.ERROR for finding in findings)
+    findings += advice(request)
+    return Judgement(Outcome.FAIL if refused else Outcome.PASS, tuple(findings), complete)
+
+
+def _causes(request: Request) -> tuple[list[Finding], bool]:
+    """What the server would list, and whether it got through all its stages."""
+    in_schemas, complete = schema_causes(request)
+    causes = [
+        *name_causes(request),
+        *version_causes(request),
+        *conversion_causes(request),
+        *in_schemas,
+    ]
+    return list(dict.fromkeys(causes)), complete
+
+
+def spared(cause: Finding) -> Finding:
+    """A cause that applies to creation only, as a warning for a CRD that exists already."""
+    return replace(cause, severity=Severity.WARNING, message=f"{_SPARED} {cause.message}")
+
+
+def is_spared(finding: Finding) -> bool:
+    return finding.message.startswith(_SPARED)
+
+
+ADMISSION = Check(
+    name="admission",
+    version=1,
+    summary="The API server would create the CRD.",
+    behaviour=lambda kubernetes: str(eras.era_of(kubernetes, _CHANGES)),
+    judge=_judge,
+)

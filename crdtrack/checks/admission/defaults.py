@@ -1,0 +1,106 @@
+"""Each default must be a value that its own schema would accept and keep."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from crdtrack.checks.admission.causes import cause_at, quoted
+from crdtrack.checks.admission.keywords import is_meta_field
+from crdtrack.checks.admission.request import Request
+from crdtrack.checks.server_view import nodes_with
+from crdtrack.checks.violations import EMBEDDED, Violation
+from crdtrack.schema import eras
+from crdtrack.schema.crd import Schema
+from crdtrack.schema.decoding import OBJECT_META
+from crdtrack.schema.objects.pruning import prune
+from crdtrack.schema.objects.validation import validate
+from crdtrack.schema.objects.values import Invalid, placed_values
+from crdtrack.schema.shapes import WrongType
+from crdtrack.schema.walk import JUNCTORS, Node, Role
+
+_ANY_RESOURCE = {"apiVersion": "example/v1", "kind": "Example"}
+
+
+def default_causes(schema: Schema, request: Request) -> Iterator[Violation]:
+    for node in nodes_with(schema, "default"):
+        # The server never looks at the defaults in a map's values.
+        if all(above.role is not Role.MAP_VALUE for above in node.lineage()):
+            yield from _causes(node, request)
+
+
+def _causes(node: Node, request: Request) -> Iterator[Violation]:
+    value = node.schema["default"]
+    schema = node.schema | {EMBEDDED: True} if node.role is Role.ROOT else node.schema
+    if resource := _surrounding_resource(node):
+        errors = _resource_errors(resource, {EMBEDDED: True})
+        if errors:
+            yield _invalid(node, "", errors[0])
+            return
+    elif isinstance(value, dict | list):
+        unknown = prune(value, schema, is_resource=False)[1]
+        if unknown and request.is_new:
+            message = f"The schema lacks {quoted(unknown[0])} of its default; declare or remove it."
+            yield cause_at(node, "default", "default-pruned", message)
+        if errors := _resource_errors(value, schema):
+            yield from (_invalid(node, error.path, error) for error in errors)
+            return
+    for error in validate(value, schema, request.era, list_types=False):
+        yield _invalid(node, _as_blamed(error, request), error)
+
+
+def _surrounding_resource(node: Node) -> dict[str, Any] | None:
+    """For a default in `apiVersion`, `kind` or `metadata`, a resource that has just that."""
+    value = node.schema["default"]
+    for above in node.lineage():
+        if EMBEDDED in above.schema:
+            break
+        value = [value] if above.role is Role.ITEM else {above.name: value}
+        if is_meta_field(above):
+            return _ANY_RESOURCE | value
+    return None
+
+
+def _resource_errors(value: Any, schema: Schema) -> list[Invalid]:
+    resources = [
+        (inner, path)
+        for inner, stated, path in placed_values(value, schema)
+        if EMBEDDED in stated and isinstance(inner, dict)
+    ]
+    if not resources:
+        return []
+    from crdtrack.schema.objects.metadata import embedded_errors
+
+    # The server decodes them first, and stops at one that it cannot.
+    for resource, path in resources:
+        if malformed := _malformed(resource, f"{path}." if path else ""):
+            return [malformed]
+    return [error for resource, path in resources for error in embedded_errors(resource, path)]
+
+
+def _malformed(resource: dict[str, Any], prefix: str) -> Invalid | None:
+    for key in ("apiVersion", "kind"):
+        if not isinstance(resource.get(key, ""), str):
+            return Invalid(prefix + key, key, "must be a string")
+    try:
+        OBJECT_META(resource.get("metadata"))
+    except WrongType as error:
+        where = "".join(reversed(error.trail)).removeprefix(".") or "it"
+        return Invalid(
+            f"{prefix}metadata", "metadata", f"is malformed: {where} must be {error.expected}"
+        )
+    return None
+
+
+def _as_blamed(error: Invalid, request: Request) -> str:
+    """The place in the default that the server names."""
+    if error.keyword in JUNCTORS:
+        return ""
+    if request.era < eras.ITEMS_NUMBERED:
+        return re.sub(r"\[\d+\]", "", error.path).removeprefix(".")
+    return error.path
+
+
+def _invalid(node: Node, blamed: str, error: Invalid) -> Violation:
+    subject = f"In the default, {quoted(error.path)}" if error.path else "The default"
+    message = f"{subject} {error.message}; change the default, or the schema."
+    return cause_at(node, f"default.{blamed}" if blamed else "default", "default-invalid", message)

@@ -1,0 +1,130 @@
+"""The keywords that a schema may use, and where. These rules hold even if it is not structural."""
+
+from collections.abc import Iterator
+
+from crdtrack.checks.admission.causes import cause_at, choice_problem, quoted
+from crdtrack.checks.admission.cel import rule_causes
+from crdtrack.checks.admission.lists import LIST_KEYWORDS, list_causes
+from crdtrack.checks.admission.request import Request
+from crdtrack.checks.server_view import every_node
+from crdtrack.checks.violations import (
+    EMBEDDED,
+    PRESERVE,
+    VALIDATIONS,
+    Violation,
+    unsupported_keywords,
+)
+from crdtrack.schema import eras
+from crdtrack.schema.crd import Schema
+from crdtrack.schema.walk import Node, Role, walk
+
+META_FIELDS = ("apiVersion", "kind", "metadata")
+
+_TYPES = ("object", "array", "string", "integer", "number", "boolean")
+_BESIDE_STATUS = frozenset(
+    {"type", "description", "title", "format", "example", "externalDocs", "pattern"}
+    | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
+    | {"minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "items"}
+    | {"properties", "required", PRESERVE, VALIDATIONS}
+)
+_HARMLESS = (_BESIDE_STATUS | {"enum", "nullable"}) - {
+    "uniqueItems",
+    "items",
+    PRESERVE,
+    VALIDATIONS,
+}
+
+
+def root_causes(schema: Schema, request: Request, has_status: bool) -> Iterator[Violation]:
+    root = Node(schema)
+    extra = schema.keys() - _BESIDE_STATUS
+    if request.era < eras.REVIEW_VERSIONS:
+        extra -= {"nullable"}
+    elif "nullable" in schema:
+        yield cause_at(root, "nullable", "root-nullable", "The root cannot be nullable; remove it.")
+    if not has_status:
+        return
+    # The server stops at the first offence, and comes to these three before the type.
+    if schema.get("type", "object") != "object" and extra.isdisjoint(("id", "$schema", "$ref")):
+        message = "With the status subresource the root must be an object; set `type: object`."
+        yield cause_at(root, "type", "root-keyword-with-status", message)
+    elif extra:
+        names = ", ".join(f"`{keyword}`" for keyword in sorted(extra))
+        message = f"With the status subresource the root cannot have {names}; move it into `spec`."
+        yield cause_at(root, "", "root-keyword-with-status", message)
+
+
+def keyword_causes(schema: Schema, request: Request) -> Iterator[Violation]:
+    pending = list(every_node(schema))
+    while pending:
+        node = pending.pop()
+        keywords = node.schema
+        if keywords.get("type", "object") not in _TYPES:
+            yield from _unknown_type(node, request)
+        if keywords.keys() <= _HARMLESS:
+            continue
+        if refused := [found for found in unsupported_keywords(node) if found.always_refused]:
+            yield from refused
+            pending += (below for inner in _unwalked(node) for below in walk(inner, clauses=True))
+        yield from _forbidden(node, request)
+        if not LIST_KEYWORDS.isdisjoint(keywords):
+            yield from list_causes(node, request)
+        if VALIDATIONS in keywords:
+            yield from rule_causes(node)
+
+
+def is_meta_field(node: Node) -> bool:
+    """Whether it is the `apiVersion`, `kind` or `metadata` of a resource."""
+    if node.name not in META_FIELDS or node.parent is None:
+        return False
+    return node.parent.role is Role.ROOT or EMBEDDED in node.parent.schema
+
+
+def _unknown_type(node: Node, request: Request) -> Iterator[Violation]:
+    stated = node.schema["type"]
+    if stated == "null":
+        message = f"The type cannot be {quoted(stated)}; give another, with `nullable: true`."
+        yield cause_at(node, "type", "type-unknown", message)
+    elif request.is_strict:
+        for message in choice_problem("The type", stated, _TYPES):
+            yield cause_at(node, "type", "type-unknown", message)
+
+
+def _unwalked(node: Node) -> Iterator[Node]:
+    """The schemas inside unsupported keywords, which the server judges all the same."""
+    items = node.schema.get("items")
+    members = [("items", *item) for item in enumerate(items if isinstance(items, list) else ())]
+    for keyword in ("definitions", "dependencies"):
+        members += [(keyword, *member) for member in node.schema.get(keyword, {}).items()]
+    for keyword, key, schema in members:
+        if isinstance(schema, dict):
+            yield Node(schema, f"{node.field}.{keyword}[{key}]", node.path, Role.CLAUSE, node)
+
+
+def _forbidden(node: Node, request: Request) -> Iterator[Violation]:
+    schema = node.schema
+    if "uniqueItems" in schema:
+        message = "Kubernetes forbids `uniqueItems`; use `x-kubernetes-list-type: set`."
+        yield cause_at(node, "uniqueItems", "unique-items", message)
+    if "properties" in schema and schema.get("additionalProperties", True) is not True:
+        message = "An object cannot have both `properties` and `additionalProperties`; remove one."
+        yield cause_at(node, "additionalProperties", "properties-and-map", message)
+    if "default" in schema and (problem := _default_problem(node, request)):
+        yield cause_at(node, "default", "default-forbidden", problem)
+    if EMBEDDED in schema and any(map(is_meta_field, node.lineage())):
+        message = f"A resource cannot be embedded in another's metadata; remove `{EMBEDDED}`."
+        yield cause_at(node, EMBEDDED, "embedded-in-metadata", message)
+
+
+def _default_problem(node: Node, request: Request) -> str:
+    if not request.allows_defaults:
+        return "A v1beta1 CRD cannot be created with defaults; remove it, or convert the CRD to v1."
+    in_map = False
+    for above in node.lineage():
+        if above.parent and is_meta_field(above):
+            if above.parent.role is Role.ROOT:
+                return f"The resource's own `{above.name}` cannot have defaults; remove it."
+            if in_map:
+                return "A map's values cannot have a default inside metadata; remove it."
+        in_map = in_map or above.role is Role.MAP_VALUE
+    return ""

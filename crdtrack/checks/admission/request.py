@@ -1,0 +1,125 @@
+"""A CRD as the server's validation receives it: defaulted, and in the server's own layout."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from crdtrack.checks.admission.dropped import with_empty_keywords
+from crdtrack.checks.server_view import SHARED_SCHEMA_FIELD, PlacedSchema
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema import eras
+from crdtrack.schema.crd import V1, Crd
+
+Struct = dict[str, Any]
+
+SHAREABLE = ("schema", "subresources", "additionalPrinterColumns", "selectableFields")
+"""What is stated either once for all versions, or in each."""
+
+
+class Part(NamedTuple):
+    """One place that can hold the shareable keys: `spec` itself, or one of its versions."""
+
+    field: str
+    stated: Struct
+    schema: PlacedSchema | None
+
+    def field_of(self, key: str) -> str:
+        is_shared_schema = key == "schema" and self.field == "spec"
+        return "spec.validation" if is_shared_schema else f"{self.field}.{key}"
+
+
+@dataclass(frozen=True)
+class Request:
+    written: Crd
+    crd: Crd
+    """Decoded."""
+    era: KubernetesVersion
+    is_new: bool = True
+    """If not, it is judged as an update that changes nothing, which spares it some rules."""
+
+    @property
+    def is_v1(self) -> bool:
+        return self.crd.api_version == V1
+
+    @property
+    def is_strict(self) -> bool:
+        """The rules that came with v1 hold for neither v1beta1 nor CRDs that predate them."""
+        return self.is_v1 and self.is_new
+
+    @property
+    def allows_defaults(self) -> bool:
+        return self.is_v1 or (not self.is_new and self.era >= eras.V1_SERVED)
+
+    @property
+    def metadata(self) -> Struct:
+        metadata: Struct = self.crd.document.get("metadata", {})
+        return metadata
+
+    @property
+    def spec(self) -> Struct:
+        spec: Struct = self.crd.document.get("spec", {})
+        return spec
+
+    @property
+    def shared(self) -> Part:
+        return self.parts[0]
+
+    @property
+    def versions(self) -> list[Part]:
+        return self.parts[1:]
+
+    @property
+    def schemas(self) -> list[PlacedSchema]:
+        return [part.schema for part in self.parts if part.schema]
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        shared, versions = self._v1_layout() if self.is_v1 else self._v1beta1_layout()
+        return [self._shared_part(shared), *self._version_parts(versions)]
+
+    def _v1_layout(self) -> tuple[Struct, list[Struct]]:
+        """What all versions have in common is kept once, where v1beta1 has it."""
+        versions = self.spec.get("versions", [])
+        first = versions[0] if versions else {}
+        shared = {
+            key: first[key]
+            for key in SHAREABLE
+            if key in first and all(version.get(key) == first[key] for version in versions[1:])
+        }
+        return shared, [_without(version, *shared) for version in versions]
+
+    def _v1beta1_layout(self) -> tuple[Struct, list[Struct]]:
+        spec = self.spec
+        shared = {key: spec[key] for key in SHAREABLE if key in spec}
+        if "validation" in spec:
+            shared["schema"] = spec["validation"]
+        versions = spec.get("versions", [])
+        if not versions and "version" in spec:
+            versions = [{"name": spec["version"], "served": True, "storage": True}]
+        if self.era < eras.STRUCTURAL_SCHEMAS:
+            versions = [_without(version, *SHAREABLE) for version in versions]
+        return shared, versions
+
+    def _shared_part(self, stated: Struct) -> Part:
+        schema = stated.get("schema", {}).get("openAPIV3Schema")
+        if schema is None:
+            return Part("spec", stated, None)
+        written = self.written.versions[0].schema if self.is_v1 else self.written.shared_schema
+        placed = PlacedSchema(SHARED_SCHEMA_FIELD, with_empty_keywords(written, schema))
+        return Part("spec", stated, placed)
+
+    def _version_parts(self, versions: list[Struct]) -> Iterator[Part]:
+        for index, stated in enumerate(versions):
+            field, placed = f"spec.versions[{index}]", None
+            if (schema := stated.get("schema", {}).get("openAPIV3Schema")) is not None:
+                placed = PlacedSchema(
+                    f"{field}.schema.openAPIV3Schema",
+                    with_empty_keywords(self.written.versions[index].schema, schema),
+                    stated.get("name", "") if len(versions) > 1 else "",
+                )
+            yield Part(field, stated, placed)
+
+
+def _without(struct: Struct, *keys: str) -> Struct:
+    return {key: value for key, value in struct.items() if key not in keys}
