@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from crdtrack.checks import publishing, server_view, violations
 from crdtrack.checks.base import Check, CheckInput
-from crdtrack.checks.publishing import find_obstacles, unpruned
+from crdtrack.checks.publishing import SHOWS_NOTHING, find_obstacles, unpruned
 from crdtrack.checks.server_view import PlacedSchema, judge_decoded, placed_schemas, unserved_api
 from crdtrack.checks.violations import EMBEDDED
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -22,22 +23,28 @@ _NO_DESCRIPTION = "no-description"
 _DESCRIBED_BY_THE_SERVER = ("apiVersion", "kind", "metadata")
 
 
-def _judge(given: CheckInput) -> Judgement:
+def judge_version(name: str, given: CheckInput) -> Judgement:
+    """For `explain --api-version`. Without a name, for the version that it shows by default."""
     era = eras.era_of(given.kubernetes, _CHANGES)
     unserved = unserved_api(given.crd, era)
     if unserved and given.crd.api_version in (V1, V1BETA1):
-        return Judgement(Outcome.FAIL, (unserved,), complete=False)
-    return judge_decoded(given.crd, era, lambda crd: _judgement(crd, era))
+        finding = replace(unserved, message=f"{SHOWS_NOTHING}: {unserved.message}")
+        return Judgement(Outcome.FAIL, (finding,), complete=False)
+    return judge_decoded(given.crd, era, lambda crd: _judgement(crd, name, era))
 
 
-def _judgement(crd: Crd, era: KubernetesVersion) -> Judgement:
-    served = sorted((version for version in crd.versions if version.served), key=_priority)
+def served_versions(crd: Crd) -> list[Version]:
+    """The preferred one first."""
+    return sorted((version for version in crd.versions if version.served), key=_priority)
+
+
+def _judgement(crd: Crd, name: str, era: KubernetesVersion) -> Judgement:
+    served = sorted(served_versions(crd), key=lambda version: version.name != name)
     if not served:
-        message = "No version is served, so there is nothing to explain; set `served: true` on one."
+        message = f"{SHOWS_NOTHING}: no version is served; set `served: true` on one."
         finding = Finding("no-served-version", Severity.ERROR, message, field="spec.versions")
         return Judgement(Outcome.FAIL, (finding,), complete=False)
 
-    # `explain` shows the preferred version unless it is given --api-version.
     preferred, *others = served
     schemas = placed_schemas(crd)
     found = {placed.field: find_obstacles(crd, placed, era) for placed in schemas}
@@ -79,14 +86,20 @@ def _schema_of(version: Version, schemas: list[PlacedSchema]) -> PlacedSchema | 
 
 
 def _no_schema(version: Version) -> Finding:
-    message = f"Version {version.name} has no schema; add an `openAPIV3Schema` with a description."
+    message = (
+        f"{SHOWS_NOTHING}: version {version.name} has no schema; "
+        "add an `openAPIV3Schema` with a description."
+    )
     return Finding("no-schema", Severity.ERROR, message)
 
 
 def _no_description(placed: PlacedSchema) -> list[Finding]:
     if placed.schema.get("description", "").strip():
         return []
-    message = "The resource has no description; add `description` at the root of its schema."
+    message = (
+        "`oc explain` shows no description: the resource has none; "
+        "add `description` at the root of its schema."
+    )
     return [Finding(_NO_DESCRIPTION, Severity.ERROR, message, field=f"{placed.field}.description")]
 
 
@@ -120,8 +133,8 @@ def _is_described(node: Node) -> bool:
 
 EXPLAIN = Check(
     name="explain",
-    version=1,
+    version=2,
     summary="`oc explain` shows a description of the resource.",
     behaviour=lambda kubernetes: str(eras.era_of(kubernetes, _CHANGES)),
-    judge=_judge,
+    judge=partial(judge_version, ""),
 )

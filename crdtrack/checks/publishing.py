@@ -23,6 +23,9 @@ CHANGES = (
 )
 """Every change that publishing depends on."""
 
+SHOWS_NOTHING = "`oc explain` shows nothing"
+"""Messages are quoted alone in bug reports, so each opens with what the user sees."""
+
 _TYPES = ("array", "boolean", "integer", "number", "object", "string")
 
 
@@ -36,12 +39,15 @@ class Obstacles(NamedTuple):
 def unpruned(crd: Crd, era: KubernetesVersion) -> Iterator[Finding]:
     """The one obstacle that lies outside the schema."""
     hides = eras.UNPRUNED_CRD_UNPUBLISHED <= era < eras.EXPLAIN_READS_OPENAPI_V3
-    if crd.preserves_unknown_fields and crd.api_version == V1:
-        message = "The API server refuses a v1 CRD with `spec.preserveUnknownFields`; remove it."
+    if crd.preserves_unknown_fields and _is_created_as_v1(crd):
+        message = (
+            f"{SHOWS_NOTHING}: the API server refuses a v1 CRD with "
+            "`spec.preserveUnknownFields`; remove it."
+        )
     elif crd.preserves_unknown_fields and hides and not _publishes_non_structural(era):
         message = (
-            "From Kubernetes 1.15.4 no schema is published while unknown fields are preserved, "
-            "as v1beta1 does by default; set `spec.preserveUnknownFields: false`."
+            f"{SHOWS_NOTHING}: from Kubernetes 1.15.4 no schema is published while unknown fields "
+            "are preserved, as v1beta1 does by default; set `spec.preserveUnknownFields: false`."
         )
     else:
         return
@@ -60,9 +66,18 @@ def find_obstacles(crd: Crd, placed: PlacedSchema, era: KubernetesVersion) -> Ob
         elif _unpublished_for(violations, era):
             for_this.append(_not_structural(placed, violations))
     # v1 refuses an unknown type. Servers that published one left the client unable to parse any.
-    spoils_all = crd.api_version == V1 or era < eras.V1_SERVED
+    spoils_all = _is_created_as_v1(crd) or era < eras.V1_SERVED
     (for_all if spoils_all else for_this).extend(_misspelt_types(root, era))
     return Obstacles([placed.located(finding) for finding in for_all], for_this)
+
+
+def _is_created_as_v1(crd: Crd) -> bool:
+    """A cluster shows every CRD in v1, even one that was created under v1beta1's laxer rules."""
+    return crd.api_version == V1 and not _is_dump(crd)
+
+
+def _is_dump(crd: Crd) -> bool:
+    return "uid" in crd.document.get("metadata", {})
 
 
 def _publishes_non_structural(era: KubernetesVersion) -> bool:
@@ -70,6 +85,8 @@ def _publishes_non_structural(era: KubernetesVersion) -> bool:
 
 
 def _refused_for(crd: Crd, violations: list[Violation], era: KubernetesVersion) -> bool:
+    if _is_dump(crd):
+        return False
     if any(violation.always_refused for violation in violations):
         return True
     return era >= eras.STRUCTURAL_SCHEMAS and must_be_structural(crd)
@@ -85,7 +102,10 @@ def _not_structural(placed: PlacedSchema, violations: list[Violation]) -> Findin
     first, others = violations[0], len(violations) - 1
     where = f"At {first.path}: " if first.path else ""
     rest = f" The `structural` check lists {count(others, 'other violation')}." if others else ""
-    message = f"The schema is not structural, so it is not published. {where}{first.message}{rest}"
+    message = (
+        f"{SHOWS_NOTHING}: the schema is not structural, so it is not published. "
+        f"{where}{first.message}{rest}"
+    )
     return Finding("not-structural", Severity.ERROR, message, field=placed.field)
 
 
@@ -93,8 +113,8 @@ def _preserved_root(root: Node, era: KubernetesVersion) -> Iterator[Finding]:
     hides = eras.PRESERVED_ROOT_UNPUBLISHED <= era < eras.EXPLAIN_READS_OPENAPI_V3
     if hides and root.schema.get(PRESERVE):
         message = (
-            f"Before Kubernetes 1.27 `explain` gets no schema whose root has `{PRESERVE}`; "
-            "move it down to the fields that need it."
+            f"{SHOWS_NOTHING}: before Kubernetes 1.27 it gets no schema whose root has "
+            f"`{PRESERVE}`; move it down to the fields that need it."
         )
         field = f"{root.field}.{PRESERVE}"
         yield Finding("root-preserves-unknown-fields", Severity.ERROR, message, field=field)
@@ -105,7 +125,9 @@ def _misspelt_types(root: Node, era: KubernetesVersion) -> Iterator[Finding]:
         stated = node.schema.get("type", "object")
         if stated not in _TYPES:
             fix = did_you_mean(stated[:40].lower(), _TYPES) or f"; use one of {', '.join(_TYPES)}."
-            message = f"`{stated[:40]}` is not a type, which hides the whole schema{fix}"
+            message = (
+                f"{SHOWS_NOTHING}: the schema is hidden, as `{stated[:40]}` is not a type{fix}"
+            )
             yield Finding("type-unknown", Severity.ERROR, message, node.path, f"{node.field}.type")
 
 
@@ -123,12 +145,12 @@ def _arrays_without_items(root: Node, era: KubernetesVersion) -> Iterator[Findin
             pending += filter(None, [node.map_value()])
         elif PRESERVE in schema:
             message = (
-                f"An array with `{PRESERVE}` is published without its items, which breaks "
-                "`explain` until Kubernetes 1.18.13 and 1.19.5; move it under `items`."
+                f"{SHOWS_NOTHING}, for any resource: until Kubernetes 1.18.13 and 1.19.5 an array "
+                f"with `{PRESERVE}` is published without its items; move it under `items`."
             )
             yield Finding("array-unparsable", Severity.ERROR, message, node.path, node.field)
         elif lacking_is_published and schema.get("type") == "array" and "items" not in schema:
-            message = "An array without `items` breaks `explain`; add their schema."
+            message = f"{SHOWS_NOTHING}, for any resource: an array has no `items`; add them."
             yield Finding("array-unparsable", Severity.ERROR, message, node.path, node.field)
         else:
             pending += reversed(node.children())

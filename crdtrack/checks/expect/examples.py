@@ -129,8 +129,8 @@ def _status_unseen() -> Miss:
 
 def _undecided(paths: list[str]) -> Miss:
     message = (
-        f"The example's fate depends on a CEL rule at {_some(paths)}, which is not evaluated "
-        "offline; claim the rule itself with `rule_matches`."
+        f"The example's fate depends on a CEL rule, or a pattern beyond RE2, at {_some(paths)}. "
+        "Neither is evaluated offline; claim the rule itself with `rule_matches`."
     )
     return Miss("needs-cel", message, _explain_path(paths[0]), in_doubt=True)
 

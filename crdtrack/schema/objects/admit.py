@@ -15,6 +15,7 @@ from crdtrack.schema.objects.metadata import embedded_errors, prune_metadata, ro
 from crdtrack.schema.objects.pruning import prune, prune_nulls
 from crdtrack.schema.objects.validation import validate
 from crdtrack.schema.objects.values import EMBEDDED, Invalid, placed_values, type_of
+from crdtrack.schema.walk import Node, walk
 
 _MAX_REPLICAS = 2**31 - 1
 _GENERATED_SUFFIX = "bcdfg"
@@ -30,7 +31,7 @@ class Admitted:
     pruned: list[str] = field(default_factory=list)
     """What was sent and dropped: unknown fields, nulls, and a `status` that is a subresource."""
     undecided: list[str] = field(default_factory=list)
-    """The paths at which a CEL rule would run. None was evaluated."""
+    """Where a CEL rule would run, or a pattern that only Go can compile. Neither is evaluated."""
     dropped_status: bool = False
     """A `status` was sent, but is a subresource, which creation cannot set."""
 
@@ -56,7 +57,7 @@ def admit(crd: Crd, obj: Any, kubernetes: KubernetesVersion) -> Admitted:
     ]
     for resource, path in _embedded(stored, schema):
         errors += embedded_errors(resource, path)
-    undecided = list(_ruled_paths(stored, schema)) if era >= eras.VALIDATION_RULES else []
+    undecided = list(_undecided(stored, schema, era))
     return Admitted(True, errors, stored, pruned, undecided, dropped_status)
 
 
@@ -127,11 +128,18 @@ def _scale_errors(obj: dict[str, Any], scale: dict[str, str]) -> Iterator[Invali
                 yield Invalid(path, "scale", f"must be a replica count, from 0 to {_MAX_REPLICAS}")
 
 
-def _ruled_paths(obj: dict[str, Any], schema: Schema) -> Iterator[str]:
+def _undecided(obj: dict[str, Any], schema: Schema, era: KubernetesVersion) -> Iterator[str]:
     for value, stated, path in placed_values(obj, schema):
         rules = stated.get("x-kubernetes-validations") or ()
-        if value is not None and any(map(_runs_on_create, rules)):
+        is_ruled = era >= eras.VALIDATION_RULES and any(map(_runs_on_create, rules))
+        if value is not None and (is_ruled or _has_pattern_beyond_re2(stated)):
             yield path
+
+
+def _has_pattern_beyond_re2(schema: Schema) -> bool:
+    inside = (node.schema for each in Node(schema).clauses() for node in walk(each, clauses=True))
+    patterns = filter(None, (each.get("pattern") for each in (schema, *inside)))
+    return any(search(pattern, "") is None for pattern in patterns)
 
 
 def _runs_on_create(rule: dict[str, Any]) -> bool:

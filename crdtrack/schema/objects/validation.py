@@ -6,12 +6,11 @@ from typing import Any
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import count
-from crdtrack.schema import eras
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.objects import changes
 from crdtrack.schema.objects.formats import format_test
 from crdtrack.schema.objects.list_types import duplicates
-from crdtrack.schema.objects.matching import search
+from crdtrack.schema.objects.matching import is_valid_pattern, search
 from crdtrack.schema.objects.numbers import is_nearly_whole, number_problems
 from crdtrack.schema.objects.values import (
     INT_OR_STRING,
@@ -23,7 +22,6 @@ from crdtrack.schema.objects.values import (
     shown,
     type_of,
 )
-from crdtrack.schema.patterns import pattern_problem
 
 __all__ = ["Invalid", "validate"]
 
@@ -94,9 +92,9 @@ class _Validator:
 
     def _text_problems(self, text: str, schema: Schema) -> Iterator[tuple[str, str]]:
         if pattern := schema.get("pattern"):
-            if pattern_problem(pattern, short_named_groups=self.era >= eras.SHORT_NAMED_GROUPS):
+            if not is_valid_pattern(pattern, self.era):
                 yield "pattern", f"cannot be valid, since the pattern {shown(pattern)} is not"
-            elif not search(pattern, text):
+            elif search(pattern, text) is False:
                 yield "pattern", f"must match {shown(pattern, 120)}"
         test = format_test(schema.get("format") or "", self.era)
         if test and not test(text):

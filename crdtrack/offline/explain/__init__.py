@@ -1,0 +1,1 @@
+"""What `oc explain` would print for a CRD, worked out without a cluster."""
