@@ -1,0 +1,70 @@
+"""Does anything that worked under the old CRD fail, lose data or change meaning under the new?
+
+`comparison` pairs files by variant, `definition` compares two CRDs and `schemas` walks their
+schemas. A suspicion is dropped when it is disproved (`narrowing`, `proofs`), and is a break when
+arithmetic or an example bears it out (`examples`, `witnesses`). Otherwise it stays undecided.
+"""
+
+from crdtrack.checks.base import Check, CheckInput, Reference
+from crdtrack.checks.compatibility.changes import Impact
+from crdtrack.checks.compatibility.comparison import (
+    CHANGES,
+    Comparer,
+    Difference,
+    Incomparable,
+    describe,
+)
+from crdtrack.model.results import Finding, Judgement, Outcome, Severity
+from crdtrack.schema.eras import era_of
+
+MAX_WITNESSES = 50
+"""For one CRD. Later findings go without."""
+
+# What lay under a field, version or CRD that is gone or retyped was not compared.
+_HIDING_RULES = (
+    "crd-removed",
+    "version-removed",
+    "field-removed",
+    "field-constrained",
+    "type-changed",
+    "unknown-fields-pruned",
+)
+
+
+def _judge(given: CheckInput) -> Judgement:
+    try:
+        differences = Comparer().compare(given.crd, given.references, given.kubernetes)
+    except Incomparable as error:
+        return Judgement(Outcome.ERROR, (error.finding,), complete=False)
+    if differences is None:
+        message = "The CRD is new, so there is nothing to compare it with."
+        return Judgement(Outcome.SKIP, (Finding("new-crd", Severity.WARNING, message),))
+    harms = [each for each in differences if each.change.impact is not Impact.COMPATIBLE]
+    harms.sort(key=lambda each: not each.is_error)
+    findings = tuple(_finding(each, index < MAX_WITNESSES) for index, each in enumerate(harms))
+    errors = [each.change.rule for each in harms if each.is_error]
+    complete = not any(rule in _HIDING_RULES for rule in errors)
+    return Judgement(Outcome.FAIL if errors else Outcome.PASS, findings, complete)
+
+
+def _finding(difference: Difference, with_witness: bool) -> Finding:
+    change = difference.change
+    message = change.message
+    if not difference.everywhere:
+        message = f"In {describe(difference.variants)}: {message}"
+    if change.impact is Impact.BREAKING and difference.cannot_upgrade:
+        message += " This is a warning, since such clusters cannot upgrade."
+    severity = Severity.ERROR if difference.is_error else Severity.WARNING
+    witness = change.find_witness() if with_witness else None
+    return Finding(change.rule, severity, message, change.path, change.field, witness)
+
+
+CHECK = Check(
+    name="compatibility",
+    version=1,
+    summary="Whatever worked under the old CRD still works, keeps its data and means the same.",
+    behaviour=lambda kubernetes: str(era_of(kubernetes, CHANGES)),
+    judge=_judge,
+    reference=Reference.AGAINST,
+    judges_absence=True,
+)

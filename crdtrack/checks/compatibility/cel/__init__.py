@@ -1,0 +1,1 @@
+"""As much CEL as comparing rules takes. What it does not know is unknown, never guessed."""

@@ -1,0 +1,63 @@
+"""The simple rules that say what a schema keyword could, so that the two can be compared."""
+
+from typing import Any
+
+from crdtrack.checks.compatibility.cel.functions import NAME_FORMATS
+from crdtrack.checks.compatibility.cel.syntax import SELF, Expr, parse
+from crdtrack.checks.compatibility.cel.values import RETYPING_FORMATS
+from crdtrack.checks.compatibility.regex.automaton import literal
+from crdtrack.schema.crd import Schema
+
+_SIZE = Expr("call", (SELF,), "size")
+_SIZED = {"string": "Length", "array": "Items", "object": "Properties"}
+_TEXT_TESTS = {"startsWith": "^{}", "endsWith": "{}$", "contains": "{}"}
+_NAME_RULES = {
+    parse(f"!format.{name}().validate(self).hasValue()"): {"pattern": pattern, "maxLength": longest}
+    for name, (pattern, longest) in NAME_FORMATS.items()
+}
+
+
+def as_keywords(rule: Expr, schema: Schema) -> Schema | None:
+    """Keywords that take exactly the values that this rule of this schema takes."""
+    if schema.get("format") in RETYPING_FORMATS or "type" not in schema:
+        return None
+    if rule in _NAME_RULES:
+        return _NAME_RULES[rule]
+    if len(rule.args) != 2:
+        return None
+    left, right = rule.args
+    if rule.op in ("<", "<="):
+        return _bound(rule, schema["type"])
+    if left != SELF:
+        return None
+    if rule.op == "in" and right.op == "list" and all(e.op == "literal" for e in right.args):
+        return {"enum": [each.value for each in right.args]}
+    if right.op != "literal":
+        return None
+    if rule.op == "==":
+        return {"enum": [right.value]}
+    return _text_test(rule, right.value) if schema["type"] == "string" else None
+
+
+def _text_test(rule: Expr, operand: Any) -> Schema | None:
+    if not isinstance(operand, str):
+        return None
+    if rule.op == "!=" and not operand:
+        return {"minLength": 1}
+    if rule.name == "matches":
+        return {"pattern": operand}
+    form = _TEXT_TESTS.get(rule.name)
+    return {"pattern": form.format(literal(operand))} if form else None
+
+
+def _bound(rule: Expr, type_: str) -> Schema | None:
+    is_upper, strict = rule.args[1].op == "literal", rule.op == "<"
+    subject, limit = rule.args if is_upper else rule.args[::-1]
+    if limit.op != "literal" or limit.name not in ("int", "float") or abs(limit.value) > 2**63:
+        return None
+    end = "max" if is_upper else "min"
+    if subject == SELF and type_ in ("integer", "number"):
+        return {f"{end}imum": limit.value, f"exclusive{end.title()}imum": strict}
+    if subject == _SIZE and type_ in _SIZED and limit.name == "int":
+        return {f"{end}{_SIZED[type_]}": limit.value + strict * (-1 if is_upper else 1)}
+    return None

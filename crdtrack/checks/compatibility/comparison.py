@@ -1,0 +1,165 @@
+"""One new CRD against every old file that shares a feature set and a profile with it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from crdtrack.checks.compatibility.changes import Change, Impact, Witness
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.results import Finding, Severity, Variant
+from crdtrack.model.variants import cover, overlap
+from crdtrack.schema import decoding, eras
+from crdtrack.schema.crd import V1, V1BETA1, Crd
+from crdtrack.schema.decoding import Undecodable, decode
+from crdtrack.schema.objects import changes as object_changes
+
+CHANGES = tuple(sorted({*decoding.CHANGES, *object_changes.CHANGES}))
+"""Every change in Kubernetes that a comparison depends on."""
+
+_CANNOT_UPGRADE = "NoUpgrade"
+
+
+class Incomparable(Exception):
+    """One side is not a CRD that the API server could hold."""
+
+    def __init__(self, rule: str, message: str, path: str = "", field: str = "") -> None:
+        super().__init__(message)
+        self.finding = Finding(rule, Severity.ERROR, message, path, field)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A change, and where it applies."""
+
+    change: Change
+    variants: tuple[Variant, ...]
+    everywhere: bool
+    """In every feature set and profile of the new file."""
+
+    @property
+    def cannot_upgrade(self) -> bool:
+        """No cluster that has the old CRD there is ever given the new one."""
+        sets = [variant.feature_sets or ("",) for variant in self.variants]
+        return all(name.endswith(_CANNOT_UPGRADE) for names in sets for name in names)
+
+    @property
+    def is_error(self) -> bool:
+        return self.change.impact is Impact.BREAKING and not self.cannot_upgrade
+
+
+class Comparer:
+    """Remembers its work, since the files of one CRD are often the same but for annotations."""
+
+    def __init__(self) -> None:
+        self._compared: list[tuple[tuple[object, ...], list[Change]]] = []
+
+    def compare(
+        self, new: Crd, references: Iterable[Crd], kubernetes: KubernetesVersion
+    ) -> list[Difference] | None:
+        """Worst first. None if the CRD is new wherever it applies. Raises Incomparable."""
+        shared = [
+            (old, where)
+            for old in references
+            if not old.is_absent and (where := overlap(old.variant, new.variant))
+        ]
+        if not shared:
+            return None
+        era = eras.era_of(kubernetes, CHANGES)
+        found: dict[Change, list[Variant]] = {}
+        for old, where in sorted(shared, key=lambda pair: _order(pair[1])):
+            for change in dict.fromkeys(self._changes(old, new, era)):
+                found.setdefault(change, []).append(where)
+        differences = [
+            Difference(
+                change, merged(where), len(where) == len(shared) and _fills(where, new.variant)
+            )
+            for change, where in found.items()
+        ]
+        return sorted(differences, key=lambda each: list(Impact).index(each.change.impact))
+
+    def _changes(self, old: Crd, new: Crd, era: KubernetesVersion) -> list[Change]:
+        if new.is_absent:
+            text = "The CRD is gone, so its objects can no longer be read or written."
+            find = partial(_any_object, old, era)
+            return [Change("crd-removed", Impact.BREAKING, text, find_witness=find)]
+        before, after = _content(old), _content(new)
+        if before[:2] == after[:2]:
+            return []
+        key = (new.name, era, before, after)
+        for known, changes in self._compared:
+            if known == key:
+                return changes
+        self._compared.append((key, changes := _compare(old, new, era)))
+        return changes
+
+
+def merged(variants: Sequence[Variant]) -> tuple[Variant, ...]:
+    """The same ground, in fewer variants where that is easy."""
+    profiles_of: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
+    for variant in variants:
+        profiles_of.setdefault(variant.feature_sets, []).append(variant.profiles)
+    sets_of: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
+    for feature_sets, profiles in profiles_of.items():
+        sets_of.setdefault(_union(profiles), []).append(feature_sets)
+    return tuple(sorted((Variant(_union(sets), key) for key, sets in sets_of.items()), key=_order))
+
+
+def describe(variants: Iterable[Variant]) -> str:
+    """Such as `Default on ibm-cloud-managed`."""
+    return "; ".join(
+        " on ".join(", ".join(names) for names in (each.feature_sets, each.profiles) if names)
+        for each in variants
+    )
+
+
+def _union(lists: list[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(sorted(set().union(*lists))) if all(lists) else ()
+
+
+def _order(variant: Variant) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    return variant.feature_sets, variant.profiles
+
+
+def _fills(parts: list[Variant], whole: Variant) -> bool:
+    return whole in parts or cover(parts, [whole])
+
+
+def _content(crd: Crd) -> tuple[object, ...]:
+    return tuple(map(crd.document.get, ("apiVersion", "spec", "status")))
+
+
+def _compare(old: Crd, new: Crd, era: KubernetesVersion) -> list[Change]:
+    # Most runs compare only equal files, and need none of this.
+    from crdtrack.checks.compatibility.definition import Definition, Pair
+
+    try:
+        after, before = _decoded(new, era, is_old=False), _decoded(old, era, is_old=True)
+        return list(Pair(Definition(before), Definition(after), era).changes())
+    except RecursionError:
+        message = "The CRD is nested too deeply to be compared; flatten it."
+        raise Incomparable("undecodable", message) from None
+
+
+def _any_object(old: Crd, era: KubernetesVersion) -> Witness | None:
+    from crdtrack.checks.compatibility.definition import Definition, Pair
+
+    try:
+        before = Definition(_decoded(old, era, is_old=True))
+    except (Incomparable, RecursionError):
+        return None
+    pair = Pair(before, Definition(Crd({})), era)
+    return pair.any_object(before.served[0]) if before.served else None
+
+
+def _decoded(crd: Crd, era: KubernetesVersion, *, is_old: bool) -> Crd:
+    subject = "the old CRD" if is_old else "the CRD"
+    if crd.api_version not in (V1, V1BETA1):
+        message = f"The apiVersion of {subject}, {crd.api_version[:80]!r}, holds no CRDs; use {V1}."
+        raise Incomparable("api-not-served", message, field="" if is_old else "apiVersion")
+    try:
+        return decode(crd, era)
+    except Undecodable as error:
+        message = f"The API server cannot decode {subject}: {error}."
+        raise Incomparable(
+            "undecodable", message, error.path, "" if is_old else error.field
+        ) from error

@@ -1,0 +1,270 @@
+"""Two CRDs of one name: their names, scope, versions and subresources, and each schema."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+from crdtrack.checks.compatibility.changes import Change, Impact, Witness, listed, transition
+from crdtrack.checks.compatibility.examples import Examples
+from crdtrack.checks.compatibility.schemas import schema_changes
+from crdtrack.checks.compatibility.shape import Shape
+from crdtrack.checks.compatibility.site import Site
+from crdtrack.checks.compatibility.witnesses import Place, Witnesses
+from crdtrack.checks.server_view import placed_schemas
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema.conversion import to_v1
+from crdtrack.schema.crd import V1, Crd, Schema
+from crdtrack.schema.objects.values import PRESERVE, shown
+
+_BREAKING, _UNDECIDED, _COMPATIBLE = Impact
+_PRUNING_RULES = ("field-removed", "unknown-fields-pruned")
+_HARMLESS_IN_A_VERSION = ("additionalPrinterColumns", "deprecated", "deprecationWarning")
+
+Entry = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A decoded CRD, read the same way whichever API it was written for."""
+
+    crd: Crd
+
+    @cached_property
+    def spec(self) -> dict[str, Any]:
+        spec: dict[str, Any] = to_v1(self.crd).document.get("spec", {})
+        return spec
+
+    @cached_property
+    def names(self) -> dict[str, Any]:
+        stated = self.spec.get("names", {})
+        kind = stated.get("kind", "")
+        return {"kind": kind, "singular": kind.lower(), "listKind": f"{kind}List", **stated}
+
+    @cached_property
+    def versions(self) -> dict[str, Entry]:
+        return {entry.get("name", ""): entry for entry in self.spec.get("versions", ())}
+
+    @property
+    def served(self) -> list[str]:
+        return [name for name, entry in self.versions.items() if entry.get("served")]
+
+    @property
+    def storage(self) -> str | None:
+        return next((name for name, entry in self.versions.items() if entry.get("storage")), None)
+
+    @property
+    def strategy(self) -> str:
+        return str(self.spec.get("conversion", {}).get("strategy", "None"))
+
+    def schema(self, version: str) -> Schema:
+        schema: Schema = self.versions[version].get("schema", {}).get("openAPIV3Schema", {})
+        return schema or {PRESERVE: True}
+
+    def field(self, version: str, key: str) -> str:
+        """Where the CRD states this for a version: v1beta1 can do so for all at once."""
+        stated = self.crd.document.get("spec", {})
+        if self.crd.api_version != V1 and key.partition(".")[0] in stated:
+            return f"spec.{key}"
+        return f"spec.versions[{list(self.versions).index(version)}].{key}"
+
+    def schema_field(self, version: str) -> str:
+        placed = [each for each in placed_schemas(self.crd) if each.version in ("", version)]
+        return placed[-1].field if placed else self.field(version, "schema.openAPIV3Schema")
+
+
+@dataclass(frozen=True)
+class Pair:
+    old: Definition
+    new: Definition
+    kubernetes: KubernetesVersion
+
+    def changes(self) -> Iterator[Change]:
+        yield from self._names()
+        yield from self._version_list()
+        kept = [name for name in self.old.served if name in self.new.served]
+        yield from _across_versions({name: list(self._version(name)) for name in kept})
+        yield from self._storage(kept)
+
+    def any_object(self, version: str) -> Witness | None:
+        """For a break that hits every object of a version."""
+        site = self._root(version, self.old.schema(version), self.old.schema(version))
+        return site.witnesses.find(site.place, site.victims(lambda each: each.likely(site.old)))
+
+    def _names(self) -> Iterator[Change]:
+        old, new = self.old, self.new
+        if (before := old.spec.get("scope")) != (after := new.spec.get("scope")):
+            text = f"{transition('scope', before, after)}, so the URL of every object changes."
+            yield Change("scope-changed", _BREAKING, text, field="spec.scope")
+        renames = [("spec.group", old.spec.get("group"), new.spec.get("group"))]
+        keys = (
+            ("plural", "kind") if old.names["kind"] != new.names["kind"] else ("plural", "listKind")
+        )
+        renames += [(f"spec.names.{key}", old.names.get(key), new.names.get(key)) for key in keys]
+        for field, before, after in renames:
+            if before != after:
+                text = f"{transition(field, before, after)}, so clients that use the old name fail."
+                change = Change("name-changed", _BREAKING, text, field=field)
+                if old.served and field in ("spec.group", "spec.names.kind"):
+                    change = replace(change, find_witness=partial(self.any_object, old.served[0]))
+                yield change
+        yield from self._aliases()
+
+    def _aliases(self) -> Iterator[Change]:
+        old, new = self.old.names, self.new.names
+        # The kind, in any case, also names the resource.
+        known = [
+            new["singular"],
+            new.get("plural"),
+            new["kind"].lower(),
+            *new.get("shortNames", ()),
+        ]
+        for key, before, still in (
+            ("singular", [old["singular"]] if old["kind"] == new["kind"] else [], known),
+            ("shortNames", old.get("shortNames", []), known),
+            ("categories", old.get("categories", []), new.get("categories", ())),
+        ):
+            field = f"spec.names.{key}"
+            if lost := [name for name in before if name not in still]:
+                text = f"`{field}` lost {listed(lost)}, so `kubectl get` no longer finds it so."
+                yield Change("alias-removed", _BREAKING, text, field=field)
+            elif key != "singular" and set(before) != set(new.get(key, ())):
+                yield _remark(transition(field, old.get(key), new.get(key)), field)
+
+    def _version_list(self) -> Iterator[Change]:
+        old, new = self.old, self.new
+        stored = old.crd.document.get("status", {}).get("storedVersions")
+        for name in old.versions:
+            if name in old.served and name not in new.served:
+                listed_still = name in new.versions
+                fate = "is no longer served" if listed_still else "was removed"
+                text = f"Version {shown(name)} {fate}, so its clients get 404."
+                field = new.field(name, "served") if listed_still else "spec.versions"
+                find = partial(self.any_object, name)
+                yield Change("version-removed", _BREAKING, text, "", field, find)
+            elif name not in new.versions:
+                yield _unserved_version_removed(name, name == old.storage, stored)
+        for name in new.served:
+            if name not in old.served:
+                text = f"Version {shown(name)} is now served."
+                yield Change("version-added", _COMPATIBLE, text, field=new.field(name, "name"))
+
+    def _version(self, name: str) -> Iterator[Change]:
+        old, new = self.old.versions[name], self.new.versions[name]
+        root = self._root(name, self.old.schema(name), self.new.schema(name))
+        yield from self._subresources(name, root)
+        before, after = (
+            [f.get("jsonPath") for f in v.get("selectableFields", ())] for v in (old, new)
+        )
+        field = self.new.field(name, "selectableFields")
+        if lost := [path for path in before if path not in after]:
+            text = f"`selectableFields` lost {listed(lost)}, so field selectors that use it fail."
+            yield Change("selectable-field-removed", _BREAKING, text, field=field)
+        elif set(before) != set(after):
+            yield _remark(transition("selectableFields", before or None, after), field)
+        for key in _HARMLESS_IN_A_VERSION:
+            if old.get(key) != new.get(key):
+                yield _remark(f"`{key}` changed", self.new.field(name, key))
+        yield from schema_changes(root)
+
+    def _subresources(self, name: str, root: Site) -> Iterator[Change]:
+        old, new = (side.versions[name].get("subresources", {}) for side in (self.old, self.new))
+        for key in ("status", "scale"):
+            field = self.new.field(name, f"subresources.{key}")
+            if key in old and key not in new:
+                text = f"The {key} subresource was removed, so requests to `/{key}` get 404."
+                yield Change("subresource-removed", _BREAKING, text, field=field)
+            elif key in old:
+                yield from _scale_changes(old[key], new[key], field)
+            elif key == "status" and key in new and root.old.field(key):
+                text = "The status subresource was added, so a status sent with the object is lost."
+                victims = root.victims(partial(_with_status, root.old))
+                change = root.change("status-subresource-added", _BREAKING, text, victims=victims)
+                yield replace(change, path="status", field=field)
+            elif key in new:
+                yield _remark(f"The {key} subresource was added", field)
+
+    def _storage(self, kept: list[str]) -> Iterator[Change]:
+        old, new = self.old, self.new
+        if old.strategy != new.strategy:
+            change = transition("conversion.strategy", old.strategy, new.strategy)
+            if len(old.versions) > 1 and len(new.versions) > 1:
+                text = f"{change}; whether objects convert as before cannot be decided."
+                yield Change("conversion-changed", _UNDECIDED, text, field="spec.conversion")
+            else:
+                yield _remark(change, "spec.conversion")
+        if old.storage is None or new.storage is None:
+            return
+        if old.storage != new.storage:
+            change = f"The storage version went from {shown(old.storage)} to {shown(new.storage)}"
+            yield _remark(change, new.field(new.storage, "storage"))
+        if (
+            kept
+            and new.strategy == "None"
+            and not (old.storage == new.storage and new.storage in kept)
+        ):
+            yield from self._pruned_in_storage(kept[0], old.storage, new.storage)
+
+    def _pruned_in_storage(self, version: str, before: str, after: str) -> Iterator[Change]:
+        """Without a webhook, an object of any version is pruned by the storage version's schema."""
+        was_stored = self.old.schema(before if self.old.strategy == "None" else version)
+        site = self._root(version, was_stored, self.new.schema(after), field_of=after)
+        for change in schema_changes(site):
+            if change.rule in _PRUNING_RULES:
+                text = (
+                    f"The storage version {shown(after)} does not keep what was stored here, "
+                    "and no webhook converts it, so it is pruned from every version."
+                )
+                yield replace(change, rule="storage-prunes", text=text)
+
+    def _root(self, version: str, old: Schema, new: Schema, field_of: str | None = None) -> Site:
+        # Both shapes get the old names: a rename is one change, not one in every schema.
+        api_version = f"{self.old.spec.get('group')}/{version}"
+        shape = partial(Shape.of_resource, api_version=api_version, kind=self.old.names["kind"])
+        before = shape(old, unpruned=self.old.crd.preserves_unknown_fields, trusts_rules=True)
+        after = shape(new, unpruned=self.new.crd.preserves_unknown_fields, trusts_rules=False)
+        named = field_of or version
+        field = self.new.schema_field(named) if named in self.new.versions else ""
+        witnesses = Witnesses(self.old.crd, self.new.crd, version, self.kubernetes)
+        return Site(Place(before, field), after, witnesses)
+
+
+def _across_versions(changes: dict[str, list[Change]]) -> Iterator[Change]:
+    """Each change once, naming its versions unless it is in all."""
+    versions: dict[Change, list[str]] = {}
+    for name, found in changes.items():
+        for change in dict.fromkeys(found):
+            versions.setdefault(change, []).append(name)
+    for change, names in versions.items():
+        where = f"In version{'s' * (len(names) > 1)} {', '.join(names)}: "
+        yield change if len(names) == len(changes) else replace(change, text=where + change.text)
+
+
+def _unserved_version_removed(name: str, was_storage: bool, stored: list[str] | None) -> Change:
+    change = f"Version {shown(name)}, which was not served, was removed"
+    if was_storage or name in (stored or ()):
+        text = f"{change}. Objects are stored in it, so the server refuses the update."
+        return Change("stored-version-removed", _BREAKING, text, field="spec.versions")
+    if stored:
+        return _remark(change, "spec.versions")
+    text = f"{change}; whether a cluster still stores objects in it cannot be decided."
+    return Change("stored-version-removed", _UNDECIDED, text, field="spec.versions")
+
+
+def _scale_changes(old: dict[str, str], new: dict[str, str], field: str) -> Iterator[Change]:
+    for key in old | new:
+        change = transition(f"scale.{key}", old.get(key), new.get(key))
+        if key not in old:
+            yield _remark(change, f"{field}.{key}")
+        elif old[key] != new.get(key):
+            text = f"{change}, so `/scale` no longer means the same."
+            yield Change("scale-changed", _BREAKING, text, field=f"{field}.{key}")
+
+
+def _with_status(root: Shape, examples: Examples) -> Iterator[Any]:
+    for status in sorted(examples.some(root.field("status"), 2), key=lambda value: not value):
+        yield from examples.objects(root, {"status": status})
+
+
+def _remark(change: str, field: str) -> Change:
+    return Change("definition-changed", _COMPATIBLE, f"{change}.", field=field)

@@ -1,0 +1,196 @@
+"""Values that a shape takes, found by building likely ones and checking each."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, combinations, count, islice, product
+from typing import Any
+
+from crdtrack.checks.compatibility.acceptance import accepts
+from crdtrack.checks.compatibility.hints import NO_HINTS, Hints, hints_of_shape
+from crdtrack.checks.compatibility.scalars import some_fractions, some_integers, some_strings
+from crdtrack.checks.compatibility.shape import Shape
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema.objects.values import identity
+
+ABSENT: Any = type("Absent", (), {})()
+"""In place of a field's value: leave the field out."""
+
+Fields = dict[str, Any]
+
+_MAX_MEMBERS = 5000
+_MAX_EFFORT = 3_000_000
+_EFFORT_PER_CHECK = 150
+_PATIENCE = 300
+_CHOICES = 12
+_FEW_VALUES = 64
+
+
+class Exhausted(Exception):
+    """The search has had its share of work."""
+
+
+class Examples:
+    """One search, with a bound on its work that does not depend on the clock."""
+
+    def __init__(self, kubernetes: KubernetesVersion) -> None:
+        self.kubernetes = kubernetes
+        self._effort = 0
+        self._known: dict[tuple[int, Hints, int], tuple[Shape, list[Any]]] = {}
+
+    def valid(self, shape: Shape, values: Iterable[Any]) -> Iterator[Any]:
+        """Those that the shape surely takes, then those that a CEL rule may still reject."""
+        seen, doubtful, misses = set(), [], 0
+        for value in values:
+            self._effort += _EFFORT_PER_CHECK + len(repr(value))
+            if self._effort > _MAX_EFFORT:
+                raise Exhausted
+            if (key := identity(value)) in seen:
+                continue
+            seen.add(key)
+            answer = accepts(shape, value, self.kubernetes)
+            misses = 0 if answer else misses + 1
+            if answer:
+                yield value
+            elif answer is None:
+                doubtful.append(value)
+            if misses > _PATIENCE:
+                break
+        yield from doubtful
+
+    def some(self, shape: Shape | None, number: int = 1, hints: Hints = NO_HINTS) -> list[Any]:
+        """Up to so many different valid values, the plainest first."""
+        if shape is None:
+            return []
+        key = id(shape), hints, number
+        if key not in self._known:
+            found = list(islice(self.valid(shape, self.likely(shape, hints)), number))
+            self._known[key] = shape, found
+        return self._known[key][1]
+
+    def likely(self, shape: Shape, hints: Hints = NO_HINTS) -> Iterator[Any]:
+        if enums := shape.stated("enum"):
+            return iter(enums[0])
+        return _in_turn([self.of_kind(shape, kind, hints) for kind in shape.kinds])
+
+    def of_kind(self, shape: Shape, kind: str, hints: Hints = NO_HINTS) -> Iterator[Any]:
+        hints = hints.plus(hints_of_shape(shape))
+        if kind == "string":
+            lengths = [int(n) + 1 for n in hints.numbers if 0 <= n < _MAX_MEMBERS]
+            texts = [*hints.texts, *("a" * length for length in lengths)]
+            yield from some_strings(shape, texts, *shape.sizes(kind))
+        elif kind == "integer":
+            yield from some_integers(shape, hints.numbers)
+        elif kind == "number":
+            yield from some_fractions(shape, hints.numbers)
+        elif kind == "boolean":
+            yield from (True, False)
+        elif kind == "object":
+            yield from self.objects(shape, {}, hints)
+            yield from self._objects_with_one_more(shape, hints)
+        else:
+            yield from self._any_lists(shape, hints)
+
+    def objects(
+        self, shape: Shape, fixed: Fields, hints: Hints = NO_HINTS, size: int = 0
+    ) -> Iterator[Fields]:
+        """The least one that has the `fixed` fields; then ever more changes to hinted fields."""
+        base = {
+            name: value
+            for name in shape.required
+            if name not in fixed and (field := shape.field(name)) and field.default is None
+            for value in self.some(field)
+        } | fixed
+        size = max(size, shape.sizes("object")[0])
+        yield self._filled(shape, base, size)
+        hints = hints.plus(hints_of_shape(shape))
+        choices = {
+            name: [*self.some(field, _CHOICES, hints), *([ABSENT] if name in base else [])]
+            for name in hints.names
+            if name not in fixed and (field := shape.field(name))
+            if not (field.is_anything and shape.fields and name not in hints_of_shape(shape).names)
+        }
+        for number in range(1, len(choices) + 1):
+            # The more fields change at once, the fewer values each can try.
+            width = max(1, _CHOICES // (number - 1) ** 2) if number > 1 else None
+            for names in combinations(choices, number):
+                for values in product(*(choices[name][:width] for name in names)):
+                    yield self._filled(shape, base | dict(zip(names, values, strict=True)), size)
+
+    def lists(self, shape: Shape, size: int, head: Iterable[Any] = ()) -> Iterator[list[Any]]:
+        """Of this size at least, and starting with `head`."""
+        head = list(head)
+        missing = max(size, shape.sizes("array")[0]) - len(head)
+        if missing <= 0:
+            yield head
+        elif missing <= _MAX_MEMBERS:
+            if shape.list_keys is None:
+                yield from (head + [item] * missing for item in self.some(shape.items))
+            taken = [_key_of(item, shape.list_keys) for item in head]
+            fresh = (i for i in self._distinct(shape) if _key_of(i, shape.list_keys) not in taken)
+            if len(tail := list(islice(fresh, missing))) == missing:
+                yield head + tail
+
+    def _any_lists(self, shape: Shape, hints: Hints) -> Iterator[list[Any]]:
+        yield from self.lists(shape, 0)
+        items = self.some(shape.items, _CHOICES, hints) if not shape.items.is_anything else ["a"]
+        for item in items:
+            yield from self.lists(shape, 1, [item])
+        for size in (2, *(int(n) + 1 for n in hints.numbers if 0 < n < _MAX_MEMBERS)):
+            yield from self.lists(shape, size)
+        for pair in product(items[:4], repeat=2):
+            yield from self.lists(shape, 2, pair)
+
+    def _distinct(self, shape: Shape) -> Iterator[Any]:
+        """Items that differ in the list's keys or, failing those, in what a rule may compare."""
+        items = shape.items
+        named = [name for name in hints_of_shape(shape).names if name in items.fields]
+        keys = [key for key in shape.list_keys or named if items.field(key)]
+        if not keys:
+            yield from self.valid(items, self.likely(items))
+            return
+        for values in self._combinations([items.field(key) or items for key in keys]):
+            fixed = dict(zip(keys, values, strict=True))
+            yield from islice(self.valid(items, self.objects(items, fixed)), 1)
+
+    def _combinations(self, shapes: list[Shape]) -> Iterator[tuple[Any, ...]]:
+        if not shapes:
+            yield ()
+            return
+        for rest in self._combinations(shapes[1:]):
+            yield from ((v, *rest) for v in self.valid(shapes[0], self.likely(shapes[0])))
+
+    def _objects_with_one_more(self, shape: Shape, hints: Hints) -> Iterator[Fields]:
+        names = [*shape.fields, *islice(unused_names(shape), 1)]
+        for number, name in product((1, _FEW_VALUES), names):
+            if (field := shape.field(name)) and name != "metadata":
+                for value in ["a"] if field.is_anything else self.some(field, number):
+                    yield next(self.objects(shape, {name: value}, hints))
+
+    def _filled(self, shape: Shape, fields: Fields, size: int) -> Fields:
+        present = {name: value for name, value in fields.items() if value is not ABSENT}
+        if len(present) < size <= _MAX_MEMBERS:
+            spare = (
+                name for name in chain(shape.fields, unused_names(shape)) if name not in fields
+            )
+            for name in islice(spare, size + len(shape.fields)):
+                for value in self.some(shape.field(name)):
+                    present[name] = value
+                if len(present) == size:
+                    break
+        return present
+
+
+def unused_names(*shapes: Shape) -> Iterator[str]:
+    names = chain(["extra"], (f"extra{number}" for number in count(2)))
+    return (name for name in names if not any(name in shape.fields for shape in shapes))
+
+
+def _in_turn(sources: list[Iterator[Any]]) -> Iterator[Any]:
+    while sources:
+        source = sources.pop(0)
+        for value in islice(source, 1):
+            yield value
+            sources.append(source)
+
+
+def _key_of(item: Any, keys: tuple[str, ...] | None) -> Any:
+    return [item.get(key) for key in keys] if keys and isinstance(item, dict) else item

@@ -1,0 +1,318 @@
+"""Where one shape's own keywords reject a value that another shape takes.
+
+This is arithmetic on keywords. Whether such a value survives the old side's junctors and CEL
+rules is for the caller to find out.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from fractions import Fraction
+from functools import partial
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from crdtrack.checks.compatibility.acceptance import accepts
+from crdtrack.checks.compatibility.changes import listed, transition
+from crdtrack.checks.compatibility.examples import ABSENT, Examples
+from crdtrack.checks.compatibility.hints import Hints, hints_of_shape
+from crdtrack.checks.compatibility.regex.automaton import Undecidable, literal
+from crdtrack.checks.compatibility.regex.search import strings
+from crdtrack.checks.compatibility.scalars import format_name, some_strings
+from crdtrack.checks.compatibility.shape import SIZES, Bound, Shape
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema.crd import Schema
+from crdtrack.schema.objects.defaulting import apply_defaults
+from crdtrack.schema.objects.formats import format_test
+from crdtrack.schema.objects.validation import validate
+
+Search = Callable[[Examples], Iterable[Any]]
+
+_FEW_INTEGERS = 64
+_UUID_LENGTHS = (32, 36)
+_FORMAT_LENGTHS = dict.fromkeys(("uuid", "uuid3", "uuid4", "uuid5"), _UUID_LENGTHS) | {
+    "date": (10, 10),
+    "bsonobjectid": (24, 24),
+    "k8sshortname": (1, 63),
+    "k8slongname": (1, 253),
+}
+_WIDER_FORMATS = dict.fromkeys(("uuid3", "uuid4", "uuid5"), "uuid") | {
+    "isbn10": "isbn",
+    "isbn13": "isbn",
+    "k8sshortname": "k8slongname",
+}
+_OUT_OF_FORMAT = {"int32": 2**31, "float": 1e39}
+_NOUNS = {"string": "strings", "array": "lists", "object": "objects"}
+
+
+class Narrowing(NamedTuple):
+    rule: str
+    keyword: str
+    change: str
+    victims: str
+    """The values that are now rejected, in the plural."""
+    clause: Schema
+    """The new demand alone."""
+    search: Search
+    """For values that may well meet the old shape and not the clause."""
+    certain: bool = True
+    """The old keywords do allow such a value."""
+    field: str | None = None
+
+
+def finite_values(shape: Shape, kubernetes: KubernetesVersion) -> list[Any] | None:
+    """Every value but null that the shape may take, if there are few."""
+    values: Iterable[Any]
+    if enums := shape.stated("enum"):
+        values = enums[0]
+    elif shape.kinds == ("boolean",):
+        values = (True, False)
+    elif (
+        shape.kinds == ("integer",) and shape.whole_range[1] - shape.whole_range[0] < _FEW_INTEGERS
+    ):
+        values = range(shape.whole_range[0], shape.whole_range[1] + 1)
+    else:
+        return None
+    return [v for v in values if v is not None and accepts(shape, v, kubernetes) is not False]
+
+
+class Narrowings:
+    def __init__(self, old: Shape, new: Shape, kubernetes: KubernetesVersion) -> None:
+        self._old, self._new, self._kubernetes = old, new, kubernetes
+        self._kinds = [kind for kind in old.kinds if kind in new.kinds]
+
+    def __iter__(self) -> Iterator[Narrowing]:
+        found = list(chain(self._types(), self._enums(), self._by_kind()))
+        values = finite_values(self._old, self._kubernetes) if found else None
+        for narrowing in found:
+            if values is None:
+                yield narrowing
+            elif lost := [value for value in values if self.rejects(narrowing.clause, value)]:
+                victims = f"the value{'s' * (len(lost) > 1)} {listed(lost)}"
+                yield narrowing._replace(victims=victims, search=_these(lost), certain=True)
+
+    def rejects(self, clause: Schema, value: Any) -> bool:
+        return bool(validate(apply_defaults(value, self._new.schema), clause, self._kubernetes))
+
+    def _by_kind(self) -> Iterator[Narrowing]:
+        for kind in SIZES:
+            if kind in self._kinds:
+                yield from self._sizes(kind)
+        if "string" in self._kinds:
+            yield from self._patterns()
+            yield from self._formats()
+        if "integer" in self._kinds or "number" in self._kinds:
+            yield from self._bounds()
+            yield from self._multiples()
+            yield from self._number_formats()
+        if "object" in self._kinds:
+            yield from self._required()
+
+    def _types(self) -> Iterator[Narrowing]:
+        old, new = self._old, self._new
+        if lost := [kind for kind in old.kinds if kind not in new.kinds]:
+            yield Narrowing(
+                "type-changed",
+                "type",
+                f"The type went from {_type_name(old)} to {_type_name(new)}",
+                "fractions" if lost == ["number"] else "values of the old type",
+                {"anyOf": [{"type": kind} for kind in new.kinds] or [{"type": "null"}]},
+                lambda examples: (v for k in lost for v in islice(examples.of_kind(old, k), 40)),
+            )
+
+    def _enums(self) -> Iterator[Narrowing]:
+        for allowed in self._added("enum"):
+            change = "`enum` changed" if self._old.stated("enum") else self._change("enum", allowed)
+            texts = [literal(value) for value in allowed if isinstance(value, str)]
+            narrowing = self._plain("enum-narrowed", "enum", allowed, "other values")
+            if self._old.kinds == ("string",) and texts:
+                yield from self._unmatched(narrowing._replace(change=change), "|".join(texts))
+            else:
+                yield narrowing._replace(change=change, certain=not self._old.fields)
+
+    def _patterns(self) -> Iterator[Narrowing]:
+        for pattern in self._added("pattern"):
+            victims = "strings that were valid"
+            yield from self._unmatched(self._plain("pattern-narrowed", "pattern", pattern, victims))
+
+    def _unmatched(self, narrowing: Narrowing, whole: str | None = None) -> Iterator[Narrowing]:
+        """Nothing if every old string matches the new pattern, or the `whole` one."""
+        pattern = narrowing.clause["pattern"] if whole is None else f"^(?:{whole})$"
+        least, most = self._size_range("string")
+        unmatched = partial(strings, tuple(self._old.stated("pattern")), pattern, least, most)
+
+        def search(examples: Examples) -> Iterator[Any]:
+            yield from islice(narrowing.search(examples), 1)
+            with suppress(Undecidable):
+                yield from islice(unmatched(), 60)
+            yield from narrowing.search(examples)
+
+        try:
+            if next(unmatched(), None) is not None:
+                yield narrowing._replace(search=search)
+        except Undecidable:
+            yield narrowing._replace(certain=False)
+
+    def _formats(self) -> Iterator[Narrowing]:
+        old = [format_name(stated) for stated in self._old.stated("format")]
+        implied = ["password", *old, *map(_WIDER_FORMATS.get, old)]
+        for stated in self._added("format"):
+            if format_name(stated) not in implied and format_test(stated, self._kubernetes):
+                narrowing = self._plain("format-narrowed", "format", stated, "other strings")
+                yield narrowing._replace(certain=not self._old.stated("pattern"))
+
+    def _number_formats(self) -> Iterator[Narrowing]:
+        for stated in filter(_OUT_OF_FORMAT.__contains__, self._added("format")):
+            clause = {"type": self._new.schema.get("type"), "format": stated}
+            beyond = [_OUT_OF_FORMAT[stated], -_OUT_OF_FORMAT[stated] - 1]
+            reached = [n for n in beyond if self._old.lower.limit <= n <= self._old.upper.limit]
+            if reached and self.rejects(clause, reached[0]) and not self.rejects(clause, 1):
+                narrowing = self._plain("format-narrowed", "format", stated, "large numbers")
+                yield narrowing._replace(clause=clause, search=_these(reached))
+
+    def _bounds(self) -> Iterator[Narrowing]:
+        old, new = self._old, self._new
+        ends = (("minimum", old.lower, new.lower, 1), ("maximum", old.upper, new.upper, -1))
+        for index, (keyword, before, after, sign) in enumerate(ends):
+            if "number" in self._kinds:
+                inwards = (sign * after.limit, after.exclusive)
+                tighter = inwards > (sign * before.limit, before.exclusive)
+            else:
+                tighter = sign * new.whole_range[index] > sign * old.whole_range[index]
+                tighter &= any(self.rejects(_limit(keyword, after), n) for n in old.whole_range)
+            if tighter and after != before:
+                change = self._change(keyword, after.limit)
+                if after.exclusive and not before.exclusive:
+                    same = after.limit == before.limit
+                    change = f"`{keyword}` became exclusive" if same else f"{change}, exclusive"
+                victims = "smaller numbers" if sign > 0 else "larger numbers"
+                search = partial(_likely, old, Hints(numbers=(after.limit,)))
+                clause = _limit(keyword, after)
+                yield Narrowing("bound-tightened", keyword, change, victims, clause, search)
+
+    def _multiples(self) -> Iterator[Narrowing]:
+        steps = [*self._old.stated("multipleOf"), *([] if "number" in self._kinds else [1])]
+        for factor in self._added("multipleOf"):
+            if factor <= 0 or not any(_divides(factor, step) for step in steps):
+                yield self._plain("bound-tightened", "multipleOf", factor, "other numbers")
+
+    def _sizes(self, kind: str) -> Iterator[Narrowing]:
+        new_least, new_most = self._new.sizes(kind)
+        if (new_least, new_most) == (0, math.inf):
+            return
+        least, most = self._size_range(kind)
+        ends = (
+            ("min", new_least, "smaller", least, min(most, new_least - 1)),
+            ("max", new_most, "larger", max(least, new_most + 1), most),
+        )
+        for end, limit, comparative, first, last in ends:
+            keyword = f"{end}{SIZES[kind]}"
+            if first > last or first == math.inf or limit in self._old.stated(keyword):
+                continue
+            certain = True
+            if kind == "string" and (patterns := tuple(self._old.stated("pattern"))):
+                try:
+                    if next(strings(patterns, None, int(first), last), None) is None:
+                        continue
+                except Undecidable:
+                    certain = False
+            narrowing = self._plain(
+                "bound-tightened", keyword, limit, f"{comparative} {_NOUNS[kind]}"
+            )
+            search = partial(_sized, self._old, kind, int(first), last)
+            yield narrowing._replace(search=search, certain=certain)
+
+    def _size_range(self, kind: str) -> tuple[int, float]:
+        """The sizes that an old value can have when the new schema validates it."""
+        old = self._old
+        least, most = old.sizes(kind)
+        if kind == "string":
+            for name in map(format_name, old.stated("format")):
+                if (test := format_test(name, self._kubernetes)) and not test(""):
+                    shortest, longest = _FORMAT_LENGTHS.get(name, (1, most))
+                    least, most = max(least, shortest), min(most, longest)
+        elif kind == "array":
+            most = min(most, self._distinct_items())
+        else:
+            defaulted = [n for n, field in self._new.fields.items() if field.default is not None]
+            least = max(least, len({*old.required, *defaulted}))
+            gained = {n for n in defaulted if n not in old.fields or old.fields[n].default is None}
+            closed = len({*old.fields, *defaulted}) if old.rest is None else math.inf
+            most = min(most + len(gained), closed)
+        return least, most
+
+    def _distinct_items(self) -> float:
+        keys, items = self._old.list_keys, self._old.items
+        if keys is None:
+            return math.inf
+        number = 1
+        for shape in [items.field(key) or items.anything for key in keys] or [items]:
+            if (values := finite_values(shape, self._kubernetes)) is None:
+                return math.inf
+            number *= len(values) + shape.takes_null
+        return number
+
+    def _required(self) -> Iterator[Narrowing]:
+        old = self._old
+        for name in self._new.required:
+            before, after = old.fields.get(name), self._new.fields.get(name)
+            if name in old.required or (after and after.default is not None):
+                continue
+            if before and before.default is not None:
+                continue  # Reported as a default that was removed.
+            # `minProperties` can leave no field to spare.
+            if before and old.rest is None and old.sizes("object")[0] >= len(old.fields):
+                continue
+            change = "The field is now required" if before else "A required field was added"
+            search = partial(without, old, name)
+            clause = {"required": [name]}
+            victims = "objects without it"
+            yield Narrowing(
+                "required-added", "required", change, victims, clause, search, field=name
+            )
+
+    def _added(self, keyword: str) -> list[Any]:
+        before = self._old.stated(keyword)
+        return [value for value in self._new.stated(keyword) if value not in before]
+
+    def _change(self, keyword: str, value: Any) -> str:
+        before = self._old.schema.get(keyword)
+        return transition(keyword, None if before == value else before, value)
+
+    def _plain(self, rule: str, keyword: str, value: Any, victims: str) -> Narrowing:
+        search = partial(_likely, self._old, Hints())
+        change = self._change(keyword, value)
+        return Narrowing(rule, keyword, change, victims, {keyword: value}, search)
+
+
+def without(shape: Shape, name: str, examples: Examples) -> Iterable[Any]:
+    return examples.objects(shape, {name: ABSENT})
+
+
+def _these(values: list[Any]) -> Search:
+    return lambda _: values
+
+
+def _likely(shape: Shape, hints: Hints, examples: Examples) -> Iterable[Any]:
+    return examples.likely(shape, hints)
+
+
+def _sized(shape: Shape, kind: str, least: int, most: float, examples: Examples) -> Iterable[Any]:
+    if kind == "string":
+        return some_strings(shape, hints_of_shape(shape).texts, least, most)
+    if kind == "array":
+        return examples.lists(shape, least)
+    return chain(examples.objects(shape, {}, size=least), examples.likely(shape))
+
+
+def _limit(keyword: str, bound: Bound) -> Schema:
+    return {keyword: bound.limit, f"exclusive{keyword.title()}": bound.exclusive}
+
+
+def _divides(factor: float, step: float) -> bool:
+    return (Fraction(str(step)) / Fraction(str(factor))).denominator == 1
+
+
+def _type_name(shape: Shape) -> str:
+    names = [kind for kind in shape.kinds if kind != "integer" or "number" not in shape.kinds]
+    return "any" if len(names) > 4 else " or ".join(names) or "none"

@@ -1,0 +1,104 @@
+"""Strings and numbers that a shape is likely to take. Whoever uses one checks it."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import count, islice
+
+from crdtrack.checks.compatibility.regex.automaton import Undecidable
+from crdtrack.checks.compatibility.regex.search import LONGEST, strings
+from crdtrack.checks.compatibility.shape import Shape
+
+_UUID = "123e4567-e89b-{}2d3-a456-426614174000"
+_SAMPLES = {
+    "bsonobjectid": ["507f1f77bcf86cd799439011"],
+    "byte": ["ZXhhbXBsZQ==", "AAAA"],
+    "cidr": ["192.0.2.0/24", "2001:db8::/32", "::/0"],
+    "creditcard": ["4111111111111111"],
+    "date": ["2020-01-31"],
+    "datetime": ["2020-01-31T12:00:00Z", "2020-01-31T12:00:00.123456789+01:00"],
+    "duration": ["1h", "1h30m10s"],
+    "email": ["someone@example.com", "a@b"],
+    "hexcolor": ["#ffffff", "fff"],
+    "hostname": ["example.com", "a", "EXAMPLE.com"],
+    "ipv4": ["192.0.2.1", "198.51.100.100", "0.0.0.0"],
+    "ipv6": ["2001:db8::1", "::"],
+    "isbn": ["0321751043", "978-0321751041"],
+    "isbn10": ["0321751043"],
+    "isbn13": ["978-0321751041"],
+    "mac": ["00:00:5e:00:53:01", "0000.5e00.5301"],
+    "rgbcolor": ["rgb(0,0,0)"],
+    "ssn": ["000-00-0000"],
+    "uri": ["https://example.com/a", "http://example.com", "/"],
+    "uuid": [_UUID.format(1), _UUID.format(4).replace("-", "").upper()],
+    "uuid3": [_UUID.format(3)],
+    "uuid4": [_UUID.format(4)],
+    "uuid5": [_UUID.format(5)],
+}
+SAMPLES_BY_FUNCTION = {
+    "isURL": _SAMPLES["uri"],
+    "url": _SAMPLES["uri"],
+    "isIP": _SAMPLES["ipv4"] + _SAMPLES["ipv6"],
+    "ip": _SAMPLES["ipv4"] + _SAMPLES["ipv6"],
+    "isCIDR": _SAMPLES["cidr"],
+}
+"""Strings that a rule which calls this function probably wants."""
+
+_PLAIN = ("example", "a", "", "Not an example!", "0")
+_FRACTIONS = (0.5, 0.25, 0.001)
+
+
+def format_name(stated: str) -> str:
+    return stated.replace("-", "")
+
+
+def some_strings(shape: Shape, hinted: Iterable[str], least: int, most: float) -> Iterator[str]:
+    """Varied ones first, then as many more as the shape allows."""
+    if least > LONGEST:
+        return
+    samples = [
+        each for name in shape.stated("format") for each in _SAMPLES.get(format_name(name), ())
+    ]
+    seeds = [*samples, _PLAIN[0], *hinted, *_PLAIN[1:]]
+    yield from (text for seed in seeds for text in _fitted(seed, least) if len(text) <= most)
+    patterns = tuple(shape.stated("pattern"))
+    if samples and not patterns:
+        stem = samples[0]
+        for number in range(2, 250):
+            yield from (f"{stem[:-1]}{number}", f"{number}{stem}")
+    with suppress(Undecidable):
+        yield from strings(patterns, None, least, most)
+
+
+def some_integers(shape: Shape, near: Iterable[float]) -> Iterator[int]:
+    least, most = shape.whole_range
+    step = next((n for n in shape.stated("multipleOf") if type(n) is int and n > 0), 1)
+    first = min(max(step, least), most)
+    centres = [int(number) // step * step for number in near if abs(number) < 2**63]
+    stated = [end for end in (least, most) if abs(end) < 2**62]
+    varied = [first, *(centre + d * step for centre in centres for d in (0, 1, -1)), 0, -step]
+    yield from (number for number in [*varied, *stated] if least <= number <= most)
+    for distance in islice(count(step, step), 2000):
+        yield from (n for n in (first + distance, first - distance) if least <= n <= most)
+
+
+def some_fractions(shape: Shape, near: Iterable[float]) -> Iterator[float]:
+    ends = [bound.limit for bound in (shape.lower, shape.upper)]
+    centres = [number for number in (*near, 0, *ends) if abs(number) < 2**50]
+    factors = [factor for factor in shape.stated("multipleOf") if 1e-9 < factor < 2**50]
+    for centre in centres:
+        for factor in factors:
+            yield from ((math.floor(centre / factor) + n) * factor for n in (1, 0, -1, 2))
+        yield from (centre + sign * offset for offset in _FRACTIONS for sign in (1, -1))
+        yield centre
+        yield from ((centre + other) / 2 for other in centres)
+
+
+def _fitted(seed: str, least: int) -> Iterator[str]:
+    if len(seed) >= least:
+        yield seed
+        return
+    yield seed.ljust(least, "a")
+    yield seed.rjust(least, "a")
+    # Base64 comes in fours.
+    yield seed.ljust(least + -least % 4, "a")

@@ -1,0 +1,217 @@
+"""Walking two schemas side by side."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from crdtrack.checks.compatibility.changes import (
+    DESCRIPTION_CHANGED,
+    Change,
+    Impact,
+    listed,
+    transition,
+)
+from crdtrack.checks.compatibility.defaults import default_changes, default_conflicts
+from crdtrack.checks.compatibility.examples import ABSENT, Examples, unused_names
+from crdtrack.checks.compatibility.lists import list_changes, map_changes
+from crdtrack.checks.compatibility.logic import junctor_changes, rule_changes
+from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings, finite_values
+from crdtrack.checks.compatibility.shape import RULES, Shape
+from crdtrack.checks.compatibility.site import Site
+from crdtrack.schema.objects.values import EMBEDDED, PRESERVE, child, identity
+
+_PROSE = ("description", "title", "example", "externalDocs")
+_REPORTED_APART = {*_PROSE, "properties", "items", "additionalProperties", "allOf", RULES}
+_NOT_A_DEMAND = {*_PROSE, "properties", "items", "additionalProperties"}
+
+
+def schema_changes(site: Site) -> Iterator[Change]:
+    old, new = site.old, site.new
+    if (old.unpruned, old.preserves, old.schema) == (new.unpruned, new.preserves, new.schema):
+        return
+    if new.schema.get(EMBEDDED) and not old.schema.get(EMBEDDED) and "object" in old.kinds:
+        yield from _newly_embedded(site)
+        old = replace(old, schema=old.schema | {EMBEDDED: True})
+        site = site.at(replace(site.place, old=old), new)
+    own = list(_own_changes(site)) if _demands(old) != _demands(new) else []
+    yield from own
+    if any(change.rule == "type-changed" for change in own) and not set(old.kinds) & set(new.kinds):
+        return
+    yield from _remarks(site, own)
+    if "object" in old.kinds and "object" in new.kinds:
+        yield from _object_changes(site)
+    has_items = "array" in old.kinds and "array" in new.kinds and old.sizes("array")[1] > 0
+    if has_items and (old.stated("items") or new.stated("items")):
+        yield from schema_changes(site.at(site.place.of_items(), new.items))
+
+
+def _demands(shape: Shape) -> tuple[bool, dict[str, Any]]:
+    return shape.takes_null, {k: v for k, v in shape.schema.items() if k not in _NOT_A_DEMAND}
+
+
+def _own_changes(site: Site) -> Iterator[Change]:
+    old, new = site.old, site.new
+    narrowings = list(Narrowings(old, new, site.kubernetes))
+    yield from (_judged(site, narrowing) for narrowing in narrowings)
+    retyped = any(narrowing.rule == "type-changed" for narrowing in narrowings)
+    if retyped and not set(old.kinds) & set(new.kinds):
+        return
+    if old.takes_null and not new.takes_null and ("nullable" in old.schema or not retyped):
+        text = "Null is no longer allowed, so it is dropped or rejected."
+        yield site.change("nullable-removed", Impact.BREAKING, text, victims=lambda _: [None])
+    if "array" in old.kinds:
+        yield from list_changes(site)
+    yield from map_changes(site)
+    yield from junctor_changes(site)
+    yield from rule_changes(site)
+
+
+def _judged(site: Site, narrowing: Narrowing) -> Change:
+    rejects = partial(Narrowings(site.old, site.new, site.kubernetes).rejects, narrowing.clause)
+    victims = site.victims(narrowing.search, rejects)
+    if (narrowing.certain and site.is_plain) or site.finds(victims):
+        text = f"{narrowing.change}, which rejects {narrowing.victims}."
+        change = site.change(narrowing.rule, Impact.BREAKING, text, narrowing.keyword, victims)
+    else:
+        text = f"{narrowing.change}; whether that rejects an old value cannot be decided."
+        change = site.change(narrowing.rule, Impact.UNDECIDED, text, narrowing.keyword)
+    if narrowing.field is None:
+        return change
+    return replace(change, path=child(change.path, narrowing.field))
+
+
+def _remarks(site: Site, reported: list[Change]) -> Iterator[Change]:
+    """What else differs, and does no harm."""
+    old, new = site.old.schema, site.new.schema
+    if any(old.get(keyword) != new.get(keyword) for keyword in _PROSE):
+        yield site.change(DESCRIPTION_CHANGED, Impact.COMPATIBLE, "The description changed.")
+    if any(change.impact is not Impact.COMPATIBLE for change in reported):
+        return
+    for keyword in old | new:
+        before, after = old.get(keyword), new.get(keyword)
+        # Defaults, and keywords that stop keeping fields, are judged with the object.
+        judged_elsewhere = keyword == "default" or (keyword in (PRESERVE, EMBEDDED) and not after)
+        if before == after or keyword in _REPORTED_APART or judged_elsewhere:
+            continue
+        texts = [transition(keyword, before, after)]
+        if keyword in ("enum", "required") and before and after:
+            sides = (("gained", after, before), ("lost", before, after))
+            moves = [(verb, _missing(values, others)) for verb, values, others in sides]
+            texts = [f"`{keyword}` {verb} {listed(values)}" for verb, values in moves if values]
+        for text in texts:
+            yield site.change("keyword-changed", Impact.COMPATIBLE, f"{text}.", keyword)
+
+
+def _missing(values: list[Any], others: list[Any]) -> list[Any]:
+    known = set(map(identity, others))
+    return [value for value in values if identity(value) not in known]
+
+
+def _newly_embedded(site: Site) -> Iterator[Change]:
+    victims = site.victims(lambda examples: examples.objects(site.old, {"kind": ABSENT}))
+    if {"apiVersion", "kind"} <= set(site.old.required):
+        text = (
+            "The object became an embedded resource, so its `apiVersion`, `kind` and `metadata` "
+            "are validated; whether old values pass cannot be decided."
+        )
+        yield site.change("embedded-resource-added", Impact.UNDECIDED, text, EMBEDDED)
+    else:
+        text = "The object became an embedded resource, which needs `apiVersion` and `kind`."
+        yield site.change("embedded-resource-added", Impact.BREAKING, text, EMBEDDED, victims)
+
+
+def _object_changes(site: Site) -> Iterator[Change]:
+    old, new = site.old, site.new
+    if old.sizes("object")[1] > 0:
+        for name, before in old.fields.items():
+            yield from _old_field_changes(site, name, before)
+        for name, after in new.fields.items():
+            if name not in old.fields:
+                yield from _new_field_changes(site, name, after)
+        yield from _rest_changes(site)
+    yield from default_conflicts(site)
+
+
+def _old_field_changes(site: Site, name: str, before: Shape) -> Iterator[Change]:
+    after = site.new.field(name)
+    field = site.at(site.place.of_field(name, before), after or before)
+    if after is None:
+        fate = "rejected" if site.new.rejects_unknown_fields else "pruned"
+        text = f"The field was removed, so its value is {fate}."
+        victims = field.victims(lambda examples: examples.likely(before))
+        yield field.change("field-removed", Impact.BREAKING, text, victims=victims)
+        return
+    yield from default_changes(site, name, field)
+    if name in site.new.fields:
+        yield from schema_changes(field)
+        return
+    text = "The field is no longer declared, and is kept as an unknown one."
+    harms = _harms(field)
+    yield from harms or [field.change("keyword-changed", Impact.COMPATIBLE, text)]
+
+
+def _new_field_changes(site: Site, name: str, after: Shape) -> Iterator[Change]:
+    before = site.old.rest
+    field = site.at(site.place.of_field(name, before or after), after)
+    harms = _harms(field) if before else []
+    if not harms:
+        yield field.change("field-added", Impact.COMPATIBLE, "The field was added.")
+    elif not field.old.is_anything:
+        yield from harms
+    elif site.old.unpruned and "properties" in site.old.schema and PRESERVE not in site.old.schema:
+        # Its author listed the fields; only the default of v1beta1 kept others.
+        text = (
+            "The field was added where unknown fields were kept unchecked; "
+            "whether an object already uses its name cannot be decided."
+        )
+        yield _in_place_of(harms[0], field.change("field-constrained", Impact.UNDECIDED, text))
+    else:
+        text = "The field could hold anything, and now has a schema that rejects or prunes values."
+        yield _in_place_of(harms[0], field.change("field-constrained", harms[0].impact, text))
+
+
+def _harms(site: Site) -> list[Change]:
+    harms = [change for change in schema_changes(site) if change.impact is not Impact.COMPATIBLE]
+    return sorted(harms, key=lambda change: change.impact is not Impact.BREAKING)
+
+
+def _in_place_of(detail: Change, summary: Change) -> Change:
+    return replace(summary, find_witness=detail.find_witness)
+
+
+def _rest_changes(site: Site) -> Iterator[Change]:
+    old, new = site.old, site.new
+    if old.rest is None:
+        return
+    if new.rest is not None:
+        if "additionalProperties" in old.schema or "additionalProperties" in new.schema:
+            yield from schema_changes(site.at(site.place.of_rest(old.rest, new), new.rest))
+        return
+    values = finite_values(old, site.kubernetes)
+    if values is not None and all(
+        set(each) <= set(new.fields) for each in values if isinstance(each, dict)
+    ):
+        return
+    victims = site.victims(partial(_with_unknown_field, old, new))
+    if new.rejects_unknown_fields:
+        text = "Fields that are not declared were kept, and are now rejected."
+        yield site.change("unknown-fields-rejected", Impact.BREAKING, text, victims=victims)
+    elif not (old.unpruned and not new.unpruned and _is_covered_by_root(site)):
+        text = "Fields that are not declared were kept, and are now pruned."
+        if site.place.parent is None and old.unpruned:
+            text = "The CRD no longer preserves unknown fields, so they are pruned at every level."
+        yield site.change("unknown-fields-pruned", Impact.BREAKING, text, victims=victims)
+
+
+def _is_covered_by_root(site: Site) -> bool:
+    """When a CRD starts pruning, only free-form objects get a finding beside the root's."""
+    if site.place.parent is None or not site.old.schema.get("properties"):
+        return False
+    stated = site.old.schema.keys() & {PRESERVE, "additionalProperties"}
+    return not stated and not site.witnesses.new_root_preserves
+
+
+def _with_unknown_field(old: Shape, new: Shape, examples: Examples) -> Iterator[Any]:
+    for value in examples.some(old.rest):
+        yield from examples.objects(old, {next(unused_names(old, new)): value})

@@ -1,0 +1,246 @@
+"""One place in a schema, read for what it means: the values that it takes and what it keeps."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from crdtrack.checks.compatibility.cel.functions import SUBDOMAIN
+from crdtrack.checks.compatibility.cel.keywords import as_keywords
+from crdtrack.checks.compatibility.cel.syntax import Expr, conjuncts, is_transition, parse
+from crdtrack.schema.crd import Schema
+from crdtrack.schema.objects.values import EMBEDDED, INT_OR_STRING, PRESERVE
+
+RULES = "x-kubernetes-validations"
+LIST_TYPE = "x-kubernetes-list-type"
+LIST_KEYS = "x-kubernetes-list-map-keys"
+MAP_TYPE = "x-kubernetes-map-type"
+JUNCTORS = ("anyOf", "oneOf", "not")
+
+KINDS = ("string", "integer", "number", "boolean", "object", "array")
+"""Of values. Here a number is one that is not whole."""
+SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
+
+_ANYTHING = {PRESERVE: True, "nullable": True}
+_TEXT = {"type": "string"}
+_OBJECT_NAME = {"type": "string", "pattern": SUBDOMAIN, "maxLength": 253}
+
+
+class Rule(NamedTuple):
+    text: str
+    expr: Expr
+    message: str
+    optional_old_self: bool
+
+    @property
+    def runs_on_create(self) -> bool:
+        return self.optional_old_self or not is_transition(self.expr)
+
+
+class Bound(NamedTuple):
+    limit: float
+    exclusive: bool = False
+
+
+@dataclass(frozen=True)
+class Shape:
+    schema: Schema
+    """Decoded."""
+    unpruned: bool = False
+    """The whole CRD keeps unknown fields, as v1beta1 does by default."""
+    trusts_rules: bool = False
+    """Simple CEL rules count as the keywords that they equal. So it is on the old side."""
+    in_preserving_list: bool = False
+
+    @classmethod
+    def of_resource(
+        cls, schema: Schema, api_version: str, kind: str, *, unpruned: bool, trusts_rules: bool
+    ) -> "Shape":
+        """With what the server demands of every resource, whatever its schema says."""
+        name = {"required": ["name"], "properties": {"name": _OBJECT_NAME, "generateName": _TEXT}}
+        identity = {"apiVersion": {"enum": [api_version]}, "kind": {"enum": [kind]}}
+        implicit = {
+            "type": "object",
+            "required": ["apiVersion", "kind", "metadata"],
+            "properties": identity | {"metadata": name},
+        }
+        whole = schema | {EMBEDDED: True, "allOf": [implicit, *schema.get("allOf", ())]}
+        return cls(whole, unpruned, trusts_rules)
+
+    @cached_property
+    def parts(self) -> list[Schema]:
+        """Every schema that a value must meet here."""
+        parts = list(_conjoined(self.schema))
+        if self.schema.get(EMBEDDED):
+            parts.append(_RESOURCE)
+        if self.trusts_rules:
+            parts += filter(None, (as_keywords(each, self.schema) for each in self.conditions))
+        return parts
+
+    def stated(self, keyword: str) -> list[Any]:
+        return [part[keyword] for part in self.parts if keyword in part]
+
+    @cached_property
+    def kinds(self) -> tuple[str, ...]:
+        allowed = set(KINDS).intersection(*map(_kinds, self.parts))
+        if any(type(factor) is int for factor in self.stated("multipleOf")):
+            allowed.discard("number")
+        return tuple(kind for kind in KINDS if kind in allowed)
+
+    @property
+    def takes_null(self) -> bool:
+        untyped = not (self.stated("type") or self.stated(INT_OR_STRING))
+        nullable = "nullable" in self.schema or (untyped and self.unpruned)
+        return nullable and "enum" not in self.schema
+
+    @property
+    def default(self) -> Any:
+        return self.schema.get("default")
+
+    def sizes(self, kind: str) -> tuple[int, float]:
+        least = max([0, *self.stated(f"min{SIZES[kind]}")])
+        return int(least), min(self.stated(f"max{SIZES[kind]}"), default=math.inf)
+
+    @cached_property
+    def lower(self) -> Bound:
+        return max(self._bounds("minimum", "exclusiveMinimum"), default=Bound(-math.inf))
+
+    @cached_property
+    def upper(self) -> Bound:
+        bounds = self._bounds("maximum", "exclusiveMaximum")
+        return min(bounds, key=lambda each: (each.limit, -each.exclusive), default=Bound(math.inf))
+
+    @cached_property
+    def whole_range(self) -> tuple[int, int]:
+        """The least and greatest integer. Like the server, it cuts the fraction off a limit."""
+        factor = next((n for n in self.stated("multipleOf") if type(n) is int and n > 0), 1)
+        least = int(min(max(self.lower.limit, -(2**63)), 2**63)) + self.lower.exclusive
+        most = int(max(min(self.upper.limit, 2**63 - 1), -(2**63) - 1)) - self.upper.exclusive
+        return least + -least % factor, most - most % factor
+
+    @cached_property
+    def required(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for names in self.stated("required") for name in names))
+
+    @cached_property
+    def junctors(self) -> list[Schema]:
+        """Each as a schema of its own. One that only lists types is part of `kinds` instead."""
+        return [
+            {junctor: part[junctor]}
+            for part in self.parts
+            for junctor in JUNCTORS
+            if junctor in part and not (junctor == "anyOf" and _lists_types(part))
+        ]
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        return [
+            Rule(text, parse(text), each.get("message", ""), bool(each.get("optionalOldSelf")))
+            for each in self.schema.get(RULES, ())
+            if (text := each.get("rule", "").strip())
+        ]
+
+    @cached_property
+    def conditions(self) -> list[Expr]:
+        """What the rules say of every value, however it was written."""
+        lasting = (rule.expr for rule in self.rules if not is_transition(rule.expr))
+        return [condition for expr in lasting for condition in conjuncts(expr)]
+
+    @property
+    def list_keys(self) -> tuple[str, ...] | None:
+        """What tells items apart: some fields, the whole item if empty, or nothing if None."""
+        if self.schema.get(LIST_TYPE) == "map":
+            return tuple(self.schema.get(LIST_KEYS, ()))
+        return () if self.schema.get(LIST_TYPE) == "set" or self.stated("uniqueItems") else None
+
+    @property
+    def preserves(self) -> bool:
+        return self.unpruned or self.in_preserving_list or bool(self.schema.get(PRESERVE))
+
+    @cached_property
+    def fields(self) -> dict[str, "Shape"]:
+        """The declared ones. Naming a field inside `allOf` does not keep it from being pruned."""
+        declared = dict(self.schema.get("properties", {}))
+        if self.schema.get(EMBEDDED):
+            declared = {name: {} for name in _RESOURCE["properties"]} | declared
+            declared["metadata"] = declared["metadata"] | {PRESERVE: True}
+        further = [part["properties"] for part in self.parts[1:] if "properties" in part]
+        if self.preserves:
+            declared |= {name: {} for each in further for name in each if name not in declared}
+        return {
+            name: self._child(schema, [each[name] for each in further if name in each])
+            for name, schema in declared.items()
+        }
+
+    @cached_property
+    def rest(self) -> "Shape | None":
+        """Of the fields that are not declared; None if they are pruned or rejected."""
+        stated = self.schema.get("additionalProperties")
+        if self.rejects_unknown_fields:
+            return None
+        if stated is not None:
+            return self._child({"nullable": True} if stated is True else stated, [])
+        return self.anything if self.preserves else None
+
+    @property
+    def rejects_unknown_fields(self) -> bool:
+        return self.schema.get("additionalProperties") is False
+
+    @property
+    def is_anything(self) -> bool:
+        return self.schema is _ANYTHING
+
+    @property
+    def anything(self) -> "Shape":
+        return self._child(_ANYTHING, [])
+
+    def field(self, name: str) -> "Shape | None":
+        return self.fields.get(name) or self.rest
+
+    @cached_property
+    def items(self) -> "Shape":
+        stated = [each for each in self.stated("items") if isinstance(each, dict)]
+        if not stated:
+            return self.anything if self.preserves else self._child({"nullable": True}, [])
+        return replace(self._child(stated[0], stated[1:]), in_preserving_list=self.preserves)
+
+    def _child(self, schema: Schema, further: list[Schema]) -> "Shape":
+        if further:
+            schema = schema | {"allOf": [*schema.get("allOf", ()), *further]}
+        return Shape(schema, self.unpruned, self.trusts_rules)
+
+    def _bounds(self, keyword: str, flag: str) -> list[Bound]:
+        return [
+            Bound(part[keyword], bool(part.get(flag))) for part in self.parts if keyword in part
+        ]
+
+
+_RESOURCE: Schema = {
+    "required": ["apiVersion", "kind"],
+    "properties": {
+        "apiVersion": _TEXT | {"minLength": 1},
+        "kind": _TEXT | {"minLength": 1},
+        "metadata": {"type": "object"},
+    },
+}
+
+
+def _conjoined(schema: Schema) -> Iterator[Schema]:
+    yield schema
+    for clause in schema.get("allOf", ()):
+        yield from _conjoined(clause)
+
+
+def _lists_types(schema: Schema) -> bool:
+    return "anyOf" in schema and all(each.keys() == {"type"} for each in schema["anyOf"])
+
+
+def _kinds(schema: Schema) -> set[str]:
+    if schema.get(INT_OR_STRING):
+        kinds = {"integer", "string"}
+    elif "type" in schema:
+        kinds = {"integer", "number"} if schema["type"] == "number" else {schema["type"]}
+    else:
+        kinds = set(KINDS)
+    return kinds & set().union(*map(_kinds, schema["anyOf"])) if _lists_types(schema) else kinds

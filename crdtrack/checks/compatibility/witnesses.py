@@ -1,0 +1,111 @@
+"""From a value at one place to a whole object that shows a break."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from crdtrack.checks.compatibility.acceptance import rules_pass
+from crdtrack.checks.compatibility.changes import Witness
+from crdtrack.checks.compatibility.examples import Examples, Exhausted, unused_names
+from crdtrack.checks.compatibility.narrowing import Search
+from crdtrack.checks.compatibility.shape import Shape
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema.crd import Crd, Schema
+from crdtrack.schema.objects.admit import admit
+from crdtrack.schema.objects.values import PRESERVE, child
+
+MAX_BYTES = 100_000
+
+_VALUES_TRIED = 6
+_HOLDERS_TRIED = 2
+_FIRST = ("apiVersion", "kind", "metadata")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A place in the old schema, and the way down to it."""
+
+    old: Shape
+    field: str
+    path: str = ""
+    parent: "Place | None" = None
+    name: str | None = None
+    """Its key in the parent; None for the items of a list."""
+
+    def of_field(self, name: str, old: Shape) -> "Place":
+        return Place(old, f"{self.field}.properties[{name}]", child(self.path, name), self, name)
+
+    def of_rest(self, old: Shape, new_parent: Shape) -> "Place":
+        name = next(unused_names(self.old, new_parent))
+        return Place(old, f"{self.field}.additionalProperties", self.path, self, name)
+
+    def of_items(self) -> "Place":
+        return Place(self.old.items, f"{self.field}.items", self.path, self)
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    """For one version of two decoded CRDs."""
+
+    old: Crd
+    new: Crd
+    version: str
+    kubernetes: KubernetesVersion
+
+    def find(self, place: Place, search: Search) -> Witness | None:
+        """`search` gives values for the place that the old shape takes and the new does not."""
+        examples = Examples(self.kubernetes)
+        with suppress(Exhausted, RecursionError):
+            for value in islice(search(examples), _VALUES_TRIED):
+                for obj in _objects_around(value, place, examples):
+                    if self._shows_a_break(obj):
+                        return {key: obj[key] for key in _FIRST} | obj
+        return None
+
+    @property
+    def new_root_preserves(self) -> bool:
+        return bool(self._schema(self.new).get(PRESERVE))
+
+    def _shows_a_break(self, obj: Any) -> bool:
+        if not isinstance(obj, dict) or len(json.dumps(obj)) > MAX_BYTES:
+            return False
+        return (
+            self._takes_whole(self.old, obj) is True and self._takes_whole(self.new, obj) is False
+        )
+
+    def _takes_whole(self, crd: Crd, obj: Witness) -> bool | None:
+        admitted = admit(crd, obj, self.kubernetes)
+        if not admitted.served or admitted.errors or admitted.pruned:
+            return False
+        return not _has_lost_null(obj, admitted.stored) and rules_pass(
+            admitted.stored, self._schema(crd)
+        )
+
+    def _schema(self, crd: Crd) -> Schema:
+        return next((each.schema or {} for each in crd.versions if each.name == self.version), {})
+
+
+def _objects_around(value: Any, place: Place, examples: Examples) -> Iterator[Any]:
+    if place.parent is None:
+        yield value
+        return
+    shape = place.parent.old
+    holders: Iterator[Any]
+    if place.name is None:
+        holders = examples.lists(shape, 1, [value])
+    else:
+        holders = examples.objects(shape, {place.name: value})
+    for holder in islice(examples.valid(shape, holders), _HOLDERS_TRIED):
+        yield from _objects_around(holder, place.parent, examples)
+
+
+def _has_lost_null(sent: Any, stored: Any) -> bool:
+    """A default replaces a null that is not allowed, and nothing lists that as pruned."""
+    if isinstance(sent, dict) and isinstance(stored, dict):
+        return any(_has_lost_null(value, stored.get(name)) for name, value in sent.items())
+    if isinstance(sent, list) and isinstance(stored, list):
+        return any(map(_has_lost_null, sent, stored))
+    return sent is None and stored is not None
