@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from crdtrack.checks.admission.advice import CEL_NOT_COMPILED
 from crdtrack.model.results import Finding, Outcome, Severity
 from crdtrack.model.text import count, one_line
-from crdtrack.offline.results import CEL_NOT_COMPILED, Result
+from crdtrack.offline.results import Result
 
 _TALLY = {
     Outcome.PASS: "passed",

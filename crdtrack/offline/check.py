@@ -1,12 +1,13 @@
 """Run checks on targets, with no config and no database."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from crdtrack.checks.base import Check, Reference
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
+from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import count, one_line
 from crdtrack.offline.judging import Run
 from crdtrack.offline.loaded import Loaded, Problem
@@ -21,6 +22,7 @@ from crdtrack.offline.request import (
 )
 from crdtrack.offline.results import Result
 from crdtrack.offline.wording import name_of, suggestion
+from crdtrack.schema.eras import NEWEST
 
 if TYPE_CHECKING:
     from crdtrack.offline.references import OtherSide
@@ -45,8 +47,11 @@ def check_targets(request: Request, note: Note) -> list[Result]:
         reference: _load_reference(loader, reference, target, note)
         for reference, target in references_needed(request, checks).items()
     }
-    with _with_dry_run(checks, request.dry_run_on) as checks:
-        results = list(Run(request, checks, targets, sides, note).results())
+    run = Run(request, targets, sides, note)
+    if request.dry_run_on is None:
+        results = list(run.results(checks))
+    else:
+        results = _with_dry_run(run, checks, request.dry_run_on)
     _require_something_judged(request, targets, results)
     if any(result.cel_not_compiled for result in results):
         note(_CEL_NOTE)
@@ -79,15 +84,14 @@ def _load_reference(loader: Loader, reference: Reference, target: str, note: Not
     return OtherSide(loaded)
 
 
-@contextmanager
-def _with_dry_run(checks: list[Check], cluster: str | None) -> Iterator[list[Check]]:
-    if cluster is None:
-        yield checks
-        return
+def _with_dry_run(run: Run, checks: list[Check], cluster: str) -> list[Result]:
     from crdtrack.offline.dry_run import dry_run_check
 
-    with dry_run_check(cluster) as asking_the_server:
-        yield [asking_the_server if check.name == ADMISSION else check for check in checks]
+    with dry_run_check(cluster) as server:
+        results = list(run.results([server if c.name == ADMISSION else c for c in checks]))
+    # Its behaviour is the server's version, whichever version it is asked about.
+    version = KubernetesVersion.parse(server.behaviour(NEWEST))
+    return [replace(r, kubernetes=version) if r.check == ADMISSION else r for r in results]
 
 
 def _waiving(request: Request, note: Note) -> Callable[[list[Result]], list[Result]]:

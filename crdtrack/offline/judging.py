@@ -21,13 +21,11 @@ class Run:
     def __init__(
         self,
         request: Request,
-        checks: Sequence[Check],
         targets: Sequence[Loaded],
         sides: Mapping[Reference, "OtherSide"],
         note: Callable[[str], None],
     ) -> None:
         self._request = request
-        self._checks = checks
         self._targets = targets
         self._sides = sides
         self._crds = [crd for target in targets for crd in target.crds]
@@ -35,10 +33,10 @@ class Run:
         self._image = targets[0].image if len(targets) == 1 else None
         self._note = note
 
-    def results(self) -> Iterator[Result]:
+    def results(self, checks: Sequence[Check]) -> Iterator[Result]:
         for target in self._targets:
-            yield from self._present(target)
-        for check in self._checks:
+            yield from self._present(target, checks)
+        for check in checks:
             if check.reference and check.judges_absence:
                 yield from self._gone(check, self._sides[check.reference])
             if check.only_crd:
@@ -48,13 +46,13 @@ class Run:
             for problem in side.loaded.problems:
                 yield Result.of_problem(problem, image.version if image else None)
 
-    def _present(self, target: Loaded) -> Iterator[Result]:
+    def _present(self, target: Loaded, checks: Sequence[Check]) -> Iterator[Result]:
         version = target.image.version if target.image else None
         for entry in target.entries:
             if isinstance(entry, Problem):
                 yield Result.of_problem(entry, version)
             elif self._request.wants(entry.crd.name):
-                for check in self._checks:
+                for check in checks:
                     if applies(check, entry.crd.name, absent=False):
                         judgement = self._judge(check, entry)
                         result = Result.of_crd(entry, check.name, judgement, version)

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from crdtrack.checks.admission.advice import CEL_NOT_COMPILED
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
 from crdtrack.offline.loaded import LoadedCrd, Problem
 
 if TYPE_CHECKING:
     from crdtrack.offline.waivers import Waiver
-
-CEL_NOT_COMPILED = "cel-not-compiled"
 
 
 @dataclass(frozen=True)

@@ -36,8 +36,8 @@ def _without_patches(
         else:
             kept.append(entry)
     if skipped:
-        what = count(len(skipped), "partial CRD")
-        notes.append(f"skipped {what} that kustomize applies as a patch: {_files(skipped)}")
+        what = f"{count(len(skipped), 'partial CRD')} in {_files(skipped)}"
+        notes.append(f"skipped {what}: kustomize patches are not checked")
     return kept
 
 
@@ -85,7 +85,7 @@ def _without_idle_templates(
     ]
     if idle:
         what = count(len(idle), "unrendered Helm template")
-        notes.append(f"skipped {what} with no CRD that is not read elsewhere: {_files(idle)}")
+        notes.append(f"skipped {what} in {_files(idle)}: none adds a CRD to those that were read")
     return [entry for entry in entries if isinstance(entry, LoadedCrd) or entry.file not in idle]
 
 
@@ -99,4 +99,4 @@ def _defines_only(template: bytes, crd_names: set[str]) -> bool:
 def _files(paths: list[str]) -> str:
     paths = list(dict.fromkeys(paths))
     folder = posixpath.dirname(posixpath.commonprefix(paths))
-    return f"in {folder}" if folder and len(paths) > 1 else listing(paths)
+    return folder if folder and len(paths) > 1 else listing(paths)

@@ -20,3 +20,8 @@ def check():
 @pytest.fixture
 def results(check):
     return lambda *arguments: json.loads(check(*arguments, "--format", "json").stdout)["results"]
+
+
+@pytest.fixture
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

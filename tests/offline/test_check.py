@@ -1,33 +1,22 @@
 import subprocess
 import sys
-from pathlib import Path
+from contextlib import nullcontext
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 
-from crdtrack.demo.images import write_release_image
+from crdtrack.checks.catalog import CHECKS
+from crdtrack.model.manifests import Manifests
+from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from tests.support.crds import NAME, as_yaml, field, root, v1, v1beta1, version
+from tests.support.targets import BROKEN, image, line_with, write
 
 GOOD = as_yaml(v1())
 UNTYPED = as_yaml(v1(root({"size": field(None)}), name="gadgets.example.com"))
 UNDESCRIBED_FIELD = as_yaml(v1(root({"size": {"type": "integer"}})))
-BROKEN = b"kind: CustomResourceDefinition\nspec: [\n"
 
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def write(name, data):
-    Path(name).parent.mkdir(exist_ok=True)
-    Path(name).write_bytes(data)
-    return name
-
-
-def image(files, kubernetes="1.16.2"):
-    write_release_image(Path("layout"), "4.3.0", files, kubernetes=kubernetes)
-    return "oci:layout:4.3.0"
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
 def outcomes(results):
@@ -36,19 +25,27 @@ def outcomes(results):
 
 def test_passing_file_gets_one_line_and_exit_0(check):
     run = check(write("a.yaml", GOOD))
-    assert (run.exit_code, run.output) == (0, "1 CRD on Kubernetes 1.36: 2 passed.\n")
+    assert (run.exit_code, run.output) == (0, "1 CRD on Kubernetes 1.36: 3 passed.\n")
 
 
 def test_failure_says_where_what_and_how_and_exits_1(check):
     run = check(write("a.yaml", UNTYPED), "--check", "structural")
     assert run.exit_code == 1
-    assert "FAIL  structural  gadgets.example.com\n      a.yaml\n" in run.stdout
-    assert "- spec.size: The field has no type; add one" in run.stdout
+    assert run.stdout.startswith(
+        "FAIL  structural  gadgets.example.com\n"
+        f"      a.yaml:{line_with('size:', UNTYPED)}: spec.size: The field has no type; add one"
+    )
+
+
+def test_fault_that_fails_several_checks_is_spelled_out_once(check):
+    run = check(write("a.yaml", UNTYPED), "--check", "structural", "--check", "admission")
+    assert run.stdout.count("[type-missing]") == 1
+    assert "1 finding as under structural above" in run.stdout
 
 
 def test_warnings_are_counted_until_asked_for(check):
     write("a.yaml", UNDESCRIBED_FIELD)
-    assert check("a.yaml").stdout.endswith("2 passed. 1 warning (see --verbose).\n")
+    assert check("a.yaml").stdout.endswith("3 passed. 1 warning (see --verbose).\n")
     assert "warning: spec.size: The field has no description" in check("a.yaml", "-v").stdout
 
 
@@ -60,7 +57,8 @@ def test_long_list_of_errors_is_cut_until_asked_for(check):
 
 def test_json_has_the_documented_shape(results):
     annotations = {"release.openshift.io/feature-set": "Default"}
-    write("a.yaml", as_yaml(v1(root(description=None), annotations=annotations)))
+    data = as_yaml(v1(root(description=None), annotations=annotations))
+    write("a.yaml", data)
     (result,) = results("a.yaml", "--check", "explain", "--check", "explain")
     assert "no description" in result["findings"][0].pop("message")
     assert result == {
@@ -73,12 +71,17 @@ def test_json_has_the_documented_shape(results):
         "kubernetes": "1.36",
         "outcome": "fail",
         "complete": True,
+        "cel_not_compiled": False,
         "findings": [
             {
                 "rule": "no-description",
                 "severity": "error",
                 "path": "",
                 "field": "spec.validation.openAPIV3Schema.description",
+                "line": line_with("openAPIV3Schema:", data),
+                "witness": None,
+                "preexisting": False,
+                "waiver": None,
             }
         ],
     }
@@ -102,6 +105,37 @@ def test_junit_is_well_formed_whatever_the_crd_holds(check):
     assert suite[0][0].get("message").startswith("spec.<é>: ")
 
 
+def test_junit_keeps_copies_of_a_crd_apart_and_says_where_each_fails(check):
+    write("in/a.yaml", UNTYPED)
+    write("in/b.yaml", UNTYPED + b"---\n" + UNTYPED)
+    suite = ElementTree.fromstring(
+        check("in", "--check", "structural", "--format", "junit").stdout
+    )[0]
+    assert len({(case.get("classname"), case.get("name")) for case in suite}) == 3
+    line = line_with("size:", UNTYPED)
+    assert (suite[0].get("file"), suite[0].get("line")) == ("in/a.yaml", str(line))
+    assert suite[0][0].get("type") == "type-missing"
+    assert suite[0][0].text.startswith(f"in/a.yaml:{line}: ")
+
+
+def test_uncompiled_cel_is_marked_on_each_result_and_said_once(check, results):
+    schema = root({"size": field("integer", x_kubernetes_validations=[{"rule": "self > 0"}])})
+    write("a.yaml", as_yaml(v1(schema), v1(schema, name="gadgets.example.com")))
+    run = check("a.yaml")
+    assert (run.exit_code, run.stderr.count("\n")) == (0, 1)
+    assert "CEL rules were not compiled; --dry-run-on" in run.stderr
+    assert [r["check"] for r in results("a.yaml") if r["cel_not_compiled"]] == ["admission"] * 2
+    assert "(CEL not compiled)" in check("a.yaml", "-v").stdout
+
+
+def test_excluded_files_and_folders_are_not_read(results):
+    for name in ("in/vendor/x/a.yaml", "in/b_test.yaml"):
+        write(name, BROKEN)
+    write("in/vendored.yaml", GOOD)
+    found = results("in", "--exclude", "./vendor/", "--exclude", "*_test.yaml")
+    assert {result["file"] for result in found} == {"in/vendored.yaml"}
+
+
 def test_field_names_cannot_forge_lines_or_drive_the_terminal(check):
     run = check(write("a.yaml", as_yaml(v1(root({"a\nPASS\x1b]0;": field(None)})))))
     assert "\x1b" not in run.stdout
@@ -115,7 +149,7 @@ def test_standard_input_is_a_target(check):
 def test_plain_file_is_judged_by_the_newest_version_that_serves_it(results):
     write("a.yaml", as_yaml(v1(), v1beta1(preserveUnknownFields=False)))
     judged = [(result["kubernetes"], result["outcome"]) for result in results("a.yaml")]
-    assert judged == [("1.36", "pass")] * 2 + [("1.21", "pass")] * 2
+    assert judged == [("1.36", "pass")] * 3 + [("1.21", "pass")] * 3
 
 
 def test_assumed_version_does_not_fail_a_structural_schema_for_v1beta1s_default(results):
@@ -152,7 +186,8 @@ def test_crd_marked_for_deletion_is_left_out(results):
 
 
 def test_undecodable_crd_exits_2_and_says_why(check):
-    run = check(write("a.yaml", as_yaml(v1(versions=[version("v1", root(), served="yes")]))))
+    write("a.yaml", as_yaml(v1(versions=[version("v1", root(), served="yes")])))
+    run = check("a.yaml", "--check", "structural")
     assert run.exit_code == 2
     assert "spec.versions[0].served must be true or false" in run.stdout
 
@@ -169,6 +204,15 @@ def test_undecodable_crd_exits_2_and_says_why(check):
         (["broken.yaml", "--crd", NAME], "1 file could not be read (broken.yaml, line 3"),
         (["good.yaml", "--kubernetes", "new"], "not a Kubernetes version"),
         (["good.yaml", "--kubernetes", "4.3"], "OpenShift"),
+        (["good.yaml", "--check", "compatibility"], "needs --against TARGET"),
+        (["good.yaml", "--check", "fidelity", "--against", "good.yaml"], "needs --declared"),
+        (["good.yaml", "--check", "expect:size"], "give --expect FILE"),
+        (["good.yaml", "--only-new"], "give --against TARGET"),
+        (["good.yaml", "--against", "gone"], "cannot read gone"),
+        (["good.yaml", "--against", ""], "the target is empty"),
+        (["good.yaml", "--against", "role.yaml"], "--against: there is no CRD in role.yaml"),
+        (["-", "--expect", "-"], "standard input can be read once"),
+        (["good.yaml", "--check", "explain", "--dry-run-on", "cluster:x"], "--check leaves out"),
     ],
 )
 def test_bad_input_gets_one_message_and_exit_2(check, arguments, words):
@@ -210,3 +254,30 @@ def test_checking_a_file_loads_no_heavy_library():
     heavy = {"flask", "sqlalchemy", "kubernetes", "pydantic", "requests", "rich", "re2"}
     assert "yaml" in loaded
     assert loaded & heavy == set()
+
+
+def test_run_that_prints_no_finding_does_not_look_for_lines():
+    write("a.yaml", UNDESCRIBED_FIELD)
+    command = [sys.executable, "-X", "importtime", "-m", "crdtrack", "check", "a.yaml"]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "crdtrack.schema.lines" not in run.stderr
+
+
+def test_registry_options_reach_the_source(check, monkeypatch):
+    given = []
+    monkeypatch.setattr(
+        "crdtrack.offline.loading.read_target",
+        lambda _, access: given.append(access) or Manifests(()),
+    )
+    check("127.0.0.1:1/ocp/release:1", "--ca-file", "ca.pem", "--plain-http")
+    assert [(str(access.ca_file), access.plain_http) for access in given] == [("ca.pem", True)]
+
+
+def test_dry_run_takes_the_place_of_offline_admission(results, monkeypatch):
+    refusal = Judgement(Outcome.FAIL, (Finding("server-refused", Severity.ERROR, "No."),))
+    server = replace(CHECKS["admission"], judge=lambda _: refusal, behaviour=lambda _: "1.34.3")
+    monkeypatch.setattr("crdtrack.offline.dry_run.dry_run_check", lambda _: nullcontext(server))
+    found = results(write("a.yaml", GOOD), "--dry-run-on", "cluster:test")
+    assert [(r["check"], r["kubernetes"]) for r in found if r["outcome"] == "fail"] == [
+        ("admission", "1.34.3")
+    ]
