@@ -1,6 +1,6 @@
 """The rules that make a decoded schema structural."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from crdtrack.checks.recent import remember_last
@@ -77,12 +77,7 @@ def find_violations(schema: Schema, era: KubernetesVersion) -> list[Violation]:
 @remember_last(SCHEMAS_REMEMBERED)
 def _violations(schema: Schema, era: KubernetesVersion) -> list[Violation]:
     nodes = every_node(schema)
-    unsupported = [
-        found
-        for node in nodes
-        if not _MAYBE_UNSUPPORTED.isdisjoint(node.schema)
-        for found in unsupported_keywords(node)
-    ]
+    unsupported = [found for node in nodes for found in unsupported_keywords(node)]
     # The server names `$schema` only if it has no other keyword to name.
     named = [found for found in unsupported if found.always_refused]
     return sorted(named or unsupported or _Rules(era).violations(nodes))
@@ -92,7 +87,11 @@ def _at(node: Node, keyword: str, rule: str, message: str) -> Violation:
     return Violation(f"{node.field}.{keyword}" if keyword else node.field, rule, node.path, message)
 
 
-def unsupported_keywords(node: Node) -> Iterator[Violation]:
+def unsupported_keywords(node: Node) -> Iterable[Violation]:
+    return () if _MAYBE_UNSUPPORTED.isdisjoint(node.schema) else _unsupported(node)
+
+
+def _unsupported(node: Node) -> Iterator[Violation]:
     for keyword in node.schema.keys() & _UNSUPPORTED.keys():
         message = f"Kubernetes does not support `{keyword}`; {_UNSUPPORTED[keyword]}."
         yield _at(node, keyword, UNSUPPORTED_KEYWORD, message)

@@ -11,7 +11,7 @@ _TOKEN = re.compile(
       | \(\?(?P<marker>P?)<(?P<name>[^>]*)>""",
     re.VERBOSE | re.DOTALL,
 )
-_CLASS = re.compile(r"\\Q.*?(?:\\E|\Z)|\\([pP])\{(\^?)([^}]*)\}|\\.", re.DOTALL)
+_CLASS = re.compile(r"\\Q.*?(?:\\E|\Z)|\\([pP])(?:\{(\^?)([^}]*)\}|([a-z]))|\\.", re.DOTALL)
 # Unicode's long names for its categories. Where RE2 has no such class, the
 # nearest one stands in.
 _CATEGORIES = {
@@ -66,18 +66,17 @@ def pattern_problem(
     pattern: str, *, short_named_groups: bool, long_class_names: bool = False
 ) -> str | None:
     r"""Why the pattern is invalid, or None. The flags allow `(?<name>...)` and `\p{Letter}`."""
-    problem = _re2_problem(pattern)
-    if problem and long_class_names:
-        problem = _re2_problem(_CLASS.sub(_short_class, pattern))
-    return problem or _go_only_problem(pattern, short_named_groups)
+    for_re2 = _CLASS.sub(_short_class, pattern) if long_class_names else pattern
+    return _re2_problem(for_re2) or _go_only_problem(pattern, short_named_groups)
 
 
 def _short_class(token: re.Match[str]) -> str:
     """A class that is as valid for RE2 as this one is for Go, though it may match otherwise."""
-    letter, negation, name = token.groups()
+    letter, negation, name, initial = token.groups("")
     if not letter:
         return token[0]
-    bare = re.sub("[-_ ]", "", name).lower()
+    # Go drops the underscores before it looks, and so no longer finds scripts like Old_Italic.
+    bare = re.sub("[-_ ]", "", name or initial).lower()
     return f"\\{letter}{{{negation}{_CATEGORIES.get(bare, bare.capitalize())}}}"
 
 

@@ -98,7 +98,7 @@ class Cluster:
         return Answer(status, _json_object(data), tuple(unescaped))
 
     def _exchange(self, method: str, path: str, body: bytes | None) -> tuple[int, Any, bytes]:
-        """The client's models drop unknown keys and lack v1beta1, so only its connection is used."""
+        """The client's models drop unknown keys and lack v1beta1, so we use only its pool."""
         import urllib3
 
         configuration = self._client.configuration

@@ -24,6 +24,8 @@ _CHANGES = (
     eras.REVIEW_VERSIONS,
     eras.ATOMIC_SET_ITEMS,
     eras.LIST_KEYS_REQUIRED,
+    eras.REQUIRED_DESPITE_DEFAULT,
+    eras.OWNERS_DEDUPLICATED,
     eras.ITEMS_NUMBERED,
     *changes.CHANGES,
 )

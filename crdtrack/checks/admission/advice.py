@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from crdtrack.checks.admission.causes import quoted
-from crdtrack.checks.admission.dropped import Steps, dropped_keys
+from crdtrack.checks.admission.dropped import Dropped, dropped_keys
 from crdtrack.checks.admission.keywords import is_meta_field
 from crdtrack.checks.admission.request import Request
 from crdtrack.checks.server_view import nodes_with
@@ -13,11 +13,8 @@ from crdtrack.schema.decoding import schema_keywords
 from crdtrack.schema.walk import Node, Role
 
 CEL_NOT_COMPILED = "cel-not-compiled"
-CONTENT_PRUNED = "content-pruned"
 
 _SAY_WHAT_IT_HOLDS = frozenset({"properties", "additionalProperties", PRESERVE})
-_MAPS_OF_SCHEMAS = ("properties", "patternProperties", "definitions", "dependencies")
-_EMPTY: tuple[object, ...] = (None, False, "", [], {})
 
 
 def advice(request: Request) -> Iterator[Finding]:
@@ -27,36 +24,25 @@ def advice(request: Request) -> Iterator[Finding]:
             "ask a real server with `--dry-run-on cluster:CONTEXT`."
         )
         yield Finding(CEL_NOT_COMPILED, Severity.WARNING, message)
-    for steps, value in dropped_keys(request.written.document, request.crd.document):
-        if steps[0] != "status" and value not in _EMPTY:
-            yield _unknown_key(steps, request)
+    for dropped in dropped_keys(request.written.document, request.crd.document):
+        # Decoding drops the empty values of known keys too, and `status` is the server's own.
+        if dropped.value and dropped.steps[:1] != ("status",):
+            yield _unknown_key(dropped, request)
     if not request.crd.preserves_unknown_fields:
         yield from _pruned_content(request)
 
 
-def _unknown_key(steps: Steps, request: Request) -> Finding:
-    field, names, in_schema, in_map = "", [], False, ""
-    for step in steps[:-1]:
-        field += f"[{step}]" if in_map or isinstance(step, int) else f".{step}"
-        if in_map == "properties":
-            names.append(str(step))
-        in_map = str(step) if in_schema and not in_map and step in _MAPS_OF_SCHEMAS else ""
-        in_schema = in_schema or step == "openAPIV3Schema"
-    key = str(steps[-1])
+def _unknown_key(dropped: Dropped, request: Request) -> Finding:
+    key, in_schema = dropped.key, "openAPIV3Schema" in dropped.steps
+    known = schema_keywords(request.era) if in_schema else []
+    meant = [keyword for keyword in known if keyword.lower() == key.lower() and keyword != key]
     if in_schema and key == "items":
         message = "The server ignores an `items` that is not a schema; write `items: {type: ...}`."
     else:
-        hint = _spelling(key, request) if in_schema and not key.startswith("x-") else ""
-        advice = hint or "; correct its spelling or its place, or remove it."
-        message = f"The server drops the key {quoted(key)}, which it does not know here{advice}"
-    field = f"{field}.{key}".removeprefix(".")
-    return Finding("unknown-key", Severity.WARNING, message, ".".join(names), field)
-
-
-def _spelling(key: str, request: Request) -> str:
-    known = {keyword.lower(): keyword for keyword in schema_keywords(request.era)}
-    nearest = known.get(key.lower())
-    return f"; did you mean {nearest}?" if nearest not in (None, key) else ""
+        mend = f"write `{meant[0]}`" if meant else "correct its spelling or place, or remove it"
+        message = f"The server does not know the key {quoted(key)} here, and drops it; {mend}."
+    field, path = dropped.place(in_schema=False)
+    return Finding("unknown-key", Severity.WARNING, message, path, field.removeprefix("."))
 
 
 def _pruned_content(request: Request) -> Iterator[Finding]:
@@ -70,7 +56,7 @@ def _pruned_content(request: Request) -> Iterator[Finding]:
                 )
                 field = placed.field + node.field
                 yield placed.located(
-                    Finding(CONTENT_PRUNED, Severity.WARNING, message, node.path, field)
+                    Finding("content-pruned", Severity.WARNING, message, node.path, field)
                 )
 
 

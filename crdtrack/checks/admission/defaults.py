@@ -8,7 +8,7 @@ from crdtrack.checks.admission.causes import cause_at, quoted
 from crdtrack.checks.admission.keywords import is_meta_field
 from crdtrack.checks.admission.request import Request
 from crdtrack.checks.server_view import nodes_with
-from crdtrack.checks.violations import EMBEDDED, Violation
+from crdtrack.checks.violations import EMBEDDED, INT_OR_STRING, Violation
 from crdtrack.schema import eras
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.decoding import OBJECT_META
@@ -42,10 +42,41 @@ def _causes(node: Node, request: Request) -> Iterator[Violation]:
             message = f"The schema lacks {quoted(unknown[0])} of its default; declare or remove it."
             yield cause_at(node, "default", "default-pruned", message)
         if errors := _resource_errors(value, schema):
-            yield from (_invalid(node, error.path, error) for error in errors)
+            yield from (_invalid(node, _below(error.path, dotted=False), error) for error in errors)
             return
-    for error in validate(value, schema, request.era, list_types=False):
+    for error in _value_errors(value, _as_validated(schema, request), request):
         yield _invalid(node, _as_blamed(error, request), error)
+
+
+def _value_errors(value: Any, schema: Schema, request: Request) -> list[Invalid]:
+    """Beside a junctor that is not met, the server lists what the closest clause has to say."""
+    errors = validate(value, schema, request.era, list_types=False)
+    for inner, stated, path in placed_values(value, schema) if errors else ():
+        for junctor in ("allOf", "anyOf", "oneOf") if inner is not None else ():
+            results = [_value_errors(inner, clause, request) for clause in stated.get(junctor, ())]
+            if junctor == "allOf" and any(results):
+                errors.append(Invalid(path, junctor, "must meet every schema of `allOf`"))
+            elif results and all(results):
+                closest = min(results, key=len)
+                errors += [
+                    error._replace(path=(path + _below(error.path, dotted=False)).removeprefix("."))
+                    for error in closest
+                ]
+    return errors
+
+
+def _as_validated(schema: Schema, request: Request) -> Schema:
+    """The server builds a laxer validator for a default than for an object."""
+    laxer = {keyword: value for keyword, value in schema.items() if keyword != INT_OR_STRING}
+    for keyword in ("items", "additionalProperties"):
+        if isinstance(schema.get(keyword), dict):
+            laxer[keyword] = _as_validated(schema[keyword], request)
+    fields = schema.get("properties", {})
+    laxer["properties"] = {name: _as_validated(field, request) for name, field in fields.items()}
+    if request.era < eras.REQUIRED_DESPITE_DEFAULT:
+        required = schema.get("required", ())
+        laxer["required"] = [name for name in required if "default" not in fields.get(name, ())]
+    return laxer
 
 
 def _surrounding_resource(node: Node) -> dict[str, Any] | None:
@@ -96,11 +127,16 @@ def _as_blamed(error: Invalid, request: Request) -> str:
     if error.keyword in JUNCTORS:
         return ""
     if request.era < eras.ITEMS_NUMBERED:
-        return re.sub(r"\[\d+\]", "", error.path).removeprefix(".")
-    return error.path
+        return _below(re.sub(r"\[\d+\]", "", error.path).removeprefix("."), dotted=True)
+    return _below(error.path, dotted=True)
+
+
+def _below(path: str, *, dotted: bool) -> str:
+    """A path as the suffix of another. If `dotted`, even an index comes after a dot."""
+    return f".{path}" if path and (dotted or not path.startswith("[")) else path
 
 
 def _invalid(node: Node, blamed: str, error: Invalid) -> Violation:
     subject = f"In the default, {quoted(error.path)}" if error.path else "The default"
     message = f"{subject} {error.message}; change the default, or the schema."
-    return cause_at(node, f"default.{blamed}" if blamed else "default", "default-invalid", message)
+    return cause_at(node, f"default{blamed}", "default-invalid", message)

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from crdtrack.checks.admission.causes import cause_at, choice_problem, quoted
 from crdtrack.checks.admission.cel import rule_causes
+from crdtrack.checks.admission.dropped import Dropped
 from crdtrack.checks.admission.lists import LIST_KEYWORDS, list_causes
 from crdtrack.checks.admission.request import Request
 from crdtrack.checks.server_view import every_node
 from crdtrack.checks.violations import (
     EMBEDDED,
     PRESERVE,
+    UNSUPPORTED_KEYWORD,
     VALIDATIONS,
     Violation,
     unsupported_keywords,
@@ -35,9 +37,11 @@ _HARMLESS = (_BESIDE_STATUS | {"enum", "nullable"}) - {
 }
 
 
-def root_causes(schema: Schema, request: Request, has_status: bool) -> Iterator[Violation]:
+def root_causes(
+    schema: Schema, empty: list[Dropped], request: Request, has_status: bool
+) -> Iterator[Violation]:
     root = Node(schema)
-    extra = schema.keys() - _BESIDE_STATUS
+    extra = {*schema, *(dropped.key for dropped in empty if not dropped.steps)} - _BESIDE_STATUS
     if request.era < eras.REVIEW_VERSIONS:
         extra -= {"nullable"}
     elif "nullable" in schema:
@@ -71,6 +75,14 @@ def keyword_causes(schema: Schema, request: Request) -> Iterator[Violation]:
             yield from list_causes(node, request)
         if VALIDATIONS in keywords:
             yield from rule_causes(node)
+
+
+def empty_causes(empty: list[Dropped]) -> Iterator[Violation]:
+    for dropped in empty:
+        if dropped.key in ("$ref", "dependencies"):
+            field, path = dropped.place(in_schema=True)
+            message = f"Kubernetes does not support `{dropped.key}`, even if empty; remove it."
+            yield Violation(field, UNSUPPORTED_KEYWORD, path, message)
 
 
 def is_meta_field(node: Node) -> bool:

@@ -1,22 +1,27 @@
-"""The rules for any object's metadata: the CRD's own, and that of a resource in a default."""
+"""A CRD's labels, annotations, finalizers and owners."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from crdtrack.checks.admission.causes import cause, quoted
+from crdtrack.checks.admission.request import Request
 from crdtrack.checks.admission.syntax import QUALIFIED_NAME, is_label_value, is_qualified_name
 from crdtrack.model.results import Finding
+from crdtrack.schema import eras
 
 _ANNOTATION_BYTES = 256 * 1024
 _OWNERS = "metadata.ownerReferences"
 
 
-def metadata_causes(metadata: dict[str, Any]) -> Iterator[Finding]:
-    """Of decoded metadata. The rules for its name depend on the kind, and are not here."""
+def metadata_causes(request: Request) -> Iterator[Finding]:
+    metadata = request.metadata
+    owners = metadata.get("ownerReferences", [])
+    if request.era >= eras.OWNERS_DEDUPLICATED:
+        owners = list({frozenset(owner.items()): owner for owner in owners}.values())
     yield from _labels(metadata.get("labels", {}))
     yield from _annotations(metadata.get("annotations", {}))
     yield from _finalizers(metadata.get("finalizers", []))
-    yield from _owners(metadata.get("ownerReferences", []))
+    yield from _owners(owners)
 
 
 def _labels(labels: dict[str, str]) -> Iterator[Finding]:
@@ -63,6 +68,6 @@ def _owners(owners: list[dict[str, Any]]) -> Iterator[Finding]:
                 yield cause(f"{_OWNERS}.{key}", "owner-invalid", message)
         if (group, version, owner.get("kind")) == ("", "v1", "Event"):
             yield cause(_OWNERS, "owner-invalid", "An Event cannot be an owner; remove it.")
-    if len({frozenset(owner.items()) for owner in owners if "controller" in owner}) > 1:
+    if sum("controller" in owner for owner in owners) > 1:
         message = "Several owners have `controller: true`; keep it on one."
         yield cause(_OWNERS, "owner-invalid", message)

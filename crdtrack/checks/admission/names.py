@@ -16,7 +16,7 @@ def name_causes(request: Request) -> Iterator[Finding]:
     spec = request.spec
     group, names = spec.get("group", ""), spec.get("names", {})
     yield from _own_name(request.metadata, f"{names.get('plural', '')}.{group}")
-    yield from metadata_causes(request.metadata)
+    yield from metadata_causes(request)
     yield from _group(group)
     if request.is_strict and f".{group}".endswith(_PROTECTED):
         yield from _approval(request.metadata.get("annotations", {}).get(_APPROVAL, ""))

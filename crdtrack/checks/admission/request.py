@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from crdtrack.checks.admission.dropped import with_empty_keywords
+from crdtrack.checks.admission.dropped import Dropped, dropped_keys
 from crdtrack.checks.server_view import SHARED_SCHEMA_FIELD, PlacedSchema
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema import eras
-from crdtrack.schema.crd import V1, Crd
+from crdtrack.schema.crd import V1, Crd, Schema
+from crdtrack.schema.decoding import schema_keywords
 
 Struct = dict[str, Any]
 
@@ -23,6 +24,8 @@ class Part(NamedTuple):
     field: str
     stated: Struct
     schema: PlacedSchema | None
+    empty: list[Dropped]
+    """The keywords that the schema had with an empty value, until it was decoded."""
 
     def field_of(self, key: str) -> str:
         is_shared_schema = key == "schema" and self.field == "spec"
@@ -104,21 +107,26 @@ class Request:
     def _shared_part(self, stated: Struct) -> Part:
         schema = stated.get("schema", {}).get("openAPIV3Schema")
         if schema is None:
-            return Part("spec", stated, None)
+            return Part("spec", stated, None, [])
         written = self.written.versions[0].schema if self.is_v1 else self.written.shared_schema
-        placed = PlacedSchema(SHARED_SCHEMA_FIELD, with_empty_keywords(written, schema))
-        return Part("spec", stated, placed)
+        placed = PlacedSchema(SHARED_SCHEMA_FIELD, schema)
+        return Part("spec", stated, placed, self._empty_keywords(written, schema))
 
     def _version_parts(self, versions: list[Struct]) -> Iterator[Part]:
         for index, stated in enumerate(versions):
-            field, placed = f"spec.versions[{index}]", None
+            field, placed, empty = f"spec.versions[{index}]", None, []
             if (schema := stated.get("schema", {}).get("openAPIV3Schema")) is not None:
-                placed = PlacedSchema(
-                    f"{field}.schema.openAPIV3Schema",
-                    with_empty_keywords(self.written.versions[index].schema, schema),
-                    stated.get("name", "") if len(versions) > 1 else "",
-                )
-            yield Part(field, stated, placed)
+                name = stated.get("name", "") if len(versions) > 1 else ""
+                placed = PlacedSchema(f"{field}.schema.openAPIV3Schema", schema, name)
+                empty = self._empty_keywords(self.written.versions[index].schema, schema)
+            yield Part(field, stated, placed, empty)
+
+    def _empty_keywords(self, written: Schema | None, decoded: Schema) -> list[Dropped]:
+        return [
+            dropped
+            for dropped in dropped_keys(written, decoded)
+            if dropped.is_empty and dropped.key in schema_keywords(self.era)
+        ]
 
 
 def _without(struct: Struct, *keys: str) -> Struct:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from crdtrack.checks.admission.causes import cause
 from crdtrack.checks.admission.cel import compiler_causes
-from crdtrack.checks.admission.keywords import keyword_causes, root_causes
+from crdtrack.checks.admission.dropped import Dropped, as_compared
+from crdtrack.checks.admission.keywords import empty_causes, keyword_causes, root_causes
 from crdtrack.checks.admission.request import Part, Request
 from crdtrack.checks.server_view import PlacedSchema, nodes_with, uses_extensions
 from crdtrack.checks.violations import UNSUPPORTED_KEYWORD, VALIDATIONS, Violation, find_violations
@@ -33,19 +34,22 @@ def schema_causes(request: Request) -> tuple[list[Finding], bool]:
         causes.append(cause(_PRESERVE, "unknown-fields-preserved", message))
     for part in request.parts:
         if placed := part.schema:
-            found = list(root_causes(placed.schema, request, _has_status(part, request)))
-            found += keyword_causes(placed.schema, request)
+            found = [
+                *root_causes(placed.schema, part.empty, request, _has_status(part, request)),
+                *keyword_causes(placed.schema, request),
+                *empty_causes(part.empty),
+            ]
             if needs_structure:
-                later, finished = _later_stages(placed.schema, request, found)
+                later, finished = _later_stages(placed.schema, part.empty, request, found)
                 found, complete = found + later, complete and finished
             causes += [_finding(placed, violation) for violation in sorted(found)]
     return causes, complete
 
 
 def _later_stages(
-    schema: Schema, request: Request, earlier: list[Violation]
+    schema: Schema, empty: list[Dropped], request: Request, earlier: list[Violation]
 ) -> tuple[list[Violation], bool]:
-    violations = find_violations(schema, request.era)
+    violations = find_violations(as_compared(schema, empty), request.era)
     if violations and violations[0].rule == UNSUPPORTED_KEYWORD:
         # Only `$schema` gets this far unnoticed, and the server cannot say where it was.
         return [] if earlier else [violations[0]._replace(field="")], False

@@ -1,16 +1,20 @@
 """The limits on a CRD as a whole."""
 
-import json
+import marshal
 from collections.abc import Iterator
+from typing import Any
 
 from crdtrack.checks.admission.request import Request
 from crdtrack.model.results import Finding, Severity
 
 _REQUEST_BYTES = 3 * 2**20
 _ETCD_BYTES = 3 * 2**19
+_MARSHAL_WITHOUT_REFERENCES = 2
 
 
 def size_findings(request: Request) -> Iterator[Finding]:
+    if _is_surely_small(request.written.document):
+        return
     size = _json_bytes(request.written.document)
     if size > _REQUEST_BYTES and "uid" not in request.metadata:
         severity, limit = Severity.ERROR, "3 MiB that the API server accepts"
@@ -22,6 +26,16 @@ def size_findings(request: Request) -> Iterator[Finding]:
     yield Finding("too-large", severity, message)
 
 
-def _json_bytes(document: object) -> int:
-    """As a client would send it, but for a few bytes in each character outside ASCII."""
-    return len(json.dumps(document, separators=(",", ":"), check_circular=False))
+def _is_surely_small(document: dict[str, Any]) -> bool:
+    """Marshalling is many times quicker than writing JSON, and gives about as many bytes."""
+    try:
+        return len(marshal.dumps(document, _MARSHAL_WITHOUT_REFERENCES)) < _ETCD_BYTES // 3
+    except ValueError:
+        return False
+
+
+def _json_bytes(document: dict[str, Any]) -> int:
+    import json
+
+    text = json.dumps(document, ensure_ascii=False, separators=(",", ":"))
+    return len(text.encode(errors="replace"))

@@ -52,14 +52,16 @@ def _names(request: Request) -> Iterator[Finding]:
 
 def _storage(versions: list[Struct]) -> Iterator[Finding]:
     stored = [version.get("name", "") for version in versions if "storage" in version]
-    if len(stored) == 1:
-        return
     if not versions:
         message = "The CRD has no version; add one to `versions`, with `storage: true`."
-    else:
+        yield cause("spec.versions", "storage-version", message)
+    elif len(stored) != 1:
         message = f"{len(stored)} versions have `storage: true`; set it on exactly one."
-    yield cause("spec.versions", "storage-version", message)
-    if len(set(stored)) != 1:
+        yield cause("spec.versions", "storage-version", message)
+    # The server looks the stored name up, and takes the first version that has it.
+    if len(stored) != 1 or "storage" not in next(
+        v for v in versions if v.get("name", "") in stored
+    ):
         message = "The server cannot record which version it stores; mend `spec.versions`."
         yield cause("status.storedVersions", "storage-version", message)
 
