@@ -1,22 +1,17 @@
 """What every test gets: a sealed environment, and the means to find real data and servers."""
 
 import os
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
-
-from crdtrack.demo.bugzilla.server import StandIn
-from crdtrack.demo.receiver import Receiver
-from tests.support.bugzilla import FaultyProxy
-from tests.support.world import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("CRDTRACK_TEST_DATA") or ROOT.parent / "shared").resolve()
+ORIGINAL_ENVIRONMENT = dict(os.environ)
 NO_SKIPS = bool(os.environ.get("CRDTRACK_NO_SKIPS"))
 
 
@@ -43,12 +38,9 @@ def shared():
 @pytest.fixture
 def world(tmp_path):
     """An installation with a nightly and a CI stream of 4.3, Bugzilla and a webhook receiver."""
-    with (
-        StandIn() as bugzilla,
-        FaultyProxy(bugzilla.url) as proxy,
-        Receiver() as receiver,
-        closing(World(tmp_path, bugzilla, proxy, receiver)) as world,
-    ):
+    from tests.support.world import running_world
+
+    with running_world(tmp_path) as world:
         yield world
 
 

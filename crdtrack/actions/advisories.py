@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 
-from crdtrack.checks.catalog import find_check
 from crdtrack.jobs.mirror import mirror, record_bug
 from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.model.errors import BadInput, Conflict, NotFound, Refused, Unreachable
@@ -17,6 +16,7 @@ from crdtrack.reports.advisories import (
     find_advisory,
     show_readiness,
 )
+from crdtrack.rules import find_any_check
 from crdtrack.service import Service
 from crdtrack.store import advisories as advisory_store
 from crdtrack.store import audit
@@ -75,7 +75,6 @@ def waive(
 ) -> WaiverView:
     """Accept the findings that a failure has now, through the day `until` in UTC."""
     actor.require(Role.QE, "waiving a failure")
-    find_check(check)
     reason, now = printable(reason).strip(), service.now()
     if not reason:
         raise BadInput("a waiver needs a reason")
@@ -85,6 +84,7 @@ def waive(
 
     with service.database.write() as tx:
         tracked = service.release(tx, release)
+        find_any_check(tx, check)
         failures = list_failures(tx, FailureFilter(release=tracked, check=check))
         by_crd = {failure.subject.crd: (key, failure) for key, failure in failures.items()}
         if crd not in by_crd:

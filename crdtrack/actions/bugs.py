@@ -1,6 +1,5 @@
 """Linking and verifying bugs."""
 
-from crdtrack.checks.catalog import find_check
 from crdtrack.jobs.deliver import deliver_one
 from crdtrack.jobs.mirror import record_bug
 from crdtrack.jobs.tally import Tally
@@ -12,10 +11,12 @@ from crdtrack.model.people import Actor, Role
 from crdtrack.model.text import did_you_mean, one_line
 from crdtrack.reports import bugs as bug_reports
 from crdtrack.reports.bugs import BugView
+from crdtrack.rules import find_any_check
 from crdtrack.service import Service
 from crdtrack.store import audit, outbox
 from crdtrack.store.bugs import add_link, load_bugs, remove_link
 from crdtrack.store.contents import crd_names
+from crdtrack.store.database import Transaction
 from crdtrack.store.verifications import verifications_of
 
 
@@ -24,11 +25,12 @@ def link_bug(
 ) -> BugView:
     """Linking again changes nothing."""
     actor.require(Role.QE, "linking a bug")
-    link = _link(bug_id, crd, find_check(check).name, path)
+    link = _link(bug_id, crd, check, path)
     with service.database.read() as tx:
-        known = crd_names(tx)
-    if known and crd not in known:
-        raise NotFound(f"no scanned build holds a CRD named {crd}{did_you_mean(crd, known)}")
+        only_crd = find_any_check(tx, check).only_crd
+        require_known_crd(tx, crd)
+    if only_crd not in (None, crd):
+        raise BadInput(f"{check} is about {only_crd}, not {crd}")
     _require_sight(actor, _read_afresh(service, bug_id))
     with service.database.write() as tx:
         if add_link(tx, link):
@@ -81,6 +83,13 @@ def show_bug_afresh(service: Service, reader: Actor, bug_id: int) -> BugView:
                 raise
         return bug_reports.show_bug(service, reader, bug_id, problem=str(error))
     return bug_reports.show_bug(service, reader, bug_id)
+
+
+def require_known_crd(tx: Transaction, crd: str) -> None:
+    """A misspelt name would wait for ever. Before the first scan there is no way to tell."""
+    known = crd_names(tx)
+    if known and crd not in known:
+        raise NotFound(f"no scanned build holds a CRD named {crd}{did_you_mean(crd, known)}")
 
 
 def _read_afresh(service: Service, bug_id: int) -> Bug:

@@ -10,6 +10,7 @@ from crdtrack import __version__
 from crdtrack.cli.options import config_option
 from crdtrack.cli.output import COULD_NOT_TELL, warn
 from crdtrack.model.errors import CrdtrackError
+from crdtrack.model.text import is_text
 
 # Each is the attribute of that name in the module beside it.
 _COMMANDS = {
@@ -18,12 +19,16 @@ _COMMANDS = {
     "check": "check",
     "db": "admin",
     "demo": "demo",
+    "diff": "diff",
+    "expectation": "expectations",
+    "explain": "explain",
     "failures": "failures",
     "serve": "jobs",
     "sync": "jobs",
     "token": "admin",
     "waive": "advisories",
 }
+_TAKE_ANY_FILE_NAME = ("check", "diff", "explain")
 
 
 class _LazyGroup(click.Group):
@@ -36,6 +41,13 @@ class _LazyGroup(click.Group):
         module = import_module(f"crdtrack.cli.{_COMMANDS[cmd_name]}")
         command: click.Command = getattr(module, cmd_name)
         return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Python turns bytes that are not UTF-8 into lone surrogates, which no database takes.
+        if not all(map(is_text, args)) and args[0] not in _TAKE_ANY_FILE_NAME:
+            warn("an argument is not UTF-8 text")
+            raise click.exceptions.Exit(COULD_NOT_TELL)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

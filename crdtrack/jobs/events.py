@@ -1,13 +1,13 @@
 """The webhook messages. Each is queued in the transaction that made it true."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 from crdtrack.model.builds import Build
 from crdtrack.model.history import Failure
 from crdtrack.model.messages import Message, MessageType
 from crdtrack.model.releases import Release
+from crdtrack.model.results import Finding
 from crdtrack.model.verifications import Verification
 from crdtrack.policy.commands import reproduce_command
 from crdtrack.policy.news import News
@@ -82,9 +82,14 @@ def _failure(failure_id: int, failure: Failure, news: News) -> dict[str, Any]:
         "operator": failure.operator,
         **failure.subject._asdict(),
         **view.model_dump(mode="json", include={"first_bad", "last_good", "cause"}),
-        "findings": [asdict(finding) for finding in news.findings[:MOST_FINDINGS]],
-        "reproduce": reproduce_command(news.build.target, news.build.kubernetes, failure.subject),
+        "findings": [_finding(finding) for finding in news.findings[:MOST_FINDINGS]],
+        "reproduce": reproduce_command(news.build, failure.subject),
     }
+
+
+def _finding(finding: Finding) -> dict[str, str]:
+    """Without its witness, which can be large."""
+    return {"rule": finding.rule, "message": finding.message, "path": finding.path}
 
 
 def _announce(

@@ -1,119 +1,81 @@
-"""From an image's files to stored judgements, parsing and judging only what is new."""
+"""Judging a build's CRDs under a stream's rules, leaving out what was judged before."""
 
-import hashlib
+from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crdtrack.checks.base import CheckInput
-from crdtrack.checks.catalog import CHECKS
-from crdtrack.model.errors import BadInput
+from crdtrack.checks.plan import absent_crds, applies
 from crdtrack.model.history import Basis, Entry
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.manifests import Manifests
 from crdtrack.model.results import Judgement
+from crdtrack.rules import Rules
 from crdtrack.schema.crd import Crd
-from crdtrack.schema.reader import may_hold_crd, read_crds
 from crdtrack.service import Service
 from crdtrack.store import contents as content_store
-from crdtrack.store.builds import Scan
-from crdtrack.store.contents import StoredCrd
+from crdtrack.store.contents import content_hash
 from crdtrack.store.database import Transaction
-
-UNKNOWN_OPERATOR = "unknown"
-
-Judgements = dict[tuple[str, Basis], Judgement]
 
 
 @dataclass(frozen=True)
-class JudgedImage:
+class JudgedCrds:
     """Worked out before the transaction that stores it, which can then be short."""
 
-    version: str
-    image_digest: str
-    kubernetes: KubernetesVersion
     entries: Collection[Entry]
-    new_files: Mapping[str, tuple[StoredCrd, ...]]
+    bases: Collection[Basis]
     new_crds: Mapping[str, Crd]
-    new_judgements: Judgements
+    new_judgements: Mapping[tuple[str, Basis], Judgement]
 
-    def save(self, service: Service, tx: Transaction) -> Scan:
+    def save(self, tx: Transaction) -> tuple[int, int]:
+        """Returns the ids of the inventory and the ruleset, which together give the results."""
         content_store.save_crds(tx, self.new_crds)
-        content_store.save_files(tx, self.new_files)
         content_store.save_judgements(tx, self.new_judgements)
-        return Scan(
-            version=self.version,
-            image_digest=self.image_digest,
-            kubernetes=self.kubernetes,
-            inventory_id=content_store.save_inventory(tx, self.entries),
-            ruleset_id=content_store.save_ruleset(tx, bases_for(self.kubernetes)),
-            at=service.now(),
-        )
+        inventory_id = content_store.save_inventory(tx, self.entries)
+        return inventory_id, content_store.save_ruleset(tx, self.bases)
 
 
-def bases_for(kubernetes: KubernetesVersion) -> frozenset[Basis]:
-    return frozenset(Basis(c.name, c.version, c.behaviour(kubernetes)) for c in CHECKS.values())
-
-
-def judge_image(service: Service, manifests: Manifests, kubernetes: str | None) -> JudgedImage:
-    """Raises BadInput if any CRD file is unreadable: half an image must not pass for the whole.
-
-    `kubernetes` is the version to assume if the image states none.
-    """
-    image = manifests.image
-    if image is None:
-        raise BadInput("it is not a release image")
-    version = image.kubernetes or (KubernetesVersion.parse(kubernetes) if kubernetes else None)
-    if version is None:
-        raise BadInput("the image states no Kubernetes version: set `kubernetes` on the stream")
-    for file in manifests.files:
-        if file.problem:
-            raise BadInput(f"{file.path}: {file.problem}")
-
-    files = [
-        (hashlib.sha256(f.data).hexdigest(), f) for f in manifests.files if may_hold_crd(f.data)
-    ]
-    with service.database.read() as tx:
-        known = content_store.known_files(tx, (key for key, _ in files))
-    parsed = {key: _parse(file.data, file.path) for key, file in files if key not in known}
-    new_crds = {content: crd for crds in parsed.values() for content, crd in crds.items()}
-    new_files = {
-        key: tuple(StoredCrd(crd.name, crd.variant, content) for content, crd in crds.items())
-        for key, crds in parsed.items()
-    }
-    entries = [
-        Entry(
-            crd=crd.name,
-            variant=crd.variant,
-            operator=service.config.owner_of(crd.name) or file.operator or UNKNOWN_OPERATOR,
-            content=crd.content,
-            file=file.path,
-        )
-        for key, file in files
-        for crd in (known[key] if key in known else new_files[key])
-    ]
-    judgements = judge_contents(service, {e.content for e in entries}, version, new_crds)
-    return JudgedImage(
-        image.version, image.digest, version, entries, new_files, new_crds, judgements
-    )
-
-
-def judge_contents(
+def judge_crds(
     service: Service,
-    contents: Collection[str],
+    rules: Rules,
+    shipped: Collection[Entry],
     kubernetes: KubernetesVersion,
     at_hand: Mapping[str, Crd],
-) -> Judgements:
-    """The judgements that are not stored yet. CRDs that are not `at_hand` come from the store."""
-    wanted = {(content, basis) for basis in bases_for(kubernetes) for content in contents}
+) -> JudgedCrds:
+    """CRDs that are not `at_hand`, by content, come from the store."""
+    bases = rules.bases(kubernetes)
+    old: dict[str, list[Entry]] = defaultdict(list)
     with service.database.read() as tx:
-        missing = wanted - content_store.already_judged(tx, contents)
-        stored = content_store.load_crds(tx, {content for content, _ in missing} - at_hand.keys())
-    crds = {**stored, **at_hand}
-    return {
-        (content, basis): CHECKS[basis.check].judge(CheckInput(crds[content], kubernetes))
-        for content, basis in sorted(missing)
+        for entry in content_store.load_inventory(tx, rules.against) if rules.against else ():
+            old[entry.crd].append(entry)
+        placeholders = _placeholders(shipped, old)
+        entries = [*shipped, *placeholders]
+        judged = content_store.already_judged(tx, {entry.content for entry in entries})
+        todo = {
+            (entry.content, basis): old[entry.crd] if check.reference else []
+            for entry in sorted(entries, key=lambda entry: entry.content)
+            for basis in sorted(bases)
+            if applies(check := rules.checks[basis.check], entry.crd, absent=entry.absent)
+            and (entry.content, basis) not in judged
+        }
+        new_crds = {**at_hand, **{entry.content: crd for entry, crd in placeholders.items()}}
+        needed = {content for content, _ in todo} | {e.content for es in todo.values() for e in es}
+        crds = content_store.load_crds(tx, needed - new_crds.keys()) | new_crds
+    judgements = {
+        (content, basis): rules.checks[basis.check].judge(
+            CheckInput(crds[content], kubernetes, references=tuple(crds[e.content] for e in others))
+        )
+        for (content, basis), others in todo.items()
     }
+    return JudgedCrds(entries, bases, new_crds, judgements)
 
 
-def _parse(data: bytes, path: str) -> dict[str, Crd]:
-    return {content_store.content_hash(c): c for c in read_crds(data, path) if not c.deleted}
+def _placeholders(shipped: Collection[Entry], old: Mapping[str, list[Entry]]) -> dict[Entry, Crd]:
+    """What the `against` build has and this one lacks, under the operator that had it."""
+    absent = absent_crds(
+        ((entry.crd, entry.variant) for entry in shipped),
+        ((entry.crd, entry.variant) for entries in old.values() for entry in entries),
+    )
+    return {
+        replace(old[crd.name][0], variant=crd.variant, content=content_hash(crd), absent=True): crd
+        for crd in absent
+    }

@@ -6,10 +6,11 @@ from fnmatch import fnmatchcase
 
 from crdtrack.config.settings import StreamConfig
 from crdtrack.jobs.failures import redo_failures
-from crdtrack.jobs.judge import judge_image
+from crdtrack.jobs.unpack import unpack
 from crdtrack.model.builds import Build, BuildState, Stream
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.policy.ordering import names_its_place, position, time_in_name
+from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.repository import ImageRepository, open_layout, open_registry
@@ -118,16 +119,19 @@ def _follow_pruning(
 
 def _read_against(service: Service, settings: StreamConfig, stream: Stream) -> None:
     """Read once for each value of the setting, so that it is fixed even if its tag moves."""
-    target, image = settings.against, None
-    if target:
-        try:
-            manifests = read_target(target, _access(settings))
-            image = judge_image(service, manifests, settings.kubernetes)
-        except CrdtrackError as error:
-            raise type(error)(f"against: {error}") from error
+    if settings.against is None:
+        with service.database.write() as tx:
+            stream_store.set_against(tx, stream, None, None)
+        return
+    try:
+        manifests = read_target(settings.against, _access(settings))
+        unpacked = unpack(service, manifests, settings.kubernetes)
+    except CrdtrackError as error:
+        raise type(error)(f"against: {error}") from error
+    with service.database.read() as tx:
+        rules = common_rules(tx)
+    judged = unpacked.judge(service, rules)
     with service.database.write() as tx:
-        build_id = None
-        if target and image:
-            build_id = build_store.add_against_build(tx, target, image.save(service, tx))
-        stream_store.set_against(tx, stream, target, build_id)
-        redo_failures(service, tx, [stream.release])
+        scan = unpacked.save(service, tx, judged)
+        build_id = build_store.add_against_build(tx, settings.against, scan)
+        stream_store.set_against(tx, stream, settings.against, build_id)

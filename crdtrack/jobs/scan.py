@@ -1,18 +1,18 @@
-"""Scanning one build, and judging stored builds again when a check has changed."""
+"""Scanning one build."""
 
 from crdtrack import __version__
 from crdtrack.config.settings import StreamConfig
-from crdtrack.jobs.failures import redo_failures, update_failures
-from crdtrack.jobs.judge import bases_for, judge_contents, judge_image
+from crdtrack.jobs.failures import update_failures
+from crdtrack.jobs.rejudge import rejudge
 from crdtrack.jobs.tally import log
-from crdtrack.model.builds import Build, BuildState, Stream
+from crdtrack.jobs.unpack import Unpacked, unpack
+from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
+from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.sources.repository import ImageRepository
 from crdtrack.store import builds as build_store
-from crdtrack.store import rulesets
-from crdtrack.store.contents import save_judgements, save_ruleset
-from crdtrack.store.runs import fold_again, fold_in
+from crdtrack.store.runs import fold_in
 from crdtrack.store.streams import all_streams
 
 
@@ -22,66 +22,43 @@ def reading_settings(settings: StreamConfig) -> str:
 
 
 def scan(
-    service: Service,
-    settings: StreamConfig,
-    stream: Stream,
-    repository: ImageRepository,
-    build: Build,
+    service: Service, settings: StreamConfig, repository: ImageRepository, build: Build
 ) -> bool:
     """One transaction stores the build, its history and its announcement. True if this call did."""
-    try:
-        image = judge_image(service, repository.read(build.digest), settings.kubernetes)
-    except NotFound as error:
-        _record_problem(service, build, BuildState.PRUNED, error)
-        log.info("%s was pruned before it could be scanned", build.name)
-        return False
-    except BadInput as error:
-        _record_problem(service, build, BuildState.UNREADABLE, error, reading_settings(settings))
-        raise
-    except CrdtrackError as error:
-        _record_problem(service, build, BuildState.PENDING, error)
-        raise
-
-    with service.database.write() as tx:
-        if not build_store.record_scan(tx, build.id, image.save(service, tx)):
-            return False
-        changed = fold_in(tx, stream, build)
-        update_failures(service, tx, stream.release, changed, quiet=build.baseline)
-    log.info("scanned %s%s", build.name, " (baseline)" if build.baseline else "")
-    return True
-
-
-def rejudge(service: Service) -> None:
-    """Bring all history to today's checks, so that red and green are always judged alike."""
-    with service.database.read() as tx:
-        outdated = {
-            group: rulesets.contents_of(tx, group)
-            for group, bases in rulesets.groups_in_use(tx).items()
-            if bases != bases_for(group[1])
-        }
-    if not outdated:
-        return
-    log.info("the checks have changed: judging the stored builds again")
-    for (_, kubernetes), contents in outdated.items():
-        judgements = judge_contents(service, contents, kubernetes, {})
+    unpacked = _read(service, settings, repository, build)
+    while unpacked:
+        rejudge(service)
+        with service.database.read() as tx:
+            rules = common_rules(tx).of_stream(all_streams(tx)[settings.name])
+        judged = unpacked.judge(service, rules)
         with service.database.write() as tx:
-            save_judgements(tx, judgements)
-    with service.database.write() as tx:
-        rulesets.move_groups(
-            tx, {group: save_ruleset(tx, bases_for(group[1])) for group in outdated}
-        )
-        streams = all_streams(tx).values()
-        for stream in streams:
-            fold_again(tx, stream)
-        redo_failures(service, tx, (stream.release for stream in streams))
+            stream = all_streams(tx)[settings.name]
+            if stream.judged_by != rules.key:
+                continue  # The rules changed meanwhile, and one history cannot mix two.
+            if not build_store.record_scan(tx, build.id, unpacked.save(service, tx, judged)):
+                break
+            changed = fold_in(tx, stream, build)
+            update_failures(service, tx, stream.release, changed, quiet=build.baseline)
+        log.info("scanned %s%s", build.name, " (baseline)" if build.baseline else "")
+        return True
+    return False
 
 
-def _record_problem(
-    service: Service,
-    build: Build,
-    state: BuildState,
-    error: Exception,
-    read_with: str | None = None,
-) -> None:
-    with service.database.write() as tx:
-        build_store.record_no_scan(tx, build, state, str(error), read_with)
+def _read(
+    service: Service, settings: StreamConfig, repository: ImageRepository, build: Build
+) -> Unpacked | None:
+    """None if the image is gone, which is normal. Any other problem is recorded and raised."""
+    try:
+        return unpack(service, repository.read(build.digest), settings.kubernetes)
+    except CrdtrackError as error:
+        state, read_with = BuildState.PENDING, None
+        if isinstance(error, NotFound):
+            state = BuildState.PRUNED
+        elif isinstance(error, BadInput):
+            state, read_with = BuildState.UNREADABLE, reading_settings(settings)
+        with service.database.write() as tx:
+            build_store.record_no_scan(tx, build, state, str(error), read_with)
+        if state is not BuildState.PRUNED:
+            raise
+    log.info("%s was pruned before it could be scanned", build.name)
+    return None

@@ -11,7 +11,7 @@ from crdtrack.config.schedules import cron_trigger
 from crdtrack.config.settings import StreamConfig
 from crdtrack.jobs.deliver import deliver
 from crdtrack.jobs.sync import follow_streams, mirror_bugs, sync
-from crdtrack.jobs.tally import Tally
+from crdtrack.jobs.tally import Tally, log
 from crdtrack.jobs.verify import verify
 from crdtrack.service import Service
 
@@ -48,7 +48,11 @@ def build_scheduler(service: Service) -> Any:
         mirror_bugs(service, tally)
         verify(service, tally)
 
-    add("start", lambda _: sync(service), "date")
+    def start(_: Tally) -> None:
+        sync(service)
+        log.info("the first sync is done")
+
+    add("start", start, "date")
     for settings in service.config.streams:
         trigger = cron_trigger(settings.schedule)
         add(f"stream {settings.name}", follow(settings), trigger, executor="streams")

@@ -8,7 +8,8 @@ from crdtrack.config.settings import StreamConfig
 from crdtrack.jobs.deliver import deliver
 from crdtrack.jobs.mirror import mirror
 from crdtrack.jobs.poll import open_repository, poll
-from crdtrack.jobs.scan import reading_settings, rejudge, scan
+from crdtrack.jobs.rejudge import rejudge
+from crdtrack.jobs.scan import reading_settings, scan
 from crdtrack.jobs.tally import Tally
 from crdtrack.jobs.verify import verify
 from crdtrack.service import Service
@@ -35,7 +36,6 @@ def mirror_bugs(service: Service, tally: Tally) -> None:
 
 def follow_streams(service: Service, streams: Iterable[StreamConfig], tally: Tally) -> None:
     """Poll all, then scan oldest first, so that a regression is announced where it began."""
-    rejudge(service)
     with ExitStack() as repositories:
         work = []
         for settings in streams:
@@ -44,9 +44,11 @@ def follow_streams(service: Service, streams: Iterable[StreamConfig], tally: Tal
                 stream = poll(service, settings, repository)
                 with service.database.read() as tx:
                     builds = builds_to_scan(tx, stream, reading_settings(settings))
-                work.append([(settings, stream, repository, build) for build in builds])
+                work.append([(settings, repository, build) for build in builds])
+        with tally.isolating("judging the stored builds again"):
+            rejudge(service)
         # A merge keeps each stream's own order, even where its times disagree with its versions.
-        for settings, stream, repository, build in merge(*work, key=lambda item: item[3].built_at):
+        for settings, repository, build in merge(*work, key=lambda item: item[2].built_at):
             with tally.isolating(f"build {build.name}"):
-                if scan(service, settings, stream, repository, build):
+                if scan(service, settings, repository, build):
                     tally.scanned.append(build.name)

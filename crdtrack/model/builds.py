@@ -40,6 +40,10 @@ class Stream:
     """Why the latest poll failed, if it did."""
     against: str | None = None
     """The target that was read as the stream's `against` build."""
+    against_id: int | None = None
+    against_inventory: int | None = None
+    judged_by: str | None = None
+    """The key of the rules that its stored history follows."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,8 @@ class Build:
     """Differs from `digest` when that names a list of architectures."""
     kubernetes: KubernetesVersion | None = None
     scanned_at: datetime | None = None
+    against: str | None = None
+    """Its stream's."""
 
     def precedes(self, other: "Build") -> bool:
         if self.stream == other.stream:

@@ -10,6 +10,10 @@ from crdtrack.model.builds import Build, Freshness, Stream
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding, Judgement, Outcome, Variant
 
+COMPATIBILITY = "compatibility"
+EXPECT = "expect:"
+"""The start of the name of an expectation's check."""
+
 FindingKey = tuple[str, str]
 """A finding's rule and path, which outlast changes of wording and of server."""
 
@@ -28,6 +32,12 @@ class Basis(NamedTuple):
     check: str
     check_version: int
     behaviour: str
+    settings: str
+
+    @property
+    def standard(self) -> tuple[str, int, str]:
+        """Two results say something of each other only if this is equal."""
+        return self.check, self.check_version, self.settings
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,8 @@ class Entry:
     content: str
     """The hash under which the CRD is stored."""
     file: str = field(compare=False)
+    absent: bool = False
+    """A placeholder for what only the stream's `against` build has."""
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,16 @@ from collections.abc import Iterable
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
     """Drop whatever would drive a terminal or break XML. Newlines and tabs stay."""
     return _UNPRINTABLE.sub("", text)
+
+
+def is_text(text: str) -> bool:
+    return not _SURROGATE.search(text)
 
 
 def one_line(text: str) -> str:

@@ -13,7 +13,6 @@ from crdtrack.model.results import Finding
 class CitedBuild:
     name: str
     digest: str
-    target: str
     kubernetes: str
 
 
@@ -24,6 +23,8 @@ class LinkProof:
     red: CitedBuild
     findings: tuple[Finding, ...]
     changed: tuple[Change, ...]
+    reproduce: tuple[str, str]
+    """Commands for the red build and for the green."""
     warnings: int
     """How many warnings the check still gives in the green build."""
 

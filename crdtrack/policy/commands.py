@@ -2,14 +2,20 @@
 
 import shlex
 
-from crdtrack.model.history import Subject
+from crdtrack.model.builds import Build
+from crdtrack.model.history import COMPATIBILITY, EXPECT, Subject
 from crdtrack.model.releases import Release
 
 
-def reproduce_command(target: str, kubernetes: object, subject: Subject) -> str:
-    return shlex.join(
-        ["crdtrack", "check", target, "--kubernetes", str(kubernetes), *_subject_options(subject)]
-    )
+def reproduce_command(build: Build, subject: Subject) -> str:
+    command = ["crdtrack", "check", build.target, "--kubernetes", str(build.kubernetes)]
+    command += _subject_options(subject)
+    if subject.check == COMPATIBILITY and build.against:
+        command += ["--against", build.against]
+    if not subject.check.startswith(EXPECT):
+        return shlex.join(command)
+    show = ["crdtrack", "expectation", "show", subject.check.removeprefix(EXPECT)]
+    return f"{shlex.join(show)} | {shlex.join([*command, '--expect', '-'])}"
 
 
 def waive_command(release: Release, subject: Subject) -> str:

@@ -223,5 +223,5 @@ class _InCandidate:
         subject: Subject,
         bug: int | None = None,
     ) -> Reason:
-        command = reproduce_command(self.build.target, self.build.kubernetes, subject)
+        command = reproduce_command(self.build, subject)
         return Reason(kind, effect, message, step, bug, subject.crd, subject.check, command)

@@ -78,16 +78,17 @@ def find_regression(
         build = good.last if good.last.precedes(bad.first) else good.first
         return regression(RegressionKind.PASSED_BEFORE, good.results, build.name)
 
-    # Whenever that was: an upgrade from it brings the fault.
-    if good := _newest(_passes(history.previous, subject)):
-        return regression(RegressionKind.PASSED_IN_PREVIOUS_RELEASE, good.results, good.last.name)
-
+    # This takes in every compatibility failure, as nothing breaks its own CRDs.
     if stream.against is not None:
         results = stream.against.get(subject, ())
         if not any(result.outcome is Outcome.FAIL for result in results):
             return regression(
                 RegressionKind.ABSENT_FROM_AGAINST, results, str(stream.stream.against)
             )
+
+    # Whenever that was: an upgrade from it brings the fault.
+    if good := _newest(_passes(history.previous, subject)):
+        return regression(RegressionKind.PASSED_IN_PREVIOUS_RELEASE, good.results, good.last.name)
 
     # A CRD that gains its first schema is as new to a check as one that was not there.
     without = [run for run in episode.before if not run.having(Outcome.ERROR)]

@@ -111,8 +111,8 @@ def _bug_has_a_link(case: Case) -> Condition:
 
 def _changed_since_overruled(now: Judged, rejected: Judged) -> Condition:
     # Another version of a check may name its behaviours differently, which is no change.
-    comparable = {basis[:2] for basis in rejected.bases}
-    new_bases = [basis for basis in now.bases - rejected.bases if basis[:2] in comparable]
+    comparable = {basis.standard for basis in rejected.bases}
+    new_bases = [basis for basis in now.bases - rejected.bases if basis.standard in comparable]
     met = bool(now.contents - rejected.contents or new_bases)
     since = "the CRD or the Kubernetes behaviour has changed since"
     if not met:
@@ -169,7 +169,7 @@ class _Candidate:
     def _red(self, link: Link) -> tuple[Run, Build] | None:
         """The latest earlier failure: in this stream, else this release, else the reported one."""
         green = self._green(link)
-        version = green.basis.check_version if green and green.basis else None
+        standard = green.basis.standard if green and green.basis else None
         for streams in ([self.stream], self.case.streams, self.case.reported):
             reds = [
                 (run, run.last if run.last.precedes(self.build) else run.first)
@@ -177,7 +177,7 @@ class _Candidate:
                 for run in runs_of(link, stream)
                 if is_red(link, run)
                 and (run is green or run.first.precedes(self.build))
-                and (version is None or (run.basis and run.basis.check_version == version))
+                and (standard is None or (run.basis and run.basis.standard == standard))
             ]
             if reds:
                 return max(reds, key=lambda red: (red[1].built_at, red[1].position))
@@ -206,7 +206,7 @@ class _Candidate:
         if shown is Light.RED:
             findings = red_findings(link, runs_of(link, self.stream)[-1].results)
             message += f" {findings[0].message}"
-        command = reproduce_command(self.build.target, self.build.kubernetes, subject_of(link))
+        command = reproduce_command(self.build, subject_of(link))
         return Condition("link_passes_now", shown is Light.GREEN, message, command)
 
     def _stream_is_fresh(self) -> Condition:
@@ -260,6 +260,10 @@ class _Candidate:
             red=_cite(red[1]),
             findings=red_findings(link, red[0].results),
             changed=what_changed(red[0].results, green.results),
+            reproduce=(
+                reproduce_command(red[1], subject_of(link)),
+                reproduce_command(self.build, subject_of(link)),
+            ),
             warnings=sum(finding.severity is Severity.WARNING for finding in findings),
         )
 
@@ -270,7 +274,7 @@ def _judged(runs: Sequence[Run]) -> Judged:
 
 
 def _cite(build: Build) -> CitedBuild:
-    return CitedBuild(build.name, build.digest, build.target, str(build.kubernetes))
+    return CitedBuild(build.name, build.digest, str(build.kubernetes))
 
 
 def _listed(links: Sequence[Link]) -> str:

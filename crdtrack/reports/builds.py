@@ -6,6 +6,7 @@ from crdtrack.model.builds import Build, BuildState, Freshness, Stream, StreamKi
 from crdtrack.model.people import Actor
 from crdtrack.reports.evidence import freshness
 from crdtrack.reports.views import Page, View, one_more, paged
+from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.store import builds as build_store
 from crdtrack.store.streams import all_streams
@@ -55,6 +56,7 @@ def list_streams(service: Service, reader: Actor) -> Streams:
     }
     with service.database.read() as tx:
         streams = (never_polled | all_streams(tx)).values()
+        common = common_rules(tx)
         newest = [build_store.newest_scanned(tx, stream) for stream in streams]
     return Streams(
         streams=[
@@ -63,7 +65,7 @@ def list_streams(service: Service, reader: Actor) -> Streams:
                 product=stream.release.product,
                 release=stream.release.line,
                 kind=stream.kind,
-                freshness=freshness(service, stream),
+                freshness=freshness(service, stream, common),
                 polled_at=stream.polled_at,
                 problem=stream.problem,
                 against=stream.against,

@@ -2,18 +2,11 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from crdtrack.model.bugs import Link
 from crdtrack.model.text import count, one_line
-from crdtrack.model.verifications import CitedBuild, Proof
-from crdtrack.policy.commands import reproduce_command
-from crdtrack.policy.links import subject_of
+from crdtrack.model.verifications import Proof
 from crdtrack.policy.wording import name_changes
 
 _MOST_FINDINGS = 5
-
-
-def _reproduce(build: CitedBuild, link: Link) -> str:
-    return reproduce_command(build.target, build.kubernetes, subject_of(link))
 
 
 _TEMPLATES = Environment(
@@ -23,9 +16,7 @@ _TEMPLATES = Environment(
     # Comments are plain text. A name taken from a CRD must not be able to start a line of its own.
     finalize=lambda value: one_line(str(value)),
 )
-_TEMPLATES.globals.update(
-    count=count, name_changes=name_changes, reproduce=_reproduce, most_findings=_MOST_FINDINGS
-)
+_TEMPLATES.globals.update(count=count, name_changes=name_changes, most_findings=_MOST_FINDINGS)
 
 
 def verified_comment(proof: Proof, marker: str = "", approved_by: str | None = None) -> str:

@@ -11,6 +11,7 @@ from crdtrack.model.releases import Release, release_before
 from crdtrack.policy.links import PresentPaths, runs_of, subject_of
 from crdtrack.policy.regressions import ReleaseHistory
 from crdtrack.policy.verification import Case
+from crdtrack.rules import Rules, common_rules
 from crdtrack.service import Service
 from crdtrack.store.bugs import links_of
 from crdtrack.store.contents import load_crds
@@ -20,12 +21,15 @@ from crdtrack.store.streams import all_streams
 from crdtrack.store.verifications import verifications_of
 
 
-def freshness(service: Service, stream: Stream) -> Freshness:
+def freshness(service: Service, stream: Stream, common: Rules) -> Freshness:
+    """Also stale until a sync has caught up with a change to its settings or to the checks."""
     settings = service.config.stream(stream.name)
     if settings is None:
         return Freshness.RETIRED
     configured = (settings.tracked_release, settings.kind, settings.against)
     if stream.polled_at is None or configured != (stream.release, stream.kind, stream.against):
+        return Freshness.STALE
+    if stream.judged_by != common.of_stream(stream).key:
         return Freshness.STALE
     limit = settings.stale_after or service.config.stale_after
     return Freshness.STALE if service.now() - stream.polled_at > limit else Freshness.FRESH
@@ -37,8 +41,9 @@ def stream_histories(
     releases: Collection[Release | None],
     subjects: Collection[Subject],
 ) -> list[StreamHistory]:
+    common = common_rules(tx)
     return [
-        load_history(tx, stream, freshness(service, stream), subjects)
+        load_history(tx, stream, freshness(service, stream, common), subjects)
         for stream in all_streams(tx).values()
         if stream.release in releases
     ]

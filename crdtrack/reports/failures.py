@@ -103,7 +103,7 @@ def stream_failure_view(failure: Failure, stream: StreamFailure) -> StreamFailur
         last_good=stream.last_good.name if stream.last_good else None,
         fixed_in=stream.fixed_in.name if stream.fixed_in else None,
         cause=_cause(stream.regression) if stream.regression else None,
-        reproduce=reproduce_command(bad.target, bad.kubernetes, failure.subject),
+        reproduce=reproduce_command(bad, failure.subject),
     )
 
 

@@ -157,7 +157,8 @@ def _update_unscanned(tx: Transaction, build_id: int, **values: Any) -> bool:
 
 
 def _select() -> Select[Any]:
-    return select(builds, streams.c.name.label("stream")).outerjoin_from(builds, streams)
+    query = select(builds, streams.c.name.label("stream"), streams.c.against)
+    return query.outerjoin_from(builds, streams)
 
 
 def _scanned(stream: Stream) -> Select[Any]:
@@ -193,4 +194,5 @@ def _build(row: Row[Any]) -> Build:
         image_digest=row.image_digest,
         kubernetes=KubernetesVersion.parse(row.kubernetes) if row.kubernetes else None,
         scanned_at=row.scanned_at,
+        against=row.against,
     )

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Table, select
+from sqlalchemy import Row, Table, select
 
 from crdtrack.model.history import Basis, Entry
 from crdtrack.model.results import Finding, Judgement, Variant
@@ -14,7 +14,7 @@ from crdtrack.schema.crd import Crd
 from crdtrack.schema.reader import READER_VERSION
 from crdtrack.store import tables
 from crdtrack.store.database import Transaction
-from crdtrack.store.values import Codec, batches, hash_of, insert_row, insert_rows
+from crdtrack.store.values import Codec, batches, hash_of, insert_row, insert_rows, matching
 
 FINDINGS = Codec[tuple[Finding, ...]](tuple[Finding, ...])
 
@@ -79,7 +79,7 @@ def crd_names(tx: Transaction) -> set[str]:
 
 def already_judged(tx: Transaction, contents: Iterable[str]) -> set[tuple[str, Basis]]:
     c = tables.judgements.c
-    query = select(c.content, c.check, c.check_version, c.behaviour)
+    query = select(c.content, *c[Basis._fields])
     return {
         (content, Basis(*basis))
         for batch in batches(contents)
@@ -112,10 +112,23 @@ def save_inventory(tx: Transaction, entries: Collection[Entry]) -> int:
             "operator": entry.operator,
             "file": entry.file,
             "content": entry.content,
+            "absent": entry.absent,
         }
         for entry in sorted(entries, key=lambda entry: (entry.crd, entry.file, entry.content))
     ]
     return _save_shared_set(tx, tables.inventories, tables.entries, "inventory_id", rows)
+
+
+def load_inventory(tx: Transaction, inventory_id: int) -> list[Entry]:
+    """What the build ships, without placeholders for what it lacks."""
+    shipped = matching(tables.entries, inventory_id=inventory_id, absent=False)
+    query = select(tables.entries).where(shipped).order_by(tables.entries.c.id)
+    return [entry_of(row) for row in tx.execute(query)]
+
+
+def entry_of(row: Row[Any]) -> Entry:
+    variant = Variant(tuple(row.feature_sets), tuple(row.profiles))
+    return Entry(row.crd, variant, row.operator, row.content, row.file, row.absent)
 
 
 def save_ruleset(tx: Transaction, bases: Collection[Basis]) -> int:

@@ -6,11 +6,11 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Select, and_, literal, or_, select, tuple_
 
-from crdtrack.model.history import Basis, Entry, Result, Sheet, Subject
+from crdtrack.model.history import Basis, Result, Sheet, Subject
 from crdtrack.model.releases import Release
-from crdtrack.model.results import Judgement, Outcome, Variant
+from crdtrack.model.results import Judgement, Outcome
 from crdtrack.store.builds import older_than
-from crdtrack.store.contents import FINDINGS
+from crdtrack.store.contents import FINDINGS, entry_of
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables import bases, builds, entries, judgements, streams
 from crdtrack.store.values import batches, matching, release_columns
@@ -20,6 +20,7 @@ _JUDGED = and_(
     judgements.c.check == bases.c.check,
     judgements.c.check_version == bases.c.check_version,
     judgements.c.behaviour == bases.c.behaviour,
+    judgements.c.settings == bases.c.settings,
 )
 
 
@@ -48,8 +49,8 @@ def select_results(*columns: Any) -> Select[Any]:
     return (
         select(
             *columns,
-            *entries.c["crd", "feature_sets", "profiles", "operator", "file", "content"],
-            *judgements.c["check", "check_version", "behaviour", "outcome", "complete", "findings"],
+            *(column for column in entries.c if column.name not in ("id", "inventory_id")),
+            *judgements.c[*Basis._fields, "outcome", "complete", "findings"],
             judgements.c.id.label("judgement_id"),
         )
         .select_from(builds)
@@ -70,18 +71,22 @@ class ResultReader:
             self._judgements[row.judgement_id] = Judgement(
                 Outcome(row.outcome), FINDINGS.load(row.findings), row.complete
             )
-        variant = Variant(tuple(row.feature_sets), tuple(row.profiles))
-        return Result(
-            Entry(row.crd, variant, row.operator, row.content, row.file),
-            Basis(row.check, row.check_version, row.behaviour),
-            self._judgements[row.judgement_id],
-        )
+        basis = Basis(row.check, row.check_version, row.behaviour, row.settings)
+        return Result(entry_of(row), basis, self._judgements[row.judgement_id])
 
 
-def load_sheet(tx: Transaction, build_id: int, crds: Collection[str] | None = None) -> Sheet:
+def load_sheet(
+    tx: Transaction,
+    build_id: int,
+    *,
+    crds: Collection[str] | None = None,
+    checks: Collection[str] | None = None,
+) -> Sheet:
     query = select_results().where(builds.c.id == build_id).order_by(entries.c.id)
     if crds is not None:
         query = query.where(entries.c.crd.in_(crds))
+    if checks is not None:
+        query = query.where(bases.c.check.in_(checks))
     reader = ResultReader()
     sheet: dict[Subject, tuple[Result, ...]] = {}
     for result in map(reader.read, tx.execute(query)):

@@ -1,41 +1,60 @@
-"""Which checks the stored builds were judged by, for judging them again when a check changes."""
+"""What stored builds were judged by, for judging them again when the rules change."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
+from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, select, update
 
+from crdtrack.model.builds import Stream
 from crdtrack.model.history import Basis
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables import bases, builds, entries
+from crdtrack.store.tables import bases, builds
 from crdtrack.store.values import matching
 
-Group = tuple[int, KubernetesVersion]
-"""The builds that share a ruleset's id and a Kubernetes version."""
+
+@dataclass(frozen=True)
+class Group:
+    """Builds of one stream that have the same results, and will have under any rules."""
+
+    inventory_id: int
+    ruleset_id: int
+    kubernetes: KubernetesVersion
+    is_against: bool
 
 
-def groups_in_use(tx: Transaction) -> dict[Group, frozenset[Basis]]:
-    rulesets: dict[int, set[Basis]] = {}
-    for row in tx.execute(select(bases)):
-        basis = Basis(row.check, row.check_version, row.behaviour)
-        rulesets.setdefault(row.ruleset_id, set()).add(basis)
-    used = select(builds.c.ruleset_id, builds.c.kubernetes).where(builds.c.ruleset_id.is_not(None))
+def groups_of(tx: Transaction, stream: Stream) -> set[Group]:
+    """Its scanned builds, and its `against` build."""
+    query = select(*builds.c["inventory_id", "ruleset_id", "kubernetes"]).distinct()
     return {
-        (ruleset_id, KubernetesVersion.parse(kubernetes)): frozenset(rulesets[ruleset_id])
-        for ruleset_id, kubernetes in tx.execute(used.distinct())
+        Group(inventory_id, ruleset_id, KubernetesVersion.parse(kubernetes), is_against)
+        for is_against in (False, True)
+        for inventory_id, ruleset_id, kubernetes in tx.execute(
+            query.where(_of(stream, is_against), builds.c.ruleset_id.is_not(None))
+        )
     }
 
 
-def contents_of(tx: Transaction, group: Group) -> list[str]:
-    inventories = select(builds.c.inventory_id).where(_in(group))
-    shipped = select(entries.c.content).where(entries.c.inventory_id.in_(inventories))
-    return list(tx.scalars(shipped.distinct()))
+def bases_of(tx: Transaction, ruleset_ids: Collection[int]) -> dict[int, set[Basis]]:
+    found: dict[int, set[Basis]] = {ruleset_id: set() for ruleset_id in ruleset_ids}
+    query = select(bases.c.ruleset_id, *bases.c[Basis._fields])
+    for ruleset_id, *basis in tx.execute(query.where(bases.c.ruleset_id.in_(ruleset_ids))):
+        found[ruleset_id].add(Basis(*basis))
+    return found
 
 
-def move_groups(tx: Transaction, ruleset_ids: Mapping[Group, int]) -> None:
-    for group, ruleset_id in ruleset_ids.items():
-        tx.execute(update(builds).where(_in(group)).values(ruleset_id=ruleset_id))
+def move_group(
+    tx: Transaction, stream: Stream, group: Group, inventory_id: int, ruleset_id: int
+) -> None:
+    members = matching(
+        builds,
+        inventory_id=group.inventory_id,
+        ruleset_id=group.ruleset_id,
+        kubernetes=str(group.kubernetes),
+    )
+    moved = update(builds).where(_of(stream, group.is_against), members)
+    tx.execute(moved.values(inventory_id=inventory_id, ruleset_id=ruleset_id))
 
 
-def _in(group: Group) -> ColumnElement[bool]:
-    return matching(builds, ruleset_id=group[0], kubernetes=str(group[1]))
+def _of(stream: Stream, is_against: bool) -> ColumnElement[bool]:
+    return builds.c.id == stream.against_id if is_against else builds.c.stream_id == stream.id

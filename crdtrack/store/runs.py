@@ -11,7 +11,7 @@ from crdtrack.policy.history import RunStart, fold
 from crdtrack.store import builds as build_store
 from crdtrack.store.database import Transaction
 from crdtrack.store.results import ResultReader, load_sheet, select_results, sheet_keys
-from crdtrack.store.tables import bases, builds, entries, runs, streams
+from crdtrack.store.tables import bases, builds, entries, runs
 from crdtrack.store.values import insert_rows
 
 
@@ -35,9 +35,9 @@ def fold_in(tx: Transaction, stream: Stream, build: Build) -> set[Subject]:
     return touched | _save(tx, stream, fold(sheets, after=start))
 
 
-def fold_again(tx: Transaction, stream: Stream) -> None:
-    tx.execute(delete(runs).where(runs.c.stream_id == stream.id))
-    _save(tx, stream, fold(_with_sheets(tx, build_store.scanned_builds(tx, stream))))
+def fold_again(tx: Transaction, stream: Stream, checks: Collection[str]) -> None:
+    tx.execute(delete(runs).where(runs.c.stream_id == stream.id, runs.c.check.in_(checks)))
+    _save(tx, stream, fold(_with_sheets(tx, build_store.scanned_builds(tx, stream), checks)))
 
 
 def subjects_of(tx: Transaction, stream: Stream) -> set[Subject]:
@@ -49,7 +49,6 @@ def load_history(
     tx: Transaction, stream: Stream, freshness: Freshness, subjects: Collection[Subject]
 ) -> StreamHistory:
     newest = build_store.newest_scanned(tx, stream)
-    against_id = tx.scalar(select(streams.c.against_id).where(streams.c.id == stream.id))
     crds = {subject.crd for subject in subjects}
     return StreamHistory(
         stream=stream,
@@ -58,16 +57,18 @@ def load_history(
         runs=_load_runs(tx, stream, subjects, newest) if newest and subjects else {},
         unscanned=tuple(build_store.unscanned_builds(tx, stream)),
         baseline_end=build_store.baseline_end(tx, stream),
-        against=load_sheet(tx, against_id, crds) if against_id else None,
+        against=load_sheet(tx, stream.against_id, crds=crds) if stream.against_id else None,
     )
 
 
-def _with_sheets(tx: Transaction, ordered: Sequence[Build]) -> Iterator[tuple[Build, Sheet]]:
+def _with_sheets(
+    tx: Transaction, ordered: Sequence[Build], checks: Collection[str] | None = None
+) -> Iterator[tuple[Build, Sheet]]:
     keys = sheet_keys(tx, [build.id for build in ordered])
     key, sheet = None, None
     for build in ordered:
         if sheet is None or keys[build.id] != key:
-            key, sheet = keys[build.id], load_sheet(tx, build.id)
+            key, sheet = keys[build.id], load_sheet(tx, build.id, checks=checks)
         yield build, sheet
 
 

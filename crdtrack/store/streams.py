@@ -7,11 +7,13 @@ from sqlalchemy import select, update
 from crdtrack.model.builds import Stream, StreamKind
 from crdtrack.model.releases import Release
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables import streams
+from crdtrack.store.tables import builds, streams
 from crdtrack.store.values import insert_row, release_columns, release_of
 
 
 def all_streams(tx: Transaction) -> dict[str, Stream]:
+    query = select(streams, builds.c.inventory_id)
+    query = query.outerjoin(builds, builds.c.id == streams.c.against_id)
     return {
         row.name: Stream(
             id=row.id,
@@ -21,8 +23,11 @@ def all_streams(tx: Transaction) -> dict[str, Stream]:
             polled_at=row.polled_at,
             problem=row.problem,
             against=row.against,
+            against_id=row.against_id,
+            against_inventory=row.inventory_id,
+            judged_by=row.judged_by,
         )
-        for row in tx.execute(select(streams).order_by(streams.c.id))
+        for row in tx.execute(query.order_by(streams.c.id))
     }
 
 
@@ -33,13 +38,21 @@ def save_stream(tx: Transaction, name: str, release: Release, kind: StreamKind) 
 
 
 def record_poll(tx: Transaction, stream: Stream, at: datetime) -> None:
-    tx.execute(update(streams).where(streams.c.id == stream.id).values(polled_at=at, problem=None))
+    _update(tx, stream, polled_at=at, problem=None)
 
 
 def record_failed_poll(tx: Transaction, stream: Stream, problem: str) -> None:
-    tx.execute(update(streams).where(streams.c.id == stream.id).values(problem=problem))
+    _update(tx, stream, problem=problem)
+
+
+def record_rules(tx: Transaction, stream: Stream, key: str) -> None:
+    _update(tx, stream, judged_by=key)
 
 
 def set_against(tx: Transaction, stream: Stream, target: str | None, build_id: int | None) -> None:
-    changed = update(streams).where(streams.c.id == stream.id)
-    tx.execute(changed.values(against=target, against_id=build_id))
+    """Leaves the stream to be judged again."""
+    _update(tx, stream, against=target, against_id=build_id, judged_by=None)
+
+
+def _update(tx: Transaction, stream: Stream, **values: object) -> None:
+    tx.execute(update(streams).where(streams.c.id == stream.id).values(values))

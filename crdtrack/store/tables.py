@@ -70,6 +70,7 @@ streams = Table(
     Column("against", Text),
     # A build's id. As a foreign key it would make a cycle, which SQLite cannot add afterwards.
     Column("against_id", Integer),
+    Column("judged_by", Text),
 )
 
 contents = Table(
@@ -102,6 +103,7 @@ entries = Table(
     _required("profiles", JSON),
     _required("operator"),
     _required("file"),
+    _required("absent", Boolean),
     _required("content", ForeignKey("contents.hash")),
     Index(None, "inventory_id", "crd"),
 )
@@ -116,6 +118,7 @@ bases = Table(
     _key("check"),
     _required("check_version", Integer),
     _required("behaviour"),
+    _required("settings"),
 )
 
 judgements = Table(
@@ -126,10 +129,13 @@ judgements = Table(
     _required("check"),
     _required("check_version", Integer),
     _required("behaviour"),
+    _required("settings"),
     _required("outcome"),
     _required("complete", Boolean),
     _required("findings", JSON),
-    UniqueConstraint("content", "check", "check_version", "behaviour"),
+    UniqueConstraint(
+        "content", "check", "check_version", "behaviour", "settings", name="uq_judgements_basis"
+    ),
 )
 
 builds = Table(
@@ -156,7 +162,8 @@ builds = Table(
     UniqueConstraint("stream_id", "position"),
     Index(None, "stream_id", "state", "position"),
     Index(None, "stream_id", "baseline", "position"),
-    Index(None, "ruleset_id", "kubernetes"),
+    Index(None, "inventory_id"),
+    Index(None, "built_at", "id"),
 )
 
 runs = Table(
@@ -255,6 +262,16 @@ waivers = Table(
     _required("reason"),
     _required("created_at", Instant),
     _required("expires_at", Instant),
+)
+
+expectations = Table(
+    "expectations",
+    metadata,
+    _key("name"),
+    _required("crd"),
+    _required("document", JSON),
+    _required("author"),
+    _required("saved_at", Instant),
 )
 
 outbox = Table(

@@ -10,7 +10,7 @@ from crdtrack.config.load import load_config
 from crdtrack.model.errors import CrdtrackError
 from crdtrack.service import Service
 from crdtrack.store.streams import all_streams
-from crdtrack.web.api import advisories, bugs, builds, failures
+from crdtrack.web.api import advisories, bugs, builds, expectations, failures
 from crdtrack.web.api.common import PREFIX
 from crdtrack.web.problems import Problem, answer_errors_with_problems, invalid_request, problem
 
@@ -34,7 +34,7 @@ def create_app(service: Service) -> Flask:
         SWAGGER_CONFIG={"layout": "BaseLayout", "validatorUrl": None},
     )
     answer_errors_with_problems(app)
-    for module in (builds, failures, bugs, advisories):
+    for module in (builds, failures, bugs, advisories, expectations):
         app.register_api(module.routes)
     _add_open_routes(app, service)
     app.after_request(_protect)

@@ -1,6 +1,7 @@
 """The API on gunicorn, with one scheduler among its workers."""
 
 import fcntl
+import os
 import socket
 import tempfile
 import threading
@@ -28,7 +29,8 @@ def serve(config: Config, host: str, port: int, workers: int) -> None:
     log.info("serving on http://%s:%s", address, listener.getsockname()[1])
     # Nameless, so nothing is left behind. A POSIX lock belongs to one process, and dies with it.
     with tempfile.TemporaryFile() as election:
-        _Server(config, listener.detach(), workers, election.fileno()).run()
+        lock = os.dup(election.fileno())
+    _Server(config, listener.detach(), workers, lock).run()
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -44,12 +46,14 @@ class _Server(BaseApplication):  # type: ignore[misc]
     def __init__(self, config: Config, listener: int, workers: int, election: int) -> None:
         self._config, self._election = config, election
         self._scheduler: Any = None
+        self._changing = threading.Lock()
         self._options = {
             "bind": f"fd://{listener}",
             "workers": workers,
             "threads": THREADS_PER_WORKER,
             "loglevel": "warning",
             "control_socket_disable": True,
+            "post_worker_init": lambda worker: self._stand_for_election(worker),
             "worker_exit": lambda _arbiter, _worker: self._stop_scheduler(),
         }
         super().__init__()
@@ -60,18 +64,21 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Flask:
         """Runs in each worker, after the fork, so no connection or thread is inherited."""
-        service = Service.open(self._config)
-        threading.Thread(target=self._schedule_when_elected, args=(service,), daemon=True).start()
-        return create_app(service)
+        return create_app(Service.open(self._config))
 
-    def _schedule_when_elected(self, service: Service) -> None:
+    def _stand_for_election(self, worker: Any) -> None:
+        threading.Thread(target=self._schedule_when_elected, args=(worker,), daemon=True).start()
+
+    def _schedule_when_elected(self, worker: Any) -> None:
         """The other workers wait here, and one takes over if this one dies."""
         fcntl.lockf(self._election, fcntl.LOCK_EX)
-        scheduler = build_scheduler(service)
-        scheduler.start()
-        self._scheduler = scheduler
-        log.info("the schedule is running")
+        with self._changing:
+            if worker.alive:
+                self._scheduler = build_scheduler(Service.open(self._config))
+                self._scheduler.start()
+                log.info("the schedule is running")
 
     def _stop_scheduler(self) -> None:
-        if self._scheduler:
-            self._scheduler.shutdown(wait=True)
+        with self._changing:
+            if self._scheduler:
+                self._scheduler.shutdown(wait=True)

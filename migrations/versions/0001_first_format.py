@@ -44,6 +44,15 @@ def upgrade() -> None:
     )
     op.create_index("ix_contents_crd", "contents", ["crd"], unique=False)
     op.create_table(
+        "expectations",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("crd", sa.Text(), nullable=False),
+        sa.Column("document", sa.JSON(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("saved_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_expectations"),
+    )
+    op.create_table(
         "failures",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("product", sa.Text(), nullable=False),
@@ -111,6 +120,7 @@ def upgrade() -> None:
         sa.Column("problem", sa.Text(), nullable=True),
         sa.Column("against", sa.Text(), nullable=True),
         sa.Column("against_id", sa.Integer(), nullable=True),
+        sa.Column("judged_by", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_streams"),
         sa.UniqueConstraint("name", name="uq_streams_name"),
     )
@@ -143,6 +153,7 @@ def upgrade() -> None:
         sa.Column("check", sa.Text(), nullable=False),
         sa.Column("check_version", sa.Integer(), nullable=False),
         sa.Column("behaviour", sa.Text(), nullable=False),
+        sa.Column("settings", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["ruleset_id"], ["rulesets.id"], name="fk_bases_ruleset_id"),
         sa.PrimaryKeyConstraint("ruleset_id", "check", name="pk_bases"),
     )
@@ -173,10 +184,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_builds"),
         sa.UniqueConstraint("stream_id", "position", name="uq_builds_stream_id_position"),
     )
+    op.create_index("ix_builds_built_at_id", "builds", ["built_at", "id"], unique=False)
+    op.create_index("ix_builds_inventory_id", "builds", ["inventory_id"], unique=False)
     op.create_index("ix_builds_name", "builds", ["name"], unique=False)
-    op.create_index(
-        "ix_builds_ruleset_id_kubernetes", "builds", ["ruleset_id", "kubernetes"], unique=False
-    )
     op.create_index(
         "ix_builds_stream_id_baseline_position",
         "builds",
@@ -199,6 +209,7 @@ def upgrade() -> None:
         sa.Column("profiles", sa.JSON(), nullable=False),
         sa.Column("operator", sa.Text(), nullable=False),
         sa.Column("file", sa.Text(), nullable=False),
+        sa.Column("absent", sa.Boolean(), nullable=False),
         sa.Column("content", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["content"], ["contents.hash"], name="fk_entries_content"),
         sa.ForeignKeyConstraint(
@@ -214,17 +225,14 @@ def upgrade() -> None:
         sa.Column("check", sa.Text(), nullable=False),
         sa.Column("check_version", sa.Integer(), nullable=False),
         sa.Column("behaviour", sa.Text(), nullable=False),
+        sa.Column("settings", sa.Text(), nullable=False),
         sa.Column("outcome", sa.Text(), nullable=False),
         sa.Column("complete", sa.Boolean(), nullable=False),
         sa.Column("findings", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["content"], ["contents.hash"], name="fk_judgements_content"),
         sa.PrimaryKeyConstraint("id", name="pk_judgements"),
         sa.UniqueConstraint(
-            "content",
-            "check",
-            "check_version",
-            "behaviour",
-            name="uq_judgements_content_check_check_version_behaviour",
+            "content", "check", "check_version", "behaviour", "settings", name="uq_judgements_basis"
         ),
     )
     op.create_table(

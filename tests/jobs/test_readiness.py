@@ -74,18 +74,17 @@ def test_a_bug_verified_in_ci_blocks_until_the_nightly_is_green_and_cannot_be_wa
     assert answer(world, ci(2)) == ("ready", [])
 
 
-@pytest.mark.parametrize("after", [good(name=GADGETS), undecodable()], ids=["gone", "error"])
-def test_a_linked_check_without_a_verdict_is_unknown(world, verified_bug, after):
-    world.arrives(nightly(3), after)
+def test_a_linked_crd_that_is_gone_is_unknown(world, verified_bug):
+    world.arrives(nightly(3), good(name=GADGETS))
 
-    readiness, reasons = answer(world)
-    assert (readiness, set(reasons)) == ("unknown", {"no_verdict"})
+    assert answer(world) == ("unknown", ["no_verdict"])
 
 
 def test_a_check_that_passed_and_now_cannot_judge_is_unknown(world):
     world.arrives(nightly(1), good())
     world.arrives(nightly(2), undecodable())
     world.advisory()
+    world.waive(check="admission")
 
     assert answer(world) == ("unknown", ["no_verdict", "no_verdict"])
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from crdtrack.checks.catalog import CHECKS
-from crdtrack.jobs import failures, judge
+from crdtrack.jobs import failures, unpack
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.reports.builds import list_builds, list_streams
 from crdtrack.reports.results import list_results
@@ -40,7 +40,7 @@ def test_a_build_with_unchanged_crds_is_neither_parsed_nor_judged_and_adds_one_r
 ):
     world.arrives(nightly(1), bad(), good(name=GADGETS))
     before = rows(world)
-    monkeypatch.setattr(judge, "read_crds", None)
+    monkeypatch.setattr(unpack, "read_crds", None)
     for name, check in CHECKS.items():
         monkeypatch.setitem(CHECKS, name, replace(check, judge=None))
 
@@ -48,7 +48,8 @@ def test_a_build_with_unchanged_crds_is_neither_parsed_nor_judged_and_adds_one_r
 
     assert rows(world) == before | {"builds": 2}
     results = list_results(world.service, QE, operator="widget", version=nightly(2)).results
-    assert sorted(result.outcome for result in results) == ["fail", "pass", "pass", "pass"]
+    assert len(results) == 2 * len(CHECKS)
+    assert [result.check for result in results if result.outcome != "pass"] == ["explain"]
 
 
 def test_one_broken_stream_does_not_stop_the_others(world, registry):

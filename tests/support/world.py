@@ -1,6 +1,7 @@
 """A whole installation in a folder, with a clock that the test moves."""
 
 import json
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -11,12 +12,15 @@ from crdtrack.actions import advisories, bugs
 from crdtrack.cli.main import main
 from crdtrack.config.load import load_config
 from crdtrack.demo.bugzilla.person import Person
+from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.demo.images import write_release_image
+from crdtrack.demo.receiver import Receiver
 from crdtrack.jobs.sync import sync
 from crdtrack.model.people import Actor, Role
 from crdtrack.reports.bugs import show_bug
 from crdtrack.reports.failures import list_failures
 from crdtrack.service import Service
+from tests.support.bugzilla import FaultyProxy
 from tests.support.crds import NAME, as_yaml, field, root, v1, v1beta1
 
 QE = Actor("qe", Role.QE, sees_restricted=True)
@@ -177,3 +181,14 @@ class World:
         result = CliRunner().invoke(main, ["--config", str(self.config_file), *map(str, arguments)])
         assert "Traceback" not in result.stderr, result.stderr
         return Command(result.exit_code, result.stdout, result.stderr)
+
+
+@contextmanager
+def running_world(folder):
+    with (
+        StandIn() as bugzilla,
+        FaultyProxy(bugzilla.url) as proxy,
+        Receiver() as receiver,
+        closing(World(folder, bugzilla, proxy, receiver)) as world,
+    ):
+        yield world

@@ -1,0 +1,59 @@
+"""What a stream is judged by: the built-in checks, QE's expectations and its `against` build."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from crdtrack.checks.base import Check
+from crdtrack.checks.catalog import CHECKS, find_check
+from crdtrack.checks.expect import Expectation
+from crdtrack.model.builds import Stream
+from crdtrack.model.errors import NotFound
+from crdtrack.model.history import COMPATIBILITY, EXPECT, Basis
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.text import did_you_mean
+from crdtrack.store.database import Transaction
+from crdtrack.store.expectations import list_expectations
+from crdtrack.store.values import hash_of
+
+
+@dataclass(frozen=True)
+class Rules:
+    checks: Mapping[str, Check]
+    against: int | None = None
+    """The inventory of the `against` build."""
+
+    @property
+    def key(self) -> str:
+        """History that was judged under another key has to be judged again."""
+        checks = self.checks.values()
+        return hash_of(sorted((c.name, c.version, self._settings(c)) for c in checks))
+
+    def bases(self, kubernetes: KubernetesVersion) -> frozenset[Basis]:
+        return frozenset(
+            Basis(check.name, check.version, check.behaviour(kubernetes), self._settings(check))
+            for check in self.checks.values()
+        )
+
+    def of_stream(self, stream: Stream) -> "Rules":
+        if stream.against_inventory is None:
+            return self
+        checks = {**self.checks, COMPATIBILITY: find_check(COMPATIBILITY)}
+        return Rules(checks, stream.against_inventory)
+
+    def _settings(self, check: Check) -> str:
+        return f"against inventory {self.against}" if check.reference else check.settings
+
+
+def common_rules(tx: Transaction) -> Rules:
+    expected = [Expectation.from_document(each.document).check for each in list_expectations(tx)]
+    return Rules({**CHECKS, **{check.name: check for check in expected}})
+
+
+def find_any_check(tx: Transaction, name: str) -> Check:
+    """A built-in check, or a stored expectation."""
+    if not name.startswith(EXPECT):
+        return find_check(name)
+    checks = common_rules(tx).checks
+    if name not in checks:
+        raise NotFound(f"there is no expectation {name}{did_you_mean(name, checks)}")
+    return checks[name]

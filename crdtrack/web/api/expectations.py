@@ -1,0 +1,57 @@
+from typing import Any
+
+from flask import Response
+from pydantic import Field, RootModel
+
+from crdtrack.actions import expectations as actions
+from crdtrack.checks.expect import Expectation
+from crdtrack.reports import expectations as reports
+from crdtrack.web.access import caller, service
+from crdtrack.web.api.common import Input, Text, guarded, reply
+
+routes = guarded("expectations", "QE's own checks, each for one bug's exact claim.")
+
+
+class ExpectationDocument(RootModel[dict[str, Any]]):
+    """One expectation: the JSON form of what its YAML file would hold."""
+
+
+class SaveQuery(Input):
+    replace: bool = Field(default=False, description="Overwrite another of the same name.")
+
+
+class ExpectationPath(Input):
+    name: Text
+
+
+@routes.get("/expectations", responses={200: reports.Expectations})
+def list_expectations() -> Response:
+    """List expectations, with their outcome in each stream's newest build"""
+    return reply(reports.list_expectations(service(), caller()))
+
+
+@routes.post("/expectations", responses={201: reports.ExpectationView})
+def add_expectation(query: SaveQuery, body: ExpectationDocument) -> Response:
+    """Add an expectation, and run it over the stored builds
+
+    Needs the qe role. Adding the same one again changes nothing.
+    """
+    new = Expectation.from_document(body.root)
+    added = actions.add_expectations(service(), caller(), [new], replace=query.replace)
+    return reply(added.expectations[0], 201)
+
+
+@routes.get("/expectations/<name>", responses={200: reports.ExpectationView})
+def show_expectation(path: ExpectationPath) -> Response:
+    """Show one expectation"""
+    return reply(reports.show_expectation(service(), caller(), path.name))
+
+
+@routes.delete("/expectations/<name>", responses={204: None})
+def remove_expectation(path: ExpectationPath) -> Response:
+    """Remove an expectation that no bug is linked to
+
+    Needs the qe role.
+    """
+    actions.remove_expectation(service(), caller(), path.name)
+    return Response(status=204)
