@@ -1,0 +1,51 @@
+# A crdtrack config. Copy it, and name the copy with --config or CRDTRACK_CONFIG.
+# Lines that start with "#:" are optional. Relative paths start at the config file.
+# docs/configuration.md describes every key.
+
+database: sqlite:///crdtrack.db
+
+streams:
+  - name: 4.3.0-0.nightly
+    release: "4.3"
+    kind: nightly  # nightly, ci or stable
+    registry:
+      repository: 127.0.0.1:5000/ocp/release
+      tags: "4.3.0-0.nightly-*"
+      #: auth_file: pull-secret.json  # else $REGISTRY_AUTH_FILE, else anonymous
+      #: ca_file: registry-ca.pem
+    #: product: openshift
+    #: schedule: "*/15 * * * *"  # crontab, in UTC
+    # The last shipped build. It turns on the compatibility check.
+    #: against: 127.0.0.1:5000/ocp/release:4.2.0
+    #: kubernetes: "1.16"  # for images that state no version
+
+  - name: 4.3.0-0.ci
+    release: "4.3"
+    kind: ci
+    registry:
+      repository: 127.0.0.1:5000/ocp/release
+      tags: "4.3.0-0.ci-*"
+
+# A stream that could not be polled for this long verifies nothing, and makes readiness unknown.
+#: stale_after: 6h
+
+# Who owns a CRD, by its name or its group. Otherwise the file's name is taken for it.
+#: owners:
+#:   ingress.operator.openshift.io: ingress
+#:   openshiftcontrollermanagers.operator.openshift.io: openshift-controller-manager
+
+# The API key is in CRDTRACK_BUGZILLA_API_KEY. Give crdtrack an account of its own.
+bugzilla:
+  url: http://127.0.0.1:8081
+  product: OpenShift Container Platform
+  release_field: target_milestone  # target_release on Red Hat's Bugzilla
+  # Until this is true nothing is written, and `crdtrack bug show` prints what would be.
+  write: false
+
+# Make a secret with: echo "whsec_$(openssl rand -base64 32)"
+#: webhooks:
+#:   - url: http://127.0.0.1:9000/hook
+#:     secret_env: HOOK_SECRET
+
+# Let anyone read the API without a token. Restricted bugs stay hidden.
+#: anonymous_read: false

@@ -1,0 +1,143 @@
+import codecs
+from datetime import UTC, datetime
+
+import pytest
+
+from crdtrack.config.load import load_config
+from crdtrack.config.schedules import cron_trigger
+from crdtrack.model.errors import BadInput
+
+STREAM = """\
+streams:
+  - name: nightly
+    release: 4.10
+    kind: nightly
+    registry: {repository: 127.0.0.1:5000/ocp/release}
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def write_and_load(content):
+        path = tmp_path / "crdtrack.yaml"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_config(path)
+
+    return write_and_load
+
+
+def test_an_unquoted_4_10_is_not_4_1(load):
+    assert load(STREAM).streams[0].release == "4.10"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        codecs.BOM_UTF8 + STREAM.encode(),
+        STREAM.encode("utf-16"),
+        STREAM.replace("\n", "\r\n"),
+        f"---\n{STREAM}webhooks:\n#  - url: later\n---\n",
+    ],
+    ids=["bom", "utf-16", "crlf", "commented-out"],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(load, saved):
+    assert load(saved) == load(STREAM)
+
+
+def test_relative_paths_start_at_the_config_file(load, tmp_path):
+    assert load(STREAM).database == f"sqlite:///{tmp_path}/crdtrack.db"
+
+
+def test_the_defaults_write_nothing_and_show_nothing(load):
+    config = load("bugzilla: {url: 'http://127.0.0.1:8081'}")
+
+    assert (config.bugzilla.write, config.anonymous_read) == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("databse: x", "unknown key 'databse'; did you mean database?"),
+        (STREAM.replace("kind", "knd"), "streams[0]: unknown key 'knd'; did you mean kind?"),
+        (STREAM.replace("repository", "zzz"), "streams[0].registry: unknown key 'zzz'; the keys"),
+        (STREAM.replace("kind: nightly", "kind: weekly"), "streams[0].kind: must be 'nightly'"),
+        (STREAM.replace("4.10", "four"), "streams[0].release: 'four' is not a release"),
+        (STREAM.replace("    release: 4.10\n", ""), "streams[0].release: is required"),
+        (STREAM + "    layout: {path: x}\n", "exactly one of registry and layout"),
+        (STREAM + "    schedule: hourly\n", "streams[0].schedule: needs five fields"),
+        (STREAM + "    schedule: 61 * * * *\n", "streams[0].schedule"),
+        (STREAM + "    kind: ci\n", ":6: the key 'kind' is given twice"),
+        (STREAM + STREAM.removeprefix("streams:\n"), "two streams are named nightly"),
+        ("stale_after: 6", "stale_after: must be a time such as"),
+        ("database: crdtrack.db", "database: must be a URL"),
+        ("bugzilla: {url: bugzilla.example.com}", "bugzilla.url: must be an http"),
+        ("bugzilla: {url: 'http://a:hunter2@127.0.0.1'}", "must not hold a password"),
+        ("bugzilla: {url: 'http://127.0.0.1', write: maybe}", "write: must be true or false"),
+        ("webhooks: [{url: 'http://127.0.0.1'}]", "exactly one of secret_env and secret_file"),
+        ("streams: [", ":1: "),
+        ("- a", "must be a mapping"),
+        ("", "holds 0 YAML documents"),
+        (b"database: caf\xe9", "not UTF-8"),
+    ],
+)
+def test_a_mistake_names_the_file_the_place_and_the_cause(load, content, message):
+    with pytest.raises(BadInput, match=r"crdtrack\.yaml") as raised:
+        load(content)
+
+    assert message in str(raised.value)
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("secret", ["not base64 at all, but long enough!", "whsec_c2hvcnQ="])
+def test_a_malformed_webhook_secret_is_refused_at_once_and_not_quoted(load, monkeypatch, secret):
+    monkeypatch.setenv("HOOK", secret)
+
+    with pytest.raises(BadInput, match=r"\$HOOK") as raised:
+        load("webhooks: [{url: 'http://127.0.0.1', secret_env: HOOK}]")
+
+    assert secret not in str(raised.value)
+
+
+def test_writing_needs_an_api_key(load):
+    with pytest.raises(BadInput, match="CRDTRACK_BUGZILLA_API_KEY"):
+        load("bugzilla: {url: 'http://127.0.0.1', write: true}").check_secrets()
+
+
+def test_each_bugzilla_product_has_releases_of_its_own(load):
+    other = STREAM.removeprefix("streams:\n").replace("name: nightly", "name: b\n    product: cnv")
+    config = load(f"{STREAM}{other}bugzilla: {{url: 'http://127.0.0.1', products: {{cnv: CNV}}}}")
+
+    def named(product):
+        return list(map(str, config.releases_named(product, ["4.10.z", "4.10.0", "---"])))
+
+    assert named("OpenShift Container Platform") == ["openshift/4.10"]
+    assert (named("CNV"), named("Fedora")) == (["cnv/4.10"], [])
+
+
+def test_the_example_loads_as_it_is_and_with_its_options_switched_on(load, request):
+    example = (request.config.rootpath / "config" / "example.yaml").read_text()
+
+    assert load(example).bugzilla.write is False
+    assert load(example.replace("#: ", "")).streams[0].against
+
+
+@pytest.mark.parametrize(
+    ("line", "days"),
+    [
+        ("0 3 * * 1", [4, 11, 18]),
+        ("0 3 * * 0", [3, 10, 17]),
+        ("0 3 * * 7", [3, 10, 17]),
+        ("0 3 * * SAT-SUN", [2, 3, 9]),
+        ("0 3 * * 0-1", [3, 4, 10]),
+        ("0 3 * * */3", [2, 3, 6]),
+        ("0 3 5 * mon", [4, 5, 11]),
+    ],
+)
+def test_a_schedule_means_what_it_means_to_cron(line, days):
+    trigger, fired = cron_trigger(line), []
+    now = datetime(2019, 11, 2, tzinfo=UTC)  # A Saturday.
+    for _ in days:
+        fired.append(trigger.get_next_fire_time(None, now))
+        now = fired[-1].replace(hour=4)
+
+    assert [moment.day for moment in fired] == days

@@ -1,0 +1,152 @@
+import pytest
+from jsonschema import Draft202012Validator
+from openapi_spec_validator import validate
+from sqlalchemy import Engine, event
+
+from tests.support.world import GADGETS, WIDGETS, bad, ci, good, nightly
+
+
+@pytest.fixture
+def filled(world):
+    world.arrives(nightly(1), good(), good(name=GADGETS))
+    world.arrives(nightly(2), bad(), bad(name=GADGETS))
+    world.advisory(world.linked_bug(), world.linked_bug(GADGETS))
+    world.arrives(ci(3), good(), bad(name=GADGETS))
+    world.waive()
+    world.waive(GADGETS)
+    return world
+
+
+def test_the_openapi_document_is_valid_and_describes_the_replies(filled, client):
+    document = client.get("/api/v1/openapi.json").json
+    validate(document)
+
+    for path, operations in document["paths"].items():
+        if "get" in operations:
+            reply = client.get(path.format(bug=1, failure=1, advisory=1, name="none"))
+            described = operations["get"]["responses"]
+            content = described.get(str(reply.status_code), described["default"])["content"]
+            schema = content[reply.mimetype]["schema"] | {"components": document["components"]}
+            Draft202012Validator(schema).validate(reply.json)
+
+
+@pytest.mark.parametrize("resource", ["builds", "results", "failures", "bugs", "waivers"])
+def test_paging_one_by_one_gives_the_whole_list(filled, client, resource):
+    whole = client.get(f"/api/v1/{resource}").json
+    paged, query = [], {"limit": 1}
+    while query.get("after", "") is not None:
+        page = client.get(f"/api/v1/{resource}", query_string=query).json
+        paged += page[resource]
+        query["after"] = page["next"]
+
+    assert len(paged) > 1
+    assert (paged, None) == (whole[resource], whole["next"])
+
+
+@pytest.mark.parametrize("resource", ["builds", "results", "failures", "bugs"])
+def test_a_longer_page_takes_no_more_queries(filled, client, resource):
+    statements = []
+
+    def count(*arguments):
+        statements[-1] += 1
+
+    event.listen(Engine, "before_cursor_execute", count)
+    for limit in (1, 100):
+        statements.append(0)
+        client.get(f"/api/v1/{resource}?limit={limit}")
+    event.remove(Engine, "before_cursor_execute", count)
+
+    assert statements[0] == statements[1] > 0
+
+
+def test_results_are_read_by_operator_and_version(filled, client):
+    def outcomes(**query):
+        results = client.get("/api/v1/results", query_string=query | {"check": "explain"}).json
+        return [(result["crd"], result["outcome"]) for result in results["results"]]
+
+    assert outcomes(operator="widget", version=ci(3)) == [(GADGETS, "fail"), (WIDGETS, "pass")]
+    assert outcomes(operator="other", version=ci(3)) == []
+
+
+def test_the_api_and_the_command_line_give_the_same_data(filled, client):
+    for path, command in (
+        ("failures", ["failures"]),
+        ("advisories/RHBA-2020:0062/readiness", ["advisory", "status", "RHBA-2020:0062"]),
+    ):
+        assert client.get(f"/api/v1/{path}").json == filled.run(*command, "--format", "json").json
+
+
+def test_a_failure_is_linked_once_however_often_it_is_asked_and_can_be_unlinked(world, client):
+    world.arrives(nightly(1), bad())
+    bug, failure = world.person.file("Empty"), f"/api/v1/failures/{world.failure().id}"
+
+    for _ in range(2):
+        linked = client.post(f"{failure}/bugs", json={"bug": bug})
+    assert (len(linked.json["links"]), client.get(failure).json["bugs"]) == (1, [bug])
+
+    client.delete(f"/api/v1/bugs/{bug}/links", query_string={"crd": WIDGETS, "check": "explain"})
+    assert client.get(failure).json["bugs"] == []
+
+
+def test_a_bug_for_another_release_is_not_this_failures_bug(world):
+    world.arrives(nightly(1), bad())
+    world.linked_bug(target="4.2.0")
+
+    assert world.failure().bugs == []
+
+
+def test_a_waiver_is_in_the_name_of_the_token(filled, client):
+    waiver = {"release": "openshift/4.3", "crd": WIDGETS, "check": "explain", "reason": "<b>No</b>"}
+
+    reply = client.post("/api/v1/waivers", json=waiver)
+
+    assert (reply.status_code, reply.json["author"]) == (201, "qe-False")
+    assert reply.json["reason"] == "<b>No</b>"
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "status", "saying"),
+    [
+        ("GET", "failures?relase=4.3", None, 422, "relase"),
+        ("GET", "failures?release=4.9", None, 404, "4.9"),
+        ("GET", "results?after=1", None, 422, "after"),
+        ("GET", f"bugs/{10**30}", None, 422, "bug"),
+        ("GET", "advisories/RHBA-2020:62/readiness", None, 404, "did you mean RHBA-2020:0062"),
+        ("GET", "advisories/1/readiness?build=nope", None, 404, "nope"),
+        ("GET", "nothing", None, 404, ""),
+        ("PUT", "failures", None, 405, ""),
+        ("POST", "advisories", None, 422, "JSON object"),
+        ("POST", "advisories", {"name": "A", "release": 4.10}, 422, "release"),
+        ("POST", "advisories", {"name": "A", "release": "4.3", "bugs": [99]}, 404, "no bug 99"),
+        ("POST", "advisories", {"name": "RHBA-2020:0062", "release": "4.3"}, 409, "exists"),
+        ("POST", "advisories", {"name": "x" * 2_000_000}, 413, ""),
+        ("POST", "bugs/1/links", {"crd": WIDGETS, "check": "explian"}, 422, "did you mean explain"),
+        ("POST", "bugs/1/links", {"crd": "\ud800", "check": "explain"}, 422, "crd"),
+    ],
+    ids=lambda value: str(value)[:20].encode("ascii", "replace").decode(),
+)
+def test_errors_are_problem_documents(filled, client, method, path, body, status, saying):
+    reply = client.open(f"/api/v1/{path}", method=method, json=body)
+
+    assert (reply.status_code, reply.mimetype) == (status, "application/problem+json")
+    assert reply.json["status"] == status
+    assert saying in reply.json["detail"]
+
+
+def test_linking_while_bugzilla_is_down_is_a_503(filled, client):
+    filled.proxy.answer_503()
+
+    assert client.post("/api/v1/failures/1/bugs", json={"bug": 1}).status_code == 503
+
+
+def test_an_expectation_is_added_read_and_removed_without_a_restart(filled, client):
+    document = {"name": "color", "crd": WIDGETS, "field": "spec.color", "exists": True}
+
+    added = client.post("/api/v1/expectations", json=document)
+
+    assert (added.status_code, added.json["streams"]["4.3.0-0.ci"]["outcome"]) == (201, "fail")
+    assert client.get("/api/v1/expectations/color").json["document"] == document
+    assert len(client.get("/api/v1/failures?check=expect:color").json["failures"]) == 1
+    assert client.post("/api/v1/expectations", json=document | {"fild": "x"}).status_code == 422
+    assert client.delete("/api/v1/expectations/color").status_code == 204
+    assert client.get("/api/v1/failures?check=expect:color").json["failures"] == []

@@ -1,0 +1,41 @@
+import os
+import re
+import signal
+import sys
+
+import requests
+
+from tests.support.processes import crdtrack, eventually, in_background
+from tests.support.world import bad, good, nightly
+
+ELECTED = r"\[(\d+)\] the schedule is running"
+
+
+def test_serve_runs_one_scheduler_and_another_worker_takes_over_if_it_dies(world):
+    world.arrives(nightly(1), good())
+    arguments = ("serve", "--config", world.config_file, "--port", 0, "--workers", 3)
+    with in_background(world.folder / "log", *arguments) as server:
+        url = server.wait_for(r"serving on (\S+)")
+        server.wait_for("(the first sync is done)")
+        assert requests.get(f"{url}/readyz", timeout=30).json() == {"status": "ok"}
+        (first,) = re.findall(ELECTED, server.output)
+
+        world.publish(nightly(2), bad())
+        os.kill(int(first), signal.SIGKILL)
+
+        eventually(world.sent, "the regression to be announced")
+        assert len(re.findall(ELECTED, server.output)) == 2
+        assert server.stop() == 0
+    assert "Traceback" not in server.output
+
+
+def test_the_wsgi_entry_serves_the_configured_api_and_starts_no_thread(world, request):
+    script = (
+        "import threading; from app import app; "
+        "print(app.test_client().get('/api/v1/streams').status_code, threading.active_count())"
+    )
+    env = {"CRDTRACK_CONFIG": str(world.config_file)}
+
+    done = crdtrack("-c", script, command=[sys.executable], env=env, cwd=request.config.rootpath)
+
+    assert done.stdout == "401 1\n", done.stderr
