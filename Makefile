@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+INSTALLED_DEV := $(VENV)/.installed-dev
+PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test test-real lint bench constraints
+
+demo: $(INSTALLED)  ## Play the story, then keep serving. ARGS=--once exits instead.
+	@$(BIN)/crdtrack demo $(ARGS)
+
+test: $(INSTALLED_DEV)  ## Every test that needs nothing but Python and git.
+	$(BIN)/pytest -q -n auto -m "not (shared or server or packaging)" $(ARGS)
+
+test-real: $(INSTALLED_DEV)  ## The rest: real data, real servers, and installing the package.
+	$(BIN)/pytest -q -n auto --dist loadfile -m "shared or server or packaging" $(ARGS)
+
+lint: $(INSTALLED_DEV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+bench: $(INSTALLED_DEV)  ## Needs docker-registry, oc and the real data.
+	$(BIN)/python -m benchmarks.check_image
+
+constraints:  ## Pin the newest versions of everything.
+	rm -rf build/constraints
+	$(PYTHON) -m venv build/constraints
+	build/constraints/bin/pip install --quiet ".[dev]"
+	build/constraints/bin/pip list --format freeze --exclude crdtrack --exclude pip --exclude setuptools > constraints.txt
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(PIP_INSTALL) --editable .
+	@touch $@
+
+$(INSTALLED_DEV): $(INSTALLED)
+	$(PIP_INSTALL) --editable ".[dev]"
+	@touch $@
