@@ -6,19 +6,17 @@ arithmetic or an example bears it out (`examples`, `witnesses`). Otherwise it st
 """
 
 from crdtrack.checks.base import Check, CheckInput, Reference
-from crdtrack.checks.compatibility.changes import Impact
 from crdtrack.checks.compatibility.comparison import (
     CHANGES,
+    MAX_WITNESSES,
     Comparer,
     Difference,
     Incomparable,
+    Rank,
     describe,
 )
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.schema.eras import era_of
-
-MAX_WITNESSES = 50
-"""For one CRD. Later findings go without."""
 
 # What lay under a field, version or CRD that is gone or retyped was not compared.
 _HIDING_RULES = (
@@ -39,8 +37,7 @@ def _judge(given: CheckInput) -> Judgement:
     if differences is None:
         message = "The CRD is new, so there is nothing to compare it with."
         return Judgement(Outcome.SKIP, (Finding("new-crd", Severity.WARNING, message),))
-    harms = [each for each in differences if each.change.impact is not Impact.COMPATIBLE]
-    harms.sort(key=lambda each: not each.is_error)
+    harms = [each for each in differences if each.severity]
     findings = tuple(_finding(each, index < MAX_WITNESSES) for index, each in enumerate(harms))
     errors = [each.change.rule for each in harms if each.is_error]
     complete = not any(rule in _HIDING_RULES for rule in errors)
@@ -52,9 +49,9 @@ def _finding(difference: Difference, with_witness: bool) -> Finding:
     message = change.message
     if not difference.everywhere:
         message = f"In {describe(difference.variants)}: {message}"
-    if change.impact is Impact.BREAKING and difference.cannot_upgrade:
+    if difference.rank is Rank.CANNOT_UPGRADE:
         message += " This is a warning, since such clusters cannot upgrade."
-    severity = Severity.ERROR if difference.is_error else Severity.WARNING
+    severity = difference.severity or Severity.WARNING
     witness = change.find_witness() if with_witness else None
     return Finding(change.rule, severity, message, change.path, change.field, witness)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum, auto
 from functools import partial
 
 from crdtrack.checks.compatibility.changes import Change, Impact, Witness
@@ -16,7 +17,18 @@ from crdtrack.schema.objects import changes as object_changes
 CHANGES = tuple(sorted({*decoding.CHANGES, *object_changes.CHANGES}))
 """Every change in Kubernetes that a comparison depends on."""
 
+MAX_WITNESSES = 50
+"""For one CRD. Later changes go without."""
+
 _CANNOT_UPGRADE = "NoUpgrade"
+
+
+class Rank(IntEnum):
+    ERROR = auto()
+    CANNOT_UPGRADE = auto()
+    """A break, but no cluster that has the old CRD there is ever given the new one."""
+    UNDECIDED = auto()
+    COMPATIBLE = auto()
 
 
 class Incomparable(Exception):
@@ -37,14 +49,23 @@ class Difference:
     """In every feature set and profile of the new file."""
 
     @property
-    def cannot_upgrade(self) -> bool:
-        """No cluster that has the old CRD there is ever given the new one."""
-        sets = [variant.feature_sets or ("",) for variant in self.variants]
-        return all(name.endswith(_CANNOT_UPGRADE) for names in sets for name in names)
+    def rank(self) -> Rank:
+        if self.change.impact is not Impact.BREAKING:
+            return Rank[self.change.impact.name]
+        names = [name for variant in self.variants for name in variant.feature_sets or ("",)]
+        stranded = all(name.endswith(_CANNOT_UPGRADE) for name in names)
+        return Rank.CANNOT_UPGRADE if stranded else Rank.ERROR
+
+    @property
+    def severity(self) -> Severity | None:
+        """Of the finding that the check makes of it, if it makes one."""
+        if self.rank is Rank.COMPATIBLE:
+            return None
+        return Severity.ERROR if self.is_error else Severity.WARNING
 
     @property
     def is_error(self) -> bool:
-        return self.change.impact is Impact.BREAKING and not self.cannot_upgrade
+        return self.rank is Rank.ERROR
 
 
 class Comparer:
@@ -75,7 +96,7 @@ class Comparer:
             )
             for change, where in found.items()
         ]
-        return sorted(differences, key=lambda each: list(Impact).index(each.change.impact))
+        return sorted(differences, key=lambda each: each.rank)
 
     def _changes(self, old: Crd, new: Crd, era: KubernetesVersion) -> list[Change]:
         if new.is_absent:
