@@ -2,8 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 from crdtrack.checks.admission.advice import CEL_NOT_COMPILED
 from crdtrack.model.results import Finding, Outcome, Severity
@@ -26,12 +25,12 @@ def as_text(results: list[Result], *, verbose: bool) -> str:
     judged = [result for result in results if result.crd is not None]
     if not judged:
         return ""
-    said: dict[tuple[str, str], str | None] = {}
-    blocks = [
-        "\n".join(_block(result, said, verbose))
-        for result in judged
-        if verbose or _needs_attention(result)
-    ]
+    said: dict[tuple[str, str], Result] = {}
+    blocks = []
+    for result in judged:
+        if verbose or result.outcome in (Outcome.FAIL, Outcome.ERROR) or _is_skipped(result):
+            lines = _in_full(result) if verbose else _in_short(result, said)
+            blocks.append(f"\n{_INDENT}".join([_heading(result), *lines]))
     unreadable = len({result.file for result in results if result.crd is None})
     return "\n\n".join([*blocks, _summary(judged, unreadable, verbose)])
 
@@ -45,12 +44,13 @@ def describe(result: Result, finding: Finding, *, in_full: bool) -> list[str]:
     """One line that starts with `file:line`, as editors like it, then any witness and waiver."""
     line = result.line_of(finding)
     place = f"{result.file}:{line}" if line else result.file
-    severity = "warning: " if finding.severity is Severity.WARNING else ""
+    is_warning = finding.severity is Severity.WARNING and not _is_skipped(result)
+    severity = "warning: " if is_warning else ""
     field = f" at {finding.field}" if in_full and finding.field else ""
     lines = [f"{place}: {severity}{statement(finding)} [{finding.rule}{field}]"]
     details = [acceptance(result, finding)] if result.accepts(finding) else []
     if finding.witness is not None:
-        details.append(f"witness: {_witness(finding.witness, in_full)}")
+        details.append(f"witness: {json.dumps(finding.witness) if in_full else _brief(finding)}")
     return [one_line(lines[0]), *(f"  {one_line(detail)}" for detail in details)]
 
 
@@ -64,48 +64,59 @@ def acceptance(result: Result, finding: Finding) -> str:
     return "the base has this finding too"
 
 
-def _needs_attention(result: Result) -> bool:
-    return result.outcome in (Outcome.FAIL, Outcome.ERROR) or (
-        result.judgement.outcome is Outcome.SKIP
+def _is_skipped(result: Result) -> bool:
+    """By its check, in which case its findings only say why."""
+    return result.judgement.outcome is Outcome.SKIP
+
+
+def _heading(result: Result) -> str:
+    marks = (
+        result.version,
+        "gone" if result.is_gone else None,
+        "CEL not compiled" if result.cel_not_compiled else None,
     )
+    remarks = one_line(", ".join(filter(None, marks)))
+    what = subject(result) + (f" ({remarks})" if remarks else "")
+    return f"{result.outcome.upper():<5} {result.check}  {what}"
 
 
-def _block(result: Result, said: dict[tuple[str, str], str | None], verbose: bool) -> Iterator[str]:
-    """`said` remembers which check first printed a line, since one fault can fail several."""
-    marks = {
-        result.version or "": bool(result.version),
-        "gone": result.is_gone,
-        "CEL not compiled": result.cel_not_compiled,
-    }
-    remarks = ", ".join(mark for mark, holds in marks.items() if holds)
-    heading = one_line(subject(result) + (f" ({remarks})" if remarks else ""))
-    yield f"{result.outcome.upper():<5} {result.check}  {heading}"
-
-    shown = result.judgement.findings
-    if not verbose and result.judgement.outcome is not Outcome.SKIP:
-        shown = tuple(error for error in result.judgement.errors if not result.accepts(error))
-    # The server repeats a violation for each version that shares the schema.
-    entries = dict.fromkeys(tuple(describe(result, finding, in_full=verbose)) for finding in shown)
-    sayers = [said.setdefault((heading, entry[0]), result.check) for entry in entries]
-    fresh = [
-        entry for entry, by in zip(entries, sayers, strict=True) if verbose or by == result.check
-    ]
-    kept = fresh if verbose else fresh[:_ERRORS_SHOWN]
-    yield from (_INDENT + line for entry in kept for line in entry)
-    if len(fresh) > len(kept):
-        yield f"{_INDENT}and {len(fresh) - len(kept)} more (--verbose lists them)"
-    if len(entries) > len(fresh):
-        first = next(by for by in sayers if by != result.check)
-        yield f"{_INDENT}{count(len(entries) - len(fresh), 'finding')} as under {first} above"
+def _in_full(result: Result) -> Iterator[str]:
+    entries = _entries(result, result.judgement.findings, in_full=True)
+    yield from (line for entry in entries for line in entry)
     if not entries:
-        yield _INDENT + one_line(result.file)
+        yield one_line(result.file)
 
 
-def _witness(witness: dict[str, Any], in_full: bool) -> str:
-    if in_full:
-        return json.dumps(witness)
-    telling = {k: v for k, v in witness.items() if k not in ("apiVersion", "kind", "metadata")}
-    text = json.dumps(telling or witness)
+def _in_short(result: Result, said: dict[tuple[str, str], Result]) -> Iterator[str]:
+    """`said` has the result that first printed each line, since one fault can fail several."""
+    open_errors = [error for error in result.judgement.errors if not result.accepts(error)]
+    findings = result.judgement.findings if _is_skipped(result) else open_errors
+    fresh, repeated = [], []
+    for entry in _entries(result, findings, in_full=False):
+        first = said.setdefault((subject(result), entry[0]), result)
+        if first.check == result.check:
+            fresh.append(entry)
+        else:
+            repeated.append(first.check)
+    yield from (line for entry in fresh[:_ERRORS_SHOWN] for line in entry)
+    if len(fresh) > _ERRORS_SHOWN:
+        yield f"and {len(fresh) - _ERRORS_SHOWN} more (--verbose lists them)"
+    if repeated:
+        yield f"{count(len(repeated), 'finding')} as under {repeated[0]} above"
+
+
+def _entries(
+    result: Result, findings: Iterable[Finding], *, in_full: bool
+) -> list[tuple[str, ...]]:
+    # The server repeats a violation for each version that shares the schema.
+    return list(dict.fromkeys(tuple(describe(result, f, in_full=in_full)) for f in findings))
+
+
+def _brief(finding: Finding) -> str:
+    """The witness, without the parts that every object has unless the finding is about them."""
+    top = finding.path.partition(".")[0]
+    routine = {"apiVersion", "kind", "metadata"} - {top} if top else {"metadata"}
+    text = json.dumps({k: v for k, v in (finding.witness or {}).items() if k not in routine})
     return text if len(text) <= _WITNESS_LENGTH else f"{text[:_WITNESS_LENGTH]}... (see --verbose)"
 
 
@@ -126,7 +137,7 @@ def _summary(judged: list[Result], unreadable: int, verbose: bool) -> str:
 def _folded(judged: list[Result]) -> Iterator[str]:
     warnings = waived = preexisting = 0
     for result in judged:
-        if result.judgement.outcome is Outcome.SKIP:
+        if _is_skipped(result):
             continue
         for finding in result.judgement.findings:
             if finding in result.waivers:

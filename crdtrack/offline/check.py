@@ -1,5 +1,6 @@
 """Run checks on targets, with no config and no database."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -75,7 +76,12 @@ def _load_reference(loader: Loader, reference: Reference, target: str, note: Not
     from crdtrack.offline.references import OtherSide
 
     is_base = reference is Reference.AGAINST
-    loaded = loader.load(target, as_base=is_base)
+    try:
+        loaded = loader.load(target, as_base=is_base)
+    except NotFound as error:
+        if is_base and re.fullmatch(r"[\w./~^-]+", target):
+            raise NotFound(f"{error}; if it is a git ref, write git:.@{target}:PATH") from error
+        raise
     if not loaded.entries:
         # Only a revision can be from before the first CRD. Elsewhere it is a slip in a script.
         if not (is_base and target.startswith("git:")):

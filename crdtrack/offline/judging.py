@@ -82,7 +82,7 @@ class Run:
             return [each for each in absent if each.crd.name not in present]
         if self._crds and (names := sorted({each.crd.name for each in absent})):
             self._note(
-                f"one file was given, so it was not held to the rest of --{check.reference} "
+                f"the target is one file, so what only --{check.reference} has is not called gone "
                 f"({count(len(names), 'CRD')}: {listing(names)}); name a folder to find removals"
             )
         return []

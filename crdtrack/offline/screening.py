@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.text import count
@@ -77,12 +77,12 @@ def _without_idle_templates(
         for file in files
         if re.search(r"(?:^|[/:])Chart\.yaml$", file.path)
     )
-    idle = [
+    idle = {
         file.path
         for file in files
         if file.path in unrendered
         and _defines_only(file.data, read if file.path.startswith(charts) else set())
-    ]
+    }
     if idle:
         what = count(len(idle), "unrendered Helm template")
         notes.append(f"skipped {what} in {_files(idle)}: none adds a CRD to those that were read")
@@ -96,7 +96,7 @@ def _defines_only(template: bytes, crd_names: set[str]) -> bool:
     return len(list(crd_mentions(template))) <= len(crd_names.intersection(named))
 
 
-def _files(paths: list[str]) -> str:
-    paths = list(dict.fromkeys(paths))
+def _files(files: Iterable[str]) -> str:
+    paths = sorted(set(files))
     folder = posixpath.dirname(posixpath.commonprefix(paths))
     return folder if folder and len(paths) > 1 else listing(paths)

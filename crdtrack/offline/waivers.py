@@ -17,6 +17,7 @@ from crdtrack.schema.documents import Steps
 from crdtrack.schema.lines import line_at, repeated_key
 from crdtrack.schema.reader import describe, read_documents
 
+_EXPECT = "expect:"
 _REQUIRED = ("crd", "check", "rule", "reason")
 _KEYS = (*_REQUIRED, "path", "until")
 
@@ -72,6 +73,8 @@ def idle_waivers(
     """A note for each that has expired, or that matches nothing though its check ran."""
     used = {waiver for result in results for waiver in result.waivers.values()}
     checks_run = {result.check for result in results}
+    if request.expect and not request.checks:  # Then a missing expectation is misspelt or gone.
+        checks_run |= {waiver.check for waiver in waivers if waiver.check.startswith(_EXPECT)}
     for waiver in waivers:
         subject = f"the waiver of {waiver.rule} at {waiver.path or 'the root'} of {waiver.crd}"
         if waiver.has_expired(today):
@@ -140,7 +143,7 @@ def _text(key: str, value: Any) -> str:
     if not isinstance(value, str | None):
         raise BadInput(f"{key} must be one piece of text; quote it")
     text = (value or "").strip()
-    if key == "check" and text and not text.startswith("expect:"):
+    if key == "check" and text and not text.startswith(_EXPECT):
         find_check(text)
     return text
 

@@ -133,7 +133,7 @@ class _YamlBuilder:
                     documents.append(Document(_line(root), self._value(root, depth=0)))
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise Unparsable(line, f"not valid YAML: {_syntax_error(error)}") from error
+            raise Unparsable(line, _syntax_error(error)) from error
         except yaml.reader.ReaderError as error:
             line = self._data.count(b"\n", 0, error.position) + 1
             raise Unparsable(line, f"not valid YAML: {error.reason}") from error
@@ -215,9 +215,12 @@ def _line(event: Any) -> int:
 
 
 def _syntax_error(error: yaml.MarkedYAMLError) -> str:
+    problem = f"not valid YAML: {error.problem}"
+    if "nesting depth" in problem:  # Newer parsers look far enough ahead to meet their own limit.
+        return _TOO_DEEP
     if error.context and error.context_mark:
-        return f"{error.problem} {error.context} that starts on line {error.context_mark.line + 1}"
-    return str(error.problem)
+        return f"{problem} {error.context} that starts on line {error.context_mark.line + 1}"
+    return problem
 
 
 def value_at(value: Any, *keys: str) -> Any:

@@ -209,6 +209,7 @@ def test_undecodable_crd_exits_2_and_says_why(check):
         (["good.yaml", "--check", "expect:size"], "give --expect FILE"),
         (["good.yaml", "--only-new"], "give --against TARGET"),
         (["good.yaml", "--against", "gone"], "cannot read gone"),
+        (["good.yaml", "--against", "origin/main"], "write git:.@origin/main:PATH"),
         (["good.yaml", "--against", ""], "the target is empty"),
         (["good.yaml", "--against", "role.yaml"], "--against: there is no CRD in role.yaml"),
         (["-", "--expect", "-"], "standard input can be read once"),

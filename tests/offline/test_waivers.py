@@ -80,6 +80,13 @@ def test_waiver_is_not_called_unused_when_its_check_did_not_run(waived):
     assert waived(file_of(check="compatibility")).stderr == ""
 
 
+def test_waiver_of_an_expectation_that_is_gone_is_unused(check):
+    write("e.yaml", f"{{name: size, crd: {NAME}, field: spec, exists: true}}")
+    write("w.yaml", file_of(check="expect:old"))
+    run = check(write("a.yaml", as_yaml(v1())), "--expect", "e.yaml", "--waivers", "w.yaml")
+    assert (run.exit_code, "is unused" in run.stderr) == (0, True)
+
+
 def test_expired_waiver_is_mentioned_and_accepts_nothing(waived):
     run = waived(file_of(until="2020-01-31"), "--format", "json")
     assert run.exit_code == 1

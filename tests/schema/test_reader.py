@@ -59,7 +59,7 @@ def test_yaml_means_what_it_means_to_kubernetes(text, value):
         ("\x01", "control characters"),
         ("{{ .Values.name }}", "render it first"),
         pytest.param("[" * 300, "nested more than 200", id="deep"),
-        pytest.param("[" * 100_000, "nest", id="deeper"),
+        pytest.param("[" * 100_000, "nested more than 200", id="deeper"),
     ],
 )
 def test_refusal_names_the_file_the_line_and_the_cause(text, cause):
@@ -73,6 +73,8 @@ def test_refusal_names_the_file_the_line_and_the_cause(text, cause):
         ("a:\n\tb: 1\n", "not tabs"),
         ("a:\u00a01\nb: 2\n", "no-break space"),
         ("```yaml\na: 1\n```\n", "Markdown fence"),
+        ("a: 1\n<<<<<<< HEAD\nb: 2\n", "merge conflict"),
+        ("a\0:\0 \0b\0", "save the file as UTF-8"),
         ('// why\n{\n"a": 1\n}\n', "does not start a comment"),
     ],
 )
