@@ -36,6 +36,8 @@ class Bug:
     restricted: bool = False
     """Visible to some groups only, whether or not we are among them."""
     changed_at: datetime | None = None
+    pull_requests: tuple[str, ...] = ()
+    """Those attached to it, each as `https://HOST/OWNER/REPO/pull/N` in lower case."""
 
     @property
     def is_verified(self) -> bool:

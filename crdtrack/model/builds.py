@@ -21,6 +21,14 @@ class Freshness(StrEnum):
     """No longer in the config. Its history stays, but it says nothing about today."""
 
 
+class Phase(StrEnum):
+    """A release controller's verdict on a build that has an image."""
+
+    READY = "Ready"
+    ACCEPTED = "Accepted"
+    REJECTED = "Rejected"
+
+
 class BuildState(StrEnum):
     PENDING = "pending"
     SCANNED = "scanned"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 
 from crdtrack.model.kubernetes import KubernetesVersion
 
@@ -15,6 +16,15 @@ class ManifestFile:
     """Taken from the file's name or folder in a release image; unknown for plain files."""
     problem: str | None = None
     """Why the file could not be read, in which case `data` is empty."""
+    version: str | None = None
+    """The operator's, where a ClusterServiceVersion gives it one of its own."""
+
+
+class OriginKind(StrEnum):
+    RELEASE = "release"
+    BUNDLE = "bundle"
+    CATALOG = "catalog"
+    CLUSTER = "cluster"
 
 
 @dataclass(frozen=True)
@@ -26,9 +36,30 @@ class ReleaseImage:
     list_digest: str | None
     created: datetime | None
     kubernetes: KubernetesVersion | None
+    kind: OriginKind = OriginKind.RELEASE
+
+
+@dataclass(frozen=True)
+class OwnedCrd:
+    """A CRD that a ClusterServiceVersion says its bundle holds."""
+
+    name: str
+    operator: str
+    version: str
+    file: str
+
+
+@dataclass(frozen=True)
+class Installation:
+    """One CRD as it was installed or planned, and as it was declared. Each file holds it alone."""
+
+    installed: ManifestFile
+    declared: ManifestFile
 
 
 @dataclass(frozen=True)
 class Manifests:
     files: tuple[ManifestFile, ...]
     image: ReleaseImage | None = None
+    owned: tuple[OwnedCrd, ...] = ()
+    installations: tuple[Installation, ...] = ()

@@ -1,0 +1,47 @@
+"""What a stream needs from the place that its builds come from.
+
+The class of an error tells a job what to do. `NotFound`: the build is gone. `Unreachable` and
+`Refused`: a later try may work. `BadInput`: this digest will never be readable.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from crdtrack.model.builds import Phase
+from crdtrack.model.manifests import Manifests
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    phase: Phase | None = None
+    settled: bool = False
+    """If a build of this name is known, there is no need to locate it again."""
+
+
+@dataclass(frozen=True)
+class Location:
+    digest: str
+    """Of the image, or else of the content. Under a known name, another digest is a new build."""
+    target: str
+    """What to give `crdtrack check` to read this very build."""
+
+
+class BuildSource(Protocol):
+    """Opened for one poll and the scans after it, by one thread. Opening contacts nobody."""
+
+    def listings(self) -> list[Listing]:
+        """All that is on offer, in any order. Raises rather than return a part."""
+
+    def locate(self, name: str) -> Location:
+        """For a name that `listings` has just given."""
+
+    def created(self, location: Location) -> datetime | None:
+        """In UTC. Asked only of a new build whose name holds no time."""
+
+    def read(self, location: Location) -> Manifests:
+        """Whole or not at all, with `image` set. The location may be from an earlier poll."""
+
+    def close(self) -> None:
+        """Release connections."""
