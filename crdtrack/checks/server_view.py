@@ -19,6 +19,10 @@ SHARED_SCHEMA_FIELD = "spec.validation.openAPIV3Schema"
 SCHEMAS_REMEMBERED = 4
 """Few CRDs have more distinct schemas. Those that do are walked once for each check."""
 
+TOO_DEEP = Finding(
+    "undecodable", Severity.ERROR, "The CRD is nested too deeply to be judged; flatten it."
+)
+
 _decoded = remember_last(1)(decode)
 
 # Map types were never added to the server's list.
@@ -60,8 +64,7 @@ def judge_decoded(crd: Crd, era: KubernetesVersion, judge: Callable[[Crd], Judge
             Finding("undecodable", Severity.ERROR, message, error.path, error.field)
         )
     except RecursionError:
-        message = "The CRD is nested too deeply to be judged; flatten it."
-        return _could_not_judge(Finding("undecodable", Severity.ERROR, message))
+        return _could_not_judge(TOO_DEEP)
 
 
 def unserved_api(crd: Crd, era: KubernetesVersion) -> Finding | None:

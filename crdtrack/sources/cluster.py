@@ -4,7 +4,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -125,10 +125,11 @@ class Cluster:
 def _client(context: str) -> Any:
     from kubernetes import client, config
 
+    load: Callable[..., None] = config.load_kube_config
     files = os.environ.get("KUBECONFIG") or "~/.kube/config"
     try:
         configuration = client.Configuration()
-        config.load_kube_config(files, context or None, configuration, persist_config=False)
+        load(files, context or None, configuration, persist_config=False)
         return client.ApiClient(configuration)
     # A malformed file raises almost anything, in words that may quote a secret.
     except Exception as error:

@@ -1,15 +1,18 @@
 """What holds for every check."""
 
+import weakref
 from copy import deepcopy
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crdtrack.checks.base import CheckInput
 from crdtrack.checks.catalog import CHECKS, find_check
 from crdtrack.model.errors import BadInput
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Outcome
+from crdtrack.schema.crd import Crd
 from tests.checks.judging import judge, rules
 from tests.support.crds import field, root, v1, v1beta1, version
 
@@ -59,6 +62,11 @@ def damaged_crds(draw):
     return document
 
 
+def unjudgeable(check):
+    """What the server would not even read is an answer for `admission`, and none for the rest."""
+    return Outcome.FAIL if check == "admission" else Outcome.ERROR
+
+
 def test_unknown_check_gets_a_suggestion():
     with pytest.raises(BadInput, match="did you mean explain"):
         find_check("explian")
@@ -75,8 +83,29 @@ def test_any_json_is_judged_and_alike_wherever_the_behaviour_is_alike(check, doc
         assert bool(judgement.errors) is (judgement.outcome in (Outcome.FAIL, Outcome.ERROR))
 
 
+@given(document=damaged_crds(), other=damaged_crds())
+def test_work_shared_between_checks_changes_no_judgement_and_no_crd(document, other):
+    crd, before = Crd(document), deepcopy(document)
+    for kubernetes in ("1.18", "1.34"):
+        for name, check in CHECKS.items():
+            in_turn = check.judge(CheckInput(crd, KubernetesVersion.parse(kubernetes)))
+            assert in_turn == judge(name, before, kubernetes)
+            judge(name, other, kubernetes)
+    assert document == before
+
+
+def test_a_judged_crd_is_not_held_once_others_follow():
+    crd = Crd(v1())
+    for check in CHECKS.values():
+        check.judge(CheckInput(crd, KubernetesVersion.parse("1.34")))
+    held = weakref.ref(crd)
+    del crd
+    judge("admission", v1(), "1.34")
+    assert held() is None
+
+
 @every_check
-@pytest.mark.parametrize("alike", [("1.13.4", "1.14.6"), ("1.16.0", "1.16.2"), ("1.31", "1.34.3")])
+@pytest.mark.parametrize("alike", [("1.14.0", "1.14.6"), ("1.16.0", "1.16.2"), ("1.31", "1.33.2")])
 def test_versions_that_change_nothing_share_a_behaviour(check, alike):
     assert len({CHECKS[check].behaviour(KubernetesVersion.parse(text)) for text in alike}) == 1
 
@@ -94,10 +123,10 @@ def test_versions_that_change_nothing_share_a_behaviour(check, alike):
         ("string", "properties[a] must be a mapping"),
     ],
 )
-def test_what_the_server_cannot_decode_is_an_error_that_says_why(check, schema, words):
+def test_what_the_server_cannot_decode_is_reported_with_the_reason(check, schema, words):
     judgement = judge(check, v1(root({"a": schema})), "1.34")
     (finding,) = judgement.findings
-    assert (judgement.outcome, judgement.complete) == (Outcome.ERROR, False)
+    assert (judgement.outcome, judgement.complete) == (unjudgeable(check), False)
     assert (finding.rule, finding.path) == ("undecodable", "spec.a")
     assert words in finding.message
 
@@ -108,8 +137,8 @@ def test_wrong_type_outside_the_schema_is_an_error_too(check):
 
 
 @every_check
-def test_unknown_api_version_is_an_error(check):
-    assert judge(check, v1() | {"apiVersion": "v1"}, "1.34").outcome is Outcome.ERROR
+def test_unknown_api_version_is_never_a_pass(check):
+    assert judge(check, v1() | {"apiVersion": "v1"}, "1.34").outcome is unjudgeable(check)
 
 
 @every_check

@@ -37,16 +37,24 @@ def files(shared):
 
 
 @pytest.fixture(scope="module")
-def verdicts(shared, files):
-    """Each server's verdict on a file, with ours; ours is None if the file cannot be read."""
-    pairs = []
+def judged(shared, files):
+    """For each check, each server's verdict on a file with ours, or None if it cannot be read."""
+    pairs = {"structural": [], "admission": []}
     for record in records(shared, "verdicts.jsonl"):
         crd = read_one(files[record["file"]])
-        pairs.append((record, crd and judge("structural", crd, record["server"])))
+        theirs = [record]
         if crd and record["on_old_server"]:
-            old = {"id": record["id"], "non_structural": None} | record["on_old_server"]
-            pairs.append((old, judge("structural", crd, old["server"])))
+            same = {"id": record["id"], "non_structural": None, "needs_cel": False}
+            theirs.append(same | record["on_old_server"])
+        for verdict in theirs:
+            for check, listed in pairs.items():
+                listed.append((verdict, crd and judge(check, crd, verdict["server"])))
     return pairs
+
+
+@pytest.fixture
+def verdicts(judged):
+    return judged["structural"]
 
 
 def records(shared, name):
@@ -110,6 +118,27 @@ def test_rejected_files_have_the_fields_of_the_structural_causes(verdicts):
         # It has no schema, which is a skip whatever else is wrong.
         ("r-9acca0f4c3", "1.34.3"): {"spec.preserveUnknownFields"},
     }
+
+
+def test_admission_gives_the_servers_verdict_wherever_no_compiler_is_needed(judged):
+    decidable = [(r, j) for r, j in judged["admission"] if not r["needs_cel"]]
+    ours = {(r["id"], r["server"]): bool(j) and j.outcome is Outcome.PASS for r, j in decidable}
+    assert ours == {(r["id"], r["server"]): r["accepted"] for r, _ in decidable}
+
+
+def test_admission_gives_the_fields_of_all_the_servers_causes(judged):
+    decoded = [(r, j) for r, j in judged["admission"] if not (r["needs_cel"] or is_undecodable(r))]
+    assert {(r["id"], r["server"]): set(fields(j)) for r, j in decoded} == {
+        (r["id"], r["server"]): {cause["field"] for cause in r["causes"]} for r, _ in decoded
+    }
+
+
+def test_admission_invents_nothing_and_warns_where_a_compiler_is_needed(judged):
+    undecidable = [(r, j) for r, j in judged["admission"] if r["needs_cel"]]
+    assert undecidable
+    for record, judgement in undecidable:
+        assert set(fields(judgement)) <= {cause["field"] for cause in record["causes"]}
+        assert "cel-not-compiled" in {finding.rule for finding in judgement.findings}
 
 
 def test_explain_fails_exactly_where_the_description_was_empty(shared, files):

@@ -11,7 +11,7 @@ from crdtrack.checks.admission.schemas import schema_causes
 from crdtrack.checks.admission.size import size_findings
 from crdtrack.checks.admission.versions import version_causes
 from crdtrack.checks.base import Check, CheckInput
-from crdtrack.checks.server_view import judge_decoded
+from crdtrack.checks.server_view import TOO_DEEP, judge_decoded
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.schema import eras
@@ -36,7 +36,7 @@ def _judge(given: CheckInput) -> Judgement:
     era = eras.era_of(given.kubernetes, _CHANGES)
     judgement = judge_decoded(given.crd, era, lambda crd: _judgement(given.crd, crd, era))
     # What keeps the other checks from judging is itself the answer here.
-    if judgement.outcome is Outcome.ERROR:
+    if judgement.outcome is Outcome.ERROR and TOO_DEEP not in judgement.findings:
         return replace(judgement, outcome=Outcome.FAIL)
     return judgement
 

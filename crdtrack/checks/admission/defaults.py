@@ -85,9 +85,9 @@ def _surrounding_resource(node: Node) -> dict[str, Any] | None:
     for above in node.lineage():
         if EMBEDDED in above.schema:
             break
-        value = [value] if above.role is Role.ITEM else {above.name: value}
         if is_meta_field(above):
-            return _ANY_RESOURCE | value
+            return _ANY_RESOURCE | {above.name: value}
+        value = [value] if above.role is Role.ITEM else {above.name: value}
     return None
 
 

@@ -105,12 +105,12 @@ def _unknown_type(node: Node, request: Request) -> Iterator[Violation]:
 def _unwalked(node: Node) -> Iterator[Node]:
     """The schemas inside unsupported keywords, which the server judges all the same."""
     items = node.schema.get("items")
-    members = [("items", *item) for item in enumerate(items if isinstance(items, list) else ())]
-    for keyword in ("definitions", "dependencies"):
-        members += [(keyword, *member) for member in node.schema.get(keyword, {}).items()]
-    for keyword, key, schema in members:
-        if isinstance(schema, dict):
-            yield Node(schema, f"{node.field}.{keyword}[{key}]", node.path, Role.CLAUSE, node)
+    holders = {keyword: node.schema.get(keyword, {}) for keyword in ("definitions", "dependencies")}
+    holders["items"] = dict(enumerate(items)) if isinstance(items, list) else {}
+    for keyword, members in holders.items():
+        for key, schema in members.items():
+            if isinstance(schema, dict):
+                yield Node(schema, f"{node.field}.{keyword}[{key}]", node.path, Role.CLAUSE, node)
 
 
 def _forbidden(node: Node, request: Request) -> Iterator[Violation]:
