@@ -176,3 +176,29 @@ def test_undescribed_fields_are_warnings():
         ("field-undescribed", "spec.ports.name"),
         ("field-undescribed", "spec.kind"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("document", "kubernetes"),
+    [
+        (v1(UNDESCRIBED), "1.34"),
+        (v1(UNTYPED), "1.34"),
+        (v1(root({"a": field("int")})), "1.34"),
+        (v1(root() | PRESERVE), "1.26"),
+        (v1(root({"a": field("array", items=field()) | PRESERVE})), "1.18.8"),
+        (v1(preserveUnknownFields=True), "1.34"),
+        (v1(versions=[version("v1", root(), served=False)]), "1.34"),
+        (v1beta1(validation=None), "1.18"),
+        (v1beta1(), "1.34"),
+    ],
+)
+def test_errors_open_with_the_symptom(document, kubernetes):
+    openings = {error.message[:21] for error in explain(document, kubernetes).errors}
+    assert openings == {"`oc explain` shows no"}
+
+
+def test_a_dump_in_v1_of_an_old_crd_is_not_taken_for_refused():
+    dump = v1(preserveUnknownFields=True)
+    dump["metadata"]["uid"] = "1"
+    assert "no schema is published" in explain(dump, "1.26").errors[0].message
+    assert causes(dump, "1.27") == []

@@ -22,8 +22,8 @@ def example_misses(
     if not admitted.served:
         message = f"The example's kind {shown(example['kind'])} is not this CRD's; omit it."
         yield Miss("example-unfit", message, in_doubt=True)
-    elif (slips := _metadata_slips(admitted)) and not _is_within(claim.at, "metadata"):
-        message = f"The example is invalid whatever the schema says: {_reasons(slips)}."
+    elif slips := _metadata_slips(claim, admitted):
+        message = f"Give the example valid metadata, or it proves nothing: {_reasons(slips)}."
         yield Miss("example-unfit", message, in_doubt=True)
     elif claim.fate is Fate.REJECTED:
         yield from _not_rejected(claim.at, admitted)
@@ -49,16 +49,19 @@ def _default_name(version: Version) -> Any:
     return schema.get("enum", ["example"])[0]
 
 
-def _metadata_slips(admitted: Admitted) -> list[Invalid]:
+def _metadata_slips(claim: ExampleClaim, admitted: Admitted) -> list[Invalid]:
+    """Errors that any schema would leave, or that lie in the name that we made up."""
+    is_named = "name" in claim.example.get("metadata", {})
     return [
         error
         for error in admitted.errors
-        if error.keyword == "metadata" and _is_within(error.path, "metadata")
+        if (error.keyword == "metadata" and _is_within(error.path, "metadata"))
+        or (error.path == "metadata.name" and not is_named)
     ]
 
 
 def _not_rejected(at: str, admitted: Admitted) -> Iterator[Miss]:
-    if any(_is_within(error.path, at) for error in admitted.errors if _counts(error, at)):
+    if any(_is_within(error.path, at) for error in admitted.errors):
         return
     path = _explain_path(at)
     rules = [
@@ -71,18 +74,12 @@ def _not_rejected(at: str, admitted: Admitted) -> Iterator[Miss]:
     elif rules:
         yield _undecided(rules)
     elif admitted.errors:
-        where = f"not at {at}" if at else "only for its name"
-        message = f"The example is rejected, but {where}: {_reasons(admitted.errors)}."
-        yield Miss("rejected-elsewhere", message, path, in_doubt=not at)
+        message = f"The example is rejected, but not at {at}: {_reasons(admitted.errors)}."
+        yield Miss("rejected-elsewhere", message, path)
     else:
         pruned = f" once {_some(admitted.pruned)} is pruned" if admitted.pruned else ""
         message = f"The example is accepted{pruned}; the schema should reject it."
         yield Miss("example-accepted", message, path)
-
-
-def _counts(error: Invalid, at: str) -> bool:
-    """A name that the schema dislikes, perhaps the one that we made up, proves nothing else."""
-    return bool(at) or not _is_within(error.path, "metadata")
 
 
 def _not_accepted(fate: Fate, example: dict[str, Any], admitted: Admitted) -> Iterator[Miss]:

@@ -1,17 +1,28 @@
 """Judging a claim about a field, in one version's schema."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from crdtrack.checks.expect.claims import ELEMENTS, FieldClaim, Miss
 from crdtrack.model.text import did_you_mean
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.objects.matching import search
 from crdtrack.schema.objects.pruning import RESOURCE_FIELDS
-from crdtrack.schema.objects.values import EMBEDDED, PRESERVE, identity, keyword_identity, shown
+from crdtrack.schema.objects.values import (
+    EMBEDDED,
+    INT_OR_STRING,
+    PRESERVE,
+    identity,
+    keyword_identity,
+    shown,
+)
 from crdtrack.schema.walk import Node, Role
 
-_EMPTY_MEANS_UNSET = ("default", "example", "additionalProperties")
+_FLAGS = (
+    *("nullable", "exclusiveMinimum", "exclusiveMaximum", "uniqueItems"),
+    *(EMBEDDED, INT_OR_STRING, PRESERVE),
+)
+"""Keywords for which false is the same as no keyword at all."""
 
 
 class _Place(NamedTuple):
@@ -122,7 +133,7 @@ def _keyword_problems(claim: FieldClaim, node: Node) -> Iterator[tuple[str, str,
             yield "keyword-missing", "", f"has no `{keyword}`; {_add(keyword, node, 'it')}"
     for keyword, wanted in claim.values.items():
         if keyword not in schema:
-            if not _means_unset(keyword, wanted):
+            if not (wanted is False and keyword in _FLAGS):
                 fix = _add(keyword, node, f"`{keyword}: {shown(wanted)}`")
                 yield "keyword-missing", "", f"has no `{keyword}`; {fix}"
         elif keyword_identity(keyword, schema[keyword]) != keyword_identity(keyword, wanted):
@@ -133,11 +144,6 @@ def _keyword_problems(claim: FieldClaim, node: Node) -> Iterator[tuple[str, str,
             yield "keyword-present", keyword, f"has `{keyword}`; remove it"
         elif any(keyword in each.schema for each in _with_clauses(node)):
             yield "keyword-present", "", f"has `{keyword}` inside a junctor; remove it"
-
-
-def _means_unset(keyword: str, value: Any) -> bool:
-    """`nullable: false` is stored as no keyword at all, but `minimum: 0` is not."""
-    return value is False and keyword not in _EMPTY_MEANS_UNSET
 
 
 def _add(keyword: str, node: Node, what: str) -> str:

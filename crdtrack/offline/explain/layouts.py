@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -16,6 +17,7 @@ _SHOWS_ENUMS = KubernetesVersion.parse("1.30.0")
 _CHANGES = (_KEEPS_PARAGRAPHS, eras.EXPLAIN_READS_OPENAPI_V3, _SHOWS_ENUMS)
 _WIDTH = 80
 _ENUM_MEMBERS_LISTED = 4
+_WRITTEN_WITH_EXPONENT = 10**6
 
 
 def as_text(explanation: Explanation, *, recursive: bool) -> str:
@@ -112,6 +114,12 @@ def _external_docs(docs: dict[str, str], indent: int) -> Iterator[str]:
 
 
 def _member(value: Any) -> str:
+    """As Go prints it. To the client every number is a float."""
+    if value is None:
+        return "<no value>"
+    if type(value) in (int, float) and abs(value) >= _WRITTEN_WITH_EXPONENT:
+        digits, _, exponent = f"{Decimal(str(value)).normalize():e}".partition("e")
+        return f"{digits}e{int(exponent):+03}"
     return value if isinstance(value, str) and value else json.dumps(value)
 
 

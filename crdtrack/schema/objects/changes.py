@@ -8,7 +8,8 @@ _version = KubernetesVersion.parse
 NULLABLE = eras.REVIEW_VERSIONS
 LIST_TYPES_ENFORCED = _version("1.18.0")
 NULLS_PRUNED = _version("1.20.0")
-NAME_FORMATS = _version("1.34.0")
+NAME_FORMATS = _version("1.35.0")
+"""1.34 knows `k8s-short-name` and `k8s-long-name`, but enforces only what 1.33 did."""
 NUMBER_FORMATS = _version("1.36.0")
 
 CHANGES = (

@@ -81,7 +81,8 @@ def _is_uri(text: str) -> bool:
         return bool(scheme) or text == "*"
     if scheme and path.startswith("//"):
         authority, _, path = path[2:].partition("/")
-        if not search(_AUTHORITY, authority):
+        literal = re.search(r"\[([^]%[]*)", authority)
+        if not search(_AUTHORITY, authority) or (literal and not _is_ipv6(literal[1])):
             return False
     return _is(f"(?:[^%]|{_ESCAPE})*", path)
 
@@ -103,6 +104,10 @@ def _address_bits(text: str, *, padded: bool) -> int | None:
     if "%" in text:
         return None
     return 128 if ":" in text else 32 if "." in text else None
+
+
+def _is_ipv6(text: str) -> bool:
+    return _address_bits(text, padded=False) == 128
 
 
 def _is_cidr(text: str) -> bool:
@@ -177,7 +182,7 @@ _TESTS: dict[str, Test] = {
     "hexcolor": _like("#?(?:[[:xdigit:]]{3}){1,2}"),
     "hostname": _is_hostname,
     "ipv4": lambda text: "." in text and _address_bits(text, padded=True),
-    "ipv6": lambda text: _address_bits(text, padded=False) == 128,
+    "ipv6": _is_ipv6,
     "isbn": lambda text: _is_isbn10(text) or _is_isbn13(text),
     "isbn10": _is_isbn10,
     "isbn13": _is_isbn13,

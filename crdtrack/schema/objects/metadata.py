@@ -27,13 +27,18 @@ _MAX_ANNOTATION_BYTES = 256 * 2**10
 def prune_metadata(resource: dict[str, Any], path: str) -> list[str]:
     """Drop, in place, the fields that metadata does not have and those that are empty."""
     metadata = resource.get("metadata")
+    if "metadata" in resource and metadata is None:
+        resource["metadata"] = {}
     if not isinstance(metadata, dict):
         return []
-    resource["metadata"] = {
-        name: value
-        for name, value in metadata.items()
-        if name in _TYPES and (value not in (None, "", [], {}) or not _is_typed(name, value))
-    }
+    kept = resource["metadata"] = {name: metadata[name] for name in metadata if name in _TYPES}
+    for name, value in list(kept.items()):
+        if not _is_typed(name, value):
+            continue
+        if isinstance(value, dict):
+            kept[name] = {key: text or "" for key, text in value.items()}
+        if not value and (value is None or name != "deletionGracePeriodSeconds"):
+            del kept[name]
     return [child(path, f"metadata.{name}") for name in metadata if name not in _TYPES]
 
 
