@@ -7,7 +7,7 @@ from typing import Any
 from crdtrack.checks.compatibility.acceptance import rule_passes
 from crdtrack.checks.compatibility.changes import Change, Impact, listed, transition
 from crdtrack.checks.compatibility.examples import ABSENT, Examples
-from crdtrack.checks.compatibility.hints import Hints, hints_of_shape
+from crdtrack.checks.compatibility.hints import hints_of_shape
 from crdtrack.checks.compatibility.narrowing import without
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.site import Site
@@ -55,8 +55,7 @@ def default_conflicts(site: Site) -> Iterator[Change]:
     gained = [
         name
         for name, field in new.fields.items()
-        if field.default is not None
-        and (name not in old.fields or old.fields[name].default is None)
+        if field.default is not None and old.default_of(name) is None
     ]
     if not gained:
         return
@@ -88,7 +87,7 @@ def _objects_without(old: Shape, names: list[str], examples: Examples) -> Iterat
         size = int(most) if old.stated("maxProperties") else 0
         yield next(examples.objects(old, {name: ABSENT}, size=size))
     for name in names:
-        yield from examples.objects(old, {name: ABSENT}, Hints())
+        yield from examples.objects(old, {name: ABSENT})
 
 
 def _filled_in(default: Any, shape: Shape) -> Any:

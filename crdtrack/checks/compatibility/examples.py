@@ -22,6 +22,7 @@ _EFFORT_PER_CHECK = 150
 _PATIENCE = 300
 _CHOICES = 12
 _FEW_VALUES = 64
+_ONE_OF_EACH_KIND = ("example", 1, True, 0.5, {"extra": 1}, [1])
 
 
 class Exhausted(Exception):
@@ -40,9 +41,7 @@ class Examples:
         """Those that the shape surely takes, then those that a CEL rule may still reject."""
         seen, doubtful, misses = set(), [], 0
         for value in values:
-            self._effort += _EFFORT_PER_CHECK + len(repr(value))
-            if self._effort > _MAX_EFFORT:
-                raise Exhausted
+            self._spend(_EFFORT_PER_CHECK + len(repr(value)))
             if (key := identity(value)) in seen:
                 continue
             seen.add(key)
@@ -68,7 +67,9 @@ class Examples:
 
     def likely(self, shape: Shape, hints: Hints = NO_HINTS) -> Iterator[Any]:
         if enums := shape.stated("enum"):
-            return iter(enums[0])
+            return iter(list(enums[0]))
+        if shape.is_anything:
+            return iter([*_ONE_OF_EACH_KIND, *hints.texts, *hints.numbers])
         return _in_turn([self.of_kind(shape, kind, hints) for kind in shape.kinds])
 
     def of_kind(self, shape: Shape, kind: str, hints: Hints = NO_HINTS) -> Iterator[Any]:
@@ -96,8 +97,8 @@ class Examples:
         base = {
             name: value
             for name in shape.required
-            if name not in fixed and (field := shape.field(name)) and field.default is None
-            for value in self.some(field)
+            if name not in fixed and shape.default_of(name) is None
+            for value in self.some(shape.field(name))
         } | fixed
         size = max(size, shape.sizes("object")[0])
         yield self._filled(shape, base, size)
@@ -108,6 +109,7 @@ class Examples:
             if name not in fixed and (field := shape.field(name))
             if not (field.is_anything and shape.fields and name not in hints_of_shape(shape).names)
         }
+        choices = {name: values for name, values in choices.items() if values}
         for number in range(1, len(choices) + 1):
             # The more fields change at once, the fewer values each can try.
             width = max(1, _CHOICES // (number - 1) ** 2) if number > 1 else None
@@ -123,15 +125,22 @@ class Examples:
             yield head
         elif missing <= _MAX_MEMBERS:
             if shape.list_keys is None:
-                yield from (head + [item] * missing for item in self.some(shape.items))
+                for item in self.some(shape.items):
+                    self._spend(missing * len(repr(item)))
+                    yield head + [item] * missing
             taken = [_key_of(item, shape.list_keys) for item in head]
             fresh = (i for i in self._distinct(shape) if _key_of(i, shape.list_keys) not in taken)
             if len(tail := list(islice(fresh, missing))) == missing:
                 yield head + tail
 
+    def _spend(self, effort: int) -> None:
+        self._effort += effort
+        if self._effort > _MAX_EFFORT:
+            raise Exhausted
+
     def _any_lists(self, shape: Shape, hints: Hints) -> Iterator[list[Any]]:
         yield from self.lists(shape, 0)
-        items = self.some(shape.items, _CHOICES, hints) if not shape.items.is_anything else ["a"]
+        items = self.some(shape.items, _CHOICES, hints)
         for item in items:
             yield from self.lists(shape, 1, [item])
         for size in (2, *(int(n) + 1 for n in hints.numbers if 0 < n < _MAX_MEMBERS)):
@@ -145,7 +154,7 @@ class Examples:
         named = [name for name in hints_of_shape(shape).names if name in items.fields]
         keys = [key for key in shape.list_keys or named if items.field(key)]
         if not keys:
-            yield from self.valid(items, self.likely(items))
+            yield from self._many(items)
             return
         for values in self._combinations([items.field(key) or items for key in keys]):
             fixed = dict(zip(keys, values, strict=True))
@@ -156,13 +165,19 @@ class Examples:
             yield ()
             return
         for rest in self._combinations(shapes[1:]):
-            yield from ((v, *rest) for v in self.valid(shapes[0], self.likely(shapes[0])))
+            yield from ((value, *rest) for value in self._many(shapes[0]))
+
+    def _many(self, shape: Shape) -> Iterator[Any]:
+        """Rules hide which strings are valid, but one that is can usually be numbered."""
+        stems = [each for each in self.some(shape) if isinstance(each, str) and shape.rules]
+        numbered = (f"{stem}{number}" for stem in stems for number in range(_PATIENCE - 1))
+        return self.valid(shape, chain(stems, numbered, self.likely(shape)))
 
     def _objects_with_one_more(self, shape: Shape, hints: Hints) -> Iterator[Fields]:
         names = [*shape.fields, *islice(unused_names(shape), 1)]
         for number, name in product((1, _FEW_VALUES), names):
             if (field := shape.field(name)) and name != "metadata":
-                for value in ["a"] if field.is_anything else self.some(field, number):
+                for value in self.some(field, number):
                     yield next(self.objects(shape, {name: value}, hints))
 
     def _filled(self, shape: Shape, fields: Fields, size: int) -> Fields:
@@ -173,6 +188,7 @@ class Examples:
             )
             for name in islice(spare, size + len(shape.fields)):
                 for value in self.some(shape.field(name)):
+                    self._spend(len(repr(value)))
                     present[name] = value
                 if len(present) == size:
                     break

@@ -7,6 +7,7 @@ rules is for the caller to find out.
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from itertools import chain, islice
@@ -73,7 +74,9 @@ def finite_values(shape: Shape, kubernetes: KubernetesVersion) -> list[Any] | No
         values = range(shape.whole_range[0], shape.whole_range[1] + 1)
     else:
         return None
-    return [v for v in values if v is not None and accepts(shape, v, kubernetes) is not False]
+    # Finding each value in its own enum would take quadratic time.
+    rest = replace(shape, schema={k: v for k, v in shape.schema.items() if k != "enum"})
+    return [v for v in values if v is not None and accepts(rest, v, kubernetes) is not False]
 
 
 class Narrowings:
@@ -87,12 +90,17 @@ class Narrowings:
         for narrowing in found:
             if values is None:
                 yield narrowing
-            elif lost := [value for value in values if self.rejects(narrowing.clause, value)]:
+            elif lost := self._rejected(narrowing.clause, values):
                 victims = f"the value{'s' * (len(lost) > 1)} {listed(lost)}"
                 yield narrowing._replace(victims=victims, search=_these(lost), certain=True)
 
     def rejects(self, clause: Schema, value: Any) -> bool:
         return bool(validate(apply_defaults(value, self._new.schema), clause, self._kubernetes))
+
+    def _rejected(self, clause: Schema, values: list[Any]) -> list[Any]:
+        texts = {member for member in clause.get("enum", ()) if isinstance(member, str)}
+        doubtful = (value for value in values if not (isinstance(value, str) and value in texts))
+        return [value for value in doubtful if self.rejects(clause, value)]
 
     def _by_kind(self) -> Iterator[Narrowing]:
         for kind in SIZES:
@@ -125,7 +133,7 @@ class Narrowings:
             change = "`enum` changed" if self._old.stated("enum") else self._change("enum", allowed)
             texts = [literal(value) for value in allowed if isinstance(value, str)]
             narrowing = self._plain("enum-narrowed", "enum", allowed, "other values")
-            if self._old.kinds == ("string",) and texts:
+            if self._old.kinds == ("string",) and texts and not self._old.stated("enum"):
                 yield from self._unmatched(narrowing._replace(change=change), "|".join(texts))
             else:
                 yield narrowing._replace(change=change, certain=not self._old.fields)
@@ -202,8 +210,20 @@ class Narrowings:
             return
         least, most = self._size_range(kind)
         ends = (
-            ("min", new_least, "smaller", least, min(most, new_least - 1)),
-            ("max", new_most, "larger", max(least, new_most + 1), most),
+            (
+                "min",
+                new_least,
+                "smaller" if kind == "object" else "shorter",
+                least,
+                min(most, new_least - 1),
+            ),
+            (
+                "max",
+                new_most,
+                "larger" if kind == "object" else "longer",
+                max(least, new_most + 1),
+                most,
+            ),
         )
         for end, limit, comparative, first, last in ends:
             keyword = f"{end}{SIZES[kind]}"
@@ -236,7 +256,7 @@ class Narrowings:
         else:
             defaulted = [n for n, field in self._new.fields.items() if field.default is not None]
             least = max(least, len({*old.required, *defaulted}))
-            gained = {n for n in defaulted if n not in old.fields or old.fields[n].default is None}
+            gained = {n for n in defaulted if old.default_of(n) is None}
             closed = len({*old.fields, *defaulted}) if old.rest is None else math.inf
             most = min(most + len(gained), closed)
         return least, most
@@ -255,10 +275,10 @@ class Narrowings:
     def _required(self) -> Iterator[Narrowing]:
         old = self._old
         for name in self._new.required:
-            before, after = old.fields.get(name), self._new.fields.get(name)
-            if name in old.required or (after and after.default is not None):
+            before = old.fields.get(name)
+            if name in old.required or self._new.default_of(name) is not None:
                 continue
-            if before and before.default is not None:
+            if old.default_of(name) is not None:
                 continue  # Reported as a default that was removed.
             # `minProperties` can leave no field to spare.
             if before and old.rest is None and old.sizes("object")[0] >= len(old.fields):

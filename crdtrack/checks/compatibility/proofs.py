@@ -154,14 +154,15 @@ class _Cases:
     def _meets_plain(self, value: "_OldValue", keyword: str, clause: Schema) -> Answer:
         if keyword in ("description", "title", "exclusiveMinimum", "exclusiveMaximum"):
             return True
-        if keyword in ("items", "additionalProperties"):
+        if keyword in ("items", "additionalProperties", "type"):
             return None
         flag = f"exclusive{keyword.title()}"
         alone = {name: clause[name] for name in (keyword, flag) if name in clause}
-        if keyword.endswith("Properties") or keyword == "uniqueItems":
-            return bool(self.choose((value.key, repr(alone)), [True, False]))
-        if not any(Narrowings(value.old, Shape(alone), self.kubernetes)):
+        is_about_members = keyword.endswith("Properties") or keyword == "uniqueItems"
+        if not is_about_members and not any(Narrowings(value.old, Shape(alone), self.kubernetes)):
             return True
+        if keyword == "enum":
+            return any(value.equals(member) for member in clause[keyword])
         return bool(self.choose((value.key, repr(alone)), [True, False]))
 
 
@@ -174,18 +175,20 @@ class _OldValue(Symbol):
         super().__init__(key, cases.choose)
         self._cases, self.old, self._new = cases, old, new
 
+    def equals(self, constant: Any) -> bool:
+        """Under the key that a rule's `==` has, so that rules and junctors agree."""
+        return Symbol(("==", (self.key, repr(constant))), self.choose).truth()
+
     def member(self, name: str) -> Maybe:
         old, new = self.old.field(name), self._new.field(name) or self._new.anything
+        before, after = self.old.default_of(name), self._new.default_of(name)
         key = (*self.key, "field", name)
         if old is not None:
             # Where the default stays the same, it is one of the old values.
-            kept = old.default is not None and old.default == new.default
-            given = kept or (name in self.old.required and old.default is None)
+            given = name in self.old.required if before is None else before == after
             if given or self.choose((*key, "is there"), [True, False]):
                 return Maybe(True, self._cases.value(key, old, new))
-        if new.default is None or name not in self._new.fields:
-            return Maybe(False)
-        return Maybe(True, apply_defaults(new.default, new.schema))
+        return Maybe(False) if after is None else Maybe(True, apply_defaults(after, new.schema))
 
     def lookup(self, name: str) -> Maybe:
         member = self.member(name)

@@ -1,7 +1,7 @@
 """Strings and numbers that a shape is likely to take. Whoever uses one checks it."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import count, islice
 
@@ -35,16 +35,19 @@ _SAMPLES = {
     "uuid4": [_UUID.format(4)],
     "uuid5": [_UUID.format(5)],
 }
+_URLS = ["https://example.com", *_SAMPLES["uri"], "https://example.com/?a=b", "https://no host"]
 SAMPLES_BY_FUNCTION = {
-    "isURL": _SAMPLES["uri"],
-    "url": _SAMPLES["uri"],
+    "isURL": _URLS,
+    "url": _URLS,
     "isIP": _SAMPLES["ipv4"] + _SAMPLES["ipv6"],
     "ip": _SAMPLES["ipv4"] + _SAMPLES["ipv6"],
     "isCIDR": _SAMPLES["cidr"],
 }
-"""Strings that a rule which calls this function probably wants."""
+"""Strings on either side of what a rule that calls this function is likely to test."""
 
 _PLAIN = ("example", "a", "", "Not an example!", "0")
+_COMMON = ("example.com", "example.com/a", f"example.com/a@sha256:{'a' * 64}")
+"""What rules often demand in ways that no pattern states."""
 _FRACTIONS = (0.5, 0.25, 0.001)
 
 
@@ -52,14 +55,16 @@ def format_name(stated: str) -> str:
     return stated.replace("-", "")
 
 
-def some_strings(shape: Shape, hinted: Iterable[str], least: int, most: float) -> Iterator[str]:
+def samples_of(stated_format: str) -> list[str]:
+    return _SAMPLES.get(format_name(stated_format), [])
+
+
+def some_strings(shape: Shape, hinted: Sequence[str], least: int, most: float) -> Iterator[str]:
     """Varied ones first, then as many more as the shape allows."""
     if least > LONGEST:
         return
-    samples = [
-        each for name in shape.stated("format") for each in _SAMPLES.get(format_name(name), ())
-    ]
-    seeds = [*samples, _PLAIN[0], *hinted, *_PLAIN[1:]]
+    samples = [each for name in shape.stated("format") for each in samples_of(name)]
+    seeds = [*samples, _PLAIN[0], *hinted, *_PLAIN[1:], *(_COMMON if shape.rules else ())]
     yield from (text for seed in seeds for text in _fitted(seed, least) if len(text) <= most)
     patterns = tuple(shape.stated("pattern"))
     if samples and not patterns:
@@ -67,6 +72,8 @@ def some_strings(shape: Shape, hinted: Iterable[str], least: int, most: float) -
         for number in range(2, 250):
             yield from (f"{stem[:-1]}{number}", f"{number}{stem}")
     with suppress(Undecidable):
+        for stem in islice(strings(patterns, None, max(least, 1), most), bool(hinted)):
+            yield from (text for hint in hinted for text in (stem + hint, hint + stem))
         yield from strings(patterns, None, least, most)
 
 

@@ -17,7 +17,8 @@ from crdtrack.checks.compatibility.examples import ABSENT, Examples, unused_name
 from crdtrack.checks.compatibility.lists import list_changes, map_changes
 from crdtrack.checks.compatibility.logic import junctor_changes, rule_changes
 from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings, finite_values
-from crdtrack.checks.compatibility.shape import RULES, Shape
+from crdtrack.checks.compatibility.proofs import clause_holds
+from crdtrack.checks.compatibility.shape import KINDS, RULES, Shape
 from crdtrack.checks.compatibility.site import Site
 from crdtrack.schema.objects.values import EMBEDDED, PRESERVE, child, identity
 
@@ -53,11 +54,13 @@ def _demands(shape: Shape) -> tuple[bool, dict[str, Any]]:
 def _own_changes(site: Site) -> Iterator[Change]:
     old, new = site.old, site.new
     narrowings = list(Narrowings(old, new, site.kubernetes))
-    yield from (_judged(site, narrowing) for narrowing in narrowings)
+    for narrowing in narrowings:
+        yield from _judged(site, narrowing)
     retyped = any(narrowing.rule == "type-changed" for narrowing in narrowings)
     if retyped and not set(old.kinds) & set(new.kinds):
         return
-    if old.takes_null and not new.takes_null and ("nullable" in old.schema or not retyped):
+    # Where null was only one of any values, the new type says it all.
+    if old.takes_null and not new.takes_null and not (retyped and old.kinds == KINDS):
         text = "Null is no longer allowed, so it is dropped or rejected."
         yield site.change("nullable-removed", Impact.BREAKING, text, victims=lambda _: [None])
     if "array" in old.kinds:
@@ -67,18 +70,20 @@ def _own_changes(site: Site) -> Iterator[Change]:
     yield from rule_changes(site)
 
 
-def _judged(site: Site, narrowing: Narrowing) -> Change:
+def _judged(site: Site, narrowing: Narrowing) -> Iterator[Change]:
     rejects = partial(Narrowings(site.old, site.new, site.kubernetes).rejects, narrowing.clause)
     victims = site.victims(narrowing.search, rejects)
     if (narrowing.certain and site.is_plain) or site.finds(victims):
         text = f"{narrowing.change}, which rejects {narrowing.victims}."
         change = site.change(narrowing.rule, Impact.BREAKING, text, narrowing.keyword, victims)
+    elif clause_holds(narrowing.clause, site.old, site.new, site.kubernetes):
+        return
     else:
         text = f"{narrowing.change}; whether that rejects an old value cannot be decided."
         change = site.change(narrowing.rule, Impact.UNDECIDED, text, narrowing.keyword)
-    if narrowing.field is None:
-        return change
-    return replace(change, path=child(change.path, narrowing.field))
+    if narrowing.field is not None:
+        change = replace(change, path=child(change.path, narrowing.field))
+    yield change
 
 
 def _remarks(site: Site, reported: list[Change]) -> Iterator[Change]:

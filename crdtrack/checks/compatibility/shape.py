@@ -1,7 +1,7 @@
 """One place in a schema, read for what it means: the values that it takes and what it keeps."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, KeysView
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -120,8 +120,8 @@ class Shape:
         return least + -least % factor, most - most % factor
 
     @cached_property
-    def required(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for names in self.stated("required") for name in names))
+    def required(self) -> KeysView[str]:
+        return dict.fromkeys(name for names in self.stated("required") for name in names).keys()
 
     @cached_property
     def junctors(self) -> list[Schema]:
@@ -194,6 +194,10 @@ class Shape:
     @property
     def anything(self) -> "Shape":
         return self._child(_ANYTHING, [])
+
+    def default_of(self, name: str) -> Any:
+        """What an absent field gets. The default of a map's values replaces only nulls."""
+        return self.fields[name].default if name in self.fields else None
 
     def field(self, name: str) -> "Shape | None":
         return self.fields.get(name) or self.rest

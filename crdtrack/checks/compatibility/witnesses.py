@@ -13,8 +13,10 @@ from crdtrack.checks.compatibility.examples import Examples, Exhausted, unused_n
 from crdtrack.checks.compatibility.narrowing import Search
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema.conversion import to_v1
 from crdtrack.schema.crd import Crd, Schema
 from crdtrack.schema.objects.admit import admit
+from crdtrack.schema.objects.pruning import prune
 from crdtrack.schema.objects.values import PRESERVE, child
 
 MAX_BYTES = 100_000
@@ -62,7 +64,7 @@ class Witnesses:
             for value in islice(search(examples), _VALUES_TRIED):
                 for obj in _objects_around(value, place, examples):
                     if self._shows_a_break(obj):
-                        return {key: obj[key] for key in _FIRST} | obj
+                        return {**{key: obj[key] for key in _FIRST}, **obj}
         return None
 
     @property
@@ -78,7 +80,7 @@ class Witnesses:
 
     def _takes_whole(self, crd: Crd, obj: Witness) -> bool | None:
         admitted = admit(crd, obj, self.kubernetes)
-        if not admitted.served or admitted.errors or admitted.pruned:
+        if not admitted.served or admitted.errors or admitted.pruned or _lost_in_storage(crd, obj):
             return False
         return not _has_lost_null(obj, admitted.stored) and rules_pass(
             admitted.stored, self._schema(crd)
@@ -100,6 +102,18 @@ def _objects_around(value: Any, place: Place, examples: Examples) -> Iterator[An
         holders = examples.objects(shape, {place.name: value})
     for holder in islice(examples.valid(shape, holders), _HOLDERS_TRIED):
         yield from _objects_around(holder, place.parent, examples)
+
+
+def _lost_in_storage(crd: Crd, obj: Witness) -> bool:
+    """Without a webhook, the storage version's schema prunes an object of any version."""
+    spec = to_v1(crd).document["spec"]
+    if crd.preserves_unknown_fields or spec.get("conversion", {}).get("strategy") == "Webhook":
+        return False
+    return any(
+        prune(obj, version.schema or {}, is_resource=True)[1]
+        for entry, version in zip(spec["versions"], crd.versions, strict=False)
+        if entry.get("storage")
+    )
 
 
 def _has_lost_null(sent: Any, stored: Any) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from crdtrack.checks.compatibility.cel.values import Failure, Maybe, Opaque, Unknown
 from crdtrack.checks.compatibility.regex.search import compiled
+from crdtrack.schema.objects.matching import search
 
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 SUBDOMAIN = rf"^{_LABEL}(\.{_LABEL})*$"
@@ -25,6 +26,8 @@ _PLAIN_URL = re.compile(
     r"(?P<path>/[\w./-]*)?(?:\?(?P<key>\w+)=(?P<value>\w+))?",
     re.ASCII,
 )
+_SPACE_IN_HOST = re.compile(r"[a-z]+://[a-z.]* [a-z. ]*")
+_LONGEST = 1_000_000
 _TYPE_NAMES = {int: "int", float: "double", str: "string", bool: "bool", list: "list"}
 
 
@@ -64,6 +67,8 @@ def _arithmetic(compute: Callable[[Any, Any], Any], *types: type) -> Callable[[A
             raise Unknown
         result = compute(left, right)
         if type(result) is int and not -(2**63) <= result < 2**63:
+            raise Unknown
+        if isinstance(result, str | list) and len(result) > _LONGEST:
             raise Unknown
         return result
 
@@ -138,7 +143,8 @@ def _is_cidr(text: str) -> bool:
 
 def _url(text: str) -> re.Match[str] | None:
     parts = _PLAIN_URL.fullmatch(text)
-    if not parts and (":" in text or text.startswith(("/", "*"))):
+    is_relative = ":" not in text and not text.startswith(("/", "*"))
+    if not (parts or is_relative or _SPACE_IN_HOST.fullmatch(text)):
         raise Unknown
     return parts
 
@@ -153,7 +159,19 @@ def _url_part(name: str) -> Callable[[re.Match[str]], str]:
 
 def _validate(name_format: tuple[str, int], text: str) -> Maybe:
     pattern, longest = name_format
-    return Maybe(len(text) > longest or not compiled(pattern).search(text), Opaque())
+    return Maybe(len(text) > longest or not _matches(text, pattern), Opaque())
+
+
+def _replace(text: str, old: str, new: str) -> str:
+    if str.count(text, old) * len(new) > _LONGEST:
+        raise Unknown
+    return text.replace(old, new)
+
+
+def _matches(text: str, pattern: str) -> bool:
+    if (found := search(pattern, text)) is None:
+        raise Unknown
+    return found
 
 
 def _find(text: str, pattern: str) -> str:
@@ -190,9 +208,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "lowerAscii": lambda text: _ascii(text).lower(),
     "upperAscii": lambda text: _ascii(text).upper(),
     "trim": lambda text: _ascii(text).strip(" \t\n\v\f\r"),
-    "replace": lambda text, old, new: str.replace(text, old, new),
+    "replace": _replace,
     "split": lambda text, separator: str.split(text, separator),
-    "matches": lambda text, pattern: compiled(pattern).search(text) is not None,
+    "matches": _matches,
     "find": _find,
     "findAll": lambda text, pattern: [m.group(0) for m in compiled(pattern).finditer(text)],
     "isIP": lambda text: _address(text) is not None,

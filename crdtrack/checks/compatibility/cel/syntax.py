@@ -28,6 +28,7 @@ _WORDS = {"true": True, "false": False, "null": None}
 _LEVELS = (("||",), ("&&",), ("==", "!=", "<", "<=", ">", ">=", "in"), ("+", "-"), ("*", "/", "%"))
 _MIRRORED = {">": "<", ">=": "<="}
 _MAX_TOKENS = 4000
+_MAX_DEPTH = 50
 
 
 class Expr(NamedTuple):
@@ -83,6 +84,11 @@ class _Parser:
     def whole(self) -> Expr:
         expr = self._conditional()
         self._expect("")
+        level = [expr]
+        for _ in range(_MAX_DEPTH):
+            level = [argument for each in level for argument in each.args]
+        if level:
+            raise ValueError("too deep")
         return expr
 
     def _take(self, *texts: str) -> str | None:

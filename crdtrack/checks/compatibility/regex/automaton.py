@@ -40,7 +40,10 @@ def literal(text: str) -> str:
 def automaton_of(pattern: str) -> "Automaton":
     if pattern_problem(pattern, short_named_groups=True):
         raise Undecidable
-    return Automaton(pattern)
+    try:
+        return Automaton(pattern)
+    except RecursionError:
+        raise Undecidable from None
 
 
 class Automaton:

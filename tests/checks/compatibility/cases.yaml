@@ -1,0 +1,568 @@
+# Each side is `both` plus `old` or `new`. It is the schema of `spec`, unless it has `root` (the
+# whole schema), `versions`, `crd` or `v1beta1` (keys of the CRD's spec). A bare word is a type,
+# objects and arrays need none, and cases.py lists the short names of extensions.
+# `finds` is every finding; none means compatible.
+
+# Fields and pruning
+a removed field is pruned:
+  old: {properties: {a: string, b: string}}
+  new: {properties: {a: string}}
+  finds: [error field-removed spec.b +witness]
+a field removed from the values of a map:
+  old: {additionalProperties: {properties: {a: string, b: boolean}, required: [a]}}
+  new: {additionalProperties: {properties: {a: string}, required: [a]}}
+  finds: [error field-removed spec.b +witness]
+a removed field is kept where unknown fields are:
+  old: {properties: {a: string, b: {properties: {c: integer}}}}
+  new: {properties: {a: string}, preserve: true}
+fields become a map of their type:
+  old: {properties: {a: string, b: string}}
+  new: {additionalProperties: string}
+fields become a map of another type:
+  old: {properties: {a: string, b: integer}}
+  new: {additionalProperties: string}
+  finds: [error type-changed spec.b +witness]
+a map becomes fields:
+  old: {additionalProperties: string}
+  new: {properties: {a: string}}
+  finds: [error unknown-fields-pruned spec +witness]
+a map refuses every key:
+  old: {additionalProperties: string}
+  new: {additionalProperties: false}
+  finds: [error unknown-fields-rejected spec +witness]
+a free-form object becomes a map of strings:
+  old: {type: object, preserve: true}
+  new: {additionalProperties: string}
+  finds: [error type-changed spec +witness]
+a free-form object declares a field:
+  both: {type: object, preserve: true}
+  new: {properties: {a: integer}}
+  finds: [error field-constrained spec.a +witness]
+a list stops preserving the fields of its items:
+  both: {items: {properties: {a: string}}}
+  old: {preserve: true}
+  finds: [error unknown-fields-pruned spec +witness]
+preserving moves from a list to its items:
+  old: {items: {properties: {a: string}}, preserve: true}
+  new: {items: {properties: {a: string}, preserve: true}}
+a list that must be empty has no items to break:
+  old: {items: string, maxItems: 0}
+  new: {items: integer, maxItems: 0}
+an object becomes an embedded resource:
+  both: {type: object, preserve: true}
+  new: {embedded: true}
+  finds: [error embedded-resource-added spec +witness]
+an embedded resource becomes a free-form object:
+  both: {type: object, preserve: true}
+  old: {embedded: true}
+an embedded resource loses its implicit fields:
+  both: {properties: {a: string}}
+  old: {embedded: true}
+  finds:
+    - error field-removed spec.apiVersion +witness
+    - error field-removed spec.kind +witness
+    - error field-removed spec.metadata +witness
+the implicit fields are spelled out:
+  old: {root: {properties: {spec: string}}}
+  new:
+    root:
+      properties: {spec: string, kind: string, apiVersion: string, metadata: object}
+      required: [metadata, kind]
+the implicit fields are left out:
+  old: {root: {properties: {spec: string, kind: string, apiVersion: string, metadata: object}}}
+  new: {root: {properties: {spec: string}}}
+names get shorter:
+  old: {root: {type: object}}
+  new: {root: {properties: {metadata: {properties: {name: {type: string, maxLength: 63}}}}}}
+  finds: [error bound-tightened metadata.name +witness]
+names keep the length that the server allows:
+  old: {root: {type: object}}
+  new: {root: {properties: {metadata: {properties: {name: {type: string, maxLength: 253}}}}}}
+
+# Types and null
+integer widens to number: {old: integer, new: number}
+string widens to int-or-string: {old: string, new: {intOrString: true}}
+object widens to anything: {old: {properties: {a: string}}, new: {preserve: true}}
+anything narrows to an object:
+  old: {preserve: true}
+  new: {type: object, preserve: true}
+  finds: [error type-changed spec +witness]
+a list becomes an object, which is one finding:
+  old: {items: string, nullable: true}
+  new: {properties: {a: string}, required: [a]}
+  finds: [error type-changed spec +witness]
+a number that was always whole becomes an integer:
+  old: {type: number, enum: [1, 2]}
+  new: {type: integer}
+null is no longer an item:
+  old: {items: {type: string, nullable: true}}
+  new: {items: string}
+  finds: [error nullable-removed spec +witness]
+null now gets the default:
+  both: {type: string, default: a}
+  old: {nullable: true}
+  finds: [error nullable-removed spec +witness]
+null no longer gets the default:
+  both: {type: string, default: a}
+  new: {nullable: true}
+  finds: [warning default-changed spec]
+an enum never took null:
+  both: {type: string, enum: [a]}
+  old: {nullable: true}
+
+# Required
+a field becomes required:
+  both: {properties: {a: string}}
+  new: {required: [a]}
+  finds: [error required-added spec.a +witness]
+a defaulted field becomes required:
+  both: {properties: {a: {type: string, default: x}}}
+  new: {required: [a]}
+a field that a rule demanded becomes required:
+  both: {properties: {a: string}}
+  old: {rules: [has(self.a)]}
+  new: {required: [a]}
+the only field of a non-empty object becomes required:
+  both: {properties: {a: string}, minProperties: 1}
+  new: {required: [a]}
+one of two alternatives becomes required:
+  both: {properties: {a: string, b: string}, oneOf: [{required: [a]}, {required: [b]}]}
+  new: {required: [a]}
+  finds: [error required-added spec.a +witness]
+a status field becomes required, which creation cannot show:
+  both: {versions: {v1: {subresources: {status: {}}}}}
+  old: {root: {properties: {status: {properties: {a: string}}}}}
+  new: {root: {properties: {status: {properties: {a: string}, required: [a]}}}}
+  finds: [error required-added status.a]
+
+# Enums and bounds
+an enum loses a value that the pattern had ruled out:
+  both: {type: string, pattern: ^a}
+  old: {enum: [a, b]}
+  new: {enum: [a]}
+a pattern becomes the enum that it was:
+  old: {type: string, pattern: ^(on|of+?f)$, maxLength: 3}
+  new: {type: string, enum: ["on", "off"]}
+a range becomes the enum that it was:
+  old: {type: integer, minimum: 1, maximum: 3}
+  new: {type: integer, enum: [3, 2, 1]}
+a boolean must be true:
+  old: boolean
+  new: {type: boolean, enum: [true]}
+  finds: [error enum-narrowed spec +witness]
+limits that every enum value meets:
+  both: {type: string, enum: [ab, abc]}
+  new: {maxLength: 3, minLength: 2, pattern: ^ab}
+a length that one enum value exceeds:
+  both: {type: string, enum: [ab, abc]}
+  new: {maxLength: 2}
+  finds: [error bound-tightened spec +witness]
+lengths that the pattern already sets:
+  both: {type: string, pattern: "^[a-z]{2,8}$"}
+  new: {minLength: 2, maxLength: 8}
+a length that the pattern exceeds:
+  both: {type: string, pattern: '^v[0-9]+(\.[0-9]+)*$'}
+  new: {maxLength: 4096}
+  finds: [error bound-tightened spec +witness]
+a date was never empty:
+  both: {type: string, format: date-time}
+  new: {minLength: 1}
+a length on bytes:
+  both: {type: string, format: byte}
+  new: {maxLength: 100}
+  finds: [error bound-tightened spec +witness]
+a length that a format may or may not exceed:
+  both: {type: string, format: mac}
+  new: {maxLength: 100}
+  finds: [warning bound-tightened spec]
+a length too great for a witness:
+  old: string
+  new: {type: string, maxLength: 1000000}
+  finds: [error bound-tightened spec]
+limits of zero say nothing:
+  old: {items: string}
+  new: {items: {type: string, minLength: 0}, minItems: 0}
+an exclusive maximum is the next integer down:
+  old: {type: integer, maximum: 9}
+  new: {type: integer, maximum: 10, exclusiveMaximum: true}
+an exclusive minimum of a number is not the next integer up:
+  old: {type: number, minimum: 0, exclusiveMinimum: true}
+  new: {type: number, minimum: 1}
+  finds: [error bound-tightened spec +witness]
+a maximum between two multiples:
+  both: {type: integer, multipleOf: 10}
+  old: {maximum: 1009}
+  new: {maximum: 1000}
+a smaller step: {old: {type: integer, multipleOf: 4}, new: {type: integer, multipleOf: 2}}
+a larger step:
+  old: {type: integer, multipleOf: 2}
+  new: {type: integer, multipleOf: 4}
+  finds: [error bound-tightened spec +witness]
+a set cannot outgrow its enum:
+  both: {items: {type: string, enum: [a, b, c]}, listType: set}
+  new: {maxItems: 3}
+a map list gets shorter:
+  both:
+    items: {properties: {name: {type: string, pattern: "^[a-z]{2}$"}, at: {type: string, format: date}}, required: [name, at]}
+    listType: map
+    listKeys: [name]
+  new: {maxItems: 20}
+  finds: [error bound-tightened spec +witness]
+a list must not be empty:
+  both: {items: string}
+  new: {minItems: 1}
+  finds: [error bound-tightened spec +witness]
+an object cannot outgrow its fields:
+  both: {properties: {a: string, b: string}, required: [a]}
+  new: {minProperties: 1, maxProperties: 2}
+a map gets smaller:
+  both: {additionalProperties: integer}
+  new: {maxProperties: 3}
+  finds: [error bound-tightened spec +witness]
+
+# Patterns and formats
+a wider pattern:
+  old: {type: string, pattern: "^[a-z]+$"}
+  new: {type: string, pattern: "(?i)^[a-z][-a-z0-9]*$"}
+the same pattern in other words:
+  old: {type: string, pattern: '^\d\d*(ms|s)$'}
+  new: {type: string, pattern: '\A[[:digit:]]+m?s\z'}
+a pattern narrowed far from its start:
+  old: {type: string, pattern: "^sha256:[a-fA-F0-9]{64}$"}
+  new: {type: string, pattern: "^sha256:[a-f0-9]{64}$"}
+  finds: [error pattern-narrowed spec +witness]
+a pattern that matches everything: {old: string, new: {type: string, pattern: ".*"}}
+a pattern that misses only line breaks:
+  old: string
+  new: {type: string, pattern: "^.*$"}
+  finds: [error pattern-narrowed spec +witness]
+a pattern with word boundaries:
+  old: {type: string, pattern: "^[a-z]+$"}
+  new: {type: string, pattern: '\b[a-z]+\b'}
+  finds: [warning pattern-narrowed spec]
+a format that the server ignores: {old: string, new: {type: string, format: colour}}
+a wider format: {old: {type: string, format: uuid4}, new: {type: string, format: uuid}}
+another format:
+  old: {type: string, format: date-time}
+  new: {type: string, format: date}
+  finds: [error format-narrowed spec +witness]
+
+# Defaults
+a default changes:
+  old: {type: integer, default: 1}
+  new: {type: integer, default: 0}
+  finds: [error default-changed spec]
+a default is removed:
+  old: {type: boolean, default: false}
+  new: boolean
+  finds: [error default-removed spec]
+a default is removed from a required field:
+  old: {properties: {a: {type: string, default: x}}, required: [a]}
+  new: {properties: {a: string}, required: [a]}
+  finds: [error default-removed spec.a +witness]
+a default is added:
+  old: string
+  new: {type: string, default: a}
+  finds: [warning default-added spec]
+a default is added to a field that was always there:
+  old: {properties: {a: string}, required: [a]}
+  new: {properties: {a: {type: string, default: x}}, required: [a]}
+a default spells out the defaults inside it:
+  both: {properties: {a: {type: string, default: x}}}
+  old: {default: {}}
+  new: {default: {a: x}}
+the default of a new field overfills its object:
+  old: {properties: {a: string}, maxProperties: 1}
+  new: {properties: {a: string, b: {type: string, default: x}}, maxProperties: 1}
+  finds: [error default-conflicts spec +witness]
+a default takes one side of a union:
+  both: {rules: [has(self.a) != has(self.b)]}
+  old: {properties: {a: string, b: string}}
+  new: {properties: {a: string, b: {type: string, default: x}}}
+  finds: [warning default-added spec.b, error default-conflicts spec +witness]
+
+# List and map types
+a list becomes a set:
+  both: {items: integer}
+  new: {listType: set}
+  finds: [error duplicates-rejected spec +witness]
+a list becomes a map:
+  both: {items: {properties: {k: string, v: string}, required: [k]}}
+  new: {listType: map, listKeys: [k]}
+  finds: [error duplicates-rejected spec +witness]
+a list whose rule forbade duplicates becomes a set:
+  both: {items: {type: string, maxLength: 9}, maxItems: 9}
+  old: {rules: ["self.all(x, self.exists_one(y, x == y))"]}
+  new: {listType: set}
+  finds: [warning duplicates-rejected spec]
+a set becomes atomic:
+  both: {items: string}
+  old: {listType: set}
+  finds: [warning merge-changed spec]
+a map list gains a key:
+  both: {items: {properties: {k: string, v: string}, required: [k, v]}, listType: map}
+  old: {listKeys: [k]}
+  new: {listKeys: [k, v]}
+  finds: [warning merge-changed spec]
+the keys of a map list are reordered:
+  both: {items: {properties: {k: string, v: string}, required: [k, v]}, listType: map}
+  old: {listKeys: [v, k]}
+  new: {listKeys: [k, v]}
+a map becomes atomic:
+  both: {additionalProperties: string}
+  new: {mapType: atomic}
+  finds: [warning merge-changed spec]
+a map was granular already: {both: {additionalProperties: string}, new: {mapType: granular}}
+
+# Junctors
+oneOf is added:
+  both: {properties: {a: string, b: string}}
+  new: {oneOf: [{required: [a]}, {required: [b]}]}
+  finds: [error junctor-narrowed spec +witness]
+oneOf gains a branch for a new field:
+  old: {properties: {a: string, b: string}, oneOf: [{required: [a]}, {required: [b]}]}
+  new:
+    properties: {a: string, b: string, c: string}
+    oneOf: [{required: [c]}, {required: [b]}, {required: [a]}]
+oneOf gains a branch for an old field:
+  both: {properties: {a: string, b: string, c: string}}
+  old: {oneOf: [{required: [a]}, {required: [b]}]}
+  new: {oneOf: [{required: [a]}, {required: [b]}, {required: [c]}]}
+  finds: [error junctor-narrowed spec +witness]
+oneOf becomes anyOf:
+  both: {properties: {a: string, b: string}}
+  old: {oneOf: [{required: [a]}, {required: [b]}]}
+  new: {anyOf: [{required: [a]}, {required: [b]}]}
+anyOf becomes oneOf:
+  both: {properties: {a: string, b: string}}
+  old: {anyOf: [{required: [a]}, {required: [b]}]}
+  new: {oneOf: [{required: [a]}, {required: [b]}]}
+  finds: [error junctor-narrowed spec +witness]
+a union gains a member:
+  old:
+    properties: {kind: {type: string, enum: [A, B]}, a: string}
+    required: [kind]
+    oneOf: [&a {properties: {kind: {enum: [A]}}, required: [a]}, &b {properties: {kind: {enum: [B]}}}]
+  new:
+    properties: {kind: {type: string, enum: [A, B, C]}, a: string}
+    required: [kind]
+    oneOf: [*a, *b, {properties: {kind: {enum: [C]}}}]
+anyOf gains a format:
+  old: {type: string, anyOf: [{format: ipv4}]}
+  new: {type: string, anyOf: [{format: ipv6}, {format: ipv4}]}
+anyOf loses a format:
+  old: {type: string, anyOf: [{format: ipv4}, {format: ipv6}]}
+  new: {type: string, anyOf: [{format: ipv4}]}
+  finds: [error junctor-narrowed spec +witness]
+not is added:
+  old: string
+  new: {type: string, not: {enum: [root]}}
+  finds: [error junctor-narrowed spec +witness]
+not forbids less:
+  old: {type: string, not: {enum: [root, admin]}}
+  new: {type: string, not: {enum: [root]}}
+keywords move out of allOf:
+  old: {properties: {a: string}, allOf: [{required: [a]}, {properties: {a: {maxLength: 5}}}]}
+  new: {properties: {a: {type: string, maxLength: 5}}, required: [a]}
+allOf tightens a field:
+  both: {properties: {a: string}}
+  new: {allOf: [{properties: {a: {maxLength: 5}}}]}
+  finds: [error bound-tightened spec.a +witness]
+
+# CEL rules
+a rule is added:
+  both: {properties: {low: integer, high: integer}, required: [low, high]}
+  new: {rules: [self.low <= self.high]}
+  finds: [error rule-added spec +witness]
+a rule is added to a list:
+  both: {items: {properties: {port: integer}, required: [port]}, maxItems: 9}
+  new: {rules: ["self.all(p, p.port != 8443)"]}
+  finds: [error rule-added spec +witness]
+a rule that is beyond the evaluator is added:
+  both: {type: string, maxLength: 20}
+  new: {rules: [isQuantity(self)]}
+  finds: [error rule-added spec]
+a field becomes immutable:
+  old: string
+  new: {type: string, rules: [self == oldSelf]}
+  finds: [error rule-added spec]
+a rule with optionalOldSelf also runs on creation:
+  old: integer
+  new: {type: integer, rules: [{rule: oldSelf.hasValue() || self < 5, optionalOldSelf: true}]}
+  finds: [error rule-added spec +witness]
+the resource becomes a singleton:
+  old: {root: {type: object}}
+  new: {root: {type: object, rules: ["self.metadata.name == 'cluster'"]}}
+  finds: [error rule-added +witness]
+a rule on a new field:
+  old: {properties: {a: string}}
+  new: {properties: {a: string, b: {type: string, rules: [self == oldSelf, "self != ''"]}}}
+a rule about a new field:
+  old: {properties: {a: integer}}
+  new:
+    properties: {a: integer, b: integer}
+    rules: ["!has(self.b) || self.b > self.a", has(self.b) == has(oldSelf.b), "self.?b.orValue(1) > 0"]
+a rule about a new field of each item:
+  old: {items: {properties: {a: integer}}, maxItems: 9}
+  new: {items: {properties: {a: integer, b: integer}}, maxItems: 9, rules: ["self.all(i, !has(i.b) || i.b > 0)"]}
+a rule about a new member of a union:
+  old: {properties: {type: {type: string, enum: [A]}}}
+  new:
+    properties: {type: {type: string, enum: [A, B]}, b: string}
+    rules: ["has(self.type) && self.type == 'B' ? has(self.b) : !has(self.b)"]
+a rule that demands a new field:
+  old: {properties: {a: string}}
+  new: {properties: {a: string, b: string}, rules: [has(self.b)]}
+  finds: [error rule-added spec +witness]
+a rule that the default of a new field meets:
+  old: {properties: {a: string}}
+  new: {properties: {a: string, b: {type: integer, default: 3}}, rules: [self.b > 0]}
+a rule about a new default that is beyond the evaluator:
+  old: {properties: {a: string}}
+  new: {properties: {a: string, b: {type: string, maxLength: 9, default: 1Gi}}, rules: [isQuantity(self.b)]}
+  finds: [warning rule-added spec]
+a rule that fails where a parent is absent:
+  old: {properties: {a: {properties: {b: string}}}}
+  new: {properties: {a: {properties: {b: string, c: string}}}, rules: ["!has(self.a.c)"]}
+  finds: [error rule-added spec +witness]
+keywords become rules:
+  old: {type: string, maxLength: 9, pattern: "^x[a-z]*$"}
+  new: {type: string, maxLength: 9, rules: ["size(self) < 10 && self.startsWith('x')"]}
+rules become keywords:
+  old: {type: string, rules: ["self.size() <= 9", "self.matches('^[a-z]+$')"]}
+  new: {type: string, maxLength: 9, pattern: "^[a-z]*$"}
+a rule is respelled and split:
+  both: {properties: {a: string, b: string}, required: [a, b]}
+  old: {rules: ["self.a != 'x' && size(self.b) > size(self.a)"]}
+  new: {rules: ['(self.a != "x")', "self.a.size() < self.b.size() // so"]}
+a rule is removed: {old: {type: string, rules: [self == oldSelf]}, new: string}
+a rule gains an alternative:
+  both: {properties: {a: string, b: string, c: string}}
+  old: {rules: [has(self.a) || has(self.b)]}
+  new: {rules: [has(self.a) || has(self.b) || has(self.c)]}
+a rule changes:
+  both: {properties: {low: integer, high: integer}, required: [low, high]}
+  old: {rules: [self.low <= self.high]}
+  new: {rules: [self.low < self.high]}
+  finds: [warning rule-changed spec +witness]
+a rule gives way to an unrelated one:
+  both: {properties: {a: string, b: string}}
+  old: {rules: [has(self.a)]}
+  new: {rules: [has(self.b)]}
+  finds: [error rule-added spec +witness]
+a witness meets the old rules around it:
+  old:
+    root:
+      rules: &root ["self.metadata.name == 'cluster'"]
+      properties:
+        spec:
+          properties: {mode: &mode {type: string, enum: [A, B]}, url: &url {type: string, maxLength: 99, rules: [isURL(self)]}, b: string}
+          required: [mode, url]
+          rules: &union ["self.mode == 'B' ? has(self.b) : !has(self.b)"]
+  new:
+    root:
+      rules: *root
+      properties:
+        spec:
+          properties: {mode: *mode, url: *url, b: {type: string, minLength: 1}}
+          required: [mode, url]
+          rules: *union
+  finds: [error bound-tightened spec.b +witness]
+no witness passes an old rule that is beyond the evaluator:
+  both: {required: [size]}
+  old: {properties: {size: &size {type: string, maxLength: 9, rules: [isQuantity(self)]}, b: string}}
+  new: {properties: {size: *size}}
+  finds: [error field-removed spec.b]
+
+# Names, versions and subresources
+the scope changes: {old: {crd: {scope: Cluster}}, new: {crd: {}}, finds: [error scope-changed]}
+the kind changes:
+  old: {crd: {}}
+  new: {crd: {names: {plural: widgets, kind: Gadget}}}
+  finds: [error name-changed +witness]
+the list kind changes:
+  old: {crd: {}}
+  new: {crd: {names: {plural: widgets, kind: Widget, listKind: Widgets}}}
+  finds: [error name-changed]
+default names are spelled out:
+  old: {crd: {}}
+  new: {crd: {names: {plural: widgets, kind: Widget, listKind: WidgetList, singular: widget, shortNames: [w]}}}
+a short name is removed:
+  old: {crd: {names: {plural: widgets, kind: Widget, shortNames: [w]}}}
+  new: {crd: {}}
+  finds: [error alias-removed]
+a version is no longer served:
+  old: {versions: {v1: {}, v2: {}}}
+  new: {versions: {v1: {}, v2: {served: false}}}
+  finds: [error version-removed +witness]
+versions are reordered, and another one stores:
+  old: {versions: {v1: {}, v2: {}}}
+  new: {versions: {v2: {}, v1: {deprecated: true}}}
+a version that nobody could reach changes:
+  old: {versions: {v1: {}, v2: {served: false}}}
+  new: {versions: {v1: {}, v2: {served: false, root: {type: object}}}}
+a version that was not served is removed:
+  old: {versions: {v1: {}, v2: {served: false}}}
+  new: {versions: {v1: {}}}
+  finds: [warning stored-version-removed]
+the storage version is removed:
+  old: {versions: {v2: {served: false}, v1: {}}}
+  new: {versions: {v1: {}}}
+  finds: [error stored-version-removed]
+the new storage version lacks a field:
+  old: {versions: {v1: {}}}
+  new: {versions: {v2: {root: {type: object}}, v1: {}}}
+  finds: [error storage-prunes spec +witness]
+a webhook starts converting:
+  both: {versions: {v1: {}, v2: {}}}
+  new: {crd: {conversion: {strategy: Webhook}}}
+  finds: [warning conversion-changed]
+the status subresource is removed:
+  old: {versions: {v1: {subresources: {status: {}}}}}
+  new: {versions: {v1: {}}}
+  finds: [error subresource-removed]
+the status subresource is added:
+  both: {root: {properties: {status: {properties: {phase: string}}}}}
+  new: {versions: {v1: {subresources: {status: {}}}}}
+  finds: [error status-subresource-added status +witness]
+the status subresource comes with the status:
+  old: {root: {type: object}}
+  new: {root: {properties: {status: object}}, versions: {v1: {subresources: {status: {}}}}}
+scale reads another field:
+  old: {versions: {v1: {subresources: {scale: {specReplicasPath: .spec.a, statusReplicasPath: .status.a}}}}}
+  new: {versions: {v1: {subresources: {scale: {specReplicasPath: .spec.b, statusReplicasPath: .status.a}}}}}
+  finds: [error scale-changed]
+a selectable field is removed:
+  old: {versions: {v1: {selectableFields: [{jsonPath: .spec}]}}}
+  new: {versions: {v1: {}}}
+  finds: [error selectable-field-removed]
+
+# v1beta1
+v1 prunes what v1beta1 kept:
+  both: {root: {properties: {spec: {properties: {config: object}}}}}
+  old: {v1beta1: {}}
+  finds: [error unknown-fields-pruned spec.config +witness, error unknown-fields-pruned +witness]
+v1 preserves at the root only:
+  old: {v1beta1: {}, root: {properties: {spec: {properties: {a: string}}}}}
+  new: {root: {properties: {spec: {properties: {a: string}}}, preserve: true}}
+  finds: [error unknown-fields-pruned spec +witness]
+v1 preserves all that v1beta1 kept:
+  old: {v1beta1: {validation: null}}
+  new: {root: {type: object, preserve: true}}
+v1beta1 pruned already:
+  old: {v1beta1: {preserveUnknownFields: false, subresources: {status: {}}}}
+  new: {versions: {v1: {subresources: {status: {}}}}}
+v1beta1 keeps a field that it no longer declares:
+  old: {v1beta1: {}, root: {properties: {spec: {properties: {a: string, b: string}}}}}
+  new: {v1beta1: {}, root: {properties: {spec: {properties: {a: string}}}}}
+v1beta1 declares one more field:
+  old: {v1beta1: {}, root: {properties: {spec: {properties: {a: string}}}}}
+  new: {v1beta1: {}, root: {properties: {spec: {properties: {a: string, b: string}}}}}
+  finds: [warning field-constrained spec.b +witness]
+v1beta1 gets its first schema:
+  old: {v1beta1: {validation: null}}
+  new: {v1beta1: {}}
+  finds: [error field-constrained spec +witness]
+the root gets its type:
+  old: {v1beta1: {}, root: {type: null, properties: {spec: string}}}
+  new: {v1beta1: {}}
