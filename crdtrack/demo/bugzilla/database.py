@@ -1,6 +1,6 @@
 """The bugs, in memory, and edits that change them entirely or not at all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
@@ -18,6 +18,7 @@ _BOOKKEEPING = ("last_change_time", "comments", "history")
 @dataclass
 class Database:
     clock: Clock
+    products: Mapping[str, site.Product]
     bugs: dict[int, Bug] = field(default_factory=dict)
     last_comment_id: int = 0
     last_flag_id: int = 0
@@ -45,6 +46,7 @@ class Edit:
             raise Fault(Code.LOGIN_REQUIRED, "Writing needs an API key.")
         self.author = author
         self.now = database.now()
+        self.products = database.products
         self._database = database
         self._drafts: dict[int, Bug] = {}
         self._last_comment_id = database.last_comment_id

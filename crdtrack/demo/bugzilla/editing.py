@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from crdtrack.demo.bugzilla import flags, relations, site, values
+from crdtrack.demo.bugzilla import flags, relations, see_also, site, values
 from crdtrack.demo.bugzilla.database import Edit
 from crdtrack.demo.bugzilla.faults import Code, Fault
 from crdtrack.demo.bugzilla.records import Bug
@@ -13,10 +13,6 @@ from crdtrack.demo.bugzilla.values import Params
 T = TypeVar("T")
 
 _SINGLE_VALUES: dict[str, Callable[[object], str]] = {
-    "product": partial(values.one_of, [site.PRODUCT], "product"),
-    "component": partial(values.one_of, site.COMPONENTS, "component"),
-    "version": partial(values.one_of, site.VERSIONS, "version"),
-    "target_milestone": partial(values.one_of, site.MILESTONES, "milestone"),
     "priority": partial(values.one_of, site.PRIORITIES, "priority"),
     "severity": partial(values.one_of, site.PRIORITIES, "severity"),
     "summary": values.summary,
@@ -32,9 +28,10 @@ _MANY_VALUES: dict[str, Callable[[object], str]] = {
     "cc": values.login,
     "groups": values.text,
     "keywords": partial(values.one_of, site.KEYWORDS, "keyword"),
-    "see_also": values.text,
 }
 _DEPENDENCIES = ("depends_on", "blocks")
+_LISTS = (*_MANY_VALUES, *_DEPENDENCIES, "see_also")
+_PLACE = ("product", "component", "version", "target_milestone")
 _ONLY_WHEN_FILING = ("description", "comment_is_private", "status", "flags")
 _ANYONE_MAY_CHANGE = ("cc", "flagtypes.name")
 _REPORTER_MAY_NOT_CHANGE = ("assigned_to", "qa_contact", "target_milestone", "priority")
@@ -43,14 +40,12 @@ _REPORTER_MAY_NOT_CHANGE = ("assigned_to", "qa_contact", "target_milestone", "pr
 def file_bug(edit: Edit, params: Params) -> Bug:
     """Unlike an update, this refuses fields that it does not know."""
     for name in params:
-        if name not in (*_SINGLE_VALUES, *_MANY_VALUES, *_DEPENDENCIES, *_ONLY_WHEN_FILING):
+        if name not in (*_PLACE, *_SINGLE_VALUES, *_LISTS, *_ONLY_WHEN_FILING):
             raise Fault(Code.BAD_PARAMETER, f"A new bug has no field {name}.")
     for name in ("product", "component", "version", "summary"):
         values.required(params, name)
     bug = edit.new_bug()
-    lists = {
-        name: {"add": params[name]} for name in (*_MANY_VALUES, *_DEPENDENCIES) if name in params
-    }
+    lists = {name: {"add": params[name]} for name in _LISTS if name in params}
     _set_fields(edit, bug, {**params, **lists})
     if "status" in params and site.EDIT_BUGS in edit.author.groups:
         bug.status = _allowed_status(params["status"], site.next_statuses(None))
@@ -76,6 +71,7 @@ def change_bug(edit: Edit, bug: Bug, params: Params) -> None:
 
 
 def _set_fields(edit: Edit, bug: Bug, params: Params) -> None:
+    _set_place(edit, bug, params)
     for name, parse in _SINGLE_VALUES.items():
         if name in params:
             setattr(bug, name, parse(params[name]))
@@ -90,8 +86,22 @@ def _set_fields(edit: Edit, bug: Bug, params: Params) -> None:
         if name in params:
             others = _edited(getattr(bug, name), name, params[name], values.bug_number)
             relations.set_dependencies(edit, bug, name, others)
+    if "see_also" in params:
+        bug.see_also = see_also.edited(bug.see_also, values.mapping("see_also", params["see_also"]))
     for request in values.listed(params.get("flags")):
         flags.apply(edit, bug, values.mapping("A flag", request))
+
+
+def _set_place(edit: Edit, bug: Bug, params: Params) -> None:
+    """What a bug keeps when it moves must exist in its new product too."""
+    bug.product = values.one_of(edit.products, "product", params.get("product", bug.product))
+    product = edit.products[bug.product]
+    for name, kind, known in (
+        ("component", "component", product.components),
+        ("version", "version", product.versions),
+        ("target_milestone", "milestone", product.milestones),
+    ):
+        setattr(bug, name, values.one_of(known, kind, params.get(name, getattr(bug, name))))
 
 
 def _edited(current: set[T], name: str, request: object, parse: Callable[[object], T]) -> set[T]:

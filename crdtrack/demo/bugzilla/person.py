@@ -21,18 +21,26 @@ class Person:
         self,
         summary: str,
         *,
-        component: str = "openshift-controller-manager",
-        version: str = "4.3.0",
-        target: str = "4.3.0",
+        product: str = site.PRODUCT,
+        component: str | None = None,
+        version: str | None = None,
+        target: str | None = None,
         **fields: Any,
     ) -> int:
-        """No bug starts as ON_QA or the like, so a `status` is set in a second step."""
+        """No bug starts as ON_QA or the like, so a `status` is set in a second step.
+
+        In a further product, give a version or a target: each stands in for the other.
+        """
+        if product == site.PRODUCT:
+            usual_component, usual_version = site.COMPONENTS[0], "4.3.0"
+        else:
+            usual_component, usual_version = site.GENERAL_COMPONENT, version or target or ""
         progress = {name: fields.pop(name) for name in ("status", "resolution") if name in fields}
         bug = {
-            "product": site.PRODUCT,
-            "component": component,
-            "version": version,
-            "target_milestone": target,
+            "product": product,
+            "component": usual_component if component is None else component,
+            "version": usual_version if version is None else version,
+            "target_milestone": usual_version if target is None else target,
             "summary": summary,
             "description": summary,
         }

@@ -49,7 +49,7 @@ class Bug:
     product: str = site.PRODUCT
     component: str = ""
     version: str = ""
-    target_milestone: str = "---"
+    target_milestone: str = site.NO_MILESTONE
     status: str = "NEW"
     resolution: str = ""
     dupe_of: int | None = None

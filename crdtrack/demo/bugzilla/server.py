@@ -2,6 +2,7 @@
 
 import os
 import socket
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from threading import Thread
 from typing import Self
@@ -9,7 +10,7 @@ from typing import Self
 from flask import Flask
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from crdtrack.demo.bugzilla import pages, rest, xmlrpc
+from crdtrack.demo.bugzilla import pages, rest, site, xmlrpc
 from crdtrack.demo.bugzilla.database import Clock
 from crdtrack.demo.bugzilla.service import Service
 from crdtrack.model.errors import BadInput
@@ -19,11 +20,19 @@ _SHUTDOWN_POLL_SECONDS = 0.02
 
 
 class StandIn:
-    """An empty Bugzilla at `url`, for as long as the `with` block lasts. Port 0 is any free one."""
+    """An empty Bugzilla at `url`, for as long as the `with` block lasts. Port 0 is any free one.
 
-    def __init__(self, port: int = 0, clock: Clock = lambda: datetime.now(UTC)) -> None:
+    `products` names further products, each with its versions.
+    """
+
+    def __init__(
+        self,
+        port: int = 0,
+        clock: Clock = lambda: datetime.now(UTC),
+        products: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
         self._port = port
-        self._app = _application(Service(clock))
+        self._app = _application(Service(clock, site.products(products or {})))
 
     @property
     def url(self) -> str:

@@ -1,6 +1,6 @@
 """Bugzilla's API methods, by their own names, independent of any protocol."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from threading import Lock
 
 from crdtrack.demo.bugzilla import editing, site, values, views
@@ -19,8 +19,8 @@ _KEY_PARAMETERS = ("Bugzilla_api_key", "api_key")
 class Service:
     """Runs one call at a time."""
 
-    def __init__(self, clock: Clock) -> None:
-        self._database = Database(clock)
+    def __init__(self, clock: Clock, products: Mapping[str, site.Product]) -> None:
+        self._database = Database(clock, products)
         self._lock = Lock()
 
     def call(self, method: str, params: Params) -> View:

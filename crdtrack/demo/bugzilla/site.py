@@ -1,5 +1,6 @@
 """How this Bugzilla is set up: what an administrator would have entered."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 VERSION = "5.2+"
@@ -9,7 +10,9 @@ SEARCH_CAP = 5
 PRODUCT = "OpenShift Container Platform"
 COMPONENTS = ("openshift-controller-manager", "OLM", "Samples")
 VERSIONS = ("4.1.0", "4.2.0", "4.3.0", "4.5")
-MILESTONES = ("---", "4.1.z", "4.2.0", "4.3.0", "4.5.0")
+NO_MILESTONE = "---"
+MILESTONES = (NO_MILESTONE, "4.1.z", "4.2.0", "4.3.0", "4.5.0")
+GENERAL_COMPONENT = "General"
 KEYWORDS = ("Regression", "Reopened")
 PRIORITIES = ("unspecified", "urgent", "high", "medium", "low")
 FLAG = "needinfo"
@@ -23,6 +26,26 @@ RESOLUTIONS = ("ERRATA", DUPLICATE, "NOTABUG", "WONTFIX", "CURRENTRELEASE")
 EDIT_BUGS = "editbugs"
 EMBARGOED = "embargoed"
 INSIDERS = "insiders"
+
+
+@dataclass(frozen=True)
+class Product:
+    components: tuple[str, ...]
+    versions: tuple[str, ...]
+    milestones: tuple[str, ...]
+
+
+def products(further: Mapping[str, Sequence[str]]) -> dict[str, Product]:
+    """The usual one, and others by their versions, which are also their milestones."""
+    known = {PRODUCT: Product(COMPONENTS, VERSIONS, MILESTONES)}
+    for name, versions in further.items():
+        product = known.get(name, Product((), (), (NO_MILESTONE,)))
+        known[name] = Product(
+            (*product.components, GENERAL_COMPONENT),
+            (*product.versions, *versions),
+            (*product.milestones, *versions),
+        )
+    return known
 
 
 def next_statuses(status: str | None) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from crdtrack.model.bugs import Bug, Receipt
 from crdtrack.model.errors import BadInput
+from crdtrack.model.pull_requests import pull_request_url
 from crdtrack.tracker.bugzilla.comments import Comment
 from crdtrack.tracker.bugzilla.history import Move
 
@@ -26,6 +27,8 @@ BUG_FIELDS = (
     "dupe_of",
     "groups",
     "last_change_time",
+    "see_also",
+    "external_bugs",  # Red Hat's. Upstream ignores a field that it does not know.
 )
 _UNSET = "---"
 
@@ -48,6 +51,7 @@ def bug(found: Any, release_field: str) -> Bug:
         duplicate_of=_expect(int, duplicate_of) if duplicate_of else None,
         restricted=fields.get("groups") != [],
         changed_at=_time(fields["last_change_time"]),
+        pull_requests=_pull_requests(fields),
         # Last, so that a garbled reply is not blamed on the config.
         targets=_targets(found, release_field),
     )
@@ -86,6 +90,16 @@ def _unmerged(removed: str, added: str) -> list[tuple[str, str]]:
     if len(olds) > 1 and olds[1:] == news[:-1]:
         return list(zip(olds, news, strict=True))
     return [(removed, added)]
+
+
+def _pull_requests(fields: dict[str, Any]) -> tuple[str, ...]:
+    """Red Hat's splits an address into the site and the rest. Both list other things too."""
+    external = [
+        f"{(link['type'].get('url') or '').rstrip('/')}/{link['ext_bz_bug_id']}"
+        for link in _expect(list, fields.get("external_bugs") or [])
+    ]
+    urls = map(pull_request_url, (*external, *_values(fields.get("see_also"))))
+    return tuple(sorted({url for url in urls if url}))
 
 
 def _targets(found: Any, release_field: str) -> tuple[str, ...]:
