@@ -4,17 +4,43 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+DEFAULT_ARCHITECTURE = "amd64"
+
 
 @dataclass(frozen=True)
 class RegistryAccess:
     auth_file: Path | None = None
-    """A pull secret. Without one, requests are anonymous."""
+    """A pull secret. If there is one, no other is looked at."""
     ca_file: Path | None = None
     """PEM certificates to trust beside the usual ones."""
     plain_http: bool = False
     """Allow HTTP without TLS to hosts other than loopback."""
+    mirrors: tuple[tuple[str, str], ...] = ()
+    """Each a prefix of repository names, and what replaces it."""
+    architecture: str = DEFAULT_ARCHITECTURE
+    """Which image of a manifest list is read."""
+    usual_auth_files: tuple[Path, ...] = ()
+    """Searched in order when there is no `auth_file`. They need not exist."""
 
     @classmethod
     def from_environment(cls) -> "RegistryAccess":
-        auth_file = os.environ.get("REGISTRY_AUTH_FILE")
-        return cls(auth_file=Path(auth_file) if auth_file else None)
+        """No file is opened until a registry asks for a login."""
+        return cls(auth_file=_path_in("REGISTRY_AUTH_FILE"), usual_auth_files=_usual_auth_files())
+
+
+def _usual_auth_files() -> tuple[Path, ...]:
+    """Where `podman login` and `docker login` write, in the order that podman reads."""
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path.home() raises for a user with none)
+    runtime = _path_in("XDG_RUNTIME_DIR")
+    return (
+        runtime / "containers/auth.json"
+        if runtime
+        else Path(f"/run/containers/{os.getuid()}/auth.json"),
+        (_path_in("XDG_CONFIG_HOME") or home / ".config") / "containers/auth.json",
+        (_path_in("DOCKER_CONFIG") or home / ".docker") / "config.json",
+    )
+
+
+def _path_in(variable: str) -> Path | None:
+    value = os.environ.get(variable)
+    return Path(value) if value else None

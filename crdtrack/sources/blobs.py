@@ -17,6 +17,8 @@ class ImageStore(Protocol):
 
     name: str
     """The start of a TARGET."""
+    architecture: str
+    """Which image of a manifest list is wanted."""
 
     def tags(self) -> list[str]: ...
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
 from crdtrack.model.text import count, did_you_mean
 from crdtrack.sources import limits
+from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.blobs import Chunks, gather, short
 from crdtrack.sources.errors import reason
 from crdtrack.sources.oci import Descriptor, ImageList, parse_manifest
@@ -15,9 +16,10 @@ _CHUNK_BYTES = 64 * 1024
 class Layout:
     """The index is read anew each time, so that images added later are seen."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, access: RegistryAccess | None = None) -> None:
         self._folder = folder.absolute()
         self.name = f"oci:{self._folder}"
+        self.architecture = (access or RegistryAccess()).architecture
 
     def tags(self) -> list[str]:
         return [image.tag for image in self._images() if image.tag]

@@ -6,8 +6,9 @@ from typing import Any
 
 from crdtrack.model.errors import BadInput
 from crdtrack.sources import limits
+from crdtrack.sources.access import DEFAULT_ARCHITECTURE
 from crdtrack.sources.documents import json_object, text_at, value_at
-from crdtrack.sources.references import is_digest
+from crdtrack.sources.references import is_digest, is_tag
 
 MANIFEST_TYPES = (
     "application/vnd.oci.image.index.v1+json",
@@ -17,6 +18,8 @@ MANIFEST_TYPES = (
 )
 TAG_ANNOTATION = "org.opencontainers.image.ref.name"
 RELEASE_LABEL = "io.openshift.release"
+
+_GO_NAMES = {"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64"}
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,23 @@ class Image:
 class ImageList:
     images: tuple[Descriptor, ...]
 
-    def choose(self) -> Descriptor:
-        """linux/amd64, as oc does; else the only one. Attestations are listed as `unknown`."""
+    def choose(self, architecture: str = DEFAULT_ARCHITECTURE) -> Descriptor:
+        """That one for Linux; else the only one. Attestations are listed as `unknown`."""
+        wanted = _go_name(architecture)
         images = [image for image in self.images if image.platform != ("unknown", "unknown")]
-        for image in images:
-            if image.platform == ("linux", "amd64") or len(images) == 1:
-                return image
-        raise BadInput("its manifest list has no linux/amd64 image")
+        offered = {
+            _go_name(image.platform[1] or ""): image
+            for image in reversed(images)
+            if image.platform[0] == "linux"
+        }
+        if wanted in offered:
+            return offered[wanted]
+        if len(images) == 1:
+            return images[0]
+        others = ", ".join(sorted(filter(is_tag, offered))[:8])
+        raise BadInput(
+            f"its manifest list has no linux/{wanted} image" + (others and f", only {others}")
+        )
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,12 @@ def parse_config(data: bytes) -> Config:
         created=_time(text_at(document, "created")),
         release=text_at(document, "config", "Labels", RELEASE_LABEL),
     )
+
+
+def _go_name(architecture: str) -> str:
+    """Manifest lists use Go's names; `uname` and release tags use others."""
+    name = architecture.lower().removeprefix("linux/")
+    return _GO_NAMES.get(name, name)
 
 
 def _object(data: bytes, name: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ _REPOSITORY = re.compile(
 )
 _TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
+_DOCKER_HUB = "docker.io"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,32 @@ class RepositoryName:
 
     def __str__(self) -> str:
         return f"{self.host}/{self.path}"
+
+    def prefixes(self) -> list[str]:
+        """The whole name, then each namespace above it, then the host."""
+        parts = str(self).split("/")
+        return ["/".join(parts[:length]) for length in range(len(parts), 0, -1)]
+
+    def endpoint(self) -> "RepositoryName":
+        """What to ask, and for what. Only Docker Hub does not answer to its own name."""
+        if usual_host(self.host) != _DOCKER_HUB:
+            return self
+        path = self.path if "/" in self.path else f"library/{self.path}"
+        return RepositoryName(f"registry-1.{_DOCKER_HUB}", path)
+
+
+def usual_host(host: str) -> str:
+    """One of the names that a registry goes by."""
+    return _DOCKER_HUB if host in (f"index.{_DOCKER_HUB}", f"registry-1.{_DOCKER_HUB}") else host
+
+
+def is_prefix(text: str) -> bool:
+    """A host, a namespace or a whole repository."""
+    try:
+        RepositoryName.parse(f"{text}/repository")
+    except BadInput:
+        return False
+    return True
 
 
 def is_host(text: str) -> bool:

@@ -101,7 +101,7 @@ class ImageRepository:
             manifest = oci.parse_manifest(data)
             if isinstance(manifest, oci.Image):
                 return digest, manifest
-            digest = manifest.choose().digest
+            digest = manifest.choose(self._store.architecture).digest
         raise BadInput("its manifest lists are nested too deeply")
 
     def _config(self, image: oci.Image) -> oci.Config:
@@ -138,8 +138,8 @@ def open_registry(repository: str, access: RegistryAccess) -> ImageRepository:
     return ImageRepository(Registry(name, access))
 
 
-def open_layout(folder: Path) -> ImageRepository:
-    return ImageRepository(Layout(folder))
+def open_layout(folder: Path, access: RegistryAccess | None = None) -> ImageRepository:
+    return ImageRepository(Layout(folder, access))
 
 
 def _over_limit(subject: str, limit: int) -> BadInput:

@@ -98,22 +98,6 @@ def test_a_faulty_pull_secret_does_not_condemn_the_image(registry, tmp_path, tex
     assert "hunter2" not in str(raised.value)
 
 
-def test_credentials_come_from_the_named_file_and_never_from_home(
-    registry, pull_secret, tmp_path, monkeypatch
-):
-    registry.login = ("basic", "qe:word")
-    secret = pull_secret({registry.host: "qe:word"})
-    (tmp_path / ".netrc").write_text("machine 127.0.0.1 login qe password word")
-    (tmp_path / ".docker").mkdir()
-    (tmp_path / ".docker/config.json").write_text(secret.read_text())
-    monkeypatch.setenv("HOME", str(tmp_path))
-    with pytest.raises(Unreachable, match="no pull secret was given"):
-        read_target(f"{registry.repository}:4.20.0")
-    assert authorizations(registry) == set()
-    monkeypatch.setenv("REGISTRY_AUTH_FILE", str(secret))
-    assert contents(read_target(f"{registry.repository}:4.20.0")) == WHOLE
-
-
 def test_a_user_and_password_may_be_given_apart(registry, tmp_path):
     registry.login = ("basic", "qe:word")
     secret = tmp_path / "secret.json"

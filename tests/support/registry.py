@@ -30,7 +30,42 @@ class Reply:
     cut: bool = False
 
 
-class FakeRegistry:
+class LoopbackServer:
+    """What every fake shares. A subclass has `serve`, from a Request to a Reply."""
+
+    def __init__(self, certificate=None):
+        self.requests = []
+        self.down = False
+        self.status = self.intercept = None
+        self._certificate = certificate
+        self._queued = []
+
+    def __enter__(self):
+        self._server = _Server(self, self._certificate)
+        self.host = f"127.0.0.1:{self._server.server_port}"
+        self.url = f"{'https' if self._certificate else 'http'}://{self.host}"
+        threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.stop()
+
+    def fail_next(self, status, times=1, retry_after="0"):
+        headers = {} if retry_after is None else {"Retry-After": retry_after}
+        self._queued += [Reply(status, headers=headers)] * times
+
+    def answer(self, request):
+        self.requests.append(request)
+        if self.down:
+            return None
+        if self._queued:
+            return self._queued.pop(0)
+        if self.status:
+            return Reply(self.status, headers={"Retry-After": "0"})
+        return (self.intercept and self.intercept(request)) or self.serve(request)
+
+
+class FakeRegistry(LoopbackServer):
     """Set a switch at any time, and set it back to recover.
 
     down            drop every connection without a word
@@ -46,35 +81,20 @@ class FakeRegistry:
     """
 
     def __init__(self, layout, certificate=None):
+        super().__init__(certificate)
         self.layout = Path(layout)
-        self.requests = []
-        self.down = False
-        self.status = None
         self.cut_blobs = self.wrong_digest = self.missing_blobs = False
-        self.login = self.page_size = self.redirect_blobs = self.intercept = None
-        self._certificate = certificate
-        self._queued = []
+        self.login = self.page_size = self.redirect_blobs = None
         self._deleted = set()
         self._token_number = 0
 
-    def __enter__(self):
-        self._server = _Server(self, self._certificate)
-        self.host = f"127.0.0.1:{self._server.server_port}"
-        self.url = f"{'https' if self._certificate else 'http'}://{self.host}"
-        self.repository = f"{self.host}/{PATH}"
-        threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.stop()
+    @property
+    def repository(self):
+        return f"{self.host}/{PATH}"
 
     @property
     def blobs_fetched(self):
         return [r.path.rpartition("/")[2] for r in self.requests if "/blobs/" in r.path]
-
-    def fail_next(self, status, times=1, retry_after="0"):
-        headers = {} if retry_after is None else {"Retry-After": retry_after}
-        self._queued += [Reply(status, headers=headers)] * times
 
     def delete(self, tag):
         """Prune an image: its manifest goes, and every tag of it."""
@@ -83,23 +103,14 @@ class FakeRegistry:
     def expire_tokens(self):
         self._token_number += 1
 
-    def answer(self, request):
-        self.requests.append(request)
-        if self.down:
-            return None
-        if self._queued:
-            return self._queued.pop(0)
-        if self.status:
-            return Reply(self.status, headers={"Retry-After": "0"})
-        if self.intercept and (reply := self.intercept(request)):
-            return reply
+    def serve(self, request):
         url = urlsplit(request.path)
         authorization = request.headers.get("Authorization")
         if url.path == "/token":
             return self._issue_token(authorization)
-        return self._challenge(authorization) or self._serve(url, request.headers.get("Accept", ""))
+        return self._challenge(authorization) or self._route(url, request.headers.get("Accept", ""))
 
-    def _serve(self, url, accept):
+    def _route(self, url, accept):
         kind, _, name = url.path.removeprefix(f"/v2/{PATH}/").partition("/")
         if kind == "tags":
             return self._tag_page(parse_qs(url.query).get("last", [""])[0])
@@ -177,9 +188,9 @@ class FakeRegistry:
 
 
 class _Server(ThreadingHTTPServer):
-    def __init__(self, registry, certificate):
+    def __init__(self, fake, certificate):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.registry = registry
+        self.fake = fake
         self._connections = []
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -214,7 +225,7 @@ class _Handler(BaseHTTPRequestHandler):
                 super().handle()
 
     def respond(self):
-        reply = self.server.registry.answer(Request(self.command, self.path, dict(self.headers)))
+        reply = self.server.fake.answer(Request(self.command, self.path, dict(self.headers)))
         if reply is None or reply.cut:
             self.close_connection = True
         if reply is None:

@@ -1,5 +1,7 @@
 """Tags, manifests and blobs of one repository in a registry."""
 
+from contextlib import closing
+from dataclasses import replace
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
@@ -11,8 +13,10 @@ from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.blobs import Chunks, digest_of, gather, short
 from crdtrack.sources.documents import json_object
 from crdtrack.sources.oci import MANIFEST_TYPES
+from crdtrack.sources.progress import Download, report
 from crdtrack.sources.references import RepositoryName, is_digest, is_tag
 from crdtrack.sources.registry.login import Login
+from crdtrack.sources.registry.mirrors import mirror_of
 from crdtrack.sources.registry.transport import (
     NoConnection,
     Transport,
@@ -27,11 +31,16 @@ _ACCEPT = ", ".join(MANIFEST_TYPES)
 
 
 class Registry:
+    """With a mirror, only the mirror is asked, and `name` stays the original."""
+
     def __init__(self, name: RepositoryName, access: RegistryAccess) -> None:
         self.name = str(name)
-        self._repository = name
-        self._transport = Transport(name.host, access)
-        self._login = Login(name, access.auth_file, self._transport)
+        self.architecture = access.architecture
+        self._mirror = mirror_of(name, access.mirrors)
+        source = self._mirror or name
+        self._repository = source.endpoint()
+        self._transport = Transport(self._repository.host, access)
+        self._login = Login(source, access, self._transport)
         self._scheme = None if self._transport.tries_plain_http else "https"
 
     def tags(self) -> list[str]:
@@ -72,12 +81,31 @@ class Registry:
 
     def blob(self, digest: str) -> Chunks:
         missing = Unreachable(f"the registry lacks blob {short(digest)}")
-        yield from body(self._fetch("GET", f"blobs/{digest}", missing))
+        download = Download(self.name, digest)
+        report(download)
+        try:
+            response = self._fetch("GET", f"blobs/{digest}", missing)
+            download = replace(download, size=_length(response))
+            with closing(body(response)) as chunks:
+                for chunk in chunks:
+                    download = replace(download, received=download.received + len(chunk))
+                    report(download)
+                    yield chunk
+        finally:
+            report(replace(download, ended=True))
 
     def close(self) -> None:
         self._transport.close()
 
     def _fetch(self, method: str, path: str, missing: CrdtrackError) -> Response:
+        try:
+            return self._ask(method, path, missing)
+        except CrdtrackError as error:
+            if self._mirror is None:
+                raise
+            raise type(error)(f"at its mirror {self._mirror}, {error}") from error
+
+    def _ask(self, method: str, path: str, missing: CrdtrackError) -> Response:
         response = self._send(method, path) if self._scheme else self._find_scheme(method, path)
         # A challenge from a host that we were redirected to must not win our password.
         if response.status_code == HTTPStatus.UNAUTHORIZED and self._is_own(response):
@@ -129,6 +157,11 @@ class Registry:
 
     def _is_own(self, response: Response) -> bool:
         return origin(response.url) == origin(self._url(""))
+
+
+def _length(response: Response) -> int | None:
+    length = response.headers.get("Content-Length", "")
+    return int(length) if length.isdecimal() and len(length) < 20 else None
 
 
 def _tags_in(page: bytes) -> list[str]:

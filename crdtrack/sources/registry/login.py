@@ -2,15 +2,15 @@
 
 import re
 from http import HTTPStatus
-from pathlib import Path
 from urllib.parse import urlencode
 
 from crdtrack.model.errors import Unreachable
 from crdtrack.sources import limits
+from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.blobs import gather
 from crdtrack.sources.documents import json_object, text_at
 from crdtrack.sources.references import RepositoryName
-from crdtrack.sources.registry.pull_secrets import basic_authorization
+from crdtrack.sources.registry.pull_secrets import find_credentials
 from crdtrack.sources.registry.transport import Transport, body, discard, status
 
 _SCHEME_OR_PARAMETER = re.compile(r'([\w-]+)(?:\s*=\s*(?:"([^"]*)"|([^\s,]*)))?')
@@ -18,17 +18,17 @@ _TOKEN = re.compile(r"[!-~]+")
 
 
 class Login:
-    def __init__(self, name: RepositoryName, auth_file: Path | None, transport: Transport) -> None:
+    def __init__(self, name: RepositoryName, access: RegistryAccess, transport: Transport) -> None:
         self._name = name
-        self._auth_file = auth_file
+        self._access = access
         self._transport = transport
-        self._has_credentials = False
+        self._refusal = "the registry wants a login"
         self.headers: dict[str, str] = {}
 
     def renew(self, challenge: str) -> None:
         """The secret is read each time, so that a rotated one needs no restart."""
-        basic = basic_authorization(self._auth_file, self._name) if self._auth_file else None
-        self._has_credentials = basic is not None
+        credentials = find_credentials(self._access, self._name)
+        basic, self._refusal = credentials.authorization, credentials.refusal
         self.headers = {}
         schemes = _parse_challenge(challenge)
         if "bearer" in schemes:
@@ -41,18 +41,14 @@ class Login:
             raise self.refusal()
 
     def refusal(self) -> Unreachable:
-        if self._has_credentials:
-            return Unreachable(f"the registry refused the credentials in {self._auth_file}")
-        if self._auth_file:
-            return Unreachable(f"the registry wants a login, and {self._auth_file} has none for it")
-        return Unreachable("the registry wants a login, and no pull secret was given")
+        return Unreachable(self._refusal)
 
     def _token(self, challenge: dict[str, str], basic: str | None) -> str:
         realm = challenge.get("realm")
         if not realm:
             raise Unreachable("the registry asks for a token and does not say where to get one")
         query = {"service": challenge["service"]} if "service" in challenge else {}
-        query["scope"] = f"repository:{self._name.path}:pull"
+        query["scope"] = f"repository:{self._name.endpoint().path}:pull"
         url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}"
         response = self._transport.request("GET", url, {"Authorization": basic} if basic else {})
         if response.status_code != HTTPStatus.OK:

@@ -35,14 +35,20 @@ _FAILURES = (OSError, HTTPError, ValueError)
 
 
 class Transport:
-    def __init__(self, host: str, access: RegistryAccess) -> None:
+    def __init__(self, host: str, access: RegistryAccess, server: str = "the registry") -> None:
         self._access = access
+        self._server = server
         self._session: requests.Session | None = None
         self.tries_plain_http = access.plain_http or _is_loopback(f"//{host}")
 
-    def request(self, method: str, url: str, headers: Mapping[str, str]) -> requests.Response:
-        """The reply, its body unread, after any redirects and any waits for a busy server."""
-        response = self._follow(method, url, headers)
+    def request(
+        self, method: str, url: str, headers: Mapping[str, str], patience: float | None = None
+    ) -> requests.Response:
+        """The reply, its body unread, after any redirects and any waits for a busy server.
+
+        `patience` is how many seconds the server may stay silent, if not the usual.
+        """
+        response = self._follow(method, url, headers, patience)
         for pause in BACK_OFF_SECONDS:
             if response.status_code != HTTPStatus.TOO_MANY_REQUESTS and response.status_code < 500:
                 break
@@ -51,7 +57,7 @@ class Transport:
                 break  # Coming back early would be rude, so it is left to the next poll.
             discard(response)
             time.sleep(pause if asked is None else asked)
-            response = self._follow(method, url, headers)
+            response = self._follow(method, url, headers, patience)
         return response
 
     def close(self) -> None:
@@ -59,10 +65,12 @@ class Transport:
             self._session.close()
             self._session = None
 
-    def _follow(self, method: str, url: str, headers: Mapping[str, str]) -> requests.Response:
+    def _follow(
+        self, method: str, url: str, headers: Mapping[str, str], patience: float | None
+    ) -> requests.Response:
         try:
             for _ in range(_REDIRECTS + 1):
-                response = self._send(method, url, headers)
+                response = self._send(method, url, headers, patience)
                 if not response.is_redirect:
                     return response
                 discard(response)
@@ -72,21 +80,23 @@ class Transport:
                 url = location
         except _FAILURES as error:
             # The cause is dropped: its text can hold a signed URL or a header.
-            raise _translate(error, url) from None
-        raise Unreachable("the registry redirects without end")
+            raise _translate(error, url, self._server) from None
+        raise Unreachable(f"{self._server} redirects without end")
 
-    def _send(self, method: str, url: str, headers: Mapping[str, str]) -> requests.Response:
+    def _send(
+        self, method: str, url: str, headers: Mapping[str, str], patience: float | None
+    ) -> requests.Response:
         loopback = _is_loopback(url)
         plain_allowed = self._access.plain_http or (self.tries_plain_http and loopback)
         if urlsplit(url).scheme != "https" and not plain_allowed:
-            raise Unreachable(f"the registry points to {_host(url)} without TLS")
+            raise Unreachable(f"{self._server} points to {_host(url)} without TLS")
         self._session = self._session or _Session(self._access)
         return self._session.request(
             method,
             url,
             headers=headers,
             proxies={"no_proxy": urlsplit(url).hostname or ""} if loopback else None,
-            timeout=(CONNECT_SECONDS, READ_SECONDS),
+            timeout=(CONNECT_SECONDS, patience or READ_SECONDS),
             allow_redirects=False,
             stream=True,
         )
@@ -172,7 +182,7 @@ def _retry_after(response: requests.Response) -> float | None:
         return None
 
 
-def _translate(error: Exception, url: str) -> Unreachable:
+def _translate(error: Exception, url: str, server: str) -> Unreachable:
     host = _host(url)
     if isinstance(error, requests.exceptions.ProxyError):
         return Unreachable(f"the proxy did not connect to {host}")
@@ -190,7 +200,7 @@ def _translate(error: Exception, url: str) -> Unreachable:
             case ConnectionRefusedError():
                 return NoConnection(f"{host} refused the connection")
     if isinstance(error, ValueError):
-        return Unreachable("the registry sent a malformed address or header")
+        return Unreachable(f"{server} sent a malformed address or header")
     return NoConnection(f"the connection to {host} failed")
 
 
