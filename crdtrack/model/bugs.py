@@ -38,12 +38,73 @@ class Bug:
     changed_at: datetime | None = None
     pull_requests: tuple[str, ...] = ()
     """Those attached to it, each as `https://HOST/OWNER/REPO/pull/N` in lower case."""
+    sub_component: str = ""
+    groups: tuple[str, ...] = ()
+    whiteboard: str = ""
+    keywords: tuple[str, ...] = ()
+    severity: str = ""
+    depends_on: tuple[int, ...] = ()
+    blocks: tuple[int, ...] = ()
+    clone_of: int | None = None
+    """Red Hat's `cf_clone_of`, where there is one."""
+    created_at: datetime | None = None
 
     @property
     def is_verified(self) -> bool:
         """Verified, or further along the same road."""
         shipped = (self.status, self.resolution) == ("CLOSED", "ERRATA")
         return shipped or self.status in (VERIFIED, "RELEASE_PENDING")
+
+
+@dataclass(frozen=True)
+class BugQuery:
+    """Bugs that meet every part that is set."""
+
+    products: tuple[str, ...]
+    statuses: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    qa_contact: str | None = None
+    changed_since: datetime | None = None
+    """By the tracker's clock, and inclusive."""
+    whiteboard: str | None = None
+    """A part of the whiteboard."""
+    mentions: tuple[str, ...] = ()
+    """Any one of these is part of the summary or of a comment, in any case."""
+
+
+@dataclass(frozen=True)
+class NewBug:
+    product: str
+    component: str
+    summary: str
+    description: str
+    version: str
+    target: str | None = None
+    sub_component: str | None = None
+    severity: str | None = None
+    keywords: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    depends_on: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class ProductValues:
+    """What a product's new bugs may name. Retired values are left out."""
+
+    components: tuple[str, ...]
+    versions: tuple[str, ...]
+    targets: tuple[str, ...]
+    """Empty if the tracker does not tell."""
+
+
+@dataclass(frozen=True)
+class Move:
+    """One change of status."""
+
+    author: str
+    at: datetime
+    old: str
+    new: str
 
 
 @dataclass(frozen=True)
