@@ -6,9 +6,10 @@ The class of an error tells a job what to do. `NotFound`: the build is gone. `Un
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from crdtrack.model.builds import Phase
+from crdtrack.model.changelogs import Commit
 from crdtrack.model.manifests import Manifests
 
 
@@ -45,3 +46,9 @@ class BuildSource(Protocol):
 
     def close(self) -> None:
         """Release connections."""
+
+
+@runtime_checkable
+class HasChangelogs(Protocol):
+    def changelog(self, old_name: str, new_name: str, /) -> tuple[Commit, ...] | None:
+        """None when the source cannot say, which is not the same as no commits."""
