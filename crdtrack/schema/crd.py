@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from crdtrack.model.results import Variant
+from crdtrack.schema.documents import value_at
 
 V1 = "apiextensions.k8s.io/v1"
 V1BETA1 = "apiextensions.k8s.io/v1beta1"
@@ -43,11 +44,11 @@ class Crd:
 
     @property
     def name(self) -> str:
-        return _text(_at(self.document, "metadata", "name"))
+        return _text(value_at(self.document, "metadata", "name"))
 
     @property
     def api_version(self) -> str:
-        return _text(_at(self.document, "apiVersion"))
+        return _text(value_at(self.document, "apiVersion"))
 
     @property
     def variant(self) -> Variant:
@@ -68,7 +69,7 @@ class Crd:
     @property
     def preserves_unknown_fields(self) -> bool:
         """`spec.preserveUnknownFields`, which defaults to true in v1beta1 only."""
-        stated = _at(self.document, "spec", "preserveUnknownFields")
+        stated = value_at(self.document, "spec", "preserveUnknownFields")
         return stated if isinstance(stated, bool) else self.api_version == V1BETA1
 
     @cached_property
@@ -76,14 +77,14 @@ class Crd:
         """The schema that v1beta1 can state once for all versions."""
         if self.api_version != V1BETA1:
             return None
-        return _schema(_at(self.document, "spec", "validation"))
+        return _schema(value_at(self.document, "spec", "validation"))
 
     @cached_property
     def versions(self) -> tuple[Version, ...]:
-        listed = _at(self.document, "spec", "versions")
+        listed = value_at(self.document, "spec", "versions")
         if isinstance(listed, list) and listed:
             return tuple(self._version(entry) for entry in listed)
-        only = _text(_at(self.document, "spec", "version"))
+        only = _text(value_at(self.document, "spec", "version"))
         if only and self.api_version == V1BETA1:
             return (Version(only, served=True, schema=self.shared_schema),)
         return ()
@@ -97,13 +98,13 @@ class Crd:
 
     @property
     def _annotations(self) -> dict[str, Any]:
-        return _mapping(_at(self.document, "metadata", "annotations"))
+        return _mapping(value_at(self.document, "metadata", "annotations"))
 
     def _version(self, entry: Any) -> Version:
-        own = _schema(_at(entry, "schema"))
+        own = _schema(value_at(entry, "schema"))
         return Version(
-            name=_text(_at(entry, "name")),
-            served=_at(entry, "served") is True,
+            name=_text(value_at(entry, "name")),
+            served=value_at(entry, "served") is True,
             schema=self.shared_schema if own is None else own,
         )
 
@@ -124,14 +125,8 @@ def _declares(schema: Any, path: str) -> bool:
     return False
 
 
-def _at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = _mapping(value).get(key)
-    return value
-
-
 def _schema(validation: Any) -> Schema | None:
-    schema = _at(validation, "openAPIV3Schema")
+    schema = value_at(validation, "openAPIV3Schema")
     return schema if isinstance(schema, dict) else None
 
 

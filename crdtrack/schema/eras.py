@@ -34,6 +34,7 @@ REQUIRED_DESPITE_DEFAULT = _version("1.20.0")
 OWNERS_DEDUPLICATED = _version("1.20.0")
 V1BETA1_REMOVED = _version("1.22.0")
 KEYS_ALWAYS_CASE_SENSITIVE = _version("1.23.0")
+NULL_IN_ENUMS = _version("1.23.0")
 ITEMS_NUMBERED = _version("1.24.0")
 """An error in an item of a default has the item's index in its field."""
 VALIDATION_RULES = _version("1.25.0")

@@ -226,3 +226,8 @@ def test_nothing_to_judge_is_a_skip_and_not_a_pass(document, kubernetes, rule):
 def test_api_that_is_not_served_cannot_be_judged(document, kubernetes):
     judgement = structural(document, kubernetes)
     assert (judgement.outcome, rules(judgement.findings)) == (Outcome.ERROR, ["api-not-served"])
+
+
+def test_schema_keyword_is_hidden_by_a_keyword_that_the_server_can_place():
+    schema = root({"a": field(**{"$schema": "x"}), "b": field(id="b")})
+    assert [finding.path for finding in structural(v1(schema), "1.34").findings] == ["spec.b"]

@@ -64,7 +64,8 @@ def test_every_case_gets_the_live_servers_answer(server, shared, results):
 
     ours = {}
     for file in files:
-        structural, explain = results(file, "--kubernetes", "1.18")
+        checks = "--check=structural", "--check=explain"
+        structural, explain = results(file, "--kubernetes", "1.18", *checks)
         ours[file] = (
             sorted(finding["field"] for finding in structural["findings"]),
             explain["outcome"],

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from crdtrack.checks import server_view, violations
 from crdtrack.checks.admission.advice import advice
-from crdtrack.checks.admission.conversion import conversion_causes
 from crdtrack.checks.admission.names import name_causes
 from crdtrack.checks.admission.request import Request
 from crdtrack.checks.admission.schemas import schema_causes
@@ -26,6 +25,7 @@ _CHANGES = (
     eras.LIST_KEYS_REQUIRED,
     eras.REQUIRED_DESPITE_DEFAULT,
     eras.OWNERS_DEDUPLICATED,
+    eras.NULL_IN_ENUMS,
     eras.ITEMS_NUMBERED,
     *changes.CHANGES,
 )
@@ -57,13 +57,12 @@ def _judgement(written: Crd, decoded: Crd, era: KubernetesVersion) -> Judgement:
 def _causes(request: Request) -> tuple[list[Finding], bool]:
     """What the server would list, and whether it got through all its stages."""
     in_schemas, complete = schema_causes(request)
-    causes = [
-        *name_causes(request),
-        *version_causes(request),
-        *conversion_causes(request),
-        *in_schemas,
-    ]
-    return list(dict.fromkeys(causes)), complete
+    causes = [*name_causes(request), *version_causes(request)]
+    if "conversion" in request.spec:
+        from crdtrack.checks.admission.conversion import conversion_causes
+
+        causes += conversion_causes(request)
+    return list(dict.fromkeys(causes + in_schemas)), complete
 
 
 def spared(cause: Finding) -> Finding:

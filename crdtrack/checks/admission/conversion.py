@@ -14,7 +14,7 @@ _REVIEWS = "spec.conversion.conversionReviewVersions"
 
 
 def conversion_causes(request: Request) -> Iterator[Finding]:
-    conversion = request.spec.get("conversion", {"strategy": "None"})
+    conversion = request.spec["conversion"]
     strategy = conversion.get("strategy")
     webhook = conversion.get("webhook", {}) if request.is_v1 else conversion
     client = webhook.get("clientConfig" if request.is_v1 else "webhookClientConfig")

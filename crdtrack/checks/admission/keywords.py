@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from crdtrack.checks.admission.causes import cause_at, choice_problem, quoted
-from crdtrack.checks.admission.cel import rule_causes
 from crdtrack.checks.admission.dropped import Dropped
 from crdtrack.checks.admission.lists import LIST_KEYWORDS, list_causes
 from crdtrack.checks.admission.request import Request
@@ -29,7 +28,7 @@ _BESIDE_STATUS = frozenset(
     | {"minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "items"}
     | {"properties", "required", PRESERVE, VALIDATIONS}
 )
-_HARMLESS = (_BESIDE_STATUS | {"enum", "nullable"}) - {
+_HARMLESS = (_BESIDE_STATUS | {"nullable"}) - {
     "uniqueItems",
     "items",
     PRESERVE,
@@ -74,12 +73,15 @@ def keyword_causes(schema: Schema, request: Request) -> Iterator[Violation]:
         if not LIST_KEYWORDS.isdisjoint(keywords):
             yield from list_causes(node, request)
         if VALIDATIONS in keywords:
+            from crdtrack.checks.admission.cel import rule_causes
+
             yield from rule_causes(node)
 
 
 def empty_causes(empty: list[Dropped]) -> Iterator[Violation]:
     for dropped in empty:
-        if dropped.key in ("$ref", "dependencies"):
+        is_looked_at = {"patternProperties", "additionalItems"}.isdisjoint(dropped.steps)
+        if is_looked_at and dropped.key in ("$ref", "dependencies"):
             field, path = dropped.place(in_schema=True)
             message = f"Kubernetes does not support `{dropped.key}`, even if empty; remove it."
             yield Violation(field, UNSUPPORTED_KEYWORD, path, message)
@@ -118,6 +120,9 @@ def _forbidden(node: Node, request: Request) -> Iterator[Violation]:
     if "uniqueItems" in schema:
         message = "Kubernetes forbids `uniqueItems`; use `x-kubernetes-list-type: set`."
         yield cause_at(node, "uniqueItems", "unique-items", message)
+    if None in schema.get("enum", ()) and request.era < eras.NULL_IN_ENUMS:
+        message = "Before Kubernetes 1.23 the server stumbles over null in an enum; remove it."
+        yield cause_at(node, "enum", "enum-null", message)
     if "properties" in schema and schema.get("additionalProperties", True) is not True:
         message = "An object cannot have both `properties` and `additionalProperties`; remove one."
         yield cause_at(node, "additionalProperties", "properties-and-map", message)

@@ -6,7 +6,6 @@ Keywords are always judged. Then come structure, defaults and the compiling of C
 from collections.abc import Iterator
 
 from crdtrack.checks.admission.causes import cause
-from crdtrack.checks.admission.cel import compiler_causes
 from crdtrack.checks.admission.dropped import Dropped, as_compared
 from crdtrack.checks.admission.keywords import empty_causes, keyword_causes, root_causes
 from crdtrack.checks.admission.request import Part, Request
@@ -62,6 +61,8 @@ def _later_stages(
             return invalid, not nodes_with(schema, VALIDATIONS)
     if not nodes_with(schema, VALIDATIONS):
         return [], True
+    from crdtrack.checks.admission.cel import compiler_causes
+
     return list(compiler_causes(schema, earlier)), not earlier
 
 

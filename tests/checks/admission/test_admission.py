@@ -72,6 +72,7 @@ def test_sample_gets_its_rule_at_the_servers_fields(name):
         (sample("deprecation {'deprecationWarning': 'Use v2.'}"), "1.18", "1.19.0"),
         (with_field(item(field(default="a"), default={})), "1.19", "1.20"),
         (with_metadata(ownerReferences=[owner(controller=True)] * 2), "1.20", "1.19"),
+        (with_field(field(enum=["a", None], nullable=True)), "1.23", "1.22"),
         (sample("empty rule"), "1.24", "1.25"),
         (with_field(ruled(messageExpression=" ")), "1.26", "1.27"),
         (with_field(ruled(reason="Bad")), "1.27", "1.28"),
