@@ -3,17 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from crdtrack.checks import bundle
 from crdtrack.checks.base import Check
 from crdtrack.checks.catalog import CHECKS, find_check
 from crdtrack.checks.expect import Expectation
 from crdtrack.model.builds import Stream
 from crdtrack.model.errors import NotFound
-from crdtrack.model.history import COMPATIBILITY, EXPECT, Basis
+from crdtrack.model.history import COMPATIBILITY, EXPECT, FIDELITY, Basis, Entry, Purpose
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import did_you_mean
 from crdtrack.store.database import Transaction
 from crdtrack.store.expectations import list_expectations
 from crdtrack.store.values import hash_of
+
+_CHECK_FOR = {
+    Purpose.MISSED: COMPATIBILITY,
+    Purpose.OWNED: bundle.CHECK.name,
+    Purpose.INSTALLED: FIDELITY,
+}
 
 
 @dataclass(frozen=True)
@@ -41,19 +48,26 @@ class Rules:
         return Rules(checks, stream.against_inventory)
 
     def _settings(self, check: Check) -> str:
-        return f"against inventory {self.against}" if check.reference else check.settings
+        return (
+            f"against inventory {self.against}" if check.name == COMPATIBILITY else check.settings
+        )
 
 
 def common_rules(tx: Transaction) -> Rules:
     expected = [Expectation.from_document(each.document).check for each in list_expectations(tx)]
-    return Rules({**CHECKS, **{check.name: check for check in expected}})
+    special = [bundle.CHECK, find_check(FIDELITY)]
+    return Rules({**CHECKS, **{check.name: check for check in (*special, *expected)}})
+
+
+def judges(check: Check, entry: Entry) -> bool:
+    if entry.purpose is not Purpose.SHIPPED:
+        return check.name == _CHECK_FOR[entry.purpose]
+    return check.name not in (bundle.CHECK.name, FIDELITY) and check.only_crd in (None, entry.crd)
 
 
 def find_any_check(tx: Transaction, name: str) -> Check:
     """A built-in check, or a stored expectation."""
-    if not name.startswith(EXPECT):
-        return find_check(name)
     checks = common_rules(tx).checks
-    if name not in checks:
+    if name not in checks and name.startswith(EXPECT):
         raise NotFound(f"there is no expectation {name}{did_you_mean(name, checks)}")
-    return checks[name]
+    return checks.get(name) or find_check(name)

@@ -19,6 +19,16 @@ def system_clock() -> datetime:
     return datetime.now(UTC)
 
 
+def open_tracker(config: Config) -> AbstractContextManager[Tracker]:
+    """A connection of the caller's own, since one must not be shared between threads."""
+    from crdtrack.tracker.bugzilla import BugzillaTracker
+
+    settings = config.bugzilla
+    if settings is None:
+        raise BadInput("the config has no bugzilla section")
+    return closing(BugzillaTracker(settings.url, settings.api_key(), settings.release_field))
+
+
 @dataclass(frozen=True)
 class Service:
     config: Config
@@ -36,13 +46,7 @@ class Service:
         self.database.close()
 
     def tracker(self) -> AbstractContextManager[Tracker]:
-        """A connection of the caller's own, since one must not be shared between threads."""
-        from crdtrack.tracker.bugzilla import BugzillaTracker
-
-        settings = self.config.bugzilla
-        if settings is None:
-            raise BadInput("the config has no bugzilla section")
-        return closing(BugzillaTracker(settings.url, settings.api_key(), settings.release_field))
+        return open_tracker(self.config)
 
     def release(self, tx: Transaction, text: str) -> Release:
         """The release that `text` names, among those that are or ever were in the config."""

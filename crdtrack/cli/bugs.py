@@ -98,6 +98,12 @@ def say_bug(view: BugView) -> None:
         say(f"  {'[met]    ' if condition.met else '[not met]'} {one_line(condition.message)}")
         if condition.reproduce and not condition.met:
             say(f"            $ {condition.reproduce}")
+    if view.pull_requests:
+        say()
+        say("Its pull requests, by the changelogs, which verify nothing:")
+    for pull in view.pull_requests:
+        builds = ", ".join(pull.reached.values())
+        say(f"  {pull.url}: {f'reached {builds}' if builds else 'not seen in any'}")
     if view.planned_comment:
         say()
         say("Planned: set VERIFIED, with this comment:")

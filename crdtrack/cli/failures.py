@@ -7,9 +7,11 @@ from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import say
 from crdtrack.model.history import FailureState
 from crdtrack.model.text import count, one_line
+from crdtrack.reports.changelogs import ChangesView
 from crdtrack.reports.failures import Failures, FailureView, StreamFailureView, list_failures
 
 _MOST_FINDINGS = 3
+_MOST_COMMITS = 10
 
 
 @click.command()
@@ -50,11 +52,22 @@ def _say_failure(failure: FailureView) -> None:
         say(f"  {name}: {_history(stream)}")
         if stream.cause and is_open:
             say(f"    a regression: {stream.cause.message}")
+        if stream.changes and is_open:
+            _say_changes(stream.changes)
     if is_open:
         for finding in failure.findings[:_MOST_FINDINGS]:
             say(f"  - {one_line(f'{finding.path}: ' * bool(finding.path) + finding.message)}")
         if more := failure.findings[_MOST_FINDINGS:]:
             say(f"  - and {len(more)} more")
+
+
+def _say_changes(changes: ChangesView) -> None:
+    say(f"    {count(changes.count, 'commit')} since {changes.since}, to any component:")
+    for commit in changes.commits[:_MOST_COMMITS]:
+        where = commit.pull_request or commit.url
+        say(f"      {one_line(f'{where} {commit.subject}')} ({', '.join(commit.images)})")
+    if changes.count > _MOST_COMMITS:
+        say(f"      and {changes.count - _MOST_COMMITS} more")
 
 
 def _history(stream: StreamFailureView) -> str:

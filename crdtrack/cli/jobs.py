@@ -5,6 +5,7 @@ import click
 from crdtrack.cli.context import current_config, log_to_stderr, open_service, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import COULD_NOT_TELL, YES, say
+from crdtrack.cli.progress import show_progress
 from crdtrack.jobs.sync import sync as run_every_job
 from crdtrack.jobs.tally import Tally
 from crdtrack.model.text import count
@@ -18,7 +19,8 @@ def sync(output: str) -> None:
 
     Exits 2 if a stream, a build, Bugzilla or a webhook had a problem. The rest still ran.
     """
-    tally = run_every_job(open_service())
+    with show_progress():
+        tally = run_every_job(open_service())
     show(tally, output, _say_tally)
     raise click.exceptions.Exit(COULD_NOT_TELL if tally.problems else YES)
 

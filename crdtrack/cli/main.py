@@ -16,10 +16,12 @@ from crdtrack.model.text import is_text
 _COMMANDS = {
     "advisory": "advisories",
     "bug": "bugs",
+    "build": "builds",
     "check": "check",
     "db": "admin",
     "demo": "demo",
     "diff": "diff",
+    "doctor": "doctor",
     "expectation": "expectations",
     "explain": "explain",
     "failures": "failures",

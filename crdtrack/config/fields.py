@@ -1,5 +1,6 @@
 """The kinds of value that the config file holds."""
 
+import os
 import re
 from datetime import timedelta
 from pathlib import Path
@@ -62,6 +63,18 @@ def _release_line(text: str) -> str:
     raise ValueError(f"{text!r} is not a release such as 4.3")
 
 
+def _target(text: str, info: ValidationInfo) -> str:
+    """An image stays as it is. A path, alone or after `oci:`, starts at the config file."""
+    if text.startswith("oci:"):
+        return f"oci:{beside_config(Path(text.removeprefix('oci:')), info)}"
+    first = Path(text.partition("/")[0] or "/")
+    return (
+        str(beside_config(Path(text), info))
+        if os.path.lexists(beside_config(first, info))
+        else text
+    )
+
+
 def _name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,127}", text):
         raise ValueError("must be at most 128 letters, digits, dots, dashes and underscores")
@@ -81,3 +94,4 @@ LocalPath = Annotated[Path, AfterValidator(beside_config)]
 Name = Annotated[str, AfterValidator(_name)]
 ReleaseLine = Annotated[str, AfterValidator(_release_line)]
 Schedule = Annotated[str, AfterValidator(_schedule)]
+Target = Annotated[str, AfterValidator(_target)]

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from crdtrack.config.secrets import read_secret
 from crdtrack.config.settings import Config
 from crdtrack.model.errors import BadInput
+from crdtrack.schema.documents import Unparsable, decode_text
 
 CONFIG_VARIABLE = "CRDTRACK_CONFIG"
 
@@ -18,6 +19,8 @@ _PLAIN_WORDS = {
     "model_type": "must be a mapping of keys to values",
     "dict_type": "must be a mapping of keys to values",
     "tuple_type": "must be a list",
+    "frozen_set_type": "must be a list",
+    "int_parsing": "must be a whole number",
     "string_type": "must be a single value",
     "bool_parsing": "must be true or false",
 }
@@ -59,13 +62,16 @@ def load_config(path: Path | None = None) -> Config:
 
 def _read(path: Path) -> Any:
     try:
-        documents = [d for d in yaml.load_all(path.read_bytes(), _Loader) if d is not None]
+        # Text copied from a web page has no-break spaces, which YAML would take for letters.
+        text = decode_text(path.read_bytes()).replace("\xa0", " ")
+        documents = [d for d in yaml.load_all(text, _Loader) if d is not None]
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise BadInput(f"{path}{line}: {error.problem}") from None
-    except yaml.YAMLError:
+        advice = "; indent with spaces" if "\\t" in str(error.problem) else ""
+        raise BadInput(f"{path}{line}: {error.problem}{advice}") from None
+    except (Unparsable, yaml.YAMLError):
         raise BadInput(f"{path}: not UTF-8 or UTF-16 text") from None
     except RecursionError:
         raise BadInput(f"{path}: nested too deeply") from None

@@ -1,7 +1,8 @@
 """Crontab lines with cron's meaning, which APScheduler's own reading departs from."""
 
 import re
-from datetime import UTC
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
 from apscheduler.triggers.combining import OrTrigger
@@ -23,6 +24,17 @@ def cron_trigger(line: str) -> Any:
         return CronTrigger(day=day, day_of_week=weekdays, **common)
     # With both given, cron fires on either.
     return OrTrigger([CronTrigger(day=day, **common), CronTrigger(day_of_week=weekdays, **common)])
+
+
+def longest_gap(line: str, start: datetime) -> timedelta | None:
+    """Between runs, over a little more than a week. None if it does not run twice."""
+    trigger, runs = cron_trigger(line), [start]
+    while len(runs) < 3 or runs[-1] < start + timedelta(days=8):
+        run = trigger.get_next_fire_time(None, runs[-1] + timedelta(seconds=1))
+        if run is None:
+            return None
+        runs.append(run)
+    return max(later - earlier for earlier, later in pairwise(runs))
 
 
 def _weekday_names(field: str) -> str:

@@ -4,84 +4,37 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Any, Self
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from crdtrack.config import fields
 from crdtrack.config.secrets import BUGZILLA_KEY_VARIABLE, read_secret, signing_key
-from crdtrack.model.builds import StreamKind
+from crdtrack.config.section import Section
+from crdtrack.config.streams import AccessConfig, StreamConfig
 from crdtrack.model.errors import BadInput
 from crdtrack.model.releases import DEFAULT_PRODUCT, Release
-from crdtrack.model.text import did_you_mean
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_min_length=1)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_unknown_keys(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        for key in data:
-            if key not in cls.model_fields:
-                hint = did_you_mean(str(key), cls.model_fields)
-                hint = hint or f"; the keys here are {', '.join(cls.model_fields)}"
-                raise ValueError(f"unknown key {key!r}{hint}")
-        # A key whose entries are all commented out reads as null.
-        return {key: value for key, value in data.items() if value is not None}
+class RegistriesConfig(AccessConfig):
+    mirrors: dict[str, str] = Field(default_factory=dict)
 
 
-class RegistryConfig(_Section):
-    repository: str
-    tags: str = "*"
-    auth_file: fields.LocalPath | None = None
-    ca_file: fields.LocalPath | None = None
-    plain_http: bool = False
+class OwnerConfig(Section):
+    operator: str | None = None
+    component: str | None = None
 
 
-class LayoutConfig(_Section):
-    path: fields.LocalPath
-    tags: str = "*"
+Owner = Annotated[
+    OwnerConfig, BeforeValidator(lambda v: {"operator": v} if isinstance(v, str) else v)
+]
 
 
-class StreamConfig(_Section):
-    name: fields.Name
-    release: fields.ReleaseLine
-    kind: StreamKind
-    registry: RegistryConfig | None = None
-    layout: LayoutConfig | None = None
-    product: fields.Name = DEFAULT_PRODUCT
-    schedule: fields.Schedule = "*/15 * * * *"
-    stale_after: fields.Duration | None = None
-    against: str | None = None
-    kubernetes: fields.Kubernetes | None = None
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if (self.registry is None) == (self.layout is None):
-            raise ValueError("needs exactly one of registry and layout")
-        return self
-
-    @property
-    def tags(self) -> str:
-        source = self.registry or self.layout
-        assert source
-        return source.tags
-
-    @property
-    def tracked_release(self) -> Release:
-        release = Release.of(self.product, self.release)
-        assert release
-        return release
-
-
-class BugzillaConfig(_Section):
+class BugzillaConfig(Section):
     url: fields.HttpUrl
     product: str = "OpenShift Container Platform"
-    products: dict[str, str] = {}
+    products: dict[str, str] = Field(default_factory=dict)
     release_field: str = "target_milestone"
     write: bool = False
     api_key_file: fields.LocalPath | None = None
@@ -94,15 +47,14 @@ class BugzillaConfig(_Section):
         return f"{self.url.rstrip('/').removesuffix('/rest')}/show_bug.cgi?id={bug}"
 
 
-class WebhookConfig(_Section):
+class WebhookConfig(Section):
     url: fields.HttpUrl
     secret_env: str | None = None
     secret_file: fields.LocalPath | None = None
 
     @model_validator(mode="after")
     def _has_one_secret(self) -> Self:
-        if (self.secret_env is None) == (self.secret_file is None):
-            raise ValueError("needs exactly one of secret_env and secret_file")
+        self.require_one_of("secret_env", "secret_file")
         return self
 
     @property
@@ -118,11 +70,12 @@ class WebhookConfig(_Section):
         return signing_key(secret, origin)
 
 
-class Config(_Section):
+class Config(Section):
     database: fields.DatabaseUrl = Field("sqlite:///crdtrack.db", validate_default=True)
     streams: tuple[StreamConfig, ...] = ()
     stale_after: fields.Duration = timedelta(hours=6)
-    owners: dict[str, str] = {}
+    registries: RegistriesConfig = RegistriesConfig()
+    owners: dict[str, Owner] = Field(default_factory=dict)
     bugzilla: BugzillaConfig | None = None
     webhooks: tuple[WebhookConfig, ...] = ()
     anonymous_read: bool = False
@@ -142,17 +95,29 @@ class Config(_Section):
     def stream(self, name: str) -> StreamConfig | None:
         return next((stream for stream in self.streams if stream.name == name), None)
 
-    def owner_of(self, crd: str) -> str | None:
-        """The operator that `owners` gives for the CRD's name, else for its group."""
-        return self.owners.get(crd) or self.owners.get(crd.partition(".")[2])
+    def operator_of(self, crd: str) -> str | None:
+        return next((owner.operator for owner in self._owners(crd) if owner.operator), None)
+
+    def component_of(self, crd: str) -> str | None:
+        return next((owner.component for owner in self._owners(crd) if owner.component), None)
+
+    def _owners(self, crd: str) -> list[OwnerConfig]:
+        """By the CRD's name, then by its group."""
+        return [self.owners[key] for key in (crd, crd.partition(".")[2]) if key in self.owners]
+
+    @property
+    def bugzilla_products(self) -> dict[str, str]:
+        """Bugzilla's name for each product of ours that has one."""
+        if self.bugzilla is None:
+            return {}
+        products = {release.product for release in self.releases}
+        main = next(iter(products)) if len(products) == 1 else DEFAULT_PRODUCT
+        names = {main: self.bugzilla.product, **self.bugzilla.products}
+        return {product: name for product, name in names.items() if product in products}
 
     def releases_named(self, bugzilla_product: str, versions: Iterable[str]) -> list[Release]:
         """The releases that a bug's versions or targets stand for, tracked or not."""
-        if self.bugzilla is None:
-            return []
-        products = {release.product for release in self.releases}
-        main = products.pop() if len(products) == 1 else DEFAULT_PRODUCT
-        names = {main: self.bugzilla.product, **self.bugzilla.products}
+        names = self.bugzilla_products
         releases = {
             Release.of(product, version)
             for version in versions

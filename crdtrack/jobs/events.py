@@ -11,6 +11,7 @@ from crdtrack.model.results import Finding
 from crdtrack.model.verifications import Verification
 from crdtrack.policy.commands import reproduce_command
 from crdtrack.policy.news import News
+from crdtrack.reports.changelogs import ChangesView, changes_in
 from crdtrack.reports.failures import stream_failure_view
 from crdtrack.service import Service
 from crdtrack.store import outbox
@@ -19,6 +20,7 @@ from crdtrack.store.database import Transaction
 
 MOST_FAILURES = 50
 MOST_FINDINGS = 5
+MOST_COMMITS = 50
 
 
 def announce_regressions(
@@ -28,6 +30,7 @@ def announce_regressions(
     build: Build,
     items: Sequence[tuple[int, Failure, News]],
 ) -> None:
+    changes = _changes(tx, build, [failure for _, failure, _ in items])
     data = {
         "product": release.product,
         "release": release.line,
@@ -35,6 +38,7 @@ def announce_regressions(
         "build": build.name,
         "digest": build.digest,
         "kubernetes": str(build.kubernetes),
+        "changes": changes.model_dump(mode="json") if changes else None,
         "count": len(items),
         "failures": [_failure(*item) for item in items[:MOST_FAILURES]],
     }
@@ -71,6 +75,13 @@ def _discreet(tx: Transaction, data: dict[str, Any]) -> dict[str, Any]:
     if bug is not None and load_bugs(tx, [bug])[bug].bug.restricted:
         return {"bug": bug, "restricted": True}
     return data
+
+
+def _changes(tx: Transaction, build: Build, failures: Sequence[Failure]) -> ChangesView | None:
+    """Since the earliest last good build of the failures that this build began."""
+    began = (s for failure in failures for s in failure.streams if s.first_bad.id == build.id)
+    since = min((s.last_good for s in began if s.last_good), key=lambda b: b.position, default=None)
+    return changes_in(tx, [(since, build)], MOST_COMMITS).get((since, build)) if since else None
 
 
 def _failure(failure_id: int, failure: Failure, news: News) -> dict[str, Any]:

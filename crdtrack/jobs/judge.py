@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from crdtrack.checks.base import CheckInput
-from crdtrack.checks.plan import absent_crds, applies
-from crdtrack.model.history import Basis, Entry
+from crdtrack.checks.base import Check, CheckInput, Reference
+from crdtrack.checks.plan import absent_crds
+from crdtrack.model.history import Basis, Entry, Purpose, Specimen
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Judgement
-from crdtrack.rules import Rules
+from crdtrack.rules import Rules, judges
 from crdtrack.schema.crd import Crd
 from crdtrack.service import Service
 from crdtrack.store import contents as content_store
@@ -24,7 +24,7 @@ class JudgedCrds:
     entries: Collection[Entry]
     bases: Collection[Basis]
     new_crds: Mapping[str, Crd]
-    new_judgements: Mapping[tuple[str, Basis], Judgement]
+    new_judgements: Mapping[tuple[Specimen, Basis], Judgement]
 
     def save(self, tx: Transaction) -> tuple[int, int]:
         """Returns the ids of the inventory and the ruleset, which together give the results."""
@@ -37,7 +37,7 @@ class JudgedCrds:
 def judge_crds(
     service: Service,
     rules: Rules,
-    shipped: Collection[Entry],
+    own: Collection[Entry],
     kubernetes: KubernetesVersion,
     at_hand: Mapping[str, Crd],
 ) -> JudgedCrds:
@@ -46,36 +46,47 @@ def judge_crds(
     old: dict[str, list[Entry]] = defaultdict(list)
     with service.database.read() as tx:
         for entry in content_store.load_inventory(tx, rules.against) if rules.against else ():
-            old[entry.crd].append(entry)
-        placeholders = _placeholders(shipped, old)
-        entries = [*shipped, *placeholders]
+            if entry.purpose is Purpose.SHIPPED:
+                old[entry.crd].append(entry)
+        placeholders = _placeholders(own, old)
+        entries = [*own, *placeholders]
         judged = content_store.already_judged(tx, {entry.content for entry in entries})
         todo = {
-            (entry.content, basis): old[entry.crd] if check.reference else []
-            for entry in sorted(entries, key=lambda entry: entry.content)
+            (entry.specimen, basis): _references(check, entry, old)
+            for entry in sorted(entries, key=lambda entry: entry.specimen)
             for basis in sorted(bases)
-            if applies(check := rules.checks[basis.check], entry.crd, absent=entry.absent)
-            and (entry.content, basis) not in judged
+            if judges(check := rules.checks[basis.check], entry)
+            and (entry.specimen, basis) not in judged
         }
         new_crds = {**at_hand, **{entry.content: crd for entry, crd in placeholders.items()}}
-        needed = {content for content, _ in todo} | {e.content for es in todo.values() for e in es}
+        needed = {specimen.content for specimen, _ in todo}.union(*todo.values())
         crds = content_store.load_crds(tx, needed - new_crds.keys()) | new_crds
     judgements = {
-        (content, basis): rules.checks[basis.check].judge(
-            CheckInput(crds[content], kubernetes, references=tuple(crds[e.content] for e in others))
+        (specimen, basis): rules.checks[basis.check].judge(
+            CheckInput(
+                crds[specimen.content], kubernetes, references=tuple(crds[c] for c in others)
+            )
         )
-        for (content, basis), others in todo.items()
+        for (specimen, basis), others in todo.items()
     }
     return JudgedCrds(entries, bases, new_crds, judgements)
 
 
-def _placeholders(shipped: Collection[Entry], old: Mapping[str, list[Entry]]) -> dict[Entry, Crd]:
+def _references(check: Check, entry: Entry, old: Mapping[str, list[Entry]]) -> list[str]:
+    if check.reference is Reference.AGAINST:
+        return [each.content for each in old.get(entry.crd, ())]
+    return [entry.declared] if entry.declared else []
+
+
+def _placeholders(own: Collection[Entry], old: Mapping[str, list[Entry]]) -> dict[Entry, Crd]:
     """What the `against` build has and this one lacks, under the operator that had it."""
     absent = absent_crds(
-        ((entry.crd, entry.variant) for entry in shipped),
+        ((entry.crd, entry.variant) for entry in own if entry.purpose is Purpose.SHIPPED),
         ((entry.crd, entry.variant) for entries in old.values() for entry in entries),
     )
     return {
-        replace(old[crd.name][0], variant=crd.variant, content=content_hash(crd), absent=True): crd
+        replace(
+            old[crd.name][0], variant=crd.variant, content=content_hash(crd), purpose=Purpose.MISSED
+        ): crd
         for crd in absent
     }

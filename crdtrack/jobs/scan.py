@@ -1,7 +1,7 @@
 """Scanning one build."""
 
 from crdtrack import __version__
-from crdtrack.config.settings import StreamConfig
+from crdtrack.config.streams import StreamConfig
 from crdtrack.jobs.failures import update_failures
 from crdtrack.jobs.rejudge import rejudge
 from crdtrack.jobs.tally import log
@@ -10,7 +10,7 @@ from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.rules import common_rules
 from crdtrack.service import Service
-from crdtrack.sources.repository import ImageRepository
+from crdtrack.sources.base import BuildSource, Location
 from crdtrack.store import builds as build_store
 from crdtrack.store.runs import fold_in
 from crdtrack.store.streams import all_streams
@@ -18,14 +18,12 @@ from crdtrack.store.streams import all_streams
 
 def reading_settings(settings: StreamConfig) -> str:
     """All that could make an unreadable build readable."""
-    return f"{__version__} {settings.kubernetes or '-'}"
+    return f"{__version__} {settings.kubernetes or '-'} {settings.architecture}"
 
 
-def scan(
-    service: Service, settings: StreamConfig, repository: ImageRepository, build: Build
-) -> bool:
+def scan(service: Service, settings: StreamConfig, source: BuildSource, build: Build) -> bool:
     """One transaction stores the build, its history and its announcement. True if this call did."""
-    unpacked = _read(service, settings, repository, build)
+    unpacked = _read(service, settings, source, build)
     while unpacked:
         rejudge(service)
         with service.database.read() as tx:
@@ -45,11 +43,13 @@ def scan(
 
 
 def _read(
-    service: Service, settings: StreamConfig, repository: ImageRepository, build: Build
+    service: Service, settings: StreamConfig, source: BuildSource, build: Build
 ) -> Unpacked | None:
     """None if the image is gone, which is normal. Any other problem is recorded and raised."""
     try:
-        return unpack(service, repository.read(build.digest), settings.kubernetes)
+        return unpack(
+            service, source.read(Location(build.digest, build.target)), settings.kubernetes
+        )
     except CrdtrackError as error:
         state, read_with = BuildState.PENDING, None
         if isinstance(error, NotFound):

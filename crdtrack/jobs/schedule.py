@@ -8,7 +8,7 @@ from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from crdtrack.config.schedules import cron_trigger
-from crdtrack.config.settings import StreamConfig
+from crdtrack.config.streams import StreamConfig
 from crdtrack.jobs.deliver import deliver
 from crdtrack.jobs.sync import follow_streams, mirror_bugs, sync
 from crdtrack.jobs.tally import Tally, log
@@ -39,8 +39,7 @@ def build_scheduler(service: Service) -> Any:
     def follow(settings: StreamConfig) -> Callable[[Tally], None]:
         def job(tally: Tally) -> None:
             follow_streams(service, [settings], tally)
-            if tally.scanned:
-                verify(service, tally)
+            verify(service, tally)  # Also without a new build, as a phase may have changed.
 
         return job
 

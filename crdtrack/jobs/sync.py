@@ -4,15 +4,19 @@ from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from heapq import merge
 
-from crdtrack.config.settings import StreamConfig
+from crdtrack.config.streams import StreamConfig
+from crdtrack.jobs.changelogs import read_changelogs
 from crdtrack.jobs.deliver import deliver
 from crdtrack.jobs.mirror import mirror
-from crdtrack.jobs.poll import open_repository, poll
+from crdtrack.jobs.poll import poll
 from crdtrack.jobs.rejudge import rejudge
 from crdtrack.jobs.scan import reading_settings, scan
+from crdtrack.jobs.sources import open_source
 from crdtrack.jobs.tally import Tally
 from crdtrack.jobs.verify import verify
+from crdtrack.model.builds import Build
 from crdtrack.service import Service
+from crdtrack.sources.base import BuildSource
 from crdtrack.store.builds import builds_to_scan
 
 
@@ -36,19 +40,25 @@ def mirror_bugs(service: Service, tally: Tally) -> None:
 
 def follow_streams(service: Service, streams: Iterable[StreamConfig], tally: Tally) -> None:
     """Poll all, then scan oldest first, so that a regression is announced where it began."""
-    with ExitStack() as repositories:
+    with ExitStack() as sources:
         work = []
         for settings in streams:
             with tally.isolating(f"stream {settings.name}"):
-                repository = repositories.enter_context(closing(open_repository(settings)))
-                stream = poll(service, settings, repository)
-                with service.database.read() as tx:
-                    builds = builds_to_scan(tx, stream, reading_settings(settings))
-                work.append([(settings, repository, build) for build in builds])
+                source = sources.enter_context(closing(open_source(service.config, settings)))
+                builds = find_work(service, settings, source)
+                work.append([(settings, source, build) for build in builds])
         with tally.isolating("judging the stored builds again"):
             rejudge(service)
         # A merge keeps each stream's own order, even where its times disagree with its versions.
-        for settings, repository, build in merge(*work, key=lambda item: item[2].built_at):
+        for settings, source, build in merge(*work, key=lambda item: item[2].built_at):
             with tally.isolating(f"build {build.name}"):
-                if scan(service, settings, repository, build):
+                if scan(service, settings, source, build):
                     tally.scanned.append(build.name)
+
+
+def find_work(service: Service, settings: StreamConfig, source: BuildSource) -> list[Build]:
+    """Poll, and return the builds that wait for a scan, oldest first."""
+    stream, offer = poll(service, settings, source)
+    read_changelogs(service, stream, source, offer)
+    with service.database.read() as tx:
+        return builds_to_scan(tx, stream, reading_settings(settings))

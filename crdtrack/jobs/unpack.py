@@ -1,21 +1,22 @@
-"""From an image's files to its CRDs, parsing only the files that were never seen before."""
+"""From a build's files to its CRDs, parsing only the files that were never seen before."""
 
 import hashlib
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from crdtrack.jobs.judge import JudgedCrds, judge_crds
 from crdtrack.model.errors import BadInput
-from crdtrack.model.history import Entry
+from crdtrack.model.history import Entry, Purpose
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.manifests import Manifests, ReleaseImage
+from crdtrack.model.manifests import ManifestFile, Manifests, OwnedCrd, ReleaseImage
+from crdtrack.model.results import Variant
 from crdtrack.rules import Rules
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.reader import may_hold_crd, read_crds
 from crdtrack.service import Service
 from crdtrack.store import contents as content_store
 from crdtrack.store.builds import Scan
-from crdtrack.store.contents import StoredCrd
+from crdtrack.store.contents import StoredCrd, content_hash
 from crdtrack.store.database import Transaction
 
 UNKNOWN_OPERATOR = "unknown"
@@ -38,44 +39,81 @@ class Unpacked:
         return Scan(self.image.version, self.image.digest, self.kubernetes, *ids, service.now())
 
 
+def identify(
+    manifests: Manifests, kubernetes: str | None
+) -> tuple[ReleaseImage, KubernetesVersion]:
+    """`kubernetes` is the version to assume if the build states none."""
+    if manifests.image is None:
+        raise BadInput("it is not one release image, bundle or cluster")
+    version = manifests.image.kubernetes or (kubernetes and KubernetesVersion.parse(kubernetes))
+    if not version:
+        raise BadInput("it states no Kubernetes version: set `kubernetes` on the stream")
+    return manifests.image, version
+
+
 def unpack(service: Service, manifests: Manifests, kubernetes: str | None) -> Unpacked:
-    """Raises BadInput if any CRD file is unreadable: half an image must not pass for the whole.
+    """Raises BadInput if any CRD file is unreadable: half a build must not pass for the whole."""
+    image, version = identify(manifests, kubernetes)
+    pairs = [file for each in manifests.installations for file in (each.installed, each.declared)]
+    files = _Files(service, [*manifests.files, *pairs])
 
-    `kubernetes` is the version to assume if the image states none.
-    """
-    image = manifests.image
-    if image is None:
-        raise BadInput("it is not a release image")
-    version = image.kubernetes or (KubernetesVersion.parse(kubernetes) if kubernetes else None)
-    if version is None:
-        raise BadInput("the image states no Kubernetes version: set `kubernetes` on the stream")
-    for file in manifests.files:
-        if file.problem:
-            raise BadInput(f"{file.path}: {file.problem}")
-
-    likely = [file for file in manifests.files if may_hold_crd(file.data)]
-    files = [(hashlib.sha256(file.data).hexdigest(), file) for file in likely]
-    with service.database.read() as tx:
-        known = content_store.known_files(tx, (key for key, _ in files))
-    parsed = {key: _parse(file.data, file.path) for key, file in files if key not in known}
-    new_files = {
-        key: tuple(StoredCrd(crd.name, crd.variant, content) for content, crd in crds.items())
-        for key, crds in parsed.items()
-    }
-    entries = [
-        Entry(
-            crd=crd.name,
-            variant=crd.variant,
-            operator=service.config.owner_of(crd.name) or file.operator or UNKNOWN_OPERATOR,
-            content=crd.content,
-            file=file.path,
-        )
-        for key, file in files
-        for crd in (known[key] if key in known else new_files[key])
+    shipped = [entry for file in manifests.files for entry in files.entries(file)]
+    installed = [
+        replace(entry, purpose=Purpose.INSTALLED, declared=declared.content)
+        for each in manifests.installations
+        for entry in files.entries(each.installed)
+        for declared in files.entries(each.declared)
     ]
-    new_crds = {content: crd for crds in parsed.values() for content, crd in crds.items()}
-    return Unpacked(image, version, entries, new_files, new_crds)
+    owned = [entry for each in manifests.owned for entry in _owned(each, shipped, files)]
+    entries = [
+        replace(
+            entry,
+            operator=service.config.operator_of(entry.crd) or entry.operator,
+            # The build's own version is left out, so that builds can share their inventory.
+            version=None if entry.version == image.version else entry.version,
+        )
+        for entry in (*shipped, *installed, *owned)
+    ]
+    return Unpacked(image, version, entries, files.new_files, files.new_crds)
 
 
-def _parse(data: bytes, path: str) -> dict[str, Crd]:
-    return {content_store.content_hash(c): c for c in read_crds(data, path) if not c.deleted}
+class _Files:
+    """The CRDs in some files, taken from the store where it has seen their bytes."""
+
+    def __init__(self, service: Service, files: Collection[ManifestFile]) -> None:
+        for file in files:
+            if file.problem:
+                raise BadInput(f"{file.path}: {file.problem}")
+        self._keys = {f: hashlib.sha256(f.data).hexdigest() for f in files if may_hold_crd(f.data)}
+        with service.database.read() as tx:
+            self._known = content_store.known_files(tx, self._keys.values())
+        self.new_files: dict[str, tuple[StoredCrd, ...]] = {}
+        self.new_crds: dict[str, Crd] = {}
+
+    def entries(self, file: ManifestFile) -> list[Entry]:
+        key = self._keys.get(file)
+        if key and key not in self._known:
+            crds = [crd for crd in read_crds(file.data, file.path) if not crd.deleted]
+            self._known[key] = self.new_files[key] = tuple(dict.fromkeys(map(self.add, crds)))
+        operator = file.operator or UNKNOWN_OPERATOR
+        return [
+            Entry(crd.name, crd.variant, operator, crd.content, file.path, file.version)
+            for crd in (self._known[key] if key else ())
+        ]
+
+    def add(self, crd: Crd) -> StoredCrd:
+        content = content_hash(crd)
+        self.new_crds[content] = crd
+        return StoredCrd(crd.name, crd.variant, content)
+
+
+def _owned(owned: OwnedCrd, shipped: Iterable[Entry], files: _Files) -> Iterator[Entry]:
+    """The CRD as the same bundle holds it, or a placeholder if it does not."""
+    in_bundle = (owned.name, owned.operator, owned.version)
+    held = [entry for entry in shipped if (entry.crd, entry.operator, entry.version) == in_bundle]
+    if not held:
+        absent = files.add(Crd.absent(owned.name, Variant()))
+        held = [
+            Entry(owned.name, Variant(), owned.operator, absent.content, owned.file, owned.version)
+        ]
+    return (replace(entry, purpose=Purpose.OWNED) for entry in held)

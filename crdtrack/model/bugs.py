@@ -13,6 +13,8 @@ class BugAccess(StrEnum):
     READABLE = "readable"
     MISSING = "missing"
     PRIVATE = "private"
+    UNREADABLE = "unreadable"
+    """The tracker answered for other bugs, but gave nothing usable for this one."""
 
 
 @dataclass(frozen=True)

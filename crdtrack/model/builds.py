@@ -48,6 +48,9 @@ class Stream:
     """Why the latest poll failed, if it did."""
     against: str | None = None
     """The target that was read as the stream's `against` build."""
+    of_clusters: bool = False
+    horizon: bytes = b""
+    """The position of the newest build that its first poll left out as too old."""
     against_id: int | None = None
     against_inventory: int | None = None
     judged_by: str | None = None
@@ -75,8 +78,10 @@ class Build:
     """Differs from `digest` when that names a list of architectures."""
     kubernetes: KubernetesVersion | None = None
     scanned_at: datetime | None = None
+    phase: Phase | None = None
     against: str | None = None
-    """Its stream's."""
+    """Its stream's, as is the next."""
+    declared: str | None = None
 
     def precedes(self, other: "Build") -> bool:
         if self.stream == other.stream:

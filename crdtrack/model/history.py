@@ -6,11 +6,12 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
-from crdtrack.model.builds import Build, Freshness, Stream
+from crdtrack.model.builds import Build, Freshness, Phase, Stream
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding, Judgement, Outcome, Variant
 
 COMPATIBILITY = "compatibility"
+FIDELITY = "fidelity"
 EXPECT = "expect:"
 """The start of the name of an expectation's check."""
 
@@ -40,6 +41,26 @@ class Basis(NamedTuple):
         return self.check, self.check_version, self.settings
 
 
+class Purpose(StrEnum):
+    """Why a build lists a CRD, which decides the checks that it gets."""
+
+    SHIPPED = "shipped"
+    MISSED = "missed"
+    """Only the stream's `against` build has it."""
+    OWNED = "owned"
+    """A ClusterServiceVersion says that its bundle has it."""
+    INSTALLED = "installed"
+    """It is in a cluster, and we know what was declared."""
+
+
+class Specimen(NamedTuple):
+    """All of an entry that a judgement depends on."""
+
+    content: str
+    purpose: str
+    declared: str
+
+
 @dataclass(frozen=True)
 class Entry:
     """One variant of a CRD as a build ships it."""
@@ -50,8 +71,15 @@ class Entry:
     content: str
     """The hash under which the CRD is stored."""
     file: str = field(compare=False)
-    absent: bool = False
-    """A placeholder for what only the stream's `against` build has."""
+    version: str | None = field(default=None, compare=False)
+    """The operator's, unless it is the build's."""
+    purpose: Purpose = Purpose.SHIPPED
+    declared: str = ""
+    """For an installed CRD, the content that it should equal."""
+
+    @property
+    def specimen(self) -> Specimen:
+        return Specimen(self.content, self.purpose, self.declared)
 
 
 @dataclass(frozen=True)
@@ -119,11 +147,17 @@ class StreamHistory:
     freshness: Freshness
     newest: Build | None
     """The newest build that was scanned."""
+    newest_eligible: Build | None
+    """The newest of those whose phase lets them verify a bug or be a candidate."""
+    phases: frozenset[Phase]
     runs: Mapping[Subject, tuple[Run, ...]]
     unscanned: tuple[Build, ...] = ()
     """Pending and unreadable builds. Pruned ones will never say anything, so are left out."""
     baseline_end: bytes = b""
     against: Sheet | None = None
+
+    def is_eligible(self, build: Build) -> bool:
+        return build.phase is None or build.phase in self.phases
 
 
 class FailureState(StrEnum):

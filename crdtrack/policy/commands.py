@@ -3,7 +3,7 @@
 import shlex
 
 from crdtrack.model.builds import Build
-from crdtrack.model.history import COMPATIBILITY, EXPECT, Subject
+from crdtrack.model.history import COMPATIBILITY, EXPECT, FIDELITY, Subject
 from crdtrack.model.releases import Release
 
 
@@ -12,6 +12,8 @@ def reproduce_command(build: Build, subject: Subject) -> str:
     command += _subject_options(subject)
     if subject.check == COMPATIBILITY and build.against:
         command += ["--against", build.against]
+    if subject.check == FIDELITY and build.declared:
+        command += ["--declared", build.declared]
     if not subject.check.startswith(EXPECT):
         return shlex.join(command)
     show = ["crdtrack", "expectation", "show", subject.check.removeprefix(EXPECT)]

@@ -1,11 +1,13 @@
 """The order of a stream's builds: the time or version in the name, else the creation time."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 _TIME = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d-\d{6}(?!\d)", re.ASCII)
 _VERSION = re.compile(r"(?<![\d.])(\d+)\.(\d+)(?:\.(\d+))?(?:-([0-9A-Za-z.-]+))?", re.ASCII)
 _ARCHITECTURE = re.compile(r"-(x86_64|amd64|aarch64|arm64|ppc64le|s390x|multi)$")
+_LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def time_in_name(name: str) -> datetime | None:
@@ -26,6 +28,21 @@ def position(name: str, built_at: datetime, revision: int = 0) -> bytes:
     version = None if time_in_name(name) else _VERSION.search(_ARCHITECTURE.sub("", name))
     key = f"v{_version_key(version)}" if version else f"t{built_at.astimezone(UTC):%Y%m%d%H%M%S}"
     return f"{key} {name} {revision:06}".encode()
+
+
+def place_by_name(name: str) -> bytes:
+    """The position, as far as the name alone tells it."""
+    return position(name, time_in_name(name) or _LONG_AGO)
+
+
+def horizon(names: Iterable[str], keep: int | None) -> bytes:
+    """The place of the newest name to leave out, so that `keep` remain."""
+    places = sorted(map(place_by_name, filter(names_its_place, names)), reverse=True)
+    return places[keep] if keep is not None and keep < len(places) else b""
+
+
+def is_beyond(name: str, oldest: bytes) -> bool:
+    return names_its_place(name) and place_by_name(name) <= oldest
 
 
 def _version_key(version: re.Match[str]) -> str:

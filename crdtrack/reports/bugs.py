@@ -11,6 +11,7 @@ from crdtrack.model.messages import MessageType
 from crdtrack.model.people import Actor
 from crdtrack.model.verifications import CitedBuild, LinkProof, Verification, VerificationState
 from crdtrack.policy.verification import Condition, decide
+from crdtrack.reports.changelogs import PullRequestView, pull_requests_of
 from crdtrack.reports.comments import verified_comment
 from crdtrack.reports.evidence import gather_case, target_release
 from crdtrack.reports.views import Page, View, one_more, paged
@@ -57,6 +58,7 @@ class BugView(BugSummary):
         default=None, description="Set when every condition is met."
     )
     verifications: tuple[VerificationView, ...] = ()
+    pull_requests: tuple[PullRequestView, ...] = ()
     note: str | None = Field(
         default=None, description="What else holds the bug up, or casts doubt on it."
     )
@@ -78,6 +80,7 @@ def show_bug(service: Service, reader: Actor, bug_id: int, problem: str | None =
         case = gather_case(service, tx, mirrored.bug)
         verifications = verifications_of(tx, [bug_id])
         unsettled = unsettled_write(tx, verifications)
+        pull_requests = pull_requests_of(tx, mirrored.bug, case.release)
     summary = _summary(service, reader, mirrored, case.links)
     if not reader.may_see(mirrored.bug):
         return BugView(**dict(summary))
@@ -97,6 +100,7 @@ def show_bug(service: Service, reader: Actor, bug_id: int, problem: str | None =
         conditions=conditions,
         planned_comment=verified_comment(verdict.proof) if verdict.proof else None,
         verifications=tuple(map(_verification, verifications)),
+        pull_requests=tuple(pull_requests),
         note=note,
     )
 

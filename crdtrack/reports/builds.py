@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from crdtrack.model.builds import Build, BuildState, Freshness, Stream, StreamKind
+from crdtrack.model.builds import Build, BuildState, Freshness, Phase, Stream, StreamKind
 from crdtrack.model.people import Actor
 from crdtrack.reports.evidence import freshness
 from crdtrack.reports.views import Page, View, one_more, paged
@@ -37,6 +37,7 @@ class BuildView(View):
     target: str
     built_at: datetime
     state: BuildState
+    phase: Phase | None
     baseline: bool
     problem: str | None
     version: str | None

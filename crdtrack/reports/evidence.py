@@ -5,9 +5,10 @@ from functools import reduce
 from operator import or_
 
 from crdtrack.model.bugs import Bug, Link
-from crdtrack.model.builds import Freshness, Stream
+from crdtrack.model.builds import Freshness, Phase, Stream
 from crdtrack.model.history import Run, StreamHistory, Subject
 from crdtrack.model.releases import Release, release_before
+from crdtrack.policy.history import up_to
 from crdtrack.policy.links import PresentPaths, runs_of, subject_of
 from crdtrack.policy.regressions import ReleaseHistory
 from crdtrack.policy.verification import Case
@@ -43,10 +44,17 @@ def stream_histories(
 ) -> list[StreamHistory]:
     common = common_rules(tx)
     return [
-        load_history(tx, stream, freshness(service, stream, common), subjects)
+        load_history(
+            tx, stream, freshness(service, stream, common), _phases(service, stream), subjects
+        )
         for stream in all_streams(tx).values()
         if stream.release in releases
     ]
+
+
+def _phases(service: Service, stream: Stream) -> frozenset[Phase]:
+    settings = service.config.stream(stream.name)
+    return settings.phases if settings else frozenset()
 
 
 def release_history(
@@ -76,13 +84,20 @@ def gather_case(service: Service, tx: Transaction, bug: Bug) -> Case:
     reported = set(service.config.releases_named(bug.product, bug.versions)) - {release}
     streams = stream_histories(service, tx, [release], subjects)
     rejected = [v.rejected for v in verifications_of(tx, [bug.id]) if v.rejected]
+    heads = (
+        (link, up_to(runs_of(link, stream), build))
+        for link in links
+        for stream in streams
+        for build in (stream.newest, stream.newest_eligible)
+        if build
+    )
     return Case(
         bug=bug,
         links=links,
         release=release,
         streams=streams,
         reported=stream_histories(service, tx, reported, subjects),
-        paths=present_paths(tx, ((link, runs_of(link, s)) for link in links for s in streams)),
+        paths=present_paths(tx, heads),
         rejected=reduce(or_, rejected) if rejected else None,
     )
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from pydantic import Field
+
 from crdtrack.model.errors import NotFound
 from crdtrack.model.history import (
     Change,
@@ -16,12 +18,15 @@ from crdtrack.model.results import Finding
 from crdtrack.policy.commands import reproduce_command
 from crdtrack.policy.links import subject_of
 from crdtrack.policy.wording import explain_regression
+from crdtrack.reports.changelogs import ChangesView, changes_in
 from crdtrack.reports.views import Page, View, one_more, paged
 from crdtrack.service import Service
 from crdtrack.store import failures as failure_store
 from crdtrack.store.bugs import links_to, load_bugs
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter
+
+COMMITS_IN_A_LIST = 20
 
 
 class CauseView(View):
@@ -39,6 +44,7 @@ class StreamFailureView(View):
     last_good: str | None
     fixed_in: str | None
     cause: CauseView | None
+    changes: ChangesView | None = Field(description="Between last good and first bad, if known.")
     reproduce: str
 
 
@@ -47,6 +53,7 @@ class FailureView(View):
     product: str
     release: str
     operator: str
+    component: str | None = Field(description="In Bugzilla, from `owners`.")
     crd: str
     check: str
     state: FailureState
@@ -82,20 +89,25 @@ def list_failures(
             state=state,
             regression=regression,
         )
-        found = _views(service, tx, failure_store.list_failures(tx, only, after, one_more(limit)))
+        stored = failure_store.list_failures(tx, only, after, one_more(limit))
+        found = _views(service, tx, stored, COMMITS_IN_A_LIST)
     failures, cursor = paged(found, limit, lambda failure: failure.id)
     return Failures(failures=list(failures), next=cursor)
 
 
 def show_failure(service: Service, reader: Actor, failure_id: int) -> FailureView:
     with service.database.read() as tx:
-        found = _views(service, tx, failure_store.list_failures(tx, FailureFilter(id=failure_id)))
+        found = _views(
+            service, tx, failure_store.list_failures(tx, FailureFilter(id=failure_id)), None
+        )
     if not found:
         raise NotFound(f"there is no failure {failure_id}")
     return found[0]
 
 
-def stream_failure_view(failure: Failure, stream: StreamFailure) -> StreamFailureView:
+def stream_failure_view(
+    failure: Failure, stream: StreamFailure, changes: ChangesView | None = None
+) -> StreamFailureView:
     bad = stream.first_bad
     return StreamFailureView(
         state=stream.state,
@@ -103,6 +115,7 @@ def stream_failure_view(failure: Failure, stream: StreamFailure) -> StreamFailur
         last_good=stream.last_good.name if stream.last_good else None,
         fixed_in=stream.fixed_in.name if stream.fixed_in else None,
         cause=_cause(stream.regression) if stream.regression else None,
+        changes=changes,
         reproduce=reproduce_command(bad, failure.subject),
     )
 
@@ -111,9 +124,19 @@ def _cause(regression: Regression) -> CauseView:
     return CauseView(**vars(regression), message=explain_regression(regression))
 
 
-def _views(service: Service, tx: Transaction, failures: Mapping[int, Failure]) -> list[FailureView]:
+def _views(
+    service: Service, tx: Transaction, failures: Mapping[int, Failure], most_commits: int | None
+) -> list[FailureView]:
     links = links_to(tx, {failure.subject.crd for failure in failures.values()})
     bugs = load_bugs(tx, {link.bug for link in links})
+    spans = {
+        (s.last_good, s.first_bad) for f in failures.values() for s in f.streams if s.last_good
+    }
+    changes = changes_in(tx, spans, most_commits)
+
+    def in_stream(failure: Failure, stream: StreamFailure) -> StreamFailureView:
+        known = changes.get((stream.last_good, stream.first_bad)) if stream.last_good else None
+        return stream_failure_view(failure, stream, known)
 
     def bugs_of(failure: Failure) -> list[int]:
         """A bug whose target is unset, or cannot be read, shows in every release."""
@@ -131,12 +154,13 @@ def _views(service: Service, tx: Transaction, failures: Mapping[int, Failure]) -
             product=failure.release.product,
             release=failure.release.line,
             operator=failure.operator,
+            component=service.config.component_of(failure.subject.crd),
             crd=failure.subject.crd,
             check=failure.subject.check,
             state=failure.state,
             regression=failure.is_regression,
             bugs=bugs_of(failure),
-            streams={s.stream: stream_failure_view(failure, s) for s in failure.streams},
+            streams={s.stream: in_stream(failure, s) for s in failure.streams},
             findings=failure.findings,
         )
         for failure_id, failure in failures.items()

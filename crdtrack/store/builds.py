@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Select, literal, select, tuple_, update
 
-from crdtrack.model.builds import Build, BuildState, Stream
+from crdtrack.model.builds import Build, BuildState, Phase, Stream
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.releases import Release
 from crdtrack.store.database import Transaction
@@ -22,6 +22,7 @@ class NewBuild:
     target: str
     position: bytes
     built_at: datetime
+    phase: Phase | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,10 @@ def record_no_scan(
     _update_unscanned(tx, build.id, state=state, problem=problem, read_with=read_with)
 
 
+def record_phase(tx: Transaction, build: Build, phase: Phase | None) -> None:
+    tx.execute(update(builds).where(builds.c.id == build.id).values(phase=phase))
+
+
 def builds_to_scan(tx: Transaction, stream: Stream, read_with: str) -> list[Build]:
     """Pending builds, and unreadable ones that have not been tried under these settings."""
     untried = (builds.c.state == BuildState.PENDING) | (builds.c.read_with != read_with)
@@ -111,6 +116,11 @@ def scanned_builds(tx: Transaction, stream: Stream) -> list[Build]:
 def newest_scanned(tx: Transaction, stream: Stream, before: Build | None = None) -> Build | None:
     query = _scanned(stream).order_by(builds.c.position.desc())
     return _first(tx, query.where(builds.c.position < before.position) if before else query)
+
+
+def newest_eligible(tx: Transaction, stream: Stream, phases: Collection[Phase]) -> Build | None:
+    eligible = builds.c.phase.is_(None) | builds.c.phase.in_(phases)
+    return _first(tx, _scanned(stream).where(eligible).order_by(builds.c.position.desc()))
 
 
 def next_scanned(tx: Transaction, stream: Stream, after: Build) -> Build | None:
@@ -157,7 +167,7 @@ def _update_unscanned(tx: Transaction, build_id: int, **values: Any) -> bool:
 
 
 def _select() -> Select[Any]:
-    query = select(builds, streams.c.name.label("stream"), streams.c.against)
+    query = select(builds, streams.c.name.label("stream"), *streams.c["against", "declared"])
     return query.outerjoin_from(builds, streams)
 
 
@@ -194,5 +204,7 @@ def _build(row: Row[Any]) -> Build:
         image_digest=row.image_digest,
         kubernetes=KubernetesVersion.parse(row.kubernetes) if row.kubernetes else None,
         scanned_at=row.scanned_at,
+        phase=Phase(row.phase) if row.phase else None,
         against=row.against,
+        declared=row.declared,
     )

@@ -8,13 +8,13 @@ from typing import Any
 
 from sqlalchemy import Row, Table, select
 
-from crdtrack.model.history import Basis, Entry
+from crdtrack.model.history import Basis, Entry, Purpose, Specimen
 from crdtrack.model.results import Finding, Judgement, Variant
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.reader import READER_VERSION
 from crdtrack.store import tables
 from crdtrack.store.database import Transaction
-from crdtrack.store.values import Codec, batches, hash_of, insert_row, insert_rows, matching
+from crdtrack.store.values import Codec, batches, hash_of, insert_row, insert_rows
 
 FINDINGS = Codec[tuple[Finding, ...]](tuple[Finding, ...])
 
@@ -77,28 +77,31 @@ def crd_names(tx: Transaction) -> set[str]:
     return set(tx.scalars(select(tables.contents.c.crd).distinct()))
 
 
-def already_judged(tx: Transaction, contents: Iterable[str]) -> set[tuple[str, Basis]]:
+def already_judged(tx: Transaction, contents: Iterable[str]) -> set[tuple[Specimen, Basis]]:
     c = tables.judgements.c
-    query = select(c.content, *c[Basis._fields])
+    query = select(*c[*Specimen._fields, *Basis._fields])
+    width = len(Specimen._fields)
     return {
-        (content, Basis(*basis))
+        (Specimen(*row[:width]), Basis(*row[width:]))
         for batch in batches(contents)
-        for content, *basis in tx.execute(query.where(c.content.in_(batch)))
+        for row in tx.execute(query.where(c.content.in_(batch)))
     }
 
 
-def save_judgements(tx: Transaction, judgements: Mapping[tuple[str, Basis], Judgement]) -> None:
-    known = already_judged(tx, {content for content, _ in judgements})
+def save_judgements(
+    tx: Transaction, judgements: Mapping[tuple[Specimen, Basis], Judgement]
+) -> None:
+    known = already_judged(tx, {specimen.content for specimen, _ in judgements})
     rows = (
         {
-            "content": content,
+            **specimen._asdict(),
             **basis._asdict(),
             "outcome": judgement.outcome,
             "complete": judgement.complete,
             "findings": FINDINGS.dump(judgement.findings),
         }
-        for (content, basis), judgement in judgements.items()
-        if (content, basis) not in known
+        for (specimen, basis), judgement in judgements.items()
+        if (specimen, basis) not in known
     )
     insert_rows(tx, tables.judgements, rows)
 
@@ -111,24 +114,34 @@ def save_inventory(tx: Transaction, entries: Collection[Entry]) -> int:
             "profiles": entry.variant.profiles,
             "operator": entry.operator,
             "file": entry.file,
-            "content": entry.content,
-            "absent": entry.absent,
+            "version": entry.version,
+            **entry.specimen._asdict(),
         }
-        for entry in sorted(entries, key=lambda entry: (entry.crd, entry.file, entry.content))
+        for entry in sorted(entries, key=lambda entry: (entry.crd, entry.file, entry.specimen))
     ]
     return _save_shared_set(tx, tables.inventories, tables.entries, "inventory_id", rows)
 
 
 def load_inventory(tx: Transaction, inventory_id: int) -> list[Entry]:
-    """What the build ships, without placeholders for what it lacks."""
-    shipped = matching(tables.entries, inventory_id=inventory_id, absent=False)
-    query = select(tables.entries).where(shipped).order_by(tables.entries.c.id)
+    """The build's own entries, without those that its stream's `against` build gave rise to."""
+    c = tables.entries.c
+    own = (c.inventory_id == inventory_id) & (c.purpose != Purpose.MISSED)
+    query = select(tables.entries).where(own).order_by(c.id)
     return [entry_of(row) for row in tx.execute(query)]
 
 
 def entry_of(row: Row[Any]) -> Entry:
     variant = Variant(tuple(row.feature_sets), tuple(row.profiles))
-    return Entry(row.crd, variant, row.operator, row.content, row.file, row.absent)
+    return Entry(
+        row.crd,
+        variant,
+        row.operator,
+        row.content,
+        row.file,
+        row.version,
+        Purpose(row.purpose),
+        row.declared,
+    )
 
 
 def save_ruleset(tx: Transaction, bases: Collection[Basis]) -> int:

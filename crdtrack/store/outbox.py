@@ -49,6 +49,13 @@ def undelivered(tx: Transaction, kind: MessageType, key: object) -> dict[int, st
     return {row.id: row.last_error for row in rows}
 
 
+def last_errors(tx: Transaction) -> dict[str, str]:
+    """For each destination with a message that has failed and still waits."""
+    failed = outbox.c.done_at.is_(None) & outbox.c.last_error.is_not(None)
+    query = select(outbox.c.destination, outbox.c.last_error).where(failed).order_by(outbox.c.id)
+    return {row.destination: row.last_error for row in tx.execute(query)}
+
+
 def claim(tx: Transaction, message_id: int, now: datetime) -> Message | None:
     """Take the lease, unless the message is done or someone else holds it."""
     claimed = (

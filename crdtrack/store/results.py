@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, and_, literal, or_, select, tuple_
+from sqlalchemy import ColumnElement, Row, Select, and_, func, literal, or_, select, true, tuple_
 
-from crdtrack.model.history import Basis, Result, Sheet, Subject
+from crdtrack.model.history import Basis, Result, Sheet, Specimen, Subject
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Judgement, Outcome
 from crdtrack.store.builds import older_than
@@ -16,12 +16,10 @@ from crdtrack.store.tables import bases, builds, entries, judgements, streams
 from crdtrack.store.values import batches, matching, release_columns
 
 _JUDGED = and_(
-    judgements.c.content == entries.c.content,
-    judgements.c.check == bases.c.check,
-    judgements.c.check_version == bases.c.check_version,
-    judgements.c.behaviour == bases.c.behaviour,
-    judgements.c.settings == bases.c.settings,
+    *(judgements.c[name] == entries.c[name] for name in Specimen._fields),
+    *(judgements.c[name] == bases.c[name] for name in Basis._fields),
 )
+_VERSION = func.coalesce(entries.c.version, builds.c.version)
 
 
 @dataclass(frozen=True)
@@ -119,11 +117,17 @@ def list_results(
 ) -> list[ListedResult]:
     """Newest build first, then by CRD."""
     query = (
-        select_results(builds.c.id, builds.c.name, builds.c.version, entries.c.id.label("entry_id"))
+        select_results(
+            builds.c.id,
+            builds.c.name,
+            _VERSION.label("operator_version"),
+            entries.c.id.label("entry_id"),
+        )
         .join(streams, streams.c.id == builds.c.stream_id)
         .where(
             matching(streams, name=only.stream, **release_columns(only.release)),
-            matching(builds, version=only.version, name=only.build),
+            matching(builds, name=only.build),
+            true() if only.version is None else _of_version(only.version),
             matching(entries, operator=only.operator, crd=only.crd),
             matching(judgements, check=only.check, outcome=only.outcome),
         )
@@ -133,10 +137,21 @@ def list_results(
     reader = ResultReader()
     return [
         ListedResult(
-            (row.id, row.entry_id, row.judgement_id), row.name, row.version, reader.read(row)
+            (row.id, row.entry_id, row.judgement_id),
+            row.name,
+            row.operator_version,
+            reader.read(row),
         )
         for row in tx.execute(query.where(_beyond(*after)) if after else query)
     ]
+
+
+def _of_version(version: str) -> ColumnElement[bool]:
+    # The first half adds nothing but a way to find the builds by index.
+    with_own = entries.alias()
+    inventories = select(with_own.c.inventory_id).where(with_own.c.version == version)
+    found = or_(builds.c.version == version, builds.c.inventory_id.in_(inventories))
+    return and_(found, literal(version) == _VERSION)
 
 
 def _beyond(build_id: int, entry_id: int, judgement_id: int) -> ColumnElement[bool]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from sqlalchemy import and_, delete, select
 
-from crdtrack.model.builds import Build, Freshness, Stream
+from crdtrack.model.builds import Build, Freshness, Phase, Stream
 from crdtrack.model.history import Result, Run, Sheet, StreamHistory, Subject
 from crdtrack.policy.history import RunStart, fold
 from crdtrack.store import builds as build_store
@@ -46,7 +46,11 @@ def subjects_of(tx: Transaction, stream: Stream) -> set[Subject]:
 
 
 def load_history(
-    tx: Transaction, stream: Stream, freshness: Freshness, subjects: Collection[Subject]
+    tx: Transaction,
+    stream: Stream,
+    freshness: Freshness,
+    phases: frozenset[Phase],
+    subjects: Collection[Subject],
 ) -> StreamHistory:
     newest = build_store.newest_scanned(tx, stream)
     crds = {subject.crd for subject in subjects}
@@ -54,6 +58,8 @@ def load_history(
         stream=stream,
         freshness=freshness,
         newest=newest,
+        newest_eligible=build_store.newest_eligible(tx, stream, phases),
+        phases=phases,
         runs=_load_runs(tx, stream, subjects, newest) if newest and subjects else {},
         unscanned=tuple(build_store.unscanned_builds(tx, stream)),
         baseline_end=build_store.baseline_end(tx, stream),

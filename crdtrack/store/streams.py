@@ -23,6 +23,8 @@ def all_streams(tx: Transaction) -> dict[str, Stream]:
             polled_at=row.polled_at,
             problem=row.problem,
             against=row.against,
+            of_clusters=row.of_clusters,
+            horizon=row.horizon or b"",
             against_id=row.against_id,
             against_inventory=row.inventory_id,
             judged_by=row.judged_by,
@@ -31,14 +33,27 @@ def all_streams(tx: Transaction) -> dict[str, Stream]:
     }
 
 
-def save_stream(tx: Transaction, name: str, release: Release, kind: StreamKind) -> None:
-    values = {"kind": kind, **release_columns(release)}
+def save_stream(
+    tx: Transaction,
+    name: str,
+    release: Release,
+    kind: StreamKind,
+    *,
+    of_clusters: bool,
+    declared: str | None,
+) -> None:
+    values = {
+        "kind": kind,
+        "of_clusters": of_clusters,
+        "declared": declared,
+        **release_columns(release),
+    }
     if not tx.execute(update(streams).where(streams.c.name == name).values(values)).rowcount:
         insert_row(tx, streams, name=name, **values)
 
 
-def record_poll(tx: Transaction, stream: Stream, at: datetime) -> None:
-    _update(tx, stream, polled_at=at, problem=None)
+def record_poll(tx: Transaction, stream: Stream, at: datetime, horizon: bytes) -> None:
+    _update(tx, stream, polled_at=at, horizon=horizon, problem=None)
 
 
 def record_failed_poll(tx: Transaction, stream: Stream, problem: str) -> None:

@@ -21,6 +21,8 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
+from crdtrack.model.history import Basis, Specimen
+
 
 class Instant(TypeDecorator[datetime]):
     """UTC in the database, aware in Python: SQLite would drop the zone."""
@@ -65,6 +67,9 @@ streams = Table(
     _required("product"),
     _required("release"),
     _required("kind"),
+    _required("of_clusters", Boolean),
+    Column("declared", Text),
+    Column("horizon", LargeBinary),
     Column("polled_at", Instant),
     Column("problem", Text),
     Column("against", Text),
@@ -103,7 +108,9 @@ entries = Table(
     _required("profiles", JSON),
     _required("operator"),
     _required("file"),
-    _required("absent", Boolean),
+    Column("version", Text, index=True),
+    _required("purpose"),
+    _required("declared"),
     _required("content", ForeignKey("contents.hash")),
     Index(None, "inventory_id", "crd"),
 )
@@ -126,6 +133,8 @@ judgements = Table(
     metadata,
     _id(),
     _required("content", ForeignKey("contents.hash")),
+    _required("purpose"),
+    _required("declared"),
     _required("check"),
     _required("check_version", Integer),
     _required("behaviour"),
@@ -133,9 +142,7 @@ judgements = Table(
     _required("outcome"),
     _required("complete", Boolean),
     _required("findings", JSON),
-    UniqueConstraint(
-        "content", "check", "check_version", "behaviour", "settings", name="uq_judgements_basis"
-    ),
+    UniqueConstraint(*Specimen._fields, *Basis._fields, name="uq_judgements_basis"),
 )
 
 builds = Table(
@@ -150,6 +157,7 @@ builds = Table(
     _required("built_at", Instant),
     _required("state"),
     _required("baseline", Boolean),
+    Column("phase", Text),
     Column("problem", Text),
     # For an unreadable build: the settings under which it was, so that new ones get a new try.
     Column("read_with", Text),
@@ -164,6 +172,25 @@ builds = Table(
     Index(None, "stream_id", "baseline", "position"),
     Index(None, "inventory_id"),
     Index(None, "built_at", "id"),
+)
+
+changelogs = Table(
+    "changelogs",
+    metadata,
+    Column("build_id", ForeignKey("builds.id"), primary_key=True),
+    _required("since_id", ForeignKey("builds.id")),
+    _required("commits", JSON),
+    _required("attempts", Integer),
+)
+
+# An index into the changelogs.
+landed_pulls = Table(
+    "landed_pulls",
+    metadata,
+    _id(),
+    _required("build_id", ForeignKey("builds.id"), index=True),
+    _required("pull_request", index=True),
+    Column("bug", BigInteger, index=True),
 )
 
 runs = Table(

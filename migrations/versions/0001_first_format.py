@@ -34,7 +34,7 @@ def upgrade() -> None:
         sa.Column("read_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_bugs"),
     )
-    op.create_index("ix_bugs_status", "bugs", ["status"], unique=False)
+    op.create_index("ix_bugs_status", "bugs", ["status"])
     op.create_table(
         "contents",
         sa.Column("hash", sa.Text(), nullable=False),
@@ -42,7 +42,7 @@ def upgrade() -> None:
         sa.Column("document", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("hash", name="pk_contents"),
     )
-    op.create_index("ix_contents_crd", "contents", ["crd"], unique=False)
+    op.create_index("ix_contents_crd", "contents", ["crd"])
     op.create_table(
         "expectations",
         sa.Column("name", sa.Text(), nullable=False),
@@ -94,7 +94,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("key", "destination", name="uq_outbox_key_destination"),
         sa.UniqueConstraint("uid", name="uq_outbox_uid"),
     )
-    op.create_index("ix_outbox_done_at", "outbox", ["done_at"], unique=False)
+    op.create_index("ix_outbox_done_at", "outbox", ["done_at"])
     op.create_table(
         "parsed_files",
         sa.Column("hash", sa.Text(), nullable=False),
@@ -116,6 +116,9 @@ def upgrade() -> None:
         sa.Column("product", sa.Text(), nullable=False),
         sa.Column("release", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("of_clusters", sa.Boolean(), nullable=False),
+        sa.Column("declared", sa.Text(), nullable=True),
+        sa.Column("horizon", sa.LargeBinary(), nullable=True),
         sa.Column("polled_at", sa.DateTime(), nullable=True),
         sa.Column("problem", sa.Text(), nullable=True),
         sa.Column("against", sa.Text(), nullable=True),
@@ -146,7 +149,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_advisory_bugs_bug_id"),
         sa.PrimaryKeyConstraint("advisory_id", "bug_id", name="pk_advisory_bugs"),
     )
-    op.create_index("ix_advisory_bugs_bug_id", "advisory_bugs", ["bug_id"], unique=False)
+    op.create_index("ix_advisory_bugs_bug_id", "advisory_bugs", ["bug_id"])
     op.create_table(
         "bases",
         sa.Column("ruleset_id", sa.Integer(), nullable=False),
@@ -168,6 +171,7 @@ def upgrade() -> None:
         sa.Column("built_at", sa.DateTime(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("baseline", sa.Boolean(), nullable=False),
+        sa.Column("phase", sa.Text(), nullable=True),
         sa.Column("problem", sa.Text(), nullable=True),
         sa.Column("read_with", sa.Text(), nullable=True),
         sa.Column("version", sa.Text(), nullable=True),
@@ -184,22 +188,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_builds"),
         sa.UniqueConstraint("stream_id", "position", name="uq_builds_stream_id_position"),
     )
-    op.create_index("ix_builds_built_at_id", "builds", ["built_at", "id"], unique=False)
-    op.create_index("ix_builds_inventory_id", "builds", ["inventory_id"], unique=False)
-    op.create_index("ix_builds_name", "builds", ["name"], unique=False)
+    op.create_index("ix_builds_built_at_id", "builds", ["built_at", "id"])
+    op.create_index("ix_builds_inventory_id", "builds", ["inventory_id"])
+    op.create_index("ix_builds_name", "builds", ["name"])
     op.create_index(
-        "ix_builds_stream_id_baseline_position",
-        "builds",
-        ["stream_id", "baseline", "position"],
-        unique=False,
+        "ix_builds_stream_id_baseline_position", "builds", ["stream_id", "baseline", "position"]
     )
     op.create_index(
-        "ix_builds_stream_id_state_position",
-        "builds",
-        ["stream_id", "state", "position"],
-        unique=False,
+        "ix_builds_stream_id_state_position", "builds", ["stream_id", "state", "position"]
     )
-    op.create_index("ix_builds_version", "builds", ["version"], unique=False)
+    op.create_index("ix_builds_version", "builds", ["version"])
     op.create_table(
         "entries",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -209,7 +207,9 @@ def upgrade() -> None:
         sa.Column("profiles", sa.JSON(), nullable=False),
         sa.Column("operator", sa.Text(), nullable=False),
         sa.Column("file", sa.Text(), nullable=False),
-        sa.Column("absent", sa.Boolean(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=True),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("declared", sa.Text(), nullable=False),
         sa.Column("content", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["content"], ["contents.hash"], name="fk_entries_content"),
         sa.ForeignKeyConstraint(
@@ -217,11 +217,14 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name="pk_entries"),
     )
-    op.create_index("ix_entries_inventory_id_crd", "entries", ["inventory_id", "crd"], unique=False)
+    op.create_index("ix_entries_inventory_id_crd", "entries", ["inventory_id", "crd"])
+    op.create_index("ix_entries_version", "entries", ["version"])
     op.create_table(
         "judgements",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("content", sa.Text(), nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("declared", sa.Text(), nullable=False),
         sa.Column("check", sa.Text(), nullable=False),
         sa.Column("check_version", sa.Integer(), nullable=False),
         sa.Column("behaviour", sa.Text(), nullable=False),
@@ -232,7 +235,14 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["content"], ["contents.hash"], name="fk_judgements_content"),
         sa.PrimaryKeyConstraint("id", name="pk_judgements"),
         sa.UniqueConstraint(
-            "content", "check", "check_version", "behaviour", "settings", name="uq_judgements_basis"
+            "content",
+            "purpose",
+            "declared",
+            "check",
+            "check_version",
+            "behaviour",
+            "settings",
+            name="uq_judgements_basis",
         ),
     )
     op.create_table(
@@ -244,7 +254,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_links_bug_id"),
         sa.PrimaryKeyConstraint("bug_id", "crd", "check", "path", name="pk_links"),
     )
-    op.create_index("ix_links_crd_check", "links", ["crd", "check"], unique=False)
+    op.create_index("ix_links_crd_check", "links", ["crd", "check"])
     op.create_table(
         "verifications",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -259,7 +269,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_verifications"),
         sa.UniqueConstraint("marker", name="uq_verifications_marker"),
     )
-    op.create_index("ix_verifications_bug_id", "verifications", ["bug_id"], unique=False)
+    op.create_index("ix_verifications_bug_id", "verifications", ["bug_id"])
     op.create_table(
         "waivers",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -272,7 +282,17 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["failure_id"], ["failures.id"], name="fk_waivers_failure_id"),
         sa.PrimaryKeyConstraint("id", name="pk_waivers"),
     )
-    op.create_index("ix_waivers_failure_id", "waivers", ["failure_id"], unique=False)
+    op.create_index("ix_waivers_failure_id", "waivers", ["failure_id"])
+    op.create_table(
+        "changelogs",
+        sa.Column("build_id", sa.Integer(), nullable=False),
+        sa.Column("since_id", sa.Integer(), nullable=False),
+        sa.Column("commits", sa.JSON(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["build_id"], ["builds.id"], name="fk_changelogs_build_id"),
+        sa.ForeignKeyConstraint(["since_id"], ["builds.id"], name="fk_changelogs_since_id"),
+        sa.PrimaryKeyConstraint("build_id", name="pk_changelogs"),
+    )
     op.create_table(
         "failure_streams",
         sa.Column("failure_id", sa.Integer(), nullable=False),
@@ -298,6 +318,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("failure_id", "stream_id", name="pk_failure_streams"),
     )
     op.create_table(
+        "landed_pulls",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("build_id", sa.Integer(), nullable=False),
+        sa.Column("pull_request", sa.Text(), nullable=False),
+        sa.Column("bug", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(["build_id"], ["builds.id"], name="fk_landed_pulls_build_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_landed_pulls"),
+    )
+    op.create_index("ix_landed_pulls_bug", "landed_pulls", ["bug"])
+    op.create_index("ix_landed_pulls_build_id", "landed_pulls", ["build_id"])
+    op.create_index("ix_landed_pulls_pull_request", "landed_pulls", ["pull_request"])
+    op.create_table(
         "runs",
         sa.Column("stream_id", sa.Integer(), nullable=False),
         sa.Column("crd", sa.Text(), nullable=False),
@@ -311,4 +343,4 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["stream_id"], ["streams.id"], name="fk_runs_stream_id"),
         sa.PrimaryKeyConstraint("stream_id", "crd", "check", "first_build_id", name="pk_runs"),
     )
-    op.create_index("ix_runs_first_build_id", "runs", ["first_build_id"], unique=False)
+    op.create_index("ix_runs_first_build_id", "runs", ["first_build_id"])

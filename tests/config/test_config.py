@@ -63,7 +63,7 @@ def test_the_defaults_write_nothing_and_show_nothing(load):
         (STREAM.replace("kind: nightly", "kind: weekly"), "streams[0].kind: must be 'nightly'"),
         (STREAM.replace("4.10", "four"), "streams[0].release: 'four' is not a release"),
         (STREAM.replace("    release: 4.10\n", ""), "streams[0].release: is required"),
-        (STREAM + "    layout: {path: x}\n", "exactly one of registry and layout"),
+        (STREAM + "    layout: {path: x}\n", "exactly one of registry, layout, controller"),
         (STREAM + "    schedule: hourly\n", "streams[0].schedule: needs five fields"),
         (STREAM + "    schedule: 61 * * * *\n", "streams[0].schedule"),
         (STREAM + "    kind: ci\n", ":6: the key 'kind' is given twice"),

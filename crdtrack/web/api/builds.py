@@ -1,11 +1,18 @@
-from flask import Response
+from flask import Response, request
 from pydantic import Field
 
+from crdtrack.actions import builds as actions
 from crdtrack.model.builds import BuildState
 from crdtrack.model.results import Outcome
 from crdtrack.reports import builds, results
 from crdtrack.web.access import caller, service
 from crdtrack.web.api.common import Input, PageQuery, ReleaseName, Text, guarded, reply
+
+LARGEST_DUMP_BYTES = 64 * 1024 * 1024
+_ANY_BYTES = {
+    "required": True,
+    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+}
 
 routes = guarded("builds", "Streams, their builds, and what the checks found in them.")
 
@@ -32,10 +39,46 @@ class ResultQuery(Input):
     )
 
 
+class StreamPath(Input):
+    stream: Text
+
+
+class BuildToScan(Input):
+    build: Text = Field(description="Its name in the stream, such as its tag.")
+
+
+class DumpQuery(Input):
+    name: Text = Field(default="dump", description="The file's name, for messages and evidence.")
+
+
 @routes.get("/streams", responses={200: builds.Streams})
 def list_streams() -> Response:
     """List streams, with how their polls went"""
     return reply(builds.list_streams(service(), caller()))
+
+
+@routes.post("/streams/<stream>/scans", responses={200: builds.BuildView})
+def scan_build(path: StreamPath, body: BuildToScan) -> Response:
+    """Scan a build now
+
+    Polls the stream, and answers once the build is scanned. Needs the qe role.
+    """
+    return reply(actions.scan_now(service(), caller(), path.stream, body.build))
+
+
+@routes.post(
+    "/streams/<stream>/dumps",
+    responses={201: builds.Builds},
+    openapi_extensions={"requestBody": _ANY_BYTES},
+)
+def upload_dump(path: StreamPath, query: DumpQuery) -> Response:
+    """Add a cluster's dump as a build
+
+    The body is `oc get -o yaml` output, or an archive of a must-gather. Needs the qe role.
+    """
+    request.max_content_length = LARGEST_DUMP_BYTES
+    data = request.get_data(cache=False)
+    return reply(actions.upload_dump(service(), caller(), path.stream, data, query.name), 201)
 
 
 @routes.get("/builds", responses={200: builds.Builds})

@@ -1,0 +1,140 @@
+"""Trying everything that the config names. It scans, writes and sends nothing."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from datetime import UTC, datetime
+from enum import StrEnum
+from functools import partial
+from urllib.parse import urlsplit
+
+from crdtrack.config.schedules import longest_gap
+from crdtrack.config.settings import Config, WebhookConfig
+from crdtrack.config.streams import StreamConfig
+from crdtrack.jobs.sources import access_for, declared_for, open_source
+from crdtrack.jobs.unpack import identify
+from crdtrack.model.errors import BadInput, CrdtrackError
+from crdtrack.model.text import count
+from crdtrack.policy.ordering import place_by_name
+from crdtrack.reports.views import View
+from crdtrack.service import Service, open_tracker
+from crdtrack.sources.targets import read_target
+from crdtrack.store import outbox
+from crdtrack.store.migrate import FORMAT
+
+
+class Health(StrEnum):
+    OK = "ok"
+    NOTE = "note"
+    MEND = "mend"
+
+
+class Diagnosis(View):
+    subject: str
+    health: Health
+    message: str
+
+
+class Examination(View):
+    healthy: bool
+    diagnoses: list[Diagnosis]
+
+
+Findings = Iterator[tuple[Health, str]]
+
+
+def examine(config: Config) -> Examination:
+    trials: dict[str, Callable[[], Findings]] = {
+        "config": partial(_config, config),
+        "database": partial(_database, config),
+        **{f"stream {each.name}": partial(_stream, config, each) for each in config.streams},
+        "bugzilla": partial(_bugzilla, config),
+        **{f"webhook {each.destination}": partial(_webhook, each) for each in config.webhooks},
+    }
+    diagnoses = [
+        Diagnosis(subject=subject, health=health, message=message)
+        for subject, trial in trials.items()
+        for health, message in _to_the_first_error(trial())
+    ]
+    return Examination(
+        healthy=all(d.health is not Health.MEND for d in diagnoses), diagnoses=diagnoses
+    )
+
+
+def _to_the_first_error(findings: Findings) -> Findings:
+    try:
+        yield from findings
+    except CrdtrackError as error:
+        yield Health.MEND, str(error)
+
+
+def _config(config: Config) -> Findings:
+    if config.streams:
+        yield (
+            Health.OK,
+            f"{count(len(config.streams), 'stream')} of {count(len(config.releases), 'release')}",
+        )
+    else:
+        yield Health.MEND, "there are no streams, so nothing is checked; add one under `streams`"
+
+
+def _database(config: Config) -> Findings:
+    with closing(Service.open(config)) as service, service.database.write() as tx:
+        stuck = outbox.last_errors(tx)
+    yield Health.OK, f"{service.database.name} is writable, and in format {FORMAT}"
+    for destination, error in stuck.items():
+        yield Health.MEND, f"messages for {destination} are waiting: {error}"
+
+
+def _stream(config: Config, settings: StreamConfig) -> Findings:
+    limit = settings.stale_after or config.stale_after
+    if (gap := longest_gap(settings.schedule, datetime.now(UTC))) is None or gap >= limit:
+        yield Health.MEND, "it goes stale between polls; poll more often, or raise `stale_after`"
+    if settings.against:
+        identify(read_target(settings.against, access_for(config, settings)), settings.kubernetes)
+        yield Health.OK, "its `against` build can be read"
+    if declared := declared_for(config, settings):
+        yield Health.OK, f"`declared` holds {count(len(declared().files), 'file')}"
+    if settings.uploads:
+        yield Health.OK, "it takes uploads"
+        return
+    with closing(open_source(config, settings)) as source:
+        offered = [listing.name for listing in source.listings()]
+        names = sorted(filter(settings.takes, offered), key=place_by_name)
+        if not names:
+            others = f", only others such as {offered[0]}" if offered else ""
+            yield Health.NOTE, f"it answers, but has no build for this stream{others}"
+            return
+        try:
+            _, kubernetes = identify(source.read(source.locate(names[-1])), settings.kubernetes)
+        except BadInput as error:
+            raise BadInput(f"{names[-1]}: {error}") from error
+    yield Health.OK, f"{count(len(names), 'build')}; read {names[-1]}, for Kubernetes {kubernetes}"
+
+
+def _bugzilla(config: Config) -> Findings:
+    settings = config.bugzilla
+    if settings is None:
+        yield Health.NOTE, "it is not in the config, so no bug can be linked"
+        return
+    names = config.bugzilla_products
+    for product in sorted({release.product for release in config.releases} - names.keys()):
+        yield Health.MEND, f"no bug of {product} can be verified; name it in `bugzilla.products`"
+    if settings.api_key() is None:
+        health = Health.MEND if settings.write else Health.NOTE
+        yield health, "there is no API key, so only public bugs can be read, and none written"
+    with open_tracker(config) as tracker:
+        for name in sorted(set(names.values())):
+            if tracker.sample_bug(name):
+                yield Health.OK, f"it has bugs of {name}, with the field {settings.release_field}"
+            else:
+                yield Health.NOTE, f"it answers, but shows no bug of {name}; check the spelling"
+    if not settings.write:
+        yield Health.NOTE, "writing is off; set `bugzilla.write: true` when the plans look right"
+
+
+def _webhook(webhook: WebhookConfig) -> Findings:
+    webhook.signing_key()
+    yield Health.OK, "its secret is well formed; no message was sent"
+    address = urlsplit(webhook.url)
+    if address.scheme == "http" and address.hostname not in ("127.0.0.1", "localhost", "::1"):
+        yield Health.NOTE, "its messages are signed but not encrypted; use https"

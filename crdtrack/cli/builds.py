@@ -1,0 +1,68 @@
+"""`crdtrack build`."""
+
+from typing import BinaryIO
+
+import click
+
+from crdtrack.actions import builds as actions
+from crdtrack.cli.context import local_user, open_service, show
+from crdtrack.cli.options import config_option, format_option
+from crdtrack.cli.output import say
+from crdtrack.cli.progress import show_progress
+from crdtrack.model.text import one_line
+from crdtrack.reports.builds import Builds, BuildView, list_builds
+
+
+@click.group()
+@config_option
+def build() -> None:
+    """List builds, and get one scanned without waiting for a poll."""
+
+
+@build.command("list")
+@config_option
+@click.option("--release", metavar="X.Y")
+@click.option("--stream", metavar="NAME")
+@click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
+@format_option
+def list_newest(release: str | None, stream: str | None, limit: int, output: str) -> None:
+    """List the newest builds."""
+    found = list_builds(open_service(), local_user(), release=release, stream=stream, limit=limit)
+    show(found, output, _say_builds)
+
+
+@build.command()
+@config_option
+@click.argument("stream")
+@click.argument("name", metavar="BUILD")
+@format_option
+def scan(stream: str, name: str, output: str) -> None:
+    """Poll a stream now, and exit 0 once this build of it is scanned."""
+    with show_progress():
+        view = actions.scan_now(open_service(), local_user(), stream, name)
+    show(view, output, _say_build)
+
+
+@build.command()
+@config_option
+@click.argument("stream")
+@click.argument("dump", type=click.File("rb"))
+@format_option
+def upload(stream: str, dump: BinaryIO, output: str) -> None:
+    """Add a cluster's dump as a build: `oc get -o yaml` output, or an archive of a must-gather."""
+    name = getattr(dump, "name", "-")
+    builds = actions.upload_dump(open_service(), local_user(), stream, dump.read(), name)
+    show(builds, output, _say_builds)
+
+
+def _say_builds(found: Builds) -> None:
+    for each in found.builds:
+        _say_build(each)
+    if not found.builds:
+        say("There are no builds. Find some with: crdtrack sync")
+
+
+def _say_build(view: BuildView) -> None:
+    kubernetes = view.kubernetes and f"Kubernetes {view.kubernetes}"
+    facts = [view.stream, view.phase, kubernetes, view.baseline and "baseline", view.problem]
+    say(f"{view.state:<10}  {one_line(view.name)}  ({', '.join(map(str, filter(None, facts)))})")
