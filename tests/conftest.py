@@ -22,7 +22,12 @@ def _sealed_environment(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith("CRDTRACK_") or name in ("REGISTRY_AUTH_FILE", "KUBECONFIG"):
                 patch.delenv(name)
-        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        home = tmp_path_factory.mktemp("home")
+        patch.setenv("HOME", str(home))
+        patch.delenv("XDG_CONFIG_HOME", raising=False)
+        patch.delenv("DOCKER_CONFIG", raising=False)
+        # Unset, it would stand for /run/containers, where root's podman keeps its logins.
+        patch.setenv("XDG_RUNTIME_DIR", str(tmp_path_factory.mktemp("run")))
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         yield
 

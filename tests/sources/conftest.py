@@ -1,8 +1,5 @@
-import base64
-import json
-import shutil
-import subprocess
 from contextlib import closing
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +8,7 @@ from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.registry import transport
 from crdtrack.sources.repository import open_registry
 from tests.sources.samples import OPERATOR, RELEASE, SYSTEM, add_image
+from tests.support.logins import write_certificate, write_pull_secret
 from tests.support.registry import FakeRegistry
 
 
@@ -48,24 +46,9 @@ def repository(registry):
 
 @pytest.fixture
 def pull_secret(tmp_path):
-    def write(logins):
-        auths = {key: {"auth": base64.b64encode(v.encode()).decode()} for key, v in logins.items()}
-        path = tmp_path / "pull-secret.json"
-        path.write_text(json.dumps({"auths": auths}))
-        return path
-
-    return write
+    return partial(write_pull_secret, tmp_path / "pull-secret.json")
 
 
 @pytest.fixture(scope="session")
 def certificate(tmp_path_factory):
-    """A self-signed certificate for 127.0.0.1, and its key."""
-    if not shutil.which("openssl"):
-        pytest.skip("openssl is not installed")
-    folder = tmp_path_factory.mktemp("tls")
-    command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 "
-        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -out cert.pem -keyout key.pem"
-    )
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    return folder / "cert.pem", folder / "key.pem"
+    return write_certificate(tmp_path_factory.mktemp("tls"))

@@ -14,26 +14,17 @@ from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.repository import open_layout, open_registry
 from crdtrack.sources.targets import read_target
 from tests.sources.samples import WHOLE, contents
-from tests.support.docker_registry import DockerRegistry, unpack_payloads
+from tests.support.docker_registry import (
+    BCRYPT_LOGIN,
+    CRD_FILES_AND_KUBERNETES,
+    DockerRegistry,
+    unpack_payloads,
+)
 
 pytestmark = pytest.mark.server
 
 MULTI = "4.20.0-0.nightly-multi-2026-07-20-061500"
 CI = "4.3.0-0.ci-2019-11-15-040751"
-CRD_FILES_AND_KUBERNETES = {
-    "4.1.0-0.nightly-2019-05-18-050636": (6, "1.13.4"),
-    "4.2.0-0.nightly-2019-10-01-210901": (7, "1.14.6"),
-    "4.3.0-0.nightly-2019-10-18-051534": (7, "1.16.0-beta.2"),
-    "4.3.0-0.nightly-2019-11-02-092336": (7, "1.16.2"),
-    "4.3.0-0.nightly-2019-11-13-233341": (7, "1.16.2"),
-    CI: (7, "1.16.2"),
-    "4.3.0-0.nightly-2019-11-19-122017": (7, "1.16.2"),
-    "4.18.0-0.nightly-2026-07-20-031500": (105, "1.31.0"),
-    "4.19.0-0.nightly-2026-07-20-041500": (109, "1.32.0"),
-    "4.20.0-0.nightly-2026-07-20-051500": (108, "1.33.0"),
-    MULTI: (108, "1.33.0"),
-}
-BCRYPT_LOGIN = ("qe", "s3cret-word", "$2b$04$E35cjtHYteEvnBNMe4DHWuHMbm9Dg6dPY9JES92Tcs.RY2hDMobfO")
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,12 @@
 """Registries that are slow, broken, busy or odd."""
 
 import socket
+from dataclasses import replace
 from itertools import count
+from threading import Event
 
 import pytest
+import zstandard
 
 from crdtrack.demo.images import tag_image
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
@@ -11,7 +14,18 @@ from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.registry import transport
 from crdtrack.sources.repository import open_registry
-from tests.sources.samples import OPERATOR, RELEASE, WHOLE, add_image, add_layer, contents
+from crdtrack.sources.targets import read_target
+from tests.sources.samples import (
+    DOCKER_IMAGE,
+    OPERATOR,
+    RELEASE,
+    WHOLE,
+    add_image,
+    add_layer,
+    add_list,
+    contents,
+    tar,
+)
 from tests.support.registry import FakeRegistry, Reply
 
 
@@ -142,6 +156,42 @@ def test_waiting_is_bounded(registry, repository, retry_after, tries):
     assert len(registry.requests) == tries
 
 
+def test_a_registry_that_asks_for_a_long_pause_gets_it(registry, repository, digest, monkeypatch):
+    registry.fail_next(429, retry_after="60")
+    with pytest.raises(Unreachable, match="429 Too Many Requests"):
+        repository.tags()
+    with pytest.raises(Unreachable, match="has asked not to be called yet"):
+        repository.read(digest)
+    assert len(registry.requests) == 1
+
+    later = transport.time.monotonic() + 61
+    monkeypatch.setattr(transport.time, "monotonic", lambda: later)
+    assert contents(repository.read(digest)) == WHOLE
+
+
+@pytest.mark.parametrize("architecture", ["arm64", "aarch64", "linux/arm64"])
+def test_a_manifest_list_is_read_for_the_architecture_asked_for(layout, registry, architecture):
+    images = {
+        f"linux/{name}": add_image(layout, OPERATOR, RELEASE, config={"for": name}, tag=name)
+        for name in ("amd64", "arm64")
+    }
+    listed = add_list(layout, images)
+    target = f"{registry.repository}:4.20.0"
+
+    image = read_target(target, RegistryAccess(architecture=architecture)).image
+
+    assert (image.digest, image.list_digest) == (images["linux/arm64"]["digest"], listed["digest"])
+    with pytest.raises(BadInput, match="no linux/s390x image, only amd64, arm64"):
+        read_target(target, RegistryAccess(architecture="s390x"))
+
+
+def test_zstd_and_whiteouts_come_through_a_registry(layout, repository):
+    patch = zstandard.compress(tar({"release-manifests/.wh.a.yaml": b""}))
+    image = add_image(layout, OPERATOR, RELEASE, patch, media_type=DOCKER_IMAGE)
+    remaining = contents(repository.read(image["digest"]))
+    assert remaining.keys() == WHOLE.keys() - {"release-manifests/a.yaml"}
+
+
 @pytest.fixture
 def mute_socket():
     with socket.socket() as mute:
@@ -162,6 +212,15 @@ def test_a_server_that_never_answers_times_out(mute_socket, monkeypatch):
     mute.listen()
     with pytest.raises(Unreachable, match="did not answer in time"):
         repository.tags()
+
+
+def test_a_download_that_stalls_is_given_up(registry, repository, digest, monkeypatch):
+    monkeypatch.setattr(transport, "READ_SECONDS", 0.5)
+    resume = Event()
+    registry.intercept = lambda request: replace(registry.serve(request), stall=resume)
+    with pytest.raises(Unreachable, match=r"the download from \S+ stalled"):
+        repository.read(digest)
+    resume.set()
 
 
 def test_a_download_that_drags_on_is_given_up(repository, digest, monkeypatch):

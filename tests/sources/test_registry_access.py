@@ -148,6 +148,35 @@ def test_a_private_authority_is_trusted_only_when_named(layout, certificate, tmp
             pull(registry, ca_file=tmp_path / "missing.pem")
 
 
+def test_the_systems_authorities_are_trusted(layout, certificate, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate[0]))
+    with FakeRegistry(layout, certificate) as registry:
+        assert pull(registry) == WHOLE
+
+
+def test_a_token_service_cannot_pass_the_password_on(layout, registry, pull_secret):
+    registry.login = ("bearer", LOGIN)
+    with FakeRegistry(layout) as other:
+        other.login = ("bearer", LOGIN)
+        onward = Reply(302, headers={"Location": f"{other.url}/token"})
+        registry.intercept = lambda request: onward if request.path.startswith("/token") else None
+        with pytest.raises(Unreachable):
+            pull(registry, auth_file=pull_secret({registry.host: LOGIN}))
+    assert (len(other.requests), authorizations(other)) == (1, set())
+
+
+def test_a_token_that_expires_amid_a_pull_is_renewed(registry, pull_secret):
+    registry.login = ("bearer", LOGIN)
+
+    def expire_before_the_last_layer(request):
+        if "/blobs/" in request.path and len(registry.blobs_fetched) == 3:
+            registry.expire_tokens()
+
+    registry.intercept = expire_before_the_last_layer
+    assert pull(registry, auth_file=pull_secret({registry.host: LOGIN})) == WHOLE
+    assert {"Bearer token-0", "Bearer token-1"} < authorizations(registry)
+
+
 @pytest.fixture
 def proxy(registry, monkeypatch):
     """Stands in for every other host, so that no name is looked up."""
@@ -163,6 +192,22 @@ def test_another_host_gets_plain_http_only_when_allowed(proxy):
     assert [request.method for request in proxy.requests] == ["CONNECT"]
     access = RegistryAccess(plain_http=True)
     assert contents(read_target("registry.invalid/ocp/release:4.20.0", access)) == WHOLE
+
+
+def test_tls_and_a_login_go_through_a_proxy_that_sees_only_its_own_password(
+    layout, proxy, certificate, pull_secret, monkeypatch
+):
+    monkeypatch.setenv("https_proxy", f"http://gate:keeper@{proxy.host}")
+    access = RegistryAccess(pull_secret({"registry.invalid": LOGIN}), certificate[0])
+    with FakeRegistry(layout, certificate) as registry:
+        registry.login = ("basic", LOGIN)
+        proxy.intercept = lambda _: Reply(tunnel=registry.port)
+        assert contents(read_target("registry.invalid/ocp/release:4.20.0", access)) == WHOLE
+
+    assert {(r.method, r.path, r.headers["Proxy-Authorization"]) for r in proxy.requests} == {
+        ("CONNECT", "registry.invalid:443", f"Basic {base64.b64encode(b'gate:keeper').decode()}")
+    }
+    assert not any("Proxy-Authorization" in request.headers for request in registry.requests)
 
 
 def test_loopback_bypasses_the_proxy(layout, proxy):

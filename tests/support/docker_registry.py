@@ -7,14 +7,32 @@ import subprocess
 import tarfile
 import time
 import uuid
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
 import requests
 
 from crdtrack.sources.oci import MANIFEST_TYPES, TAG_ANNOTATION
+from tests.support.registry import PATH, LoopbackServer, Reply
 
-PATH = "ocp/release"
+BCRYPT_LOGIN = ("qe", "s3cret-word", "$2b$04$E35cjtHYteEvnBNMe4DHWuHMbm9Dg6dPY9JES92Tcs.RY2hDMobfO")
+CRD_FILES_AND_KUBERNETES = {
+    "4.1.0-0.nightly-2019-05-18-050636": (6, "1.13.4"),
+    "4.2.0-0.nightly-2019-10-01-210901": (7, "1.14.6"),
+    "4.3.0-0.nightly-2019-10-18-051534": (7, "1.16.0-beta.2"),
+    "4.3.0-0.nightly-2019-11-02-092336": (7, "1.16.2"),
+    "4.3.0-0.nightly-2019-11-13-233341": (7, "1.16.2"),
+    "4.3.0-0.ci-2019-11-15-040751": (7, "1.16.2"),
+    "4.3.0-0.nightly-2019-11-19-122017": (7, "1.16.2"),
+    "4.18.0-0.nightly-2026-07-20-031500": (105, "1.31.0"),
+    "4.19.0-0.nightly-2026-07-20-041500": (109, "1.32.0"),
+    "4.20.0-0.nightly-2026-07-20-051500": (108, "1.33.0"),
+    "4.20.0-0.nightly-multi-2026-07-20-061500": (108, "1.33.0"),
+}
+"""Of each real image, as the test data's README states them."""
+
 _PATIENCE_SECONDS = 30
 _REPLY = re.compile(r'"(GET|HEAD) (\S+) HTTP/[\d.]+" \d+ (\d+)')
 
@@ -43,10 +61,17 @@ class DockerRegistry:
         self._session.verify = str(certificate[0]) if certificate else True
 
     def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        """After `stop`, it comes back with its images, on another port."""
         program = shutil.which("docker-registry")
         if not program:
             pytest.skip("docker-registry is not installed: apt-get install docker-registry")
-        self._folder.mkdir(parents=True)
+        self._folder.mkdir(parents=True, exist_ok=True)
         config = self._folder / "config.yml"
         config.write_text(json.dumps(self._config()))
         with self._log.open("wb") as log:
@@ -61,9 +86,6 @@ class DockerRegistry:
         self.repository = f"{self.host}/{PATH}"
         self._url = f"{'https' if self._certificate else 'http'}://{self.host}/v2/{PATH}"
         return self
-
-    def __exit__(self, *_):
-        self.stop()
 
     def stop(self):
         self._session.close()
@@ -82,6 +104,11 @@ class DockerRegistry:
         accept = {"Accept": ", ".join(MANIFEST_TYPES)}
         head = self._call("HEAD", f"{self._url}/manifests/{tag}", headers=accept)
         self._call("DELETE", f"{self._url}/manifests/{head.headers['Docker-Content-Digest']}")
+
+    def stored(self, digest):
+        """The file in which it keeps a blob."""
+        algorithm, _, name = digest.partition(":")
+        return self._folder / f"data/docker/registry/v2/blobs/{algorithm}/{name[:2]}/{name}/data"
 
     def downloads(self):
         """The path and size of each GET since the last call, from the registry's own log."""
@@ -142,6 +169,23 @@ class DockerRegistry:
         response = self._session.request(method, url, timeout=_PATIENCE_SECONDS, **arguments)
         assert response.ok, f"{method} {url}: {response.status_code} {response.text}"
         return response
+
+
+class Gateway(LoopbackServer):
+    """A steady address in front of a DockerRegistry. It hangs up when the registry does."""
+
+    def __init__(self, registry):
+        super().__init__()
+        self._registry = registry
+
+    def serve(self, request):
+        with closing(HTTPConnection(self._registry.host, timeout=_PATIENCE_SECONDS)) as upstream:
+            try:
+                upstream.request(request.method, request.path, headers=request.headers)
+                reply = upstream.getresponse()
+                return Reply(reply.status, reply.read(), dict(reply.getheaders()))
+            except OSError:
+                return None
 
 
 def _blob_path(layout, digest):

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import select
 import socket
 import ssl
 import threading
@@ -28,6 +29,10 @@ class Reply:
     body: bytes = b""
     headers: dict = field(default_factory=dict)
     cut: bool = False
+    stall: threading.Event | None = None
+    """The second half of the body waits for it."""
+    tunnel: int | None = None
+    """The loopback port that the connection is joined to, as a proxy does after CONNECT."""
 
 
 class LoopbackServer:
@@ -42,7 +47,8 @@ class LoopbackServer:
 
     def __enter__(self):
         self._server = _Server(self, self._certificate)
-        self.host = f"127.0.0.1:{self._server.server_port}"
+        self.port = self._server.server_port
+        self.host = f"127.0.0.1:{self.port}"
         self.url = f"{'https' if self._certificate else 'http'}://{self.host}"
         threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
         return self
@@ -234,8 +240,28 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():
             self.send_header(name, value)
         self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(reply.body[: len(reply.body) // 2] if reply.cut else reply.body)
+        if reply.tunnel:
+            self._join(reply.tunnel)
+        elif self.command != "HEAD":
+            self._send_body(reply)
+
+    def _send_body(self, reply):
+        half = len(reply.body) // 2
+        self.wfile.write(reply.body[:half])
+        if reply.stall:
+            reply.stall.wait(60)
+        if not reply.cut:
+            self.wfile.write(reply.body[half:])
+
+    def _join(self, port):
+        self.close_connection = True
+        with socket.create_connection(("127.0.0.1", port)) as server:
+            other_end = {server: self.connection, self.connection: server}
+            while True:
+                ready = select.select(list(other_end), [], [])[0][0]
+                if not (data := ready.recv(65536)):
+                    return
+                other_end[ready].sendall(data)
 
     do_GET = do_HEAD = do_CONNECT = respond  # noqa: N815
 

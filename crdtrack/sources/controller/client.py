@@ -56,6 +56,8 @@ class Controller:
         reply = self._get(f"changelog?{query}", CHANGELOG_SECONDS)
         if reply.code in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND):
             return None  # It no longer lists one of the two.
+        if reply.code == HTTPStatus.INTERNAL_SERVER_ERROR:
+            return None  # It fails on this pair, as when a commit is gone. Others may work.
         if reply.code != HTTPStatus.OK:
             raise Unreachable(reply.complaint)
         return None if reply.data is None else replies.changelog(reply.data, old, new)

@@ -27,11 +27,11 @@ _LINK = re.compile(r"https?://[\w.:-]{1,253}/[\w./~%+-]{1,500}", re.ASCII)
 class Tag:
     name: str
     phase: Phase
-    pull_spec: str
+    pull_spec: str | None
 
 
 def tags(data: bytes) -> list[Tag]:
-    """Those that have an image, in the controller's order, which is newest first."""
+    """Those that were built, newest first. One without a pullSpec still has a phase to follow."""
     document = json_object(data) or {}
     entries = document.get("tags")
     if "tags" not in document or not isinstance(entries, list | None):
@@ -41,7 +41,7 @@ def tags(data: bytes) -> list[Tag]:
         name, pull_spec = text_at(entry, "name") or "", text_at(entry, "pullSpec")
         if not is_tag(name):
             raise Unreachable("the release controller lists a tag without a valid name")
-        if (phase := _PHASES.get(text_at(entry, "phase") or "")) and pull_spec:
+        if phase := _PHASES.get(text_at(entry, "phase") or ""):
             found.setdefault(name, Tag(name, phase, pull_spec))
     return list(found.values())
 

@@ -29,7 +29,7 @@ class ControllerSource:
         """Newest first. A controller never gives one name to two builds, so all are settled."""
         with reading(f"stream {self._stream} of {self._controller.url}"):
             tags = self._controller.tags(self._stream)
-        self._pull_specs = {tag.name: tag.pull_spec for tag in tags}
+        self._pull_specs = {tag.name: tag.pull_spec for tag in tags if tag.pull_spec}
         return [Listing(tag.name, tag.phase, settled=True) for tag in tags]
 
     def locate(self, name: str) -> Location:

@@ -50,7 +50,7 @@ def _read(path: Path, *, required: bool) -> dict[str, Any] | None:
         ):
             return None
         raise Unreachable(f"the pull secret {path} is unreadable ({reason(error)})") from error
-    secret = json_object(data if required else data.strip() or b"{}")
+    secret = json_object(data if required or data.strip() else b"{}")
     # Docker's file holds its other settings too, and need have no logins.
     if secret is None or not isinstance(secret.get("auths"), dict if required else dict | None):
         raise Unreachable(f'the pull secret {path} is not JSON with an "auths" object')

@@ -1,6 +1,7 @@
 """HTTP with timeouts, back-off and careful redirects. Every failure leaves as `Unreachable`."""
 
 import ipaddress
+import math
 import socket
 import ssl
 import time
@@ -8,8 +9,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import cached_property
 from http import HTTPStatus
 from http.cookiejar import DefaultCookiePolicy
+from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
@@ -39,6 +42,7 @@ class Transport:
         self._access = access
         self._server = server
         self._session: requests.Session | None = None
+        self._unwelcome_until = -math.inf
         self.tries_plain_http = access.plain_http or _is_loopback(f"//{host}")
 
     def request(
@@ -48,13 +52,17 @@ class Transport:
 
         `patience` is how many seconds the server may stay silent, if not the usual.
         """
+        if time.monotonic() < self._unwelcome_until:
+            raise Unreachable(f"{self._server} is busy, and has asked not to be called yet")
         response = self._follow(method, url, headers, patience)
         for pause in BACK_OFF_SECONDS:
             if response.status_code != HTTPStatus.TOO_MANY_REQUESTS and response.status_code < 500:
                 break
             asked = _retry_after(response)
             if asked is not None and asked > LONGEST_WAIT_SECONDS:
-                break  # Coming back early would be rude, so it is left to the next poll.
+                # Too long to wait. The other builds of this poll must not come back early either.
+                self._unwelcome_until = time.monotonic() + asked
+                break
             discard(response)
             time.sleep(pause if asked is None else asked)
             response = self._follow(method, url, headers, patience)
@@ -148,24 +156,31 @@ class _Session(requests.Session):
         self.cookies.set_policy(DefaultCookiePolicy(allowed_domains=()))
         self.headers["User-Agent"] = f"crdtrack/{__version__}"
         self.headers["Accept-Encoding"] = "identity"
-        if access.ca_file:
-            context = ssl.create_default_context()
-            try:
-                context.load_verify_locations(access.ca_file)
-            except OSError as error:
-                raise Unreachable(f"{access.ca_file} is not a readable PEM certificate") from error
-            self.mount("https://", _TrustingAdapter(context))
+        self.mount("https://", _TrustingAdapter(access.ca_file))
 
     def get_redirect_target(self, resp: requests.Response) -> None:
         """Even when told not to follow, requests would read a redirect's body without limit."""
 
 
 class _TrustingAdapter(HTTPAdapter):
-    """`verify=FILE` would replace the public authorities, which a registry's storage needs."""
+    """Adds the system's authorities and `ca_file` to the public ones that requests brings.
 
-    def __init__(self, context: ssl.SSLContext) -> None:
+    `verify=FILE` would replace those, and a private registry's storage is often public.
+    """
+
+    def __init__(self, ca_file: Path | None) -> None:
         super().__init__()
-        self._context = context
+        self._ca_file = ca_file
+
+    @cached_property
+    def _context(self) -> ssl.SSLContext:
+        context = ssl.create_default_context()
+        if self._ca_file:
+            try:
+                context.load_verify_locations(self._ca_file)
+            except OSError as error:
+                raise Unreachable(f"{self._ca_file} is not a readable PEM certificate") from error
+        return context
 
     def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
         host, pool = super().build_connection_pool_key_attributes(*args, **kwargs)
