@@ -1,30 +1,63 @@
 """What crdtrack needs from a bug tracker."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from datetime import datetime
 from typing import Protocol
 
-from crdtrack.model.bugs import Bug, Receipt
+from crdtrack.model.bugs import Bug, BugQuery, Move, NewBug, ProductValues, Receipt
 
 
 class Tracker(Protocol):
     """One instance serves one thread.
 
     Every call may raise `Refused` (the tracker said no, and nothing took effect) or `Unreachable`
-    (no usable answer, so a write may have taken effect). Nothing is retried. No message holds a
-    secret, or anything of a bug but its number.
+    (no usable answer, so a write may have taken effect). Reads are retried briefly, writes never.
+    No message holds a secret, or anything of a bug but its number.
     """
 
     def read_bug(self, bug_id: int, /) -> Bug:
-        """The bug as it is now. Missing and private are states of a bug, not errors."""
+        """The bug as it is now. Missing, private and unreadable are states of a bug, not errors."""
 
     def read_bugs(self, bug_ids: Iterable[int], /) -> list[Bug]:
         """One bug for every id, in the order given."""
 
-    def update(self, bug_id: int, /, *, status: str | None, comment: str) -> Receipt:
+    def read_some(self, bug_ids: Collection[int], /) -> list[Bug]:
+        """As many as three requests tell of, and at least one, the hidden ones included.
+
+        A deleted bug may pass for a private one here. `read_bug` tells them apart.
+        """
+
+    def search(self, query: BugQuery, /) -> list[Bug]:
+        """Every readable bug that matches, by number."""
+
+    def sample_bug(self, product: str, /) -> Bug | None:
+        """Any one, to show that the key, the product and the release field work."""
+
+    def clock(self) -> datetime:
+        """The tracker's own time."""
+
+    def descriptions(self, bug_ids: Collection[int], /) -> dict[int, str]:
+        """The first comment of each. One that is private or cannot be read is left out."""
+
+    def moves(self, bug_id: int, /) -> list[Move]:
+        """Its changes of status, oldest first."""
+
+    def product_values(self, product: str, /) -> ProductValues:
+        """Raises NotFound if our account can file no bug there."""
+
+    def update(
+        self, bug_id: int, /, *, status: str | None, comment: str, private: bool = False
+    ) -> Receipt:
         """Comment and set the status, both or neither. The comment's last line always survives."""
 
     def find_update(self, bug_id: int, /, marker: str) -> Receipt | None:
         """The receipt of the update whose comment holds `marker`; None if it never arrived."""
+
+    def create(self, bug: NewBug, /) -> int:
+        """File it whole, in one call. The description's last line always survives."""
+
+    def find_created(self, product: str, /, marker: str) -> int | None:
+        """The first bug whose description holds `marker`, whatever its status. Clones copy it."""
 
     def close(self) -> None:
         """Release connections."""

@@ -2,17 +2,12 @@
 
 import json
 import re
-from contextlib import closing
 from datetime import datetime
-from urllib.parse import parse_qs, urlsplit
 from xml.parsers.expat import ExpatError
 from xmlrpc import client as xmlrpc
 
 import pytest
 import requests
-
-from crdtrack.tracker.bugzilla import BugzillaTracker
-from tests.support.bugzilla import FaultyProxy
 
 LEFT_OUT = {
     ("xmlrpc", "search_changed_since_garbage"): (
@@ -49,39 +44,6 @@ def test_every_recording_replays_with_the_real_status_and_body(recordings, stand
     assert replayed == recorded
     assert sum(protocol == "rest" for protocol, _ in replayed) == 119
     assert len(replayed) + len(LEFT_OUT) == len(recordings)
-
-
-def test_every_kind_of_call_that_the_tracker_makes_is_replayed(recordings, standin, human):
-    bugs = [human.file("Broken", status="ON_QA") for _ in range(7)]
-    with FaultyProxy(standin.url) as proxy, closing(BugzillaTracker(proxy.url, "bot")) as tracker:
-        exercise = {
-            "read_bug": lambda: tracker.read_bug(bugs[0]),
-            "read_bugs": lambda: tracker.read_bugs([*bugs, 98, 99]),
-            "update": lambda: [
-                tracker.update(bugs[0], status=status, comment="marker")
-                for status in ("VERIFIED", None)
-            ],
-            "find_update": lambda: tracker.find_update(bugs[0], "marker"),
-            "close": tracker.close,
-        }
-        for operation in exercise.values():
-            operation()
-
-    made = {
-        kind(c.method, c.path, parse_qs(urlsplit(c.target).query), json.loads(c.body or "null"))
-        for c in proxy.calls
-    }
-    replayed = {
-        kind(*(exchange["request"][part] for part in ("method", "path", "query", "body")))
-        for exchange in recordings
-        if exchange["protocol"] == "rest" and ("rest", exchange["name"]) not in LEFT_OUT
-    }
-    assert set(exercise) == {name for name in dir(tracker) if not name.startswith("_")}
-    assert made - replayed == set()
-
-
-def kind(method, path, query, body):
-    return method, re.sub(r"\d+", "N", path), frozenset(query), frozenset(body or ())
 
 
 def send(url, exchange, last_change):

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
 from typing import NamedTuple
 from urllib.parse import urlsplit
+from xmlrpc import client as xmlrpc
 
 HTML = "<html><body><h1>Down for maintenance</h1></body></html>"
 
@@ -35,6 +36,12 @@ class Call(NamedTuple):
     def path(self):
         return urlsplit(self.target).path
 
+    @property
+    def is_write(self):
+        if self.path.endswith("/xmlrpc.cgi"):
+            return xmlrpc.loads(self.body)[1] in ("Bug.update", "Bug.create")
+        return self.method != "GET"
+
 
 class Reply(NamedTuple):
     status: int
@@ -43,7 +50,9 @@ class Reply(NamedTuple):
 
 
 class FaultyProxy:
-    """Forwards to `upstream_url` until a switch says otherwise. Switches for one PUT fire once.
+    """Forwards to `upstream_url` until a switch says otherwise. Switches for one write fire once.
+
+    Those named for a PUT take any write: an update or a new bug, over either protocol.
 
     With a `prefix` such as "/bugzilla", it serves the upstream under that path only.
     """
@@ -129,7 +138,7 @@ class FaultyProxy:
         self.calls.append(call)
         if self._everything:
             return self._everything(call)
-        if call.method != "PUT":
+        if not call.is_write:
             return self._forward(call)
         callback, fault = self._before_put, self._next_put
         self._before_put = self._next_put = None

@@ -31,12 +31,19 @@ def proxy(standin):
 
 
 @pytest.fixture
-def connect(proxy):
+def pauses():
+    """The seconds that trackers would have waited."""
+    return []
+
+
+@pytest.fixture
+def connect(proxy, pauses):
     """Makes trackers that reach the stand-in through the proxy."""
     with ExitStack() as opened:
 
         def tracker(key="bot", url=proxy.url, **settings):
-            return opened.enter_context(closing(BugzillaTracker(url, key, **settings)))
+            made = BugzillaTracker(url, key, pause=pauses.append, **settings)
+            return opened.enter_context(closing(made))
 
         yield tracker
 

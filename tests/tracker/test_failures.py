@@ -32,7 +32,7 @@ OUTAGES = {
     "empty 200": (200, ""),
     "a list": (200, "[1]"),
     "an empty object": (200, "{}"),
-    "bugs of the wrong shape": (200, '{"bugs": [{"id": 1, "changes": []}]}'),
+    "bugs of the wrong shape": (200, '{"bugs": 1, "products": 1, "id": []}'),
     "an error without a code": (400, '{"error": true}'),
     "a crash after the commit": (400, fault(-32000)),
 }

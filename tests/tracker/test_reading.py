@@ -24,6 +24,8 @@ def test_a_bug_is_read_as_plain_values(tracker, human, clock):
         targets=("4.1.z",),
         assignee="dev@example.com",
         qa_contact="qa@example.com",
+        severity="unspecified",
+        created_at=clock.now,
         changed_at=clock.now,
     )
 

@@ -1,6 +1,6 @@
 """The bugs, in memory, and edits that change them entirely or not at all."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from crdtrack.demo.bugzilla import site, values
 from crdtrack.demo.bugzilla.faults import Code, Fault
 from crdtrack.demo.bugzilla.records import Bug, Change, Comment
-from crdtrack.demo.bugzilla.site import Account
+from crdtrack.demo.bugzilla.site import Account, Site
 
 Clock = Callable[[], datetime]
 
@@ -18,7 +18,7 @@ _BOOKKEEPING = ("last_change_time", "comments", "history")
 @dataclass
 class Database:
     clock: Clock
-    products: Mapping[str, site.Product]
+    site: Site
     bugs: dict[int, Bug] = field(default_factory=dict)
     last_comment_id: int = 0
     last_flag_id: int = 0
@@ -46,7 +46,7 @@ class Edit:
             raise Fault(Code.LOGIN_REQUIRED, "Writing needs an API key.")
         self.author = author
         self.now = database.now()
-        self.products = database.products
+        self.site = database.site
         self._database = database
         self._drafts: dict[int, Bug] = {}
         self._last_comment_id = database.last_comment_id
@@ -54,6 +54,7 @@ class Edit:
 
     def new_bug(self) -> Bug:
         bug = Bug(len(self._database.bugs) + 1, self.author.login, self.now, self.now)
+        bug.status = self.site.statuses[0]
         self._drafts[bug.id] = bug
         return bug
 

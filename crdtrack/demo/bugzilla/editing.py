@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from crdtrack.demo.bugzilla import flags, relations, see_also, site, values
+from crdtrack.demo.bugzilla import flags, redhat, relations, see_also, site, values
 from crdtrack.demo.bugzilla.database import Edit
 from crdtrack.demo.bugzilla.faults import Code, Fault
 from crdtrack.demo.bugzilla.records import Bug
@@ -39,8 +39,9 @@ _REPORTER_MAY_NOT_CHANGE = ("assigned_to", "qa_contact", "target_milestone", "pr
 
 def file_bug(edit: Edit, params: Params) -> Bug:
     """Unlike an update, this refuses fields that it does not know."""
+    further = redhat.WRITABLE_FIELDS if edit.site.is_red_hat else ()
     for name in params:
-        if name not in (*_PLACE, *_SINGLE_VALUES, *_LISTS, *_ONLY_WHEN_FILING):
+        if name not in (*_PLACE, *_SINGLE_VALUES, *_LISTS, *_ONLY_WHEN_FILING, *further):
             raise Fault(Code.BAD_PARAMETER, f"A new bug has no field {name}.")
     for name in ("product", "component", "version", "summary"):
         values.required(params, name)
@@ -48,7 +49,7 @@ def file_bug(edit: Edit, params: Params) -> Bug:
     lists = {name: {"add": params[name]} for name in _LISTS if name in params}
     _set_fields(edit, bug, {**params, **lists})
     if "status" in params and site.EDIT_BUGS in edit.author.groups:
-        bug.status = _allowed_status(params["status"], site.next_statuses(None))
+        bug.status = _allowed_status(edit, params["status"], edit.site.next_statuses(None))
     description = values.comment(params.get("description"))
     edit.comment(bug, description, private=bool(params.get("comment_is_private")))
     return bug
@@ -65,7 +66,7 @@ def change_bug(edit: Edit, bug: Bug, params: Params) -> None:
         relations.mark_duplicate(edit, bug, original, text, private=private)
     elif text:
         edit.comment(bug, text, private=private)
-    implied = {"status": site.CLOSED, "resolution": site.DUPLICATE} if original else {}
+    implied = {"status": edit.site.closed, "resolution": site.DUPLICATE} if original else {}
     _set_status(edit, bug, {**implied, **params})
     _check_rights(edit, bug)
 
@@ -94,14 +95,19 @@ def _set_fields(edit: Edit, bug: Bug, params: Params) -> None:
 
 def _set_place(edit: Edit, bug: Bug, params: Params) -> None:
     """What a bug keeps when it moves must exist in its new product too."""
-    bug.product = values.one_of(edit.products, "product", params.get("product", bug.product))
-    product = edit.products[bug.product]
+    bug.product = values.one_of(edit.site.products, "product", params.get("product", bug.product))
+    product = edit.site.products[bug.product]
     for name, kind, known in (
         ("component", "component", product.components),
         ("version", "version", product.versions),
         ("target_milestone", "milestone", product.milestones),
     ):
-        setattr(bug, name, values.one_of(known, kind, params.get(name, getattr(bug, name))))
+        wanted = params.get(name, getattr(bug, name))
+        if edit.site.is_red_hat:
+            wanted = next(iter(values.listed(wanted)), None)
+        setattr(bug, name, values.one_of(known, kind, wanted))
+    if edit.site.is_red_hat:
+        redhat.set_fields(bug, product, params)
 
 
 def _edited(current: set[T], name: str, request: object, parse: Callable[[object], T]) -> set[T]:
@@ -116,14 +122,15 @@ def _edited(current: set[T], name: str, request: object, parse: Callable[[object
 
 def _set_status(edit: Edit, bug: Bug, params: Params) -> None:
     if "status" in params:
-        bug.status = _allowed_status(params["status"], (bug.status, *_moves_open_to(edit, bug)))
+        allowed = (bug.status, *_moves_open_to(edit, bug))
+        bug.status = _allowed_status(edit, params["status"], allowed)
     resolution = params.get("resolution")
-    if bug.is_open:
+    if bug.status != edit.site.closed:
         if resolution:
             raise Fault(Code.RESOLUTION_WHILE_OPEN, "An open bug has no resolution.")
         bug.resolution = ""
     elif resolution:
-        bug.resolution = values.one_of(site.RESOLUTIONS, "resolution", resolution)
+        bug.resolution = values.one_of(edit.site.resolutions, "resolution", resolution)
     elif not bug.resolution:
         raise Fault(Code.NO_RESOLUTION, "Closing a bug needs a resolution.")
     if bug.resolution != site.DUPLICATE:
@@ -132,9 +139,9 @@ def _set_status(edit: Edit, bug: Bug, params: Params) -> None:
         raise Fault(Code.NO_ORIGINAL, "A duplicate needs dupe_of.")
 
 
-def _allowed_status(wanted: object, allowed: tuple[str, ...]) -> str:
+def _allowed_status(edit: Edit, wanted: object, allowed: tuple[str, ...]) -> str:
     """A lack of rights gets the same code as a move that the workflow forbids."""
-    status = values.one_of(site.STATUSES, "status", wanted)
+    status = values.one_of(edit.site.statuses, "status", wanted)
     if status not in allowed:
         raise Fault(Code.ILLEGAL_TRANSITION, f"You may not move this bug to {status}.")
     return status
@@ -142,9 +149,9 @@ def _allowed_status(wanted: object, allowed: tuple[str, ...]) -> str:
 
 def _moves_open_to(edit: Edit, bug: Bug) -> tuple[str, ...]:
     if _has_full_rights(edit, bug):
-        return site.next_statuses(bug.status)
+        return edit.site.next_statuses(bug.status)
     if edit.author.login == bug.creator:
-        return (site.CLOSED,) if bug.is_open else site.next_statuses(bug.status)
+        return (edit.site.closed,) if bug.is_open else edit.site.next_statuses(bug.status)
     return ()
 
 

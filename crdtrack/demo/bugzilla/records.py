@@ -50,7 +50,7 @@ class Bug:
     component: str = ""
     version: str = ""
     target_milestone: str = site.NO_MILESTONE
-    status: str = "NEW"
+    status: str = ""
     resolution: str = ""
     dupe_of: int | None = None
     assigned_to: str = site.DEFAULT_ASSIGNEE
@@ -68,13 +68,17 @@ class Bug:
     see_also: set[str] = field(default_factory=set)
     depends_on: set[int] = field(default_factory=set)
     blocks: set[int] = field(default_factory=set)
+    target_release: set[str] = field(default_factory=lambda: {site.NO_MILESTONE})
+    sub_component: str = ""
+    cf_clone_of: int | None = None
+    external_bugs: set[str] = field(default_factory=set)
     flags: list[Flag] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list)
     history: list[Change] = field(default_factory=list)
 
     @property
     def is_open(self) -> bool:
-        return self.status != site.CLOSED
+        return not self.resolution
 
     def is_visible_to(self, reader: Account | None) -> bool:
         """Groups do not hide a bug from the people named on it."""

@@ -17,6 +17,7 @@ _ROUTES = (
     ("GET", "/version", "Bugzilla.version"),
     ("GET", "/time", "Bugzilla.time"),
     ("GET", "/user", "User.get"),
+    ("GET", "/product", "Product.get"),
     ("GET", "/field/bug", "Bug.fields"),
     ("GET", "/field/bug/<names>", "Bug.fields"),
     ("GET", "/bug", "Bug.search"),
@@ -53,7 +54,8 @@ def _call(service: Service, method: str, **from_path: str) -> Response:
     query = {name: many if len(many) > 1 else many[0] for name, many in request.args.lists()}
     query.pop("permissive", None)  # It has no effect over REST.
     # The body wins, even over the bug that the path names.
-    result = service.call(method, {**query, **from_path, **_body()})
+    params = {**query, **from_path, **_body()}
+    result = service.call(method, params, request.headers.get("Authorization", ""))
     return _reply(result, HTTPStatus.CREATED if method == "Bug.add_comment" else HTTPStatus.OK)
 
 

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
 
-from crdtrack.demo.bugzilla import site, values
+from crdtrack.demo.bugzilla import redhat, site, values
+from crdtrack.demo.bugzilla.database import Database
 from crdtrack.demo.bugzilla.faults import Code, Fault
 from crdtrack.demo.bugzilla.records import Bug
+from crdtrack.demo.bugzilla.site import Account, Site
 from crdtrack.demo.bugzilla.values import Params
 
 Filter = Callable[[Bug], bool]
@@ -32,6 +34,7 @@ _MATCHED_IN_PART = ("summary", "whiteboard", "cf_fixed_in")
 _TIMES = ("last_change_time", "creation_time")
 _OPERATORS: dict[str, Callable[[str, str], bool]] = {
     "equals": lambda held, wanted: held == wanted,
+    "anyexact": lambda held, wanted: held in map(str.strip, wanted.split(",")),
     "notequals": lambda held, wanted: held != wanted,
     "substring": lambda held, wanted: wanted in held,
     "greaterthan": lambda held, wanted: _rank(held) > _rank(wanted),
@@ -39,41 +42,65 @@ _OPERATORS: dict[str, Callable[[str, str], bool]] = {
 }
 
 
-def search(bugs: list[Bug], params: Params) -> list[Bug]:
+def search(database: Database, caller: Account | None, params: Params) -> list[Bug]:
+    numbers = sorted(int(name[1:]) for name in params if re.fullmatch(r"f\d+", name))
+    filters = [
+        *_field_filters(database.site, params),
+        *_chart_filters(caller, params, iter(numbers)),
+    ]
+    found = [bug for bug in database.visible_to(caller) if _joined(all, filters, bug)]
+    _sort(found, values.text(params.get("order")))
+    return found
+
+
+def page(setup: Site, found: list[Bug], params: Params) -> list[Bug]:
     if "offset" in params:
         values.required(params, "limit")
-    filters = [*_field_filters(params), *_chart_filters(params)]
-    found = [bug for bug in bugs if all(matches(bug) for matches in filters)]
-    _sort(found, values.text(params.get("order")))
     offset = values.number(params.get("offset", 0))
-    limit = values.number(params.get("limit", 0)) or site.SEARCH_CAP
-    return found[offset : offset + min(limit, site.SEARCH_CAP)]
+    limit = min(values.number(params.get("limit", 0)) or site.SEARCH_CAP, site.SEARCH_CAP)
+    return found[offset:][: redhat.page_size(params) if setup.is_red_hat else limit]
 
 
-def _field_filters(params: Params) -> Iterator[Filter]:
+def _field_filters(setup: Site, params: Params) -> Iterator[Filter]:
     for parameter, value in params.items():
         name = _COLUMN_NAMES.get(parameter, parameter)
         wanted = values.words(value) if name == "id" else list(map(str, values.listed(value)))
         if name == "status":
-            wanted = [status for status in wanted if status in site.STATUSES]
+            wanted = [status for status in wanted if status in setup.statuses]
         if not wanted:
             continue
         if name in _TIMES:
             yield partial(_is_since, name, values.moment(value))
-        elif name in _MATCHED_WHOLE:
+        elif name in _MATCHED_WHOLE or (name == "target_release" and setup.is_red_hat):
             yield partial(_matches, name, "equals", wanted)
         elif name in _MATCHED_IN_PART:
             yield partial(_matches, name, "substring", wanted)
 
 
-def _chart_filters(params: Params) -> Iterator[Filter]:
-    """The numbered triples: `f1=bug_id&o1=greaterthan&v1=4`."""
-    for row in (name[1:] for name in params if re.fullmatch(r"f\d+", name)):
-        column, operator, wanted = (values.text(params.get(part + row)) for part in "fov")
+def _chart_filters(caller: Account | None, params: Params, rows: Iterator[int]) -> Iterator[Filter]:
+    """The numbered triples, `f1=bug_id&o1=greaterthan&v1=4`, and the brackets `OP` and `CP`."""
+    for row in rows:
+        column, operator, wanted, join = (values.text(params.get(f"{p}{row}")) for p in "fovj")
         name = _COLUMN_NAMES.get(column, column)
-        if name not in _MATCHED_WHOLE + _MATCHED_IN_PART or operator not in _OPERATORS:
+        if column == "CP":
+            return
+        if column == "OP":
+            inside = list(_chart_filters(caller, params, rows))
+            yield partial(_joined, any if join == "OR" else all, inside)
+        elif (column, operator) == ("longdesc", "substring"):
+            yield partial(_is_in_a_comment, caller, wanted)
+        elif name in _MATCHED_WHOLE + _MATCHED_IN_PART and operator in _OPERATORS:
+            yield partial(_matches, name, operator, [wanted])
+        else:
             raise Fault(Code.OTHER, f"The stand-in cannot search by {column!r} {operator!r}.")
-        yield partial(_matches, name, operator, [wanted])
+
+
+def _joined(join: Callable[[Iterator[bool]], bool], filters: list[Filter], bug: Bug) -> bool:
+    return join(matches(bug) for matches in filters)
+
+
+def _is_in_a_comment(caller: Account | None, wanted: str, bug: Bug) -> bool:
+    return any(wanted.casefold() in each.text.casefold() for each in bug.comments_for(caller))
 
 
 def _matches(name: str, operator: str, wanted: list[str], bug: Bug) -> bool:

@@ -22,7 +22,8 @@ _SHUTDOWN_POLL_SECONDS = 0.02
 class StandIn:
     """An empty Bugzilla at `url`, for as long as the `with` block lasts. Port 0 is any free one.
 
-    `products` names further products, each with its versions.
+    `products` names further products, or the usual one, each with further versions. `components`
+    and `resolutions` are added to the usual ones, and `statuses` gives some another name.
     """
 
     def __init__(
@@ -30,9 +31,21 @@ class StandIn:
         port: int = 0,
         clock: Clock = lambda: datetime.now(UTC),
         products: Mapping[str, Sequence[str]] | None = None,
+        *,
+        components: Sequence[str] = (),
+        statuses: Mapping[str, str] | None = None,
+        resolutions: Sequence[str] = (),
+        red_hat: bool = False,
     ) -> None:
+        divided = tuple(site.SUB_COMPONENTS) if red_hat else ()
+        setup = site.Site(
+            site.products(products or {}, (*components, *divided)),
+            site.statuses(statuses or {}),
+            (*site.RESOLUTIONS, *resolutions),
+            red_hat,
+        )
         self._port = port
-        self._app = _application(Service(clock, site.products(products or {})))
+        self._app = _application(Service(clock, setup))
 
     @property
     def url(self) -> str:

@@ -1,36 +1,38 @@
 """Bugzilla's API methods, by their own names, independent of any protocol."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from threading import Lock
 
-from crdtrack.demo.bugzilla import editing, site, values, views
+from crdtrack.demo.bugzilla import editing, redhat, site, values, views
 from crdtrack.demo.bugzilla.database import Clock, Database, Edit
 from crdtrack.demo.bugzilla.faults import Code, Fault
 from crdtrack.demo.bugzilla.records import Bug
-from crdtrack.demo.bugzilla.search import search
+from crdtrack.demo.bugzilla.search import page, search
 from crdtrack.demo.bugzilla.site import Account
 from crdtrack.demo.bugzilla.values import Params
 from crdtrack.demo.bugzilla.views import View
 
-# Upstream takes the key from the parameters only. In a header it leaves the caller anonymous.
 _KEY_PARAMETERS = ("Bugzilla_api_key", "api_key")
 
 
 class Service:
     """Runs one call at a time."""
 
-    def __init__(self, clock: Clock, products: Mapping[str, site.Product]) -> None:
-        self._database = Database(clock, products)
+    def __init__(self, clock: Clock, setup: site.Site) -> None:
+        self._database = Database(clock, setup)
         self._lock = Lock()
 
-    def call(self, method: str, params: Params) -> View:
+    def call(self, method: str, params: Params, authorization: str) -> View:
+        is_red_hat = self._database.site.is_red_hat
+        key = _bearer_key(params, authorization) if is_red_hat else _parameter_key(params)
         if method == "Bugzilla.version":  # Answered whatever the key: connecting proves nothing.
             return {"version": site.VERSION}
-        if method not in _METHODS:
+        methods = _RED_HAT_METHODS if is_red_hat else _METHODS
+        if method not in methods:
             raise Fault(Code.NO_SUCH_METHOD, f"The stand-in has no method {method}.")
         arguments = {name: value for name, value in params.items() if name not in _KEY_PARAMETERS}
         with self._lock:
-            return _METHODS[method](self._database, _caller(params), arguments)
+            return methods[method](self._database, _caller(key), arguments)
 
     def public_bugs(self) -> list[Bug]:
         """Safe to read without the lock, as an edit replaces a bug instead of changing it."""
@@ -42,8 +44,19 @@ class Service:
             return self._database.read(bug_id, None)
 
 
-def _caller(params: Params) -> Account | None:
-    key = next((values.text(params[name]) for name in _KEY_PARAMETERS if name in params), "")
+def _parameter_key(params: Params) -> str:
+    """Upstream's way. A key in a header leaves the caller anonymous."""
+    return next((values.text(params[name]) for name in _KEY_PARAMETERS if name in params), "")
+
+
+def _bearer_key(params: Params, authorization: str) -> str:
+    if any(name in params for name in _KEY_PARAMETERS):
+        raise Fault(Code.OTHER, "The API key belongs in an Authorization: Bearer header.")
+    scheme, _, key = authorization.partition(" ")
+    return key if scheme == "Bearer" else ""
+
+
+def _caller(key: str) -> Account | None:
     if key and key not in site.BY_API_KEY:
         raise Fault(Code.BAD_API_KEY, "Unknown API key. Here, each account's key is its name.")
     return site.BY_API_KEY.get(key)
@@ -57,7 +70,7 @@ def _get(database: Database, caller: Account | None, params: Params) -> View:
     bugs, faults = [], []
     for bug_id in map(values.bug_number, values.words(values.required(params, "ids"))):
         try:
-            bugs.append(views.bug(database.read(bug_id, caller), caller, params))
+            bugs.append(views.bug(database.site, database.read(bug_id, caller), caller, params))
         except Fault as fault:
             if not params.get("permissive"):
                 raise
@@ -66,8 +79,9 @@ def _get(database: Database, caller: Account | None, params: Params) -> View:
 
 
 def _search(database: Database, caller: Account | None, params: Params) -> View:
-    bugs = search(database.visible_to(caller), params)
-    return {"bugs": [views.bug(bug, caller, params) for bug in bugs]}
+    found = search(database, caller, params)
+    bugs = [views.bug(database.site, b, caller, params) for b in page(database.site, found, params)]
+    return {"bugs": bugs} | ({"total_matches": len(found)} if database.site.is_red_hat else {})
 
 
 def _comments(database: Database, caller: Account | None, params: Params) -> View:
@@ -111,10 +125,25 @@ def _add_comment(database: Database, caller: Account | None, params: Params) -> 
     return {"id": comment.id}
 
 
-def _fields(_database: Database, _caller: Account | None, params: Params) -> View:
+def _add_external_bug(database: Database, caller: Account | None, params: Params) -> View:
+    edit = Edit(database, caller)
+    for bug_id in values.words(values.required(params, "bug_ids")):
+        redhat.add_external_bugs(edit.open(bug_id), params)
+    edit.commit()
+    return {}
+
+
+def _products(database: Database, _caller: Account | None, params: Params) -> View:
+    """Unknown names are left out."""
+    wanted = {str(name).casefold() for name in values.listed(values.required(params, "names"))}
+    names = [name for name in database.site.products if name.casefold() in wanted]
+    return {"products": [views.product(database.site, name, params) for name in names]}
+
+
+def _fields(database: Database, _caller: Account | None, params: Params) -> View:
     for name in values.words(params.get("names")):
         values.one_of(["bug_status"], "field", name)
-    return {"fields": [views.status_field()]}
+    return {"fields": [views.status_field(database.site)]}
 
 
 def _users(_database: Database, caller: Account | None, params: Params) -> View:
@@ -141,5 +170,7 @@ _METHODS: dict[str, Callable[[Database, Account | None, Params], View]] = {
     "Bug.search": _search,
     "Bug.update": _update,
     "Bugzilla.time": _time,
+    "Product.get": _products,
     "User.get": _users,
 }
+_RED_HAT_METHODS = _METHODS | {"ExternalBugs.add_external_bug": _add_external_bug}

@@ -13,13 +13,14 @@ VERSIONS = ("4.1.0", "4.2.0", "4.3.0", "4.5")
 NO_MILESTONE = "---"
 MILESTONES = (NO_MILESTONE, "4.1.z", "4.2.0", "4.3.0", "4.5.0")
 GENERAL_COMPONENT = "General"
+SUB_COMPONENTS = {"Networking": ("openshift-sdn", "ovn-kubernetes")}
+"""Red Hat's only."""
 KEYWORDS = ("Regression", "Reopened")
 PRIORITIES = ("unspecified", "urgent", "high", "medium", "low")
 FLAG = "needinfo"
 
 OPEN_STATUSES = ("NEW", "ASSIGNED", "POST", "MODIFIED", "ON_QA", "VERIFIED", "RELEASE_PENDING")
 CLOSED = "CLOSED"
-STATUSES = (*OPEN_STATUSES, CLOSED)
 DUPLICATE = "DUPLICATE"
 RESOLUTIONS = ("ERRATA", DUPLICATE, "NOTABUG", "WONTFIX", "CURRENTRELEASE")
 
@@ -35,24 +36,40 @@ class Product:
     milestones: tuple[str, ...]
 
 
-def products(further: Mapping[str, Sequence[str]]) -> dict[str, Product]:
+@dataclass(frozen=True)
+class Site:
+    products: Mapping[str, Product]
+    statuses: tuple[str, ...]
+    """A bug starts in one of the first two. Only the last is closed."""
+    resolutions: tuple[str, ...]
+    is_red_hat: bool
+
+    @property
+    def closed(self) -> str:
+        return self.statuses[-1]
+
+    def next_statuses(self, status: str | None) -> tuple[str, ...]:
+        """The workflow. None is a bug that is being filed."""
+        if status in (None, self.closed):
+            return self.statuses[:2]
+        return tuple(other for other in self.statuses if other != status)
+
+
+def products(further: Mapping[str, Sequence[str]], components: Sequence[str]) -> dict[str, Product]:
     """The usual one, and others by their versions, which are also their milestones."""
-    known = {PRODUCT: Product(COMPONENTS, VERSIONS, MILESTONES)}
+    known = {PRODUCT: Product((*COMPONENTS, *components), VERSIONS, MILESTONES)}
     for name, versions in further.items():
-        product = known.get(name, Product((), (), (NO_MILESTONE,)))
+        product = known.get(name, Product(tuple(components), (), (NO_MILESTONE,)))
         known[name] = Product(
-            (*product.components, GENERAL_COMPONENT),
-            (*product.versions, *versions),
-            (*product.milestones, *versions),
+            tuple(dict.fromkeys((*product.components, GENERAL_COMPONENT))),
+            tuple(dict.fromkeys((*product.versions, *versions))),
+            tuple(dict.fromkeys((*product.milestones, *versions))),
         )
     return known
 
 
-def next_statuses(status: str | None) -> tuple[str, ...]:
-    """The workflow. None is a bug that is being filed."""
-    if status in (None, CLOSED):
-        return ("NEW", "ASSIGNED")
-    return tuple(other for other in STATUSES if other != status)
+def statuses(renamed: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(renamed.get(name, name) for name in (*OPEN_STATUSES, CLOSED))
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from crdtrack.demo.bugzilla import site, values
+from crdtrack.demo.bugzilla import redhat, site, values
 from crdtrack.demo.bugzilla.records import Bug, Change, Comment, Flag
-from crdtrack.demo.bugzilla.site import Account
+from crdtrack.demo.bugzilla.site import Account, Site
 from crdtrack.demo.bugzilla.values import Params
 
 View = dict[str, Any]
@@ -13,11 +13,11 @@ View = dict[str, Any]
 _PEOPLE = ("creator", "assigned_to", "qa_contact")
 
 
-def bug(record: Bug, reader: Account | None, params: Params) -> View:
+def bug(setup: Site, record: Bug, reader: Account | None, params: Params) -> View:
     view: View = {
         name: sorted(value) if isinstance(value, set) else value
         for name, value in vars(record).items()
-        if name not in ("comments", "history")
+        if name not in ("comments", "history", *redhat.STORED_FIELDS)
     }
     view |= {f"{role}_detail": _person(view[role]) for role in _PEOPLE if view[role]}
     view |= {
@@ -31,6 +31,8 @@ def bug(record: Bug, reader: Account | None, params: Params) -> View:
         "is_creator_accessible": True,
         "is_open": record.is_open,
     }
+    if setup.is_red_hat:
+        view |= redhat.view(record)
     if reader:
         view["update_token"] = f"{record.last_change_time:%Y%m%d%H%M%S}-{reader.id}"
     return _chosen_fields(view, params)
@@ -66,7 +68,20 @@ def user(account: Account) -> View:
     return _person(account.login) | {"can_login": True, "groups": []}
 
 
-def status_field() -> View:
+def product(setup: Site, name: str, params: Params) -> View:
+    record = setup.products[name]
+    lists = {
+        "components": record.components,
+        "versions": record.versions,
+        "milestones": record.milestones,
+    }
+    view = {kind: [{"name": each, "is_active": True} for each in lists[kind]] for kind in lists}
+    included = [each.partition(".")[0] for each in values.words(params.get("include_fields"))]
+    return _chosen_fields({"name": name, "is_active": True, **view}, {"include_fields": included})
+
+
+def status_field(setup: Site) -> View:
+    statuses = enumerate((None, *setup.statuses))
     return {
         "id": 9,
         "name": "bug_status",
@@ -78,19 +93,19 @@ def status_field() -> View:
         "value_field": None,
         "visibility_field": None,
         "visibility_values": [],
-        "values": [_status(name, 100 * place) for place, name in enumerate((None, *site.STATUSES))],
+        "values": [_status(setup, name, 100 * place) for place, name in statuses],
     }
 
 
-def _status(name: str | None, sort_key: int) -> View:
+def _status(setup: Site, name: str | None, sort_key: int) -> View:
     return {
         "name": name,
-        "is_open": name != site.CLOSED,
+        "is_open": name != setup.closed,
         "sort_key": sort_key,
         "sortkey": sort_key,
         "visibility_values": [],
         "can_change_to": [
-            {"name": status, "comment_required": False} for status in site.next_statuses(name)
+            {"name": status, "comment_required": False} for status in setup.next_statuses(name)
         ],
     }
 
@@ -111,7 +126,9 @@ def _chosen_fields(view: View, params: Params) -> View:
     excluded = set(values.words(params.get("exclude_fields")))
 
     def is_chosen(name: str) -> bool:
-        spellings = {name, name.removesuffix("_detail"), "_default", "_all"}
+        spellings = {name, name.removesuffix("_detail"), "_all"}
+        if name not in redhat.ONLY_IF_ASKED_FOR:
+            spellings.add("_default")
         return bool(spellings & included) and not spellings & excluded
 
     return {name: value for name, value in view.items() if is_chosen(name)}

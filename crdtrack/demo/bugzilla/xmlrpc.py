@@ -30,7 +30,8 @@ def _answer(service: Service, document: bytes) -> tuple[Any] | wire.Fault:
         return wire.Fault("Client", "The request is not XML-RPC.")  # type: ignore[arg-type]
     try:
         params = values.mapping("The argument", arguments[0] if arguments else {})
-        return (_without_nulls(service.call(method or "", params)),)
+        result = service.call(method or "", params, request.headers.get("Authorization", ""))
+        return (_without_nulls(result),)
     except Fault as fault:
         return wire.Fault(int(fault.code), str(fault))
 

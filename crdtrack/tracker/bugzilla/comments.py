@@ -19,6 +19,7 @@ class Comment:
     author: str
     at: datetime
     text: str
+    private: bool
 
 
 def postable(text: str) -> str:
@@ -26,12 +27,16 @@ def postable(text: str) -> str:
 
     REST would store those, and then nobody could read the bug's comments over XML-RPC.
     """
-    text = printable(_TERMINAL_SEQUENCE.sub("", re.sub(r"\r\n?", "\n", text))).rstrip()
+    text = printable(without_colours(re.sub(r"\r\n?", "\n", text))).rstrip()
     if len(text) <= COMMENT_LIMIT:
         return text
     body, _, last_line = text.rpartition("\n")
     ending = (_CUT_NOTICE + last_line)[-COMMENT_LIMIT:]
     return body[: COMMENT_LIMIT - len(ending)] + ending
+
+
+def without_colours(text: str) -> str:
+    return _TERMINAL_SEQUENCE.sub("", text)
 
 
 def first_with_marker(comments: Iterable[Comment], marker: str) -> Comment | None:

@@ -1,52 +1,94 @@
 """The one door to python-bugzilla. Neither its exceptions nor the API key come back out."""
 
+import re
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, get_args
 from urllib.parse import urlsplit
 
-from bugzilla import Bugzilla
-
-from crdtrack.model.errors import BadInput, CrdtrackError
-from crdtrack.tracker.bugzilla.failures import translate
+from crdtrack.model.errors import BadInput, CrdtrackError, Refused, Unreachable
+from crdtrack.tracker.bugzilla import failures
+from crdtrack.tracker.bugzilla.client import Client, Flavour, Protocol
 from crdtrack.tracker.bugzilla.session import Session, library_logs_withheld
 
 T = TypeVar("T")
 
+# Seconds before each further try of a read. A longer outage is left to the next run.
+_PAUSES = (0.5, 1.0)
+_LONGEST_PAUSE = 5.0
+
 
 class Connection:
-    def __init__(self, url: str, api_key: str | None, timeout: float) -> None:
-        self._site = _site_url(url)
-        # A key read from a file usually ends in a newline.
-        self._api_key = (api_key or "").strip() or None
-        self._session = Session(timeout)
-        self._client: Bugzilla | None = None
+    """An `operation` also parses its reply. A `purpose` completes "could not ..."."""
 
-    def call(self, purpose: str, operation: Callable[[Bugzilla], T]) -> T:
-        """Run `operation`, which also parses its reply. `purpose` completes "could not ..."."""
+    def __init__(
+        self,
+        url: str,
+        api_key: str | None,
+        timeout: float,
+        protocol: Protocol,
+        flavour: Flavour,
+        pause: Callable[[float], None],
+    ) -> None:
+        for name, value, kind in (("protocol", protocol, Protocol), ("flavour", flavour, Flavour)):
+            if value not in get_args(kind):
+                raise BadInput(f"the Bugzilla {name} must be one of {', '.join(get_args(kind))}")
+        self._site = _site_url(url)
+        self._api_key = _usable_key(api_key)
+        self._protocol = protocol
+        self._flavour = flavour
+        self._pause = pause
+        self._session = Session(timeout)
+        self._client: Client | None = None
+
+    def read(self, purpose: str, operation: Callable[[Client], T]) -> T:
+        return self._call(purpose, operation, _PAUSES)
+
+    def write(self, purpose: str, operation: Callable[[Client], T]) -> T:
+        """Sent once: Bugzilla would apply a repeat again."""
+        self.read(purpose, lambda _connected: None)
+        return self._call(purpose, operation, ())
+
+    def check_key(self) -> None:
+        """Upstream takes a key in Red Hat's header for no key at all, and says nothing."""
+        if self._api_key and not self.read("check the API key", lambda client: client.logged_in):
+            raise Refused(f"Bugzilla at {self._site} ignored the API key; check bugzilla.flavour")
+
+    def unusable(self, purpose: str, what_happened: str) -> Unreachable:
+        return Unreachable(failures.could_not(purpose, self._site, what_happened))
+
+    def close(self) -> None:
+        self._client = None
+        self._session.close()
+
+    def _call(self, purpose: str, operation: Callable[[Client], T], pauses: tuple[float, ...]) -> T:
         try:
             with library_logs_withheld():
                 return operation(self._connected())
         except CrdtrackError:
             raise
         except Exception as error:  # On an odd reply the library can raise nearly anything.
-            failure = translate(error, self._site, purpose)
-        # Raised out here, so that not even __context__ leads to a URL with the key in it.
-        raise failure
+            failure = failures.translate(error, self._site, purpose)
+            wait = failures.seconds_until_worth_retrying(error)
+        if not pauses or wait > _LONGEST_PAUSE:
+            # Raised out here, so that not even __context__ leads to a URL with the key in it.
+            raise failure
+        self._pause(max(wait, pauses[0]))
+        return self._call(purpose, operation, pauses[1:])
 
-    def close(self) -> None:
-        self._client = None
-        self._session.close()
-
-    def _connected(self) -> Bugzilla:
+    def _connected(self) -> Client:
         if self._client is None:
-            self._client = Bugzilla(
-                f"{self._site}/rest/",
-                api_key=self._api_key,
-                force_rest=True,
-                use_creds=False,
-                requests_session=self._session,
+            self._client = Client(
+                self._site, self._api_key, self._protocol, self._flavour, self._session
             )
         return self._client
+
+
+def _usable_key(api_key: str | None) -> str | None:
+    """One read from a file usually ends in a newline."""
+    key = (api_key or "").strip()
+    if not re.fullmatch("[!-~]*", key):
+        raise BadInput("the Bugzilla API key must be one word of ASCII; copy it again")
+    return key or None
 
 
 def _site_url(url: str) -> str:

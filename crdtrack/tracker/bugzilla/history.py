@@ -1,23 +1,22 @@
-"""Which status change came with a comment.
+"""The order of a bug's moves, and which of them came with a comment.
 
-Bugzilla does not record that. A comment and a change share only an author and a time, to the
-second, and within a second the history is merged by account and in no reliable order.
+Bugzilla records neither. A comment and a change share only an author and a time, to the second,
+and within a second the history is merged by account and in no reliable order.
 """
 
-from dataclasses import dataclass
-from datetime import datetime
+from collections import Counter
+from itertools import groupby
+from operator import attrgetter
 
+from crdtrack.model.bugs import Move
 from crdtrack.tracker.bugzilla.comments import Comment
 
 
-@dataclass(frozen=True)
-class Move:
-    """One change of status."""
-
-    author: str
-    at: datetime
-    old: str
-    new: str
+def oldest_first(moves: list[Move]) -> list[Move]:
+    ordered: list[Move] = []
+    for _second, together in groupby(sorted(moves, key=attrgetter("at")), attrgetter("at")):
+        ordered += _in_line(list(together), ordered[-1].new if ordered else None)
+    return ordered
 
 
 def move_made_with(comment: Comment, comments: list[Comment], moves: list[Move]) -> Move | None:
@@ -27,18 +26,27 @@ def move_made_with(comment: Comment, comments: list[Comment], moves: list[Move])
     the first move: better to suspect that we overwrote someone than to miss it.
     """
     stamp = (comment.author, comment.at)
-    candidates = _in_order([move for move in moves if (move.author, move.at) == stamp])
+    candidates = [move for move in moves if (move.author, move.at) == stamp]
     if not candidates:
         return None
     later = sum((c.author, c.at) == stamp and c.number > comment.number for c in comments)
     return candidates[max(0, len(candidates) - 1 - later)]
 
 
-def _in_order(moves: list[Move]) -> list[Move]:
+def _in_line(moves: list[Move], status: str | None) -> list[Move]:
     """Each starting where the last ended, if they form a line. Otherwise as they were listed."""
-    entered = {move.new for move in moves}
-    leaving = {move.old: move for move in moves}
-    line = [move for move in moves if move.old not in entered][:1]
-    while line and len(line) < len(moves) and line[-1].new in leaving:
-        line.append(leaving[line[-1].new])
-    return line if len(set(line)) == len(moves) else moves
+    left_for_good = Counter(move.old for move in moves) - Counter(move.new for move in moves)
+    start = next(iter(left_for_good), status or moves[0].old)
+    unused = list(moves)
+    path: list[Move] = []
+    line: list[Move] = []
+    # Hierholzer's walk: a dead end is the line's end, and round trips are fitted in before it.
+    while True:
+        here = path[-1].new if path else start
+        if onward := next((move for move in unused if move.old == here), None):
+            unused.remove(onward)
+            path.append(onward)
+        elif path:
+            line.insert(0, path.pop())
+        else:
+            return moves if unused or left_for_good.total() > 1 else line

@@ -1,6 +1,7 @@
 """HTTP for python-bugzilla, without the defaults that would hang us or spill the API key."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 # sends and what it cannot parse, for restricted bugs too.
 _TALKATIVE_LOGGERS = (
     "bugzilla._backendrest",
+    "bugzilla._backendxmlrpc",
     "bugzilla.base",
     "bugzilla.bug",
     "urllib3.connection",
@@ -22,6 +24,11 @@ _TALKATIVE_LOGGERS = (
     "urllib3.poolmanager",
     "urllib3.response",
     "urllib3.util.retry",
+)
+# Bugzilla sends control characters as it stored them, which no XML parser takes. One in anybody's
+# comment would hide all of that bug's comments, and one in a whiteboard a whole page of bugs.
+_NOT_XML = re.compile(
+    rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xef\xbf[\xbe\xbf]|&#x0*(?i:[0-8bcef]|1[0-9a-f]);"
 )
 _calling_bugzilla = ContextVar("calling_bugzilla", default=False)
 
@@ -57,6 +64,8 @@ class Session(requests.Session):
         log.debug("%s %s: %s", request.method, urlsplit(request.url).path, response.status_code)
         if response.is_redirect:
             raise requests.HTTPError(response=response)
+        if request.headers.get("Content-Type") == "text/xml":
+            response._content = _NOT_XML.sub(b"", response.content)
         return response
 
     def get_redirect_target(self, resp: requests.Response) -> None:

@@ -1,18 +1,20 @@
 """The `Tracker` operations, in terms of Bugzilla's calls."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Collection, Iterable
+from datetime import datetime
+from functools import partial
 
-from crdtrack.model.bugs import Bug, BugAccess, Receipt
-from crdtrack.tracker.bugzilla import comments, history, replies
+from crdtrack.model.bugs import Bug, BugQuery, Move, NewBug, ProductValues, Receipt
+from crdtrack.model.errors import NotFound
+from crdtrack.tracker.bugzilla import comments, filing, history, queries, replies
+from crdtrack.tracker.bugzilla.client import Client, Flavour, Protocol
 from crdtrack.tracker.bugzilla.connection import Connection
-from crdtrack.tracker.bugzilla.failures import INVALID_BUG, NO_SUCH_BUG, PRIVATE_BUG, Refusal
-
-# The ids travel in the URL, and web servers commonly stop at 8 kB.
-BATCH_SIZE = 100
+from crdtrack.tracker.bugzilla.reader import Reader
 
 
 class BugzillaTracker:
-    """A `Tracker` over Bugzilla's REST API. It connects on first use."""
+    """A `Tracker` over Bugzilla's REST or XML-RPC API. It connects on first use."""
 
     def __init__(
         self,
@@ -20,83 +22,121 @@ class BugzillaTracker:
         api_key: str | None,
         release_field: str = "target_milestone",
         timeout: float = 20,
+        *,
+        protocol: Protocol = "rest",
+        flavour: Flavour = "auto",
+        pause: Callable[[float], None] = time.sleep,
     ) -> None:
-        self._connection = Connection(url, api_key, timeout)
+        self._connection = Connection(url, api_key, timeout, protocol, flavour, pause)
+        self._reader = Reader(self._connection, release_field)
         self._release_field = release_field
 
     def read_bug(self, bug_id: int, /) -> Bug:
-        try:
-            return self._connection.call(
-                f"read bug {bug_id}",
-                lambda client: replies.bug(
-                    client.getbug(bug_id, include_fields=self._fields()), self._release_field
-                ),
-            )
-        except Refusal as refusal:
-            if refusal.code in (NO_SUCH_BUG, INVALID_BUG):
-                return Bug(bug_id, access=BugAccess.MISSING)
-            if refusal.code == PRIVATE_BUG:
-                return Bug(bug_id, access=BugAccess.PRIVATE, restricted=True)
-            raise
+        return self._reader.one(bug_id)
 
     def read_bugs(self, bug_ids: Iterable[int], /) -> list[Bug]:
         wanted = list(bug_ids)
-        distinct = list(dict.fromkeys(wanted))
-        bugs: dict[int, Bug] = {}
-        for start in range(0, len(distinct), BATCH_SIZE):
-            bugs |= self._read_batch(distinct[start : start + BATCH_SIZE])
+        bugs = self._reader.each(wanted)
         return [bugs[bug_id] for bug_id in wanted]
 
-    def update(self, bug_id: int, /, *, status: str | None, comment: str) -> Receipt:
-        text = comments.postable(comment)
-        return self._connection.call(
-            f"update bug {bug_id}",
-            lambda client: replies.receipt(
-                client.update_bugs([bug_id], client.build_update(status=status, comment=text)),
-                bug_id,
-            ),
+    def read_some(self, bug_ids: Collection[int], /) -> list[Bug]:
+        return self._reader.some(bug_ids)
+
+    def search(self, query: BugQuery, /) -> list[Bug]:
+        found = {
+            bug.id: bug
+            for search in queries.searches(query, self._release_field)
+            for bug in self._reader.matching(search)
+        }
+        return [found[bug_id] for bug_id in sorted(found) if queries.matches(query, found[bug_id])]
+
+    def sample_bug(self, product: str, /) -> Bug | None:
+        self._connection.check_key()
+        page = self._reader.page(queries.any_one(product))
+        return next((bug for bug in page if queries.matches(BugQuery((product,)), bug)), None)
+
+    def clock(self) -> datetime:
+        return self._connection.read(
+            "read the time", lambda client: replies.database_time(client.raw_time())
         )
 
-    def find_update(self, bug_id: int, /, marker: str) -> Receipt | None:
-        posted = self._connection.call(
-            f"read the comments of bug {bug_id}",
-            lambda client: replies.comments(client.get_comments([bug_id]), bug_id),
-        )
-        ours = comments.first_with_marker(posted, marker)
-        if ours is None:
-            return None
-        moves = self._connection.call(
+    def descriptions(self, bug_ids: Collection[int], /) -> dict[int, str]:
+        found = {
+            bug_id: self._reader.about(
+                bug_id, f"read the description of bug {bug_id}", partial(_description, bug_id)
+            )
+            for bug_id in sorted(set(bug_ids))
+        }
+        return {
+            bug_id: first.text
+            for bug_id, first in found.items()
+            if isinstance(first, comments.Comment) and not first.private
+        }
+
+    def moves(self, bug_id: int, /) -> list[Move]:
+        listed = self._connection.read(
             f"read the history of bug {bug_id}",
             lambda client: replies.status_moves(client.bugs_history_raw([bug_id]), bug_id),
         )
-        move = history.move_made_with(ours, posted, moves)
+        return history.oldest_first(listed)
+
+    def product_values(self, product: str, /) -> ProductValues:
+        params = {"names": [product], "type": ["enterable"], "include_fields": replies.VALUE_FIELDS}
+        values = self._connection.read(
+            f"read the product {product!r}",
+            lambda client: replies.product_values(
+                client.raw_products(params), product, self._release_field
+            ),
+        )
+        if values is None:
+            raise NotFound(
+                f"Bugzilla has no product {product!r} in which crdtrack's account may file bugs"
+            )
+        return values
+
+    def update(
+        self, bug_id: int, /, *, status: str | None, comment: str, private: bool = False
+    ) -> Receipt:
+        text = comments.postable(comment)
+
+        def send(client: Client) -> Receipt:
+            change = client.build_update(status=status, comment=text, comment_private=private)
+            return replies.receipt(client.update_bugs([bug_id], change), bug_id)
+
+        return self._connection.write(f"update bug {bug_id}", send)
+
+    def find_update(self, bug_id: int, /, marker: str) -> Receipt | None:
+        posted = self._comments(bug_id)
+        ours = comments.first_with_marker(posted, marker)
+        if ours is None:
+            return None
+        move = history.move_made_with(ours, posted, self.moves(bug_id))
         return Receipt(previous_status=move.old if move else None)
+
+    def create(self, bug: NewBug, /) -> int:
+        def send(client: Client) -> int:
+            params = filing.params(bug, self._release_field, red_hat=client.is_red_hat)
+            return replies.expect(int, client.createbug(params).id)
+
+        return self._connection.write(f"file a bug in {bug.product!r}", send)
+
+    def find_created(self, product: str, /, marker: str) -> int | None:
+        """A bug whose comments cannot be read raises: to pass over it could file it twice."""
+        for bug in self._reader.matching(queries.commented(product, marker)):
+            first = comments.first_with_marker(self._comments(bug.id), marker)
+            if first and first.number == 0:
+                return bug.id
+        return None
 
     def close(self) -> None:
         self._connection.close()
 
-    def _read_batch(self, bug_ids: list[int]) -> dict[int, Bug]:
-        """A search silently drops missing bugs, private bugs and whatever exceeds its cap.
-
-        So ask again for what is left until nothing comes; only then is it worth a request for
-        each. A search for one id is no search at all, and fails if that bug cannot be read.
-        """
-        bugs: dict[int, Bug] = {}
-        left = bug_ids
-        while len(left) > 1 and (found := self._search(left)):
-            bugs |= {bug.id: bug for bug in found}
-            left = [bug_id for bug_id in left if bug_id not in bugs]
-        return bugs | {bug_id: self.read_bug(bug_id) for bug_id in left}
-
-    def _search(self, bug_ids: list[int]) -> list[Bug]:
-        return self._connection.call(
-            f"read {len(bug_ids)} bugs",
-            lambda client: [
-                replies.bug(found, self._release_field)
-                for found in client.getbugs(bug_ids, include_fields=self._fields())
-            ],
+    def _comments(self, bug_id: int) -> list[comments.Comment]:
+        return self._connection.read(
+            f"read the comments of bug {bug_id}",
+            lambda client: replies.comments(client.get_comments([bug_id]), bug_id),
         )
 
-    def _fields(self) -> list[str]:
-        """A new list each time, as the library edits the one it is given."""
-        return [*replies.BUG_FIELDS, self._release_field]
+
+def _description(bug_id: int, client: Client) -> comments.Comment | None:
+    return replies.description(client.get_comments([bug_id]), bug_id)
