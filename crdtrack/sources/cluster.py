@@ -1,4 +1,4 @@
-"""A cluster that the user's kubeconfig names. Nothing here changes anything in it."""
+"""The connection to a cluster's API server. Nothing here changes anything in it."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from typing import Any
 from crdtrack.model.errors import BadInput, Refused, Unreachable
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import one_line
+from crdtrack.sources.documents import json_object
 from crdtrack.sources.errors import quoted
 
 PREFIX = "cluster:"
@@ -20,6 +21,8 @@ PREFIX = "cluster:"
 CONNECT_SECONDS = 10.0
 ANSWER_SECONDS = 70.0
 """A little longer than the server gives itself."""
+READ_SECONDS = 20.0
+"""For a GET, which waits for no admission webhook."""
 
 _MAX_ANSWER_BYTES = 64 * 2**20
 _TRIES_WHEN_BUSY = 4
@@ -43,11 +46,13 @@ class Answer:
 
 
 @contextmanager
-def open_cluster(target: str) -> Iterator["Cluster"]:
+def open_cluster(
+    target: str, kubeconfig: Path | None = None, *, in_cluster: bool = False
+) -> Iterator["Cluster"]:
     """`cluster:CONTEXT`, or `cluster:` for the current context."""
     if not target.startswith(PREFIX):
         raise BadInput(f"{quoted(target)} is not a cluster; write cluster: or cluster:CONTEXT")
-    client = _client(target.removeprefix(PREFIX))
+    client = _own_client() if in_cluster else _client(target.removeprefix(PREFIX), kubeconfig)
     try:
         yield Cluster(one_line(target), client)
     finally:
@@ -59,6 +64,9 @@ class Cluster:
         self.name = name
         self._client = client
         self.kubernetes = self._version()
+
+    def get(self, path: str) -> Answer:
+        return self._request("GET", path)
 
     def dry_run_create(self, api_version: str, crd: dict[str, Any]) -> Answer:
         """What the server would say to creating the CRD. Raises if it will not let us ask."""
@@ -74,7 +82,7 @@ class Cluster:
         return answer
 
     def _version(self) -> KubernetesVersion:
-        answer = self._request("GET", "/version")
+        answer = self.get("/version")
         if answer.status == 403:
             raise Refused(f"{self.name} does not let you read its version")
         try:
@@ -95,7 +103,7 @@ class Cluster:
             raise Refused(f"{self.name} does not accept your credentials; log in again")
         warnings = _WARNING.findall(headers.get("Warning", ""))
         unescaped = (one_line(re.sub(r"\\(.)", r"\1", warning)) for warning in warnings)
-        return Answer(status, _json_object(data), tuple(unescaped))
+        return Answer(status, json_object(data) or {}, tuple(unescaped))
 
     def _exchange(self, method: str, path: str, body: bytes | None) -> tuple[int, Any, bytes]:
         """The client's models drop unknown keys and lack v1beta1, so we use only its pool."""
@@ -106,13 +114,14 @@ class Cluster:
         for setting in configuration.auth_settings().values():
             if setting["value"]:
                 headers[setting["key"]] = setting["value"]
+        patience = READ_SECONDS if method == "GET" else ANSWER_SECONDS
         try:
             response = self._client.rest_client.pool_manager.request(
                 method,
                 configuration.host + path,
                 body=body,
                 headers=headers,
-                timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=ANSWER_SECONDS),
+                timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=patience),
                 retries=False,
                 redirect=False,
                 preload_content=False,
@@ -122,11 +131,24 @@ class Cluster:
             raise Unreachable(f"cannot reach {self.name}: {_reason(error)}") from error
 
 
-def _client(context: str) -> Any:
+def _own_client() -> Any:
+    """As the service account of the pod that this runs in."""
+    from kubernetes import client, config
+
+    load: Callable[..., None] = config.load_incluster_config
+    configuration = client.Configuration()
+    try:
+        load(configuration)
+    except (config.ConfigException, OSError) as error:
+        raise BadInput("`in_cluster` needs a pod with a service account's token") from error
+    return client.ApiClient(configuration)
+
+
+def _client(context: str, kubeconfig: Path | None) -> Any:
     from kubernetes import client, config
 
     load: Callable[..., None] = config.load_kube_config
-    files = os.environ.get("KUBECONFIG") or "~/.kube/config"
+    files = str(kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config")
     try:
         configuration = client.Configuration()
         load(files, context or None, configuration, persist_config=False)
@@ -166,11 +188,3 @@ def _as_kubectl_sends(document: dict[str, Any]) -> bytes:
 
     plain = json.loads(json.dumps(document), parse_float=number)
     return json.dumps(plain, separators=(",", ":")).encode()
-
-
-def _json_object(data: bytes) -> dict[str, Any]:
-    try:
-        value = json.loads(data)
-    except (ValueError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}

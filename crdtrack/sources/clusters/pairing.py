@@ -1,0 +1,80 @@
+"""Finding the declaration of each CRD that a cluster installed or planned."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from crdtrack.model.errors import BadInput
+from crdtrack.model.manifests import Installation, ManifestFile, Manifests, OriginKind
+from crdtrack.model.variants import overlap
+from crdtrack.schema.crd import Crd
+from crdtrack.schema.patches import is_patch, listed_patches
+from crdtrack.schema.reader import may_hold_crd, read_crds
+from crdtrack.sources.clusters.crds import as_bytes
+from crdtrack.sources.clusters.evidence import Gap, Work
+
+
+class Declaration(NamedTuple):
+    crd: Crd
+    path: str
+    version: str | None
+    """None for a plain file, which is taken to be of whichever version is installed."""
+
+
+def declarations(declared: Manifests) -> list[Declaration]:
+    """Raises BadInput rather than leave one out."""
+    image, patches = declared.image, listed_patches(declared.files)
+    release = image.version if image and image.kind is OriginKind.RELEASE else None
+    found = []
+    for file in declared.files:
+        if file.problem:
+            raise BadInput(f"{file.path}: {file.problem}")
+        for crd in read_crds(file.data, file.path) if may_hold_crd(file.data) else ():
+            if not (crd.deleted or is_patch(crd, file.path, patches)):
+                found.append(Declaration(crd, file.path, file.version or release))
+    return found
+
+
+def pair(
+    evidence: Iterable[Work | Gap], declared: Iterable[Declaration], cluster_version: str
+) -> tuple[tuple[Installation, ...], tuple[Gap, ...]]:
+    """A CRD that is no operator's, and that nothing declares, is neither paired nor missed."""
+    by_name = defaultdict(list)
+    for declaration in declared:
+        by_name[declaration.crd.name].append(declaration)
+    pairs: dict[tuple[bytes, bytes, str | None], Installation] = {}
+    gaps: dict[tuple[str, str], Gap] = {}
+    for each in evidence:
+        if isinstance(each, Gap):
+            found: ManifestFile | str = each.reason
+        else:
+            found = each.bundled or _declaration(each, by_name[each.crd], cluster_version)
+        if isinstance(found, ManifestFile):
+            key = (each.file.data, found.data, each.file.version)
+            pairs.setdefault(key, Installation(each.file, found))
+        elif each.file.operator or by_name[each.crd]:
+            gaps.setdefault((each.crd, found), Gap(each.crd, each.file, found))
+    return tuple(pairs.values()), tuple(gaps.values())
+
+
+def _declaration(
+    work: Work, namesakes: Sequence[Declaration], cluster_version: str
+) -> ManifestFile | str:
+    """The declaration, or why there is none."""
+    if not namesakes:
+        return work.lacks
+    version = work.file.version
+    found = [each for each in namesakes if each.version == (version or cluster_version)]
+    if not found and not work.superseded:
+        found = [each for each in namesakes if each.version is None]
+    if not found:
+        stated = sorted({each.version or "the newest version" for each in namesakes})
+        return f"it is of version {version or 'unknown'}, but {' and '.join(stated)} is declared"
+    variant = read_crds(work.file.data, work.file.path)[0].variant
+    same = [each for each in found if each.crd.variant == variant]
+    found = same or [each for each in found if overlap(each.crd.variant, variant)] or found
+    first, *others = found
+    for other in others:
+        if other.crd.document.get("spec") != first.crd.document.get("spec"):
+            return f"{first.path} and {other.path} declare it differently; give only one"
+    return ManifestFile(first.path, as_bytes(first.crd.document), version=first.version)
