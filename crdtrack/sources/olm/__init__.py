@@ -1,0 +1,1 @@
+"""Operator bundles, package manifests and file-based catalogs, as OLM reads them."""
