@@ -20,6 +20,8 @@ from crdtrack.sources.access import RegistryAccess
 _SUMMARIES = {
     **{name: known.summary for name, known in CHECKS.items()},
     **{name: f"Runs with --{reference}." for name, reference in COMPARISONS.items()},
+    "fidelity": "Runs with --declared, and on a cluster or its dump.",
+    "bundle": "A bundle holds each CRD that its ClusterServiceVersion owns.",
     "expect:NAME": "Runs with --expect.",
 }
 _EPILOG = (
@@ -38,7 +40,7 @@ _EPILOG = (
 @click.option(
     "--kubernetes",
     metavar="X.Y[.Z[-PRE]]",
-    help="Judge as this version. Default: the image's, or the newest that serves the file's API.",
+    help="Judge as this version. Default: the target's, or the newest that serves the file's API.",
 )
 @click.option("--against", metavar="TARGET", help="The base: report what breaks its users.")
 @click.option("--declared", metavar="TARGET", help="The originals: report what installing lost.")
@@ -69,11 +71,11 @@ def check(
     verbose: bool,
     **options: Any,
 ) -> None:
-    """Check the CRDs in files, folders, git revisions or release images.
+    """Check the CRDs in files, folders, git revisions, images, bundles or clusters.
 
     A TARGET is a file, a folder, an archive, - for standard input, git:REPO@REF[:PATH],
-    HOST/REPO:TAG, HOST/REPO@DIGEST or oci:FOLDER:TAG. --check, --crd, --exclude, --expect and
-    --waivers can be repeated.
+    HOST/REPO:TAG, HOST/REPO@DIGEST, oci:FOLDER:TAG or cluster:[CONTEXT]. --check, --crd,
+    --exclude, --expect and --waivers can be repeated.
 
     Exit status: 1 if a check fails, else 2 if something could not be judged, else 0.
     """

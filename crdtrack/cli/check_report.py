@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from crdtrack.checks.admission.advice import CEL_NOT_COMPILED
 from crdtrack.model.results import Finding, Outcome, Severity
 from crdtrack.model.text import count, one_line
+from crdtrack.offline.loaded import LoadedCrd
 from crdtrack.offline.results import Result
 
 _TALLY = {
@@ -121,7 +122,9 @@ def _brief(finding: Finding) -> str:
 
 
 def _summary(judged: list[Result], unreadable: int, verbose: bool) -> str:
-    crds = len({(result.file, result.version, result.crd, result.variant) for result in judged})
+    crds = len(
+        {(_own_file(result), result.version, result.crd, result.variant) for result in judged}
+    )
     versions = sorted({result.kubernetes for result in judged if result.kubernetes})
     judged_as = f" on Kubernetes {' and '.join(map(str, versions))}" if versions else ""
     outcomes = Counter(result.outcome for result in judged)
@@ -132,6 +135,15 @@ def _summary(judged: list[Result], unreadable: int, verbose: bool) -> str:
     if folded := ", ".join(_folded(judged)):
         sentences.append(folded + ("." if verbose else " (see --verbose)."))
     return " ".join(sentences)
+
+
+def _own_file(result: Result) -> str | None:
+    """A cluster's CRD and the plan that installed it count once."""
+    return (
+        None
+        if isinstance(result.origin, LoadedCrd) and not result.origin.has_lines
+        else result.file
+    )
 
 
 def _folded(judged: list[Result]) -> Iterator[str]:

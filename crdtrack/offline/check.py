@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from crdtrack.checks.base import Check, Reference
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.manifests import OriginKind
 from crdtrack.model.text import count, one_line
 from crdtrack.offline.judging import Run
 from crdtrack.offline.loaded import Loaded, Problem
@@ -17,6 +18,7 @@ from crdtrack.offline.request import (
     ADMISSION,
     Request,
     choose_checks,
+    fit_checks,
     idle_options,
     read_files,
     references_needed,
@@ -42,6 +44,7 @@ def check_targets(request: Request, note: Note) -> list[Result]:
     checks = choose_checks(request)
     waive = _waiving(request, note)
     targets = [_load_target(loader, target, request) for target in request.targets]
+    checks = fit_checks(request, checks, targets)
     for text in (*idle_options(request, checks), *(n for each in targets for n in each.notes)):
         note(text)
     sides = {
@@ -53,6 +56,11 @@ def check_targets(request: Request, note: Note) -> list[Result]:
         results = list(run.results(checks))
     else:
         results = _with_dry_run(run, checks, request.dry_run_on)
+    for cluster in filter(None, (target.cluster for target in targets)):
+        from crdtrack.offline.installed import notes_on
+
+        for text in notes_on(cluster, results, request):
+            note(text)
     _require_something_judged(request, targets, results)
     if any(result.cel_not_compiled for result in results):
         note(_CEL_NOTE)
@@ -62,7 +70,12 @@ def check_targets(request: Request, note: Note) -> list[Result]:
 def _load_target(loader: Loader, target: str, request: Request) -> Loaded:
     try:
         loaded = loader.load(target)
-        if loaded.image and not (request.kubernetes or loaded.image.kubernetes):
+        image = loaded.image
+        if (
+            image
+            and image.kind is OriginKind.RELEASE
+            and not (request.kubernetes or image.kubernetes)
+        ):
             raise BadInput(f"{target} does not state its Kubernetes version; give --kubernetes")
     except CrdtrackError as error:
         if len(request.targets) == 1:
@@ -82,7 +95,9 @@ def _load_reference(loader: Loader, reference: Reference, target: str, note: Not
         if is_base and re.fullmatch(r"[\w./~^-]+", target):
             raise NotFound(f"{error}; if it is a git ref, write git:.@{target}:PATH") from error
         raise
-    if not loaded.entries:
+    if loaded.lacks_path:
+        note(loaded.notes[0])
+    elif not loaded.entries:
         # Only a revision can be from before the first CRD. Elsewhere it is a slip in a script.
         if not (is_base and target.startswith("git:")):
             raise NotFound(f"--{reference}: there is no CRD in {name_of([target])}")
@@ -128,10 +143,14 @@ def _require_something_judged(
     for name in request.crds:
         if name in names and name not in judged:
             raise NotFound(f"none of the chosen checks is about {name}")
+        if name not in judged and any(t.cluster and name in t.cluster.unserved for t in targets):
+            raise NotFound(f"{where} does not serve {name}")
         if name not in judged:
             unread = f"; {count(len(problems), 'file')} could not be read" if problems else ""
             cause = f" ({problems[0]})" if problems else ""
             hint = unread + cause + suggestion(name, names)
             raise NotFound(f"there is no CRD named {name!r} in {where}{hint}")
+    if not results and names and request.checks:
+        raise NotFound(f"none of the chosen checks is about any CRD in {where}")
     if not results:
         raise NotFound(f"there is no CustomResourceDefinition to check in {where}")

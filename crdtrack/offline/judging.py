@@ -9,7 +9,7 @@ from crdtrack.checks.plan import applies
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.model.text import count
 from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, hiding
-from crdtrack.offline.request import Request
+from crdtrack.offline.request import BUNDLE, FIDELITY, Request
 from crdtrack.offline.results import Result, not_judged
 from crdtrack.offline.wording import listing, name_of, suggestion
 
@@ -35,7 +35,10 @@ class Run:
 
     def results(self, checks: Sequence[Check]) -> Iterator[Result]:
         for target in self._targets:
-            yield from self._present(target, checks)
+            yield from self._present(target, [c for c in checks if self._judges_files(c, target)])
+            for check in checks:
+                if not self._judges_files(check, target):
+                    yield from self._beyond_files(target, check)
         for check in checks:
             if check.reference and check.judges_absence:
                 yield from self._gone(check, self._sides[check.reference])
@@ -45,6 +48,12 @@ class Run:
             image = side.loaded.image
             for problem in side.loaded.problems:
                 yield Result.of_problem(problem, image.version if image else None)
+
+    def _judges_files(self, check: Check, target: Loaded) -> bool:
+        """Or else what a bundle owns, or a cluster's pairs of installed and declared CRDs."""
+        if check.name == FIDELITY:
+            return not target.cluster and Reference.DECLARED in self._sides
+        return check.name != BUNDLE
 
     def _present(self, target: Loaded, checks: Sequence[Check]) -> Iterator[Result]:
         version = target.image.version if target.image else None
@@ -57,6 +66,33 @@ class Run:
                         judgement = self._judge(check, entry)
                         result = Result.of_crd(entry, check.name, judgement, version)
                         yield replace(result, preexisting=self._in_base(check, entry, judgement))
+
+    def _beyond_files(self, target: Loaded, check: Check) -> Iterator[Result]:
+        known = set()
+        if self._request.only_new:
+            known = {
+                (old.crd.name, finding.rule, finding.path, finding.severity)
+                for old, judgement in self._subjects(self._sides[Reference.AGAINST].loaded, check)
+                if judgement.outcome is Outcome.FAIL
+                for finding in judgement.findings
+            }
+        version = target.image.version if target.image else None
+        for subject, judgement in self._subjects(target, check):
+            name = subject.crd.name
+            old = (f for f in judgement.findings if (name, f.rule, f.path, f.severity) in known)
+            result = Result.of_crd(subject, check.name, judgement, version)
+            yield replace(result, preexisting=frozenset(old))
+
+    def _subjects(self, loaded: Loaded, check: Check) -> Iterator[tuple[LoadedCrd, Judgement]]:
+        if check.name == BUNDLE:
+            wanted = (each for each in loaded.owned if self._request.wants(each.crd.name))
+            yield from ((each, self._judge(check, each)) for each in wanted)
+        elif loaded.cluster:
+            from crdtrack.offline.installed import fidelity_of
+
+            side = self._sides.get(Reference.DECLARED)
+            declared = side.loaded if side else None
+            yield from fidelity_of(check, loaded.cluster, declared, self._request)
 
     def _gone(self, check: Check, side: "OtherSide") -> Iterator[Result]:
         absent = [

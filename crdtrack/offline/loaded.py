@@ -1,7 +1,7 @@
 """What a TARGET turned out to hold."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile, ReleaseImage
@@ -10,6 +10,9 @@ from crdtrack.schema.crd import Crd
 from crdtrack.schema.documents import Steps
 from crdtrack.schema.reader import Place, describe
 
+if TYPE_CHECKING:
+    from crdtrack.sources.clusters.build import ClusterBuild
+
 
 class LoadedCrd(NamedTuple):
     crd: Crd
@@ -17,6 +20,8 @@ class LoadedCrd(NamedTuple):
     place: Place
     kubernetes: KubernetesVersion
     kubernetes_assumed: bool
+    has_lines: bool = True
+    """False if `source` is not a file that the user could open."""
 
     @property
     def file(self) -> str:
@@ -72,6 +77,9 @@ class Loaded:
         *,
         image: ReleaseImage | None = None,
         is_one_file: bool = False,
+        owned: Sequence[LoadedCrd] = (),
+        cluster: "ClusterBuild | None" = None,
+        lacks_path: bool = False,
     ) -> None:
         self.entries = entries
         """In the order of the files."""
@@ -82,6 +90,11 @@ class Loaded:
         self.image = image
         self.is_one_file = is_one_file
         """The target named a file or standard input, rather than a collection of files."""
+        self.owned = owned
+        """Each CRD that a ClusterServiceVersion owns, or a placeholder if its bundle lacks it."""
+        self.cluster = cluster
+        self.lacks_path = lacks_path
+        """The target is a git revision that has no such path."""
 
 
 def hiding(crd_name: str, problems: Sequence[Problem]) -> Problem | None:

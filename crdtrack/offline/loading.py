@@ -1,16 +1,20 @@
 """From a TARGET to its CRDs, for `check`, `diff` and `explain` alike."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.manifests import ManifestFile, ReleaseImage
+from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, OwnedCrd, ReleaseImage
+from crdtrack.model.results import Variant
 from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem
 from crdtrack.offline.screening import screen
-from crdtrack.schema.eras import newest_serving
-from crdtrack.schema.reader import Found, Unread, find_crds, may_hold_crd
+from crdtrack.schema.crd import Crd
+from crdtrack.schema.eras import NEWEST, newest_serving
+from crdtrack.schema.reader import Found, Place, Unread, find_crds, may_hold_crd
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.errors import AbsentPath
 from crdtrack.sources.targets import read_target
@@ -47,19 +51,65 @@ class Loader:
         except AbsentPath:
             if not as_base:
                 raise
-            return Loaded(notes=[f"{target} does not exist, so every CRD is new"])
+            note = f"the base has no such path ({target}), so every CRD is new"
+            return Loaded(notes=[f"{note}; check its spelling"], lacks_path=True)
+        if manifests.image and manifests.image.kind is OriginKind.CLUSTER:
+            return self._load_cluster(manifests)
         image = manifests.image
         files = [file for file in manifests.files if not self._is_excluded(file.path)]
         if image:
             # An image holds templates that are not YAML, so there only likely files are parsed.
             files = [file for file in files if file.problem or may_hold_crd(file.data)]
         entries = [entry for file in files for entry in self._entries(file, image)]
+        owned = [
+            crd
+            for each in manifests.owned
+            if not self._is_excluded(each.file)
+            for crd in self._held(each, entries, manifests.files)
+        ]
         if image:
-            return Loaded(entries, image=image)
+            return Loaded(entries, image=image, owned=owned)
         paths = [os.path.normpath(file.path) for file in manifests.files]
         is_one_file = target == "-" or paths == [os.path.normpath(target)]
         entries, notes = screen(entries, files, named_by_user=is_one_file)
-        return Loaded(entries, notes, is_one_file=is_one_file)
+        return Loaded(entries, notes, is_one_file=is_one_file, owned=owned)
+
+    def _load_cluster(self, cluster: Manifests) -> Loaded:
+        from crdtrack.sources.clusters.build import ClusterBuild
+
+        assert isinstance(cluster, ClusterBuild)
+        image, notes = cluster.image, []
+        if not (self._kubernetes or image.kubernetes) and (usual := _shipped_with(image.version)):
+            image = replace(image, kubernetes=usual)
+            notes.append(f"the dump states no Kubernetes version; {image.version} has {usual}")
+        entries = [
+            entry._replace(has_lines=False) if isinstance(entry, LoadedCrd) else entry
+            for file in cluster.files
+            if not self._is_excluded(file.path)
+            for entry in self._entries(file, image)
+        ]
+        return Loaded(entries, notes, image=image, cluster=replace(cluster, image=image))
+
+    def _held(
+        self, owned: OwnedCrd, entries: Sequence[LoadedCrd | Problem], files: Sequence[ManifestFile]
+    ) -> list[LoadedCrd]:
+        """The CRD as its own bundle holds it, else a placeholder, unless it may only be unread."""
+        bundle = {
+            f.path for f in files if (f.operator, f.version) == (owned.operator, owned.version)
+        }
+        own = [entry for entry in entries if entry.file in bundle]
+        held = [each for each in own if isinstance(each, LoadedCrd) and each.crd.name == owned.name]
+        is_unread = any(isinstance(each, Problem) and each.may_hide(owned.name) for each in own)
+        if held or is_unread or any(map(self._is_excluded, bundle)):
+            return held
+        absent = Crd.absent(owned.name, Variant())
+        csv = ManifestFile(owned.file, b"", owned.operator, version=owned.version)
+        kubernetes = self._kubernetes or next(
+            (each.kubernetes for each in own if isinstance(each, LoadedCrd)), NEWEST
+        )
+        return [
+            LoadedCrd(absent, csv, Place(()), kubernetes, not self._kubernetes, has_lines=False)
+        ]
 
     def _is_excluded(self, file: str) -> bool:
         path = file.rpartition(":")[2] if file.startswith("git:") else file
@@ -80,3 +130,11 @@ class Loader:
             elif not found.crd.deleted:
                 kubernetes = stated or newest_serving(found.crd.api_version)
                 yield LoadedCrd(found.crd, file, found.place, kubernetes, stated is None)
+
+
+def _shipped_with(openshift: str) -> KubernetesVersion | None:
+    """OpenShift 4 has taken each Kubernetes release in turn, except 1.15."""
+    if not (match := re.match(r"4\.([1-9][0-9]?)\.", openshift)):
+        return None
+    minor = int(match[1])
+    return KubernetesVersion(1, minor + (13 if minor > 2 else 12))

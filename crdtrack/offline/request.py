@@ -5,15 +5,18 @@ from typing import NamedTuple
 
 from crdtrack.checks.base import Check, Reference
 from crdtrack.checks.catalog import CHECKS, COMPARISONS, find_check
-from crdtrack.model.errors import BadInput
+from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.text import did_you_mean
-from crdtrack.offline.wording import listing
+from crdtrack.offline.loaded import Loaded
+from crdtrack.offline.wording import listing, name_of
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.targets import read_target
 
 ADMISSION = "admission"
+BUNDLE = "bundle"
+FIDELITY = "fidelity"
 _EXPECT = "expect"
 
 
@@ -51,13 +54,30 @@ def choose_checks(request: Request) -> list[Check]:
     for name in request.checks or [*CHECKS, *comparisons, *expectations]:
         if name.partition(":")[0] == _EXPECT:
             chosen |= _expectations_named(name, expectations)
-        elif name in COMPARISONS and name not in comparisons:
+        elif name in COMPARISONS and name not in (*comparisons, FIDELITY):
             raise BadInput(f"the check {name} compares, so it needs --{COMPARISONS[name]} TARGET")
         else:
-            chosen[name] = find_check(name)
+            chosen[name] = _find_check(name)
     if request.dry_run_on is not None and ADMISSION not in chosen:
         raise BadInput(f"--dry-run-on is for the check {ADMISSION}, which --check leaves out")
     return list(chosen.values())
+
+
+def fit_checks(request: Request, checks: list[Check], targets: Sequence[Loaded]) -> list[Check]:
+    """Two checks can be given what they need by the targets, which is known only now."""
+    has_bundle = any(target.owned for target in targets)
+    has_cluster = any(target.cluster for target in targets)
+    if not request.checks:
+        implied = {BUNDLE: has_bundle, FIDELITY: has_cluster and request.declared is None}
+        return checks + [_find_check(name) for name, is_implied in implied.items() if is_implied]
+    if any(target.problems for target in targets):
+        return checks  # What they need may be in what could not be read.
+    if FIDELITY in request.checks and request.declared is None and not has_cluster:
+        raise BadInput(f"the check {FIDELITY} compares, so it needs --declared TARGET")
+    if BUNDLE in request.checks and not has_bundle:
+        where = name_of(request.targets)
+        raise NotFound(f"the check {BUNDLE} found no bundle that owns a CRD in {where}")
+    return checks
 
 
 def idle_options(request: Request, checks: Sequence[Check]) -> Iterator[str]:
@@ -85,6 +105,14 @@ def read_files(targets: Sequence[str]) -> Iterator[ManifestFile]:
             if file.problem:
                 raise BadInput(f"{file.path}: {file.problem}")
             yield file
+
+
+def _find_check(name: str) -> Check:
+    if name != BUNDLE:
+        return find_check(name)
+    from crdtrack.checks.bundle import CHECK
+
+    return CHECK
 
 
 def _refuse_contradictions(request: Request) -> None:

@@ -39,7 +39,7 @@ class Result:
     def of_crd(
         cls, subject: LoadedCrd, check: str, judgement: Judgement, version: str | None
     ) -> "Result":
-        crd = subject.crd
+        crd, version = subject.crd, subject.source.version or version
         where = cls(subject.file, judgement, subject.operator, version, crd.name, crd.variant)
         return replace(where, check=check, kubernetes=subject.kubernetes, origin=subject)
 
@@ -55,7 +55,8 @@ class Result:
     @property
     def is_gone(self) -> bool:
         """Only the other side has the CRD, and `file` is where it has it."""
-        return isinstance(self.origin, LoadedCrd) and self.origin.crd.is_absent
+        is_absent = isinstance(self.origin, LoadedCrd) and self.origin.crd.is_absent
+        return is_absent and self.check == "compatibility"
 
     @property
     def cel_not_compiled(self) -> bool:
@@ -68,7 +69,9 @@ class Result:
         """Costs a second pass over the file."""
         if isinstance(self.origin, Problem):
             return self.origin.line
-        return None if self.origin is None or self.is_gone else self.origin.line_of(finding.field)
+        if self.origin is None or self.is_gone or not self.origin.has_lines:
+            return None
+        return self.origin.line_of(finding.field)
 
     def as_json(self) -> dict[str, Any]:
         return {

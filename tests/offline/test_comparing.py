@@ -157,12 +157,14 @@ def test_git_path_that_the_base_lacks_is_new_but_no_target(check, tmp_path, monk
     write("config/crd/a.yaml", WIDGET)
     run = check("config/crd", "--against", "git:.@main:config/crd")
     assert (run.exit_code, run.stderr.count("so every CRD is new")) == (0, 1)
+    assert "the base has no such path (git:.@main:config/crd)" in run.stderr
     assert check("git:.@main:config/crd").exit_code == 2
     assert check("config/crd", "--declared", "git:.@main:config/crd").exit_code == 2
     assert check("config/crd", "--against", "git:.@mian:config/crd").exit_code == 2
 
     commit({"config/crd/patches/a.yaml": as_yaml(v1(group=None, names=None, versions=None))})
-    assert check("config/crd", "--against", "git:.@main:config/crd").exit_code == 0
+    run = check("config/crd", "--against", "git:.@main:config/crd")
+    assert (run.exit_code, "no such path" in run.stderr) == (0, False)
     write("config/crd/a.yaml", NARROWED)
     assert check("config/crd", "--against", "git:.@main:config/crd").exit_code == 1
 

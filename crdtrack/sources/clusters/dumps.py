@@ -43,7 +43,8 @@ def is_dump(files: Sequence[ManifestFile]) -> bool:
 
 
 def snapshot_of(files: Sequence[ManifestFile]) -> Snapshot:
-    objects, servers, unreadable = [], set(), []
+    objects: list[Object] = []
+    servers, unreadable = set[str](), []
     for file in filter(_may_matter, files):
         if file.problem:
             unreadable.append(file)

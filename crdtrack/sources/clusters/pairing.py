@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from crdtrack.model.errors import BadInput
-from crdtrack.model.manifests import Installation, ManifestFile, Manifests, OriginKind
+from crdtrack.model.manifests import Installation, ManifestFile, Manifests, OriginKind, ReleaseImage
 from crdtrack.model.variants import overlap
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.patches import is_patch, listed_patches
@@ -20,18 +20,22 @@ class Declaration(NamedTuple):
     version: str | None
     """None for a plain file, which is taken to be of whichever version is installed."""
 
+    @classmethod
+    def of(cls, crd: Crd, file: ManifestFile, image: ReleaseImage | None) -> "Declaration":
+        release = image.version if image and image.kind is OriginKind.RELEASE else None
+        return cls(crd, file.path, file.version or release)
+
 
 def declarations(declared: Manifests) -> list[Declaration]:
     """Raises BadInput rather than leave one out."""
-    image, patches = declared.image, listed_patches(declared.files)
-    release = image.version if image and image.kind is OriginKind.RELEASE else None
+    patches = listed_patches(declared.files)
     found = []
     for file in declared.files:
         if file.problem:
             raise BadInput(f"{file.path}: {file.problem}")
         for crd in read_crds(file.data, file.path) if may_hold_crd(file.data) else ():
             if not (crd.deleted or is_patch(crd, file.path, patches)):
-                found.append(Declaration(crd, file.path, file.version or release))
+                found.append(Declaration.of(crd, file, declared.image))
     return found
 
 

@@ -1,0 +1,85 @@
+"""What `crdtrack check` says of a cluster, beyond what it says of any CRD."""
+
+from collections.abc import Iterator, Sequence
+
+from crdtrack.checks.base import Check, CheckInput
+from crdtrack.checks.structural import STRUCTURAL
+from crdtrack.model.manifests import ManifestFile
+from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
+from crdtrack.model.text import count
+from crdtrack.offline.loaded import Loaded, LoadedCrd
+from crdtrack.offline.request import Request
+from crdtrack.offline.results import Result, not_judged
+from crdtrack.offline.wording import listing
+from crdtrack.schema.crd import Crd
+from crdtrack.schema.eras import newest_serving
+from crdtrack.schema.reader import Place, read_crds
+from crdtrack.sources.clusters.build import ClusterBuild
+from crdtrack.sources.clusters.crds import NON_STRUCTURAL
+from crdtrack.sources.clusters.pairing import Declaration
+from crdtrack.sources.clusters.snapshot import condition
+
+_NOT_COMPARED = "not-compared"
+
+
+def fidelity_of(
+    check: Check, cluster: ClusterBuild, declared: Loaded | None, request: Request
+) -> Iterator[tuple[LoadedCrd, Judgement]]:
+    """The pairs that the service would judge, and then why others are left out."""
+    if declared:
+        cluster = cluster.paired_with(
+            Declaration.of(each.crd, each.source, declared.image) for each in declared.crds
+        )
+
+    def subject_of(crd: Crd, file: ManifestFile) -> LoadedCrd:
+        stated = request.kubernetes or cluster.image.kubernetes
+        kubernetes = stated or newest_serving(crd.api_version)
+        return LoadedCrd(crd, file, Place(()), kubernetes, stated is None, has_lines=False)
+
+    compared = set()
+    for pair in cluster.installations:
+        (installed,) = read_crds(pair.installed.data, pair.installed.path)
+        if request.wants(installed.name):
+            compared.add(installed.name)
+            subject = subject_of(installed, pair.installed)
+            references = tuple(read_crds(pair.declared.data, pair.declared.path))
+            given = CheckInput(
+                installed, subject.kubernetes, subject.kubernetes_assumed, references
+            )
+            yield subject, check.judge(given)
+    for gap in cluster.gaps if _is_asked_for(check, request) else ():
+        if request.wants(gap.crd):
+            message = f"It was not compared: {gap.reason}."
+            skipped = Finding(_NOT_COMPARED, Severity.WARNING, message)
+            judgement = Judgement(Outcome.SKIP, (skipped,), complete=False)
+            # A comparison that was asked for must not exit 0 with nothing compared.
+            if not compared or (request.crds and gap.crd not in compared):
+                judgement = not_judged(_NOT_COMPARED, message)
+            yield subject_of(Crd.absent(gap.crd, Variant()), gap.file), judgement
+
+
+def _is_asked_for(check: Check, request: Request) -> bool:
+    return check.name in request.checks or request.declared is not None
+
+
+def notes_on(cluster: ClusterBuild, results: Sequence[Result], request: Request) -> Iterator[str]:
+    for name, reason in cluster.unserved.items():
+        if request.wants(name):
+            yield f"{name} is left out: {reason}"
+    names = sorted({gap.crd for gap in cluster.gaps if request.wants(gap.crd)})
+    if names and not request.checks and request.declared is None:
+        yield (
+            f"fidelity is not judged in full for {count(len(names), 'CRD')} ({listing(names)}); "
+            "--check fidelity says why"
+        )
+    files = set(cluster.files)
+    for result in results:
+        origin, has_failed = result.origin, result.judgement.outcome is Outcome.FAIL
+        if result.check != STRUCTURAL.name or has_failed or not isinstance(origin, LoadedCrd):
+            continue
+        verdict = condition(origin.crd.document, NON_STRUCTURAL, True)
+        if verdict and origin.source in files:
+            yield (
+                f"the cluster marks {result.crd} as {NON_STRUCTURAL} ({verdict['message']}), "
+                f"which Kubernetes {result.kubernetes} is not expected to do"
+            )
