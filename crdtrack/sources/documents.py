@@ -3,6 +3,10 @@
 import json
 from typing import Any
 
+from crdtrack.schema.documents import value_at
+
+__all__ = ["json_object", "text_at", "value_at"]
+
 
 def json_object(data: bytes) -> dict[str, Any] | None:
     try:
@@ -10,12 +14,6 @@ def json_object(data: bytes) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         return None
     return document if isinstance(document, dict) else None
-
-
-def value_at(document: object, *keys: str) -> object:
-    for key in keys:
-        document = document.get(key) if isinstance(document, dict) else None
-    return document
 
 
 def text_at(document: object, *keys: str) -> str | None:

@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -41,8 +41,8 @@ def read_folder(folder: Path) -> Manifests:
         raise BadInput(f"it is an image layout, so name an image in it as oci:{folder}:TAG")
     budget = limits.Budget()
     found = []
-    for path, problem in _walk(folder):
-        file = ManifestFile(str(path), b"", problem=problem) if problem else _read_member(path)
+    for path, problem in walk(folder, release.is_manifest):
+        file = ManifestFile(str(path), b"", problem=problem) if problem else read_member(path)
         budget.spend(len(file.data))
         found.append(file)
     if all(os.path.lexists(folder / name) for name in release.INDEX_FILES):
@@ -50,8 +50,13 @@ def read_folder(folder: Path) -> Manifests:
     return Manifests(tuple(found))
 
 
-def _walk(root: Path) -> Iterator[tuple[Path, str | None]]:
-    """Manifests in order of path, and each folder that cannot be listed with the reason."""
+def prefix_of(folder: Path) -> str:
+    """What the paths of its files open with."""
+    return str(folder / "_").removesuffix("_")
+
+
+def walk(root: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[Path, str | None]]:
+    """The files with wanted names, by path, and each folder that cannot be listed, with why."""
     visited = set()
     pending = [(root, True)]
     while pending:
@@ -63,23 +68,23 @@ def _walk(root: Path) -> Iterator[tuple[Path, str | None]]:
             status = path.stat()
             if (status.st_dev, status.st_ino) not in visited:
                 visited.add((status.st_dev, status.st_ino))
-                pending += sorted(_children(path), reverse=True)
+                pending += sorted(_children(path, wanted), reverse=True)
         except OSError as error:
             if path is root:
                 raise BadInput(reason(error)) from error
             yield path, reason(error)
 
 
-def _children(folder: Path) -> Iterator[tuple[Path, bool]]:
+def _children(folder: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[Path, bool]]:
     with os.scandir(folder) as entries:
         for entry in entries:
             # Unlike the entry's own method, this takes a link that loops for a file.
             is_dir = os.path.isdir(entry)  # noqa: PTH112
-            if not entry.name.startswith(".") if is_dir else release.is_manifest(entry.name):
+            if not entry.name.startswith(".") if is_dir else wanted(entry.name):
                 yield folder / entry.name, is_dir
 
 
-def _read_member(path: Path) -> ManifestFile:
+def read_member(path: Path) -> ManifestFile:
     try:
         # Opening a pipe would wait for ever.
         if not stat.S_ISREG(path.stat().st_mode):
@@ -95,7 +100,7 @@ def _as_extracted_release(folder: Path, found: list[ManifestFile]) -> Manifests:
     """What `oc adm release extract` leaves is judged as its image is. It records no digest."""
     index = {}
     for name in release.INDEX_FILES:
-        file = _read_member(folder / name)
+        file = read_member(folder / name)
         if file.problem:
             raise BadInput(f"its {name} is unreadable ({file.problem})")
         index[name] = file.data

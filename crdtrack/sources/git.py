@@ -14,6 +14,7 @@ from crdtrack.sources import limits
 from crdtrack.sources.errors import AbsentPath, reading
 from crdtrack.sources.git_command import Git, GitObject
 from crdtrack.sources.git_revisions import fetch_commit, find_commit
+from crdtrack.sources.olm.trees import as_bundles
 from crdtrack.sources.release import is_manifest
 
 _FORM = "write git:REPO@REF[:PATH], such as git:.@origin/main:config/crd"
@@ -77,7 +78,8 @@ def _read(git: Git, commit: str, path: str, prefix: str) -> Manifests:
     shown = posixpath.normpath(path)
     prefix += "" if shown == "." else f"{shown.rstrip('/')}/"
     entries = sorted(_entries(git, commit, full_path, root.id), key=lambda e: e.path.split("/"))
-    return _files(git, [entry._replace(path=prefix + entry.path) for entry in entries])
+    found = _files(git, [entry._replace(path=prefix + entry.path) for entry in entries])
+    return as_bundles(found, prefix)
 
 
 def _find(git: Git, commit: str, path: str) -> tuple[str, GitObject]:

@@ -12,8 +12,8 @@ from crdtrack.sources.tars import Entry, Link, follow, read_tar
 
 _FOLDERS = (RELEASE_FOLDER, BASE_FOLDER)
 _INDEX_PATHS = tuple(f"{RELEASE_FOLDER}/{name}" for name in INDEX_FILES)
-_WHITEOUT = ".wh."
-_OPAQUE = ".wh..wh..opq"
+WHITEOUT = ".wh."
+OPAQUE = ".wh..wh..opq"
 _OPERATOR_BINARY = "usr/bin/cluster-version-operator"
 _OPERATOR_MANIFESTS = (
     f"{BASE_FOLDER}/0000_00_cluster-version-operator_00_namespace.yaml",
@@ -56,11 +56,11 @@ def read_layer(stream: io.BufferedReader) -> Layer:
         layer.has_base_folder |= folder == BASE_FOLDER
         if not name:
             layer.hidden.update(_folders_hidden_by(entry))
-        elif folder in _FOLDERS and name == _OPAQUE:
+        elif folder in _FOLDERS and name == OPAQUE:
             layer.hidden.add(folder)
-        elif _counts(path := f"{folder}/{name.removeprefix(_WHITEOUT)}"):
+        elif _counts(path := f"{folder}/{name.removeprefix(WHITEOUT)}"):
             budget.spend(len(path) + len(entry.data or b""))
-            if name.startswith(_WHITEOUT) or entry.kind in ("folder", "other"):
+            if name.startswith(WHITEOUT) or entry.kind in ("folder", "other"):
                 layer.hidden.add(path)
             else:
                 layer.contents[path] = _content(entry, layer)
@@ -106,11 +106,11 @@ def _counts(path: str) -> bool:
 
 def _folders_hidden_by(entry: Entry) -> tuple[str, ...]:
     """For an entry at the root of a layer."""
-    if entry.path == _OPAQUE:
+    if entry.path == OPAQUE:
         return _FOLDERS
     if entry.path in _FOLDERS and entry.kind == "symlink":
         raise BadInput(f"its {entry.path}/ is a link, which is not followed")
-    folder = entry.path.removeprefix(_WHITEOUT)
+    folder = entry.path.removeprefix(WHITEOUT)
     return (folder,) if folder in _FOLDERS and entry.kind != "folder" else ()
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.sources.documents import json_object, text_at, value_at
+from crdtrack.schema.documents import value_at
+from crdtrack.sources.documents import json_object, text_at
 from crdtrack.sources.errors import quoted
 
 RELEASE_FOLDER = "release-manifests"

@@ -1,32 +1,59 @@
-"""Release images by tag and digest: what a stream polls.
+"""Release, bundle and catalog images by tag and digest: what a stream polls.
 
 The class of an error tells a job what to do. `NotFound`: the tag, manifest or repository is gone.
 `Unreachable`: a later try may work. `BadInput`: this digest will never be readable.
 """
 
+import io
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 from crdtrack.model.errors import BadInput, Unreachable
 from crdtrack.model.manifests import ManifestFile, Manifests, ReleaseImage
+from crdtrack.schema.documents import value_at
 from crdtrack.sources import limits, oci, release
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.blobs import ImageStore, digest_of, gather, short, verified
+from crdtrack.sources.documents import json_object
 from crdtrack.sources.errors import reading
 from crdtrack.sources.layers import Layer, flatten, read_layer
 from crdtrack.sources.layout import Layout
+from crdtrack.sources.olm.labels import is_of_olm
 from crdtrack.sources.references import RepositoryName, is_digest
 
 _CACHED_LAYERS = 8
 _CACHED_BYTES = 32 * limits.MIB
 _LIST_DEPTH = 3
 
+_Read = TypeVar("_Read")
+
+
+@dataclass(frozen=True)
+class LabelledImage:
+    """An image of which no layer has been fetched yet. Its repository must stay open."""
+
+    store: ImageStore
+    reference: str
+    digest: str
+    list_digest: str | None
+    created: datetime | None
+    labels: Mapping[str, str]
+    layers: tuple[oci.Descriptor, ...]
+
+    def each_layer(self, read: Callable[[io.BufferedReader], _Read]) -> Iterator[_Read]:
+        """From the top down."""
+        return (_fetch_layer(self.store, blob, read) for blob in reversed(self.layers))
+
 
 class ImageRepository:
     """For one thread at a time. Keep it between polls: it remembers its login and last layers."""
 
-    def __init__(self, store: ImageStore) -> None:
-        self._store = store
+    def __init__(self, store: ImageStore, access: RegistryAccess) -> None:
+        """`access` is for the bundles that a catalog names."""
+        self._store, self._access = store, access
         self._recent_layers: dict[str, Layer] = {}
 
     def tags(self) -> list[str]:
@@ -41,8 +68,7 @@ class ImageRepository:
     def created(self, digest: str) -> datetime | None:
         """In UTC. No layer is fetched."""
         with reading(self.reference(digest)):
-            _, image = self._image(digest)
-            return self._config(image).created
+            return self.inspect(digest).created
 
     def read(self, digest: str) -> Manifests:
         with reading(self.reference(digest)):
@@ -61,9 +87,29 @@ class ImageRepository:
         self._recent_layers.clear()
         self._store.close()
 
-    def _read(self, digest: str) -> Manifests:
+    def inspect(self, digest: str | None, tag: str | None = None) -> LabelledImage:
+        """By digest, or else by tag. Raises only the cause."""
+        digest = self._store.resolve(tag) if digest is None else digest
         image_digest, image = self._image(digest)
         config = self._config(image)
+        labels = value_at(json_object(config), "config", "Labels")
+        pairs = labels.items() if isinstance(labels, dict) else ()
+        return LabelledImage(
+            self._store,
+            self.reference(digest),
+            image_digest,
+            list_digest=None if digest == image_digest else digest,
+            created=oci.parse_config(config).created,
+            labels={key: value for key, value in pairs if isinstance(value, str)},
+            layers=image.layers,
+        )
+
+    def _read(self, digest: str) -> Manifests:
+        image = self.inspect(digest)
+        if oci.RELEASE_LABEL not in image.labels and is_of_olm(image.labels):
+            from crdtrack.sources.olm.targets import read_image
+
+            return read_image(image, self._access)
         contents = flatten(self._layer(blob) for blob in reversed(image.layers))
 
         files, payload = [], {}
@@ -75,15 +121,16 @@ class ImageRepository:
                 files.append(ManifestFile(path, data, release.operator_of(folder, name)))
         if not payload:
             raise BadInput(
-                f"it is not a release image: it holds no manifests in {release.RELEASE_FOLDER}/"
+                f"it is not a release image: it holds no manifests in {release.RELEASE_FOLDER}/, "
+                "and lacks the labels of an operator bundle or catalog"
             )
         if not files:
             raise BadInput("it holds no manifests")
         identity = ReleaseImage(
-            version=release.release_name(payload, config.release),
-            digest=image_digest,
-            list_digest=None if digest == image_digest else digest,
-            created=config.created,
+            version=release.release_name(payload, image.labels.get(oci.RELEASE_LABEL)),
+            digest=image.digest,
+            list_digest=image.list_digest,
+            created=image.created,
             kubernetes=release.kubernetes_version(payload),
         )
         return Manifests(tuple(files), identity)
@@ -104,29 +151,20 @@ class ImageRepository:
             digest = manifest.choose(self._store.architecture).digest
         raise BadInput("its manifest lists are nested too deeply")
 
-    def _config(self, image: oci.Image) -> oci.Config:
+    def _config(self, image: oci.Image) -> bytes:
         if image.config.size > limits.DOCUMENT_BYTES:
             raise _over_limit("its config", limits.DOCUMENT_BYTES)
         with verified(self._store.blob(image.config.digest), image.config) as stream:
-            return oci.parse_config(stream.read())
+            return stream.read()
 
     def _layer(self, blob: oci.Descriptor) -> Layer:
         """Most nightlies share the cluster-version operator's layer, which is the large one."""
         recent = self._recent_layers
-        layer = recent.pop(blob.digest, None) or self._fetch_layer(blob)
+        layer = recent.pop(blob.digest, None) or _fetch_layer(self._store, blob, read_layer)
         recent[blob.digest] = layer
         while len(recent) > _CACHED_LAYERS or sum(k.size for k in recent.values()) > _CACHED_BYTES:
             del recent[next(iter(recent))]
         return layer
-
-    def _fetch_layer(self, blob: oci.Descriptor) -> Layer:
-        if blob.size > limits.LAYER_BYTES:
-            raise _over_limit(f"layer {short(blob.digest)}", limits.LAYER_BYTES)
-        try:
-            with verified(self._store.blob(blob.digest), blob) as stream:
-                return read_layer(stream)
-        except BadInput as error:
-            raise BadInput(f"layer {short(blob.digest)}: {error}") from error
 
 
 def open_registry(repository: str, access: RegistryAccess) -> ImageRepository:
@@ -135,11 +173,23 @@ def open_registry(repository: str, access: RegistryAccess) -> ImageRepository:
 
     from crdtrack.sources.registry.client import Registry
 
-    return ImageRepository(Registry(name, access))
+    return ImageRepository(Registry(name, access), access)
 
 
 def open_layout(folder: Path, access: RegistryAccess | None = None) -> ImageRepository:
-    return ImageRepository(Layout(folder, access))
+    return ImageRepository(Layout(folder, access), access or RegistryAccess())
+
+
+def _fetch_layer(
+    store: ImageStore, blob: oci.Descriptor, read: Callable[[io.BufferedReader], _Read]
+) -> _Read:
+    if blob.size > limits.LAYER_BYTES:
+        raise _over_limit(f"layer {short(blob.digest)}", limits.LAYER_BYTES)
+    try:
+        with verified(store.blob(blob.digest), blob) as stream:
+            return read(stream)
+    except BadInput as error:
+        raise BadInput(f"layer {short(blob.digest)}: {error}") from error
 
 
 def _over_limit(subject: str, limit: int) -> BadInput:

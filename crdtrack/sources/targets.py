@@ -3,6 +3,7 @@
 import os
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.manifests import Manifests
@@ -10,48 +11,123 @@ from crdtrack.model.text import one_line
 from crdtrack.sources import files
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.errors import reading
+from crdtrack.sources.olm.labels import may_be_catalog
 from crdtrack.sources.release import is_manifest
+
+if TYPE_CHECKING:
+    from crdtrack.sources.repository import ImageRepository
 
 _ARCHIVES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst", ".zip")
 
 
+class NamedImage(NamedTuple):
+    repository: "ImageRepository"
+    tag: str | None
+    digest: str | None
+
+
 def read_target(target: str, access: RegistryAccess | None = None) -> Manifests:
-    """Read a file, folder, archive, standard input, revision or image. What is on disk wins."""
+    """Read any kind of TARGET. What is on disk wins."""
     if not target:
         raise BadInput("the target is empty: name a file, a folder or an image")
+    access = access or RegistryAccess.from_environment()
     if target == "-":
         with reading("standard input"):
-            return files.read_standard_input()
+            return _recognised(files.read_standard_input())
     if os.path.lexists(target):
         with reading(target):
-            return _read_path(Path(target))
+            return _read_path(Path(target), access)
 
-    kind, colon, rest = target.partition(":")
-    if colon and kind == "git":
+    if target.startswith("git:"):
         from crdtrack.sources.git import read_git
 
         return read_git(target)
-    if colon and kind == "cluster":
-        cause = (
-            "cluster: targets are not supported yet; pipe `oc get crd -o yaml` to the target `-`"
-        )
-        raise BadInput(one_line(f"cannot read {target}: {cause}"))
-    if colon and kind == "oci":
-        return _read_from_layout(rest)
-    if target.startswith("docker://") or _names_an_image(target):
-        return _read_from_registry(target, access or RegistryAccess.from_environment())
+    if target.startswith("cluster:"):
+        from crdtrack.sources.clusters.targets import read_cluster
+
+        return read_cluster(target)
+    if "#" in target and (chosen := _read_chosen(target, access)):
+        return chosen
+    if image := open_image(target, access):
+        repository, tag, digest = image
+        with closing(repository):
+            return repository.read(digest) if digest is not None else repository.read_tag(tag)
     with reading(target):
-        return _read_path(Path(target))  # Fails, with the system's own reason.
+        return _read_path(Path(target), access)  # Fails, with the system's own reason.
 
 
-def _read_path(path: Path) -> Manifests:
+def open_image(target: str, access: RegistryAccess) -> NamedImage | None:
+    """None if the target is no image's name. Nobody is contacted yet."""
+    if not target.startswith(("oci:", "docker://")) and not _names_an_image(target):
+        return None
+    from crdtrack.sources.references import split_image
+    from crdtrack.sources.repository import open_layout, open_registry
+
+    if target.startswith("oci:"):
+        image = target.removeprefix("oci:")
+        folder, tag, digest = (image, None, None) if os.path.lexists(image) else split_image(image)
+        return NamedImage(open_layout(Path(folder), access), tag, digest)
+    name, tag, digest = split_image(target.removeprefix("docker://"))
+    return NamedImage(open_registry(name, access), tag, digest)
+
+
+def _read_path(path: Path, access: RegistryAccess) -> Manifests:
     if files.is_folder(path):
-        return files.read_folder(path)
+        return _as_catalog(path, access) or _recognised(
+            files.read_folder(path), files.prefix_of(path)
+        )
     if path.name.lower().endswith(_ARCHIVES):
         from crdtrack.sources.archives import read_archive
 
-        return read_archive(path)
-    return files.read_file(path)
+        return _recognised(read_archive(path), f"{path}/")
+    manifests = files.read_file(path)
+    if may_be_catalog(manifests.files[0].data) and (catalog := _as_catalog(path, access)):
+        return catalog
+    return _recognised(manifests)
+
+
+def _recognised(manifests: Manifests, prefix: str | None = None) -> Manifests:
+    """As a cluster's dump or, if they are a tree below `prefix`, as bundles; else as they are."""
+    if manifests.image:
+        return manifests
+    from crdtrack.sources.clusters.targets import as_dump
+
+    dump = as_dump(manifests)
+    if dump is not manifests or prefix is None:
+        return dump
+    from crdtrack.sources.olm.trees import as_bundles
+
+    return as_bundles(manifests, prefix)
+
+
+def _as_catalog(path: Path, access: RegistryAccess) -> Manifests | None:
+    from crdtrack.sources.olm.catalog_files import is_catalog
+
+    if not is_catalog(path):
+        return None
+    from crdtrack.sources.olm.targets import read_catalog
+
+    return read_catalog(path, access)
+
+
+def _read_chosen(target: str, access: RegistryAccess) -> Manifests | None:
+    """`WHOLE#CHOICES`. None if the `#` is only part of a path."""
+    from crdtrack.sources.olm.choices import parse_choices
+    from crdtrack.sources.olm.targets import read_chosen, read_image
+    from crdtrack.sources.references import split_image
+
+    whole, _, choices = target.rpartition("#")
+    if "/" in choices or os.path.lexists(split_image(target.removeprefix("oci:"))[0]):
+        return None
+    if os.path.lexists(whole):
+        with reading(target):
+            return read_chosen(Path(whole), parse_choices(choices), access)
+    if not (image := open_image(whole, access)):
+        return None
+    repository, tag, digest = image
+    with reading(target), closing(repository):
+        chosen = parse_choices(choices)
+        return read_image(repository.inspect(digest, tag), access, chosen)
 
 
 def _names_an_image(target: str) -> bool:
@@ -68,21 +144,3 @@ def _names_an_image(target: str) -> bool:
         cause = "no such file or folder, and an image needs :TAG or @DIGEST"
         raise NotFound(one_line(f"cannot read {target}: {cause}"))
     return True
-
-
-def _read_from_layout(image: str) -> Manifests:
-    from crdtrack.sources.references import split_image
-    from crdtrack.sources.repository import open_layout
-
-    folder, tag, digest = (image, None, None) if os.path.lexists(image) else split_image(image)
-    with closing(open_layout(Path(folder))) as repository:
-        return repository.read(digest) if digest is not None else repository.read_tag(tag)
-
-
-def _read_from_registry(target: str, access: RegistryAccess) -> Manifests:
-    from crdtrack.sources.references import split_image
-    from crdtrack.sources.repository import open_registry
-
-    name, tag, digest = split_image(target.removeprefix("docker://"))
-    with closing(open_registry(name, access)) as repository:
-        return repository.read(digest) if digest is not None else repository.read_tag(tag)

@@ -136,7 +136,6 @@ def test_a_mistyped_path_never_reaches_the_network(target):
     [
         ("", "the target is empty"),
         ("git:repo", "it names no ref"),
-        ("cluster:", "cluster: targets are not supported yet"),
         ("docker://127.0.0.1:1/ocp/release", "needs :TAG or @DIGEST"),
         ("docker://ocp/release:1", "not a repository"),
         ("127.0.0.1:1/ocp/release@sha256:abc", "64 hexadecimal digits"),

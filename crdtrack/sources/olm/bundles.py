@@ -1,0 +1,153 @@
+"""One bundle: a ClusterServiceVersion (CSV) and the manifests that come with it."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from crdtrack.model.errors import BadInput
+from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, OwnedCrd, ReleaseImage
+from crdtrack.model.text import one_line
+from crdtrack.schema.documents import UTF16_MARKS, value_at
+from crdtrack.schema.reader import Found, find_crds, may_hold_crd, read_documents
+from crdtrack.sources.olm import names
+
+_KIND = "ClusterServiceVersion"
+_KIND_AS_A_VALUE = re.compile(rb"""kind["']?\s*:\s*["']?ClusterServiceVersion\b""")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    path: str
+    """Its CSV's file; if it is broken, the file or folder that is at fault."""
+    package: str | None
+    version: str
+    """If it is broken, a guess."""
+    files: tuple[ManifestFile, ...] = ()
+    owned: tuple[str, ...] = ()
+    problem: str | None = None
+
+    @cached_property
+    def digest(self) -> str:
+        """Of its content, wherever it lies."""
+        files = sorted(
+            (file.path.rpartition("/")[2], hashlib.sha256(file.data).hexdigest(), not file.problem)
+            for file in self.files
+        )
+        return fingerprint([self.package, self.version, not self.problem, files])
+
+    @property
+    def holds_an_owned_crd(self) -> bool:
+        entries = (
+            e for file in self.files if may_hold_crd(file.data) for e in find_crds(file.data)
+        )
+        return any(isinstance(entry, Found) and entry.crd.name in self.owned for entry in entries)
+
+    def sound(self) -> "Bundle":
+        if self.problem:
+            raise BadInput(one_line(f"{self.path}: {self.problem}"))
+        return self
+
+    def manifests(self) -> Manifests:
+        image = ReleaseImage(self.version, self.digest, None, None, None, OriginKind.BUNDLE)
+        return replace(gather([self]), image=image)
+
+
+def fingerprint(value: object) -> str:
+    return f"sha256:{hashlib.sha256(json.dumps(value).encode()).hexdigest()}"
+
+
+def gather(bundles: Iterable[Bundle]) -> Manifests:
+    """A broken bundle shows as an unreadable file, beside its other files."""
+    files: list[ManifestFile] = []
+    owned: list[OwnedCrd] = []
+    for bundle in bundles:
+        own = bundle.files
+        if bundle.problem:
+            fault = ManifestFile(bundle.path, b"", problem=bundle.problem)
+            own = (fault, *(file for file in own if file.path != bundle.path))
+        files += (replace(file, operator=bundle.package, version=bundle.version) for file in own)
+        owned += (
+            OwnedCrd(name, bundle.package or "", bundle.version, bundle.path)
+            for name in bundle.owned
+        )
+    return Manifests(tuple(files), owned=tuple(dict.fromkeys(owned)))
+
+
+def searchable(data: bytes) -> bytes:
+    return (
+        data.decode("utf-16", errors="replace").encode() if data.startswith(UTF16_MARKS) else data
+    )
+
+
+def may_hold_csv(file: ManifestFile) -> bool:
+    if f"{_KIND.lower()}." in file.path.rpartition("/")[2].lower():
+        return True
+    return bool(_KIND_AS_A_VALUE.search(searchable(file.data)))
+
+
+def documents_in(file: ManifestFile) -> list[Any]:
+    """Raises only the cause."""
+    if file.problem:
+        raise BadInput(file.problem)
+    try:
+        return [document.value for document in read_documents(file.data, "")]
+    except BadInput as error:
+        raise BadInput(str(error).lstrip(",: ")) from error
+
+
+def one_bundle(
+    folder: str, files: Sequence[ManifestFile], package: str | None, guess: str
+) -> Bundle:
+    """Of manifests that must hold exactly one CSV. `guess` is the version if they do not."""
+    first, *others = bundles_of(folder, files, package, guess)
+    if others:
+        problem = f"a bundle has one {_KIND}, and this one has {len(others) + 1}"
+        return Bundle(folder, package, guess, tuple(files), problem=problem)
+    return first
+
+
+def bundles_of(
+    folder: str, files: Sequence[ManifestFile], package: str | None, guess: str
+) -> list[Bundle]:
+    """One for each CSV, and never none. Package manifests let several share the other files."""
+    found = [
+        bundle for file in files if may_hold_csv(file) for bundle in _read(file, package, guess)
+    ]
+    if not found:
+        return [Bundle(folder, package, guess, tuple(files), problem=f"it holds no {_KIND}")]
+    csvs = {bundle.path for bundle in found}
+    return [
+        replace(
+            bundle, files=tuple(f for f in files if f.path == bundle.path or f.path not in csvs)
+        )
+        for bundle in found
+    ]
+
+
+def _read(file: ManifestFile, package: str | None, guess: str) -> list[Bundle]:
+    try:
+        csvs = [each for each in documents_in(file) if value_at(each, "kind") == _KIND]
+        return [_described_by(csv, file.path, package) for csv in csvs]
+    except BadInput as error:
+        name = file.path.rpartition("/")[2]
+        stem = re.sub(rf"(?i)(\.{_KIND}|\.csv)?\.(ya?ml|json)$", "", name)
+        return [Bundle(file.path, package, names.version_in(stem) or guess, problem=str(error))]
+
+
+def _described_by(csv: object, path: str, package: str | None) -> Bundle:
+    version = names.checked(value_at(csv, "spec", "version"), "spec.version")
+    package = package or names.without_version(
+        names.checked(value_at(csv, "metadata", "name"), "metadata.name")
+    )
+    entries = value_at(csv, "spec", "customresourcedefinitions", "owned") or []
+    if not isinstance(entries, list):
+        raise BadInput("spec.customresourcedefinitions.owned is not a list")
+    # A CRD is listed once for each of its versions.
+    owned = dict.fromkeys(
+        names.checked(value_at(entry, "name"), "the name of an owned CRD") for entry in entries
+    )
+    return Bundle(path, package, version, owned=tuple(owned))

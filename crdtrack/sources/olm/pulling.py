@@ -1,0 +1,178 @@
+"""A bundle's manifests: from its image, or from the objects that a catalog holds of it."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
+from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, ReleaseImage
+from crdtrack.sources import limits
+from crdtrack.sources.access import RegistryAccess
+from crdtrack.sources.documents import json_object, text_at
+from crdtrack.sources.errors import reading
+from crdtrack.sources.olm import names
+from crdtrack.sources.olm.bundles import Bundle, fingerprint, gather, one_bundle
+from crdtrack.sources.olm.catalog import Entry
+from crdtrack.sources.olm.labels import MANIFESTS_FOLDER, METADATA_FOLDER, PACKAGE_LABEL
+from crdtrack.sources.olm.overlay import Overlay, merge
+from crdtrack.sources.olm.trees import annotated_bundle, annotations_among
+from crdtrack.sources.references import is_digest, split_image
+from crdtrack.sources.release import is_manifest
+
+if TYPE_CHECKING:
+    from crdtrack.sources.repository import ImageRepository, LabelledImage
+
+_FOLDERS = (MANIFESTS_FOLDER, METADATA_FOLDER)
+
+
+def bundle_in(image: "LabelledImage") -> Bundle:
+    budget = limits.Budget()
+
+    def keep(path: str, data: bytes | None) -> ManifestFile:
+        if data is None:
+            return ManifestFile(path, b"", problem=limits.file_too_large())
+        budget.spend(len(data))
+        return ManifestFile(path, data)
+
+    held: dict[str, list[ManifestFile]] = {folder: [] for folder in _FOLDERS}
+    for path, file in merge(image.each_layer(Overlay(_FOLDERS, keep).read_layer)).items():
+        folder, name = posixpath.split(path)
+        if folder in held and is_manifest(name) and not name.startswith("."):
+            dangling = ManifestFile(path, b"", problem="it is a link to no file of the bundle")
+            held[folder].append(replace(file, path=path) if file else dangling)
+    label = image.labels.get(PACKAGE_LABEL)
+    package = names.checked(label, "its package label") if label else None
+    annotations = annotations_among(held[METADATA_FOLDER])
+    files = held[MANIFESTS_FOLDER]
+    return annotated_bundle(f"{MANIFESTS_FOLDER}/", files, annotations, "unknown", package)
+
+
+class Puller:
+    """For one thread. It keeps one connection and login for each repository of bundles."""
+
+    def __init__(self, access: RegistryAccess) -> None:
+        self._access = access
+        self._repositories: dict[str, ImageRepository] = {}
+
+    def pin(self, entry: Entry) -> Entry:
+        """With a digest for its image's tag, or with no image if its own objects will do."""
+        if entry.problem or not entry.image or _needs_no_image(entry):
+            return replace(entry, image=None)
+        name, tag, digest = split_image(entry.image.removeprefix("docker://"))
+        try:
+            repository = self._repository(name)
+            digest = digest or repository.digest(tag or "latest")
+            if not is_digest(digest):
+                raise BadInput("its image has a malformed digest")
+        except (BadInput, NotFound) as error:
+            return replace(entry, image=None, problem=str(error))
+        return replace(entry, image=f"{name}@{digest}")
+
+    def bundle(self, pinned: Entry) -> Bundle:
+        """Raises only if a later try may work."""
+        if not pinned.image:
+            return _held_by_catalog(pinned)
+        name, _, digest = pinned.image.partition("@")
+        try:
+            with reading(pinned.image):
+                bundle = bundle_in(self._repository(name).inspect(digest))
+        except BadInput as error:
+            return _broken(pinned, str(error))
+        except NotFound as error:
+            # The catalog still offers it, so it was not pruned: a mirror may be behind.
+            raise Unreachable(str(error)) from error
+        folder = _folder(pinned)
+        return replace(
+            bundle,
+            path=f"{folder}/{bundle.path}",
+            package=pinned.package,
+            version=pinned.version if bundle.problem else bundle.version,
+            files=tuple(replace(file, path=f"{folder}/{file.path}") for file in bundle.files),
+        )
+
+    def all_that_can_be_had(self, entries: Sequence[Entry]) -> Manifests:
+        """For a TARGET, where one bundle that cannot be pulled must not hide the others."""
+        pinned, bundles = [], []
+        budget = limits.Budget()
+        for entry in entries:
+            try:
+                entry = self.pin(entry)
+                bundles.append(self.bundle(entry))
+            except CrdtrackError as error:
+                bundles.append(_broken(entry, str(error)))
+            pinned.append(entry)
+            spend_on(bundles[-1], budget)
+        return as_catalog(bundles, digest_of_all(pinned))
+
+    def close(self) -> None:
+        while self._repositories:
+            self._repositories.popitem()[1].close()
+
+    def _repository(self, name: str) -> "ImageRepository":
+        """Always in a registry: a catalog cannot make us read the local disk."""
+        from crdtrack.sources.repository import open_registry
+
+        if name not in self._repositories:
+            self._repositories[name] = open_registry(name, self._access)
+        return self._repositories[name]
+
+
+def digest_of_entry(pinned: Entry) -> str:
+    return pinned.image.partition("@")[2] if pinned.image else _held_by_catalog(pinned).digest
+
+
+def digest_of_all(pinned: Sequence[Entry]) -> str:
+    return fingerprint(sorted({(e.package, e.version, digest_of_entry(e)) for e in pinned}))
+
+
+def distinct(entries: Sequence[Entry]) -> list[Entry]:
+    """Channels often share their head."""
+    by_version = {(entry.package, entry.version): entry for entry in entries}
+    return [by_version[key] for key in sorted(by_version)]
+
+
+def as_catalog(bundles: Sequence[Bundle], digest: str) -> Manifests:
+    version = f"catalog-{digest.partition(':')[2][:12]}"
+    image = ReleaseImage(version, digest, None, None, None, OriginKind.CATALOG)
+    return replace(gather(bundles), image=image)
+
+
+def spend_on(bundle: Bundle, budget: limits.Budget) -> None:
+    budget.spend(sum(len(file.data) for file in bundle.files), len(bundle.files))
+
+
+def _needs_no_image(entry: Entry) -> bool:
+    """Some catalogs keep only the CSV of each bundle, to show in a console."""
+    if not entry.objects:
+        return False
+    bundle = _held_by_catalog(entry)
+    return not bundle.problem and (not bundle.owned or bundle.holds_an_owned_crd)
+
+
+def _held_by_catalog(entry: Entry) -> Bundle:
+    if entry.problem or not entry.objects:
+        return _broken(entry, entry.problem or "the catalog has neither its objects nor its image")
+    folder = _folder(entry)
+    files = [
+        ManifestFile(f"{folder}/{_file_name(data, number)}", data)
+        for number, data in enumerate(entry.objects, 1)
+    ]
+    return one_bundle(folder, files, entry.package, entry.version)
+
+
+def _file_name(data: bytes, number: int) -> str:
+    document = json_object(data)
+    kind, name = text_at(document, "kind"), text_at(document, "metadata", "name")
+    try:
+        return names.checked(kind and name and f"{name}.{kind.lower()}.json", "a name")
+    except BadInput:
+        return f"object-{number}.yaml"
+
+
+def _broken(entry: Entry, problem: str) -> Bundle:
+    return Bundle(_folder(entry), entry.package, entry.version, problem=problem)
+
+
+def _folder(entry: Entry) -> str:
+    return f"{entry.package}/{entry.version}"
