@@ -36,6 +36,12 @@ def test_a_mirror_that_gives_no_repository_condemns_no_image(mirror):
     assert "hunter2" not in str(raised.value)
 
 
+@pytest.mark.parametrize("prefix", ["https://a.test", "*.test", "a.test/ocp/release:1", "ocp"])
+def test_a_prefix_that_could_never_match_is_not_passed_over(prefix):
+    with pytest.raises(Unreachable, match="must be HOST or HOST/PATH"):
+        mirror_of(NAME, [(prefix, "m.test")])
+
+
 def test_a_mirror_is_written_as_from_equals_to():
     assert parse_mirror("a.test/ocp/ = docker://m.test:5000") == ("a.test/ocp", "m.test:5000")
     for text in ("a.test", "a.test=", "ocp=m.test", "a.test=m.test/r:1", "a.test=https://m.test"):

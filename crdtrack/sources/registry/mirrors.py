@@ -22,6 +22,9 @@ def parse_mirror(text: str) -> tuple[str, str]:
 def mirror_of(name: RepositoryName, mirrors: Iterable[tuple[str, str]]) -> RepositoryName | None:
     """By the longest prefix that ends where a part of the name does; of equals, the first."""
     replacements = {_tidy(prefix).lower(): _tidy(to) for prefix, to in reversed(tuple(mirrors))}
+    if not all(map(is_prefix, replacements)):
+        # It could never match, and the origin would be asked without a word.
+        raise Unreachable("what a mirror replaces must be HOST or HOST/PATH, with no scheme or tag")
     for prefix in name.prefixes():
         if (replacement := replacements.get(prefix.lower())) is not None:
             try:
