@@ -7,7 +7,14 @@ from dataclasses import dataclass, field, replace
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, ReleaseImage
 from crdtrack.sources.clusters.crds import as_bytes, lasting_part, why_not_served
-from crdtrack.sources.clusters.evidence import Gap, Work, installed_work, owner_of, planned_work
+from crdtrack.sources.clusters.evidence import (
+    Gap,
+    Work,
+    installed_work,
+    missing_work,
+    owner_of,
+    planned_work,
+)
 from crdtrack.sources.clusters.operators import Operators
 from crdtrack.sources.clusters.pairing import Declaration, pair
 from crdtrack.sources.clusters.plans import Step, steps_by_crd
@@ -44,20 +51,21 @@ def build_of(snapshot: Snapshot) -> ClusterBuild:
     if version.unsettled:
         raise BadInput(version.unsettled)
     operators, steps = Operators(snapshot), steps_by_crd(snapshot, version)
-    files, unserved = list(snapshot.unreadable), {}
-    evidence = [
-        each for name in steps for each in planned_work(name, steps[name], operators, version)
-    ]
-    for crd in snapshot.all(CRD):
-        name = name_of(crd)
-        if reason := why_not_served(crd):
-            unserved[name] = reason
+    crds = {name_of(crd): crd for crd in snapshot.all(CRD)}
+    unserved = {name: reason for name, crd in crds.items() if (reason := why_not_served(crd))}
+    files = list(snapshot.unreadable)
+    evidence: list[Work | Gap] = []
+    for name in sorted(crds.keys() | steps.keys()):
+        own = steps.get(name, [])
+        evidence += planned_work(name, own, operators, version)
+        if name not in crds or name in unserved:
+            evidence += missing_work(name, own, operators)
             continue
-        file = ManifestFile(f"crd/{name}", as_bytes(lasting_part(crd)))
-        if owner := owner_of(name, steps.get(name, ()), operators):
+        file = ManifestFile(f"crd/{name}", as_bytes(lasting_part(crds[name])))
+        if owner := owner_of(name, own, operators):
             file = replace(file, operator=owner.name, version=owner.version)
         files.append(file)
-        evidence.append(installed_work(crd, file, steps.get(name, ()), operators, version))
+        evidence.append(installed_work(crds[name], file, own, operators, version))
     files += _unreadable_steps(steps)
     image = ReleaseImage(
         version.name, "", None, version.since, version.kubernetes, OriginKind.CLUSTER

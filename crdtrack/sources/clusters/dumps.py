@@ -19,10 +19,13 @@ from crdtrack.sources.clusters.snapshot import (
     objects_at,
 )
 from crdtrack.sources.documents import text_at
+from crdtrack.sources.release import is_manifest
 
 _SAMPLE_FOLDERS = frozenset({"testdata", "vendor"})
 _STATES_A_VERSION = re.compile(rb"""kind["']?\s*:\s*["']?ClusterVersion|serverVersion""")
-_NAMES_A_KIND = re.compile("|".join([*GROUPS, "serverVersion"]).encode())
+_NAMES_A_KIND = re.compile(
+    rf"""kind["']?\s*:\s*["']?(?:{"|".join(GROUPS)})|serverVersion""".encode()
+)
 # In a must-gather, a file's place tells its API group.
 _GATHERED = re.compile(r"(?:^|/)(?:namespaces/[^/]+|cluster-scoped-resources)/([^/]+)/([^/]+)")
 
@@ -45,7 +48,10 @@ def is_dump(files: Sequence[ManifestFile]) -> bool:
 def snapshot_of(files: Sequence[ManifestFile]) -> Snapshot:
     objects: list[Object] = []
     servers, unreadable = set[str](), []
-    for file in filter(_may_matter, files):
+    is_gathered = any(_GATHERED.search(file.path) for file in files)
+    for file in files:
+        if not _may_matter(file, is_gathered):
+            continue
         if file.problem:
             unreadable.append(file)
             continue
@@ -68,13 +74,16 @@ def snapshot_of(files: Sequence[ManifestFile]) -> Snapshot:
     return Snapshot(objects, next(iter(servers), None), unreadable)
 
 
-def _may_matter(file: ManifestFile) -> bool:
+def _may_matter(file: ManifestFile, is_gathered: bool) -> bool:
+    """Most of a must-gather does not, and some of it is too large to read or is not YAML."""
     if places := _GATHERED.findall(file.path):
         group, resource = places[-1]
         if group == "core":
             return bool(resource.startswith(f"{CONFIG_MAP.lower()}s"))
-        if group == "pods" or ("." in group and group not in GROUPS.values()):
+        if group not in GROUPS.values():
             return False
+    elif is_gathered and file.problem and is_manifest(file.path):
+        return False
     return bool(file.problem) or _mentions(_NAMES_A_KIND, file)
 
 

@@ -55,6 +55,14 @@ def planned_work(
                 yield Work(crd, file, superseded=step.csv != steps[-1].csv)
 
 
+def missing_work(crd: str, steps: Sequence[Step], operators: Operators) -> Iterator[Gap]:
+    """For a CRD that the snapshot lacks, as when only the plans were saved."""
+    step = _installer(steps)
+    if step and step.is_current:
+        reason = f"{step.namespace}/{step.plan} installed it, but it is missing or is not served"
+        yield Gap(crd, _file(step, operators), reason)
+
+
 def installed_work(
     crd: Object,
     file: ManifestFile,

@@ -1,6 +1,5 @@
 """The operators that OLM has installed, and the CRDs that each owns."""
 
-import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -13,10 +12,9 @@ from crdtrack.sources.clusters.snapshot import (
     objects_at,
 )
 from crdtrack.sources.documents import text_at
+from crdtrack.sources.olm.names import version_in, without_version
 
 COPY_LABEL = "olm.copiedFrom"
-
-_CSV_NAME = re.compile(r"(.+?)(?:[.-]v?(\d+\.\d+\.\d+.*))?", re.DOTALL)
 
 
 class Operator(NamedTuple):
@@ -32,7 +30,7 @@ class Operators:
         csvs = {name_of(csv): csv for csv in (*snapshot.all(CSV), *originals)}
         self._versions = {name: text_at(csv, "spec", "version") for name, csv in csvs.items()}
         self._packages = {
-            _split(csv)[0]: package
+            without_version(csv): package
             for subscription in snapshot.all(SUBSCRIPTION)
             for key in ("currentCSV", "installedCSV")
             if (csv := text_at(subscription, "status", key))
@@ -46,17 +44,12 @@ class Operators:
 
     def named(self, csv: str) -> Operator:
         """A plan outlives its CSV, whose name then has to tell the version."""
-        prefix, version = _split(csv)
+        prefix, version = without_version(csv), version_in(csv)
         return Operator(csv, self._packages.get(prefix, prefix), self._versions.get(csv) or version)
 
     def owning(self, crd: str) -> list[Operator]:
         """Those that are being replaced come last."""
         return [self.named(csv) for csv in self._owners[crd]]
-
-
-def _split(csv: str) -> tuple[str, str | None]:
-    match = _CSV_NAME.fullmatch(csv)
-    return (match[1], match[2]) if match else (csv, None)
 
 
 def _is_copy(csv: Object) -> bool:
