@@ -117,7 +117,8 @@ def _read_chosen(target: str, access: RegistryAccess) -> Manifests | None:
     from crdtrack.sources.references import split_image
 
     whole, _, choices = target.rpartition("#")
-    if "/" in choices or os.path.lexists(split_image(target.removeprefix("oci:"))[0]):
+    layout = split_image(target.removeprefix("oci:"))[0]
+    if "/" in choices or ("#" in layout and os.path.lexists(layout)):
         return None
     if os.path.lexists(whole):
         with reading(target):

@@ -9,8 +9,9 @@ import pytest
 
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.sources import limits
+from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.targets import read_target
-from tests.sources.samples import INDEX, WHOLE, add_image, contents
+from tests.sources.samples import INDEX, RELEASE, WHOLE, add_image, add_list, contents
 
 
 @pytest.fixture(autouse=True)
@@ -164,6 +165,15 @@ def test_every_form_of_image_name_is_read(form, layout, registry, digest):
     target = form.format(layout=layout, repository=registry.repository, digest=digest)
     manifests = read_target(target)
     assert (contents(manifests), manifests.image.digest) == (WHOLE, digest)
+
+
+def test_a_layout_is_read_for_the_architecture_that_is_asked_for(layout):
+    images = {
+        f"linux/{name}": add_image(layout, RELEASE, {name: b""}) for name in ("amd64", "arm64")
+    }
+    add_list(layout, images)
+    image = read_target(f"oci:{layout}:4.20.0", RegistryAccess(architecture="arm64")).image
+    assert image.digest == images["linux/arm64"]["digest"]
 
 
 def test_a_layout_of_several_images_needs_a_tag(layout, digest):
