@@ -1,5 +1,6 @@
 """Folders of bundles and catalogs, as the sources of streams."""
 
+import os
 import shutil
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -10,11 +11,13 @@ from crdtrack.demo.bundles import csv
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.manifests import OriginKind
 from crdtrack.sources.access import RegistryAccess
+from crdtrack.sources.olm import catalog_files
 from crdtrack.sources.olm.streams import BundleFolders, CatalogBundles, CatalogHeads
 from crdtrack.sources.targets import read_target
 from tests.sources.olm.samples import (
     GADGETS,
     WIDGETS,
+    as_json,
     bundle_folder,
     bundle_image,
     catalog_folder,
@@ -276,3 +279,26 @@ def test_a_build_outlives_the_catalog_image_that_it_was_found_in(layout, registr
     catalog_image(layout, widget=package("widget", "1.1.0"))
     with pytest.raises(NotFound):
         heads(target).read(location)
+
+
+def test_a_remembered_catalog_folder_is_read_again_once_a_file_changes(monkeypatch, bundles):
+    monkeypatch.setattr(catalog_files, "_SETTLED_SECONDS", -60)
+    source = bundles(catalog_folder(widget=package("widget", "1.0.0")))
+    assert list(survey(source)) == ["1.0.0"]
+    draft = write("draft", as_json(package("widget", "2.0.0")))
+    Path(draft).replace("catalog/widget/catalog.json")
+    assert list(survey(source)) == ["2.0.0"]
+
+
+def test_a_bundle_folder_that_cannot_be_listed_is_not_left_out(monkeypatch):
+    def scandir(folder, real=os.scandir):
+        if str(folder).endswith("2.0.0"):
+            raise PermissionError(13, "Permission denied")
+        return real(folder)
+
+    for version in ("1.0.0", "2.0.0"):
+        bundle_folder(f"all/{version}", version)
+    monkeypatch.setattr(os, "scandir", scandir)
+    source = BundleFolders(Path("all"))
+    with pytest.raises(BadInput, match="permission denied"):
+        source.read(survey(source)["2.0.0"])
