@@ -57,7 +57,7 @@ def choose_checks(request: Request) -> list[Check]:
         elif name in COMPARISONS and name not in (*comparisons, FIDELITY):
             raise BadInput(f"the check {name} compares, so it needs --{COMPARISONS[name]} TARGET")
         else:
-            chosen[name] = _find_check(name)
+            chosen[name] = check_named(name)
     if request.dry_run_on is not None and ADMISSION not in chosen:
         raise BadInput(f"--dry-run-on is for the check {ADMISSION}, which --check leaves out")
     return list(chosen.values())
@@ -69,7 +69,7 @@ def fit_checks(request: Request, checks: list[Check], targets: Sequence[Loaded])
     has_cluster = any(target.cluster for target in targets)
     if not request.checks:
         implied = {BUNDLE: has_bundle, FIDELITY: has_cluster and request.declared is None}
-        return checks + [_find_check(name) for name, is_implied in implied.items() if is_implied]
+        return checks + [check_named(name) for name, is_implied in implied.items() if is_implied]
     if any(target.problems for target in targets):
         return checks  # What they need may be in what could not be read.
     if FIDELITY in request.checks and request.declared is None and not has_cluster:
@@ -107,7 +107,9 @@ def read_files(targets: Sequence[str]) -> Iterator[ManifestFile]:
             yield file
 
 
-def _find_check(name: str) -> Check:
+def check_named(name: str) -> Check:
+    if name != BUNDLE and (hint := did_you_mean(name, [BUNDLE])):
+        raise BadInput(f"there is no check named {name!r}{hint}")
     if name != BUNDLE:
         return find_check(name)
     from crdtrack.checks.bundle import CHECK

@@ -7,11 +7,10 @@ from dataclasses import replace
 from datetime import date
 from typing import Any, NamedTuple
 
-from crdtrack.checks.catalog import find_check
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.text import did_you_mean
-from crdtrack.offline.request import Request
+from crdtrack.offline.request import Request, check_named
 from crdtrack.offline.results import Result
 from crdtrack.schema.documents import Steps
 from crdtrack.schema.lines import line_at, repeated_key
@@ -144,7 +143,7 @@ def _text(key: str, value: Any) -> str:
         raise BadInput(f"{key} must be one piece of text; quote it")
     text = (value or "").strip()
     if key == "check" and text and not text.startswith(_EXPECT):
-        find_check(text)
+        check_named(text)
     return text
 
 

@@ -36,3 +36,10 @@ def test_crd_that_may_be_in_an_unreadable_file_is_not_called_missing(check, tmp_
 def test_asking_for_it_without_a_bundle_exits_2(check):
     run = check("-", "--check", "bundle", stdin=FILES["crd.yaml"])
     assert (run.exit_code, "found no bundle" in run.stderr) == (2, True)
+
+
+def test_it_can_be_waived_and_is_suggested_for_a_slip(check, tmp_path):
+    waiver = {"crd": GADGETS, "check": "bundle", "rule": "owned-crd-missing", "reason": "Later."}
+    waivers = as_yaml({"waivers": [waiver]})
+    assert check(bundle(tmp_path), "--waivers", "-", stdin=waivers).exit_code == 0
+    assert "did you mean bundle?" in check(tmp_path, "--check", "bundel").stderr
