@@ -124,7 +124,7 @@ def _settings(crd: Crd, versions: set[str], era: KubernetesVersion) -> dict[str,
     for index, version in enumerate(spec["versions"]):
         for key in _VERSION_SETTINGS if version.get("name") in versions else ():
             value = version.get(key) or (False if key in _VERSION_FLAGS else None)
-            if value and key == "additionalPrinterColumns":
+            if isinstance(value, list) and key == "additionalPrinterColumns":
                 value = [{"priority": 0} | column for column in value]
             label = f"`{key}` of version {version['name']}"
             settings[label] = f"spec.versions[{index}].{key}", value

@@ -11,7 +11,7 @@ CHECKS = ROOT / "crdtrack" / "checks"
 SOURCES = [
     *CHECKS.glob("admission/*.py"),
     *(CHECKS / f"{name}.py" for name in ("structural", "violations", "server_view")),
-    *(CHECKS / f"{name}.py" for name in ("explain", "publishing")),
+    *(CHECKS / f"{name}.py" for name in ("explain", "publishing", "bundle")),
     ROOT / "crdtrack" / "offline" / "dry_run.py",
 ]
 LOOK_LIKE_RULES = {

@@ -58,7 +58,7 @@ def _finding(difference: Difference, with_witness: bool) -> Finding:
 
 CHECK = Check(
     name="compatibility",
-    version=1,
+    version=2,
     summary="Whatever worked under the old CRD still works, keeps its data and means the same.",
     behaviour=lambda kubernetes: str(era_of(kubernetes, CHANGES)),
     judge=_judge,

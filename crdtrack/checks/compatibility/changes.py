@@ -33,6 +33,7 @@ MENDS = {
     "conversion-changed": "Check that objects still read the same in every version",
     "subresource-removed": "Restore it",
     "status-subresource-added": f"Move its writers to `/status` first, {_NEW_VERSION}",
+    "scale-conflicts": "Point the subresource at a field of its own",
     "scale-changed": "Restore the path",
     "selectable-field-removed": "Restore it",
     "field-removed": "Keep the field, and describe it as deprecated",
@@ -59,15 +60,6 @@ MENDS = {
 }
 """How to mend each change that is not compatible, by its rule."""
 
-COMPATIBLE_RULES = (
-    "crd-added",
-    "version-added",
-    "field-added",
-    "definition-changed",
-    "keyword-changed",
-    DESCRIPTION_CHANGED,
-)
-
 
 @dataclass(frozen=True)
 class Change:
@@ -85,6 +77,11 @@ class Change:
     @property
     def message(self) -> str:
         return f"{self.text} {MENDS[self.rule]}." if self.rule in MENDS else self.text
+
+
+def remark(change: str, field: str) -> Change:
+    """A harmless change outside the schemas."""
+    return Change("definition-changed", Impact.COMPATIBLE, f"{change}.", field=field)
 
 
 def transition(keyword: str, old: Any, new: Any) -> str:

@@ -13,6 +13,7 @@ from crdtrack.schema import decoding, eras
 from crdtrack.schema.crd import V1, V1BETA1, Crd
 from crdtrack.schema.decoding import Undecodable, decode
 from crdtrack.schema.objects import changes as object_changes
+from crdtrack.schema.objects.values import same
 
 CHANGES = tuple(sorted({*decoding.CHANGES, *object_changes.CHANGES}))
 """Every change in Kubernetes that a comparison depends on."""
@@ -72,7 +73,7 @@ class Comparer:
     """Remembers its work, since the files of one CRD are often the same but for annotations."""
 
     def __init__(self) -> None:
-        self._compared: list[tuple[tuple[object, ...], list[Change]]] = []
+        self._compared: list[tuple[list[object], list[Change]]] = []
 
     def compare(
         self, new: Crd, references: Iterable[Crd], kubernetes: KubernetesVersion
@@ -104,11 +105,11 @@ class Comparer:
             find = partial(_any_object, old, era)
             return [Change("crd-removed", Impact.BREAKING, text, find_witness=find)]
         before, after = _content(old), _content(new)
-        if before[:2] == after[:2]:
+        if all(map(same, before[:2], after[:2])):
             return []
-        key = (new.name, era, before, after)
+        key = [new.name, era, *before, *after]
         for known, changes in self._compared:
-            if known == key:
+            if same(known, key):
                 return changes
         self._compared.append((key, changes := _compare(old, new, era)))
         return changes

@@ -8,8 +8,8 @@ from crdtrack.checks.compatibility.acceptance import rule_passes
 from crdtrack.checks.compatibility.changes import Change, Impact, listed, transition
 from crdtrack.checks.compatibility.examples import ABSENT, Examples
 from crdtrack.checks.compatibility.hints import hints_of_shape
-from crdtrack.checks.compatibility.narrowing import without
-from crdtrack.checks.compatibility.shape import Shape
+from crdtrack.checks.compatibility.searches import without
+from crdtrack.checks.compatibility.shape import Shape, shared_places
 from crdtrack.checks.compatibility.site import Site
 from crdtrack.schema.objects.defaulting import apply_defaults
 from crdtrack.schema.objects.validation import validate
@@ -49,21 +49,36 @@ def default_changes(owner: Site, name: str, field: Site) -> Iterator[Change]:
         yield field.change("default-changed", Impact.UNDECIDED, text, "nullable")
 
 
+def member_default_changes(site: Site) -> Iterator[Change]:
+    """The default of a list's items or a map's values stands in only for a null."""
+    before, after = site.old.default, site.new.default
+    if before is None or site.old.takes_null:
+        return
+    change = transition("default", before, after)
+    if after is None:
+        text = f"{change}, so a null no longer gets a value."
+        yield site.change("default-removed", Impact.BREAKING, text)
+    elif _filled_in(before, site.new) != _filled_in(after, site.new):
+        text = f"{change}, so a null changes its meaning."
+        yield site.change("default-changed", Impact.BREAKING, text, "default")
+
+
 def default_conflicts(site: Site) -> Iterator[Change]:
     """A new default can make an object fail a demand that has not changed."""
     old, new = site.old, site.new
-    gained = [
-        name
-        for name, field in new.fields.items()
-        if field.default is not None and old.default_of(name) is None
-    ]
-    if not gained:
-        return
     clauses = [junctor for junctor in new.junctors if junctor in old.junctors]
     for keyword in ("maxProperties", "enum"):
         clauses += [{keyword: each} for each in new.stated(keyword) if each in old.stated(keyword)]
     rules = [rule for rule in new.rules if rule in old.rules]
     if not (clauses or rules):
+        return
+    gained = [
+        name
+        for name, field in new.fields.items()
+        if field.default is not None and old.default_of(name) is None
+    ]
+    deeper = list(_deeper_defaults(old, new)) if clauses else []
+    if not (gained or deeper):
         return
 
     def fails(value: Any) -> bool:
@@ -76,8 +91,16 @@ def default_conflicts(site: Site) -> Iterator[Change]:
         return
     victims = site.victims(partial(_objects_without, old, gained), fails)
     if site.finds(victims):
-        text = f"The new default of {listed(gained)} makes objects invalid that were valid."
+        names = listed(gained + deeper)
+        text = f"The new default of {names} makes objects invalid that were valid."
         yield site.change("default-conflicts", Impact.BREAKING, text, victims=victims)
+
+
+def _deeper_defaults(old: Shape, new: Shape) -> Iterator[str]:
+    for names, before, after in shared_places(old, new):
+        for name, field in after.fields.items() if before is not old else ():
+            if field.default is not None and before.default_of(name) is None:
+                yield ".".join([*names, name])
 
 
 def _objects_without(old: Shape, names: list[str], examples: Examples) -> Iterator[Any]:
@@ -88,6 +111,7 @@ def _objects_without(old: Shape, names: list[str], examples: Examples) -> Iterat
         yield next(examples.objects(old, {name: ABSENT}, size=size))
     for name in names:
         yield from examples.objects(old, {name: ABSENT})
+    yield from examples.likely(old)
 
 
 def _filled_in(default: Any, shape: Shape) -> Any:

@@ -1,15 +1,23 @@
-"""Two CRDs of one name: their names, scope, versions and subresources, and each schema."""
+"""Two CRDs of one name: their names, scope and versions, and what each version holds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-from crdtrack.checks.compatibility.changes import Change, Impact, Witness, listed, transition
-from crdtrack.checks.compatibility.examples import Examples
+from crdtrack.checks.compatibility.changes import (
+    Change,
+    Impact,
+    Witness,
+    listed,
+    remark,
+    transition,
+)
 from crdtrack.checks.compatibility.schemas import schema_changes
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.site import Site
+from crdtrack.checks.compatibility.storage import storage_changes
+from crdtrack.checks.compatibility.subresources import subresource_changes
 from crdtrack.checks.compatibility.witnesses import Place, Witnesses
 from crdtrack.checks.server_view import placed_schemas
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -18,7 +26,6 @@ from crdtrack.schema.crd import V1, Crd, Schema
 from crdtrack.schema.objects.values import PRESERVE, shown
 
 _BREAKING, _UNDECIDED, _COMPATIBLE = Impact
-_PRUNING_RULES = ("field-removed", "unknown-fields-pruned")
 _HARMLESS_IN_A_VERSION = ("additionalPrinterColumns", "deprecated", "deprecationWarning")
 
 Entry = dict[str, Any]
@@ -129,7 +136,7 @@ class Pair:
                 text = f"`{field}` lost {listed(lost)}, so `kubectl get` no longer finds it so."
                 yield Change("alias-removed", _BREAKING, text, field=field)
             elif key != "singular" and set(before) != set(new.get(key, ())):
-                yield _remark(transition(field, old.get(key), new.get(key)), field)
+                yield remark(transition(field, old.get(key), new.get(key)), field)
 
     def _version_list(self) -> Iterator[Change]:
         old, new = self.old, self.new
@@ -152,7 +159,10 @@ class Pair:
     def _version(self, name: str) -> Iterator[Change]:
         old, new = self.old.versions[name], self.new.versions[name]
         root = self._root(name, self.old.schema(name), self.new.schema(name))
-        yield from self._subresources(name, root)
+        subresources = old.get("subresources", {}), new.get("subresources", {})
+        yield from subresource_changes(
+            root, *subresources, lambda key: self.new.field(name, f"subresources.{key}")
+        )
         before, after = (
             [f.get("jsonPath") for f in v.get("selectableFields", ())] for v in (old, new)
         )
@@ -161,28 +171,11 @@ class Pair:
             text = f"`selectableFields` lost {listed(lost)}, so field selectors that use it fail."
             yield Change("selectable-field-removed", _BREAKING, text, field=field)
         elif set(before) != set(after):
-            yield _remark(transition("selectableFields", before or None, after), field)
+            yield remark(transition("selectableFields", before or None, after), field)
         for key in _HARMLESS_IN_A_VERSION:
             if old.get(key) != new.get(key):
-                yield _remark(f"`{key}` changed", self.new.field(name, key))
+                yield remark(f"`{key}` changed", self.new.field(name, key))
         yield from schema_changes(root)
-
-    def _subresources(self, name: str, root: Site) -> Iterator[Change]:
-        old, new = (side.versions[name].get("subresources", {}) for side in (self.old, self.new))
-        for key in ("status", "scale"):
-            field = self.new.field(name, f"subresources.{key}")
-            if key in old and key not in new:
-                text = f"The {key} subresource was removed, so requests to `/{key}` get 404."
-                yield Change("subresource-removed", _BREAKING, text, field=field)
-            elif key in old:
-                yield from _scale_changes(old[key], new[key], field)
-            elif key == "status" and key in new and root.old.field(key):
-                text = "The status subresource was added, so a status sent with the object is lost."
-                victims = root.victims(partial(_with_status, root.old))
-                change = root.change("status-subresource-added", _BREAKING, text, victims=victims)
-                yield replace(change, path="status", field=field)
-            elif key in new:
-                yield _remark(f"The {key} subresource was added", field)
 
     def _storage(self, kept: list[str]) -> Iterator[Change]:
         old, new = self.old, self.new
@@ -192,30 +185,26 @@ class Pair:
                 text = f"{change}; whether objects convert as before cannot be decided."
                 yield Change("conversion-changed", _UNDECIDED, text, field="spec.conversion")
             else:
-                yield _remark(change, "spec.conversion")
+                yield remark(change, "spec.conversion")
         if old.storage is None or new.storage is None:
             return
         if old.storage != new.storage:
             change = f"The storage version went from {shown(old.storage)} to {shown(new.storage)}"
-            yield _remark(change, new.field(new.storage, "storage"))
-        if (
-            kept
-            and new.strategy == "None"
-            and not (old.storage == new.storage and new.storage in kept)
-        ):
-            yield from self._pruned_in_storage(kept[0], old.storage, new.storage)
+            yield remark(change, new.field(new.storage, "storage"))
+        prunes = new.strategy == "None" and not new.crd.preserves_unknown_fields
+        if prunes and not (old.storage == new.storage and new.storage in kept):
+            others = [name for name in kept if name != new.storage]
+            yield from _across_versions(
+                {name: self._in_storage(name, old.storage, new.storage) for name in others}
+            )
 
-    def _pruned_in_storage(self, version: str, before: str, after: str) -> Iterator[Change]:
-        """Without a webhook, an object of any version is pruned by the storage version's schema."""
-        was_stored = self.old.schema(before if self.old.strategy == "None" else version)
-        site = self._root(version, was_stored, self.new.schema(after), field_of=after)
-        for change in schema_changes(site):
-            if change.rule in _PRUNING_RULES:
-                text = (
-                    f"The storage version {shown(after)} does not keep what was stored here, "
-                    "and no webhook converts it, so it is pruned from every version."
-                )
-                yield replace(change, rule="storage-prunes", text=text)
+    def _in_storage(self, version: str, before: str, after: str) -> list[Change]:
+        served = self.old.schema(version)
+        was_stored = self.old.schema(before) if self.old.strategy == "None" else served
+        site = self._root(version, served, self.new.schema(after), field_of=after)
+        # That the whole CRD starts to prune is reported once, with the version itself.
+        site = site.at(replace(site.place, old=replace(site.old, unpruned=False)), site.new)
+        return list(storage_changes(site, self._root(version, was_stored, served).old, after))
 
     def _root(self, version: str, old: Schema, new: Schema, field_of: str | None = None) -> Site:
         # Both shapes get the old names: a rename is one change, not one in every schema.
@@ -246,25 +235,6 @@ def _unserved_version_removed(name: str, was_storage: bool, stored: list[str] | 
         text = f"{change}. Objects are stored in it, so the server refuses the update."
         return Change("stored-version-removed", _BREAKING, text, field="spec.versions")
     if stored:
-        return _remark(change, "spec.versions")
+        return remark(change, "spec.versions")
     text = f"{change}; whether a cluster still stores objects in it cannot be decided."
     return Change("stored-version-removed", _UNDECIDED, text, field="spec.versions")
-
-
-def _scale_changes(old: dict[str, str], new: dict[str, str], field: str) -> Iterator[Change]:
-    for key in old | new:
-        change = transition(f"scale.{key}", old.get(key), new.get(key))
-        if key not in old:
-            yield _remark(change, f"{field}.{key}")
-        elif old[key] != new.get(key):
-            text = f"{change}, so `/scale` no longer means the same."
-            yield Change("scale-changed", _BREAKING, text, field=f"{field}.{key}")
-
-
-def _with_status(root: Shape, examples: Examples) -> Iterator[Any]:
-    for status in sorted(examples.some(root.field("status"), 2), key=lambda value: not value):
-        yield from examples.objects(root, {"status": status})
-
-
-def _remark(change: str, field: str) -> Change:
-    return Change("definition-changed", _COMPATIBLE, f"{change}.", field=field)

@@ -10,8 +10,9 @@ from crdtrack.checks.compatibility.cel.syntax import Expr, conjuncts, fields_nam
 from crdtrack.checks.compatibility.changes import Change, Impact
 from crdtrack.checks.compatibility.examples import Examples
 from crdtrack.checks.compatibility.hints import hints_of_clauses, hints_of_rules
-from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings, Search
+from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings
 from crdtrack.checks.compatibility.proofs import clause_holds, rule_holds
+from crdtrack.checks.compatibility.searches import Search
 from crdtrack.checks.compatibility.shape import RULES, Rule, Shape
 from crdtrack.checks.compatibility.site import Site
 from crdtrack.schema.crd import Schema
@@ -19,7 +20,6 @@ from crdtrack.schema.objects.validation import validate
 from crdtrack.schema.objects.values import identity
 from crdtrack.schema.walk import Node, walk
 
-_SHOWN = 120
 _UNORDERED = ("allOf", "anyOf", "oneOf", "required", "enum")
 
 
@@ -74,7 +74,7 @@ def rule_changes(site: Site) -> Iterator[Change]:
         yield _judged(site, rule, forerunners.get(rule), f"{RULES}[{index}].rule")
     for rule in gone:
         if rule not in forerunners.values():
-            text = f"The rule {_quoted(rule)} was removed."
+            text = f"The rule {rule.quoted} was removed."
             yield site.change("keyword-changed", Impact.COMPATIBLE, text, RULES)
 
 
@@ -100,9 +100,9 @@ def _paired(added: list[Rule], gone: list[Rule]) -> dict[Rule, Rule]:
 
 
 def _judged(site: Site, rule: Rule, forerunner: Rule | None, keyword: str) -> Change:
-    change = f"The rule {_quoted(rule)} was added"
+    change = f"The rule {rule.quoted} was added"
     if forerunner:
-        change = f"The rule {_quoted(forerunner)} became {_quoted(rule)}"
+        change = f"The rule {forerunner.quoted} became {rule.quoted}"
     open_parts = [part for part in conjuncts(rule.expr) if not _holds(site, rule, part)]
     if not open_parts:
         text = f"{change}; every old value passes it."
@@ -170,8 +170,3 @@ def _concerns_new_fields_only(site: Site, rule: Rule) -> bool:
 
 def _has_fields(node: Node) -> bool:
     return "properties" in node.schema
-
-
-def _quoted(rule: Rule) -> str:
-    text = " ".join(rule.text.split())
-    return f"`{text if len(text) <= _SHOWN else text[: _SHOWN - 3] + '...'}`"

@@ -5,9 +5,8 @@ rules is for the caller to find out.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from itertools import chain, islice
@@ -15,21 +14,28 @@ from typing import Any, NamedTuple
 
 from crdtrack.checks.compatibility.acceptance import accepts
 from crdtrack.checks.compatibility.changes import listed, transition
-from crdtrack.checks.compatibility.examples import ABSENT, Examples
-from crdtrack.checks.compatibility.hints import Hints, hints_of_shape
+from crdtrack.checks.compatibility.examples import Examples
+from crdtrack.checks.compatibility.hints import Hints
 from crdtrack.checks.compatibility.regex.automaton import Undecidable, literal
 from crdtrack.checks.compatibility.regex.search import strings
-from crdtrack.checks.compatibility.scalars import format_name, some_strings
+from crdtrack.checks.compatibility.scalars import format_name, some_integers
+from crdtrack.checks.compatibility.searches import (
+    FEW_INTEGERS,
+    Search,
+    finite_values,
+    likely,
+    sized,
+    these,
+    without,
+)
 from crdtrack.checks.compatibility.shape import SIZES, Bound, Shape
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.objects.defaulting import apply_defaults
 from crdtrack.schema.objects.formats import format_test
 from crdtrack.schema.objects.validation import validate
+from crdtrack.schema.objects.values import same
 
-Search = Callable[[Examples], Iterable[Any]]
-
-_FEW_INTEGERS = 64
 _UUID_LENGTHS = (32, 36)
 _FORMAT_LENGTHS = dict.fromkeys(("uuid", "uuid3", "uuid4", "uuid5"), _UUID_LENGTHS) | {
     "date": (10, 10),
@@ -61,24 +67,6 @@ class Narrowing(NamedTuple):
     field: str | None = None
 
 
-def finite_values(shape: Shape, kubernetes: KubernetesVersion) -> list[Any] | None:
-    """Every value but null that the shape may take, if there are few."""
-    values: Iterable[Any]
-    if enums := shape.stated("enum"):
-        values = enums[0]
-    elif shape.kinds == ("boolean",):
-        values = (True, False)
-    elif (
-        shape.kinds == ("integer",) and shape.whole_range[1] - shape.whole_range[0] < _FEW_INTEGERS
-    ):
-        values = range(shape.whole_range[0], shape.whole_range[1] + 1)
-    else:
-        return None
-    # Finding each value in its own enum would take quadratic time.
-    rest = replace(shape, schema={k: v for k, v in shape.schema.items() if k != "enum"})
-    return [v for v in values if v is not None and accepts(rest, v, kubernetes) is not False]
-
-
 class Narrowings:
     def __init__(self, old: Shape, new: Shape, kubernetes: KubernetesVersion) -> None:
         self._old, self._new, self._kubernetes = old, new, kubernetes
@@ -92,7 +80,7 @@ class Narrowings:
                 yield narrowing
             elif lost := self._rejected(narrowing.clause, values):
                 victims = f"the value{'s' * (len(lost) > 1)} {listed(lost)}"
-                yield narrowing._replace(victims=victims, search=_these(lost), certain=True)
+                yield narrowing._replace(victims=victims, search=these(lost), certain=True)
 
     def rejects(self, clause: Schema, value: Any) -> bool:
         return bool(validate(apply_defaults(value, self._new.schema), clause, self._kubernetes))
@@ -110,8 +98,8 @@ class Narrowings:
             yield from self._patterns()
             yield from self._formats()
         if "integer" in self._kinds or "number" in self._kinds:
-            yield from self._bounds()
-            yield from self._multiples()
+            limits = [*self._bounds(), *self._multiples()]
+            yield from limits or self._misread_limits()
             yield from self._number_formats()
         if "object" in self._kinds:
             yield from self._required()
@@ -176,7 +164,7 @@ class Narrowings:
             reached = [n for n in beyond if self._old.lower.limit <= n <= self._old.upper.limit]
             if reached and self.rejects(clause, reached[0]) and not self.rejects(clause, 1):
                 narrowing = self._plain("format-narrowed", "format", stated, "large numbers")
-                yield narrowing._replace(clause=clause, search=_these(reached))
+                yield narrowing._replace(clause=clause, search=these(reached))
 
     def _bounds(self) -> Iterator[Narrowing]:
         old, new = self._old, self._new
@@ -194,7 +182,7 @@ class Narrowings:
                     same = after.limit == before.limit
                     change = f"`{keyword}` became exclusive" if same else f"{change}, exclusive"
                 victims = "smaller numbers" if sign > 0 else "larger numbers"
-                search = partial(_likely, old, Hints(numbers=(after.limit,)))
+                search = partial(likely, old, Hints(numbers=(after.limit,)))
                 clause = _limit(keyword, after)
                 yield Narrowing("bound-tightened", keyword, change, victims, clause, search)
 
@@ -203,6 +191,24 @@ class Narrowings:
         for factor in self._added("multipleOf"):
             if factor <= 0 or not any(_divides(factor, step) for step in steps):
                 yield self._plain("bound-tightened", "multipleOf", factor, "other numbers")
+
+    def _misread_limits(self) -> Iterator[Narrowing]:
+        """The server cuts a limit to an int64, so one that looks harmless can refuse integers."""
+        old, new = self._old, self._new
+        typing: Schema = {key: new.schema[key] for key in ("type", "format") if key in new.schema}
+        for keyword in ("minimum", "maximum", "multipleOf"):
+            for limit in self._added(keyword):
+                clause = {keyword: limit}
+                lost = [
+                    number
+                    for number in islice(some_integers(old, ()), FEW_INTEGERS)
+                    if self.rejects(typing | clause, number) and not self.rejects(typing, number)
+                    if accepts(old, number, self._kubernetes)
+                ]
+                if lost:
+                    victims = "integers, since the server cannot hold that limit as one"
+                    narrowing = self._plain("bound-tightened", keyword, limit, victims)
+                    yield narrowing._replace(clause=typing | clause, search=these(lost))
 
     def _sizes(self, kind: str) -> Iterator[Narrowing]:
         new_least, new_most = self._new.sizes(kind)
@@ -239,7 +245,7 @@ class Narrowings:
             narrowing = self._plain(
                 "bound-tightened", keyword, limit, f"{comparative} {_NOUNS[kind]}"
             )
-            search = partial(_sized, self._old, kind, int(first), last)
+            search = partial(sized, self._old, kind, int(first), last)
             yield narrowing._replace(search=search, certain=certain)
 
     def _size_range(self, kind: str) -> tuple[int, float]:
@@ -293,36 +299,16 @@ class Narrowings:
 
     def _added(self, keyword: str) -> list[Any]:
         before = self._old.stated(keyword)
-        return [value for value in self._new.stated(keyword) if value not in before]
+        return [new for new in self._new.stated(keyword) if not any(same(new, b) for b in before)]
 
     def _change(self, keyword: str, value: Any) -> str:
         before = self._old.schema.get(keyword)
-        return transition(keyword, None if before == value else before, value)
+        return transition(keyword, None if same(before, value) else before, value)
 
     def _plain(self, rule: str, keyword: str, value: Any, victims: str) -> Narrowing:
-        search = partial(_likely, self._old, Hints())
+        search = partial(likely, self._old, Hints())
         change = self._change(keyword, value)
         return Narrowing(rule, keyword, change, victims, {keyword: value}, search)
-
-
-def without(shape: Shape, name: str, examples: Examples) -> Iterable[Any]:
-    return examples.objects(shape, {name: ABSENT})
-
-
-def _these(values: list[Any]) -> Search:
-    return lambda _: values
-
-
-def _likely(shape: Shape, hints: Hints, examples: Examples) -> Iterable[Any]:
-    return examples.likely(shape, hints)
-
-
-def _sized(shape: Shape, kind: str, least: int, most: float, examples: Examples) -> Iterable[Any]:
-    if kind == "string":
-        return some_strings(shape, hints_of_shape(shape).texts, least, most)
-    if kind == "array":
-        return examples.lists(shape, least)
-    return chain(examples.objects(shape, {}, size=least), examples.likely(shape))
 
 
 def _limit(keyword: str, bound: Bound) -> Schema:

@@ -12,7 +12,8 @@ from crdtrack.checks.compatibility.acceptance import Answer, all_of
 from crdtrack.checks.compatibility.cel.evaluation import passes
 from crdtrack.checks.compatibility.cel.syntax import Expr
 from crdtrack.checks.compatibility.cel.values import Maybe, Symbol, typed
-from crdtrack.checks.compatibility.narrowing import Narrowings, finite_values
+from crdtrack.checks.compatibility.narrowing import Narrowings
+from crdtrack.checks.compatibility.searches import finite_values
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import Schema

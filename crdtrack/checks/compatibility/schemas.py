@@ -12,15 +12,21 @@ from crdtrack.checks.compatibility.changes import (
     listed,
     transition,
 )
-from crdtrack.checks.compatibility.defaults import default_changes, default_conflicts
-from crdtrack.checks.compatibility.examples import ABSENT, Examples, unused_names
+from crdtrack.checks.compatibility.defaults import (
+    default_changes,
+    default_conflicts,
+    member_default_changes,
+)
+from crdtrack.checks.compatibility.examples import ABSENT
 from crdtrack.checks.compatibility.lists import list_changes, map_changes
 from crdtrack.checks.compatibility.logic import junctor_changes, rule_changes
-from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings, finite_values
+from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings
 from crdtrack.checks.compatibility.proofs import clause_holds
+from crdtrack.checks.compatibility.reinterpretation import reinterpretations
+from crdtrack.checks.compatibility.searches import finite_values, with_unknown_field
 from crdtrack.checks.compatibility.shape import KINDS, RULES, Shape
 from crdtrack.checks.compatibility.site import Site
-from crdtrack.schema.objects.values import EMBEDDED, PRESERVE, child, identity
+from crdtrack.schema.objects.values import EMBEDDED, PRESERVE, child, identity, same
 
 _PROSE = ("description", "title", "example", "externalDocs")
 _REPORTED_APART = {*_PROSE, "properties", "items", "additionalProperties", "allOf", RULES}
@@ -29,26 +35,34 @@ _NOT_A_DEMAND = {*_PROSE, "properties", "items", "additionalProperties"}
 
 def schema_changes(site: Site) -> Iterator[Change]:
     old, new = site.old, site.new
-    if (old.unpruned, old.preserves, old.schema) == (new.unpruned, new.preserves, new.schema):
+    prunes_alike = (old.unpruned, old.preserves) == (new.unpruned, new.preserves)
+    if prunes_alike and same(old.schema, new.schema):
         return
     if new.schema.get(EMBEDDED) and not old.schema.get(EMBEDDED) and "object" in old.kinds:
         yield from _newly_embedded(site)
         old = replace(old, schema=old.schema | {EMBEDDED: True})
         site = site.at(replace(site.place, old=old), new)
-    own = list(_own_changes(site)) if _demands(old) != _demands(new) else []
+    own = [] if same(_demands(old), _demands(new)) else list(_own_changes(site))
     yield from own
     if any(change.rule == "type-changed" for change in own) and not set(old.kinds) & set(new.kinds):
         return
     yield from _remarks(site, own)
+    yield from reinterpretations(site)
     if "object" in old.kinds and "object" in new.kinds:
         yield from _object_changes(site)
     has_items = "array" in old.kinds and "array" in new.kinds and old.sizes("array")[1] > 0
     if has_items and (old.stated("items") or new.stated("items")):
-        yield from schema_changes(site.at(site.place.of_items(), new.items))
+        yield from _member_changes(site.at(site.place.of_items(), new.items))
 
 
-def _demands(shape: Shape) -> tuple[bool, dict[str, Any]]:
-    return shape.takes_null, {k: v for k, v in shape.schema.items() if k not in _NOT_A_DEMAND}
+def _member_changes(site: Site) -> Iterator[Change]:
+    """Of a list's items or a map's values."""
+    yield from member_default_changes(site)
+    yield from schema_changes(site)
+
+
+def _demands(shape: Shape) -> list[Any]:
+    return [shape.takes_null, {k: v for k, v in shape.schema.items() if k not in _NOT_A_DEMAND}]
 
 
 def _own_changes(site: Site) -> Iterator[Change]:
@@ -97,7 +111,7 @@ def _remarks(site: Site, reported: list[Change]) -> Iterator[Change]:
         before, after = old.get(keyword), new.get(keyword)
         # Defaults, and keywords that stop keeping fields, are judged with the object.
         judged_elsewhere = keyword == "default" or (keyword in (PRESERVE, EMBEDDED) and not after)
-        if before == after or keyword in _REPORTED_APART or judged_elsewhere:
+        if same(before, after) or keyword in _REPORTED_APART or judged_elsewhere:
             continue
         texts = [transition(keyword, before, after)]
         if keyword in ("enum", "required") and before and after:
@@ -191,14 +205,14 @@ def _rest_changes(site: Site) -> Iterator[Change]:
         return
     if new.rest is not None:
         if "additionalProperties" in old.schema or "additionalProperties" in new.schema:
-            yield from schema_changes(site.at(site.place.of_rest(old.rest, new), new.rest))
+            yield from _member_changes(site.at(site.place.of_rest(old.rest, new), new.rest))
         return
     values = finite_values(old, site.kubernetes)
     if values is not None and all(
         set(each) <= set(new.fields) for each in values if isinstance(each, dict)
     ):
         return
-    victims = site.victims(partial(_with_unknown_field, old, new))
+    victims = site.victims(partial(with_unknown_field, old, new))
     if new.rejects_unknown_fields:
         text = "Fields that are not declared were kept, and are now rejected."
         yield site.change("unknown-fields-rejected", Impact.BREAKING, text, victims=victims)
@@ -215,8 +229,3 @@ def _is_covered_by_root(site: Site) -> bool:
         return False
     stated = site.old.schema.keys() & {PRESERVE, "additionalProperties"}
     return not stated and not site.witnesses.new_root_preserves
-
-
-def _with_unknown_field(old: Shape, new: Shape, examples: Examples) -> Iterator[Any]:
-    for value in examples.some(old.rest):
-        yield from examples.objects(old, {next(unused_names(old, new)): value})

@@ -22,6 +22,7 @@ KINDS = ("string", "integer", "number", "boolean", "object", "array")
 """Of values. Here a number is one that is not whole."""
 SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 
+_SHOWN = 120
 _ANYTHING = {PRESERVE: True, "nullable": True}
 _TEXT = {"type": "string"}
 _OBJECT_NAME = {"type": "string", "pattern": SUBDOMAIN, "maxLength": 253}
@@ -36,6 +37,11 @@ class Rule(NamedTuple):
     @property
     def runs_on_create(self) -> bool:
         return self.optional_old_self or not is_transition(self.expr)
+
+    @property
+    def quoted(self) -> str:
+        text = " ".join(self.text.split())
+        return f"`{text if len(text) <= _SHOWN else text[: _SHOWN - 3] + '...'}`"
 
 
 class Bound(NamedTuple):
@@ -210,6 +216,9 @@ class Shape:
         return replace(self._child(stated[0], stated[1:]), in_preserving_list=self.preserves)
 
     def _child(self, schema: Schema, further: list[Schema]) -> "Shape":
+        # An enum refuses null, even when it comes from a junctor further up.
+        if any("enum" in each for each in further):
+            schema = {keyword: value for keyword, value in schema.items() if keyword != "nullable"}
         if further:
             schema = schema | {"allOf": [*schema.get("allOf", ()), *further]}
         return Shape(schema, self.unpruned, self.trusts_rules)
@@ -218,6 +227,20 @@ class Shape:
         return [
             Bound(part[keyword], bool(part.get(flag))) for part in self.parts if keyword in part
         ]
+
+
+def shared_places(
+    old: Shape, new: Shape, names: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], Shape, Shape]]:
+    """This place and each below it that both sides declare, with the fields that lead there."""
+    yield names, old, new
+    for name, field in old.fields.items():
+        if name in new.fields:
+            yield from shared_places(field, new.fields[name], (*names, name))
+    if "items" in old.schema and "items" in new.schema:
+        yield from shared_places(old.items, new.items, names)
+    if "additionalProperties" in old.schema and old.rest and new.rest:
+        yield from shared_places(old.rest, new.rest, names)
 
 
 _RESOURCE: Schema = {

@@ -9,7 +9,7 @@ from typing import Any
 
 from crdtrack.checks.compatibility.changes import Change, Impact
 from crdtrack.checks.compatibility.examples import Examples, Exhausted
-from crdtrack.checks.compatibility.narrowing import Search
+from crdtrack.checks.compatibility.searches import Search
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.witnesses import Place, Witnesses
 from crdtrack.model.kubernetes import KubernetesVersion

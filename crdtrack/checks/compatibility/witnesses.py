@@ -10,7 +10,7 @@ from typing import Any
 from crdtrack.checks.compatibility.acceptance import rules_pass
 from crdtrack.checks.compatibility.changes import Witness
 from crdtrack.checks.compatibility.examples import Examples, Exhausted, unused_names
-from crdtrack.checks.compatibility.narrowing import Search
+from crdtrack.checks.compatibility.searches import Search
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.conversion import to_v1

@@ -566,3 +566,111 @@ v1beta1 gets its first schema:
 the root gets its type:
   old: {v1beta1: {}, root: {type: null, properties: {spec: string}}}
   new: {v1beta1: {}}
+
+# True is not 1
+numbers become booleans in an enum:
+  both: {preserve: true}
+  old: {enum: [0, 1]}
+  new: {enum: [false, true]}
+  finds: [error enum-narrowed spec +witness]
+a number becomes a boolean in a default:
+  old: {type: object, preserve: true, default: {a: 0}}
+  new: {type: object, preserve: true, default: {a: false}}
+  finds: [error default-changed spec]
+
+# Limits that the server cuts to an int64
+a maximum that overflows refuses every integer:
+  both: {type: integer}
+  new: {maximum: 9223372036854775807}
+  finds: [error bound-tightened spec +witness]
+a fractional factor refuses every integer:
+  both: {type: integer}
+  new: {multipleOf: 0.5}
+  finds: [error bound-tightened spec +witness]
+
+# Demands that stay, over values that change
+a rule compares strings where it compared durations:
+  both: {rules: ["self.a <= self.b"], required: [a, b]}
+  old: {properties: {a: {type: string, format: duration}, b: {type: string, format: duration}}}
+  new: {properties: {a: string, b: string}}
+  finds: [warning rule-changed spec]
+a rule sees a double where it saw an integer:
+  both: {rules: ["type(self) == int"]}
+  old: {type: integer}
+  new: {type: number}
+  finds: [warning rule-changed spec]
+a rule does not mention the field that is retyped:
+  both: {rules: ["has(self.a)"]}
+  old: {properties: {a: string, b: integer}}
+  new: {properties: {a: string, b: number}}
+a null now counts as a member of a union:
+  both: {oneOf: [{required: [a]}, {required: [b]}]}
+  old: {properties: {a: string, b: string}}
+  new: {properties: {a: {type: string, nullable: true}, b: string}}
+  finds: [warning junctor-narrowed spec]
+a null can only help to meet anyOf:
+  both: {anyOf: [{required: [a]}, {required: [b]}]}
+  old: {properties: {a: string, b: string}}
+  new: {properties: {a: {type: string, nullable: true}, b: string}}
+an enum from further up refuses null:
+  both: {properties: {a: {type: boolean, nullable: true}}}
+  new: {allOf: [{properties: {a: {enum: [true, false]}}}]}
+  finds: [error nullable-removed spec.a +witness]
+a new default breaks a junctor further up:
+  both: {anyOf: [{properties: {a: {maxProperties: 1}}}]}
+  old: {properties: {a: {properties: {b: string}}}}
+  new: {properties: {a: {properties: {b: string, c: {type: string, default: x}}}}}
+  finds: [error default-conflicts spec +witness]
+
+# Defaults of members
+items lose their default:
+  old: {items: {type: string, default: x}}
+  new: {items: string}
+  finds: [error default-removed spec]
+the values of a map get another default:
+  old: {additionalProperties: {type: string, default: x}}
+  new: {additionalProperties: {type: string, default: z}}
+  finds: [error default-changed spec]
+
+# Another storage version
+the new storage version only validates more:
+  both: {root: {properties: {spec: {additionalProperties: {type: string, nullable: true}}}}}
+  old: {versions: {v1: {}}}
+  new: {versions: {v2: {root: {properties: {spec: {additionalProperties: {type: integer, nullable: true, enum: [1]}}}}}, v1: {}}}
+the new storage version has a scalar for an object:
+  both: {root: {properties: {spec: {items: {properties: {a: string}}}}}}
+  old: {versions: {v1: {}}}
+  new: {versions: {v2: {root: {properties: {spec: {items: string}}}}, v1: {}}}
+  finds: [error storage-prunes spec.a +witness]
+the new storage version drops nulls:
+  both: {root: {properties: {spec: {type: string, nullable: true}}}}
+  old: {versions: {v1: {}}}
+  new: {versions: {v2: {root: {properties: {spec: string}}}, v1: {}}}
+  finds: [error storage-prunes spec]
+the new storage version declares part of a free-form object:
+  both: {root: {properties: {spec: {type: object, preserve: true}}}}
+  old: {versions: {v1: {}}}
+  new: {versions: {v2: {root: {properties: {spec: {preserve: true, properties: {a: {properties: {b: string}}}}}}}, v1: {}}}
+  finds: [error storage-prunes spec.a +witness]
+the new storage version has a default:
+  old: {versions: {v1: {}}}
+  new: {versions: {v2: {root: {properties: {spec: {type: string, default: x}}}}, v1: {}}}
+  finds: [warning default-added spec]
+only the old storage version had a default:
+  old: {versions: {v0: {served: false, root: {properties: {spec: {type: string, default: x}}}}, v1: {}}}
+  new: {versions: {v2: {}, v1: {}, v0: {served: false}}}
+  finds: [error default-removed spec]
+the old storage version had a field that no client could reach:
+  old: {versions: {v0: {served: false, root: {properties: {spec: string, a: string}}}, v1: {}}}
+  new: {versions: {v2: {}, v1: {}, v0: {served: false}}}
+
+# Scale
+scale reads a field that could be a percentage:
+  both: {root: {properties: {spec: {properties: {a: {intOrString: true}}}}}}
+  new: {versions: {v1: {subresources: {scale: {specReplicasPath: .spec.a, statusReplicasPath: .status.a}}}}}
+  finds: [error scale-conflicts spec.a +witness]
+scale reads its selector from an object:
+  both: {root: {properties: {spec: {properties: {a: integer, b: {additionalProperties: string}}}}}}
+  old: {versions: {v1: {subresources: {scale: {specReplicasPath: .spec.a, statusReplicasPath: .status.a}}}}}
+  new: {versions: {v1: {subresources: {scale: {specReplicasPath: .spec.a, statusReplicasPath: .status.a, labelSelectorPath: .spec.b}}}}}
+  finds: [error scale-conflicts spec.b +witness]

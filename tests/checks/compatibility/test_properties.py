@@ -11,7 +11,7 @@ from crdtrack.schema.crd import Crd
 from tests.checks.compatibility.cases import CASES
 from tests.checks.compatibility.comparing import compare, takes_whole
 from tests.checks.compatibility.sampling import random_object, random_pair
-from tests.support.crds import v1beta1
+from tests.support.crds import v1, v1beta1, version
 
 seeds = st.integers(0, 2**32).map(Random)
 json_values = st.recursive(
@@ -63,6 +63,18 @@ def test_a_crd_is_compatible_with_its_v1_form_both_ways(random, preserves, kuber
     for old, new in ((document, converted), (converted, document)):
         judgement = compare(old, new, kubernetes)
         assert (judgement.outcome, judgement.findings) == ("pass", ())
+
+
+@given(seeds)
+def test_storing_in_a_new_version_can_only_prune_and_only_if_it_differs(random):
+    served, other = (Crd(side).versions[0].schema for side in random_pair(random))
+
+    def stored_as(schema):
+        return v1(versions=[version("v1", served), version("v2", schema, storage=True)])
+
+    assert compare(v1(served), stored_as(served)).findings == ()
+    errors = compare(v1(served), stored_as(other)).errors
+    assert {finding.rule for finding in errors} <= {"storage-prunes"}
 
 
 @given(seeds, json_values)

@@ -7,13 +7,21 @@ from pathlib import Path
 import pytest
 
 from crdtrack.checks.compatibility import CHECK
-from crdtrack.checks.compatibility.changes import COMPATIBLE_RULES, MENDS
+from crdtrack.checks.compatibility.changes import MENDS
 from crdtrack.model.kubernetes import KubernetesVersion
 from tests.checks.compatibility.cases import CASES, schema, with_spec
 from tests.checks.compatibility.comparing import compare, summary, takes_whole
 from tests.support.crds import field, root, v1, v1beta1, version
 
 DOCS = Path(__file__).parents[3] / "docs" / "compatibility.md"
+COMPATIBLE_RULES = (
+    "crd-added",
+    "version-added",
+    "field-added",
+    "definition-changed",
+    "keyword-changed",
+    "description-changed",
+)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
