@@ -68,6 +68,11 @@ def identity(value: Any) -> Any:
     return ("boolean", value) if isinstance(value, bool) else value
 
 
+def same(left: Any, right: Any) -> bool:
+    """Equal as JSON. To Python alone, `true` equals `1`."""
+    return left is right or (left == right and identity(left) == identity(right))
+
+
 def keyword_identity(keyword: str, value: Any) -> Any:
     """Like `identity`, for a keyword's value: some lists have no order, and bounds are floats."""
     if keyword in ("enum", "required") and isinstance(value, list):
