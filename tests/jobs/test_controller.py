@@ -19,6 +19,11 @@ def builds(world):
     }
 
 
+def candidate(world):
+    answer = world.readiness()
+    return answer.readiness, answer.build
+
+
 def test_builds_are_followed_through_their_phases_and_kept_after_pruning(world, controlled):
     controlled.publish(1, good())
     controlled.publish(2, bad(), phase="Pending")
@@ -41,6 +46,61 @@ def test_builds_are_followed_through_their_phases_and_kept_after_pruning(world, 
     }
     history = world.failure().streams[STREAM]
     assert (history.last_good, history.first_bad) == (nightly(1), nightly(2))
+
+
+def test_only_an_accepted_build_verifies_or_is_the_candidate(world, controlled):
+    controlled.publish(1, bad())
+    controlled.publish(2, good(), phase="Ready")
+    controlled.sync()
+    bug = world.linked_bug()
+    world.advisory(bug)
+
+    for phase in ("Ready", "Rejected"):
+        controlled.set_phase(2, phase)
+        assert controlled.sync().verified == []
+        assert candidate(world) == ("blocked", nightly(1))
+        assert phase in " ".join(world.unmet(bug).values())
+
+    controlled.set_phase(2, "Accepted")
+    assert controlled.sync().verified == [bug]
+    assert candidate(world) == ("ready", nightly(2))
+
+    controlled.set_phase(2, "Rejected")
+    controlled.sync()
+    assert candidate(world) == ("blocked", nightly(1))
+
+
+def test_a_build_that_is_no_longer_accepted_does_not_verify(world, controlled):
+    controlled.publish(1, bad())
+    controlled.publish(2, good())
+    controlled.sync()
+    world.linked_bug()
+
+    controlled.set_phase(2, "Ready")
+
+    assert controlled.sync().verified == []
+
+
+def test_other_phases_count_when_they_are_configured(world, controlled):
+    controlled.configure(phases=["Accepted", "Ready"])
+    controlled.publish(1, bad())
+    controlled.publish(2, good(), phase="Ready")
+    controlled.publish(3, good(), phase="Rejected")
+    controlled.sync()
+    bug = world.linked_bug()
+    world.advisory(bug)
+
+    assert controlled.sync().verified == [bug]
+    assert f"Verified in {nightly(2)}" in world.person.comments(bug)[0]
+    assert candidate(world) == ("ready", nightly(2))
+
+
+def test_without_an_accepted_build_readiness_is_unknown(world, controlled):
+    controlled.publish(1, good(), phase="Ready")
+    controlled.sync()
+    world.advisory()
+
+    assert candidate(world) == ("unknown", None)
 
 
 @pytest.mark.parametrize(("backfill", "days"), [(2, [11, 12]), (None, range(3, 13))])

@@ -97,7 +97,9 @@ def test_the_example_controller_leads_through_a_mirror_to_the_real_images(
         world.person.update(bug, see_also=[fix])
 
         tags = example("tags-nightly-after-fix")
-        tags["tags"][0]["phase"] = "Accepted"
         tally = world.sync()
-        assert (tally.scanned, tally.verified) == ([fixed], [bug])
+        assert (tally.scanned, tally.verified) == ([fixed], [])
         assert f"{fix}: reached {fixed}" in world.run("bug", "show", bug).stdout
+
+        tags["tags"][0]["phase"] = "Accepted"
+        assert world.sync().verified == [bug]
