@@ -117,6 +117,11 @@ def test_an_unknown_field_is_refused_when_filing_but_ignored_when_updating(human
     assert (bug, human.bug(bug)) == (1, before)
 
 
+def test_without_editbugs_a_new_bugs_dependencies_are_dropped_in_silence(standin, human):
+    bug = Person(standin.url, "bot-noedit").file("Broken", depends_on=[human.file("Cause")])
+    assert human.bug(bug)["depends_on"] == []
+
+
 def test_a_closed_bug_can_only_be_reopened_which_clears_its_resolution(human):
     bug = human.file("Broken", status="CLOSED", resolution="ERRATA")
     with pytest.raises(Refused, match="error 123"):

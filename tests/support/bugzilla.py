@@ -106,6 +106,10 @@ class FaultyProxy:
 
         self._everything = wait
 
+    def replace_replies(self, choose):
+        """Forward everything, and answer with `choose(reply)`. None hangs up."""
+        self._everything = lambda call: choose(self._forward(call))
+
     def rewrite_replies(self, edit):
         """Let `edit(path, body)` change each successful JSON reply in place."""
 

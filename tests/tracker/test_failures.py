@@ -3,11 +3,16 @@
 import json
 import logging
 import traceback
+from itertools import product
+from xmlrpc import client as xmlrpc
 
 import pytest
 import requests
 
-from crdtrack.model.errors import CrdtrackError, Refused, Unreachable
+from crdtrack.demo.bugzilla.site import PRODUCT
+from crdtrack.model.bugs import BugQuery, NewBug
+from crdtrack.model.errors import BadInput, CrdtrackError, Refused, Unreachable
+from crdtrack.tracker.bugzilla import BugzillaTracker
 
 KEY = "k3y-that-must-not-show"
 
@@ -16,7 +21,17 @@ OPERATIONS = {
     "read_bugs": lambda tracker: tracker.read_bugs([1, 2]),
     "update": lambda tracker: tracker.update(1, status="VERIFIED", comment="marker"),
     "find_update": lambda tracker: tracker.find_update(1, "marker"),
+    "read_some": lambda tracker: tracker.read_some([1, 2]),
+    "search": lambda tracker: tracker.search(BugQuery((PRODUCT,))),
+    "sample_bug": lambda tracker: tracker.sample_bug(PRODUCT),
+    "clock": lambda tracker: tracker.clock(),
+    "descriptions": lambda tracker: tracker.descriptions([1]),
+    "moves": lambda tracker: tracker.moves(1),
+    "product_values": lambda tracker: tracker.product_values(PRODUCT),
+    "create": lambda tracker: tracker.create(NewBug(PRODUCT, "OLM", "Broken", "marker", "4.5")),
+    "find_created": lambda tracker: tracker.find_created(PRODUCT, "marker"),
 }
+both_protocols = pytest.mark.parametrize("protocol", ["rest", "xmlrpc"])
 
 
 def fault(code, message="Failed."):
@@ -36,13 +51,25 @@ OUTAGES = {
     "an error without a code": (400, '{"error": true}'),
     "a crash after the commit": (400, fault(-32000)),
 }
+XMLRPC_OUTAGES = {
+    "HTML 200": (200, "<html>Sign in</html>"),
+    "empty 200": (200, ""),
+    "an empty struct": (200, xmlrpc.dumps(({},), methodresponse=True)),
+    "a fault without a number": (200, xmlrpc.dumps(xmlrpc.Fault("Server", "Failed."))),
+    "a crash after the commit": (200, xmlrpc.dumps(xmlrpc.Fault(-32000, "Failed."))),
+}
 
 
-@pytest.mark.parametrize("outage", OUTAGES)
-def test_an_unusable_answer_is_unreachable_and_the_tracker_recovers(tracker, human, proxy, outage):
-    bug = human.file("Broken")
+@pytest.mark.parametrize(
+    ("protocol", "outage"),
+    [("rest", name) for name in OUTAGES] + [("xmlrpc", name) for name in XMLRPC_OUTAGES],
+)
+def test_an_unusable_answer_is_unreachable_and_the_tracker_recovers(
+    connect, human, proxy, protocol, outage
+):
+    tracker, bug = connect(protocol=protocol), human.file("Broken")
     for _phase in ("connecting", "connected"):
-        proxy.answer(*OUTAGES[outage])
+        proxy.answer(*(OUTAGES if protocol == "rest" else XMLRPC_OUTAGES)[outage])
         for operation in OPERATIONS.values():
             with pytest.raises(Unreachable, match=f"Bugzilla at {proxy.url}"):
                 operation(tracker)
@@ -73,10 +100,20 @@ def test_a_wrong_path_is_not_taken_for_a_missing_bug(connect, proxy):
         connect(url=f"{proxy.url}/elsewhere").read_bug(1)
 
 
-@pytest.mark.parametrize("operation", OPERATIONS)
-def test_a_bad_key_is_refused_whatever_the_call(connect, operation):
-    with pytest.raises(Refused, match=r"306.*CRDTRACK_BUGZILLA_API_KEY"):
-        OPERATIONS[operation](connect("wrong"))
+@both_protocols
+def test_a_bad_key_is_refused_whatever_the_call(connect, protocol):
+    for operation in OPERATIONS.values():
+        with pytest.raises(Refused, match=r"306.*CRDTRACK_BUGZILLA_API_KEY"):
+            operation(connect("wrong", protocol=protocol))
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"api_key": f"{KEY}\n{KEY}"}, {"protocol": "soap"}, {"flavour": "RedHat"}], ids=str
+)
+def test_an_unusable_setting_is_bad_input(proxy, wrong):
+    with pytest.raises(BadInput, match="must be one") as raised:
+        BugzillaTracker(proxy.url, **{"api_key": KEY} | wrong)
+    assert KEY not in str(raised.value)
 
 
 @pytest.mark.parametrize(
@@ -116,33 +153,38 @@ def test_a_bug_that_went_private_does_not_pass_for_one_without_our_comment(track
         lambda proxy: proxy.drop_next_put(),
         lambda proxy: proxy.answer(200, f"<html>No page at ?Bugzilla_api_key={KEY}</html>"),
         lambda proxy: proxy.answer(400, fault(32000, f"{KEY} is no good")),
+        lambda proxy: proxy.answer(200, xmlrpc.dumps(xmlrpc.Fault(306, f"{KEY} is no good"))),
         lambda proxy: proxy.answer(302, Location=f"/login?next={KEY}"),
         lambda proxy: proxy.answer(503, **{"Not a header": "logged with the URL"}),
     ],
-    ids=["refused", "503", "reset", "echoed", "quoted", "redirected", "bad header"],
+    ids=["refused", "503", "reset", "echoed", "quoted", "fault", "redirected", "bad header"],
 )
 def test_the_key_is_in_no_message_traceback_or_log(connect, proxy, caplog, switch):
     caplog.set_level(logging.DEBUG)
-    switch(proxy)
+    for protocol, flavour in product(("rest", "xmlrpc"), ("upstream", "redhat")):
+        switch(proxy)
 
-    with pytest.raises(CrdtrackError) as raised:
-        OPERATIONS["update"](connect(KEY))
+        with pytest.raises(CrdtrackError) as raised:
+            OPERATIONS["update"](connect(KEY, protocol=protocol, flavour=flavour))
 
-    assert KEY in proxy.calls[0].target
-    assert KEY not in "".join(traceback.format_exception(raised.value)) + caplog.text
-    assert (raised.value.__cause__, raised.value.__context__) == (None, None)
+        assert KEY in str(proxy.calls[-1])
+        assert KEY not in "".join(traceback.format_exception(raised.value)) + caplog.text
+        assert (raised.value.__cause__, raised.value.__context__) == (None, None)
 
 
-def test_nothing_of_a_restricted_bug_is_logged_or_quoted(connect, human, caplog):
+@both_protocols
+def test_nothing_of_a_restricted_bug_is_logged_or_quoted(connect, human, caplog, protocol):
     bug = human.file("Secret", groups=["embargoed"], status="CLOSED", resolution="WONTFIX")
     caplog.set_level(logging.DEBUG)
-    tracker = connect("human")
+    tracker = connect("human", protocol=protocol)
 
+    tracker.search(BugQuery((PRODUCT,), mentions=("Secret",)))
+    tracker.create(NewBug(PRODUCT, "OLM", "Secret", "Secret", "4.5", groups=("embargoed",)))
     tracker.read_bug(bug)
     with pytest.raises(Refused) as raised:
         tracker.update(bug, status="VERIFIED", comment="Secret")
 
-    assert f"PUT /rest/bug/{bug}: 400" in caplog.text
+    assert f" /{protocol}" in caplog.text
     for word in ("Secret", "CLOSED", "VERIFIED"):
         assert word not in caplog.text + str(raised.value)
 

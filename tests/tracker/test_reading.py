@@ -1,6 +1,9 @@
+from itertools import cycle
+
 import pytest
 
-from crdtrack.model.bugs import Bug, BugAccess
+from crdtrack.demo.bugzilla.person import Person
+from crdtrack.model.bugs import Bug, BugAccess, ProductValues
 from crdtrack.model.errors import BadInput
 from crdtrack.tracker.bugzilla import BugzillaTracker
 from tests.support.bugzilla import FaultyProxy
@@ -87,6 +90,36 @@ def test_red_hats_lists_are_read_whole(standin, connect, human, target_release, 
     assert (bug.component, bug.versions, bug.targets) == ("OLM", ("4.2.0", "4.3.0"), targets)
     assert {call.headers["Authorization"] for call in red_hat.calls} == {"Bearer bot"}
     assert not any("api_key" in call.target for call in red_hat.calls)
+
+
+def test_retired_values_are_not_offered_for_new_bugs(tracker, proxy):
+    def retire(_path, body):
+        for product in body.get("products", []):
+            for values in ("components", "versions", "milestones"):
+                product[values][-1]["is_active"] = False
+
+    proxy.rewrite_replies(retire)
+
+    assert tracker.product_values("openshift container platform") == ProductValues(
+        ("openshift-controller-manager", "OLM"),
+        ("4.1.0", "4.2.0", "4.3.0"),
+        ("4.1.z", "4.2.0", "4.3.0"),
+    )
+
+
+@pytest.mark.parametrize(
+    "statuses",
+    [["VERIFIED", "ASSIGNED", "POST"], ["VERIFIED", "ON_QA"], ["POST", "ON_QA", "VERIFIED"]],
+    ids=str,
+)
+def test_moves_within_one_second_come_in_the_order_made(tracker, human, clock, proxy, statuses):
+    bug = human.file("Broken", status="ON_QA")
+    clock.tick()
+    for person, status in zip(cycle([human, Person(proxy.url, "qa")]), statuses):
+        person.update(bug, status=status)
+    proxy.rewrite_replies(each_bug(lambda bug: bug["history"].reverse()))
+
+    assert [move.new for move in tracker.moves(bug)] == ["ON_QA", *statuses]
 
 
 @pytest.mark.parametrize(

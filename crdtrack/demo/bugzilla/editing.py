@@ -33,6 +33,7 @@ _DEPENDENCIES = ("depends_on", "blocks")
 _LISTS = (*_MANY_VALUES, *_DEPENDENCIES, "see_also")
 _PLACE = ("product", "component", "version", "target_milestone")
 _ONLY_WHEN_FILING = ("description", "comment_is_private", "status", "flags")
+_IGNORED_WITHOUT_EDITBUGS = ("status", *_DEPENDENCIES)
 _ANYONE_MAY_CHANGE = ("cc", "flagtypes.name")
 _REPORTER_MAY_NOT_CHANGE = ("assigned_to", "qa_contact", "target_milestone", "priority")
 
@@ -45,10 +46,14 @@ def file_bug(edit: Edit, params: Params) -> Bug:
             raise Fault(Code.BAD_PARAMETER, f"A new bug has no field {name}.")
     for name in ("product", "component", "version", "summary"):
         values.required(params, name)
+    if values.text(params["product"]).casefold() not in map(str.casefold, edit.site.products):
+        raise Fault(Code.ENTRY_DENIED, f"You may not file bugs in {params['product']!r}.")
+    if site.EDIT_BUGS not in edit.author.groups:
+        params = {name: params[name] for name in params if name not in _IGNORED_WITHOUT_EDITBUGS}
     bug = edit.new_bug()
     lists = {name: {"add": params[name]} for name in _LISTS if name in params}
     _set_fields(edit, bug, {**params, **lists})
-    if "status" in params and site.EDIT_BUGS in edit.author.groups:
+    if "status" in params:
         bug.status = _allowed_status(edit, params["status"], edit.site.next_statuses(None))
     description = values.comment(params.get("description"))
     edit.comment(bug, description, private=bool(params.get("comment_is_private")))

@@ -14,6 +14,7 @@ class Code(IntEnum):
     NO_SUCH_BUG = 101
     PRIVATE_BUG = 102
     TEXT_TOO_LONG = 104
+    ENTRY_DENIED = 106
     NO_SUMMARY = 107
     BAD_SEE_ALSO = 112
     NOT_AN_INSIDER = 113

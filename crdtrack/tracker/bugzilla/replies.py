@@ -24,11 +24,7 @@ BUG_FIELDS = (
 )
 UNSET = "---"
 
-_TARGET_LISTS = {
-    "target_milestone": "milestones",
-    "target_release": "releases",
-    "version": "versions",
-}
+_TARGET_LISTS = {"target_milestone": "milestones", "version": "versions"}
 VALUE_FIELDS = ["name"] + [
     f"{values}.{part}"
     for values in ("components", *_TARGET_LISTS.values())
@@ -77,9 +73,9 @@ def comments(reply: Any, bug_id: int) -> list[Comment]:
 
 def description(reply: Any, bug_id: int) -> Comment | None:
     """When it is hidden from us, the list starts with some later comment."""
-    listed = expect(dict, reply["bugs"])
+    listed = expect(list, reply["bugs"][str(bug_id)]["comments"])
     try:
-        first = _comment(listed[str(bug_id)]["comments"][0])
+        first = _comment(listed[0])
     except _WRONG_SHAPE:
         return None
     return first if first.number == 0 else None
