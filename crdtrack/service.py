@@ -1,32 +1,42 @@
 """What every report, job and action is given: the config, the database and the clock."""
 
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from crdtrack.config.settings import Config
-from crdtrack.model.errors import BadInput
 from crdtrack.model.releases import Release, find_release
 from crdtrack.store.database import Database, Transaction
 from crdtrack.store.streams import all_streams
 from crdtrack.tracker.base import Tracker
 
 Clock = Callable[[], datetime]
+Pause = Callable[[float], None]
 
 
 def system_clock() -> datetime:
     return datetime.now(UTC)
 
 
-def open_tracker(config: Config) -> AbstractContextManager[Tracker]:
+def open_tracker(config: Config, pause: Pause = time.sleep) -> AbstractContextManager[Tracker]:
     """A connection of the caller's own, since one must not be shared between threads."""
     from crdtrack.tracker.bugzilla import BugzillaTracker
 
-    settings = config.bugzilla
-    if settings is None:
-        raise BadInput("the config has no bugzilla section")
-    return closing(BugzillaTracker(settings.url, settings.api_key(), settings.release_field))
+    settings = config.require_bugzilla()
+    timeout = settings.timeout.total_seconds()
+    return closing(
+        BugzillaTracker(
+            settings.url,
+            settings.api_key(),
+            settings.release_field,
+            timeout,
+            protocol=settings.protocol,
+            flavour=settings.flavour,
+            pause=pause,
+        )
+    )
 
 
 @dataclass(frozen=True)
@@ -34,19 +44,22 @@ class Service:
     config: Config
     database: Database
     now: Clock = system_clock
+    pause: Pause = time.sleep
 
     @classmethod
-    def open(cls, config: Config, now: Clock = system_clock) -> "Service":
+    def open(
+        cls, config: Config, now: Clock = system_clock, pause: Pause = time.sleep
+    ) -> "Service":
         """Creates the database on first use."""
         database = Database(config.database)
         database.prepare()
-        return cls(config, database, now)
+        return cls(config, database, now, pause)
 
     def close(self) -> None:
         self.database.close()
 
     def tracker(self) -> AbstractContextManager[Tracker]:
-        return open_tracker(self.config)
+        return open_tracker(self.config, self.pause)
 
     def release(self, tx: Transaction, text: str) -> Release:
         """The release that `text` names, among those that are or ever were in the config."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 
-from crdtrack.jobs.mirror import mirror, record_bug
+from crdtrack.jobs.mirror import record_bugs, refresh_bugs
 from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.model.errors import BadInput, Conflict, NotFound, Refused, Unreachable
 from crdtrack.model.people import Actor, Role
@@ -44,11 +44,17 @@ def create_advisory(
             if (existing.release, existing.bugs) != (tracked, bug_ids):
                 raise Conflict(f"advisory {name} exists, with another release or other bugs")
             return AdvisoryView.of(existing)
-        for bug in found:
-            record_bug(service, tx, bug, read_at)
+        record_bugs(service, tx, found, read_at)
         advisory = advisory_store.add_advisory(tx, name, tracked, bug_ids)
-        details = {"name": name, "release": str(tracked), "bugs": bug_ids}
-        audit.record(tx, service.now(), actor, "advisory.create", **details)
+        audit.record(
+            tx,
+            service.now(),
+            actor,
+            "advisory.create",
+            name=name,
+            release=str(tracked),
+            bugs=bug_ids,
+        )
     return AdvisoryView.of(advisory)
 
 
@@ -58,7 +64,7 @@ def show_readiness_afresh(
     """Asks Bugzilla first, since a bug may have been moved back a moment ago."""
     advisory, problem = find_advisory(service, reader, name), None
     try:
-        mirror(service, advisory.bugs)
+        refresh_bugs(service, advisory.bugs)
     except (BadInput, Refused, Unreachable) as error:
         problem = str(error)
     return show_readiness(service, reader, advisory, build, problem)

@@ -3,12 +3,12 @@
 from contextlib import closing
 
 from crdtrack.config.streams import StreamConfig
+from crdtrack.jobs.decide import queue_writes
 from crdtrack.jobs.scan import scan
 from crdtrack.jobs.sources import declared_for, open_source
 from crdtrack.jobs.sync import find_work, mirror_bugs
 from crdtrack.jobs.tally import Tally
 from crdtrack.jobs.unpack import unpack
-from crdtrack.jobs.verify import verify
 from crdtrack.model.builds import BuildState
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.people import Actor, Role
@@ -74,7 +74,7 @@ def _take_in(
     for build in find_work(service, settings, source):
         with tally.isolating(f"build {build.name}"):
             scan(service, settings, source, build)
-    verify(service, tally)
+    queue_writes(service, tally)
 
 
 def _scanned(service: Service, actor: Actor, settings: StreamConfig, name: str) -> BuildView:

@@ -8,8 +8,9 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from crdtrack.config.schedules import longest_gap
-from crdtrack.config.settings import Config, WebhookConfig
+from crdtrack.config.settings import Config
 from crdtrack.config.streams import StreamConfig
+from crdtrack.config.webhooks import WebhookConfig
 from crdtrack.jobs.sources import access_for, declared_for, open_source
 from crdtrack.jobs.unpack import identify
 from crdtrack.model.errors import BadInput, CrdtrackError

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from crdtrack.actions.bugs import require_known_crd
+from crdtrack.actions.links import require_known_crd
 from crdtrack.checks.expect import Expectation
 from crdtrack.jobs.rejudge import rejudge
 from crdtrack.model.errors import Conflict
@@ -11,9 +11,9 @@ from crdtrack.reports.expectations import Expectations, list_expectations, show_
 from crdtrack.service import Service
 from crdtrack.store import audit
 from crdtrack.store import expectations as expectation_store
-from crdtrack.store.bugs import links_to
 from crdtrack.store.database import Transaction
 from crdtrack.store.expectations import StoredExpectation
+from crdtrack.store.links import links_to
 
 
 def add_expectations(

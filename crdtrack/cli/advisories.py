@@ -6,7 +6,7 @@ from datetime import datetime
 import click
 
 from crdtrack.actions import advisories as actions
-from crdtrack.cli.context import BUG_NUMBER, local_user, open_service, show
+from crdtrack.cli.context import BUG, local_user, open_service, show
 from crdtrack.cli.options import check_option, config_option, crd_option, format_option
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say
 from crdtrack.model.advisories import Readiness
@@ -28,7 +28,7 @@ def advisory() -> None:
 @config_option
 @click.argument("name")
 @_release_option
-@click.option("--bug", "bugs", type=BUG_NUMBER, multiple=True, metavar="N", help="Repeatable.")
+@click.option("--bug", "bugs", type=BUG, multiple=True, metavar="N", help="Repeatable.")
 @format_option
 def create(name: str, release: str, bugs: tuple[int, ...], output: str) -> None:
     """Create an advisory for a release."""

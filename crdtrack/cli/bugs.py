@@ -1,36 +1,36 @@
 """`crdtrack bug`."""
 
-from textwrap import indent
 from typing import NoReturn
 
 import click
 
 from crdtrack.actions import bugs as actions
-from crdtrack.cli.context import BUG_NUMBER, local_user, open_service, show
+from crdtrack.actions import links, reading
+from crdtrack.actions.filing import file_bug
+from crdtrack.cli.bug_text import say_bug, say_filing
+from crdtrack.cli.context import BUG, local_user, open_service, show
 from crdtrack.cli.options import check_option, config_option, crd_option, format_option
-from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say
-from crdtrack.model.text import one_line
-from crdtrack.model.verifications import VerificationState
+from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, warn
+from crdtrack.cli.progress import show_progress
+from crdtrack.model.bugs import LARGEST_BUG_ID
 from crdtrack.reports.bugs import BugView
 
-_bug_argument = click.argument("number", metavar="BUG", type=BUG_NUMBER)
+_bug_argument = click.argument("number", metavar="BUG", type=BUG)
+_approve_option = click.option(
+    "--approve", is_flag=True, help="Write this one although bugzilla.write is off."
+)
 _path_option = click.option(
     "--path", default="", help="Count only findings at this field or below, as in spec.replicas."
 )
-
-_WHAT_HAPPENED = {
-    VerificationState.QUEUED: "decided to verify it in {}",
-    VerificationState.WRITTEN: "verified it in {}",
-    VerificationState.WITHDRAWN: "was about to verify it in {}, and withdrew",
-    VerificationState.REDUNDANT: "verified it in {}, a moment after someone else",
-    VerificationState.OVERRULED: "verified it in {}, and someone moved it back",
-}
 
 
 @click.group()
 @config_option
 def bug() -> None:
-    """Link bugs to checks, and see why they are not verified yet."""
+    """File bugs, link them to checks, and see why they are not verified yet.
+
+    BUG is a number or a URL.
+    """
 
 
 @bug.command()
@@ -42,7 +42,7 @@ def bug() -> None:
 @format_option
 def link(number: int, crd: str, check: str, path: str, output: str) -> None:
     """Tie a bug to a check on a CRD. The bug is verified when all its links turn green."""
-    view = actions.link_bug(open_service(), local_user(), number, crd, check, path)
+    view = links.link_bug(open_service(), local_user(), number, crd, check, path)
     show(view, output, say_bug)
 
 
@@ -55,7 +55,7 @@ def link(number: int, crd: str, check: str, path: str, output: str) -> None:
 @format_option
 def unlink(number: int, crd: str, check: str, path: str, output: str) -> None:
     """Remove a link."""
-    view = actions.unlink_bug(open_service(), local_user(), number, crd, check, path)
+    view = links.unlink_bug(open_service(), local_user(), number, crd, check, path)
     show(view, output, say_bug)
 
 
@@ -65,49 +65,64 @@ def unlink(number: int, crd: str, check: str, path: str, output: str) -> None:
 @format_option
 def show_bug(number: int, output: str) -> None:
     """Show each condition for verifying a bug. Exits 0 if it is verified, else 1."""
-    _answer(actions.show_bug_afresh(open_service(), local_user(), number), output)
+    _answer(reading.show_bug_afresh(open_service(), local_user(), number), output)
 
 
 @bug.command()
 @config_option
 @_bug_argument
-@click.option("--approve", is_flag=True, help="Write this one although bugzilla.write is off.")
+@click.option(
+    "--broken", metavar="TARGET", help="An older image, or a git: target, that shows the fault."
+)
+@_approve_option
 @format_option
-def verify(number: int, approve: bool, output: str) -> None:
+def verify(number: int, broken: str | None, approve: bool, output: str) -> None:
     """Verify a bug now, if every condition is met."""
-    _answer(actions.verify_bug(open_service(), local_user(), number, approve=approve), output)
+    with show_progress():
+        view = actions.verify_bug(
+            open_service(), local_user(), number, approve=approve, broken=broken
+        )
+    _answer(view, output)
+
+
+@bug.command()
+@config_option
+@click.argument("failure", type=click.IntRange(1, LARGEST_BUG_ID))
+@click.option("--component", metavar="NAME", help="In Bugzilla.  [default: from `owners`]")
+@click.option("--sub-component", metavar="NAME")
+@_approve_option
+@format_option
+def file(
+    failure: int, component: str | None, sub_component: str | None, approve: bool, output: str
+) -> None:
+    """File and link a bug for a failure, by its number in `crdtrack failures`.
+
+    With writing off, it prints the bug instead and exits 1.
+    """
+    view = file_bug(
+        open_service(),
+        local_user(),
+        failure,
+        component=component,
+        sub_component=sub_component,
+        approve=approve,
+    )
+    show(view, output, say_filing)
+    if view.bug is None:
+        warn("nothing was filed, as bugzilla.write is off: add --approve to file this one")
+        raise click.exceptions.Exit(NO)
+
+
+@bug.command()
+@config_option
+@_bug_argument
+@click.option("--undo", is_flag=True, help="Let crdtrack write to it again.")
+@format_option
+def exempt(number: int, undo: bool, output: str) -> None:
+    """Keep crdtrack from writing anything to a bug."""
+    show(actions.exempt_bug(open_service(), local_user(), number, exempt=not undo), output, say_bug)
 
 
 def _answer(view: BugView, output: str) -> NoReturn:
     show(view, output, say_bug)
     raise click.exceptions.Exit({True: YES, False: NO, None: COULD_NOT_TELL}[view.verified])
-
-
-def say_bug(view: BugView) -> None:
-    status = " ".join(filter(None, (view.status, view.resolution))) or view.access
-    say(f"Bug {view.id} [{status}] {one_line(view.summary or '')}".rstrip())
-    if view.url:
-        say(view.url)
-    for each in view.verifications:
-        what = _WHAT_HAPPENED[each.state].format(each.green.name)
-        say(f"{each.decided_at:%Y-%m-%d %H:%M} UTC: crdtrack {what}.")
-    if view.conditions:
-        say()
-        say("Its checks today:" if view.verified else "To verify it:")
-    for condition in view.conditions:
-        say(f"  {'[met]    ' if condition.met else '[not met]'} {one_line(condition.message)}")
-        if condition.reproduce and not condition.met:
-            say(f"            $ {condition.reproduce}")
-    if view.pull_requests:
-        say()
-        say("Its pull requests, by the changelogs, which verify nothing:")
-    for pull in view.pull_requests:
-        builds = ", ".join(pull.reached.values())
-        say(f"  {pull.url}: {f'reached {builds}' if builds else 'not seen in any'}")
-    if view.planned_comment:
-        say()
-        say("Planned: set VERIFIED, with this comment:")
-        say(indent(view.planned_comment, "  | ", lambda _: True))
-    if view.note:
-        say()
-        say(view.note)

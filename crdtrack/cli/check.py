@@ -9,13 +9,14 @@ import click
 from crdtrack.checks.catalog import CHECKS, COMPARISONS
 from crdtrack.cli.check_report import as_text
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say, say_json, warn
+from crdtrack.cli.progress import show_progress
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Outcome
 from crdtrack.model.text import one_line
 from crdtrack.offline.check import check_targets
 from crdtrack.offline.request import Request
 from crdtrack.offline.results import Result
-from crdtrack.sources.access import RegistryAccess
+from crdtrack.sources.access import DEFAULT_ARCHITECTURE, RegistryAccess
 
 _SUMMARIES = {
     **{name: known.summary for name, known in CHECKS.items()},
@@ -53,6 +54,16 @@ _EPILOG = (
 @click.option("--ca-file", metavar="FILE", help="Also trust these certificates for registries.")
 @click.option("--plain-http", is_flag=True, help="Allow registries without TLS.")
 @click.option(
+    "--mirror", "mirrors", metavar="FROM=TO", multiple=True, help="Pull this prefix from elsewhere."
+)
+@click.option(
+    "--architecture",
+    metavar="NAME",
+    default=DEFAULT_ARCHITECTURE,
+    show_default=True,
+    help="Which image of a manifest list to read.",
+)
+@click.option(
     "--format",
     "output_format",
     type=click.Choice(["text", "json", "junit"]),
@@ -67,6 +78,8 @@ def check(
     kubernetes: str | None,
     ca_file: str | None,
     plain_http: bool,
+    mirrors: tuple[str, ...],
+    architecture: str,
     output_format: str,
     verbose: bool,
     **options: Any,
@@ -84,6 +97,8 @@ def check(
         RegistryAccess.from_environment(),
         ca_file=Path(ca_file) if ca_file else None,
         plain_http=plain_http,
+        mirrors=_parse_mirrors(mirrors) if mirrors else (),
+        architecture=architecture,
     )
     notes: list[str] = []
 
@@ -91,7 +106,8 @@ def check(
         notes.append(one_line(text))
         warn(notes[-1])
 
-    results = check_targets(Request(kubernetes=version, access=access, **options), note)
+    with show_progress():
+        results = check_targets(Request(kubernetes=version, access=access, **options), note)
     for result in results:
         if result.crd is None:
             warn(result.judgement.findings[0].message)
@@ -104,6 +120,12 @@ def check(
     elif report := as_text(results, verbose=verbose):
         say(report)
     ctx.exit(_exit_status(results))
+
+
+def _parse_mirrors(texts: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+    from crdtrack.sources.registry.mirrors import parse_mirror
+
+    return tuple(map(parse_mirror, texts))
 
 
 def _exit_status(results: list[Result]) -> int:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 from pydantic import BaseModel
@@ -15,11 +15,8 @@ from crdtrack.cli.options import CONFIG_PATH
 from crdtrack.cli.output import say_json, warn
 from crdtrack.config.load import load_config
 from crdtrack.config.settings import Config
-from crdtrack.model.bugs import LARGEST_BUG_ID
 from crdtrack.model.people import Actor, Role
 from crdtrack.service import Service
-
-BUG_NUMBER = click.IntRange(1, LARGEST_BUG_ID)
 
 V = TypeVar("V", bound=BaseModel)
 
@@ -27,6 +24,18 @@ V = TypeVar("V", bound=BaseModel)
 def current_config() -> Config:
     path = click.get_current_context().meta.get(CONFIG_PATH)
     return load_config(Path(path) if path else None)
+
+
+class _Bug(click.ParamType[int]):
+    """A bug's number or its URL."""
+
+    name = "bug"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        return current_config().require_bugzilla().bug_number(str(value))
+
+
+BUG = _Bug()
 
 
 def open_service() -> Service:
@@ -41,7 +50,7 @@ def local_user() -> Actor:
         name = getpass.getuser()
     except (KeyError, OSError):
         name = f"uid {os.getuid()}"
-    return Actor(name, Role.ADMIN, sees_restricted=True)
+    return Actor(name, Role.ADMIN, sees_restricted=True, is_local=True)
 
 
 def show(view: V, output: str, as_text: Callable[[V], None]) -> None:

@@ -12,6 +12,7 @@ from crdtrack.checks.compatibility.changes import DESCRIPTION_CHANGED
 from crdtrack.checks.compatibility.comparison import Rank, describe
 from crdtrack.cli.options import format_option
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say, say_json, warn
+from crdtrack.cli.progress import show_progress
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import count, one_line
 from crdtrack.offline.diff import Diff, Entry, diff_targets
@@ -55,7 +56,8 @@ def diff(
     Exit status: 1 if something breaks, else 2 if something could not be read, else 0.
     """
     version = None if kubernetes is None else KubernetesVersion.parse(kubernetes)
-    found = diff_targets(old, new, crds=crds, kubernetes=version)
+    with show_progress():
+        found = diff_targets(old, new, crds=crds, kubernetes=version)
     for message in (*found.notes, *found.problems):
         warn(one_line(message))
     if output == "json":

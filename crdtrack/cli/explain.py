@@ -7,6 +7,7 @@ import click
 
 from crdtrack.cli.options import format_option
 from crdtrack.cli.output import NO, YES, say, say_json, warn
+from crdtrack.cli.progress import show_progress
 from crdtrack.model.errors import BadInput
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import one_line
@@ -46,7 +47,8 @@ def explain(
     Exit status: 0 there is a description, 1 there is none, 2 could not tell.
     """
     request = Request(**asked)
-    loaded = load_target(target, KubernetesVersion.parse(kubernetes) if kubernetes else None)
+    with show_progress():
+        loaded = load_target(target, KubernetesVersion.parse(kubernetes) if kubernetes else None)
     for note in (*loaded.notes, *map(str, loaded.problems)):
         warn(one_line(note))
     if not loaded.crds:

@@ -39,9 +39,13 @@ def serve(host: str, port: int, workers: int) -> None:
 
 
 def _say_tally(tally: Tally) -> None:
-    problems = f", with {count(len(tally.problems), 'problem')}" if tally.problems else ""
-    say(
-        f"Scanned {count(len(tally.scanned), 'build')}, "
-        f"verified {count(len(tally.verified), 'bug')}, "
-        f"sent {count(len(tally.sent), 'webhook')}{problems}."
-    )
+    parts = [
+        f"Scanned {count(len(tally.scanned), 'build')}",
+        f"verified {count(len(tally.verified), 'bug')}",
+    ]
+    others = {"filed": tally.filed, "sent back": tally.sent_back, "commented on": tally.notified}
+    parts += [f"{what} {len(bugs)}" for what, bugs in others.items() if bugs]
+    parts.append(f"sent {count(len(tally.sent), 'webhook')}")
+    if tally.problems:
+        parts.append(f"with {count(len(tally.problems), 'problem')}")
+    say(f"{', '.join(parts)}.")

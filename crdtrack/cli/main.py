@@ -15,6 +15,7 @@ from crdtrack.model.text import is_text
 # Each is the attribute of that name in the module beside it.
 _COMMANDS = {
     "advisory": "advisories",
+    "audit": "audit",
     "bug": "bugs",
     "build": "builds",
     "check": "check",
@@ -25,6 +26,7 @@ _COMMANDS = {
     "expectation": "expectations",
     "explain": "explain",
     "failures": "failures",
+    "plan": "plans",
     "serve": "jobs",
     "sync": "jobs",
     "token": "admin",

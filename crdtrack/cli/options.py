@@ -15,6 +15,7 @@ config_option = click.option(
     "--config",
     metavar="FILE",
     expose_value=False,
+    is_eager=True,
     callback=_remember_config,
     help="The config file.  [default: $CRDTRACK_CONFIG]",
 )

@@ -16,6 +16,11 @@ def say(text: str = "") -> None:
     click.echo(printable(text))
 
 
+def say_quoted(text: str) -> None:
+    for line in text.split("\n"):
+        say(f"  | {line}".rstrip())
+
+
 def say_json(data: Any) -> None:
     click.echo(json.dumps(data, indent=2))
 

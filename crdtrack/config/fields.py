@@ -67,7 +67,7 @@ def _target(text: str, info: ValidationInfo) -> str:
     """An image stays as it is. A path, alone or after `oci:`, starts at the config file."""
     if text.startswith("oci:"):
         return f"oci:{beside_config(Path(text.removeprefix('oci:')), info)}"
-    first = Path(text.partition("/")[0] or "/")
+    first = Path(re.split("[/#]", text)[0] or "/")
     return (
         str(beside_config(Path(text), info))
         if os.path.lexists(beside_config(first, info))

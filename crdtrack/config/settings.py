@@ -1,20 +1,26 @@
 """The keys of the config file."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Annotated, Self
-from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from crdtrack.config import fields
-from crdtrack.config.secrets import BUGZILLA_KEY_VARIABLE, read_secret, signing_key
+from crdtrack.config.backports import BackportsConfig
+from crdtrack.config.bugzilla import BugzillaConfig
+from crdtrack.config.errata import ErrataConfig
+from crdtrack.config.operations import OperationsConfig
+from crdtrack.config.secrets import BUGZILLA_KEY_VARIABLE
 from crdtrack.config.section import Section
 from crdtrack.config.streams import AccessConfig, StreamConfig
+from crdtrack.config.web import WebConfig
+from crdtrack.config.webhooks import WebhookConfig
+from crdtrack.model.bugs import Bug
 from crdtrack.model.errors import BadInput
 from crdtrack.model.releases import DEFAULT_PRODUCT, Release
+from crdtrack.model.workflow import Workflow
 
 
 class RegistriesConfig(AccessConfig):
@@ -24,50 +30,12 @@ class RegistriesConfig(AccessConfig):
 class OwnerConfig(Section):
     operator: str | None = None
     component: str | None = None
+    sub_component: str | None = None
 
 
 Owner = Annotated[
     OwnerConfig, BeforeValidator(lambda v: {"operator": v} if isinstance(v, str) else v)
 ]
-
-
-class BugzillaConfig(Section):
-    url: fields.HttpUrl
-    product: str = "OpenShift Container Platform"
-    products: dict[str, str] = Field(default_factory=dict)
-    release_field: str = "target_milestone"
-    write: bool = False
-    api_key_file: fields.LocalPath | None = None
-    schedule: fields.Schedule = "*/5 * * * *"
-
-    def api_key(self) -> str | None:
-        return read_secret(BUGZILLA_KEY_VARIABLE, self.api_key_file)
-
-    def bug_url(self, bug: int) -> str:
-        return f"{self.url.rstrip('/').removesuffix('/rest')}/show_bug.cgi?id={bug}"
-
-
-class WebhookConfig(Section):
-    url: fields.HttpUrl
-    secret_env: str | None = None
-    secret_file: fields.LocalPath | None = None
-
-    @model_validator(mode="after")
-    def _has_one_secret(self) -> Self:
-        self.require_one_of("secret_env", "secret_file")
-        return self
-
-    @property
-    def destination(self) -> str:
-        """Names it in the outbox and in logs. Its path stays out, as that is often a secret."""
-        return f"{urlsplit(self.url).netloc}#{hashlib.sha256(self.url.encode()).hexdigest()[:8]}"
-
-    def signing_key(self) -> bytes:
-        origin = str(self.secret_file or f"${self.secret_env}")
-        secret = read_secret(self.secret_env, self.secret_file)
-        if secret is None:
-            raise BadInput(f"{origin} is empty or unset, and must hold a webhook's secret")
-        return signing_key(secret, origin)
 
 
 class Config(Section):
@@ -78,7 +46,12 @@ class Config(Section):
     owners: dict[str, Owner] = Field(default_factory=dict)
     bugzilla: BugzillaConfig | None = None
     webhooks: tuple[WebhookConfig, ...] = ()
+    web: WebConfig = WebConfig()
+    backports: BackportsConfig = BackportsConfig()
+    operations: OperationsConfig = OperationsConfig()
+    errata: ErrataConfig = ErrataConfig()
     anonymous_read: bool = False
+    public_url: fields.HttpUrl | None = None
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:
@@ -98,8 +71,8 @@ class Config(Section):
     def operator_of(self, crd: str) -> str | None:
         return next((owner.operator for owner in self._owners(crd) if owner.operator), None)
 
-    def component_of(self, crd: str) -> str | None:
-        return next((owner.component for owner in self._owners(crd) if owner.component), None)
+    def component_of(self, crd: str) -> OwnerConfig:
+        return next((owner for owner in self._owners(crd) if owner.component), OwnerConfig())
 
     def _owners(self, crd: str) -> list[OwnerConfig]:
         """By the CRD's name, then by its group."""
@@ -115,6 +88,15 @@ class Config(Section):
         names = {main: self.bugzilla.product, **self.bugzilla.products}
         return {product: name for product, name in names.items() if product in products}
 
+    def bugzilla_product(self, release: Release) -> str:
+        if release.product not in self.bugzilla_products:
+            raise BadInput(f"`bugzilla.products` has no name for {release.product}")
+        return self.bugzilla_products[release.product]
+
+    def may_be_for(self, bug: Bug, release: Release) -> bool:
+        """True also of a bug whose target is unset, or cannot be read."""
+        return not bug.targets or release in self.releases_named(bug.product, bug.targets)
+
     def releases_named(self, bugzilla_product: str, versions: Iterable[str]) -> list[Release]:
         """The releases that a bug's versions or targets stand for, tracked or not."""
         names = self.bugzilla_products
@@ -125,6 +107,19 @@ class Config(Section):
             if name == bugzilla_product
         }
         return sorted(release for release in releases if release)
+
+    @property
+    def workflow(self) -> Workflow:
+        return self.bugzilla.workflow.as_workflow() if self.bugzilla else Workflow()
+
+    @property
+    def may_write(self) -> bool:
+        return bool(self.bugzilla and self.bugzilla.write)
+
+    def require_bugzilla(self) -> BugzillaConfig:
+        if self.bugzilla is None:
+            raise BadInput("the config has no bugzilla section")
+        return self.bugzilla
 
     def check_secrets(self) -> None:
         """For commands that send. Others need no secret, so that reading stays easy."""

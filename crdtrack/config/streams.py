@@ -11,6 +11,7 @@ from crdtrack.model.builds import Phase, StreamKind
 from crdtrack.model.releases import DEFAULT_PRODUCT, Release
 
 CONTROLLER_BACKFILL = 10
+_FIRST_MAJOR = 4
 
 
 class AccessConfig(Section):
@@ -112,9 +113,15 @@ class StreamConfig(Section):
         return self.backfill or (CONTROLLER_BACKFILL if self.controller else None)
 
     def takes(self, build: str) -> bool:
-        """A cluster outlives releases, and says nothing of this one while it runs another."""
-        running = Release.of(self.product, ".".join(build.split(".")[:2]))
-        # A version that starts with 1 is Kubernetes' own, from a cluster without a ClusterVersion.
-        if self.of_clusters and self.product == DEFAULT_PRODUCT and running and running.major > 1:
-            return running == self.tracked_release and fnmatchcase(build, self.builds)
-        return fnmatchcase(build, self.builds)
+        return fnmatchcase(build, self.builds) and not self.is_of_another_release(build)
+
+    def is_of_another_release(self, build: str) -> bool:
+        """Repositories, stable streams and clusters all span releases.
+
+        Only OpenShift's names tell: an operator's version is not its product's, and a cluster
+        without a ClusterVersion goes by its Kubernetes version.
+        """
+        named = Release.named_by(self.product, build)
+        if self.product != DEFAULT_PRODUCT or self.bundles or self.catalog or named is None:
+            return False
+        return named.major >= _FIRST_MAJOR and named != self.tracked_release

@@ -1,23 +1,18 @@
 """Writes small operator bundles: as a folder, or as an image in an OCI layout."""
 
-import gzip
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import yaml
 
-from crdtrack.demo.images import _replace, _tar, tag_image, write_blob
+from crdtrack.demo.images import replace_file, tag_image, tar_of, write_image
 from crdtrack.schema.reader import Found, find_crds
-from crdtrack.sources.blobs import digest_of
 from crdtrack.sources.olm.labels import (
     BUNDLE_PREFIX,
     MANIFESTS_FOLDER,
     METADATA_FOLDER,
     PACKAGE_LABEL,
 )
-
-_MEDIA_TYPE = "application/vnd.oci.image"
 
 
 def write_bundle_folder(
@@ -30,7 +25,7 @@ def write_bundle_folder(
 ) -> Path:
     """Make `folder` a bundle. Its ClusterServiceVersion owns `owned`, by default every CRD."""
     for path, data in bundle_contents(package, version, files, owned).items():
-        _replace(folder / path, data)
+        replace_file(folder / path, data)
     return folder
 
 
@@ -44,23 +39,8 @@ def write_bundle_image(
     tag: str | None = None,
 ) -> str:
     """Add the same bundle under `tag` (by default its version), and return its digest."""
-    tar = _tar(bundle_contents(package, version, files, owned))
-    config = {
-        "architecture": "amd64",
-        "os": "linux",
-        "config": {"Labels": bundle_labels(package)},
-        "rootfs": {"type": "layers", "diff_ids": [digest_of(tar)]},
-    }
-    manifest_type = f"{_MEDIA_TYPE}.manifest.v1+json"
-    manifest = {
-        "schemaVersion": 2,
-        "mediaType": manifest_type,
-        "config": write_blob(layout, f"{_MEDIA_TYPE}.config.v1+json", json.dumps(config).encode()),
-        "layers": [
-            write_blob(layout, f"{_MEDIA_TYPE}.layer.v1.tar+gzip", gzip.compress(tar, mtime=0))
-        ],
-    }
-    descriptor = write_blob(layout, manifest_type, json.dumps(manifest).encode())
+    tar = tar_of(bundle_contents(package, version, files, owned))
+    descriptor = write_image(layout, bundle_labels(package), None, [tar])
     tag_image(layout, tag or version, descriptor)
     return str(descriptor["digest"])
 

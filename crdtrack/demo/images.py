@@ -44,7 +44,9 @@ def write_release_image(
         **dict(sorted(files.items())),
     }
     release = {f"{RELEASE_FOLDER}/{file}": data for file, data in payload.items()}
-    manifest = _write_image(layout, name, created, [_tar(system), _tar(operator), _tar(release)])
+    manifest = write_image(
+        layout, {RELEASE_LABEL: name}, created, [tar_of(system), tar_of(operator), tar_of(release)]
+    )
     tag_image(layout, tag or name, manifest)
     return str(manifest["digest"])
 
@@ -52,7 +54,7 @@ def write_release_image(
 def write_blob(layout: Path, media_type: str, data: bytes) -> dict[str, Any]:
     """Store `data` and return its descriptor."""
     digest = digest_of(data)
-    _replace(layout / "blobs" / digest.replace(":", "/"), data)
+    replace_file(layout / "blobs" / digest.replace(":", "/"), data)
     return {"mediaType": media_type, "digest": digest, "size": len(data)}
 
 
@@ -62,17 +64,17 @@ def tag_image(layout: Path, tag: str, manifest: Mapping[str, Any]) -> None:
     images = json.loads(index.read_bytes())["manifests"] if index.exists() else []
     images = [image for image in images if image.get("annotations", {}).get(TAG_ANNOTATION) != tag]
     images.append({**manifest, "annotations": {TAG_ANNOTATION: tag}})
-    _replace(layout / "oci-layout", _json({"imageLayoutVersion": "1.0.0"}))
-    _replace(index, _json({"schemaVersion": 2, "manifests": images}))
+    replace_file(layout / "oci-layout", _json({"imageLayoutVersion": "1.0.0"}))
+    replace_file(index, _json({"schemaVersion": 2, "manifests": images}))
 
 
-def _write_image(
-    layout: Path, name: str, created: datetime | None, tars: Sequence[bytes]
+def write_image(
+    layout: Path, labels: Mapping[str, str], created: datetime | None, tars: Sequence[bytes]
 ) -> dict[str, Any]:
     config: dict[str, Any] = {
         "architecture": "amd64",
         "os": "linux",
-        "config": {"Labels": {RELEASE_LABEL: name}},
+        "config": {"Labels": dict(labels)},
         "rootfs": {"type": "layers", "diff_ids": [digest_of(tar) for tar in tars]},
     }
     if created:
@@ -106,7 +108,7 @@ def _image_references(name: str, kubernetes: str | None) -> dict[str, Any]:
     }
 
 
-def _tar(entries: Mapping[str, bytes]) -> bytes:
+def tar_of(entries: Mapping[str, bytes]) -> bytes:
     """A path that ends in a slash is a folder."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
@@ -123,7 +125,7 @@ def _json(document: object) -> bytes:
     return json.dumps(document, indent=2).encode()
 
 
-def _replace(path: Path, data: bytes) -> None:
+def replace_file(path: Path, data: bytes) -> None:
     """In one step, because a stream may be polling the layout."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.new")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from crdtrack.actions.advisories import create_advisory, show_readiness_afresh, waive
-from crdtrack.actions.bugs import link_bug
+from crdtrack.actions.links import link_bug
 from crdtrack.demo import samples
 from crdtrack.demo.bugzilla.person import Person
 from crdtrack.demo.samples import FIXED_LATE, NEVER_FIXED, SampleBuild

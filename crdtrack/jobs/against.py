@@ -8,7 +8,7 @@ from crdtrack.model.errors import CrdtrackError
 from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.sources.targets import read_target
-from crdtrack.store.builds import add_against_build
+from crdtrack.store.builds import add_outside_build
 from crdtrack.store.streams import set_against
 
 
@@ -27,5 +27,7 @@ def read_against(service: Service, settings: StreamConfig, stream: Stream) -> No
         rules = common_rules(tx)
     judged = unpacked.judge(service, rules)
     with service.database.write() as tx:
-        build_id = add_against_build(tx, settings.against, unpacked.save(service, tx, judged))
+        build_id = add_outside_build(
+            tx, settings.against, service.now(), unpacked.save(service, tx, judged)
+        )
         set_against(tx, stream, settings.against, build_id)

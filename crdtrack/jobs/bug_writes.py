@@ -1,123 +1,200 @@
-"""Writing to Bugzilla exactly once, and never over a person's change.
+"""Updating a bug exactly once, and never over a person's change.
 
 Bugzilla has no mid-air protection and repeats a repeated comment. So every write looks for its
 own marker before a retry, reads the bug just before it, and checks what it replaced just after.
 """
 
 from dataclasses import replace
+from datetime import datetime
 
-from crdtrack.jobs.events import announce_verification
-from crdtrack.jobs.mirror import record_bug, record_overruled
+from crdtrack.jobs.decide import queue_update
+from crdtrack.jobs.events import announce_verdict
+from crdtrack.jobs.mirror import notice_overruling, record_bugs
 from crdtrack.jobs.tally import Tally, log
-from crdtrack.jobs.verify import may_write
-from crdtrack.model.bugs import ON_QA, VERIFIED, Bug, Receipt
+from crdtrack.model.bugs import Bug, Receipt
 from crdtrack.model.messages import BUGZILLA, Message, MessageType
 from crdtrack.model.people import SERVICE
-from crdtrack.model.verifications import Verification, VerificationState
-from crdtrack.policy.verification import decide
-from crdtrack.reports.comments import corrected_comment, verified_comment
-from crdtrack.reports.evidence import gather_case
+from crdtrack.model.verifications import Plan, Verification
+from crdtrack.model.writes import Action, WriteState
+from crdtrack.reports.comments import comment_for, corrected_comment
+from crdtrack.reports.updates import planned_update
 from crdtrack.service import Service
 from crdtrack.store import audit, outbox
+from crdtrack.store.bugs import load_bugs, save_bug
 from crdtrack.store.database import Transaction
 from crdtrack.store.verifications import save_verification, verifications_of
 from crdtrack.tracker.base import Tracker
 
+_DONE = {
+    Action.VERIFY: "verified bug %s",
+    Action.NOTIFY: "told bug %s that its checks pass",
+    Action.SEND_BACK: "sent bug %s back",
+}
 
-def write_verification(service: Service, tracker: Tracker, message: Message, tally: Tally) -> None:
+
+def write_update(service: Service, tracker: Tracker, message: Message, tally: Tally) -> None:
     bug_id = message.body["bug"]
     with service.database.read() as tx:
         queued = {each.id: each for each in verifications_of(tx, [bug_id])}
     verification = queued[message.body["verification"]]
+    if verification.plan.action is Action.SEND_BACK:
+        _learn_when_it_last_moved(service, tracker, bug_id)
 
-    receipt = tracker.find_update(bug_id, verification.marker) if message.attempt > 1 else None
-    read_at = service.now()
-    bug = tracker.read_bug(bug_id)
+    bug, read_at, receipt = _look(service, tracker, message, verification.marker)
     if receipt is None:
         with service.database.write() as tx:
-            record_bug(service, tx, bug, read_at)
-            confirmed = _decide_again(service, tx, message, bug, verification)
+            record_bugs(service, tx, [bug], read_at)
+            confirmed = _decide_again(service, tx, message, verification)
         if confirmed is None:
             return
         verification = confirmed
-        comment = verified_comment(
-            verification.proof, verification.marker, verification.approved_by
+        comment = comment_for(
+            service, bug, verification.plan, verification.marker, verification.approved_by
         )
-        receipt = tracker.update(bug_id, status=VERIFIED, comment=comment)
-        bug, read_at = replace(bug, status=VERIFIED), service.now()
+        receipt = _update(service, tracker, bug_id, verification.plan.new_status, comment)
+        bug, read_at = (
+            replace(bug, status=verification.plan.new_status or bug.status),
+            service.now(),
+        )
 
     with service.database.write() as tx:
         if not outbox.finish(tx, message, service.now()):
             return
-        _settle(service, tx, bug, verification, receipt)
-        record_bug(service, tx, bug, read_at)
-    if receipt.previous_status == ON_QA:
-        tally.verified.append(bug_id)
-        log.info("verified bug %s", bug_id)
+        state = _settle(service, tx, bug, verification, receipt)
+        record_bugs(service, tx, [bug], read_at)
+        notice_overruling(service, tx, load_bugs(tx, [bug_id])[bug_id])
+    if state is WriteState.WRITTEN:
+        tally.wrote(verification.plan.action, bug_id)
+        log.info(_DONE[verification.plan.action], bug_id)
 
 
-def write_correction(service: Service, tracker: Tracker, message: Message) -> None:
+def write_correction(service: Service, tracker: Tracker, message: Message, _: Tally) -> None:
     """Put back a status that we overwrote. This repairs our own write, so it needs no approval."""
-    bug_id, status = message.body["bug"], message.body["status"]
+    bug_id, expected = message.body["bug"], message.body["expected"]
+    theirs = Receipt(**message.body["theirs"])
     marker = f"crdtrack-correction-{message.uid.removeprefix('msg_')}"
-    receipt = tracker.find_update(bug_id, marker) if message.attempt > 1 else None
-    read_at = service.now()
-    bug = tracker.read_bug(bug_id)
+    bug, read_at, receipt = _look(service, tracker, message, marker)
     if receipt is None:
         with service.database.write() as tx:
             if not outbox.renew(tx, message, service.now()):
                 return
-        untouched = bug.status == message.body["expected"]
-        comment = corrected_comment(status, marker, restored=untouched)
-        receipt = tracker.update(bug_id, status=status if untouched else None, comment=comment)
-        bug, read_at = replace(bug, status=status if untouched else bug.status), service.now()
+        untouched = bug.status == expected
+        comment = corrected_comment(str(theirs.previous_status), marker, restored=untouched)
+        receipt = _update(
+            service, tracker, bug_id, theirs.previous_status if untouched else None, comment
+        )
+        read_at, bug = service.now(), tracker.read_bug(bug_id)
 
     with service.database.write() as tx:
         if not outbox.finish(tx, message, service.now()):
             return
-        record_bug(service, tx, bug, read_at)
-        audit.record(tx, service.now(), SERVICE, "bug.restore", bug=bug_id, status=status)
-        if receipt.previous_status not in (None, message.body["expected"]):
-            _queue_correction(service, tx, message.uid, bug_id, receipt, expected=status)
-    log.warning("bug %s changed just as crdtrack verified it, and has been put right", bug_id)
+        record_bugs(service, tx, [bug], read_at)
+        audit.record(
+            tx, service.now(), SERVICE, "write.corrected", bug_id, status=theirs.previous_status
+        )
+        if receipt.previous_status not in (None, expected):
+            _queue_correction(service, tx, message.uid, bug_id, receipt, theirs.previous_status)
+    log.warning("bug %s changed just as crdtrack updated it, and has been put right", bug_id)
+
+
+def _look(
+    service: Service, tracker: Tracker, message: Message, marker: str
+) -> tuple[Bug, datetime, Receipt | None]:
+    """The bug, when it was read, and the receipt of an earlier attempt that got through.
+
+    That attempt may land at any moment, so a bug that was read before its marker showed is old.
+    """
+    bug_id = message.body["bug"]
+    read_at, bug = service.now(), tracker.read_bug(bug_id)
+    receipt = tracker.find_update(bug_id, marker) if message.attempt > 1 else None
+    if receipt:
+        read_at, bug = service.now(), tracker.read_bug(bug_id)
+    return bug, read_at, receipt
+
+
+def _update(
+    service: Service, tracker: Tracker, bug_id: int, status: str | None, comment: str
+) -> Receipt:
+    private = service.config.require_bugzilla().private_comments
+    return tracker.update(bug_id, status=status, comment=comment, private=private)
+
+
+def _learn_when_it_last_moved(service: Service, tracker: Tracker, bug_id: int) -> None:
+    """The mirror misses a bug that leaves ON_QA and returns between two readings."""
+    moves = tracker.moves(bug_id)
+    with service.database.write() as tx:
+        mirrored = load_bugs(tx, [bug_id])[bug_id]
+        if moves and moves[-1].at > mirrored.status_by:
+            save_bug(tx, replace(mirrored, status_by=max(moves[-1].at, service.now())))
 
 
 def _decide_again(
-    service: Service, tx: Transaction, message: Message, bug: Bug, verification: Verification
+    service: Service, tx: Transaction, message: Message, verification: Verification
 ) -> Verification | None:
     """The verification with today's evidence, or None if it must not be written."""
-    if not outbox.renew(tx, message, service.now()):
+    now, before = service.now(), verification.plan
+    if not outbox.renew(tx, message, now):
         return None
-    proof = decide(gather_case(service, tx, bug)).proof
-    if proof is None or not (verification.approved_by or may_write(service)):
-        save_verification(tx, replace(verification, state=VerificationState.WITHDRAWN))
-        outbox.finish(tx, message, service.now(), note="withdrawn")
-        return None
-    verification = replace(verification, proof=proof, decided_at=service.now())
-    save_verification(tx, verification)
-    return verification
+    plan = planned_update(service, tx, before.bug).allowed
+    if (
+        plan
+        and plan.action is before.action
+        and (verification.approved_by or service.config.may_write)
+    ):
+        verification = replace(verification, plan=plan, decided_at=now)
+        save_verification(tx, verification)
+        return verification
+    save_verification(tx, replace(verification, state=WriteState.WITHDRAWN))
+    outbox.finish(tx, message, now, note="withdrawn")
+    audit.record(tx, now, SERVICE, "write.withdrawn", before.bug, action=before.action)
+    if service.config.may_write:
+        queue_update(service, tx, before.bug)  # Another may be due in its place.
+    return None
 
 
 def _settle(
     service: Service, tx: Transaction, bug: Bug, verification: Verification, receipt: Receipt
-) -> None:
-    replaced = receipt.previous_status
-    details = {"bug": bug.id, "verification": verification.id, "replaced": replaced}
-    audit.record(tx, service.now(), SERVICE, "bug.verify", **details)
-    if replaced == ON_QA:
-        save_verification(tx, replace(verification, state=VerificationState.WRITTEN))
-        announce_verification(service, tx, verification)
-        return
-    if replaced is None or replace(bug, status=replaced).is_verified:
-        save_verification(tx, replace(verification, state=VerificationState.REDUNDANT))
-    else:
-        record_overruled(service, tx, bug, verification)
-    if replaced is not None:
-        _queue_correction(service, tx, verification.id, bug.id, receipt, expected=VERIFIED)
+) -> WriteState:
+    now, plan = service.now(), verification.plan
+    state = _outcome(service, plan, receipt.previous_status)
+    overruled_at = now if state is WriteState.OVERRULED else None
+    save_verification(tx, replace(verification, state=state, overruled_at=overruled_at))
+    audit.record(
+        tx,
+        now,
+        SERVICE,
+        "write.done",
+        bug.id,
+        plan=plan,
+        state=state,
+        replaced=receipt.previous_status,
+    )
+    if state is not WriteState.WRITTEN and receipt.previous_status is not None:
+        _queue_correction(service, tx, verification.id, bug.id, receipt, plan.new_status)
+    # After a lost reply, someone may have undone it before we could tell anyone.
+    if state is WriteState.WRITTEN and plan.new_status and bug.status != plan.old_status:
+        verified = service.config.workflow.stage(bug).is_verified
+        if verified is (plan.action is Action.VERIFY):
+            announce_verdict(service, tx, verification)
+    return state
+
+
+def _outcome(service: Service, plan: Plan, replaced: str | None) -> WriteState:
+    if plan.new_status is None or replaced == plan.old_status:
+        return WriteState.WRITTEN
+    if replaced is None:
+        return WriteState.REDUNDANT
+    ahead = plan.action is Action.VERIFY and replaced in service.config.workflow.after_verified
+    return WriteState.REDUNDANT if ahead else WriteState.OVERRULED
 
 
 def _queue_correction(
-    service: Service, tx: Transaction, key: object, bug_id: int, receipt: Receipt, expected: str
+    service: Service,
+    tx: Transaction,
+    key: object,
+    bug_id: int,
+    theirs: Receipt,
+    expected: str | None,
 ) -> None:
-    body = {"bug": bug_id, "status": receipt.previous_status, "expected": expected}
+    body = {"bug": bug_id, "theirs": vars(theirs), "expected": expected}
     outbox.enqueue(tx, MessageType.RESTORE_BUG, key, BUGZILLA, body, service.now())

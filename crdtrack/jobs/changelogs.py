@@ -1,5 +1,6 @@
 """Reading what went into each build, while the controller still lists both ends."""
 
+from datetime import timedelta
 from itertools import pairwise
 
 from crdtrack.jobs.poll import Offer
@@ -13,6 +14,7 @@ from crdtrack.store.changelogs import load_changelogs, save_changelog
 
 MOST_ATTEMPTS = 5
 """A controller answers blank while it is still working one out, and for some pairs for ever."""
+LONGEST_PER_POLL = timedelta(minutes=2)
 
 
 def read_changelogs(service: Service, stream: Stream, source: BuildSource, offer: Offer) -> None:
@@ -22,6 +24,7 @@ def read_changelogs(service: Service, stream: Stream, source: BuildSource, offer
     with service.database.read() as tx:
         listed = [builds[-1] for builds in builds_named(tx, stream, offer.locations).values()]
         stored = load_changelogs(tx, [build.id for build in listed])
+    deadline = service.now() + LONGEST_PER_POLL
     present = (build for build in listed if build.state is not BuildState.PRUNED)
     for previous, build in pairwise(sorted(present, key=lambda build: build.position)):
         known = stored.get(build.id)
@@ -31,11 +34,13 @@ def read_changelogs(service: Service, stream: Stream, source: BuildSource, offer
             continue
         if attempts >= MOST_ATTEMPTS:
             continue
+        if service.now() >= deadline:
+            return
         try:
             commits = source.changelog(previous.name, build.name)
         except CrdtrackError as error:
             log.warning("no changelog for %s yet: %s", build.name, error)
-            return
+            commits, deadline = None, service.now()
         if commits is not None or known is None or known.commits is None:
             with service.database.write() as tx:
                 save_changelog(tx, build, previous, commits, attempts + 1)

@@ -1,13 +1,14 @@
 """Emptying the outbox."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 
-from crdtrack.jobs.bug_writes import write_correction, write_verification
+from crdtrack.jobs.bug_writes import write_correction, write_update
 from crdtrack.jobs.events import payload_of
+from crdtrack.jobs.filing import write_filing
 from crdtrack.jobs.tally import Tally, log
-from crdtrack.model.errors import CrdtrackError, Unreachable
+from crdtrack.model.errors import CrdtrackError, Refused, Unreachable
 from crdtrack.model.messages import BUGZILLA, Message, MessageType
 from crdtrack.notify.webhooks import send_webhook
 from crdtrack.service import Service
@@ -16,6 +17,11 @@ from crdtrack.store import outbox
 FIRST_RETRY = timedelta(seconds=30)
 LONGEST_RETRY = timedelta(hours=1)
 _GIVE_UP_ON_DESTINATION_AFTER = 3
+_WRITERS = {
+    MessageType.UPDATE_BUG: write_update,
+    MessageType.RESTORE_BUG: write_correction,
+    MessageType.FILE_BUG: write_filing,
+}
 
 
 def deliver(service: Service, tally: Tally, *, due_only: bool) -> None:
@@ -34,6 +40,21 @@ def deliver(service: Service, tally: Tally, *, due_only: bool) -> None:
                 silences[destination] += not deliver_one(service, message_id, tally)
 
 
+def deliver_now(service: Service, kind: MessageType, keys: Iterable[object]) -> None:
+    """For someone who waits for the outcome."""
+    with service.database.read() as tx:
+        waiting = [message for key in keys for message in outbox.undelivered(tx, kind, key)]
+    for message_id in waiting:
+        with service.database.write() as tx:
+            message = outbox.claim(tx, message_id, service.now())
+        try:
+            if message:
+                _attempt(service, message, Tally())
+        except (Refused, Unreachable) as error:
+            kind_of_error = Refused if isinstance(error, Refused) else Unreachable
+            raise kind_of_error(f"{error}; the write stays queued for the next sync") from error
+
+
 def deliver_one(service: Service, message_id: int, tally: Tally) -> bool:
     """False if the destination gave no usable answer."""
     with service.database.write() as tx:
@@ -43,15 +64,28 @@ def deliver_one(service: Service, message_id: int, tally: Tally) -> bool:
     answered = True
     with tally.isolating(_describe(message)):
         try:
-            _send(service, message, tally)
-        except Exception as error:
-            answered = not isinstance(error, Unreachable)
-            cause = str(error) if isinstance(error, CrdtrackError) else type(error).__name__
-            delay = min(FIRST_RETRY * 2 ** min(message.attempt - 1, 10), LONGEST_RETRY)
-            with service.database.write() as tx:
-                outbox.put_off(tx, message, service.now() + delay, cause)
+            _attempt(service, message, tally)
+        except Unreachable:
+            answered = False
             raise
     return answered
+
+
+def _attempt(service: Service, message: Message, tally: Tally) -> None:
+    try:
+        _send(service, message, tally)
+    except Exception as error:
+        cause = str(error) if isinstance(error, CrdtrackError) else type(error).__name__
+        delay = min(FIRST_RETRY * 2 ** min(message.attempt - 1, 10), LONGEST_RETRY)
+        with service.database.write() as tx:
+            outbox.put_off(
+                tx,
+                message,
+                service.now() + delay,
+                cause,
+                refused=not isinstance(error, Unreachable),
+            )
+        raise
 
 
 def _waiting(
@@ -62,6 +96,8 @@ def _waiting(
 
 
 def _describe(message: Message) -> str:
+    if message.type is MessageType.FILE_BUG:
+        return "filing a bug"
     if message.destination == BUGZILLA:
         return f"writing to bug {message.body['bug']}"
     return f"sending {message.type} to {message.destination}"
@@ -72,10 +108,7 @@ def _send(service: Service, message: Message, tally: Tally) -> None:
         _send_event(service, message, tally)
         return
     with service.tracker() as tracker:
-        if message.type is MessageType.VERIFY_BUG:
-            write_verification(service, tracker, message, tally)
-        else:
-            write_correction(service, tracker, message)
+        _WRITERS[message.type](service, tracker, message, tally)
 
 
 def _send_event(service: Service, message: Message, tally: Tally) -> None:

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+from crdtrack.model.bugs import Link
 from crdtrack.model.builds import Build
 from crdtrack.model.history import Failure
 from crdtrack.model.messages import Message, MessageType
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding
-from crdtrack.model.verifications import Verification
+from crdtrack.model.verifications import Disproof, Proof, Verification
 from crdtrack.policy.commands import reproduce_command
 from crdtrack.policy.news import News
 from crdtrack.reports.changelogs import ChangesView, changes_in
+from crdtrack.reports.events.base import Event
 from crdtrack.reports.failures import stream_failure_view
 from crdtrack.service import Service
 from crdtrack.store import outbox
@@ -45,24 +47,41 @@ def announce_regressions(
     _announce(service, tx, MessageType.BUILD_REGRESSED, build.id, data)
 
 
-def announce_verification(service: Service, tx: Transaction, verification: Verification) -> None:
-    proof, settings = verification.proof, service.config.bugzilla
-    product, _, line = proof.release.partition("/")
-    data = {
-        "bug": verification.bug,
-        "restricted": False,
-        "url": settings.bug_url(verification.bug) if settings else None,
-        "product": product,
-        "release": line,
+def announce_verdict(service: Service, tx: Transaction, verification: Verification) -> None:
+    bug, evidence = verification.plan.bug, verification.plan.evidence
+    product, _, line = evidence.release.partition("/")
+    url = service.config.require_bugzilla().bug_url(bug)
+    data = {"bug": bug, "restricted": False, "url": url, "product": product, "release": line}
+    if isinstance(evidence, Proof):
+        kind, details = MessageType.BUG_VERIFIED, _proof(evidence)
+    else:
+        kind, details = MessageType.BUG_FAILED_QA, _disproof(evidence)
+    _announce(service, tx, kind, verification.id, _discreet(tx, data | details))
+
+
+def _proof(proof: Proof) -> dict[str, Any]:
+    return {
         "build": proof.green.name,
         "digest": proof.green.digest,
         "nightlies_without_the_fix": proof.lagging,
-        "links": [
-            {"crd": p.link.crd, "check": p.link.check, "path": p.link.path, "failed_in": p.red.name}
-            for p in proof.links
-        ],
+        "links": [{**_link(each.link), "failed_in": each.red.name} for each in proof.links],
     }
-    _announce(service, tx, MessageType.BUG_VERIFIED, verification.id, _discreet(tx, data))
+
+
+def _disproof(disproof: Disproof) -> dict[str, Any]:
+    return {
+        "build": disproof.red.name,
+        "digest": disproof.red.digest,
+        **_link(disproof.link),
+        "passed_in": disproof.last_green.name if disproof.last_green else None,
+        "pull_requests": disproof.pull_requests,
+        "findings": [_finding(finding) for finding in disproof.findings[:MOST_FINDINGS]],
+        "reproduce": disproof.reproduce,
+    }
+
+
+def _link(link: Link) -> dict[str, str]:
+    return {"crd": link.crd, "check": link.check, "path": link.path}
 
 
 def payload_of(tx: Transaction, message: Message) -> dict[str, Any]:
@@ -103,8 +122,14 @@ def _finding(finding: Finding) -> dict[str, str]:
     return {"rule": finding.rule, "message": finding.message, "path": finding.path}
 
 
+def announce(service: Service, tx: Transaction, event: Event, key: object) -> None:
+    """Once for each type and key."""
+    if whole := event.narrowed(lambda release, operator: True):
+        _announce(service, tx, event.TYPE, key, whole.model_dump(mode="json"))
+
+
 def _announce(
-    service: Service, tx: Transaction, kind: MessageType, key: int, data: dict[str, Any]
+    service: Service, tx: Transaction, kind: MessageType, key: object, data: dict[str, Any]
 ) -> None:
     now = service.now()
     body = {"type": kind, "timestamp": f"{now:%Y-%m-%dT%H:%M:%SZ}", "data": data}

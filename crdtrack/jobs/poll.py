@@ -1,15 +1,23 @@
 """Finding a stream's new builds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from crdtrack.config.streams import StreamConfig
 from crdtrack.jobs.against import read_against
 from crdtrack.jobs.failures import redo_failures
+from crdtrack.jobs.tally import log
 from crdtrack.model.builds import Build, BuildState, Stream
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
-from crdtrack.policy.ordering import horizon, is_beyond, names_its_place, position, time_in_name
+from crdtrack.policy.ordering import (
+    horizon,
+    is_beyond,
+    names_its_place,
+    place_by_name,
+    position,
+    time_in_name,
+)
 from crdtrack.service import Service
 from crdtrack.sources.base import BuildSource, Listing, Location
 from crdtrack.store import builds as build_store
@@ -34,6 +42,8 @@ def register(service: Service, settings: StreamConfig) -> Stream:
     release = settings.tracked_release
     with service.database.write() as tx:
         before = stream_store.all_streams(tx).get(settings.name)
+        if before and before.release != release:
+            _require_builds_of(settings, build_store.newest_scanned(tx, before))
         stream_store.save_stream(
             tx,
             settings.name,
@@ -45,6 +55,14 @@ def register(service: Service, settings: StreamConfig) -> Stream:
         if before and before.release != release:
             redo_failures(service, tx, [before.release, release])
         return stream_store.all_streams(tx)[settings.name]
+
+
+def _require_builds_of(settings: StreamConfig, newest: Build | None) -> None:
+    """A wrong `release` can be corrected. Moving on to the next release is a new stream."""
+    if newest and settings.is_of_another_release(newest.name):
+        raise BadInput(
+            f"it holds {newest.name}, which is not of {settings.release}: give it a new name"
+        )
 
 
 def poll(service: Service, settings: StreamConfig, source: BuildSource) -> tuple[Stream, Offer]:
@@ -63,14 +81,17 @@ def poll(service: Service, settings: StreamConfig, source: BuildSource) -> tuple
         # Read again: another process may have polled meanwhile.
         stream = stream_store.all_streams(tx)[stream.name]
         for build in sorted(offer.new, key=lambda build: build.position):
-            build_store.add_build(tx, stream, build, baseline=stream.polled_at is None)
+            found = replace(build, absent_at=stream.polled_at)
+            build_store.add_build(tx, stream, found, baseline=stream.polled_at is None)
         _follow_changes(tx, stream, offer)
-        stream_store.record_poll(tx, stream, started, offer.horizon)
+        stream_store.record_poll(tx, stream, started, offer.horizon, _head(settings, offer))
     return stream, offer
 
 
 def _survey(service: Service, settings: StreamConfig, stream: Stream, source: BuildSource) -> Offer:
     listings = [listing for listing in source.listings() if settings.takes(listing.name)]
+    if not (listings or settings.uploads or stream.polled_at):
+        log.info("stream %s has no build yet: crdtrack doctor may say why", stream.name)
     oldest = stream.horizon
     if stream.polled_at is None:
         oldest = horizon([listing.name for listing in listings], settings.first_builds)
@@ -85,6 +106,11 @@ def _survey(service: Service, settings: StreamConfig, stream: Stream, source: Bu
         and not ((earlier := known.get(listing.name, [])) and earlier[-1].digest == location.digest)
     ]
     return Offer(listings, known, locations, new, oldest)
+
+
+def _head(settings: StreamConfig, offer: Offer) -> str | None:
+    eligible = (each.name for each in offer.listings if each.phase in (None, *settings.phases))
+    return max(filter(names_its_place, eligible), key=place_by_name, default=None)
 
 
 def _locate(

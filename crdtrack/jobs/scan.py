@@ -8,6 +8,8 @@ from crdtrack.jobs.tally import log
 from crdtrack.jobs.unpack import Unpacked, unpack
 from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
+from crdtrack.model.manifests import OriginKind, ReleaseImage
+from crdtrack.model.releases import Release
 from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.sources.base import BuildSource, Location
@@ -18,7 +20,7 @@ from crdtrack.store.streams import all_streams
 
 def reading_settings(settings: StreamConfig) -> str:
     """All that could make an unreadable build readable."""
-    return f"{__version__} {settings.kubernetes or '-'} {settings.architecture}"
+    return f"{__version__} {settings.kubernetes or '-'} {settings.architecture} {settings.release}"
 
 
 def scan(service: Service, settings: StreamConfig, source: BuildSource, build: Build) -> bool:
@@ -47,9 +49,9 @@ def _read(
 ) -> Unpacked | None:
     """None if the image is gone, which is normal. Any other problem is recorded and raised."""
     try:
-        return unpack(
-            service, source.read(Location(build.digest, build.target)), settings.kubernetes
-        )
+        manifests = source.read(Location(build.digest, build.target))
+        _require_own_release(settings, build, manifests.image)
+        return unpack(service, manifests, settings.kubernetes)
     except CrdtrackError as error:
         state, read_with = BuildState.PENDING, None
         if isinstance(error, NotFound):
@@ -62,3 +64,14 @@ def _read(
             raise
     log.info("%s was pruned before it could be scanned", build.name)
     return None
+
+
+def _require_own_release(settings: StreamConfig, build: Build, image: ReleaseImage | None) -> None:
+    """A name such as `latest` does not tell. One that does was judged when it was listed."""
+    if image is None or image.kind is not OriginKind.RELEASE:
+        return
+    named = Release.named_by(settings.product, build.name)
+    if named is None and settings.is_of_another_release(image.version):
+        raise BadInput(
+            f"it is {image.version}, not of {settings.release}: narrow the stream's tags"
+        )

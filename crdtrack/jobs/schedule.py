@@ -9,10 +9,12 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from crdtrack.config.schedules import cron_trigger
 from crdtrack.config.streams import StreamConfig
+from crdtrack.jobs.advisories import review_advisories
+from crdtrack.jobs.decide import queue_writes
 from crdtrack.jobs.deliver import deliver
+from crdtrack.jobs.digest import send_digest
 from crdtrack.jobs.sync import follow_streams, mirror_bugs, sync
 from crdtrack.jobs.tally import Tally, log
-from crdtrack.jobs.verify import verify
 from crdtrack.service import Service
 
 DELIVER_EVERY_SECONDS = 10
@@ -39,13 +41,13 @@ def build_scheduler(service: Service) -> Any:
     def follow(settings: StreamConfig) -> Callable[[Tally], None]:
         def job(tally: Tally) -> None:
             follow_streams(service, [settings], tally)
-            verify(service, tally)  # Also without a new build, as a phase may have changed.
+            queue_writes(service, tally)  # Also without a new build, as a phase may have changed.
 
         return job
 
     def bugs(tally: Tally) -> None:
         mirror_bugs(service, tally)
-        verify(service, tally)
+        queue_writes(service, tally)
 
     def start(_: Tally) -> None:
         sync(service)
@@ -57,6 +59,8 @@ def build_scheduler(service: Service) -> Any:
         add(f"stream {settings.name}", follow(settings), trigger, executor="streams")
     if service.config.bugzilla:
         add("bugs", bugs, cron_trigger(service.config.bugzilla.schedule))
+    add("advisories", lambda tally: review_advisories(service, tally), "interval", minutes=1)
+    add("digest", lambda tally: send_digest(service, tally), "interval", minutes=5)
     add(
         "deliver",
         lambda tally: deliver(service, tally, due_only=True),

@@ -1,6 +1,7 @@
 """From a stream's settings to the source that it polls. Each kind loads on use."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
 
@@ -18,8 +19,10 @@ from crdtrack.sources.targets import read_target
 def access_for(config: Config, settings: StreamConfig) -> RegistryAccess:
     common = config.registries
     own = settings.registry or common
-    return RegistryAccess(
-        auth_file=own.auth_file or common.auth_file or RegistryAccess.from_environment().auth_file,
+    usual = RegistryAccess.from_environment()
+    return replace(
+        usual,
+        auth_file=own.auth_file or common.auth_file or usual.auth_file,
         ca_file=own.ca_file or common.ca_file,
         plain_http=own.plain_http or common.plain_http,
         mirrors=tuple(common.mirrors.items()),

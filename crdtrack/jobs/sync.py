@@ -5,15 +5,17 @@ from contextlib import ExitStack, closing
 from heapq import merge
 
 from crdtrack.config.streams import StreamConfig
+from crdtrack.jobs.advisories import review_advisories
 from crdtrack.jobs.changelogs import read_changelogs
+from crdtrack.jobs.decide import queue_writes
 from crdtrack.jobs.deliver import deliver
+from crdtrack.jobs.digest import send_digest
 from crdtrack.jobs.mirror import mirror
 from crdtrack.jobs.poll import poll
 from crdtrack.jobs.rejudge import rejudge
 from crdtrack.jobs.scan import reading_settings, scan
 from crdtrack.jobs.sources import open_source
 from crdtrack.jobs.tally import Tally
-from crdtrack.jobs.verify import verify
 from crdtrack.model.builds import Build
 from crdtrack.service import Service
 from crdtrack.sources.base import BuildSource
@@ -24,11 +26,15 @@ def sync(service: Service) -> Tally:
     """Every job once. Messages are tried even if their next retry is not yet due."""
     service.config.check_secrets()
     tally = Tally()
-    # Bugs come first: one that was moved back is measured against the builds seen until then.
+    # Bugs come first, so that what a person did is known to be older than this round's builds.
     mirror_bugs(service, tally)
     follow_streams(service, service.config.streams, tally)
-    verify(service, tally)
+    queue_writes(service, tally)
     deliver(service, tally, due_only=False)
+    # After the writes, which can make an advisory ready or close a gap.
+    review_advisories(service, tally)
+    send_digest(service, tally)
+    deliver(service, tally, due_only=True)
     return tally
 
 

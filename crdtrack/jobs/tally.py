@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from crdtrack.model.errors import CrdtrackError
 from crdtrack.model.text import one_line
+from crdtrack.model.writes import Action
 
 log = logging.getLogger("crdtrack")
 
@@ -15,9 +16,22 @@ log = logging.getLogger("crdtrack")
 class Tally(BaseModel):
     scanned: list[str] = []
     verified: list[int] = []
+    notified: list[int] = []
+    sent_back: list[int] = []
+    filed: list[int] = []
+    held_back: int = 0
+    """Writes beyond `bugzilla.max_writes`, left for a later run."""
     sent: list[str] = []
     """The type of each webhook that was delivered."""
     problems: list[str] = []
+
+    def wrote(self, action: Action, bug: int) -> None:
+        {
+            Action.VERIFY: self.verified,
+            Action.NOTIFY: self.notified,
+            Action.SEND_BACK: self.sent_back,
+            Action.FILE: self.filed,
+        }[action].append(bug)
 
     def problem(self, about: str, cause: object) -> None:
         self.problems.append(one_line(f"{about}: {cause}"))

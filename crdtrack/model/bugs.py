@@ -1,11 +1,9 @@
 """Bugs as the tracker reports them, and their ties to checks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
-ON_QA = "ON_QA"
-VERIFIED = "VERIFIED"
 LARGEST_BUG_ID = 2**31 - 1
 
 
@@ -52,10 +50,9 @@ class Bug:
     created_at: datetime | None = None
 
     @property
-    def is_verified(self) -> bool:
-        """Verified, or further along the same road."""
-        shipped = (self.status, self.resolution) == ("CLOSED", "ERRATA")
-        return shipped or self.status in (VERIFIED, "RELEASE_PENDING")
+    def state(self) -> str:
+        """As people say it: ON_QA, or CLOSED ERRATA."""
+        return f"{self.status} {self.resolution}".strip()
 
 
 @dataclass(frozen=True)
@@ -117,12 +114,27 @@ class Receipt:
     """The status that the update replaced; None if it changed no status."""
 
 
+class LinkOrigin(StrEnum):
+    PERSON = "person"
+    WHITEBOARD = "whiteboard"
+    DUPLICATE = "duplicate"
+
+
 @dataclass(frozen=True)
 class Link:
     bug: int
     crd: str
     check: str
     path: str = ""
+    origin: LinkOrigin = field(default=LinkOrigin.PERSON, compare=False)
+    via: int | None = field(default=None, compare=False)
+    """The bug that passed it on."""
 
     def __str__(self) -> str:
         return f"{self.check} on {self.crd}" + (f" at {self.path}" if self.path else "")
+
+    @property
+    def with_origin(self) -> str:
+        if self.origin is LinkOrigin.PERSON:
+            return str(self)
+        return f"{self} (from {f'bug {self.via}' if self.via else 'its whiteboard'})"

@@ -51,6 +51,8 @@ class Stream:
     of_clusters: bool = False
     horizon: bytes = b""
     """The position of the newest build that its first poll left out as too old."""
+    head: str | None = None
+    """The newest eligible build that its last poll listed."""
     against_id: int | None = None
     against_inventory: int | None = None
     judged_by: str | None = None
@@ -61,7 +63,7 @@ class Stream:
 class Build:
     id: int
     stream: str | None
-    """None for an `against` build, which is in no stream."""
+    """None for an `against` build or an exhibit, which are in no stream."""
     name: str
     digest: str
     target: str
@@ -78,12 +80,18 @@ class Build:
     """Differs from `digest` when that names a list of architectures."""
     kubernetes: KubernetesVersion | None = None
     scanned_at: datetime | None = None
+    absent_at: datetime | None = None
+    """When a poll last found the stream without it."""
     phase: Phase | None = None
     against: str | None = None
     """Its stream's, as is the next."""
     declared: str | None = None
 
     def precedes(self, other: "Build") -> bool:
-        if self.stream == other.stream:
+        if self.stream and self.stream == other.stream:
             return self.position < other.position
         return self.built_at < other.built_at
+
+    def came_after(self, moment: datetime) -> bool:
+        """Whether it was made or published later. When it was scanned says nothing of that."""
+        return max(self.built_at, self.absent_at or self.built_at) > moment

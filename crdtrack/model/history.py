@@ -139,7 +139,7 @@ class Run:
         return self.results[0].basis if self.results else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StreamHistory:
     """What is known of one stream, for the subjects that were asked for."""
 
@@ -152,7 +152,7 @@ class StreamHistory:
     phases: frozenset[Phase]
     runs: Mapping[Subject, tuple[Run, ...]]
     unscanned: tuple[Build, ...] = ()
-    """Pending and unreadable builds. Pruned ones will never say anything, so are left out."""
+    """Pending and unreadable builds, and the newest that is listed if its image is missing."""
     baseline_end: bytes = b""
     against: Sheet | None = None
 
@@ -223,3 +223,5 @@ class Told:
     regressed_at: datetime | None = None
     fixed_at: datetime | None = None
     keys: frozenset[FindingKey] = frozenset()
+    in_baseline: bool = False
+    """The regression was passed over because it came with a baseline."""

@@ -11,7 +11,14 @@ BUGZILLA = "bugzilla"
 class MessageType(StrEnum):
     BUILD_REGRESSED = "build.regressed"
     BUG_VERIFIED = "bug.verified"
-    VERIFY_BUG = "bugzilla.verify"
+    BUG_FAILED_QA = "bug.failed_qa"
+    BUILD_RECOVERED = "build.recovered"
+    ADVISORY_READY = "advisory.ready"
+    ADVISORY_BLOCKED = "advisory.blocked"
+    BACKPORTS_DIGEST = "backports.digest"
+    STREAM_STALE = "stream.stale"
+    UPDATE_BUG = "bugzilla.update"
+    FILE_BUG = "bugzilla.file"
     RESTORE_BUG = "bugzilla.restore"
 
 

@@ -20,6 +20,8 @@ class Actor:
     name: str
     role: Role
     sees_restricted: bool = False
+    is_local: bool = False
+    """On the service's own machine, and so free to name its files and any host."""
 
     def require(self, role: Role, doing: str) -> None:
         ranks = list(Role)

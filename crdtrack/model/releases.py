@@ -23,6 +23,12 @@ class Release:
         match = _LINE.fullmatch(text.strip())
         return cls(product, int(match[1]), int(match[2])) if match else None
 
+    @classmethod
+    def named_by(cls, product: str, build: str) -> "Release | None":
+        """The one that a name such as `4.3.0-0.ci-2019-11-15-040751` starts with."""
+        match = _LINE.match(build)
+        return cls(product, int(match[1]), int(match[2])) if match else None
+
     @property
     def line(self) -> str:
         return f"{self.major}.{self.minor}"

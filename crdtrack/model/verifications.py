@@ -1,12 +1,13 @@
-"""The evidence on which a bug is verified."""
+"""Verdicts on bugs, and the evidence that they rest on."""
 
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
 
 from crdtrack.model.bugs import Link
-from crdtrack.model.history import Basis, Change
+from crdtrack.model.builds import Build
+from crdtrack.model.history import Change
 from crdtrack.model.results import Finding
+from crdtrack.model.writes import Action, WriteState
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,10 @@ class CitedBuild:
     name: str
     digest: str
     kubernetes: str
+
+    @classmethod
+    def of(cls, build: Build) -> "CitedBuild":
+        return cls(build.name, build.digest, str(build.kubernetes))
 
 
 @dataclass(frozen=True)
@@ -27,50 +32,60 @@ class LinkProof:
     """Commands for the red build and for the green."""
     warnings: int
     """How many warnings the check still gives in the green build."""
-
-
-@dataclass(frozen=True)
-class Judged:
-    """The CRD contents and Kubernetes behaviours that a verdict rested on."""
-
-    contents: frozenset[str] = frozenset()
-    bases: frozenset[Basis] = frozenset()
-
-    def __or__(self, other: "Judged") -> "Judged":
-        return Judged(self.contents | other.contents, self.bases | other.bases)
+    supplied_by: str | None = None
+    """Who named the red build, if it is in no stream."""
+    from_source: bool = False
 
 
 @dataclass(frozen=True)
 class Proof:
+    """That the fault is fixed."""
+
     release: str
     green: CitedBuild
     links: tuple[LinkProof, ...]
     lagging: tuple[str, ...]
     """Nightlies that lack the fix, when the green build is a CI build standing in for them."""
-    judged: Judged
+    contents: frozenset[str]
 
 
-class VerificationState(StrEnum):
-    QUEUED = "queued"
-    WRITTEN = "written"
-    WITHDRAWN = "withdrawn"
-    """No longer justified when its turn came, so never written."""
-    REDUNDANT = "redundant"
-    """A person verified the bug a moment before our update arrived."""
-    OVERRULED = "overruled"
-    """A person moved the bug back, after our update or just as it was sent."""
+@dataclass(frozen=True)
+class Disproof:
+    """That it is not."""
+
+    release: str
+    link: Link
+    red: CitedBuild
+    findings: tuple[Finding, ...]
+    reproduce: str
+    contents: frozenset[str]
+    last_green: CitedBuild | None = None
+    """Set if the fault came back."""
+    pull_requests: tuple[str, ...] = ()
+    """Otherwise these, which are all in the red build."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One update of a bug."""
+
+    bug: int
+    action: Action
+    evidence: Proof | Disproof
+    old_status: str
+    new_status: str | None
 
 
 @dataclass(frozen=True)
 class Verification:
+    """A plan that was queued."""
+
     id: int
-    bug: int
-    state: VerificationState
+    plan: Plan
+    state: WriteState
     marker: str
     """Ends the comment, so that a write whose reply was lost can be found."""
-    proof: Proof
     decided_at: datetime
     approved_by: str | None = None
     """Who let this one be written although writing is off."""
-    rejected: Judged | None = None
-    """What the streams held when it was overruled."""
+    overruled_at: datetime | None = None

@@ -9,13 +9,13 @@ import requests
 from standardwebhooks.webhooks import Webhook
 
 from crdtrack import __version__
-from crdtrack.model.errors import Unreachable
+from crdtrack.model.errors import Refused, Unreachable
 
 TIMEOUT_SECONDS = 15
 
 
 def send_webhook(url: str, key: bytes, message_id: str, payload: Mapping[str, Any]) -> None:
-    """Raises Unreachable unless the receiver answers 2xx. The message never quotes the URL."""
+    """Raises unless the receiver answers 2xx. The message never quotes the URL."""
     body = json.dumps(payload, separators=(",", ":"))
     now = datetime.now(UTC)
     headers = {
@@ -43,4 +43,6 @@ def send_webhook(url: str, key: bytes, message_id: str, payload: Mapping[str, An
     except requests.RequestException:
         raise Unreachable("the connection was refused or broke off") from None
     if not 200 <= status < 300:
-        raise Unreachable(f"the receiver answered HTTP {status}")
+        is_about_this_message = 400 <= status < 500 and status not in (408, 429)
+        error = Refused if is_about_this_message else Unreachable
+        raise error(f"the receiver answered HTTP {status}")

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from crdtrack.model.builds import Build
-from crdtrack.model.history import FailureState, Result, Run, Sheet, Subject
+from crdtrack.model.history import FIDELITY, FailureState, Result, Run, Sheet, Subject
 from crdtrack.model.results import Outcome
-from crdtrack.model.variants import cover
+from crdtrack.model.variants import cover, overlap, uncovered
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,18 @@ class Episode:
         return next((run for run in reversed(self.before) if run.passes), None)
 
     @property
+    def spread(self) -> tuple[Run, Run] | None:
+        """If a variant that fails now passed while others failed: the runs either side of that."""
+        failing = [result.entry.variant for result in self.bad[-1].having(Outcome.FAIL)]
+        for good, bad in reversed(list(pairwise(self.bad))):
+            # Two files of one variant can disagree, and then it did not pass.
+            failed = [result.entry.variant for result in good.having(Outcome.FAIL)]
+            passed = [result.entry.variant for result in good.having(Outcome.PASS)]
+            if any(overlap(gap, each) for gap in uncovered(failed, failing) for each in passed):
+                return good, bad
+        return None
+
+    @property
     def fix(self) -> Run | None:
         """The first run to pass in every variant that failed. Dropping one is no fix."""
         failed = {r.entry.variant for run in self.bad for r in run.having(Outcome.FAIL)}
@@ -75,6 +88,9 @@ class Episode:
             return FailureState.FIXED
         # A result that could not be judged changes nothing.
         judged = [run for run in self.after if not run.having(Outcome.ERROR)]
+        if self.bad[0].results[0].basis.check == FIDELITY:
+            # After an upgrade there is nothing to compare, yet what was installed is still there.
+            judged = [run for run in judged if run.results]
         return FailureState.GONE if judged else FailureState.OPEN
 
     @property

@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterable
 from enum import StrEnum
 
 from crdtrack.model.bugs import Link
-from crdtrack.model.history import Result, Run, StreamHistory, Subject
+from crdtrack.model.builds import Build
+from crdtrack.model.history import FIDELITY, Result, Run, StreamHistory, Subject
 from crdtrack.model.results import Finding, Outcome, Variant
 from crdtrack.model.variants import cover
+from crdtrack.policy.history import up_to
 
 PresentPaths = Collection[tuple[str, str]]
 """The (content, path) pairs in which a link's path exists."""
@@ -17,7 +19,9 @@ class Light(StrEnum):
 
     GREEN = "passes"
     RED = "fails"
+    NOT_RUN = "has no verdict: this stream has never had that check on that CRD"
     CRD_GONE = "has no verdict: the CRD is not there"
+    NOT_COMPARED = "has no verdict: no install by this version could be compared with its bundle"
     NOT_JUDGED = "has no verdict: the check could not judge the CRD"
     SKIPPED = "has no verdict: the check does not apply to the CRD"
     HIDDEN = "has no verdict: another error may hide findings at that path"
@@ -31,6 +35,12 @@ def subject_of(link: Link) -> Subject:
 
 def runs_of(link: Link, stream: StreamHistory) -> tuple[Run, ...]:
     return stream.runs.get(subject_of(link), ())
+
+
+def run_at(link: Link, stream: StreamHistory, build: Build) -> Run | None:
+    """The run that `build` is in, cut off there. None if the stream never had the subject."""
+    runs = runs_of(link, stream)
+    return (up_to(runs, build) or [Run(build, build, ())])[-1] if runs else None
 
 
 def red_findings(link: Link, results: Iterable[Result]) -> tuple[Finding, ...]:
@@ -64,8 +74,10 @@ def red_variants(link: Link, runs: Iterable[Run]) -> set[Variant]:
 
 def light(link: Link, run: Run | None, failed: Collection[Variant], paths: PresentPaths) -> Light:
     """Green needs a clean result in each of the `failed` variants, and no doubt in any other."""
-    if run is None or not run.results:
-        return Light.CRD_GONE
+    if run is None:
+        return Light.NOT_RUN
+    if not run.results:
+        return Light.NOT_COMPARED if link.check == FIDELITY else Light.CRD_GONE
     if is_red(link, run):
         return Light.RED
     if run.having(Outcome.ERROR):

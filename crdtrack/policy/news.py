@@ -1,5 +1,6 @@
 """What is worth announcing about a failure: a regression once per release, and new findings."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -28,17 +29,20 @@ def find_news(history: ReleaseHistory, subject: Subject, told: Told) -> tuple[li
     episodes = history.episodes(subject)
     fixes = [episode.fix.first.built_at for _, episode in episodes if episode.fix]
     if episodes and len(fixes) == len(episodes):
-        return [], Told(told.regressed_at, fixed_at=max(fixes))
+        return [], replace(told, fixed_at=max(fixes), keys=frozenset())
 
     news = []
     for stream, episode in episodes:
         if episode.state is not FailureState.OPEN:
             continue
         latest = episode.bad[-1]
-        if _is_untold(episode, told) and find_regression(history, stream, subject, episode):
-            news.append(News(NewsKind.NEW, episode.first_bad, latest.errors))
-            marks = filter(None, (episode.first_bad, episode.previous_fix))
-            told = Told(regressed_at=max(build.built_at for build in marks), keys=told.keys)
+        began = episode.spread[1] if episode.spread and not episode.last_good else episode.bad[0]
+        is_untold = _is_untold(episode, told) and not _lags(episode, episodes, told)
+        if is_untold and find_regression(history, stream, subject, episode):
+            news.append(News(NewsKind.NEW, began.first, latest.errors))
+            marks = filter(None, (began.first, episode.previous_fix))
+            regressed_at = max(build.built_at for build in marks)
+            told = Told(regressed_at, keys=told.keys, in_baseline=began.first.baseline)
         elif len(episode.bad) > 1:
             known = told.keys | episode.bad[-2].error_keys
             if gained := tuple(f for f in latest.errors if (f.rule, f.path) not in known):
@@ -51,7 +55,22 @@ def _is_untold(episode: Episode, told: Told) -> bool:
     """One that was fixed and came back is new, even if it lingered in another stream."""
     if told.regressed_at is None:
         return True
+    if told.in_baseline and episode.last_good and not episode.first_bad.baseline:
+        return True
     if told.fixed_at and told.fixed_at < episode.first_bad.built_at:
         return True
     fix = episode.previous_fix
     return fix is not None and told.regressed_at < fix.built_at
+
+
+def _lags(episode: Episode, episodes: Iterable[tuple[object, Episode]], told: Told) -> bool:
+    """The stream has only now got a fault that was announced, and fixed, in another."""
+    if told.regressed_at is None or told.in_baseline or episode.previous_fix:
+        return False
+    good = episode.last_good
+    return any(
+        episode.bad[0].contents in [run.contents for run in other.bad]
+        and not (good and good.contents == fix.contents and fix.first.precedes(good.last))
+        for _, other in episodes
+        if (fix := other.fix)
+    )

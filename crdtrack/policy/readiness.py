@@ -1,18 +1,28 @@
 """Whether an advisory can ship, and every reason why not."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise, product
 
 from crdtrack.model.advisories import Readiness, Reason, ReasonType, Waiver
 from crdtrack.model.bugs import Bug, BugAccess, Link
 from crdtrack.model.builds import Build, BuildState, Freshness, StreamKind
-from crdtrack.model.history import Run, StreamHistory, Subject
+from crdtrack.model.history import FIDELITY, Run, StreamHistory, Subject
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Outcome
+from crdtrack.model.workflow import Stage
 from crdtrack.policy.commands import reproduce_command, waive_command
 from crdtrack.policy.history import Episode, latest_episode, up_to
-from crdtrack.policy.links import Light, PresentPaths, light, red_variants, runs_of, subject_of
+from crdtrack.policy.links import (
+    Light,
+    PresentPaths,
+    light,
+    red_variants,
+    run_at,
+    runs_of,
+    subject_of,
+)
 from crdtrack.policy.regressions import ReleaseHistory, find_regression
 from crdtrack.policy.wording import explain_regression
 
@@ -22,6 +32,7 @@ BLOCKED, UNKNOWN = Readiness.BLOCKED, Readiness.UNKNOWN
 @dataclass(frozen=True)
 class AdvisoryBug:
     bug: Bug
+    stage: Stage
     targets: Sequence[Release]
     links: Sequence[Link]
     problem: str | None = None
@@ -41,6 +52,10 @@ class Shipment:
     waivers: Sequence[Waiver]
     paths: PresentPaths
     now: datetime
+    pinned: bool = False
+    """Someone named the candidate."""
+    clusters: Sequence[Build] = ()
+    """Clusters that run the candidate. Only they can show what it installs."""
 
 
 @dataclass(frozen=True)
@@ -57,32 +72,41 @@ class Assessment:
 
 
 def choose_candidate(streams: Sequence[StreamHistory]) -> Build | None:
-    """The newest nightly, scanned or not; else the newest stable build; never a CI build."""
-    for kind in (StreamKind.NIGHTLY, StreamKind.STABLE):
-        live = [
-            s for s in streams if s.stream.kind is kind and s.freshness is not Freshness.RETIRED
-        ]
-        if live:
-            builds = [[build for build in (s.newest, *s.unscanned) if build] for s in live]
-            heads = [max(each, key=lambda build: build.position) for each in builds if each]
-            return max(heads, key=lambda build: build.built_at, default=None)
-    return None
+    """The newest eligible build, scanned or not."""
+    heads = [
+        max(builds, key=lambda build: build.position)
+        for s in candidate_streams(streams)
+        if (builds := [b for b in (s.newest_eligible, *s.unscanned) if b and s.is_eligible(b)])
+    ]
+    return max(heads, key=lambda build: build.built_at, default=None)
+
+
+def candidate_streams(streams: Sequence[StreamHistory]) -> list[StreamHistory]:
+    """Nightlies, else stable builds; clusters only if there are neither; never CI."""
+    live = [s for s in streams if s.freshness is not Freshness.RETIRED]
+    for wanted in product((False, True), (StreamKind.NIGHTLY, StreamKind.STABLE)):
+        if found := [s for s in live if (s.stream.of_clusters, s.stream.kind) == wanted]:
+            return found
+    return []
 
 
 def assess(shipment: Shipment) -> Assessment:
     release, candidate = shipment.history.release, shipment.candidate
     reasons = [reason for bug in shipment.bugs for reason in _bug_reasons(bug, release)]
     if candidate is None:
-        message = f"{release} has no nightly or stable build."
+        message = f"{release} has no eligible nightly or stable build."
         step = "Run crdtrack sync, or name a build."
         return Assessment((*reasons, Reason(ReasonType.NO_CANDIDATE, UNKNOWN, message, step)))
 
-    stream = next(s for s in shipment.history.streams if s.stream.name == candidate.stream)
-    if stream.freshness is not Freshness.FRESH:
-        cause = f": {stream.stream.problem}" if stream.stream.problem else ""
-        message = f"Stream {stream.stream.name} is {stream.freshness}{cause}."
-        step = "Run crdtrack sync, and mend what it reports."
-        reasons.append(Reason(ReasonType.STREAM_STALE, UNKNOWN, message, step))
+    streams = {s.stream.name: s for s in shipment.history.streams}
+    stream = streams[str(candidate.stream)]
+    rivals = [] if shipment.pinned else candidate_streams(shipment.history.streams)
+    for each in dict.fromkeys([stream, *rivals]):
+        if each.freshness is not Freshness.FRESH:
+            cause = f": {each.stream.problem}" if each.stream.problem else ""
+            message = f"Stream {each.stream.name} is {each.freshness}{cause}."
+            step = "Run crdtrack sync, and mend what it reports."
+            reasons.append(Reason(ReasonType.STREAM_STALE, UNKNOWN, message, step))
     if candidate.state is not BuildState.SCANNED:
         cause = f": {candidate.problem}" if candidate.problem else ""
         message = f"The candidate, {candidate.name}, is {candidate.state}{cause}."
@@ -94,9 +118,21 @@ def assess(shipment: Shipment) -> Assessment:
         reasons.append(Reason(ReasonType.NO_VERDICT, UNKNOWN, message, "Name another build."))
 
     in_candidate = _InCandidate(shipment, stream, candidate)
-    reasons += [r for bug in shipment.bugs for r in in_candidate.link_reasons(bug.links)]
-    failures = in_candidate.assess_failures()
-    return replace(failures, reasons=(*reasons, *failures.reasons))
+    in_clusters = [_InCandidate(shipment, streams[str(b.stream)], b) for b in shipment.clusters]
+    for link in (link for bug in shipment.bugs for link in bug.links):
+        witnesses = [
+            each for each in in_clusters if link.check == FIDELITY and runs_of(link, each.stream)
+        ]
+        reasons += [r for each in witnesses or [in_candidate] for r in each.link_reasons(link)]
+    parts = [
+        in_candidate.assess_failures(),
+        *(each.assess_failures(FIDELITY) for each in in_clusters),
+    ]
+    return Assessment(
+        tuple(dict.fromkeys([*reasons, *(reason for part in parts for reason in part.reasons)])),
+        tuple(waiver for part in parts for waiver in part.waived),
+        tuple(subject for part in parts for subject in part.tolerated),
+    )
 
 
 def _bug_reasons(entry: AdvisoryBug, release: Release) -> Iterator[Reason]:
@@ -106,8 +142,8 @@ def _bug_reasons(entry: AdvisoryBug, release: Release) -> Iterator[Reason]:
         step = "Check that Bugzilla is up, and that crdtrack's account can see the bug."
         yield Reason(ReasonType.BUG_UNREADABLE, UNKNOWN, message, step, bug.id)
         return
-    if not bug.is_verified:
-        message = f"Bug {bug.id} is {f'{bug.status} {bug.resolution}'.strip()}, not verified."
+    if not entry.stage.is_verified:
+        message = f"Bug {bug.id} is {bug.state}, not verified."
         step = f"See what it waits for: crdtrack bug show {bug.id}"
         yield Reason(ReasonType.BUG_NOT_VERIFIED, BLOCKED, message, step, bug.id)
     elif entry.unsettled:
@@ -128,30 +164,31 @@ class _InCandidate:
     stream: StreamHistory
     build: Build
 
-    def link_reasons(self, links: Sequence[Link]) -> Iterator[Reason]:
-        for link in links:
-            runs = up_to(runs_of(link, self.stream), self.build)
-            failed = [
-                variant
-                for stream in self.shipment.history.streams
-                for variant in red_variants(
-                    link, [run for run in runs_of(link, stream) if run.first.precedes(self.build)]
-                )
-            ]
-            shown = light(link, runs[-1] if runs else None, failed, self.shipment.paths)
-            if shown is Light.GREEN:
-                continue
-            message = f"Bug {link.bug}: in {self.build.name}, {link} {shown}."
-            if shown is Light.RED:
-                kind, effect, step = ReasonType.LINKED_CHECK_FAILS, BLOCKED, "Wait for the fix."
-            else:
-                kind, effect = ReasonType.NO_VERDICT, UNKNOWN
-                step = "Check the bug by hand, then remove the link if it no longer applies."
-            yield self._reason(kind, effect, message, step, subject_of(link), link.bug)
+    def link_reasons(self, link: Link) -> Iterator[Reason]:
+        failed = [
+            variant
+            for stream in self.shipment.history.streams
+            for variant in red_variants(
+                link, [run for run in runs_of(link, stream) if run.first.precedes(self.build)]
+            )
+        ]
+        shown = light(link, run_at(link, self.stream, self.build), failed, self.shipment.paths)
+        if shown is Light.GREEN:
+            return
+        message = f"Bug {link.bug}: in {self.build.name}, {link} {shown}."
+        kind, effect = ReasonType.NO_VERDICT, UNKNOWN
+        step = "Check the bug by hand, then remove the link if it no longer applies."
+        if shown is Light.RED:
+            kind, effect, step = ReasonType.LINKED_CHECK_FAILS, BLOCKED, "Wait for the fix."
+        elif link.check == FIDELITY:
+            step = "Install the operator on a cluster of that build, and let a stream read it."
+        yield self._reason(kind, effect, message, step, subject_of(link), link.bug)
 
-    def assess_failures(self) -> Assessment:
+    def assess_failures(self, only_check: str | None = None) -> Assessment:
         reasons, waived, tolerated = [], [], []
         for subject, all_runs in sorted(self.stream.runs.items()):
+            if only_check not in (None, subject.check):
+                continue
             runs = up_to(all_runs, self.build)
             if (
                 runs
@@ -187,7 +224,6 @@ class _InCandidate:
 
     def _waiver(self, subject: Subject, episode: Episode) -> Waiver | None:
         """One that is in force, names every finding, and was not given for an earlier episode."""
-        fix = episode.previous_fix
         return next(
             (
                 waiver
@@ -195,9 +231,18 @@ class _InCandidate:
                 if waiver.subject == subject
                 and self.shipment.now < waiver.expires_at
                 and episode.bad[-1].error_keys <= waiver.keys
-                and not (fix and fix.scanned_at and waiver.created_at < fix.scanned_at)
+                and self._had_returned_by(waiver.created_at, subject, episode.previous_fix)
             ),
             None,
+        )
+
+    def _had_returned_by(self, moment: datetime, subject: Subject, fix: Build | None) -> bool:
+        """Whether any stream had shown the failure's return after `fix`, if it is a return."""
+        return fix is None or any(
+            fix.precedes(build := run.first) and build.scanned_at and build.scanned_at <= moment
+            for stream in self.shipment.history.streams
+            for earlier, run in pairwise(stream.runs.get(subject, ()))
+            if run.fails and not earlier.fails
         )
 
     def _gaps_in_history(self) -> Iterator[Reason]:

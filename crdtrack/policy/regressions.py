@@ -68,6 +68,19 @@ def describe_failure(history: ReleaseHistory, subject: Subject) -> Failure | Non
 def find_regression(
     history: ReleaseHistory, stream: StreamHistory, subject: Subject, episode: Episode
 ) -> Regression | None:
+    """A failure belongs to its release, so one stream may show it to be a regression for all."""
+    others = [
+        (other, theirs)
+        for other, theirs in history.episodes(subject)
+        if other is not stream and not episode.bad[-1].last.precedes(theirs.first_bad)
+    ]
+    found = (_in_stream(history, s, subject, each) for s, each in [(stream, episode), *others])
+    return next(filter(None, found), None)
+
+
+def _in_stream(
+    history: ReleaseHistory, stream: StreamHistory, subject: Subject, episode: Episode
+) -> Regression | None:
     bad = episode.bad[0]
 
     def regression(kind: RegressionKind, good: Sequence[Result], build: str) -> Regression:
@@ -77,6 +90,10 @@ def find_regression(
     if good := episode.last_good or _newest(elsewhere):
         build = good.last if good.last.precedes(bad.first) else good.first
         return regression(RegressionKind.PASSED_BEFORE, good.results, build.name)
+
+    if spread := episode.spread:
+        changed = what_changed(spread[0].results, spread[1].results)
+        return Regression(RegressionKind.PASSED_BEFORE, changed, spread[0].last.name)
 
     # This takes in every compatibility failure, as nothing breaks its own CRDs.
     if stream.against is not None:

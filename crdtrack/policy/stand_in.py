@@ -1,21 +1,21 @@
 """When a green CI build may speak for a nightly that has not caught up with it."""
 
-from collections.abc import Iterable
-
 from crdtrack.model.bugs import Link
 from crdtrack.model.builds import Freshness
 from crdtrack.model.history import Run, StreamHistory
+from crdtrack.policy.cases import Case
 from crdtrack.policy.links import Light, is_red, runs_of
 
 
-def objection_to_stand_in(
-    link: Link, green: Run, nightly: StreamHistory, shown: Light, streams: Iterable[StreamHistory]
-) -> str | None:
+def objection_to_stand_in(case: Case, link: Link, green: Run, nightly: StreamHistory) -> str | None:
     """None only if the nightly passes too, or still ships the CRD as it was before the fix."""
     runs = runs_of(link, nightly)
     if nightly.freshness is not Freshness.FRESH:
         return "that stream is stale"
-    if shown is Light.GREEN or not runs:
+    if not (runs and green.results):
+        return None
+    shown = case.light(link, nightly, runs[-1].last)
+    if shown is Light.GREEN:
         return None
     head, fix = runs[-1], green.first
     if shown is not Light.RED:
@@ -24,7 +24,7 @@ def objection_to_stand_in(
         return f"{link} failed again in {head.first.name}, after the fix"
     before_the_fix = [
         run.contents
-        for stream in streams
+        for stream in case.streams
         for run in runs_of(link, stream)
         if is_red(link, run) and run.first.precedes(fix)
     ]

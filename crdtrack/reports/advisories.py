@@ -5,22 +5,22 @@ from datetime import datetime
 
 from crdtrack.model.advisories import Advisory, Readiness, Reason, ReasonType, Waiver
 from crdtrack.model.bugs import Bug
-from crdtrack.model.builds import Build
+from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import NotFound
 from crdtrack.model.people import Actor
 from crdtrack.model.results import Outcome
 from crdtrack.model.text import did_you_mean
-from crdtrack.policy.history import up_to
-from crdtrack.policy.links import runs_of, subject_of
+from crdtrack.policy.links import subject_of
 from crdtrack.policy.readiness import AdvisoryBug, Shipment, assess, choose_candidate
-from crdtrack.reports.bugs import unsettled_write
 from crdtrack.reports.evidence import present_paths, release_history, stream_histories
+from crdtrack.reports.updates import unsettled_write
 from crdtrack.reports.views import Page, View, one_more, paged
 from crdtrack.service import Service
 from crdtrack.store import advisories as advisory_store
-from crdtrack.store.bugs import links_of, load_bugs
+from crdtrack.store.bugs import load_bugs
 from crdtrack.store.builds import list_builds
 from crdtrack.store.database import Transaction
+from crdtrack.store.links import links_of
 from crdtrack.store.results import outcomes_in
 from crdtrack.store.verifications import verifications_of
 
@@ -144,7 +144,7 @@ def show_readiness(
 ) -> ReadinessView:
     """From the mirror. `problem` is why an attempt to refresh it has just failed."""
     with service.database.read() as tx:
-        shipment = _gather(service, tx, advisory, _candidate(service, tx, advisory, build), problem)
+        shipment = _gather(service, tx, advisory, build, problem)
     assessment, candidate = assess(shipment), shipment.candidate
     bugs = {entry.bug.id: entry.bug for entry in shipment.bugs}
     return ReadinessView(
@@ -164,46 +164,57 @@ def _candidate(
     if name is None:
         return choose_candidate(stream_histories(service, tx, [advisory.release], ()))
     named = list_builds(tx, release=advisory.release, name=name)
+    clusters = {stream.name for stream in service.config.streams if stream.of_clusters}
     if not named:
         raise NotFound(f"{advisory.release} has no build named {name}")
-    return max(named, key=lambda build: build.position)
+    return max(named, key=lambda build: (build.stream not in clusters, build.position))
+
+
+def _clusters_running(
+    service: Service, tx: Transaction, advisory: Advisory, candidate: Build
+) -> list[Build]:
+    """For each other stream of clusters, its last reading at the candidate's version."""
+    wanted = {s.name for s in service.config.streams if s.of_clusters} - {candidate.stream}
+    named = list_builds(tx, release=advisory.release, name=candidate.version or candidate.name)
+    last = {b.stream: b for b in sorted(named, key=lambda b: b.position) if b.stream in wanted}
+    return [build for build in last.values() if build.state is BuildState.SCANNED]
 
 
 def _gather(
     service: Service,
     tx: Transaction,
     advisory: Advisory,
-    candidate: Build | None,
+    pinned: str | None,
     problem: str | None,
 ) -> Shipment:
     links = links_of(tx, advisory.bugs)
-    outcomes = outcomes_in(tx, candidate.id) if candidate else {}
-    doubtful = {key for key, found in outcomes.items() if found & {Outcome.FAIL, Outcome.ERROR}}
+    candidate = _candidate(service, tx, advisory, pinned)
+    clusters = _clusters_running(service, tx, advisory, candidate) if candidate else []
+    outcomes = [outcomes_in(tx, build.id) for build in (candidate, *clusters) if build]
+    bad = {Outcome.FAIL, Outcome.ERROR}
+    doubtful = {subject for each in outcomes for subject, found in each.items() if found & bad}
     history = release_history(service, tx, advisory.release, doubtful | set(map(subject_of, links)))
-    in_candidate = [
-        (link, up_to(runs_of(link, stream), candidate))
-        for stream in history.streams
-        if candidate and stream.stream.name == candidate.stream
-        for link in links
-    ]
     verifications = verifications_of(tx, advisory.bugs)
     bugs = [
         AdvisoryBug(
             bug=each.bug,
+            stage=service.config.workflow.stage(each.bug),
             targets=service.config.releases_named(each.bug.product, each.bug.targets),
             links=[link for link in links if link.bug == bug_id],
             problem=problem,
-            unsettled=unsettled_write(tx, [v for v in verifications if v.bug == bug_id]),
+            unsettled=unsettled_write(tx, [v for v in verifications if v.plan.bug == bug_id]),
         )
         for bug_id, each in load_bugs(tx, advisory.bugs).items()
     ]
     return Shipment(
         history=history,
         candidate=candidate,
-        has_results=bool(outcomes),
+        has_results=bool(outcomes and outcomes[0]),
         bugs=bugs,
         waivers=advisory_store.list_waivers(tx, release=advisory.release),
-        paths=present_paths(tx, in_candidate),
+        paths=present_paths(tx, links, history.streams),
+        pinned=pinned is not None,
+        clusters=clusters,
         now=service.now(),
     )
 

@@ -7,19 +7,20 @@ from pydantic import Field
 
 from crdtrack.model.bugs import BugAccess, Link
 from crdtrack.model.errors import NotFound
-from crdtrack.model.messages import MessageType
 from crdtrack.model.people import Actor
-from crdtrack.model.verifications import CitedBuild, LinkProof, Verification, VerificationState
-from crdtrack.policy.verification import Condition, decide
+from crdtrack.model.verifications import CitedBuild, Disproof, Proof, Verification
+from crdtrack.model.workflow import Stage
+from crdtrack.model.writes import Action, WriteState
+from crdtrack.policy.cases import Condition
+from crdtrack.policy.verification import decide
 from crdtrack.reports.changelogs import PullRequestView, pull_requests_of
-from crdtrack.reports.comments import verified_comment
-from crdtrack.reports.evidence import gather_case, target_release
+from crdtrack.reports.comments import comment_for
+from crdtrack.reports.evidence import target_release
+from crdtrack.reports.updates import PlannedUpdate, planned_update, unsettled_write
 from crdtrack.reports.views import Page, View, one_more, paged
 from crdtrack.service import Service
-from crdtrack.store import outbox
-from crdtrack.store.bugs import MirroredBug, links_of, load_bugs, tracked_bug_ids
-from crdtrack.store.database import Transaction
-from crdtrack.store.verifications import verifications_of
+from crdtrack.store.bugs import MirroredBug, is_tracked, load_bugs, tracked_bug_ids
+from crdtrack.store.links import links_of
 
 
 class BugSummary(View):
@@ -32,10 +33,15 @@ class BugSummary(View):
     summary: str | None = None
     status: str | None = None
     resolution: str | None = None
+    stage: Stage | None = None
+    duplicate_of: int | None = None
     component: str | None = None
+    assignee: str | None = None
+    qa_contact: str | None = None
     release: str | None = None
     verified: bool | None = Field(default=None, description="Null when that cannot be told.")
     links: tuple[Link, ...] = ()
+    exempted_by: str | None = None
     read_at: datetime | None = Field(default=None, description="When Bugzilla was last asked.")
 
 
@@ -44,19 +50,43 @@ class Bugs(Page):
 
 
 class VerificationView(View):
-    state: VerificationState
+    action: Action
+    state: WriteState
     decided_at: datetime
     approved_by: str | None
-    green: CitedBuild
-    links: tuple[LinkProof, ...]
-    nightlies_without_the_fix: tuple[str, ...]
+    build: CitedBuild = Field(description="The green build, or for `send_back` the red one.")
+    evidence: Proof | Disproof
+
+
+class UpdateView(View):
+    """A planned update, in full."""
+
+    id: str = Field(description="What to approve it by.")
+    action: Action
+    bug: int
+    status: str | None = Field(description="The one to set, if any.")
+    comment: str
+    private: bool
+    objection: str | None = Field(description="Why it will not be written even if writing is on.")
+
+    @classmethod
+    def of(cls, service: Service, planned: PlannedUpdate) -> "UpdateView | None":
+        if (plan := planned.plan) is None:
+            return None
+        return cls(
+            id=f"{plan.action}-{plan.bug}",
+            action=plan.action,
+            bug=plan.bug,
+            status=plan.new_status,
+            comment=comment_for(service, planned.case.bug, plan),
+            private=service.config.require_bugzilla().private_comments,
+            objection=planned.objection,
+        )
 
 
 class BugView(BugSummary):
     conditions: tuple[Condition, ...] = ()
-    planned_comment: str | None = Field(
-        default=None, description="Set when every condition is met."
-    )
+    planned: UpdateView | None = None
     verifications: tuple[VerificationView, ...] = ()
     pull_requests: tuple[PullRequestView, ...] = ()
     note: str | None = Field(
@@ -68,68 +98,61 @@ def list_bugs(service: Service, reader: Actor, *, after: int = 0, limit: int | N
     with service.database.read() as tx:
         ids, cursor = paged(tracked_bug_ids(tx, after, one_more(limit)), limit, str)
         bugs, links = load_bugs(tx, ids), links_of(tx, ids)
-    return Bugs(bugs=[_summary(service, reader, bugs[i], links) for i in ids], next=cursor)
+    return Bugs(bugs=[summarise(service, reader, bugs[i], links) for i in ids], next=cursor)
+
+
+def show_tracked_bug(service: Service, reader: Actor, bug_id: int) -> BugView:
+    """The mirror also has bugs that someone only looked at, which are not for every reader."""
+    with service.database.read() as tx:
+        if not is_tracked(tx, bug_id):
+            raise NotFound(f"bug {bug_id} is not tracked: link it to a failure first")
+    return show_bug(service, reader, bug_id)
 
 
 def show_bug(service: Service, reader: Actor, bug_id: int, problem: str | None = None) -> BugView:
-    """From the mirror. `problem` is why an attempt to refresh it has just failed."""
+    """Of a mirrored bug. `problem` is why an attempt to refresh it has just failed."""
     with service.database.read() as tx:
-        mirrored = load_bugs(tx, [bug_id]).get(bug_id)
-        if mirrored is None:
-            raise NotFound(f"bug {bug_id} is not tracked: link it to a failure first")
-        case = gather_case(service, tx, mirrored.bug)
-        verifications = verifications_of(tx, [bug_id])
-        unsettled = unsettled_write(tx, verifications)
-        pull_requests = pull_requests_of(tx, mirrored.bug, case.release)
-    summary = _summary(service, reader, mirrored, case.links)
-    if not reader.may_see(mirrored.bug):
+        mirrored, planned = load_bugs(tx, [bug_id])[bug_id], planned_update(service, tx, bug_id)
+        case = planned.case
+        unsettled = unsettled_write(tx, case.verifications)
+        pull_requests = pull_requests_of(tx, case.bug, case.release)
+    summary = summarise(service, reader, mirrored, case.links)
+    if not reader.may_see(case.bug):
         return BugView(**dict(summary))
 
-    verdict = decide(case)
-    conditions = verdict.conditions
-    if mirrored.bug.is_verified:
+    conditions = decide(case).conditions
+    if case.stage.is_verified:
         conditions = tuple(each for each in conditions if each.name == "link_passes_now")
-    note = unsettled
-    if verdict.proof and not unsettled:
-        note = _why_not_written(service, bug_id)
+    update = UpdateView.of(service, planned)
+    note = unsettled or (_when_written(service, update) if update else None)
     if problem:
         note = f"This is the last reading, as Bugzilla could not be asked: {problem}."
     doubtful = problem or (unsettled and summary.verified)
     return BugView(
         **{**dict(summary), "verified": None if doubtful else summary.verified},
         conditions=conditions,
-        planned_comment=verified_comment(verdict.proof) if verdict.proof else None,
-        verifications=tuple(map(_verification, verifications)),
+        planned=update,
+        verifications=tuple(map(_verification, case.verifications)),
         pull_requests=tuple(pull_requests),
         note=note,
     )
 
 
-def unsettled_write(tx: Transaction, verifications: Sequence[Verification]) -> str | None:
-    """While a write of ours is under way, a VERIFIED in Bugzilla may have overwritten someone."""
-    for verification in verifications:
-        for kind, what in (
-            (MessageType.RESTORE_BUG, "crdtrack overwrote someone's change and has to put it back"),
-            (MessageType.VERIFY_BUG, "crdtrack's update is not yet confirmed"),
-        ):
-            for error in outbox.undelivered(tx, kind, verification.id).values():
-                return f"{what}: {error}." if error else f"{what}."
-    return None
+def _when_written(service: Service, update: UpdateView) -> str:
+    if update.objection:
+        return f"It will not be written: {update.objection}."
+    if service.config.may_write:
+        return "It will be written at the next sync."
+    return f"bugzilla.write is off. To write this one: crdtrack plan approve {update.id}"
 
 
-def _why_not_written(service: Service, bug_id: int) -> str:
-    if service.config.bugzilla and service.config.bugzilla.write:
-        return "It will be verified at the next sync."
-    return f"bugzilla.write is off. To write this one: crdtrack bug verify {bug_id} --approve"
-
-
-def _summary(
+def summarise(
     service: Service, reader: Actor, mirrored: MirroredBug, links: Sequence[Link]
 ) -> BugSummary:
     bug, settings = mirrored.bug, service.config.bugzilla
     if not reader.may_see(bug):
         return BugSummary(id=bug.id, restricted=True)
-    release = target_release(service, bug)
+    release, stage = target_release(service, bug), service.config.workflow.stage(bug)
     return BugSummary(
         id=bug.id,
         restricted=bug.restricted,
@@ -138,20 +161,26 @@ def _summary(
         summary=bug.summary or None,
         status=bug.status or None,
         resolution=bug.resolution or None,
+        stage=stage,
+        duplicate_of=bug.duplicate_of,
         component=bug.component or None,
+        assignee=bug.assignee or None,
+        qa_contact=bug.qa_contact or None,
+        exempted_by=mirrored.exempted_by,
         release=str(release) if release else None,
-        verified=bug.is_verified if bug.access is BugAccess.READABLE else None,
+        verified=None if stage is Stage.UNKNOWN else stage.is_verified,
         links=tuple(link for link in links if link.bug == bug.id),
         read_at=mirrored.read_at,
     )
 
 
 def _verification(verification: Verification) -> VerificationView:
+    evidence = verification.plan.evidence
     return VerificationView(
+        action=verification.plan.action,
         state=verification.state,
         decided_at=verification.decided_at,
         approved_by=verification.approved_by,
-        green=verification.proof.green,
-        links=verification.proof.links,
-        nightlies_without_the_fix=verification.proof.lagging,
+        build=evidence.green if isinstance(evidence, Proof) else evidence.red,
+        evidence=evidence,
     )

@@ -2,14 +2,13 @@
 
 from datetime import datetime
 
-from crdtrack.model.builds import Build, BuildState, Freshness, Phase, Stream, StreamKind
+from crdtrack.model.builds import Build, BuildState, Freshness, Phase, StreamKind
 from crdtrack.model.people import Actor
-from crdtrack.reports.evidence import freshness
+from crdtrack.reports.evidence import freshness, known_streams
 from crdtrack.reports.views import Page, View, one_more, paged
 from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.store import builds as build_store
-from crdtrack.store.streams import all_streams
 
 
 class StreamView(View):
@@ -50,13 +49,8 @@ class Builds(Page):
 
 
 def list_streams(service: Service, reader: Actor) -> Streams:
-    """Those in the config, polled yet or not, and then the retired ones."""
-    never_polled = {
-        each.name: Stream(0, each.name, each.tracked_release, each.kind)
-        for each in service.config.streams
-    }
     with service.database.read() as tx:
-        streams = (never_polled | all_streams(tx)).values()
+        streams = known_streams(service, tx)
         common = common_rules(tx)
         newest = [build_store.newest_scanned(tx, stream) for stream in streams]
     return Streams(

@@ -1,13 +1,19 @@
-"""The comments that crdtrack writes on bugs. Each ends with the marker that identifies it."""
+"""What crdtrack writes on bugs. Each text ends with the marker that identifies it."""
+
+from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from crdtrack.model.bugs import Bug
+from crdtrack.model.history import Failure, StreamFailure
 from crdtrack.model.text import count, one_line
-from crdtrack.model.verifications import Proof
-from crdtrack.policy.wording import name_changes
+from crdtrack.model.verifications import Plan
+from crdtrack.policy.commands import reproduce_command
+from crdtrack.policy.wording import explain_regression, name_changes
+from crdtrack.service import Service
 
 _MOST_FINDINGS = 5
-
+_MOST_LINKS = 10
 
 _TEMPLATES = Environment(
     loader=PackageLoader("crdtrack.reports"),
@@ -16,14 +22,45 @@ _TEMPLATES = Environment(
     # Comments are plain text. A name taken from a CRD must not be able to start a line of its own.
     finalize=lambda value: one_line(str(value)),
 )
-_TEMPLATES.globals.update(count=count, name_changes=name_changes, most_findings=_MOST_FINDINGS)
+_TEMPLATES.globals.update(
+    count=count,
+    name_changes=name_changes,
+    explain_regression=explain_regression,
+    most_findings=_MOST_FINDINGS,
+    most_links=_MOST_LINKS,
+)
 
 
-def verified_comment(proof: Proof, marker: str = "", approved_by: str | None = None) -> str:
-    template = _TEMPLATES.get_template("verified.txt")
-    return template.render(proof=proof, marker=marker, approved_by=approved_by).rstrip()
+def comment_for(
+    service: Service, bug: Bug, plan: Plan, marker: str = "", approved_by: str | None = None
+) -> str:
+    base = service.config.public_url
+    return _render(
+        plan.action,
+        bug=bug,
+        plan=plan,
+        evidence=plan.evidence,
+        more=f"{base.rstrip('/')}/api/v1/bugs/{bug.id}" if base else f"crdtrack bug show {bug.id}",
+        marker=marker,
+        approved_by=approved_by,
+    )
 
 
 def corrected_comment(status: str, marker: str, *, restored: bool) -> str:
-    template = _TEMPLATES.get_template("corrected.txt")
-    return template.render(status=status, marker=marker, restored=restored)
+    return _render("corrected", status=status, marker=marker, restored=restored)
+
+
+def bug_description(failure: Failure, began: StreamFailure, earlier: Sequence[int]) -> str:
+    good = began.last_good
+    return _render(
+        "file",
+        failure=failure,
+        began=began,
+        earlier=earlier,
+        more="the first command above",
+        commands=[reproduce_command(b, failure.subject) for b in (began.first_bad, good) if b],
+    )
+
+
+def _render(name: str, **values: object) -> str:
+    return _TEMPLATES.get_template(f"{name}.txt").render(values).rstrip()

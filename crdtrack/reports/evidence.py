@@ -1,24 +1,27 @@
 """Fetch first, then decide: gathering from the store what `policy` needs."""
 
-from collections.abc import Collection, Iterable, Sequence
-from functools import reduce
-from operator import or_
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from crdtrack.model.bugs import Bug, Link
 from crdtrack.model.builds import Freshness, Phase, Stream
-from crdtrack.model.history import Run, StreamHistory, Subject
+from crdtrack.model.history import StreamHistory, Subject
 from crdtrack.model.releases import Release, release_before
-from crdtrack.policy.history import up_to
+from crdtrack.policy.cases import Case
 from crdtrack.policy.links import PresentPaths, runs_of, subject_of
 from crdtrack.policy.regressions import ReleaseHistory
-from crdtrack.policy.verification import Case
 from crdtrack.rules import Rules, common_rules
 from crdtrack.service import Service
-from crdtrack.store.bugs import links_of
+from crdtrack.store.bugs import MirroredBug
+from crdtrack.store.changelogs import builds_with_pulls
 from crdtrack.store.contents import load_crds
 from crdtrack.store.database import Transaction
+from crdtrack.store.exhibits import exhibits_of
+from crdtrack.store.links import links_of
+from crdtrack.store.products import MirroredProduct, load_product
 from crdtrack.store.runs import load_history
 from crdtrack.store.streams import all_streams
+from crdtrack.store.values import hash_of
 from crdtrack.store.verifications import verifications_of
 
 
@@ -36,19 +39,30 @@ def freshness(service: Service, stream: Stream, common: Rules) -> Freshness:
     return Freshness.STALE if service.now() - stream.polled_at > limit else Freshness.FRESH
 
 
+def known_streams(service: Service, tx: Transaction) -> list[Stream]:
+    """Those in the config, polled yet or not, and then the retired ones."""
+    never_polled = {
+        each.name: Stream(
+            0, each.name, each.tracked_release, each.kind, of_clusters=each.of_clusters
+        )
+        for each in service.config.streams
+    }
+    return list((never_polled | all_streams(tx)).values())
+
+
 def stream_histories(
     service: Service,
     tx: Transaction,
     releases: Collection[Release | None],
     subjects: Collection[Subject],
 ) -> list[StreamHistory]:
+    streams = [stream for stream in known_streams(service, tx) if stream.release in releases]
     common = common_rules(tx)
     return [
         load_history(
             tx, stream, freshness(service, stream, common), _phases(service, stream), subjects
         )
-        for stream in all_streams(tx).values()
-        if stream.release in releases
+        for stream in streams
     ]
 
 
@@ -75,40 +89,46 @@ def target_release(service: Service, bug: Bug) -> Release | None:
     return releases.pop() if len(releases) == 1 and all(named) else None
 
 
-def gather_case(service: Service, tx: Transaction, bug: Bug) -> Case:
-    links = links_of(tx, [bug.id])
-    release = target_release(service, bug)
+def mirrored_product(service: Service, tx: Transaction, name: str) -> MirroredProduct:
+    """Other settings would read other values, so under them the mirror starts afresh."""
+    settings = service.config.require_bugzilla()
+    return load_product(tx, hash_of([settings.site, settings.release_field, name]))
+
+
+def gather_case(service: Service, tx: Transaction, mirrored: MirroredBug) -> Case:
+    bug = mirrored.bug
+    links, release = links_of(tx, [bug.id]), target_release(service, bug)
+    verifications = verifications_of(tx, [bug.id])
+    case = Case(
+        bug, mirrored.status_by, links, None, service.config.workflow, verifications=verifications
+    )
     if release not in service.config.releases:
-        return Case(bug, links, None)
+        return case
     subjects = {subject_of(link) for link in links}
     reported = set(service.config.releases_named(bug.product, bug.versions)) - {release}
     streams = stream_histories(service, tx, [release], subjects)
-    rejected = [v.rejected for v in verifications_of(tx, [bug.id]) if v.rejected]
-    heads = (
-        (link, up_to(runs_of(link, stream), build))
-        for link in links
-        for stream in streams
-        for build in (stream.newest, stream.newest_eligible)
-        if build
-    )
-    return Case(
-        bug=bug,
-        links=links,
+    return replace(
+        case,
         release=release,
         streams=streams,
-        reported=stream_histories(service, tx, reported, subjects),
-        paths=present_paths(tx, heads),
-        rejected=reduce(or_, rejected) if rejected else None,
+        reported=stream_histories(service, tx, reported, subjects) if reported else (),
+        exhibits=exhibits_of(tx, bug.id),
+        paths=present_paths(tx, links, streams),
+        landed=builds_with_pulls(tx, bug.id, bug.pull_requests),
     )
 
 
-def present_paths(tx: Transaction, runs: Iterable[tuple[Link, Sequence[Run]]]) -> PresentPaths:
-    """Which narrowed links still have their path, in the last of the runs given for each."""
+def present_paths(
+    tx: Transaction, links: Iterable[Link], streams: Collection[StreamHistory]
+) -> PresentPaths:
+    """In which of their CRDs the narrowed links have their path."""
     wanted = {
         (content, link.path)
-        for link, each in runs
-        if link.path and each
-        for content in each[-1].contents
+        for link in links
+        if link.path
+        for stream in streams
+        for run in runs_of(link, stream)
+        for content in run.contents
     }
     crds = load_crds(tx, {content for content, _ in wanted})
     return {(content, path) for content, path in wanted if crds[content].has_path(path)}

@@ -22,9 +22,10 @@ from crdtrack.reports.changelogs import ChangesView, changes_in
 from crdtrack.reports.views import Page, View, one_more, paged
 from crdtrack.service import Service
 from crdtrack.store import failures as failure_store
-from crdtrack.store.bugs import links_to, load_bugs
+from crdtrack.store.bugs import load_bugs
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter
+from crdtrack.store.links import links_to
 
 COMMITS_IN_A_LIST = 20
 
@@ -97,12 +98,14 @@ def list_failures(
 
 def show_failure(service: Service, reader: Actor, failure_id: int) -> FailureView:
     with service.database.read() as tx:
-        found = _views(
-            service, tx, failure_store.list_failures(tx, FailureFilter(id=failure_id)), None
-        )
+        return _views(service, tx, {failure_id: find_failure(tx, failure_id)}, None)[0]
+
+
+def find_failure(tx: Transaction, failure_id: int) -> Failure:
+    found = failure_store.list_failures(tx, FailureFilter(id=failure_id))
     if not found:
         raise NotFound(f"there is no failure {failure_id}")
-    return found[0]
+    return found[failure_id]
 
 
 def stream_failure_view(
@@ -139,14 +142,8 @@ def _views(
         return stream_failure_view(failure, stream, known)
 
     def bugs_of(failure: Failure) -> list[int]:
-        """A bug whose target is unset, or cannot be read, shows in every release."""
         linked = {bugs[link.bug].bug for link in links if subject_of(link) == failure.subject}
-        return sorted(
-            bug.id
-            for bug in linked
-            if not bug.targets
-            or failure.release in service.config.releases_named(bug.product, bug.targets)
-        )
+        return sorted(bug.id for bug in linked if service.config.may_be_for(bug, failure.release))
 
     return [
         FailureView(
@@ -154,7 +151,7 @@ def _views(
             product=failure.release.product,
             release=failure.release.line,
             operator=failure.operator,
-            component=service.config.component_of(failure.subject.crd),
+            component=service.config.component_of(failure.subject.crd).component,
             crd=failure.subject.crd,
             check=failure.subject.check,
             state=failure.state,

@@ -5,8 +5,6 @@ from typing import Any
 
 from crdtrack.schema.documents import value_at
 
-__all__ = ["json_object", "text_at", "value_at"]
-
 
 def json_object(data: bytes) -> dict[str, Any] | None:
     try:

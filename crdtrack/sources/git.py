@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -33,16 +34,29 @@ class _Entry(NamedTuple):
 
 def read_git(target: str) -> Manifests:
     """Files are named as targets are, so each name can be given back to the command."""
+    with _revision(target) as (git, commit, (repository, ref, path)):
+        return _read(git, commit, path, f"git:{repository}@{ref}:")
+
+
+def pin_git(target: str) -> tuple[str, str]:
+    """The same target with the commit's id for its ref, and that id."""
+    with _revision(target) as (_, commit, (repository, _, path)):
+        return f"git:{repository}@{commit}:{path}".removesuffix(":"), commit
+
+
+@contextmanager
+def _revision(target: str) -> Iterator[tuple[Git, str, tuple[str, str, str]]]:
     if _CREDENTIALS.match(target.removeprefix("git:")):
         raise BadInput("a git URL cannot hold credentials; give them to a git credential helper")
     with reading(target):
-        repository, ref, path = _parse(target)
+        repository, ref, _ = parts = _parse(target)
         if "://" not in repository:
             git = Git(repository or ".")
-            return _read(git, find_commit(git, ref), path, f"git:{repository}@{ref}:")
+            yield git, find_commit(git, ref), parts
+            return
         with TemporaryDirectory(prefix="crdtrack-") as folder:
             git = Git(folder)
-            return _read(git, fetch_commit(git, repository, ref), path, f"git:{repository}@{ref}:")
+            yield git, fetch_commit(git, repository, ref), parts
 
 
 def _parse(target: str) -> tuple[str, str, str]:

@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from crdtrack.model.errors import BadInput
+from crdtrack.schema.documents import value_at
 from crdtrack.sources import limits
 from crdtrack.sources.access import DEFAULT_ARCHITECTURE
-from crdtrack.sources.documents import json_object, text_at, value_at
+from crdtrack.sources.documents import json_object, text_at
 from crdtrack.sources.references import is_digest, is_tag
 
 MANIFEST_TYPES = (
@@ -63,7 +64,7 @@ class ImageList:
 @dataclass(frozen=True)
 class Config:
     created: datetime | None
-    release: str | None
+    labels: dict[str, str]
 
 
 def parse_manifest(data: bytes) -> Image | ImageList:
@@ -83,8 +84,13 @@ def parse_config(data: bytes) -> Config:
     document = _object(data, "config")
     return Config(
         created=_time(text_at(document, "created")),
-        release=text_at(document, "config", "Labels", RELEASE_LABEL),
+        labels=_labels(value_at(document, "config", "Labels")),
     )
+
+
+def _labels(found: object) -> dict[str, str]:
+    pairs = found.items() if isinstance(found, dict) else ()
+    return {key: value for key, value in pairs if isinstance(value, str)}
 
 
 def _go_name(architecture: str) -> str:

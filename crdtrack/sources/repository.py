@@ -13,11 +13,9 @@ from typing import TypeVar
 
 from crdtrack.model.errors import BadInput, Unreachable
 from crdtrack.model.manifests import ManifestFile, Manifests, ReleaseImage
-from crdtrack.schema.documents import value_at
 from crdtrack.sources import limits, oci, release
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.blobs import ImageStore, digest_of, gather, short, verified
-from crdtrack.sources.documents import json_object
 from crdtrack.sources.errors import reading
 from crdtrack.sources.layers import Layer, flatten, read_layer
 from crdtrack.sources.layout import Layout
@@ -91,16 +89,14 @@ class ImageRepository:
         """By digest, or else by tag. Raises only the cause."""
         digest = self._store.resolve(tag) if digest is None else digest
         image_digest, image = self._image(digest)
-        config = self._config(image)
-        labels = value_at(json_object(config), "config", "Labels")
-        pairs = labels.items() if isinstance(labels, dict) else ()
+        config = oci.parse_config(self._config(image))
         return LabelledImage(
             self._store,
             self.reference(digest),
             image_digest,
             list_digest=None if digest == image_digest else digest,
-            created=oci.parse_config(config).created,
-            labels={key: value for key, value in pairs if isinstance(value, str)},
+            created=config.created,
+            labels=config.labels,
             layers=image.layers,
         )
 

@@ -10,7 +10,8 @@ from crdtrack.model.advisories import Advisory, Waiver
 from crdtrack.model.history import FindingKey, Subject
 from crdtrack.model.releases import Release
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables import advisories, advisory_bugs, failures, waivers
+from crdtrack.store.tables.builds import failures
+from crdtrack.store.tables.errata import advisories, advisory_bugs, waivers
 from crdtrack.store.values import insert_row, insert_rows, matching, release_columns, release_of
 
 

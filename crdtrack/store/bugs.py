@@ -1,80 +1,106 @@
-"""The mirror of the bugs that we track, and their links."""
+"""The mirror of the bugs that we track."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import delete, exists, insert, select, update
 
-from crdtrack.model.bugs import Bug, Link
+from crdtrack.model.bugs import Bug
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables import advisory_bugs, bugs, links
-from crdtrack.store.values import Codec, batches, matching
+from crdtrack.store.tables.bugs import bugs, filings, links, relations
+from crdtrack.store.tables.errata import advisory_bugs
+from crdtrack.store.values import Codec, batches, insert_rows
 
 _BUG = Codec[Bug](Bug)
 _LINKED = exists().where(links.c.bug_id == bugs.c.id)
-_TRACKED = _LINKED | exists().where(advisory_bugs.c.bug_id == bugs.c.id)
+_TRACKED = (
+    _LINKED
+    | exists().where(advisory_bugs.c.bug_id == bugs.c.id)
+    | exists().where(filings.c.bug_id == bugs.c.id)
+)
 
 
 @dataclass(frozen=True)
 class MirroredBug:
     bug: Bug
     read_at: datetime
+    """When the request for it began."""
+    status_by: datetime
+    """It has had its status since this time at the latest."""
+    exempted_by: str | None = None
 
 
-def save_bug(tx: Transaction, bug: Bug, read_at: datetime) -> bool:
-    """`read_at` is when the request began. False if the mirror already holds a later reading."""
-    values = {"status": bug.status, "fields": _BUG.dump(bug), "read_at": read_at}
-    known = tx.scalar(select(bugs.c.read_at).where(bugs.c.id == bug.id))
-    if known is None:
+def save_bug(tx: Transaction, mirrored: MirroredBug) -> None:
+    bug = mirrored.bug
+    values = {
+        "status": bug.state,
+        "fields": _BUG.dump(bug),
+        "read_at": mirrored.read_at,
+        "status_by": mirrored.status_by,
+        "exempted_by": mirrored.exempted_by,
+    }
+    if not tx.execute(update(bugs).where(bugs.c.id == bug.id).values(values)).rowcount:
         tx.execute(insert(bugs).values(id=bug.id, **values))
-    elif known <= read_at:
-        tx.execute(update(bugs).where(bugs.c.id == bug.id).values(values))
-    return known is None or known <= read_at
 
 
 def load_bugs(tx: Transaction, ids: Iterable[int]) -> dict[int, MirroredBug]:
     return {
-        row.id: MirroredBug(_BUG.load(row.fields), row.read_at)
+        row.id: MirroredBug(_BUG.load(row.fields), row.read_at, row.status_by, row.exempted_by)
         for batch in batches(ids)
         for row in tx.execute(select(bugs).where(bugs.c.id.in_(batch)).order_by(bugs.c.id))
     }
 
 
 def tracked_bug_ids(tx: Transaction, after: int = 0, limit: int | None = None) -> list[int]:
-    """Those with a link or in an advisory."""
+    """Those that have a link, are in an advisory, or were filed by us."""
     query = select(bugs.c.id).where(_TRACKED, bugs.c.id > after).order_by(bugs.c.id)
     return list(tx.scalars(query.limit(limit)))
 
 
-def linked_bug_ids(tx: Transaction, status: str) -> list[int]:
-    query = select(bugs.c.id).where(bugs.c.status == status, _LINKED).order_by(bugs.c.id)
+def is_tracked(tx: Transaction, bug_id: int) -> bool:
+    return tx.scalar(select(bugs.c.id).where(bugs.c.id == bug_id, _TRACKED)) is not None
+
+
+def longest_unread(tx: Transaction, before: datetime, limit: int | None) -> list[int]:
+    query = select(bugs.c.id).where(bugs.c.read_at < before).order_by(bugs.c.read_at, bugs.c.id)
+    return list(tx.scalars(query.limit(limit)))
+
+
+def linked_bug_ids(tx: Transaction, resolutions: Collection[str]) -> list[int]:
+    """Those that are open, or have one of these resolutions."""
+    states = tx.scalars(select(bugs.c.status).distinct())
+    wanted = [s for s in states if s and (" " not in s or s.rpartition(" ")[2] in resolutions)]
+    query = select(bugs.c.id).where(bugs.c.status.in_(wanted), _LINKED).order_by(bugs.c.id)
     return list(tx.scalars(query))
 
 
-def add_link(tx: Transaction, link: Link) -> bool:
-    """False if it was there already."""
-    if link in links_of(tx, [link.bug]):
-        return False
-    tx.execute(insert(links).values(_columns(link)))
-    return True
+def save_relations(tx: Transaction, bug_id: int, others: Iterable[int]) -> None:
+    tx.execute(delete(relations).where(relations.c.bug_id == bug_id))
+    insert_rows(tx, relations, ({"bug_id": bug_id, "other": other} for other in set(others)))
 
 
-def remove_link(tx: Transaction, link: Link) -> bool:
-    return bool(tx.execute(delete(links).where(matching(links, **_columns(link)))).rowcount)
+def with_relatives(tx: Transaction, bug_ids: Iterable[int]) -> set[int]:
+    """These, and all that they are related to through any chain, mirrored or not."""
+    found: set[int] = set()
+    new = set(bug_ids)
+    while new:
+        found |= new
+        new = {
+            bug_id
+            for batch in batches(new)
+            for row in tx.execute(
+                select(relations).where(
+                    relations.c.bug_id.in_(batch) | relations.c.other.in_(batch)
+                )
+            )
+            for bug_id in row
+        } - found
+    return found
 
 
-def links_of(tx: Transaction, bug_ids: Collection[int]) -> list[Link]:
-    query = select(links).where(links.c.bug_id.in_(bug_ids)).order_by(*links.c)
-    return [Link(*row) for row in tx.execute(query)]
-
-
-def links_to(tx: Transaction, crds: Collection[str]) -> list[Link]:
-    query = select(links).where(links.c.crd.in_(crds)).order_by(*links.c)
-    return [Link(*row) for row in tx.execute(query)]
-
-
-def _columns(link: Link) -> dict[str, object]:
-    columns = asdict(link)
-    columns["bug_id"] = columns.pop("bug")
-    return columns
+def unmirrored_relatives(tx: Transaction) -> list[int]:
+    """Of the bugs that have links to pass on."""
+    query = select(relations.c.other).distinct().order_by(relations.c.other)
+    passes_on = exists().where(links.c.bug_id == relations.c.bug_id)
+    return list(tx.scalars(query.where(passes_on, ~exists().where(bugs.c.id == relations.c.other))))

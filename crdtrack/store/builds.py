@@ -11,7 +11,7 @@ from crdtrack.model.builds import Build, BuildState, Phase, Stream
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.releases import Release
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables import builds, streams
+from crdtrack.store.tables.builds import builds, streams
 from crdtrack.store.values import batches, insert_row, matching, release_columns
 
 
@@ -23,6 +23,7 @@ class NewBuild:
     position: bytes
     built_at: datetime
     phase: Phase | None = None
+    absent_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,9 @@ def add_build(tx: Transaction, stream: Stream, build: NewBuild, *, baseline: boo
         insert_row(tx, builds, **values, **vars(build))
 
 
-def add_against_build(tx: Transaction, target: str, scan: Scan) -> int:
-    build = NewBuild(scan.version, scan.image_digest, target, b"", scan.at)
+def add_outside_build(tx: Transaction, target: str, built_at: datetime, scan: Scan) -> int:
+    """One that is in no stream, and only serves for comparison."""
+    build = NewBuild(scan.version, scan.image_digest, target, b"", built_at)
     build_id = insert_row(tx, builds, state=BuildState.PENDING, baseline=True, **vars(build))
     record_scan(tx, build_id, scan)
     return build_id
@@ -204,6 +206,7 @@ def _build(row: Row[Any]) -> Build:
         image_digest=row.image_digest,
         kubernetes=KubernetesVersion.parse(row.kubernetes) if row.kubernetes else None,
         scanned_at=row.scanned_at,
+        absent_at=row.absent_at,
         phase=Phase(row.phase) if row.phase else None,
         against=row.against,
         declared=row.declared,

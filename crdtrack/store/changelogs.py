@@ -9,7 +9,7 @@ from crdtrack.model.builds import Build
 from crdtrack.model.changelogs import Commit
 from crdtrack.store.builds import builds_by_id
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables import changelogs, landed_pulls
+from crdtrack.store.tables.builds import changelogs, landed_pulls
 from crdtrack.store.values import Codec, batches, insert_rows
 
 _COMMITS = Codec[tuple[Commit, ...] | None](tuple[Commit, ...] | None)

@@ -12,8 +12,8 @@ from crdtrack.model.history import Basis, Entry, Purpose, Specimen
 from crdtrack.model.results import Finding, Judgement, Variant
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.reader import READER_VERSION
-from crdtrack.store import tables
 from crdtrack.store.database import Transaction
+from crdtrack.store.tables import builds as tables
 from crdtrack.store.values import Codec, batches, hash_of, insert_row, insert_rows
 
 FINDINGS = Codec[tuple[Finding, ...]](tuple[Finding, ...])

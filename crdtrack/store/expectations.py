@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import delete, insert, select
 
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables import expectations
+from crdtrack.store.tables.builds import expectations
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from crdtrack.model.releases import Release
 from crdtrack.store.builds import builds_by_id
 from crdtrack.store.contents import FINDINGS
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables import failure_streams, failures, streams
+from crdtrack.store.tables.builds import failure_streams, failures, streams
 from crdtrack.store.values import (
     Codec,
     insert_row,
@@ -101,6 +101,11 @@ def list_failures(
         )
         for row in rows
     }
+
+
+def subject_of_failure(tx: Transaction, failure_id: int) -> Subject:
+    query = select(failures.c.crd, failures.c.check).where(failures.c.id == failure_id)
+    return Subject(*tx.execute(query).one())
 
 
 def _streams_of(tx: Transaction, failure_ids: Collection[int]) -> dict[int, list[StreamFailure]]:

@@ -5,11 +5,11 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Update, or_, select, update
+from sqlalchemy import ColumnElement, Update, func, or_, select, update
 
 from crdtrack.model.messages import Message, MessageType
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables import outbox
+from crdtrack.store.tables.outbox import outbox
 from crdtrack.store.values import insert_row, matching
 
 LEASE = timedelta(minutes=5)
@@ -29,7 +29,17 @@ def enqueue(
     if tx.scalar(select(outbox.c.id).where(matching(outbox, **identity))) is None:
         uid = f"msg_{uuid.uuid4().hex}"
         times = {"created_at": now, "due_at": now}
-        insert_row(tx, outbox, uid=uid, type=kind, body=body, attempts=0, **identity, **times)
+        insert_row(
+            tx,
+            outbox,
+            uid=uid,
+            type=kind,
+            body=body,
+            attempts=0,
+            refused=False,
+            **identity,
+            **times,
+        )
 
 
 def waiting(
@@ -40,6 +50,12 @@ def waiting(
     query = query.where(_claimable(now), outbox.c.destination.in_(destinations))
     rows = tx.execute(query.where(outbox.c.due_at <= now) if due_only else query)
     return [(row.id, row.destination) for row in rows]
+
+
+def count_waiting(tx: Transaction, destination: str) -> int:
+    """Those that were refused are left out, or a few that are stuck would stop all others."""
+    waiting = outbox.c.done_at.is_(None) & (outbox.c.destination == destination)
+    return tx.scalar(select(func.count()).where(waiting, ~outbox.c.refused)) or 0
 
 
 def undelivered(tx: Transaction, kind: MessageType, key: object) -> dict[int, str | None]:
@@ -80,8 +96,11 @@ def finish(tx: Transaction, message: Message, now: datetime, note: str | None = 
     return bool(tx.execute(done).rowcount)
 
 
-def put_off(tx: Transaction, message: Message, until: datetime, error: str) -> None:
-    tx.execute(_held(message).values(due_at=until, leased_until=None, last_error=error))
+def put_off(
+    tx: Transaction, message: Message, until: datetime, error: str, *, refused: bool
+) -> None:
+    values = {"due_at": until, "leased_until": None, "last_error": error, "refused": refused}
+    tx.execute(_held(message).values(values))
 
 
 def _claimable(now: datetime) -> ColumnElement[bool]:

@@ -12,7 +12,7 @@ from crdtrack.model.results import Judgement, Outcome
 from crdtrack.store.builds import older_than
 from crdtrack.store.contents import FINDINGS, entry_of
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables import bases, builds, entries, judgements, streams
+from crdtrack.store.tables.builds import bases, builds, entries, judgements, streams
 from crdtrack.store.values import batches, matching, release_columns
 
 _JUDGED = and_(

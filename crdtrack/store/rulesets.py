@@ -9,7 +9,7 @@ from crdtrack.model.builds import Stream
 from crdtrack.model.history import Basis
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables import bases, builds
+from crdtrack.store.tables.builds import bases, builds
 from crdtrack.store.values import matching
 
 

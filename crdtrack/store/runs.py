@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from sqlalchemy import and_, delete, select
 
-from crdtrack.model.builds import Build, Freshness, Phase, Stream
+from crdtrack.model.builds import Build, BuildState, Freshness, Phase, Stream
 from crdtrack.model.history import Result, Run, Sheet, StreamHistory, Subject
 from crdtrack.policy.history import RunStart, fold
+from crdtrack.policy.ordering import place_by_name, time_in_name
 from crdtrack.store import builds as build_store
 from crdtrack.store.database import Transaction
 from crdtrack.store.results import ResultReader, load_sheet, select_results, sheet_keys
-from crdtrack.store.tables import bases, builds, entries, runs
+from crdtrack.store.tables.builds import bases, builds, entries, runs
 from crdtrack.store.values import insert_rows
 
 
@@ -61,10 +62,23 @@ def load_history(
         newest_eligible=build_store.newest_eligible(tx, stream, phases),
         phases=phases,
         runs=_load_runs(tx, stream, subjects, newest) if newest and subjects else {},
-        unscanned=tuple(build_store.unscanned_builds(tx, stream)),
+        unscanned=(*build_store.unscanned_builds(tx, stream), *_missing_head(tx, stream, newest)),
         baseline_end=build_store.baseline_end(tx, stream),
         against=load_sheet(tx, stream.against_id, crds=crds) if stream.against_id else None,
     )
+
+
+def _missing_head(tx: Transaction, stream: Stream, newest: Build | None) -> Iterator[Build]:
+    """An older build must not pass for the newest while a newer one is listed without an image."""
+    name = stream.head
+    if not (name and stream.polled_at) or (newest and newest.name == name):
+        return
+    place = place_by_name(name)
+    known = build_store.builds_named(tx, stream, [name]).get(name, [])
+    if (newest and newest.position > place) or any(b.state is not BuildState.PRUNED for b in known):
+        return
+    built_at, problem = time_in_name(name) or stream.polled_at, "it is listed, but has no image"
+    yield Build(0, stream.name, name, "", "", place, built_at, BuildState.PRUNED, problem=problem)
 
 
 def _with_sheets(

@@ -7,7 +7,7 @@ from sqlalchemy import select, update
 from crdtrack.model.builds import Stream, StreamKind
 from crdtrack.model.releases import Release
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables import builds, streams
+from crdtrack.store.tables.builds import builds, streams
 from crdtrack.store.values import insert_row, release_columns, release_of
 
 
@@ -25,6 +25,7 @@ def all_streams(tx: Transaction) -> dict[str, Stream]:
             against=row.against,
             of_clusters=row.of_clusters,
             horizon=row.horizon or b"",
+            head=row.head,
             against_id=row.against_id,
             against_inventory=row.inventory_id,
             judged_by=row.judged_by,
@@ -52,8 +53,10 @@ def save_stream(
         insert_row(tx, streams, name=name, **values)
 
 
-def record_poll(tx: Transaction, stream: Stream, at: datetime, horizon: bytes) -> None:
-    _update(tx, stream, polled_at=at, horizon=horizon, problem=None)
+def record_poll(
+    tx: Transaction, stream: Stream, at: datetime, horizon: bytes, head: str | None
+) -> None:
+    _update(tx, stream, polled_at=at, horizon=horizon, head=head, problem=None)
 
 
 def record_failed_poll(tx: Transaction, stream: Stream, problem: str) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import delete, select
 from crdtrack.model.errors import Conflict
 from crdtrack.model.people import Actor, Role
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables import tokens
+from crdtrack.store.tables.people import tokens
 from crdtrack.store.values import insert_row
 
 
@@ -17,7 +17,15 @@ def add_token(tx: Transaction, owner: Actor, now: datetime) -> str:
     if tx.scalar(select(tokens.c.id).where(tokens.c.name == owner.name)):
         raise Conflict(f"a token named {owner.name} exists: revoke it, or choose another name")
     token = f"crdtrack_{secrets.token_urlsafe(32)}"
-    insert_row(tx, tokens, hash=_hash(token), created_at=now, **vars(owner))
+    insert_row(
+        tx,
+        tokens,
+        hash=_hash(token),
+        created_at=now,
+        name=owner.name,
+        role=owner.role,
+        sees_restricted=owner.sees_restricted,
+    )
     return token
 
 

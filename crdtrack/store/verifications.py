@@ -1,4 +1,4 @@
-"""Decisions to verify, with their evidence."""
+"""Verdicts on bugs that were queued for writing, with their evidence."""
 
 import uuid
 from collections.abc import Collection
@@ -6,44 +6,27 @@ from datetime import datetime
 
 from sqlalchemy import select, update
 
-from crdtrack.model.verifications import Judged, Proof, Verification, VerificationState
+from crdtrack.model.verifications import Plan, Verification
+from crdtrack.model.writes import WriteState
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables import verifications
+from crdtrack.store.tables.bugs import verifications
 from crdtrack.store.values import Codec, batches, insert_row
 
-_PROOF = Codec[Proof](Proof)
-_REJECTED = Codec[Judged | None](Judged | None)
+_PLAN = Codec[Plan](Plan)
 
 
 def add_verification(
-    tx: Transaction, bug: int, proof: Proof, at: datetime, approved_by: str | None
+    tx: Transaction, plan: Plan, at: datetime, approved_by: str | None
 ) -> Verification:
-    state, marker = VerificationState.QUEUED, f"crdtrack-verification-{uuid.uuid4().hex}"
-    row_id = insert_row(
-        tx,
-        verifications,
-        bug_id=bug,
-        state=state,
-        marker=marker,
-        proof=_PROOF.dump(proof),
-        decided_at=at,
-        approved_by=approved_by,
-        rejected=None,
-    )
-    return Verification(row_id, bug, state, marker, proof, at, approved_by)
+    state, marker = WriteState.QUEUED, f"crdtrack-verification-{uuid.uuid4().hex}"
+    values = {"state": state, "marker": marker, "decided_at": at, "approved_by": approved_by}
+    row_id = insert_row(tx, verifications, bug_id=plan.bug, plan=_PLAN.dump(plan), **values)
+    return Verification(row_id, plan, state, marker, at, approved_by)
 
 
 def save_verification(tx: Transaction, verification: Verification) -> None:
-    changed = update(verifications).where(verifications.c.id == verification.id)
-    tx.execute(
-        changed.values(
-            state=verification.state,
-            proof=_PROOF.dump(verification.proof),
-            decided_at=verification.decided_at,
-            approved_by=verification.approved_by,
-            rejected=_REJECTED.dump(verification.rejected),
-        )
-    )
+    values = {**vars(verification), "plan": _PLAN.dump(verification.plan)}
+    tx.execute(update(verifications).where(verifications.c.id == values.pop("id")).values(values))
 
 
 def verifications_of(tx: Transaction, bug_ids: Collection[int]) -> list[Verification]:
@@ -52,13 +35,12 @@ def verifications_of(tx: Transaction, bug_ids: Collection[int]) -> list[Verifica
     return [
         Verification(
             id=row.id,
-            bug=row.bug_id,
-            state=VerificationState(row.state),
+            plan=_PLAN.load(row.plan),
+            state=WriteState(row.state),
             marker=row.marker,
-            proof=_PROOF.load(row.proof),
             decided_at=row.decided_at,
             approved_by=row.approved_by,
-            rejected=_REJECTED.load(row.rejected),
+            overruled_at=row.overruled_at,
         )
         for batch in batches(bug_ids)
         for row in tx.execute(query.where(verifications.c.bug_id.in_(batch)))

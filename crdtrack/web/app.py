@@ -1,5 +1,8 @@
 """Putting the Flask application together."""
 
+import pkgutil
+from importlib import import_module
+
 from flask import Flask, Response, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 from flask_openapi3.models.info import Info
@@ -10,7 +13,7 @@ from crdtrack.config.load import load_config
 from crdtrack.model.errors import CrdtrackError
 from crdtrack.service import Service
 from crdtrack.store.streams import all_streams
-from crdtrack.web.api import advisories, bugs, builds, expectations, failures
+from crdtrack.web import api
 from crdtrack.web.api.common import PREFIX
 from crdtrack.web.problems import Problem, answer_errors_with_problems, invalid_request, problem
 
@@ -34,8 +37,9 @@ def create_app(service: Service) -> Flask:
         SWAGGER_CONFIG={"layout": "BaseLayout", "validatorUrl": None},
     )
     answer_errors_with_problems(app)
-    for module in (builds, failures, bugs, advisories, expectations):
-        app.register_api(module.routes)
+    for found in pkgutil.iter_modules(api.__path__):
+        if routes := getattr(import_module(f"{api.__name__}.{found.name}"), "routes", None):
+            app.register_api(routes)
     _add_open_routes(app, service)
     app.after_request(_protect)
     return app

@@ -59,6 +59,10 @@ def answer_errors_with_problems(app: Flask) -> None:
         status = next(code for kind, code in _STATUS.items() if isinstance(error, kind))
         return problem(status, str(error))
 
+    @app.errorhandler(RecursionError)
+    def too_deep(_: RecursionError) -> Response:
+        return problem(HTTPStatus.UNPROCESSABLE_ENTITY, "the body is nested too deeply")
+
     @app.errorhandler(HTTPException)
     def http(error: HTTPException) -> Response:
         response = problem(error.code or 500, error.description or "")

@@ -23,17 +23,22 @@ def upgrade() -> None:
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.Column("actor", sa.Text(), nullable=False),
         sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("bug", sa.BigInteger(), nullable=True),
         sa.Column("details", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_audit"),
     )
+    op.create_index("ix_audit_bug", "audit", ["bug"])
     op.create_table(
         "bugs",
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("fields", sa.JSON(), nullable=False),
         sa.Column("read_at", sa.DateTime(), nullable=False),
+        sa.Column("status_by", sa.DateTime(), nullable=False),
+        sa.Column("exempted_by", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_bugs"),
     )
+    op.create_index("ix_bugs_read_at", "bugs", ["read_at"])
     op.create_index("ix_bugs_status", "bugs", ["status"])
     op.create_table(
         "contents",
@@ -89,6 +94,7 @@ def upgrade() -> None:
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("leased_until", sa.DateTime(), nullable=True),
         sa.Column("last_error", sa.Text(), nullable=True),
+        sa.Column("refused", sa.Boolean(), nullable=False),
         sa.Column("done_at", sa.DateTime(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_outbox"),
         sa.UniqueConstraint("key", "destination", name="uq_outbox_key_destination"),
@@ -101,6 +107,15 @@ def upgrade() -> None:
         sa.Column("reader_version", sa.Integer(), nullable=False),
         sa.Column("crds", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("hash", "reader_version", name="pk_parsed_files"),
+    )
+    op.create_table(
+        "products",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("changed_until", sa.DateTime(), nullable=True),
+        sa.Column("read_at", sa.DateTime(), nullable=True),
+        sa.Column("choices", sa.JSON(), nullable=False),
+        sa.Column("choices_read_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("key", name="pk_products"),
     )
     op.create_table(
         "rulesets",
@@ -119,6 +134,7 @@ def upgrade() -> None:
         sa.Column("of_clusters", sa.Boolean(), nullable=False),
         sa.Column("declared", sa.Text(), nullable=True),
         sa.Column("horizon", sa.LargeBinary(), nullable=True),
+        sa.Column("head", sa.Text(), nullable=True),
         sa.Column("polled_at", sa.DateTime(), nullable=True),
         sa.Column("problem", sa.Text(), nullable=True),
         sa.Column("against", sa.Text(), nullable=True),
@@ -171,6 +187,7 @@ def upgrade() -> None:
         sa.Column("built_at", sa.DateTime(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("baseline", sa.Boolean(), nullable=False),
+        sa.Column("absent_at", sa.DateTime(), nullable=True),
         sa.Column("phase", sa.Text(), nullable=True),
         sa.Column("problem", sa.Text(), nullable=True),
         sa.Column("read_with", sa.Text(), nullable=True),
@@ -220,6 +237,26 @@ def upgrade() -> None:
     op.create_index("ix_entries_inventory_id_crd", "entries", ["inventory_id", "crd"])
     op.create_index("ix_entries_version", "entries", ["version"])
     op.create_table(
+        "filings",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("failure_id", sa.Integer(), nullable=False),
+        sa.Column("first_bad", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("marker", sa.Text(), nullable=False),
+        sa.Column("new_bug", sa.JSON(), nullable=False),
+        sa.Column("decided_at", sa.DateTime(), nullable=False),
+        sa.Column("asked_by", sa.Text(), nullable=True),
+        sa.Column("approved", sa.Boolean(), nullable=False),
+        sa.Column("bug_id", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_filings_bug_id"),
+        sa.ForeignKeyConstraint(["failure_id"], ["failures.id"], name="fk_filings_failure_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_filings"),
+        sa.UniqueConstraint("marker", name="uq_filings_marker"),
+    )
+    op.create_index("ix_filings_bug_id", "filings", ["bug_id"])
+    op.create_index("ix_filings_failure_id", "filings", ["failure_id"])
+    op.create_index("ix_filings_state", "filings", ["state"])
+    op.create_table(
         "judgements",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("content", sa.Text(), nullable=False),
@@ -251,25 +288,46 @@ def upgrade() -> None:
         sa.Column("crd", sa.Text(), nullable=False),
         sa.Column("check", sa.Text(), nullable=False),
         sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("via", sa.BigInteger(), nullable=True),
         sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_links_bug_id"),
         sa.PrimaryKeyConstraint("bug_id", "crd", "check", "path", name="pk_links"),
     )
     op.create_index("ix_links_crd_check", "links", ["crd", "check"])
+    op.create_table(
+        "relations",
+        sa.Column("bug_id", sa.BigInteger(), nullable=False),
+        sa.Column("other", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_relations_bug_id"),
+        sa.PrimaryKeyConstraint("bug_id", "other", name="pk_relations"),
+    )
+    op.create_index("ix_relations_other", "relations", ["other"])
+    op.create_table(
+        "stated_links",
+        sa.Column("bug_id", sa.BigInteger(), nullable=False),
+        sa.Column("crd", sa.Text(), nullable=False),
+        sa.Column("check", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("removed", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_stated_links_bug_id"),
+        sa.PrimaryKeyConstraint("bug_id", "crd", "check", "path", name="pk_stated_links"),
+    )
     op.create_table(
         "verifications",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("bug_id", sa.BigInteger(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("marker", sa.Text(), nullable=False),
-        sa.Column("proof", sa.JSON(), nullable=False),
+        sa.Column("plan", sa.JSON(), nullable=False),
         sa.Column("decided_at", sa.DateTime(), nullable=False),
         sa.Column("approved_by", sa.Text(), nullable=True),
-        sa.Column("rejected", sa.JSON(), nullable=False),
+        sa.Column("overruled_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_verifications_bug_id"),
         sa.PrimaryKeyConstraint("id", name="pk_verifications"),
         sa.UniqueConstraint("marker", name="uq_verifications_marker"),
     )
     op.create_index("ix_verifications_bug_id", "verifications", ["bug_id"])
+    op.create_index("ix_verifications_state", "verifications", ["state"])
     op.create_table(
         "waivers",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -293,6 +351,17 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["since_id"], ["builds.id"], name="fk_changelogs_since_id"),
         sa.PrimaryKeyConstraint("build_id", name="pk_changelogs"),
     )
+    op.create_table(
+        "exhibits",
+        sa.Column("build_id", sa.Integer(), nullable=False),
+        sa.Column("bug_id", sa.BigInteger(), nullable=False),
+        sa.Column("supplied_by", sa.Text(), nullable=False),
+        sa.Column("from_source", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_exhibits_bug_id"),
+        sa.ForeignKeyConstraint(["build_id"], ["builds.id"], name="fk_exhibits_build_id"),
+        sa.PrimaryKeyConstraint("build_id", name="pk_exhibits"),
+    )
+    op.create_index("ix_exhibits_bug_id", "exhibits", ["bug_id"])
     op.create_table(
         "failure_streams",
         sa.Column("failure_id", sa.Integer(), nullable=False),

@@ -6,10 +6,10 @@ import pytest
 
 from crdtrack.actions.bugs import verify_bug
 from crdtrack.jobs import bug_writes
+from crdtrack.jobs.decide import queue_writes
 from crdtrack.jobs.deliver import deliver
 from crdtrack.jobs.sync import follow_streams
 from crdtrack.jobs.tally import Tally
-from crdtrack.jobs.verify import verify
 from crdtrack.reports.bugs import show_bug
 from tests.support.world import QE, bad, ci, good, nightly
 
@@ -29,7 +29,7 @@ def outcome(world, bug):
 
 def queue_the_write(world):
     follow_streams(world.service, world.service.config.streams, Tally())
-    verify(world.service, Tally())
+    queue_writes(world.service, Tally())
 
 
 def test_another_sync_writes_and_sends_nothing(world, bug):
@@ -64,7 +64,7 @@ def test_a_process_killed_after_its_write_is_taken_over_when_its_lease_ends(
         raise SystemExit
 
     with monkeypatch.context() as patch:
-        patch.setattr(bug_writes, "announce_verification", die)
+        patch.setattr(bug_writes, "announce_verdict", die)
         with pytest.raises(SystemExit):
             world.sync()
     world.sync()
@@ -181,7 +181,7 @@ def test_with_writing_off_the_plan_can_be_read_and_nothing_is_written(world, bug
 
     view = verify_bug(world.service, QE, bug)
 
-    assert view.planned_comment.startswith(f"Verified in {nightly(2)}")
+    assert view.planned.comment.startswith(f"Verified in {nightly(2)}")
     assert {method for method, _ in world.proxy.requests} == {"GET"}
 
 

@@ -230,9 +230,17 @@ def test_a_floating_tag_is_not_a_second_build(world):
     assert [build.name for build in list_builds(world.service, QE).builds] == [nightly(1)]
 
 
-def test_correcting_a_streams_release_moves_its_failures(world):
+def test_correcting_a_streams_product_moves_its_failures(world):
     world.arrives(nightly(1), bad())
-    world.configure(streams=[stream("nightly") | {"release": "4.4"}])
+    world.configure(streams=[stream("nightly", product="okd")])
     world.sync()
 
-    assert [failure.release for failure in world.failures()] == ["4.4"]
+    assert [failure.product for failure in world.failures()] == ["okd"]
+
+
+def test_a_stream_cannot_take_its_builds_along_to_the_next_release(world):
+    world.arrives(nightly(1), bad())
+    world.configure(streams=[stream("nightly") | {"release": "4.4"}])
+
+    assert "give it a new name" in world.sync().problems[0]
+    assert [failure.release for failure in world.failures()] == ["4.3"]

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from crdtrack.actions.bugs import link_bug
+from crdtrack.actions.links import link_bug
 from tests.support.crds import field, root, v1beta1
 from tests.support.world import (
     GADGETS,
@@ -166,6 +166,7 @@ def test_a_narrowed_link_ignores_findings_at_other_paths(world):
 
 
 def fixed_but_unverified(world):
+    world.configure_bugzilla(actions=["verify"])
     world.arrives(nightly(1), bad())
     bug = world.linked_bug(status="MODIFIED")
     world.arrives(nightly(2), good())

@@ -3,13 +3,17 @@
 from contextlib import closing
 
 import pytest
+from click.testing import CliRunner
 
+from crdtrack.cli.main import main
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.references import RepositoryName
 from crdtrack.sources.registry.mirrors import mirror_of, parse_mirror
 from crdtrack.sources.repository import open_registry
-from tests.sources.samples import WHOLE, contents
+from tests.sources.samples import INDEX, WHOLE, add_image, add_list, contents
+from tests.support.crds import NAME as CRD
+from tests.support.crds import as_yaml, root, v1
 from tests.support.registry import FakeRegistry
 
 NAME = RepositoryName.parse("a.test/ocp/release")
@@ -60,3 +64,14 @@ def test_only_the_mirror_is_asked_and_with_its_own_login(layout, digest, registr
             with pytest.raises(NotFound, match=f"at its mirror {mirror.repository}, .*no such tag"):
                 repository.digest("4.21.0")
     assert registry.requests == []
+
+
+def test_check_takes_a_mirror_and_an_architecture(layout, registry):
+    arm = add_image(layout, {**INDEX, "release-manifests/a.yaml": as_yaml(v1(root()))}, tag="arm")
+    add_list(layout, {"linux/amd64": add_image(layout, INDEX, tag="amd"), "linux/arm64": arm})
+    far = f"{registry.host}/far"
+    options = ["--mirror", f"{far}={registry.host}/ocp", "--architecture", "arm64", "-v"]
+
+    result = CliRunner().invoke(main, ["check", f"{far}/release:4.20.0", *options])
+
+    assert (result.exit_code, CRD in result.stdout) == (0, True)

@@ -85,6 +85,18 @@ def test_a_stalled_pull_shows_on_the_terminal_and_leaves_no_trace_there_or_in_js
     assert "Pulling" not in "".join(visible(written))
 
 
+@pytest.mark.parametrize("words", [["check"], ["diff", "-"], ["explain", "widgets", "--in"]])
+def test_each_command_that_takes_a_target_shows_its_pull(registry, digest, words):
+    terminal, resume = Terminal(), stall_blobs(registry)
+    command = [*CRDTRACK, *words, f"{registry.repository}@{digest}"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=terminal.device):
+        try:
+            terminal.wait_for("Pulling")
+        finally:
+            resume.set()
+    assert "Pulling" not in "".join(visible(terminal.close()))
+
+
 def test_a_quick_pull_shows_nothing(repository, digest, monkeypatch):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 60)
     monkeypatch.setattr(progress, "REDRAW_SECONDS", 0)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import yaml
 from click.testing import CliRunner
 
-from crdtrack.actions import advisories, bugs
+from crdtrack.actions import advisories, links
 from crdtrack.cli.main import main
 from crdtrack.config.load import load_config
 from crdtrack.demo.bugzilla.person import Person
@@ -23,7 +23,7 @@ from crdtrack.service import Service
 from tests.support.bugzilla import FaultyProxy
 from tests.support.crds import NAME, as_yaml, field, root, v1, v1beta1
 
-QE = Actor("qe", Role.QE, sees_restricted=True)
+QE = Actor("qe", Role.QE, sees_restricted=True, is_local=True)
 WIDGETS = NAME
 GADGETS = "gadgets.example.com"
 
@@ -88,14 +88,23 @@ class Command:
         return json.loads(self.stdout)
 
 
+class Clock:
+    """The real time, and whatever a test has skipped. The service and Bugzilla share it."""
+
+    def __init__(self):
+        self.skipped = timedelta()
+
+    def __call__(self):
+        return datetime.now(UTC) + self.skipped
+
+
 class World:
-    def __init__(self, folder, bugzilla, proxy, receiver):
-        self.folder, self.proxy, self.receiver = folder, proxy, receiver
+    def __init__(self, folder, bugzilla, proxy, receiver, now=None):
+        self.folder, self.proxy, self.receiver, self.now = folder, proxy, receiver, now or Clock()
         self.layout = folder / "images"
         self.config_file = folder / "crdtrack.yaml"
         self.person = Person(bugzilla.url)
         self.service = None
-        self._skipped = timedelta()
         (folder / "key").write_text("bot")
         (folder / "secret").write_text(receiver.secret)
         self.settings = {
@@ -106,18 +115,15 @@ class World:
         self.publish("unrelated", good())
         self.configure()
 
-    def now(self):
-        return datetime.now(UTC) + self._skipped
-
     def wait(self, **duration):
-        self._skipped += timedelta(**duration)
+        self.now.skipped += timedelta(**duration)
 
     def configure(self, **settings):
         """Change top-level keys of the config, as if the service were restarted."""
         self.settings |= settings
         self.config_file.write_text(yaml.safe_dump(self.settings))
         self.close()
-        self.service = Service.open(load_config(self.config_file), self.now)
+        self.service = Service.open(load_config(self.config_file), self.now, pause=lambda _: None)
 
     def configure_bugzilla(self, **settings):
         self.configure(bugzilla=self.settings["bugzilla"] | settings)
@@ -154,7 +160,7 @@ class World:
 
     def linked_bug(self, crd=WIDGETS, check="explain", path="", status="ON_QA", **fields):
         bug = self.person.file("oc explain is empty", status=status, **fields)
-        bugs.link_bug(self.service, QE, bug, crd, check, path)
+        links.link_bug(self.service, QE, bug, crd, check, path)
         return bug
 
     def status(self, bug):
@@ -184,11 +190,12 @@ class World:
 
 
 @contextmanager
-def running_world(folder):
+def running_world(folder, **bugzilla_options):
+    now = Clock()
     with (
-        StandIn() as bugzilla,
+        StandIn(clock=now, **bugzilla_options) as bugzilla,
         FaultyProxy(bugzilla.url) as proxy,
         Receiver() as receiver,
-        closing(World(folder, bugzilla, proxy, receiver)) as world,
+        closing(World(folder, bugzilla, proxy, receiver, now)) as world,
     ):
         yield world

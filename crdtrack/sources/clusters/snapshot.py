@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from crdtrack.model.manifests import ManifestFile
-from crdtrack.sources.documents import text_at, value_at
+from crdtrack.schema.documents import value_at
+from crdtrack.sources.documents import text_at
 
 Object = dict[str, Any]
 

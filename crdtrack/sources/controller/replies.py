@@ -10,7 +10,8 @@ from crdtrack.model.changelogs import Commit
 from crdtrack.model.errors import Unreachable
 from crdtrack.model.pull_requests import pull_request_url
 from crdtrack.model.text import one_line
-from crdtrack.sources.documents import json_object, text_at, value_at
+from crdtrack.schema.documents import value_at
+from crdtrack.sources.documents import json_object, text_at
 from crdtrack.sources.references import is_tag
 
 COMMITS = 10_000

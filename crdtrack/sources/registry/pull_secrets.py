@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from crdtrack.model.errors import Unreachable
+from crdtrack.schema.documents import value_at
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.documents import json_object, text_at, value_at
+from crdtrack.sources.documents import json_object, text_at
 from crdtrack.sources.errors import reason
 from crdtrack.sources.references import RepositoryName, usual_host
 

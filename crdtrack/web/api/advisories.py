@@ -6,7 +6,7 @@ from pydantic import Field
 from crdtrack.actions import advisories as actions
 from crdtrack.reports import advisories as reports
 from crdtrack.web.access import caller, service
-from crdtrack.web.api.common import Id, Input, PageQuery, ReleaseName, Text, guarded, reply
+from crdtrack.web.api.common import Input, Number, PageQuery, ReleaseName, Text, guarded, reply
 
 routes = guarded("advisories", "Errata, whether they can ship, and waivers.")
 
@@ -14,7 +14,7 @@ routes = guarded("advisories", "Errata, whether they can ship, and waivers.")
 class NewAdvisory(Input):
     name: Text
     release: ReleaseName
-    bugs: list[Id] = Field(default=[], max_length=5000)
+    bugs: list[Number] = Field(default=[], max_length=5000)
 
 
 class AdvisoryPath(Input):

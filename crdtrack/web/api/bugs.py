@@ -1,6 +1,8 @@
 from flask import Response
+from pydantic import Field
 
 from crdtrack.actions import bugs as actions
+from crdtrack.actions import links
 from crdtrack.reports import bugs as reports
 from crdtrack.web.access import caller, service
 from crdtrack.web.api.common import Id, Input, PageQuery, Text, guarded, reply
@@ -18,6 +20,13 @@ class LinkInput(Input):
     path: Text = ""
 
 
+class VerifyInput(Input):
+    approve: bool = Field(default=False, description="Write this one although writing is off.")
+    broken: Text | None = Field(
+        default=None, description="An older image, in a stream's repository, that shows the fault."
+    )
+
+
 @routes.get("/bugs", responses={200: reports.Bugs})
 def list_bugs(query: PageQuery) -> Response:
     """List the bugs that have a link or are in an advisory"""
@@ -27,7 +36,7 @@ def list_bugs(query: PageQuery) -> Response:
 @routes.get("/bugs/<int:bug>", responses={200: reports.BugView})
 def show_bug(path: BugPath) -> Response:
     """Show a bug, and each condition for verifying it"""
-    return reply(reports.show_bug(service(), caller(), path.bug))
+    return reply(reports.show_tracked_bug(service(), caller(), path.bug))
 
 
 @routes.post("/bugs/<int:bug>/links", responses={200: reports.BugView})
@@ -36,7 +45,7 @@ def link_bug(path: BugPath, body: LinkInput) -> Response:
 
     Needs the qe role. Linking again changes nothing.
     """
-    return reply(actions.link_bug(service(), caller(), path.bug, **dict(body)))
+    return reply(links.link_bug(service(), caller(), path.bug, **dict(body)))
 
 
 @routes.delete("/bugs/<int:bug>/links", responses={200: reports.BugView})
@@ -45,4 +54,31 @@ def unlink_bug(path: BugPath, query: LinkInput) -> Response:
 
     Needs the qe role.
     """
-    return reply(actions.unlink_bug(service(), caller(), path.bug, **dict(query)))
+    return reply(links.unlink_bug(service(), caller(), path.bug, **dict(query)))
+
+
+@routes.post("/bugs/<int:bug>/verification", responses={200: reports.BugView})
+def verify_bug(path: BugPath, body: VerifyInput) -> Response:
+    """Verify a bug now, if every condition is met
+
+    Needs the qe role.
+    """
+    return reply(actions.verify_bug(service(), caller(), path.bug, **dict(body)))
+
+
+@routes.put("/bugs/<int:bug>/exemption", responses={200: reports.BugView})
+def exempt_bug(path: BugPath) -> Response:
+    """Keep crdtrack from writing anything to a bug
+
+    Needs the qe role.
+    """
+    return reply(actions.exempt_bug(service(), caller(), path.bug))
+
+
+@routes.delete("/bugs/<int:bug>/exemption", responses={200: reports.BugView})
+def end_exemption(path: BugPath) -> Response:
+    """Let crdtrack write to a bug again
+
+    Needs the qe role.
+    """
+    return reply(actions.exempt_bug(service(), caller(), path.bug, exempt=False))

@@ -1,20 +1,25 @@
 """What the routes share."""
 
+from inspect import signature
 from typing import Annotated
 
-from flask import Response
+from flask import Response, current_app, request
 from flask_openapi3.blueprint import APIBlueprint
 from flask_openapi3.models.tag import Tag
 from pydantic import BaseModel, ConfigDict, Field
 
 from crdtrack.model.bugs import LARGEST_BUG_ID
-from crdtrack.web.access import authenticate
+from crdtrack.model.errors import BadInput
+from crdtrack.web.access import authenticate, service
 from crdtrack.web.problems import documented
 
 PREFIX = "/api/v1"
 
 Id = Annotated[int, Field(ge=1, le=LARGEST_BUG_ID)]
+Number = Annotated[Id, Field(strict=True)]
+"""In a body, where `true` must not pass for 1."""
 Text = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
+BugReference = Annotated[Number | Text, Field(description="A bug's number or its URL.")]
 ReleaseName = Annotated[Text, Field(description="Such as `4.3` or `openshift/4.3`.")]
 
 
@@ -45,7 +50,19 @@ def guarded(name: str, description: str) -> APIBlueprint:
         operation_id_callback=lambda name, **_: name,
     )
     routes.before_request(authenticate)
+    routes.before_request(_refuse_unread_parameters)
     return routes
+
+
+def bug_number(reference: int | str) -> int:
+    return service().config.require_bugzilla().bug_number(str(reference))
+
+
+def _refuse_unread_parameters() -> None:
+    """Routes that take a query refuse unknown parameters by themselves."""
+    view = current_app.view_functions[str(request.endpoint)]
+    if request.args and "query" not in signature(view).parameters:
+        raise BadInput(f"{next(iter(request.args))}: this route takes no parameters")
 
 
 def reply(view: BaseModel, status: int = 200) -> Response:

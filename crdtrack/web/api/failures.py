@@ -1,11 +1,24 @@
 from flask import Response
+from pydantic import Field
 
-from crdtrack.actions.bugs import link_bug
+from crdtrack.actions import filing
+from crdtrack.actions.links import link_bug
 from crdtrack.model.history import FailureState
 from crdtrack.reports import failures
 from crdtrack.reports.bugs import BugView
+from crdtrack.reports.plans import FilingView
 from crdtrack.web.access import caller, service
-from crdtrack.web.api.common import Id, Input, PageQuery, ReleaseName, Text, guarded, reply
+from crdtrack.web.api.common import (
+    BugReference,
+    Id,
+    Input,
+    PageQuery,
+    ReleaseName,
+    Text,
+    bug_number,
+    guarded,
+    reply,
+)
 
 routes = guarded("failures", "Checks that fail, or failed, on a CRD of a release.")
 
@@ -24,8 +37,14 @@ class FailurePath(Input):
 
 
 class BugToLink(Input):
-    bug: Id
+    bug: BugReference
     path: Text = ""
+
+
+class BugToFile(Input):
+    component: Text | None = Field(default=None, description="By default, from `owners`.")
+    sub_component: Text | None = None
+    approve: bool = Field(default=False, description="File it although writing is off.")
 
 
 @routes.get("/failures", responses={200: failures.Failures})
@@ -47,4 +66,16 @@ def link_failure(path: FailurePath, body: BugToLink) -> Response:
     The link is judged in the release that the bug targets. Needs the qe role.
     """
     failure = failures.show_failure(service(), caller(), path.failure)
-    return reply(link_bug(service(), caller(), body.bug, failure.crd, failure.check, body.path))
+    return reply(
+        link_bug(service(), caller(), bug_number(body.bug), failure.crd, failure.check, body.path)
+    )
+
+
+@routes.post("/failures/<int:failure>/filing", responses={200: FilingView, 201: FilingView})
+def file_bug(path: FailurePath, body: BugToFile) -> Response:
+    """File a bug for a failure
+
+    Answers 409 if it has one. With writing off, 200 only shows the bug. Needs the qe role.
+    """
+    view = filing.file_bug(service(), caller(), path.failure, **dict(body))
+    return reply(view, 201 if view.bug else 200)

@@ -1,0 +1,7 @@
+"""The `errata` section."""
+
+from crdtrack.config.section import Section
+
+
+class ErrataConfig(Section):
+    pass

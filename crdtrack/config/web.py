@@ -1,0 +1,7 @@
+"""The `web` section."""
+
+from crdtrack.config.section import Section
+
+
+class WebConfig(Section):
+    pass

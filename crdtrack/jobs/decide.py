@@ -1,0 +1,95 @@
+"""Deciding what to write to Bugzilla. The writing is the outbox's."""
+
+from dataclasses import replace
+
+from crdtrack.jobs.tally import Tally, log
+from crdtrack.model.messages import BUGZILLA, MessageType
+from crdtrack.model.people import SERVICE, Actor
+from crdtrack.model.text import count
+from crdtrack.model.writes import WriteState
+from crdtrack.reports.filings import Draft, planned_filings
+from crdtrack.reports.updates import bugs_to_decide, planned_update
+from crdtrack.service import Service
+from crdtrack.store import audit, outbox
+from crdtrack.store.database import Transaction
+from crdtrack.store.filings import add_filing
+from crdtrack.store.verifications import add_verification, save_verification, verifications_of
+
+
+def queue_writes(service: Service, tally: Tally) -> None:
+    """With writing off nothing is queued: plans are computed when someone reads them."""
+    if not service.config.may_write:
+        return
+    most = service.config.require_bugzilla().max_writes
+    with service.database.read() as tx:
+        bug_ids = bugs_to_decide(service, tx)
+    for bug_id in bug_ids:
+        with tally.isolating(f"bug {bug_id}"):
+            # Most bugs need nothing, and finding that out must not hold the write lock.
+            with service.database.read() as tx:
+                if _is_queued(tx, bug_id) or not planned_update(service, tx, bug_id).allowed:
+                    continue
+            with service.database.write() as tx:
+                if _has_room(tx, most, tally):
+                    queue_update(service, tx, bug_id)
+    with tally.isolating("filing bugs"), service.database.write() as tx:
+        for draft in planned_filings(service, tx):
+            if draft.objection is None and _has_room(tx, most, tally):
+                queue_filing(service, tx, draft)
+    if tally.held_back:
+        log.warning("bugzilla.max_writes left %s for a later run", count(tally.held_back, "write"))
+
+
+def queue_update(
+    service: Service, tx: Transaction, bug_id: int, approver: Actor | None = None
+) -> None:
+    """Queue the update that the bug deserves, if any, and never a second one."""
+    approved_by = approver.name if approver else None
+    for each in verifications_of(tx, [bug_id]):
+        if each.state is WriteState.QUEUED:
+            save_verification(tx, replace(each, approved_by=approved_by or each.approved_by))
+            return
+    if plan := planned_update(service, tx, bug_id).allowed:
+        now = service.now()
+        verification = add_verification(tx, plan, now, approved_by)
+        body = {"bug": bug_id, "verification": verification.id}
+        outbox.enqueue(tx, MessageType.UPDATE_BUG, verification.id, BUGZILLA, body, now)
+        audit.record(tx, now, approver or SERVICE, "write.decided", bug_id, plan=plan)
+
+
+def queue_filing(
+    service: Service,
+    tx: Transaction,
+    draft: Draft,
+    asker: Actor | None = None,
+    *,
+    approved: bool = False,
+) -> int:
+    assert draft.new_bug
+    now, asked_by = service.now(), asker.name if asker else None
+    filing_id = add_filing(
+        tx,
+        draft.failure_id,
+        draft.first_bad,
+        draft.new_bug,
+        now,
+        asked_by=asked_by,
+        approved=approved,
+    )
+    body = {"failure": draft.failure_id, "filing": filing_id}
+    outbox.enqueue(tx, MessageType.FILE_BUG, filing_id, BUGZILLA, body, now)
+    audit.record(
+        tx, now, asker or SERVICE, "write.decided", failure=draft.failure_id, new_bug=draft.new_bug
+    )
+    return filing_id
+
+
+def _is_queued(tx: Transaction, bug_id: int) -> bool:
+    return any(each.state is WriteState.QUEUED for each in verifications_of(tx, [bug_id]))
+
+
+def _has_room(tx: Transaction, most: int, tally: Tally) -> bool:
+    """Writes that still wait count too, so that an outage does not pile them up."""
+    has_room = outbox.count_waiting(tx, BUGZILLA) < most
+    tally.held_back += not has_room
+    return has_room

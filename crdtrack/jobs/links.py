@@ -1,0 +1,28 @@
+"""Keeping the links that count in step with the bugs and with what people stated."""
+
+from collections.abc import Iterable
+
+from crdtrack.model.bugs import LinkOrigin
+from crdtrack.model.people import SERVICE
+from crdtrack.policy.inheritance import effective_links
+from crdtrack.service import Service
+from crdtrack.store import audit
+from crdtrack.store.bugs import load_bugs, with_relatives
+from crdtrack.store.database import Transaction
+from crdtrack.store.links import links_as_stated, links_of, replace_links
+
+
+def relink(service: Service, tx: Transaction, bug_ids: Iterable[int]) -> None:
+    """For these bugs and their families."""
+    family = with_relatives(tx, bug_ids)
+    bugs = {bug_id: each.bug for bug_id, each in load_bugs(tx, family).items()}
+    stated, removed = (links_as_stated(tx, family, removed=flag) for flag in (False, True))
+    before, after = links_of(tx, family), effective_links(bugs, stated, set(removed))
+    replace_links(tx, family, after)
+    for action, these, others in (
+        ("bug.link", after, set(before)),
+        ("bug.unlink", before, set(after)),
+    ):
+        for link in these:
+            if link not in others and link.origin is not LinkOrigin.PERSON and link not in removed:
+                audit.record(tx, service.now(), SERVICE, action, **vars(link))

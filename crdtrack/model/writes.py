@@ -1,0 +1,46 @@
+"""What all writes to the tracker have in common."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Action(StrEnum):
+    VERIFY = "verify"
+    NOTIFY = "notify"
+    """Tell the assignee that the check passes already."""
+    SEND_BACK = "send_back"
+    FILE = "file"
+
+
+class WriteState(StrEnum):
+    QUEUED = "queued"
+    WRITTEN = "written"
+    WITHDRAWN = "withdrawn"
+    """No longer justified when its turn came, so never written."""
+    REDUNDANT = "redundant"
+    """A person did the same a moment before our update arrived."""
+    OVERRULED = "overruled"
+    """A person undid it, after our update or just as it was sent."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What crdtrack may do unasked. An empty list of names limits nothing."""
+
+    actions: frozenset[Action] = frozenset()
+    components: tuple[str, ...] = ()
+    qa_contacts: tuple[str, ...] = ()
+
+    def objection(self, action: Action, component: str, qa_contact: str | None) -> str | None:
+        """A bug that is yet to be filed has no QA contact, so that limit does not apply to it."""
+        if action not in self.actions:
+            return f"bugzilla.actions does not list {action}"
+        if not _lists(self.components, component):
+            return f"bugzilla.components does not list {component}"
+        if qa_contact is not None and not _lists(self.qa_contacts, qa_contact):
+            return f"bugzilla.qa_contacts does not list {qa_contact or 'an unset QA contact'}"
+        return None
+
+
+def _lists(names: tuple[str, ...], name: str) -> bool:
+    return not names or name.casefold() in map(str.casefold, names)

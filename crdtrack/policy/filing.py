@@ -1,0 +1,69 @@
+"""Whether a failure needs a new bug, and the values to file it under."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from crdtrack.model.bugs import Bug
+from crdtrack.model.filings import Filing
+from crdtrack.model.history import Failure, FailureState, StreamFailure
+from crdtrack.model.releases import Release
+from crdtrack.model.workflow import Stage
+from crdtrack.model.writes import WriteState
+
+
+@dataclass(frozen=True)
+class KnownBug:
+    """One that is linked to the failure's CRD and check, or was filed for it."""
+
+    bug: Bug
+    stage: Stage
+    """For a duplicate, that of the bug which survives it."""
+    in_release: bool
+    """It is for the failure's release, or might be."""
+
+
+def objection_to_filing(
+    failure: Failure, known: Sequence[KnownBug], filings: Sequence[Filing], *, asked: bool
+) -> str | None:
+    """`asked` is whether a person wants it, as opposed to the schedule."""
+    if failure.state is not FailureState.OPEN:
+        return f"it is {failure.state}"
+    if not (asked or failure.is_regression):
+        return "it is no regression"
+    if any(filing.state is WriteState.QUEUED for filing in filings):
+        return "a bug for it is being filed"
+    began = first_appearance(failure)
+    ours = {filing.bug for filing in filings if filing.first_bad == began.first_bad.name}
+    for each in known:
+        if each.stage is Stage.DECLINED and (each.in_release or not asked):
+            return f"bug {each.bug.id} was closed without a fix"
+        is_history = each.bug.id not in ours and _ended_before(each, began)
+        if each.in_release and not is_history:
+            return f"it has bug {each.bug.id}"
+    return None
+
+
+def first_appearance(failure: Failure) -> StreamFailure:
+    """Among the streams in which it is open."""
+    still_open = (each for each in failure.streams if each.state is FailureState.OPEN)
+    return min(still_open, key=lambda each: each.first_bad.built_at)
+
+
+def predecessors(known: Iterable[KnownBug]) -> list[int]:
+    """The bugs that were closed as fixed, and that a new one points to."""
+    return sorted(k.bug.id for k in known if k.stage.is_closed_as_fixed and not k.bug.duplicate_of)
+
+
+def value_for(release: Release, values: Sequence[str], *, shipped: bool) -> str | None:
+    """Among the tracker's names for a release: X.Y.0 until it has shipped, then X.Y.z."""
+    names = [value for value in values if Release.of(release.product, value) == release]
+    endings = (".z", ".0") if shipped else (".0", ".z")
+    preferred = [release.line + endings[0], release.line, release.line + endings[1]]
+    return next((name for name in (*preferred, *names) if name in names), None)
+
+
+def _ended_before(known: KnownBug, began: StreamFailure) -> bool:
+    """It was fixed and closed, and this is the fault's return. A bug closed too soon is not."""
+    filed_at, seen_at = known.bug.created_at, began.first_bad.scanned_at
+    is_older = bool(filed_at and seen_at and filed_at < seen_at)
+    return known.stage.is_closed_as_fixed and began.last_good is not None and is_older

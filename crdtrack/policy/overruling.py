@@ -1,0 +1,58 @@
+"""After a person has undone our verification: has anything changed that they have not seen?"""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from crdtrack.model.bugs import Link
+from crdtrack.model.builds import Build
+from crdtrack.model.history import Run, StreamHistory
+from crdtrack.model.writes import Action
+from crdtrack.policy.cases import Case, Condition
+from crdtrack.policy.history import up_to
+from crdtrack.policy.links import is_red, runs_of
+
+
+def changed_since_overruled(case: Case, stream: StreamHistory, green: Build) -> Condition | None:
+    overruled = [v for v in case.done(Action.VERIFY) if v.overruled_at]
+    if not overruled:
+        return None
+    moment = max(v.overruled_at for v in overruled if v.overruled_at)
+    cited = frozenset().union(*(v.plan.evidence.contents for v in overruled))
+    met = any(
+        _has_changed(case, link, up_to(runs_of(link, stream), green), moment, cited)
+        for link in case.links
+    )
+    since = "the CRD or the Kubernetes behaviour has changed since"
+    if not met:
+        since = "neither the CRD nor the Kubernetes behaviour has changed since"
+    message = f"Someone moved the bug back after crdtrack verified it, and {since}."
+    return Condition("changed_since_overruled", met, message)
+
+
+def _has_changed(
+    case: Case, link: Link, runs: Sequence[Run], moment: datetime, cited: frozenset[str]
+) -> bool:
+    """The person rejected what every stream held at that moment, not only what we cited."""
+    if _broke_again(link, runs, moment):
+        return True
+    if not runs or _was_known(runs[-1], moment):
+        return False
+    held = [run for s in case.streams for run in _known(runs_of(link, s), moment)[-1:]]
+    contents = cited.union(*(run.contents for run in held))
+    return bool(runs[-1].contents - contents) or runs[-1].basis not in [run.basis for run in held]
+
+
+def _broke_again(link: Link, runs: Sequence[Run], moment: datetime) -> bool:
+    """Red, green and red again, still or since. Then even the CRD that we cited is a new fix."""
+    lights = "".join("R" if is_red(link, run) else "g" for run in runs)
+    then = max((i for i, run in enumerate(runs) if _was_known(run, moment)), default=0)
+    last_red = lights.rfind("R")
+    return last_red >= then and "Rg" in lights[:last_red]
+
+
+def _known(runs: Sequence[Run], moment: datetime) -> list[Run]:
+    return [run for run in runs if _was_known(run, moment)]
+
+
+def _was_known(run: Run, moment: datetime) -> bool:
+    return any(build.scanned_at and build.scanned_at <= moment for build in (run.first, run.last))

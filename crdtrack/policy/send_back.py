@@ -1,0 +1,86 @@
+"""Proof that a bug's fix does not work. A red build alone is none: it may predate the fix."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from crdtrack.model.bugs import Link
+from crdtrack.model.builds import Build, Freshness, Phase
+from crdtrack.model.history import Run, StreamHistory
+from crdtrack.model.verifications import CitedBuild, Disproof
+from crdtrack.model.workflow import Stage
+from crdtrack.model.writes import Action
+from crdtrack.policy.cases import Case
+from crdtrack.policy.commands import reproduce_command
+from crdtrack.policy.history import up_to
+from crdtrack.policy.links import Light, is_red, red_findings, runs_of, subject_of
+
+
+def find_disproof(case: Case) -> Disproof | None:
+    # Beyond VERIFIED a bug is about to ship or closed, and only people may stop that.
+    if case.bug.status not in (case.workflow.on_qa, case.workflow.verified):
+        return None
+    if case.stage not in (Stage.ON_QA, Stage.VERIFIED):
+        return None
+    return next(_disproofs(case), None)
+
+
+def _disproofs(case: Case) -> Iterator[Disproof]:
+    for stream in case.live_streams:
+        build = stream.newest_eligible
+        if build is None or stream.freshness is not Freshness.FRESH or case.waiting_after(build):
+            continue
+        for link in case.links:
+            runs = up_to(runs_of(link, stream), build)
+            if not (runs and is_red(link, runs[-1])) or _is_mended_later(case, link, stream, build):
+                continue
+            failing = Disproof(
+                release=str(case.release),
+                link=link,
+                red=CitedBuild.of(build),
+                findings=red_findings(link, runs[-1].results),
+                reproduce=reproduce_command(build, subject_of(link)),
+                contents=runs[-1].contents,
+            )
+            if green := _green_before_its_return(case, link, stream, runs):
+                yield replace(failing, last_green=CitedBuild.of(green))
+            elif _holds_every_pull_request(case, build):
+                yield replace(failing, pull_requests=case.bug.pull_requests)
+
+
+def _is_mended_later(case: Case, link: Link, stream: StreamHistory, build: Build) -> bool:
+    """In a later build of this stream, or by a change that another stream got afterwards."""
+    began = up_to(runs_of(link, stream), build)[-1].first
+    return any(
+        not is_red(link, runs[-1]) and began.precedes(runs[-1].first)
+        for other in case.live_streams
+        if (runs := runs_of(link, other))
+    )
+
+
+def _green_before_its_return(
+    case: Case, link: Link, stream: StreamHistory, runs: tuple[Run, ...]
+) -> Build | None:
+    """The stream had the fix, and lost it after the bug got its present status."""
+    last = max((i for i, run in enumerate(runs) if not is_red(link, run)), default=None)
+    if last is None or not runs[last + 1].first.came_after(case.status_by):
+        return None
+    green = runs[last]
+    if case.light(link, stream, green.last) is not Light.GREEN:
+        return None
+    # A stream that gets the fault late was green only because it lacked the fault.
+    cited = any(green.contents <= v.plan.evidence.contents for v in case.done(Action.VERIFY))
+    return green.last if cited or any(is_red(link, run) for run in runs[:last]) else None
+
+
+def _holds_every_pull_request(case: Case, build: Build) -> bool:
+    pulls = case.bug.pull_requests
+    if case.stage is not Stage.ON_QA or build.phase is not Phase.ACCEPTED or not pulls:
+        return False
+    # Someone put the bug back on QA knowing this already.
+    said = [v.plan.evidence for v in case.done(Action.SEND_BACK)]
+    if any(isinstance(e, Disproof) and set(pulls) <= set(e.pull_requests) for e in said):
+        return False
+    return all(
+        any(b.stream == build.stream and not build.precedes(b) for b in case.landed.get(pull, ()))
+        for pull in pulls
+    )

@@ -1,0 +1,1 @@
+"""What webhooks carry: one versioned model for each type of event."""

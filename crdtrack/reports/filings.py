@@ -1,0 +1,157 @@
+"""The bug that would be filed for a failure, or why none would."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from crdtrack.config.settings import OwnerConfig
+from crdtrack.model.bugs import NewBug, ProductValues
+from crdtrack.model.builds import StreamKind
+from crdtrack.model.errors import BadInput
+from crdtrack.model.filings import Filing
+from crdtrack.model.history import Failure, FailureState
+from crdtrack.model.releases import Release
+from crdtrack.model.text import did_you_mean, one_line
+from crdtrack.model.writes import Action
+from crdtrack.policy import filing as policy
+from crdtrack.policy.filing import KnownBug
+from crdtrack.policy.inheritance import survivor
+from crdtrack.policy.links import subject_of
+from crdtrack.reports.comments import bug_description
+from crdtrack.reports.evidence import mirrored_product
+from crdtrack.service import Service
+from crdtrack.store.bugs import load_bugs, with_relatives
+from crdtrack.store.builds import newest_scanned
+from crdtrack.store.database import Transaction
+from crdtrack.store.failures import FailureFilter, list_failures
+from crdtrack.store.filings import filings_for
+from crdtrack.store.links import links_to
+from crdtrack.store.streams import all_streams
+
+REGRESSION_KEYWORD = "Regression"
+_LONGEST_SUMMARY = 255
+
+
+@dataclass(frozen=True)
+class Draft:
+    failure_id: int
+    first_bad: str = ""
+    new_bug: NewBug | None = None
+    """None if the failure needs no bug, or one cannot be made for it."""
+    objection: str | None = None
+    is_needed: bool = True
+
+
+def planned_filings(service: Service, tx: Transaction) -> Iterator[Draft]:
+    """For the regressions that need a bug, if the config has them filed."""
+    if Action.FILE not in service.config.require_bugzilla().actions:
+        return
+    wanted = FailureFilter(state=FailureState.OPEN, regression=True)
+    for failure_id, failure in list_failures(tx, wanted).items():
+        if failure.release in service.config.releases:
+            draft = _draft(service, tx, failure_id, failure, filings_for(tx, failure_id), None)
+            if draft.is_needed:
+                yield draft
+
+
+def draft_on_request(
+    service: Service, tx: Transaction, failure_id: int, failure: Failure, chosen: OwnerConfig
+) -> Draft:
+    """`chosen` overrides `owners` if it names a component."""
+    return _draft(service, tx, failure_id, failure, filings_for(tx, failure_id), chosen)
+
+
+def draft_again(service: Service, tx: Transaction, filing: Filing) -> Draft:
+    failure = list_failures(tx, FailureFilter(id=filing.failure)).get(filing.failure)
+    if failure is None:
+        return Draft(filing.failure, objection="the check no longer finds it", is_needed=False)
+    others = [each for each in filings_for(tx, filing.failure) if each.id != filing.id]
+    bug = filing.new_bug
+    chosen = OwnerConfig(component=bug.component, sub_component=bug.sub_component)
+    return _draft(service, tx, filing.failure, failure, others, chosen if filing.asked_by else None)
+
+
+def has_shipped(tx: Transaction, release: Release) -> bool:
+    """A stable stream of it has a build that is no candidate."""
+    stable = (
+        s for s in all_streams(tx).values() if (s.release, s.kind) == (release, StreamKind.STABLE)
+    )
+    builds = filter(None, (newest_scanned(tx, stream) for stream in stable))
+    return any("-" not in (build.version or build.name) for build in builds)
+
+
+def _draft(
+    service: Service,
+    tx: Transaction,
+    failure_id: int,
+    failure: Failure,
+    filings: Sequence[Filing],
+    chosen: OwnerConfig | None,
+) -> Draft:
+    """`chosen` is None when nobody asked."""
+    known = _known_bugs(service, tx, failure, filings)
+    if objection := policy.objection_to_filing(failure, known, filings, asked=chosen is not None):
+        return Draft(failure_id, objection=objection, is_needed=False)
+    owner = (
+        chosen if chosen and chosen.component else service.config.component_of(failure.subject.crd)
+    )
+    try:
+        new_bug = _new_bug(service, tx, failure, owner, policy.predecessors(known))
+    except BadInput as error:
+        return Draft(failure_id, objection=str(error))
+    if chosen is None:
+        limits = service.config.require_bugzilla().limits
+        objection = limits.objection(Action.FILE, new_bug.component, None)
+    return Draft(failure_id, policy.first_appearance(failure).first_bad.name, new_bug, objection)
+
+
+def _known_bugs(
+    service: Service, tx: Transaction, failure: Failure, filings: Sequence[Filing]
+) -> list[KnownBug]:
+    config = service.config
+    ours = {filing.bug for filing in filings if filing.bug}
+    linked = {
+        k.bug for k in links_to(tx, [failure.subject.crd]) if subject_of(k) == failure.subject
+    }
+    family = {i: each.bug for i, each in load_bugs(tx, with_relatives(tx, ours | linked)).items()}
+    return [
+        KnownBug(
+            bug,
+            config.workflow.stage(survivor(bug, family)),
+            in_release=bug.id in ours or config.may_be_for(bug, failure.release),
+        )
+        for bug in map(family.__getitem__, sorted(ours | linked))
+    ]
+
+
+def _new_bug(
+    service: Service, tx: Transaction, failure: Failure, owner: OwnerConfig, earlier: Sequence[int]
+) -> NewBug:
+    release, subject = failure.release, failure.subject
+    product = service.config.bugzilla_product(release)
+    choices = mirrored_product(service, tx, product).choices
+    if choices is None:
+        raise BadInput(f"the components of {product} have not been read yet: run crdtrack sync")
+    version = policy.value_for(release, choices.versions, shipped=False)
+    if version is None and "unspecified" not in choices.versions:
+        raise BadInput(f"{product} has no version for {release.line} in Bugzilla")
+    summary = one_line(f"{subject.crd} fails the {subject.check} check in {release.line}")
+    return NewBug(
+        product=product,
+        component=_component(owner, subject.crd, product, choices),
+        sub_component=owner.sub_component,
+        summary=summary[:_LONGEST_SUMMARY],
+        description=bug_description(failure, policy.first_appearance(failure), earlier),
+        version=version or "unspecified",
+        target=policy.value_for(release, choices.targets, shipped=has_shipped(tx, release)),
+        keywords=(REGRESSION_KEYWORD,) if failure.is_regression else (),
+    )
+
+
+def _component(owner: OwnerConfig, crd: str, product: str, choices: ProductValues) -> str:
+    if owner.component is None:
+        raise BadInput(f"`owners` names no component for {crd}")
+    by_any_case = {name.casefold(): name for name in choices.components}
+    if owner.component.casefold() not in by_any_case:
+        hint = did_you_mean(owner.component, choices.components)
+        raise BadInput(f"{product} has no component {owner.component}{hint}")
+    return by_any_case[owner.component.casefold()]

@@ -1,0 +1,61 @@
+"""The update that a bug is due, and how the ones that were queued are faring."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crdtrack.model.messages import MessageType
+from crdtrack.model.verifications import Plan, Verification
+from crdtrack.policy.cases import Case
+from crdtrack.policy.plans import plan_update
+from crdtrack.reports.evidence import gather_case
+from crdtrack.service import Service
+from crdtrack.store import outbox
+from crdtrack.store.bugs import linked_bug_ids, load_bugs
+from crdtrack.store.database import Transaction
+
+
+@dataclass(frozen=True)
+class PlannedUpdate:
+    case: Case
+    plan: Plan | None
+    """What the evidence calls for."""
+    objection: str | None
+    """Why crdtrack may not do that, `bugzilla.write` aside."""
+
+    @property
+    def allowed(self) -> Plan | None:
+        return None if self.objection else self.plan
+
+
+def bugs_to_decide(service: Service, tx: Transaction) -> list[int]:
+    """All that could be due an update."""
+    return linked_bug_ids(tx, service.config.workflow.fixed)
+
+
+def planned_update(service: Service, tx: Transaction, bug_id: int) -> PlannedUpdate:
+    mirrored = load_bugs(tx, [bug_id])[bug_id]
+    bug, case = mirrored.bug, gather_case(service, tx, mirrored)
+    plan, objection = plan_update(case), None
+    if mirrored.exempted_by:
+        objection = f"{mirrored.exempted_by} exempted the bug"
+    elif plan:
+        limits = service.config.require_bugzilla().limits
+        objection = limits.objection(plan.action, bug.component, bug.qa_contact)
+    # Until that is put right, the status that Bugzilla shows is ours and not the person's.
+    if plan and any(
+        outbox.undelivered(tx, MessageType.RESTORE_BUG, v.id) for v in case.verifications
+    ):
+        objection = "an earlier update has to be put right first"
+    return PlannedUpdate(case, plan, objection)
+
+
+def unsettled_write(tx: Transaction, verifications: Sequence[Verification]) -> str | None:
+    """While a write of ours is under way, a VERIFIED in Bugzilla may have overwritten someone."""
+    for verification in verifications:
+        for kind, what in (
+            (MessageType.RESTORE_BUG, "crdtrack overwrote someone's change and has to put it back"),
+            (MessageType.UPDATE_BUG, "crdtrack's update is not yet confirmed"),
+        ):
+            for error in outbox.undelivered(tx, kind, verification.id).values():
+                return f"{what}: {error}." if error else f"{what}."
+    return None

@@ -1,0 +1,64 @@
+"""New bugs that were queued for filing."""
+
+import uuid
+from datetime import datetime
+
+from sqlalchemy import select, update
+
+from crdtrack.model.bugs import NewBug
+from crdtrack.model.filings import Filing
+from crdtrack.model.writes import WriteState
+from crdtrack.store.database import Transaction
+from crdtrack.store.tables.bugs import filings
+from crdtrack.store.values import Codec, insert_row
+
+_NEW_BUG = Codec[NewBug](NewBug)
+
+
+def add_filing(
+    tx: Transaction,
+    failure_id: int,
+    first_bad: str,
+    new_bug: NewBug,
+    at: datetime,
+    *,
+    asked_by: str | None,
+    approved: bool,
+) -> int:
+    return insert_row(
+        tx,
+        filings,
+        failure_id=failure_id,
+        first_bad=first_bad,
+        state=WriteState.QUEUED,
+        marker=f"crdtrack-filing-{uuid.uuid4().hex}",
+        new_bug=_NEW_BUG.dump(new_bug),
+        decided_at=at,
+        asked_by=asked_by,
+        approved=approved,
+    )
+
+
+def save_filing(tx: Transaction, filing: Filing) -> None:
+    values = {"state": filing.state, "bug_id": filing.bug, "new_bug": _NEW_BUG.dump(filing.new_bug)}
+    tx.execute(update(filings).where(filings.c.id == filing.id).values(values))
+
+
+def filings_for(tx: Transaction, failure_id: int) -> list[Filing]:
+    """Oldest first."""
+    query = select(filings).where(filings.c.failure_id == failure_id).order_by(filings.c.id)
+    return [
+        Filing(
+            id=row.id,
+            failure=row.failure_id,
+            first_bad=row.first_bad,
+            new_bug=_NEW_BUG.load(row.new_bug),
+            state=WriteState(row.state),
+            marker=row.marker,
+            decided_at=row.decided_at,
+            asked_by=row.asked_by,
+            approved=row.approved,
+            bug=row.bug_id,
+        )
+        for row in tx.execute(query)
+    ]

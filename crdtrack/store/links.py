@@ -1,0 +1,53 @@
+"""Links: as people stated them, and as they count."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from sqlalchemy import Select, delete, select
+
+from crdtrack.model.bugs import Link, LinkOrigin
+from crdtrack.store.database import Transaction
+from crdtrack.store.tables.bugs import links, stated_links
+from crdtrack.store.values import batches, insert_rows, matching
+
+
+def state_link(tx: Transaction, link: Link, *, removed: bool = False) -> None:
+    tx.execute(delete(stated_links).where(matching(stated_links, **_identity(link))))
+    insert_rows(tx, stated_links, [{**_identity(link), "removed": removed}])
+
+
+def links_as_stated(tx: Transaction, bug_ids: Collection[int], *, removed: bool) -> list[Link]:
+    query = select(*stated_links.primary_key).where(stated_links.c.removed == removed)
+    return [
+        Link(row.bug_id, row.crd, row.check, row.path)
+        for batch in batches(bug_ids)
+        for row in tx.execute(
+            query.where(stated_links.c.bug_id.in_(batch)).order_by(*stated_links.c)
+        )
+    ]
+
+
+def replace_links(tx: Transaction, bug_ids: Collection[int], new: Iterable[Link]) -> None:
+    for batch in batches(bug_ids):
+        tx.execute(delete(links).where(links.c.bug_id.in_(batch)))
+    insert_rows(tx, links, ({**_identity(k), "origin": k.origin, "via": k.via} for k in new))
+
+
+def links_of(tx: Transaction, bug_ids: Collection[int]) -> list[Link]:
+    queries = (select(links).where(links.c.bug_id.in_(batch)) for batch in batches(bug_ids))
+    return [link for query in queries for link in _fetch(tx, query)]
+
+
+def links_to(tx: Transaction, crds: Collection[str]) -> list[Link]:
+    return _fetch(tx, select(links).where(links.c.crd.in_(crds)))
+
+
+def _fetch(tx: Transaction, query: Select[Any]) -> list[Link]:
+    return [
+        Link(row.bug_id, row.crd, row.check, row.path, LinkOrigin(row.origin), row.via)
+        for row in tx.execute(query.order_by(*links.primary_key))
+    ]
+
+
+def _identity(link: Link) -> dict[str, object]:
+    return {"bug_id": link.bug, "crd": link.crd, "check": link.check, "path": link.path}

@@ -1,0 +1,105 @@
+"""Bugs, their links, and our writes to them."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Table,
+    Text,
+)
+
+from crdtrack.store.tables.columns import Instant, key, metadata, required, serial_id
+
+bugs = Table(
+    "bugs",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    required("status", index=True),
+    required("fields", JSON),
+    required("read_at", Instant, index=True),
+    required("status_by", Instant),
+    Column("exempted_by", Text),
+)
+
+# Which bugs can pass links to which. `other` need not be mirrored.
+relations = Table(
+    "relations",
+    metadata,
+    Column("bug_id", ForeignKey("bugs.id"), primary_key=True),
+    Column("other", BigInteger, primary_key=True, index=True),
+)
+
+# How far each product's changes have been read. The key covers the settings that they were read by.
+products = Table(
+    "products",
+    metadata,
+    key("key"),
+    Column("changed_until", Instant),
+    Column("read_at", Instant),
+    required("choices", JSON),
+    Column("choices_read_at", Instant),
+)
+
+# What people asked for, removals included.
+stated_links = Table(
+    "stated_links",
+    metadata,
+    Column("bug_id", ForeignKey("bugs.id"), primary_key=True),
+    key("crd"),
+    key("check"),
+    key("path"),
+    required("removed", Boolean),
+)
+
+# Those that count: the stated ones, the whiteboards', and those that bugs inherit.
+links = Table(
+    "links",
+    metadata,
+    Column("bug_id", ForeignKey("bugs.id"), primary_key=True),
+    key("crd"),
+    key("check"),
+    key("path"),
+    required("origin"),
+    Column("via", BigInteger),
+    Index(None, "crd", "check"),
+)
+
+exhibits = Table(
+    "exhibits",
+    metadata,
+    Column("build_id", ForeignKey("builds.id"), primary_key=True),
+    required("bug_id", ForeignKey("bugs.id"), index=True),
+    required("supplied_by"),
+    required("from_source", Boolean),
+)
+
+verifications = Table(
+    "verifications",
+    metadata,
+    serial_id(),
+    required("bug_id", ForeignKey("bugs.id"), index=True),
+    required("state", index=True),
+    required("marker", unique=True),
+    required("plan", JSON),
+    required("decided_at", Instant),
+    Column("approved_by", Text),
+    Column("overruled_at", Instant),
+)
+
+filings = Table(
+    "filings",
+    metadata,
+    serial_id(),
+    required("failure_id", ForeignKey("failures.id"), index=True),
+    required("first_bad"),
+    required("state", index=True),
+    required("marker", unique=True),
+    required("new_bug", JSON),
+    required("decided_at", Instant),
+    Column("asked_by", Text),
+    required("approved", Boolean),
+    Column("bug_id", ForeignKey("bugs.id"), index=True),
+)

@@ -1,0 +1,202 @@
+"""Streams, their builds, and what the checks found."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+from crdtrack.model.history import Basis, Specimen
+from crdtrack.store.tables.columns import Instant, key, metadata, required, serial_id
+
+streams = Table(
+    "streams",
+    metadata,
+    serial_id(),
+    required("name", unique=True),
+    required("product"),
+    required("release"),
+    required("kind"),
+    required("of_clusters", Boolean),
+    Column("declared", Text),
+    Column("horizon", LargeBinary),
+    Column("head", Text),
+    Column("polled_at", Instant),
+    Column("problem", Text),
+    Column("against", Text),
+    # A build's id. As a foreign key it would make a cycle, which SQLite cannot add afterwards.
+    Column("against_id", Integer),
+    Column("judged_by", Text),
+)
+
+contents = Table(
+    "contents",
+    metadata,
+    key("hash"),
+    required("crd", index=True),
+    required("document", LargeBinary),
+)
+
+# Spares parsing a file whose bytes were seen before.
+parsed_files = Table(
+    "parsed_files",
+    metadata,
+    key("hash"),
+    key("reader_version", Integer),
+    required("crds", JSON),
+)
+
+# The CRDs of a build. Most nightlies share theirs with the one before.
+inventories = Table("inventories", metadata, serial_id(), required("hash", unique=True))
+
+entries = Table(
+    "entries",
+    metadata,
+    serial_id(),
+    required("inventory_id", ForeignKey("inventories.id")),
+    required("crd"),
+    required("feature_sets", JSON),
+    required("profiles", JSON),
+    required("operator"),
+    required("file"),
+    Column("version", Text, index=True),
+    required("purpose"),
+    required("declared"),
+    required("content", ForeignKey("contents.hash")),
+    Index(None, "inventory_id", "crd"),
+)
+
+# The checks that a build was judged by, as its Kubernetes version makes them behave.
+rulesets = Table("rulesets", metadata, serial_id(), required("hash", unique=True))
+
+bases = Table(
+    "bases",
+    metadata,
+    Column("ruleset_id", ForeignKey("rulesets.id"), primary_key=True),
+    key("check"),
+    required("check_version", Integer),
+    required("behaviour"),
+    required("settings"),
+)
+
+judgements = Table(
+    "judgements",
+    metadata,
+    serial_id(),
+    required("content", ForeignKey("contents.hash")),
+    required("purpose"),
+    required("declared"),
+    required("check"),
+    required("check_version", Integer),
+    required("behaviour"),
+    required("settings"),
+    required("outcome"),
+    required("complete", Boolean),
+    required("findings", JSON),
+    UniqueConstraint(*Specimen._fields, *Basis._fields, name="uq_judgements_basis"),
+)
+
+builds = Table(
+    "builds",
+    metadata,
+    serial_id(),
+    Column("stream_id", ForeignKey("streams.id")),
+    required("name", index=True),
+    required("digest"),
+    required("target"),
+    required("position", LargeBinary),
+    required("built_at", Instant),
+    required("state"),
+    required("baseline", Boolean),
+    Column("absent_at", Instant),
+    Column("phase", Text),
+    Column("problem", Text),
+    # For an unreadable build: the settings under which it was, so that new ones get a new try.
+    Column("read_with", Text),
+    Column("version", Text, index=True),
+    Column("image_digest", Text),
+    Column("kubernetes", Text),
+    Column("scanned_at", Instant),
+    Column("inventory_id", ForeignKey("inventories.id")),
+    Column("ruleset_id", ForeignKey("rulesets.id")),
+    UniqueConstraint("stream_id", "position"),
+    Index(None, "stream_id", "state", "position"),
+    Index(None, "stream_id", "baseline", "position"),
+    Index(None, "inventory_id"),
+    Index(None, "built_at", "id"),
+)
+
+changelogs = Table(
+    "changelogs",
+    metadata,
+    Column("build_id", ForeignKey("builds.id"), primary_key=True),
+    required("since_id", ForeignKey("builds.id")),
+    required("commits", JSON),
+    required("attempts", Integer),
+)
+
+# An index into the changelogs.
+landed_pulls = Table(
+    "landed_pulls",
+    metadata,
+    serial_id(),
+    required("build_id", ForeignKey("builds.id"), index=True),
+    required("pull_request", index=True),
+    Column("bug", BigInteger, index=True),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("stream_id", ForeignKey("streams.id"), primary_key=True),
+    key("crd"),
+    key("check"),
+    Column("first_build_id", ForeignKey("builds.id"), primary_key=True, index=True),
+    Column("previous_build_id", ForeignKey("builds.id")),
+)
+
+failures = Table(
+    "failures",
+    metadata,
+    serial_id(),
+    required("product"),
+    required("release"),
+    required("crd"),
+    required("check"),
+    required("operator"),
+    required("state"),
+    required("regression", Boolean),
+    required("findings", JSON),
+    required("told", JSON),
+    UniqueConstraint("product", "release", "crd", "check"),
+)
+
+failure_streams = Table(
+    "failure_streams",
+    metadata,
+    Column("failure_id", ForeignKey("failures.id"), primary_key=True),
+    Column("stream_id", ForeignKey("streams.id"), primary_key=True),
+    required("state"),
+    required("first_bad_id", ForeignKey("builds.id")),
+    Column("last_good_id", ForeignKey("builds.id")),
+    Column("fixed_in_id", ForeignKey("builds.id")),
+    required("regression", JSON),
+)
+
+expectations = Table(
+    "expectations",
+    metadata,
+    key("name"),
+    required("crd"),
+    required("document", JSON),
+    required("author"),
+    required("saved_at", Instant),
+)
