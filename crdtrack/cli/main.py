@@ -16,10 +16,12 @@ from crdtrack.model.text import is_text
 _COMMANDS = {
     "advisory": "advisories",
     "audit": "audit",
+    "backport": "backports",
+    "backports": "backports",
     "bug": "bugs",
     "build": "builds",
     "check": "check",
-    "db": "admin",
+    "db": "db",
     "demo": "demo",
     "diff": "diff",
     "doctor": "doctor",
@@ -27,10 +29,14 @@ _COMMANDS = {
     "explain": "explain",
     "failures": "failures",
     "plan": "plans",
+    "queue": "queue",
     "serve": "jobs",
     "sync": "jobs",
-    "token": "admin",
+    "token": "tokens",
     "waive": "advisories",
+    "waiver": "waivers",
+    "webhook": "webhooks",
+    "worker": "jobs",
 }
 _TAKE_ANY_FILE_NAME = ("check", "diff", "explain")
 

@@ -9,7 +9,8 @@ from datetime import datetime
 
 from crdtrack.jobs.decide import queue_update
 from crdtrack.jobs.events import announce_verdict
-from crdtrack.jobs.mirror import notice_overruling, record_bugs
+from crdtrack.jobs.mirror import record_bugs
+from crdtrack.jobs.overruling import notice_overruling
 from crdtrack.jobs.tally import Tally, log
 from crdtrack.model.bugs import Bug, Receipt
 from crdtrack.model.messages import BUGZILLA, Message, MessageType

@@ -7,9 +7,10 @@ from crdtrack.model.people import SERVICE
 from crdtrack.policy.inheritance import effective_links
 from crdtrack.service import Service
 from crdtrack.store import audit
-from crdtrack.store.bugs import load_bugs, with_relatives
+from crdtrack.store.bugs import load_bugs
 from crdtrack.store.database import Transaction
 from crdtrack.store.links import links_as_stated, links_of, replace_links
+from crdtrack.store.relations import with_relatives
 
 
 def relink(service: Service, tx: Transaction, bug_ids: Iterable[int]) -> None:

@@ -1,23 +1,21 @@
-"""Copying bugs from Bugzilla, and noticing when a person has overruled us."""
+"""Copying bugs from Bugzilla."""
 
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 
-from crdtrack.jobs.links import relink
+from crdtrack.jobs.overruling import notice_overruling
+from crdtrack.jobs.relations import note_relations, read_relatives
 from crdtrack.model.bugs import Bug, BugQuery
-from crdtrack.model.people import SERVICE
-from crdtrack.model.workflow import Stage
-from crdtrack.model.writes import Action, WriteState
+from crdtrack.model.writes import Action
 from crdtrack.policy import whiteboard
 from crdtrack.reports.evidence import mirrored_product
 from crdtrack.service import Service
-from crdtrack.store import audit
 from crdtrack.store import bugs as bug_store
 from crdtrack.store.bugs import MirroredBug
 from crdtrack.store.database import Transaction
 from crdtrack.store.products import save_product
-from crdtrack.store.verifications import save_verification, verifications_of
 from crdtrack.tracker.base import Tracker
 
 OVERLAP = timedelta(seconds=5)
@@ -99,14 +97,10 @@ def record_bugs(
         bug_store.save_bug(tx, mirrored)
         if not before or before.bug != bug:
             changed.append(mirrored)
-    if not changed:
-        return
-    # Whom they were related to matters as much as whom they are now.
-    family = bug_store.with_relatives(tx, (each.bug.id for each in changed))
     for each in changed:
-        bug_store.save_relations(tx, each.bug.id, filter(None, [each.bug.duplicate_of]))
         notice_overruling(service, tx, each)
-    relink(service, tx, family)
+    if changed:
+        note_relations(service, tx, [each.bug for each in changed])
 
 
 def _status_by(bug: Bug, before: MirroredBug | None, now: datetime) -> datetime:
@@ -117,29 +111,8 @@ def _status_by(bug: Bug, before: MirroredBug | None, now: datetime) -> datetime:
     return max(by, before.read_at) if before else by
 
 
-def notice_overruling(service: Service, tx: Transaction, mirrored: MirroredBug) -> None:
-    bug = mirrored.bug
-    if service.config.workflow.stage(bug) not in (Stage.OPEN, Stage.ON_QA):
-        return
-    last = [v for v in verifications_of(tx, [bug.id]) if v.state is not WriteState.WITHDRAWN][-1:]
-    for each in last:
-        if each.plan.action is Action.VERIFY and each.state in (
-            WriteState.WRITTEN,
-            WriteState.REDUNDANT,
-        ):
-            overruled = replace(each, state=WriteState.OVERRULED, overruled_at=mirrored.status_by)
-            save_verification(tx, overruled)
-            audit.record(tx, service.now(), SERVICE, "write.overruled", bug.id, status=bug.state)
-
-
 def follow_relations(service: Service, tracker: Tracker) -> None:
-    while True:
-        with service.database.read() as tx:
-            wanted = bug_store.unmirrored_relatives(tx)
-        if not wanted:
-            return
-        read_at = service.now()
-        _record(service, tracker.read_bugs(wanted), read_at)
+    read_relatives(service, tracker, partial(_record, service))
 
 
 def _record(service: Service, bugs: Collection[Bug], read_at: datetime) -> None:

@@ -118,6 +118,7 @@ class LinkOrigin(StrEnum):
     PERSON = "person"
     WHITEBOARD = "whiteboard"
     DUPLICATE = "duplicate"
+    BACKPORT = "backport"
 
 
 @dataclass(frozen=True)

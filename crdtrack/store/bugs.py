@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import delete, exists, insert, select, update
+from sqlalchemy import exists, insert, select, update
 
 from crdtrack.model.bugs import Bug
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables.bugs import bugs, filings, links, relations
+from crdtrack.store.tables.bugs import bugs, filings, links
 from crdtrack.store.tables.errata import advisory_bugs
-from crdtrack.store.values import Codec, batches, insert_rows
+from crdtrack.store.values import Codec, batches
 
 _BUG = Codec[Bug](Bug)
 _LINKED = exists().where(links.c.bug_id == bugs.c.id)
@@ -73,34 +73,3 @@ def linked_bug_ids(tx: Transaction, resolutions: Collection[str]) -> list[int]:
     wanted = [s for s in states if s and (" " not in s or s.rpartition(" ")[2] in resolutions)]
     query = select(bugs.c.id).where(bugs.c.status.in_(wanted), _LINKED).order_by(bugs.c.id)
     return list(tx.scalars(query))
-
-
-def save_relations(tx: Transaction, bug_id: int, others: Iterable[int]) -> None:
-    tx.execute(delete(relations).where(relations.c.bug_id == bug_id))
-    insert_rows(tx, relations, ({"bug_id": bug_id, "other": other} for other in set(others)))
-
-
-def with_relatives(tx: Transaction, bug_ids: Iterable[int]) -> set[int]:
-    """These, and all that they are related to through any chain, mirrored or not."""
-    found: set[int] = set()
-    new = set(bug_ids)
-    while new:
-        found |= new
-        new = {
-            bug_id
-            for batch in batches(new)
-            for row in tx.execute(
-                select(relations).where(
-                    relations.c.bug_id.in_(batch) | relations.c.other.in_(batch)
-                )
-            )
-            for bug_id in row
-        } - found
-    return found
-
-
-def unmirrored_relatives(tx: Transaction) -> list[int]:
-    """Of the bugs that have links to pass on."""
-    query = select(relations.c.other).distinct().order_by(relations.c.other)
-    passes_on = exists().where(links.c.bug_id == relations.c.bug_id)
-    return list(tx.scalars(query.where(passes_on, ~exists().where(bugs.c.id == relations.c.other))))

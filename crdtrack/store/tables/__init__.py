@@ -1,6 +1,11 @@
 """The tables. Every change here needs a revision in migrations/."""
 
-from crdtrack.store.tables import bugs, builds, errata, outbox, people
+import pkgutil
+from importlib import import_module
+
 from crdtrack.store.tables.columns import metadata
 
-__all__ = ["bugs", "builds", "errata", "metadata", "outbox", "people"]
+for _found in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_found.name}")
+
+__all__ = ["metadata"]

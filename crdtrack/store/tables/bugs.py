@@ -24,14 +24,6 @@ bugs = Table(
     Column("exempted_by", Text),
 )
 
-# Which bugs can pass links to which. `other` need not be mirrored.
-relations = Table(
-    "relations",
-    metadata,
-    Column("bug_id", ForeignKey("bugs.id"), primary_key=True),
-    Column("other", BigInteger, primary_key=True, index=True),
-)
-
 # How far each product's changes have been read. The key covers the settings that they were read by.
 products = Table(
     "products",

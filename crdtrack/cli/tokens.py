@@ -1,16 +1,12 @@
-"""`crdtrack token` and `crdtrack db`."""
-
-from contextlib import closing
+"""`crdtrack token`."""
 
 import click
 
 from crdtrack.actions.tokens import create_token, revoke_token
-from crdtrack.cli.context import current_config, local_user, open_service
+from crdtrack.cli.context import local_user, open_service
 from crdtrack.cli.options import config_option
 from crdtrack.cli.output import say
 from crdtrack.model.people import Actor, Role
-from crdtrack.store.database import Database
-from crdtrack.store.migrate import FORMAT
 
 
 @click.group()
@@ -36,18 +32,3 @@ def revoke(name: str) -> None:
     """Stop a token from working, at once."""
     revoke_token(open_service(), local_user(), name)
     say(f"Revoked {name}.")
-
-
-@click.group()
-@config_option
-def db() -> None:
-    """Look after the database."""
-
-
-@db.command()
-@config_option
-def upgrade() -> None:
-    """Create the database, or bring it to this version's format."""
-    with closing(Database(current_config().database)) as database:
-        database.prepare(may_upgrade=True)
-    say(f"The database is in format {FORMAT}.")

@@ -1,0 +1,27 @@
+"""Noticing when a person has moved back a bug that we verified."""
+
+from dataclasses import replace
+
+from crdtrack.model.people import SERVICE
+from crdtrack.model.workflow import Stage
+from crdtrack.model.writes import Action, WriteState
+from crdtrack.service import Service
+from crdtrack.store import audit
+from crdtrack.store.bugs import MirroredBug
+from crdtrack.store.database import Transaction
+from crdtrack.store.verifications import save_verification, verifications_of
+
+
+def notice_overruling(service: Service, tx: Transaction, mirrored: MirroredBug) -> None:
+    bug = mirrored.bug
+    if service.config.workflow.stage(bug) not in (Stage.OPEN, Stage.ON_QA):
+        return
+    last = [v for v in verifications_of(tx, [bug.id]) if v.state is not WriteState.WITHDRAWN][-1:]
+    for each in last:
+        if each.plan.action is Action.VERIFY and each.state in (
+            WriteState.WRITTEN,
+            WriteState.REDUNDANT,
+        ):
+            overruled = replace(each, state=WriteState.OVERRULED, overruled_at=mirrored.status_by)
+            save_verification(tx, overruled)
+            audit.record(tx, service.now(), SERVICE, "write.overruled", bug.id, status=bug.state)
