@@ -1,18 +1,21 @@
 """`crdtrack token`."""
 
+from datetime import datetime
+
 import click
 
-from crdtrack.actions.tokens import create_token, revoke_token
-from crdtrack.cli.context import local_user, open_service
-from crdtrack.cli.options import config_option
+from crdtrack.actions.tokens import issue_token, revoke_token
+from crdtrack.cli.context import local_user, open_service, show
+from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import say
-from crdtrack.model.people import Actor, Role
+from crdtrack.model.people import Role
+from crdtrack.reports.tokens import Tokens, TokenView, list_tokens
 
 
 @click.group()
 @config_option
 def token() -> None:
-    """Create and revoke API tokens."""
+    """Create, list and revoke API tokens."""
 
 
 @token.command()
@@ -20,15 +23,61 @@ def token() -> None:
 @click.argument("name")
 @click.option("--role", required=True, type=click.Choice([role.value for role in Role]))
 @click.option("--see-restricted", is_flag=True, help="Let it read and link restricted bugs.")
-def create(name: str, role: str, see_restricted: bool) -> None:
+@click.option("--expires-in", metavar="TIME", help="Such as 12h or 90d. By default, never.")
+@format_option
+def create(name: str, role: str, see_restricted: bool, expires_in: str | None, output: str) -> None:
     """Print a new token. Only its hash is kept, so it cannot be shown again."""
-    say(create_token(open_service(), local_user(), Actor(name, Role(role), see_restricted)))
+    new = issue_token(
+        open_service(),
+        local_user(),
+        name=name,
+        role=Role(role),
+        sees_restricted=see_restricted,
+        expires_in=expires_in,
+    )
+    show(new, output, lambda view: say(view.token))
+
+
+@token.command("list")
+@config_option
+@format_option
+def list_all(output: str) -> None:
+    """List the tokens, with their roles and when they expire."""
+    show(list_tokens(open_service(), local_user()), output, _say_tokens)
 
 
 @token.command()
 @config_option
 @click.argument("name")
-def revoke(name: str) -> None:
-    """Stop a token from working, at once."""
-    revoke_token(open_service(), local_user(), name)
-    say(f"Revoked {name}.")
+@format_option
+def revoke(name: str, output: str) -> None:
+    """Stop a token from working at once, and sign out whoever signed in with it."""
+    revoked = revoke_token(open_service(), local_user(), name=name)
+    show(revoked, output, lambda view: say(f"Revoked {view.name}."))
+
+
+def _say_tokens(found: Tokens) -> None:
+    if not found.tokens:
+        say("No tokens. Make one with: crdtrack token create NAME --role viewer")
+        return
+    rows = [("NAME", "ROLE", "RESTRICTED BUGS", "CREATED", "BY", "EXPIRES")]
+    rows += map(_row, found.tokens)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _row(each: TokenView) -> tuple[str, str, str, str, str, str]:
+    expiry = _minute(each.expires_at) if each.expires_at else "never"
+    return (
+        each.name,
+        each.role,
+        "yes" if each.sees_restricted else "no",
+        _minute(each.created_at),
+        each.created_by,
+        f"{expiry} (expired)" if each.expired else expiry,
+    )
+
+
+def _minute(instant: datetime) -> str:
+    return f"{instant:%Y-%m-%d %H:%M} UTC"

@@ -1,6 +1,7 @@
 """Who is reading or acting."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 
 from crdtrack.model.bugs import Bug
@@ -32,5 +33,22 @@ class Actor:
         return self.sees_restricted or not bug.restricted
 
 
+@dataclass(frozen=True)
+class Token:
+    """What is known of an API token. The token itself is not kept."""
+
+    id: int
+    owner: Actor
+    created_at: datetime
+    created_by: str
+    expires_at: datetime | None
+
+    def has_expired(self, now: datetime) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
+
+
 ANONYMOUS = Actor("anonymous", Role.VIEWER)
 SERVICE = Actor("crdtrack", Role.ADMIN, sees_restricted=True)
+
+RESERVED_NAMES = frozenset({ANONYMOUS.name, SERVICE.name})
+"""Nobody may take these, so that the audit trail tells people from the service."""

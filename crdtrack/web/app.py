@@ -3,45 +3,61 @@
 import pkgutil
 from importlib import import_module
 
-from flask import Flask, Response, redirect, render_template, url_for
-from flask.typing import ResponseReturnValue
+from flask import Flask, Response, request
 from flask_openapi3.models.info import Info
 from flask_openapi3.openapi import OpenAPI
+from werkzeug.exceptions import RequestEntityTooLarge
 
 from crdtrack import __version__
 from crdtrack.config.load import load_config
-from crdtrack.model.errors import CrdtrackError
 from crdtrack.service import Service
-from crdtrack.store.streams import all_streams
-from crdtrack.web import api
-from crdtrack.web.api.common import PREFIX
-from crdtrack.web.problems import Problem, answer_errors_with_problems, invalid_request, problem
+from crdtrack.web import api, sign_in
+from crdtrack.web.access import template_context
+from crdtrack.web.api_docs import DESCRIPTION, register_api_docs
+from crdtrack.web.cookies import use_cookies
+from crdtrack.web.pages import register_pages
+from crdtrack.web.probes import register_probes
+from crdtrack.web.problems import Problem, answer_errors, invalid_request
+from crdtrack.web.proxy import BehindProxies
 
-LARGEST_BODY_BYTES = 1024 * 1024
+_PROTECTIONS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
 
 
 def create_app(service: Service) -> Flask:
-    """The API alone. It starts no scheduler, so any number of processes may serve it."""
+    """The pages and the API. It starts no scheduler, so any number of processes may serve it."""
+    settings = service.config.web
     app = OpenAPI(
         __name__,
-        info=Info(title="crdtrack", version=__version__),
+        info=Info(title="crdtrack", version=__version__, description=DESCRIPTION),
         security_schemes={"token": {"type": "http", "scheme": "bearer"}},
         validation_error_model=Problem,
         validation_error_callback=invalid_request,
-        doc_prefix=PREFIX,
+        doc_ui=False,
     )
     app.extensions["crdtrack"] = service
-    app.config.update(
-        MAX_CONTENT_LENGTH=LARGEST_BODY_BYTES,
-        # The default layout would send the document's address to an outside validator.
-        SWAGGER_CONFIG={"layout": "BaseLayout", "validatorUrl": None},
-    )
-    answer_errors_with_problems(app)
+    app.wsgi_app = BehindProxies(app.wsgi_app, settings.trusted_proxies)  # type: ignore[method-assign]
+    _limit_bodies(app, settings.largest_body_kib * 1024)
+    use_cookies(app, service)
+    answer_errors(app)
+    app.context_processor(template_context)
+    app.after_request(_protect)
+
     for found in pkgutil.iter_modules(api.__path__):
         if routes := getattr(import_module(f"{api.__name__}.{found.name}"), "routes", None):
             app.register_api(routes)
-    _add_open_routes(app, service)
-    app.after_request(_protect)
+    register_api_docs(app)
+    register_probes(app, service)
+    app.register_blueprint(sign_in.routes)
+    register_pages(app)
     return app
 
 
@@ -49,33 +65,17 @@ def app_from_environment() -> Flask:
     return create_app(Service.open(load_config()))
 
 
-def _add_open_routes(app: Flask, service: Service) -> None:
-    """These need no token, and so say nothing of the data."""
+def _limit_bodies(app: Flask, largest: int) -> None:
+    # Werkzeug cuts a body of unstated length off at its limit, silently. One more byte tells.
+    app.config.update(MAX_CONTENT_LENGTH=largest + 1, MAX_FORM_MEMORY_SIZE=largest)
 
-    def index() -> str:
-        anonymous_read = service.config.anonymous_read
-        return render_template("index.html", version=__version__, anonymous_read=anonymous_read)
-
-    def healthz() -> ResponseReturnValue:
-        return {"status": "ok"}
-
-    def readyz() -> ResponseReturnValue:
-        try:
-            with service.database.read() as tx:
-                all_streams(tx)
-        except CrdtrackError:
-            return problem(503, "the database cannot be read")
-        return {"status": "ok"}
-
-    app.add_url_rule("/", view_func=index)
-    app.add_url_rule("/healthz", view_func=healthz)
-    app.add_url_rule("/readyz", view_func=readyz)
-    # In place of the library's menu of viewers, of which we ship one.
-    app.view_functions["openapi.openapi"] = lambda: redirect(url_for("swagger.swagger"))
+    @app.before_request
+    def refuse_too_much() -> None:
+        if (request.content_length or len(request.get_data())) > largest:
+            raise RequestEntityTooLarge
 
 
 def _protect(response: Response) -> Response:
-    response.headers["X-Content-Type-Options"] = "nosniff"
-    response.headers["X-Frame-Options"] = "DENY"
+    response.headers.update(_PROTECTIONS)
     response.headers.setdefault("Cache-Control", "no-store")
     return response

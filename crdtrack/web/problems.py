@@ -1,13 +1,18 @@
-"""Errors as RFC 9457 problem documents."""
+"""Errors: RFC 9457 problem documents under /api, and pages elsewhere."""
 
+import logging
 from http import HTTPStatus
 from typing import Any
 
-from flask import Flask, Response, jsonify
+from flask import Flask, Response, jsonify, render_template, request
 from pydantic import BaseModel, ValidationError
 from werkzeug.exceptions import HTTPException
 
 from crdtrack.model import errors
+from crdtrack.model.text import printable
+from crdtrack.web.access import is_authenticated
+
+log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -53,18 +58,42 @@ def documented(description: str) -> dict[str, Any]:
     return {"description": description, "content": {MEDIA_TYPE: {"schema": schema}}}
 
 
-def answer_errors_with_problems(app: Flask) -> None:
+def answer_errors(app: Flask) -> None:
     @app.errorhandler(errors.CrdtrackError)
     def expected(error: errors.CrdtrackError) -> Response:
-        status = next(code for kind, code in _STATUS.items() if isinstance(error, kind))
-        return problem(status, str(error))
+        status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 500)
+        if isinstance(error, errors.Unreachable) and not is_authenticated():
+            # The cause names servers and files, which are none of a stranger's business.
+            log.warning("%s", error)
+            return _answer(status, "a server that crdtrack needs is not answering; see its log")
+        return _answer(status, str(error))
 
     @app.errorhandler(RecursionError)
     def too_deep(_: RecursionError) -> Response:
-        return problem(HTTPStatus.UNPROCESSABLE_ENTITY, "the body is nested too deeply")
+        return _answer(HTTPStatus.UNPROCESSABLE_ENTITY, "the body is nested too deeply")
 
     @app.errorhandler(HTTPException)
     def http(error: HTTPException) -> Response:
-        response = problem(error.code or 500, error.description or "")
+        status, detail = error.code or 500, error.description or ""
+        if detail == type(error).description:
+            detail = _plain_words(status) or detail
+        response = _answer(status, detail)
         response.headers.extend(h for h in error.get_headers() if h[0] != "Content-Type")
         return response
+
+
+def _plain_words(status: int) -> str | None:
+    return {
+        404: "there is nothing at this address",
+        405: f"this address does not take {request.method}",
+        413: "the body is larger than web.largest_body_kib allows",
+        500: "crdtrack has a fault; its log has the details",
+    }.get(status)
+
+
+def _answer(status: int, detail: str) -> Response:
+    if request.path.split("/")[1] == "api":
+        return problem(status, detail)
+    title = HTTPStatus(status).phrase.capitalize()
+    page = render_template("error.html", status=int(status), title=title, detail=printable(detail))
+    return Response(page, status)

@@ -5,10 +5,11 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ForeignKey,
     Table,
 )
 
-from crdtrack.store.tables.columns import Instant, metadata, required, serial_id
+from crdtrack.store.tables.columns import Instant, key, metadata, required, serial_id
 
 tokens = Table(
     "tokens",
@@ -19,7 +20,22 @@ tokens = Table(
     required("role"),
     required("sees_restricted", Boolean),
     required("created_at", Instant),
+    required("created_by"),
+    Column("expires_at", Instant),
 )
+
+sessions = Table(
+    "sessions",
+    metadata,
+    key("hash"),
+    required("name"),
+    required("role"),
+    required("sees_restricted", Boolean),
+    Column("token", ForeignKey("tokens.id", ondelete="CASCADE"), index=True),
+    required("expires_at", Instant, index=True),
+)
+
+signing_keys = Table("signing_keys", metadata, key("purpose"), required("secret"))
 
 audit = Table(
     "audit",

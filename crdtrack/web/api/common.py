@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from crdtrack.model.bugs import LARGEST_BUG_ID
 from crdtrack.model.errors import BadInput
-from crdtrack.web.access import authenticate, service
+from crdtrack.model.people import Role
+from crdtrack.web.access import authenticate, caller, service
 from crdtrack.web.problems import documented
 
 PREFIX = "/api/v1"
@@ -34,8 +35,9 @@ class PageQuery(Input):
     after: int = Field(default=0, ge=0, le=LARGEST_BUG_ID, description="The last page's `next`.")
 
 
-def guarded(name: str, description: str) -> APIBlueprint:
-    """Routes that need a token, and answer errors with problem documents."""
+def guarded(name: str, description: str, role: Role = Role.VIEWER) -> APIBlueprint:
+    """Routes that need a token of at least `role`, and of at least qe to write."""
+    refusal = documented(f"The token lacks the {role} role, or a grant.")
     routes = APIBlueprint(
         name,
         __name__,
@@ -44,12 +46,14 @@ def guarded(name: str, description: str) -> APIBlueprint:
         abp_security=[{"token": []}],
         abp_responses={
             401: documented("The token is missing or not valid."),
+            **({} if role == Role.VIEWER else {403: refusal}),
             422: documented("The request is not valid."),
-            "default": documented("Any other error, such as 403, 404, 409 or 503."),
+            "default": documented("Any other error, such as 404, 409 or 503."),
         },
         operation_id_callback=lambda name, **_: name,
     )
     routes.before_request(authenticate)
+    routes.before_request(lambda: caller().require(role, f"access to {name}"))
     routes.before_request(_refuse_unread_parameters)
     return routes
 

@@ -1,0 +1,42 @@
+"""The OpenAPI document, and the page on which to try it. Neither holds any data."""
+
+from copy import deepcopy
+from importlib.resources import files
+from typing import Any
+
+from flask import Blueprint, render_template, request
+from flask_openapi3.openapi import OpenAPI
+
+from crdtrack.web.access import service
+from crdtrack.web.api.common import PREFIX
+from crdtrack.web.problems import documented
+
+DESCRIPTION = (
+    "Send a token as `Authorization: Bearer TOKEN`. A browser that is signed in can read without "
+    "one. Writing needs the qe role, or admin where a route says so. Errors are RFC 9457 problem "
+    "documents. To get a list's next page, pass its `next` as `after`."
+)
+
+
+def register_api_docs(app: OpenAPI) -> None:
+    """The library's own page has inline script, so only its copy of Swagger UI is used."""
+    viewer = files("flask_openapi3_swagger") / "templates" / "swagger"
+    docs = Blueprint("openapi", __name__, url_prefix=PREFIX, static_folder=str(viewer))
+    docs.add_url_rule("/", "openapi", lambda: render_template("api_docs.html"))
+    docs.add_url_rule("/openapi.json", "doc_url", lambda: _as_served(app.api_doc))
+    app.register_blueprint(docs)
+
+
+def _as_served(generated: dict[str, Any]) -> dict[str, Any]:
+    """Adds what depends on this installation, and on the guards that all routes share."""
+    document = deepcopy(generated) | {"servers": [{"url": request.script_root or "/"}]}
+    for operations in document["paths"].values():
+        for method, operation in operations.items():
+            responses = operation["responses"]
+            if method != "get":
+                responses.setdefault("403", documented("The token lacks a role or a grant."))
+            elif service().config.anonymous_read and "403" not in responses:
+                operation["security"].append({})
+            if "requestBody" in operation:
+                responses["413"] = documented("The body is too large.")
+    return document

@@ -1,0 +1,88 @@
+"""The pages for signing in and out."""
+
+import re
+
+from flask import Blueprint, flash, redirect, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+
+from crdtrack.actions import sessions
+from crdtrack.config.web import OidcConfig
+from crdtrack.model.errors import NotFound
+from crdtrack.web import oidc
+from crdtrack.web.access import service
+from crdtrack.web.cookies import check_csrf, session_secret, start_afresh
+
+routes = Blueprint("session", __name__)
+
+# Browsers read a backslash as a slash and skip tabs, so `/\host` and `/<tab>/host` lead away.
+# The length keeps the cookie under their limit of 4 KiB.
+_OWN_PATH = re.compile(r"/(?!/)[!-\[\]-~]{0,2000}")
+
+
+@routes.route("/sign-in", methods=["GET", "POST"])
+def sign_in() -> ResponseReturnValue:
+    if request.method != "POST":
+        return _form()
+    check_csrf()
+    secret = sessions.sign_in_with_token(service(), request.form.get("token", "").strip())
+    if secret is None:
+        return _form("That token is unknown, has expired or was revoked."), 403
+    return _enter(secret, _destination())
+
+
+@routes.get("/sign-in/oidc")
+def to_provider() -> ResponseReturnValue:
+    address, attempt = oidc.begin(_oidc_settings(), _callback())
+    session["oidc"] = attempt | {"next": _destination()}
+    return redirect(address, 303)
+
+
+@routes.get("/sign-in/oidc/callback")
+def from_provider() -> ResponseReturnValue:
+    attempt = session.pop("oidc", None)
+    person = oidc.finish(_oidc_settings(), _callback(), attempt, request.args)
+    return _enter(sessions.sign_in_as(service(), person), attempt["next"])
+
+
+@routes.post("/sign-out")
+def sign_out() -> ResponseReturnValue:
+    if session_secret():
+        check_csrf()
+        _replace_session(None)
+        flash("You are signed out.")
+    return redirect(url_for(".sign_in"), 303)
+
+
+def _form(error: str | None = None) -> str:
+    settings = service().config.web.oidc
+    provider = settings.label if settings else None
+    return render_template("sign_in.html", error=error, provider=provider, next=_destination())
+
+
+def _enter(secret: str, destination: str) -> ResponseReturnValue:
+    _replace_session(secret)
+    return redirect(request.script_root + destination, 303)
+
+
+def _replace_session(secret: str | None) -> None:
+    if old := session_secret():
+        sessions.sign_out(service(), old)
+    start_afresh(secret)
+
+
+def _destination() -> str:
+    """A path of ours, without the proxy's prefix."""
+    asked = request.values.get("next", "")
+    return asked if _OWN_PATH.fullmatch(asked) else "/"
+
+
+def _oidc_settings() -> OidcConfig:
+    settings = service().config.web.oidc
+    if settings is None:
+        raise NotFound("single sign-on is not set up here")
+    return settings
+
+
+def _callback() -> str:
+    root = service().config.public_url or request.root_url
+    return root.rstrip("/") + url_for(".from_provider").removeprefix(request.script_root)

@@ -1,0 +1,9 @@
+const main = document.getElementById("api");
+
+SwaggerUIBundle({
+  domNode: main,
+  url: main.dataset.document,
+  deepLinking: true,
+  // By default, the document's address is sent to an outside validator.
+  validatorUrl: null,
+});
