@@ -62,6 +62,12 @@ def value_for(release: Release, values: Sequence[str], *, shipped: bool) -> str 
     return next((name for name in (*preferred, *names) if name in names), None)
 
 
+def target_for(release: Release, offered: Sequence[str], *, shipped: bool) -> str | None:
+    """Red Hat's Bugzilla does not list its targets, so there we go by the convention."""
+    usual = (f"{release.line}.0", f"{release.line}.z")
+    return value_for(release, offered or usual, shipped=shipped)
+
+
 def _ended_before(known: KnownBug, began: StreamFailure) -> bool:
     """It was fixed and closed, and this is the fault's return. A bug closed too soon is not."""
     filed_at, seen_at = known.bug.created_at, began.first_bad.scanned_at

@@ -8,7 +8,7 @@ from crdtrack.model.bugs import NewBug, ProductValues
 from crdtrack.model.builds import StreamKind
 from crdtrack.model.errors import BadInput
 from crdtrack.model.filings import Filing
-from crdtrack.model.history import Failure, FailureState
+from crdtrack.model.history import FIDELITY, Failure, FailureState
 from crdtrack.model.releases import Release
 from crdtrack.model.text import did_you_mean, one_line
 from crdtrack.model.writes import Action
@@ -92,9 +92,7 @@ def _draft(
     known = _known_bugs(service, tx, failure, filings)
     if objection := policy.objection_to_filing(failure, known, filings, asked=chosen is not None):
         return Draft(failure_id, objection=objection, is_needed=False)
-    owner = (
-        chosen if chosen and chosen.component else service.config.component_of(failure.subject.crd)
-    )
+    owner = chosen if chosen and chosen.component else service.config.component_of(_owned(failure))
     try:
         new_bug = _new_bug(service, tx, failure, owner, policy.predecessors(known))
     except BadInput as error:
@@ -138,19 +136,24 @@ def _new_bug(
     summary = one_line(f"{subject.crd} fails the {subject.check} check in {release.line}")
     return NewBug(
         product=product,
-        component=_component(owner, subject.crd, product, choices),
+        component=_component(owner, _owned(failure), product, choices),
         sub_component=owner.sub_component,
         summary=summary[:_LONGEST_SUMMARY],
         description=bug_description(failure, policy.first_appearance(failure), earlier),
         version=version or "unspecified",
-        target=policy.value_for(release, choices.targets, shipped=has_shipped(tx, release)),
+        target=policy.target_for(release, choices.targets, shipped=has_shipped(tx, release)),
         keywords=(REGRESSION_KEYWORD,) if failure.is_regression else (),
     )
 
 
-def _component(owner: OwnerConfig, crd: str, product: str, choices: ProductValues) -> str:
+def _owned(failure: Failure) -> str:
+    """Its key in `owners`. What is lost on install is the installer's fault, not the CRD's."""
+    return FIDELITY if failure.subject.check == FIDELITY else failure.subject.crd
+
+
+def _component(owner: OwnerConfig, owned: str, product: str, choices: ProductValues) -> str:
     if owner.component is None:
-        raise BadInput(f"`owners` names no component for {crd}")
+        raise BadInput(f"`owners` names no component for {owned}")
     by_any_case = {name.casefold(): name for name in choices.components}
     if owner.component.casefold() not in by_any_case:
         hint = did_you_mean(owner.component, choices.components)

@@ -10,7 +10,7 @@ down_revision = None
 def upgrade() -> None:
     op.create_table(
         "advisories",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("product", sa.Text(), nullable=False),
         sa.Column("release", sa.Text(), nullable=False),
@@ -19,7 +19,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "audit",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.Column("actor", sa.Text(), nullable=False),
         sa.Column("action", sa.Text(), nullable=False),
@@ -49,6 +49,29 @@ def upgrade() -> None:
     )
     op.create_index("ix_contents_crd", "contents", ["crd"])
     op.create_table(
+        "destinations",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("delivered_at", sa.DateTime(), nullable=True),
+        sa.Column("failed_at", sa.DateTime(), nullable=True),
+        sa.Column("last_error", sa.Text(), nullable=True),
+        sa.Column("last_error_bug", sa.Integer(), nullable=True),
+        sa.Column("paused_until", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("name", name="pk_destinations"),
+    )
+    op.create_table(
+        "events",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("bug", sa.Integer(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("body", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_events"),
+        sa.UniqueConstraint("key", name="uq_events_key"),
+    )
+    op.create_index("ix_events_bug", "events", ["bug"])
+    op.create_index("ix_events_type_id", "events", ["type", "id"])
+    op.create_table(
         "expectations",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("crd", sa.Text(), nullable=False),
@@ -58,8 +81,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name="pk_expectations"),
     )
     op.create_table(
+        "failing_jobs",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("tried_at", sa.DateTime(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("set_aside_until", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_failing_jobs"),
+        sa.UniqueConstraint("name", name="uq_failing_jobs_name"),
+    )
+    op.create_table(
         "failures",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("product", sa.Text(), nullable=False),
         sa.Column("release", sa.Text(), nullable=False),
         sa.Column("crd", sa.Text(), nullable=False),
@@ -74,33 +108,42 @@ def upgrade() -> None:
             "product", "release", "crd", "check", name="uq_failures_product_release_crd_check"
         ),
     )
+    op.create_index("ix_failures_crd", "failures", ["crd"])
+    op.create_index("ix_failures_operator", "failures", ["operator"])
     op.create_table(
         "inventories",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("hash", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_inventories"),
         sa.UniqueConstraint("hash", name="uq_inventories_hash"),
     )
     op.create_table(
         "outbox",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("destination", sa.Text(), nullable=False),
         sa.Column("uid", sa.Text(), nullable=False),
         sa.Column("type", sa.Text(), nullable=False),
         sa.Column("body", sa.JSON(), nullable=False),
+        sa.Column("bug", sa.Integer(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("queued_at", sa.DateTime(), nullable=False),
         sa.Column("due_at", sa.DateTime(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
         sa.Column("leased_until", sa.DateTime(), nullable=True),
         sa.Column("last_error", sa.Text(), nullable=True),
         sa.Column("refused", sa.Boolean(), nullable=False),
         sa.Column("done_at", sa.DateTime(), nullable=True),
+        sa.Column("state", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_outbox"),
         sa.UniqueConstraint("key", "destination", name="uq_outbox_key_destination"),
         sa.UniqueConstraint("uid", name="uq_outbox_uid"),
     )
+    op.create_index("ix_outbox_bug", "outbox", ["bug"])
+    op.create_index("ix_outbox_destination_id", "outbox", ["destination", "id"])
     op.create_index("ix_outbox_done_at", "outbox", ["done_at"])
+    op.create_index("ix_outbox_state_id", "outbox", ["state", "id"])
     op.create_table(
         "parsed_files",
         sa.Column("hash", sa.Text(), nullable=False),
@@ -118,15 +161,37 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key", name="pk_products"),
     )
     op.create_table(
+        "queued_bugs",
+        sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("fields", sa.JSON(), nullable=False),
+        sa.Column("read_at", sa.DateTime(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=True),
+        sa.Column("described_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_queued_bugs"),
+    )
+    op.create_index("ix_queued_bugs_read_at", "queued_bugs", ["read_at"])
+    op.create_table(
         "rulesets",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("hash", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_rulesets"),
         sa.UniqueConstraint("hash", name="uq_rulesets_hash"),
     )
     op.create_table(
+        "signing_keys",
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("purpose", name="pk_signing_keys"),
+    )
+    op.create_table(
+        "stale_spells",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("noticed_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_stale_spells"),
+    )
+    op.create_table(
         "streams",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("product", sa.Text(), nullable=False),
         sa.Column("release", sa.Text(), nullable=False),
@@ -144,20 +209,30 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name="uq_streams_name"),
     )
     op.create_table(
+        "sweeps",
+        sa.Column("settings", sa.Text(), nullable=False),
+        sa.Column("began_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("settings", name="pk_sweeps"),
+    )
+    op.create_table(
         "tokens",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("hash", sa.Text(), nullable=False),
         sa.Column("role", sa.Text(), nullable=False),
         sa.Column("sees_restricted", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_tokens"),
         sa.UniqueConstraint("hash", name="uq_tokens_hash"),
         sa.UniqueConstraint("name", name="uq_tokens_name"),
     )
     op.create_table(
         "advisory_bugs",
-        sa.Column("advisory_id", sa.Integer(), nullable=False),
+        sa.Column(
+            "advisory_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
         sa.Column("bug_id", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(
             ["advisory_id"], ["advisories.id"], name="fk_advisory_bugs_advisory_id"
@@ -168,7 +243,9 @@ def upgrade() -> None:
     op.create_index("ix_advisory_bugs_bug_id", "advisory_bugs", ["bug_id"])
     op.create_table(
         "bases",
-        sa.Column("ruleset_id", sa.Integer(), nullable=False),
+        sa.Column(
+            "ruleset_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
         sa.Column("check", sa.Text(), nullable=False),
         sa.Column("check_version", sa.Integer(), nullable=False),
         sa.Column("behaviour", sa.Text(), nullable=False),
@@ -178,8 +255,8 @@ def upgrade() -> None:
     )
     op.create_table(
         "builds",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("stream_id", sa.Integer(), nullable=True),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("stream_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("target", sa.Text(), nullable=False),
@@ -195,8 +272,12 @@ def upgrade() -> None:
         sa.Column("image_digest", sa.Text(), nullable=True),
         sa.Column("kubernetes", sa.Text(), nullable=True),
         sa.Column("scanned_at", sa.DateTime(), nullable=True),
-        sa.Column("inventory_id", sa.Integer(), nullable=True),
-        sa.Column("ruleset_id", sa.Integer(), nullable=True),
+        sa.Column(
+            "inventory_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.Column(
+            "ruleset_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
         sa.ForeignKeyConstraint(
             ["inventory_id"], ["inventories.id"], name="fk_builds_inventory_id"
         ),
@@ -217,8 +298,10 @@ def upgrade() -> None:
     op.create_index("ix_builds_version", "builds", ["version"])
     op.create_table(
         "entries",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("inventory_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "inventory_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
         sa.Column("crd", sa.Text(), nullable=False),
         sa.Column("feature_sets", sa.JSON(), nullable=False),
         sa.Column("profiles", sa.JSON(), nullable=False),
@@ -238,8 +321,10 @@ def upgrade() -> None:
     op.create_index("ix_entries_version", "entries", ["version"])
     op.create_table(
         "filings",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("failure_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "failure_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
         sa.Column("first_bad", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("marker", sa.Text(), nullable=False),
@@ -258,7 +343,7 @@ def upgrade() -> None:
     op.create_index("ix_filings_state", "filings", ["state"])
     op.create_table(
         "judgements",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("content", sa.Text(), nullable=False),
         sa.Column("purpose", sa.Text(), nullable=False),
         sa.Column("declared", sa.Text(), nullable=False),
@@ -303,6 +388,29 @@ def upgrade() -> None:
     )
     op.create_index("ix_relations_other", "relations", ["other"])
     op.create_table(
+        "retired_streams",
+        sa.Column(
+            "stream_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"], name="fk_retired_streams_stream_id"),
+        sa.PrimaryKeyConstraint("stream_id", name="pk_retired_streams"),
+    )
+    op.create_table(
+        "sessions",
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("sees_restricted", sa.Boolean(), nullable=False),
+        sa.Column("token", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["token"], ["tokens.id"], name="fk_sessions_token", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("hash", name="pk_sessions"),
+    )
+    op.create_index("ix_sessions_expires_at", "sessions", ["expires_at"])
+    op.create_index("ix_sessions_token", "sessions", ["token"])
+    op.create_table(
         "stated_links",
         sa.Column("bug_id", sa.BigInteger(), nullable=False),
         sa.Column("crd", sa.Text(), nullable=False),
@@ -314,7 +422,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "verifications",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("bug_id", sa.BigInteger(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("marker", sa.Text(), nullable=False),
@@ -330,8 +438,10 @@ def upgrade() -> None:
     op.create_index("ix_verifications_state", "verifications", ["state"])
     op.create_table(
         "waivers",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("failure_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "failure_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
         sa.Column("finding_keys", sa.JSON(), nullable=False),
         sa.Column("author", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
@@ -343,8 +453,8 @@ def upgrade() -> None:
     op.create_index("ix_waivers_failure_id", "waivers", ["failure_id"])
     op.create_table(
         "changelogs",
-        sa.Column("build_id", sa.Integer(), nullable=False),
-        sa.Column("since_id", sa.Integer(), nullable=False),
+        sa.Column("build_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("since_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("commits", sa.JSON(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(["build_id"], ["builds.id"], name="fk_changelogs_build_id"),
@@ -353,7 +463,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "exhibits",
-        sa.Column("build_id", sa.Integer(), nullable=False),
+        sa.Column("build_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("bug_id", sa.BigInteger(), nullable=False),
         sa.Column("supplied_by", sa.Text(), nullable=False),
         sa.Column("from_source", sa.Boolean(), nullable=False),
@@ -364,12 +474,22 @@ def upgrade() -> None:
     op.create_index("ix_exhibits_bug_id", "exhibits", ["bug_id"])
     op.create_table(
         "failure_streams",
-        sa.Column("failure_id", sa.Integer(), nullable=False),
-        sa.Column("stream_id", sa.Integer(), nullable=False),
+        sa.Column(
+            "failure_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column(
+            "stream_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
         sa.Column("state", sa.Text(), nullable=False),
-        sa.Column("first_bad_id", sa.Integer(), nullable=False),
-        sa.Column("last_good_id", sa.Integer(), nullable=True),
-        sa.Column("fixed_in_id", sa.Integer(), nullable=True),
+        sa.Column(
+            "first_bad_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column(
+            "last_good_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.Column(
+            "fixed_in_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
         sa.Column("regression", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(
             ["failure_id"], ["failures.id"], name="fk_failure_streams_failure_id"
@@ -388,8 +508,8 @@ def upgrade() -> None:
     )
     op.create_table(
         "landed_pulls",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("build_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("build_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("pull_request", sa.Text(), nullable=False),
         sa.Column("bug", sa.BigInteger(), nullable=True),
         sa.ForeignKeyConstraint(["build_id"], ["builds.id"], name="fk_landed_pulls_build_id"),
@@ -400,11 +520,17 @@ def upgrade() -> None:
     op.create_index("ix_landed_pulls_pull_request", "landed_pulls", ["pull_request"])
     op.create_table(
         "runs",
-        sa.Column("stream_id", sa.Integer(), nullable=False),
+        sa.Column(
+            "stream_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
         sa.Column("crd", sa.Text(), nullable=False),
         sa.Column("check", sa.Text(), nullable=False),
-        sa.Column("first_build_id", sa.Integer(), nullable=False),
-        sa.Column("previous_build_id", sa.Integer(), nullable=True),
+        sa.Column(
+            "first_build_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column(
+            "previous_build_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
         sa.ForeignKeyConstraint(["first_build_id"], ["builds.id"], name="fk_runs_first_build_id"),
         sa.ForeignKeyConstraint(
             ["previous_build_id"], ["builds.id"], name="fk_runs_previous_build_id"
@@ -413,3 +539,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("stream_id", "crd", "check", "first_build_id", name="pk_runs"),
     )
     op.create_index("ix_runs_first_build_id", "runs", ["first_build_id"])
+    op.create_table(
+        "turns",
+        sa.Column("build_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("reading", sa.JSON(), nullable=True),
+        sa.ForeignKeyConstraint(["build_id"], ["builds.id"], name="fk_turns_build_id"),
+        sa.PrimaryKeyConstraint("build_id", name="pk_turns"),
+    )

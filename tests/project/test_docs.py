@@ -1,49 +1,117 @@
 """The manual against the program."""
 
 import re
+import shlex
 
+import click
 import pytest
+import yaml
 
-from crdtrack.config import settings
+from crdtrack.cli.main import main
+from crdtrack.config.load import load_config
+from crdtrack.config.section import Section
+from crdtrack.config.settings import Config
 from crdtrack.model.advisories import ReasonType
 from crdtrack.model.history import RegressionKind
 from crdtrack.web.app import create_app
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SECTIONS = [each for name, each in vars(settings).items() if name.endswith("Config")]
+MANUAL = "\n".join(path.read_text() for path in PAGES)
 
 
 def page(name):
     return (ROOT / "docs" / f"{name}.md").read_text()
 
 
-@pytest.mark.parametrize(
-    ("name", "words"),
-    [
-        ("configuration", [key for section in SECTIONS for key in section.model_fields]),
-        ("errata", list(ReasonType)),
-        ("failures", list(RegressionKind)),
-    ],
-)
-def test_every_key_and_reason_is_documented(name, words):
+def sections(kind=Section):
+    return [each for child in kind.__subclasses__() for each in (child, *sections(child))]
+
+
+def commands(group=main, path=()):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        if isinstance(command, click.Group):
+            yield from commands(command, (*path, name))
+        else:
+            yield (*path, name), command
+
+
+def test_every_config_key_is_documented():
+    quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", MANUAL))))
+
+    assert [key for each in sections() for key in each.model_fields if key not in quoted] == []
+
+
+@pytest.mark.parametrize(("name", "words"), [("errata", ReasonType), ("failures", RegressionKind)])
+def test_every_reason_is_documented(name, words):
     assert [word for word in words if f"`{word}`" not in page(name)] == []
+
+
+def test_every_config_in_the_manual_loads(tmp_path):
+    blocks = re.findall(r"^```yaml\n(.*?)^```", MANUAL, re.M | re.S)
+    configs = [
+        block
+        for block in blocks
+        if all(isinstance(d, dict) and d.keys() <= Config.model_fields.keys() for d in _all(block))
+    ]
+    assert len(configs) > 5
+    for block in configs:
+        (tmp_path / "crdtrack.yaml").write_text(block)
+        load_config(tmp_path / "crdtrack.yaml")
+
+
+def _all(block):
+    return yaml.load_all(block, yaml.BaseLoader)
+
+
+def test_every_command_in_the_manual_exists_with_its_options():
+    known = dict(commands())
+    lines = re.findall(r"(?:^ *(?:\$ )?|`|\$\()crdtrack ([a-z][^`\n#)]*)", _code(), re.M)
+    wrong = []
+    for line in lines:
+        words = shlex.split(line.rstrip("\\ "))
+        path = next((p for p in (tuple(words[:2]), tuple(words[:1])) if p in known), None)
+        if path is None:
+            names = words[1].split("|") if words[1:] else []
+            groups = {p[0] for p in known}
+            if words[0] not in groups or any((words[0], n) not in known for n in names):
+                wrong.append(line)
+            continue
+        options = {o for p in known[path].params for o in (*p.opts, *p.secondary_opts)}
+        wrong += [line for o in re.findall(r"(?<![\w-])--[a-z-]+", line) if o not in options]
+
+    assert len(lines) > 50
+    assert wrong == []
+
+
+def _code():
+    """The manual without its prose, which also speaks of crdtrack."""
+    fenced = re.findall(r"^```(?:sh|console)\n(.*?)^```", MANUAL, re.M | re.S)
+    unfenced = re.sub(r"^```.*?^```", "", MANUAL, flags=re.M | re.S)
+    return "\n".join([*fenced, *re.findall(r"^    .*|`[^`\n]+`", unfenced, re.M)])
+
+
+def test_every_command_is_in_the_manual():
+    assert [path for path, _ in commands() if f"`{' '.join(path)}`" not in page("commands")] == []
 
 
 def test_the_documented_routes_are_the_real_ones(world):
     paths = create_app(world.service).api_doc["paths"]
     real = {(verb.upper(), path.removeprefix("/api/v1")) for path in paths for verb in paths[path]}
 
-    assert set(re.findall(r"`(GET|POST|DELETE) (\S+)`", page("api"))) == real
+    assert set(re.findall(r"`(GET|PUT|POST|PATCH|DELETE) (\S+)`", page("api"))) == real
 
 
 def test_every_link_leads_somewhere():
     def exists(source, target):
         name, _, anchor = target.partition("#")
         path = source.parent / name if name else source
-        headings = re.findall(r"^#+ (.*)", path.read_text(), re.M) if path.exists() else None
-        slugs = [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings or ()]
-        return headings is not None and anchor in ("", *slugs)
+        if not anchor or not path.exists():
+            return path.exists()
+        headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+        return anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
 
     links = [(p, t) for p in PAGES for t in re.findall(r"\]\(([\w./#-]+)\)", p.read_text())]
 

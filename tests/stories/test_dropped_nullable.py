@@ -110,6 +110,16 @@ def test_right_plan_does_not_hide_a_crd_that_was_installed_wrongly(world, hand_i
     assert (world.status(bug), reproduced(world, bug)) == ("ON_QA", 1)
 
 
+@pytest.mark.parametrize("hand_in", ["folder"], indirect=True)
+def test_what_is_lost_on_install_is_filed_against_the_installer(world, hand_in):
+    world.configure(owners={NAME: {"component": "Samples"}, "fidelity": {"component": "OLM"}})
+    assert hand_in("faulty.yaml", sample.AT_OLD, *sample.operator(sample.MANGLED, day(2)))
+
+    world.run("bug", "file", world.failure(check="fidelity").id)
+
+    assert [bug["component"] for bug in world.person.bugs()] == ["OLM"]
+
+
 class OpenShift:
     """A real API server, with the test in the parts of the cluster-version operator and OLM."""
 
