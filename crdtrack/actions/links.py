@@ -31,13 +31,18 @@ def link_bug(
         raise BadInput(f"{check} is about {only_crd}, not {crd}")
     require_sight(actor, read_afresh(service, bug_id))
     with service.database.write() as tx:
-        if link not in links_as_stated(tx, [bug_id], removed=False):
-            state_link(tx, link)
-            audit.record(tx, service.now(), actor, "bug.link", **vars(link))
-            relink(service, tx, [bug_id])
+        add_link(service, tx, actor, link)
     with service.tracker() as tracker:
         follow_relations(service, tracker)
     return show_bug(service, actor, bug_id)
+
+
+def add_link(service: Service, tx: Transaction, actor: Actor, link: Link) -> None:
+    """To a mirrored bug that the actor may see."""
+    if link not in links_as_stated(tx, [link.bug], removed=False):
+        state_link(tx, link)
+        audit.record(tx, service.now(), actor, "bug.link", **vars(link))
+        relink(service, tx, [link.bug])
 
 
 def unlink_bug(

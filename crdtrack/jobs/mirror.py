@@ -7,21 +7,29 @@ from functools import partial
 
 from crdtrack.jobs.overruling import notice_overruling
 from crdtrack.jobs.relations import note_relations, read_relatives
-from crdtrack.model.bugs import Bug, BugQuery
+from crdtrack.jobs.tally import log
+from crdtrack.model.bugs import Bug, BugAccess, BugQuery
+from crdtrack.model.people import SERVICE
 from crdtrack.model.writes import Action
 from crdtrack.policy import whiteboard
 from crdtrack.reports.evidence import mirrored_product
+from crdtrack.reports.queue import belongs_in_queue
+from crdtrack.reports.whiteboards import mistyped_tokens
 from crdtrack.service import Service
+from crdtrack.store import audit
 from crdtrack.store import bugs as bug_store
 from crdtrack.store.bugs import MirroredBug
 from crdtrack.store.database import Transaction
 from crdtrack.store.products import save_product
+from crdtrack.store.queue import queued_ids, update_queue
+from crdtrack.store.sweeps import save_sweep, sweep_began_at, unread_since
+from crdtrack.store.values import hash_of
 from crdtrack.tracker.base import Tracker
 
 OVERLAP = timedelta(seconds=5)
 """Bugzilla stamps a change a moment before it commits it."""
 CLOCK_SKEW = timedelta(minutes=1)
-CONFIRMED_PER_RUN = 100
+SWEPT_PER_RUN = 100
 CHOICES_LAST = timedelta(days=1)
 
 
@@ -34,32 +42,91 @@ def mirror(service: Service) -> None:
                 mirror_choices(service, tracker, product, CHOICES_LAST)
 
 
-def mirror_with(service: Service, tracker: Tracker) -> None:
-    began, their_time = service.now(), tracker.clock()
+def mirror_with(service: Service, tracker: Tracker, *, whole_queue: bool = False) -> None:
+    """Unless asked for, the whole ON_QA queue is read only when its settings have changed."""
+    names = tuple(sorted(set(service.config.bugzilla_products.values())))
+    began, their_time, settings = service.now(), tracker.clock(), _queue_settings(service)
     with service.database.read() as tx:
-        names = sorted(set(service.config.bugzilla_products.values()))
         known = [mirrored_product(service, tx, name).changed_until for name in names]
-    is_new = None in known
-    if is_new:
-        query = BugQuery(tuple(names), whiteboard=whiteboard.PREFIX)
-    else:
-        query = BugQuery(tuple(names), changed_since=min(filter(None, known), default=None))
-    changed = tracker.search(query) if names else []
-    with service.database.write() as tx:
-        mirrored = bug_store.load_bugs(tx, (bug.id for bug in changed))
-        ours = [bug for bug in changed if bug.id in mirrored or whiteboard.has_token(bug)]
-        record_bugs(service, tx, ours, began)
-        # A search cannot show a bug that was hidden from us or moved away, so ask for some in turn.
-        unconfirmed = bug_store.longest_unread(tx, began, None if is_new else CONFIRMED_PER_RUN)
-    if unconfirmed:
-        read_at = service.now()
-        read = tracker.read_bugs if is_new else tracker.read_some
-        _record(service, read(unconfirmed), read_at)
+        round_began = sweep_began_at(tx, settings)
+    since = None if None in known else min(filter(None, known), default=None)
+    _read_changes(service, tracker, names, since)
+    if whole_queue or round_began is None:
+        _read_queue(service, tracker, names)
+    if since is None:
+        _read_all(service, tracker, began)
+    round_began = _sweep(service, tracker, round_began or began, began)
     follow_relations(service, tracker)
     with service.database.write() as tx:
+        save_sweep(tx, settings, round_began)
         for name in names:
             product = mirrored_product(service, tx, name)
             save_product(tx, replace(product, changed_until=their_time - OVERLAP, read_at=began))
+
+
+def _queue_settings(service: Service) -> str:
+    config, bugzilla = service.config, service.config.require_bugzilla()
+    fields = (bugzilla.site, bugzilla.release_field, config.workflow.on_qa)
+    return hash_of([fields, config.bugzilla_products, sorted(map(str, config.releases))])
+
+
+def _read_changes(
+    service: Service, tracker: Tracker, products: tuple[str, ...], since: datetime | None
+) -> None:
+    """A first run has no changes to ask for, and looks for whiteboard tokens instead."""
+    query = BugQuery(products, changed_since=since, whiteboard=None if since else whiteboard.PREFIX)
+    read_at = service.now()
+    _record_known(service, tracker.search(query), read_at)
+
+
+def _read_queue(service: Service, tracker: Tracker, products: tuple[str, ...]) -> None:
+    read_at = service.now()
+    found = tracker.search(BugQuery(products, statuses=(service.config.workflow.on_qa,)))
+    _record_known(service, found, read_at)
+    with service.database.write() as tx:
+        gone = queued_ids(tx) - {bug.id for bug in found}
+        update_queue(tx, (), gone, read_at)
+        vanished = bug_store.load_bugs(tx, gone)
+    _record(service, tracker.read_bugs(vanished), read_at)
+
+
+def _read_all(service: Service, tracker: Tracker, began: datetime) -> None:
+    with service.database.read() as tx:
+        bug_ids = unread_since(tx, began, None)
+    read_at = service.now()
+    _record_known(service, tracker.read_bugs(bug_ids), read_at)
+
+
+def _sweep(service: Service, tracker: Tracker, round_began: datetime, began: datetime) -> datetime:
+    """A search cannot show a bug that was hidden from us or moved away, so ask for some in turn.
+
+    Returns when the round began. None is asked for twice in one, so a server that gives only the
+    lowest few numbers at a time still gets to the highest.
+    """
+    with service.database.read() as tx:
+        due = unread_since(tx, round_began, SWEPT_PER_RUN)
+        if not due:
+            round_began, due = began, unread_since(tx, began, SWEPT_PER_RUN)
+    if due:
+        read_at = service.now()
+        _record_known(service, tracker.read_some(due), read_at)
+    return round_began
+
+
+def _record_known(service: Service, bugs: Collection[Bug], read_at: datetime) -> None:
+    """Of bugs that nobody asked about, only those with a whiteboard token are mirrored."""
+    with service.database.write() as tx:
+        ours = set(bug_store.load_bugs(tx, (bug.id for bug in bugs)))
+        ours |= {bug.id for bug in bugs if whiteboard.has_token(bug)}
+        record_bugs(service, tx, [bug for bug in bugs if bug.id in ours], read_at)
+        _note_queue(service, tx, [bug for bug in bugs if bug.id not in ours], read_at)
+
+
+def _note_queue(
+    service: Service, tx: Transaction, bugs: Collection[Bug], read_at: datetime
+) -> None:
+    waiting = {bug.id: bug for bug in bugs if belongs_in_queue(service, bug)}
+    update_queue(tx, waiting.values(), (bug.id for bug in bugs if bug.id not in waiting), read_at)
 
 
 def refresh_bugs(service: Service, bug_ids: Collection[int]) -> None:
@@ -87,20 +154,38 @@ def record_bugs(
 ) -> None:
     """`read_at` is when the request began, so that a slow reply cannot undo a later one."""
     known = bug_store.load_bugs(tx, (bug.id for bug in bugs))
-    changed = []
-    for bug in bugs:
-        before = known.get(bug.id)
-        if before and before.read_at > read_at:
-            continue
+    current = [bug for bug in bugs if bug.id not in known or known[bug.id].read_at <= read_at]
+    changed, remarked = [], []
+    for read in current:
+        before = known.get(read.id)
+        bug = _keeping_tokens(read, before)
         status_by = _status_by(bug, before, service.now())
         mirrored = MirroredBug(bug, read_at, status_by, before.exempted_by if before else None)
         bug_store.save_bug(tx, mirrored)
         if not before or before.bug != bug:
             changed.append(mirrored)
+        if not bug.resolution and (not before or before.bug.whiteboard != bug.whiteboard):
+            remarked.append(bug)
+    _note_queue(service, tx, current, read_at)
+    _report_mistyped_tokens(service, tx, remarked)
     for each in changed:
         notice_overruling(service, tx, each)
     if changed:
         note_relations(service, tx, [each.bug for each in changed])
+
+
+def _keeping_tokens(bug: Bug, before: MirroredBug | None) -> Bug:
+    """A bug that we cannot read keeps its links, or its failure would be filed again."""
+    if before and bug.access in (BugAccess.PRIVATE, BugAccess.UNREADABLE):
+        return replace(bug, whiteboard=before.bug.whiteboard)
+    return bug
+
+
+def _report_mistyped_tokens(service: Service, tx: Transaction, bugs: Collection[Bug]) -> None:
+    for bug, problems in mistyped_tokens(tx, bugs).items():
+        audit.record(tx, service.now(), SERVICE, "bug.mistyped_token", bug.id, problems=problems)
+        if not bug.restricted:
+            log.warning("the whiteboard of bug %d: %s", bug.id, problems[0])
 
 
 def _status_by(bug: Bug, before: MirroredBug | None, now: datetime) -> datetime:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import exists, insert, select, update
+from sqlalchemy import ColumnElement, exists, insert, select, update
 
 from crdtrack.model.bugs import Bug
 from crdtrack.store.database import Transaction
@@ -62,14 +62,30 @@ def is_tracked(tx: Transaction, bug_id: int) -> bool:
     return tx.scalar(select(bugs.c.id).where(bugs.c.id == bug_id, _TRACKED)) is not None
 
 
-def longest_unread(tx: Transaction, before: datetime, limit: int | None) -> list[int]:
-    query = select(bugs.c.id).where(bugs.c.read_at < before).order_by(bugs.c.read_at, bugs.c.id)
-    return list(tx.scalars(query.limit(limit)))
-
-
 def linked_bug_ids(tx: Transaction, resolutions: Collection[str]) -> list[int]:
     """Those that are open, or have one of these resolutions."""
-    states = tx.scalars(select(bugs.c.status).distinct())
-    wanted = [s for s in states if s and (" " not in s or s.rpartition(" ")[2] in resolutions)]
+    wanted = [s for s in _states(tx) if " " not in s or s.rpartition(" ")[2] in resolutions]
     query = select(bugs.c.id).where(bugs.c.status.in_(wanted), _LINKED).order_by(bugs.c.id)
     return list(tx.scalars(query))
+
+
+def linked_bugs_in(tx: Transaction, status: str) -> list[Bug]:
+    """With or without a resolution."""
+    states = [state for state in _states(tx) if status in (state, state.rpartition(" ")[0])]
+    return _bugs_where(tx, bugs.c.status.in_(states) & _LINKED)
+
+
+def open_bugs_marked(tx: Transaction, mark: str) -> list[Bug]:
+    """Those with this text in their whiteboard, in any case."""
+    states = [state for state in _states(tx) if " " not in state]
+    marked = bugs.c.fields["whiteboard"].as_string().icontains(mark, autoescape=True)
+    return _bugs_where(tx, bugs.c.status.in_(states) & marked)
+
+
+def _states(tx: Transaction) -> list[str]:
+    return list(filter(None, tx.scalars(select(bugs.c.status).distinct())))
+
+
+def _bugs_where(tx: Transaction, condition: ColumnElement[bool]) -> list[Bug]:
+    query = select(bugs.c.fields).where(condition).order_by(bugs.c.id)
+    return [_BUG.load(fields) for fields in tx.scalars(query)]
