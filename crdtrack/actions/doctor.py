@@ -10,12 +10,14 @@ from urllib.parse import urlsplit
 from crdtrack.config.schedules import longest_gap
 from crdtrack.config.settings import Config
 from crdtrack.config.streams import StreamConfig
-from crdtrack.config.webhooks import WebhookConfig
+from crdtrack.config.webhooks import WebhookConfig, WebhookFormat
 from crdtrack.jobs.sources import access_for, declared_for, open_source
 from crdtrack.jobs.unpack import identify
 from crdtrack.model.errors import BadInput, CrdtrackError
+from crdtrack.model.people import SERVICE
 from crdtrack.model.text import count
 from crdtrack.policy.ordering import place_by_name
+from crdtrack.reports.deliveries import list_destinations
 from crdtrack.reports.views import View
 from crdtrack.service import Service, open_tracker
 from crdtrack.sources.targets import read_target
@@ -49,7 +51,10 @@ def examine(config: Config) -> Examination:
         "database": partial(_database, config),
         **{f"stream {each.name}": partial(_stream, config, each) for each in config.streams},
         "bugzilla": partial(_bugzilla, config),
-        **{f"webhook {each.destination}": partial(_webhook, each) for each in config.webhooks},
+        **{
+            f"webhook {each.destination}": partial(_webhook, config, each)
+            for each in config.webhooks
+        },
     }
     diagnoses = [
         Diagnosis(subject=subject, health=health, message=message)
@@ -79,11 +84,21 @@ def _config(config: Config) -> Findings:
 
 
 def _database(config: Config) -> Findings:
-    with closing(Service.open(config)) as service, service.database.write() as tx:
-        stuck = outbox.last_errors(tx)
+    with closing(Service.open(config)) as service:
+        with service.database.write() as tx:
+            stuck = outbox.last_errors(tx)
+        destinations = list_destinations(service, SERVICE).destinations
     yield Health.OK, f"{service.database.name} is writable, and in format {FORMAT}"
-    for destination, error in stuck.items():
-        yield Health.MEND, f"messages for {destination} are waiting: {error}"
+    for each in destinations:
+        if not each.configured:
+            left = count(each.waiting + each.dead, "undelivered message")
+            yield Health.NOTE, f"{each.name} has left the config, with {left}"
+            continue
+        if each.name in stuck:
+            yield Health.MEND, f"messages for {each.name} are waiting: {stuck[each.name]}"
+        if each.dead:
+            dead = count(each.dead, "dead letter")
+            yield Health.MEND, f"{each.name} has {dead}; run: crdtrack webhook replay {each.name}"
 
 
 def _stream(config: Config, settings: StreamConfig) -> Findings:
@@ -133,9 +148,16 @@ def _bugzilla(config: Config) -> Findings:
         yield Health.NOTE, "writing is off; set `bugzilla.write: true` when the plans look right"
 
 
-def _webhook(webhook: WebhookConfig) -> Findings:
-    webhook.signing_key()
-    yield Health.OK, "its secret is well formed; no message was sent"
-    address = urlsplit(webhook.url)
+def _webhook(config: Config, webhook: WebhookConfig) -> Findings:
+    address, keys = urlsplit(webhook.address()), webhook.signing_keys()
+    trial = f"crdtrack webhook test {webhook.destination}"
+    yield Health.OK, f"its settings are well formed; to send it a message, run: {trial}"
+    tracked = {name for release in config.releases for name in (str(release), release.line)}
+    for release in sorted(set(webhook.releases) - tracked):
+        yield Health.MEND, f"no stream tracks {release}, which its `releases` names"
+    if len(keys) > 1:
+        yield Health.NOTE, "it signs with two secrets; drop the previous one once that is unused"
+    if webhook.format is WebhookFormat.SLACK and webhook.url:
+        yield Health.NOTE, "a Slack URL is a secret; move it to `url_env` or `url_file`"
     if address.scheme == "http" and address.hostname not in ("127.0.0.1", "localhost", "::1"):
-        yield Health.NOTE, "its messages are signed but not encrypted; use https"
+        yield Health.NOTE, "its messages are not encrypted; use https"

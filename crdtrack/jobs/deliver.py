@@ -1,55 +1,81 @@
-"""Emptying the outbox."""
+"""Emptying the outbox. Each destination has a thread, so that none waits for another."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
+from dataclasses import dataclass, field
 from datetime import timedelta
+from threading import Event
 
-from crdtrack.jobs.bug_writes import write_correction, write_update
-from crdtrack.jobs.events import payload_of
-from crdtrack.jobs.filing import write_filing
-from crdtrack.jobs.tally import Tally, log
-from crdtrack.model.errors import CrdtrackError, Refused, Unreachable
+from crdtrack.jobs.attempts import attempt
+from crdtrack.jobs.staleness import announce_stale_streams
+from crdtrack.jobs.tally import Tally
+from crdtrack.model.errors import Refused, Unreachable
 from crdtrack.model.messages import BUGZILLA, Message, MessageType
-from crdtrack.notify.webhooks import send_webhook
 from crdtrack.service import Service
 from crdtrack.store import outbox
+from crdtrack.store.deliveries import is_paused
 
-FIRST_RETRY = timedelta(seconds=30)
-LONGEST_RETRY = timedelta(hours=1)
-_GIVE_UP_ON_DESTINATION_AFTER = 3
-_WRITERS = {
-    MessageType.UPDATE_BUG: write_update,
-    MessageType.RESTORE_BUG: write_correction,
-    MessageType.FILE_BUG: write_filing,
-}
+LONGEST_TURN = timedelta(minutes=1)
+"""For one receiver in a scheduled round. Retries for the others wait for the next round."""
+
+_MOST_SILENCES = 3
+_LOOK_EVERY_SECONDS = 0.5
+
+
+@dataclass
+class _Lane:
+    """One destination's part in a round."""
+
+    destination: str
+    turn: timedelta
+    spent: timedelta = timedelta()
+    stop: Event = field(default_factory=Event)
+    tried: set[int] = field(default_factory=set)
+    silences: int = 0
+
+    def run(self, service: Service, message_ids: Iterable[int], tally: Tally) -> None:
+        for message_id in message_ids:
+            if self.stop.is_set():
+                return
+            self.tried.add(message_id)
+            started = service.now()
+            self.silences += not deliver_one(service, message_id, tally)
+            self.spent += service.now() - started
+            with service.database.read() as tx:
+                paused = is_paused(tx, self.destination, service.now())
+            if paused or self.silences >= _MOST_SILENCES or self.spent > self.turn:
+                self.stop.set()
 
 
 def deliver(service: Service, tally: Tally, *, due_only: bool) -> None:
-    """Try each waiting message once, including those that delivering others gives rise to.
+    """Try each waiting message once, including those that are queued meanwhile.
 
     Messages for a destination that is not in the config keep waiting.
     """
-    destinations = [webhook.destination for webhook in service.config.webhooks]
-    destinations += [BUGZILLA] if service.config.bugzilla else []
-    tried: set[int] = set()
-    silences: Counter[str] = Counter()
-    while untried := [m for m in _waiting(service, destinations, due_only) if m[0] not in tried]:
-        for message_id, destination in untried:
-            tried.add(message_id)
-            if silences[destination] < _GIVE_UP_ON_DESTINATION_AFTER:
-                silences[destination] += not deliver_one(service, message_id, tally)
+    with tally.isolating("looking for stale streams"):
+        announce_stale_streams(service)
+    turn = LONGEST_TURN if due_only else timedelta.max
+    lanes = {each.destination: _Lane(each.destination, turn) for each in service.config.webhooks}
+    lanes |= {BUGZILLA: _Lane(BUGZILLA, timedelta.max)} if service.config.bugzilla else {}
+    with ThreadPoolExecutor(len(lanes) or 1, "deliver") as threads:
+        try:
+            _dispatch(service, lanes, threads, tally, due_only)
+        finally:
+            for lane in lanes.values():
+                lane.stop.set()
 
 
 def deliver_now(service: Service, kind: MessageType, keys: Iterable[object]) -> None:
-    """For someone who waits for the outcome."""
+    """For someone who waits for the outcome. Earlier writes to the same bug go first."""
     with service.database.read() as tx:
-        waiting = [message for key in keys for message in outbox.undelivered(tx, kind, key)]
-    for message_id in waiting:
-        with service.database.write() as tx:
-            message = outbox.claim(tx, message_id, service.now())
+        asked = [message for key in keys for message in outbox.undelivered(tx, kind, key)]
+        earlier = [other for message in asked for other in outbox.ahead_of(tx, message)]
+    for message_id in sorted({*asked, *earlier}):
         try:
-            if message:
-                _attempt(service, message, Tally())
+            if message := _claim(service, message_id):
+                attempt(service, message, Tally())
         except (Refused, Unreachable) as error:
             kind_of_error = Refused if isinstance(error, Refused) else Unreachable
             raise kind_of_error(f"{error}; the write stays queued for the next sync") from error
@@ -57,42 +83,57 @@ def deliver_now(service: Service, kind: MessageType, keys: Iterable[object]) -> 
 
 def deliver_one(service: Service, message_id: int, tally: Tally) -> bool:
     """False if the destination gave no usable answer."""
-    with service.database.write() as tx:
-        message = outbox.claim(tx, message_id, service.now())
+    message = _claim(service, message_id)
     if message is None:
         return True
     answered = True
     with tally.isolating(_describe(message)):
         try:
-            _attempt(service, message, tally)
+            attempt(service, message, tally)
         except Unreachable:
             answered = False
             raise
     return answered
 
 
-def _attempt(service: Service, message: Message, tally: Tally) -> None:
-    try:
-        _send(service, message, tally)
-    except Exception as error:
-        cause = str(error) if isinstance(error, CrdtrackError) else type(error).__name__
-        delay = min(FIRST_RETRY * 2 ** min(message.attempt - 1, 10), LONGEST_RETRY)
-        with service.database.write() as tx:
-            outbox.put_off(
-                tx,
-                message,
-                service.now() + delay,
-                cause,
-                refused=not isinstance(error, Unreachable),
-            )
-        raise
+def _dispatch(
+    service: Service,
+    lanes: dict[str, _Lane],
+    threads: ThreadPoolExecutor,
+    tally: Tally,
+    due_only: bool,
+) -> None:
+    """While a slow lane runs, the idle ones go on getting whatever is new."""
+    running: dict[Future[None], _Lane] = {}
+    while True:
+        busy = {lane.destination for lane in running.values()}
+        idle = [name for name, lane in lanes.items() if not (name in busy or lane.stop.is_set())]
+        for name, waiting in _waiting(service, idle, due_only).items():
+            lane = lanes[name]
+            if untried := [each for each in waiting if each not in lane.tried]:
+                running[threads.submit(copy_context().run, lane.run, service, untried, tally)] = (
+                    lane
+                )
+        if not running:
+            return
+        for finished in wait(running, _LOOK_EVERY_SECONDS, FIRST_COMPLETED).done:
+            del running[finished]
+            finished.result()
 
 
 def _waiting(
     service: Service, destinations: Collection[str], due_only: bool
-) -> list[tuple[int, str]]:
+) -> dict[str, list[int]]:
+    found = defaultdict(list)
     with service.database.read() as tx:
-        return outbox.waiting(tx, destinations, service.now(), due_only=due_only)
+        for message_id, name in outbox.waiting(tx, destinations, service.now(), due_only=due_only):
+            found[name].append(message_id)
+    return found
+
+
+def _claim(service: Service, message_id: int) -> Message | None:
+    with service.database.write() as tx:
+        return outbox.claim(tx, message_id, service.now())
 
 
 def _describe(message: Message) -> str:
@@ -101,22 +142,3 @@ def _describe(message: Message) -> str:
     if message.destination == BUGZILLA:
         return f"writing to bug {message.body['bug']}"
     return f"sending {message.type} to {message.destination}"
-
-
-def _send(service: Service, message: Message, tally: Tally) -> None:
-    if message.destination != BUGZILLA:
-        _send_event(service, message, tally)
-        return
-    with service.tracker() as tracker:
-        _WRITERS[message.type](service, tracker, message, tally)
-
-
-def _send_event(service: Service, message: Message, tally: Tally) -> None:
-    webhook = next(w for w in service.config.webhooks if w.destination == message.destination)
-    with service.database.read() as tx:
-        payload = payload_of(tx, message)
-    send_webhook(webhook.url, webhook.signing_key(), message.uid, payload)
-    with service.database.write() as tx:
-        outbox.finish(tx, message, service.now())
-    tally.sent.append(message.type)
-    log.info("sent %s to %s", message.type, message.destination)

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from crdtrack.jobs.events import announce_regressions
+from crdtrack.jobs.events import announce_recoveries, announce_regressions
 from crdtrack.model.history import Subject, Told
 from crdtrack.model.releases import Release, release_after
-from crdtrack.policy.news import find_news
+from crdtrack.policy.news import find_news, find_recovery
 from crdtrack.policy.regressions import describe_failure
 from crdtrack.reports.evidence import release_history
 from crdtrack.service import Service
@@ -52,17 +52,22 @@ def _update(
 ) -> None:
     history = release_history(service, tx, release, subjects)
     told_so_far = failure_store.told_so_far(tx, release)
-    by_build = defaultdict(list)
+    by_build, recovered = defaultdict(list), defaultdict(list)
     for subject in sorted(subjects):
         failure = describe_failure(history, subject)
         if failure is None:
             if subject in told_so_far:
                 failure_store.retract_failure(tx, release, subject)
             continue
-        news, told = find_news(history, subject, told_so_far.get(subject, Told()))
+        before = told_so_far.get(subject, Told())
+        news, told = find_news(history, subject, before)
         failure_id = failure_store.save_failure(tx, failure, told)
         for item in news:
             by_build[item.build].append((failure_id, failure, item))
+        if fix := find_recovery(history, subject, before):
+            recovered[fix].append((failure_id, failure))
     if not quiet:
         for build, items in by_build.items():
             announce_regressions(service, tx, release, build, items)
+        for build, fixed in recovered.items():
+            announce_recoveries(service, tx, release, build, fixed)

@@ -1,6 +1,7 @@
 """What waits in the outbox."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
@@ -17,9 +18,22 @@ class MessageType(StrEnum):
     ADVISORY_BLOCKED = "advisory.blocked"
     BACKPORTS_DIGEST = "backports.digest"
     STREAM_STALE = "stream.stale"
+    WEBHOOK_TEST = "webhook.test"
     UPDATE_BUG = "bugzilla.update"
     FILE_BUG = "bugzilla.file"
     RESTORE_BUG = "bugzilla.restore"
+
+
+EVENT_TYPES = tuple(kind for kind in MessageType if not kind.startswith(f"{BUGZILLA}."))
+
+
+class DeliveryState(StrEnum):
+    WAITING = "waiting"
+    DELIVERED = "delivered"
+    DEAD = "dead"
+    """Given up on, until someone replays it. A Bugzilla write never is."""
+    DROPPED = "dropped"
+    """A write that was withdrawn, or a test that failed."""
 
 
 @dataclass(frozen=True)
@@ -33,3 +47,7 @@ class Message:
     destination: str
     body: dict[str, Any]
     attempt: int
+    queued_at: datetime
+    """When it was decided on, or last replayed."""
+    failures: int
+    """Since then."""

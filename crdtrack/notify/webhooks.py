@@ -1,48 +1,76 @@
 """Sending one signed message, as Standard Webhooks describes."""
 
 import json
-from collections.abc import Mapping
-from datetime import UTC, datetime
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 from typing import Any
 
-import requests
 from standardwebhooks.webhooks import Webhook
 
 from crdtrack import __version__
 from crdtrack.model.errors import Refused, Unreachable
+from crdtrack.notify.transport import post
 
-TIMEOUT_SECONDS = 15
+LONGEST_PAUSE = timedelta(hours=6)
 
 
-def send_webhook(url: str, key: bytes, message_id: str, payload: Mapping[str, Any]) -> None:
+class Busy(Unreachable):
+    """The receiver wants to be left alone for a while, which it may have named."""
+
+    def __init__(self, message: str, pause: timedelta | None) -> None:
+        super().__init__(message)
+        self.pause = pause
+
+
+class Gone(Refused):
+    """The receiver says that no later try will work."""
+
+
+def encode(payload: Mapping[str, Any]) -> str:
+    """ASCII, so its length is its size in bytes."""
+    return json.dumps(payload, separators=(",", ":"))
+
+
+def send_webhook(
+    url: str, keys: Sequence[bytes], message_id: str, payload: Mapping[str, Any], timeout: timedelta
+) -> None:
     """Raises unless the receiver answers 2xx. The message never quotes the URL."""
-    body = json.dumps(payload, separators=(",", ":"))
-    now = datetime.now(UTC)
+    body, now = encode(payload), datetime.now(UTC)
     headers = {
         "content-type": "application/json",
         "user-agent": f"crdtrack/{__version__}",
         "webhook-id": message_id,
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": Webhook(key).sign(message_id, now, body),
     }
+    if keys:
+        signatures = (Webhook(key).sign(message_id, now, body) for key in keys)
+        headers["webhook-signature"] = " ".join(signatures)
+    reply = post(url, body.encode(), headers, timeout.total_seconds())
+    status = reply.status_code
+    if 200 <= status < 300:
+        return
+    answer = f"the receiver answered HTTP {status}"
+    pause = _pause(reply.headers.get("retry-after", "").strip(), now)
+    if status == HTTPStatus.GONE:
+        raise Gone(answer)
+    if pause or status == HTTPStatus.TOO_MANY_REQUESTS:
+        raise Busy(answer, pause)
+    if 300 <= status < 400:
+        raise Unreachable(f"{answer}, and redirects are not followed")
+    is_about_this_message = status < 500 and status != HTTPStatus.REQUEST_TIMEOUT
+    raise (Refused if is_about_this_message else Unreachable)(answer)
+
+
+def _pause(retry_after: str, now: datetime) -> timedelta | None:
+    """It is a number of seconds, or a date."""
     try:
-        with requests.post(
-            url,
-            data=body,
-            headers=headers,
-            timeout=TIMEOUT_SECONDS,
-            allow_redirects=False,
-            stream=True,  # The reply's body is of no interest, and could be endless.
-            auth=lambda request: request,  # Or requests would look in ~/.netrc.
-        ) as reply:
-            status = reply.status_code
-    except requests.Timeout:
-        raise Unreachable(f"no answer within {TIMEOUT_SECONDS} s") from None
-    except requests.exceptions.SSLError:
-        raise Unreachable("the TLS handshake failed") from None
-    except requests.RequestException:
-        raise Unreachable("the connection was refused or broke off") from None
-    if not 200 <= status < 300:
-        is_about_this_message = 400 <= status < 500 and status not in (408, 429)
-        error = Refused if is_about_this_message else Unreachable
-        raise error(f"the receiver answered HTTP {status}")
+        if retry_after.isdecimal():
+            seconds = float(retry_after)
+        else:
+            until = parsedate_to_datetime(retry_after)
+            seconds = (until.replace(tzinfo=until.tzinfo or UTC) - now).total_seconds()
+    except (ValueError, OverflowError):
+        return None
+    return timedelta(seconds=min(seconds, LONGEST_PAUSE.total_seconds())) if seconds > 0 else None

@@ -1,4 +1,4 @@
-"""What is worth announcing about a failure: a regression once per release, and new findings."""
+"""What is worth announcing of a failure: a regression once per release, new findings, a fix."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -49,6 +49,17 @@ def find_news(history: ReleaseHistory, subject: Subject, told: Told) -> tuple[li
                 news.append(News(NewsKind.WORSENED, latest.first, gained))
         told = replace(told, keys=told.keys | latest.error_keys)
     return [item for item in news if not item.build.baseline], told
+
+
+def find_recovery(history: ReleaseHistory, subject: Subject, told: Told) -> Build | None:
+    """The build with which a failure that was known to be open is fixed in its last stream."""
+    fixes = [episode.fix for _, episode in history.episodes(subject)]
+    if not (told.keys and fixes and all(fixes)):
+        return None
+    if told.fixed_at and not (told.regressed_at and told.fixed_at < told.regressed_at):
+        return None  # A lagging stream reopened it, and nobody was told of that.
+    last = max((fix.first for fix in fixes if fix), key=lambda build: build.built_at)
+    return None if last.baseline else last
 
 
 def _is_untold(episode: Episode, told: Told) -> bool:

@@ -5,15 +5,23 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Update, func, or_, select, update
+from sqlalchemy import ColumnElement, Update, exists, func, or_, select, update
 
-from crdtrack.model.messages import Message, MessageType
+from crdtrack.model.messages import BUGZILLA, DeliveryState, Message, MessageType
 from crdtrack.store.database import Transaction
+from crdtrack.store.tables.outbox import destinations as destination_rows
 from crdtrack.store.tables.outbox import outbox
 from crdtrack.store.values import insert_row, matching
 
 LEASE = timedelta(minutes=5)
 """Longer than any one attempt can take. After it, the holder is taken for dead."""
+
+_WAITS = outbox.c.state == DeliveryState.WAITING
+
+
+def key_of(kind: MessageType, key: object) -> str:
+    """What an event and its messages have in common."""
+    return f"{kind}:{key}"
 
 
 def enqueue(
@@ -25,17 +33,20 @@ def enqueue(
     now: datetime,
 ) -> None:
     """Does nothing if this destination ever had a message of this type and key."""
-    identity = {"key": f"{kind}:{key}", "destination": destination}
+    identity = {"key": key_of(kind, key), "destination": destination}
     if tx.scalar(select(outbox.c.id).where(matching(outbox, **identity))) is None:
         uid = f"msg_{uuid.uuid4().hex}"
-        times = {"created_at": now, "due_at": now}
+        times = {"created_at": now, "queued_at": now, "due_at": now}
         insert_row(
             tx,
             outbox,
             uid=uid,
             type=kind,
             body=body,
+            bug=body.get("bug") if destination == BUGZILLA else None,
+            state=DeliveryState.WAITING,
             attempts=0,
+            failures=0,
             refused=False,
             **identity,
             **times,
@@ -45,35 +56,49 @@ def enqueue(
 def waiting(
     tx: Transaction, destinations: Collection[str], now: datetime, *, due_only: bool
 ) -> list[tuple[int, str]]:
-    """The id and destination of each message that could be claimed, oldest first."""
-    query = select(outbox.c.id, outbox.c.destination).order_by(outbox.c.id)
-    query = query.where(_claimable(now), outbox.c.destination.in_(destinations))
+    """The id and destination of each message that could be claimed, oldest first.
+
+    A destination that asked for a pause gets it, whatever `due_only` says.
+    """
+    paused = select(destination_rows.c.name).where(destination_rows.c.paused_until > now)
+    wanted = set(destinations).difference(tx.scalars(paused))
+    query = select(outbox.c.id, outbox.c.destination).where(_claimable(now)).order_by(outbox.c.id)
     rows = tx.execute(query.where(outbox.c.due_at <= now) if due_only else query)
-    return [(row.id, row.destination) for row in rows]
+    # Not in SQL, where it would tempt the planner to walk a destination's whole history.
+    return [(row.id, row.destination) for row in rows if row.destination in wanted]
 
 
 def count_waiting(tx: Transaction, destination: str) -> int:
     """Those that were refused are left out, or a few that are stuck would stop all others."""
-    waiting = outbox.c.done_at.is_(None) & (outbox.c.destination == destination)
-    return tx.scalar(select(func.count()).where(waiting, ~outbox.c.refused)) or 0
+    counted = func.count().filter(outbox.c.destination == destination, ~outbox.c.refused)
+    return tx.scalar(select(counted).where(_WAITS)) or 0
 
 
 def undelivered(tx: Transaction, kind: MessageType, key: object) -> dict[int, str | None]:
     """The last error of each unfinished message of this type and key, by id."""
-    query = select(outbox.c.id, outbox.c.last_error).where(outbox.c.done_at.is_(None))
-    rows = tx.execute(query.where(outbox.c.key == f"{kind}:{key}"))
+    query = select(outbox.c.id, outbox.c.last_error).where(_WAITS)
+    rows = tx.execute(query.where(outbox.c.key == key_of(kind, key)))
     return {row.id: row.last_error for row in rows}
 
 
 def last_errors(tx: Transaction) -> dict[str, str]:
     """For each destination with a message that has failed and still waits."""
-    failed = outbox.c.done_at.is_(None) & outbox.c.last_error.is_not(None)
+    failed = _WAITS & outbox.c.last_error.is_not(None)
     query = select(outbox.c.destination, outbox.c.last_error).where(failed).order_by(outbox.c.id)
     return {row.destination: row.last_error for row in tx.execute(query)}
 
 
+def ahead_of(tx: Transaction, message_id: int) -> list[int]:
+    """The writes to the same bug that must finish first, in order."""
+    bug = tx.scalar(select(outbox.c.bug).where(outbox.c.id == message_id))
+    if bug is None:
+        return []
+    query = select(outbox.c.id).where(outbox.c.bug == bug, _WAITS, outbox.c.id < message_id)
+    return list(tx.scalars(query.order_by(outbox.c.id)))
+
+
 def claim(tx: Transaction, message_id: int, now: datetime) -> Message | None:
-    """Take the lease, unless the message is done or someone else holds it."""
+    """Take the lease, unless the message is done, held, or behind another write to its bug."""
     claimed = (
         update(outbox)
         .where(outbox.c.id == message_id, _claimable(now))
@@ -82,7 +107,16 @@ def claim(tx: Transaction, message_id: int, now: datetime) -> Message | None:
     row = tx.execute(claimed.returning(*outbox.c)).first()
     if row is None:
         return None
-    return Message(row.id, row.uid, MessageType(row.type), row.destination, row.body, row.attempts)
+    return Message(
+        id=row.id,
+        uid=row.uid,
+        type=MessageType(row.type),
+        destination=row.destination,
+        body=row.body,
+        attempt=row.attempts,
+        queued_at=row.queued_at,
+        failures=row.failures,
+    )
 
 
 def renew(tx: Transaction, message: Message, now: datetime) -> bool:
@@ -92,22 +126,50 @@ def renew(tx: Transaction, message: Message, now: datetime) -> bool:
 
 def finish(tx: Transaction, message: Message, now: datetime, note: str | None = None) -> bool:
     """False if the lease has passed to someone else, whose word then counts."""
-    done = _held(message).values(done_at=now, leased_until=None, last_error=note)
-    return bool(tx.execute(done).rowcount)
+    state = DeliveryState.DROPPED if note else DeliveryState.DELIVERED
+    return _end(tx, message, now, state, note)
+
+
+def give_up(tx: Transaction, message: Message, now: datetime, error: str) -> bool:
+    """Make it a dead letter. False if the lease has passed to someone else."""
+    assert message.destination != BUGZILLA, "a write waits until it is made or withdrawn"
+    return _end(tx, message, now, DeliveryState.DEAD, error)
 
 
 def put_off(
     tx: Transaction, message: Message, until: datetime, error: str, *, refused: bool
 ) -> None:
     values = {"due_at": until, "leased_until": None, "last_error": error, "refused": refused}
-    tx.execute(_held(message).values(values))
+    tx.execute(_held(message).values(**values, failures=message.failures + 1))
+
+
+def requeue(tx: Transaction, destination: str, now: datetime, message_id: int | None) -> list[int]:
+    """Start afresh with one message or, given none, with the destination's dead letters."""
+    chosen = outbox.c.id == message_id if message_id else outbox.c.state == DeliveryState.DEAD
+    again = update(outbox).where(chosen, outbox.c.destination == destination)
+    again = again.values(
+        state=DeliveryState.WAITING, done_at=None, queued_at=now, due_at=now, failures=0
+    )
+    return sorted(tx.scalars(again.returning(outbox.c.id)))
+
+
+def _end(
+    tx: Transaction, message: Message, now: datetime, state: DeliveryState, note: str | None
+) -> bool:
+    ended = _held(message).values(state=state, done_at=now, leased_until=None, last_error=note)
+    return bool(tx.execute(ended).rowcount)
 
 
 def _claimable(now: datetime) -> ColumnElement[bool]:
     free = or_(outbox.c.leased_until.is_(None), outbox.c.leased_until <= now)
-    return outbox.c.done_at.is_(None) & free
+    other = outbox.alias("other")
+    is_behind = exists().where(
+        other.c.bug == outbox.c.bug,
+        other.c.state == DeliveryState.WAITING,
+        or_(other.c.id < outbox.c.id, other.c.leased_until > now),
+    )
+    return _WAITS & free & ~is_behind
 
 
 def _held(message: Message) -> Update:
-    ours = matching(outbox, id=message.id, attempts=message.attempt)
-    return update(outbox).where(ours, outbox.c.done_at.is_(None))
+    return update(outbox).where(matching(outbox, id=message.id, attempts=message.attempt), _WAITS)

@@ -1,7 +1,7 @@
 """What every event can do."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import ClassVar, Self
 
 from crdtrack.model.messages import MessageType
@@ -25,3 +25,16 @@ class Event(View):
     @abstractmethod
     def as_text(self) -> tuple[str, list[str]]:
         """A headline and lines of detail for chat, as plain text that is yet to be escaped."""
+
+    def bugs_described(self) -> Collection[int]:
+        """The bugs of which it says more than the number."""
+        return ()
+
+    def discreet(self, restricted: Collection[int]) -> "Event":
+        """Without more than the number of these bugs. It is applied at each sending and reading."""
+        return self
+
+    @classmethod
+    def shapes(cls) -> object:
+        """The type of all that `discreet` can return."""
+        return cls

@@ -1,0 +1,146 @@
+"""`crdtrack webhook`."""
+
+from datetime import datetime
+
+import click
+
+from crdtrack.actions import webhooks
+from crdtrack.cli.context import local_user, open_service, show
+from crdtrack.cli.options import config_option, format_option
+from crdtrack.cli.output import NO, YES, say
+from crdtrack.model.bugs import LARGEST_BUG_ID
+from crdtrack.model.messages import DeliveryState
+from crdtrack.model.text import count, one_line
+from crdtrack.reports.deliveries import (
+    Deliveries,
+    DeliveryView,
+    Destinations,
+    DestinationView,
+    list_deliveries,
+    list_destinations,
+)
+
+_ID = click.IntRange(1, LARGEST_BUG_ID)
+
+
+@click.group()
+@config_option
+def webhook() -> None:
+    """See how webhooks fare, test one, and send messages again."""
+
+
+@webhook.command("list")
+@config_option
+@format_option
+def list_all(output: str) -> None:
+    """Show each destination with its backlog and last error."""
+    show(list_destinations(open_service(), local_user()), output, _say_destinations)
+
+
+@webhook.command()
+@config_option
+@click.option("--destination", metavar="NAME")
+@click.option("--state", type=click.Choice([state.value for state in DeliveryState]))
+@click.option("--event", type=_ID, metavar="ID")
+@click.option("--after", type=_ID, metavar="ID", help="Start below this delivery.")
+@click.option("--limit", type=click.IntRange(1, 1000), default=50, show_default=True)
+@format_option
+def deliveries(
+    destination: str | None,
+    state: str | None,
+    event: int | None,
+    after: int | None,
+    limit: int,
+    output: str,
+) -> None:
+    """Show messages and Bugzilla writes, newest first."""
+    found = list_deliveries(
+        open_service(),
+        local_user(),
+        destination=destination,
+        state=DeliveryState(state) if state else None,
+        event=event,
+        after=after or 0,
+        limit=limit,
+    )
+    show(found, output, _say_deliveries)
+
+
+@webhook.command()
+@config_option
+@click.argument("destination")
+@format_option
+def test(destination: str, output: str) -> None:
+    """Send a test message. Exits 1 unless the receiver takes it."""
+    delivery = webhooks.send_test(open_service(), local_user(), destination)
+    show(delivery, output, _say_test)
+    raise click.exceptions.Exit(YES if delivery.state is DeliveryState.DELIVERED else NO)
+
+
+@webhook.command()
+@config_option
+@click.argument("destination")
+@click.option("--delivery", type=_ID, metavar="ID", help="Only this one, dead or not.")
+@format_option
+def replay(destination: str, delivery: int | None, output: str) -> None:
+    """Queue a destination's dead letters again, under the same ids."""
+    show(webhooks.replay(open_service(), local_user(), destination, delivery), output, _say_replay)
+
+
+def _say_destinations(found: Destinations) -> None:
+    for each in found.destinations:
+        say(f"{each.name}: {_health(each)}, {each.waiting} waiting, {each.dead} dead")
+        details = {
+            "format": each.format,
+            "types": ", ".join(each.types),
+            "releases": ", ".join(each.releases),
+            "operators": ", ".join(each.operators),
+            "last delivery": _time(each.delivered_at),
+            "last error": each.last_error and f"{_time(each.failed_at)} {each.last_error}",
+            "paused until": _time(each.paused_until),
+        }
+        for label, value in details.items():
+            if value:
+                say(f"  {label}: {one_line(value)}")
+    if not found.destinations:
+        say("The config has no webhooks.")
+
+
+def _health(destination: DestinationView) -> str:
+    if not destination.configured:
+        return "not in the config"
+    if destination.failing:
+        return "failing"
+    return "ok" if destination.delivered_at else "not used yet"
+
+
+def _say_deliveries(found: Deliveries) -> None:
+    for each in found.deliveries:
+        to = f"bug {each.bug}" if each.bug else each.destination
+        line = f"{each.id} {_time(each.created_at)} {each.type} to {to}: {each.state}"
+        line += f", {count(each.attempts, 'attempt')}"
+        line += f", next at {_time(each.due_at)}" if each.due_at else ""
+        say(one_line(f"{line}: {each.last_error}" if each.last_error else line))
+    if found.next:
+        say(f"For older ones, add --after {found.next}.")
+    if not found.deliveries:
+        say("There are no such deliveries.")
+
+
+def _say_test(delivery: DeliveryView) -> None:
+    if delivery.state is DeliveryState.DELIVERED:
+        say(f"{delivery.destination} took the test message {delivery.uid}.")
+    else:
+        say(one_line(f"The test of {delivery.destination} failed: {delivery.last_error}"))
+
+
+def _say_replay(replayed: webhooks.Replay) -> None:
+    if replayed.queued:
+        messages = count(len(replayed.queued), "message")
+        say(f"Queued {messages} for {replayed.destination}, for the service or the next sync.")
+    else:
+        say(f"{replayed.destination} has no dead letters.")
+
+
+def _time(moment: datetime | None) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S}" if moment else ""

@@ -1,0 +1,174 @@
+"""Events, their deliveries, and how each destination fares."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+
+from crdtrack.config.webhooks import WebhookConfig, WebhookFormat
+from crdtrack.model.messages import BUGZILLA, DeliveryState, MessageType
+from crdtrack.model.people import Actor
+from crdtrack.reports.events.envelope import open_all
+from crdtrack.reports.views import Page, View, one_more, paged
+from crdtrack.service import Service
+from crdtrack.store import deliveries as delivery_store
+from crdtrack.store import events as event_store
+from crdtrack.store.bugs import load_bugs
+from crdtrack.store.database import Transaction
+from crdtrack.store.deliveries import Backlog, Delivery, Standing
+from crdtrack.store.outbox import last_errors
+
+WITHHELD = "withheld, as it is about a restricted bug"
+
+
+class EventView(View):
+    id: int
+    type: MessageType
+    version: int
+    timestamp: datetime
+    truncated: bool = Field(description="Texts or lists were cut to fit the limit on size.")
+    headline: str
+    details: list[str]
+    data: dict[str, Any] = Field(description="As `/event-types` describes it.")
+
+
+class Events(Page):
+    events: list[EventView]
+
+
+class DeliveryView(View):
+    id: int
+    uid: str = Field(description="The `webhook-id`.")
+    type: MessageType
+    destination: str
+    event: int | None
+    bug: int | None = Field(description="For a write to Bugzilla.")
+    state: DeliveryState
+    attempts: int
+    created_at: datetime
+    due_at: datetime | None = Field(description="Of the next attempt, while it waits.")
+    done_at: datetime | None
+    last_error: str | None
+
+
+class Deliveries(Page):
+    deliveries: list[DeliveryView]
+
+
+class DestinationView(View):
+    name: str
+    configured: bool = Field(description="If not, its messages wait for it to return.")
+    format: WebhookFormat | None = Field(description="None for Bugzilla.")
+    types: tuple[str, ...] = Field(description="Empty means all, as with the next two.")
+    releases: tuple[str, ...]
+    operators: tuple[str, ...]
+    failing: bool = Field(description="Its latest attempt failed, or a failed message waits.")
+    waiting: int
+    waiting_since: datetime | None
+    dead: int
+    delivered_at: datetime | None
+    failed_at: datetime | None
+    last_error: str | None
+    paused_until: datetime | None = Field(description="As the receiver asked.")
+
+
+class Destinations(View):
+    destinations: list[DestinationView]
+
+
+def list_events(
+    service: Service,
+    reader: Actor,
+    *,
+    type: MessageType | None = None,  # noqa: A002
+    bug: int | None = None,
+    after: int = 0,
+    limit: int | None = None,
+) -> Events:
+    """Newest first. Without the grant, a reader sees what a webhook would get today."""
+    with service.database.read() as tx:
+        found = event_store.list_events(tx, kind=type, bug=bug, after=after, limit=one_more(limit))
+        page, cursor = paged(found, limit, lambda event: event.id)
+        opened = open_all(tx, [e.body for e in page], sees_restricted=reader.sees_restricted)
+    events = [
+        EventView(id=event.id, headline=shown.headline, details=shown.details, **shown.body)
+        for event, shown in zip(page, opened, strict=True)
+    ]
+    return Events(events=events, next=cursor)
+
+
+def list_deliveries(
+    service: Service,
+    reader: Actor,
+    *,
+    destination: str | None = None,
+    state: DeliveryState | None = None,
+    event: int | None = None,
+    after: int = 0,
+    limit: int | None = None,
+) -> Deliveries:
+    """Newest first. Writes to bugs that the reader may not see are left out of their page."""
+    with service.database.read() as tx:
+        found = delivery_store.list_deliveries(
+            tx,
+            destination=destination,
+            state=state,
+            event=event,
+            after=after,
+            limit=one_more(limit),
+        )
+        page, cursor = paged(found, limit, lambda delivery: delivery.id)
+        hidden = _hidden(tx, reader, [each.bug for each in page])
+    return Deliveries(
+        deliveries=delivery_views([d for d in page if d.bug not in hidden]), next=cursor
+    )
+
+
+def delivery_views(deliveries: Sequence[Delivery]) -> list[DeliveryView]:
+    return [
+        DeliveryView(**vars(each) | {"due_at": None if each.done_at else each.due_at})
+        for each in deliveries
+    ]
+
+
+def list_destinations(service: Service, reader: Actor) -> Destinations:
+    """The webhooks, Bugzilla, and any that left the config with messages undelivered."""
+    configured: dict[str, WebhookConfig | None] = {
+        each.destination: each for each in service.config.webhooks
+    }
+    configured |= {BUGZILLA: None} if service.config.bugzilla else {}
+    with service.database.read() as tx:
+        backlogs, standings = delivery_store.backlogs(tx), delivery_store.standings(tx)
+        stuck = last_errors(tx)
+        hidden = _hidden(tx, reader, [each.last_error_bug for each in standings.values()])
+
+    def view(name: str) -> DestinationView:
+        webhook = configured.get(name)
+        backlog, last = backlogs.get(name, Backlog()), standings.get(name, Standing())
+        failed_last = last.failed_at and last.failed_at >= (last.delivered_at or last.failed_at)
+        is_paused = last.paused_until and last.paused_until > service.now()
+        return DestinationView(
+            name=name,
+            configured=name in configured,
+            format=webhook.format if webhook else None,
+            types=webhook.types if webhook else (),
+            releases=webhook.releases if webhook else (),
+            operators=webhook.operators if webhook else (),
+            failing=bool(failed_last) or name in stuck,
+            waiting=backlog.waiting,
+            waiting_since=backlog.oldest,
+            dead=backlog.dead,
+            delivered_at=last.delivered_at,
+            failed_at=last.failed_at,
+            last_error=WITHHELD if last.last_error_bug in hidden else last.last_error,
+            paused_until=last.paused_until if is_paused else None,
+        )
+
+    names = [*configured, *sorted(backlogs.keys() - configured.keys())]
+    return Destinations(destinations=[view(name) for name in names])
+
+
+def _hidden(tx: Transaction, reader: Actor, bugs: Collection[int | None]) -> set[int]:
+    mirrored = load_bugs(tx, {bug for bug in bugs if bug})
+    return {bug for bug, each in mirrored.items() if not reader.may_see(each.bug)}

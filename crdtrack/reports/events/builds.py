@@ -1,0 +1,84 @@
+"""What a build broke, and what it mended."""
+
+from collections.abc import Iterable
+from typing import ClassVar, Self
+
+from pydantic import Field
+
+from crdtrack.model.messages import MessageType
+from crdtrack.model.text import count
+from crdtrack.policy.news import NewsKind
+from crdtrack.reports.changelogs import ChangesView
+from crdtrack.reports.events.base import Interest
+from crdtrack.reports.events.parts import BriefFinding, ReleaseEvent
+from crdtrack.reports.failures import CauseView
+from crdtrack.reports.views import View
+
+MOST_FAILURES = 50
+MOST_COMMITS = 50
+
+
+class NamedFailure(View):
+    id: int
+    operator: str
+    crd: str
+    check: str
+    first_bad: str
+
+    def __str__(self) -> str:
+        return f"{self.check} on {self.crd} ({self.operator})"
+
+
+class RegressedFailure(NamedFailure):
+    kind: NewsKind
+    last_good: str | None
+    cause: CauseView | None
+    findings: list[BriefFinding] = Field(description="If it worsened, only the new ones.")
+    reproduce: str
+
+
+class BuildEvent(ReleaseEvent):
+    stream: str
+    build: str
+    digest: str
+    kubernetes: str
+    count: int = Field(description="Of the failures, including any that the list leaves out.")
+
+    def _with_wanted(self, failures: Iterable[NamedFailure], wanted: Interest) -> Self | None:
+        kept = [each for each in failures if wanted(self.tracked_release, each.operator)]
+        narrowed = self.model_copy(update={"count": len(kept), "failures": kept[:MOST_FAILURES]})
+        return narrowed if kept else None
+
+
+class BuildRegressed(BuildEvent):
+    """A build brought new or worsened failures."""
+
+    TYPE: ClassVar = MessageType.BUILD_REGRESSED
+
+    changes: ChangesView | None = Field(description="Since the last good build, if known.")
+    failures: list[RegressedFailure]
+
+    def narrowed(self, wanted: Interest) -> Self | None:
+        return self._with_wanted(self.failures, wanted)
+
+    def as_text(self) -> tuple[str, list[str]]:
+        headline = f"{self.build} has {count(self.count, 'new or worsened failure')}"
+        return headline, [
+            ": ".join([str(each), *(finding.message for finding in each.findings[:1])])
+            for each in self.failures
+        ]
+
+
+class BuildRecovered(BuildEvent):
+    """With this build, failures that were open are fixed in every stream that had them."""
+
+    TYPE: ClassVar = MessageType.BUILD_RECOVERED
+
+    failures: list[NamedFailure]
+
+    def narrowed(self, wanted: Interest) -> Self | None:
+        return self._with_wanted(self.failures, wanted)
+
+    def as_text(self) -> tuple[str, list[str]]:
+        headline = f"{self.build} fixes {count(self.count, 'failure')}"
+        return headline, [f"{each}, failing since {each.first_bad}" for each in self.failures]
