@@ -1,5 +1,6 @@
 """The OpenAPI document, and the page on which to try it. Neither holds any data."""
 
+import re
 from copy import deepcopy
 from importlib.resources import files
 from typing import Any
@@ -13,9 +14,10 @@ from crdtrack.web.problems import documented
 
 DESCRIPTION = (
     "Send a token as `Authorization: Bearer TOKEN`. A browser that is signed in can read without "
-    "one. Writing needs the qe role, or admin where a route says so. Errors are RFC 9457 problem "
+    "one. Writing needs the qe role, and a route says if it needs more. Errors are RFC 9457 problem "
     "documents. To get a list's next page, pass its `next` as `after`."
 )
+_NEEDS_ROLE = re.compile(r"[Nn]eeds\s+the\s+(qe|admin)\s+role")
 
 
 def register_api_docs(app: OpenAPI) -> None:
@@ -33,7 +35,7 @@ def _as_served(generated: dict[str, Any]) -> dict[str, Any]:
     for operations in document["paths"].values():
         for method, operation in operations.items():
             responses = operation["responses"]
-            if method != "get":
+            if method != "get" or _NEEDS_ROLE.search(operation.get("description", "")):
                 responses.setdefault("403", documented("The token lacks a role or a grant."))
             elif service().config.anonymous_read and "403" not in responses:
                 operation["security"].append({})

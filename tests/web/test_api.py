@@ -1,8 +1,11 @@
+from collections import defaultdict
+
 import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 from sqlalchemy import Engine, event
 
+from tests.support.routes import routes_of
 from tests.support.world import GADGETS, WIDGETS, bad, ci, good, nightly
 
 
@@ -17,17 +20,31 @@ def filled(world):
     return world
 
 
-def test_the_openapi_document_is_valid_and_describes_the_replies(filled, client):
+def test_the_openapi_document_is_valid_and_describes_the_replies(filled, client_for):
+    client = client_for("admin")
     document = client.get("/api/v1/openapi.json").json
     validate(document)
 
-    for path, operations in document["paths"].items():
-        if "get" in operations:
-            reply = client.get(path.format(bug=1, failure=1, advisory=1, name="none"))
-            described = operations["get"]["responses"]
-            content = described.get(str(reply.status_code), described["default"])["content"]
-            schema = content[reply.mimetype]["schema"] | {"components": document["components"]}
-            Draft202012Validator(schema).validate(reply.json)
+    for route in routes_of(client.application):
+        if operation := document["paths"].get(route.template, {}).get(route.method.lower()):
+            reply = client.open(route.path, method=route.method, json={} if route.writes else None)
+            status, described = str(reply.status_code), operation["responses"]
+            assert status in described or reply.status_code >= 400, route
+            if reply.data:
+                content = described.get(status, described["default"])["content"]
+                schema = content[reply.mimetype]["schema"] | {"components": document["components"]}
+                Draft202012Validator(schema).validate(reply.json if reply.is_json else reply.text)
+
+
+def test_no_two_different_schemas_share_a_name(client):
+    """The document would hold only one of them, and so misdescribe the other's routes."""
+    shapes = defaultdict(set)
+    for routes in client.application.blueprints.values():
+        for name, schema in getattr(routes, "components_schemas", {}).items():
+            shapes[name].add((*(schema.properties or ()), *(schema.enum or ())))
+
+    assert shapes
+    assert {name: found for name, found in shapes.items() if len(found) > 1} == {}
 
 
 @pytest.mark.parametrize("resource", ["builds", "results", "failures", "bugs", "waivers"])
@@ -104,33 +121,32 @@ def test_a_waiver_is_in_the_name_of_the_token(filled, client):
     assert reply.json["reason"] == "<b>No</b>"
 
 
-@pytest.mark.parametrize(
-    ("method", "path", "body", "status", "saying"),
-    [
-        ("GET", "failures?relase=4.3", None, 422, "relase"),
-        ("GET", "failures?release=4.9", None, 404, "4.9"),
-        ("GET", "results?after=1", None, 422, "after"),
-        ("GET", f"bugs/{10**30}", None, 422, "bug"),
-        ("GET", "advisories/RHBA-2020:62/readiness", None, 404, "did you mean RHBA-2020:0062"),
-        ("GET", "advisories/1/readiness?build=nope", None, 404, "nope"),
-        ("GET", "nothing", None, 404, ""),
-        ("PUT", "failures", None, 405, ""),
-        ("POST", "advisories", None, 422, "JSON object"),
-        ("POST", "advisories", {"name": "A", "release": 4.10}, 422, "release"),
-        ("POST", "advisories", {"name": "A", "release": "4.3", "bugs": [99]}, 404, "no bug 99"),
-        ("POST", "advisories", {"name": "RHBA-2020:0062", "release": "4.3"}, 409, "exists"),
-        ("POST", "advisories", {"name": "x" * 2_000_000}, 413, ""),
-        ("POST", "bugs/1/links", {"crd": WIDGETS, "check": "explian"}, 422, "did you mean explain"),
-        ("POST", "bugs/1/links", {"crd": "\ud800", "check": "explain"}, 422, "crd"),
-    ],
-    ids=lambda value: str(value)[:20].encode("ascii", "replace").decode(),
-)
-def test_errors_are_problem_documents(filled, client, method, path, body, status, saying):
-    reply = client.open(f"/api/v1/{path}", method=method, json=body)
+MISTAKES = [
+    ("GET", "failures?relase=4.3", None, 422, "relase"),
+    ("GET", "failures?release=4.9", None, 404, "4.9"),
+    ("GET", "results?after=1", None, 422, "after"),
+    ("GET", f"bugs/{10**30}", None, 422, "bug"),
+    ("GET", "advisories/RHBA-2020:62/readiness", None, 404, "did you mean RHBA-2020:0062"),
+    ("GET", "advisories/1/readiness?build=nope", None, 404, "nope"),
+    ("GET", "nothing", None, 404, ""),
+    ("PUT", "failures", None, 405, ""),
+    ("POST", "advisories", None, 422, "JSON object"),
+    ("POST", "advisories", {"name": "A", "release": 4.10}, 422, "release"),
+    ("POST", "advisories", {"name": "A", "release": "4.3", "bugs": [99]}, 404, "no bug 99"),
+    ("POST", "advisories", {"name": "RHBA-2020:0062", "release": "4.3"}, 409, "exists"),
+    ("POST", "advisories", {"name": "x" * 2_000_000}, 413, ""),
+    ("POST", "bugs/1/links", {"crd": WIDGETS, "check": "explian"}, 422, "did you mean explain"),
+    ("POST", "bugs/1/links", {"crd": "\ud800", "check": "explain"}, 422, "crd"),
+]
 
-    assert (reply.status_code, reply.mimetype) == (status, "application/problem+json")
-    assert reply.json["status"] == status
-    assert saying in reply.json["detail"]
+
+def test_errors_are_problem_documents(filled, client):
+    for method, path, body, status, saying in MISTAKES:
+        reply = client.open(f"/api/v1/{path}", method=method, json=body)
+
+        assert (path, reply.status_code, reply.json["status"]) == (path, status, status)
+        assert reply.mimetype == "application/problem+json"
+        assert saying in reply.json["detail"]
 
 
 def test_linking_while_bugzilla_is_down_is_a_503(filled, client):
