@@ -35,6 +35,11 @@ _FAULTS = {
         (rf"\bOLM (?:drops|dropped|strips|stripped|prunes|pruned)\b(?=.{{0,80}}\b{_CRD}\b)",),
     ],
 }
+# Most bugs have none of these, and are spared the patterns.
+_IN_ANY_FAULT = (
+    *("explain", "<empty>", "structural", "at the root", "is invalid"),
+    *("incompatible", "breaking", "nullable", "olm "),
+)
 
 
 class Strength(IntEnum):
@@ -76,7 +81,9 @@ class Names:
     @cached_property
     def long_names(self) -> tuple[str, ...]:
         """The plural and the kind, in lower case."""
-        names = (self.crd.partition(".")[0].lower(), self.kind.lower())
+        names: tuple[str, ...] = (self.crd.partition(".")[0].lower(), self.kind.lower())
+        if "-" in names[0] and self.kind:
+            names += (names[0].replace("-", ""),)
         return tuple(dict.fromkeys(filter(None, names)))
 
     @cached_property
@@ -100,7 +107,7 @@ class Names:
     def search_terms(self) -> tuple[str, ...]:
         """Substrings that find the bugs which mention it, without every use of an everyday word."""
         terms = [self.crd]
-        for name in dict.fromkeys((*self.long_names, *self.spellings[:4])):
+        for name in self.spellings:
             if name in self.long_names and not self.is_everyday_word:
                 terms.append(name)
             else:
@@ -135,7 +142,10 @@ class Names:
 
 def faults_in(text: str) -> dict[str, str]:
     """The checks whose faults the text speaks of, each with the words that do."""
-    found = {}
+    found: dict[str, str] = {}
+    lowered = text.lower()
+    if not any(word in lowered for word in _IN_ANY_FAULT):
+        return found
     for check, ways in _FAULTS.items():
         for first, *others in ways:
             match = re.search(first, text, re.IGNORECASE)

@@ -1,0 +1,73 @@
+from flask import Response
+from pydantic import Field
+
+from crdtrack.actions import queue as actions
+from crdtrack.actions import suggestions
+from crdtrack.model.bugs import LARGEST_BUG_ID
+from crdtrack.reports import queue as reports
+from crdtrack.web.access import caller, service
+from crdtrack.web.api.common import (
+    BugReference,
+    Id,
+    Input,
+    ReleaseName,
+    Text,
+    bug_number,
+    guarded,
+    reply,
+)
+
+routes = guarded("queue", "The ON_QA queue, and links that wait for someone to confirm them.")
+
+
+class QueueFilter(Input):
+    release: ReleaseName | None = None
+    qa_contact: Text | None = Field(default=None, description="A login, or its part before the @.")
+    limit: int | None = Field(default=None, ge=1, le=1000, description="By default, all.")
+    after: int = Field(default=0, ge=0, le=LARGEST_BUG_ID, description="The last page's `next`.")
+
+
+class Confirming(QueueFilter):
+    code: Text = Field(description="From the queue that was shown, with the same filters.")
+    bugs: list[BugReference] = Field(
+        default=[], max_length=1000, description="By default, all that are not in doubt."
+    )
+
+
+class SuggestionsPath(Input):
+    failure: Id
+
+
+@routes.get("/queue", responses={200: reports.Queue})
+def show_queue(query: QueueFilter) -> Response:
+    """Show the ON_QA bugs as last read, and what each waits for"""
+    return reply(reports.show_queue(service(), caller(), **dict(query)))
+
+
+@routes.post("/queue/reading", responses={200: reports.Queue})
+def read_queue(body: QueueFilter) -> Response:
+    """Read the queue from Bugzilla, with the descriptions of bugs that have no link
+
+    Needs the qe role.
+    """
+    return reply(actions.read_queue(service(), caller(), **dict(body)))
+
+
+@routes.post("/queue/confirmation", responses={200: actions.Confirmation})
+def confirm_queue(body: Confirming) -> Response:
+    """Make the links that the queue proposed
+
+    Answers 409, and links nothing, if the proposals have changed. Needs the qe role.
+    """
+    arguments = dict(body)
+    arguments["bugs"] = [bug_number(bug) for bug in body.bugs]
+    return reply(actions.confirm_queue(service(), caller(), **arguments))
+
+
+@routes.get("/failures/<int:failure>/suggestions", responses={200: suggestions.Suggestions})
+def suggest_bugs(path: SuggestionsPath) -> Response:
+    """Search Bugzilla for bugs that may be about a failure
+
+    Links nothing. Needs the qe role.
+    """
+    return reply(suggestions.suggest_bugs(service(), caller(), path.failure))
