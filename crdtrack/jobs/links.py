@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from crdtrack.model.bugs import LinkOrigin
 from crdtrack.model.people import SERVICE
 from crdtrack.policy.inheritance import effective_links
+from crdtrack.reports.families import gather_kinship
 from crdtrack.service import Service
 from crdtrack.store import audit
-from crdtrack.store.bugs import load_bugs
 from crdtrack.store.database import Transaction
 from crdtrack.store.links import links_as_stated, links_of, replace_links
 from crdtrack.store.relations import with_relatives
@@ -16,9 +16,9 @@ from crdtrack.store.relations import with_relatives
 def relink(service: Service, tx: Transaction, bug_ids: Iterable[int]) -> None:
     """For these bugs and their families."""
     family = with_relatives(tx, bug_ids)
-    bugs = {bug_id: each.bug for bug_id, each in load_bugs(tx, family).items()}
     stated, removed = (links_as_stated(tx, family, removed=flag) for flag in (False, True))
-    before, after = links_of(tx, family), effective_links(bugs, stated, set(removed))
+    found = effective_links(gather_kinship(service, tx, family), stated, set(removed))
+    before, after = links_of(tx, family), [link for link in found if link.bug in family]
     replace_links(tx, family, after)
     for action, these, others in (
         ("bug.link", after, set(before)),

@@ -1,23 +1,27 @@
 """The links that count for a bug: those that people stated, and those that other bugs pass on."""
 
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from crdtrack.model.bugs import Bug, Link, LinkOrigin
+from crdtrack.policy.families import Kinship
 from crdtrack.policy.whiteboard import links_in
 
 
 def effective_links(
-    bugs: Mapping[int, Bug], stated: Iterable[Link], removed: Collection[Link]
+    kinship: Kinship, stated: Iterable[Link], removed: Collection[Link]
 ) -> list[Link]:
-    """`bugs` holds whole families. A link that a person removed is not inherited again."""
+    """A link that a person removed is not inherited again."""
+    bugs = kinship.bugs
     links = dict.fromkeys([*stated, *(link for bug in bugs.values() for link in links_in(bug))])
-    waiting = list(links)
+    waiting = deque(links)
     while waiting:
-        link = waiting.pop(0)
-        for heir, origin in _heirs(bugs[link.bug], bugs):
+        link = waiting.popleft()
+        for heir, origin in _heirs(kinship, link):
             passed = replace(link, bug=heir.id, origin=origin, via=link.bug)
-            if passed not in links and passed not in removed:
+            is_new = passed not in links and passed not in removed
+            if is_new and _is_as_private(heir, bugs[link.bug]):
                 links[passed] = None
                 waiting.append(passed)
     return list(links)
@@ -32,9 +36,13 @@ def survivor(bug: Bug, bugs: Mapping[int, Bug]) -> Bug:
     return bug
 
 
-def _heirs(bug: Bug, bugs: Mapping[int, Bug]) -> Iterator[tuple[Bug, LinkOrigin]]:
-    if (heir := bugs.get(bug.duplicate_of or 0)) and _is_as_private(heir, bug):
+def _heirs(kinship: Kinship, link: Link) -> Iterator[tuple[Bug, LinkOrigin]]:
+    bug = kinship.bugs[link.bug]
+    if heir := kinship.bugs.get(bug.duplicate_of or 0):
         yield heir, LinkOrigin.DUPLICATE
+    # Every backport had it from the source. Passed on, it would return to the source's release.
+    if link.origin is not LinkOrigin.BACKPORT:
+        yield from ((heir, LinkOrigin.BACKPORT) for heir in kinship.backports(bug))
 
 
 def _is_as_private(heir: Bug, bug: Bug) -> bool:

@@ -1,0 +1,204 @@
+"""How far a family's fix has come in each release: what Bugzilla says, held against the builds."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from crdtrack.model.bugs import Bug, Link
+from crdtrack.model.builds import Build, Freshness, StreamKind
+from crdtrack.model.families import BackportState as State
+from crdtrack.model.families import Decline
+from crdtrack.model.history import Run, StreamHistory
+from crdtrack.model.releases import Release
+from crdtrack.model.results import Finding
+from crdtrack.model.workflow import Stage, Workflow
+from crdtrack.policy.cases import Case
+from crdtrack.policy.links import Light, is_red, red_findings, run_at, runs_of
+from crdtrack.policy.stand_in import objection_to_stand_in
+
+# Of several bugs for one release, the one that has come least far speaks.
+_STATE_OF_STAGE = {
+    Stage.OPEN: State.IN_PROGRESS,
+    Stage.ON_QA: State.ON_QA,
+    Stage.UNKNOWN: State.UNKNOWN,
+    Stage.VERIFIED: State.VERIFIED,
+    Stage.SHIPPED: State.SHIPPED,
+    Stage.CLOSED_FIXED: State.SHIPPED,
+    Stage.DECLINED: State.WONT_FIX,
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a release's builds say of one link."""
+
+    link: Link
+    fails: bool | None
+    """None when they give no verdict."""
+    message: str
+    run: Run | None = None
+    first_bad: Build | None = None
+
+    @property
+    def build(self) -> Build | None:
+        return self.run.last if self.run else None
+
+    @property
+    def operator(self) -> str | None:
+        return self.run.results[0].entry.operator if self.run and self.run.results else None
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return red_findings(self.link, self.run.results) if self.run else ()
+
+
+@dataclass(frozen=True)
+class Standing:
+    release: Release
+    state: State
+    message: str
+    bugs: Sequence[Bug]
+    readings: Sequence[Reading]
+    strangers: Sequence[int] = ()
+    decline: Decline | None = None
+
+    @property
+    def fails(self) -> bool:
+        return any(reading.fails for reading in self.readings)
+
+    @property
+    def passes(self) -> bool:
+        return _all_pass(self.readings)
+
+    @property
+    def failing_since(self) -> datetime | None:
+        return min((r.first_bad.built_at for r in self.readings if r.first_bad), default=None)
+
+
+def read_link(case: Case, link: Link) -> Reading:
+    """By each stream's newest eligible build. A failure stands until a pass outweighs it."""
+    streams = [stream for stream in case.live_streams if runs_of(link, stream)]
+    # Anyone can edit a CRD in a cluster, so clusters count only where no build has the check.
+    streams = [stream for stream in streams if not stream.stream.of_clusters] or streams
+    heads = [(s, run) for s in streams if (b := s.newest_eligible) and (run := run_at(link, s, b))]
+    heads.sort(key=lambda head: head[1].last.built_at, reverse=True)
+    if not heads:
+        return Reading(link, None, f"No eligible build has a result for {link}.")
+    lights = {stream: case.light(link, stream, run.last) for stream, run in heads}
+    greens = [head for head in heads if lights[head[0]] is Light.GREEN]
+    for stream, run in heads:
+        if is_red(link, run) and not any(_outweighs(case, link, g, (stream, run)) for g in greens):
+            message = f"{link} fails in {run.last.name}."
+            return Reading(link, True, message, run, _first_bad(link, stream, run))
+
+    stream, run = heads[0]
+    if lights[stream] is Light.RED:
+        stream, run = greens[0]
+    message = f"In {run.last.name}, {link} {lights[stream]}"
+    doubt = _doubt(case, stream, run.last)
+    if lights[stream] is Light.GREEN and doubt:
+        return Reading(link, None, f"{message}, but {doubt}.", run)
+    return Reading(link, False if lights[stream] is Light.GREEN else None, f"{message}.", run)
+
+
+def judge_release(
+    release: Release,
+    workflow: Workflow,
+    readings: Sequence[Reading],
+    bugs: Sequence[Bug],
+    strangers: Sequence[int] = (),
+    decline: Decline | None = None,
+) -> Standing:
+    """`bugs` target the release. `strangers` cannot be read, and may."""
+
+    def standing(state: State, message: str) -> Standing:
+        return Standing(release, state, message, bugs, readings, strangers, decline)
+
+    red = next((reading.message for reading in readings if reading.fails), None)
+    speakers = (b for stage in _STATE_OF_STAGE for b in bugs if workflow.stage(b) is stage)
+    if (bug := next(speakers, None)) and workflow.stage(bug) is not Stage.DECLINED:
+        state = _STATE_OF_STAGE[workflow.stage(bug)]
+        if state is State.UNKNOWN:
+            return standing(state, f"Bug {bug.id} cannot be read.")
+        if state.is_fixed and red:
+            return standing(State.CONTRADICTED, f"Bug {bug.id} is {bug.state}, but {red}")
+        return standing(state, f"Bug {bug.id} is {bug.state}.")
+    if _all_pass(readings):
+        return standing(State.UNAFFECTED, " ".join(reading.message for reading in readings))
+    if bug:
+        return standing(State.WONT_FIX, f"Bug {bug.id} is {bug.state}.")
+    if decline:
+        return standing(State.WONT_FIX, f"Declined by {decline.author}: {decline.reason}")
+    if red and strangers:
+        return standing(State.UNKNOWN, f"{red} Unreadable bug {strangers[0]} may be its backport.")
+    if red:
+        return standing(State.MISSING, f"{red} No bug targets {release.line}.")
+    doubts = (reading.message for reading in readings if reading.fails is None)
+    return standing(State.UNKNOWN, next(doubts, "No bug of the family is linked to a check."))
+
+
+def helpful_outsiders(
+    workflow: Workflow, readings: Sequence[Reading], linked: Iterable[tuple[Bug, Link]]
+) -> list[Bug]:
+    """Bugs of other families that have taken on all that fails, or else that fixed it here.
+
+    One that was closed as fixed says nothing of a failure that is there now.
+    """
+    red = [reading.link for reading in readings if reading.fails]
+    live = [(b, link) for b, link in linked if not (red and workflow.stage(b).is_closed_as_fixed)]
+    wanted = red or [reading.link for reading in readings]
+    takers = [{bug.id: bug for bug, link in live if _covers(link, each)} for each in wanted]
+    found = {bug_id: bug for each in takers for bug_id, bug in each.items()} if all(takers) else {}
+    return [found[bug_id] for bug_id in sorted(found)]
+
+
+def fixed_before(standing: Standing, others: Iterable[Standing]) -> list[Release]:
+    """The older releases from which an upgrade to this one would bring the fault back."""
+    if not (standing.fails or (standing.state.is_under_way and not standing.passes)):
+        return []
+    release = standing.release
+    fixed = (other.release for other in others if other.state.is_fixed)
+    return [each for each in fixed if each.product == release.product and each < release]
+
+
+def is_gap(standing: Standing, *, fixed_somewhere: bool) -> bool:
+    """A bug that is being worked on is a gap only once there is a fix to backport."""
+    if standing.state.is_under_way:
+        return standing.fails and fixed_somewhere
+    return standing.fails and standing.state is not State.WONT_FIX
+
+
+def _all_pass(readings: Collection[Reading]) -> bool:
+    return bool(readings) and all(reading.fails is False for reading in readings)
+
+
+def _covers(link: Link, other: Link) -> bool:
+    is_within = not link.path or f"{other.path}.".startswith(f"{link.path}.")
+    return (link.crd, link.check) == (other.crd, other.check) and is_within
+
+
+def _outweighs(
+    case: Case, link: Link, green: tuple[StreamHistory, Run], red: tuple[StreamHistory, Run]
+) -> bool:
+    if (green[0].stream.kind, red[0].stream.kind) != (StreamKind.CI, StreamKind.NIGHTLY):
+        return red[1].last.precedes(green[1].last)
+    # Without an earlier failure, the CI build may only be one that the fault has not reached.
+    had_fault = (run for s in case.streams for run in runs_of(link, s) if is_red(link, run))
+    is_fix = any(run.first.precedes(green[1].first) for run in had_fault)
+    return is_fix and objection_to_stand_in(case, link, green[1], red[0]) is None
+
+
+def _doubt(case: Case, stream: StreamHistory, build: Build) -> str | None:
+    if stream.freshness is not Freshness.FRESH:
+        return f"stream {stream.stream.name} is stale"
+    waiting = case.waiting_after(build)
+    return f"a newer build, {waiting[-1].name}, is {waiting[-1].state}" if waiting else None
+
+
+def _first_bad(link: Link, stream: StreamHistory, head: Run) -> Build:
+    first = head.first
+    for run in reversed([r for r in runs_of(link, stream) if r.first.precedes(head.first)]):
+        if not is_red(link, run):
+            break
+        first = run.first
+    return first

@@ -1,0 +1,157 @@
+"""Sorting bugs into families: the clones within one component, joined by their duplicates."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from crdtrack.model.bugs import Bug, BugAccess, Link
+from crdtrack.model.releases import Release, release_after
+from crdtrack.policy.clones import component_of, dependencies, namesakes, parents
+
+
+@dataclass(frozen=True)
+class Family:
+    members: tuple[Bug, ...]
+    """By number."""
+
+    @property
+    def ids(self) -> list[int]:
+        return [bug.id for bug in self.members]
+
+
+class Kinship:
+    """Whole families, and the bugs that their members name.
+
+    A bug that can no longer be read has the product, component and targets that it last had.
+    """
+
+    def __init__(
+        self,
+        bugs: Mapping[int, Bug],
+        ancestors: Mapping[int, Sequence[int]],
+        releases: Mapping[int, Collection[Release]],
+    ) -> None:
+        self.bugs, self._ancestors, self._releases = bugs, ancestors, releases
+        # Clones of a common ancestor belong together even if that one is in another component.
+        clans = _groups(bugs, self._clone_ties())
+        first_of: dict[tuple[int, str], int] = {}
+        copies = [
+            (bug.id, first_of.setdefault((clans[bug.id][0], component_of(bug)), bug.id))
+            for bug in bugs.values()
+            if component_of(bug)
+        ]
+        duplicates = [(b.id, b.duplicate_of) for b in bugs.values() if b.duplicate_of in bugs]
+        self._clones = _groups(bugs, copies)
+        self._families = _groups(bugs, [*copies, *((a, b) for a, b in duplicates if b)])
+
+    def family(self, bug_id: int) -> Family:
+        return Family(tuple(self.bugs[each] for each in self._families[bug_id]))
+
+    def families(self, bug_ids: Iterable[int]) -> list[Family]:
+        firsts = {self._families[each][0] for each in bug_ids if each in self.bugs}
+        return [self.family(first) for first in sorted(firsts)]
+
+    def releases(self, bug: Bug) -> Collection[Release]:
+        """Those that it targets, tracked or not."""
+        return self._releases.get(bug.id, ())
+
+    def backports(self, bug: Bug) -> list[Bug]:
+        """Its copies for other releases, whichever was cloned from which."""
+        clones = (self.bugs[each] for each in self._clones[bug.id])
+        own = set(self.releases(bug))
+        return [each for each in clones if set(self.releases(each)) not in (set(), own)]
+
+    def targeting(self, family: Family, release: Release) -> list[Bug]:
+        """A duplicate speaks for no release: the bug that survives it does, for its own."""
+        return [b for b in family.members if release in self.releases(b) and not b.duplicate_of]
+
+    def strangers(self, family: Family) -> list[int]:
+        """The bugs that members name, and that could be members if we could read them."""
+        return sorted({other for _, other in self._strangers(family)})
+
+    def strangers_for(self, family: Family, release: Release) -> list[int]:
+        pairs = self._strangers(family)
+        return sorted({other for bug, other in pairs if self._may_be_for(release, bug, other)})
+
+    def named_by(self, bug: Bug) -> list[int]:
+        """The bugs that must be read to tell which of them are its relatives."""
+        named = (*dependencies(bug), *self._parents(bug), bug.duplicate_of)
+        return [each for each in named if each]
+
+    def _parents(self, bug: Bug) -> list[int]:
+        return parents(bug, self._ancestors.get(bug.id, ()))
+
+    def _clone_ties(self) -> Iterator[tuple[int, int]]:
+        for bug in self.bugs.values():
+            for other in (*self._parents(bug), *namesakes(bug, self.bugs)):
+                yield bug.id, other
+
+    def _strangers(self, family: Family) -> Iterator[tuple[Bug, int]]:
+        for bug in family.members:
+            for other_id in {*dependencies(bug), *self._parents(bug)[:1], bug.duplicate_of or 0}:
+                other = self.bugs.get(other_id, Bug(other_id, BugAccess.UNREADABLE))
+                hidden = other.access in (BugAccess.PRIVATE, BugAccess.UNREADABLE)
+                if other_id and hidden and component_of(other) in ("", component_of(bug)):
+                    yield bug, other_id
+
+    def _may_be_for(self, release: Release, bug: Bug, other: int) -> bool:
+        """A backport depends on the newer release's bug, and is usually cloned from it."""
+        if last_known := self._releases.get(other):
+            return release in last_known
+        own = self.releases(bug)
+        if not own:
+            return True
+        if other == bug.duplicate_of:
+            return release in own
+        return release < max(own) if other in bug.blocks else release > min(own)
+
+
+def next_release_bugs(
+    kinship: Kinship, bug: Bug, tracked: Collection[Release], links: Mapping[int, Sequence[Link]]
+) -> list[int] | None:
+    """None if `bug` is no backport: nothing suggests that a newer release has a bug for its fix."""
+    if bug.access is not BugAccess.READABLE or not kinship.releases(bug):
+        return None
+    own, family = max(kinship.releases(bug)), kinship.family(bug.id)
+    family = Family((*family.members, *_filed_by_hand(kinship, bug, links)))
+    strangers = kinship.strangers(family)
+    known = [*family.members, *(kinship.bugs[i] for i in strangers if i in kinship.bugs)]
+    targeted = {release for each in known for release in kinship.releases(each)}
+    following = release_after(own, {*tracked, *targeted})
+    following = following or Release(own.product, own.major, own.minor + 1)
+
+    found = kinship.targeting(family, following)
+    guesses = kinship.strangers_for(family, following)
+    if found:
+        # A clone copies its parent's dependencies, so only those that it added are in doubt.
+        added = set(bug.depends_on).difference(*(each.depends_on for each in found))
+        placed = {each.id for each in known if kinship.releases(each)}
+        guesses = [each for each in guesses if each in added or each in placed]
+    is_backport = guesses or release_after(own, targeted)
+    return sorted({*(each.id for each in found), *guesses}) if is_backport else None
+
+
+def _filed_by_hand(kinship: Kinship, bug: Bug, links: Mapping[int, Sequence[Link]]) -> list[Bug]:
+    """What it depends on and shares a link with is the same fix, even if nothing was cloned."""
+
+    def faults(bug_id: int) -> set[tuple[str, str, str]]:
+        return {(link.crd, link.check, link.path) for link in links.get(bug_id, ())}
+
+    shared = (each for each in bug.depends_on if faults(each) & faults(bug.id))
+    return [member for family in kinship.families(shared) for member in family.members]
+
+
+def _groups(ids: Iterable[int], ties: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
+    """For each of `ids`, all that it is tied to through any chain, and itself, in order."""
+    tied: dict[int, set[int]] = defaultdict(set)
+    for one, other in ties:
+        tied[one].add(other)
+        tied[other].add(one)
+    groups: dict[int, list[int]] = {}
+    for start in ids:
+        if start not in groups:
+            group, new = {start}, {start}
+            while new := {other for each in new for other in tied[each]} - group:
+                group |= new
+            groups |= dict.fromkeys(group, sorted(group))
+    return groups

@@ -1,0 +1,163 @@
+"""Gathering what `policy.backports` needs, for many families at once."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from crdtrack.model.bugs import Bug, BugAccess, Link
+from crdtrack.model.people import Actor
+from crdtrack.model.releases import Release
+from crdtrack.policy import backports
+from crdtrack.policy.backports import Reading, Standing
+from crdtrack.policy.cases import Case
+from crdtrack.policy.families import Family
+from crdtrack.policy.links import is_red, run_at, subject_of
+from crdtrack.reports.evidence import present_paths, stream_histories
+from crdtrack.reports.families import gather_kinship, links_by_bug, supported_releases
+from crdtrack.service import Service
+from crdtrack.store.backports import declines_of, linked_subjects, links_on
+from crdtrack.store.bugs import load_bugs
+from crdtrack.store.database import Transaction
+
+
+@dataclass(frozen=True)
+class JudgedFamily:
+    family: Family
+    lead: Bug
+    """The family goes by its number: the first member that was linked itself, if any was."""
+    links: Sequence[Link]
+    strangers: Sequence[int]
+    standings: Sequence[Standing]
+    """Oldest release first."""
+    gaps: Sequence[Standing]
+
+    def assignees(self, standing: Standing) -> list[str]:
+        """Until a release has a bug of its own, it falls to whoever has the family's."""
+        return sorted({bug.assignee for bug in standing.bugs or [self.lead] if bug.assignee})
+
+
+def bugs_with_failing_links(service: Service, tx: Transaction) -> set[int]:
+    """Only their families can have a gap."""
+    subjects = linked_subjects(tx)
+    failing = {
+        subject
+        for stream in stream_histories(service, tx, supported_releases(service), subjects)
+        if stream.newest_eligible
+        for subject in stream.runs
+        if (run := run_at(link := Link(0, *subject), stream, stream.newest_eligible))
+        and is_red(link, run)
+    }
+    return {link.bug for link in links_on(tx, failing)}
+
+
+def judge_families(
+    service: Service, tx: Transaction, reader: Actor, bug_ids: Collection[int]
+) -> list[JudgedFamily]:
+    """By the number of their lead. Nothing in them comes from a bug that `reader` may not see."""
+    survey = _Survey(service, tx, reader, bug_ids)
+    return sorted(map(survey.judge, survey.families), key=lambda judged: judged.lead.id)
+
+
+class _Survey:
+    def __init__(
+        self, service: Service, tx: Transaction, reader: Actor, bug_ids: Collection[int]
+    ) -> None:
+        self._service, self._reader, self._workflow = service, reader, service.config.workflow
+        self._kinship = gather_kinship(service, tx, bug_ids, reader)
+        bugs = self._kinship.bugs
+        self.families = self._kinship.families(
+            i for i in bug_ids if i in bugs and reader.may_see(bugs[i])
+        )
+        seen = [b.id for family in self.families for b in family.members if reader.may_see(b)]
+        self._links = links_by_bug(tx, seen)
+        self._declines = {(each.bug, each.release): each for each in declines_of(tx, seen)}
+
+        faults = {replace(link, bug=0) for links in self._links.values() for link in links}
+        subjects = set(map(subject_of, faults))
+        self._releases = supported_releases(service)
+        self._streams = stream_histories(service, tx, self._releases, subjects)
+        self._paths = present_paths(tx, faults, self._streams)
+        self._readings: dict[tuple[Release, Link], Reading] = {}
+        self._linked = self._by_release_and_crd(tx, links_on(tx, subjects))
+
+    def judge(self, family: Family) -> JudgedFamily:
+        links = [link for bug_id in family.ids for link in self._links.get(bug_id, ())]
+        links.sort(key=lambda link: link.via is not None)
+        faults = {replace(link, bug=0): link for link in reversed(links)}
+        standings = [
+            self._stand(family, each, sorted(faults, key=str)) for each in self._for(family)
+        ]
+        fixed = any(self._is_fixed(bug) for bug in family.members)
+        fixed = fixed or any(standing.state.is_fixed for standing in standings)
+        return JudgedFamily(
+            family=family,
+            lead=self._kinship.bugs[links[0].bug] if links else family.members[0],
+            links=[faults[fault] for fault in ordered],
+            strangers=self._kinship.strangers(family),
+            standings=standings,
+            gaps=[
+                standing
+                for standing in standings
+                if backports.is_gap(standing, fixed_somewhere=fixed)
+                # What only other families' bugs answer for is those families' gap.
+                and (not standing.bugs or any(bug in family.members for bug in standing.bugs))
+            ],
+        )
+
+    def _is_fixed(self, bug: Bug) -> bool:
+        """In a release that is no longer, or was never, tracked."""
+        stage = self._workflow.stage(bug)
+        is_judged = any(release in self._releases for release in self._kinship.releases(bug))
+        return not is_judged and (stage.is_verified or stage.is_closed_as_fixed)
+
+    def _for(self, family: Family) -> list[Release]:
+        names = self._service.config.bugzilla_products
+        products = {bug.product for bug in family.members}
+        return [each for each in self._releases if names.get(each.product) in products]
+
+    def _stand(self, family: Family, release: Release, faults: Sequence[Link]) -> Standing:
+        readings = [self._read(release, link) for link in faults]
+        bugs = self._kinship.targeting(family, release)
+        # A clone within one release splits the work, and has no links.
+        bugs = [bug for bug in bugs if bug.id in self._links] or bugs
+        if not bugs or any(reading.fails for reading in readings):
+            linked = (
+                (bug, link)
+                for crd in {fault.crd for fault in faults}
+                for bug, link in self._linked.get((release, crd), ())
+                if bug.id not in family.ids
+            )
+            bugs += backports.helpful_outsiders(self._workflow, readings, linked)
+        declines = (self._declines.get((bug_id, release)) for bug_id in family.ids)
+        strangers = self._kinship.strangers_for(family, release)
+        return backports.judge_release(
+            release, self._workflow, readings, bugs, strangers, next(filter(None, declines), None)
+        )
+
+    def _read(self, release: Release, link: Link) -> Reading:
+        if (release, link) not in self._readings:
+            own = [s for s in self._streams if s.stream.release == release]
+            case = Case(
+                Bug(0), self._service.now(), [link], release, streams=own, paths=self._paths
+            )
+            self._readings[release, link] = backports.read_link(case, link)
+        return self._readings[release, link]
+
+    def _by_release_and_crd(
+        self, tx: Transaction, links: Collection[Link]
+    ) -> dict[tuple[Release, str], list[tuple[Bug, Link]]]:
+        bugs = load_bugs(tx, {link.bug for link in links})
+        found = defaultdict(list)
+        for link in links:
+            for release in self._spoken_for(bug := bugs[link.bug].bug):
+                found[release, link.crd].append((bug, link))
+        return found
+
+    def _spoken_for(self, bug: Bug) -> Iterable[Release]:
+        if (
+            bug.access is not BugAccess.READABLE
+            or bug.duplicate_of
+            or not self._reader.may_see(bug)
+        ):
+            return ()
+        return self._service.config.releases_named(bug.product, bug.targets)
