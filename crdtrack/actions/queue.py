@@ -11,7 +11,7 @@ from crdtrack.model.text import printable
 from crdtrack.reports.queue import Queue, QueuedBug, belongs_in_queue, show_queue
 from crdtrack.reports.views import View
 from crdtrack.service import Service
-from crdtrack.store.queue import Description, load_descriptions, load_queue, save_description
+from crdtrack.store.queued_bugs import Description, load_descriptions, load_queue, save_description
 from crdtrack.tracker.base import Tracker
 
 DESCRIPTIONS_PER_READING = 200

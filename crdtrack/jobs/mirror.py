@@ -21,7 +21,7 @@ from crdtrack.store import bugs as bug_store
 from crdtrack.store.bugs import MirroredBug
 from crdtrack.store.database import Transaction
 from crdtrack.store.products import save_product
-from crdtrack.store.queue import queued_ids, update_queue
+from crdtrack.store.queued_bugs import queued_ids, update_queue
 from crdtrack.store.sweeps import save_sweep, sweep_began_at, unread_since
 from crdtrack.store.values import hash_of
 from crdtrack.tracker.base import Tracker

@@ -20,7 +20,7 @@ _AFTER_A_RESOURCE = re.compile(rf"[`'\"]?(?:[ -]operator(?:'s)?)?\s+{_CRD}\b", r
 _CONTEXT = 100
 
 # For each check, ways to describe its fault. Every pattern of one way must occur.
-_FAULTS = {
+_FAULTS: dict[str, list[tuple[str, ...]]] = {
     "explain": [(rf"\b{_EXPLAIN}\b",), (r"\bDESCRIPTION:\s+<empty>",)],
     "structural": [
         (r"\bnon[- ]?structural\w*|\bnot structural\b|\bstructural schema\b",),

@@ -26,7 +26,7 @@ from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter, list_failures
 from crdtrack.store.links import links_as_stated, links_of
 from crdtrack.store.names import crds_in_builds
-from crdtrack.store.queue import Description, load_descriptions, load_queue
+from crdtrack.store.queued_bugs import Description, load_descriptions, load_queue
 from crdtrack.store.values import hash_of
 
 

@@ -10,7 +10,7 @@ from crdtrack.reports.bugs import list_bugs
 from crdtrack.reports.queue import show_queue
 from crdtrack.reports.updates import bugs_to_decide
 from crdtrack.store.bugs import load_bugs
-from crdtrack.store.queue import queued_ids
+from crdtrack.store.queued_bugs import queued_ids
 from tests.support.world import QE, WIDGETS, bad, good, nightly, running_world, stream
 
 TOKEN = f"crdtrack:{WIDGETS}/explain"
