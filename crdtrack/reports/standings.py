@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from crdtrack.model.bugs import Bug, BugAccess, Link
+from crdtrack.model.bugs import Bug, Link
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
 from crdtrack.policy import backports
@@ -84,9 +84,8 @@ class _Survey:
         links = [link for bug_id in family.ids for link in self._links.get(bug_id, ())]
         links.sort(key=lambda link: link.via is not None)
         faults = {replace(link, bug=0): link for link in reversed(links)}
-        standings = [
-            self._stand(family, each, sorted(faults, key=str)) for each in self._for(family)
-        ]
+        ordered = sorted(faults, key=str)
+        standings = [self._stand(family, release, ordered) for release in self._for(family)]
         fixed = any(self._is_fixed(bug) for bug in family.members)
         fixed = fixed or any(standing.state.is_fixed for standing in standings)
         return JudgedFamily(
@@ -154,10 +153,6 @@ class _Survey:
         return found
 
     def _spoken_for(self, bug: Bug) -> Iterable[Release]:
-        if (
-            bug.access is not BugAccess.READABLE
-            or bug.duplicate_of
-            or not self._reader.may_see(bug)
-        ):
+        if bug.duplicate_of or not self._reader.may_see(bug):
             return ()
         return self._service.config.releases_named(bug.product, bug.targets)
