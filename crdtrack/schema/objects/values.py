@@ -70,7 +70,9 @@ def identity(value: Any) -> Any:
 
 def same(left: Any, right: Any) -> bool:
     """Equal as JSON. To Python alone, `true` equals `1`."""
-    return left is right or (left == right and identity(left) == identity(right))
+    if left is right or left != right:
+        return left is right
+    return repr(left) == repr(right) or identity(left) == identity(right)  # The first is quicker.
 
 
 def keyword_identity(keyword: str, value: Any) -> Any:

@@ -22,7 +22,9 @@ from crdtrack.sources.documents import text_at
 from crdtrack.sources.release import is_manifest
 
 _SAMPLE_FOLDERS = frozenset({"testdata", "vendor"})
-_STATES_A_VERSION = re.compile(rb"""kind["']?\s*:\s*["']?ClusterVersion|serverVersion""")
+_CLUSTER_VERSION = re.compile(rb"""kind["']?\s*:\s*["']?ClusterVersion""")
+_ITS_API_VERSION = re.compile(rb"config\.openshift\.io\\?/")
+_SERVER_VERSION = re.compile(rb"serverVersion")
 _NAMES_A_KIND = re.compile(
     rf"""kind["']?\s*:\s*["']?(?:{"|".join(GROUPS)})|serverVersion""".encode()
 )
@@ -35,7 +37,7 @@ def is_dump(files: Sequence[ManifestFile]) -> bool:
     root = posixpath.dirname(posixpath.commonprefix([file.path for file in files]))
     for file in files:
         is_sample = not _SAMPLE_FOLDERS.isdisjoint(file.path.removeprefix(root).split("/"))
-        if is_sample or not _mentions(_STATES_A_VERSION, file):
+        if is_sample or not _may_state_a_version(file):
             continue
         try:
             if any(map(_states_a_version, _objects(file, whole=False))):
@@ -85,6 +87,13 @@ def _may_matter(file: ManifestFile, is_gathered: bool) -> bool:
     elif is_gathered and file.problem and is_manifest(file.path):
         return False
     return bool(file.problem) or _mentions(_NAMES_A_KIND, file)
+
+
+def _may_state_a_version(file: ManifestFile) -> bool:
+    """The CRD of ClusterVersion names the kind too, and is slow to parse."""
+    return _mentions(_SERVER_VERSION, file) or (
+        _mentions(_ITS_API_VERSION, file) and _mentions(_CLUSTER_VERSION, file)
+    )
 
 
 def _mentions(pattern: re.Pattern[bytes], file: ManifestFile) -> bool:
