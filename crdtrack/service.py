@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from threading import Event
 
 from crdtrack.config.settings import Config
 from crdtrack.model.releases import Release, find_release
@@ -18,6 +19,11 @@ Pause = Callable[[float], None]
 
 def system_clock() -> datetime:
     return datetime.now(UTC)
+
+
+def open_database(config: Config, *, checked: bool = False) -> Database:
+    """Without connecting yet. `checked` says that its format was found to be ours."""
+    return Database(config.database, config.operations.database_password(), checked=checked)
 
 
 def open_tracker(config: Config, pause: Pause = time.sleep) -> AbstractContextManager[Tracker]:
@@ -45,14 +51,20 @@ class Service:
     database: Database
     now: Clock = system_clock
     pause: Pause = time.sleep
+    stopping: Event = field(default_factory=Event)
+    """Set on SIGTERM. Work in hand is finished, and no more is begun."""
 
     @classmethod
     def open(
         cls, config: Config, now: Clock = system_clock, pause: Pause = time.sleep
     ) -> "Service":
         """Creates the database on first use."""
-        database = Database(config.database)
-        database.prepare()
+        database = open_database(config)
+        try:
+            database.prepare()
+        except BaseException:
+            database.close()
+            raise
         return cls(config, database, now, pause)
 
     def close(self) -> None:

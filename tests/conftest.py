@@ -15,12 +15,25 @@ ORIGINAL_ENVIRONMENT = dict(os.environ)
 NO_SKIPS = bool(os.environ.get("CRDTRACK_NO_SKIPS"))
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--postgres", action="store_true", help="Keep each world's data in PostgreSQL."
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("postgres"):
+        from tests.support import world
+
+        world.ON_POSTGRES = True
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _sealed_environment(tmp_path_factory):
     """Keep the user's own config, pull secret, kubeconfig, bugzillarc and proxies out of reach."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith("CRDTRACK_") or name in ("REGISTRY_AUTH_FILE", "KUBECONFIG"):
+            if name.startswith(("CRDTRACK_", "PG")) or name in ("REGISTRY_AUTH_FILE", "KUBECONFIG"):
                 patch.delenv(name)
         home = tmp_path_factory.mktemp("home")
         patch.setenv("HOME", str(home))
@@ -49,8 +62,20 @@ def world(tmp_path):
         yield world
 
 
+@pytest.fixture
+def postgres():
+    """A running server. Tests that use it run under `--postgres` only."""
+    from tests.support.postgres import shared_server
+
+    return shared_server()
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("postgres"):
+        others = [item for item in items if "postgres" in item.fixturenames]
+        config.hook.pytest_deselected(items=others)
+        items[:] = [item for item in items if "postgres" not in item.fixturenames]
     for item in items:
         if "shared" in item.fixturenames:
             item.add_marker(pytest.mark.shared)

@@ -4,9 +4,8 @@ from contextlib import closing
 
 from crdtrack.config.streams import StreamConfig
 from crdtrack.jobs.decide import queue_writes
-from crdtrack.jobs.scan import scan
 from crdtrack.jobs.sources import declared_for, open_source
-from crdtrack.jobs.sync import find_work, mirror_bugs
+from crdtrack.jobs.sync import Work, find_work, mirror_bugs, scan_all
 from crdtrack.jobs.tally import Tally
 from crdtrack.jobs.unpack import unpack
 from crdtrack.model.builds import BuildState
@@ -71,9 +70,8 @@ def _take_in(
         audit.record(tx, service.now(), actor, action, stream=settings.name, name=name)
     tally = Tally()
     mirror_bugs(service, tally)
-    for build in find_work(service, settings, source):
-        with tally.isolating(f"build {build.name}"):
-            scan(service, settings, source, build)
+    builds = find_work(service, settings, source)
+    scan_all(service, [Work(settings, source, build) for build in builds], tally)
     queue_writes(service, tally)
 
 

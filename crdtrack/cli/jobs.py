@@ -1,4 +1,9 @@
-"""`crdtrack sync` and `crdtrack serve`."""
+"""`crdtrack sync`, `serve` and `worker`."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
@@ -9,6 +14,9 @@ from crdtrack.cli.progress import show_progress
 from crdtrack.jobs.sync import sync as run_every_job
 from crdtrack.jobs.tally import Tally
 from crdtrack.model.text import count
+from crdtrack.service import Service
+
+_LOG_LINE = "%(asctime)s %(levelname)s [%(process)d] %(message)s"
 
 
 @click.command()
@@ -19,8 +27,11 @@ def sync(output: str) -> None:
 
     Exits 2 if a stream, a build, Bugzilla or a webhook had a problem. The rest still ran.
     """
-    with show_progress():
-        tally = run_every_job(open_service())
+    service = open_service()
+    with show_progress(), _stopping_on(service, signal.SIGTERM):
+        tally = run_every_job(service)
+    if service.stopping.is_set():
+        tally.problem("sync", "stopped by SIGTERM, and the next one will do the rest")
     show(tally, output, _say_tally)
     raise click.exceptions.Exit(COULD_NOT_TELL if tally.problems else YES)
 
@@ -30,12 +41,56 @@ def sync(output: str) -> None:
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True)
 @click.option("--workers", type=click.IntRange(1), default=2, show_default=True)
-def serve(host: str, port: int, workers: int) -> None:
+@click.option("--no-worker", is_flag=True, help="On PostgreSQL, leave the jobs to crdtrack worker.")
+def serve(host: str, port: int, workers: int, no_worker: bool) -> None:
     """Serve the API and run the jobs on their schedules."""
     from crdtrack.web import server
 
-    log_to_stderr("%(asctime)s %(levelname)s [%(process)d] %(message)s")
-    server.serve(current_config(), host, port, workers)
+    log_to_stderr(_LOG_LINE)
+    server.serve(current_config(), host, port, workers, work=not no_worker)
+
+
+@click.command()
+@config_option
+@click.option(
+    "--scans",
+    type=click.IntRange(1, 4),
+    default=1,
+    show_default=True,
+    help="Builds to read at once. To use more cores, run more workers.",
+)
+def worker(scans: int) -> None:
+    """Run the jobs that crdtrack serve enqueues. Needs PostgreSQL."""
+    from crdtrack.jobs.schedule import require_postgres
+
+    service = open_service()
+    log_to_stderr(_LOG_LINE)
+    require_postgres(service, "crdtrack worker")
+    service.config.check_secrets()
+
+    from crdtrack.jobs.workers import Workers
+
+    workers = Workers(service)
+    with _stopping_on(service, signal.SIGTERM, signal.SIGINT):
+        workers.start(scans)
+        workers.join()
+
+
+@contextmanager
+def _stopping_on(service: Service, *signals: signal.Signals) -> Iterator[None]:
+    """The first signal lets the work in hand finish. A second one ends the process."""
+
+    def stop(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        service.stopping.set()
+
+    may_handle = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, stop) for number in signals if may_handle}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _say_tally(tally: Tally) -> None:

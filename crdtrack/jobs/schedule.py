@@ -1,76 +1,90 @@
 """When the jobs run under `crdtrack serve`."""
 
-from collections.abc import Callable
-from datetime import UTC
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.interval import IntervalTrigger
 
 from crdtrack.config.schedules import cron_trigger
-from crdtrack.config.streams import StreamConfig
-from crdtrack.jobs.advisories import review_advisories
-from crdtrack.jobs.decide import queue_writes
-from crdtrack.jobs.deliver import deliver
-from crdtrack.jobs.digest import send_digest
-from crdtrack.jobs.sync import follow_streams, mirror_bugs, sync
-from crdtrack.jobs.tally import Tally, log
+from crdtrack.jobs.catalog import LANES, START, Job, run_job, scheduled_jobs
+from crdtrack.jobs.sync import scan_unless_set_aside
+from crdtrack.jobs.tally import Tally
+from crdtrack.model.errors import BadInput
 from crdtrack.service import Service
 
-DELIVER_EVERY_SECONDS = 10
-_STREAMS_AT_ONCE = 4
+if TYPE_CHECKING:
+    from crdtrack.jobs.workers import Workers
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-def build_scheduler(service: Service) -> Any:
+def require_postgres(service: Service, what: str) -> None:
+    if not service.database.is_postgres:
+        raise BadInput(f"{what} needs PostgreSQL: on SQLite, crdtrack serve runs the jobs itself")
+
+
+@contextmanager
+def running_schedule(service: Service, *, work: bool) -> Iterator[None]:
+    """Leaving it waits for the jobs in hand. With `work`, this process is a worker too."""
+    workers = None
+    if service.database.is_postgres:
+        from crdtrack.jobs.workers import Workers
+
+        workers = Workers(service)
+        if work:
+            workers.start()
+    scheduler = build_scheduler(service, workers)
+    scheduler.start()
+    try:
+        yield
+    finally:
+        service.stopping.set()
+        scheduler.shutdown(wait=True)
+        if workers:
+            workers.join()
+
+
+def build_scheduler(service: Service, workers: "Workers | None" = None) -> Any:
     """A scheduler that begins with a full sync, ready to `start()`.
 
-    Streams have threads of their own, so that a slow registry delays no bug and no webhook.
+    It runs the jobs in its own threads or, given `workers`, only enqueues them.
     """
     scheduler = BackgroundScheduler(
         timezone=UTC,
-        executors={
-            "default": ThreadPoolExecutor(3),
-            "streams": ThreadPoolExecutor(_STREAMS_AT_ONCE),
-        },
+        executors={lane: ThreadPoolExecutor(at_once) for lane, at_once in LANES.items()},
         job_defaults={"coalesce": True, "max_instances": 1, "misfire_grace_time": None},
     )
 
-    def add(name: str, job: Callable[[Tally], object], trigger: Any, **options: Any) -> None:
-        scheduler.add_job(_run, trigger, (name, job), id=name, name=name, **options)
+    def fire(job: Job) -> None:
+        if service.stopping.is_set():
+            return
+        if workers is None:
+            run_job(service, job)
+            return
+        with Tally().isolating(f"enqueueing {job.name}"):
+            workers.enqueue(job, _tick(job, service.now()))
 
-    def follow(settings: StreamConfig) -> Callable[[Tally], None]:
-        def job(tally: Tally) -> None:
-            follow_streams(service, [settings], tally)
-            queue_writes(service, tally)  # Also without a new build, as a phase may have changed.
-
-        return job
-
-    def bugs(tally: Tally) -> None:
-        mirror_bugs(service, tally)
-        queue_writes(service, tally)
-
-    def start(_: Tally) -> None:
-        sync(service)
-        log.info("the first sync is done")
-
-    add("start", start, "date")
-    for settings in service.config.streams:
-        trigger = cron_trigger(settings.schedule)
-        add(f"stream {settings.name}", follow(settings), trigger, executor="streams")
-    if service.config.bugzilla:
-        add("bugs", bugs, cron_trigger(service.config.bugzilla.schedule))
-    add("advisories", lambda tally: review_advisories(service, tally), "interval", minutes=1)
-    add("digest", lambda tally: send_digest(service, tally), "interval", minutes=5)
-    add(
-        "deliver",
-        lambda tally: deliver(service, tally, due_only=True),
-        "interval",
-        seconds=DELIVER_EVERY_SECONDS,
-    )
+    jobs = workers.jobs.values() if workers else scheduled_jobs(service, scan_unless_set_aside)
+    for job in jobs:
+        if job.schedule or job.name == START:
+            options = {"id": job.name, "name": job.name, "executor": job.lane}
+            scheduler.add_job(fire, _trigger(job), (job,), **options)
     return scheduler
 
 
-def _run(name: str, job: Callable[[Tally], object]) -> None:
-    tally = Tally()
-    with tally.isolating(name):
-        job(tally)
+def _trigger(job: Job) -> Any:
+    if isinstance(job.schedule, int):
+        return IntervalTrigger(seconds=job.schedule, start_date=_EPOCH, timezone=UTC)
+    return cron_trigger(job.schedule) if job.schedule else "date"
+
+
+def _tick(job: Job, now: datetime) -> int | None:
+    """The same number in every scheduler, as all of them count from the epoch."""
+    if job.schedule is None:
+        return None
+    period = job.schedule if isinstance(job.schedule, int) else 60
+    return int(now.timestamp()) // period * period

@@ -49,6 +49,11 @@ def open_source(config: Config, settings: StreamConfig) -> BuildSource:
     return _open_clusters(settings, declared_for(config, settings))
 
 
+def reads_without_listing(settings: StreamConfig) -> bool:
+    """Whether a build's digest is enough to read it. Other sources read what they just listed."""
+    return bool(settings.registry or settings.layout or settings.controller)
+
+
 def declared_for(config: Config, settings: StreamConfig) -> Callable[[], Manifests] | None:
     target = settings.declared
     if target is None:

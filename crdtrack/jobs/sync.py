@@ -1,8 +1,9 @@
 """The jobs in the order that they run, for `crdtrack sync` and the schedule alike."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from heapq import merge
+from typing import NamedTuple
 
 from crdtrack.config.streams import StreamConfig
 from crdtrack.jobs.advisories import review_advisories
@@ -13,28 +14,69 @@ from crdtrack.jobs.digest import send_digest
 from crdtrack.jobs.mirror import mirror
 from crdtrack.jobs.poll import poll
 from crdtrack.jobs.rejudge import rejudge
+from crdtrack.jobs.retention import prune
+from crdtrack.jobs.retirement import retire_streams
 from crdtrack.jobs.scan import reading_settings, scan
+from crdtrack.jobs.setting_aside import begin_scan, noting_failure, record_success, scan_job_name
 from crdtrack.jobs.sources import open_source
 from crdtrack.jobs.tally import Tally
 from crdtrack.model.builds import Build
 from crdtrack.service import Service
 from crdtrack.sources.base import BuildSource
 from crdtrack.store.builds import builds_to_scan
+from crdtrack.store.database import DatabaseUnavailable
 
 
-def sync(service: Service) -> Tally:
+class Work(NamedTuple):
+    settings: StreamConfig
+    source: BuildSource
+    build: Build
+
+
+Scanner = Callable[[Service, Sequence[Work], Tally], None]
+"""Gets builds scanned, here or elsewhere. They are given oldest first."""
+
+
+def scan_all(service: Service, work: Sequence[Work], tally: Tally) -> None:
+    """For a person who asked: also the builds that are set aside."""
+    for settings, source, build in work:
+        if service.stopping.is_set():
+            return
+        with (
+            tally.isolating(f"build {build.name}", unless=DatabaseUnavailable),
+            noting_failure(service, build),
+        ):
+            if scan(service, settings, source, build):
+                tally.scanned.append(build.name)
+            else:
+                record_success(service, scan_job_name(build))
+
+
+def scan_unless_set_aside(service: Service, work: Sequence[Work], tally: Tally) -> None:
+    for each in work:
+        if not service.stopping.is_set() and begin_scan(service, each.build):
+            scan_all(service, [each], tally)
+
+
+def sync(service: Service, scanner: Scanner = scan_all) -> Tally:
     """Every job once. Messages are tried even if their next retry is not yet due."""
     service.config.check_secrets()
     tally = Tally()
+    with tally.isolating("retiring streams"):
+        retire_streams(service)
     # Bugs come first, so that what a person did is known to be older than this round's builds.
     mirror_bugs(service, tally)
-    follow_streams(service, service.config.streams, tally)
+    follow_streams(service, service.config.streams, tally, scanner)
+    if service.stopping.is_set():
+        return tally
     queue_writes(service, tally)
     deliver(service, tally, due_only=False)
     # After the writes, which can make an advisory ready or close a gap.
     review_advisories(service, tally)
     send_digest(service, tally)
     deliver(service, tally, due_only=True)
+    with tally.isolating("pruning old builds"):
+        prune(service)
     return tally
 
 
@@ -44,22 +86,24 @@ def mirror_bugs(service: Service, tally: Tally) -> None:
             mirror(service)
 
 
-def follow_streams(service: Service, streams: Iterable[StreamConfig], tally: Tally) -> None:
+def follow_streams(
+    service: Service, streams: Iterable[StreamConfig], tally: Tally, scanner: Scanner = scan_all
+) -> None:
     """Poll all, then scan oldest first, so that a regression is announced where it began."""
     with ExitStack() as sources:
         work = []
         for settings in streams:
+            if service.stopping.is_set():
+                return
             with tally.isolating(f"stream {settings.name}"):
                 source = sources.enter_context(closing(open_source(service.config, settings)))
                 builds = find_work(service, settings, source)
-                work.append([(settings, source, build) for build in builds])
+                work.append([Work(settings, source, build) for build in builds])
         with tally.isolating("judging the stored builds again"):
             rejudge(service)
-        # A merge keeps each stream's own order, even where its times disagree with its versions.
-        for settings, source, build in merge(*work, key=lambda item: item[2].built_at):
-            with tally.isolating(f"build {build.name}"):
-                if scan(service, settings, source, build):
-                    tally.scanned.append(build.name)
+        with tally.isolating("scanning"):
+            # A merge keeps each stream's own order, even where its times and versions disagree.
+            scanner(service, list(merge(*work, key=lambda each: each.build.built_at)), tally)
 
 
 def find_work(service: Service, settings: StreamConfig, source: BuildSource) -> list[Build]:

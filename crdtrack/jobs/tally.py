@@ -13,6 +13,13 @@ from crdtrack.model.writes import Action
 log = logging.getLogger("crdtrack")
 
 
+def describe_error(error: Exception) -> str:
+    """An unexpected error's own text could hold anything, so only the log gets it."""
+    if isinstance(error, CrdtrackError):
+        return one_line(str(error))
+    return f"a fault in crdtrack ({type(error).__name__})"
+
+
 class Tally(BaseModel):
     scanned: list[str] = []
     verified: list[int] = []
@@ -38,12 +45,14 @@ class Tally(BaseModel):
         log.error("%s", self.problems[-1])
 
     @contextmanager
-    def isolating(self, about: str) -> Iterator[None]:
+    def isolating(self, about: str, unless: type[Exception] | tuple[()] = ()) -> Iterator[None]:
         """One broken stream, bug or receiver must not stop the others."""
         try:
             yield
+        except unless:
+            raise
         except CrdtrackError as error:
             self.problem(about, error)
         except Exception as error:
-            self.problems.append(f"{about}: a fault in crdtrack ({type(error).__name__})")
+            self.problems.append(f"{about}: {describe_error(error)}")
             log.exception("%s", self.problems[-1])

@@ -1,34 +1,36 @@
 """Opening the database, and its transactions."""
 
-import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from sqlalchemy import Connection, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DatabaseError, OperationalError
+from sqlalchemy import Connection
+from sqlalchemy.exc import DatabaseError, DataError, DBAPIError, InterfaceError, OperationalError
 
-from crdtrack.model.errors import BadInput, Unreachable
-from crdtrack.store.migrate import is_current, upgrade
+from crdtrack.model.errors import BadInput, CrdtrackError, Unreachable
+from crdtrack.model.text import one_line
+from crdtrack.store.connections import open_engine, parse_url, public_name
+from crdtrack.store.migrate import is_current, require_unchanged, upgrade
 
 Transaction = Connection
 """What every function of the store takes first. Make no network call while one is open."""
 
-_BUSY_TIMEOUT_SECONDS = 60
+# PostgreSQL's codes for a missing grant, a read-only server and a session that it ended.
+_REFUSALS = ("42501", "25006", "25P03")
+_TOO_LARGE = "54000"
+
+
+class DatabaseUnavailable(Unreachable):
+    """It is down, full or locked, which is no fault of the work in hand."""
 
 
 class Database:
-    def __init__(self, url: str) -> None:
-        try:
-            address = make_url(url)
-            self.name = address.render_as_string(hide_password=True)
-            self._engine = create_engine(address, hide_parameters=True)
-        except (ArgumentError, ImportError, ValueError) as error:
-            raise BadInput(f"the database URL cannot be used: {error}") from None
-        if self._engine.dialect.name == "sqlite":
-            event.listen(self._engine, "connect", _configure_sqlite)
-            event.listen(self._engine, "begin", _begin_sqlite)
+    def __init__(self, url: str, password: str | None = None, *, checked: bool = False) -> None:
+        address = parse_url(url)
+        self.name = public_name(address)
+        self.is_postgres = address.drivername == "postgresql"
+        self._engine = open_engine(address, password)
+        self._is_prepared = checked
 
     def read(self) -> AbstractContextManager[Transaction]:
         """A consistent view, which waits for nobody."""
@@ -41,10 +43,17 @@ class Database:
     def prepare(self, *, may_upgrade: bool = False) -> None:
         """Create a new database. One in an older format is upgraded only when asked."""
         with self.read() as tx:
-            if is_current(tx, self.name):
-                return
-        with self.write() as tx:
-            upgrade(tx, self.name, existing=may_upgrade)
+            is_ready = is_current(tx, self.name)
+        if not is_ready:
+            with self.write() as tx:
+                upgrade(tx, self.name, existing=may_upgrade)
+        self._is_prepared = True
+
+    def driver_arguments(self) -> dict[str, Any]:
+        """For a library that makes its own connections. They may hold the password."""
+        arguments = dict(self._engine.dialect.create_connect_args(self._engine.url)[1])
+        arguments.pop("context", None)
+        return arguments
 
     def close(self) -> None:
         self._engine.dispose()
@@ -53,28 +62,21 @@ class Database:
     def _transaction(self, *, writing: bool) -> Iterator[Transaction]:
         try:
             with self._engine.connect().execution_options(writing=writing) as tx, tx.begin():
+                if writing and self._is_prepared:
+                    require_unchanged(tx, self.name)
                 yield tx
-        except DatabaseError as error:
-            # These two are about the file or the server. Their relatives are faults in our SQL.
-            if type(error) not in (DatabaseError, OperationalError):
-                raise
-            raise Unreachable(f"database {self.name}: {error.orig}") from error
+        except DBAPIError as error:
+            if expected := self._explain(error):
+                raise expected from error
+            raise
 
-
-def _configure_sqlite(connection: Any, _record: Any) -> None:
-    connection.isolation_level = None  # We send BEGIN ourselves.
-    connection.execute(f"PRAGMA busy_timeout = {_BUSY_TIMEOUT_SECONDS * 1000}")
-    connection.execute("PRAGMA foreign_keys = ON")
-    # Processes that switch a new file to WAL together get "busy" at once, whatever the timeout.
-    for attempts_left in reversed(range(50)):
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not attempts_left:
-                raise
-            time.sleep(0.1)
-
-
-def _begin_sqlite(tx: Connection) -> None:
-    tx.exec_driver_sql("BEGIN IMMEDIATE" if tx.get_execution_options()["writing"] else "BEGIN")
+    def _explain(self, error: DBAPIError) -> CrdtrackError | None:
+        """None for a fault in our SQL, as opposed to one of the file, the server or the input."""
+        cause = one_line(str(error.orig).partition("\n")[0])
+        code = getattr(error.orig, "sqlstate", None)
+        if isinstance(error, DataError) or code == _TOO_LARGE:
+            return BadInput(f"database {self.name} cannot hold a value: {cause}")
+        if type(error) in (DatabaseError, InterfaceError, OperationalError) or code in _REFUSALS:
+            hint = " (is the disk full?)" if cause == "disk I/O error" else ""
+            return DatabaseUnavailable(f"database {self.name}: {cause}{hint}")
+        return None

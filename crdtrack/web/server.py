@@ -5,32 +5,38 @@ import os
 import socket
 import tempfile
 import threading
+from contextlib import ExitStack, closing
 from typing import Any
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
 from crdtrack.config.settings import Config
-from crdtrack.jobs.schedule import build_scheduler
+from crdtrack.jobs.schedule import require_postgres, running_schedule
 from crdtrack.jobs.tally import log
 from crdtrack.model.errors import BadInput
-from crdtrack.service import Service
+from crdtrack.service import Service, open_database
 from crdtrack.web.app import create_app
 
 THREADS_PER_WORKER = 8
+LONGEST_SHUTDOWN_SECONDS = 600
 
 
-def serve(config: Config, host: str, port: int, workers: int) -> None:
-    """Runs until SIGTERM or SIGINT."""
+def serve(config: Config, host: str, port: int, workers: int, *, work: bool = True) -> None:
+    """Runs until SIGTERM or SIGINT. Without `work`, the jobs are left to `crdtrack worker`."""
     config.check_secrets()
-    Service.open(config).close()  # Fail here, once and clearly, and not in every worker.
+    # Fail here, once and clearly, and not in every worker.
+    with closing(Service.open(config)) as service:
+        if not work:
+            require_postgres(service, "--no-worker")
+            log.info("jobs are only enqueued here: crdtrack worker must be running to do them")
     listener = listen(host, port)
     address = f"[{host}]" if ":" in host else host
     log.info("serving on http://%s:%s", address, listener.getsockname()[1])
     # Nameless, so nothing is left behind. A POSIX lock belongs to one process, and dies with it.
     with tempfile.TemporaryFile() as election:
         lock = os.dup(election.fileno())
-    _Server(config, listener.detach(), workers, lock).run()
+    _Server(config, listener.detach(), workers, lock, work).run()
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -43,14 +49,17 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
-    def __init__(self, config: Config, listener: int, workers: int, election: int) -> None:
-        self._config, self._election = config, election
-        self._scheduler: Any = None
+    def __init__(
+        self, config: Config, listener: int, workers: int, election: int, work: bool
+    ) -> None:
+        self._config, self._election, self._work = config, election, work
+        self._schedule = ExitStack()
         self._changing = threading.Lock()
         self._options = {
             "bind": f"fd://{listener}",
             "workers": workers,
             "threads": THREADS_PER_WORKER,
+            "graceful_timeout": LONGEST_SHUTDOWN_SECONDS,
             "loglevel": "warning",
             "control_socket_disable": True,
             "post_worker_init": lambda worker: self._stand_for_election(worker),
@@ -64,7 +73,11 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Flask:
         """Runs in each worker, after the fork, so no connection or thread is inherited."""
-        return create_app(Service.open(self._config))
+        return create_app(self._open())
+
+    def _open(self) -> Service:
+        """`serve` has checked the format. A worker that starts during an outage must not fail."""
+        return Service(self._config, open_database(self._config, checked=True))
 
     def _stand_for_election(self, worker: Any) -> None:
         threading.Thread(target=self._schedule_when_elected, args=(worker,), daemon=True).start()
@@ -74,11 +87,9 @@ class _Server(BaseApplication):  # type: ignore[misc]
         fcntl.lockf(self._election, fcntl.LOCK_EX)
         with self._changing:
             if worker.alive:
-                self._scheduler = build_scheduler(Service.open(self._config))
-                self._scheduler.start()
+                self._schedule.enter_context(running_schedule(self._open(), work=self._work))
                 log.info("the schedule is running")
 
     def _stop_scheduler(self) -> None:
         with self._changing:
-            if self._scheduler:
-                self._scheduler.shutdown(wait=True)
+            self._schedule.close()

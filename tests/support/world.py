@@ -1,7 +1,7 @@
 """A whole installation in a folder, with a clock that the test moves."""
 
 import json
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -22,6 +22,10 @@ from crdtrack.reports.failures import list_failures
 from crdtrack.service import Service
 from tests.support.bugzilla import FaultyProxy
 from tests.support.crds import NAME, as_yaml, field, root, v1, v1beta1
+from tests.support.postgres import shared_server
+
+ON_POSTGRES = False
+"""Set by `pytest --postgres`."""
 
 QE = Actor("qe", Role.QE, sees_restricted=True, is_local=True)
 WIDGETS = NAME
@@ -99,7 +103,7 @@ class Clock:
 
 
 class World:
-    def __init__(self, folder, bugzilla, proxy, receiver, now=None):
+    def __init__(self, folder, bugzilla, proxy, receiver, now=None, database=None):
         self.folder, self.proxy, self.receiver, self.now = folder, proxy, receiver, now or Clock()
         self.layout = folder / "images"
         self.config_file = folder / "crdtrack.yaml"
@@ -112,6 +116,8 @@ class World:
             "bugzilla": {"url": proxy.url, "api_key_file": "key", "write": True},
             "webhooks": [{"url": receiver.url, "secret_file": "secret"}],
         }
+        if database:
+            self.settings["database"] = database
         self.publish("unrelated", good())
         self.configure()
 
@@ -189,13 +195,19 @@ class World:
         return Command(result.exit_code, result.stdout, result.stderr)
 
 
+def new_database():
+    """A context that gives a URL under `pytest --postgres`, and else None for the default."""
+    return shared_server().database() if ON_POSTGRES else nullcontext()
+
+
 @contextmanager
-def running_world(folder, **bugzilla_options):
+def running_world(folder, database=None, **bugzilla_options):
     now = Clock()
     with (
+        nullcontext(database) if database else new_database() as url,
         StandIn(clock=now, **bugzilla_options) as bugzilla,
         FaultyProxy(bugzilla.url) as proxy,
         Receiver() as receiver,
-        closing(World(folder, bugzilla, proxy, receiver, now)) as world,
+        closing(World(folder, bugzilla, proxy, receiver, now, url)) as world,
     ):
         yield world

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import (
+    BigInteger,
     Column,
     DateTime,
     Dialect,
@@ -38,7 +39,8 @@ metadata = MetaData(
 
 
 def serial_id() -> Column[int]:
-    return Column("id", Integer, primary_key=True)
+    """64 bits in both databases: SQLite counts up only a column that is declared INTEGER."""
+    return Column("id", BigInteger().with_variant(Integer(), "sqlite"), primary_key=True)
 
 
 def required(name: str, kind: Any = Text, **options: Any) -> Column[Any]:

@@ -1,0 +1,101 @@
+"""Procrastinate's queue. It holds only the names of jobs, so losing it loses nothing."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from procrastinate import SyncPsycopgConnector, sql
+from procrastinate.exceptions import ConnectorException
+from procrastinate.jobs import Job
+from procrastinate.manager import JobManager
+from procrastinate.schema import SchemaManager
+from sqlalchemy import text
+
+from crdtrack.store.database import Database, DatabaseUnavailable, Transaction
+
+TASK = "run"
+_TABLES = SchemaManager.get_schema()
+SCHEMA = f"crdtrack_queue_{hashlib.sha256(_TABLES.encode()).hexdigest()[:8]}"
+"""Another Procrastinate gets a new, empty queue, which spares us its migrations."""
+
+_LISTED = text("SELECT lock FROM procrastinate_jobs WHERE status::text = ANY(:statuses)")
+
+
+class JobQueue:
+    """Jobs of one name run one at a time, and at most one of them waits.
+
+    Enqueueing takes a write transaction, so that nobody else enqueues in between.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._connector = SyncPsycopgConnector()
+
+    def prepare(self) -> None:
+        with self.database.write() as tx, self._opened(tx):
+            pass
+
+    def enqueue(
+        self,
+        tx: Transaction,
+        lane: str,
+        names: Iterable[str],
+        *,
+        unless_running: bool = False,
+        priority: int = 0,
+    ) -> None:
+        with self._opened(tx) as connection:
+            statuses = ["todo", "doing"] if unless_running else ["todo"]
+            listed = set(tx.scalars(_LISTED, {"statuses": statuses}))
+            jobs = [
+                Job(
+                    queue=lane,
+                    task_name=TASK,
+                    task_kwargs={"name": name},
+                    lock=name,
+                    queueing_lock=name,
+                    priority=priority,
+                )
+                for name in names
+                if name not in listed
+            ]
+            if jobs:
+                JobManager(self._connector).batch_defer_jobs(jobs, connection)
+
+    def enqueue_tick(self, tx: Transaction, lane: str, name: str, tick: int) -> None:
+        """Once for each tick of the job's schedule, however many schedulers report it."""
+        with self._opened(tx) as connection:
+            if name in set(tx.scalars(_LISTED, {"statuses": ["todo"]})):
+                return
+            self._connector.execute_query_all_with_connection(
+                connection,
+                sql.queries["defer_periodic_job"],
+                queue=lane,
+                task_name=TASK,
+                args={"name": name},
+                lock=name,
+                queueing_lock=name,
+                priority=0,
+                periodic_id=hashlib.sha256(name.encode()).hexdigest(),
+                defer_timestamp=tick,
+            )
+
+    @contextmanager
+    def _opened(self, tx: Transaction) -> Iterator[Any]:
+        """The transaction's own connection, looking at the queue, which is made if it is gone."""
+        connection: Any = tx.connection.driver_connection
+        tx.exec_driver_sql(f"SET LOCAL search_path = {SCHEMA}")
+        try:
+            if tx.scalar(text("SELECT to_regclass('procrastinate_jobs')")) is None:
+                connection.execute(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}; {_TABLES}")
+            yield connection
+        except (ConnectorException, psycopg.Error) as error:
+            raise DatabaseUnavailable(self.describe(error)) from error
+        tx.exec_driver_sql("SET LOCAL search_path TO DEFAULT")
+
+    def describe(self, error: BaseException) -> str:
+        cause = error.__cause__ if isinstance(error, ConnectorException) else None
+        first_line = str(cause or error).partition("\n")[0]
+        return f"the queue in database {self.database.name}: {first_line}"

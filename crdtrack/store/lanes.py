@@ -1,0 +1,118 @@
+"""Running the jobs in one lane of the queue, through restarts of the server and its workers."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from threading import Event
+
+import psycopg
+from procrastinate import App, JobContext, PsycopgConnector
+from procrastinate.exceptions import ConnectorException
+from procrastinate.jobs import Job, Status
+from procrastinate.worker import Worker
+
+from crdtrack.model.errors import CrdtrackError
+from crdtrack.store.database import Transaction
+from crdtrack.store.job_queue import SCHEMA, TASK, JobQueue
+
+HEARTBEAT_SECONDS = 4.0
+STALLED_AFTER_BEATS = 5
+_RECONNECT_SECONDS = 2
+_LOST_CONTACT = (ConnectorException, psycopg.Error, CrdtrackError)
+
+log = logging.getLogger("crdtrack")
+# They print a traceback for each lost connection. We say it in one line.
+for _library in ("procrastinate", "psycopg"):
+    logging.getLogger(_library).setLevel(logging.CRITICAL)
+
+
+@dataclass
+class Lane:
+    queue: JobQueue
+    name: str
+    at_once: int
+    run: Callable[[str], None]
+    note_stalled: Callable[[Transaction, str], None]
+    stopping: Event
+    _running: set[int | None] = field(default_factory=set)
+
+    def work(self) -> None:
+        """Until `stopping` is set and the jobs in hand are finished."""
+        while not self.stopping.is_set():
+            try:
+                self.queue.prepare()
+                asyncio.run(self._work_while_connected())
+            except CrdtrackError as error:
+                log.error("%s", error)
+            except _LOST_CONTACT as error:
+                log.error("%s", self.queue.describe(error))
+            except Exception:
+                log.exception("the %s lane: a fault in crdtrack", self.name)
+            self.stopping.wait(_RECONNECT_SECONDS)
+
+    async def _work_while_connected(self) -> None:
+        # Only the failure to mark a job as done ends up here, and the sweep mends that.
+        asyncio.get_running_loop().set_exception_handler(lambda _loop, _context: None)
+        arguments = self.queue.database.driver_arguments()
+        arguments["options"] = f"{arguments.get('options', '')} -c search_path={SCHEMA}"
+        app = App(connector=PsycopgConnector(kwargs=arguments, min_size=1, max_size=1, timeout=5))
+        app.task(name=TASK, pass_context=True)(self._run)
+        worker = Worker(
+            app,
+            queues=[self.name],
+            concurrency=self.at_once,
+            delete_jobs="always",
+            install_signal_handlers=False,
+            fetch_job_polling_interval=1,
+        )
+        async with app.open_async():
+            helpers = self._obey_stop(worker), self._keep(app, worker)
+            tasks = [asyncio.create_task(helper) for helper in helpers]
+            try:
+                await worker.run()  # type: ignore[no-untyped-call]
+            finally:
+                for task in tasks:
+                    task.cancel()
+
+    async def _run(self, context: JobContext, name: str) -> None:
+        self._running.add(context.job.id)
+        try:
+            await asyncio.to_thread(self.run, name)
+        finally:
+            self._running.discard(context.job.id)
+
+    async def _obey_stop(self, worker: Worker) -> None:
+        while True:
+            await asyncio.sleep(0.2)
+            if self.stopping.is_set():
+                worker.stop()  # type: ignore[no-untyped-call]
+
+    async def _keep(self, app: App, worker: Worker) -> None:
+        """Beat, as Procrastinate stops doing during a shutdown, and sweep up stalled jobs."""
+        manager, idle_before = app.job_manager, set[int | None]()
+        while True:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            if worker.worker_id is None:
+                continue
+            with suppress(*_LOST_CONTACT):
+                await manager.update_heartbeat(worker.worker_id)
+                stalled = await manager.get_stalled_jobs(
+                    queue=self.name, seconds_since_heartbeat=HEARTBEAT_SECONDS * STALLED_AFTER_BEATS
+                )
+                # Ours, but not running: a reply was lost as it was fetched or finished.
+                ours = await manager.list_jobs_async(status="doing", worker_id=worker.worker_id)
+                idle = [job for job in ours if job.id not in self._running]
+                for job in (*stalled, *(job for job in idle if job.id in idle_before)):
+                    await asyncio.to_thread(self._enqueue_again, job)
+                    await manager.finish_job(job, Status.FAILED, delete_job=True)
+                idle_before = {job.id for job in idle}
+
+    def _enqueue_again(self, job: Job) -> None:
+        """Ahead of the others, which may be waiting for it."""
+        name = str(job.task_kwargs["name"])
+        log.warning("job %s lost its worker, and will run again", name)
+        with self.queue.database.write() as tx:
+            self.note_stalled(tx, name)
+            self.queue.enqueue(tx, self.name, [name], priority=1)
