@@ -1,121 +1,261 @@
-"""Creating advisories, asking whether they can ship, and waiving regressions."""
+"""Creating, editing and importing advisories, and asking whether they can ship."""
 
-import re
-from collections.abc import Iterable
-from datetime import UTC, date, datetime, time, timedelta
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
-from crdtrack.jobs.mirror import record_bugs, refresh_bugs
-from crdtrack.model.bugs import Bug, BugAccess
+from crdtrack.actions.advisory_bugs import (
+    belonging_in,
+    mirror_attachable,
+    mirror_existing,
+    mirror_verified,
+)
+from crdtrack.actions.waivers import waive
+from crdtrack.jobs.advisories import note_answer, refresh_advisory
+from crdtrack.model.advisories import Advisory, AdvisoryState
+from crdtrack.model.bugs import Bug
 from crdtrack.model.errors import BadInput, Conflict, NotFound, Refused, Unreachable
 from crdtrack.model.people import Actor, Role
-from crdtrack.model.text import did_you_mean, printable
+from crdtrack.model.releases import Release
+from crdtrack.model.text import one_line
+from crdtrack.policy.advisory_names import advisory_name, name_key
 from crdtrack.reports.advisories import (
-    AdvisoryView,
-    ReadinessView,
-    WaiverView,
+    advisory_views,
     find_advisory,
+    list_unattached,
     show_readiness,
 )
-from crdtrack.rules import find_any_check
+from crdtrack.reports.advisory_views import AdvisoryView, ReadinessView, UnattachedBugs
+from crdtrack.reports.shipments import named_build
 from crdtrack.service import Service
+from crdtrack.sources.errata_tool import read_erratum
 from crdtrack.store import advisories as advisory_store
 from crdtrack.store import audit
-from crdtrack.store.failures import FailureFilter, list_failures
+from crdtrack.store.database import Transaction
 
-DEFAULT_WAIVER = timedelta(days=30)
+__all__ = [
+    "create_advisory",
+    "edit_advisory",
+    "import_advisory",
+    "list_unattached_afresh",
+    "show_readiness_afresh",
+    "waive",
+]
 
-_NAME = re.compile(r"\w([\w.:+ -]{0,126}\w)?")
+_CONTENT = ("release", "bugs", "operators", "pinned_id", "jira_issues", "state")
 
 
 def create_advisory(
-    service: Service, actor: Actor, name: str, release: str, bugs: Iterable[int] = ()
+    service: Service,
+    actor: Actor,
+    name: str,
+    release: str,
+    bugs: Collection[int] = (),
+    *,
+    find_bugs: bool = False,
+    operators: Iterable[str] = (),
+    build: str | None = None,
 ) -> AdvisoryView:
     """Creating the same advisory again changes nothing."""
     actor.require(Role.QE, "creating an advisory")
-    if not _NAME.fullmatch(name):
-        raise BadInput(f"{name!r} cannot name an advisory: use a name such as RHBA-2020:0062")
-    bug_ids = tuple(sorted(set(bugs)))
+    name = advisory_name(name)
     with service.database.read() as tx:
         tracked = service.release(tx, release)
-    read_at, found = service.now(), _read_existing(service, bug_ids)
+        pinned_id = named_build(service, tx, tracked, build).id if build else None
+    wanted = Advisory(0, name, tracked, operators=_operators(operators), pinned_id=pinned_id)
+    mirror_existing(service, bugs)
+    found = mirror_attachable(service, tracked) if find_bugs else []
 
     with service.database.write() as tx:
+        listed = {*bugs, *belonging_in(service, tx, actor, wanted, found)}
         for existing in advisory_store.list_advisories(tx, name=name):
-            if (existing.release, existing.bugs) != (tracked, bug_ids):
-                raise Conflict(f"advisory {name} exists, with another release or other bugs")
-            return AdvisoryView.of(existing)
-        record_bugs(service, tx, found, read_at)
-        advisory = advisory_store.add_advisory(tx, name, tracked, bug_ids)
-        audit.record(
-            tx,
-            service.now(),
-            actor,
-            "advisory.create",
-            name=name,
-            release=str(tracked),
-            bugs=bug_ids,
+            # Bugs that were found the first time are no longer free to be found.
+            again = replace(wanted, bugs=_ordered(listed, existing.bugs if find_bugs else ()))
+            if name_key(existing.name) != name_key(name) or _changes(existing, again, _CONTENT):
+                raise _taken(name, existing)
+            return advisory_views(tx, [existing])[0]
+        return _save(service, tx, actor, "create", None, replace(wanted, bugs=_ordered(listed)))
+
+
+def edit_advisory(
+    service: Service,
+    actor: Actor,
+    advisory: str,
+    *,
+    name: str | None = None,
+    release: str | None = None,
+    add_bugs: Collection[int] = (),
+    remove_bugs: Collection[int] = (),
+    find_bugs: bool = False,
+    remove_issues: Collection[str] = (),
+    operators: Iterable[str] | None = None,
+    build: str | None = None,
+    unpin: bool = False,
+    dropped: bool | None = None,
+) -> AdvisoryView:
+    """What is not named stays as it is. An empty `operators` lifts the limit."""
+    actor.require(Role.QE, "editing an advisory")
+    if build and unpin:
+        raise BadInput("a candidate cannot be both pinned and unpinned")
+    if both := set(add_bugs) & set(remove_bugs):
+        raise BadInput(f"bug {min(both)} cannot be both added and removed")
+    with service.database.read() as tx:
+        before = find_advisory(tx, advisory)
+        tracked = service.release(tx, release) if release else before.release
+    mirror_existing(service, add_bugs)
+    found = mirror_attachable(service, tracked) if find_bugs else []
+
+    with service.database.write() as tx:
+        before = advisory_store.load_advisory(tx, before.id)
+        removed = set(map(str.upper, remove_issues))
+        after = replace(
+            before if name is None else _renamed(before, advisory_name(name)),
+            release=tracked if release else before.release,
+            operators=before.operators if operators is None else _operators(operators),
+            jira_issues=tuple(key for key in before.jira_issues if key.upper() not in removed),
+            state=_state(before, dropped),
         )
-    return AdvisoryView.of(advisory)
+        if build or unpin:
+            pinned_id = named_build(service, tx, after.release, build).id if build else None
+            after = replace(after, pinned_id=pinned_id)
+        listed = {*before.bugs, *add_bugs, *belonging_in(service, tx, actor, after, found)}
+        after = replace(after, bugs=_ordered(listed - set(remove_bugs)))
+        return _save(service, tx, actor, "edit", before, after)
+
+
+def import_advisory(
+    service: Service,
+    actor: Actor,
+    erratum: Any,
+    release: str | None = None,
+    source: str = "the erratum",
+) -> AdvisoryView:
+    """From the Errata Tool's JSON. Importing it again follows its new name and its bugs."""
+    actor.require(Role.QE, "importing an advisory")
+    theirs = read_erratum(erratum, source)
+    try:
+        names = [advisory_name(name) for name in (theirs.former_name, theirs.name) if name]
+        bugs = mirror_existing(service, theirs.bugs)
+    except (BadInput, NotFound) as error:
+        raise type(error)(f"{source}: {error}") from None
+    if not names:
+        raise BadInput(f"{source}: the advisory has no name")
+
+    with service.database.write() as tx:
+        matches = advisory_store.list_advisories(tx, errata_id=theirs.id)
+        matches += [each for n in names for each in advisory_store.list_advisories(tx, name=n)]
+        before = matches[0] if matches else None
+        if before and before.errata_id not in (None, theirs.id):
+            raise _taken(names[-1], before)
+        if release:
+            tracked = service.release(tx, release)
+        else:
+            tracked = before.release if before else _release_of(service, actor, bugs, source)
+        after = before or Advisory(0, names[0], tracked)
+        for name in names:
+            after = _renamed(after, name)
+        after = replace(
+            after,
+            release=tracked,
+            errata_id=theirs.id,
+            bugs=theirs.bugs,
+            jira_issues=theirs.jira_issues,
+            state=_state(after, theirs.dropped),
+        )
+        return _save(service, tx, actor, "import", before, after)
 
 
 def show_readiness_afresh(
-    service: Service, reader: Actor, name: str, build: str | None = None
+    service: Service, reader: Actor, advisory: str, build: str | None = None
 ) -> ReadinessView:
     """Asks Bugzilla first, since a bug may have been moved back a moment ago."""
-    advisory, problem = find_advisory(service, reader, name), None
-    try:
-        refresh_bugs(service, advisory.bugs)
-    except (BadInput, Refused, Unreachable) as error:
-        problem = str(error)
-    return show_readiness(service, reader, advisory, build, problem)
+    with service.database.read() as tx:
+        found, problem = find_advisory(tx, advisory), None
+    if found.state is not AdvisoryState.SHIPPED or build is not None:
+        try:
+            mirror_verified(service, found.release)
+            refresh_advisory(service, found)
+        except (BadInput, Refused, Unreachable) as error:
+            problem = str(error)
+    if found.state is AdvisoryState.OPEN and not problem:
+        with service.database.write() as tx:
+            note_answer(service, tx, found.id, confirmed=True)
+    return show_readiness(service, reader, str(found.id), build, afresh=True, problem=problem)
 
 
-def waive(
-    service: Service,
-    actor: Actor,
-    release: str,
-    crd: str,
-    check: str,
-    reason: str,
-    until: date | None = None,
-) -> WaiverView:
-    """Accept the findings that a failure has now, through the day `until` in UTC."""
-    actor.require(Role.QE, "waiving a failure")
-    reason, now = printable(reason).strip(), service.now()
-    if not reason:
-        raise BadInput("a waiver needs a reason")
-    expires_at = datetime.combine(until or (now + DEFAULT_WAIVER).date(), time(23, 59, 59), UTC)
-    if expires_at <= now:
-        raise BadInput(f"{until} has passed, so the waiver would never be in force")
-
-    with service.database.write() as tx:
+def list_unattached_afresh(
+    service: Service, reader: Actor, release: str, *, after: int = 0, limit: int | None = None
+) -> UnattachedBugs:
+    with service.database.read() as tx:
         tracked = service.release(tx, release)
-        find_any_check(tx, check)
-        failures = list_failures(tx, FailureFilter(release=tracked, check=check))
-        by_crd = {failure.subject.crd: (key, failure) for key, failure in failures.items()}
-        if crd not in by_crd:
-            raise NotFound(f"{tracked} has no {check} failure on {crd}{did_you_mean(crd, by_crd)}")
-        failure_id, failure = by_crd[crd]
-        waiver = advisory_store.add_waiver(
-            tx,
-            failure_id,
-            {(finding.rule, finding.path) for finding in failure.findings},
-            author=actor.name,
-            reason=reason,
-            created_at=now,
-            expires_at=expires_at,
-        )
-        audit.record(tx, now, actor, "waiver.create", waiver=waiver.id)
-    return WaiverView.of(waiver)
+    service.config.require_bugzilla()
+    mirror_verified(service, tracked)
+    return list_unattached(service, reader, release, after=after, limit=limit)
 
 
-def _read_existing(service: Service, bug_ids: tuple[int, ...]) -> list[Bug]:
-    """A private bug is welcome, and leaves the advisory unknown. A missing one is a typo."""
-    if not bug_ids:
-        return []
-    with service.tracker() as tracker:
-        bugs = tracker.read_bugs(bug_ids)
-    for bug in bugs:
-        if bug.access is BugAccess.MISSING:
-            raise NotFound(f"there is no bug {bug.id} in Bugzilla")
-    return bugs
+def _save(
+    service: Service,
+    tx: Transaction,
+    actor: Actor,
+    verb: str,
+    before: Advisory | None,
+    after: Advisory,
+) -> AdvisoryView:
+    for name in (after.name, *after.former_names):
+        for other in advisory_store.list_advisories(tx, name=name):
+            if other.id != after.id:
+                raise _taken(name, other)
+    if before and before.state is AdvisoryState.SHIPPED and _changes(before, after, _CONTENT):
+        raise Conflict(f"advisory {before.name} has shipped, so only its name can change")
+    keeps_pin = before and before.pinned_id and before.pinned_id == after.pinned_id
+    if keeps_pin and _changes(before, after, ["release"]):
+        raise BadInput(f"the pinned candidate is not of {after.release}: pin another, or unpin it")
+    changes = _changes(before, after, ("name", "errata_id", *_CONTENT))
+    saved = advisory_store.save_advisory(tx, after)
+    if changes:
+        audit.record(tx, service.now(), actor, f"advisory.{verb}", advisory=saved.id, **changes)
+    return advisory_views(tx, [note_answer(service, tx, saved.id)])[0]
+
+
+def _changes(before: Advisory | None, after: Advisory, fields: Iterable[str]) -> dict[str, Any]:
+    return {
+        field: str(value) if isinstance(value, Release) else value
+        for field in fields
+        if (value := getattr(after, field)) != getattr(before, field, None)
+    }
+
+
+def _renamed(advisory: Advisory, name: str) -> Advisory:
+    return replace(advisory, name=name, former_names=(*advisory.former_names, advisory.name))
+
+
+def _state(advisory: Advisory, dropped: bool | None) -> AdvisoryState:
+    if dropped:
+        return AdvisoryState.DROPPED
+    revived = dropped is False and advisory.state is AdvisoryState.DROPPED
+    return AdvisoryState.OPEN if revived else advisory.state
+
+
+def _release_of(service: Service, actor: Actor, bugs: Sequence[Bug], source: str) -> Release:
+    """The Errata Tool's releases, such as "RHOSE ASYNC", do not say."""
+    config, seen = service.config, filter(actor.may_see, bugs)
+    named = {each for bug in seen for each in config.releases_named(bug.product, bug.targets)}
+    if len(named) != 1 or not named <= config.releases:
+        raise BadInput(f"{source}: its bugs do not all target one tracked release, so name one")
+    return named.pop()
+
+
+def _operators(names: Iterable[str]) -> tuple[str, ...]:
+    operators = {one_line(name) for name in names}
+    if "" in operators:
+        raise BadInput("an operator needs a name")
+    return tuple(sorted(operators))
+
+
+def _ordered(*bugs: Iterable[int]) -> tuple[int, ...]:
+    return tuple(sorted({bug for each in bugs for bug in each}))
+
+
+def _taken(name: str, other: Advisory) -> Conflict:
+    now_named = "" if name_key(name) == name_key(other.name) else f" and is now {other.name}"
+    return Conflict(f"advisory {name} exists{now_named}: edit it, or use another name")

@@ -1,111 +1,190 @@
-"""`crdtrack advisory` and `crdtrack waive`."""
+"""`crdtrack advisory`."""
 
-from dataclasses import replace
+import json
 from datetime import datetime
+from typing import Any, BinaryIO
 
 import click
 
 from crdtrack.actions import advisories as actions
+from crdtrack.actions import waivers
 from crdtrack.cli.context import BUG, local_user, open_service, show
-from crdtrack.cli.options import check_option, config_option, crd_option, format_option
+from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say
-from crdtrack.model.advisories import Readiness
-from crdtrack.model.text import count, one_line
-from crdtrack.reports.advisories import AdvisoryView, ReadinessView, WaiverView
+from crdtrack.cli.waivers import acting_as, author_option, reason_option, until_option, waive
+from crdtrack.model.advisories import AdvisoryState, Readiness
+from crdtrack.model.errors import BadInput
+from crdtrack.model.text import one_line
+from crdtrack.reports.advisories import list_advisories
+from crdtrack.reports.advisory_text import as_markdown, as_text, describe_advisory
+from crdtrack.reports.advisory_views import Advisories, AdvisoryView, UnattachedBugs
+
+__all__ = ["advisory", "waive"]
 
 _EXIT_STATUS = {Readiness.READY: YES, Readiness.BLOCKED: NO, Readiness.UNKNOWN: COULD_NOT_TELL}
 
-_release_option = click.option("--release", required=True, metavar="X.Y")
+_name_argument = click.argument("name")
+_find_option = click.option(
+    "--find-bugs", is_flag=True, help="Add the release's fixed bugs that are in no advisory."
+)
+_operator_option = click.option(
+    "--operator",
+    "operators",
+    multiple=True,
+    metavar="NAME",
+    help="Only this operator's regressions count. Repeatable.",
+)
+_pin_option = click.option("--build", metavar="NAME", help="Pin the candidate.")
 
 
 @click.group()
 @config_option
 def advisory() -> None:
-    """Create errata, and see whether they can ship."""
+    """Keep errata, and see whether they can ship.
+
+    NAME is any name that an advisory has had, or its id.
+    """
 
 
 @advisory.command()
 @config_option
-@click.argument("name")
-@_release_option
+@_name_argument
+@click.option("--release", required=True, metavar="X.Y")
 @click.option("--bug", "bugs", type=BUG, multiple=True, metavar="N", help="Repeatable.")
+@_find_option
+@_operator_option
+@_pin_option
 @format_option
-def create(name: str, release: str, bugs: tuple[int, ...], output: str) -> None:
+def create(output: str, **fields: Any) -> None:
     """Create an advisory for a release."""
-    view = actions.create_advisory(open_service(), local_user(), name, release, bugs)
+    show(actions.create_advisory(open_service(), local_user(), **fields), output, _say_advisory)
+
+
+@advisory.command()
+@config_option
+@click.argument("advisory", metavar="NAME")
+@click.option("--name", metavar="NAME", help="Rename it. The old name still finds it.")
+@click.option("--release", metavar="X.Y")
+@click.option("--add-bug", "add_bugs", type=BUG, multiple=True, metavar="N", help="Repeatable.")
+@click.option("--remove-bug", "remove_bugs", type=BUG, multiple=True, metavar="N")
+@_find_option
+@click.option(
+    "--remove-issue", "remove_issues", multiple=True, metavar="KEY", help="An imported Jira issue."
+)
+@_operator_option
+@click.option("--all-operators", is_flag=True, help="Lift the limit to some operators.")
+@_pin_option
+@click.option("--unpin", is_flag=True, help="Follow the newest accepted build again.")
+@click.option("--drop/--no-drop", "dropped", default=None, help="It will not ship, or now will.")
+@format_option
+def edit(operators: tuple[str, ...], all_operators: bool, output: str, **changes: Any) -> None:
+    """Change an advisory. What is not named stays as it is."""
+    if operators and all_operators:
+        raise BadInput("--operator and --all-operators contradict each other")
+    limit = operators if operators or all_operators else None
+    view = actions.edit_advisory(open_service(), local_user(), operators=limit, **changes)
+    show(view, output, _say_advisory)
+
+
+@advisory.command("import")
+@config_option
+@click.argument("file", type=click.File("rb"))
+@click.option("--release", metavar="X.Y", help="[default: the one that its bugs target]")
+@format_option
+def import_command(file: BinaryIO, release: str | None, output: str) -> None:
+    """Create or update an advisory from the Errata Tool's /api/v1/erratum/ID. FILE may be -."""
+    source = getattr(file, "name", "<stdin>")
+    try:
+        erratum = json.load(file)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{source} is not JSON: {error}") from None
+    view = actions.import_advisory(open_service(), local_user(), erratum, release, source)
+    show(view, output, _say_advisory)
+
+
+@advisory.command("list")
+@config_option
+@click.option("--release", metavar="X.Y")
+@click.option("--state", type=click.Choice(AdvisoryState, case_sensitive=False))
+@click.option("--readiness", type=click.Choice(Readiness, case_sensitive=False))
+@click.option("--bug", type=BUG, metavar="N", help="Only those that hold this bug.")
+@format_option
+def list_command(output: str, **filters: Any) -> None:
+    """List advisories, each with its last known readiness."""
+    show(list_advisories(open_service(), local_user(), **filters), output, _say_advisories)
+
+
+@advisory.command()
+@config_option
+@_name_argument
+@click.option("--build", metavar="NAME", help="Judge this build in place of its candidate.")
+@click.option(
+    "--format",
+    "output",
+    type=click.Choice(["text", "json", "markdown"]),
+    default="text",
+    show_default=True,
+)
+def status(name: str, build: str | None, output: str) -> None:
+    """Say whether an advisory can ship. Exits 0 if ready, 1 if blocked, 2 if unknown."""
+    view = actions.show_readiness_afresh(open_service(), local_user(), name, build)
+    render = as_markdown if output == "markdown" else as_text
+    show(view, output, lambda report: say(render(report)))
+    raise click.exceptions.Exit(_EXIT_STATUS[view.readiness])
+
+
+@advisory.command()
+@config_option
+@click.option("--release", required=True, metavar="X.Y")
+@format_option
+def unattached(release: str, output: str) -> None:
+    """List a release's verified bugs that are in no advisory."""
+    show(actions.list_unattached_afresh(open_service(), local_user(), release), output, _say_bugs)
+
+
+@advisory.command()
+@config_option
+@_name_argument
+@click.argument("bug", type=BUG)
+@reason_option
+@until_option
+@author_option
+@format_option
+def attest(
+    name: str, bug: int, reason: str, until: datetime | None, author: str | None, output: str
+) -> None:
+    """Vouch for a bug that crdtrack's account may not read."""
+    last_day = until.date() if until else None
+    view = waivers.attest(open_service(), acting_as(author), name, bug, reason, last_day)
     show(view, output, _say_advisory)
 
 
 @advisory.command()
 @config_option
-@click.argument("name")
-@click.option("--build", metavar="NAME", help="The candidate.  [default: the newest nightly]")
+@_name_argument
+@click.argument("bug", type=BUG)
 @format_option
-def status(name: str, build: str | None, output: str) -> None:
-    """Say whether an advisory can ship. Exits 0 if ready, 1 if blocked, 2 if unknown."""
-    view = actions.show_readiness_afresh(open_service(), local_user(), name, build)
-    show(view, output, _say_readiness)
-    raise click.exceptions.Exit(_EXIT_STATUS[view.readiness])
+def unattest(name: str, bug: int, output: str) -> None:
+    """Withdraw an attestation."""
+    view = waivers.withdraw_attestation(open_service(), local_user(), name, bug)
+    show(view, output, _say_advisory)
 
 
-@click.command()
-@config_option
-@_release_option
-@crd_option
-@check_option
-@click.option("--reason", required=True, metavar="TEXT")
-@click.option(
-    "--until",
-    type=click.DateTime(["%Y-%m-%d"]),
-    metavar="DATE",
-    help="The last day that it holds, as YYYY-MM-DD in UTC.  [default: 30 days from now]",
-)
-@click.option("--author", metavar="NAME", help="Who accepts it.  [default: your login name]")
-@format_option
-def waive(
-    release: str,
-    crd: str,
-    check: str,
-    reason: str,
-    until: datetime | None,
-    author: str | None,
-    output: str,
-) -> None:
-    """Stop a regression from blocking advisories. It verifies no bug."""
-    actor = local_user()
-    actor = replace(actor, name=one_line(author or "") or actor.name)
-    last_day = until.date() if until else None
-    view = actions.waive(open_service(), actor, release, crd, check, reason, last_day)
-    show(view, output, lambda waiver: say(f"Waived {_waiver(waiver)}"))
+def _say_advisories(view: Advisories) -> None:
+    for each in view.advisories:
+        _say_advisory(each)
+    if not view.advisories:
+        say("No advisories.")
 
 
 def _say_advisory(view: AdvisoryView) -> None:
-    say(f"Advisory {view.name} is for {view.product}/{view.release}, with {_bugs(view)}.")
+    state = view.readiness if view.state is AdvisoryState.OPEN else view.state
+    candidate = f"pinned to {view.pinned}" if view.pinned else f"candidate {view.build or 'none'}"
+    say(f"{view.name} (id {view.id}) is {state}: {describe_advisory(view)}, {candidate}")
 
 
-def _say_readiness(view: ReadinessView) -> None:
-    advisory = view.advisory
-    say(f"{advisory.name} is {view.readiness.upper()}")
-    candidate = view.build or "none"
-    say(f"{advisory.product}/{advisory.release}, {_bugs(advisory)}, candidate {candidate}")
-    for reason in view.reasons:
-        say()
-        say(f"[{reason.effect}] {one_line(reason.message)}")
-        say(f"  Next: {reason.next_step}")
-        if reason.reproduce:
-            say(f"  Reproduce: {reason.reproduce}")
-    if view.waived or view.old_failures:
-        say()
-    for waiver in view.waived:
-        say(f"[waived] {_waiver(waiver)}")
-    for failure in view.old_failures:
-        say(f"[not a regression] {failure.check} on {one_line(failure.crd)}")
-
-
-def _bugs(view: AdvisoryView) -> str:
-    return count(len(view.bugs), "bug")
-
-
-def _waiver(waiver: WaiverView) -> str:
-    terms = f"by {waiver.author} until {waiver.expires_at:%Y-%m-%d}"
-    return one_line(f"{waiver.check} on {waiver.crd}, {terms}: {waiver.reason}")
+def _say_bugs(view: UnattachedBugs) -> None:
+    for bug in view.bugs:
+        say(one_line(f"Bug {bug.id} ({bug.component}) is {bug.status}: {bug.summary}"))
+    if not view.bugs:
+        say("Every verified bug is in an advisory.")

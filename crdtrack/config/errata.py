@@ -4,4 +4,6 @@ from crdtrack.config.section import Section
 
 
 class ErrataConfig(Section):
-    pass
+    flaw_products: tuple[str, ...] = ("Security Response",)
+    attachable: tuple[str, ...] = ("MODIFIED",)
+    """The statuses before ON_QA in which a bug is found for an advisory."""

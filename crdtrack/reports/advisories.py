@@ -1,111 +1,105 @@
-"""Advisories, their readiness, and waivers."""
+"""Advisories, their readiness, and waivers. Nothing here asks Bugzilla."""
 
-from collections.abc import Iterable, Mapping
-from datetime import datetime
+from collections.abc import Sequence
+from dataclasses import replace
 
-from crdtrack.model.advisories import Advisory, Readiness, Reason, ReasonType, Waiver
-from crdtrack.model.bugs import Bug
-from crdtrack.model.builds import Build, BuildState
+from crdtrack.model.advisories import (
+    Advisory,
+    AdvisoryState,
+    Readiness,
+    Standing,
+)
+from crdtrack.model.bugs import LARGEST_BUG_ID, BugAccess
 from crdtrack.model.errors import NotFound
 from crdtrack.model.people import Actor
-from crdtrack.model.results import Outcome
+from crdtrack.model.releases import Release
 from crdtrack.model.text import did_you_mean
-from crdtrack.policy.links import subject_of
-from crdtrack.policy.readiness import AdvisoryBug, Shipment, assess, choose_candidate
-from crdtrack.reports.evidence import present_paths, release_history, stream_histories
-from crdtrack.reports.updates import unsettled_write
-from crdtrack.reports.views import Page, View, one_more, paged
+from crdtrack.policy.advisory_bugs import standing, withholding
+from crdtrack.policy.readiness import assess
+from crdtrack.policy.shipments import AdvisoryBug, Shipment
+from crdtrack.reports.advisory_views import (
+    Advisories,
+    AdvisoryBugView,
+    AdvisoryView,
+    OldFailure,
+    ReadinessView,
+    Report,
+    UnattachedBug,
+    UnattachedBugs,
+    Waivers,
+    WaiverView,
+)
+from crdtrack.reports.shipments import gather_shipment
+from crdtrack.reports.views import one_more, paged
 from crdtrack.service import Service
 from crdtrack.store import advisories as advisory_store
+from crdtrack.store import waivers as waiver_store
 from crdtrack.store.bugs import load_bugs
-from crdtrack.store.builds import list_builds
+from crdtrack.store.builds import builds_by_id
 from crdtrack.store.database import Transaction
-from crdtrack.store.links import links_of
-from crdtrack.store.results import outcomes_in
-from crdtrack.store.verifications import verifications_of
-
-
-class AdvisoryView(View):
-    id: int
-    name: str
-    product: str
-    release: str
-    bugs: list[int]
-
-    @classmethod
-    def of(cls, advisory: Advisory) -> "AdvisoryView":
-        return cls(
-            id=advisory.id,
-            name=advisory.name,
-            product=advisory.release.product,
-            release=advisory.release.line,
-            bugs=list(advisory.bugs),
-        )
-
-
-class Advisories(Page):
-    advisories: list[AdvisoryView]
-
-
-class WaivedFinding(View):
-    rule: str
-    path: str
-
-
-class WaiverView(View):
-    id: int
-    product: str
-    release: str
-    crd: str
-    check: str
-    findings: list[WaivedFinding]
-    author: str
-    reason: str
-    created_at: datetime
-    expires_at: datetime
-
-    @classmethod
-    def of(cls, waiver: Waiver) -> "WaiverView":
-        return cls(
-            id=waiver.id,
-            product=waiver.release.product,
-            release=waiver.release.line,
-            crd=waiver.subject.crd,
-            check=waiver.subject.check,
-            findings=[WaivedFinding(rule=rule, path=path) for rule, path in sorted(waiver.keys)],
-            author=waiver.author,
-            reason=waiver.reason,
-            created_at=waiver.created_at,
-            expires_at=waiver.expires_at,
-        )
-
-
-class Waivers(Page):
-    waivers: list[WaiverView]
-
-
-class OldFailure(View):
-    crd: str
-    check: str
-
-
-class ReadinessView(View):
-    advisory: AdvisoryView
-    readiness: Readiness
-    build: str | None
-    digest: str | None
-    reasons: list[Reason]
-    waived: list[WaiverView]
-    old_failures: list[OldFailure]
 
 
 def list_advisories(
-    service: Service, reader: Actor, *, after: int = 0, limit: int | None = None
+    service: Service,
+    reader: Actor,
+    *,
+    release: str | None = None,
+    state: AdvisoryState | None = None,
+    readiness: Readiness | None = None,
+    bug: int | None = None,
+    after: int = 0,
+    limit: int | None = None,
 ) -> Advisories:
+    """Each with its last known readiness."""
     with service.database.read() as tx:
-        found = advisory_store.list_advisories(tx, after=after, limit=one_more(limit))
-    advisories, cursor = paged(found, limit, lambda advisory: advisory.id)
-    return Advisories(advisories=[AdvisoryView.of(each) for each in advisories], next=cursor)
+        found = advisory_store.list_advisories(
+            tx,
+            release=service.release(tx, release) if release else None,
+            state=state,
+            readiness=readiness,
+            bug=bug,
+            after=after,
+            limit=one_more(limit),
+        )
+        advisories, cursor = paged(found, limit, lambda advisory: advisory.id)
+        return Advisories(advisories=advisory_views(tx, advisories), next=cursor)
+
+
+def show_advisory(service: Service, reader: Actor, advisory: str) -> AdvisoryView:
+    with service.database.read() as tx:
+        return advisory_views(tx, [find_advisory(tx, advisory)])[0]
+
+
+def show_readiness(
+    service: Service,
+    reader: Actor,
+    advisory: str,
+    build: str | None = None,
+    *,
+    afresh: bool = False,
+    problem: str | None = None,
+) -> ReadinessView:
+    """From the mirror, or a shipped advisory's record.
+
+    `afresh` says that the mirror was refreshed a moment ago, and `problem` why that failed.
+    """
+    with service.database.read() as tx:
+        found, mirrored_at, unattached = find_advisory(tx, advisory), None, []
+        is_record = found.state is AdvisoryState.SHIPPED and build is None
+        if is_record:
+            report = Report.model_validate(advisory_store.load_report(tx, found.id))
+        else:
+            shipment = gather_shipment(service, tx, found, build)
+            report = report_on(replace(shipment, problem=problem))
+            mirrored_at = None if afresh and not problem else shipment.mirrored_at
+            unattached = _unattached_bugs(service, tx, reader, found.release)
+        return ReadinessView(
+            **dict(as_seen_by(tx, reader, report)),
+            advisory=advisory_views(tx, [found])[0],
+            is_record=is_record,
+            mirrored_at=mirrored_at,
+            unattached=unattached,
+        )
 
 
 def list_waivers(
@@ -113,123 +107,115 @@ def list_waivers(
     reader: Actor,
     *,
     release: str | None = None,
+    crd: str | None = None,
+    check: str | None = None,
+    active: bool = False,
     after: int = 0,
     limit: int | None = None,
 ) -> Waivers:
+    now = service.now()
     with service.database.read() as tx:
-        only = service.release(tx, release) if release else None
-        found = advisory_store.list_waivers(tx, release=only, after=after, limit=one_more(limit))
+        found = waiver_store.list_waivers(
+            tx,
+            release=service.release(tx, release) if release else None,
+            crd=crd,
+            check=check,
+            active_at=now if active else None,
+            after=after,
+            limit=one_more(limit),
+        )
     waivers, cursor = paged(found, limit, lambda waiver: waiver.id)
-    return Waivers(waivers=[WaiverView.of(waiver) for waiver in waivers], next=cursor)
+    return Waivers(waivers=[WaiverView.of(waiver, now) for waiver in waivers], next=cursor)
 
 
-def find_advisory(service: Service, reader: Actor, name_or_id: str) -> Advisory:
-    with service.database.read() as tx:
-        if named := advisory_store.list_advisories(tx, name=name_or_id):
-            return named[0]
-        advisories = advisory_store.list_advisories(tx)
-    for advisory in advisories:
-        if str(advisory.id) == name_or_id:
-            return advisory
-    hint = did_you_mean(name_or_id, (advisory.name for advisory in advisories))
-    raise NotFound(f"there is no advisory named {name_or_id}{hint}")
+def find_advisory(tx: Transaction, text: str) -> Advisory:
+    """By any name that it has had, by its id, or else by the Errata Tool's."""
+    found = advisory_store.list_advisories(tx, name=text)
+    if text.isascii() and text.isdigit() and len(text) <= 10 and int(text) <= LARGEST_BUG_ID:
+        found = advisory_store.list_advisories(tx, advisory_id=int(text))
+        found = found or advisory_store.list_advisories(tx, errata_id=int(text))
+    if not found:
+        hint = did_you_mean(text, advisory_store.recent_names(tx))
+        raise NotFound(f"there is no advisory named {text}{hint}")
+    return found[0]
 
 
-def show_readiness(
-    service: Service,
-    reader: Actor,
-    advisory: Advisory,
-    build: str | None = None,
-    problem: str | None = None,
-) -> ReadinessView:
-    """From the mirror. `problem` is why an attempt to refresh it has just failed."""
-    with service.database.read() as tx:
-        shipment = _gather(service, tx, advisory, build, problem)
+def advisory_views(tx: Transaction, advisories: Sequence[Advisory]) -> list[AdvisoryView]:
+    pinned = builds_by_id(tx, [each.pinned_id for each in advisories])
+    return [
+        AdvisoryView.of(each, pinned[each.pinned_id].name if each.pinned_id else None)
+        for each in advisories
+    ]
+
+
+def report_on(shipment: Shipment) -> Report:
+    """With restricted bugs in full: pass it through `as_seen_by` before showing it."""
     assessment, candidate = assess(shipment), shipment.candidate
-    bugs = {entry.bug.id: entry.bug for entry in shipment.bugs}
-    return ReadinessView(
-        advisory=AdvisoryView.of(advisory),
+    return Report(
         readiness=assessment.readiness,
         build=candidate.name if candidate else None,
-        digest=candidate.digest if candidate else None,
-        reasons=_as_seen_by(reader, assessment.reasons, bugs),
-        waived=[WaiverView.of(waiver) for waiver in assessment.waived],
+        digest=candidate.digest or None if candidate else None,
+        reasons=list(assessment.reasons),
+        bugs=[_bug_view(shipment, entry) for entry in shipment.bugs],
+        waived=[WaiverView.of(waiver, shipment.now) for waiver in assessment.waived],
         old_failures=[OldFailure(**subject._asdict()) for subject in assessment.tolerated],
     )
 
 
-def _candidate(
-    service: Service, tx: Transaction, advisory: Advisory, name: str | None
-) -> Build | None:
-    if name is None:
-        return choose_candidate(stream_histories(service, tx, [advisory.release], ()))
-    named = list_builds(tx, release=advisory.release, name=name)
-    clusters = {stream.name for stream in service.config.streams if stream.of_clusters}
-    if not named:
-        raise NotFound(f"{advisory.release} has no build named {name}")
-    return max(named, key=lambda build: (build.stream not in clusters, build.position))
+def as_seen_by(tx: Transaction, reader: Actor, report: Report) -> Report:
+    """By today's restrictions, however old the report is."""
+    if reader.sees_restricted:
+        return report
+    cited = {bug for reason in report.reasons for bug in reason.bugs}
+    bugs = load_bugs(tx, cited | {each.id for each in report.bugs})
+    hidden = {bug_id for bug_id, each in bugs.items() if not reader.may_see(each.bug)}
+
+    seen = {
+        "reasons": withholding(report.reasons, hidden),
+        "bugs": [
+            AdvisoryBugView(id=each.id, standing=Standing.RESTRICTED) if each.id in hidden else each
+            for each in report.bugs
+        ],
+    }
+    return report.model_copy(update=seen)
 
 
-def _clusters_running(
-    service: Service, tx: Transaction, advisory: Advisory, candidate: Build
-) -> list[Build]:
-    """For each other stream of clusters, its last reading at the candidate's version."""
-    wanted = {s.name for s in service.config.streams if s.of_clusters} - {candidate.stream}
-    named = list_builds(tx, release=advisory.release, name=candidate.version or candidate.name)
-    last = {b.stream: b for b in sorted(named, key=lambda b: b.position) if b.stream in wanted}
-    return [build for build in last.values() if build.state is BuildState.SCANNED]
+def list_unattached(
+    service: Service, reader: Actor, release: str, *, after: int = 0, limit: int | None = None
+) -> UnattachedBugs:
+    """Verified bugs of the release that are in no advisory, as far as the mirror knows."""
+    with service.database.read() as tx:
+        found = _unattached_bugs(service, tx, reader, service.release(tx, release))
+    bugs, cursor = paged([bug for bug in found if bug.id > after], limit, lambda bug: bug.id)
+    return UnattachedBugs(bugs=list(bugs), next=cursor)
 
 
-def _gather(
-    service: Service,
-    tx: Transaction,
-    advisory: Advisory,
-    pinned: str | None,
-    problem: str | None,
-) -> Shipment:
-    links = links_of(tx, advisory.bugs)
-    candidate = _candidate(service, tx, advisory, pinned)
-    clusters = _clusters_running(service, tx, advisory, candidate) if candidate else []
-    outcomes = [outcomes_in(tx, build.id) for build in (candidate, *clusters) if build]
-    bad = {Outcome.FAIL, Outcome.ERROR}
-    doubtful = {subject for each in outcomes for subject, found in each.items() if found & bad}
-    history = release_history(service, tx, advisory.release, doubtful | set(map(subject_of, links)))
-    verifications = verifications_of(tx, advisory.bugs)
-    bugs = [
-        AdvisoryBug(
-            bug=each.bug,
-            stage=service.config.workflow.stage(each.bug),
-            targets=service.config.releases_named(each.bug.product, each.bug.targets),
-            links=[link for link in links if link.bug == bug_id],
-            problem=problem,
-            unsettled=unsettled_write(tx, [v for v in verifications if v.plan.bug == bug_id]),
-        )
-        for bug_id, each in load_bugs(tx, advisory.bugs).items()
+def _unattached_bugs(
+    service: Service, tx: Transaction, reader: Actor, release: Release
+) -> list[UnattachedBug]:
+    """That a restricted bug is verified is itself restricted, so it is left out."""
+    config, workflow = service.config, service.config.workflow
+    states = [
+        f"{status} {resolution}".strip()
+        for status in (workflow.verified, *workflow.after_verified)
+        for resolution in ("", *workflow.fixed)
     ]
-    return Shipment(
-        history=history,
-        candidate=candidate,
-        has_results=bool(outcomes and outcomes[0]),
-        bugs=bugs,
-        waivers=advisory_store.list_waivers(tx, release=advisory.release),
-        paths=present_paths(tx, links, history.streams),
-        pinned=pinned is not None,
-        clusters=clusters,
-        now=service.now(),
-    )
+    bugs = load_bugs(tx, advisory_store.unattached_in_states(tx, states))
+    return [
+        UnattachedBug(id=bug.id, summary=bug.summary, status=bug.state, component=bug.component)
+        for bug in (each.bug for each in bugs.values())
+        if reader.may_see(bug) and release in config.releases_named(bug.product, bug.targets)
+    ]
 
 
-def _as_seen_by(reader: Actor, reasons: Iterable[Reason], bugs: Mapping[int, Bug]) -> list[Reason]:
-    seen = (
-        reason
-        if reason.bug is None or reader.may_see(bugs[reason.bug])
-        else Reason(
-            ReasonType.RESTRICTED_BUG,
-            reason.effect,
-            f"Bug {reason.bug} is restricted.",
-            "Ask someone who may see it.",
-            reason.bug,
-        )
-        for reason in reasons
+def _bug_view(shipment: Shipment, entry: AdvisoryBug) -> AdvisoryBugView:
+    bug, stands = entry.bug, standing(entry, shipment.now)
+    is_read = bug.access is BugAccess.READABLE
+    return AdvisoryBugView(
+        id=bug.id,
+        standing=stands,
+        summary=bug.summary if is_read else None,
+        status=bug.state if is_read else None,
+        checks=[str(link) for link in entry.links],
+        attestation=entry.attestation if stands is Standing.ATTESTED else None,
     )
-    return list(dict.fromkeys(seen))

@@ -1,32 +1,106 @@
 from datetime import date
+from typing import Annotated, Any, Literal
 
 from flask import Response
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from crdtrack.actions import advisories as actions
+from crdtrack.actions import waivers
+from crdtrack.model.advisories import AdvisoryState, Readiness
 from crdtrack.reports import advisories as reports
+from crdtrack.reports import advisory_views as views
+from crdtrack.reports.advisory_text import as_markdown, as_text
 from crdtrack.web.access import caller, service
-from crdtrack.web.api.common import Input, Number, PageQuery, ReleaseName, Text, guarded, reply
+from crdtrack.web.api.common import Id, Input, Number, PageQuery, ReleaseName, Text, guarded, reply
 
 routes = guarded("advisories", "Errata, whether they can ship, and waivers.")
+
+Bugs = Annotated[list[Number], Field(max_length=5000)]
+Names = Annotated[list[Text], Field(max_length=1000)]
+FindBugs = Annotated[
+    StrictBool, Field(description="Add the release's fixed bugs that are in no advisory.")
+]
+Until = Annotated[date | None, Field(description="The last day. By default, 30 days from now.")]
+
+_REPORT = {
+    "description": "The report, in the format asked for.",
+    "content": {
+        "application/json": {"schema": {"$ref": "#/components/schemas/ReadinessView"}},
+        "text/markdown": {"schema": {"type": "string"}},
+        "text/plain": {"schema": {"type": "string"}},
+    },
+}
+
+
+class AdvisoryQuery(PageQuery):
+    release: ReleaseName | None = None
+    state: AdvisoryState | None = None
+    readiness: Readiness | None = None
+    bug: Id | None = None
 
 
 class NewAdvisory(Input):
     name: Text
     release: ReleaseName
-    bugs: list[Number] = Field(default=[], max_length=5000)
+    bugs: Bugs = Field(default=[])
+    find_bugs: FindBugs = False
+    operators: Names = Field(default=[], description="Only their regressions count.")
+    build: Text | None = Field(default=None, description="Pins the candidate.")
+
+
+class AdvisoryChanges(Input):
+    name: Text | None = None
+    release: ReleaseName | None = None
+    add_bugs: Bugs = Field(default=[])
+    remove_bugs: Bugs = Field(default=[])
+    find_bugs: FindBugs = False
+    remove_issues: Names = Field(default=[], description="Imported Jira issues.")
+    operators: Names | None = Field(default=None, description="An empty list lifts the limit.")
+    build: Text | None = Field(default=None, description="Pins the candidate.")
+    unpin: StrictBool = False
+    dropped: StrictBool | None = None
+
+
+class ImportedAdvisory(Input):
+    erratum: dict[str, Any] = Field(description="The Errata Tool's `/api/v1/erratum/ID`.")
+    release: ReleaseName | None = Field(default=None, description="By default, that of its bugs.")
+    source: Text = Field(default="the erratum", description="What errors call it.")
 
 
 class AdvisoryPath(Input):
-    advisory: Text = Field(description="Its name or its id.")
+    advisory: Text = Field(description="Any name that it has had, or its id.")
+
+
+class AttestationPath(AdvisoryPath):
+    bug: Id
+
+
+class NewAttestation(Input):
+    reason: Text
+    until: Until = None
 
 
 class ReadinessQuery(Input):
-    build: Text | None = Field(default=None, description="By default, the newest nightly.")
+    build: Text | None = Field(default=None, description="Judged in place of its candidate.")
+
+
+class ReportQuery(ReadinessQuery):
+    format: Literal["json", "text", "markdown"] = "json"
+
+
+class UnattachedQuery(PageQuery):
+    release: ReleaseName
 
 
 class WaiverQuery(PageQuery):
     release: ReleaseName | None = None
+    crd: Text | None = None
+    check: Text | None = None
+    active: bool = Field(default=False, description="Leave out expired and revoked ones.")
+
+
+class WaiverPath(Input):
+    waiver: Id
 
 
 class NewWaiver(Input):
@@ -34,16 +108,16 @@ class NewWaiver(Input):
     crd: Text
     check: Text
     reason: Text
-    until: date | None = Field(default=None, description="By default, 30 days from now.")
+    until: Until = None
 
 
-@routes.get("/advisories", responses={200: reports.Advisories})
-def list_advisories(query: PageQuery) -> Response:
-    """List advisories"""
+@routes.get("/advisories", responses={200: views.Advisories})
+def list_advisories(query: AdvisoryQuery) -> Response:
+    """List advisories, each with its last known readiness"""
     return reply(reports.list_advisories(service(), caller(), **dict(query)))
 
 
-@routes.post("/advisories", responses={201: reports.AdvisoryView})
+@routes.post("/advisories", responses={201: views.AdvisoryView})
 def create_advisory(body: NewAdvisory) -> Response:
     """Create an advisory
 
@@ -52,13 +126,31 @@ def create_advisory(body: NewAdvisory) -> Response:
     return reply(actions.create_advisory(service(), caller(), **dict(body)), 201)
 
 
-@routes.get("/advisories/<advisory>", responses={200: reports.AdvisoryView})
+@routes.post("/advisory-imports", responses={200: views.AdvisoryView})
+def import_advisory(body: ImportedAdvisory) -> Response:
+    """Create or update an advisory from the Errata Tool's JSON
+
+    Needs the qe role.
+    """
+    return reply(actions.import_advisory(service(), caller(), **dict(body)))
+
+
+@routes.get("/advisories/<advisory>", responses={200: views.AdvisoryView})
 def show_advisory(path: AdvisoryPath) -> Response:
     """Show one advisory"""
-    return reply(reports.AdvisoryView.of(reports.find_advisory(service(), caller(), path.advisory)))
+    return reply(reports.show_advisory(service(), caller(), path.advisory))
 
 
-@routes.get("/advisories/<advisory>/readiness", responses={200: reports.ReadinessView})
+@routes.patch("/advisories/<advisory>", responses={200: views.AdvisoryView})
+def edit_advisory(path: AdvisoryPath, body: AdvisoryChanges) -> Response:
+    """Change an advisory
+
+    Needs the qe role. What is left out stays as it is. Once shipped, only its name can change.
+    """
+    return reply(actions.edit_advisory(service(), caller(), path.advisory, **dict(body)))
+
+
+@routes.get("/advisories/<advisory>/readiness", responses={200: views.ReadinessView})
 def show_readiness(path: AdvisoryPath, query: ReadinessQuery) -> Response:
     """Tell whether an advisory can ship, and why not
 
@@ -67,16 +159,63 @@ def show_readiness(path: AdvisoryPath, query: ReadinessQuery) -> Response:
     return reply(actions.show_readiness_afresh(service(), caller(), path.advisory, query.build))
 
 
-@routes.get("/waivers", responses={200: reports.Waivers})
+@routes.get("/advisories/<advisory>/report", responses={200: _REPORT})
+def show_advisory_report(path: AdvisoryPath, query: ReportQuery) -> Response:
+    """Get an advisory's readiness from the mirror, as JSON, text or Markdown"""
+    view = reports.show_readiness(service(), caller(), path.advisory, query.build)
+    if query.format == "markdown":
+        return Response(f"{as_markdown(view)}\n", mimetype="text/markdown")
+    if query.format == "text":
+        return Response(f"{as_text(view)}\n", mimetype="text/plain")
+    return reply(view)
+
+
+@routes.put("/advisories/<advisory>/attestations/<bug>", responses={200: views.AdvisoryView})
+def attest(path: AttestationPath, body: NewAttestation) -> Response:
+    """Vouch for a bug that crdtrack's account may not read
+
+    Needs the admin role. It replaces any earlier attestation of that bug in this advisory.
+    """
+    return reply(waivers.attest(service(), caller(), **dict(path), **dict(body)))
+
+
+@routes.delete("/advisories/<advisory>/attestations/<bug>", responses={200: views.AdvisoryView})
+def withdraw_attestation(path: AttestationPath) -> Response:
+    """Withdraw an attestation
+
+    Needs the admin role.
+    """
+    return reply(waivers.withdraw_attestation(service(), caller(), **dict(path)))
+
+
+@routes.get("/unattached-bugs", responses={200: views.UnattachedBugs})
+def list_unattached(query: UnattachedQuery) -> Response:
+    """List a release's verified bugs that are in no advisory
+
+    Searches Bugzilla afresh.
+    """
+    return reply(actions.list_unattached_afresh(service(), caller(), **dict(query)))
+
+
+@routes.get("/waivers", responses={200: views.Waivers})
 def list_waivers(query: WaiverQuery) -> Response:
-    """List waivers, expired ones too"""
+    """List waivers"""
     return reply(reports.list_waivers(service(), caller(), **dict(query)))
 
 
-@routes.post("/waivers", responses={201: reports.WaiverView})
+@routes.post("/waivers", responses={201: views.WaiverView})
 def waive(body: NewWaiver) -> Response:
     """Stop a regression from blocking advisories
 
     Needs the qe role. The token's name is recorded as the author.
     """
-    return reply(actions.waive(service(), caller(), **dict(body)), 201)
+    return reply(waivers.waive(service(), caller(), **dict(body)), 201)
+
+
+@routes.delete("/waivers/<waiver>", responses={200: views.WaiverView})
+def revoke_waiver(path: WaiverPath) -> Response:
+    """Revoke a waiver
+
+    Needs the qe role. It stays on record.
+    """
+    return reply(waivers.revoke_waiver(service(), caller(), path.waiver))

@@ -1,0 +1,139 @@
+"""A person's word in place of evidence: waivers for regressions, attestations for hidden bugs."""
+
+from datetime import UTC, date, datetime, time, timedelta
+
+from crdtrack.jobs.advisories import note_answer, refresh_advisory
+from crdtrack.model.advisories import Advisory, AdvisoryState, Attestation
+from crdtrack.model.bugs import BugAccess
+from crdtrack.model.errors import BadInput, Conflict, NotFound
+from crdtrack.model.people import Actor, Role
+from crdtrack.model.releases import Release
+from crdtrack.model.text import did_you_mean, printable
+from crdtrack.reports.advisories import advisory_views, find_advisory
+from crdtrack.reports.advisory_views import AdvisoryView, WaiverView
+from crdtrack.reports.shipments import bugs_that_count
+from crdtrack.rules import find_any_check
+from crdtrack.service import Service
+from crdtrack.store import advisories as advisory_store
+from crdtrack.store import audit
+from crdtrack.store import waivers as waiver_store
+from crdtrack.store.database import Transaction
+from crdtrack.store.failures import FailureFilter, list_failures
+
+DEFAULT_TERM = timedelta(days=30)
+
+
+def waive(
+    service: Service,
+    actor: Actor,
+    release: str,
+    crd: str,
+    check: str,
+    reason: str,
+    until: date | None = None,
+) -> WaiverView:
+    """Accept the findings that a failure has now, through the day `until` in UTC."""
+    actor.require(Role.QE, "waiving a failure")
+    now = service.now()
+    reason, expires_at = _terms("a waiver", reason, until, now)
+    with service.database.write() as tx:
+        tracked = service.release(tx, release)
+        find_any_check(tx, check)
+        failures = list_failures(tx, FailureFilter(release=tracked, check=check))
+        by_crd = {failure.subject.crd: (key, failure) for key, failure in failures.items()}
+        if crd not in by_crd:
+            raise NotFound(f"{tracked} has no {check} failure on {crd}{did_you_mean(crd, by_crd)}")
+        failure_id, failure = by_crd[crd]
+        keys = {(finding.rule, finding.path) for finding in failure.findings}
+        # An earlier waiver with the same terms may have been for an earlier episode.
+        began = max(each.first_bad.scanned_at or now for each in failure.streams)
+        for given in waiver_store.list_waivers(
+            tx, release=tracked, crd=crd, check=check, active_at=now
+        ):
+            terms = (given.author, given.reason, given.expires_at, given.keys)
+            if terms == (actor.name, reason, expires_at, keys) and given.created_at >= began:
+                return WaiverView.of(given, now)
+        waiver = waiver_store.add_waiver(
+            tx,
+            failure_id,
+            keys,
+            author=actor.name,
+            reason=reason,
+            created_at=now,
+            expires_at=expires_at,
+        )
+        audit.record(tx, now, actor, "waiver.create", waiver=waiver.id)
+        _note_answers(service, tx, tracked)
+    return WaiverView.of(waiver, now)
+
+
+def revoke_waiver(service: Service, actor: Actor, waiver: int) -> WaiverView:
+    """It stays on record. Revoking it again changes nothing."""
+    actor.require(Role.QE, "revoking a waiver")
+    now = service.now()
+    with service.database.write() as tx:
+        found = waiver_store.list_waivers(tx, waiver_id=waiver)
+        if not found:
+            raise NotFound(f"there is no waiver {waiver}")
+        if not found[0].revoked_at:
+            waiver_store.revoke_waiver(tx, waiver, actor.name, now)
+            audit.record(tx, now, actor, "waiver.revoke", waiver=waiver)
+            _note_answers(service, tx, found[0].release)
+        return WaiverView.of(waiver_store.list_waivers(tx, waiver_id=waiver)[0], now)
+
+
+def attest(
+    service: Service, actor: Actor, advisory: str, bug: int, reason: str, until: date | None = None
+) -> AdvisoryView:
+    """Vouch for a bug that our account may not read, through the day `until` in UTC."""
+    actor.require(Role.ADMIN, "attesting a bug")
+    now = service.now()
+    reason, expires_at = _terms("an attestation", reason, until, now)
+    with service.database.read() as tx:
+        found = _unshipped(tx, advisory)
+    refresh_advisory(service, found)
+    with service.database.write() as tx:
+        found = _unshipped(tx, str(found.id))
+        mirrored = bugs_that_count(service, tx, found)[0]
+        if bug not in mirrored:
+            raise NotFound(f"bug {bug} is not in advisory {found.name}")
+        if (access := mirrored[bug].bug.access) is not BugAccess.PRIVATE:
+            raise Conflict(f"bug {bug} is {access}, and only a private bug can be attested")
+        word = Attestation(bug, actor.name, reason, now, expires_at)
+        advisory_store.save_attestation(tx, found.id, word)
+        details = {"advisory": found.id, "reason": reason, "expires_at": expires_at}
+        audit.record(tx, now, actor, "advisory.attest", bug, **details)
+        return advisory_views(tx, [note_answer(service, tx, found.id)])[0]
+
+
+def withdraw_attestation(service: Service, actor: Actor, advisory: str, bug: int) -> AdvisoryView:
+    actor.require(Role.ADMIN, "withdrawing an attestation")
+    with service.database.write() as tx:
+        found = _unshipped(tx, advisory)
+        if advisory_store.remove_attestation(tx, found.id, bug):
+            audit.record(tx, service.now(), actor, "advisory.unattest", bug, advisory=found.id)
+        elif bug not in bugs_that_count(service, tx, found)[0]:
+            raise NotFound(f"bug {bug} is not in advisory {found.name}")
+        return advisory_views(tx, [note_answer(service, tx, found.id)])[0]
+
+
+def _terms(what: str, reason: str, until: date | None, now: datetime) -> tuple[str, datetime]:
+    reason = printable(reason).strip()
+    if not reason:
+        raise BadInput(f"{what} needs a reason")
+    expires_at = datetime.combine(until or (now + DEFAULT_TERM).date(), time(23, 59, 59), UTC)
+    if expires_at <= now:
+        raise BadInput(f"{until} has passed, so {what} until then would never be in force")
+    return reason, expires_at
+
+
+def _unshipped(tx: Transaction, advisory: str) -> Advisory:
+    found = find_advisory(tx, advisory)
+    if found.state is AdvisoryState.SHIPPED:
+        raise Conflict(f"advisory {found.name} has shipped, so only its name can change")
+    return found
+
+
+def _note_answers(service: Service, tx: Transaction, release: Release) -> None:
+    for advisory in advisory_store.list_advisories(tx, release=release, state=AdvisoryState.OPEN):
+        note_answer(service, tx, advisory.id)

@@ -1,0 +1,101 @@
+"""`crdtrack waive` and `crdtrack waiver`."""
+
+from dataclasses import replace
+from datetime import datetime
+
+import click
+
+from crdtrack.actions import waivers as actions
+from crdtrack.cli.context import local_user, open_service, show
+from crdtrack.cli.options import check_option, config_option, crd_option, format_option
+from crdtrack.cli.output import say
+from crdtrack.model.bugs import LARGEST_BUG_ID
+from crdtrack.model.people import Actor
+from crdtrack.model.text import one_line
+from crdtrack.reports.advisories import list_waivers
+from crdtrack.reports.advisory_text import describe_waiver
+from crdtrack.reports.advisory_views import Waivers, WaiverView
+
+reason_option = click.option("--reason", required=True, metavar="TEXT")
+until_option = click.option(
+    "--until",
+    type=click.DateTime(["%Y-%m-%d"]),
+    metavar="DATE",
+    help="The last day that it holds, as YYYY-MM-DD in UTC.  [default: 30 days from now]",
+)
+author_option = click.option(
+    "--author", metavar="NAME", help="Whose word it is.  [default: your login name]"
+)
+
+
+def acting_as(author: str | None) -> Actor:
+    actor = local_user()
+    return replace(actor, name=one_line(author or "") or actor.name)
+
+
+@click.command()
+@config_option
+@click.option("--release", required=True, metavar="X.Y")
+@crd_option
+@check_option
+@reason_option
+@until_option
+@author_option
+@format_option
+def waive(
+    release: str,
+    crd: str,
+    check: str,
+    reason: str,
+    until: datetime | None,
+    author: str | None,
+    output: str,
+) -> None:
+    """Stop a regression from blocking advisories. It verifies no bug."""
+    last_day = until.date() if until else None
+    view = actions.waive(open_service(), acting_as(author), release, crd, check, reason, last_day)
+    show(view, output, _say_waiver)
+
+
+@click.group()
+@config_option
+def waiver() -> None:
+    """List and revoke waivers. `crdtrack waive` gives one."""
+
+
+@waiver.command("list")
+@config_option
+@click.option("--release", metavar="X.Y")
+@click.option("--crd", metavar="NAME")
+@click.option("--check", metavar="NAME")
+@click.option("--active", is_flag=True, help="Leave out expired and revoked ones.")
+@format_option
+def list_command(
+    release: str | None, crd: str | None, check: str | None, active: bool, output: str
+) -> None:
+    """List waivers, oldest first."""
+    view = list_waivers(
+        open_service(), local_user(), release=release, crd=crd, check=check, active=active
+    )
+    show(view, output, _say_waivers)
+
+
+@waiver.command()
+@config_option
+@click.argument("waiver_id", metavar="ID", type=click.IntRange(1, LARGEST_BUG_ID))
+@format_option
+def revoke(waiver_id: int, output: str) -> None:
+    """End a waiver now."""
+    show(actions.revoke_waiver(open_service(), local_user(), waiver_id), output, _say_waiver)
+
+
+def _say_waivers(view: Waivers) -> None:
+    for each in view.waivers:
+        _say_waiver(each)
+    if not view.waivers:
+        say("No waivers.")
+
+
+def _say_waiver(view: WaiverView) -> None:
+    state = f"revoked by {view.revoked_by}" if view.revoked_by else view.state
+    say(f"Waiver {view.id} for {view.product}/{view.release} ({state}): {describe_waiver(view)}")

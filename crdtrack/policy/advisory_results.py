@@ -1,0 +1,290 @@
+"""What the results of a scanned candidate say about an advisory's readiness."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import pairwise
+
+from crdtrack.model.advisories import (
+    CitedFinding,
+    Party,
+    Readiness,
+    Reason,
+    ReasonEvidence,
+    ReasonType,
+    Waiver,
+    WaiverState,
+)
+from crdtrack.model.bugs import Link
+from crdtrack.model.builds import Build, BuildState, Freshness
+from crdtrack.model.history import FIDELITY, FailureState, Run, StreamHistory, Subject
+from crdtrack.model.results import Finding, Outcome
+from crdtrack.policy.commands import reproduce_command, waive_command
+from crdtrack.policy.history import Episode, latest_episode, up_to
+from crdtrack.policy.links import (
+    Light,
+    light,
+    red_findings,
+    red_variants,
+    run_at,
+    runs_of,
+    subject_of,
+)
+from crdtrack.policy.regressions import find_regression
+from crdtrack.policy.shipments import AdvisoryBug, Assessment, Shipment
+from crdtrack.policy.wording import explain_regression
+
+BLOCKED, UNKNOWN = Readiness.BLOCKED, Readiness.UNKNOWN
+MOST_FINDINGS = 10
+_INSTALL = "Install the operator on a cluster of that build, and let a stream read it."
+
+
+def assess_results(shipment: Shipment, candidate: Build) -> Assessment:
+    streams = {s.stream.name: s for s in shipment.history.streams}
+    own, *clusters = readings = [
+        _Reading(shipment, streams[str(build.stream)], build)
+        for build in (candidate, *shipment.clusters)
+    ]
+    reasons: list[Reason] = []
+    for entry in shipment.bugs:
+        for link in entry.links:
+            witnesses = [c for c in clusters if link.check == FIDELITY and runs_of(link, c.stream)]
+            reasons += [r for each in witnesses or [own] for r in each.link_reasons(entry, link)]
+    return Assessment.joined(
+        [
+            Assessment(tuple(reasons)),
+            *own.failures(),
+            *(part for each in clusters for part in each.failures(FIDELITY)),
+            *_uncompared(shipment, candidate, readings),
+        ]
+    )
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The candidate, or a cluster that runs it."""
+
+    shipment: Shipment
+    stream: StreamHistory
+    build: Build
+
+    def runs(self, subject: Subject) -> tuple[Run, ...]:
+        return up_to(self.stream.runs.get(subject, ()), self.build)
+
+    def link_reasons(self, entry: AdvisoryBug, link: Link) -> Iterator[Reason]:
+        failed = [
+            variant
+            for stream in self.shipment.history.streams
+            for variant in red_variants(
+                link, [run for run in runs_of(link, stream) if run.first.precedes(self.build)]
+            )
+        ]
+        run = run_at(link, self.stream, self.build)
+        shown = light(link, run, failed, self.shipment.paths)
+        if shown is Light.GREEN:
+            return
+        message = f"Bug {link.bug}: in {self.build.name}, {link} {shown}."
+        step = "Check the bug by hand, then remove the link if it no longer applies."
+        reason = self._no_verdict(
+            subject_of(link), run, message, _INSTALL if link.check == FIDELITY else step
+        )
+        if run and shown is Light.RED:
+            yield replace(
+                reason,
+                type=ReasonType.LINKED_CHECK_FAILS,
+                effect=BLOCKED,
+                next_step="Get the fix into a build, or choose a candidate that has it.",
+                who=Party.DEVELOPER,
+                bug=link.bug,
+                contact=entry.bug.assignee or None,
+                evidence=_evidence(self.build, run, red_findings(link, run.results)),
+            )
+        else:
+            yield replace(reason, bug=link.bug, contact=entry.bug.qa_contact or None)
+
+    def failures(self, only_check: str | None = None) -> Iterator[Assessment]:
+        for subject in sorted(self.stream.runs):
+            runs = self.runs(subject)
+            if only_check not in (None, subject.check) or not _in_scope(self.shipment, runs[-1:]):
+                continue
+            if runs[-1].having(Outcome.ERROR) and self._could_hide_a_regression(subject, runs):
+                message = f"In {self.build.name}, {subject} could not be judged."
+                reason = self._no_verdict(subject, runs[-1], message, "Run the check to see why.")
+                yield Assessment((reason,))
+            episode = latest_episode(runs)
+            if episode and not episode.after:
+                yield self._failing(subject, episode)
+
+    def _failing(self, subject: Subject, episode: Episode) -> Assessment:
+        history, run = self.shipment.history, episode.bad[-1]
+        regression = find_regression(history, self.stream, subject, episode)
+        if regression is None:
+            return Assessment(tuple(self._gaps_in_history()), tolerated=(subject,))
+        lapses = _lapses(self.shipment, subject, episode)
+        if waiver := _in_force(lapses):
+            return Assessment(waived=(waiver,))
+        first_bad, lapsed = episode.first_bad.name, next(reversed(lapses), None)
+        message = f"{subject} regressed in {first_bad}: {explain_regression(regression)}."
+        reason = Reason(
+            ReasonType.REGRESSION,
+            BLOCKED,
+            f"{message} Waiver {lapsed.id} {lapses[lapsed]}." if lapsed else message,
+            f"Fix it, or run: {waive_command(history.release, subject)}",
+            Party.DEVELOPER,
+            crd=subject.crd,
+            check=subject.check,
+            reproduce=reproduce_command(self.build, subject),
+            evidence=replace(
+                _evidence(self.build, run, run.errors),
+                first_bad=first_bad,
+                compared_with=regression.compared_with,
+                lapsed_waiver=lapsed.id if lapsed else None,
+            ),
+        )
+        return Assessment((reason,))
+
+    def _could_hide_a_regression(self, subject: Subject, runs: Sequence[Run]) -> bool:
+        """If a failure here would be none, the lack of a verdict decides nothing."""
+        episode = latest_episode(runs)
+        if episode is None or any(run.passes for run in episode.after):
+            episode = Episode(tuple(runs[:-1]), (runs[-1],), ())
+        return find_regression(self.shipment.history, self.stream, subject, episode) is not None
+
+    def _gaps_in_history(self) -> Iterator[Reason]:
+        """What we have yet to read could show an old failure to be a regression."""
+        history = self.shipment.history
+        for each in (*history.streams, *history.previous):
+            pending = [
+                build.name
+                for build in each.unscanned
+                if build.state is BuildState.PENDING and build.precedes(self.build)
+            ]
+            if each.freshness is Freshness.RETIRED or (each.stream.polled_at and not pending):
+                continue
+            name, build = each.stream.name, next(iter(pending), None)
+            gap = f"An earlier build, {build}, is pending" if build else f"Stream {name} is unread"
+            yield Reason(
+                ReasonType.HISTORY_INCOMPLETE,
+                UNKNOWN,
+                f"{gap}, and may show an old failure to be a regression.",
+                "Run crdtrack sync, and mend what it reports.",
+                Party.ADMIN,
+                evidence=ReasonEvidence(stream=name, build=build),
+            )
+
+    def _no_verdict(self, subject: Subject, run: Run | None, message: str, step: str) -> Reason:
+        doubts = [f for r in run.having(Outcome.ERROR) for f in r.judgement.findings] if run else []
+        return Reason(
+            ReasonType.NO_VERDICT,
+            UNKNOWN,
+            message,
+            step,
+            Party.QE,
+            crd=subject.crd,
+            check=subject.check,
+            reproduce=reproduce_command(self.build, subject),
+            evidence=_evidence(self.build, run, doubts),
+        )
+
+
+def _uncompared(
+    shipment: Shipment, candidate: Build, readings: Sequence[_Reading]
+) -> Iterator[Assessment]:
+    """A `fidelity` regression stays in doubt until an install by the candidate is compared."""
+    for stream in shipment.history.streams:
+        if stream.freshness is Freshness.RETIRED:
+            continue
+        reading = next((each for each in readings if each.stream is stream), None)
+        for subject, runs in sorted(stream.runs.items()):
+            if subject.check != FIDELITY or any(
+                run.passes or run.fails for each in readings for run in each.runs(subject)[-1:]
+            ):
+                continue
+            # With no reading of the candidate, neither a later fix nor a later start clears it.
+            earlier = [run for run in runs if run.first.precedes(candidate)]
+            for episode in map(
+                latest_episode, [reading.runs(subject)] if reading else [runs, earlier]
+            ):
+                if episode and _is_open_regression(shipment, stream, subject, episode):
+                    yield _in_doubt(shipment, candidate, subject, episode)
+                    break
+
+
+def _is_open_regression(
+    shipment: Shipment, stream: StreamHistory, subject: Subject, episode: Episode
+) -> bool:
+    return (
+        episode.state is FailureState.OPEN
+        and _in_scope(shipment, episode.bad)
+        and find_regression(shipment.history, stream, subject, episode) is not None
+    )
+
+
+def _in_doubt(
+    shipment: Shipment, candidate: Build, subject: Subject, episode: Episode
+) -> Assessment:
+    if waiver := _in_force(_lapses(shipment, subject, episode)):
+        return Assessment(waived=(waiver,))
+    run, first_bad = episode.bad[-1], episode.first_bad.name
+    reason = Reason(
+        ReasonType.NO_VERDICT,
+        UNKNOWN,
+        f"{subject} regressed in {first_bad}, and no install by {candidate.name} was compared.",
+        _INSTALL,
+        Party.QE,
+        crd=subject.crd,
+        check=subject.check,
+        reproduce=reproduce_command(run.first, subject),
+        evidence=replace(_evidence(run.first, run, run.errors), first_bad=first_bad),
+    )
+    return Assessment((reason,))
+
+
+def _in_scope(shipment: Shipment, runs: Sequence[Run]) -> bool:
+    owners = {result.entry.operator for run in runs for result in run.results}
+    return not owners.isdisjoint(shipment.advisory.operators or owners)
+
+
+def _evidence(build: Build, run: Run | None, findings: Iterable[Finding]) -> ReasonEvidence:
+    cited = dict.fromkeys(CitedFinding(each.rule, each.path, each.message) for each in findings)
+    results = (run.having(Outcome.FAIL) or run.results) if run else ()
+    return ReasonEvidence(
+        stream=build.stream,
+        build=build.name,
+        digest=build.digest,
+        operator=results[0].entry.operator if results else None,
+        findings=tuple(cited)[:MOST_FINDINGS],
+    )
+
+
+def _lapses(shipment: Shipment, subject: Subject, episode: Episode) -> dict[Waiver, str | None]:
+    """Each waiver of the failure, oldest first, with why it does not cover this episode."""
+
+    def lapse(waiver: Waiver) -> str | None:
+        if waiver.state(shipment.now) is WaiverState.REVOKED:
+            return f"was revoked by {waiver.revoked_by}"
+        if waiver.state(shipment.now) is WaiverState.EXPIRED:
+            return f"expired on {waiver.expires_at:%Y-%m-%d}"
+        if not _had_returned_by(shipment, waiver.created_at, subject, episode.previous_fix):
+            return "was given before the failure was fixed and came back"
+        if not episode.bad[-1].error_keys <= waiver.keys:
+            return "does not cover all of its findings"
+        return None
+
+    return {waiver: lapse(waiver) for waiver in shipment.waivers if waiver.subject == subject}
+
+
+def _in_force(lapses: dict[Waiver, str | None]) -> Waiver | None:
+    return next((waiver for waiver in reversed(lapses) if lapses[waiver] is None), None)
+
+
+def _had_returned_by(
+    shipment: Shipment, moment: datetime, subject: Subject, fix: Build | None
+) -> bool:
+    """Whether any stream had shown the failure's return after `fix`, if it is a return."""
+    return fix is None or any(
+        fix.precedes(build := run.first) and build.scanned_at and build.scanned_at <= moment
+        for stream in shipment.history.streams
+        for earlier, run in pairwise(stream.runs.get(subject, ()))
+        if run.fails and not earlier.fails
+    )

@@ -1,0 +1,74 @@
+"""What an advisory's readiness rests on, and what comes of weighing it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from crdtrack.model.advisories import Advisory, Attestation, Readiness, Reason, Waiver
+from crdtrack.model.bugs import Bug, Link
+from crdtrack.model.builds import Build
+from crdtrack.model.history import Subject
+from crdtrack.model.releases import Release
+from crdtrack.model.workflow import Stage
+from crdtrack.policy.links import PresentPaths
+from crdtrack.policy.regressions import ReleaseHistory
+
+
+@dataclass(frozen=True)
+class AdvisoryBug:
+    bug: Bug
+    stage: Stage
+    targets: Sequence[Release]
+    links: Sequence[Link] = ()
+    unsettled: str | None = None
+    """Why a write of ours leaves its status in doubt."""
+    verified_by_us: bool = False
+    is_flaw: bool = False
+    attestation: Attestation | None = None
+    next_release: Sequence["AdvisoryBug"] | None = None
+    """For a backport, the bugs for the same fault in the next release."""
+
+
+@dataclass(frozen=True)
+class Shipment:
+    advisory: Advisory
+    history: ReleaseHistory
+    candidate: Build | None
+    operators: Collection[str]
+    """Those that have a CRD in the candidate."""
+    bugs: Sequence[AdvisoryBug]
+    waivers: Sequence[Waiver]
+    paths: PresentPaths
+    now: datetime
+    pinned: bool = False
+    """Someone named the candidate."""
+    clusters: Sequence[Build] = ()
+    """Clusters that run the candidate. Only they can show what it installs."""
+    problem: str | None = None
+    """Why the tracker could not be asked just now."""
+    mirrored_at: datetime | None = None
+    """How recent our knowledge of the bugs is."""
+    mirror_is_stale: bool = False
+
+
+@dataclass(frozen=True)
+class Assessment:
+    reasons: tuple[Reason, ...] = ()
+    waived: tuple[Waiver, ...] = ()
+    tolerated: tuple[Subject, ...] = ()
+    """Failures in the candidate that are no regressions, and so do not block."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Assessment"]) -> "Assessment":
+        return cls(
+            tuple(dict.fromkeys(reason for part in parts for reason in part.reasons)),
+            tuple(dict.fromkeys(waiver for part in parts for waiver in part.waived)),
+            tuple(dict.fromkeys(subject for part in parts for subject in part.tolerated)),
+        )
+
+    @property
+    def readiness(self) -> Readiness:
+        effects = {reason.effect for reason in self.reasons}
+        if Readiness.BLOCKED in effects:
+            return Readiness.BLOCKED
+        return Readiness.UNKNOWN if effects else Readiness.READY

@@ -1,0 +1,66 @@
+"""`advisory.ready` and `advisory.blocked`."""
+
+from collections.abc import Collection
+from typing import ClassVar, Self
+
+from pydantic import Field
+
+from crdtrack.model.advisories import Readiness, Reason
+from crdtrack.model.messages import MessageType
+from crdtrack.model.releases import Release
+from crdtrack.model.text import count
+from crdtrack.policy.advisory_bugs import withholding
+from crdtrack.reports.events.base import Event, Interest
+
+MOST_REASONS = 20
+
+
+class AdvisoryEvent(Event):
+    id: int
+    advisory: str = Field(description="Its name.")
+    product: str
+    release: str
+    operators: list[str] = Field(description="Those that it is limited to. Empty means all.")
+    readiness: Readiness
+    previous: Readiness | None = Field(description="The last answer other than unknown.")
+    build: str | None
+    digest: str | None
+    bugs: list[int]
+    count: int = Field(description="Of its reasons, of which only the first are listed.")
+    reasons: list[Reason]
+
+    def narrowed(self, wanted: Interest) -> Self | None:
+        release = Release.of(self.product, self.release)
+        assert release
+        operators: list[str | None] = [*self.operators] or [None]
+        if not any(wanted(release, operator) for operator in operators):
+            return None
+        return self.model_copy(update={"reasons": self.reasons[:MOST_REASONS]})
+
+    def bugs_described(self) -> Collection[int]:
+        return {bug for reason in self.reasons for bug in reason.bugs}
+
+    def discreet(self, restricted: Collection[int]) -> Self:
+        reasons = withholding(self.reasons, restricted)
+        total = self.count - len(self.reasons) + len(reasons)
+        return self.model_copy(update={"reasons": reasons, "count": total})
+
+    def as_text(self) -> tuple[str, list[str]]:
+        headline = f"{self.advisory} ({self.product}/{self.release}) is {self.readiness}"
+        lines = [f"{count(len(self.bugs), 'bug')}, candidate {self.build or 'none'}"]
+        lines += [reason.message for reason in self.reasons]
+        if more := self.count - len(self.reasons):
+            lines.append(f"And {more} more.")
+        return headline, lines
+
+
+class AdvisoryReady(AdvisoryEvent):
+    """An advisory has become ready to ship."""
+
+    TYPE: ClassVar[MessageType] = MessageType.ADVISORY_READY
+
+
+class AdvisoryBlocked(AdvisoryEvent):
+    """An advisory has become blocked."""
+
+    TYPE: ClassVar[MessageType] = MessageType.ADVISORY_BLOCKED

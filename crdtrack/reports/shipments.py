@@ -1,0 +1,176 @@
+"""Gathering from the store what an advisory's readiness rests on."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from datetime import datetime
+
+from crdtrack.model.advisories import Advisory
+from crdtrack.model.bugs import Bug
+from crdtrack.model.builds import Build, BuildState
+from crdtrack.model.errors import NotFound
+from crdtrack.model.history import FIDELITY
+from crdtrack.model.releases import Release
+from crdtrack.model.results import Outcome
+from crdtrack.model.workflow import Stage
+from crdtrack.model.writes import Action, WriteState
+from crdtrack.policy.links import subject_of
+from crdtrack.policy.readiness import choose_candidate
+from crdtrack.policy.shipments import AdvisoryBug, Shipment
+from crdtrack.reports.evidence import (
+    mirrored_product,
+    present_paths,
+    release_history,
+    stream_histories,
+)
+from crdtrack.reports.updates import unsettled_write
+from crdtrack.service import Service
+from crdtrack.store.advisories import attestations_of, crd_owners
+from crdtrack.store.bugs import MirroredBug, load_bugs
+from crdtrack.store.builds import builds_by_id, list_builds
+from crdtrack.store.database import Transaction
+from crdtrack.store.failures import FailureFilter, list_failures
+from crdtrack.store.links import links_of
+from crdtrack.store.results import outcomes_in
+from crdtrack.store.verifications import verifications_of
+from crdtrack.store.waivers import list_waivers
+
+
+def gather_shipment(
+    service: Service, tx: Transaction, advisory: Advisory, build: str | None = None
+) -> Shipment:
+    """From the mirror. `build` names a candidate in place of the advisory's own."""
+    release, now, limit = advisory.release, service.now(), service.config.stale_after
+    candidate = candidate_of(service, tx, advisory, build)
+    clusters = _clusters_running(service, tx, release, candidate) if candidate else []
+    read = [each.id for each in (candidate, *clusters) if each]
+    mirrored, newer = bugs_that_count(service, tx, advisory)
+    bugs = _entries(service, tx, advisory, mirrored, newer)
+    links = [link for entry in bugs for link in entry.links]
+
+    subjects = {
+        subject
+        for build_id in read
+        for subject, found in outcomes_in(tx, build_id).items()
+        if found & {Outcome.FAIL, Outcome.ERROR}
+    }
+    # These can be open without leaving any result in the candidate.
+    installs = list_failures(tx, FailureFilter(release=release, check=FIDELITY)).values()
+    subjects |= {failure.subject for failure in installs} | set(map(subject_of, links))
+    history = release_history(service, tx, release, subjects)
+    mirrored_at = _mirrored_at(service, tx, release, mirrored.values())
+    return Shipment(
+        advisory=advisory,
+        history=history,
+        candidate=candidate,
+        operators={operator for _, operator in crd_owners(tx, read[:1])},
+        bugs=bugs,
+        waivers=list_waivers(tx, release=release),
+        paths=present_paths(tx, links, history.streams),
+        now=now,
+        pinned=bool(build or advisory.pinned_id),
+        clusters=clusters,
+        mirrored_at=mirrored_at,
+        mirror_is_stale=bool(
+            bugs and mirrored_at and now - mirrored_at > service.config.stale_after
+        ),
+    )
+
+
+def bugs_that_count(
+    service: Service, tx: Transaction, advisory: Advisory
+) -> tuple[dict[int, MirroredBug], dict[int, list[int]]]:
+    """Its own and those that they wait for; and which of the latter each backport waits for."""
+    newer: dict[int, list[int]] = {}
+    mirrored = load_bugs(tx, {*advisory.bugs, *(bug for each in newer.values() for bug in each)})
+    return mirrored, newer
+
+
+def named_build(service: Service, tx: Transaction, release: Release, name: str) -> Build:
+    named = list_builds(tx, release=release, name=name)
+    clusters = {stream.name for stream in service.config.streams if stream.of_clusters}
+    if not named:
+        raise NotFound(f"{release} has no build named {name}")
+    return max(named, key=lambda build: (build.stream not in clusters, build.position))
+
+
+def candidate_of(
+    service: Service, tx: Transaction, advisory: Advisory, name: str | None = None
+) -> Build | None:
+    if name is not None:
+        return named_build(service, tx, advisory.release, name)
+    if advisory.pinned_id:
+        return builds_by_id(tx, [advisory.pinned_id])[advisory.pinned_id]
+    return choose_candidate(stream_histories(service, tx, [advisory.release], ()))
+
+
+def _clusters_running(
+    service: Service, tx: Transaction, release: Release, candidate: Build
+) -> list[Build]:
+    """For each other stream of clusters, its last reading at the candidate's version."""
+    wanted = {s.name for s in service.config.streams if s.of_clusters} - {candidate.stream}
+    named = list_builds(tx, release=release, name=candidate.version or candidate.name)
+    last = {b.stream: b for b in sorted(named, key=lambda b: b.position) if b.stream in wanted}
+    return [build for build in last.values() if build.state is BuildState.SCANNED]
+
+
+def _entries(
+    service: Service,
+    tx: Transaction,
+    advisory: Advisory,
+    mirrored: Mapping[int, MirroredBug],
+    newer: Mapping[int, list[int]],
+) -> list[AdvisoryBug]:
+    config, attested = service.config, attestations_of(tx, advisory.id)
+    links, verifications = defaultdict(list), defaultdict(list)
+    for link in links_of(tx, advisory.bugs):
+        links[link.bug].append(link)
+    for each in verifications_of(tx, list(mirrored)):
+        verifications[each.plan.bug].append(each)
+
+    def entry(bug: Bug) -> AdvisoryBug:
+        ours = verifications[bug.id]
+        last = ours[-1] if ours else None
+        return AdvisoryBug(
+            bug=bug,
+            stage=config.workflow.stage(bug),
+            targets=config.releases_named(bug.product, bug.targets),
+            links=links[bug.id],
+            unsettled=unsettled_write(tx, ours),
+            verified_by_us=bool(
+                last
+                and last.plan.action is Action.VERIFY
+                and last.state in (WriteState.QUEUED, WriteState.WRITTEN)
+            ),
+            is_flaw=bug.product in config.errata.flaw_products,
+            attestation=attested.get(bug.id),
+        )
+
+    entries = {bug_id: entry(each.bug) for bug_id, each in mirrored.items()}
+    return [
+        replace(entries[bug], next_release=[_original(entries, each) for each in newer[bug]])
+        if bug in newer
+        else entries[bug]
+        for bug in advisory.bugs
+    ]
+
+
+def _original(entries: Mapping[int, AdvisoryBug], bug_id: int) -> AdvisoryBug:
+    """A duplicate is as verified as the bug that it duplicates."""
+    entry, seen = entries[bug_id], {bug_id}
+    while entry.stage is Stage.DUPLICATE and (other := entry.bug.duplicate_of or 0) in entries:
+        if other in seen:
+            break
+        seen.add(other)
+        entry = entries[other]
+    return entry
+
+
+def _mirrored_at(
+    service: Service, tx: Transaction, release: Release, bugs: Collection[MirroredBug]
+) -> datetime | None:
+    """A bug is as recent as its own last reading, or as the last search for changes."""
+    oldest = min((each.read_at for each in bugs), default=None)
+    product = service.config.bugzilla_products.get(release.product)
+    searched = mirrored_product(service, tx, product).read_at if product else None
+    return max(filter(None, (oldest, searched)), default=None)
