@@ -127,7 +127,7 @@ def list_deliveries(
 
 def delivery_views(deliveries: Sequence[Delivery]) -> list[DeliveryView]:
     return [
-        DeliveryView(**vars(each) | {"due_at": None if each.done_at else each.due_at})
+        DeliveryView.model_validate(vars(each) | ({"due_at": None} if each.done_at else {}))
         for each in deliveries
     ]
 

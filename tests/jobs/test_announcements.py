@@ -1,7 +1,9 @@
+import pytest
+
 from crdtrack.demo.receiver import Receiver
 from crdtrack.jobs.deliver import deliver
 from crdtrack.jobs.tally import Tally
-from tests.support.world import GADGETS, WIDGETS, bad, ci, good, nightly, untyped
+from tests.support.world import GADGETS, WIDGETS, bad, ci, good, nightly, stream, untyped
 
 
 def announced(world):
@@ -87,6 +89,81 @@ def test_a_message_is_bounded_and_says_how_much_it_left_out(world):
 
     (data,) = world.sent()
     assert (data["count"], len(data["failures"])) == (60, 50)
+
+
+def recovered(world):
+    return [
+        (data["build"], [each["crd"] for each in data["failures"]])
+        for data in world.sent("build.recovered")
+    ]
+
+
+def test_a_build_sends_one_message_for_all_that_it_fixes(world):
+    world.arrives(nightly(1), good(), bad(name=GADGETS))
+    world.arrives(nightly(2), bad(), bad(name=GADGETS))
+    world.arrives(nightly(3), good(1), good(name=GADGETS))
+    world.arrives(nightly(4), good(2), good(name=GADGETS))
+
+    assert recovered(world) == [(nightly(3), [GADGETS, WIDGETS])]
+
+
+def test_a_recovery_waits_for_the_last_stream_that_had_the_failure(world):
+    world.publish(ci(1), bad())
+    world.arrives(nightly(1), bad())
+    world.arrives(ci(2), good())
+    world.arrives(nightly(3), good())
+
+    assert recovered(world) == [(nightly(3), [WIDGETS])]
+
+
+def test_a_recovery_is_announced_again_only_after_a_return_that_was_announced(world):
+    for day, crd in [(1, good()), (3, bad()), (5, good(1))]:
+        world.arrives(nightly(day), crd)
+    world.arrives(ci(4), bad())
+    world.arrives(ci(6), good(1))
+    world.arrives(nightly(7), bad(1))
+    world.arrives(nightly(8), good(2))
+
+    assert [build for build, _ in recovered(world)] == [nightly(5), nightly(8)]
+
+
+def test_neither_a_fix_in_the_baseline_nor_a_vanished_crd_is_a_recovery(world):
+    world.publish(nightly(1), bad(), bad(name=GADGETS))
+    world.arrives(nightly(2), good(), bad(name=GADGETS))
+    world.arrives(nightly(3), good())
+
+    assert world.sent() == []
+
+
+def test_a_stale_stream_is_announced_once_for_each_spell(world):
+    world.configure(streams=[stream("nightly")])
+    world.arrives(nightly(1), good())
+    away, told = world.folder / "away", []
+    for _spell in range(2):
+        world.layout.rename(away)
+        for hours in (5, 2, 7):
+            world.wait(hours=hours)
+            world.sync()
+            told.append(len(world.sent("stream.stale")))
+        away.rename(world.layout)
+        world.sync()
+
+    assert told == [0, 1, 1, 1, 2, 2]
+    assert "images" in world.sent()[0]["problem"]
+
+
+@pytest.mark.parametrize(("was_polled", "patience"), [(True, 15), (False, 360)])
+def test_a_stream_gets_time_for_its_poll_after_a_start(world, was_polled, patience):
+    world.configure(streams=[stream("nightly")])
+    if was_polled:
+        world.sync()
+    told = []
+    for minutes in (1000, patience - 2, 3):
+        world.wait(minutes=minutes)
+        deliver(world.service, Tally(), due_only=True)
+        told.append(len(world.sent("stream.stale")))
+
+    assert told == [0, 0, 1]
 
 
 def regress(world):
