@@ -14,7 +14,7 @@ from crdtrack.web.problems import documented
 
 DESCRIPTION = (
     "Send a token as `Authorization: Bearer TOKEN`. A browser that is signed in can read without "
-    "one. Writing needs the qe role, and a route says if it needs more. Errors are RFC 9457 problem "
+    "one. Writing needs at least the qe role. Errors are RFC 9457 problem "
     "documents. To get a list's next page, pass its `next` as `after`."
 )
 _NEEDS_ROLE = re.compile(r"[Nn]eeds\s+the\s+(qe|admin)\s+role")
@@ -31,7 +31,8 @@ def register_api_docs(app: OpenAPI) -> None:
 
 def _as_served(generated: dict[str, Any]) -> dict[str, Any]:
     """Adds what depends on this installation, and on the guards that all routes share."""
-    document = deepcopy(generated) | {"servers": [{"url": request.script_root or "/"}]}
+    document = deepcopy(generated)
+    document["servers"] = [{"url": request.script_root or "/"}]
     for operations in document["paths"].values():
         for method, operation in operations.items():
             responses = operation["responses"]
