@@ -9,7 +9,7 @@ from crdtrack.jobs.deliver import deliver_now
 from crdtrack.model.errors import Conflict
 from crdtrack.model.messages import MessageType
 from crdtrack.model.people import Actor, Role
-from crdtrack.model.writes import Action
+from crdtrack.model.writes import Action, WriteState
 from crdtrack.reports.bugs import BugView, show_bug
 from crdtrack.reports.updates import planned_update
 from crdtrack.service import Service
@@ -57,10 +57,19 @@ def exempt_bug(service: Service, actor: Actor, bug_id: int, *, exempt: bool = Tr
 
 def _write(service: Service, bug_id: int, action: Action, approver: Actor | None) -> str | None:
     """Returns why that action is not due. Writes that were waiting go out either way."""
+    # A bug has one queued write at most, and an approval must not pass to one of another kind.
+    with service.database.read() as tx:
+        others = [v.id for v in verifications_of(tx, [bug_id]) if v.plan.action is not action]
+    deliver_now(service, MessageType.UPDATE_BUG, others)
     with service.database.write() as tx:
         planned, objection = planned_update(service, tx, bug_id), None
         if planned.plan is None or planned.plan.action is not action:
             objection = f"{action} is not planned for bug {bug_id}; see crdtrack bug show {bug_id}"
+        elif any(
+            each.state is WriteState.QUEUED and each.plan.action is not action
+            for each in planned.case.verifications
+        ):
+            objection = f"another write to bug {bug_id} is under way; try again in a moment"
         elif not (objection := planned.objection):
             queue_update(service, tx, bug_id, approver)
         keys = [verification.id for verification in verifications_of(tx, [bug_id])]

@@ -9,13 +9,14 @@ from datetime import datetime
 
 from crdtrack.jobs.decide import queue_update
 from crdtrack.jobs.events import announce_verdict
-from crdtrack.jobs.mirror import record_bugs
+from crdtrack.jobs.mirror import CLOCK_SKEW, record_bugs
 from crdtrack.jobs.overruling import notice_overruling
 from crdtrack.jobs.tally import Tally, log
 from crdtrack.model.bugs import Bug, Receipt
 from crdtrack.model.messages import BUGZILLA, Message, MessageType
 from crdtrack.model.people import SERVICE
 from crdtrack.model.verifications import Plan, Verification
+from crdtrack.model.workflow import Workflow
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.reports.comments import comment_for, corrected_comment
 from crdtrack.reports.updates import planned_update
@@ -52,11 +53,11 @@ def write_update(service: Service, tracker: Tracker, message: Message, tally: Ta
         comment = comment_for(
             service, bug, verification.plan, verification.marker, verification.approved_by
         )
-        receipt = _update(service, tracker, bug_id, verification.plan.new_status, comment)
-        bug, read_at = (
-            replace(bug, status=verification.plan.new_status or bug.status),
-            service.now(),
-        )
+        status = verification.plan.new_status
+        receipt = tracker.update(bug_id, status=status, comment=comment, private=_private(service))
+        read_at = service.now()
+        resolution = "" if receipt.previous_resolution else bug.resolution
+        bug = replace(bug, status=status or bug.status, resolution=resolution, changed_at=read_at)
 
     with service.database.write() as tx:
         if not outbox.finish(tx, message, service.now()):
@@ -76,13 +77,19 @@ def write_correction(service: Service, tracker: Tracker, message: Message, _: Ta
     marker = f"crdtrack-correction-{message.uid.removeprefix('msg_')}"
     bug, read_at, receipt = _look(service, tracker, message, marker)
     if receipt is None:
+        mistake = tracker.find_update(bug_id, message.body["marker"])
+        untouched = bug.status == expected and not (mistake and mistake.moved_since)
         with service.database.write() as tx:
             if not outbox.renew(tx, message, service.now()):
                 return
-        untouched = bug.status == expected
-        comment = corrected_comment(str(theirs.previous_status), marker, restored=untouched)
-        receipt = _update(
-            service, tracker, bug_id, theirs.previous_status if untouched else None, comment
+        wanted = theirs if untouched else Receipt(previous_status=None)
+        receipt = tracker.update(
+            bug_id,
+            status=wanted.previous_status,
+            resolution=wanted.previous_resolution,
+            duplicate_of=wanted.previous_duplicate_of,
+            comment=corrected_comment(theirs.previous_state, marker, restored=untouched),
+            private=_private(service),
         )
         read_at, bug = service.now(), tracker.read_bug(bug_id)
 
@@ -91,10 +98,12 @@ def write_correction(service: Service, tracker: Tracker, message: Message, _: Ta
             return
         record_bugs(service, tx, [bug], read_at)
         audit.record(
-            tx, service.now(), SERVICE, "write.corrected", bug_id, status=theirs.previous_status
+            tx, service.now(), SERVICE, "write.corrected", bug_id, status=theirs.previous_state
         )
         if receipt.previous_status not in (None, expected):
-            _queue_correction(service, tx, message.uid, bug_id, receipt, theirs.previous_status)
+            _queue_correction(
+                service, tx, message.uid, marker, bug_id, receipt, theirs.previous_status
+            )
     log.warning("bug %s changed just as crdtrack updated it, and has been put right", bug_id)
 
 
@@ -113,11 +122,8 @@ def _look(
     return bug, read_at, receipt
 
 
-def _update(
-    service: Service, tracker: Tracker, bug_id: int, status: str | None, comment: str
-) -> Receipt:
-    private = service.config.require_bugzilla().private_comments
-    return tracker.update(bug_id, status=status, comment=comment, private=private)
+def _private(service: Service) -> bool:
+    return service.config.require_bugzilla().private_comments
 
 
 def _learn_when_it_last_moved(service: Service, tracker: Tracker, bug_id: int) -> None:
@@ -126,7 +132,8 @@ def _learn_when_it_last_moved(service: Service, tracker: Tracker, bug_id: int) -
     with service.database.write() as tx:
         mirrored = load_bugs(tx, [bug_id])[bug_id]
         if moves and moves[-1].at > mirrored.status_by:
-            save_bug(tx, replace(mirrored, status_by=max(moves[-1].at, service.now())))
+            by = max(moves[-1].at, min(service.now(), moves[-1].at + CLOCK_SKEW))
+            save_bug(tx, replace(mirrored, status_by=by))
 
 
 def _decide_again(
@@ -157,7 +164,7 @@ def _settle(
     service: Service, tx: Transaction, bug: Bug, verification: Verification, receipt: Receipt
 ) -> WriteState:
     now, plan = service.now(), verification.plan
-    state = _outcome(service, plan, receipt.previous_status)
+    state = _outcome(service.config.workflow, plan, receipt)
     overruled_at = now if state is WriteState.OVERRULED else None
     save_verification(tx, replace(verification, state=state, overruled_at=overruled_at))
     audit.record(
@@ -168,10 +175,12 @@ def _settle(
         bug.id,
         plan=plan,
         state=state,
-        replaced=receipt.previous_status,
+        replaced=receipt.previous_state,
     )
     if state is not WriteState.WRITTEN and receipt.previous_status is not None:
-        _queue_correction(service, tx, verification.id, bug.id, receipt, plan.new_status)
+        _queue_correction(
+            service, tx, verification.id, verification.marker, bug.id, receipt, plan.new_status
+        )
     # After a lost reply, someone may have undone it before we could tell anyone.
     if state is WriteState.WRITTEN and plan.new_status and bug.status != plan.old_status:
         verified = service.config.workflow.stage(bug).is_verified
@@ -180,12 +189,16 @@ def _settle(
     return state
 
 
-def _outcome(service: Service, plan: Plan, replaced: str | None) -> WriteState:
+def _outcome(workflow: Workflow, plan: Plan, receipt: Receipt) -> WriteState:
+    replaced = receipt.previous_status
+    # In the stock workflow a person can decline a bug and leave its status as it was.
+    if receipt.previous_resolution not in ("", *workflow.fixed):
+        return WriteState.OVERRULED
     if plan.new_status is None or replaced == plan.old_status:
         return WriteState.WRITTEN
     if replaced is None:
         return WriteState.REDUNDANT
-    ahead = plan.action is Action.VERIFY and replaced in service.config.workflow.after_verified
+    ahead = plan.action is Action.VERIFY and replaced in workflow.after_verified
     return WriteState.REDUNDANT if ahead else WriteState.OVERRULED
 
 
@@ -193,9 +206,10 @@ def _queue_correction(
     service: Service,
     tx: Transaction,
     key: object,
+    marker: str,
     bug_id: int,
     theirs: Receipt,
     expected: str | None,
 ) -> None:
-    body = {"bug": bug_id, "theirs": vars(theirs), "expected": expected}
+    body = {"bug": bug_id, "marker": marker, "theirs": vars(theirs), "expected": expected}
     outbox.enqueue(tx, MessageType.RESTORE_BUG, key, BUGZILLA, body, service.now())

@@ -47,7 +47,9 @@ def queue_update(
     approved_by = approver.name if approver else None
     for each in verifications_of(tx, [bug_id]):
         if each.state is WriteState.QUEUED:
-            save_verification(tx, replace(each, approved_by=approved_by or each.approved_by))
+            if approver and not each.approved_by:
+                save_verification(tx, replace(each, approved_by=approved_by))
+                audit.record(tx, service.now(), approver, "write.approved", bug_id, plan=each.plan)
             return
     if plan := planned_update(service, tx, bug_id).allowed:
         now = service.now()

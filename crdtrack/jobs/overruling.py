@@ -22,6 +22,8 @@ def notice_overruling(service: Service, tx: Transaction, mirrored: MirroredBug) 
             WriteState.WRITTEN,
             WriteState.REDUNDANT,
         ):
-            overruled = replace(each, state=WriteState.OVERRULED, overruled_at=mirrored.status_by)
+            # After a lost reply the mirror may never have seen the bug leave ON_QA.
+            at = mirrored.status_by if mirrored.status_by > each.decided_at else service.now()
+            overruled = replace(each, state=WriteState.OVERRULED, overruled_at=at)
             save_verification(tx, overruled)
             audit.record(tx, service.now(), SERVICE, "write.overruled", bug.id, status=bug.state)

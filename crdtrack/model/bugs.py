@@ -104,6 +104,8 @@ class Move:
     at: datetime
     old: str
     new: str
+    old_resolution: str = ""
+    """The one that it cleared, if any."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,15 @@ class Receipt:
 
     previous_status: str | None
     """The status that the update replaced; None if it changed no status."""
+    previous_resolution: str = ""
+    """The one that it cleared, by reopening the bug."""
+    previous_duplicate_of: int | None = None
+    moved_since: bool = field(default=False, compare=False)
+    """Whether the status was changed again afterwards, if only there and back."""
+
+    @property
+    def previous_state(self) -> str:
+        return f"{self.previous_status or ''} {self.previous_resolution}".strip()
 
 
 class LinkOrigin(StrEnum):

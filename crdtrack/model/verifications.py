@@ -15,10 +15,11 @@ class CitedBuild:
     name: str
     digest: str
     kubernetes: str
+    stream: str | None = None
 
     @classmethod
     def of(cls, build: Build) -> "CitedBuild":
-        return cls(build.name, build.digest, str(build.kubernetes))
+        return cls(build.name, build.digest, str(build.kubernetes), build.stream)
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,8 @@ class Plan:
     evidence: Proof | Disproof
     old_status: str
     new_status: str | None
+    old_status_by: datetime | None = None
+    """The bug had had its old status since this time at the latest."""
 
 
 @dataclass(frozen=True)

@@ -61,11 +61,11 @@ class Case:
     def live_streams(self) -> list[StreamHistory]:
         return [s for s in self.streams if s.freshness is not Freshness.RETIRED]
 
-    def done(self, action: Action) -> list[Verification]:
+    def done(self, *actions: Action) -> list[Verification]:
         """Those that reached the bug, whatever became of them."""
         unwritten = (WriteState.QUEUED, WriteState.WITHDRAWN)
         return [
-            v for v in self.verifications if v.plan.action is action and v.state not in unwritten
+            v for v in self.verifications if v.plan.action in actions and v.state not in unwritten
         ]
 
     def light(self, link: Link, stream: StreamHistory, build: Build) -> Light:

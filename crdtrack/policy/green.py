@@ -86,7 +86,8 @@ class Candidate:
         red, green = self._red(link), self._run(link)
         if not (red and red.stream) or red.stream not in self.case.live_streams:
             return None
-        if red.stream is self.stream or not is_red(link, runs_of(link, red.stream)[-1]):
+        head = runs_of(link, red.stream)[-1].last
+        if red.stream is self.stream or self.case.light(link, red.stream, head) is Light.GREEN:
             return None
         earlier = (run for s in self.case.streams for run in runs_of(link, s))
         if not any(
@@ -98,7 +99,7 @@ class Candidate:
             return None
         message = (
             f"{self.build.name} ships the CRD as it was before the fault, "
-            f"and {red.stream.stream.name} still fails."
+            f"and {red.stream.stream.name} has not passed since."
         )
         return Condition("build_has_the_fix", False, message)
 

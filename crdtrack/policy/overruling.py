@@ -9,7 +9,7 @@ from crdtrack.model.history import Run, StreamHistory
 from crdtrack.model.writes import Action
 from crdtrack.policy.cases import Case, Condition
 from crdtrack.policy.history import up_to
-from crdtrack.policy.links import is_red, runs_of
+from crdtrack.policy.links import Light, runs_of
 
 
 def changed_since_overruled(case: Case, stream: StreamHistory, green: Build) -> Condition | None:
@@ -18,10 +18,7 @@ def changed_since_overruled(case: Case, stream: StreamHistory, green: Build) -> 
         return None
     moment = max(v.overruled_at for v in overruled if v.overruled_at)
     cited = frozenset().union(*(v.plan.evidence.contents for v in overruled))
-    met = any(
-        _has_changed(case, link, up_to(runs_of(link, stream), green), moment, cited)
-        for link in case.links
-    )
+    met = any(_has_changed(case, link, stream, green, moment, cited) for link in case.links)
     since = "the CRD or the Kubernetes behaviour has changed since"
     if not met:
         since = "neither the CRD nor the Kubernetes behaviour has changed since"
@@ -30,10 +27,16 @@ def changed_since_overruled(case: Case, stream: StreamHistory, green: Build) -> 
 
 
 def _has_changed(
-    case: Case, link: Link, runs: Sequence[Run], moment: datetime, cited: frozenset[str]
+    case: Case,
+    link: Link,
+    stream: StreamHistory,
+    green: Build,
+    moment: datetime,
+    cited: frozenset[str],
 ) -> bool:
     """The person rejected what every stream held at that moment, not only what we cited."""
-    if _broke_again(link, runs, moment):
+    runs = up_to(runs_of(link, stream), green)
+    if _broke_again(runs, [case.light(link, stream, run.last) for run in runs], moment):
         return True
     if not runs or _was_known(runs[-1], moment):
         return False
@@ -42,12 +45,11 @@ def _has_changed(
     return bool(runs[-1].contents - contents) or runs[-1].basis not in [run.basis for run in held]
 
 
-def _broke_again(link: Link, runs: Sequence[Run], moment: datetime) -> bool:
+def _broke_again(runs: Sequence[Run], lights: Sequence[Light], moment: datetime) -> bool:
     """Red, green and red again, still or since. Then even the CRD that we cited is a new fix."""
-    lights = "".join("R" if is_red(link, run) else "g" for run in runs)
+    reds = [i for i, light in enumerate(lights) if light is Light.RED]
     then = max((i for i, run in enumerate(runs) if _was_known(run, moment)), default=0)
-    last_red = lights.rfind("R")
-    return last_red >= then and "Rg" in lights[:last_red]
+    return bool(reds) and reds[-1] >= then and Light.GREEN in lights[reds[0] : reds[-1]]
 
 
 def _known(runs: Sequence[Run], moment: datetime) -> list[Run]:

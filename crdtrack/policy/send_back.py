@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from crdtrack.model.bugs import Link
 from crdtrack.model.builds import Build, Freshness, Phase
 from crdtrack.model.history import Run, StreamHistory
-from crdtrack.model.verifications import CitedBuild, Disproof
+from crdtrack.model.verifications import CitedBuild, Disproof, Proof
 from crdtrack.model.workflow import Stage
-from crdtrack.model.writes import Action
+from crdtrack.model.writes import Action, WriteState
 from crdtrack.policy.cases import Case
 from crdtrack.policy.commands import reproduce_command
 from crdtrack.policy.history import up_to
 from crdtrack.policy.links import Light, is_red, red_findings, runs_of, subject_of
+
+_LONGEST_WRITE = timedelta(minutes=5)
 
 
 def find_disproof(case: Case) -> Disproof | None:
@@ -60,16 +63,30 @@ def _is_mended_later(case: Case, link: Link, stream: StreamHistory, build: Build
 def _green_before_its_return(
     case: Case, link: Link, stream: StreamHistory, runs: tuple[Run, ...]
 ) -> Build | None:
-    """The stream had the fix, and lost it after the bug got its present status."""
+    """The stream had the fix, and lost it after a person last set the bug's status."""
     last = max((i for i, run in enumerate(runs) if not is_red(link, run)), default=None)
-    if last is None or not runs[last + 1].first.came_after(case.status_by):
+    if last is None or not runs[last + 1].first.came_after(_last_moved_by_a_person(case)):
         return None
     green = runs[last]
     if case.light(link, stream, green.last) is not Light.GREEN:
         return None
     # A stream that gets the fault late was green only because it lacked the fault.
-    cited = any(green.contents <= v.plan.evidence.contents for v in case.done(Action.VERIFY))
+    cited = any(
+        isinstance(proof := each.plan.evidence, Proof)
+        and proof.green.stream == stream.stream.name
+        and green.contents <= proof.contents
+        for each in case.done(Action.VERIFY)
+    )
     return green.last if cited or any(is_red(link, run) for run in runs[:last]) else None
+
+
+def _last_moved_by_a_person(case: Case) -> datetime:
+    """Our own verification does not count: the red build may have been under way by then."""
+    for last in case.done(Action.VERIFY, Action.SEND_BACK)[-1:]:
+        stands = last.state is WriteState.WRITTEN and last.plan.action is Action.VERIFY
+        if stands and case.status_by <= last.decided_at + _LONGEST_WRITE:
+            return last.plan.old_status_by or case.status_by
+    return case.status_by
 
 
 def _holds_every_pull_request(case: Case, build: Build) -> bool:

@@ -34,10 +34,16 @@ def list_audit(
     after: int = 0,
     limit: int | None = None,
 ) -> AuditTrail:
-    """Newest first. Entries on bugs that the reader may not see are left out of their page."""
+    """Newest first. Entries on bugs that the reader may not see leave no trace in the paging."""
+    wanted = one_more(limit)
+    seen: list[audit.AuditEntry] = []
     with service.database.read() as tx:
-        found = audit.list_entries(tx, bug=bug, action=action, after=after, limit=one_more(limit))
-        bugs = load_bugs(tx, {entry.bug for entry in found if entry.bug})
-    entries, cursor = paged(found, limit, lambda entry: entry.id)
-    seen = (e for e in entries if e.bug is None or reader.may_see(bugs[e.bug].bug))
-    return AuditTrail(entries=[AuditEntryView(**vars(entry)) for entry in seen], next=cursor)
+        while found := audit.list_entries(tx, bug=bug, action=action, after=after, limit=wanted):
+            bugs = load_bugs(tx, {entry.bug for entry in found if entry.bug})
+            hidden = {bug_id for bug_id, each in bugs.items() if not reader.may_see(each.bug)}
+            seen += [entry for entry in found if entry.bug not in hidden]
+            if wanted is None or len(seen) >= wanted or len(found) < wanted:
+                break
+            after = found[-1].id
+    entries, cursor = paged(seen[:wanted], limit, lambda entry: entry.id)
+    return AuditTrail(entries=[AuditEntryView(**vars(entry)) for entry in entries], next=cursor)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from crdtrack.model.messages import MessageType
 from crdtrack.model.verifications import Plan, Verification
+from crdtrack.model.workflow import Stage
+from crdtrack.model.writes import WriteState
 from crdtrack.policy.cases import Case
 from crdtrack.policy.plans import plan_update
 from crdtrack.reports.evidence import gather_case
@@ -12,6 +14,7 @@ from crdtrack.service import Service
 from crdtrack.store import outbox
 from crdtrack.store.bugs import linked_bug_ids, load_bugs
 from crdtrack.store.database import Transaction
+from crdtrack.store.verifications import waiting_corrections
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,14 @@ class PlannedUpdate:
 
 def bugs_to_decide(service: Service, tx: Transaction) -> list[int]:
     """All that could be due an update."""
-    return linked_bug_ids(tx, service.config.workflow.fixed)
+    workflow = service.config.workflow
+    linked = load_bugs(tx, linked_bug_ids(tx, workflow.fixed))
+    return sorted(
+        bug_id
+        for bug_id, each in linked.items()
+        if workflow.stage(each.bug) is Stage.OPEN
+        or each.bug.status in (workflow.on_qa, workflow.verified)
+    )
 
 
 def planned_update(service: Service, tx: Transaction, bug_id: int) -> PlannedUpdate:
@@ -42,20 +52,22 @@ def planned_update(service: Service, tx: Transaction, bug_id: int) -> PlannedUpd
         limits = service.config.require_bugzilla().limits
         objection = limits.objection(plan.action, bug.component, bug.qa_contact)
     # Until that is put right, the status that Bugzilla shows is ours and not the person's.
-    if plan and any(
-        outbox.undelivered(tx, MessageType.RESTORE_BUG, v.id) for v in case.verifications
-    ):
+    if plan and case.verifications and waiting_corrections(tx, bug_id):
         objection = "an earlier update has to be put right first"
     return PlannedUpdate(case, plan, objection)
 
 
 def unsettled_write(tx: Transaction, verifications: Sequence[Verification]) -> str | None:
     """While a write of ours is under way, a VERIFIED in Bugzilla may have overwritten someone."""
-    for verification in verifications:
-        for kind, what in (
-            (MessageType.RESTORE_BUG, "crdtrack overwrote someone's change and has to put it back"),
-            (MessageType.UPDATE_BUG, "crdtrack's update is not yet confirmed"),
-        ):
-            for error in outbox.undelivered(tx, kind, verification.id).values():
-                return f"{what}: {error}." if error else f"{what}."
+    for bug_id in {each.plan.bug for each in verifications}:
+        for error in waiting_corrections(tx, bug_id):
+            return _with_cause("crdtrack overwrote someone's change and has to put it back", error)
+    for each in verifications:
+        if each.state is WriteState.QUEUED:
+            for error in outbox.undelivered(tx, MessageType.UPDATE_BUG, each.id).values():
+                return _with_cause("crdtrack's update is not yet confirmed", error)
     return None
+
+
+def _with_cause(what: str, error: str | None) -> str:
+    return f"{what}: {error}." if error else f"{what}."

@@ -6,10 +6,12 @@ from datetime import datetime
 
 from sqlalchemy import select, update
 
+from crdtrack.model.messages import MessageType
 from crdtrack.model.verifications import Plan, Verification
 from crdtrack.model.writes import WriteState
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.bugs import verifications
+from crdtrack.store.tables.outbox import outbox
 from crdtrack.store.values import Codec, batches, insert_row
 
 _PLAN = Codec[Plan](Plan)
@@ -45,3 +47,10 @@ def verifications_of(tx: Transaction, bug_ids: Collection[int]) -> list[Verifica
         for batch in batches(bug_ids)
         for row in tx.execute(query.where(verifications.c.bug_id.in_(batch)))
     ]
+
+
+def waiting_corrections(tx: Transaction, bug_id: int) -> list[str | None]:
+    """The last error of each message that is to put back a change to the bug. They are rare."""
+    query = select(outbox.c.body, outbox.c.last_error).order_by(outbox.c.id)
+    query = query.where(outbox.c.done_at.is_(None), outbox.c.type == MessageType.RESTORE_BUG)
+    return [row.last_error for row in tx.execute(query) if row.body["bug"] == bug_id]

@@ -46,7 +46,15 @@ class Tracker(Protocol):
         """Raises NotFound if our account can file no bug there."""
 
     def update(
-        self, bug_id: int, /, *, status: str | None, comment: str, private: bool = False
+        self,
+        bug_id: int,
+        /,
+        *,
+        status: str | None,
+        comment: str,
+        private: bool = False,
+        resolution: str = "",
+        duplicate_of: int | None = None,
     ) -> Receipt:
         """Comment and set the status, both or neither. The comment's last line always survives."""
 

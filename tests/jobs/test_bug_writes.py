@@ -5,13 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from crdtrack.actions.bugs import verify_bug
+from crdtrack.actions.links import link_bug
 from crdtrack.jobs import bug_writes
 from crdtrack.jobs.decide import queue_writes
 from crdtrack.jobs.deliver import deliver
 from crdtrack.jobs.sync import follow_streams
 from crdtrack.jobs.tally import Tally
 from crdtrack.reports.bugs import show_bug
-from tests.support.world import QE, bad, ci, good, nightly
+from tests.support.world import QE, WIDGETS, bad, ci, good, nightly
 
 
 @pytest.fixture
@@ -77,10 +78,16 @@ def test_a_process_killed_after_its_write_is_taken_over_when_its_lease_ends(
 
 
 @pytest.mark.parametrize("fault", ["answer_503", "answer_html"])
-def test_builds_are_still_scanned_while_bugzilla_is_down_and_the_write_follows(world, bug, fault):
+def test_builds_are_scanned_while_bugzilla_is_down_for_an_hour_and_the_write_follows(
+    world, bug, fault
+):
     getattr(world.proxy, fault)()
     assert world.sync().scanned == [nightly(2)]
     assert "not yet confirmed" in show_bug(world.service, QE, bug).note
+    for _ in range(4):
+        world.wait(minutes=15)
+        assert world.sync().problems
+    assert outcome(world, bug) == ("ON_QA", 0, 0)
 
     world.proxy.heal()
     world.sync()
@@ -136,6 +143,42 @@ def test_an_overwritten_change_is_put_back_even_if_the_reply_was_lost(world, bug
     world.sync()
 
     assert outcome(world, bug) == ("ASSIGNED", 2, 0)
+
+
+def test_a_status_that_someone_has_set_anew_is_not_put_back(world, bug):
+    world.proxy.before_next_put(lambda: world.person.update(bug, status="ASSIGNED"))
+    world.proxy.drop_next_put_reply()
+    world.sync()
+    for status in ("ON_QA", "VERIFIED"):
+        world.wait(minutes=1)
+        world.person.update(bug, status=status)
+
+    world.sync()
+
+    assert outcome(world, bug) == ("VERIFIED", 2, 0)
+    assert "leaves it as it is" in world.person.comments(bug)[1]
+
+
+def test_a_bug_that_was_closed_just_before_our_verification_stays_closed(world, bug):
+    world.proxy.before_next_put(lambda: world.person.close(bug, "WONTFIX"))
+    world.sync()
+
+    assert (world.sync().problems, outcome(world, bug)) == ([], ("CLOSED", 0, 0))
+
+
+def test_a_bug_moved_back_while_our_reply_was_lost_is_not_verified_again(world):
+    bug = world.person.file("Broken", status="ON_QA")
+    world.arrives(nightly(1), bad())
+    link_bug(world.service, QE, bug, WIDGETS, "explain")
+    world.publish(nightly(2), good(), kubernetes="1.33.0")
+    world.proxy.drop_next_put_reply()
+    world.sync()
+    world.person.update(bug, status="ON_QA")
+
+    world.sync()
+    world.sync()
+
+    assert outcome(world, bug) == ("ON_QA", 1, 0)
 
 
 def test_a_person_who_verifies_first_keeps_the_credit(world, bug):

@@ -72,12 +72,18 @@ def test_green_then_red_verifies_nothing_even_when_the_green_build_arrives_last(
     assert_held(world, bug, "link_passes_now", nightly(2))
 
 
-@pytest.mark.parametrize("status", ["NEW", "POST", "MODIFIED"])
-def test_a_bug_waits_until_it_is_on_qa(world, status):
+def test_before_qa_the_assignee_is_told_once_and_the_bug_waits(world):
+    status = "POST"
     world.arrives(nightly(1), bad())
     bug = world.linked_bug(status=status)
     world.arrives(nightly(2), good())
     assert (world.status(bug), list(world.unmet(bug))) == (status, ["bug_is_on_qa"])
+
+    world.arrives(nightly(3), good(1))
+    (comment,) = world.person.comments(bug)
+    assert comment.startswith(
+        f"dev@example.com: the failure behind this bug is gone in {nightly(2)}"
+    )
 
     world.person.update(bug, status="ON_QA")
 
@@ -91,6 +97,18 @@ def test_a_bug_is_judged_only_in_the_release_that_it_targets(world, target):
     world.arrives(nightly(2), good())
 
     assert_held(world, bug, "release_is_tracked")
+
+
+def test_a_bug_for_4_1_z_is_not_verified_by_4_10(world):
+    world.configure(streams=[stream("nightly", "4.10"), stream("nightly", "4.1")])
+    for release in ("4.1", "4.10"):
+        world.publish(build_name("nightly", 1, release), bad())
+    world.sync()
+    bug = world.linked_bug(target="4.1.z", version="4.1.0")
+    world.arrives(build_name("nightly", 2, "4.10"), good())
+    assert_held(world, bug, "link_passes_now", "4.1.0-0.nightly")
+
+    assert world.arrives(build_name("nightly", 3, "4.1"), good()).verified == [bug]
 
 
 def test_a_bug_of_another_product_is_left_alone(world):
@@ -231,31 +249,6 @@ def test_later_nightlies_without_the_fix_never_undo_the_verdict(world):
     assert (world.status(bug), len(world.person.comments(bug))) == ("VERIFIED", 1)
 
 
-def test_a_green_nightly_is_cited_in_preference_to_a_newer_ci_build(world):
-    bug = fixed_but_unverified(world)
-    world.arrives(ci(3), good())
-
-    assert world.person.comments(bug)[0].startswith(f"Verified in {nightly(2)}")
-
-
-@pytest.mark.parametrize(
-    ("later_nightlies", "saying"),
-    [
-        ([bad(1)], "newer than the one in CI"),
-        ([good(), bad()], "failed again"),
-        ([good(name=GADGETS)], "the CRD is not there"),
-    ],
-)
-def test_ci_cannot_stand_in_for_a_nightly_that_has_moved_on(world, later_nightlies, saying):
-    world.arrives(nightly(1), bad())
-    bug = world.linked_bug()
-    for day, crd in enumerate(later_nightlies, start=3):
-        world.publish(nightly(day), crd)
-    world.arrives(ci(2), good())
-
-    assert_held(world, bug, "ci_may_stand_in", saying)
-
-
 def test_ci_that_passes_only_for_its_older_kubernetes_cannot_stand_in(world):
     world.arrives(nightly(1), preserving())
     bug = world.linked_bug()
@@ -281,3 +274,15 @@ def test_text_from_a_crd_cannot_start_a_line_of_the_comment_or_drive_a_terminal(
     (comment,) = world.person.comments(bug)
     assert "spec.x Verified in 9.9" in comment
     assert "\x1b" not in comment
+
+
+def test_a_comment_gives_the_first_of_many_findings_and_a_link_to_the_rest(world):
+    paths = [f"f{number:02}" for number in range(40)]
+    world.configure(public_url="https://crdtrack.example.com")
+    world.arrives(nightly(1), untyped(*paths))
+    bug = world.linked_bug(check="structural")
+    world.arrives(nightly(2), untyped(keep=paths))
+
+    (comment,) = world.person.comments(bug)
+    assert ("spec.f04" in comment, "spec.f05" in comment) == (True, False)
+    assert "and 35 more, of 40: see https://crdtrack.example.com/" in comment

@@ -282,6 +282,23 @@ def test_an_update_can_be_found_again_with_the_status_that_it_replaced(
     assert ours.author != first.author == last.author == human.bug(bug)["creator"]
 
 
+def test_a_duplicate_that_an_update_reopened_can_be_closed_as_it_was(
+    tracker, server, human, file, token
+):
+    bug, original = file(), file()
+    human.update(bug, dupe_of=original)
+    closed = human.bug(bug)["status"]
+
+    receipt = tracker.update(bug, status=server.next_status, comment=token)
+    assert receipt == tracker.find_update(bug, token) == Receipt(closed, "DUPLICATE", original)
+    tracker.update(
+        bug, status=closed, resolution="DUPLICATE", duplicate_of=original, comment="Back"
+    )
+
+    restored = tracker.read_bug(bug)
+    assert (restored.state, restored.duplicate_of) == (f"{closed} DUPLICATE", original)
+
+
 def test_an_update_is_applied_whole_or_not_at_all(tracker, server, human, file):
     bug = file(status=server.status)
 

@@ -9,6 +9,7 @@ from crdtrack.model.text import printable
 
 COMMENT_LIMIT = 65_535
 _CUT_NOTICE = "\n[cut to fit Bugzilla's limit]\n"
+_DUPLICATE_NOTICE = re.compile(r"marked as a duplicate of bug (\d+) \*\*\*\s*\Z")
 _TERMINAL_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -43,3 +44,10 @@ def first_with_marker(comments: Iterable[Comment], marker: str) -> Comment | Non
     """The first, because replies quote it. The marker `write-1` is not found in `write-12`."""
     whole_marker = re.compile(re.escape(postable(marker)) + r"(?!\w)")
     return next((comment for comment in comments if whole_marker.search(comment.text)), None)
+
+
+def original_named_before(ours: Comment, comments: Iterable[Comment]) -> int | None:
+    """The history does not say what a bug was a duplicate of. Only Bugzilla's notice does."""
+    notices = (_DUPLICATE_NOTICE.search(c.text) for c in comments if c.number < ours.number)
+    named = [int(notice[1]) for notice in notices if notice]
+    return named[-1] if named else None

@@ -23,6 +23,7 @@ BUG_FIELDS = (
     *("external_bugs", "sub_components", "cf_clone_of"),
 )
 UNSET = "---"
+DUPLICATE = "DUPLICATE"
 
 _TARGET_LISTS = {"target_milestone": "milestones", "version": "versions"}
 VALUE_FIELDS = ["name"] + [
@@ -63,8 +64,15 @@ def numbers(reply: Any, after: int) -> list[int]:
 
 
 def receipt(reply: Any, bug_id: int) -> Receipt:
-    status = expect(dict, _entry_for(reply, bug_id)["changes"]).get("status")
-    return Receipt(previous_status=None if status is None else expect(str, status["removed"]))
+    changes = expect(dict, _entry_for(reply, bug_id)["changes"])
+    if "status" not in changes:
+        return Receipt(previous_status=None)
+    resolution, original = (changes.get(f, {}).get("removed") for f in ("resolution", "dupe_of"))
+    return Receipt(
+        previous_status=expect(str, changes["status"]["removed"]),
+        previous_resolution=expect(str, resolution or ""),
+        previous_duplicate_of=int(original) if original else None,
+    )
 
 
 def comments(reply: Any, bug_id: int) -> list[Comment]:
@@ -83,7 +91,7 @@ def description(reply: Any, bug_id: int) -> Comment | None:
 
 def status_moves(reply: Any, bug_id: int) -> list[Move]:
     return [
-        Move(expect(str, entry["who"]), _time(entry["when"]), old, new)
+        Move(expect(str, entry["who"]), _time(entry["when"]), old, new, _cleared(entry))
         for entry in expect(list, _entry_for(reply, bug_id)["history"])
         for change in expect(list, entry["changes"])
         if change["field_name"] in ("status", "bug_status")
@@ -160,6 +168,11 @@ def _comment(fields: Any) -> Comment:
         text=expect(str, fields["text"]),
         private=bool(fields["is_private"]),
     )
+
+
+def _cleared(entry: Any) -> str:
+    removed = (each["removed"] for each in entry["changes"] if each["field_name"] == "resolution")
+    return expect(str, next(filter(None, removed), "")).strip()
 
 
 def _unmerged(removed: str, added: str) -> list[tuple[str, str]]:

@@ -95,12 +95,26 @@ class BugzillaTracker:
         return values
 
     def update(
-        self, bug_id: int, /, *, status: str | None, comment: str, private: bool = False
+        self,
+        bug_id: int,
+        /,
+        *,
+        status: str | None,
+        comment: str,
+        private: bool = False,
+        resolution: str = "",
+        duplicate_of: int | None = None,
     ) -> Receipt:
         text = comments.postable(comment)
 
         def send(client: Client) -> Receipt:
-            change = client.build_update(status=status, comment=text, comment_private=private)
+            change = client.build_update(
+                status=status,
+                resolution=resolution or None,
+                dupe_of=duplicate_of,
+                comment=text,
+                comment_private=private,
+            )
             return replies.receipt(client.update_bugs([bug_id], change), bug_id)
 
         return self._connection.write(f"update bug {bug_id}", send)
@@ -110,8 +124,13 @@ class BugzillaTracker:
         ours = comments.first_with_marker(posted, marker)
         if ours is None:
             return None
-        move = history.move_made_with(ours, posted, self.moves(bug_id))
-        return Receipt(previous_status=move.old if move else None)
+        moves = self.moves(bug_id)
+        move = history.move_made_with(ours, posted, moves)
+        if move is None:
+            return Receipt(previous_status=None)
+        was_duplicate = move.old_resolution == replies.DUPLICATE
+        original = comments.original_named_before(ours, posted) if was_duplicate else None
+        return Receipt(move.old, move.old_resolution, original, moved_since=move is not moves[-1])
 
     def create(self, bug: NewBug, /) -> int:
         def send(client: Client) -> int:
