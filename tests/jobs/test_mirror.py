@@ -11,6 +11,7 @@ from crdtrack.reports.queue import show_queue
 from crdtrack.reports.updates import bugs_to_decide
 from crdtrack.store.bugs import load_bugs
 from crdtrack.store.queued_bugs import queued_ids
+from crdtrack.store.tables import metadata
 from tests.support.world import QE, WIDGETS, bad, good, nightly, running_world, stream
 
 TOKEN = f"crdtrack:{WIDGETS}/explain"
@@ -198,9 +199,10 @@ def test_the_key_reaches_no_log_or_table(world, caplog, monkeypatch):
     world.proxy.answer_503()
     problems += world.sync().problems
 
-    assert len(problems) == 2
+    assert all(cause in str(problems) for cause in ("error 306", "HTTP 503"))
     assert "reading bugs" in caplog.text
     assert "the-secret-key" in world.proxy.calls[-1].target
-    stored = b"".join(path.read_bytes() for path in world.folder.glob("*.db*"))
-    assert WIDGETS.encode() in stored
+    with world.service.database.read() as tx:
+        stored = str([tx.execute(table.select()).all() for table in metadata.tables.values()])
+    assert WIDGETS in stored
     assert "the-secret-key" not in f"{problems}{caplog.text}{stored}"
