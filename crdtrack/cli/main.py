@@ -31,6 +31,7 @@ _COMMANDS = {
     "plan": "plans",
     "queue": "queue",
     "serve": "jobs",
+    "suggest": "queue",
     "sync": "jobs",
     "token": "tokens",
     "waive": "advisories",

@@ -9,15 +9,6 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
-        "advisories",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("product", sa.Text(), nullable=False),
-        sa.Column("release", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_advisories"),
-        sa.UniqueConstraint("name", name="uq_advisories_name"),
-    )
-    op.create_table(
         "audit",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
@@ -28,6 +19,11 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_audit"),
     )
     op.create_index("ix_audit_bug", "audit", ["bug"])
+    op.create_table(
+        "backport_digests",
+        sa.Column("day", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("day", name="pk_backport_digests"),
+    )
     op.create_table(
         "bugs",
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -116,6 +112,13 @@ def upgrade() -> None:
         sa.Column("hash", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_inventories"),
         sa.UniqueConstraint("hash", name="uq_inventories_hash"),
+    )
+    op.create_table(
+        "lineages",
+        sa.Column("bug_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("ancestors", sa.JSON(), nullable=False),
+        sa.Column("was_readable", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("bug_id", name="pk_lineages"),
     )
     op.create_table(
         "outbox",
@@ -229,19 +232,6 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name="uq_tokens_name"),
     )
     op.create_table(
-        "advisory_bugs",
-        sa.Column(
-            "advisory_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
-        ),
-        sa.Column("bug_id", sa.BigInteger(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["advisory_id"], ["advisories.id"], name="fk_advisory_bugs_advisory_id"
-        ),
-        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_advisory_bugs_bug_id"),
-        sa.PrimaryKeyConstraint("advisory_id", "bug_id", name="pk_advisory_bugs"),
-    )
-    op.create_index("ix_advisory_bugs_bug_id", "advisory_bugs", ["bug_id"])
-    op.create_table(
         "bases",
         sa.Column(
             "ruleset_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
@@ -297,6 +287,17 @@ def upgrade() -> None:
     )
     op.create_index("ix_builds_version", "builds", ["version"])
     op.create_table(
+        "declines",
+        sa.Column("bug_id", sa.BigInteger(), nullable=False),
+        sa.Column("product", sa.Text(), nullable=False),
+        sa.Column("release", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("declined_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_declines_bug_id"),
+        sa.PrimaryKeyConstraint("bug_id", "product", "release", name="pk_declines"),
+    )
+    op.create_table(
         "entries",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column(
@@ -342,6 +343,18 @@ def upgrade() -> None:
     op.create_index("ix_filings_failure_id", "filings", ["failure_id"])
     op.create_index("ix_filings_state", "filings", ["state"])
     op.create_table(
+        "followed_bugs",
+        sa.Column("bug_id", sa.BigInteger(), nullable=False),
+        sa.Column("due", sa.Boolean(), nullable=False),
+        sa.Column("searched_in", sa.Text(), nullable=True),
+        sa.Column("searched_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_followed_bugs_bug_id"),
+        sa.PrimaryKeyConstraint("bug_id", name="pk_followed_bugs"),
+    )
+    op.create_index("ix_followed_bugs_due", "followed_bugs", ["due"])
+    op.create_index("ix_followed_bugs_searched_at", "followed_bugs", ["searched_at"])
+    op.create_index("ix_followed_bugs_searched_in", "followed_bugs", ["searched_in"])
+    op.create_table(
         "judgements",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("content", sa.Text(), nullable=False),
@@ -379,6 +392,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("bug_id", "crd", "check", "path", name="pk_links"),
     )
     op.create_index("ix_links_crd_check", "links", ["crd", "check"])
+    op.create_table(
+        "places",
+        sa.Column("bug_id", sa.BigInteger(), nullable=False),
+        sa.Column("place", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_places_bug_id"),
+        sa.PrimaryKeyConstraint("bug_id", name="pk_places"),
+    )
     op.create_table(
         "relations",
         sa.Column("bug_id", sa.BigInteger(), nullable=False),
@@ -447,10 +467,40 @@ def upgrade() -> None:
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.Column("revoked_by", sa.Text(), nullable=True),
+        sa.Column("revoked_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(["failure_id"], ["failures.id"], name="fk_waivers_failure_id"),
         sa.PrimaryKeyConstraint("id", name="pk_waivers"),
     )
     op.create_index("ix_waivers_failure_id", "waivers", ["failure_id"])
+    op.create_table(
+        "advisories",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("product", sa.Text(), nullable=False),
+        sa.Column("release", sa.Text(), nullable=False),
+        sa.Column("operators", sa.JSON(), nullable=False),
+        sa.Column("jira_issues", sa.JSON(), nullable=False),
+        sa.Column("pinned_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("errata_id", sa.BigInteger(), nullable=True),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("shipped_at", sa.DateTime(), nullable=True),
+        sa.Column("readiness", sa.Text(), nullable=False),
+        sa.Column("since", sa.DateTime(), nullable=True),
+        sa.Column("build", sa.Text(), nullable=True),
+        sa.Column("build_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("told", sa.Text(), nullable=True),
+        sa.Column("announcements", sa.Integer(), nullable=False),
+        sa.Column("report", sa.JSON(), nullable=True),
+        sa.ForeignKeyConstraint(["build_id"], ["builds.id"], name="fk_advisories_build_id"),
+        sa.ForeignKeyConstraint(["pinned_id"], ["builds.id"], name="fk_advisories_pinned_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_advisories"),
+        sa.UniqueConstraint("errata_id", name="uq_advisories_errata_id"),
+    )
+    op.create_index("ix_advisories_build_id", "advisories", ["build_id"])
+    op.create_index("ix_advisories_pinned_id", "advisories", ["pinned_id"])
+    op.create_index("ix_advisories_product_release", "advisories", ["product", "release"])
+    op.create_index("ix_advisories_state", "advisories", ["state"])
     op.create_table(
         "changelogs",
         sa.Column("build_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -545,4 +595,48 @@ def upgrade() -> None:
         sa.Column("reading", sa.JSON(), nullable=True),
         sa.ForeignKeyConstraint(["build_id"], ["builds.id"], name="fk_turns_build_id"),
         sa.PrimaryKeyConstraint("build_id", name="pk_turns"),
+    )
+    op.create_table(
+        "advisory_bugs",
+        sa.Column(
+            "advisory_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("bug_id", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["advisory_id"], ["advisories.id"], name="fk_advisory_bugs_advisory_id"
+        ),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_advisory_bugs_bug_id"),
+        sa.PrimaryKeyConstraint("advisory_id", "bug_id", name="pk_advisory_bugs"),
+    )
+    op.create_index("ix_advisory_bugs_bug_id", "advisory_bugs", ["bug_id"])
+    op.create_table(
+        "advisory_names",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "advisory_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["advisory_id"], ["advisories.id"], name="fk_advisory_names_advisory_id"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_advisory_names"),
+        sa.UniqueConstraint("key", name="uq_advisory_names_key"),
+    )
+    op.create_index("ix_advisory_names_advisory_id", "advisory_names", ["advisory_id"])
+    op.create_table(
+        "attestations",
+        sa.Column(
+            "advisory_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("bug_id", sa.BigInteger(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["advisory_id"], ["advisories.id"], name="fk_attestations_advisory_id"
+        ),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_attestations_bug_id"),
+        sa.PrimaryKeyConstraint("advisory_id", "bug_id", name="pk_attestations"),
     )
