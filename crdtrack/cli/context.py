@@ -1,7 +1,6 @@
 """What the commands that use the database start from."""
 
 import getpass
-import logging
 import os
 from collections.abc import Callable
 from contextlib import closing
@@ -11,8 +10,9 @@ from typing import Any, TypeVar
 import click
 from pydantic import BaseModel
 
+from crdtrack.cli.logs import log_to_stderr as log_to_stderr
 from crdtrack.cli.options import CONFIG_PATH
-from crdtrack.cli.output import say_json, warn
+from crdtrack.cli.output import say_json
 from crdtrack.config.load import load_config
 from crdtrack.config.settings import Config
 from crdtrack.model.people import Actor, Role
@@ -58,16 +58,3 @@ def show(view: V, output: str, as_text: Callable[[V], None]) -> None:
         say_json(view.model_dump(mode="json"))
     else:
         as_text(view)
-
-
-class _Stderr(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        warn(self.format(record))
-
-
-def log_to_stderr(template: str = "%(message)s", level: int = logging.INFO) -> None:
-    handler = _Stderr()
-    handler.setFormatter(logging.Formatter(template, "%Y-%m-%dT%H:%M:%S%z"))
-    log = logging.getLogger("crdtrack")
-    log.handlers, log.propagate = [handler], False
-    log.setLevel(level)
