@@ -1,0 +1,97 @@
+from typing import Literal
+
+from flask import Response
+from flask_openapi3.models.data_type import DataType
+from flask_openapi3.models.media_type import MediaType
+from flask_openapi3.models.schema import Schema
+from pydantic import Field
+
+from crdtrack.actions import backports as actions
+from crdtrack.model.families import BackportState
+from crdtrack.reports import backports as reports
+from crdtrack.reports.backport_csv import gaps_as_csv
+from crdtrack.reports.backport_views import Families, FamilyView, Gaps
+from crdtrack.web.access import caller, service
+from crdtrack.web.api.common import Id, Input, PageQuery, ReleaseName, Text, guarded, reply
+
+routes = guarded("backports", "Which supported releases still lack a fix.")
+
+
+class Filters(Input):
+    release: ReleaseName | None = None
+    operator: Text | None = None
+    assignee: Text | None = None
+    state: BackportState | None = None
+
+
+class GapQuery(Filters):
+    limit: int = Field(default=100, ge=1, le=1000)
+    after: Text | None = Field(default=None, description="The last page's `next`.")
+    format: Literal["json", "csv"] = Field(default="json", description="CSV comes unpaged.")
+
+
+class FamilyQuery(Filters, PageQuery):
+    gaps_only: bool = False
+
+
+class FamilyPath(Input):
+    bug: Id
+
+
+class DeclinedRelease(Input):
+    release: ReleaseName
+
+
+class NewDecline(DeclinedRelease):
+    reason: Text
+
+
+class GapList(Gaps):
+    model_config = Gaps.model_config | {  # type: ignore[assignment]
+        "openapi_extra": {"content": {"text/csv": MediaType(schema=Schema(type=DataType.STRING))}}
+    }
+
+
+@routes.get("/backports", responses={200: GapList})
+def list_gaps(query: GapQuery) -> Response:
+    """List the gaps: releases in which a linked check still fails"""
+    filters = query.model_dump(include=set(Filters.model_fields))
+    if query.format == "json":
+        page = reports.list_gaps(
+            service(), caller(), **filters, after=query.after, limit=query.limit
+        )
+        return reply(page)
+    text = gaps_as_csv(reports.list_gaps(service(), caller(), **filters).gaps)
+    headers = {"Content-Disposition": "attachment; filename=backports.csv"}
+    # Without the mark, Excel does not take it for UTF-8.
+    return Response(text.encode("utf-8-sig"), mimetype="text/csv", headers=headers)
+
+
+@routes.get("/backports/families", responses={200: Families})
+def list_families(query: FamilyQuery) -> Response:
+    """List families, each with its state in every supported release"""
+    return reply(reports.list_families(service(), caller(), **dict(query)))
+
+
+@routes.get("/backports/<int:bug>", responses={200: FamilyView})
+def show_family(path: FamilyPath) -> Response:
+    """Show a bug's family, read from Bugzilla afresh"""
+    return reply(actions.show_family_afresh(service(), caller(), path.bug))
+
+
+@routes.post("/backports/<int:bug>/decline", responses={200: FamilyView})
+def decline_backport(path: FamilyPath, body: NewDecline) -> Response:
+    """Decline a backport
+
+    Nothing is filed. Answers 409 if the release has a bug, or is unaffected. Needs the qe role.
+    """
+    return reply(actions.decline_backport(service(), caller(), path.bug, **dict(body)))
+
+
+@routes.delete("/backports/<int:bug>/decline", responses={200: FamilyView})
+def reconsider_backport(path: FamilyPath, query: DeclinedRelease) -> Response:
+    """Take a decline back
+
+    Needs the qe role.
+    """
+    return reply(actions.reconsider_backport(service(), caller(), path.bug, query.release))

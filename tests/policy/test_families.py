@@ -1,0 +1,189 @@
+"""Who is in a family, who inherits its links, and which bug a backport waits for."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crdtrack.model.bugs import Bug, BugAccess, Link
+from crdtrack.model.families import BackportState
+from crdtrack.model.releases import Release
+from crdtrack.model.workflow import Workflow
+from crdtrack.policy.backports import Reading, judge_release
+from crdtrack.policy.clones import ancestors_in, clone_header
+from crdtrack.policy.families import Kinship, next_release_bugs
+from crdtrack.policy.inheritance import effective_links
+
+LINK = Link(1, "widgets.example.com", "explain")
+TRACKED = [Release("openshift", 4, minor) for minor in (1, 2, 3)]
+
+
+def bug(number, target, **fields):
+    usual = {"product": "OCP", "component": "OLM", "summary": f"fault {number}", "status": "NEW"}
+    return Bug(number, targets=(target,) if target else (), **usual | fields)
+
+
+def duplicate(number, target, of, **fields):
+    return bug(number, target, status="CLOSED", resolution="DUPLICATE", duplicate_of=of, **fields)
+
+
+def private(number):
+    return Bug(number, BugAccess.PRIVATE, restricted=True)
+
+
+def kinship(bugs, ancestors=None):
+    releases = {b.id: [Release.of("openshift", target) for target in b.targets] for b in bugs}
+    return Kinship({each.id: each for each in bugs}, ancestors or {}, releases)
+
+
+def heirs(bugs, ancestors=None, removed=()):
+    links = effective_links(kinship(bugs, ancestors), [LINK], removed)
+    return {link.bug for link in links} - {1}
+
+
+@pytest.mark.parametrize(
+    ("description", "expected"),
+    [
+        (f"{clone_header(9)}\n\n{clone_header(7)}\n\nText", (9, 7)),
+        (f"For 4.1.\r\n\r\n{clone_header(9)}\r\n{clone_header(9)}", (9,)),
+        (clone_header(9).replace("Bug #", "bug #"), (9,)),
+        (f"> {clone_header(9)}\nSee {clone_header(8)}", ()),
+        (f"{clone_header(0)}\n{clone_header(2**31)}\n{clone_header(10**30)}", ()),
+    ],
+)
+def test_headers_are_whole_lines_nearest_first(description, expected):
+    assert ancestors_in(description) == expected
+
+
+INHERITANCE = {
+    "retitled clone": ([bug(2, "4.1.z")], {2: [1]}, {2}),
+    "cf_clone_of": ([bug(2, "4.1.z", clone_of=1)], {}, {2}),
+    "same summary": ([bug(2, "4.1.z", summary="[4.1.z] Fault 1", depends_on=(1,))], {}, {2}),
+    "same summary and no dependency": ([bug(2, "4.1.z", summary="fault 1")], {}, set()),
+    "unrelated blocker": ([bug(2, "4.1.z", depends_on=(1,))], {}, set()),
+    "split by component": ([bug(2, "4.1.z", component="Samples")], {2: [1]}, set()),
+    "split by sub-component": ([bug(2, "4.1.z", sub_component="Hub")], {2: [1]}, set()),
+    "other product": ([bug(2, "4.1.z", product="CNV")], {2: [1]}, set()),
+    "same release": ([bug(2, "4.2.z")], {2: [1]}, set()),
+    "back in the same release": ([bug(2, "4.1.z"), bug(3, "4.2.0")], {2: [1], 3: [2, 1]}, {2}),
+    "past a clone with no target": ([bug(2, None), bug(3, "4.1.z")], {2: [1], 3: [2]}, {3}),
+    "past a private clone": ([private(2), bug(3, "4.1.z")], {3: [2, 1]}, {3}),
+    "its original": ([bug(2, "4.3.0")], {1: [2]}, {2}),
+    "sibling": ([bug(2, "4.2.0", component="Samples"), bug(3, "4.1.z")], {1: [2], 3: [2]}, {3}),
+    "cycle": ([bug(2, "4.1.z"), bug(3, "4.3.0")], {1: [3, 1], 2: [1], 3: [2]}, {2, 3}),
+    "a backport's survivors": (
+        [duplicate(2, "4.1.z", 3), duplicate(3, "4.1.z", 4), bug(4, "4.1.z", component="Samples")],
+        {2: [1]},
+        {2, 3, 4},
+    ),
+    "cycle of duplicates": ([duplicate(2, "4.1.z", 3), duplicate(3, None, 2)], {2: [1]}, {2, 3}),
+    "a survivor's backport": (
+        [duplicate(2, "4.1.z", 3), bug(3, "4.1.z"), bug(4, "4.0.z")],
+        {2: [1], 4: [3]},
+        {2, 3, 4},
+    ),
+    "its duplicate": ([duplicate(2, "4.1.z", 1)], {}, set()),
+}
+
+
+@pytest.mark.parametrize("name", INHERITANCE)
+def test_only_backports_and_survivors_inherit(name):
+    others, ancestors, expected = INHERITANCE[name]
+
+    assert heirs([bug(1, "4.2.0"), *others], ancestors) == expected
+
+
+def test_a_link_does_not_leave_its_groups():
+    secret = {"restricted": True, "groups": ("embargoed",)}
+    bugs = [bug(1, "4.3.0", **secret), bug(2, "4.2.0"), bug(3, "4.1.z", **secret)]
+
+    assert heirs(bugs, {2: [1], 3: [2, 1]}) == {3}
+
+
+def test_a_link_that_was_removed_skips_only_that_bug():
+    bugs = [bug(1, "4.3.0"), bug(2, "4.2.0"), bug(3, "4.1.z")]
+
+    assert heirs(bugs, {2: [1], 3: [2]}, [replace(LINK, bug=2)]) == {3}
+
+
+NEXT = {
+    "no relatives": (bug(1, "4.1.z"), [], {}, None),
+    "the original": (bug(1, "4.2.0"), [bug(2, "4.1.z")], {2: [1]}, None),
+    "a chain": (bug(1, "4.1.z"), [bug(2, "4.2.0"), bug(3, "4.3.0")], {1: [2, 3]}, [2]),
+    "a skipped release": (bug(1, "4.1.z"), [bug(3, "4.3.0")], {1: [3]}, []),
+    "an untracked release": (bug(1, "4.3.0"), [bug(2, "4.5.0")], {1: [2]}, [2]),
+    "an unrelated blocker": (bug(1, "4.1.z", depends_on=(2,)), [bug(2, "4.2.0")], {}, None),
+    "a survivor": (bug(1, "4.1.z"), [duplicate(2, "4.2.0", 3), bug(3, "4.2.0")], {1: [2]}, [3]),
+    "a private survivor": (bug(1, "4.1.z"), [duplicate(2, "4.2.0", 3), private(3)], {1: [2]}, [3]),
+    "a private parent": (bug(1, "4.1.z"), [private(2)], {1: [2]}, [2]),
+    "an unread dependency": (bug(1, "4.3.0", depends_on=(2,)), [], {}, [2]),
+    "a private backport": (bug(1, "4.2.0", blocks=(2,)), [private(2)], {}, None),
+    "a copied private dependency": (
+        bug(1, "4.1.z", depends_on=(2, 3, 4)),
+        [bug(2, "4.2.0", depends_on=(3,)), private(3), private(4)],
+        {1: [2]},
+        [2, 4],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", NEXT)
+def test_a_backport_waits_for_its_fix_in_the_next_release(name):
+    backport, others, ancestors, expected = NEXT[name]
+    known = kinship([backport, *others], ancestors)
+
+    assert next_release_bugs(known, backport, TRACKED, {}) == expected
+
+
+def test_a_dependency_with_the_same_link_is_the_same_fix():
+    bugs = [bug(1, "4.1.z", depends_on=(2,)), bug(2, "4.2.0")]
+    links = {1: [LINK], 2: [replace(LINK, bug=2)]}
+
+    assert next_release_bugs(kinship(bugs), bugs[0], TRACKED, links) == [2]
+
+
+@given(
+    st.lists(st.sampled_from(["4.1.z", "4.2.0", "4.3.0", None]), min_size=5, max_size=5),
+    st.dictionaries(st.integers(1, 5), st.lists(st.integers(1, 6), max_size=2)),
+    st.permutations(range(5)),
+)
+def test_any_graph_gives_the_same_families_in_any_order(targets, ancestors, order):
+    bugs = [bug(number, target) for number, target in enumerate(targets, 1)]
+    shuffled = [bugs[index] for index in order]
+
+    families = kinship(bugs, ancestors).families(range(1, 6))
+
+    assert sorted(number for each in families for number in each.ids) == [1, 2, 3, 4, 5]
+    assert kinship(shuffled, ancestors).families(range(1, 6)) == families
+    assert heirs(shuffled, ancestors) == heirs(bugs, ancestors)
+
+
+@pytest.mark.parametrize(
+    ("statuses", "when_red", "when_green", "without_verdict"),
+    [
+        ([], "missing", "unaffected", "unknown"),
+        (["POST"], "in_progress", "in_progress", "in_progress"),
+        (["ON_QA"], "on_qa", "on_qa", "on_qa"),
+        (["VERIFIED"], "contradicted", "verified", "verified"),
+        (["CLOSED ERRATA"], "contradicted", "shipped", "shipped"),
+        (["CLOSED CURRENTRELEASE"], "contradicted", "shipped", "shipped"),
+        (["CLOSED WONTFIX"], "wont_fix", "unaffected", "wont_fix"),
+        (["CLOSED ERRATA", "NEW"], "in_progress", "in_progress", "in_progress"),
+        (["CLOSED WONTFIX", "VERIFIED"], "contradicted", "verified", "verified"),
+        (["VERIFIED", None], "unknown", "unknown", "unknown"),
+    ],
+)
+def test_a_state_holds_the_bugs_against_the_builds(statuses, when_red, when_green, without_verdict):
+    def having(number, state):
+        status, _, resolution = (state or "").partition(" ")
+        return bug(number, "4.1.z", status=status, resolution=resolution) if state else private(9)
+
+    bugs = [having(number, state) for number, state in enumerate(statuses, 1)]
+
+    found = [
+        judge_release(TRACKED[0], Workflow(), [Reading(LINK, fails, "So.")], bugs).state
+        for fails in (True, False, None)
+    ]
+
+    assert found == list(map(BackportState, (when_red, when_green, without_verdict)))
