@@ -4,14 +4,18 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 INSTALLED_DEV := $(VENV)/.installed-dev
 PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+POSTGRES_TESTS ?= tests/store tests/jobs tests/web/test_api.py tests/web/test_server.py
 
-.PHONY: demo test test-real lint bench constraints
+.PHONY: demo test test-postgres test-real lint bench constraints
 
 demo: $(INSTALLED)  ## Play the story, then keep serving. ARGS=--once exits instead.
 	@$(BIN)/crdtrack demo $(ARGS)
 
 test: $(INSTALLED_DEV)  ## Every test that needs nothing but Python and git.
 	$(BIN)/pytest -q -n auto -m "not (shared or server or packaging)" $(ARGS)
+
+test-postgres: $(INSTALLED_DEV)  ## The store and the jobs again, on a PostgreSQL server of their own.
+	$(BIN)/pytest -q -n auto --postgres -m "not (shared or server or packaging)" $(POSTGRES_TESTS) $(ARGS)
 
 test-real: $(INSTALLED_DEV)  ## The rest: real data, real servers, and installing the package.
 	$(BIN)/pytest -q -n auto --dist loadfile -m "shared or server or packaging" $(ARGS)

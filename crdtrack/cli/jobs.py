@@ -12,7 +12,7 @@ from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import COULD_NOT_TELL, YES, say
 from crdtrack.cli.progress import show_progress
 from crdtrack.jobs.sync import sync as run_every_job
-from crdtrack.jobs.tally import Tally
+from crdtrack.jobs.tally import Tally, log
 from crdtrack.model.text import count
 from crdtrack.service import Service
 
@@ -73,6 +73,8 @@ def worker(scans: int) -> None:
     workers = Workers(service)
     with _stopping_on(service, signal.SIGTERM, signal.SIGINT):
         workers.start(scans)
+        service.stopping.wait()
+        log.info("finishing the jobs in hand")
         workers.join()
 
 
@@ -82,7 +84,8 @@ def _stopping_on(service: Service, *signals: signal.Signals) -> Iterator[None]:
 
     def stop(number: int, _frame: object) -> None:
         signal.signal(number, signal.SIG_DFL)
-        service.stopping.set()
+        # Not from this thread, which may be holding the event's lock.
+        threading.Thread(target=service.stopping.set).start()
 
     may_handle = threading.current_thread() is threading.main_thread()
     before = {number: signal.signal(number, stop) for number in signals if may_handle}

@@ -12,7 +12,7 @@ from apscheduler.triggers.interval import IntervalTrigger
 from crdtrack.config.schedules import cron_trigger
 from crdtrack.jobs.catalog import LANES, START, Job, run_job, scheduled_jobs
 from crdtrack.jobs.sync import scan_unless_set_aside
-from crdtrack.jobs.tally import Tally
+from crdtrack.jobs.tally import Tally, log
 from crdtrack.model.errors import BadInput
 from crdtrack.service import Service
 
@@ -43,6 +43,7 @@ def running_schedule(service: Service, *, work: bool) -> Iterator[None]:
         yield
     finally:
         service.stopping.set()
+        log.info("finishing the jobs in hand")
         scheduler.shutdown(wait=True)
         if workers:
             workers.join()

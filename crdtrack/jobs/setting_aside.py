@@ -64,7 +64,8 @@ def noting_failure(service: Service, build: Build) -> Iterator[None]:
     except Exception as error:
         with service.database.write() as tx:
             give_up_turn(tx, build)
-            if builds_by_id(tx, [build.id])[build.id].state is BuildState.PENDING:
+            stored = builds_by_id(tx, [build.id]).get(build.id, build)
+            if stored.state is BuildState.PENDING:
                 failing_jobs.save_error(tx, scan_job_name(build), describe_error(error))
             else:  # Unreadable, which is an answer, and is not tried again.
                 failing_jobs.forget_job(tx, scan_job_name(build))

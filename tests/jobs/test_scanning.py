@@ -1,15 +1,15 @@
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from sqlalchemy import func, select
 
 from crdtrack.checks.catalog import CHECKS
 from crdtrack.jobs import failures, unpack
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.reports.builds import list_builds, list_streams
 from crdtrack.reports.results import list_results
+from crdtrack.store.tables import metadata
 from tests.support.crds import as_yaml
 from tests.support.registry import FakeRegistry, Reply
 from tests.support.world import GADGETS, QE, bad, ci, good, nightly, stream
@@ -22,9 +22,11 @@ def states(world):
 
 
 def rows(world):
-    with closing(sqlite3.connect(world.folder / "crdtrack.db")) as db:
-        tables = [row[0] for row in db.execute("SELECT name FROM sqlite_master WHERE type='table'")]
-        return {name: db.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in tables}
+    with world.service.database.read() as tx:
+        return {
+            name: tx.scalar(select(func.count()).select_from(table))
+            for name, table in metadata.tables.items()
+        }
 
 
 @pytest.fixture

@@ -2,11 +2,14 @@ import os
 import re
 import signal
 import sys
+from threading import Event
 
 import requests
 
+from crdtrack.store.turns import all_turns
 from tests.support.processes import crdtrack, eventually, in_background
-from tests.support.world import bad, good, nightly
+from tests.support.registry import FakeRegistry
+from tests.support.world import bad, good, nightly, stream
 
 ELECTED = r"\[(\d+)\] the schedule is running"
 
@@ -27,6 +30,32 @@ def test_serve_runs_one_scheduler_and_another_worker_takes_over_if_it_dies(world
         assert len(re.findall(ELECTED, server.output)) == 2
         assert server.stop() == 0
     assert "Traceback" not in server.output
+
+
+def test_sigterm_lets_serve_finish_its_scan(world):
+    world.publish(nightly(1), bad())
+    asked, go = Event(), Event()
+
+    def hold(request):
+        if "/blobs/" in request.path:
+            asked.set()
+            go.wait(60)
+
+    with FakeRegistry(world.layout) as registry:
+        registry.intercept = hold
+        source = {"repository": registry.repository, "tags": "*.nightly-*"}
+        world.configure(streams=[stream("nightly", layout=None, registry=source)])
+        arguments = ("serve", "--config", world.config_file, "--port", 0, "--workers", 1)
+        with in_background(world.folder / "log", *arguments) as server:
+            assert asked.wait(60)
+            server.process.terminate()
+            server.wait_for("(finishing the jobs in hand)")
+            go.set()
+            assert server.process.wait(60) == 0
+
+    with world.service.database.read() as tx:
+        # On PostgreSQL, adding it to the history is a job of its own.
+        assert world.failures() or any(all_turns(tx).values())
 
 
 def test_the_wsgi_entry_serves_the_configured_api_and_starts_no_thread(world, request):
