@@ -4,13 +4,13 @@ import logging
 from http import HTTPStatus
 from typing import Any
 
-from flask import Flask, Response, jsonify, render_template, request
+from flask import Flask, Response, current_app, jsonify, request
 from pydantic import BaseModel, ValidationError
 from werkzeug.exceptions import HTTPException
 
 from crdtrack.model import errors
 from crdtrack.model.text import printable
-from crdtrack.web.access import is_authenticated
+from crdtrack.web.access import is_authenticated, template_context
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +94,11 @@ def _plain_words(status: int) -> str | None:
 def _answer(status: int, detail: str) -> Response:
     if request.path.split("/")[1] == "api":
         return problem(status, detail)
-    title = HTTPStatus(status).phrase.capitalize()
-    page = render_template("error.html", status=int(status), title=title, detail=printable(detail))
+    # Without the context of the page that failed, which may need a caller or the database.
+    page = current_app.jinja_env.get_template("error.html").render(
+        template_context(),
+        status=int(status),
+        title=HTTPStatus(status).phrase.capitalize(),
+        detail=printable(detail),
+    )
     return Response(page, status)

@@ -1,6 +1,7 @@
 """Every route in the application's URL map, against every kind of caller."""
 
 import re
+from itertools import product
 
 import pytest
 from sqlalchemy import select
@@ -27,7 +28,7 @@ OPEN = {
 
 def guarded_routes(client):
     found = [route for route in routes_of(client.application) if route.endpoint not in OPEN]
-    assert {(r.is_api, r.writes) for r in found} >= {(True, True), (True, False), (False, False)}
+    assert {(r.is_api, r.writes) for r in found} >= set(product([True, False], repeat=2))
     return found
 
 
@@ -50,8 +51,12 @@ def unexpected(replies, expected):
 
 
 def everything_stored(world):
+    """But for when Bugzilla was last read: some reports ask it again, whoever is reading."""
     with world.service.database.read() as tx:
-        return {name: tx.execute(select(table)).all() for name, table in metadata.tables.items()}
+        return {
+            name: sorted(map(repr, tx.execute(select(*(c for c in t.c if c.name != "read_at")))))
+            for name, t in metadata.tables.items()
+        }
 
 
 @pytest.fixture
