@@ -3,8 +3,8 @@
 from datetime import timedelta
 
 from crdtrack.config.settings import OwnerConfig
-from crdtrack.jobs.decide import queue_filing
 from crdtrack.jobs.deliver import deliver_now
+from crdtrack.jobs.filing import queue_filing
 from crdtrack.jobs.mirror import mirror_choices, mirror_with
 from crdtrack.model.errors import BadInput, Conflict
 from crdtrack.model.messages import MessageType
@@ -32,7 +32,7 @@ def file_bug(
         product = service.config.bugzilla_product(find_failure(tx, failure_id).release)
         waiting = [f.id for f in filings_for(tx, failure_id) if f.state is WriteState.QUEUED]
     if waiting:
-        return _deliver(service, failure_id, waiting[0])
+        return deliver_filing(service, failure_id, waiting[0])
     with service.tracker() as tracker:
         mirror_choices(service, tracker, product, within=timedelta())
         mirror_with(service, tracker)
@@ -46,10 +46,10 @@ def file_bug(
         if not (approve or service.config.may_write):
             return FilingView.of(draft)
         filing_id = queue_filing(service, tx, draft, actor, approved=approve)
-    return _deliver(service, failure_id, filing_id)
+    return deliver_filing(service, failure_id, filing_id)
 
 
-def _deliver(service: Service, failure_id: int, filing_id: int) -> FilingView:
+def deliver_filing(service: Service, failure_id: int, filing_id: int) -> FilingView:
     deliver_now(service, MessageType.FILE_BUG, [filing_id])
     with service.database.read() as tx:
         (filing,) = (each for each in filings_for(tx, failure_id) if each.id == filing_id)

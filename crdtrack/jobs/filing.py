@@ -3,21 +3,45 @@
 from dataclasses import replace
 
 from crdtrack.jobs.links import relink
-from crdtrack.jobs.mirror import mirror_with, record_bugs
+from crdtrack.jobs.mirror import follow_relations, mirror_with, record_bugs
 from crdtrack.jobs.tally import Tally, log
 from crdtrack.model.bugs import Link
 from crdtrack.model.filings import Filing
-from crdtrack.model.messages import Message
-from crdtrack.model.people import SERVICE
+from crdtrack.model.messages import BUGZILLA, Message, MessageType
+from crdtrack.model.people import SERVICE, Actor
 from crdtrack.model.writes import Action, WriteState
-from crdtrack.reports.filings import draft_again
+from crdtrack.reports.clones import draft_clone_again, original_of
+from crdtrack.reports.filings import Draft, draft_again
 from crdtrack.service import Service
 from crdtrack.store import audit, outbox
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import subject_of_failure
-from crdtrack.store.filings import filings_for, save_filing
+from crdtrack.store.filings import add_filing, filings_for, save_filing
 from crdtrack.store.links import state_link
 from crdtrack.tracker.base import Tracker
+
+
+def queue_filing(
+    service: Service,
+    tx: Transaction,
+    draft: Draft,
+    asker: Actor | None = None,
+    *,
+    approved: bool = False,
+    original: int | None = None,
+) -> int:
+    """`original` is the bug whose text a clone repeats."""
+    assert draft.new_bug
+    now, failure_id = service.now(), draft.failure_id
+    asked_by = asker.name if asker else None
+    filing_id = add_filing(
+        tx, failure_id, draft.first_bad, draft.new_bug, now, asked_by=asked_by, approved=approved
+    )
+    body = {"failure": failure_id, "filing": filing_id}
+    outbox.enqueue(tx, MessageType.FILE_BUG, filing_id, BUGZILLA, body, now)
+    details = {"failure": failure_id, "new_bug": draft.new_bug}
+    audit.record(tx, now, asker or SERVICE, "write.decided", original, **details)
+    return filing_id
 
 
 def write_filing(service: Service, tracker: Tracker, message: Message, tally: Tally) -> None:
@@ -42,7 +66,8 @@ def write_filing(service: Service, tracker: Tracker, message: Message, tally: Ta
             return
         record_bugs(service, tx, [bug], read_at)
         save_filing(tx, replace(filing, state=WriteState.WRITTEN, bug=bug_id))
-        state_link(tx, Link(bug_id, *subject_of_failure(tx, filing.failure)))
+        if original_of(filing) is None:  # A clone inherits its links.
+            state_link(tx, Link(bug_id, *subject_of_failure(tx, filing.failure)))
         relink(service, tx, [bug_id])
         audit.record(
             tx,
@@ -55,6 +80,8 @@ def write_filing(service: Service, tracker: Tracker, message: Message, tally: Ta
         )
     tally.wrote(Action.FILE, bug_id)
     log.info("filed bug %s", bug_id)
+    with tally.isolating(f"reading the family of bug {bug_id}"):
+        follow_relations(service, tracker)
 
 
 def _decide_again(
@@ -63,7 +90,11 @@ def _decide_again(
     now = service.now()
     if not outbox.renew(tx, message, now):
         return None
-    draft = draft_again(service, tx, filing)
+    original = original_of(filing)
+    if original:
+        draft = draft_clone_again(service, tx, filing, original)
+    else:
+        draft = draft_again(service, tx, filing)
     if draft.new_bug and not draft.objection and (filing.approved or service.config.may_write):
         filing = replace(filing, new_bug=draft.new_bug)
         save_filing(tx, filing)
@@ -71,5 +102,5 @@ def _decide_again(
     save_filing(tx, replace(filing, state=WriteState.WITHDRAWN))
     outbox.finish(tx, message, now, note="withdrawn")
     cause = draft.objection or "bugzilla.write is off"
-    audit.record(tx, now, SERVICE, "write.withdrawn", failure=filing.failure, cause=cause)
+    audit.record(tx, now, SERVICE, "write.withdrawn", original, failure=filing.failure, cause=cause)
     return None

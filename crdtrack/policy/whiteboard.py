@@ -11,7 +11,8 @@ PREFIX = "crdtrack:"
 # Not the host in http://crdtrack:8080/.
 _TOKEN = re.compile(rf"(?<![\w-])(?<!//){PREFIX}[^\s,;]*", re.IGNORECASE)
 _LINK = re.compile(
-    rf"(?i:{PREFIX})(?P<crd>[A-Za-z0-9][A-Za-z0-9.-]*)/(?P<check>\w[\w:.-]*)(?:/(?P<path>[!-~]*))?",
+    rf"(?i:{PREFIX})(?P<crd>[A-Za-z0-9][A-Za-z0-9.-]*)/"
+    r"(?P<check>\w(?:[\w:.-]*[\w:-])?)(?:/(?P<path>[!-~]*))?",
     re.ASCII,
 )
 # Whiteboards are full of [tags], and sentences end in a full stop.

@@ -45,6 +45,13 @@ def upgrade() -> None:
     )
     op.create_index("ix_contents_crd", "contents", ["crd"])
     op.create_table(
+        "counters",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("total", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("name", "subject", name="pk_counters"),
+    )
+    op.create_table(
         "destinations",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("delivered_at", sa.DateTime(), nullable=True),
