@@ -3,12 +3,13 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from crdtrack.jobs.mirror import follow_relations, record_bugs
+from crdtrack.jobs.mirror import follow_relations, record_bugs, refresh_bugs
 from crdtrack.model.advisories import Advisory
 from crdtrack.model.bugs import Bug, BugAccess, BugQuery
 from crdtrack.model.errors import NotFound
-from crdtrack.model.people import Actor
+from crdtrack.model.people import SERVICE, Actor
 from crdtrack.model.releases import Release
+from crdtrack.reports.advisories import list_unattached
 from crdtrack.reports.shipments import candidate_of
 from crdtrack.service import Service
 from crdtrack.store.advisories import crd_owners, unattached_among
@@ -33,9 +34,13 @@ def mirror_existing(service: Service, bug_ids: Collection[int]) -> list[Bug]:
 
 def mirror_verified(service: Service, release: Release) -> None:
     """Bring in the release's verified bugs, which the mirror lacks unless they have a link."""
-    if release.product in service.config.bugzilla_products:
-        workflow = service.config.workflow
-        _mirror_targeting(service, release, (workflow.verified, *workflow.after_verified))
+    if release.product not in service.config.bugzilla_products:
+        return
+    workflow = service.config.workflow
+    found = _mirror_targeting(service, release, (workflow.verified, *workflow.after_verified))
+    # The search does not show those that have stopped being verified.
+    listed = {bug.id for bug in list_unattached(service, SERVICE, str(release)).bugs}
+    refresh_bugs(service, listed - {bug.id for bug in found})
 
 
 def mirror_attachable(service: Service, release: Release) -> list[Bug]:

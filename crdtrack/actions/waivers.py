@@ -17,6 +17,7 @@ from crdtrack.service import Service
 from crdtrack.store import advisories as advisory_store
 from crdtrack.store import audit
 from crdtrack.store import waivers as waiver_store
+from crdtrack.store.bugs import load_bugs
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter, list_failures
 
@@ -44,7 +45,7 @@ def waive(
         if crd not in by_crd:
             raise NotFound(f"{tracked} has no {check} failure on {crd}{did_you_mean(crd, by_crd)}")
         failure_id, failure = by_crd[crd]
-        keys = {(finding.rule, finding.path) for finding in failure.findings}
+        keys = frozenset((finding.rule, finding.path) for finding in failure.findings)
         # An earlier waiver with the same terms may have been for an earlier episode.
         began = max(each.first_bad.scanned_at or now for each in failure.streams)
         for given in waiver_store.list_waivers(
@@ -94,8 +95,8 @@ def attest(
     refresh_advisory(service, found)
     with service.database.write() as tx:
         found = _unshipped(tx, str(found.id))
-        mirrored = bugs_that_count(service, tx, found)[0]
-        if bug not in mirrored:
+        mirrored = load_bugs(tx, bugs_that_count(service, tx, found) & {bug})
+        if not mirrored:
             raise NotFound(f"bug {bug} is not in advisory {found.name}")
         if (access := mirrored[bug].bug.access) is not BugAccess.PRIVATE:
             raise Conflict(f"bug {bug} is {access}, and only a private bug can be attested")
@@ -112,7 +113,7 @@ def withdraw_attestation(service: Service, actor: Actor, advisory: str, bug: int
         found = _unshipped(tx, advisory)
         if advisory_store.remove_attestation(tx, found.id, bug):
             audit.record(tx, service.now(), actor, "advisory.unattest", bug, advisory=found.id)
-        elif bug not in bugs_that_count(service, tx, found)[0]:
+        elif bug not in bugs_that_count(service, tx, found):
             raise NotFound(f"bug {bug} is not in advisory {found.name}")
         return advisory_views(tx, [note_answer(service, tx, found.id)])[0]
 

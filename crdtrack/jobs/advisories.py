@@ -49,7 +49,7 @@ def refresh_advisory(service: Service, advisory: Advisory) -> None:
     read: set[int] = set()
     while True:
         with service.database.read() as tx:
-            unread = bugs_that_count(service, tx, advisory)[0].keys() - read
+            unread = bugs_that_count(service, tx, advisory) - read
         if not unread:
             return
         refresh_bugs(service, sorted(unread))

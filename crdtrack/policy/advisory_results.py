@@ -107,10 +107,8 @@ class _Reading:
             runs = self.runs(subject)
             if only_check not in (None, subject.check) or not _in_scope(self.shipment, runs[-1:]):
                 continue
-            if runs[-1].having(Outcome.ERROR) and self._could_hide_a_regression(subject, runs):
-                message = f"In {self.build.name}, {subject} could not be judged."
-                reason = self._no_verdict(subject, runs[-1], message, "Run the check to see why.")
-                yield Assessment((reason,))
+            if runs[-1].having(Outcome.ERROR):
+                yield Assessment(tuple(self._unjudged(subject, runs)))
             episode = latest_episode(runs)
             if episode and not episode.after:
                 yield self._failing(subject, episode)
@@ -143,12 +141,16 @@ class _Reading:
         )
         return Assessment((reason,))
 
-    def _could_hide_a_regression(self, subject: Subject, runs: Sequence[Run]) -> bool:
-        """If a failure here would be none, the lack of a verdict decides nothing."""
+    def _unjudged(self, subject: Subject, runs: Sequence[Run]) -> Iterator[Reason]:
+        """The lack of a verdict matters only if a failure here would be a regression."""
         episode = latest_episode(runs)
         if episode is None or any(run.passes for run in episode.after):
             episode = Episode(tuple(runs[:-1]), (runs[-1],), ())
-        return find_regression(self.shipment.history, self.stream, subject, episode) is not None
+        if find_regression(self.shipment.history, self.stream, subject, episode):
+            message = f"In {self.build.name}, {subject} could not be judged."
+            yield self._no_verdict(subject, runs[-1], message, "Run the check to see why.")
+        else:
+            yield from self._gaps_in_history()
 
     def _gaps_in_history(self) -> Iterator[Reason]:
         """What we have yet to read could show an old failure to be a regression."""
@@ -200,11 +202,10 @@ def _uncompared(
                 run.passes or run.fails for each in readings for run in each.runs(subject)[-1:]
             ):
                 continue
-            # With no reading of the candidate, neither a later fix nor a later start clears it.
+            # With no reading of the candidate, a fix in a later version does not clear it.
             earlier = [run for run in runs if run.first.precedes(candidate)]
-            for episode in map(
-                latest_episode, [reading.runs(subject)] if reading else [runs, earlier]
-            ):
+            histories: list[Sequence[Run]] = [reading.runs(subject)] if reading else [runs, earlier]
+            for episode in map(latest_episode, histories):
                 if episode and _is_open_regression(shipment, stream, subject, episode):
                     yield _in_doubt(shipment, candidate, subject, episode)
                     break

@@ -6,13 +6,12 @@ from dataclasses import replace
 from datetime import datetime
 
 from crdtrack.model.advisories import Advisory
-from crdtrack.model.bugs import Bug
+from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import NotFound
 from crdtrack.model.history import FIDELITY
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Outcome
-from crdtrack.model.workflow import Stage
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.policy.links import subject_of
 from crdtrack.policy.readiness import choose_candidate
@@ -23,6 +22,7 @@ from crdtrack.reports.evidence import (
     release_history,
     stream_histories,
 )
+from crdtrack.reports.families import next_release_bugs
 from crdtrack.reports.updates import unsettled_write
 from crdtrack.service import Service
 from crdtrack.store.advisories import attestations_of, crd_owners
@@ -44,7 +44,8 @@ def gather_shipment(
     candidate = candidate_of(service, tx, advisory, build)
     clusters = _clusters_running(service, tx, release, candidate) if candidate else []
     read = [each.id for each in (candidate, *clusters) if each]
-    mirrored, newer = bugs_that_count(service, tx, advisory)
+    newer = next_release_bugs(service, tx, advisory.bugs)
+    mirrored = load_bugs(tx, set(advisory.bugs).union(*newer.values()))
     bugs = _entries(service, tx, advisory, mirrored, newer)
     links = [link for entry in bugs for link in entry.links]
 
@@ -71,19 +72,13 @@ def gather_shipment(
         pinned=bool(build or advisory.pinned_id),
         clusters=clusters,
         mirrored_at=mirrored_at,
-        mirror_is_stale=bool(
-            bugs and mirrored_at and now - mirrored_at > service.config.stale_after
-        ),
+        mirror_is_stale=bool(bugs and mirrored_at and now - mirrored_at > limit),
     )
 
 
-def bugs_that_count(
-    service: Service, tx: Transaction, advisory: Advisory
-) -> tuple[dict[int, MirroredBug], dict[int, list[int]]]:
-    """Its own and those that they wait for; and which of the latter each backport waits for."""
-    newer: dict[int, list[int]] = {}
-    mirrored = load_bugs(tx, {*advisory.bugs, *(bug for each in newer.values() for bug in each)})
-    return mirrored, newer
+def bugs_that_count(service: Service, tx: Transaction, advisory: Advisory) -> set[int]:
+    """Its own, and those that its backports wait for."""
+    return set(advisory.bugs).union(*next_release_bugs(service, tx, advisory.bugs).values())
 
 
 def named_build(service: Service, tx: Transaction, release: Release, name: str) -> Build:
@@ -128,7 +123,8 @@ def _entries(
     for each in verifications_of(tx, list(mirrored)):
         verifications[each.plan.bug].append(each)
 
-    def entry(bug: Bug) -> AdvisoryBug:
+    def entry(bug_id: int) -> AdvisoryBug:
+        bug = mirrored[bug_id].bug if bug_id in mirrored else Bug(bug_id, BugAccess.UNREADABLE)
         ours = verifications[bug.id]
         last = ours[-1] if ours else None
         return AdvisoryBug(
@@ -146,24 +142,10 @@ def _entries(
             attestation=attested.get(bug.id),
         )
 
-    entries = {bug_id: entry(each.bug) for bug_id, each in mirrored.items()}
     return [
-        replace(entries[bug], next_release=[_original(entries, each) for each in newer[bug]])
-        if bug in newer
-        else entries[bug]
+        replace(entry(bug), next_release=list(map(entry, newer[bug])) if bug in newer else None)
         for bug in advisory.bugs
     ]
-
-
-def _original(entries: Mapping[int, AdvisoryBug], bug_id: int) -> AdvisoryBug:
-    """A duplicate is as verified as the bug that it duplicates."""
-    entry, seen = entries[bug_id], {bug_id}
-    while entry.stage is Stage.DUPLICATE and (other := entry.bug.duplicate_of or 0) in entries:
-        if other in seen:
-            break
-        seen.add(other)
-        entry = entries[other]
-    return entry
 
 
 def _mirrored_at(

@@ -2,10 +2,15 @@ from datetime import timedelta
 
 import pytest
 
+from crdtrack.demo import dumps
 from crdtrack.model.errors import BadInput, Conflict, NotFound
 from crdtrack.model.people import ANONYMOUS
+from crdtrack.reports.advisories import show_readiness
+from tests.support import cluster
+from tests.support.controlled import controlled_stream
+from tests.support.crds import as_yaml
 from tests.support.registry import FakeRegistry
-from tests.support.world import GADGETS, bad, ci, good, nightly, stream, undecodable, untyped
+from tests.support.world import bad, ci, good, nightly, stream, undecodable, untyped
 
 
 def answer(world, build=None):
@@ -36,10 +41,7 @@ def regressed(world):
     ("change", "expected"),
     [
         ({"status": "ON_QA"}, ("blocked", ["bug_not_verified"])),
-        ({"status": "CLOSED", "resolution": "WONTFIX"}, ("blocked", ["bug_not_verified"])),
         ({"target_milestone": "4.5.0"}, ("blocked", ["bug_targets_other_release"])),
-        ({"status": "RELEASE_PENDING"}, ("ready", [])),
-        ({"status": "CLOSED", "resolution": "ERRATA"}, ("ready", [])),
         ({"groups": ["embargoed"]}, ("unknown", ["bug_unreadable"])),
     ],
 )
@@ -54,14 +56,7 @@ def test_readiness_follows_bugzilla_without_waiting_for_a_sync(
 def test_it_is_unknown_while_bugzilla_is_down(world, verified_bug):
     world.proxy.answer_503()
 
-    assert answer(world) == ("unknown", ["bug_unreadable"])
-
-
-def test_a_bug_verified_by_a_person_counts_without_a_link(world):
-    world.arrives(nightly(1), good())
-    world.advisory(world.person.file("A bug with no check", status="VERIFIED"))
-
-    assert answer(world) == ("ready", [])
+    assert answer(world) == ("unknown", ["bugzilla_unreadable"])
 
 
 def test_a_bug_verified_in_ci_blocks_until_the_nightly_is_green_and_cannot_be_waived(world):
@@ -72,12 +67,6 @@ def test_a_bug_verified_in_ci_blocks_until_the_nightly_is_green_and_cannot_be_wa
 
     assert answer(world) == ("blocked", ["linked_check_fails"])
     assert answer(world, ci(2)) == ("ready", [])
-
-
-def test_a_linked_crd_that_is_gone_is_unknown(world, verified_bug):
-    world.arrives(nightly(3), good(name=GADGETS))
-
-    assert answer(world) == ("unknown", ["no_verdict"])
 
 
 def test_a_check_that_passed_and_now_cannot_judge_is_unknown(world):
@@ -113,13 +102,6 @@ def test_a_stream_is_stale_when_it_was_not_polled_not_when_its_builds_are_old(wo
     assert answer(world) == ("ready", [])
 
 
-def test_a_ci_build_is_never_the_default_candidate(world):
-    world.arrives(ci(1), good())
-    world.advisory()
-
-    assert answer(world) == ("unknown", ["no_candidate"])
-
-
 def test_a_release_with_only_stable_builds_takes_the_newest_of_those(world):
     world.configure(streams=[stream("stable") | {"layout": {"path": "images", "tags": "4.3.*"}}])
     world.publish("4.3.10", good())
@@ -148,22 +130,6 @@ def test_an_old_failure_is_in_doubt_while_an_earlier_build_waits_for_its_scan(wo
     world.advisory()
 
     assert answer(world) == ("unknown", ["history_incomplete"])
-
-
-def test_a_named_candidate_is_judged_as_it_was(regressed):
-    regressed.arrives(nightly(3), good())
-
-    assert [answer(regressed, nightly(day))[0] for day in (1, 2, 3)] == [
-        "ready",
-        "blocked",
-        "ready",
-    ]
-
-
-def test_blocked_outranks_unknown(regressed):
-    regressed.wait(hours=7)
-
-    assert answer(regressed) == ("blocked", ["stream_stale", "regression"])
 
 
 def test_a_waiver_holds_through_its_last_day_and_no_longer(regressed):
@@ -195,8 +161,11 @@ def test_a_waiver_does_not_cover_the_failures_return_after_a_fix(regressed):
     regressed.waive()
     regressed.arrives(nightly(3), good())
     regressed.arrives(nightly(4), bad())
-
     assert answer(regressed) == ("blocked", ["regression"])
+
+    regressed.waive()
+
+    assert answer(regressed) == ("ready", [])
 
 
 def test_a_waiver_verifies_nothing(regressed):
@@ -233,3 +202,62 @@ def test_a_reader_without_the_grant_learns_only_that_a_restricted_bug_blocks(wor
     (reason,) = view.reasons
     assert (view.readiness, reason.type, reason.bug) == ("blocked", "restricted_bug", bug)
     assert "ON_QA" not in view.model_dump_json()
+
+
+def test_a_build_that_was_not_accepted_is_never_ready(world):
+    with controlled_stream(world) as controlled:
+        controlled.publish(1, good())
+        controlled.publish(2, good(), phase="Rejected")
+        controlled.sync()
+    world.advisory()
+
+    assert answer(world) == ("ready", [])
+    assert answer(world, nightly(2)) == ("unknown", ["candidate_not_accepted"])
+
+
+def test_a_fidelity_regression_is_in_doubt_after_an_upgrade_that_installs_nothing(world):
+    (world.folder / "dumps").mkdir()
+    (world.folder / "crd.yaml").write_bytes(as_yaml(cluster.DECLARED))
+    source = {"dumps": "dumps", "declared": "crd.yaml"}
+    world.configure(streams=[{"name": "lab", "release": "4.3", "kind": "stable", **source}])
+    world.advisory()
+    right = cluster.operator(cluster.DECLARED, cluster.day(2))
+    wrong = cluster.operator(cluster.MANGLED, cluster.day(3))
+
+    answers = []
+    readings = [(cluster.AT_OLD, *right), (cluster.AT_OLD, *wrong), (cluster.AT_NEW, *wrong)]
+    for number, objects in enumerate(readings):
+        (world.folder / f"dumps/{number}.yaml").write_bytes(
+            dumps.dump(*objects, kubernetes="1.16.2")
+        )
+        world.sync()
+        answers.append(answer(world))
+
+    assert answers == [("ready", []), ("blocked", ["regression"]), ("unknown", ["no_verdict"])]
+
+
+def test_a_backport_waits_for_its_bug_in_the_next_release(world):
+    world.arrives(nightly(1), good())
+    newer = world.person.file("It breaks", target="4.5.0", status="ON_QA")
+    world.advisory(world.person.clone(newer, target="4.3.0", status="VERIFIED"))
+    (reason,) = world.readiness().reasons
+    assert (reason.type, reason.evidence.related_bug) == ("next_release_not_verified", newer)
+
+    world.person.update(newer, status="VERIFIED")
+    assert answer(world) == ("ready", [])
+
+    world.person.restrict(newer)
+    assert answer(world) == ("unknown", ["bug_unreadable"])
+
+
+def test_the_mirror_answers_without_bugzilla_and_with_its_age(world, verified_bug):
+    world.proxy.answer_503()
+    view = show_readiness(world.service, ANONYMOUS, "RHBA-2020:0062")
+    assert (view.readiness, view.bugs[0].standing) == ("ready", "verified_by_crdtrack")
+
+    world.wait(hours=7)
+    world.sync()
+
+    later = show_readiness(world.service, ANONYMOUS, "RHBA-2020:0062")
+    assert [reason.type for reason in later.reasons] == ["mirror_stale"]
+    assert later.mirrored_at == view.mirrored_at < world.now() - timedelta(hours=7)

@@ -206,8 +206,10 @@ def test_the_empty_explain_regression_from_detection_to_erratum(scene):
     user.waive(DNS_RECORDS)
     assert blockers(user) == ("ready", FIXED, set())
 
+    assert scene.sync()["sent"] == ["advisory.ready"]
+
     # 6. Nothing more.
     before = user.failures()
-    assert scene.sync() == {"scanned": [], "verified": [], "sent": [], "problems": []}
+    assert not any(scene.sync().values())
     assert (user.failures(), len(person.comments(bug))) == (before, 1)
-    assert scene.sent() == ["build.regressed", "bug.verified"]
+    assert scene.sent() == ["build.regressed", "bug.verified", "advisory.ready"]
