@@ -1,12 +1,16 @@
 FROM python:3.11-slim AS build
 COPY . /src
 RUN python -m venv /opt/crdtrack \
- && /opt/crdtrack/bin/pip install --no-cache-dir --constraint /src/constraints.txt /src
+ && /opt/crdtrack/bin/pip install --no-cache-dir --constraint /src/constraints.txt "/src[postgres]" \
+ && /opt/crdtrack/bin/pip uninstall --yes pip setuptools
 
 FROM python:3.11-slim
+RUN apt-get update \
+ && apt-get install --yes --no-install-recommends git \
+ && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/crdtrack /opt/crdtrack
-# Writable by group 0, since OpenShift picks the user.
-RUN install --directory --owner 1001 --group 0 --mode 0770 /data
+# For SQLite. Group 0 may write, since OpenShift picks the user.
+RUN mkdir --parents --mode 0770 /data
 ENV PATH=/opt/crdtrack/bin:$PATH \
     CRDTRACK_CONFIG=/etc/crdtrack/crdtrack.yaml
 USER 1001:0

@@ -1,12 +1,29 @@
-"""What a supervisor asks. These routes need no token, and so say nothing of the data."""
+"""What a supervisor asks. The two probes need no token, and so say nothing of the data."""
 
-from flask import Flask
+from collections.abc import Iterable
+
+from flask import Flask, Response
 from flask.typing import ResponseReturnValue
+from prometheus_client import Metric, generate_latest
+from prometheus_client.registry import Collector
 
 from crdtrack.model.errors import CrdtrackError
+from crdtrack.reports.metrics import gather_metrics
 from crdtrack.service import Service
 from crdtrack.store.streams import all_streams
+from crdtrack.web.access import authenticate
 from crdtrack.web.problems import problem
+
+# The version that every Prometheus reads.
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+class _FromDatabase(Collector):
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def collect(self) -> Iterable[Metric]:
+        return gather_metrics(self._service)
 
 
 def register_probes(app: Flask, service: Service) -> None:
@@ -21,5 +38,10 @@ def register_probes(app: Flask, service: Service) -> None:
             return problem(503, "the database cannot be read")
         return {"status": "ok"}
 
+    def metrics() -> ResponseReturnValue:
+        authenticate()
+        return Response(generate_latest(_FromDatabase(service)), content_type=_METRICS_TYPE)
+
     app.add_url_rule("/healthz", view_func=healthz)
     app.add_url_rule("/readyz", view_func=readyz)
+    app.add_url_rule("/metrics", view_func=metrics)
