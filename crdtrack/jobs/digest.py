@@ -14,9 +14,12 @@ from crdtrack.store.backports import has_digest, note_digest
 
 
 def send_digest(service: Service, tally: Tally) -> None:
-    """At most one a day, as soon after `digest_hour` as there is a gap."""
+    """At most one a day, as soon after `digest_hour` as there is a gap.
+
+    With only one release there is nothing to backport to.
+    """
     config = service.config
-    if config.backports.digest and config.bugzilla:
+    if config.backports.digest and config.bugzilla and len(config.releases) > 1:
         with tally.isolating("the digest of backports"):
             _send(service, (service.now() - timedelta(hours=config.backports.digest_hour)).date())
 

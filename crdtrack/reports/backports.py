@@ -16,7 +16,7 @@ from crdtrack.store.bugs import is_tracked, load_bugs
 from crdtrack.store.database import Transaction
 from crdtrack.store.following import followed_among
 
-_BUGS_AT_ONCE = 500
+_BUGS_AT_ONCE = 250
 
 
 def show_family(service: Service, reader: Actor, bug: int) -> FamilyView:

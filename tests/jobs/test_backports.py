@@ -219,6 +219,7 @@ def test_a_nightly_that_lags_behind_ci_contradicts_nothing(world):
 
     world.arrives(nightly(4), bad(2))
     assert states(world, bug) == {"4.3": ("contradicted", bug)}
+    assert world.sent("backports.digest") == []
 
 
 def test_a_ci_build_that_never_had_the_fault_hides_nothing(world):
