@@ -10,7 +10,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.interval import IntervalTrigger
 
 from crdtrack.config.schedules import cron_trigger
-from crdtrack.jobs.catalog import LANES, START, Job, run_job, scheduled_jobs
+from crdtrack.jobs.catalog import DEFAULT_LANE, LANES, START, Job, run_job, scheduled_jobs
 from crdtrack.jobs.sync import scan_unless_set_aside
 from crdtrack.jobs.tally import Tally, log
 from crdtrack.model.errors import BadInput
@@ -72,7 +72,8 @@ def build_scheduler(service: Service, workers: "Workers | None" = None) -> Any:
     jobs = workers.jobs.values() if workers else scheduled_jobs(service, scan_unless_set_aside)
     for job in jobs:
         if job.schedule or job.name == START:
-            options = {"id": job.name, "name": job.name, "executor": job.lane}
+            lane = DEFAULT_LANE if workers else job.lane
+            options = {"id": job.name, "name": job.name, "executor": lane}
             scheduler.add_job(fire, _trigger(job), (job,), **options)
     return scheduler
 

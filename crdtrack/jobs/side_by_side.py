@@ -66,8 +66,9 @@ def read_build(service: Service, build_id: int) -> None:
             noting_failure(service, build),
             closing(open_source(service.config, settings)) as source,
         ):
-            if not read_ahead(service, settings, source, build):
-                record_success(service, scan_job_name(build))
+            if read_ahead(service, settings, source, build):
+                return
+            record_success(service, scan_job_name(build))
     with service.database.write() as tx:
         if turns.awaits_reading(tx, build_id):
             turns.give_up_turn(tx, build)

@@ -1,5 +1,6 @@
 """The jobs on Procrastinate. Import this only for PostgreSQL."""
 
+import sys
 from functools import partial
 from threading import Thread
 
@@ -21,6 +22,7 @@ from crdtrack.store.job_queue import JobQueue
 from crdtrack.store.lanes import Lane
 
 FOLD_EVERY_SECONDS = 30
+_AHEAD_OF_SCANS = 2
 
 
 class Workers:
@@ -29,7 +31,8 @@ class Workers:
     def __init__(self, service: Service) -> None:
         self._service, self._queue = service, JobQueue(service.database)
         self._threads: list[Thread] = []
-        self._fold = Job("fold", self._fold_readings, FOLD_EVERY_SECONDS)
+        # Beside a scan it would wait for Python's lock, all the while holding the database's.
+        self._fold = Job("fold", self._fold_readings, FOLD_EVERY_SECONDS, SCAN_LANE)
         self._decide = Job("decide", partial(queue_writes, service))
         scheduled = scheduled_jobs(service, partial(hand_out, self._queue))
         self.jobs = {job.name: job for job in (*scheduled, self._fold, self._decide)}
@@ -37,11 +40,12 @@ class Workers:
     def enqueue(self, job: Job, tick: int | None = None) -> None:
         with self._service.database.write() as tx:
             if tick is None:
-                self._queue.enqueue(tx, job.lane, [job.name])
+                self._queue.enqueue(tx, job.lane, [job.name], priority=_AHEAD_OF_SCANS)
             else:
-                self._queue.enqueue_tick(tx, job.lane, job.name, tick)
+                self._queue.enqueue_tick(tx, job.lane, job.name, tick, _AHEAD_OF_SCANS)
 
     def start(self, scans_at_once: int = 1) -> None:
+        sys.setswitchinterval(0.0005)  # Or a scan slows each query of the other lanes by 5 ms.
         stopping = self._service.stopping
         for name, at_once in (LANES | {SCAN_LANE: scans_at_once}).items():
             lane = Lane(self._queue, name, at_once, self.run, self._note_stalled, stopping)

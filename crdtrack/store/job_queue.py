@@ -64,7 +64,7 @@ class JobQueue:
             if jobs:
                 JobManager(self._connector).batch_defer_jobs(jobs, connection)
 
-    def enqueue_tick(self, tx: Transaction, lane: str, name: str, tick: int) -> None:
+    def enqueue_tick(self, tx: Transaction, lane: str, name: str, tick: int, priority: int) -> None:
         """Once for each tick of the job's schedule, however many schedulers report it."""
         with self._opened(tx) as connection:
             if name in set(tx.scalars(_LISTED, {"statuses": ["todo"]})):
@@ -77,7 +77,7 @@ class JobQueue:
                 args={"name": name},
                 lock=name,
                 queueing_lock=name,
-                priority=0,
+                priority=priority,
                 periodic_id=hashlib.sha256(name.encode()).hexdigest(),
                 defer_timestamp=tick,
             )

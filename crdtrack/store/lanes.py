@@ -115,4 +115,4 @@ class Lane:
         log.warning("job %s lost its worker, and will run again", name)
         with self.queue.database.write() as tx:
             self.note_stalled(tx, name)
-            self.queue.enqueue(tx, self.name, [name], priority=1)
+            self.queue.enqueue(tx, self.name, [name], priority=job.priority + 1)
