@@ -52,11 +52,13 @@ def find_news(history: ReleaseHistory, subject: Subject, told: Told) -> tuple[li
 
 
 def find_recovery(history: ReleaseHistory, subject: Subject, told: Told) -> Build | None:
-    """The build with which a failure that was known to be open is fixed in its last stream."""
+    """The build with which a regression that came after the baseline is fixed in its last stream."""
+    if told.regressed_at is None or told.in_baseline:
+        return None
     fixes = [episode.fix for _, episode in history.episodes(subject)]
     if not (told.keys and fixes and all(fixes)):
         return None
-    if told.fixed_at and not (told.regressed_at and told.fixed_at < told.regressed_at):
+    if told.fixed_at and told.regressed_at <= told.fixed_at:
         return None  # A lagging stream reopened it, and nobody was told of that.
     last = max((fix.first for fix in fixes if fix), key=lambda build: build.built_at)
     return None if last.baseline else last

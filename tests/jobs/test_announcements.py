@@ -99,7 +99,7 @@ def recovered(world):
 
 
 def test_a_build_sends_one_message_for_all_that_it_fixes(world):
-    world.arrives(nightly(1), good(), bad(name=GADGETS))
+    world.arrives(nightly(1), good(), good(name=GADGETS))
     world.arrives(nightly(2), bad(), bad(name=GADGETS))
     world.arrives(nightly(3), good(1), good(name=GADGETS))
     world.arrives(nightly(4), good(2), good(name=GADGETS))
@@ -108,12 +108,13 @@ def test_a_build_sends_one_message_for_all_that_it_fixes(world):
 
 
 def test_a_recovery_waits_for_the_last_stream_that_had_the_failure(world):
-    world.publish(ci(1), bad())
-    world.arrives(nightly(1), bad())
-    world.arrives(ci(2), good())
-    world.arrives(nightly(3), good())
+    world.arrives(nightly(1), good())
+    world.publish(ci(2), bad())
+    world.arrives(nightly(3), bad())
+    world.arrives(ci(4), good(1))
+    world.arrives(nightly(5), good(1))
 
-    assert recovered(world) == [(nightly(3), [WIDGETS])]
+    assert recovered(world) == [(nightly(5), [WIDGETS])]
 
 
 def test_a_recovery_is_announced_again_only_after_a_return_that_was_announced(world):
@@ -127,12 +128,13 @@ def test_a_recovery_is_announced_again_only_after_a_return_that_was_announced(wo
     assert [build for build, _ in recovered(world)] == [nightly(5), nightly(8)]
 
 
-def test_neither_a_fix_in_the_baseline_nor_a_vanished_crd_is_a_recovery(world):
-    world.publish(nightly(1), bad(), bad(name=GADGETS))
-    world.arrives(nightly(2), good(), bad(name=GADGETS))
-    world.arrives(nightly(3), good())
+def test_neither_the_fix_of_a_baselines_failure_nor_a_vanished_crd_is_a_recovery(world):
+    world.publish(nightly(1), good(), good(name=GADGETS))
+    world.arrives(nightly(2), bad(), good(name=GADGETS))
+    world.arrives(nightly(3), bad(), bad(name=GADGETS))
+    world.arrives(nightly(4), good(1))
 
-    assert world.sent() == []
+    assert recovered(world) == []
 
 
 def test_a_stale_stream_is_announced_once_for_each_spell(world):

@@ -70,7 +70,7 @@ class BuildRegressed(BuildEvent):
 
 
 class BuildRecovered(BuildEvent):
-    """With this build, failures that were open are fixed in every stream that had them."""
+    """With this build, regressions are fixed in every stream that had them."""
 
     TYPE: ClassVar = MessageType.BUILD_RECOVERED
 
