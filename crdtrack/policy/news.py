@@ -52,7 +52,7 @@ def find_news(history: ReleaseHistory, subject: Subject, told: Told) -> tuple[li
 
 
 def find_recovery(history: ReleaseHistory, subject: Subject, told: Told) -> Build | None:
-    """The build with which a regression that came after the baseline is fixed in its last stream."""
+    """The build that fixes a regression in its last stream, unless that came with a baseline."""
     if told.regressed_at is None or told.in_baseline:
         return None
     fixes = [episode.fix for _, episode in history.episodes(subject)]
