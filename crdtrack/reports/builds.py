@@ -1,14 +1,20 @@
 """Streams and builds."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from crdtrack.model.builds import Build, BuildState, Freshness, Phase, StreamKind
+from pydantic import Field
+
+from crdtrack.model.builds import Build, BuildState, Freshness, Phase, Stream, StreamKind
+from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.people import Actor
+from crdtrack.model.text import did_you_mean
 from crdtrack.reports.evidence import freshness, known_streams
 from crdtrack.reports.views import Page, View, one_more, paged
 from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.store import builds as build_store
+from crdtrack.store.database import Transaction
 
 
 class StreamView(View):
@@ -20,7 +26,9 @@ class StreamView(View):
     polled_at: datetime | None
     problem: str | None
     against: str | None
-    newest_build: str | None
+    newest_build: str | None = Field(description="The newest that was scanned.")
+    newest_build_id: int | None
+    newest_built_at: datetime | None
 
 
 class Streams(View):
@@ -50,25 +58,28 @@ class Builds(Page):
 
 def list_streams(service: Service, reader: Actor) -> Streams:
     with service.database.read() as tx:
-        streams = known_streams(service, tx)
-        common = common_rules(tx)
-        newest = [build_store.newest_scanned(tx, stream) for stream in streams]
-    return Streams(
-        streams=[
-            StreamView(
-                name=stream.name,
-                product=stream.release.product,
-                release=stream.release.line,
-                kind=stream.kind,
-                freshness=freshness(service, stream, common),
-                polled_at=stream.polled_at,
-                problem=stream.problem,
-                against=stream.against,
-                newest_build=build.name if build else None,
-            )
-            for stream, build in zip(streams, newest, strict=True)
-        ]
-    )
+        return Streams(streams=stream_views(service, tx, known_streams(service, tx)))
+
+
+def stream_views(service: Service, tx: Transaction, streams: Sequence[Stream]) -> list[StreamView]:
+    common, newest = common_rules(tx), build_store.newest_of_streams(tx)
+
+    def view(stream: Stream, build: Build | None) -> StreamView:
+        return StreamView(
+            name=stream.name,
+            product=stream.release.product,
+            release=stream.release.line,
+            kind=stream.kind,
+            freshness=freshness(service, stream, common),
+            polled_at=stream.polled_at,
+            problem=stream.problem,
+            against=stream.against,
+            newest_build=build.name if build else None,
+            newest_build_id=build.id if build else None,
+            newest_built_at=build.built_at if build else None,
+        )
+
+    return [view(stream, newest.get(stream.name)) for stream in streams]
 
 
 def list_builds(
@@ -93,9 +104,31 @@ def list_builds(
             limit=one_more(limit),
         )
     builds, cursor = paged(found, limit, lambda build: build.id)
-    return Builds(builds=[_view(build) for build in builds], next=cursor)
+    return Builds(builds=[build_view(build) for build in builds], next=cursor)
 
 
-def _view(build: Build) -> BuildView:
+def find_build(tx: Transaction, build_id: int) -> Build:
+    build = build_store.builds_by_id(tx, [build_id]).get(build_id)
+    if build is None or build.stream is None:
+        raise NotFound(f"no stream has a build {build_id}")
+    return build
+
+
+def find_stream(streams: Sequence[Stream], name: str) -> Stream:
+    by_name = {stream.name: stream for stream in streams}
+    if name not in by_name:
+        raise NotFound(f"there is no stream {name} here{did_you_mean(name, by_name)}")
+    return by_name[name]
+
+
+def page_start(tx: Transaction, stream: str | None, after: int) -> Build | None:
+    """The build that a page of one stream's builds goes back from."""
+    build = find_build(tx, after) if after else None
+    if build and build.stream != stream:
+        raise BadInput(f"to go back from build {after}, name its stream, {build.stream}")
+    return build
+
+
+def build_view(build: Build) -> BuildView:
     kubernetes = str(build.kubernetes) if build.kubernetes else None
     return BuildView.model_validate({**vars(build), "kubernetes": kubernetes})

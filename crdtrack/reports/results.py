@@ -1,5 +1,7 @@
 """Results by operator and version."""
 
+from collections.abc import Collection
+
 from crdtrack.model.people import Actor
 from crdtrack.model.results import Finding, Outcome, Variant
 from crdtrack.reports.views import Page, View, paged
@@ -59,6 +61,11 @@ def list_results(
         )
     results, cursor = paged(found, limit, lambda listed: ".".join(map(str, listed.cursor)))
     return Results(results=[_view(listed) for listed in results], next=cursor)
+
+
+def worst(outcomes: Collection[str]) -> Outcome:
+    ranked = Outcome.FAIL, Outcome.ERROR, Outcome.PASS, Outcome.SKIP
+    return next(outcome for outcome in ranked if outcome in outcomes)
 
 
 def _cursor(text: str) -> tuple[int, int, int]:

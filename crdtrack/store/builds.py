@@ -1,11 +1,11 @@
 """Builds: finding them, and their passage from pending to scanned."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, literal, select, tuple_, update
+from sqlalchemy import ColumnElement, Row, Select, literal, select, tuple_, union_all, update
 
 from crdtrack.model.builds import Build, BuildState, Phase, Stream
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -13,6 +13,8 @@ from crdtrack.model.releases import Release
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.builds import builds, streams
 from crdtrack.store.values import batches, insert_row, matching, release_columns
+
+_STREAMS_PER_QUERY = 200  # SQLite takes 500 parts in a union.
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,31 @@ def scanned_builds(tx: Transaction, stream: Stream) -> list[Build]:
 def newest_scanned(tx: Transaction, stream: Stream, before: Build | None = None) -> Build | None:
     query = _scanned(stream).order_by(builds.c.position.desc())
     return _first(tx, query.where(builds.c.position < before.position) if before else query)
+
+
+def newest_of_streams(tx: Transaction) -> dict[str, Build]:
+    """Each stream's newest scanned build."""
+    each, of = builds.alias(), streams.alias()
+    newest = select(each.c.id).where(matching(each, stream_id=of.c.id, state=BuildState.SCANNED))
+    newest = newest.order_by(each.c.position.desc()).limit(1)
+    ids = select(newest.scalar_subquery()).select_from(of)
+    return {str(b.stream): b for b in _fetch(tx, _select().where(builds.c.id.in_(ids)))}
+
+
+def recent_builds(
+    tx: Transaction, of: Sequence[Stream], most: int, before: Build | None = None
+) -> dict[str, list[Build]]:
+    """Each stream's newest builds, scanned or not, oldest first."""
+    newest = select(builds.c.id).order_by(builds.c.position.desc()).limit(most)
+    if before:
+        newest = newest.where(builds.c.position < before.position)
+    parts = [select(newest.where(builds.c.stream_id == each.id).subquery()) for each in of]
+    found: dict[str, list[Build]] = {stream.name: [] for stream in of}
+    for start in range(0, len(parts), _STREAMS_PER_QUERY):
+        ids = union_all(*parts[start : start + _STREAMS_PER_QUERY])
+        for build in _fetch(tx, _select().where(builds.c.id.in_(ids)).order_by(builds.c.position)):
+            found[str(build.stream)].append(build)
+    return found
 
 
 def newest_eligible(tx: Transaction, stream: Stream, phases: Collection[Phase]) -> Build | None:

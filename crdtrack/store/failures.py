@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import delete, exists, select, update
+from sqlalchemy import delete, exists, false, or_, select, update
 
 from crdtrack.model.history import Failure, FailureState, Regression, StreamFailure, Subject, Told
 from crdtrack.model.releases import Release
@@ -82,13 +82,24 @@ def retract_failure(tx: Transaction, release: Release, subject: Subject) -> None
 
 
 def list_failures(
-    tx: Transaction, only: FailureFilter, after: int = 0, limit: int | None = None
+    tx: Transaction,
+    only: FailureFilter,
+    after: int = 0,
+    limit: int | None = None,
+    *,
+    releases: Collection[Release] | None = None,
+    crds: Collection[str] | None = None,
 ) -> dict[int, Failure]:
     columns = {**vars(only), "release": None, **release_columns(only.release)}
     in_a_stream = exists().where(failure_streams.c.failure_id == failures.c.id)
     query = select(failures).where(
         matching(failures, **columns), in_a_stream, failures.c.id > after
     )
+    if releases is not None:
+        among = (matching(failures, **release_columns(release)) for release in releases)
+        query = query.where(or_(false(), *among))
+    if crds is not None:
+        query = query.where(failures.c.crd.in_(crds))
     rows = tx.execute(query.order_by(failures.c.id).limit(limit)).all()
     by_failure = _streams_of(tx, {row.id for row in rows})
     return {

@@ -177,6 +177,8 @@ failures = Table(
     required("findings", JSON),
     required("told", JSON),
     UniqueConstraint("product", "release", "crd", "check"),
+    Index(None, "crd"),
+    Index(None, "operator"),
 )
 
 failure_streams = Table(

@@ -4,9 +4,9 @@ from pydantic import Field
 from crdtrack.actions import builds as actions
 from crdtrack.model.builds import BuildState
 from crdtrack.model.results import Outcome
-from crdtrack.reports import builds, results
+from crdtrack.reports import build_details, builds, results
 from crdtrack.web.access import caller, service
-from crdtrack.web.api.common import Input, PageQuery, ReleaseName, Text, guarded, reply
+from crdtrack.web.api.common import Id, Input, PageQuery, ReleaseName, Text, guarded, reply
 
 LARGEST_DUMP_BYTES = 64 * 1024 * 1024
 _ANY_BYTES = {
@@ -22,6 +22,15 @@ class BuildQuery(PageQuery):
     stream: Text | None = None
     name: Text | None = None
     state: BuildState | None = None
+
+
+class BuildPath(Input):
+    build: Id
+
+
+class BuildDetailQuery(Input):
+    operator: Text | None = None
+    crd: Text | None = Field(default=None, description="Also lists this CRD's warnings.")
 
 
 class ResultQuery(Input):
@@ -85,6 +94,12 @@ def upload_dump(path: StreamPath, query: DumpQuery) -> Response:
 def list_builds(query: BuildQuery) -> Response:
     """List builds, newest first"""
     return reply(builds.list_builds(service(), caller(), **dict(query)))
+
+
+@routes.get("/builds/<int:build>", responses={200: build_details.BuildDetail})
+def show_build(path: BuildPath, query: BuildDetailQuery) -> Response:
+    """Show a build, its CRDs' results, and what changed since the one before"""
+    return reply(build_details.show_build(service(), caller(), path.build, **dict(query)))
 
 
 @routes.get("/results", responses={200: results.Results})

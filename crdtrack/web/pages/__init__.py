@@ -1,9 +1,14 @@
-"""The pages. Each module renders one, from the views of `reports`."""
+"""The pages. They render the views of `reports`, and their forms call `actions`."""
 
-from flask import Blueprint, Flask, render_template
+import pkgutil
+from importlib import import_module
+
+from flask import Flask
+
+from crdtrack.web.pages.common import pages
 
 
 def register_pages(app: Flask) -> None:
-    pages = Blueprint("pages", __name__)
-    pages.add_url_rule("/", "overview", lambda: render_template("layout.html"))
+    for found in pkgutil.iter_modules(__path__):
+        import_module(f"{__name__}.{found.name}")
     app.register_blueprint(pages)

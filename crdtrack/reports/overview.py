@@ -1,0 +1,84 @@
+"""Every release at a glance."""
+
+from collections import Counter
+
+from pydantic import Field
+
+from crdtrack.model.advisories import AdvisoryState
+from crdtrack.model.history import FailureState
+from crdtrack.model.people import Actor
+from crdtrack.model.releases import Release
+from crdtrack.reports.advisories import advisory_views
+from crdtrack.reports.advisory_views import AdvisoryView
+from crdtrack.reports.builds import StreamView, stream_views
+from crdtrack.reports.evidence import known_streams, target_release
+from crdtrack.reports.queue import belongs_in_queue
+from crdtrack.reports.triage import FailureBrief, briefs, by_urgency
+from crdtrack.reports.views import View
+from crdtrack.service import Service
+from crdtrack.store.advisories import list_advisories
+from crdtrack.store.bugs import linked_bugs_in
+from crdtrack.store.database import Transaction
+from crdtrack.store.failures import FailureFilter, list_failures
+from crdtrack.store.queue import load_queue
+
+REGRESSIONS_SHOWN = 4
+
+
+class ReleaseSummary(View):
+    product: str
+    release: str
+    streams: list[StreamView]
+    open_failures: int
+    regressions: int = Field(description="Among the open failures, as is the next.")
+    without_bug: int
+    newest_regressions: list[FailureBrief]
+    on_qa: int = Field(description="Restricted bugs count only for a reader with the grant.")
+    advisories: list[AdvisoryView] = Field(description="The open ones.")
+
+
+class Overview(View):
+    releases: list[ReleaseSummary] = Field(description="Those in the config, the newest first.")
+    retired: list[str] = Field(description="Releases that have left the config.")
+
+
+def show_overview(service: Service, reader: Actor) -> Overview:
+    tracked = service.config.releases
+    with service.database.read() as tx:
+        known = known_streams(service, tx)
+        streams = stream_views(service, tx, [s for s in known if service.config.stream(s.name)])
+        stored = list_failures(tx, FailureFilter(state=FailureState.OPEN), releases=tracked)
+        failures = by_urgency(briefs(service, reader, tx, stored))
+        advisories = advisory_views(tx, list_advisories(tx, state=AdvisoryState.OPEN))
+        on_qa = _on_qa(service, reader, tx)
+
+    def summary(release: Release) -> ReleaseSummary:
+        name = release.product, release.line
+        its = [each for each in failures if (each.product, each.release) == name]
+        regressions = [each for each in its if each.regression]
+        return ReleaseSummary(
+            product=release.product,
+            release=release.line,
+            streams=[each for each in streams if (each.product, each.release) == name],
+            open_failures=len(its),
+            regressions=len(regressions),
+            without_bug=sum(each.needs_bug for each in its),
+            newest_regressions=regressions[:REGRESSIONS_SHOWN],
+            on_qa=on_qa[release],
+            advisories=[each for each in advisories if (each.product, each.release) == name],
+        )
+
+    retired = {stream.release for stream in known} - tracked
+    return Overview(
+        releases=[summary(release) for release in sorted(tracked, reverse=True)],
+        retired=[str(release) for release in sorted(retired, reverse=True)],
+    )
+
+
+def _on_qa(service: Service, reader: Actor, tx: Transaction) -> Counter[Release | None]:
+    """Only counted: the queue itself has to decide on each of its bugs."""
+    if service.config.bugzilla is None:
+        return Counter()
+    found = (*load_queue(tx), *linked_bugs_in(tx, service.config.workflow.on_qa))
+    seen = {bug.id: bug for bug in found if reader.may_see(bug) and belongs_in_queue(service, bug)}
+    return Counter(target_release(service, bug) for bug in seen.values())

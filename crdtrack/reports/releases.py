@@ -1,0 +1,176 @@
+"""One release: its operators by recent builds, and its open failures over time."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import Field
+
+from crdtrack.model.builds import Build, BuildState, Phase
+from crdtrack.model.history import Failure, FailureState, Subject
+from crdtrack.model.people import Actor
+from crdtrack.reports.builds import StreamView, find_stream, page_start, stream_views
+from crdtrack.reports.evidence import known_streams
+from crdtrack.reports.results import worst
+from crdtrack.reports.triage import FailureBrief, briefs, by_urgency
+from crdtrack.reports.views import Page, View
+from crdtrack.service import Service
+from crdtrack.store.builds import recent_builds
+from crdtrack.store.failures import FailureFilter, list_failures
+from crdtrack.store.summaries import Failing, OperatorOutcome, failing_in, outcomes_by_operator
+
+COLUMNS = 36
+"""The streams share them."""
+FEWEST_COLUMNS_OF_A_STREAM = 6
+BUILDS_CHARTED = 90
+
+
+class CellState(StrEnum):
+    """Worst first."""
+
+    REGRESSION = "regression"
+    FAIL = "fail"
+    ERROR = "error"
+    PASS = "pass"
+    SKIP = "skip"
+    ABSENT = "absent"
+    UNSCANNED = "unscanned"
+
+
+class Cell(View):
+    state: CellState
+    failures: list[int] = Field(default_factory=list, description="Those that fail in the build.")
+    starts: bool = Field(default=False, description="The first bad build of a regression.")
+
+
+class Column(View):
+    id: int
+    name: str
+    built_at: datetime
+    state: BuildState
+    phase: Phase | None
+
+
+class Point(View):
+    build: str
+    built_at: datetime
+    failures: int
+
+
+class StreamGrid(View):
+    stream: str
+    builds: list[Column] = Field(description="Oldest first.")
+    cells: dict[str, list[Cell]] = Field(description="By operator, one for each build.")
+    trend: list[Point] = Field(description="Reaches further back than `builds`.")
+
+
+class ReleaseView(Page):
+    product: str
+    release: str
+    streams: list[StreamView]
+    operators: list[str] = Field(description="The grid's rows, worst first.")
+    grids: list[StreamGrid]
+    failures: list[FailureBrief] = Field(description="Those that are open now.")
+
+
+def show_release(
+    service: Service, reader: Actor, release: str, *, stream: str | None = None, after: int = 0
+) -> ReleaseView:
+    """With one `stream`, pages go back through its builds."""
+    with service.database.read() as tx:
+        tracked = service.release(tx, release)
+        streams = [each for each in known_streams(service, tx) if each.release == tracked]
+        shown = [find_stream(streams, stream)] if stream else streams
+        charted = recent_builds(tx, shown, BUILDS_CHARTED, page_start(tx, stream, after))
+        charted = {name: builds for name, builds in charted.items() if builds}
+        width = max(COLUMNS // (len(charted) or 1), FEWEST_COLUMNS_OF_A_STREAM)
+        failing = failing_in(tx, [b for builds in charted.values() for b in builds])
+        outcomes = outcomes_by_operator(tx, [b for each in charted.values() for b in each[-width:]])
+        failures = list_failures(tx, FailureFilter(release=tracked))
+        still_open = {key: f for key, f in failures.items() if f.state is FailureState.OPEN}
+        open_briefs = by_urgency(briefs(service, reader, tx, still_open))
+        views = stream_views(service, tx, streams)
+
+    painter = _Painter(failures, failing, outcomes)
+    grids = [painter.grid(name, builds, width) for name, builds in charted.items()]
+    has_older = stream and len(charted.get(stream, ())) > width
+    return ReleaseView(
+        product=tracked.product,
+        release=tracked.line,
+        streams=views,
+        operators=sorted(painter.operators, key=lambda name: _urgency(name, grids)),
+        grids=grids,
+        failures=open_briefs,
+        next=str(grids[0].builds[0].id) if has_older else None,
+    )
+
+
+class _Painter:
+    def __init__(
+        self,
+        failures: Mapping[int, Failure],
+        failing: Mapping[int, Sequence[Failing]],
+        outcomes: Mapping[int, Sequence[OperatorOutcome]],
+    ) -> None:
+        self._failing, self._outcomes = failing, outcomes
+        self._ids = {failure.subject: key for key, failure in failures.items()}
+        self._regressed_in = {
+            (each.stream, failure.subject): each.first_bad
+            for failure in failures.values()
+            for each in failure.streams
+            if each.regression
+        }
+        self.operators = sorted({row.operator for rows in outcomes.values() for row in rows})
+
+    def grid(self, stream: str, builds: Sequence[Build], width: int) -> StreamGrid:
+        columns = [list(self._column(build)) for build in builds[-width:]]
+        return StreamGrid(
+            stream=stream,
+            builds=[Column.model_validate(vars(build)) for build in builds[-width:]],
+            cells=dict(zip(self.operators, map(list, zip(*columns, strict=True)), strict=True)),
+            trend=[
+                Point(
+                    build=build.name,
+                    built_at=build.built_at,
+                    failures=len({each.subject for each in self._failing[build.id]}),
+                )
+                for build in builds
+                if build.state is BuildState.SCANNED
+            ],
+        )
+
+    def _column(self, build: Build) -> Iterator[Cell]:
+        outcomes, subjects = defaultdict(set), defaultdict(list)
+        for row in self._outcomes[build.id]:
+            outcomes[row.operator].add(row.outcome)
+        for failing in self._failing[build.id]:
+            subjects[failing.operator].append(failing.subject)
+        for operator in self.operators:
+            if build.state is not BuildState.SCANNED:
+                yield Cell(state=CellState.UNSCANNED)
+            elif subjects[operator]:
+                yield self._failed(build, subjects[operator])
+            elif outcomes[operator]:
+                yield Cell(state=CellState(worst(outcomes[operator])))
+            else:
+                yield Cell(state=CellState.ABSENT)
+
+    def _failed(self, build: Build, subjects: Sequence[Subject]) -> Cell:
+        starts = (self._regressed_in.get((str(build.stream), subject)) for subject in subjects)
+        begun = {first.id for first in starts if first and not build.precedes(first)}
+        return Cell(
+            state=CellState.REGRESSION if begun else CellState.FAIL,
+            failures=[self._ids[subject] for subject in subjects if subject in self._ids],
+            starts=build.id in begun,
+        )
+
+
+def _urgency(operator: str, grids: Sequence[StreamGrid]) -> tuple[int, int]:
+    """By its state in the newest scanned builds, and then by the worst that it has been."""
+    rank = list(CellState).index
+    rows = [
+        [c for c in grid.cells[operator] if c.state is not CellState.UNSCANNED] for grid in grids
+    ]
+    now = min(rank(row[-1].state) for row in rows if row)
+    return now, min(rank(cell.state) for row in rows for cell in row)

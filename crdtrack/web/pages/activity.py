@@ -1,0 +1,83 @@
+from flask import render_template
+from flask.typing import ResponseReturnValue
+
+from crdtrack.actions.plans import approve_plan
+from crdtrack.actions.webhooks import replay
+from crdtrack.model.messages import DeliveryState
+from crdtrack.model.text import count
+from crdtrack.reports.audit import list_audit
+from crdtrack.reports.deliveries import list_deliveries, list_destinations, list_events
+from crdtrack.reports.plans import list_plans
+from crdtrack.web.access import caller, service
+from crdtrack.web.pages.common import (
+    asked,
+    asked_choice,
+    asked_number,
+    attempt,
+    done,
+    pages,
+    typed,
+)
+
+ROWS_ON_A_PAGE = 50
+
+
+@pages.get("/activity")
+def activity() -> str:
+    view = list_audit(
+        service(),
+        caller(),
+        bug=asked_number("bug") or None,
+        action=asked("action"),
+        after=asked_number("after"),
+        limit=ROWS_ON_A_PAGE,
+    )
+    return render_template("pages/audit.html", view=view)
+
+
+@pages.get("/activity/events")
+def events() -> str:
+    view = list_events(service(), caller(), after=asked_number("after"), limit=ROWS_ON_A_PAGE)
+    return render_template("pages/events.html", view=view)
+
+
+@pages.get("/activity/deliveries")
+def deliveries() -> str:
+    view = list_deliveries(
+        service(),
+        caller(),
+        destination=asked("destination"),
+        state=asked_choice("state", DeliveryState),
+        event=asked_number("event") or None,
+        after=asked_number("after"),
+        limit=ROWS_ON_A_PAGE,
+    )
+    return render_template(
+        "pages/deliveries.html",
+        view=view,
+        destinations=list_destinations(service(), caller()).destinations,
+        states=list(DeliveryState),
+    )
+
+
+@pages.post("/activity/deliveries/replay")
+def replay_dead() -> ResponseReturnValue:
+    def act() -> ResponseReturnValue:
+        queued = replay(service(), caller(), typed("destination")).queued
+        return done(f"Queued again: {count(len(queued), 'message')}.", "pages.deliveries")
+
+    return attempt(act, deliveries)
+
+
+@pages.get("/activity/plans")
+def plans() -> str:
+    return render_template("pages/plans.html", view=list_plans(service(), caller()))
+
+
+@pages.post("/activity/plans/approve")
+def approve() -> ResponseReturnValue:
+    def act() -> ResponseReturnValue:
+        bug = approve_plan(service(), caller(), typed("plan"))
+        return done(f"The write to bug {bug.id} is approved.", "pages.bug", bug_id=bug.id)
+
+    return attempt(act, plans)

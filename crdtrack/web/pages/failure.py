@@ -1,0 +1,100 @@
+from datetime import date
+
+from flask import render_template
+from flask.typing import ResponseReturnValue
+
+from crdtrack.actions.filing import file_bug
+from crdtrack.actions.links import link_bug
+from crdtrack.actions.suggestions import Suggestions, suggest_bugs
+from crdtrack.actions.waivers import revoke_waiver, waive
+from crdtrack.model.errors import BadInput
+from crdtrack.reports.advisories import list_waivers
+from crdtrack.reports.failures import show_failure
+from crdtrack.reports.plans import FilingView
+from crdtrack.reports.timelines import show_timeline
+from crdtrack.web.access import caller, service
+from crdtrack.web.pages.common import ID, attempt, done, pages, typed
+
+
+@pages.get(f"/failures/<{ID}:failure_id>")
+def failure(
+    failure_id: int, draft: FilingView | None = None, alike: Suggestions | None = None
+) -> str:
+    view = show_failure(service(), caller(), failure_id)
+    release = f"{view.product}/{view.release}"
+    given = list_waivers(service(), caller(), release=release, crd=view.crd, check=view.check)
+    return render_template(
+        "pages/failure.html",
+        view=view,
+        story=show_timeline(service(), caller(), failure_id),
+        waivers=given.waivers,
+        alike=alike,
+        draft=draft,
+        now=service().now(),
+        writes=service().config.may_write,
+    )
+
+
+@pages.post(f"/failures/<{ID}:failure_id>/link")
+def link_failure(failure_id: int) -> ResponseReturnValue:
+    def act() -> ResponseReturnValue:
+        view = show_failure(service(), caller(), failure_id)
+        number = service().config.require_bugzilla().bug_number(typed("bug"))
+        link_bug(service(), caller(), number, view.crd, view.check, typed("path"))
+        return done(f"Bug {number} is linked.", "pages.bug", bug_id=number)
+
+    return attempt(act, lambda: failure(failure_id))
+
+
+@pages.post(f"/failures/<{ID}:failure_id>/suggest")
+def suggest(failure_id: int) -> ResponseReturnValue:
+    """A POST, as it asks Bugzilla."""
+    return attempt(
+        lambda: failure(failure_id, alike=suggest_bugs(service(), caller(), failure_id)),
+        lambda: failure(failure_id),
+    )
+
+
+@pages.post(f"/failures/<{ID}:failure_id>/file")
+def file_failure(failure_id: int) -> ResponseReturnValue:
+    """With writing off, the bug is shown first, and filed only once it is approved."""
+
+    def act() -> ResponseReturnValue:
+        filing = file_bug(
+            service(),
+            caller(),
+            failure_id,
+            component=typed("component"),
+            sub_component=typed("sub_component"),
+            approve=bool(typed("approve")),
+        )
+        if filing.bug is None:
+            return failure(failure_id, filing)
+        return done(f"Bug {filing.bug} is filed.", "pages.bug", bug_id=filing.bug)
+
+    return attempt(act, lambda: failure(failure_id))
+
+
+@pages.post(f"/failures/<{ID}:failure_id>/waive")
+def waive_failure(failure_id: int) -> ResponseReturnValue:
+    def act() -> ResponseReturnValue:
+        view = show_failure(service(), caller(), failure_id)
+        release, until = f"{view.product}/{view.release}", _day(typed("until"))
+        waiver = waive(service(), caller(), release, view.crd, view.check, typed("reason"), until)
+        message = f"It is waived through {waiver.expires_at:%Y-%m-%d}."
+        return done(message, "pages.failure", failure_id=failure_id)
+
+    return attempt(act, lambda: failure(failure_id))
+
+
+@pages.post(f"/failures/<{ID}:failure_id>/waivers/<{ID}:waiver>/revoke")
+def revoke(failure_id: int, waiver: int) -> ResponseReturnValue:
+    revoke_waiver(service(), caller(), waiver)
+    return done("The waiver is revoked.", "pages.failure", failure_id=failure_id)
+
+
+def _day(text: str) -> date | None:
+    try:
+        return date.fromisoformat(text) if text else None
+    except ValueError:
+        raise BadInput(f"{text!r} is not a date such as 2030-01-31") from None
