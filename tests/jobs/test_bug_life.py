@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import HealthCheck, Phase, note, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
@@ -36,13 +36,22 @@ STREAMS = ("nightly", "ci")
 BOT = "bot@example.com"
 DUPLICATE = "CLOSED DUPLICATE"
 
-streams = st.sampled_from(STREAMS)
-contents = st.sampled_from(["good", "bad", "good", "bad", *CRDS])
-states = st.sampled_from(["ON_QA", "ON_QA", "ASSIGNED", "VERIFIED", "CLOSED WONTFIX", DUPLICATE])
-faults = st.sampled_from(
-    [None] * 5 + ["drop_next_put", "drop_next_put_reply", "answer_503", "answer_html", "kill"]
+STATES = ["ON_QA"] * 4 + ["ASSIGNED", "ASSIGNED", "VERIFIED", "CLOSED WONTFIX", DUPLICATE]
+FAULTS = (
+    [None] * 8
+    + ["drop_next_put_reply", "kill"] * 2
+    + ["drop_next_put", "answer_503", "answer_html"]
 )
-races = st.one_of(st.none(), st.none(), states)
+RACES = [None] * 6 + ["ON_QA", "ASSIGNED", "VERIFIED", DUPLICATE]
+STEPS = {
+    "a_build_arrives": (8, STREAMS, [*GREEN, *GREEN, *RED, "absent"], FAULTS, RACES),
+    "a_build_is_published": (3, STREAMS, list(CRDS), [0, 0, 25]),
+    "a_person_moves_the_bug": (6, STATES, [True, True, False]),
+    "a_stream_goes_away_or_returns": (1, STREAMS),
+    "a_plan_is_approved_or_writing_is_switched": (2, ["verify", "notify", "send_back", None]),
+    "sync": (2, FAULTS, RACES),
+}
+"""How often each is taken, and the choices for its arguments."""
 
 
 class BugLife(RuleBasedStateMachine):
@@ -58,19 +67,30 @@ class BugLife(RuleBasedStateMachine):
         self.verdicts = Counter()
         self.bug = None
 
-    @initialize(
-        write=st.sampled_from([True] * 3 + [False]),
-        send_back=st.sampled_from([True, True, False]),
-        first=st.sampled_from([("bad", "bad"), ("bad", "good"), ("good", "bad"), ("good", "good")]),
-    )
-    def begin(self, write, send_back, first):
+    # Hypothesis favours simple and similar stories, and each costs too much to play those.
+    @initialize(random=st.randoms(use_true_random=True))
+    def first(self, random):
+        self.random = random
+        baseline = random.choice([("bad", "bad"), ("bad", "good"), ("good", "bad")])
+        self.take("begin", random.random() < 0.8, random.random() < 0.8, baseline)
+
+    @rule()
+    def something_happens(self):
+        (step,) = self.random.choices(list(STEPS), [each[0] for each in STEPS.values()])
+        self.take(step, *map(self.random.choice, STEPS[step][1:]))
+
+    def take(self, step, *arguments):
+        note(f"{step}{arguments}")
+        getattr(self, step)(*arguments)
+
+    def begin(self, write, send_back, baseline):
         self.write, self.actions = write, ["verify", "notify"] + ["send_back"] * send_back
         for kind in STREAMS:
             (self.world.folder / kind).symlink_to(self.world.layout)
         sources = {kind: {"path": kind, "tags": f"4.3.0-0.{kind}-*"} for kind in STREAMS}
         self.world.settings["streams"] = [stream(kind, layout=sources[kind]) for kind in STREAMS]
         self.world.configure_bugzilla(write=write, actions=self.actions)
-        for kind, holds in zip(STREAMS, first, strict=True):
+        for kind, holds in zip(STREAMS, baseline, strict=True):
             self.publish(kind, holds)
         self.world.sync()
         assert self.world.sent() == [], "rule 7: a baseline announces nothing"
@@ -79,21 +99,13 @@ class BugLife(RuleBasedStateMachine):
         now = self.world.now()
         self.oracle = Oracle(now, list(self.images), dict.fromkeys(STREAMS, now))
 
-    @rule(kind=streams, holds=contents, late=st.sampled_from([0, 0, 0, 25]))
     def a_build_is_published(self, kind, holds, late):
         self.publish(kind, holds, late)
 
-    @rule(kind=streams, holds=st.sampled_from(GREEN), fault=faults, race=races)
-    def a_fix_arrives(self, kind, holds, fault, race):
+    def a_build_arrives(self, kind, holds, fault, race):
         self.publish(kind, holds)
         self.sync(fault, race)
 
-    @rule(kind=streams, holds=st.sampled_from(RED), fault=faults, race=races)
-    def the_fault_arrives(self, kind, holds, fault, race):
-        self.publish(kind, holds)
-        self.sync(fault, race)
-
-    @rule(state=states, noticed=st.booleans())
     def a_person_moves_the_bug(self, state, noticed):
         self.world.wait(minutes=10)
         if self.move(state):
@@ -101,7 +113,6 @@ class BugLife(RuleBasedStateMachine):
         if noticed:
             self.sync(None, None)
 
-    @rule(kind=streams)
     def a_stream_goes_away_or_returns(self, kind):
         path = self.world.folder / kind
         if path.exists():
@@ -110,7 +121,6 @@ class BugLife(RuleBasedStateMachine):
         else:
             path.symlink_to(self.world.layout)
 
-    @rule(action=st.sampled_from(["verify", "notify", "send_back", None]))
     def a_plan_is_approved_or_writing_is_switched(self, action):
         self.world.wait(minutes=10)
         if action is None:
@@ -123,7 +133,6 @@ class BugLife(RuleBasedStateMachine):
         self.judge_writes()
         self.approved = None
 
-    @rule(fault=faults, race=races)
     def sync(self, fault, race):
         world = self.world
         world.wait(minutes=10)

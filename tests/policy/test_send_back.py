@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from crdtrack.model.builds import Freshness, Phase
-from crdtrack.model.writes import Action
+from crdtrack.model.writes import Action, WriteState
 from crdtrack.policy.plans import plan_update
 from crdtrack.policy.send_back import find_disproof
 from tests.support.cases import case, ci, nightly, written
@@ -47,6 +47,7 @@ PROOFS = {
         "nightly-2",
     ),
     "an older pass in another stream": (case(nightly("RGR"), ci("RG"), since=1), "nightly-2"),
+    "CI has failed again too": (case(nightly("RGR"), ci("RG.R"), since=1), "nightly-2"),
     "every pull request is in": (merged(nightly("RRR"), {"a": 2, "b": 3}), ("a", "b")),
     "a further pull request is in": (
         merged(nightly("RRR"), {"a": 2, "b": 3}, verifications=SENT_BACK),
@@ -61,6 +62,13 @@ NO_PROOFS = {
     "declined while on QA": case(nightly("RGR"), status="ON_QA WONTFIX"),
     "red again before it reached QA": case(nightly("RGRR"), since=3),
     "a person verified it anew": verified(case(nightly("RG")), 2, nightly("RGR"), since=3),
+    "moved back at once after we verified": case(
+        nightly("RGR"),
+        since=3,
+        verifications=[written(case(nightly("RG")), 3, WriteState.OVERRULED)],
+    ),
+    "green with another CRD than we cited, and never red": verified(NEVER_RED, 2, nightly(".GHR")),
+    "no such CRD": case(nightly("-")),
     "green only before the fault": case(nightly("GR")),
     "gone in between": case(nightly("R-R")),
     "unjudged in between": case(nightly("RER")),

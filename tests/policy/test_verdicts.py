@@ -12,6 +12,7 @@ from crdtrack.policy.plans import plan_update
 from crdtrack.policy.red import objection_to_exhibit
 from crdtrack.policy.verification import decide
 from tests.support.cases import (
+    LINK,
     SUBJECT,
     altered,
     case,
@@ -86,6 +87,14 @@ def ci_on(kubernetes, basis):
         "another Kubernetes": (
             case(altered(nightly("RG"), "R", OTHER_KUBERNETES)),
             "nightly-1 nightly-2",
+        ),
+        "back to a CRD that passed before the fault, which CI still has": (
+            case(nightly("GR.G"), ci("..R")),
+            "nightly-2 nightly-4",
+        ),
+        "the same CRD on another Kubernetes, where CI failed too": (
+            case(altered(nightly("..G"), "G", OTHER_KUBERNETES, content="R"), ci("RSR")),
+            "ci-3 nightly-3",
         ),
         "an upgraded cluster": (in_cluster("1", "1", upgraded=True), "nightly-1 nightly-2"),
         "an upgraded operator": (in_cluster("1", "2"), "nightly-2 nightly-2"),
@@ -175,6 +184,17 @@ def test_a_bug_is_verified_from_this_red_build_to_this_green_one(given, expected
         "the nightly failed again": (case(nightly("R.GR"), ci("RG")), "ci_may_stand_in"),
         "the nightly fails with a newer CRD": (case(nightly("R.S"), ci("RG")), "ci_may_stand_in"),
         "CI has a laxer Kubernetes": (ci_on("1.15.0", OTHER_KUBERNETES), "ci_may_stand_in"),
+        "the nightly fails with a CRD that only passed before the fix": (
+            case(altered(nightly("R..S"), "S", content="H"), ci("HRG")),
+            "ci_may_stand_in",
+        ),
+        "overruled after the newest eligible build": (
+            case(
+                nightly("RGHk"),
+                verifications=[written(case(nightly("RG")), 4, WriteState.OVERRULED)],
+            ),
+            "changed_since_overruled",
+        ),
         "overruled": (overruled([nightly("RG")], nightly("RGG")), "changed_since_overruled"),
         "overruled, and the CRD came and went": (
             overruled([nightly("RG")], nightly("RG-G")),
@@ -203,6 +223,30 @@ def test_a_bug_is_held_by_this_condition_alone(given, expected):
 
     assert [each.name for each in decide(given).conditions if not each.met] == [expected]
     assert plan is None or plan.action is Action.SEND_BACK
+
+
+@table(
+    {
+        "red": (case(nightly("R")), "fails. It is empty."),
+        "waiting": (case(nightly("RG?")), "A newer build, nightly-3, is pending."),
+        "contradicted": (case(nightly("RG"), ci("..R")), "fails in a newer build, ci-3."),
+        "lost": (case(nightly("R.-"), ci("RG")), "the CRD is not there."),
+        "overruled": (overruled([nightly("RG")], nightly("RG")), "neither the CRD nor"),
+    }
+)
+def test_an_unmet_condition_says_why(given, expected):
+    (unmet,) = (each for each in decide(given).conditions if not each.met)
+
+    assert expected in unmet.message
+
+
+def test_only_a_newer_cluster_can_mend_what_an_install_lost():
+    upgraded_operator = in_cluster("1", "2")
+    (stream,) = upgraded_operator.streams
+    link = replace(LINK, check="fidelity")
+    stream = replace(stream, runs={(link.crd, link.check): stream.runs[SUBJECT]})
+
+    assert plan_update(case(stream, links=[link])) is None
 
 
 def test_a_crd_that_we_cited_stays_rejected_after_the_streams_have_moved_on():
