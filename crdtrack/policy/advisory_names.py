@@ -5,6 +5,7 @@ import unicodedata
 from urllib.parse import unquote
 
 from crdtrack.model.errors import BadInput
+from crdtrack.model.text import printable
 
 _ERRATUM = re.compile(
     r"(?:https?://\S+/)?(RH[BES]A)[-_: ]*(\d{4})[-_:/ ]+(\d{1,9})(?:-\d{1,3})?"
@@ -31,7 +32,7 @@ def name_key(text: str) -> str:
     name = _tidy(text)
     if match := _ERRATUM.fullmatch(name):
         name = f"{match[1]}-{match[2]}:{int(match[3])}"
-    return name.casefold()
+    return printable(name).casefold()
 
 
 def _tidy(text: str) -> str:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from crdtrack.model.advisories import Advisory, Attestation, ReasonType, Waiver
 from crdtrack.model.bugs import Bug, BugAccess
-from crdtrack.model.builds import BuildState, Freshness
+from crdtrack.model.builds import BuildState, Freshness, Phase
 from crdtrack.model.errors import BadInput
 from crdtrack.model.history import FIDELITY, Subject
 from crdtrack.model.releases import Release
@@ -86,6 +86,18 @@ def shipment(*streams, previous=(), pin=None, read_in=None, limit=(), issues=(),
     return replace(whole, **more)
 
 
+def unscanned(stream, **changes):
+    return replace(stream, unscanned=tuple(replace(each, **changes) for each in stream.unscanned))
+
+
+def beside_a_passing_cluster(other, **more):
+    """Both run the candidate, but only the one named `lab` has a pass for it."""
+    lab = cluster("G")
+    reading = replace(lab.newest, stream="lab")
+    lab = replace(lab, stream=replace(lab.stream, name="lab"))
+    return shipment(nightly("..G"), lab, other, clusters=[reading, other.newest], **more)
+
+
 def answer(case):
     found = assess(case)
     return " ".join([found.readiness, *(reason.type for reason in found.reasons)])
@@ -145,6 +157,13 @@ CASES = {
     ),
     "rejected build is passed over": (shipment(nightly("GRg")), REGRESSION),
     "rejected build is pinned": (shipment(nightly("Gg"), pin=2), "unknown candidate_not_accepted"),
+    "only build pending": (shipment(nightly("?")), "unknown candidate_not_scanned"),
+    "rejected build pending": (shipment(unscanned(nightly("G?"), phase=Phase.REJECTED)), "ready"),
+    "accepted by its own stream": (shipment(replace(ci("G"), phases=()), nightly("G")), "ready"),
+    "retired stream accepts nothing": (
+        shipment(replace(nightly("G", freshness=RETIRED), phases=()), pin=1),
+        "unknown stream_stale",
+    ),
     "pending candidate": (shipment(nightly("GR?")), "unknown candidate_not_scanned"),
     "pin before a pending build": (shipment(nightly("G?"), pin=1), "ready"),
     "pin before a regression": (shipment(nightly("GR"), pin=1), "ready"),
@@ -187,6 +206,14 @@ CASES = {
         ),
         NO_VERDICT,
     ),
+    "link red in a later variant": (
+        shipment(
+            altered(nightly("G"), "G", variant=Variant(("Default",))),
+            altered(ci(".R"), "R", variant=Variant(("TechPreviewNoUpgrade",))),
+            bugs=LINKED,
+        ),
+        "ready",
+    ),
     "old failure": (shipment(nightly("RR")), "ready"),
     "old failure not judged": (shipment(nightly("RE")), "ready"),
     "pass not judged": (shipment(nightly("GE")), NO_VERDICT),
@@ -198,6 +225,10 @@ CASES = {
     "previous release pending": (shipment(nightly(".R"), previous=[ci("?")]), GAP),
     "stream never read": (shipment(nightly("R"), ci("", freshness=STALE)), GAP),
     "earlier build pending, and no verdict": (shipment(nightly("?E")), GAP),
+    "earlier build lost": (
+        shipment(unscanned(nightly("?R"), state=BuildState.UNREADABLE)),
+        "ready",
+    ),
     "later build pending": (shipment(nightly("R"), ci(".?")), "ready"),
     "retired stream pending": (shipment(nightly(".R"), ci("?", freshness=RETIRED)), "ready"),
     "pending with no old failure": (shipment(nightly("?G")), "ready"),
@@ -208,6 +239,11 @@ CASES = {
     "waived": (shipment(nightly("GR"), waivers=[waiver()]), "ready"),
     "waived again": (shipment(nightly("GR"), waivers=[waiver(until=11), waiver()]), "ready"),
     "waived after its return": (shipment(nightly("GRGR"), waivers=[waiver(4)]), "ready"),
+    "waived while fixed": (shipment(nightly("GRGHR"), waivers=[waiver(4)]), REGRESSION),
+    "waived while ci lagged": (
+        shipment(nightly("GRG.R"), ci(".RRS"), waivers=[waiver(4)]),
+        REGRESSION,
+    ),
     "another waived": (shipment(nightly("GR"), waivers=[waiver(subject=INSTALLED)]), REGRESSION),
     "install regressed": (shipment(cluster("GR")), REGRESSION),
     "install not compared": (shipment(cluster("GR-")), NO_VERDICT),
@@ -231,6 +267,19 @@ CASES = {
     "its cluster proves a link": (
         shipment(nightly("G"), cluster("RG"), read_in=2, bugs=LINKED_INSTALL),
         "ready",
+    ),
+    "one of its clusters passes": (beside_a_passing_cluster(cluster("GR-")), "ready"),
+    "one of its clusters lacks the operator": (
+        beside_a_passing_cluster(cluster("-"), bugs=LINKED_INSTALL),
+        "ready",
+    ),
+    "its cluster fails another check": (
+        shipment(nightly("G"), history("stable", "GR", of_clusters=True), read_in=2),
+        "ready",
+    ),
+    "its cluster passes another linked check": (
+        shipment(nightly("R"), history("stable", ".G", of_clusters=True), read_in=2, bugs=LINKED),
+        "blocked linked_check_fails",
     ),
     "no cluster proves a link": (
         shipment(nightly("G"), cluster("RG"), bugs=LINKED_INSTALL),
@@ -280,6 +329,33 @@ def test_an_unverified_bug_names_whose_turn_it_is(state, who, contact):
     (reason,) = assess(with_bugs(bug(state))).reasons
 
     assert (reason.who, reason.contact, reason.evidence.status) == (who, contact, state)
+
+
+@pytest.mark.parametrize(
+    ("case", "saying"),
+    [
+        (with_bugs(bug("NEW")), "hand it to QE"),
+        (with_bugs(bug("ON_QA")), "Verify it by hand"),
+        (with_bugs(bug("ON_QA", links=[LINK])), "crdtrack bug show 1"),
+        (with_bugs(bug("CLOSED WONTFIX")), "Reopen it, or take it out: crdtrack advisory edit"),
+        (with_bugs(hidden()), "crdtrack advisory attest RHBA-2020:0062 1 --reason"),
+        (with_bugs(hidden(attested_until=1)), "attestation expired on 2019-11-02"),
+        (with_bugs(hidden(access=BugAccess.MISSING)), "Check its number"),
+        (shipment(limit=("widgte",)), "did you mean widget?"),
+    ],
+)
+def test_a_reason_says_what_to_do_next(case, saying):
+    (reason,) = assess(case).reasons
+
+    assert saying in f"{reason.message} {reason.next_step}"
+
+
+def test_withholding_one_bug_leaves_its_doubt_and_the_other_reasons():
+    reasons = assess(with_bugs(bug("ON_QA"), hidden(bug(number=2)))).reasons
+
+    first, second = withholding(reasons, {2})
+
+    assert (first, second.type, second.effect) == (reasons[0], "restricted_bug", "unknown")
 
 
 def test_a_bug_is_marked_by_who_verified_it():
