@@ -126,7 +126,7 @@ MISTAKES = [
     ("GET", "failures?release=4.9", None, 404, "4.9"),
     ("GET", "results?after=1", None, 422, "after"),
     ("GET", f"bugs/{10**30}", None, 422, "bug"),
-    ("GET", "advisories/RHBA-2020:62/readiness", None, 404, "did you mean RHBA-2020:0062"),
+    ("GET", "advisories/RHBA-2020:0063/readiness", None, 404, "did you mean RHBA-2020:0062"),
     ("GET", "advisories/1/readiness?build=nope", None, 404, "nope"),
     ("GET", "nothing", None, 404, ""),
     ("PUT", "failures", None, 405, ""),
