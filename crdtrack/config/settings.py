@@ -57,8 +57,8 @@ class Config(Section):
     def _names_are_unique(self) -> Self:
         if name := _repeated(stream.name for stream in self.streams):
             raise ValueError(f"two streams are named {name}")
-        if _repeated(webhook.url for webhook in self.webhooks):
-            raise ValueError("two webhooks have the same url")
+        if name := _repeated(webhook.destination for webhook in self.webhooks):
+            raise ValueError(f"two webhooks are named {name}")
         return self
 
     @property
@@ -123,8 +123,10 @@ class Config(Section):
 
     def check_secrets(self) -> None:
         """For commands that send. Others need no secret, so that reading stays easy."""
+        self.web.check_secrets()
         for webhook in self.webhooks:
-            webhook.signing_key()
+            webhook.address()
+            webhook.signing_keys()
         if self.bugzilla and self.bugzilla.api_key() is None and self.bugzilla.write:
             raise BadInput(f"bugzilla.write is true, but ${BUGZILLA_KEY_VARIABLE} holds no key")
 
