@@ -3,6 +3,7 @@
 import click
 
 from crdtrack.actions.backports import decline_backport, reconsider_backport, show_family_afresh
+from crdtrack.cli.clones import clone
 from crdtrack.cli.context import BUG, local_user, open_service, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import COULD_NOT_TELL, say, warn
@@ -60,6 +61,9 @@ def backports(
 @click.group()
 def backport() -> None:
     """Make a missing backport, or decline it."""
+
+
+backport.add_command(clone)
 
 
 @backport.command()

@@ -86,3 +86,13 @@ def test_a_family_is_read_afresh_or_says_that_it_was_not(world, parent, client):
     answer = world.run("backports", parent)
     assert (answer.status, "4.1  in_progress" in answer.stdout) == (2, True)
     assert "could not be asked" in client.get(f"{URL}/{parent}").json["note"]
+
+
+def test_the_next_step_of_a_gap_closes_it_once(world, parent):
+    def in_4_1():
+        return world.run("backports", parent, "--format", "json").json["releases"]["4.1"]
+
+    command = in_4_1()["next_step"].split()[1:]
+
+    assert [world.run(*command).status for _ in range(2)] == [0, 2]
+    assert (in_4_1()["state"], len(world.person.bugs())) == ("in_progress", 2)
