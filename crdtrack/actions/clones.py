@@ -38,9 +38,9 @@ def create_clone(
         # A clone that the actor may not see is a clone all the same.
         judged = find_family(service, tx, SERVICE, bug)
         standing = clones.standing_in(judged, target)
-        is_met = objection_to_cloning(judged.family, standing) or clones.queued_filings(
-            tx, standing
-        )
+        is_met = objection_to_cloning(
+            judged.family, judged.strangers, standing
+        ) or clones.queued_filings(tx, standing)
         if is_met or clones.neighbours(service, judged, target).original.id != original:
             raise Conflict(f"no clone is filed for {target}: the family has changed, so look again")
         draft = clones.draft_clone(service, tx, judged, target, description)

@@ -22,9 +22,13 @@ class Neighbours(NamedTuple):
     blocks: tuple[int, ...]
 
 
-def objection_to_cloning(family: Family, standing: Standing) -> str | None:
+def objection_to_cloning(
+    family: Family, strangers: Sequence[int], standing: Standing
+) -> str | None:
     if standing.state is not BackportState.MISSING:
         return f"it is {standing.state}. {standing.message}"
+    if strangers:
+        return f"bug {strangers[0]} cannot be read, and may be that clone. Look in Bugzilla."
     for bug in family.members:
         if bug.access is BugAccess.READABLE and not (bug.targets or bug.resolution):
             return f"bug {bug.id} has no target release, and may be that clone. Set its target."

@@ -44,7 +44,7 @@ def queued_filings(tx: Transaction, standing: Standing) -> list[Filing]:
 def neighbours(service: Service, judged: JudgedFamily, release: Release) -> cloning.Neighbours:
     """Raises Conflict unless the release needs a clone."""
     standing = standing_in(judged, release)
-    if objection := cloning.objection_to_cloning(judged.family, standing):
+    if objection := cloning.objection_to_cloning(judged.family, judged.strangers, standing):
         raise Conflict(f"no clone is filed for {release}: {objection}")
     config = service.config
     placed = [
@@ -100,7 +100,9 @@ def draft_clone_again(service: Service, tx: Transaction, filing: Filing, origina
     try:
         if failure is None:
             raise Conflict("the check no longer finds the fault")
-        if cloning.objection_to_cloning(judged.family, standing_in(judged, failure.release)):
+        if cloning.objection_to_cloning(
+            judged.family, judged.strangers, standing_in(judged, failure.release)
+        ):
             raise Conflict("the backport is no longer missing")  # Saying why could tell of a bug.
         if neighbours(service, judged, failure.release).original.id != original:
             raise Conflict("its family has changed")

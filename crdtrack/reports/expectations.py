@@ -19,7 +19,7 @@ from crdtrack.store.expectations import StoredExpectation
 _WORST_FIRST = (Outcome.FAIL, Outcome.ERROR, Outcome.PASS, Outcome.SKIP)
 
 
-class Standing(View):
+class ExpectationResult(View):
     build: str = Field(description="The stream's newest scanned build.")
     outcome: Outcome
     findings: tuple[Finding, ...]
@@ -32,7 +32,9 @@ class ExpectationView(View):
     document: dict[str, Any]
     author: str
     saved_at: datetime
-    streams: dict[str, Standing] = Field(description="Those whose newest build has the CRD.")
+    streams: dict[str, ExpectationResult] = Field(
+        description="Those whose newest build has the CRD."
+    )
 
 
 class Expectations(View):
@@ -48,7 +50,7 @@ def list_expectations(service: Service, reader: Actor) -> Expectations:
 
     def view(subject: Subject, expectation: StoredExpectation) -> ExpectationView:
         newest = {h.stream.name: runs[-1] for h in histories if (runs := h.runs.get(subject))}
-        streams = {name: _standing(run) for name, run in newest.items() if run.results}
+        streams = {name: _result(run) for name, run in newest.items() if run.results}
         return ExpectationView(**vars(expectation), check=subject.check, streams=streams)
 
     return Expectations(expectations=[view(*item) for item in stored.items()])
@@ -62,7 +64,9 @@ def show_expectation(service: Service, reader: Actor, name: str) -> ExpectationV
     return known[name]
 
 
-def _standing(run: Run) -> Standing:
+def _result(run: Run) -> ExpectationResult:
     outcome = next(outcome for outcome in _WORST_FIRST if run.having(outcome))
     findings = (finding for result in run.having(outcome) for finding in result.judgement.findings)
-    return Standing(build=run.last.name, outcome=outcome, findings=tuple(dict.fromkeys(findings)))
+    return ExpectationResult(
+        build=run.last.name, outcome=outcome, findings=tuple(dict.fromkeys(findings))
+    )

@@ -140,6 +140,15 @@ def test_a_waiting_clone_is_withdrawn_when_its_family_changes(world, parent, cha
     assert (world.sync().filed, numbers(world)) == ([], before)
 
 
+def test_a_hidden_clone_is_respected_whichever_release_it_seems_to_be_for(world):
+    track_releases(world, failing=("4.3",))
+    older = original(world)
+    world.person.restrict(world.person.clone(older, target="4.3.0"))
+
+    with pytest.raises(Conflict, match="cannot be read"):
+        clone(world, older, "4.3")
+
+
 def test_a_release_that_needs_none_gets_none(world, parent):
     decline_backport(world.service, QE, parent, "4.1", "Too risky.")
 
