@@ -72,10 +72,14 @@ def postgres():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("postgres"):
-        others = [item for item in items if "postgres" in item.fixturenames]
-        config.hook.pytest_deselected(items=others)
-        items[:] = [item for item in items if "postgres" not in item.fixturenames]
+    def belongs(item):
+        if config.getoption("postgres"):
+            uses_a_database = {"postgres", "url", "world"} & set(item.fixturenames)
+            return bool(uses_a_database) and "sqlite" not in item.name
+        return "postgres" not in item.fixturenames
+
+    config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
+    items[:] = filter(belongs, items)
     for item in items:
         if "shared" in item.fixturenames:
             item.add_marker(pytest.mark.shared)

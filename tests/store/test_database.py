@@ -139,7 +139,7 @@ def test_sqlite_needs_no_extra_and_postgresql_says_that_it_does(world):
     assert "pip install 'crdtrack[postgres]'" in sync("postgresql://127.0.0.1:1/db").stderr
 
 
-def test_a_full_disk_is_a_clear_error_and_the_next_sync_does_the_work(world):
+def test_a_full_disk_under_sqlite_is_a_clear_error_and_the_next_sync_does_the_work(world):
     world.configure(database="sqlite:///full.db")
     world.arrives(nightly(1), good())
     world.publish(nightly(2), bad(), *(good(name=f"k{n}s.example.com") for n in range(60)))
