@@ -102,7 +102,7 @@ class Attestation:
     expires_at: datetime
 
 
-class Standing(StrEnum):
+class BugStanding(StrEnum):
     """Why a bug counts as done in its advisory, or does not."""
 
     VERIFIED_BY_CRDTRACK = "verified_by_crdtrack"

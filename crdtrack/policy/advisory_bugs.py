@@ -6,12 +6,12 @@ from dataclasses import replace
 from datetime import datetime
 
 from crdtrack.model.advisories import (
+    BugStanding,
     Party,
     Readiness,
     Reason,
     ReasonEvidence,
     ReasonType,
-    Standing,
 )
 from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.model.workflow import Stage
@@ -21,21 +21,23 @@ BLOCKED, UNKNOWN = Readiness.BLOCKED, Readiness.UNKNOWN
 _NO_FAULT = "NOTABUG"
 
 
-def standing(entry: AdvisoryBug, now: datetime) -> Standing:
+def standing(entry: AdvisoryBug, now: datetime) -> BugStanding:
     if entry.bug.access is not BugAccess.READABLE:
         word = entry.attestation
         holds = word and now < word.expires_at and entry.bug.access is BugAccess.PRIVATE
-        return Standing.ATTESTED if holds else Standing.UNREADABLE
+        return BugStanding.ATTESTED if holds else BugStanding.UNREADABLE
     if entry.is_flaw:
-        return Standing.SECURITY_FLAW
+        return BugStanding.SECURITY_FLAW
     if not entry.stage.is_verified:
-        return Standing.NOT_VERIFIED
-    return Standing.VERIFIED_BY_CRDTRACK if entry.verified_by_us else Standing.VERIFIED_BY_PERSON
+        return BugStanding.NOT_VERIFIED
+    return (
+        BugStanding.VERIFIED_BY_CRDTRACK if entry.verified_by_us else BugStanding.VERIFIED_BY_PERSON
+    )
 
 
 def has_shipped(shipment: Shipment) -> bool:
     """Flaw bugs stay open for other products, and of an attested bug we cannot tell."""
-    excepted = (Standing.SECURITY_FLAW, Standing.ATTESTED)
+    excepted = (BugStanding.SECURITY_FLAW, BugStanding.ATTESTED)
     counted = [each for each in shipment.bugs if standing(each, shipment.now) not in excepted]
     return bool(counted) and all(
         each.stage is Stage.SHIPPED and shipment.advisory.release in each.targets
@@ -74,9 +76,9 @@ def bug_reasons(shipment: Shipment) -> Iterator[Reason]:
         )
     for entry in shipment.bugs:
         match standing(entry, shipment.now):
-            case Standing.UNREADABLE:
+            case BugStanding.UNREADABLE:
                 yield _unreadable(shipment, entry)
-            case Standing.ATTESTED | Standing.SECURITY_FLAW:
+            case BugStanding.ATTESTED | BugStanding.SECURITY_FLAW:
                 pass
             case _:
                 yield from _own_reasons(shipment, entry)
@@ -137,9 +139,9 @@ def _next_release_reasons(shipment: Shipment, entry: AdvisoryBug) -> Iterator[Re
         yield Reason(kind, BLOCKED, message, step, Party.RELEASE_LEAD, bug.id)
     for newer in entry.next_release:
         stands = standing(newer, shipment.now)
-        if stands is Standing.UNREADABLE:
+        if stands is BugStanding.UNREADABLE:
             yield _unreadable(shipment, newer, backport=bug)
-        elif stands is Standing.NOT_VERIFIED and not _is_settled(newer):
+        elif stands is BugStanding.NOT_VERIFIED and not _is_settled(newer):
             who, contact = _whose_turn(newer)
             other = newer.bug
             yield Reason(

@@ -6,8 +6,8 @@ from dataclasses import replace
 from crdtrack.model.advisories import (
     Advisory,
     AdvisoryState,
+    BugStanding,
     Readiness,
-    Standing,
 )
 from crdtrack.model.bugs import LARGEST_BUG_ID, BugAccess
 from crdtrack.model.errors import NotFound
@@ -173,7 +173,9 @@ def as_seen_by(tx: Transaction, reader: Actor, report: Report) -> Report:
     seen = {
         "reasons": withholding(report.reasons, hidden),
         "bugs": [
-            AdvisoryBugView(id=each.id, standing=Standing.RESTRICTED) if each.id in hidden else each
+            AdvisoryBugView(id=each.id, standing=BugStanding.RESTRICTED)
+            if each.id in hidden
+            else each
             for each in report.bugs
         ],
     }
@@ -217,5 +219,5 @@ def _bug_view(shipment: Shipment, entry: AdvisoryBug) -> AdvisoryBugView:
         summary=bug.summary if is_read else None,
         status=bug.state if is_read else None,
         checks=[str(link) for link in entry.links],
-        attestation=entry.attestation if stands is Standing.ATTESTED else None,
+        attestation=entry.attestation if stands is BugStanding.ATTESTED else None,
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from crdtrack.model.advisories import AdvisoryState, Party, Reason, Standing
+from crdtrack.model.advisories import AdvisoryState, BugStanding, Party, Reason
 from crdtrack.model.text import count, one_line
 from crdtrack.reports.advisory_views import AdvisoryBugView, AdvisoryView, ReadinessView, WaiverView
 
@@ -15,10 +15,10 @@ _PARTIES = {
     Party.ADMIN: "an admin of crdtrack",
 }
 _STANDINGS = {
-    Standing.VERIFIED_BY_CRDTRACK: "verified by crdtrack",
-    Standing.VERIFIED_BY_PERSON: "verified by a person",
-    Standing.SECURITY_FLAW: "security flaw, excepted",
-    Standing.NOT_VERIFIED: "not verified",
+    BugStanding.VERIFIED_BY_CRDTRACK: "verified by crdtrack",
+    BugStanding.VERIFIED_BY_PERSON: "verified by a person",
+    BugStanding.SECURITY_FLAW: "security flaw, excepted",
+    BugStanding.NOT_VERIFIED: "not verified",
 }
 _COMMAND = re.compile(r"(.*?:) (crdtrack .*)")
 # What starts markup, HTML, an entity, a mention or an automatic link.
@@ -115,7 +115,7 @@ def _reason(reason: Reason) -> _Line:
 
 def _bug(bug: AdvisoryBugView) -> _Line:
     stands = _STANDINGS.get(bug.standing, bug.standing.value)
-    if bug.standing is Standing.VERIFIED_BY_PERSON and not bug.checks:
+    if bug.standing is BugStanding.VERIFIED_BY_PERSON and not bug.checks:
         stands += ", with no check"
     if word := bug.attestation:
         until = f"{word.expires_at:%Y-%m-%d}"

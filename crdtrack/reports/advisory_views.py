@@ -8,9 +8,9 @@ from crdtrack.model.advisories import (
     Advisory,
     AdvisoryState,
     Attestation,
+    BugStanding,
     Readiness,
     Reason,
-    Standing,
     Waiver,
     WaiverState,
 )
@@ -109,7 +109,7 @@ class OldFailure(View):
 
 class AdvisoryBugView(View):
     id: int
-    standing: Standing
+    standing: BugStanding
     summary: str | None = None
     status: str | None = None
     checks: list[str] = Field(default=[], description="Its links. None: only a person vouches.")

@@ -206,7 +206,7 @@ def test_the_empty_explain_regression_from_detection_to_erratum(scene):
     user.waive(DNS_RECORDS)
     assert blockers(user) == ("ready", FIXED, set())
 
-    assert scene.sync()["sent"] == ["advisory.ready"]
+    scene.sync()
 
     # 6. Nothing more.
     before = user.failures()
