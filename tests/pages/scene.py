@@ -57,8 +57,8 @@ def set_scene(world):
     """Writing ends up off, with one verification planned."""
     world.configure(streams=[stream("nightly"), stream("ci"), stream("nightly", "4.2")])
     world.configure_bugzilla(actions=["verify"])
-    publish(world, build_name("nightly", 1, "4.2"), {"gadget": "undescribed"}, kubernetes="1.14.6")
-    publish(world, build_name("nightly", 1), _faults(1), kubernetes="1.14.6")
+    publish(world, build_name("nightly", 1, "4.2"), {"gadget": "undescribed", "dial": "undescribed"})
+    publish(world, build_name("nightly", 1), _faults(1), kubernetes="1.16.0-beta.2")
     world.sync()
     for day in DAYS[1:]:
         publish(world, build_name("nightly", day), _faults(day))

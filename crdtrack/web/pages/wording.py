@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
+from markupsafe import Markup
+
 from crdtrack.model.changelogs import Commit
 from crdtrack.model.text import count, printable
 from crdtrack.policy.wording import name_changes
@@ -12,6 +14,7 @@ from crdtrack.web.access import service
 from crdtrack.web.pages.common import pages
 
 _STAMPED = re.compile(r".*-\d{4}-(\d\d-\d\d)-(\d\d)(\d\d)\d\d")
+_CODE = re.compile(r"`([^`]+)`")
 _UNITS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
 _RECENT = timedelta(days=14)
 
@@ -59,3 +62,10 @@ def as_json(value: object) -> str:
 def naming_first(commits: Sequence[Commit], operator: str | None) -> list[Commit]:
     """Those to an image whose name holds the operator's."""
     return sorted(commits, key=lambda c: not any(operator and operator in i for i in c.images))
+
+
+@pages.app_template_filter()
+def prose(text: str) -> Markup:
+    """Messages put code between backticks. All of it is escaped."""
+    parts = enumerate(_CODE.split(printable(text)))
+    return Markup().join(Markup("<code>{}</code>").format(p) if i % 2 else p for i, p in parts)

@@ -1,0 +1,95 @@
+"""What people do from the pages."""
+
+import pytest
+
+from tests.pages.browsing import Browser
+from tests.support.controlled import controlled_stream, pull
+from tests.support.world import bad, good, nightly
+
+
+@pytest.fixture
+def regressed(world):
+    world.configure_bugzilla(write=False)
+    world.arrives(nightly(1), good())
+    world.arrives(nightly(2), bad())
+    return f"/failures/{world.failure().id}"
+
+
+def test_a_bug_is_found_linked_verified_on_approval_and_unlinked(world, regressed):
+    bug = world.person.file("oc explain widgets is empty", status="ON_QA")
+    qe = Browser(world)
+
+    found = qe.submit(qe.open(regressed), "/suggest")
+    linked = qe.submit(found, "/link", bug=bug)
+    world.arrives(nightly(3), good(3))
+    planned = qe.open(linked.path)
+    approved = qe.submit(planned, "/approve", plan=f"verify-{bug}")
+    unlinked = qe.submit(approved, "/unlink")
+
+    assert f"Link {bug}" in found.text
+    assert "Not verified" in linked.text
+    assert "Ready to verify" in planned.text
+    assert f"Verified in {nightly(3)}" in approved.text
+    assert world.status(bug) == "VERIFIED"
+    assert (unlinked.status, world.failure().bugs) == (200, [])
+
+
+def test_with_writing_off_a_bug_is_shown_before_it_is_filed(world, regressed):
+    qe = Browser(world)
+
+    preview = qe.submit(qe.open(regressed), "/file", component="Samples")
+    assert "This bug would be filed" in preview.text
+    assert world.person.bugs() == []
+
+    filed = qe.submit(preview, "/file", approve="yes")
+    (bug,) = world.person.bugs()
+    assert (filed.path, bug["component"]) == (f"/bugs/{bug['id']}", "Samples")
+    assert "widgets" not in qe.open("/failures?show=without_bug").text
+
+    world.person.close(bug["id"], "NOTABUG")
+    world.sync()
+    assert "widgets" in qe.open("/failures?show=without_bug").text
+
+
+def test_a_waiver_is_refused_given_and_revoked(world, regressed):
+    world.advisory()
+    qe = Browser(world)
+
+    refused = qe.submit(qe.open(regressed), "/waive", reason="Nobody uses it.", until="2001-01-01")
+    assert refused.status == 422
+    assert "2001-01-01 has passed" in refused.text
+    assert "Nobody uses it." in refused.text
+
+    waived = qe.submit(refused, "/waive", reason="Nobody uses it.", until="")
+    assert "Ready Nothing stands in the way" in qe.open("/advisories/RHBA-2020:0062").text
+
+    qe.submit(waived, "/revoke")
+    assert "Blocked For 1 reason" in qe.open("/advisories/RHBA-2020:0062").text
+
+
+def test_a_viewer_is_offered_no_form_that_changes_anything(scene):
+    viewer = Browser(scene.world, "viewer")
+
+    for url in ("/failures/1", f"/bugs/{scene.bugs.planned}", "/activity/plans"):
+        assert set(viewer.open(url).forms) == {"/search", "/sign-out"}
+        assert set(scene.qe.open(url).forms) > {"/search", "/sign-out"}
+
+
+def test_suspect_commits_that_name_the_operator_come_first(world):
+    with controlled_stream(world) as controlled:
+        controlled.publish(1, good())
+        controlled.sync()
+        controlled.publish(2, bad())
+        controlled.changelog(
+            1,
+            2,
+            {"subject": "Unrelated", "url": "javascript:void(0)"},
+            {"subject": "Drop the text", "pull": pull(7), "images": ["cluster-widget-operator"]},
+        )
+        controlled.sync()
+
+    page = Browser(world).open(f"/failures/{world.failure().id}")
+
+    assert page.text.index("Drop the text") < page.text.index("Unrelated")
+    assert pull(7) in page.links
+    assert "javascript:" not in page.html
