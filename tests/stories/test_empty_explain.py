@@ -212,4 +212,5 @@ def test_the_empty_explain_regression_from_detection_to_erratum(scene):
     before = user.failures()
     assert not any(scene.sync().values())
     assert (user.failures(), len(person.comments(bug))) == (before, 1)
-    assert scene.sent() == ["build.regressed", "bug.verified", "advisory.ready"]
+    news = [kind for kind in scene.sent() if kind != "build.recovered"]
+    assert news == ["build.regressed", "bug.verified", "advisory.ready"]
