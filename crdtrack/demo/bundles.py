@@ -1,6 +1,7 @@
 """Writes small operator bundles: as a folder, or as an image in an OCI layout."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 
 import yaml
@@ -37,10 +38,11 @@ def write_bundle_image(
     *,
     owned: Sequence[str] | None = None,
     tag: str | None = None,
+    created: datetime | None = None,
 ) -> str:
     """Add the same bundle under `tag` (by default its version), and return its digest."""
     tar = tar_of(bundle_contents(package, version, files, owned))
-    descriptor = write_image(layout, bundle_labels(package), None, [tar])
+    descriptor = write_image(layout, bundle_labels(package), created, [tar])
     tag_image(layout, tag or version, descriptor)
     return str(descriptor["digest"])
 

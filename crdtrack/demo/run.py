@@ -5,16 +5,21 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 from crdtrack.actions.tokens import create_token
 from crdtrack.demo.bugzilla.server import StandIn
+from crdtrack.demo.ending import sights
+from crdtrack.demo.narration import QE
 from crdtrack.demo.stage import Stage, set_stage
-from crdtrack.demo.story import QE, play
+from crdtrack.demo.story import CHAPTERS
 from crdtrack.model.errors import Unreachable
 from crdtrack.model.people import SERVICE
 from crdtrack.web.server import listen
 
 Say = Callable[[str], None]
+
+_CRDTRACK = (sys.executable, "-m", "crdtrack")
 
 
 def run_demo(say: Say, port: int | None) -> None:
@@ -23,11 +28,14 @@ def run_demo(say: Say, port: int | None) -> None:
         with listen("127.0.0.1", port) as listener:  # Better to fail now than after the story.
             port = listener.getsockname()[1]
     with set_stage() as stage:
-        say("The builds are samples and Bugzilla is a stand-in. The jobs are the real ones.\n")
-        for line in play(stage):
-            say(line)
-        if port is not None:
-            _serve(say, stage, port)
+        _tell_story(say, stage)
+        url = None if port is None else f"http://127.0.0.1:{port}"
+        _show_sights(say, stage, url)
+        if url is None:
+            say("\nRun it without --once to see these on the pages.")
+            return
+        _invite(say, stage, url)
+        _serve(stage, port)
 
 
 def run_stand_in(say: Say, port: int) -> None:
@@ -37,17 +45,43 @@ def run_stand_in(say: Say, port: int) -> None:
         threading.Event().wait()
 
 
-def _serve(say: Say, stage: Stage, port: int) -> None:
-    crdtrack = [sys.executable, "-m", "crdtrack", "--config", str(stage.config_file)]
+def _tell_story(say: Say, stage: Stage) -> None:
+    say("Three weeks of a release, with the faults of four real bugs.")
+    say("The builds are samples and Bugzilla is a stand-in. The jobs are the real ones.")
+    for chapter in CHAPTERS:
+        say(f"\n{chapter.heading}")
+        for number, step in enumerate(chapter.steps(stage), 1):
+            line, *quotes = step.splitlines()
+            say(f"  {number}. {line}")
+            for quote in quotes:
+                say(f"     | {quote}")
+
+
+def _show_sights(say: Say, stage: Stage, url: str | None) -> None:
+    say("\nLeft for you")
+    found = list(sights(stage.service))
+    width = max(len(sight.what) for sight in found)
+    for what, path in found:
+        say(f"  {what:{width}}  {url}{path}" if url else f"  {what}")
+
+
+def _invite(say: Say, stage: Stage, url: str) -> None:
+    script = Path(sys.executable).with_name("crdtrack")
+    crdtrack = shlex.join([str(script)] if script.exists() else _CRDTRACK)
     say(
-        f"\ncrdtrack:          http://127.0.0.1:{port}/"
-        f"\nBugzilla stand-in: {stage.bugzilla.url}/"
-        f"\nToken for writes:  {create_token(stage.service, SERVICE, QE)}"
-        f"\nTry:               {shlex.join([*crdtrack, 'failures'])}"
-        "\nStop with Ctrl-C. Nothing is kept."
+        f"\nStart here:         {url}/"
+        f"\nToken to sign in:   {create_token(stage.service, SERVICE, QE)}"
+        f"\nBugzilla stand-in:  {stage.bugzilla.url}/"
+        f"\nCommand line:       export CRDTRACK_CONFIG={shlex.quote(str(stage.config_file))}"
+        f"\n                    {crdtrack} failures"
+        "\n\nReading needs no token. Stop with Ctrl-C: nothing is kept.\n"
     )
+
+
+def _serve(stage: Stage, port: int | None) -> None:
     # A process of its own, because gunicorn forks and this one has threads.
-    with subprocess.Popen([*crdtrack, "serve", "--port", str(port)]) as server:
+    command = [*_CRDTRACK, "--config", str(stage.config_file), "serve", "--port", str(port)]
+    with subprocess.Popen(command) as server:
         try:
             if server.wait():
                 raise Unreachable("the demo's server stopped")

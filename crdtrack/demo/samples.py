@@ -1,47 +1,164 @@
-"""The demo's builds: made-up CRDs that go through what real ones did in OpenShift 4.3."""
+"""Three weeks of sample builds, which end today: what is built on which day, with which flaws."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader
+from crdtrack.demo import crds, dumps
+from crdtrack.demo.bundles import write_bundle_image
+from crdtrack.demo.crds import Flaw, SampleCrd
+from crdtrack.demo.images import replace_file, write_release_image
 
-from crdtrack.demo.images import write_release_image
+TODAY = 20
+"""Days count from the baseline, which is day 0."""
 
-GROUP = "demo.example.com"
-FIXED_LATE = f"widgets.{GROUP}"
-NEVER_FIXED = f"sprockets.{GROUP}"
+KUBERNETES_UPGRADED = 3
+OTHERS_FIXED = 6
+FIXED_IN_CI = 7
+FIXED_IN_NIGHTLY = 9
+FAULT_RETURNS = 13
+BUNDLE_BROKEN = 14
+BUNDLE_FIXED = 16
+OLM_BROKEN = 17
+OLM_FIXED = 19
 
-_KINDS = ("Widget", "Gadget", "Gizmo", "Dial", "Sprocket", "Lever")
-_TEMPLATES = Environment(
-    loader=PackageLoader("crdtrack.demo"), trim_blocks=True, keep_trailing_newline=True
-)
+IMAGES = "images"
+DUMPS = "dumps"
+DECLARED = "declared.yaml"
 
 
 @dataclass(frozen=True)
-class SampleBuild:
-    name: str
+class Spell:
+    """The days on which a CRD is built with a flaw."""
+
+    crd: SampleCrd
+    flaw: Flaw
+    first: int = 0
+    fixed: int = TODAY + 1
+
+
+@dataclass(frozen=True)
+class ImageStream:
+    release: str
+    kind: str
+    days: range
     kubernetes: str
-    pruning: tuple[str, ...]
-    """The kinds that set preserveUnknownFields to false, which `explain` needs from 1.16.0."""
-    revised: tuple[str, ...] = ("Widget",)
+    spells: tuple[Spell, ...]
+    upgraded_kubernetes: str | None = None
 
-    def publish(self, layout: Path) -> None:
+    @property
+    def name(self) -> str:
+        return f"{self.release}.0-0.{self.kind}"
+
+
+def _spells_in_4_3(router_fixed: int) -> tuple[Spell, ...]:
+    preserves = Flaw.PRESERVES_UNKNOWN_FIELDS
+    return (
+        Spell(crds.ROUTER, preserves, fixed=router_fixed),
+        Spell(crds.CONSOLE, preserves, fixed=OTHERS_FIXED - 1),
+        Spell(crds.MIRROR, preserves, fixed=OTHERS_FIXED),
+        Spell(crds.POOL, preserves, fixed=OTHERS_FIXED),
+        Spell(crds.RECORD, preserves),
+        Spell(crds.ROLLOUT, Flaw.NO_DESCRIPTION, FAULT_RETURNS),
+        # These are left for the visitor.
+        Spell(crds.ALERT, Flaw.NO_DESCRIPTION, 14, fixed=18),
+        Spell(crds.FORWARDER, Flaw.NO_DESCRIPTION, 16),
+        Spell(crds.SNAPSHOT, Flaw.NO_DESCRIPTION, 19),
+        _AS_OLD_AS_THE_PRODUCT,
+    )
+
+
+_AS_OLD_AS_THE_PRODUCT = Spell(crds.BUILDER, Flaw.NO_DESCRIPTION)
+_BEFORE_PRUNING = tuple(Spell(crd, Flaw.PRESERVES_UNKNOWN_FIELDS) for crd in crds.IN_RELEASE_IMAGES)
+_IN_4_2 = (*_BEFORE_PRUNING, _AS_OLD_AS_THE_PRODUCT)
+_IN_4_1 = (*_IN_4_2, Spell(crds.ROLLOUT, Flaw.NO_DESCRIPTION))
+
+NIGHTLY_4_1 = ImageStream("4.1", "nightly", range(0, TODAY, 6), "1.14.0", _IN_4_1)
+NIGHTLY_4_2 = ImageStream("4.2", "nightly", range(-1, TODAY, 2), "1.14.6", _IN_4_2)
+NIGHTLY = ImageStream(
+    "4.3", "nightly", range(TODAY + 1), "1.16.0-beta.2", _spells_in_4_3(FIXED_IN_NIGHTLY), "1.16.2"
+)
+CI = ImageStream(
+    "4.3", "ci", range(-1, TODAY, 2), "1.16.0-beta.2", _spells_in_4_3(FIXED_IN_CI), "1.16.2"
+)
+IMAGE_STREAMS = (NIGHTLY_4_1, NIGHTLY_4_2, NIGHTLY, CI)
+
+BUNDLES = {0: "2.4.0-1", 8: "2.4.0-2", BUNDLE_BROKEN: "2.4.0-3", BUNDLE_FIXED: "2.4.0-4"}
+"""The layered product's version, by the day that it is built."""
+
+
+class Samples:
+    """Writes the builds into `folder` as their days come."""
+
+    def __init__(self, folder: Path, now: datetime) -> None:
+        self._folder = folder
+        self._day_zero = now.replace(microsecond=0) - timedelta(days=TODAY, hours=5)
+        self._next_day = min(stream.days.start for stream in IMAGE_STREAMS)
+        (folder / DUMPS).mkdir()
+        replace_file(folder / DECLARED, crds.CACHE.text([Flaw.PRESERVES_UNKNOWN_FIELDS]))
+
+    def name(self, stream: ImageStream, day: int) -> str:
+        return f"{stream.name}-{self._built_at(stream, day):%Y-%m-%d-%H%M%S}"
+
+    def done_at(self, day: int) -> datetime:
+        """When all of that day's builds are there."""
+        return self._time(day, hours=4)
+
+    def publish_through(self, last_day: int) -> None:
+        for day in range(self._next_day, last_day + 1):
+            for stream in IMAGE_STREAMS:
+                if day in stream.days:
+                    self._publish_release(stream, day)
+            if day in BUNDLES:
+                self._publish_bundle(day)
+            self._next_day = day + 1
+
+    def dump_cluster(self, *, upgraded: int, installed: int) -> None:
+        """A cluster on the 4.2 nightly of one day, with an operator that OLM installed on another."""
+        history = [
+            (self.name(NIGHTLY_4_2, day), self._time(day, hours=2))
+            for day in sorted({installed, upgraded})
+        ]
+        dropped = [Flaw.NOT_NULLABLE] if installed < OLM_FIXED else []
+        crd = crds.CACHE.manifest([Flaw.PRESERVES_UNKNOWN_FIELDS, *dropped])
+        csv, when = dumps.csv("vendor-cache", "0.4.0", crd), self._time(installed, hours=3)
+        dump = dumps.dump(
+            dumps.cluster_version(*history),
+            csv,
+            dumps.install_plan(csv, [crd], when),
+            dumps.installed(crd, when),
+            kubernetes=NIGHTLY_4_2.kubernetes,
+        )
+        replace_file(self._folder / DUMPS / f"lab-{upgraded}-{installed}.yaml", dump)
+
+    def _publish_release(self, stream: ImageStream, day: int) -> None:
+        spells = [spell for spell in stream.spells if spell.first <= max(day, 0) < spell.fixed]
         files = {
-            f"0000_50_cluster-{kind.lower()}-operator_00_crd.yaml": self._crd(kind)
-            for kind in _KINDS
+            crd.file_name: crd.text([spell.flaw for spell in spells if spell.crd == crd])
+            for crd in crds.IN_RELEASE_IMAGES
         }
-        write_release_image(layout, self.name, files, kubernetes=self.kubernetes)
+        upgraded = stream.upgraded_kubernetes if day >= KUBERNETES_UPGRADED else None
+        write_release_image(
+            self._folder / IMAGES,
+            self.name(stream, day),
+            files,
+            kubernetes=upgraded or stream.kubernetes,
+        )
 
-    def _crd(self, kind: str) -> bytes:
-        template = _TEMPLATES.get_template("crd.yaml")
-        prunes, revised = kind in self.pruning, kind in self.revised
-        return template.render(kind=kind, group=GROUP, prunes=prunes, revised=revised).encode()
+    def _publish_bundle(self, day: int) -> None:
+        files = {"guests.yaml": crds.GUEST.text()}
+        if day >= BUNDLE_BROKEN:
+            flaws = [Flaw.NO_ROOT_TYPE, Flaw.PRESERVES_UNKNOWN_FIELDS] if day < BUNDLE_FIXED else []
+            files["drains.yaml"] = crds.DRAIN.text(flaws)
+        version, created = BUNDLES[day], self._time(day, hours=1)
+        write_bundle_image(
+            self._folder / IMAGES, "virt", version, files, tag=f"v{version}", created=created
+        )
 
+    def _built_at(self, stream: ImageStream, day: int) -> datetime:
+        """As in a real stream, no two builds take equally long."""
+        started = self._time(day, hours=2 if stream is CI else 0)
+        return started + timedelta(seconds=day * 1117 % 3000)
 
-_MENDED_EARLY = ("Lever", "Gadget", "Gizmo", "Dial")
-
-BASELINE = SampleBuild("4.3.0-0.nightly-2019-10-18-050000", "1.16.0-beta.2", ("Lever",), ())
-REGRESSED = SampleBuild("4.3.0-0.nightly-2019-11-02-090000", "1.16.2", ("Lever",))
-STILL_BROKEN = SampleBuild("4.3.0-0.nightly-2019-11-13-230000", "1.16.2", _MENDED_EARLY)
-FIXED_IN_CI = SampleBuild("4.3.0-0.ci-2019-11-15-040000", "1.16.2", (*_MENDED_EARLY, "Widget"))
-FIXED = SampleBuild("4.3.0-0.nightly-2019-11-19-120000", "1.16.2", (*_MENDED_EARLY, "Widget"))
+    def _time(self, day: int, *, hours: int) -> datetime:
+        return self._day_zero + timedelta(days=day, hours=hours)

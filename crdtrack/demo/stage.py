@@ -1,59 +1,125 @@
-"""A throwaway installation: a config, a database, an image layout and the servers around them."""
+"""A throwaway installation: a config, a database, sample builds and the servers around them."""
 
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import yaml
 
 from crdtrack.config.load import load_config
+from crdtrack.demo import crds, samples
+from crdtrack.demo.bugzilla.person import Person
 from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.demo.receiver import Receiver
-from crdtrack.service import Service
+from crdtrack.demo.samples import Samples
+from crdtrack.jobs.sync import sync
+from crdtrack.jobs.tally import Tally
+from crdtrack.model.errors import Unreachable
+from crdtrack.service import Service, system_clock
+
+LAYERED_PRODUCT = "Sample Virtualization"
+_OWNED = (*crds.IN_RELEASE_IMAGES, crds.GUEST)
+
+
+class StoryClock:
+    """Runs behind the real one, so that the story's weeks leave a history with likely dates."""
+
+    def __init__(self) -> None:
+        self._behind = timedelta()
+
+    def __call__(self) -> datetime:
+        return system_clock() - self._behind
+
+    def set(self, time: datetime) -> None:
+        self._behind = system_clock() - time
 
 
 @dataclass(frozen=True)
 class Stage:
     config_file: Path
-    layout: Path
     service: Service
     bugzilla: StandIn
-    receiver: Receiver
+    person: Person
+    samples: Samples
+    clock: StoryClock
+
+    def go_to(self, day: int) -> None:
+        """The builds up to that day are there for the next sync."""
+        self.samples.publish_through(day)
+        self.clock.set(system_clock() if day == samples.TODAY else self.samples.done_at(day))
+
+    def sync(self) -> Tally:
+        tally = sync(self.service)
+        if tally.problems:
+            raise Unreachable("the demo cannot go on")
+        return tally
+
+    def sync_on(self, day: int) -> Tally:
+        self.go_to(day)
+        return self.sync()
 
 
 @contextmanager
 def set_stage() -> Iterator[Stage]:
     # Everything is on loopback, which a proxy from the environment could not reach.
     os.environ["no_proxy"] = "127.0.0.1"
+    clock = StoryClock()
+    components = sorted({crd.operator for crd in _OWNED})
     with (
         TemporaryDirectory(prefix="crdtrack-demo-") as name,
-        StandIn() as bugzilla,
+        StandIn(0, clock, {LAYERED_PRODUCT: ["2.4.0"]}, components=components) as bugzilla,
         Receiver() as receiver,
     ):
         folder = Path(name)
+        builds = Samples(folder, clock())
         (folder / "bugzilla.key").write_text("bot")
         (folder / "webhook.secret").write_text(receiver.secret)
         config_file = folder / "crdtrack.yaml"
         config_file.write_text(yaml.safe_dump(_config(bugzilla, receiver), sort_keys=False))
-        with closing(Service.open(load_config(config_file))) as service:
-            yield Stage(config_file, folder / "images", service, bugzilla, receiver)
+        with closing(Service.open(load_config(config_file), clock)) as service:
+            yield Stage(config_file, service, bugzilla, Person(bugzilla.url), builds, clock)
 
 
 def _config(bugzilla: StandIn, receiver: Receiver) -> dict[str, object]:
+    images = [
+        {
+            "name": stream.name,
+            "release": stream.release,
+            "kind": stream.kind,
+            "layout": {"path": samples.IMAGES, "tags": f"{stream.name}-*"},
+        }
+        for stream in samples.IMAGE_STREAMS
+    ]
+    cluster = {
+        "name": "lab-cluster",
+        "release": samples.NIGHTLY_4_2.release,
+        "kind": "nightly",
+        "dumps": samples.DUMPS,
+        "declared": samples.DECLARED,
+    }
+    bundles = {
+        "name": "virt-2.4",
+        "product": "virt",
+        "release": "2.4",
+        "kind": "stable",
+        "kubernetes": "1.16.2",
+        "layout": {"path": samples.IMAGES, "tags": "v2.4.*"},
+    }
+    owners = {crd.group: {"operator": crd.operator, "component": crd.operator} for crd in _OWNED}
     return {
         "anonymous_read": True,
-        "streams": [
-            {
-                "name": f"4.3.0-0.{kind}",
-                "release": "4.3",
-                "kind": kind,
-                "layout": {"path": "images", "tags": f"4.3.0-0.{kind}-*"},
-            }
-            for kind in ("nightly", "ci")
-        ],
-        "bugzilla": {"url": bugzilla.url, "api_key_file": "bugzilla.key", "write": True},
+        "streams": [*images, cluster, bundles],
+        "owners": owners | {"fidelity": {"component": "OLM"}},
+        "bugzilla": {
+            "url": bugzilla.url,
+            "products": {"virt": LAYERED_PRODUCT},
+            "api_key_file": "bugzilla.key",
+            "write": True,
+            "schedule": "* * * * *",  # A visitor should not wait long to see a bug verified.
+        },
         "webhooks": [{"url": receiver.url, "secret_file": "webhook.secret"}],
     }

@@ -1,84 +1,213 @@
-"""A regression's life, played through the real jobs. Each line reports what actually happened."""
+"""Four real bugs, played on samples through the real jobs and actions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
-from crdtrack.actions.advisories import create_advisory, show_readiness_afresh, waive
+from crdtrack.actions.advisories import create_advisory, edit_advisory
+from crdtrack.actions.clones import create_clone
+from crdtrack.actions.filing import file_bug
 from crdtrack.actions.links import link_bug
-from crdtrack.demo import samples
-from crdtrack.demo.bugzilla.person import Person
-from crdtrack.demo.samples import FIXED_LATE, NEVER_FIXED, SampleBuild
+from crdtrack.actions.waivers import waive
+from crdtrack.demo import crds, samples
+from crdtrack.demo.crds import SampleCrd
+from crdtrack.demo.narration import (
+    QE,
+    backports,
+    first_sentences,
+    listed,
+    readiness,
+    sent,
+    status,
+    why_not_verified,
+)
+from crdtrack.demo.samples import CI, NIGHTLY, NIGHTLY_4_2
 from crdtrack.demo.stage import Stage
-from crdtrack.jobs.sync import sync
 from crdtrack.jobs.tally import Tally
-from crdtrack.model.errors import Unreachable
-from crdtrack.model.people import Actor, Role
+from crdtrack.model.errors import Refused
 from crdtrack.model.text import count
 from crdtrack.policy.wording import name_changes
-from crdtrack.reports.bugs import show_bug
-from crdtrack.reports.failures import list_failures
-
-ADVISORY = "RHBA-DEMO:0001"
-QE = Actor("demo", Role.QE)
+from crdtrack.reports.backports import show_family
+from crdtrack.reports.failures import FailureView, list_failures
+from crdtrack.reports.plans import FilingView
 
 
-def play(stage: Stage) -> Iterator[str]:
-    service, person = stage.service, Person(stage.bugzilla.url)
-
-    tally = _arrives(stage, samples.BASELINE)
-    failures = count(len(list_failures(service, QE).failures), "failure")
-    yield f"1. {samples.BASELINE.name} is the baseline: {failures}. {_sent(tally)}"
-
-    tally = _arrives(stage, samples.REGRESSED)
-    regressions = list_failures(service, QE, regression=True).failures
-    crds = count(len(regressions), "CRD")
-    yield f"2. {samples.REGRESSED.name} arrives: explain regresses for {crds}. {_sent(tally)}"
-    for failure in regressions:
-        for stream in failure.streams.values():
-            if stream.cause:
-                yield f"     {failure.crd}: {name_changes(stream.cause.changed)} changed"
-
-    bug = person.file("oc explain widgets is empty", component="Samples", status="ON_QA")
-    link_bug(service, QE, bug, FIXED_LATE, "explain")
-    create_advisory(service, QE, ADVISORY, "4.3", [bug])
-    _arrives(stage, samples.STILL_BROKEN)
-    view = show_bug(service, QE, bug)
-    arrival = f"{samples.STILL_BROKEN.name} arrives: the bug is still {view.status}"
-    yield f"3. Bug {bug} is linked to {FIXED_LATE} and set ON_QA. {arrival}."
-    yield from (f"     {each.message}" for each in view.conditions if not each.met)
-
-    tally = _arrives(stage, samples.FIXED_IN_CI)
-    status = person.bug(bug)["status"]
-    yield f"4. {samples.FIXED_IN_CI.name} arrives: bug {bug} is {status}. {_sent(tally)}"
-    yield from (f"     | {line}" for text in person.comments(bug) for line in text.splitlines())
-    yield f"   {_readiness(stage)}"
-
-    _arrives(stage, samples.FIXED)
-    yield f"5. {samples.FIXED.name} arrives. {_readiness(stage)}"
-    waive(service, QE, "4.3", NEVER_FIXED, "explain", "Internal: nobody runs oc explain on it.")
-    yield f"   {NEVER_FIXED} gets a waiver. {_readiness(stage)}"
-
-    tally = _sync(stage)
-    builds, bugs = count(len(tally.scanned), "build"), count(len(tally.verified), "bug")
-    yield f"6. Another sync scans {builds} and verifies {bugs}. {_sent(tally)}"
+@dataclass(frozen=True)
+class Chapter:
+    heading: str
+    steps: Callable[[Stage], Iterator[str]]
+    """A step's further lines quote the product."""
 
 
-def _arrives(stage: Stage, build: SampleBuild) -> Tally:
-    build.publish(stage.layout)
-    return _sync(stage)
+def _empty_explain(stage: Stage) -> Iterator[str]:
+    service, name, advisory = stage.service, stage.samples.name, "RHBA-DEMO:0001"
+
+    tally = stage.sync_on(0)
+    old = count(len(list_failures(service, QE, release="4.3").failures), "old failure")
+    yield f"{name(NIGHTLY, 0)} is the baseline, with {old}. {sent(tally)}"
+
+    tally = stage.sync_on(samples.KUBERNETES_UPGRADED)
+    broken = list_failures(service, QE, regression=True).failures
+    causes = [stream.cause for failure in broken for stream in failure.streams.values()]
+    changed = listed(name_changes(cause.changed) for cause in causes if cause)
+    yield (
+        f"A nightly arrives in which {changed} changed: {listed(each.check for each in broken)} "
+        f"regresses for {count(len(broken), 'CRD')}. {sent(tally)}"
+    )
+
+    stage.go_to(samples.OTHERS_FIXED)
+    bug = stage.person.file("oc explain routers is empty", component="ingress", status="ON_QA")
+    link_bug(service, QE, bug, crds.ROUTER.name, "explain")
+    create_advisory(service, QE, advisory, "4.3", [bug])
+    stage.sync()
+    yield (
+        f"A bug is linked to {crds.ROUTER.name}. After the next nightly, {status(stage, bug)}:"
+        f"\n{why_not_verified(stage, bug)}"
+    )
+
+    tally = stage.sync_on(samples.FIXED_IN_CI)
+    comments = stage.person.comments(bug)
+    opening = [part.splitlines()[0] for text in comments for part in text.split("\n\n")[:2]]
+    yield "\n".join(
+        [
+            f"{name(CI, samples.FIXED_IN_CI)} has the fix: {status(stage, bug)}, "
+            f"with {count(len(comments), 'comment')}. {sent(tally)}",
+            *(first_sentences(line, 2) for line in opening),
+        ]
+    )
+    yield f"A CI build does not ship: {readiness(stage, advisory)}"
+
+    stage.sync_on(samples.FIXED_IN_NIGHTLY)
+    yield f"A nightly has the fix too: {readiness(stage, advisory)}"
+
+    waive(service, QE, "4.3", crds.RECORD.name, "explain", "Internal: only its operator writes it.")
+    edit_advisory(service, QE, advisory, build=name(NIGHTLY, samples.FIXED_IN_NIGHTLY))
+    tally = stage.sync()
+    yield f"That is waived, and the build is pinned: {readiness(stage, advisory)} {sent(tally)}"
 
 
-def _sync(stage: Stage) -> Tally:
-    tally = sync(stage.service)
-    if tally.problems:
-        raise Unreachable("the demo cannot go on")
-    return tally
+def _backported_explain(stage: Stage) -> Iterator[str]:
+    service, person, advisory = stage.service, stage.person, "RHBA-DEMO:0002"
+
+    stage.go_to(samples.FAULT_RETURNS - 2)
+    first = person.file(
+        "oc explain shows no description", component="builds", version="4.1.0", target="4.2.0"
+    )
+    split = person.clone(first, component="console", target="4.2.0")
+    bug = person.clone(first, component="apps", target="4.2.0")
+    person.update(bug, status="ON_QA")
+    link_bug(service, QE, bug, crds.ROLLOUT.name, "explain")
+    stage.sync()
+    yield (
+        f"Bug {first} is split into bugs {split} and {bug}, for other components. "
+        f"Only bug {bug} is linked, to {crds.ROLLOUT.name}."
+    )
+    yield (
+        f"4.2 has that fix: {listed(status(stage, each) for each in (bug, first, split))}. "
+        f"Backports: {backports(stage, bug)}."
+    )
+
+    clone = _filed(create_clone(service, QE, bug, "4.1"))
+    person.update(clone, status="ASSIGNED")
+    create_advisory(service, QE, advisory, "4.1", [clone])
+    yield f"crdtrack clones it for 4.1 as bug {clone}. Backports: {backports(stage, bug)}."
+    yield f"4.1 waits for the fix: {readiness(stage, advisory)}"
+
+    stage.sync_on(samples.FAULT_RETURNS)
+    fixed_in = listed(show_family(service, QE, bug).releases["4.3"].fixed_in_older)
+    yield (
+        f"The fault returns in 4.3, and comes with an upgrade from {fixed_in}. "
+        f"Backports: {backports(stage, bug)}."
+    )
 
 
-def _sent(tally: Tally) -> str:
-    return f"Sent {', '.join(tally.sent)}." if tally.sent else "Nothing is announced."
+def _non_structural(stage: Stage) -> Iterator[str]:
+    service, advisory = stage.service, "RHSA-DEMO:0003"
+
+    stage.sync_on(samples.BUNDLE_BROKEN)
+    failure = _failure(stage, crds.DRAIN, "structural")
+    yield f"Bundle {samples.BUNDLES[samples.BUNDLE_BROKEN]} arrives: {_described(failure)}"
+
+    bug = _filed(file_bug(service, QE, failure.id))
+    stage.person.update(bug, status="ON_QA")
+    create_advisory(service, QE, advisory, "virt/2.4", [bug])
+    product = stage.person.bug(bug)["product"]
+    yield f"crdtrack files bug {bug} in {product}. {readiness(stage, advisory)}"
+
+    stage.sync_on(samples.BUNDLE_FIXED)
+    yield (
+        f"Bundle {samples.BUNDLES[samples.BUNDLE_FIXED]} has the fix: {status(stage, bug)}. "
+        f"{readiness(stage, advisory)}"
+    )
 
 
-def _readiness(stage: Stage) -> str:
-    view = show_readiness_afresh(stage.service, QE, ADVISORY)
-    causes = dict.fromkeys(reason.crd or reason.message for reason in view.reasons)
-    return f"Advisory {ADVISORY} is {view.readiness}{' by ' * bool(causes)}{' and '.join(causes)}."
+def _dropped_nullable(stage: Stage) -> Iterator[str]:
+    service, advisory = stage.service, "RHBA-DEMO:0004"
+    broken, fixed = samples.OLM_BROKEN, samples.OLM_FIXED
+
+    stage.samples.dump_cluster(upgraded=broken, installed=broken)
+    stage.sync_on(broken)
+    failure = _failure(stage, crds.CACHE, "fidelity")
+    yield f"A 4.2 cluster installs a third party's operator: {_described(failure)}"
+
+    bug = _filed(file_bug(service, QE, failure.id))
+    stage.person.update(bug, status="ON_QA")
+    create_advisory(service, QE, advisory, "4.2", [bug])
+    component = stage.person.bug(bug)["component"]
+    yield f"The CRD is not at fault, so crdtrack files bug {bug} against {component}."
+
+    stage.samples.dump_cluster(upgraded=fixed, installed=broken)
+    stage.sync_on(fixed)
+    yield (
+        f"The cluster moves to {stage.samples.name(NIGHTLY_4_2, fixed)}, "
+        f"which has installed nothing yet: {status(stage, bug)}."
+    )
+
+    stage.samples.dump_cluster(upgraded=fixed, installed=fixed)
+    stage.sync()
+    yield f"The operator is installed again: {status(stage, bug)}. {readiness(stage, advisory)}"
+
+
+def _today(stage: Stage) -> Iterator[str]:
+    service, person = stage.service, stage.person
+
+    waiting = _filed(file_bug(service, QE, _failure(stage, crds.FORWARDER, "explain").id))
+    person.update(waiting, status="ON_QA")
+    unlinked = person.file(
+        f"oc explain {crds.ALERT.name} shows an empty description",
+        component=crds.ALERT.operator,
+        status="ON_QA",
+    )
+    create_advisory(service, QE, "RHBA-DEMO:0005", "4.3", [waiting, unlinked])
+    tally = stage.sync_on(samples.TODAY)
+    yield f"Bugs {waiting} and {unlinked} reach ON_QA, and a sync {_work(tally)}."
+
+    tally = stage.sync()
+    yield f"A last sync {_work(tally)}. {sent(tally)}"
+
+
+CHAPTERS = (
+    Chapter("After bug 1769016: a newer Kubernetes empties `oc explain`", _empty_explain),
+    Chapter("After bug 1714778: a fix has to reach other releases", _backported_explain),
+    Chapter("After bug 1817080: a layered product's CRD is not structural", _non_structural),
+    Chapter("After bug 1838245: OLM drops `nullable` as it installs a CRD", _dropped_nullable),
+    Chapter("Today", _today),
+)
+
+
+def _failure(stage: Stage, crd: SampleCrd, check: str) -> FailureView:
+    (failure,) = list_failures(stage.service, QE, crd=crd.name, check=check).failures
+    return failure
+
+
+def _described(failure: FailureView) -> str:
+    return f"{failure.crd} fails {failure.check}.\n{failure.findings[0].message}"
+
+
+def _filed(filing: FilingView) -> int:
+    if filing.bug is None:
+        raise Refused("the demo cannot go on: no bug was filed")
+    return filing.bug
+
+
+def _work(tally: Tally) -> str:
+    return f"scans {count(len(tally.scanned), 'build')} and verifies {count(len(tally.verified), 'bug')}"

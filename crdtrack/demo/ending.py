@@ -1,0 +1,38 @@
+"""What the story leaves to look at and to do, each with the path of its page."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from crdtrack.demo.narration import QE, listed
+from crdtrack.model.advisories import Readiness
+from crdtrack.model.history import FailureState
+from crdtrack.policy.queue import Group
+from crdtrack.reports.advisories import list_advisories
+from crdtrack.reports.backports import list_gaps
+from crdtrack.reports.failures import list_failures
+from crdtrack.reports.queue import show_queue
+from crdtrack.service import Service
+
+_NEEDS = {Group.WAITING_FOR_BUILD: "waits for a build", Group.NO_CHECK: "is not linked yet"}
+
+
+class Sight(NamedTuple):
+    what: str
+    path: str
+
+
+def sights(service: Service) -> Iterator[Sight]:
+    for answer in (Readiness.READY, Readiness.BLOCKED):
+        advisories = list_advisories(service, QE, readiness=answer).advisories
+        yield Sight(f"{answer.title()}: {listed(a.name for a in advisories)}", "/advisories")
+
+    gaps = list_gaps(service, QE).gaps
+    states = listed(f"{gap.release} {gap.state}" for gap in gaps)
+    yield Sight(f"Backport gaps: {states}", "/backports")
+
+    regressions = list_failures(service, QE, state=FailureState.OPEN, regression=True).failures
+    for failure in [each for each in regressions if not each.bugs][-1:]:
+        yield Sight(f"{failure.crd} regressed, and has no bug", f"/failures/{failure.id}")
+
+    for bug in show_queue(service, QE).bugs:
+        yield Sight(f"Bug {bug.id} is ON_QA, and {_NEEDS.get(bug.group, bug.group)}", f"/bugs/{bug.id}")
