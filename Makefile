@@ -28,8 +28,8 @@ lint: $(INSTALLED_DEV)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-bench: $(INSTALLED_DEV)  ## Needs docker-registry, oc and the real data.
-	$(BIN)/python -m benchmarks.check_image
+bench: $(INSTALLED_DEV)  ## Each figure beside its baseline. ARGS=--help lists them.
+	$(BIN)/python -m benchmarks $(ARGS)
 
 constraints:  ## Pin the newest versions of everything.
 	rm -rf build/constraints

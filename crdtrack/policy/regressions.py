@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from crdtrack.model.builds import Freshness
 from crdtrack.model.history import (
     Change,
     Failure,
@@ -40,7 +41,7 @@ def describe_failure(history: ReleaseHistory, subject: Subject) -> Failure | Non
     episodes = history.episodes(subject)
     if not episodes:
         return None
-    still_open = [episode for _, episode in episodes if episode.state is FailureState.OPEN]
+    still_open = [each for stream, each in episodes if _state(stream, each) is FailureState.OPEN]
     current = sorted(
         (episode.bad[-1] for episode in still_open or [episode for _, episode in episodes]),
         key=lambda run: run.first.built_at,
@@ -54,7 +55,7 @@ def describe_failure(history: ReleaseHistory, subject: Subject) -> Failure | Non
         streams=tuple(
             StreamFailure(
                 stream=stream.stream.name,
-                state=episode.state,
+                state=_state(stream, episode),
                 first_bad=episode.first_bad,
                 last_good=episode.last_good.last if episode.last_good else None,
                 fixed_in=episode.fix.first if episode.fix else None,
@@ -63,6 +64,13 @@ def describe_failure(history: ReleaseHistory, subject: Subject) -> Failure | Non
             for stream, episode in episodes
         ),
     )
+
+
+def _state(stream: StreamHistory, episode: Episode) -> FailureState:
+    """No build of a retired stream will ever close it."""
+    if stream.freshness is Freshness.RETIRED and episode.state is FailureState.OPEN:
+        return FailureState.GONE
+    return episode.state
 
 
 def find_regression(

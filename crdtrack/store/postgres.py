@@ -35,7 +35,7 @@ _BEGIN_WRITING = f"""
 
 def open_postgres(address: URL, password: str | None, lock_timeout: int) -> Engine:
     if not (find_spec("psycopg") and find_spec("procrastinate")):
-        raise BadInput("PostgreSQL needs an extra: pip install 'crdtrack[postgres]'")
+        raise BadInput("PostgreSQL needs an extra: in crdtrack's clone, pip install '.[postgres]'")
     engine = create_engine(
         address.set(
             drivername="postgresql+psycopg",

@@ -60,6 +60,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "workers": workers,
             "threads": THREADS_PER_WORKER,
             "graceful_timeout": LONGEST_SHUTDOWN_SECONDS,
+            "forwarded_allow_ips": "",  # `web.trusted_proxies` says who is believed.
             "loglevel": "warning",
             "control_socket_disable": True,
             "post_worker_init": lambda worker: self._stand_for_election(worker),

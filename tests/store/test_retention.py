@@ -57,3 +57,8 @@ def test_a_stream_that_leaves_the_config_keeps_its_history_and_blocks_no_advisor
     assert world.failure().streams["4.3.0-0.ci"].first_bad == ci(2)
     assert world.readiness().readiness == "ready"
     assert len(list_audit(world.service, QE, action="stream.retire").entries) == 1
+    assert world.failure().state == "gone"
+
+    world.configure(streams=[stream("nightly"), stream("ci")])
+    world.sync()
+    assert world.failure().state == "open"
