@@ -136,7 +136,7 @@ def test_sqlite_needs_no_extra_and_postgresql_says_that_it_does(world):
         return crdtrack(*arguments, command=[sys.executable])
 
     assert sync("sqlite:///plain.db").returncode == 0
-    assert "pip install 'crdtrack[postgres]'" in sync("postgresql://127.0.0.1:1/db").stderr
+    assert "pip install '.[postgres]'" in sync("postgresql://127.0.0.1:1/db").stderr
 
 
 def test_a_full_disk_under_sqlite_is_a_clear_error_and_the_next_sync_does_the_work(world):

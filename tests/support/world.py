@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import yaml
 from click.testing import CliRunner
 
-from crdtrack.actions import advisories, links
+from crdtrack.actions import advisories, links, waivers
 from crdtrack.cli.main import main
 from crdtrack.config.load import load_config
 from crdtrack.demo.bugzilla.person import Person
@@ -184,7 +184,7 @@ class World:
         return advisories.show_readiness_afresh(self.service, reader, "RHBA-2020:0062", build)
 
     def waive(self, crd=WIDGETS, check="explain", until=None):
-        return advisories.waive(self.service, QE, "4.3", crd, check, "Accepted.", until)
+        return waivers.waive(self.service, QE, "4.3", crd, check, "Accepted.", until)
 
     def sent(self, kind=None):
         return [m["data"] for m in self.receiver.messages if kind in (None, m["type"])]
