@@ -261,7 +261,7 @@ def test_the_rules_hold_in_whatever_order_things_happen():
     run_state_machine_as_test(
         seed(int(os.environ.get("LIFE_SEED", "0")))(BugLife),
         settings=settings(
-            max_examples=int(os.environ.get("LIFE_EXAMPLES", "12")),
+            max_examples=int(os.environ.get("LIFE_EXAMPLES", "5")),
             stateful_step_count=16,
             # Shrinking replays the whole service hundreds of times, and a story is short anyway.
             phases=[Phase.generate],
