@@ -13,3 +13,8 @@ spec:
   tls:
     termination: edge
     insecureEdgeTerminationPolicy: Redirect
+  # crdtrack believes this header from a trusted proxy. Before OpenShift 4.14, drop these lines.
+  httpHeaders:
+    actions:
+      request:
+        - {name: X-Forwarded-Prefix, action: {type: Delete}}
