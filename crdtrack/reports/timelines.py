@@ -75,7 +75,7 @@ class SchemaDiff(View):
     file: str
     variant: str
     count: int
-    edits: list[EditView]
+    edits: list[EditView] = Field(description="The first hundred, with descriptions last.")
 
 
 class TimelineView(View):
@@ -181,6 +181,7 @@ def _with_edits(diff: SchemaDiff, old: Crd, new: Crd) -> SchemaDiff:
         edits = [EditView(field="metadata.name", before=old.name, after=None)]
         return diff.model_copy(update={"count": 1, "edits": edits})
     found = list(edits_between(old.document, new.document))
+    found.sort(key=lambda edit: edit.field.endswith(".description"))
     edits = [
         EditView(field=edit.field, before=_as_yaml(edit.before), after=_as_yaml(edit.after))
         for edit in found[:EDITS_SHOWN]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.pages.browsing import Browser
 from tests.support.controlled import controlled_stream, pull
-from tests.support.world import bad, good, nightly
+from tests.support.world import bad, build_name, good, nightly, stream
 
 
 @pytest.fixture
@@ -65,6 +65,23 @@ def test_a_waiver_is_refused_given_and_revoked(world, regressed):
 
     qe.submit(waived, "/revoke")
     assert "Blocked For 1 reason" in qe.open("/advisories/RHBA-2020:0062").text
+
+
+def test_a_missing_backport_is_cloned_or_declined(world):
+    world.configure(streams=[stream("nightly", line) for line in ("4.1", "4.2", "4.3")])
+    world.configure_bugzilla(write=False)
+    for line in ("4.1", "4.2", "4.3"):
+        world.publish(build_name("nightly", 1, line), bad())
+    world.sync()
+    bug, qe = world.linked_bug(), Browser(world)
+
+    preview = qe.submit(qe.open(f"/backports/{bug}"), "/clone", release="4.2")
+    assert len(world.person.bugs()) == 1
+    cloned = qe.submit(preview, "/clone", approve="yes")
+    qe.submit(cloned, "/decline", release="4.1", reason="Too risky.")
+
+    assert [each["target_milestone"] for each in world.person.bugs()] == ["4.3.0", "4.2.0"]
+    assert "declined in progress Bug 2 on QA Bug 1" in qe.open("/backports").text
 
 
 def test_a_viewer_is_offered_no_form_that_changes_anything(scene):

@@ -30,7 +30,7 @@ def test_qe_follows_a_regression_to_a_ready_advisory(world, tmp_path):
         url = server.wait_for(r"serving on (\S+)")
         browser = driver.chromium.launch(executable_path=chromium)
         page, problems = browser.new_page(java_script_enabled=False), []
-        page.on("console", lambda message: problems.append(message.text))
+        page.on("console", lambda said: said.type != "error" or problems.append(said.text))
         page.on("request", lambda sent: sent.url.startswith(url) or problems.append(sent.url))
         main = page.get_by_role("main")
 

@@ -4,8 +4,9 @@ import pytest
 
 from crdtrack.reports import operators, releases
 from crdtrack.schema.edits import ABSENT, edits_between
+from tests.pages.browsing import Browser
 from tests.pages.scene import ADVISORY, crd
-from tests.support.world import ci, nightly
+from tests.support.world import ci, good, nightly
 
 NIGHTLY = "4.3.0-0.nightly"
 RELEASE = "/releases/openshift/4.3"
@@ -44,6 +45,21 @@ def test_the_grid_shows_where_each_regression_starts(get):
     assert view["operators"][:4] == ["gizmo", "sprocket", "widget", "dial"]
     assert grid["trend"][0]["failures"] == 1
     assert grid["trend"][-1]["failures"] == len(view["failures"]) == 6
+
+
+def test_what_was_not_judged_never_shows_as_passing(world):
+    world.arrives(nightly(1), good())
+    world.publish(nightly(2), files={})
+    world.publish(nightly(3), good(), files={"0000_50_widget_crd.yaml": b"kind: [Custom"})
+    world.sync()
+    browser = Browser(world)
+
+    (grid,) = browser.client.get(f"/api/v1{RELEASE}").json["grids"]
+    states = [cell["state"] for cell in grid["cells"]["widget"]]
+
+    assert states[0] == "pass"
+    assert set(states[1:]) == {"absent", "unscanned"}
+    assert {browser.open(f"/builds/{build['id']}").status for build in grid["builds"]} == {200}
 
 
 def test_one_stream_pages_back_through_its_builds(get, monkeypatch):

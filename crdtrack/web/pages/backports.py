@@ -1,9 +1,9 @@
 from flask import render_template
 
 from crdtrack.model.families import BackportState
-from crdtrack.reports.backports import list_families, show_family
+from crdtrack.reports.backports import list_families
 from crdtrack.web.access import caller, service
-from crdtrack.web.pages.common import ID, asked, asked_choice, asked_number, pages
+from crdtrack.web.pages.common import asked, asked_choice, asked_number, pages
 
 FAMILIES_ON_A_PAGE = 100
 
@@ -24,6 +24,3 @@ def backports() -> str:
     return render_template("pages/backports.html", view=view, states=list(BackportState))
 
 
-@pages.get(f"/backports/<{ID}:bug_id>")
-def family(bug_id: int) -> str:
-    return render_template("pages/family.html", view=show_family(service(), caller(), bug_id))
