@@ -119,7 +119,7 @@ def test_a_job_counts_as_set_aside_until_its_next_try(world):
     assert [scrape(world)[name] for name in ("failing_jobs", "set_aside_jobs")] == [2, 0]
 
 
-def test_a_restricted_bug_changes_no_figure(world):
+def test_mirroring_a_restricted_bug_changes_no_figure(world):
     def figures():
         return {name: value for name, value in scrape(world).items() if "age_seconds" not in name}
 
