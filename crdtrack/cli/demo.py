@@ -15,13 +15,18 @@ from crdtrack.cli.output import say
 @click.option("--once", is_flag=True, help="Exit after the story instead of serving.")
 @click.option("--bugzilla-only", is_flag=True, help="Run only the Bugzilla stand-in, empty.")
 def demo(port: int | None, once: bool, bugzilla_only: bool) -> None:
-    """Play a regression's life on sample builds, with no config and no network."""
+    """Play four bugs from detection to erratum on samples, then serve the pages.
+
+    It needs no config and no network, and keeps nothing.
+    """
     from crdtrack.demo.run import run_demo, run_stand_in
 
     if once and bugzilla_only:
         raise click.UsageError("--once and --bugzilla-only exclude each other")
     log_to_stderr(level=logging.WARNING)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as on Ctrl-C.
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # Clean up as on Ctrl-C.
+        if signal.getsignal(stop) is not signal.SIG_IGN:  # nohup
+            signal.signal(stop, signal.default_int_handler)
     if once:
         run_demo(say, None)
         return

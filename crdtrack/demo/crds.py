@@ -85,24 +85,23 @@ def _field(of_type: str, description: str, **properties: Object) -> Object:
 
 
 ALERT = SampleCrd("monitoring", "Alert")
-BUILDER = SampleCrd("builds", "Builder")
 CONSOLE = SampleCrd("console", "Console")
 FORWARDER = SampleCrd("logging", "Forwarder")
 MIRROR = SampleCrd("registry", "Mirror")
 POOL = SampleCrd("machines", "Pool")
-PROFILE = SampleCrd("scheduler", "Profile")
 RECORD = SampleCrd("dns", "Record")
 ROLLOUT = SampleCrd("apps", "Rollout")
 ROUTER = SampleCrd("ingress", "Router")
 SNAPSHOT = SampleCrd("storage", "Snapshot")
-TUNNEL = SampleCrd("network", "Tunnel")
+TASK = SampleCrd("pipelines", "Task")
 
 IN_RELEASE_IMAGES = (
-    *(ALERT, BUILDER, CONSOLE, FORWARDER, MIRROR, POOL),
-    *(PROFILE, RECORD, ROLLOUT, ROUTER, SNAPSHOT, TUNNEL),
+    *(ALERT, CONSOLE, FORWARDER, MIRROR, POOL, RECORD, ROLLOUT, ROUTER, SNAPSHOT, TASK),
     SampleCrd("auth", "Provider"),
     SampleCrd("machines", "Machine"),
     SampleCrd("monitoring", "Probe"),
+    SampleCrd("network", "Tunnel"),
+    SampleCrd("scheduler", "Profile"),
     SampleCrd("storage", "Volume"),
 )
 

@@ -35,4 +35,6 @@ def sights(service: Service) -> Iterator[Sight]:
         yield Sight(f"{failure.crd} regressed, and has no bug", f"/failures/{failure.id}")
 
     for bug in show_queue(service, QE).bugs:
-        yield Sight(f"Bug {bug.id} is ON_QA, and {_NEEDS.get(bug.group, bug.group)}", f"/bugs/{bug.id}")
+        yield Sight(
+            f"Bug {bug.id} is ON_QA, and {_NEEDS.get(bug.group, bug.group)}", f"/bugs/{bug.id}"
+        )

@@ -1,8 +1,10 @@
 """Running the demo, or its Bugzilla alone."""
 
 import shlex
+import shutil
 import subprocess
 import sys
+import textwrap
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +22,7 @@ from crdtrack.web.server import listen
 Say = Callable[[str], None]
 
 _CRDTRACK = (sys.executable, "-m", "crdtrack")
+_WIDEST = 120
 
 
 def run_demo(say: Say, port: int | None) -> None:
@@ -52,9 +55,16 @@ def _tell_story(say: Say, stage: Stage) -> None:
         say(f"\n{chapter.heading}")
         for number, step in enumerate(chapter.steps(stage), 1):
             line, *quotes = step.splitlines()
-            say(f"  {number}. {line}")
+            say(_wrapped(line, f"  {number}. ", "     "))
             for quote in quotes:
-                say(f"     | {quote}")
+                say(_wrapped(quote, "     | ", "     | "))
+
+
+def _wrapped(text: str, first: str, further: str) -> str:
+    width = min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)
+    return textwrap.fill(
+        text, width, initial_indent=first, subsequent_indent=further, break_on_hyphens=False
+    )
 
 
 def _show_sights(say: Say, stage: Stage, url: str | None) -> None:

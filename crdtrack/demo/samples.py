@@ -1,5 +1,6 @@
 """Three weeks of sample builds, which end today: what is built on which day, with which flaws."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -12,14 +13,14 @@ from crdtrack.demo.images import replace_file, write_release_image
 TODAY = 20
 """Days count from the baseline, which is day 0."""
 
-KUBERNETES_UPGRADED = 3
+KUBERNETES_UPGRADED = 4
 OTHERS_FIXED = 6
 FIXED_IN_CI = 7
 FIXED_IN_NIGHTLY = 9
-FAULT_RETURNS = 13
-BUNDLE_BROKEN = 14
-BUNDLE_FIXED = 16
-OLM_BROKEN = 17
+BACKPORT_LINKED = 11
+# One chapter ends on the day that the next begins, so that one sync serves both.
+FAULT_RETURNS = BUNDLE_BROKEN = 13
+BUNDLE_FIXED = OLM_BROKEN = 17
 OLM_FIXED = 19
 
 IMAGES = "images"
@@ -41,7 +42,7 @@ class Spell:
 class ImageStream:
     release: str
     kind: str
-    days: range
+    days: Sequence[int]
     kubernetes: str
     spells: tuple[Spell, ...]
     upgraded_kubernetes: str | None = None
@@ -63,18 +64,19 @@ def _spells_in_4_3(router_fixed: int) -> tuple[Spell, ...]:
         # These are left for the visitor.
         Spell(crds.ALERT, Flaw.NO_DESCRIPTION, 14, fixed=18),
         Spell(crds.FORWARDER, Flaw.NO_DESCRIPTION, 16),
-        Spell(crds.SNAPSHOT, Flaw.NO_DESCRIPTION, 19),
+        Spell(crds.SNAPSHOT, preserves, 19),
+        Spell(crds.SNAPSHOT, Flaw.UNTYPED_FIELD, 19),
         _AS_OLD_AS_THE_PRODUCT,
     )
 
 
-_AS_OLD_AS_THE_PRODUCT = Spell(crds.BUILDER, Flaw.NO_DESCRIPTION)
+_AS_OLD_AS_THE_PRODUCT = Spell(crds.TASK, Flaw.NO_DESCRIPTION)
 _BEFORE_PRUNING = tuple(Spell(crd, Flaw.PRESERVES_UNKNOWN_FIELDS) for crd in crds.IN_RELEASE_IMAGES)
 _IN_4_2 = (*_BEFORE_PRUNING, _AS_OLD_AS_THE_PRODUCT)
 _IN_4_1 = (*_IN_4_2, Spell(crds.ROLLOUT, Flaw.NO_DESCRIPTION))
 
-NIGHTLY_4_1 = ImageStream("4.1", "nightly", range(0, TODAY, 6), "1.14.0", _IN_4_1)
-NIGHTLY_4_2 = ImageStream("4.2", "nightly", range(-1, TODAY, 2), "1.14.6", _IN_4_2)
+NIGHTLY_4_1 = ImageStream("4.1", "nightly", (0, 9, 18), "1.14.0", _IN_4_1)
+NIGHTLY_4_2 = ImageStream("4.2", "nightly", (0, 6, 12, OLM_BROKEN, OLM_FIXED), "1.14.6", _IN_4_2)
 NIGHTLY = ImageStream(
     "4.3", "nightly", range(TODAY + 1), "1.16.0-beta.2", _spells_in_4_3(FIXED_IN_NIGHTLY), "1.16.2"
 )
@@ -93,7 +95,7 @@ class Samples:
     def __init__(self, folder: Path, now: datetime) -> None:
         self._folder = folder
         self._day_zero = now.replace(microsecond=0) - timedelta(days=TODAY, hours=5)
-        self._next_day = min(stream.days.start for stream in IMAGE_STREAMS)
+        self._next_day = min(stream.days[0] for stream in IMAGE_STREAMS)
         (folder / DUMPS).mkdir()
         replace_file(folder / DECLARED, crds.CACHE.text([Flaw.PRESERVES_UNKNOWN_FIELDS]))
 
@@ -111,15 +113,18 @@ class Samples:
                     self._publish_release(stream, day)
             if day in BUNDLES:
                 self._publish_bundle(day)
+            if day in (OLM_BROKEN, OLM_FIXED, TODAY):
+                self._dump_cluster(day)
             self._next_day = day + 1
 
-    def dump_cluster(self, *, upgraded: int, installed: int) -> None:
-        """A cluster on the 4.2 nightly of one day, with an operator that OLM installed on another."""
+    def _dump_cluster(self, day: int) -> None:
+        """It runs 4.2 nightlies. The faulty OLM installs the operator, the fixed one today."""
         history = [
-            (self.name(NIGHTLY_4_2, day), self._time(day, hours=2))
-            for day in sorted({installed, upgraded})
+            (self.name(NIGHTLY_4_2, upgraded), self._time(upgraded, hours=2))
+            for upgraded in (OLM_BROKEN, OLM_FIXED)
+            if upgraded <= day
         ]
-        dropped = [Flaw.NOT_NULLABLE] if installed < OLM_FIXED else []
+        installed, dropped = (TODAY, []) if day == TODAY else (OLM_BROKEN, [Flaw.NOT_NULLABLE])
         crd = crds.CACHE.manifest([Flaw.PRESERVES_UNKNOWN_FIELDS, *dropped])
         csv, when = dumps.csv("vendor-cache", "0.4.0", crd), self._time(installed, hours=3)
         dump = dumps.dump(
@@ -129,7 +134,7 @@ class Samples:
             dumps.installed(crd, when),
             kubernetes=NIGHTLY_4_2.kubernetes,
         )
-        replace_file(self._folder / DUMPS / f"lab-{upgraded}-{installed}.yaml", dump)
+        replace_file(self._folder / DUMPS / f"day-{day}.yaml", dump)
 
     def _publish_release(self, stream: ImageStream, day: int) -> None:
         spells = [spell for spell in stream.spells if spell.first <= max(day, 0) < spell.fixed]

@@ -102,8 +102,8 @@ def _config(bugzilla: StandIn, receiver: Receiver) -> dict[str, object]:
         "declared": samples.DECLARED,
     }
     bundles = {
-        "name": "virt-2.4",
-        "product": "virt",
+        "name": "cnv-2.4",
+        "product": "cnv",
         "release": "2.4",
         "kind": "stable",
         "kubernetes": "1.16.2",
@@ -116,7 +116,7 @@ def _config(bugzilla: StandIn, receiver: Receiver) -> dict[str, object]:
         "owners": owners | {"fidelity": {"component": "OLM"}},
         "bugzilla": {
             "url": bugzilla.url,
-            "products": {"virt": LAYERED_PRODUCT},
+            "products": {"cnv": LAYERED_PRODUCT},
             "api_key_file": "bugzilla.key",
             "write": True,
             "schedule": "* * * * *",  # A visitor should not wait long to see a bug verified.

@@ -20,9 +20,8 @@ from crdtrack.demo.narration import (
     status,
     why_not_verified,
 )
-from crdtrack.demo.samples import CI, NIGHTLY, NIGHTLY_4_2
+from crdtrack.demo.samples import NIGHTLY, NIGHTLY_4_2
 from crdtrack.demo.stage import Stage
-from crdtrack.jobs.tally import Tally
 from crdtrack.model.errors import Refused
 from crdtrack.model.text import count
 from crdtrack.policy.wording import name_changes
@@ -69,7 +68,7 @@ def _empty_explain(stage: Stage) -> Iterator[str]:
     opening = [part.splitlines()[0] for text in comments for part in text.split("\n\n")[:2]]
     yield "\n".join(
         [
-            f"{name(CI, samples.FIXED_IN_CI)} has the fix: {status(stage, bug)}, "
+            f"A CI build has the fix: {status(stage, bug)}, "
             f"with {count(len(comments), 'comment')}. {sent(tally)}",
             *(first_sentences(line, 2) for line in opening),
         ]
@@ -82,15 +81,15 @@ def _empty_explain(stage: Stage) -> Iterator[str]:
     waive(service, QE, "4.3", crds.RECORD.name, "explain", "Internal: only its operator writes it.")
     edit_advisory(service, QE, advisory, build=name(NIGHTLY, samples.FIXED_IN_NIGHTLY))
     tally = stage.sync()
-    yield f"That is waived, and the build is pinned: {readiness(stage, advisory)} {sent(tally)}"
+    yield f"That CRD gets a waiver, and the build is pinned: {readiness(stage, advisory)} {sent(tally)}"
 
 
 def _backported_explain(stage: Stage) -> Iterator[str]:
     service, person, advisory = stage.service, stage.person, "RHBA-DEMO:0002"
 
-    stage.go_to(samples.FAULT_RETURNS - 2)
+    stage.go_to(samples.BACKPORT_LINKED)
     first = person.file(
-        "oc explain shows no description", component="builds", version="4.1.0", target="4.2.0"
+        "oc explain shows no description", component="pipelines", version="4.1.0", target="4.2.0"
     )
     split = person.clone(first, component="console", target="4.2.0")
     bug = person.clone(first, component="apps", target="4.2.0")
@@ -102,34 +101,33 @@ def _backported_explain(stage: Stage) -> Iterator[str]:
         f"Only bug {bug} is linked, to {crds.ROLLOUT.name}."
     )
     yield (
-        f"4.2 has that fix: {listed(status(stage, each) for each in (bug, first, split))}. "
-        f"Backports: {backports(stage, bug)}."
+        f"4.2 has that fix: {status(stage, bug)}, "
+        f"while {status(stage, first)} and {status(stage, split)}."
     )
+    yield f"That one link shows every release: {backports(stage, bug)}."
 
     clone = _filed(create_clone(service, QE, bug, "4.1"))
     person.update(clone, status="ASSIGNED")
     create_advisory(service, QE, advisory, "4.1", [clone])
-    yield f"crdtrack clones it for 4.1 as bug {clone}. Backports: {backports(stage, bug)}."
+    yield f"crdtrack clones it for 4.1 as bug {clone}: {backports(stage, bug)}."
     yield f"4.1 waits for the fix: {readiness(stage, advisory)}"
 
     stage.sync_on(samples.FAULT_RETURNS)
     fixed_in = listed(show_family(service, QE, bug).releases["4.3"].fixed_in_older)
     yield (
-        f"The fault returns in 4.3, and comes with an upgrade from {fixed_in}. "
-        f"Backports: {backports(stage, bug)}."
+        f"The fault returns in 4.3, a hazard for upgrades from {fixed_in}: {backports(stage, bug)}."
     )
 
 
 def _non_structural(stage: Stage) -> Iterator[str]:
     service, advisory = stage.service, "RHSA-DEMO:0003"
 
-    stage.sync_on(samples.BUNDLE_BROKEN)
     failure = _failure(stage, crds.DRAIN, "structural")
     yield f"Bundle {samples.BUNDLES[samples.BUNDLE_BROKEN]} arrives: {_described(failure)}"
 
     bug = _filed(file_bug(service, QE, failure.id))
     stage.person.update(bug, status="ON_QA")
-    create_advisory(service, QE, advisory, "virt/2.4", [bug])
+    create_advisory(service, QE, advisory, "cnv/2.4", [bug])
     product = stage.person.bug(bug)["product"]
     yield f"crdtrack files bug {bug} in {product}. {readiness(stage, advisory)}"
 
@@ -142,10 +140,7 @@ def _non_structural(stage: Stage) -> Iterator[str]:
 
 def _dropped_nullable(stage: Stage) -> Iterator[str]:
     service, advisory = stage.service, "RHBA-DEMO:0004"
-    broken, fixed = samples.OLM_BROKEN, samples.OLM_FIXED
 
-    stage.samples.dump_cluster(upgraded=broken, installed=broken)
-    stage.sync_on(broken)
     failure = _failure(stage, crds.CACHE, "fidelity")
     yield f"A 4.2 cluster installs a third party's operator: {_described(failure)}"
 
@@ -155,15 +150,13 @@ def _dropped_nullable(stage: Stage) -> Iterator[str]:
     component = stage.person.bug(bug)["component"]
     yield f"The CRD is not at fault, so crdtrack files bug {bug} against {component}."
 
-    stage.samples.dump_cluster(upgraded=fixed, installed=broken)
-    stage.sync_on(fixed)
+    stage.sync_on(samples.OLM_FIXED)
     yield (
-        f"The cluster moves to {stage.samples.name(NIGHTLY_4_2, fixed)}, "
+        f"The cluster moves to {stage.samples.name(NIGHTLY_4_2, samples.OLM_FIXED)}, "
         f"which has installed nothing yet: {status(stage, bug)}."
     )
 
-    stage.samples.dump_cluster(upgraded=fixed, installed=fixed)
-    stage.sync()
+    stage.sync_on(samples.TODAY)
     yield f"The operator is installed again: {status(stage, bug)}. {readiness(stage, advisory)}"
 
 
@@ -178,18 +171,19 @@ def _today(stage: Stage) -> Iterator[str]:
         status="ON_QA",
     )
     create_advisory(service, QE, "RHBA-DEMO:0005", "4.3", [waiting, unlinked])
-    tally = stage.sync_on(samples.TODAY)
-    yield f"Bugs {waiting} and {unlinked} reach ON_QA, and a sync {_work(tally)}."
+    stage.sync()
+    yield f"Two more bugs are filed: {status(stage, waiting)} and {status(stage, unlinked)}."
 
     tally = stage.sync()
-    yield f"A last sync {_work(tally)}. {sent(tally)}"
+    builds, bugs = count(len(tally.scanned), "build"), count(len(tally.verified), "bug")
+    yield f"A last sync scans {builds} and verifies {bugs}. {sent(tally)}"
 
 
 CHAPTERS = (
-    Chapter("After bug 1769016: a newer Kubernetes empties `oc explain`", _empty_explain),
-    Chapter("After bug 1714778: a fix has to reach other releases", _backported_explain),
-    Chapter("After bug 1817080: a layered product's CRD is not structural", _non_structural),
-    Chapter("After bug 1838245: OLM drops `nullable` as it installs a CRD", _dropped_nullable),
+    Chapter("Like bug 1769016: a newer Kubernetes empties `oc explain`", _empty_explain),
+    Chapter("Like bug 1714778: a fix has to reach other releases", _backported_explain),
+    Chapter("Like bug 1817080: a layered product's CRD is not structural", _non_structural),
+    Chapter("Like bug 1838245: OLM drops `nullable` as it installs a CRD", _dropped_nullable),
     Chapter("Today", _today),
 )
 
@@ -207,7 +201,3 @@ def _filed(filing: FilingView) -> int:
     if filing.bug is None:
         raise Refused("the demo cannot go on: no bug was filed")
     return filing.bug
-
-
-def _work(tally: Tally) -> str:
-    return f"scans {count(len(tally.scanned), 'build')} and verifies {count(len(tally.verified), 'bug')}"

@@ -1,4 +1,8 @@
+import re
+import shlex
 import socket
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import bugzilla
 import pytest
@@ -6,37 +10,105 @@ import requests
 
 from tests.support.processes import crdtrack, eventually, in_background
 
+STORY = (
+    "Bugzilla is a stand-in",
+    "bug 1769016",
+    "is the baseline, with 1 old failure. Nothing is sent.",
+    "the Kubernetes version changed: explain regresses for 5 CRDs. Sent build.regressed. 3.",
+    "After the next nightly, bug 1 is ON_QA",
+    "explain on routers.ingress.example.com fails",
+    "bug 1 is VERIFIED, with 1 comment",
+    "bug.verified",
+    "lacks the fix",
+    "is blocked by routers.ingress.example.com and records.dns.example.com.",
+    "is blocked by records.dns.example.com.",
+    "RHBA-DEMO:0001 is ready. Sent advisory.ready.",
+    "bug 1714778",
+    "bug 4 is VERIFIED, while bug 2 is NEW and bug 3 is NEW",
+    "4.1 missing, 4.2 verified, 4.3 unaffected",
+    "4.1 in_progress, 4.2 verified, 4.3 unaffected",
+    "RHBA-DEMO:0002 is blocked by bug 5",
+    "a hazard for upgrades from 4.2: 4.1 in_progress, 4.2 verified, 4.3 missing",
+    "bug 1817080",
+    "drains.virt.example.com fails structural",
+    "in Sample Virtualization. RHSA-DEMO:0003 is blocked",
+    "bug 6 is VERIFIED. RHSA-DEMO:0003 is ready.",
+    "bug 1838245",
+    "`nullable: true` was declared but not installed",
+    "files bug 7 against OLM",
+    "bug 7 is ON_QA",
+    "bug 7 is VERIFIED. RHBA-DEMO:0004 is ready.",
+    "scans 0 builds and verifies 0 bugs. Nothing is sent.",
+    "Ready: RHBA-DEMO:0001, RHSA-DEMO:0003 and RHBA-DEMO:0004",
+    "Blocked: RHBA-DEMO:0002 and RHBA-DEMO:0005",
+    "Backport gaps: 4.1 in_progress and 4.3 missing",
+    "snapshots.storage.example.com regressed, and has no bug",
+    "Bug 8 is ON_QA, and waits for a build",
+    "Bug 9 is ON_QA, and is not linked yet",
+)
 
-def test_the_demo_tells_the_whole_story_and_leaves_nothing_behind(tmp_path):
-    done = crdtrack("demo", "--once", cwd=tmp_path, env={"TMPDIR": str(tmp_path)})
 
-    assert (done.returncode, done.stderr, list(tmp_path.iterdir())) == (0, "", [])
-    told = done.stdout
-    for event in (
-        "stand-in",
-        "is the baseline: 0 failures. Nothing is announced.",
-        "explain regresses for 5 CRDs. Sent build.regressed.",
-        "the bug is still ON_QA",
-        "bug 1 is VERIFIED. Sent bug.verified.",
-        "lacks the fix",
-        "is blocked by widgets.demo.example.com and sprockets.demo.example.com.",
-        "is blocked by sprockets.demo.example.com.",
-        "is ready.",
-        "scans 0 builds and verifies 0 bugs. Nothing is announced.",
-    ):
-        _, found, told = told.partition(event)
-        assert found, event
+def test_a_visitor_reads_the_story_and_uses_what_it_leaves(tmp_path):
+    """One test, because playing the story is what takes the time."""
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    with in_background(tmp_path / "log", "demo", "--port", 0, env={"TMPDIR": str(scratch)}) as demo:
+        for milestone in ("bug 1714778", "bug 1838245", "Left for you", "first sync is done"):
+            demo.wait_for(f"({milestone})")  # In stages, as each wait has its own deadline.
+        printed = SimpleNamespace(
+            url=demo.wait_for(r"Start here: +(\S+)/"),
+            token=demo.wait_for(r"Token to sign in: +(\S+)"),
+            config=demo.wait_for(r"export CRDTRACK_CONFIG=(\S+)"),
+            command=demo.wait_for(r"export .*\n +(.*)"),
+        )
 
+        assert_whole_story_is_told(demo.output)
+        assert_every_address_opens_without_a_token(demo.output)
+        assert_the_release_looks_alive(printed.url)
+        assert_the_printed_command_reads_the_demo(printed)
+        assert_the_token_links_the_bug_that_was_left(printed)
 
-def test_the_demo_keeps_serving_its_outcome_until_it_is_stopped(tmp_path):
-    with in_background(tmp_path / "log", "demo", "--port", 0) as demo:
-        url = demo.wait_for(r"serving on (\S+)")
-        answer = requests.get(f"{url}/api/v1/advisories/1/readiness", timeout=30).json()
-        assert answer["readiness"] == "ready"
         assert demo.stop() == 0
+        assert not re.search("WARNING|ERROR|Traceback", demo.output)
 
+    assert list(scratch.iterdir()) == []
     with pytest.raises(requests.ConnectionError):
-        requests.get(url, timeout=5)
+        requests.get(printed.url, timeout=5)
+
+
+def assert_whole_story_is_told(output):
+    told = " ".join(word for word in output.split() if word != "|")
+    for event in STORY:
+        _, found, told = told.partition(event)
+        assert found, f"{event}\n{output}"
+
+
+def assert_every_address_opens_without_a_token(output):
+    pages = {url: requests.get(url, timeout=30) for url in set(re.findall(r"http://\S+", output))}
+    assert {url: page.status_code for url, page in pages.items()} == dict.fromkeys(pages, 200)
+
+
+def assert_the_release_looks_alive(url):
+    reply = requests.get(f"{url}/api/v1/builds?stream=4.3.0-0.nightly", timeout=30)
+    times = [datetime.fromisoformat(build["built_at"]) for build in reply.json()["builds"]]
+    assert len(times) > 20
+    assert timedelta() < datetime.now(UTC) - max(times) < timedelta(days=1)
+
+
+def assert_the_printed_command_reads_the_demo(printed):
+    done = crdtrack(command=shlex.split(printed.command), env={"CRDTRACK_CONFIG": printed.config})
+    assert "snapshots.storage.example.com" in done.stdout, done.stderr
+
+
+def assert_the_token_links_the_bug_that_was_left(printed):
+    reply = requests.post(
+        f"{printed.url}/api/v1/bugs/9/links",
+        json={"crd": "alerts.monitoring.example.com", "check": "explain"},
+        headers={"Authorization": f"Bearer {printed.token}"},
+        timeout=30,
+    )
+    assert reply.ok, reply.text
+    assert {condition["met"] for condition in reply.json()["conditions"]} == {True}
 
 
 def test_the_stand_in_runs_alone_and_empty_for_the_real_client(tmp_path):
