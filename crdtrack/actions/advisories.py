@@ -10,7 +10,6 @@ from crdtrack.actions.advisory_bugs import (
     mirror_existing,
     mirror_verified,
 )
-from crdtrack.actions.waivers import waive
 from crdtrack.jobs.advisories import note_answer, refresh_advisory
 from crdtrack.model.advisories import Advisory, AdvisoryState
 from crdtrack.model.bugs import Bug
@@ -32,17 +31,6 @@ from crdtrack.sources.errata_tool import read_erratum
 from crdtrack.store import advisories as advisory_store
 from crdtrack.store import audit
 from crdtrack.store.database import Transaction
-
-__all__ = [
-    "create_advisory",
-    "edit_advisory",
-    "import_advisory",
-    "list_unattached_afresh",
-    "show_readiness_afresh",
-    "waive",
-]
-
-_CONTENT = ("release", "bugs", "operators", "pinned_id", "jira_issues", "state")
 
 
 def create_advisory(

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
+from crdtrack.jobs.filing import queue_filing
 from crdtrack.jobs.tally import Tally, log
 from crdtrack.model.messages import BUGZILLA, MessageType
 from crdtrack.model.people import SERVICE, Actor
 from crdtrack.model.text import count
 from crdtrack.model.writes import WriteState
-from crdtrack.reports.filings import Draft, planned_filings
+from crdtrack.reports.filings import planned_filings
 from crdtrack.reports.updates import bugs_to_decide, planned_update
 from crdtrack.service import Service
 from crdtrack.store import audit, outbox
 from crdtrack.store.database import Transaction
-from crdtrack.store.filings import add_filing
 from crdtrack.store.verifications import add_verification, save_verification, verifications_of
 
 
@@ -57,33 +57,6 @@ def queue_update(
         body = {"bug": bug_id, "verification": verification.id}
         outbox.enqueue(tx, MessageType.UPDATE_BUG, verification.id, BUGZILLA, body, now)
         audit.record(tx, now, approver or SERVICE, "write.decided", bug_id, plan=plan)
-
-
-def queue_filing(
-    service: Service,
-    tx: Transaction,
-    draft: Draft,
-    asker: Actor | None = None,
-    *,
-    approved: bool = False,
-) -> int:
-    assert draft.new_bug
-    now, asked_by = service.now(), asker.name if asker else None
-    filing_id = add_filing(
-        tx,
-        draft.failure_id,
-        draft.first_bad,
-        draft.new_bug,
-        now,
-        asked_by=asked_by,
-        approved=approved,
-    )
-    body = {"failure": draft.failure_id, "filing": filing_id}
-    outbox.enqueue(tx, MessageType.FILE_BUG, filing_id, BUGZILLA, body, now)
-    audit.record(
-        tx, now, asker or SERVICE, "write.decided", failure=draft.failure_id, new_bug=draft.new_bug
-    )
-    return filing_id
 
 
 def _is_queued(tx: Transaction, bug_id: int) -> bool:

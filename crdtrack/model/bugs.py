@@ -84,6 +84,7 @@ class NewBug:
     keywords: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     depends_on: tuple[int, ...] = ()
+    blocks: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,8 @@ class Case:
     verifications: Sequence[Verification] = ()
     landed: Mapping[str, Sequence[Build]] = field(default_factory=dict)
     """For a pull request, the builds whose changelogs have it."""
+    mistakes: Sequence[str] = ()
+    """What is wrong with those of its whiteboard tokens that name no known CRD or check."""
 
     @property
     def stage(self) -> Stage:

@@ -66,6 +66,8 @@ def _bug_has_a_link(case: Case) -> Condition:
     if malformed := malformed_tokens(case.bug):
         message = f"Its whiteboard has {malformed[0]}, which is not {PREFIX}CRD/CHECK[/PATH]."
         return Condition("bug_has_a_link", False, message)
+    if case.mistakes:
+        return Condition("bug_has_a_link", False, f"In its whiteboard, {case.mistakes[0]}")
     if case.links:
         listed = "; ".join(link.with_origin for link in case.links)
         return Condition("bug_has_a_link", True, f"It is linked to {listed}.")

@@ -88,6 +88,7 @@ def draft_clone(
         severity=original.severity or None,
         keywords=tuple(k for k in original.keywords if k != cloning.REOPENED),
         depends_on=near.depends_on,
+        blocks=near.blocks,
     )
     first_bad = red[0].first_bad
     return Draft(_failures(tx, standing)[0], first_bad.name if first_bad else "", clone)

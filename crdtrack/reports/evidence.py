@@ -10,6 +10,7 @@ from crdtrack.model.releases import Release, release_before
 from crdtrack.policy.cases import Case
 from crdtrack.policy.links import PresentPaths, runs_of, subject_of
 from crdtrack.policy.regressions import ReleaseHistory
+from crdtrack.reports.whiteboards import mistyped_tokens
 from crdtrack.rules import Rules, common_rules
 from crdtrack.service import Service
 from crdtrack.store.bugs import MirroredBug
@@ -107,8 +108,10 @@ def gather_case(service: Service, tx: Transaction, mirrored: MirroredBug) -> Cas
     subjects = {subject_of(link) for link in links}
     reported = set(service.config.releases_named(bug.product, bug.versions)) - {release}
     streams = stream_histories(service, tx, [release], subjects)
+    is_unheard_of = any(not any(runs_of(link, each) for each in streams) for link in links)
     return replace(
         case,
+        mistakes=mistyped_tokens(tx, [bug]).get(bug, ()) if is_unheard_of else (),
         release=release,
         streams=streams,
         reported=stream_histories(service, tx, reported, subjects) if reported else (),

@@ -206,3 +206,11 @@ def test_the_key_reaches_no_log_or_table(world, caplog, monkeypatch):
         stored = str([tx.execute(table.select()).all() for table in metadata.tables.values()])
     assert WIDGETS in stored
     assert "the-secret-key" not in f"{problems}{caplog.text}{stored}"
+
+
+def test_bug_show_names_a_token_whose_check_is_misspelt(world):
+    world.arrives(nightly(1), bad())
+    bug = world.person.file("Empty", status="ON_QA", whiteboard=f"crdtrack:{WIDGETS}/explian")
+    world.sync()
+
+    assert "did you mean explain?" in world.unmet(bug)["bug_has_a_link"]

@@ -63,6 +63,12 @@ def test_a_bug_whose_groups_are_withheld_counts_as_restricted(tracker, human, pr
     assert tracker.read_bug(human.file("Broken")).restricted
 
 
+def test_a_nul_in_free_text_does_not_reach_the_database(tracker, human, proxy):
+    proxy.rewrite_replies(each_bug(lambda bug: bug.update(summary="a\0", whiteboard="b\0")))
+    bug = tracker.read_bug(human.file("Broken"))
+    assert (bug.summary, bug.whiteboard) == ("a\ufffd", "b\ufffd")
+
+
 def test_public_bugs_can_be_read_without_a_key(connect, human):
     assert connect(None).read_bug(human.file("Broken")).summary == "Broken"
 

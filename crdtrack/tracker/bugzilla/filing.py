@@ -18,6 +18,7 @@ def params(bug: NewBug, release_field: str, *, red_hat: bool) -> Params:
         "keywords": list(bug.keywords),
         "groups": list(bug.groups),
         "depends_on": list(bug.depends_on),
+        "blocks": list(bug.blocks),
     }
     return {
         "product": bug.product,

@@ -134,7 +134,7 @@ def _bug(fields: Any, release_field: str) -> Bug:
     sub_components = _values((fields.get("sub_components") or {}).get(component))
     return Bug(
         id=expect(int, fields["id"]),
-        summary=expect(str, fields["summary"]),
+        summary=_free_text(fields["summary"]),
         status=expect(str, fields["status"]),
         resolution=expect(str, fields["resolution"]),
         product=expect(str, fields["product"]),
@@ -146,7 +146,7 @@ def _bug(fields: Any, release_field: str) -> Bug:
         qa_contact=expect(str, fields.get("qa_contact") or ""),
         restricted=fields.get("groups") != [],
         groups=_values(fields.get("groups")),
-        whiteboard=expect(str, fields.get("whiteboard") or ""),
+        whiteboard=_free_text(fields.get("whiteboard") or ""),
         keywords=_values(fields.get("keywords")),
         duplicate_of=expect(int, fields["dupe_of"]) if fields.get("dupe_of") else None,
         depends_on=_bug_numbers(fields["depends_on"]),
@@ -158,6 +158,11 @@ def _bug(fields: Any, release_field: str) -> Bug:
         # Last, so that a garbled reply is not blamed on the config.
         targets=_targets(fields, release_field),
     )
+
+
+def _free_text(value: object) -> str:
+    """Over REST people can store a NUL, and PostgreSQL cannot search JSON that holds one."""
+    return expect(str, value).replace("\0", "\ufffd")
 
 
 def _comment(fields: Any) -> Comment:
