@@ -14,7 +14,7 @@ from crdtrack.jobs.advisories import note_answer, refresh_advisory
 from crdtrack.model.advisories import Advisory, AdvisoryState
 from crdtrack.model.bugs import Bug
 from crdtrack.model.errors import BadInput, Conflict, NotFound, Refused, Unreachable
-from crdtrack.model.people import Actor, Role
+from crdtrack.model.people import ANONYMOUS, Actor, Role
 from crdtrack.model.releases import Release
 from crdtrack.model.text import one_line
 from crdtrack.policy.advisory_names import advisory_name, name_key
@@ -25,12 +25,15 @@ from crdtrack.reports.advisories import (
     show_readiness,
 )
 from crdtrack.reports.advisory_views import AdvisoryView, ReadinessView, UnattachedBugs
-from crdtrack.reports.shipments import named_build
+from crdtrack.reports.shipments import mirrored_as_of, named_build
 from crdtrack.service import Service
 from crdtrack.sources.errata_tool import read_erratum
 from crdtrack.store import advisories as advisory_store
 from crdtrack.store import audit
+from crdtrack.store.bugs import load_bugs
 from crdtrack.store.database import Transaction
+
+_CONTENT = ("release", "bugs", "operators", "pinned_id", "jira_issues", "state")
 
 
 def create_advisory(
@@ -157,6 +160,8 @@ def show_readiness_afresh(
     service: Service, reader: Actor, advisory: str, build: str | None = None
 ) -> ReadinessView:
     """Asks Bugzilla first, since a bug may have been moved back a moment ago."""
+    if reader == ANONYMOUS:
+        return show_readiness(service, reader, advisory, build)
     with service.database.read() as tx:
         found, problem = find_advisory(tx, advisory), None
     if found.state is not AdvisoryState.SHIPPED or build is not None:
@@ -177,8 +182,13 @@ def list_unattached_afresh(
     with service.database.read() as tx:
         tracked = service.release(tx, release)
     service.config.require_bugzilla()
-    mirror_verified(service, tracked)
-    return list_unattached(service, reader, release, after=after, limit=limit)
+    if reader != ANONYMOUS:
+        mirror_verified(service, tracked)
+        return list_unattached(service, reader, release, after=after, limit=limit)
+    page = list_unattached(service, reader, release, after=after, limit=limit)
+    with service.database.read() as tx:
+        listed = load_bugs(tx, (bug.id for bug in page.bugs)).values()
+        return page.model_copy(update={"mirrored_at": mirrored_as_of(service, tx, tracked, listed)})
 
 
 def _save(

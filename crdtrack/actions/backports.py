@@ -4,7 +4,7 @@ from crdtrack.actions.reading import read_afresh
 from crdtrack.jobs.mirror import refresh_bugs
 from crdtrack.model.errors import BadInput, Conflict, Refused, Unreachable
 from crdtrack.model.families import BackportState, Decline
-from crdtrack.model.people import Actor, Role
+from crdtrack.model.people import ANONYMOUS, Actor, Role
 from crdtrack.model.text import one_line
 from crdtrack.reports.backport_views import FamilyView
 from crdtrack.reports.backports import find_family, show_family
@@ -18,6 +18,12 @@ LONGEST_REASON = 1000
 
 def show_family_afresh(service: Service, reader: Actor, bug: int) -> FamilyView:
     """Falls back on the mirror, and says so, if Bugzilla cannot be asked."""
+    if reader == ANONYMOUS:
+        known = show_family(service, reader, bug)
+        with service.database.read() as tx:
+            members = load_bugs(tx, (member.id for member in known.members)).values()
+        oldest = min((each.read_at for each in members), default=None)
+        return known.model_copy(update={"mirrored_at": oldest})
     try:
         if reader.is_local:
             read_afresh(service, bug)

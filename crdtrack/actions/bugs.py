@@ -55,6 +55,10 @@ def exempt_bug(service: Service, actor: Actor, bug_id: int, *, exempt: bool = Tr
     return show_bug(service, actor, bug_id)
 
 
+def end_exemption(service: Service, actor: Actor, bug_id: int) -> BugView:
+    return exempt_bug(service, actor, bug_id, exempt=False)
+
+
 def _write(service: Service, bug_id: int, action: Action, approver: Actor | None) -> str | None:
     """Returns why that action is not due. Writes that were waiting go out either way."""
     # A bug has one queued write at most, and an approval must not pass to one of another kind.

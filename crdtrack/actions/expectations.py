@@ -1,11 +1,13 @@
 """Adding and removing expectations. Stored builds are judged again at once."""
 
+from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from crdtrack.actions.links import require_known_crd
 from crdtrack.checks.expect import Expectation
 from crdtrack.jobs.rejudge import rejudge
-from crdtrack.model.errors import Conflict
+from crdtrack.model.errors import BadInput, Conflict
 from crdtrack.model.people import Actor, Role
 from crdtrack.reports.expectations import Expectations, list_expectations, show_expectation
 from crdtrack.service import Service
@@ -39,6 +41,17 @@ def add_expectations(
     names = {each.name for each in expectations}
     every = list_expectations(service, actor).expectations
     return Expectations(expectations=[each for each in every if each.name in names])
+
+
+def import_expectations(
+    service: Service, actor: Actor, documents: Sequence[dict[str, Any]], *, replace: bool = False
+) -> Expectations:
+    """From the JSON form of their files."""
+    new = [Expectation.from_document(each) for each in documents]
+    for name, times in Counter(each.name for each in new).items():
+        if times > 1:
+            raise BadInput(f"the name {name} is used twice")
+    return add_expectations(service, actor, new, replace=replace)
 
 
 def remove_expectation(service: Service, actor: Actor, name: str) -> None:

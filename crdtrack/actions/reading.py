@@ -3,8 +3,8 @@
 from crdtrack.jobs.mirror import record_bugs
 from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.model.errors import Forbidden, NotFound, Refused, Unreachable
-from crdtrack.model.people import Actor
-from crdtrack.reports.bugs import BugView, show_bug
+from crdtrack.model.people import ANONYMOUS, Actor, Role
+from crdtrack.reports.bugs import BugView, show_bug, show_tracked_bug
 from crdtrack.service import Service
 from crdtrack.store.bugs import load_bugs
 
@@ -32,6 +32,11 @@ def require_sight(actor: Actor, bug: Bug) -> None:
 
 def show_bug_afresh(service: Service, reader: Actor, bug_id: int) -> BugView:
     """Falls back on the mirror, and says so, if Bugzilla cannot be asked."""
+    if reader.role is Role.VIEWER:
+        # Who cannot link a bug cannot have an untracked one read either.
+        mirrored = show_tracked_bug(service, reader, bug_id)
+        if reader == ANONYMOUS:
+            return mirrored
     try:
         read_afresh(service, bug_id)
     except (Unreachable, Refused) as error:

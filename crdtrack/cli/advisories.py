@@ -8,10 +8,10 @@ import click
 
 from crdtrack.actions import advisories as actions
 from crdtrack.actions import waivers
-from crdtrack.cli.context import BUG, local_user, open_service, show
+from crdtrack.cli.context import BUG, call, call_as, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say
-from crdtrack.cli.waivers import acting_as, author_option, reason_option, until_option, waive
+from crdtrack.cli.waivers import author_option, reason_option, until_option, waive
 from crdtrack.model.advisories import AdvisoryState, Readiness
 from crdtrack.model.errors import BadInput
 from crdtrack.model.text import one_line
@@ -57,7 +57,7 @@ def advisory() -> None:
 @format_option
 def create(output: str, **fields: Any) -> None:
     """Create an advisory for a release."""
-    show(actions.create_advisory(open_service(), local_user(), **fields), output, _say_advisory)
+    show(call(actions.create_advisory, **fields), output, _say_advisory)
 
 
 @advisory.command()
@@ -82,7 +82,7 @@ def edit(operators: tuple[str, ...], all_operators: bool, output: str, **changes
     if operators and all_operators:
         raise BadInput("--operator and --all-operators contradict each other")
     limit = operators if operators or all_operators else None
-    view = actions.edit_advisory(open_service(), local_user(), operators=limit, **changes)
+    view = call(actions.edit_advisory, operators=limit, **changes)
     show(view, output, _say_advisory)
 
 
@@ -98,7 +98,7 @@ def import_command(file: BinaryIO, release: str | None, output: str) -> None:
         erratum = json.load(file)
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{source} is not JSON: {error}") from None
-    view = actions.import_advisory(open_service(), local_user(), erratum, release, source)
+    view = call(actions.import_advisory, erratum, release, source)
     show(view, output, _say_advisory)
 
 
@@ -111,7 +111,7 @@ def import_command(file: BinaryIO, release: str | None, output: str) -> None:
 @format_option
 def list_command(output: str, **filters: Any) -> None:
     """List advisories, each with its last known readiness."""
-    show(list_advisories(open_service(), local_user(), **filters), output, _say_advisories)
+    show(call(list_advisories, **filters), output, _say_advisories)
 
 
 @advisory.command()
@@ -127,7 +127,7 @@ def list_command(output: str, **filters: Any) -> None:
 )
 def status(name: str, build: str | None, output: str) -> None:
     """Say whether an advisory can ship. Exits 0 if ready, 1 if blocked, 2 if unknown."""
-    view = actions.show_readiness_afresh(open_service(), local_user(), name, build)
+    view = call(actions.show_readiness_afresh, name, build)
     render = as_markdown if output == "markdown" else as_text
     show(view, output, lambda report: say(render(report)))
     raise click.exceptions.Exit(_EXIT_STATUS[view.readiness])
@@ -139,7 +139,7 @@ def status(name: str, build: str | None, output: str) -> None:
 @format_option
 def unattached(release: str, output: str) -> None:
     """List a release's verified bugs that are in no advisory."""
-    show(actions.list_unattached_afresh(open_service(), local_user(), release), output, _say_bugs)
+    show(call(actions.list_unattached_afresh, release), output, _say_bugs)
 
 
 @advisory.command()
@@ -155,7 +155,7 @@ def attest(
 ) -> None:
     """Vouch for a bug that crdtrack's account may not read."""
     last_day = until.date() if until else None
-    view = waivers.attest(open_service(), acting_as(author), name, bug, reason, last_day)
+    view = call_as(author, waivers.attest, name, bug, reason, last_day)
     show(view, output, _say_advisory)
 
 
@@ -166,7 +166,7 @@ def attest(
 @format_option
 def unattest(name: str, bug: int, output: str) -> None:
     """Withdraw an attestation."""
-    view = waivers.withdraw_attestation(open_service(), local_user(), name, bug)
+    view = call(waivers.withdraw_attestation, name, bug)
     show(view, output, _say_advisory)
 
 

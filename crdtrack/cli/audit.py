@@ -4,7 +4,7 @@ import json
 
 import click
 
-from crdtrack.cli.context import BUG, local_user, open_service, show
+from crdtrack.cli.context import BUG, call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import say
 from crdtrack.model.text import one_line
@@ -19,7 +19,7 @@ from crdtrack.reports.audit import AuditEntryView, AuditTrail, list_audit
 @format_option
 def audit(bug: int | None, action: str | None, limit: int, output: str) -> None:
     """Show who decided and wrote what, newest first. The JSON has the evidence."""
-    trail = list_audit(open_service(), local_user(), bug=bug, action=action, limit=limit)
+    trail = call(list_audit, bug=bug, action=action, limit=limit)
     show(trail, output, _say_trail)
 
 

@@ -4,7 +4,7 @@ import click
 
 from crdtrack.actions.backports import decline_backport, reconsider_backport, show_family_afresh
 from crdtrack.cli.clones import clone
-from crdtrack.cli.context import BUG, local_user, open_service, show
+from crdtrack.cli.context import BUG, call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import COULD_NOT_TELL, say, warn
 from crdtrack.model.families import BackportState
@@ -42,11 +42,10 @@ def backports(
     if bug is not None:
         if release or operator or assignee or state:
             raise click.UsageError("the filters are for the list of gaps: leave out BUG")
-        _show_family(show_family_afresh(open_service(), local_user(), bug), output)
+        _show_family(call(show_family_afresh, bug), output)
         return
-    gaps = list_gaps(
-        open_service(),
-        local_user(),
+    gaps = call(
+        list_gaps,
         release=release,
         operator=operator,
         assignee=assignee,
@@ -74,7 +73,7 @@ backport.add_command(clone)
 @format_option
 def decline(bug: int, release: str, reason: str, output: str) -> None:
     """Record that a release will not get BUG's fix. Nothing is filed."""
-    _show_family(decline_backport(open_service(), local_user(), bug, release, reason), output)
+    _show_family(call(decline_backport, bug, release, reason), output)
 
 
 @backport.command()
@@ -84,7 +83,7 @@ def decline(bug: int, release: str, reason: str, output: str) -> None:
 @format_option
 def reconsider(bug: int, release: str, output: str) -> None:
     """Take a decline back."""
-    _show_family(reconsider_backport(open_service(), local_user(), bug, release), output)
+    _show_family(call(reconsider_backport, bug, release), output)
 
 
 def _show_family(family: FamilyView, output: str) -> None:

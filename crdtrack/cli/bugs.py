@@ -8,7 +8,7 @@ from crdtrack.actions import bugs as actions
 from crdtrack.actions import links, reading
 from crdtrack.actions.filing import file_bug
 from crdtrack.cli.bug_text import say_bug, say_filing
-from crdtrack.cli.context import BUG, local_user, open_service, show
+from crdtrack.cli.context import BUG, call, show
 from crdtrack.cli.options import check_option, config_option, crd_option, format_option
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, warn
 from crdtrack.cli.progress import show_progress
@@ -42,7 +42,7 @@ def bug() -> None:
 @format_option
 def link(number: int, crd: str, check: str, path: str, output: str) -> None:
     """Tie a bug to a check on a CRD. The bug is verified when all its links turn green."""
-    view = links.link_bug(open_service(), local_user(), number, crd, check, path)
+    view = call(links.link_bug, number, crd, check, path)
     show(view, output, say_bug)
 
 
@@ -55,7 +55,7 @@ def link(number: int, crd: str, check: str, path: str, output: str) -> None:
 @format_option
 def unlink(number: int, crd: str, check: str, path: str, output: str) -> None:
     """Remove a link."""
-    view = links.unlink_bug(open_service(), local_user(), number, crd, check, path)
+    view = call(links.unlink_bug, number, crd, check, path)
     show(view, output, say_bug)
 
 
@@ -65,7 +65,7 @@ def unlink(number: int, crd: str, check: str, path: str, output: str) -> None:
 @format_option
 def show_bug(number: int, output: str) -> None:
     """Show each condition for verifying a bug. Exits 0 if it is verified, else 1."""
-    _answer(reading.show_bug_afresh(open_service(), local_user(), number), output)
+    _answer(call(reading.show_bug_afresh, number), output)
 
 
 @bug.command()
@@ -79,9 +79,7 @@ def show_bug(number: int, output: str) -> None:
 def verify(number: int, broken: str | None, approve: bool, output: str) -> None:
     """Verify a bug now, if every condition is met."""
     with show_progress():
-        view = actions.verify_bug(
-            open_service(), local_user(), number, approve=approve, broken=broken
-        )
+        view = call(actions.verify_bug, number, approve=approve, broken=broken)
     _answer(view, output)
 
 
@@ -99,9 +97,8 @@ def file(
 
     With writing off, it prints the bug instead and exits 1.
     """
-    view = file_bug(
-        open_service(),
-        local_user(),
+    view = call(
+        file_bug,
         failure,
         component=component,
         sub_component=sub_component,
@@ -120,7 +117,8 @@ def file(
 @format_option
 def exempt(number: int, undo: bool, output: str) -> None:
     """Keep crdtrack from writing anything to a bug."""
-    show(actions.exempt_bug(open_service(), local_user(), number, exempt=not undo), output, say_bug)
+    view = call(actions.end_exemption, number) if undo else call(actions.exempt_bug, number)
+    show(view, output, say_bug)
 
 
 def _answer(view: BugView, output: str) -> NoReturn:

@@ -5,7 +5,7 @@ from typing import BinaryIO
 import click
 
 from crdtrack.actions import builds as actions
-from crdtrack.cli.context import local_user, open_service, show
+from crdtrack.cli.context import call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import say
 from crdtrack.cli.progress import show_progress
@@ -27,7 +27,7 @@ def build() -> None:
 @format_option
 def list_newest(release: str | None, stream: str | None, limit: int, output: str) -> None:
     """List the newest builds."""
-    found = list_builds(open_service(), local_user(), release=release, stream=stream, limit=limit)
+    found = call(list_builds, release=release, stream=stream, limit=limit)
     show(found, output, _say_builds)
 
 
@@ -39,7 +39,7 @@ def list_newest(release: str | None, stream: str | None, limit: int, output: str
 def scan(stream: str, name: str, output: str) -> None:
     """Poll a stream now, and exit 0 once this build of it is scanned."""
     with show_progress():
-        view = actions.scan_now(open_service(), local_user(), stream, name)
+        view = call(actions.scan_now, stream, name)
     show(view, output, _say_build)
 
 
@@ -51,7 +51,7 @@ def scan(stream: str, name: str, output: str) -> None:
 def upload(stream: str, dump: BinaryIO, output: str) -> None:
     """Add a cluster's dump as a build: `oc get -o yaml` output, or an archive of a must-gather."""
     name = getattr(dump, "name", "-")
-    builds = actions.upload_dump(open_service(), local_user(), stream, dump.read(), name)
+    builds = call(actions.upload_dump, stream, dump.read(), name)
     show(builds, output, _say_builds)
 
 

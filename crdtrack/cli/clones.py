@@ -4,7 +4,7 @@ import click
 
 from crdtrack.actions.clones import create_clone
 from crdtrack.cli.bug_text import say_filing
-from crdtrack.cli.context import BUG, local_user, open_service, show
+from crdtrack.cli.context import BUG, call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import NO, warn
 
@@ -20,7 +20,7 @@ def clone(bug: int, release: str, approve: bool, output: str) -> None:
 
     With writing off, it prints the clone instead and exits 1.
     """
-    view = create_clone(open_service(), local_user(), bug, release, approve=approve)
+    view = call(create_clone, bug, release, approve=approve)
     show(view, output, say_filing)
     if view.bug is None:
         warn("nothing was filed, as bugzilla.write is off: add --approve to file this one")

@@ -1,28 +1,81 @@
-"""What the commands that use the database start from."""
+"""Where a service command does its work: in the config's database, or through a server."""
 
 import getpass
 import os
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import click
 from pydantic import BaseModel
 
 from crdtrack.cli.logs import log_to_stderr as log_to_stderr
-from crdtrack.cli.options import CONFIG_PATH
-from crdtrack.cli.output import say_json
+from crdtrack.cli.options import CONFIG_PATH, TOKEN_VARIABLE, URL_VARIABLE
+from crdtrack.cli.output import say_json, warn
 from crdtrack.config.load import load_config
 from crdtrack.config.settings import Config
+from crdtrack.model.errors import BadInput
 from crdtrack.model.people import Actor, Role
+from crdtrack.model.text import one_line
 from crdtrack.service import Service
 
+if TYPE_CHECKING:
+    from crdtrack.cli.remote import Remote
+
+P = ParamSpec("P")
+R = TypeVar("R")
 V = TypeVar("V", bound=BaseModel)
+
+_REMOTE = "crdtrack.remote"
+
+
+def call(
+    function: Callable[Concatenate[Service, Actor, P], R], /, *args: P.args, **kwargs: P.kwargs
+) -> R:
+    """Call a function of `actions` or `reports`, here or on the server."""
+    return call_as(None, function, *args, **kwargs)
+
+
+def call_as(
+    author: str | None,
+    function: Callable[Concatenate[Service, Actor, P], R],
+    /,
+    *args: P.args,
+    **kwargs: P.kwargs,
+) -> R:
+    server = remote()
+    if server is None:
+        return function(open_service(), local_user(author), *args, **kwargs)
+    if author is not None:
+        raise BadInput("a server records the token's name as the author: leave out --author")
+    return server.call(function, *args, **kwargs)
+
+
+def remote() -> "Remote | None":
+    """The server that the environment names, if any."""
+    context = click.get_current_context()
+    url, token = (os.environ.get(name, "").strip() for name in (URL_VARIABLE, TOKEN_VARIABLE))
+    if (url or token) and _REMOTE not in context.meta:
+        from crdtrack.cli.connection import Connection
+
+        connection = context.find_root().with_resource(closing(Connection(url, token)))
+        context.meta[_REMOTE] = Remote(connection)
+        if CONFIG_PATH in context.meta:
+            warn(f"--config is not read, as ${URL_VARIABLE} sends this to {connection.url}")
+    return context.meta.get(_REMOTE)
 
 
 def current_config() -> Config:
-    path = click.get_current_context().meta.get(CONFIG_PATH)
+    """With a server named, only --config shows that a database on this side is meant."""
+    context = click.get_current_context()
+    path = context.meta.get(CONFIG_PATH)
+    if not path and os.environ.get(URL_VARIABLE, "").strip():
+        command = context.command_path.partition(" ")[2]
+        raise BadInput(
+            f"`{command}` works only beside the database, and not through ${URL_VARIABLE}: "
+            "unset that, or give --config FILE"
+        )
     return load_config(Path(path) if path else None)
 
 
@@ -32,7 +85,9 @@ class _Bug(click.ParamType[int]):
     name = "bug"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        return current_config().require_bugzilla().bug_number(str(value))
+        server = remote()
+        bugzilla = server.bugzilla if server else current_config().require_bugzilla()
+        return bugzilla.bug_number(str(value))
 
 
 BUG = _Bug()
@@ -44,13 +99,13 @@ def open_service() -> Service:
     return click.get_current_context().with_resource(closing(Service.open(current_config())))
 
 
-def local_user() -> Actor:
+def local_user(author: str | None = None) -> Actor:
     """Whoever can open the database can already do anything in it."""
     try:
         name = getpass.getuser()
     except (KeyError, OSError):
         name = f"uid {os.getuid()}"
-    return Actor(name, Role.ADMIN, sees_restricted=True, is_local=True)
+    return Actor(one_line(author or "") or name, Role.ADMIN, sees_restricted=True, is_local=True)
 
 
 def show(view: V, output: str, as_text: Callable[[V], None]) -> None:

@@ -7,7 +7,7 @@ import click
 
 from crdtrack.actions import backups
 from crdtrack.actions.jobs import retry_job
-from crdtrack.cli.context import current_config, local_user, open_service, show
+from crdtrack.cli.context import call, current_config, local_user, open_service, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import NO, YES, say
 from crdtrack.model.bugs import LARGEST_BUG_ID
@@ -58,7 +58,7 @@ def restore(file: Path, replace: bool, output: str) -> None:
 @format_option
 def jobs(output: str) -> None:
     """List the jobs that are failing. Exits 1 if one is set aside."""
-    found = list_jobs(open_service(), local_user())
+    found = call(list_jobs)
     show(found, output, _say_jobs)
     raise click.exceptions.Exit(NO if any(job.set_aside_until for job in found.jobs) else YES)
 
@@ -69,7 +69,7 @@ def jobs(output: str) -> None:
 @format_option
 def retry(job: int, output: str) -> None:
     """Bring back a job that was set aside. JOB is its number in the list."""
-    view = retry_job(open_service(), local_user(), job)
+    view = call(retry_job, job)
     show(view, output, lambda _: say(f"Job {view.id} ({view.name}) runs when it is next due."))
 
 

@@ -3,7 +3,8 @@
 import click
 
 from crdtrack.actions.doctor import Examination, examine
-from crdtrack.cli.context import current_config, show
+from crdtrack.actions.operating import examine_service
+from crdtrack.cli.context import call, current_config, remote, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import NO, YES, say
 from crdtrack.cli.progress import show_progress
@@ -19,7 +20,8 @@ def doctor(output: str) -> None:
     Exits 1 if there is something to mend, and 2 if the config cannot be read.
     """
     with show_progress():
-        examination = examine(current_config())
+        # Here it must not start by opening the database, which may be what is broken.
+        examination = call(examine_service) if remote() else examine(current_config())
     show(examination, output, _say_examination)
     raise click.exceptions.Exit(YES if examination.healthy else NO)
 

@@ -7,7 +7,7 @@ import yaml
 
 from crdtrack.actions import expectations as actions
 from crdtrack.checks.expect import read_expectations
-from crdtrack.cli.context import local_user, open_service, show
+from crdtrack.cli.context import call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import say
 from crdtrack.model.results import Outcome
@@ -30,7 +30,7 @@ def expectation() -> None:
 def add(file: BinaryIO, replace: bool, output: str) -> None:
     """Store the expectations in FILE, and run them over the stored builds."""
     new = read_expectations(file.read(), getattr(file, "name", "standard input"))
-    added = actions.add_expectations(open_service(), local_user(), new, replace=replace)
+    added = call(actions.import_expectations, [each.document for each in new], replace=replace)
     show(added, output, _say_standings)
 
 
@@ -39,7 +39,7 @@ def add(file: BinaryIO, replace: bool, output: str) -> None:
 @format_option
 def list_all(output: str) -> None:
     """List expectations, with their outcome in each stream's newest build."""
-    show(reports.list_expectations(open_service(), local_user()), output, _say_standings)
+    show(call(reports.list_expectations), output, _say_standings)
 
 
 @expectation.command("show")
@@ -48,7 +48,7 @@ def list_all(output: str) -> None:
 @format_option
 def show_one(name: str, output: str) -> None:
     """Print an expectation as a file for `check --expect`."""
-    show(reports.show_expectation(open_service(), local_user(), name), output, _say_document)
+    show(call(reports.show_expectation, name), output, _say_document)
 
 
 @expectation.command()
@@ -56,7 +56,7 @@ def show_one(name: str, output: str) -> None:
 @click.argument("name")
 def remove(name: str) -> None:
     """Remove an expectation that no bug is linked to."""
-    actions.remove_expectation(open_service(), local_user(), name)
+    call(actions.remove_expectation, name)
     say(f"Removed {name}.")
 
 

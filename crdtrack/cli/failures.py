@@ -2,7 +2,7 @@
 
 import click
 
-from crdtrack.cli.context import local_user, open_service, show
+from crdtrack.cli.context import call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import say
 from crdtrack.model.history import FailureState
@@ -22,9 +22,8 @@ _MOST_COMMITS = 10
 @format_option
 def failures(release: str | None, operator: str | None, state: str | None, output: str) -> None:
     """List failures, with their first bad and last good builds."""
-    found = list_failures(
-        open_service(),
-        local_user(),
+    found = call(
+        list_failures,
         release=release,
         operator=operator,
         state=FailureState(state) if state else None,

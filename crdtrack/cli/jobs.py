@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 import click
 
-from crdtrack.cli.context import current_config, log_to_stderr, open_service, show
+from crdtrack.cli.context import call, current_config, log_to_stderr, open_service, remote, show
 from crdtrack.cli.options import config_option, format_option
-from crdtrack.cli.output import COULD_NOT_TELL, YES, say
+from crdtrack.cli.output import COULD_NOT_TELL, YES, say, warn
 from crdtrack.cli.progress import show_progress
 from crdtrack.jobs.sync import sync as run_every_job
 from crdtrack.jobs.tally import Tally, log
@@ -27,13 +27,27 @@ def sync(output: str) -> None:
 
     Exits 2 if a stream, a build, Bugzilla or a webhook had a problem. The rest still ran.
     """
+    tally = _sync_there() if remote() else _sync_here()
+    show(tally, output, _say_tally)
+    raise click.exceptions.Exit(COULD_NOT_TELL if tally.problems else YES)
+
+
+def _sync_here() -> Tally:
     service = open_service()
     with show_progress(), _stopping_on(service, signal.SIGTERM):
         tally = run_every_job(service)
     if service.stopping.is_set():
         tally.problem("sync", "stopped by SIGTERM, and the next one will do the rest")
-    show(tally, output, _say_tally)
-    raise click.exceptions.Exit(COULD_NOT_TELL if tally.problems else YES)
+    return tally
+
+
+def _sync_there() -> Tally:
+    from crdtrack.actions.operating import sync_now
+
+    tally = call(sync_now)
+    for problem in tally.problems:
+        warn(problem)
+    return tally
 
 
 @click.command()

@@ -64,7 +64,9 @@ class _LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except CrdtrackError as error:
-            warn(str(error))
+            from crdtrack.cli.logs import report_fatal
+
+            report_fatal(str(error))
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except (KeyboardInterrupt, click.Abort):
@@ -80,6 +82,9 @@ class _LazyGroup(click.Group):
 @config_option
 def main() -> None:
     """Check CRDs, verify their bugs and report errata readiness.
+
+    With $CRDTRACK_URL and $CRDTRACK_TOKEN set, commands go through that server's API, and need no
+    config.
 
     Exit status: 0 yes, 1 no, 2 could not tell.
     """

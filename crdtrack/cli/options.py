@@ -3,6 +3,8 @@
 import click
 
 CONFIG_PATH = "crdtrack.config"
+URL_VARIABLE = "CRDTRACK_URL"
+TOKEN_VARIABLE = "CRDTRACK_TOKEN"
 
 
 def _remember_config(ctx: click.Context, _option: click.Parameter, path: str | None) -> None:

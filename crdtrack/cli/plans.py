@@ -4,7 +4,7 @@ import click
 
 from crdtrack.actions.plans import approve_plan
 from crdtrack.cli.bug_text import say_bug, say_filing, say_update
-from crdtrack.cli.context import local_user, open_service, show
+from crdtrack.cli.context import call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import say
 from crdtrack.model.text import count
@@ -22,7 +22,7 @@ def plan() -> None:
 @format_option
 def list_all(output: str) -> None:
     """Print every planned write in full, as of the last sync."""
-    show(list_plans(open_service(), local_user()), output, _say_plans)
+    show(call(list_plans), output, _say_plans)
 
 
 @plan.command()
@@ -31,7 +31,7 @@ def list_all(output: str) -> None:
 @format_option
 def approve(plan_id: str, output: str) -> None:
     """Write one plan although bugzilla.write is off, if it is still due."""
-    show(approve_plan(open_service(), local_user(), plan_id), output, say_bug)
+    show(call(approve_plan, plan_id), output, say_bug)
 
 
 def _say_plans(plans: Plans) -> None:

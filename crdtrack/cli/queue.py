@@ -7,14 +7,15 @@ import click
 
 from crdtrack.actions.queue import Confirmation, confirm_queue, read_queue
 from crdtrack.actions.suggestions import Suggestions, suggest_bugs
-from crdtrack.cli.context import BUG, local_user, open_service, show
+from crdtrack.cli.context import BUG, call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import COULD_NOT_TELL, NO, say, warn
 from crdtrack.model.bugs import LARGEST_BUG_ID, Link
+from crdtrack.model.errors import Forbidden
 from crdtrack.model.history import FailureState
 from crdtrack.model.text import count, one_line
 from crdtrack.policy.queue import Group
-from crdtrack.reports.queue import ProposalView, Queue, QueuedBug
+from crdtrack.reports.queue import ProposalView, Queue, QueuedBug, show_queue
 
 _HEADINGS = {
     Group.VERIFIABLE: "Verifiable now",
@@ -50,12 +51,16 @@ def queue(
     words = [word for option, value in filters.items() if value for word in (option, value)]
     command = shlex.join(["crdtrack", "queue", *words])
     if code is not None:
-        done = confirm_queue(open_service(), local_user(), code, bugs, release, qa_contact)
+        done = call(confirm_queue, code, bugs, release, qa_contact)
         show(done, output, partial(_say_confirmation, command))
         return
     if bugs:
         raise click.UsageError("--bug chooses what to confirm, so it needs --confirm CODE")
-    view = read_queue(open_service(), local_user(), release, qa_contact)
+    try:
+        view = call(read_queue, release, qa_contact)
+    except Forbidden:
+        view = call(show_queue, release, qa_contact)
+        warn("this is the last reading: asking Bugzilla for a new one needs the qe role")
     show(view, output, partial(_say_queue, command))
     if view.problem:
         warn(f"this is the reading of {view.read_at:%Y-%m-%d %H:%M} UTC: {view.problem}")
@@ -71,7 +76,7 @@ def suggest(failure: int, output: str) -> None:
 
     Links nothing. Exits 1 if it finds none.
     """
-    view = suggest_bugs(open_service(), local_user(), failure)
+    view = call(suggest_bugs, failure)
     show(view, output, _say_suggestions)
     if not view.suggestions:
         raise click.exceptions.Exit(NO)

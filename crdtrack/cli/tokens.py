@@ -5,7 +5,7 @@ from datetime import datetime
 import click
 
 from crdtrack.actions.tokens import issue_token, revoke_token
-from crdtrack.cli.context import local_user, open_service, show
+from crdtrack.cli.context import call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import say
 from crdtrack.model.people import Role
@@ -27,9 +27,8 @@ def token() -> None:
 @format_option
 def create(name: str, role: str, see_restricted: bool, expires_in: str | None, output: str) -> None:
     """Print a new token. Only its hash is kept, so it cannot be shown again."""
-    new = issue_token(
-        open_service(),
-        local_user(),
+    new = call(
+        issue_token,
         name=name,
         role=Role(role),
         sees_restricted=see_restricted,
@@ -43,7 +42,7 @@ def create(name: str, role: str, see_restricted: bool, expires_in: str | None, o
 @format_option
 def list_all(output: str) -> None:
     """List the tokens, with their roles and when they expire."""
-    show(list_tokens(open_service(), local_user()), output, _say_tokens)
+    show(call(list_tokens), output, _say_tokens)
 
 
 @token.command()
@@ -52,7 +51,7 @@ def list_all(output: str) -> None:
 @format_option
 def revoke(name: str, output: str) -> None:
     """Stop a token from working at once, and sign out whoever signed in with it."""
-    revoked = revoke_token(open_service(), local_user(), name=name)
+    revoked = call(revoke_token, name=name)
     show(revoked, output, lambda view: say(f"Revoked {view.name}."))
 
 

@@ -1,17 +1,14 @@
 """`crdtrack waive` and `crdtrack waiver`."""
 
-from dataclasses import replace
 from datetime import datetime
 
 import click
 
 from crdtrack.actions import waivers as actions
-from crdtrack.cli.context import local_user, open_service, show
+from crdtrack.cli.context import call, call_as, show
 from crdtrack.cli.options import check_option, config_option, crd_option, format_option
 from crdtrack.cli.output import say
 from crdtrack.model.bugs import LARGEST_BUG_ID
-from crdtrack.model.people import Actor
-from crdtrack.model.text import one_line
 from crdtrack.reports.advisories import list_waivers
 from crdtrack.reports.advisory_text import describe_waiver
 from crdtrack.reports.advisory_views import Waivers, WaiverView
@@ -24,13 +21,10 @@ until_option = click.option(
     help="The last day that it holds, as YYYY-MM-DD in UTC.  [default: 30 days from now]",
 )
 author_option = click.option(
-    "--author", metavar="NAME", help="Whose word it is.  [default: your login name]"
+    "--author",
+    metavar="NAME",
+    help="Whose word it is. Not through a server.  [default: your login name]",
 )
-
-
-def acting_as(author: str | None) -> Actor:
-    actor = local_user()
-    return replace(actor, name=one_line(author or "") or actor.name)
 
 
 @click.command()
@@ -53,7 +47,7 @@ def waive(
 ) -> None:
     """Stop a regression from blocking advisories. It verifies no bug."""
     last_day = until.date() if until else None
-    view = actions.waive(open_service(), acting_as(author), release, crd, check, reason, last_day)
+    view = call_as(author, actions.waive, release, crd, check, reason, last_day)
     show(view, output, _say_waiver)
 
 
@@ -74,9 +68,7 @@ def list_command(
     release: str | None, crd: str | None, check: str | None, active: bool, output: str
 ) -> None:
     """List waivers, oldest first."""
-    view = list_waivers(
-        open_service(), local_user(), release=release, crd=crd, check=check, active=active
-    )
+    view = call(list_waivers, release=release, crd=crd, check=check, active=active)
     show(view, output, _say_waivers)
 
 
@@ -86,7 +78,7 @@ def list_command(
 @format_option
 def revoke(waiver_id: int, output: str) -> None:
     """End a waiver now."""
-    show(actions.revoke_waiver(open_service(), local_user(), waiver_id), output, _say_waiver)
+    show(call(actions.revoke_waiver, waiver_id), output, _say_waiver)
 
 
 def _say_waivers(view: Waivers) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime
 import click
 
 from crdtrack.actions import webhooks
-from crdtrack.cli.context import local_user, open_service, show
+from crdtrack.cli.context import call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import NO, YES, say
 from crdtrack.model.bugs import LARGEST_BUG_ID
@@ -34,7 +34,7 @@ def webhook() -> None:
 @format_option
 def list_all(output: str) -> None:
     """Show each destination with its backlog and last error."""
-    show(list_destinations(open_service(), local_user()), output, _say_destinations)
+    show(call(list_destinations), output, _say_destinations)
 
 
 @webhook.command()
@@ -54,9 +54,8 @@ def deliveries(
     output: str,
 ) -> None:
     """Show messages and Bugzilla writes, newest first."""
-    found = list_deliveries(
-        open_service(),
-        local_user(),
+    found = call(
+        list_deliveries,
         destination=destination,
         state=DeliveryState(state) if state else None,
         event=event,
@@ -72,7 +71,7 @@ def deliveries(
 @format_option
 def test(destination: str, output: str) -> None:
     """Send a test message. Exits 1 unless the receiver takes it."""
-    delivery = webhooks.send_test(open_service(), local_user(), destination)
+    delivery = call(webhooks.send_test, destination)
     show(delivery, output, _say_test)
     raise click.exceptions.Exit(YES if delivery.state is DeliveryState.DELIVERED else NO)
 
@@ -84,7 +83,7 @@ def test(destination: str, output: str) -> None:
 @format_option
 def replay(destination: str, delivery: int | None, output: str) -> None:
     """Queue a destination's dead letters again, under the same ids."""
-    show(webhooks.replay(open_service(), local_user(), destination, delivery), output, _say_replay)
+    show(call(webhooks.replay, destination, delivery), output, _say_replay)
 
 
 def _say_destinations(found: Destinations) -> None:

@@ -125,6 +125,9 @@ class UnattachedBug(View):
 
 class UnattachedBugs(Page):
     bugs: list[UnattachedBug]
+    mirrored_at: datetime | None = Field(
+        default=None, description="How recent this is, if Bugzilla was not asked."
+    )
 
 
 class Report(View):

@@ -76,6 +76,9 @@ class FamilyView(View):
     untargeted: list[int] = Field(description="Open members with no target: half-made clones.")
     unreadable: list[int] = Field(description="Bugs that cannot be read, and may be members.")
     note: str | None = Field(default=None, description="Why this may be out of date.")
+    mirrored_at: datetime | None = Field(
+        default=None, description="For an anonymous reader, the oldest reading of a member."
+    )
 
 
 class Families(Page):

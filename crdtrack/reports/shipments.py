@@ -59,7 +59,7 @@ def gather_shipment(
     installs = list_failures(tx, FailureFilter(release=release, check=FIDELITY)).values()
     subjects |= {failure.subject for failure in installs} | set(map(subject_of, links))
     history = release_history(service, tx, release, subjects)
-    mirrored_at = _mirrored_at(service, tx, release, mirrored.values())
+    mirrored_at = mirrored_as_of(service, tx, release, mirrored.values())
     return Shipment(
         advisory=advisory,
         history=history,
@@ -148,7 +148,7 @@ def _entries(
     ]
 
 
-def _mirrored_at(
+def mirrored_as_of(
     service: Service, tx: Transaction, release: Release, bugs: Collection[MirroredBug]
 ) -> datetime | None:
     """A bug is as recent as its own last reading, or as the last search for changes."""

@@ -151,10 +151,10 @@ def edit_advisory(path: AdvisoryPath, body: AdvisoryChanges) -> Response:
 
 
 @routes.get("/advisories/<advisory>/readiness", responses={200: views.ReadinessView})
-def show_readiness(path: AdvisoryPath, query: ReadinessQuery) -> Response:
+def show_readiness_afresh(path: AdvisoryPath, query: ReadinessQuery) -> Response:
     """Tell whether an advisory can ship, and why not
 
-    Reads its bugs from Bugzilla afresh.
+    Reads its bugs from Bugzilla afresh, unless the reader is anonymous.
     """
     return reply(actions.show_readiness_afresh(service(), caller(), path.advisory, query.build))
 
@@ -189,10 +189,10 @@ def withdraw_attestation(path: AttestationPath) -> Response:
 
 
 @routes.get("/unattached-bugs", responses={200: views.UnattachedBugs})
-def list_unattached(query: UnattachedQuery) -> Response:
+def list_unattached_afresh(query: UnattachedQuery) -> Response:
     """List a release's verified bugs that are in no advisory
 
-    Searches Bugzilla afresh.
+    Searches Bugzilla afresh, unless the reader is anonymous.
     """
     return reply(actions.list_unattached_afresh(service(), caller(), **dict(query)))
 

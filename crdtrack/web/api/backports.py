@@ -74,8 +74,11 @@ def list_families(query: FamilyQuery) -> Response:
 
 
 @routes.get("/backports/<int:bug>", responses={200: FamilyView})
-def show_family(path: FamilyPath) -> Response:
-    """Show a bug's family, read from Bugzilla afresh"""
+def show_family_afresh(path: FamilyPath) -> Response:
+    """Show a bug's family
+
+    Reads it from Bugzilla afresh, unless the reader is anonymous.
+    """
     return reply(actions.show_family_afresh(service(), caller(), path.bug))
 
 

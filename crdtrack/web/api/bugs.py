@@ -2,8 +2,9 @@ from flask import Response
 from pydantic import Field
 
 from crdtrack.actions import bugs as actions
-from crdtrack.actions import links
+from crdtrack.actions import links, reading
 from crdtrack.reports import bugs as reports
+from crdtrack.reports import tracker
 from crdtrack.web.access import caller, service
 from crdtrack.web.api.common import Id, Input, PageQuery, Text, guarded, reply
 
@@ -37,6 +38,21 @@ def list_bugs(query: PageQuery) -> Response:
 def show_bug(path: BugPath) -> Response:
     """Show a bug, and each condition for verifying it"""
     return reply(reports.show_tracked_bug(service(), caller(), path.bug))
+
+
+@routes.get("/bugs/<int:bug>/current", responses={200: reports.BugView})
+def show_bug_afresh(path: BugPath) -> Response:
+    """Show a bug as Bugzilla has it now
+
+    A viewer gets only tracked bugs, and an anonymous reader only the last reading.
+    """
+    return reply(reading.show_bug_afresh(service(), caller(), path.bug))
+
+
+@routes.get("/tracker", responses={200: tracker.TrackerView})
+def show_tracker() -> Response:
+    """Tell which Bugzilla the bugs are in"""
+    return reply(tracker.show_tracker(service(), caller()))
 
 
 @routes.post("/bugs/<int:bug>/links", responses={200: reports.BugView})
@@ -81,4 +97,4 @@ def end_exemption(path: BugPath) -> Response:
 
     Needs the qe role.
     """
-    return reply(actions.exempt_bug(service(), caller(), path.bug, exempt=False))
+    return reply(actions.end_exemption(service(), caller(), path.bug))

@@ -67,7 +67,7 @@ def list_streams() -> Response:
 
 
 @routes.post("/streams/<stream>/scans", responses={200: builds.BuildView})
-def scan_build(path: StreamPath, body: BuildToScan) -> Response:
+def scan_now(path: StreamPath, body: BuildToScan) -> Response:
     """Scan a build now
 
     Polls the stream, and answers once the build is scanned. Needs the qe role.

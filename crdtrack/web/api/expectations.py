@@ -1,7 +1,7 @@
 from typing import Any
 
 from flask import Response
-from pydantic import Field, RootModel
+from pydantic import Field, RootModel, StrictBool
 
 from crdtrack.actions import expectations as actions
 from crdtrack.checks.expect import Expectation
@@ -18,6 +18,11 @@ class ExpectationDocument(RootModel[dict[str, Any]]):
 
 class SaveQuery(Input):
     replace: bool = Field(default=False, description="Overwrite another of the same name.")
+
+
+class ExpectationImport(Input):
+    documents: list[dict[str, Any]] = Field(min_length=1, description="One for each expectation.")
+    replace: StrictBool = Field(default=False, description="Overwrite others of the same names.")
 
 
 class ExpectationPath(Input):
@@ -39,6 +44,15 @@ def add_expectation(query: SaveQuery, body: ExpectationDocument) -> Response:
     new = Expectation.from_document(body.root)
     added = actions.add_expectations(service(), caller(), [new], replace=query.replace)
     return reply(added.expectations[0], 201)
+
+
+@routes.post("/expectation-imports", responses={200: reports.Expectations})
+def import_expectations(body: ExpectationImport) -> Response:
+    """Add several expectations, all or none
+
+    Needs the qe role.
+    """
+    return reply(actions.import_expectations(service(), caller(), **dict(body)))
 
 
 @routes.get("/expectations/<name>", responses={200: reports.ExpectationView})
