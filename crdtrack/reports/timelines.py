@@ -46,7 +46,7 @@ class BuildMark(View):
 class RunView(View):
     """Consecutive builds with equal results."""
 
-    outcome: Outcome | None = Field(description="Null while the CRD is not there.")
+    outcome: Outcome | None = Field(description="Null while there is nothing to check.")
     first: BuildMark
     last: BuildMark
     changed: tuple[Change, ...] = Field(description="Since the run before.")
@@ -111,7 +111,11 @@ def show_timeline(service: Service, reader: Actor, failure_id: int) -> TimelineV
 
 def _timeline(history: StreamHistory, subject: Subject) -> StreamTimeline:
     runs = history.runs[subject]
-    changes = [(), *(what_changed(one.results, then.results) for one, then in pairwise(runs))]
+    changes: list[tuple[Change, ...]] = [()]
+    changes += [
+        what_changed(one.results, then.results) if one.results and then.results else ()
+        for one, then in pairwise(runs)
+    ]
     views = [
         RunView(
             outcome=worst({result.outcome for result in run.results}) if run.results else None,
@@ -138,6 +142,8 @@ def _pairs(
     if not (stream and episode):
         return
     bad = episode.bad[0]
+    build: Build | None
+    results: Sequence[Result]
     if episode.last_good is None and episode.spread:
         good, bad = episode.spread
         name, build, results = good.last.name, good.last, good.results
@@ -170,7 +176,9 @@ def _named(
 ) -> tuple[Build | None, Sequence[Result]]:
     """The results that a regression was compared with."""
     if own.against is not None and name == own.stream.against:
-        return None, own.against.get(subject, ())
+        # That build has no compatibility results, but any check's will name its files.
+        of_crd = (results for each, results in own.against.items() if each.crd == subject.crd)
+        return None, max(of_crd, key=len, default=())
     runs = (run for stream in streams for run in stream.runs.get(subject, ()))
     found = ((b, run.results) for run in runs for b in (run.first, run.last) if b.name == name)
     return next(found, (None, ()))

@@ -57,7 +57,9 @@ def set_scene(world):
     """Writing ends up off, with one verification planned."""
     world.configure(streams=[stream("nightly"), stream("ci"), stream("nightly", "4.2")])
     world.configure_bugzilla(actions=["verify"])
-    publish(world, build_name("nightly", 1, "4.2"), {"gadget": "undescribed", "dial": "undescribed"})
+    publish(
+        world, build_name("nightly", 1, "4.2"), {"gadget": "undescribed", "dial": "undescribed"}
+    )
     publish(world, build_name("nightly", 1), _faults(1), kubernetes="1.16.0-beta.2")
     world.sync()
     for day in DAYS[1:]:
@@ -72,7 +74,9 @@ def set_scene(world):
 
     verified = bug("oc explain gadgets is empty", "gadget")
     waiting = bug(f"oc explain widgets is empty {MARKUP}", "widget")
-    restricted = bug(SECRET, "gizmo", "structural", groups=["embargoed"], qa_contact="bot@example.com")
+    restricted = bug(
+        SECRET, "gizmo", "structural", groups=["embargoed"], qa_contact="bot@example.com"
+    )
     unlinked = world.person.file("oc explain sprockets shows no description", status="ON_QA")
     advisories.create_advisory(world.service, QE, ADVISORY, "4.3", [verified, waiting, restricted])
     waivers.waive(world.service, QE, "4.3", crd("sprocket"), "explain", f"Internal. {MARKUP}")

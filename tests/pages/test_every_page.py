@@ -133,7 +133,9 @@ def test_more_builds_failures_and_bugs_take_no_more_queries(world):
     def grow(days, operators):
         names = [f"a{number}" for number in range(operators)]
         for day in days:
-            publish(world, nightly(day), dict.fromkeys(names if day > 1 else (), "undescribed"), names)
+            publish(
+                world, nightly(day), dict.fromkeys(names if day > 1 else (), "undescribed"), names
+            )
         world.sync()
         for name in names:
             world.linked_bug(crd(name))

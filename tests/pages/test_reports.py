@@ -1,12 +1,15 @@
 """The data behind the pages, through the API."""
 
+import re
+
 import pytest
 
 from crdtrack.reports import operators, releases
 from crdtrack.schema.edits import ABSENT, edits_between
 from tests.pages.browsing import Browser
 from tests.pages.scene import ADVISORY, crd
-from tests.support.world import ci, good, nightly
+from tests.support.crds import field, root, v1
+from tests.support.world import ci, good, nightly, stream
 
 NIGHTLY = "4.3.0-0.nightly"
 RELEASE = "/releases/openshift/4.3"
@@ -50,15 +53,14 @@ def test_the_grid_shows_where_each_regression_starts(get):
 def test_what_was_not_judged_never_shows_as_passing(world):
     world.arrives(nightly(1), good())
     world.publish(nightly(2), files={})
-    world.publish(nightly(3), good(), files={"0000_50_widget_crd.yaml": b"kind: [Custom"})
+    world.publish(nightly(3), files={"cut.yaml": b"kind: CustomResourceDefinition\nspec: ["})
     world.sync()
     browser = Browser(world)
 
     (grid,) = browser.client.get(f"/api/v1{RELEASE}").json["grids"]
     states = [cell["state"] for cell in grid["cells"]["widget"]]
 
-    assert states[0] == "pass"
-    assert set(states[1:]) == {"absent", "unscanned"}
+    assert states == ["pass", "absent", "unscanned"]
     assert {browser.open(f"/builds/{build['id']}").status for build in grid["builds"]} == {200}
 
 
@@ -107,6 +109,16 @@ def test_a_timeline_tells_a_change_of_kubernetes_from_one_of_the_crd(scene, get)
         }
     ]
     assert [(each["release"], each["state"]) for each in gadget["elsewhere"]] == [("4.2", "open")]
+
+
+def test_a_break_is_shown_as_a_diff_from_the_against_build(world):
+    world.publish("4.2.0", v1(root({"size": field()})))
+    world.configure(streams=[stream("nightly", against=f"oci:{world.layout}:4.2.0")])
+    world.arrives(nightly(1), v1(root({"size": field(description="Short.", maxLength=5)})))
+
+    page = Browser(world).open(f"/failures/{world.failure(check='compatibility').id}")
+
+    assert re.search(r"2 changes to .*size\.maxLength 5 .*size\.description Some field", page.text)
 
 
 @pytest.mark.parametrize(

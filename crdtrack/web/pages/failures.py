@@ -1,6 +1,6 @@
 from flask import render_template
 
-from crdtrack.reports.triage import Selection, list_briefs
+from crdtrack.reports.triage import Selection, by_urgency, list_briefs
 from crdtrack.web.access import caller, service
 from crdtrack.web.pages.common import asked, asked_choice, asked_number, pages
 
@@ -17,4 +17,5 @@ def failures() -> str:
         check=asked("check"),
         after=asked_number("after"),
     )
-    return render_template("pages/failures.html", view=view, show=show)
+    rows = by_urgency(view.failures)
+    return render_template("pages/failures.html", view=view, rows=rows, show=show)
