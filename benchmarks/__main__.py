@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import files, growth, image
+from benchmarks import decade, files, growth, image, readers, unchanged, workers
 from benchmarks.measuring import Bench, Unavailable
 
 BENCHMARKS = {
@@ -16,6 +16,12 @@ BENCHMARKS = {
         files.folder,
         files.diff,
         files.small_file,
+        unchanged.unchanged_build,
+        decade.pages,
+        decade.one_more_scan,
+        decade.idle_sync,
+        workers.two_workers,
+        readers.readers,
         growth.more_crds,
         growth.more_fields,
     )

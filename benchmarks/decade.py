@@ -1,0 +1,119 @@
+"""The service with ten years of history, beside the same with one."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from functools import partial
+from itertools import count
+
+from sqlalchemy import func, select
+
+from benchmarks.history.addresses import addresses
+from benchmarks.history.installation import Installation, kept, opened
+from benchmarks.history.script import END, SPRINTS_A_YEAR, Line, Script, ScriptedBuild
+from benchmarks.measuring import Bench, target
+from benchmarks.timing import Timing, p95, show_timings, taking_turns, timed, usual
+from crdtrack.jobs.sync import follow_streams
+from crdtrack.jobs.tally import Tally
+from crdtrack.store.tables import metadata
+from crdtrack.web.app import create_app
+
+DECADE, YEAR = Script(10 * SPRINTS_A_YEAR), Script(SPRINTS_A_YEAR)
+MOST_SLOWDOWN = 1.5
+AIM_SECONDS = 0.1
+
+
+def pages(bench: Bench) -> Iterator[bool]:
+    """Every page and route that reads, with each of its filters, at ten years and at one"""
+    with _both_sizes(bench) as sizes:
+        large, small = (_requests(*each) for each in sizes)
+        print(f"  {'':48}{'wall ms':>9}{'p95 ms':>8}{'ratio':>7}{'CPU ms':>8}{'ratio':>7}  queries")
+        ratios, more_queries, seconds, slow = {}, [], [], 0
+        for label in large:
+            ours, theirs = taking_turns(bench.runs, large[label], small[label])
+            walls, ten, one = [each.wall_seconds for each in ours], usual(ours), usual(theirs)
+            ratios[label] = ten.wall_seconds / one.wall_seconds
+            more_queries += [label] * (ten.queries > one.queries)
+            seconds += walls
+            slow += p95(walls) > AIM_SECONDS
+            print(
+                f"  {label:48}{ten.wall_seconds * 1000:9.1f}{p95(walls) * 1000:8.1f}"
+                f"{ratios[label]:7.2f}{ten.cpu_seconds * 1000:8.1f}"
+                f"{ten.cpu_seconds / one.cpu_seconds:7.2f}  {ten.queries} against {one.queries}",
+                flush=True,
+            )
+    within = sum(ratio <= MOST_SLOWDOWN for ratio in ratios.values())
+    print(f"  {within} of {len(ratios)} addresses are within the ratio")
+    print(f"  p95 of all requests {p95(seconds) * 1000:.0f} ms; {slow} addresses are over the aim")
+    worst = max(ratios, key=ratios.__getitem__)
+    yield target(f"worst time ratio ({worst})", ratios[worst], at_most=MOST_SLOWDOWN)
+    yield target("addresses that take more queries", len(more_queries), at_most=0)
+
+
+def one_more_scan(bench: Bench) -> Iterator[bool]:
+    """Poll a stream and scan one more build, at ten years and at one"""
+    with _both_sizes(bench) as sizes:
+        minutes = count()
+        for what, breaks in (("no CRD changes", False), ("a CRD breaks", True)):
+            print(f"  {what}:")
+            yield _compare(bench, *(partial(_scan, *each, minutes, breaks) for each in sizes))
+
+
+def idle_sync(bench: Bench) -> Iterator[bool]:
+    """A sync with nothing new, at ten years and at one"""
+    with _both_sizes(bench) as sizes:
+        yield _compare(bench, *(partial(timed, installation.sync) for installation, _ in sizes))
+
+
+@contextmanager
+def _both_sizes(bench: Bench) -> Iterator[list[tuple[Installation, Script]]]:
+    """Copies, as a benchmark may write."""
+    with ExitStack() as stack:
+        sizes = []
+        for script in (DECADE, YEAR):
+            folder = shutil.copytree(kept(script), bench.folder() / "copy")
+            stack.callback(shutil.rmtree, folder)
+            sizes.append((stack.enter_context(opened(folder, script)), script))
+            print(f"  {script.sprints // SPRINTS_A_YEAR:2} years: {_contents(sizes[-1][0])}")
+        print("  The one year is the last of the ten: the same streams, and the same open work.")
+        yield sizes
+
+
+def _contents(installation: Installation) -> str:
+    names = ("builds", "bugs", "links", "failures", "advisories", "events", "audit")
+    with installation.database.read() as tx:
+        rows = {n: tx.scalar(select(func.count()).select_from(metadata.tables[n])) for n in names}
+    return ", ".join(f"{name} {number:,}" for name, number in rows.items())
+
+
+def _requests(installation: Installation, script: Script) -> dict[str, Callable[[], Timing]]:
+    app = create_app(installation)
+    client = app.test_client()
+
+    def get(address: str) -> None:
+        reply = client.get(address)
+        assert reply.status_code == 200, f"{address}: {reply.status}\n{reply.text}"
+
+    found = addresses(app, installation, script)
+    return {label: partial(timed, partial(get, address)) for label, address in found.items()}
+
+
+def _scan(
+    installation: Installation, script: Script, minutes: Iterator[int], breaks: bool
+) -> Timing:
+    line, crds, number = Line(0, "nightly"), script.crds_after(0, 0), next(minutes)
+    if breaks:
+        victim = crds[script.crds // 4 + number // 2 % (script.crds // 2)]
+        crds[victim.number] = victim._replace(revision=f"late {number // 2}", fails="explain")
+    installation.publish(ScriptedBuild(line, END + timedelta(minutes=number), 0), crds)
+    streams, tally = [s for s in installation.config.streams if s.name == line.name], Tally()
+    timing = timed(lambda: follow_streams(installation, streams, tally))
+    assert len(tally.scanned) == 1, tally
+    return timing
+
+
+def _compare(bench: Bench, large: Callable[[], Timing], small: Callable[[], Timing]) -> bool:
+    ten, one = map(usual, taking_turns(bench.runs, large, small))
+    show_timings("ten years", ten, "one year", one)
+    return target("time ratio", ten.wall_seconds / one.wall_seconds, at_most=MOST_SLOWDOWN)

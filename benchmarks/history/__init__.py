@@ -1,0 +1,1 @@
+"""Years of made-up history, stored as the service would have stored them."""

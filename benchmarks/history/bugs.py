@@ -1,0 +1,187 @@
+"""A script's bugs, with the advisories, verdicts, events and audit entries that they led to."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sqlalchemy import update
+
+from benchmarks.history.builds import digest_of
+from benchmarks.history.script import END, KUBERNETES, SPRINT, Crd, Line, Script, release_at
+from crdtrack.actions.links import add_link
+from crdtrack.demo.bugzilla.site import PRODUCT
+from crdtrack.jobs.events import announce
+from crdtrack.jobs.mirror import record_bugs
+from crdtrack.model.advisories import Advisory, AdvisoryState, Answer, BugStanding, Readiness
+from crdtrack.model.bugs import Bug, Link
+from crdtrack.model.history import Change
+from crdtrack.model.messages import DeliveryState
+from crdtrack.model.people import SERVICE
+from crdtrack.model.verifications import CitedBuild, LinkProof, Plan, Proof
+from crdtrack.model.writes import Action, WriteState
+from crdtrack.policy.whiteboard import token_for
+from crdtrack.reports.advisory_views import AdvisoryBugView, Report
+from crdtrack.reports.events.advisories import AdvisoryReady
+from crdtrack.reports.events.bugs import BugVerified, VerifiedLink
+from crdtrack.service import Service
+from crdtrack.store import advisories, audit
+from crdtrack.store.database import Transaction
+from crdtrack.store.failures import FailureFilter, list_failures
+from crdtrack.store.tables.outbox import outbox
+from crdtrack.store.verifications import add_verification, save_verification
+from crdtrack.store.waivers import add_waiver
+from tests.support.world import QE
+
+_LAST_BUG = 2_000_000
+
+
+def bug_number(script: Script, sprint: int, rank: int, place: int) -> int:
+    """The first places of an advisory are for the CRDs that the sprint broke."""
+    return _LAST_BUG - ((sprint + 1) * script.releases - rank) * script.bugs_of_an_advisory + place
+
+
+def advisory_name(sprint: int, rank: int) -> str:
+    return f"RHBA-{(END - SPRINT * (sprint + 1)).year}:{(999 - sprint) * 10 + rank}"
+
+
+def all_bugs(script: Script) -> dict[int, Bug]:
+    return {bug.id: bug for each in _advisories(script) for bug in _bugs(script, *each)}
+
+
+def store_bugs(service: Service, script: Script) -> None:
+    """Each sprint has an advisory for each release. The last ones are open."""
+    with service.database.write() as tx:
+        record_bugs(service, tx, list(all_bugs(script).values()), END)
+        for sprint in reversed(range(script.sprints)):
+            by_hand = bug_number(script, sprint, 0, 1), *script.broken_in(sprint)[1].subject
+            add_link(service, tx, QE, Link(*by_hand))
+        for sprint, rank in _advisories(script):
+            _store_advisory(service, tx, script, sprint, rank)
+        _store_waivers(tx)
+        tx.execute(update(outbox).values(state=DeliveryState.DELIVERED, done_at=END, attempts=1))
+
+
+def _advisories(script: Script) -> list[tuple[int, int]]:
+    return [(s, rank) for s in reversed(range(script.sprints)) for rank in range(script.releases)]
+
+
+def _bugs(script: Script, sprint: int, rank: int) -> Iterator[Bug]:
+    """Those of the older releases are clones, and inherit their links."""
+    broken = script.broken_in(sprint)
+    for place in range(script.bugs_of_an_advisory):
+        crd = broken[place] if place < len(broken) else None
+        state = _state(script, sprint, rank, place, crd)
+        if state is None:
+            continue
+        number = bug_number(script, sprint, rank, place)
+        status, _, resolution = state.partition(" ")
+        parent = bug_number(script, sprint, rank - 1, place) if rank and crd else None
+        has_token = crd and (rank, place) == (0, 0)
+        yield Bug(
+            number,
+            summary=f"{crd.subject} fails" if crd else f"Fault {number}",
+            status=status,
+            resolution=resolution,
+            product=PRODUCT,
+            component=crd.operator if crd else "Samples",
+            versions=(f"{release_at(rank)}.0",),
+            targets=(f"{release_at(rank)}.z",),
+            assignee=f"dev{place}@example.com",
+            qa_contact=f"qa{place}@example.com",
+            changed_at=END - SPRINT * sprint,
+            whiteboard=token_for(Link(number, *crd.subject)) if crd and has_token else "",
+            depends_on=(parent,) if parent else (),
+            clone_of=parent,
+        )
+
+
+def _state(script: Script, sprint: int, rank: int, place: int, crd: Crd | None) -> str | None:
+    """None for a backport that nobody has filed."""
+    if crd and not script.is_mended(sprint, rank):
+        return "ON_QA" if place == 0 else "ASSIGNED" if rank == 0 else None
+    if sprint > 1:
+        return "CLOSED ERRATA"
+    return "ON_QA" if not crd and place % 2 else "VERIFIED"
+
+
+def _store_advisory(
+    service: Service, tx: Transaction, script: Script, sprint: int, rank: int
+) -> None:
+    if sprint == 0:
+        return
+    release, bugs = service.release(tx, release_at(rank)), list(_bugs(script, sprint, rank))
+    wanted = Advisory(0, advisory_name(sprint, rank), release, tuple(bug.id for bug in bugs))
+    at = END - SPRINT * (sprint - 1)
+    if sprint > 1:
+        wanted = replace(wanted, state=AdvisoryState.SHIPPED, shipped_at=at)
+    advisory = advisories.save_advisory(tx, wanted)
+    audit.record(tx, at, QE, "advisory.create", advisory=advisory.id)
+    if not script.is_mended(sprint, rank):
+        return
+    red, green = (_cited(script, each, rank) for each in (sprint, sprint - 1))
+    for bug, crd in zip(bugs, script.broken_in(sprint), strict=False):
+        link = Link(bug.id, *crd.subject)
+        proof = LinkProof(link, 1, red, (), (Change.CRD,), ("", ""), 0)
+        evidence = Proof(str(release), green, (proof,), (), frozenset())
+        _store_verdict(service, tx, Plan(bug.id, Action.VERIFY, evidence, "ON_QA", "VERIFIED"), crd)
+    if sprint > 1:
+        _store_shipping(service, tx, advisory, bugs, green)
+
+
+def _cited(script: Script, sprint: int, rank: int) -> CitedBuild:
+    build = script.first_with(sprint, Line(rank, "nightly"))
+    return CitedBuild(build.name, digest_of(build), KUBERNETES, build.line.name)
+
+
+def _store_verdict(service: Service, tx: Transaction, plan: Plan, crd: Crd) -> None:
+    assert isinstance(plan.evidence, Proof)
+    verification = add_verification(tx, plan, END, None)
+    save_verification(tx, replace(verification, state=WriteState.WRITTEN))
+    audit.record(tx, END, SERVICE, "write.done", plan.bug, plan=plan, state=WriteState.WRITTEN)
+    green, red = plan.evidence.green, plan.evidence.links[0].red
+    product, _, line = plan.evidence.release.partition("/")
+    link = VerifiedLink(operator=crd.operator, **crd.subject._asdict(), path="", failed_in=red.name)
+    event = BugVerified(
+        product=product,
+        release=line,
+        bug=plan.bug,
+        restricted=False,
+        url=service.config.require_bugzilla().bug_url(plan.bug),
+        build=green.name,
+        digest=green.digest,
+        nightlies_without_the_fix=[],
+        links=[link],
+    )
+    announce(service, tx, event, verification.id)
+
+
+def _store_shipping(
+    service: Service, tx: Transaction, advisory: Advisory, bugs: list[Bug], build: CitedBuild
+) -> None:
+    verdict = {"readiness": Readiness.READY, "build": build.name, "digest": build.digest}
+    done = BugStanding.VERIFIED_BY_PERSON
+    views = [AdvisoryBugView(id=b.id, standing=done, summary=b.summary) for b in bugs]
+    report = Report(**verdict, reasons=[], bugs=views, waived=[], old_failures=[])
+    answer = Answer(Readiness.READY, advisory.shipped_at, build.name, told=Readiness.READY)
+    advisories.save_answer(tx, advisory.id, answer, report.model_dump(mode="json"))
+    event = AdvisoryReady(
+        **verdict,
+        id=advisory.id,
+        advisory=advisory.name,
+        product=advisory.release.product,
+        release=advisory.release.line,
+        operators=[],
+        previous=Readiness.BLOCKED,
+        bugs=list(advisory.bugs),
+        count=0,
+        reasons=[],
+    )
+    announce(service, tx, event, advisory.id)
+
+
+def _store_waivers(tx: Transaction) -> None:
+    """Each failure of `explain` was waived for a day."""
+    for number, failure in list_failures(tx, FailureFilter(check="explain")).items():
+        began = failure.streams[0].first_bad.built_at
+        keys = [(finding.rule, finding.path) for finding in failure.findings]
+        terms = {"author": QE.name, "reason": "A fix is on its way."}
+        add_waiver(tx, number, keys, **terms, created_at=began, expires_at=began + SPRINT / 14)
