@@ -1,14 +1,15 @@
 """What every report, job and action is given: the config, the database and the clock."""
 
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, closing
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from threading import Event
 
 from crdtrack.config.settings import Config
 from crdtrack.model.releases import Release, find_release
+from crdtrack.store.counters import counting_bugzilla_errors
 from crdtrack.store.database import Database, Transaction
 from crdtrack.store.streams import all_streams
 from crdtrack.tracker.base import Tracker
@@ -70,8 +71,10 @@ class Service:
     def close(self) -> None:
         self.database.close()
 
-    def tracker(self) -> AbstractContextManager[Tracker]:
-        return open_tracker(self.config, self.pause)
+    @contextmanager
+    def tracker(self) -> Iterator[Tracker]:
+        with counting_bugzilla_errors(self.database), open_tracker(self.config, self.pause) as it:
+            yield it
 
     def release(self, tx: Transaction, text: str) -> Release:
         """The release that `text` names, among those that are or ever were in the config."""

@@ -11,6 +11,7 @@ from crdtrack.jobs.judge import judge_crds
 from crdtrack.jobs.rejudge import rejudge
 from crdtrack.jobs.setting_aside import scan_job_name
 from crdtrack.jobs.tally import log
+from crdtrack.jobs.timing import timed
 from crdtrack.jobs.unpack import Unpacked, unpack
 from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
@@ -36,6 +37,7 @@ def reading_settings(settings: StreamConfig) -> str:
     return f"{__version__} {settings.kubernetes or '-'} {settings.architecture} {settings.release}"
 
 
+@timed
 def scan(service: Service, settings: StreamConfig, source: BuildSource, build: Build) -> bool:
     """One transaction stores the build, its history and its announcement. True if this call did."""
     unpacked = _read(service, settings, source, build)
@@ -48,6 +50,7 @@ def scan(service: Service, settings: StreamConfig, source: BuildSource, build: B
     return _store(service, build, judge)
 
 
+@timed
 def read_ahead(service: Service, settings: StreamConfig, source: BuildSource, build: Build) -> bool:
     """The slow part of a scan, which needs no turn. False if the image is gone."""
     unpacked = _read(service, settings, source, build)

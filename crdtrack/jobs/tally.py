@@ -14,7 +14,7 @@ log = logging.getLogger("crdtrack")
 
 
 def describe_error(error: Exception) -> str:
-    """An unexpected error's own text could hold anything, so only the log gets it."""
+    """An unexpected error's own text could hold anything, so only its type is told."""
     if isinstance(error, CrdtrackError):
         return one_line(str(error))
     return f"a fault in crdtrack ({type(error).__name__})"

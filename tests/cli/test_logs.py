@@ -103,3 +103,11 @@ def test_an_unknown_format_is_refused(world, monkeypatch):
 
     assert done.status == 2
     assert done.stderr == "crdtrack: $CRDTRACK_LOG_FORMAT must be text or json\n"
+
+
+def test_the_error_that_ends_a_command_is_a_record(tmp_path):
+    done = crdtrack("serve", "--config", tmp_path / "missing.yaml", env=JSON)
+
+    (record,) = records(done.stderr)
+    assert (done.returncode, record["level"]) == (2, "critical")
+    assert "missing.yaml" in record["message"]

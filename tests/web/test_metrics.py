@@ -148,3 +148,28 @@ def test_more_streams_and_builds_take_no_more_queries(world):
     world.arrives(nightly(1), bad(), bad(name=GADGETS))
 
     assert queries() == at_first
+
+
+def test_each_scan_is_timed_once(world):
+    world.publish(nightly(1), good())
+    world.arrives(nightly(2), good())
+    world.sync()
+
+    found = scrape(world)
+
+    assert [found[f"scan_duration_seconds_count {each}"] for each in (NIGHTLY, CI)] == [2, 0]
+    assert found[f"scan_duration_seconds_sum {NIGHTLY}"] > 0
+
+
+def test_bugzilla_errors_add_up_by_kind(world):
+    world.sync()
+    world.proxy.answer_503()
+    world.sync()
+    world.sync()
+    world.proxy.heal()
+    (world.folder / "key").write_text("not-a-key")
+    world.sync()
+
+    found = scrape(world)
+
+    assert [found[f"bugzilla_errors_total {kind}"] for kind in ("unreachable", "refused")] == [2, 1]
