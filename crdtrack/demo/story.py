@@ -81,7 +81,7 @@ def _empty_explain(stage: Stage) -> Iterator[str]:
     waive(service, QE, "4.3", crds.RECORD.name, "explain", "Internal: only its operator writes it.")
     edit_advisory(service, QE, advisory, build=name(NIGHTLY, samples.FIXED_IN_NIGHTLY))
     tally = stage.sync()
-    yield f"That CRD gets a waiver, and the build is pinned: {readiness(stage, advisory)} {sent(tally)}"
+    yield f"It is waived, and the build is pinned: {readiness(stage, advisory)} {sent(tally)}"
 
 
 def _backported_explain(stage: Stage) -> Iterator[str]:
