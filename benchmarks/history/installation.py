@@ -26,9 +26,7 @@ from crdtrack.store.migrate import migrations_folder
 from crdtrack.store.values import hash_of
 from crdtrack.tracker.base import Tracker
 
-KEPT_IN = Path(
-    os.environ.get("CRDTRACK_HISTORIES") or Path(__file__).parents[2] / "build/histories"
-)
+KEPT_IN = Path(__file__).parents[2] / "build" / "histories"
 LISTED_BUILDS = 2
 """Of each stream. Older images are gone, as nightlies are pruned."""
 
