@@ -1,23 +1,34 @@
-"""Every built-in check, by name."""
+"""Every built-in check, by name. Each is `CHECK` in a module of this package."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import import_module
+from pkgutil import iter_modules
 
-from crdtrack.checks.admission import ADMISSION
+import crdtrack.checks
 from crdtrack.checks.base import Check, Reference
-from crdtrack.checks.explain import EXPLAIN
-from crdtrack.checks.structural import STRUCTURAL
 from crdtrack.model.errors import BadInput
 from crdtrack.model.text import did_you_mean
-
-CHECKS: Mapping[str, Check] = {check.name: check for check in (ADMISSION, STRUCTURAL, EXPLAIN)}
-"""Those that need nothing but the CRD, and so always run."""
 
 COMPARISONS: Mapping[str, Reference] = {
     "compatibility": Reference.AGAINST,
     "fidelity": Reference.DECLARED,
 }
-"""Those that run when their reference is given. Each is `CHECK` in the module of its name."""
+"""Those that run, and are loaded, only when their reference is given."""
+
+_CAUSES_FIRST = ("admission", "structural")
+_NEED_MORE_THAN_A_CRD = (*COMPARISONS, "bundle", "expect")
+
+
+def _discover() -> Iterator[Check]:
+    found = (module.name for module in iter_modules(crdtrack.checks.__path__))
+    names = (name for name in found if name not in _NEED_MORE_THAN_A_CRD)
+    for name in dict.fromkeys((*_CAUSES_FIRST, *names)):
+        if check := getattr(import_module(f"crdtrack.checks.{name}"), "CHECK", None):
+            yield check
+
+
+CHECKS: Mapping[str, Check] = {check.name: check for check in _discover()}
+"""Those that need nothing but the CRD, and so always run."""
 
 
 def find_check(name: str) -> Check:

@@ -131,7 +131,7 @@ def _is_described(node: Node) -> bool:
     return element is not None and _is_described(element)
 
 
-EXPLAIN = Check(
+CHECK = Check(
     name="explain",
     version=2,
     summary="`oc explain` shows a description of the resource.",

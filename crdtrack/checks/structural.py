@@ -107,7 +107,7 @@ def _skip(rule: str, message: str) -> Judgement:
     return Judgement(Outcome.SKIP, (Finding(rule, Severity.WARNING, message),), complete=False)
 
 
-STRUCTURAL = Check(
+CHECK = Check(
     name="structural",
     version=2,
     summary="The API server finds the schema structural.",

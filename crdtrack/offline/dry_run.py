@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from crdtrack.checks.admission import ADMISSION, is_spared, spared
+from crdtrack.checks.admission import CHECK as ADMISSION
+from crdtrack.checks.admission import is_spared, spared
 from crdtrack.checks.admission.advice import CEL_NOT_COMPILED
 from crdtrack.checks.base import Check, CheckInput
 from crdtrack.model.errors import CrdtrackError, Unreachable

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from crdtrack.checks.base import Check, CheckInput
-from crdtrack.checks.structural import STRUCTURAL
+from crdtrack.checks.structural import CHECK as STRUCTURAL
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
 from crdtrack.model.text import count

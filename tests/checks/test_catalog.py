@@ -1,5 +1,7 @@
 """What holds for every check."""
 
+import subprocess
+import sys
 import weakref
 from copy import deepcopy
 
@@ -148,3 +150,18 @@ def test_depth_is_judged_up_to_the_readers_limit_and_never_raises(check, depth, 
     for _ in range(depth):
         schema = field("array", items=schema)
     assert judge(check, v1(root({"a": schema})), "1.18").outcome is outcome
+
+
+def test_a_new_check_is_one_file(tmp_path):
+    (tmp_path / "novel.py").write_text(
+        "import dataclasses, crdtrack.checks.explain as like\n"
+        "CHECK = dataclasses.replace(like.CHECK, name='novel')\n"
+    )
+    program = (
+        f"import crdtrack.checks; crdtrack.checks.__path__.append({str(tmp_path)!r})\n"
+        "from crdtrack.checks.catalog import CHECKS; print(*CHECKS)"
+    )
+
+    found = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+
+    assert found == ["admission", "structural", "explain", "novel"]

@@ -68,10 +68,10 @@ def _all(block):
 
 def test_every_command_in_the_manual_exists_with_its_options():
     known = dict(commands())
-    lines = re.findall(r"(?:^ *(?:\$ )?|`|\$\()crdtrack ([a-z][^`\n#)]*)", _code(), re.M)
+    lines = re.findall(r"(?:^ *(?:\$ )?|`|\$\()crdtrack ([a-z][^`\n)]*)", _code(), re.M)
     wrong = []
     for line in lines:
-        words = shlex.split(line.rstrip("\\ "))
+        words = shlex.split(line.rstrip("\\ "), comments=True)
         path = next((p for p in (tuple(words[:2]), tuple(words[:1])) if p in known), None)
         if path is None:
             names = words[1].split("|") if words[1:] else []
@@ -80,7 +80,9 @@ def test_every_command_in_the_manual_exists_with_its_options():
                 wrong.append(line)
             continue
         options = {o for p in known[path].params for o in (*p.opts, *p.secondary_opts)}
-        wrong += [line for o in re.findall(r"(?<![\w-])--[a-z-]+", line) if o not in options]
+        wrong += [
+            line for o in re.findall(r"(?<![\w-])--[a-z-]+", " ".join(words)) if o not in options
+        ]
 
     assert len(lines) > 50
     assert wrong == []

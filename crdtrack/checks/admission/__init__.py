@@ -74,7 +74,7 @@ def is_spared(finding: Finding) -> bool:
     return finding.message.startswith(_SPARED)
 
 
-ADMISSION = Check(
+CHECK = Check(
     name="admission",
     version=1,
     summary="The API server would create the CRD.",

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crdtrack.checks.admission import ADMISSION
+from crdtrack.checks.admission import CHECK as ADMISSION
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Outcome, Severity
 from crdtrack.schema import eras

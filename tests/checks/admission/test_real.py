@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from crdtrack.checks.admission import ADMISSION
+from crdtrack.checks.admission import CHECK as ADMISSION
 from crdtrack.checks.base import CheckInput
 from crdtrack.model.results import Outcome
 from crdtrack.offline.dry_run import dry_run_check
