@@ -58,6 +58,7 @@ def remote() -> "Remote | None":
     url, token = (os.environ.get(name, "").strip() for name in (URL_VARIABLE, TOKEN_VARIABLE))
     if (url or token) and _REMOTE not in context.meta:
         from crdtrack.cli.connection import Connection
+        from crdtrack.cli.remote import Remote
 
         connection = context.find_root().with_resource(closing(Connection(url, token)))
         context.meta[_REMOTE] = Remote(connection)
