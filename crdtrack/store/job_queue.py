@@ -21,6 +21,7 @@ SCHEMA = f"crdtrack_queue_{hashlib.sha256(_TABLES.encode()).hexdigest()[:8]}"
 """Another Procrastinate gets a new, empty queue, which spares us its migrations."""
 
 _LISTED = text("SELECT lock FROM procrastinate_jobs WHERE status::text = ANY(:statuses)")
+_REMOVE = text("DELETE FROM procrastinate_jobs WHERE id = :id")
 
 
 class JobQueue:
@@ -81,6 +82,11 @@ class JobQueue:
                 periodic_id=hashlib.sha256(name.encode()).hexdigest(),
                 defer_timestamp=tick,
             )
+
+    def remove(self, tx: Transaction, job: Job) -> bool:
+        """False if it is gone already."""
+        with self._opened(tx):
+            return bool(tx.execute(_REMOVE, {"id": job.id}).rowcount)
 
     @contextmanager
     def _opened(self, tx: Transaction) -> Iterator[Any]:

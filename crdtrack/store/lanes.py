@@ -10,7 +10,7 @@ from threading import Event
 import psycopg
 from procrastinate import App, JobContext, PsycopgConnector
 from procrastinate.exceptions import ConnectorException
-from procrastinate.jobs import Job, Status
+from procrastinate.jobs import Job
 from procrastinate.worker import Worker
 
 from crdtrack.model.errors import CrdtrackError
@@ -105,14 +105,15 @@ class Lane:
                 ours = await manager.list_jobs_async(status="doing", worker_id=worker.worker_id)
                 idle = [job for job in ours if job.id not in self._running]
                 for job in (*stalled, *(job for job in idle if job.id in idle_before)):
-                    await asyncio.to_thread(self._enqueue_again, job)
-                    await manager.finish_job(job, Status.FAILED, delete_job=True)
+                    await asyncio.to_thread(self.take_over, job)
                 idle_before = {job.id for job in idle}
 
-    def _enqueue_again(self, job: Job) -> None:
-        """Ahead of the others, which may be waiting for it."""
+    def take_over(self, job: Job) -> None:
+        """Once, however many workers noticed it, and ahead of the jobs that may wait for it."""
         name = str(job.task_kwargs["name"])
-        log.warning("job %s lost its worker, and will run again", name)
         with self.queue.database.write() as tx:
+            if not self.queue.remove(tx, job):
+                return
             self.note_stalled(tx, name)
             self.queue.enqueue(tx, self.name, [name], priority=job.priority + 1)
+        log.warning("job %s lost its worker, and will run again", name)
