@@ -81,7 +81,7 @@ class Remote:
                     each["operationId"]: _Operation(
                         method.upper(),
                         path,
-                        any(p["name"] == "limit" for p in each.get("parameters", ())),
+                        any(map(_limits_by_default, each.get("parameters", ()))),
                         "requestBody" in each,
                     )
                     for path, methods in document["paths"].items()
@@ -124,6 +124,10 @@ class Remote:
         return Unreachable(
             f"{self._connection.url} {what}: use its version of crdtrack in place of {__version__}"
         )
+
+
+def _limits_by_default(parameter: dict[str, Any]) -> bool:
+    return parameter["name"] == "limit" and parameter["schema"].get("default") is not None
 
 
 def _named(
