@@ -1,0 +1,69 @@
+"""Skipping the waits that recovery takes, by doing to the rows what time would do."""
+
+from datetime import timedelta
+
+from sqlalchemy import select, text, update
+
+from crdtrack.jobs.setting_aside import MOST_SCAN_ATTEMPTS
+from crdtrack.model.messages import DeliveryState
+from crdtrack.store.outbox import LEASE
+from crdtrack.store.tables.jobs import failing_jobs
+from crdtrack.store.tables.outbox import outbox
+
+_WAITS = outbox.c.state == DeliveryState.WAITING
+
+
+def waiting_messages(service):
+    with service.database.read() as tx:
+        return tx.execute(select(outbox.c.leased_until, outbox.c.due_at).where(_WAITS)).all()
+
+
+def is_close_to_setting_aside(service):
+    """A build that is set aside loses its turn, which rightly changes what is announced."""
+    with service.database.read() as tx:
+        attempts = tx.scalars(select(failing_jobs.c.attempts))
+        return max(attempts, default=0) >= MOST_SCAN_ATTEMPTS - 2
+
+
+def hasten_messages(service, orphaned_leases):
+    """Ends the back-off, and the leases of the dead. One that a living process holds stays."""
+    now, waiting = service.now(), waiting_messages(service)
+    expired = orphaned_leases & {message.leased_until for message in waiting}
+    if expired or any(message.due_at > now for message in waiting):
+        with service.database.write() as tx:
+            tx.execute(update(outbox).where(_WAITS, outbox.c.due_at > now).values(due_at=now))
+            theirs = update(outbox).where(outbox.c.leased_until.in_(expired))
+            tx.execute(theirs.values(leased_until=now - timedelta(seconds=1)))
+
+
+def leases_taken_before(service, moment):
+    ends = (message.leased_until for message in waiting_messages(service))
+    return {end for end in ends if end and service.now() < end < moment + LEASE}
+
+
+def hasten_schedule(service, workers):
+    """Enqueues now what `serve` would within minutes, unless the workers are behind."""
+    with service.database.read() as tx:
+        is_behind = tx.scalar(_in_queue("SELECT count(*) FROM {}_jobs WHERE status = 'todo'"))
+    if not is_behind:
+        for job in workers.jobs.values():
+            if job.schedule and job.name not in ("digest", "retention"):
+                workers.enqueue(job)
+
+
+def hasten_sweep(service, orphaned_lanes):
+    """Ages the last heartbeat of the dead, so that the living take over their jobs."""
+    theirs = "WHERE id = ANY(:ids) AND last_heartbeat > now() - interval '20 s'"
+    ids = {"ids": list(orphaned_lanes)}
+    with service.database.read() as tx:
+        is_needed = tx.scalar(_in_queue("SELECT count(*) FROM {}_workers " + theirs), ids)
+    if is_needed:
+        ageing = "UPDATE {}_workers SET last_heartbeat = now() - interval '20 s' " + theirs
+        with service.database.write() as tx:
+            tx.execute(_in_queue(ageing), ids)
+
+
+def _in_queue(statement):
+    from crdtrack.store.job_queue import SCHEMA
+
+    return text(statement.format(f"{SCHEMA}.procrastinate"))
