@@ -166,3 +166,25 @@ def test_an_expectation_is_added_read_and_removed_without_a_restart(filled, clie
     assert client.post("/api/v1/expectations", json=document | {"fild": "x"}).status_code == 422
     assert client.delete("/api/v1/expectations/color").status_code == 204
     assert client.get("/api/v1/failures?check=expect:color").json["failures"] == []
+
+
+def test_an_anonymous_reader_gets_the_mirror_with_its_age_and_never_a_call_to_bugzilla(
+    filled, client_for
+):
+    filled.configure(anonymous_read=True)
+    nobody, before = client_for(), filled.proxy.requests
+
+    for route in routes_of(nobody.application):
+        nobody.open(route.path, method=route.method)
+    ages = [
+        nobody.get(f"/api/v1/{path}").json[field]
+        for path, field in [
+            ("bugs/1/current", "read_at"),
+            ("backports/1", "mirrored_at"),
+            ("advisories/1/readiness", "mirrored_at"),
+            ("unattached-bugs?release=4.3", "mirrored_at"),
+        ]
+    ]
+
+    assert all(ages)
+    assert filled.proxy.requests == before
