@@ -4,14 +4,15 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from crdtrack.jobs.advisories import note_answer, refresh_advisory
 from crdtrack.model.advisories import Advisory, AdvisoryState, Attestation
-from crdtrack.model.bugs import BugAccess
+from crdtrack.model.bugs import BugAccess, Link
 from crdtrack.model.errors import BadInput, Conflict, NotFound
 from crdtrack.model.people import Actor, Role
 from crdtrack.model.releases import Release
 from crdtrack.model.text import did_you_mean, printable
+from crdtrack.policy.links import run_at
 from crdtrack.reports.advisories import advisory_views, find_advisory
 from crdtrack.reports.advisory_views import AdvisoryView, WaiverView
-from crdtrack.reports.shipments import bugs_that_count
+from crdtrack.reports.shipments import bugs_that_count, gather_shipment
 from crdtrack.rules import find_any_check
 from crdtrack.service import Service
 from crdtrack.store import advisories as advisory_store
@@ -46,6 +47,7 @@ def waive(
             raise NotFound(f"{tracked} has no {check} failure on {crd}{did_you_mean(crd, by_crd)}")
         failure_id, failure = by_crd[crd]
         keys = frozenset((finding.rule, finding.path) for finding in failure.findings)
+        keys |= _keys_in_pinned_builds(service, tx, tracked, Link(0, crd, check))
         # An earlier waiver with the same terms may have been for an earlier episode.
         began = max(each.first_bad.scanned_at or now for each in failure.streams)
         for given in waiver_store.list_waivers(
@@ -116,6 +118,22 @@ def withdraw_attestation(service: Service, actor: Actor, advisory: str, bug: int
         elif bug not in bugs_that_count(service, tx, found):
             raise NotFound(f"bug {bug} is not in advisory {found.name}")
         return advisory_views(tx, [note_answer(service, tx, found.id)])[0]
+
+
+def _keys_in_pinned_builds(
+    service: Service, tx: Transaction, release: Release, link: Link
+) -> set[tuple[str, str]]:
+    """An older candidate can have findings that the newest build no longer has."""
+    advisories = advisory_store.list_advisories(tx, release=release, state=AdvisoryState.OPEN)
+    shipments = (gather_shipment(service, tx, each) for each in advisories if each.pinned_id)
+    return {
+        key
+        for shipment in shipments
+        for stream in shipment.history.streams
+        if (build := shipment.candidate) and build.stream == stream.stream.name
+        if (run := run_at(link, stream, build))
+        for key in run.error_keys
+    }
 
 
 def _terms(what: str, reason: str, until: date | None, now: datetime) -> tuple[str, datetime]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from crdtrack.jobs.events import announce
-from crdtrack.jobs.mirror import refresh_bugs
+from crdtrack.jobs.mirror import mirror, refresh_bugs
 from crdtrack.jobs.tally import Tally
 from crdtrack.model.advisories import Advisory, AdvisoryState, Answer, Readiness
 from crdtrack.model.bugs import BugAccess
@@ -46,6 +46,8 @@ def _review(service: Service, advisory: Advisory) -> None:
 
 def refresh_advisory(service: Service, advisory: Advisory) -> None:
     """Read its bugs now, and then any others that turn out to count."""
+    if advisory.bugs:
+        mirror(service)  # A new duplicate or clone may have brought one of them a link.
     read: set[int] = set()
     while True:
         with service.database.read() as tx:
@@ -68,12 +70,12 @@ def note_answer(
         return advisory
     shipment, last = gather_shipment(service, tx, advisory), advisory.answer
     _end_needless_attestations(tx, shipment)
-    if confirmed and last.since and has_shipped(shipment):
+    report, build = report_on(shipment), shipment.candidate
+    if confirmed and last.since and has_shipped(shipment) and _has_a_record(tx, advisory, report):
         audit.record(tx, shipment.now, SERVICE, "advisory.ship", advisory=advisory.id)
         shipped = replace(advisory, state=AdvisoryState.SHIPPED, shipped_at=shipment.now)
         return advisory_store.save_advisory(tx, shipped)
 
-    report, build = report_on(shipment), shipment.candidate
     readiness = report.readiness
     answer = replace(
         last,
@@ -90,6 +92,13 @@ def note_answer(
             _announce(service, tx, advisory, report, answer.announcements)
     advisory_store.save_answer(tx, advisory.id, answer, report.model_dump(mode="json"))
     return replace(advisory, answer=answer)
+
+
+def _has_a_record(tx: Transaction, advisory: Advisory, report: Report) -> bool:
+    """One that was created with its bugs closed waits for an answer, since its record is final."""
+    stored = Report.model_validate(advisory_store.load_report(tx, advisory.id))
+    has_moved = [bug.status for bug in stored.bugs] != [bug.status for bug in report.bugs]
+    return has_moved or stored.readiness is not Readiness.UNKNOWN
 
 
 def _comes_with_a_baseline(shipment: Shipment, last: Answer) -> bool:

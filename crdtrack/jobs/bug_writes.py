@@ -9,7 +9,7 @@ from datetime import datetime
 
 from crdtrack.jobs.decide import queue_update
 from crdtrack.jobs.events import announce_verdict
-from crdtrack.jobs.mirror import CLOCK_SKEW, record_bugs
+from crdtrack.jobs.mirror import CLOCK_SKEW, mirror_with, record_bugs
 from crdtrack.jobs.overruling import notice_overruling
 from crdtrack.jobs.tally import Tally, log
 from crdtrack.model.bugs import Bug, Receipt
@@ -41,6 +41,8 @@ def write_update(service: Service, tracker: Tracker, message: Message, tally: Ta
     verification = queued[message.body["verification"]]
     if verification.plan.action is Action.SEND_BACK:
         _learn_when_it_last_moved(service, tracker, bug_id)
+    if verification.plan.action is Action.VERIFY:
+        mirror_with(service, tracker)  # A new duplicate or clone may have brought it a link.
 
     bug, read_at, receipt = _look(service, tracker, message, verification.marker)
     if receipt is None:

@@ -10,6 +10,7 @@ from crdtrack.jobs.relations import note_relations, read_relatives
 from crdtrack.jobs.tally import log
 from crdtrack.model.bugs import Bug, BugAccess, BugQuery
 from crdtrack.model.people import SERVICE
+from crdtrack.model.workflow import Stage
 from crdtrack.model.writes import Action
 from crdtrack.policy import whiteboard
 from crdtrack.reports.evidence import mirrored_product
@@ -160,7 +161,12 @@ def record_bugs(
         before = known.get(read.id)
         bug = _keeping_tokens(read, before)
         status_by = _status_by(bug, before, service.now())
-        mirrored = MirroredBug(bug, read_at, status_by, before.exempted_by if before else None)
+        mirrored = MirroredBug(bug, read_at, status_by)
+        if before:
+            was, is_now = map(service.config.workflow.stage, (before.bug, bug))
+            went_back = is_now is Stage.OPEN and was in (Stage.ON_QA, Stage.VERIFIED)
+            left_qa_by = status_by if went_back else before.left_qa_by
+            mirrored = replace(mirrored, exempted_by=before.exempted_by, left_qa_by=left_qa_by)
         bug_store.save_bug(tx, mirrored)
         if not before or before.bug != bug:
             changed.append(mirrored)

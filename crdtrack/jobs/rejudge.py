@@ -35,7 +35,7 @@ def rejudge(service: Service) -> None:
             outdated = list(_outdated(tx, common))
         if not outdated:
             return
-        if any(each.groups for each in outdated):
+        if any(each.groups and each.stream.judged_by for each in outdated):
             log.info("the checks have changed: judging the stored builds again")
         moves = [_judge_groups(service, common, each) for each in outdated]
         with service.database.write() as tx:

@@ -34,10 +34,14 @@ def objection_to_filing(
         return "a bug for it is being filed"
     began = first_appearance(failure)
     ours = {filing.bug for filing in filings if filing.first_bad == began.first_bad.name}
+    # A stream that broke before another was mended only lacks that fix.
+    lags = any(s.fixed_in and began.first_bad.precedes(s.fixed_in) for s in failure.streams)
     for each in known:
         if each.stage is Stage.DECLINED and (each.in_release or not asked):
+            if each.bug.restricted:
+                return f"it has bug {each.bug.id}"
             return f"bug {each.bug.id} was closed without a fix"
-        is_history = each.bug.id not in ours and _ended_before(each, began)
+        is_history = each.bug.id not in ours and _ended_before(each, began) and not lags
         if each.in_release and not is_history:
             return f"it has bug {each.bug.id}"
     return None
@@ -50,8 +54,9 @@ def first_appearance(failure: Failure) -> StreamFailure:
 
 
 def predecessors(known: Iterable[KnownBug]) -> list[int]:
-    """The bugs that were closed as fixed, and that a new one points to."""
-    return sorted(k.bug.id for k in known if k.stage.is_closed_as_fixed and not k.bug.duplicate_of)
+    """The bugs that a new one points to. Of a restricted one it may not even say that it closed."""
+    fixed = (each.bug for each in known if each.stage.is_closed_as_fixed)
+    return sorted(bug.id for bug in fixed if not (bug.duplicate_of or bug.restricted))
 
 
 def value_for(release: Release, values: Sequence[str], *, shipped: bool) -> str | None:

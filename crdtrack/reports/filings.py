@@ -1,7 +1,7 @@
 """The bug that would be filed for a failure, or why none would."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crdtrack.config.settings import OwnerConfig
 from crdtrack.model.bugs import NewBug, ProductValues
@@ -71,6 +71,13 @@ def draft_again(service: Service, tx: Transaction, filing: Filing) -> Draft:
     return _draft(service, tx, filing.failure, failure, others, chosen if filing.asked_by else None)
 
 
+def objection_to_component(service: Service, bug: NewBug, *, asked: bool) -> str | None:
+    """A person may file whatever `actions` lists, but only in the allowed components."""
+    limits = service.config.require_bugzilla().limits
+    limits = replace(limits, actions=frozenset({Action.FILE})) if asked else limits
+    return limits.objection(Action.FILE, bug.component, None)
+
+
 def has_shipped(tx: Transaction, release: Release) -> bool:
     """A stable stream of it has a build that is no candidate."""
     stable = (
@@ -97,9 +104,7 @@ def _draft(
         new_bug = _new_bug(service, tx, failure, owner, policy.predecessors(known))
     except BadInput as error:
         return Draft(failure_id, objection=str(error))
-    if chosen is None:
-        limits = service.config.require_bugzilla().limits
-        objection = limits.objection(Action.FILE, new_bug.component, None)
+    objection = objection_to_component(service, new_bug, asked=chosen is not None)
     return Draft(failure_id, policy.first_appearance(failure).first_bad.name, new_bug, objection)
 
 

@@ -45,7 +45,7 @@ def bugs_to_decide(service: Service, tx: Transaction) -> list[int]:
 def planned_update(service: Service, tx: Transaction, bug_id: int) -> PlannedUpdate:
     mirrored = load_bugs(tx, [bug_id])[bug_id]
     bug, case = mirrored.bug, gather_case(service, tx, mirrored)
-    plan, objection = plan_update(case), None
+    plan, objection = plan_update(case, mirrored.left_qa_by), None
     if mirrored.exempted_by:
         objection = f"{mirrored.exempted_by} exempted the bug"
     elif plan:

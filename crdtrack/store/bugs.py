@@ -29,6 +29,8 @@ class MirroredBug:
     status_by: datetime
     """It has had its status since this time at the latest."""
     exempted_by: str | None = None
+    left_qa_by: datetime | None = None
+    """When it was last seen to go back from ON_QA or later."""
 
 
 def save_bug(tx: Transaction, mirrored: MirroredBug) -> None:
@@ -39,6 +41,7 @@ def save_bug(tx: Transaction, mirrored: MirroredBug) -> None:
         "read_at": mirrored.read_at,
         "status_by": mirrored.status_by,
         "exempted_by": mirrored.exempted_by,
+        "left_qa_by": mirrored.left_qa_by,
     }
     if not tx.execute(update(bugs).where(bugs.c.id == bug.id).values(values)).rowcount:
         tx.execute(insert(bugs).values(id=bug.id, **values))
@@ -46,7 +49,9 @@ def save_bug(tx: Transaction, mirrored: MirroredBug) -> None:
 
 def load_bugs(tx: Transaction, ids: Iterable[int]) -> dict[int, MirroredBug]:
     return {
-        row.id: MirroredBug(_BUG.load(row.fields), row.read_at, row.status_by, row.exempted_by)
+        row.id: MirroredBug(
+            _BUG.load(row.fields), row.read_at, row.status_by, row.exempted_by, row.left_qa_by
+        )
         for batch in batches(ids)
         for row in tx.execute(select(bugs).where(bugs.c.id.in_(batch)).order_by(bugs.c.id))
     }

@@ -32,6 +32,7 @@ def upgrade() -> None:
         sa.Column("read_at", sa.DateTime(), nullable=False),
         sa.Column("status_by", sa.DateTime(), nullable=False),
         sa.Column("exempted_by", sa.Text(), nullable=True),
+        sa.Column("left_qa_by", sa.DateTime(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_bugs"),
     )
     op.create_index("ix_bugs_read_at", "bugs", ["read_at"])

@@ -226,13 +226,14 @@ def test_the_cap_keeps_a_mistake_from_filing_many_bugs_in_one_run(world):
     assert (tally.filed, tally.held_back) == ([1, 2], 3)
 
 
-def test_the_schedule_files_in_the_allowed_components_only(world, failure):
+def test_bugs_are_filed_in_the_allowed_components_only(world, failure):
     world.configure_bugzilla(actions=FILING, components=["OLM"])
 
     assert world.sync().filed == []
     assert (
         "Samples" in world.run("plan", "list", "--format", "json").json["filings"][0]["objection"]
     )
+    assert (world.run("plan", "approve", f"file-{failure}").status, numbers(world)) == (2, [])
 
 
 @pytest.mark.parametrize(
@@ -288,3 +289,32 @@ def test_a_release_that_bugzilla_lacks_is_named(world):
 
     assert (result.status, numbers(world)) == (2, [])
     assert "has no version for 4.10" in result.stderr
+
+
+def test_a_nightly_that_only_lacks_the_fix_gets_no_second_bug(world):
+    world.configure(owners=OWNERS)
+    world.configure_bugzilla(actions=FILING)
+    world.publish(ci(1), good())
+    world.arrives(nightly(1), good())
+    (bug,) = world.arrives(ci(2), bad()).filed
+    world.wait(minutes=5)
+    world.arrives(nightly(3), bad())
+    world.arrives(ci(4), good(1))
+    world.person.close(bug, "CURRENTRELEASE")
+
+    assert world.sync().filed == []
+
+
+def test_how_a_restricted_bug_was_closed_is_told_to_nobody(world, failure):
+    old = world.linked_bug(status="CLOSED", resolution="WONTFIX", cc=["bot@example.com"])
+    world.person.restrict(old)
+    with pytest.raises(Conflict, match=f"it has bug {old}$"):
+        file_bug(world.service, Actor("qe", Role.QE), failure)
+    world.person.close(old, "ERRATA")
+    world.arrives(nightly(3), good())
+    world.wait(minutes=5)
+    world.arrives(nightly(4), bad())
+
+    new = file_bug(world.service, QE, failure).bug
+
+    assert "fixed before" not in world.person.description(new)

@@ -22,6 +22,7 @@ bugs = Table(
     required("read_at", Instant, index=True),
     required("status_by", Instant),
     Column("exempted_by", Text),
+    Column("left_qa_by", Instant),
 )
 
 # How far each product's changes have been read. The key covers the settings that they were read by.

@@ -1,0 +1,83 @@
+"""What people did since the last sync counts, and what they already know is not told again."""
+
+import pytest
+
+from crdtrack.actions.advisories import edit_advisory
+from tests.support.world import GADGETS, QE, bad, build_name, good, nightly, stream, untyped
+
+
+def duplicate_of(world, status):
+    """A bug whose own link passes, and that has just gained a duplicate whose link fails."""
+    world.publish(nightly(1), bad(), bad(name=GADGETS))
+    world.arrives(nightly(2), good(), bad(name=GADGETS))
+    survivor, other = world.linked_bug(status=status), world.linked_bug(GADGETS, status="NEW")
+    world.advisory(survivor)
+    world.person.mark_duplicate(other, of=survivor)
+    return survivor
+
+
+def test_a_new_duplicates_link_holds_back_bug_verify(world):
+    survivor = duplicate_of(world, "ON_QA")
+
+    assert (world.run("bug", "verify", survivor).status, world.status(survivor)) == (1, "ON_QA")
+
+
+def test_a_new_duplicates_link_blocks_the_advisory(world):
+    duplicate_of(world, "VERIFIED")
+
+    assert [reason.type for reason in world.readiness().reasons] == ["linked_check_fails"]
+
+
+@pytest.mark.parametrize(("failed_while", "comments"), [("red", 1), ("green", 0)])
+def test_whoever_fails_a_bug_while_it_passes_is_not_told_that_it_passes(
+    world, failed_while, comments
+):
+    world.configure_bugzilla(write=False)
+    world.arrives(nightly(1), bad())
+    bug = world.linked_bug()
+    world.arrives(nightly(2), good() if failed_while == "green" else bad())
+    world.person.update(bug, status="ASSIGNED")
+    world.configure_bugzilla(write=True)
+
+    world.arrives(nightly(3), good())
+
+    assert len(world.person.comments(bug)) == comments
+
+
+def test_a_clone_for_a_release_that_never_failed_is_not_told_that_the_failure_is_gone(world):
+    world.configure(streams=[stream("nightly", "4.2"), stream("nightly")])
+    world.publish(nightly(1), bad())
+    world.arrives(build_name("nightly", 2, "4.2"), good())
+    world.person.clone(world.linked_bug(status="ASSIGNED"), target="4.2.0")
+
+    assert world.sync().notified == []
+
+
+def test_an_advisory_of_closed_bugs_is_not_frozen_before_it_has_an_answer(world):
+    world.advisory(world.person.file("Old", status="CLOSED", resolution="ERRATA"))
+    world.arrives(nightly(1), good())
+
+    report = world.readiness()
+
+    assert (report.readiness, report.is_record) == ("ready", True)
+
+
+def test_a_waiver_covers_a_pinned_candidate_that_has_more_findings_than_the_newest_build(world):
+    for day, paths in enumerate(["", "ab", "a"], start=1):
+        world.arrives(nightly(day), untyped(*paths))
+    world.advisory()
+    edit_advisory(world.service, QE, "RHBA-2020:0062", build=nightly(2))
+
+    for failure in world.failures():
+        world.waive(check=failure.check)
+
+    assert world.readiness().readiness == "ready"
+
+
+def test_a_ci_stream_that_was_never_read_does_not_hold_up_an_advisory(world):
+    world.configure(streams=[stream("nightly"), stream("ci", layout={"path": "none"})])
+    world.publish(nightly(1), bad())
+    world.sync()
+    world.advisory()
+
+    assert world.readiness().readiness == "ready"
