@@ -1,6 +1,5 @@
 """The story played twice: undisturbed, and then on processes that are killed."""
 
-import signal
 import time
 from collections import Counter
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
@@ -195,6 +194,5 @@ class _Trial:
 
 
 def _failed(command):
-    """Its user runs it again unless it succeeded, or says that an earlier try did."""
-    status = command.process.exitcode
-    return status == -signal.SIGKILL or (status != 0 and "already" not in command.log.read_text())
+    """Its user runs it again, unless it is a `backport clone` that an earlier try has done."""
+    return command.process.exitcode != 0 and "it is in_progress" not in command.log.read_text()
