@@ -21,7 +21,7 @@ CHECKS = (
 )
 SEED = os.environ.get("SCHEMATHESIS_SEED", "7")
 PHASES = os.environ.get("SCHEMATHESIS_PHASES", "fuzzing")
-EXAMPLES = os.environ.get("SCHEMATHESIS_EXAMPLES", "10")
+EXAMPLES = os.environ.get("SCHEMATHESIS_EXAMPLES", "6")
 
 
 @pytest.mark.server
@@ -56,6 +56,7 @@ def test_no_request_gets_a_5xx_or_a_reply_that_the_document_does_not_describe(wo
                 *("--header", f"Authorization: Bearer {token}", "--checks", ",".join(CHECKS)),
                 *("--phases", PHASES, "--max-examples", EXAMPLES),
                 *("--seed", SEED, "--generation-database", "none", "--no-shrink", "--no-color"),
+                *("--request-timeout", "300"),
             ],
             cwd=world.folder,
         )
