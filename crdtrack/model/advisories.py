@@ -124,6 +124,7 @@ class ReasonType(StrEnum):
     BUGZILLA_UNREADABLE = "bugzilla_unreadable"
     MIRROR_STALE = "mirror_stale"
     BUG_UNREADABLE = "bug_unreadable"
+    LINK_WITHHELD = "link_withheld"
     JIRA_ISSUE = "jira_issue"
     WRITE_UNSETTLED = "write_unsettled"
     NO_CANDIDATE = "no_candidate"

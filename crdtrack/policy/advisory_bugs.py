@@ -75,6 +75,7 @@ def bug_reasons(shipment: Shipment) -> Iterator[Reason]:
             evidence=ReasonEvidence(read_at=shipment.mirrored_at),
         )
     for entry in shipment.bugs:
+        yield from (_withheld(entry.bug, source) for source in entry.withholders)
         match standing(entry, shipment.now):
             case BugStanding.UNREADABLE:
                 yield _unreadable(shipment, entry)
@@ -170,6 +171,18 @@ def _whose_turn(entry: AdvisoryBug) -> tuple[Party, str | None]:
     if entry.stage is Stage.ON_QA:
         return Party.QE, entry.bug.qa_contact or None
     return Party.RELEASE_LEAD, None
+
+
+def _withheld(bug: Bug, source: int) -> Reason:
+    return Reason(
+        ReasonType.LINK_WITHHELD,
+        UNKNOWN,
+        f"A link from bug {source} is withheld from bug {bug.id}, as its source is restricted.",
+        f"Have someone who may see it link bug {bug.id} too, with crdtrack bug link.",
+        Party.QE,
+        bug.id,
+        evidence=ReasonEvidence(related_bug=source),
+    )
 
 
 def _unsettled(entry: AdvisoryBug) -> Reason:

@@ -54,6 +54,8 @@ class Case:
     """For a pull request, the builds whose changelogs have it."""
     mistakes: Sequence[str] = ()
     """What is wrong with those of its whiteboard tokens that name no known CRD or check."""
+    withholders: Sequence[int] = ()
+    """The bugs that would pass it a link, if that did not come from a restricted bug."""
 
     @property
     def stage(self) -> Stage:

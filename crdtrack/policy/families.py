@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 from crdtrack.model.bugs import Bug, BugAccess, Link
 from crdtrack.model.releases import Release, release_after
@@ -56,10 +58,38 @@ class Kinship:
         return self._releases.get(bug.id, ())
 
     def backports(self, bug: Bug) -> list[Bug]:
-        """Its copies for other releases, whichever was cloned from which."""
-        clones = (self.bugs[each] for each in self._clones[bug.id])
-        own = set(self.releases(bug))
-        return [each for each in clones if set(self.releases(each)) not in (set(), own)]
+        """Its copies for other releases, whichever was cloned from which.
+
+        A clone within one release and component splits the work, so the search ends there.
+        Bugs with no target, in other components, or never read, are only passed through.
+        """
+        own = self._place(bug, bug.id)
+        reached, new = set(), {(bug.id, own)}
+        while new:
+            reached |= new
+            steps = ((other, last) for each, last in new for other in self._neighbours[each])
+            new = {
+                (other, place or last)
+                for other, last in steps
+                if not (place := self._place(bug, other)) or place not in (own, last)
+            } - reached
+        found = {each for each, _ in reached if each != bug.id and self._place(bug, each)}
+        return [self.bugs[each] for each in sorted(found)]
+
+    def may_be_backport(self, bug: Bug, other: Bug) -> bool:
+        """Whether a bug that cannot be read may hide a tie between the two."""
+        if not component_of(bug):
+            return True
+        if self._place(bug, other.id) in (frozenset(), self._place(bug, bug.id)):
+            return False
+        is_hidden = any(each.access is not BugAccess.READABLE for each in (bug, other))
+        return is_hidden or all(self.strangers(self.family(each.id)) for each in (bug, other))
+
+    def split_off(self, linked: Collection[Bug]) -> set[int]:
+        """The clones of these that took other work with them, and the backports of those."""
+        clones = {each for bug in linked for each in self._clones[bug.id]}
+        same_fix = {each.id for bug in linked for each in (bug, *self.backports(bug))}
+        return {each for each in clones - same_fix if self._releases.get(each)}
 
     def targeting(self, family: Family, release: Release) -> list[Bug]:
         """A duplicate speaks for no release: the bug that survives it does, for its own."""
@@ -80,6 +110,28 @@ class Kinship:
 
     def _parents(self, bug: Bug) -> list[int]:
         return parents(bug, self._ancestors.get(bug.id, ()))
+
+    def _place(self, bug: Bug, other: int) -> frozenset[Release]:
+        """The releases of `other`, if it is in the component of `bug`."""
+        found = self.bugs.get(other)
+        is_alike = found and component_of(found) == component_of(bug)
+        return frozenset(self._releases.get(other, ()) if is_alike else ())
+
+    @cached_property
+    def _neighbours(self) -> dict[int, set[int]]:
+        """Each bug's nearest parent and its own clones. In a stack, each is a clone of the next."""
+        stated = [
+            tie for bug in self.bugs.values() for tie in pairwise((bug.id, *self._parents(bug)))
+        ]
+        # A clone copies its parent's dependencies, so these only tell what the headers do not.
+        clans = _groups(self.bugs, stated)
+        guessed = (
+            (bug.id, other)
+            for bug in self.bugs.values()
+            for other in namesakes(bug, self.bugs)
+            if clans[other][0] != clans[bug.id][0]
+        )
+        return _both_ways([*stated, *guessed])
 
     def _clone_ties(self) -> Iterator[tuple[int, int]]:
         for bug in self.bugs.values():
@@ -141,12 +193,17 @@ def _filed_by_hand(kinship: Kinship, bug: Bug, links: Mapping[int, Sequence[Link
     return [member for family in kinship.families(shared) for member in family.members]
 
 
-def _groups(ids: Iterable[int], ties: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
-    """For each of `ids`, all that it is tied to through any chain, and itself, in order."""
+def _both_ways(ties: Iterable[tuple[int, int]]) -> dict[int, set[int]]:
     tied: dict[int, set[int]] = defaultdict(set)
     for one, other in ties:
         tied[one].add(other)
         tied[other].add(one)
+    return tied
+
+
+def _groups(ids: Iterable[int], ties: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
+    """For each of `ids`, all that it is tied to through any chain, and itself, in order."""
+    tied = _both_ways(ties)
     groups: dict[int, list[int]] = {}
     for start in ids:
         if start not in groups:

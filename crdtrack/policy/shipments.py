@@ -20,6 +20,8 @@ class AdvisoryBug:
     stage: Stage
     targets: Sequence[Release]
     links: Sequence[Link] = ()
+    withholders: Sequence[int] = ()
+    """The bugs that would pass it a link, if that did not come from a restricted bug."""
     unsettled: str | None = None
     """Why a write of ours leaves its status in doubt."""
     verified_by_us: bool = False

@@ -68,6 +68,10 @@ def _bug_has_a_link(case: Case) -> Condition:
         return Condition("bug_has_a_link", False, message)
     if case.mistakes:
         return Condition("bug_has_a_link", False, f"In its whiteboard, {case.mistakes[0]}")
+    if case.withholders:
+        message = f"A link from bug {case.withholders[0]} is withheld, as its source is restricted."
+        step = "Have someone who may see it link this bug too."
+        return Condition("bug_has_a_link", False, f"{message} {step}")
     if case.links:
         listed = "; ".join(link.with_origin for link in case.links)
         return Condition("bug_has_a_link", True, f"It is linked to {listed}.")

@@ -18,7 +18,7 @@ from crdtrack.store.changelogs import builds_with_pulls
 from crdtrack.store.contents import load_crds
 from crdtrack.store.database import Transaction
 from crdtrack.store.exhibits import exhibits_of
-from crdtrack.store.links import links_of
+from crdtrack.store.links import links_of, withholders_of
 from crdtrack.store.products import MirroredProduct, load_product
 from crdtrack.store.runs import load_history
 from crdtrack.store.streams import all_streams
@@ -112,6 +112,7 @@ def gather_case(service: Service, tx: Transaction, mirrored: MirroredBug) -> Cas
     return replace(
         case,
         mistakes=mistyped_tokens(tx, [bug]).get(bug, ()) if is_unheard_of else (),
+        withholders=withholders_of(tx, [bug.id]).get(bug.id, ()),
         release=release,
         streams=streams,
         reported=stream_histories(service, tx, reported, subjects) if reported else (),

@@ -30,7 +30,7 @@ from crdtrack.store.bugs import MirroredBug, load_bugs
 from crdtrack.store.builds import builds_by_id, list_builds
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter, list_failures
-from crdtrack.store.links import links_of
+from crdtrack.store.links import links_of, withholders_of
 from crdtrack.store.results import outcomes_in
 from crdtrack.store.verifications import verifications_of
 from crdtrack.store.waivers import list_waivers
@@ -122,6 +122,7 @@ def _entries(
         links[link.bug].append(link)
     for each in verifications_of(tx, list(mirrored)):
         verifications[each.plan.bug].append(each)
+    withholders = withholders_of(tx, advisory.bugs)
 
     def entry(bug_id: int) -> AdvisoryBug:
         bug = mirrored[bug_id].bug if bug_id in mirrored else Bug(bug_id, BugAccess.UNREADABLE)
@@ -132,6 +133,7 @@ def _entries(
             stage=config.workflow.stage(bug),
             targets=config.releases_named(bug.product, bug.targets),
             links=links[bug.id],
+            withholders=withholders.get(bug.id, ()),
             unsettled=unsettled_write(tx, ours),
             verified_by_us=bool(
                 last

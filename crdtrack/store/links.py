@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from sqlalchemy import Select, delete, select
+from sqlalchemy import Select, Table, delete, exists, select
 
 from crdtrack.model.bugs import Link, LinkOrigin
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.bugs import links, stated_links
+from crdtrack.store.tables.confidential_links import confidential_links
 from crdtrack.store.values import batches, insert_rows, matching
 
 
@@ -28,9 +29,29 @@ def links_as_stated(tx: Transaction, bug_ids: Collection[int], *, removed: bool)
 
 
 def replace_links(tx: Transaction, bug_ids: Collection[int], new: Iterable[Link]) -> None:
+    _replace(tx, links, bug_ids, new)
+
+
+def replace_confidential(tx: Transaction, bug_ids: Collection[int], new: Iterable[Link]) -> None:
+    _replace(tx, confidential_links, bug_ids, new)
+
+
+def confidential_links_of(tx: Transaction, bug_ids: Collection[int]) -> list[Link]:
+    table = confidential_links
+    queries = (select(table).where(table.c.bug_id.in_(batch)) for batch in batches(bug_ids))
+    return [link for query in queries for link in _fetch(tx, query, table)]
+
+
+def withholders_of(tx: Transaction, bug_ids: Collection[int]) -> dict[int, list[int]]:
+    """For each of these from which a link is withheld, the bugs that would pass one on."""
+    table = confidential_links
+    counts = exists().where(*(each == links.c[each.name] for each in table.primary_key))
+    query = select(table.c.bug_id, table.c.via).distinct().where(~counts).order_by(table.c.via)
+    found: dict[int, list[int]] = {}
     for batch in batches(bug_ids):
-        tx.execute(delete(links).where(links.c.bug_id.in_(batch)))
-    insert_rows(tx, links, ({**_identity(k), "origin": k.origin, "via": k.via} for k in new))
+        for row in tx.execute(query.where(table.c.bug_id.in_(batch))):
+            found.setdefault(row.bug_id, []).append(row.via)
+    return found
 
 
 def links_of(tx: Transaction, bug_ids: Collection[int]) -> list[Link]:
@@ -42,10 +63,16 @@ def links_to(tx: Transaction, crds: Collection[str]) -> list[Link]:
     return _fetch(tx, select(links).where(links.c.crd.in_(crds)))
 
 
-def _fetch(tx: Transaction, query: Select[Any]) -> list[Link]:
+def _replace(tx: Transaction, table: Table, bug_ids: Collection[int], new: Iterable[Link]) -> None:
+    for batch in batches(bug_ids):
+        tx.execute(delete(table).where(table.c.bug_id.in_(batch)))
+    insert_rows(tx, table, ({**_identity(k), "origin": k.origin, "via": k.via} for k in new))
+
+
+def _fetch(tx: Transaction, query: Select[Any], table: Table = links) -> list[Link]:
     return [
         Link(row.bug_id, row.crd, row.check, row.path, LinkOrigin(row.origin), row.via)
-        for row in tx.execute(query.order_by(*links.primary_key))
+        for row in tx.execute(query.order_by(*table.primary_key))
     ]
 
 

@@ -295,6 +295,17 @@ def upgrade() -> None:
     )
     op.create_index("ix_builds_version", "builds", ["version"])
     op.create_table(
+        "confidential_links",
+        sa.Column("bug_id", sa.BigInteger(), nullable=False),
+        sa.Column("crd", sa.Text(), nullable=False),
+        sa.Column("check", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("via", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_confidential_links_bug_id"),
+        sa.PrimaryKeyConstraint("bug_id", "crd", "check", "path", name="pk_confidential_links"),
+    )
+    op.create_table(
         "declines",
         sa.Column("bug_id", sa.BigInteger(), nullable=False),
         sa.Column("product", sa.Text(), nullable=False),

@@ -13,7 +13,9 @@ from crdtrack.model.workflow import Workflow
 from crdtrack.policy.backports import Reading, judge_release
 from crdtrack.policy.clones import ancestors_in, clone_header
 from crdtrack.policy.families import Kinship, next_release_bugs
-from crdtrack.policy.inheritance import effective_links
+from crdtrack.policy.inheritance import Inheritance, inherit
+from crdtrack.policy.verification import decide
+from tests.support.cases import case, nightly
 
 LINK = Link(1, "widgets.example.com", "explain")
 TRACKED = [Release("openshift", 4, minor) for minor in (1, 2, 3)]
@@ -38,7 +40,7 @@ def kinship(bugs, ancestors=None):
 
 
 def heirs(bugs, ancestors=None, removed=()):
-    links = effective_links(kinship(bugs, ancestors), [LINK], removed)
+    links = inherit(kinship(bugs, ancestors), [LINK], removed, Inheritance()).links
     return {link.bug for link in links} - {1}
 
 
@@ -83,6 +85,24 @@ INHERITANCE = {
         {2: [1], 4: [3]},
         {2, 3, 4},
     ),
+    "a split's backport": ([bug(2, "4.2.0"), bug(3, "4.1.z")], {2: [1], 3: [2, 1]}, set()),
+    "a split's backport that copied summary and dependency": (
+        [bug(2, "4.2.0", summary="fault 1"), bug(3, "4.1.z", summary="fault 1", depends_on=(1, 2))],
+        {2: [1], 3: [2, 1]},
+        set(),
+    ),
+    "a split of its original": ([bug(2, "4.3.0"), bug(3, "4.3.0")], {1: [2], 3: [2]}, {2}),
+    "a split of its backport": ([bug(2, "4.1.z"), bug(3, "4.1.z")], {2: [1], 3: [2, 1]}, {2}),
+    "a split by way of another component": (
+        [bug(2, "4.2.0", component="Samples"), bug(3, "4.2.0"), bug(4, "4.1.z")],
+        {1: [2], 3: [2], 4: [3, 2]},
+        set(),
+    ),
+    "a split that turned private": (
+        [replace(bug(2, "4.2.0"), access=BugAccess.PRIVATE), bug(3, "4.1.z")],
+        {3: [2, 1]},
+        set(),
+    ),
     "its duplicate": ([duplicate(2, "4.1.z", 1)], {}, set()),
 }
 
@@ -95,10 +115,77 @@ def test_only_backports_and_survivors_inherit(name):
 
 
 def test_a_link_does_not_leave_its_groups():
-    secret = {"restricted": True, "groups": ("embargoed",)}
-    bugs = [bug(1, "4.3.0", **secret), bug(2, "4.2.0"), bug(3, "4.1.z", **secret)]
+    bugs = [bug(1, "4.3.0", **SECRET), bug(2, "4.2.0"), bug(3, "4.1.z", **SECRET)]
 
     assert heirs(bugs, {2: [1], 3: [2, 1]}) == {3}
+
+
+SECRET = {"restricted": True, "groups": ("embargoed",)}
+
+
+def hidden(known):
+    """As it is remembered."""
+    return replace(
+        private(known.id), product=known.product, component=known.component, targets=known.targets
+    )
+
+
+def after(*moments, stated=(LINK,)):
+    """Who has the link at the last moment, and from whom it is withheld."""
+    found = Inheritance()
+    for bugs in moments:
+        found = inherit(kinship(bugs), stated, (), found)
+    having = {link.bug for link in found.links}
+    return having, {link.bug for link in found.confidential} - having
+
+
+TIES = {
+    "duplicate": [duplicate(1, "4.2.0", 2), bug(2, "4.2.0")],
+    "clone": [bug(1, "4.2.0"), bug(2, "4.1.z", clone_of=1)],
+    "original": [bug(1, "4.1.z", clone_of=2), bug(2, "4.2.0")],
+    "namesake": [bug(1, "4.2.0"), bug(2, "4.1.z", summary="fault 1", depends_on=(1,))],
+}
+
+
+@pytest.mark.parametrize("tie", TIES)
+def test_hiding_a_bug_neither_takes_back_its_link_nor_reveals_it(tie):
+    source, heir = public = TIES[tie]
+    restricted, gone = [replace(source, **SECRET), heir], [hidden(source), heir]
+    both_restricted = [replace(each, **SECRET) for each in public]
+
+    assert after(public, restricted, restricted) == after(public, gone, gone) == ({1, 2}, set())
+    assert after(restricted) == after(restricted, gone, gone) == ({1}, {2})
+    assert after(both_restricted, restricted) == ({1}, {2})
+    assert after(restricted, public) == ({1, 2}, set())
+    assert after(restricted, stated=[LINK, replace(LINK, bug=2)]) == ({1, 2}, set())
+
+
+def test_hiding_the_middle_of_a_chain_takes_back_no_link():
+    first = bug(1, "4.3.0", blocks=(2,))
+    middle = bug(2, "4.2.0", summary="fault 1", depends_on=(1,))
+    last = bug(3, "4.1.z", summary="fault 1", depends_on=(2,))
+
+    assert after([first, middle, last], [first, hidden(middle), last]) == ({1, 2, 3}, set())
+
+
+def test_a_bug_that_moves_away_from_a_hidden_one_gives_its_link_back():
+    source, heir = TIES["clone"]
+
+    assert after([source, heir], [hidden(source), replace(heir, component="X")]) == ({1}, set())
+
+
+def test_what_is_withheld_from_a_survivor_is_withheld_from_its_backport():
+    bugs = [duplicate(1, "4.2.0", 2, **SECRET), bug(2, "4.2.0"), bug(3, "4.1.z", clone_of=2)]
+
+    assert after(bugs) == ({1}, {2, 3})
+
+
+def test_a_bug_is_not_verified_while_a_link_is_withheld_from_it():
+    verdict = decide(case(nightly("RG"), withholders=[7]))
+
+    (unmet,) = (each for each in verdict.conditions if not each.met)
+    assert (verdict.proof, unmet.name) == (None, "bug_has_a_link")
+    assert "from bug 7 is withheld" in unmet.message
 
 
 def test_a_link_that_was_removed_skips_only_that_bug():

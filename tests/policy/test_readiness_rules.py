@@ -134,6 +134,7 @@ CASES = {
         with_bugs(bug("NEW", attestation=hidden(attested_until=21).attestation)),
         NOT_VERIFIED,
     ),
+    "withheld link": (with_bugs(bug(withholders=[2])), "unknown link_withheld"),
     "bugzilla down": (with_bugs(bug("ON_QA"), problem="503"), "unknown bugzilla_unreadable"),
     "old mirror": (with_bugs(mirror_is_stale=True, mirrored_at=day(1)), "unknown mirror_stale"),
     "jira issue": (shipment(issues=("OCPBUGS-1",)), "unknown jira_issue"),
