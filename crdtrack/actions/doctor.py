@@ -15,6 +15,7 @@ from crdtrack.jobs.sources import access_for, declared_for, open_source
 from crdtrack.jobs.unpack import identify
 from crdtrack.model.errors import BadInput, CrdtrackError
 from crdtrack.model.people import SERVICE
+from crdtrack.model.releases import Release
 from crdtrack.model.text import count
 from crdtrack.policy.ordering import place_by_name
 from crdtrack.reports.deliveries import list_destinations
@@ -120,6 +121,9 @@ def _stream(config: Config, settings: StreamConfig) -> Findings:
             others = f", only others such as {offered[0]}" if offered else ""
             yield Health.NOTE, f"it answers, but has no build for this stream{others}"
             return
+        lines = {Release.named_by(settings.product, name) for name in names} - {None}
+        if len(lines) > 1:
+            yield Health.NOTE, "its builds are of several minor versions; `builds` can narrow them"
         try:
             _, kubernetes = identify(source.read(source.locate(names[-1])), settings.kubernetes)
         except BadInput as error:

@@ -4,7 +4,7 @@ import click
 
 from crdtrack.cli.context import call, show
 from crdtrack.cli.options import config_option, format_option
-from crdtrack.cli.output import say
+from crdtrack.cli.output import say, warn
 from crdtrack.model.history import FailureState
 from crdtrack.model.text import count, one_line
 from crdtrack.reports.changelogs import ChangesView
@@ -29,6 +29,8 @@ def failures(release: str | None, operator: str | None, state: str | None, outpu
         state=FailureState(state) if state else None,
     )
     show(found, output, _say_failures)
+    if found.stale_streams:
+        warn(f"not polled lately, so this may be out of date: {', '.join(found.stale_streams)}")
 
 
 def _say_failures(found: Failures) -> None:

@@ -1,6 +1,6 @@
 """Finding a stream's new builds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -11,11 +11,13 @@ from crdtrack.jobs.tally import log
 from crdtrack.model.builds import Build, BuildState, Stream
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.policy.ordering import (
+    aliases_among,
     horizon,
     is_beyond,
     names_its_place,
     place_by_name,
     position,
+    position_among,
     time_in_name,
 )
 from crdtrack.service import Service
@@ -35,6 +37,8 @@ class Offer:
     locations: Mapping[str, Location]
     new: Sequence[NewBuild]
     horizon: bytes
+    floating: Collection[str]
+    """The names that tell nothing of their place."""
 
 
 def register(service: Service, settings: StreamConfig) -> Stream:
@@ -92,29 +96,50 @@ def _survey(service: Service, settings: StreamConfig, stream: Stream, source: Bu
     listings = [listing for listing in source.listings() if settings.takes(listing.name)]
     if not (listings or settings.uploads or stream.polled_at):
         log.info("stream %s has no build yet: crdtrack doctor may say why", stream.name)
+    names = [listing.name for listing in listings]
+    aliases = aliases_among(names) if settings.registry or settings.layout else set()
     oldest = stream.horizon
     if stream.polled_at is None:
-        oldest = horizon([listing.name for listing in listings], settings.first_builds)
+        oldest = horizon(set(names) - aliases, settings.first_builds)
     listings = [listing for listing in listings if not is_beyond(listing.name, oldest)]
     with service.database.read() as tx:
         known = build_store.builds_named(tx, stream, (listing.name for listing in listings))
-    locations = _locate(source, listings, known)
+    floating = aliases.union(each.name for each in listings if not names_its_place(each.name))
+    locations = _locate(source, listings, known, floating)
     new = [
         _describe(service, source, listing, location, earlier)
         for listing in listings
         if (location := locations.get(listing.name))
         and not ((earlier := known.get(listing.name, [])) and earlier[-1].digest == location.digest)
     ]
-    return Offer(listings, known, locations, new, oldest)
+    return Offer(listings, known, locations, _placed(new, known, floating), oldest, floating)
+
+
+def _placed(
+    new: Sequence[NewBuild], known: Mapping[str, Sequence[Build]], floating: Collection[str]
+) -> list[NewBuild]:
+    """Builds with a floating name go among the others by their time."""
+    if not any(build.name in floating for build in new):
+        return list(new)
+    every: list[Build | NewBuild] = [*new, *(build for each in known.values() for build in each)]
+    fixed = [(build.position, build.built_at) for build in every if build.name not in floating]
+
+    def place(build: NewBuild) -> bytes:
+        return position_among(fixed, build.name, build.built_at, len(known.get(build.name, ())))
+
+    return [replace(b, position=place(b)) if b.name in floating else b for b in new]
 
 
 def _head(settings: StreamConfig, offer: Offer) -> str | None:
     eligible = (each.name for each in offer.listings if each.phase in (None, *settings.phases))
-    return max(filter(names_its_place, eligible), key=place_by_name, default=None)
+    return max(set(eligible).difference(offer.floating), key=place_by_name, default=None)
 
 
 def _locate(
-    source: BuildSource, listings: Sequence[Listing], known: Mapping[str, Sequence[Build]]
+    source: BuildSource,
+    listings: Sequence[Listing],
+    known: Mapping[str, Sequence[Build]],
+    floating: Collection[str],
 ) -> dict[str, Location]:
     found = {}
     for listing in listings:
@@ -127,9 +152,9 @@ def _locate(
         except NotFound:
             continue  # Pruned since the listing.
     # A floating tag such as `latest` is only another name for a build that has its own.
-    placed = {location.digest for name, location in found.items() if names_its_place(name)}
+    placed = {location.digest for name, location in found.items() if name not in floating}
     return {
-        name: at for name, at in found.items() if names_its_place(name) or at.digest not in placed
+        name: at for name, at in found.items() if name not in floating or at.digest not in placed
     }
 
 

@@ -1,12 +1,13 @@
 """The order of a stream's builds: the time or version in the name, else the creation time."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
 _TIME = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d-\d{6}(?!\d)", re.ASCII)
 _VERSION = re.compile(r"(?<![\d.])(\d+)\.(\d+)(?:\.(\d+))?(?:-([0-9A-Za-z.-]+))?", re.ASCII)
 _ARCHITECTURE = re.compile(r"-(x86_64|amd64|aarch64|arm64|ppc64le|s390x|multi)$")
+_STEMS = (re.compile(r"(.*\d\.\d+)-\d+"), re.compile(r"(\D*\d+\.\d+)\.\d.*"))
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -21,6 +22,23 @@ def time_in_name(name: str) -> datetime | None:
 def names_its_place(name: str) -> bool:
     """False for floating tags such as `latest`."""
     return bool(time_in_name(name) or _VERSION.search(name))
+
+
+def aliases_among(tags: Collection[str]) -> set[str]:
+    """Tags that only look like a version: `v2.4` or `v2.4.0`, beside `v2.4.0-1`."""
+    stems = {match[1] for tag in tags for stem in _STEMS if (match := stem.fullmatch(tag))}
+    return stems.intersection(tags)
+
+
+def position_among(
+    placed: Iterable[tuple[bytes, datetime]], name: str, built_at: datetime, revision: int
+) -> bytes:
+    """For a name that tells no place: just after the highest version that is no newer."""
+    anchor = max(
+        (at for at, time in placed if at.startswith(b"v") and time <= built_at), default=b""
+    )
+    by_time = f"t{built_at.astimezone(UTC):%Y%m%d%H%M%S} {name} {revision:06}".encode()
+    return b" ".join(filter(None, (anchor, by_time)))
 
 
 def position(name: str, built_at: datetime, revision: int = 0) -> bytes:

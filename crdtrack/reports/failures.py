@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
+from crdtrack.model.builds import Freshness
 from crdtrack.model.errors import NotFound
 from crdtrack.model.history import (
     Change,
@@ -19,7 +20,9 @@ from crdtrack.policy.commands import reproduce_command
 from crdtrack.policy.links import subject_of
 from crdtrack.policy.wording import explain_regression
 from crdtrack.reports.changelogs import ChangesView, changes_in
+from crdtrack.reports.evidence import freshness, known_streams
 from crdtrack.reports.views import Page, View, one_more, paged
+from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.store import failures as failure_store
 from crdtrack.store.bugs import load_bugs
@@ -66,6 +69,7 @@ class FailureView(View):
 
 class Failures(Page):
     failures: list[FailureView]
+    stale_streams: list[str] = Field(description="Their newest builds may be missing here.")
 
 
 def list_failures(
@@ -92,8 +96,15 @@ def list_failures(
         )
         stored = failure_store.list_failures(tx, only, after, one_more(limit))
         found = _views(service, tx, stored, COMMITS_IN_A_LIST)
+        rules = common_rules(tx)
+        stale = [
+            stream.name
+            for stream in known_streams(service, tx)
+            if only.release in (None, stream.release)
+            and freshness(service, stream, rules) is Freshness.STALE
+        ]
     failures, cursor = paged(found, limit, lambda failure: failure.id)
-    return Failures(failures=list(failures), next=cursor)
+    return Failures(failures=list(failures), stale_streams=stale, next=cursor)
 
 
 def show_failure(service: Service, reader: Actor, failure_id: int) -> FailureView:

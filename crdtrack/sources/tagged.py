@@ -1,5 +1,6 @@
 """The tags of an image repository, as a stream's builds."""
 
+import re
 from datetime import datetime
 from fnmatch import fnmatchcase
 
@@ -7,13 +8,17 @@ from crdtrack.model.manifests import Manifests
 from crdtrack.sources.base import Listing, Location
 from crdtrack.sources.repository import ImageRepository
 
+# Where cosign and OCI referrers keep signatures, attestations and bills of materials.
+_ATTACHMENT = re.compile(r"sha256-[0-9a-f]{64}(\.\w+)?")
+
 
 class TaggedImages:
     def __init__(self, repository: ImageRepository, pattern: str) -> None:
         self._repository, self._pattern = repository, pattern
 
     def listings(self) -> list[Listing]:
-        return [Listing(tag) for tag in self._repository.tags() if fnmatchcase(tag, self._pattern)]
+        tags = (tag for tag in self._repository.tags() if not _ATTACHMENT.fullmatch(tag))
+        return [Listing(tag) for tag in tags if fnmatchcase(tag, self._pattern)]
 
     def locate(self, name: str) -> Location:
         digest = self._repository.digest(name)

@@ -71,6 +71,8 @@ def _limit_bodies(app: Flask, largest: int) -> None:
 
     @app.before_request
     def refuse_too_much() -> None:
+        if request.endpoint == "builds.upload_dump":
+            return  # It has a limit of its own, and reads nothing before the token is checked.
         if (request.content_length or len(request.get_data())) > largest:
             raise RequestEntityTooLarge
 

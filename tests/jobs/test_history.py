@@ -230,6 +230,38 @@ def test_a_floating_tag_is_not_a_second_build(world):
     assert [build.name for build in list_builds(world.service, QE).builds] == [nightly(1)]
 
 
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [
+        (["v4.3.0-1", "v4.3"], ["v4.3.0-2"]),
+        (["v4.3.0-1", "v4.3.0"], ["v4.3.0-2"]),
+        (["v4.3.0-1", "v4.3"], ["v4.3.0-2", "v4.3"]),
+        (["v4.3.0"], ["va1b2c3d"]),
+    ],
+)
+def test_a_loosely_named_tag_does_not_make_an_older_image_the_newest(world, older, newer):
+    world.configure(streams=[stream("stable", layout={"path": "images", "tags": "v*"})])
+    for day, (tags, crd) in enumerate([(older, good()), (newer, bad())], start=1):
+        for tag in tags:
+            world.publish("4.3.0", crd, tag=tag, created=datetime(2020, 1, day, tzinfo=UTC))
+        assert world.sync().problems == []
+
+    (seen,) = world.failure().streams.values()
+    assert (seen.state, seen.last_good, seen.first_bad) == ("open", older[0], newer[0])
+    assert world.run("failures").stderr == ""
+
+
+def test_a_signatures_tag_is_no_build(world):
+    world.configure(streams=[stream("nightly", layout={"path": "images", "tags": "[4s]*"})])
+    world.publish("signature", tag=f"sha256-{'0' * 64}.sig", kubernetes=None)
+
+    assert world.arrives(nightly(1), good()).scanned == [nightly(1)]
+
+
+def test_failures_warns_of_a_stream_that_it_knows_nothing_about(world):
+    assert "may be out of date: 4.3.0-0.nightly, 4.3.0-0.ci" in world.run("failures").stderr
+
+
 def test_correcting_a_streams_product_moves_its_failures(world):
     world.arrives(nightly(1), bad())
     world.configure(streams=[stream("nightly", product="okd")])

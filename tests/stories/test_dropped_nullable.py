@@ -57,7 +57,7 @@ def hand_in(request, world, monkeypatch):
     token = create_token(world.service, SERVICE, QE)
 
     def give(name, *objects):
-        data = dumps.dump(*objects, kubernetes="1.16.2")
+        data = dumps.dump(*objects, kubernetes="1.16.2") + b"# As large as real ones.\n" * 50_000
         (folder / name).write_bytes(data)
         if request.param == "folder":
             return world.run("sync").status == 0

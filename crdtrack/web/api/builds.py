@@ -1,5 +1,6 @@
 from flask import Response, request
 from pydantic import Field
+from werkzeug.exceptions import RequestEntityTooLarge
 
 from crdtrack.actions import builds as actions
 from crdtrack.model.builds import BuildState
@@ -85,8 +86,10 @@ def upload_dump(path: StreamPath, query: DumpQuery) -> Response:
 
     The body is `oc get -o yaml` output, or an archive of a must-gather. Needs the qe role.
     """
-    request.max_content_length = LARGEST_DUMP_BYTES
+    request.max_content_length = LARGEST_DUMP_BYTES + 1  # A chunked body is cut there, silently.
     data = request.get_data(cache=False)
+    if len(data) > LARGEST_DUMP_BYTES:
+        raise RequestEntityTooLarge
     return reply(actions.upload_dump(service(), caller(), path.stream, data, query.name), 201)
 
 
