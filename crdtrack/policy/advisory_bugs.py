@@ -15,6 +15,7 @@ from crdtrack.model.advisories import (
 )
 from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.model.workflow import Stage
+from crdtrack.policy.backports import Standing
 from crdtrack.policy.shipments import AdvisoryBug, Shipment
 
 BLOCKED, UNKNOWN = Readiness.BLOCKED, Readiness.UNKNOWN
@@ -132,12 +133,8 @@ def _own_reasons(shipment: Shipment, entry: AdvisoryBug) -> Iterator[Reason]:
 def _next_release_reasons(shipment: Shipment, entry: AdvisoryBug) -> Iterator[Reason]:
     """Shipping a backport first would let an upgrade bring the fault back."""
     bug, kind = entry.bug, ReasonType.NEXT_RELEASE_NOT_VERIFIED
-    if entry.next_release is None:
-        return
-    if not entry.next_release:
-        message = f"Bug {bug.id} is a backport, and has no bug in the next release."
-        step = f"Have it fixed there first: crdtrack backports {bug.id}"
-        yield Reason(kind, BLOCKED, message, step, Party.RELEASE_LEAD, bug.id)
+    for skipped in entry.skipped:
+        yield from _skipped_reasons(bug, skipped)
     for newer in entry.next_release:
         stands = standing(newer, shipment.now)
         if stands is BugStanding.UNREADABLE:
@@ -158,6 +155,20 @@ def _next_release_reasons(shipment: Shipment, entry: AdvisoryBug) -> Iterator[Re
             )
         elif newer.unsettled:
             yield _unsettled(newer)
+
+
+def _skipped_reasons(bug: Bug, skipped: Standing) -> Iterator[Reason]:
+    """The links go unnamed, since they may be those of a restricted member."""
+    lacks = f"Bug {bug.id} is a backport, and {skipped.release.line} has no bug for its fix"
+    look = f"crdtrack backports {bug.id}"
+    if skipped.fails:
+        message, step = f"{lacks}, but has the fault.", f"Have it fixed there first: {look}"
+        kind = ReasonType.NEXT_RELEASE_NOT_VERIFIED
+        yield Reason(kind, BLOCKED, message, step, Party.RELEASE_LEAD, bug.id)
+    elif skipped.readings and not (skipped.passes or skipped.decline):
+        message = f"{lacks}, and no verdict on the fault."
+        step = f"See why, and decline the backport if that release needs none: {look}"
+        yield Reason(ReasonType.NO_VERDICT, UNKNOWN, message, step, Party.RELEASE_LEAD, bug.id)
 
 
 def _is_settled(newer: AdvisoryBug) -> bool:

@@ -1,14 +1,14 @@
 """How far a family's fix has come in each release: what Bugzilla says, held against the builds."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from crdtrack.model.bugs import Bug, Link
-from crdtrack.model.builds import Build, Freshness, StreamKind
+from crdtrack.model.builds import Build, Freshness, Stream, StreamKind
 from crdtrack.model.families import BackportState as State
 from crdtrack.model.families import Decline
-from crdtrack.model.history import Run, StreamHistory
+from crdtrack.model.history import FIDELITY, Run, StreamHistory
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding
 from crdtrack.model.workflow import Stage, Workflow
@@ -61,6 +61,8 @@ class Standing:
     readings: Sequence[Reading]
     strangers: Sequence[int] = ()
     decline: Decline | None = None
+    dependents: Sequence[Bug] = ()
+    """Bugs of the family's component for this release that depend on a member, and are none."""
 
     @property
     def fails(self) -> bool:
@@ -75,8 +77,11 @@ class Standing:
         return min((r.first_bad.built_at for r in self.readings if r.first_bad), default=None)
 
 
-def read_link(case: Case, link: Link) -> Reading:
-    """By each stream's newest eligible build. A failure stands until a pass outweighs it."""
+def read_link(case: Case, link: Link, *, has_open_bug: bool = False) -> Reading:
+    """By each stream's newest eligible build. A failure stands until a pass outweighs it.
+
+    A nightly may lag behind CI only while a bug is open to see the fix through.
+    """
     streams = [stream for stream in case.live_streams if runs_of(link, stream)]
     # Anyone can edit a CRD in a cluster, so clusters count only where no build has the check.
     streams = [stream for stream in streams if not stream.stream.of_clusters] or streams
@@ -87,7 +92,8 @@ def read_link(case: Case, link: Link) -> Reading:
     lights = {stream: case.light(link, stream, run.last) for stream, run in heads}
     greens = [head for head in heads if lights[head[0]] is Light.GREEN]
     for stream, run in heads:
-        if is_red(link, run) and not any(_outweighs(case, link, g, (stream, run)) for g in greens):
+        rivals = (g for g in greens if has_open_bug or not _is_ci_for_nightly(g[0], stream))
+        if is_red(link, run) and not any(_outweighs(case, link, g, (stream, run)) for g in rivals):
             message = f"{link} fails in {run.last.name}."
             return Reading(link, True, message, run, _first_bad(link, stream, run))
 
@@ -99,6 +105,23 @@ def read_link(case: Case, link: Link) -> Reading:
     if lights[stream] is Light.GREEN and doubt:
         return Reading(link, None, f"{message}, but {doubt}.", run)
     return Reading(link, False if lights[stream] is Light.GREEN else None, f"{message}.", run)
+
+
+def read_absence(case: Case, link: Link, holders: Collection[Stream]) -> Reading | None:
+    """For a release that never shipped a CRD which others do. `holders` have ever held it.
+
+    None for any other. A `fidelity` fault is the installer's, whoever's CRD has shown it.
+    """
+    own = [stream for stream in case.live_streams if not stream.stream.of_clusters]
+    is_shipped = any(not stream.of_clusters for stream in holders)
+    was_here = any(stream.release == case.release for stream in holders)
+    if link.check == FIDELITY or was_here or not (is_shipped and any(s.newest for s in own)):
+        return None
+    message = f"No build of {case.release} has held {link.crd}"
+    doubt = next((doubt for stream in own for doubt in _unseen(stream)), None)
+    if doubt:
+        return Reading(link, None, f"{message}, but {doubt}.")
+    return Reading(link, False, f"{message}.")
 
 
 def judge_release(
@@ -135,6 +158,19 @@ def judge_release(
         return standing(State.MISSING, f"{red} No bug targets {release.line}.")
     doubts = (reading.message for reading in readings if reading.fails is None)
     return standing(State.UNKNOWN, next(doubts, "No bug of the family is linked to a check."))
+
+
+def presume_backport(workflow: Workflow, standing: Standing, likely: Iterable[Bug]) -> Standing:
+    """A bug that only its dependency ties to the family speaks if no other does.
+
+    It is a guess, so it closes no gap: closed without a fix, it says nothing.
+    """
+    bugs = [bug for bug in likely if workflow.stage(bug) is not Stage.DECLINED]
+    if standing.bugs or standing.decline or not bugs:
+        return standing
+    found = judge_release(standing.release, workflow, standing.readings, bugs, standing.strangers)
+    doubt = "Only its dependency shows it to be the backport: link it if it is."
+    return replace(found, message=f"{found.message} {doubt}")
 
 
 def helpful_outsiders(
@@ -177,10 +213,14 @@ def _covers(link: Link, other: Link) -> bool:
     return (link.crd, link.check) == (other.crd, other.check) and is_within
 
 
+def _is_ci_for_nightly(green: StreamHistory, red: StreamHistory) -> bool:
+    return (green.stream.kind, red.stream.kind) == (StreamKind.CI, StreamKind.NIGHTLY)
+
+
 def _outweighs(
     case: Case, link: Link, green: tuple[StreamHistory, Run], red: tuple[StreamHistory, Run]
 ) -> bool:
-    if (green[0].stream.kind, red[0].stream.kind) != (StreamKind.CI, StreamKind.NIGHTLY):
+    if not _is_ci_for_nightly(green[0], red[0]):
         return red[1].last.precedes(green[1].last)
     # Without an earlier failure, the CI build may only be one that the fault has not reached.
     had_fault = (run for s in case.streams for run in runs_of(link, s) if is_red(link, run))
@@ -193,6 +233,12 @@ def _doubt(case: Case, stream: StreamHistory, build: Build) -> str | None:
         return f"stream {stream.stream.name} is stale"
     waiting = case.waiting_after(build)
     return f"a newer build, {waiting[-1].name}, is {waiting[-1].state}" if waiting else None
+
+
+def _unseen(stream: StreamHistory) -> Iterator[str]:
+    if stream.freshness is not Freshness.FRESH:
+        yield f"stream {stream.stream.name} is stale"
+    yield from (f"{build.name} is {build.state}" for build in stream.unscanned)
 
 
 def _first_bad(link: Link, stream: StreamHistory, head: Run) -> Build:

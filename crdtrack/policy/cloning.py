@@ -29,6 +29,9 @@ def objection_to_cloning(
         return f"it is {standing.state}. {standing.message}"
     if strangers:
         return f"bug {strangers[0]} cannot be read, and may be that clone. Look in Bugzilla."
+    if standing.dependents:
+        doubt = f"bug {standing.dependents[0].id} depends on this fix, and may be that clone."
+        return f"{doubt} Link it if it is, or else clone in Bugzilla."
     for bug in family.members:
         if bug.access is BugAccess.READABLE and not (bug.targets or bug.resolution):
             return f"bug {bug.id} has no target release, and may be that clone. Set its target."

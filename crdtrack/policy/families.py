@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from crdtrack.model.bugs import Bug, BugAccess, Link
-from crdtrack.model.releases import Release, release_after
+from crdtrack.model.bugs import Bug, BugAccess
+from crdtrack.model.releases import Release
 from crdtrack.policy.clones import component_of, dependencies, namesakes, parents
 
 
@@ -95,6 +95,27 @@ class Kinship:
         """A duplicate speaks for no release: the bug that survives it does, for its own."""
         return [b for b in family.members if release in self.releases(b) and not b.duplicate_of]
 
+    def dependents(self, family: Family, release: Release) -> list[Bug]:
+        """Bugs for `release` that are no members, but depend on one of their own component."""
+        found = {
+            other.id: other
+            for bug in family.members
+            for other in (self.bugs[each] for each in dependencies(bug) if each in self.bugs)
+            if (other.id in bug.blocks or bug.id in other.depends_on)
+            and release in self._place(bug, other.id)
+            and other.access is BugAccess.READABLE
+            and not (other.duplicate_of or other in family.members)
+        }
+        return [found[each] for each in sorted(found)]
+
+    def looks_like_backport(self, family: Family, dependent: Bug) -> bool:
+        """It is for an older release than a member it needs, and has no other parent or need."""
+        needs = set(dependent.depends_on)
+        shared = {each for bug in family.members for each in (bug.id, *bug.depends_on)}
+        newer = (r for bug in family.members if bug.id in needs for r in self.releases(bug))
+        is_older = any(max(self.releases(dependent)) < release for release in newer)
+        return is_older and needs <= shared and not self._parents(dependent)
+
     def strangers(self, family: Family) -> list[int]:
         """The bugs that members name, and that could be members if we could read them."""
         return sorted({other for _, other in self._strangers(family)})
@@ -156,41 +177,6 @@ class Kinship:
         if other == bug.duplicate_of:
             return release in own
         return release < max(own) if other in bug.blocks else release > min(own)
-
-
-def next_release_bugs(
-    kinship: Kinship, bug: Bug, tracked: Collection[Release], links: Mapping[int, Sequence[Link]]
-) -> list[int] | None:
-    """None if `bug` is no backport: nothing suggests that a newer release has a bug for its fix."""
-    if bug.access is not BugAccess.READABLE or not kinship.releases(bug):
-        return None
-    own, family = max(kinship.releases(bug)), kinship.family(bug.id)
-    family = Family((*family.members, *_filed_by_hand(kinship, bug, links)))
-    strangers = kinship.strangers(family)
-    known = [*family.members, *(kinship.bugs[i] for i in strangers if i in kinship.bugs)]
-    targeted = {release for each in known for release in kinship.releases(each)}
-    following = release_after(own, {*tracked, *targeted})
-    following = following or Release(own.product, own.major, own.minor + 1)
-
-    found = kinship.targeting(family, following)
-    guesses = kinship.strangers_for(family, following)
-    if found:
-        # A clone copies its parent's dependencies, so only those that it added are in doubt.
-        added = set(bug.depends_on).difference(*(each.depends_on for each in found))
-        placed = {each.id for each in known if kinship.releases(each)}
-        guesses = [each for each in guesses if each in added or each in placed]
-    is_backport = guesses or release_after(own, targeted)
-    return sorted({*(each.id for each in found), *guesses}) if is_backport else None
-
-
-def _filed_by_hand(kinship: Kinship, bug: Bug, links: Mapping[int, Sequence[Link]]) -> list[Bug]:
-    """What it depends on and shares a link with is the same fix, even if nothing was cloned."""
-
-    def faults(bug_id: int) -> set[tuple[str, str, str]]:
-        return {(link.crd, link.check, link.path) for link in links.get(bug_id, ())}
-
-    shared = (each for each in bug.depends_on if faults(each) & faults(bug.id))
-    return [member for family in kinship.families(shared) for member in family.members]
 
 
 def _both_ways(ties: Iterable[tuple[int, int]]) -> dict[int, set[int]]:

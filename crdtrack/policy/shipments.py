@@ -10,6 +10,7 @@ from crdtrack.model.builds import Build
 from crdtrack.model.history import Subject
 from crdtrack.model.releases import Release
 from crdtrack.model.workflow import Stage
+from crdtrack.policy.backports import Standing
 from crdtrack.policy.links import PresentPaths
 from crdtrack.policy.regressions import ReleaseHistory
 
@@ -27,8 +28,10 @@ class AdvisoryBug:
     verified_by_us: bool = False
     is_flaw: bool = False
     attestation: Attestation | None = None
-    next_release: Sequence["AdvisoryBug"] | None = None
-    """For a backport, the bugs for the same fault in the next release."""
+    next_release: Sequence["AdvisoryBug"] = ()
+    """For a backport, the bugs that it waits for in the next release."""
+    skipped: Sequence[Standing] = ()
+    """For a backport, the newer releases that have no bug for its fix."""
 
 
 @dataclass(frozen=True)

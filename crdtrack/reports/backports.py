@@ -1,5 +1,6 @@
 """Families with their state in each release, and the gaps among those states."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from crdtrack.model.errors import BadInput, Forbidden, NotFound
@@ -58,14 +59,15 @@ def list_families(
                 found.append(family_view(service, judged))
             if len(found) == one_more(limit):
                 break
-    families, cursor = paged(found, limit, lambda family: family.bug)
+    page, cursor = paged(found, limit, lambda family: family.bug)
+    families = [_with_distinct_names(service, family) for family in page]
     named = {
         name: Release.of(each.product, each.release)
         for family in families
         for name, each in family.releases.items()
     }
     releases = sorted(named, key=lambda name: (named[name],))
-    return Families(releases=releases, families=list(families), next=cursor)
+    return Families(releases=releases, families=families, next=cursor)
 
 
 def list_gaps(
@@ -116,6 +118,16 @@ class _Filter:
             and self._operator in (None, *(reading.operator for reading in standing.readings))
             and (self._assignee is None or self._assignee.casefold() in assignees)
         )
+
+
+def _with_distinct_names(service: Service, family: FamilyView) -> FamilyView:
+    """In a list, a release carries its product if another product has the same number."""
+    lines = Counter(release.line for release in service.config.releases)
+    releases = {
+        f"{each.product}/{each.release}" if lines[each.release] > 1 else name: each
+        for name, each in family.releases.items()
+    }
+    return family.model_copy(update={"releases": releases})
 
 
 def _position(cursor: str) -> tuple[int, Release]:

@@ -51,6 +51,7 @@ def neighbours(service: Service, judged: JudgedFamily, release: Release) -> clon
         (target, bug)
         for bug in judged.family.members
         if (bug.product, bug.component) == (judged.lead.product, judged.lead.component)
+        and bug.id not in judged.split_off
         for target in config.releases_named(bug.product, bug.targets)
     ]
     found = cloning.neighbours(release, placed, judged.lead)

@@ -7,9 +7,9 @@ from dataclasses import replace
 from crdtrack.model.bugs import Bug, BugAccess, Link
 from crdtrack.model.people import SERVICE, Actor
 from crdtrack.model.releases import Release
-from crdtrack.policy import families
 from crdtrack.policy.clones import dependencies
 from crdtrack.policy.families import Kinship
+from crdtrack.policy.next_release import NextRelease, next_release
 from crdtrack.service import Service
 from crdtrack.store.bugs import load_bugs
 from crdtrack.store.database import Transaction
@@ -30,22 +30,15 @@ def gather_kinship(
     return Kinship(bugs, ancestors, releases)
 
 
-def next_release_bugs(
+def next_releases(
     service: Service, tx: Transaction, bug_ids: Collection[int]
-) -> dict[int, list[int]]:
-    """For each of these that is a backport, the bugs of the same fix in the next newer release.
-
-    An empty list means that there is none. A listed bug may be unreadable, or not mirrored yet:
-    then it only may be that bug. Duplicates are never listed; the bugs that survive them are.
-    """
+) -> dict[int, NextRelease]:
+    """For each of these that is a backport. A bug that it waits for may not be mirrored yet."""
     kinship = gather_kinship(service, tx, bug_ids)
     links, tracked = links_by_bug(tx, kinship.bugs), supported_releases(service)
-    return {
-        bug_id: found
-        for bug_id in bug_ids
-        if (bug := kinship.bugs.get(bug_id))
-        and (found := families.next_release_bugs(kinship, bug, tracked, links)) is not None
-    }
+    bugs = (kinship.bugs[each] for each in bug_ids if each in kinship.bugs)
+    found = {bug.id: next_release(kinship, bug, tracked, links) for bug in bugs}
+    return {bug_id: each for bug_id, each in found.items() if each.bugs or each.skipped}
 
 
 def supported_releases(service: Service) -> list[Release]:

@@ -10,10 +10,13 @@ from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import NotFound
 from crdtrack.model.history import FIDELITY
+from crdtrack.model.people import SERVICE
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Outcome
 from crdtrack.model.writes import Action, WriteState
+from crdtrack.policy.backports import Standing
 from crdtrack.policy.links import subject_of
+from crdtrack.policy.next_release import NextRelease
 from crdtrack.policy.readiness import choose_candidate
 from crdtrack.policy.shipments import AdvisoryBug, Shipment
 from crdtrack.reports.evidence import (
@@ -22,7 +25,8 @@ from crdtrack.reports.evidence import (
     release_history,
     stream_histories,
 )
-from crdtrack.reports.families import next_release_bugs
+from crdtrack.reports.families import next_releases
+from crdtrack.reports.standings import judge_families
 from crdtrack.reports.updates import unsettled_write
 from crdtrack.service import Service
 from crdtrack.store.advisories import attestations_of, crd_owners
@@ -44,8 +48,8 @@ def gather_shipment(
     candidate = candidate_of(service, tx, advisory, build)
     clusters = _clusters_running(service, tx, release, candidate) if candidate else []
     read = [each.id for each in (candidate, *clusters) if each]
-    newer = next_release_bugs(service, tx, advisory.bugs)
-    mirrored = load_bugs(tx, set(advisory.bugs).union(*newer.values()))
+    newer = next_releases(service, tx, advisory.bugs)
+    mirrored = load_bugs(tx, set(advisory.bugs).union(*(each.bugs for each in newer.values())))
     bugs = _entries(service, tx, advisory, mirrored, newer)
     links = [link for entry in bugs for link in entry.links]
 
@@ -78,7 +82,8 @@ def gather_shipment(
 
 def bugs_that_count(service: Service, tx: Transaction, advisory: Advisory) -> set[int]:
     """Its own, and those that its backports wait for."""
-    return set(advisory.bugs).union(*next_release_bugs(service, tx, advisory.bugs).values())
+    newer = next_releases(service, tx, advisory.bugs)
+    return set(advisory.bugs).union(*(each.bugs for each in newer.values()))
 
 
 def named_build(service: Service, tx: Transaction, release: Release, name: str) -> Build:
@@ -114,7 +119,7 @@ def _entries(
     tx: Transaction,
     advisory: Advisory,
     mirrored: Mapping[int, MirroredBug],
-    newer: Mapping[int, list[int]],
+    newer: Mapping[int, NextRelease],
 ) -> list[AdvisoryBug]:
     config, attested = service.config, attestations_of(tx, advisory.id)
     links, verifications = defaultdict(list), defaultdict(list)
@@ -144,10 +149,23 @@ def _entries(
             attestation=attested.get(bug.id),
         )
 
+    skipped = _skipped_releases(service, tx, newer)
+    awaited = {bug: list(map(entry, each.bugs)) for bug, each in newer.items()}
     return [
-        replace(entry(bug), next_release=list(map(entry, newer[bug])) if bug in newer else None)
+        replace(entry(bug), next_release=awaited.get(bug, ()), skipped=skipped.get(bug, ()))
         for bug in advisory.bugs
     ]
+
+
+def _skipped_releases(
+    service: Service, tx: Transaction, newer: Mapping[int, NextRelease]
+) -> dict[int, list[Standing]]:
+    skipping = {bug for bug, each in newer.items() if each.skipped}
+    return {
+        bug: [each for each in judged.standings if each.release in newer[bug].skipped]
+        for judged in (judge_families(service, tx, SERVICE, skipping) if skipping else ())
+        for bug in skipping.intersection(judged.family.ids)
+    }
 
 
 def mirrored_as_of(

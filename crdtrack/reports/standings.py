@@ -18,6 +18,7 @@ from crdtrack.service import Service
 from crdtrack.store.backports import declines_of, linked_subjects, links_on
 from crdtrack.store.bugs import load_bugs
 from crdtrack.store.database import Transaction
+from crdtrack.store.holders import holders_of
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class JudgedFamily:
     standings: Sequence[Standing]
     """Oldest release first."""
     gaps: Sequence[Standing]
+    split_off: Collection[int]
+    """The members that are for other work."""
 
     def assignees(self, standing: Standing) -> list[str]:
         """Until a release has a bug of its own, it falls to whoever has the family's."""
@@ -69,7 +72,7 @@ class _Survey:
             i for i in bug_ids if i in bugs and reader.may_see(bugs[i])
         )
         seen = [b.id for family in self.families for b in family.members if reader.may_see(b)]
-        self._links = links_by_bug(tx, seen)
+        self._links = links_by_bug(tx, [i for i, bug in bugs.items() if reader.may_see(bug)])
         self._declines = {(each.bug, each.release): each for each in declines_of(tx, seen)}
 
         faults = {replace(link, bug=0) for links in self._links.values() for link in links}
@@ -77,7 +80,8 @@ class _Survey:
         self._releases = supported_releases(service)
         self._streams = stream_histories(service, tx, self._releases, subjects)
         self._paths = present_paths(tx, faults, self._streams)
-        self._readings: dict[tuple[Release, Link], Reading] = {}
+        self._holders = holders_of(tx, {fault.crd for fault in faults})
+        self._readings: dict[tuple[Release, Link, bool], Reading] = {}
         self._linked = self._by_release_and_crd(tx, links_on(tx, subjects))
 
     def judge(self, family: Family) -> JudgedFamily:
@@ -85,7 +89,8 @@ class _Survey:
         links.sort(key=lambda link: link.via is not None)
         faults = {replace(link, bug=0): link for link in reversed(links)}
         ordered = sorted(faults, key=str)
-        standings = [self._stand(family, release, ordered) for release in self._for(family)]
+        split_off = self._kinship.split_off([b for b in family.members if b.id in self._links])
+        standings = [self._stand(family, each, ordered, split_off) for each in self._for(family)]
         fixed = any(self._is_fixed(bug) for bug in family.members)
         fixed = fixed or any(standing.state.is_fixed for standing in standings)
         return JudgedFamily(
@@ -93,15 +98,20 @@ class _Survey:
             lead=self._kinship.bugs[links[0].bug] if links else family.members[0],
             links=[faults[fault] for fault in ordered],
             strangers=self._kinship.strangers(family),
+            split_off=split_off,
             standings=standings,
             gaps=[
                 standing
                 for standing in standings
                 if backports.is_gap(standing, fixed_somewhere=fixed)
                 # What only other families' bugs answer for is those families' gap.
-                and (not standing.bugs or any(bug in family.members for bug in standing.bugs))
+                and not (standing.bugs and all(self._is_outsider(family, b) for b in standing.bugs))
             ],
         )
+
+    def _is_outsider(self, family: Family, bug: Bug) -> bool:
+        is_presumed = bug.id in self._kinship.bugs and bug.id not in self._links
+        return bug not in family.members and not is_presumed
 
     def _is_fixed(self, bug: Bug) -> bool:
         """In a release that is no longer, or was never, tracked."""
@@ -114,10 +124,12 @@ class _Survey:
         products = {bug.product for bug in family.members}
         return [each for each in self._releases if names.get(each.product) in products]
 
-    def _stand(self, family: Family, release: Release, faults: Sequence[Link]) -> Standing:
-        readings = [self._read(release, link) for link in faults]
-        bugs = self._kinship.targeting(family, release)
-        # A clone within one release splits the work, and has no links.
+    def _stand(
+        self, family: Family, release: Release, faults: Sequence[Link], split_off: Collection[int]
+    ) -> Standing:
+        kinship = self._kinship
+        readings = [self._read(release, link, has_open_bug=False) for link in faults]
+        bugs = [bug for bug in kinship.targeting(family, release) if bug.id not in split_off]
         bugs = [bug for bug in bugs if bug.id in self._links] or bugs
         if not bugs or any(reading.fails for reading in readings):
             linked = (
@@ -127,20 +139,31 @@ class _Survey:
                 if bug.id not in family.ids
             )
             bugs += backports.helpful_outsiders(self._workflow, readings, linked)
+        if any(bug.status and not bug.resolution for bug in bugs):
+            readings = [self._read(release, link, has_open_bug=True) for link in faults]
         declines = (self._declines.get((bug_id, release)) for bug_id in family.ids)
-        strangers = self._kinship.strangers_for(family, release)
-        return backports.judge_release(
+        strangers = kinship.strangers_for(family, release)
+        standing = backports.judge_release(
             release, self._workflow, readings, bugs, strangers, next(filter(None, declines), None)
         )
+        dependents = kinship.dependents(family, release)
+        unlinked = (bug for bug in dependents if bug.id not in self._links)
+        likely = (bug for bug in unlinked if kinship.looks_like_backport(family, bug))
+        standing = backports.presume_backport(self._workflow, standing, likely)
+        return replace(standing, dependents=dependents)
 
-    def _read(self, release: Release, link: Link) -> Reading:
-        if (release, link) not in self._readings:
+    def _read(self, release: Release, link: Link, *, has_open_bug: bool) -> Reading:
+        key = release, link, has_open_bug
+        if key not in self._readings:
             own = [s for s in self._streams if s.stream.release == release]
             case = Case(
                 Bug(0), self._service.now(), [link], release, streams=own, paths=self._paths
             )
-            self._readings[release, link] = backports.read_link(case, link)
-        return self._readings[release, link]
+            absent = backports.read_absence(case, link, self._holders[link.crd])
+            self._readings[key] = absent or backports.read_link(
+                case, link, has_open_bug=has_open_bug
+            )
+        return self._readings[key]
 
     def _by_release_and_crd(
         self, tx: Transaction, links: Collection[Link]

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from crdtrack.actions.backports import decline_backport, reconsider_backport
+from crdtrack.actions.clones import create_clone
 from crdtrack.actions.links import link_bug, unlink_bug
 from crdtrack.jobs.mirror import refresh_bugs
 from crdtrack.model.errors import BadInput, Conflict, Forbidden
@@ -13,10 +14,21 @@ from crdtrack.policy import clones
 from crdtrack.policy.clones import clone_header
 from crdtrack.reports.backports import list_families
 from crdtrack.reports.events.backports import BackportsDigest
-from crdtrack.reports.families import next_release_bugs
+from crdtrack.reports.families import next_releases
 from crdtrack.store.bugs import load_bugs
 from tests.support.families import family, gaps, original, origins, states, track_releases
-from tests.support.world import GADGETS, QE, WIDGETS, bad, build_name, ci, good, nightly, stream
+from tests.support.world import (
+    GADGETS,
+    QE,
+    WIDGETS,
+    bad,
+    build_name,
+    ci,
+    good,
+    nightly,
+    running_world,
+    stream,
+)
 
 
 @pytest.fixture
@@ -33,7 +45,7 @@ def half_made(world, parent, target="---"):
 
 def next_bugs(world, *bugs):
     with world.service.database.read() as tx:
-        return next_release_bugs(world.service, tx, bugs)
+        return {bug: each.bugs for bug, each in next_releases(world.service, tx, bugs).items()}
 
 
 def test_a_backport_from_missing_to_shipped(world, parent):
@@ -132,6 +144,33 @@ def test_blockers_are_read_and_not_followed(world, parent, monkeypatch):
     assert mirrored() == {tracker}
 
 
+def test_a_backport_by_dependency_alone_is_shown_but_neither_verified_nor_cloned(world, parent):
+    back = world.person.file("Backport it", target="4.1.z", depends_on=[parent], status="ON_QA")
+    assert states(world, parent)["4.1"] == ("on_qa", back)
+    assert (origins(world, back), gaps(world)) == ([], [(parent, "4.1", "on_qa")])
+    assert next_bugs(world, back) == {back: [parent]}
+
+    world.person.close(back, "WONTFIX")
+
+    assert states(world, parent)["4.1"] == ("missing",)
+    with pytest.raises(Conflict, match=f"bug {back} depends on this fix"):
+        create_clone(world.service, QE, parent, "4.1")
+
+
+def test_a_backport_may_skip_a_release_until_that_gets_the_fault(world):
+    world.configure(streams=[stream("nightly", release) for release in ("4.3", "4.4", "4.5")])
+    world.publish(build_name("nightly", 1, "4.4"), good(name=GADGETS))
+    world.arrives(nightly(2), good())
+    newer = world.linked_bug(status="VERIFIED", target="4.5.0")
+    world.advisory(world.person.clone(newer, target="4.3.0", status="VERIFIED"))
+    assert world.readiness().reasons == []
+    assert family(world, newer).releases["4.4"].state == "unaffected"
+
+    world.arrives(build_name("nightly", 3, "4.4"), bad())
+
+    assert [each.type for each in world.readiness().reasons] == ["next_release_not_verified"]
+
+
 def test_each_description_is_read_once(world, parent):
     clone = world.person.clone(parent, target="4.1.z")
     world.sync()
@@ -222,6 +261,14 @@ def test_a_nightly_that_lags_behind_ci_contradicts_nothing(world):
     assert world.sent("backports.digest") == []
 
 
+def test_a_nightly_that_lags_behind_ci_contradicts_a_closed_bug(world):
+    world.publish(nightly(1), bad())
+    world.arrives(ci(2), good(1))
+    bug = world.linked_bug(status="CLOSED", resolution="ERRATA")
+
+    assert states(world, bug) == {"4.3": ("contradicted", bug)}
+
+
 def test_a_ci_build_that_never_had_the_fault_hides_nothing(world):
     track_releases(world, failing=("4.3",))
     world.configure(streams=[*world.settings["streams"], stream("ci")])
@@ -229,6 +276,19 @@ def test_a_ci_build_that_never_had_the_fault_hides_nothing(world):
     bug = original(world)
 
     assert states(world, bug)["4.3"] == ("missing",)
+
+
+def test_a_list_tells_apart_two_products_with_one_release_number(tmp_path):
+    with running_world(tmp_path, products={"CNV": ["4.3.0"]}) as world:
+        world.configure(streams=[stream("nightly"), stream("ci", product="cnv")])
+        world.configure_bugzilla(products={"cnv": "CNV"})
+        world.linked_bug()
+        world.linked_bug(product="CNV")
+
+        found = list_families(world.service, QE)
+
+    assert found.releases == ["cnv/4.3", "openshift/4.3"]
+    assert [list(each.releases) for each in found.families] == [["openshift/4.3"], ["cnv/4.3"]]
 
 
 def test_a_declined_backport_is_no_gap_until_it_is_reconsidered(world, parent):

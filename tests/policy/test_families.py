@@ -7,15 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crdtrack.model.bugs import Bug, BugAccess, Link
+from crdtrack.model.builds import Freshness
 from crdtrack.model.families import BackportState
 from crdtrack.model.releases import Release
 from crdtrack.model.workflow import Workflow
-from crdtrack.policy.backports import Reading, judge_release
+from crdtrack.policy.backports import Reading, judge_release, read_absence, read_link
 from crdtrack.policy.clones import ancestors_in, clone_header
-from crdtrack.policy.families import Kinship, next_release_bugs
+from crdtrack.policy.families import Kinship
 from crdtrack.policy.inheritance import Inheritance, inherit
+from crdtrack.policy.next_release import next_release
 from crdtrack.policy.verification import decide
-from tests.support.cases import case, nightly
+from tests.support.cases import case, ci, nightly
 
 LINK = Link(1, "widgets.example.com", "explain")
 TRACKED = [Release("openshift", 4, minor) for minor in (1, 2, 3)]
@@ -194,18 +196,26 @@ def test_a_link_that_was_removed_skips_only_that_bug():
     assert heirs(bugs, {2: [1], 3: [2]}, [replace(LINK, bug=2)]) == {3}
 
 
+NEEDY = bug(1, "4.1.z", depends_on=(2,))
 NEXT = {
-    "no relatives": (bug(1, "4.1.z"), [], {}, None),
-    "the original": (bug(1, "4.2.0"), [bug(2, "4.1.z")], {2: [1]}, None),
+    "no relatives": (bug(1, "4.1.z"), [], {}, []),
+    "the original": (bug(1, "4.2.0"), [bug(2, "4.1.z")], {2: [1]}, []),
     "a chain": (bug(1, "4.1.z"), [bug(2, "4.2.0"), bug(3, "4.3.0")], {1: [2, 3]}, [2]),
-    "a skipped release": (bug(1, "4.1.z"), [bug(3, "4.3.0")], {1: [3]}, []),
+    "a skipped release": (bug(1, "4.1.z"), [bug(3, "4.3.0")], {1: [3]}, [3]),
     "an untracked release": (bug(1, "4.3.0"), [bug(2, "4.5.0")], {1: [2]}, [2]),
-    "an unrelated blocker": (bug(1, "4.1.z", depends_on=(2,)), [bug(2, "4.2.0")], {}, None),
+    "a dependency alone": (NEEDY, [bug(2, "4.2.0")], {}, [2]),
+    "a blocker in another component": (NEEDY, [bug(2, "4.2.0", component="Samples")], {}, [2]),
+    "a blocker that turned private": (NEEDY, [hidden(bug(2, "4.2.0", component="X"))], {}, [2]),
+    "a blocker in its own release": (NEEDY, [bug(2, "4.1.z")], {}, []),
+    "a blocker in a later release": (NEEDY, [bug(2, "4.3.0")], {}, []),
+    "a blocker's survivor": (NEEDY, [duplicate(2, "4.2.0", 3), bug(3, "4.2.0")], {}, [3]),
+    "a blocker's unread survivor": (NEEDY, [duplicate(2, "4.2.0", 3)], {}, [3]),
+    "a blocker that is its duplicate": (NEEDY, [duplicate(2, "4.2.0", 1)], {}, []),
     "a survivor": (bug(1, "4.1.z"), [duplicate(2, "4.2.0", 3), bug(3, "4.2.0")], {1: [2]}, [3]),
     "a private survivor": (bug(1, "4.1.z"), [duplicate(2, "4.2.0", 3), private(3)], {1: [2]}, [3]),
     "a private parent": (bug(1, "4.1.z"), [private(2)], {1: [2]}, [2]),
     "an unread dependency": (bug(1, "4.3.0", depends_on=(2,)), [], {}, [2]),
-    "a private backport": (bug(1, "4.2.0", blocks=(2,)), [private(2)], {}, None),
+    "a private backport": (bug(1, "4.2.0", blocks=(2,)), [private(2)], {}, []),
     "a copied private dependency": (
         bug(1, "4.1.z", depends_on=(2, 3, 4)),
         [bug(2, "4.2.0", depends_on=(3,)), private(3), private(4)],
@@ -220,14 +230,78 @@ def test_a_backport_waits_for_its_fix_in_the_next_release(name):
     backport, others, ancestors, expected = NEXT[name]
     known = kinship([backport, *others], ancestors)
 
-    assert next_release_bugs(known, backport, TRACKED, {}) == expected
+    assert next_release(known, backport, TRACKED, {}).bugs == expected
 
 
 def test_a_dependency_with_the_same_link_is_the_same_fix():
-    bugs = [bug(1, "4.1.z", depends_on=(2,)), bug(2, "4.2.0")]
+    bugs = [bug(1, "4.1.z", depends_on=(2,)), bug(2, "4.3.0")]
     links = {1: [LINK], 2: [replace(LINK, bug=2)]}
 
-    assert next_release_bugs(kinship(bugs), bugs[0], TRACKED, links) == [2]
+    assert next_release(kinship(bugs), bugs[0], TRACKED, links) == ([2], [TRACKED[1]])
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_dependent", "is_likely"),
+    [
+        ({}, True, True),
+        ({"depends_on": (1, 8)}, True, True),
+        ({"depends_on": (1, 9)}, True, False),
+        ({"clone_of": 9}, True, False),
+        ({"targets": ("4.3.0",)}, True, False),
+        ({"component": "Samples"}, False, False),
+        ({"duplicate_of": 9}, False, False),
+    ],
+)
+def test_a_dependency_alone_suggests_a_backport(fields, is_dependent, is_likely):
+    other = replace(bug(2, "4.1.z", depends_on=(1,)), **fields)
+    known = kinship([bug(1, "4.2.0", blocks=(2,), depends_on=(8,)), other])
+    family, (release,) = known.family(1), known.releases(other)
+
+    found = known.dependents(family, release)
+
+    assert bool(found) is is_dependent
+    assert any(known.looks_like_backport(family, each) for each in found) is is_likely
+
+
+def test_the_backport_of_a_split_is_for_other_work():
+    bugs = [bug(1, "4.2.0"), bug(2, "4.2.0"), bug(3, "4.1.z"), bug(4, "4.1.z")]
+
+    assert kinship(bugs, {2: [1], 3: [2, 1], 4: [1]}).split_off(bugs[:1]) == {2, 3}
+
+
+@pytest.mark.parametrize("streams", [("R.R", ".G"), ("R", ".G")])
+def test_ci_outweighs_a_failing_nightly_only_while_a_bug_is_open(streams):
+    lagging = case(nightly(streams[0]), ci(streams[1]))
+
+    assert read_link(lagging, LINK).fails is True
+    assert read_link(lagging, LINK, has_open_bug=True).fails is False
+
+
+OLDER = replace(nightly("R").stream, release=TRACKED[0])
+
+
+@pytest.mark.parametrize(
+    ("stream", "holders", "check", "expected"),
+    [
+        (nightly("-"), [OLDER], "explain", (False, "has held widgets.example.com.")),
+        (nightly("?-"), [OLDER], "explain", (None, "but nightly-1 is pending.")),
+        (nightly("-", freshness=Freshness.STALE), [OLDER], "explain", (None, "is stale.")),
+        (nightly("R-"), [OLDER, nightly("R").stream], "explain", None),
+        (nightly(""), [OLDER], "explain", None),
+        (nightly("-", of_clusters=True), [OLDER], "explain", None),
+        (nightly("-"), [replace(OLDER, of_clusters=True)], "explain", None),
+        (nightly("-"), [], "explain", None),
+        (nightly("-"), [OLDER], "fidelity", None),
+    ],
+)
+def test_a_release_that_never_shipped_the_crd_lacks_the_fault(stream, holders, check, expected):
+    reading = read_absence(case(stream), replace(LINK, check=check), holders)
+
+    if expected:
+        assert reading.fails is expected[0]
+        assert reading.message.endswith(expected[1])
+    else:
+        assert reading is None
 
 
 @given(

@@ -10,12 +10,14 @@ from crdtrack.model.advisories import Advisory, Attestation, ReasonType, Waiver
 from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.model.builds import BuildState, Freshness, Phase
 from crdtrack.model.errors import BadInput
+from crdtrack.model.families import Decline
 from crdtrack.model.history import FIDELITY, Subject
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Variant
 from crdtrack.model.workflow import Workflow
 from crdtrack.policy.advisory_bugs import has_shipped, standing, withholding
 from crdtrack.policy.advisory_names import advisory_name, name_key
+from crdtrack.policy.backports import Reading, judge_release
 from crdtrack.policy.readiness import assess, choose_candidate
 from crdtrack.policy.regressions import ReleaseHistory
 from crdtrack.policy.shipments import AdvisoryBug, Shipment
@@ -42,6 +44,13 @@ def hidden(entry=None, access=BugAccess.PRIVATE, attested_until=None):
 
 def backport(*newer):
     return bug(next_release=newer)
+
+
+def skipping(*fails, declined=False):
+    """The next release has no bug for its fix, and these verdicts on its links."""
+    readings = [Reading(LINK, each, "So.") for each in fails]
+    decline = Decline(1, NEXT, "lead", "Not needed.", NOW) if declined else None
+    return bug(skipped=[judge_release(NEXT, Workflow(), readings, [], decline=decline)])
 
 
 def waiver(given_on=10, until=30, keys=(("empty", ""),), subject=SUBJECT, **more):
@@ -143,7 +152,12 @@ CASES = {
     "next release has no fault": (with_bugs(backport(bug("CLOSED NOTABUG", 2))), "ready"),
     "next release declined": (with_bugs(backport(bug("CLOSED WONTFIX", 2))), WAITS),
     "one of next release on qa": (with_bugs(backport(bug(number=2), bug("ON_QA", 3))), WAITS),
-    "next release has no bug": (with_bugs(backport()), WAITS),
+    "skipped release fails": (with_bugs(skipping(True)), WAITS),
+    "skipped release fails and is declined": (with_bugs(skipping(True, declined=True)), WAITS),
+    "skipped release passes": (with_bugs(skipping(False)), "ready"),
+    "skipped release has no verdict": (with_bugs(skipping(False, None)), NO_VERDICT),
+    "skipped release needs no verdict": (with_bugs(skipping(None, declined=True)), "ready"),
+    "skipped release has no link": (with_bugs(skipping()), "ready"),
     "next release private": (with_bugs(backport(hidden(bug(number=2)))), UNREADABLE),
     "next release attested": (with_bugs(backport(hidden(attested_until=21))), "ready"),
     "next release unconfirmed": (
@@ -400,7 +414,7 @@ BUGS = st.builds(
     STATES,
     links=st.sampled_from([[], [LINK]]),
     is_flaw=st.booleans(),
-    next_release=st.none() | st.lists(st.builds(bug, STATES, st.just(2)), max_size=2),
+    next_release=st.lists(st.builds(bug, STATES, st.just(2)), max_size=2),
 )
 TIMELINES = st.text("GGGRRE-K?gr", min_size=1, max_size=4)
 
