@@ -3,9 +3,11 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from itertools import count
+from uuid import uuid4
 
 from sqlalchemy import func, select
 
@@ -14,14 +16,17 @@ from benchmarks.history.installation import Installation, kept, opened
 from benchmarks.history.script import END, SPRINTS_A_YEAR, Line, Script, ScriptedBuild
 from benchmarks.measuring import Bench, target
 from benchmarks.timing import Timing, p95, show_timings, taking_turns, timed, usual
+from crdtrack.actions.tokens import create_token
 from crdtrack.jobs.sync import follow_streams
 from crdtrack.jobs.tally import Tally
+from crdtrack.model.people import Actor, Role
 from crdtrack.store.tables import metadata
 from crdtrack.web.app import create_app
 
 DECADE, YEAR = Script(10 * SPRINTS_A_YEAR), Script(SPRINTS_A_YEAR)
 MOST_SLOWDOWN = 1.5
 AIM_SECONDS = 0.1
+_ADMIN = Actor("benchmark", Role.ADMIN, sees_restricted=True)
 
 
 def pages(bench: Bench) -> Iterator[bool]:
@@ -90,9 +95,10 @@ def _contents(installation: Installation) -> str:
 def _requests(installation: Installation, script: Script) -> dict[str, Callable[[], Timing]]:
     app = create_app(installation)
     client = app.test_client()
+    token = create_token(installation, _ADMIN, replace(_ADMIN, name=f"reader-{uuid4().hex}"))
 
     def get(address: str) -> None:
-        reply = client.get(address)
+        reply = client.get(address, headers={"Authorization": f"Bearer {token}"})
         assert reply.status_code == 200, f"{address}: {reply.status}\n{reply.text}"
 
     found = addresses(app, installation, script)

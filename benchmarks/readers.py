@@ -1,6 +1,7 @@
 """Fifty readers of `crdtrack serve`, while it scans a backlog into ten years of history."""
 
 import random
+import re
 import shutil
 import time
 from collections.abc import Iterator, Sequence
@@ -29,6 +30,8 @@ from tests.support.world import QE
 READERS, BACKLOG = 50, 20
 _LINE = Line(0, "nightly")
 _PATIENCE_SECONDS = 900
+# Filters, and what needs a token or asks Bugzilla.
+_LEFT_OUT = re.compile(r"\?|tokens|suggestions|current|tracker")
 
 
 def readers(bench: Bench) -> Iterator[bool]:
@@ -38,7 +41,7 @@ def readers(bench: Bench) -> Iterator[bool]:
         # Or the server would take this Bugzilla for a new one, and ask it for every bug.
         mirror(replace(installation, now=lambda: END))
         found = addresses(create_app(installation), installation, DECADE)
-        paths = [path for label, path in found.items() if "?" not in label]
+        paths = [path for label, path in found.items() if not _LEFT_OUT.search(label)]
         last = _publish_backlog(installation)
         arguments = ("serve", "--port", "0", "--config", folder / "crdtrack.yaml")
         with in_background(folder / "log", *arguments) as server:

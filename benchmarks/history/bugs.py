@@ -1,6 +1,6 @@
 """A script's bugs, with the advisories, verdicts, events and audit entries that they led to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from sqlalchemy import update
@@ -13,11 +13,14 @@ from crdtrack.jobs.events import announce
 from crdtrack.jobs.mirror import record_bugs
 from crdtrack.model.advisories import Advisory, AdvisoryState, Answer, BugStanding, Readiness
 from crdtrack.model.bugs import Bug, Link
+from crdtrack.model.families import Place
 from crdtrack.model.history import Change
 from crdtrack.model.messages import DeliveryState
 from crdtrack.model.people import SERVICE
+from crdtrack.model.releases import find_release
 from crdtrack.model.verifications import CitedBuild, LinkProof, Plan, Proof
 from crdtrack.model.writes import Action, WriteState
+from crdtrack.policy.clones import component_of
 from crdtrack.policy.whiteboard import token_for
 from crdtrack.reports.advisory_views import AdvisoryBugView, Report
 from crdtrack.reports.events.advisories import AdvisoryReady
@@ -26,12 +29,18 @@ from crdtrack.service import Service
 from crdtrack.store import advisories, audit
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter, list_failures
+from crdtrack.store.relations import save_lineages, save_places
+from crdtrack.store.tables import bugs as bug_tables
+from crdtrack.store.tables.families import followed_bugs
 from crdtrack.store.tables.outbox import outbox
+from crdtrack.store.values import Codec, insert_rows
 from crdtrack.store.verifications import add_verification, save_verification
 from crdtrack.store.waivers import add_waiver
 from tests.support.world import QE
 
 _LAST_BUG = 2_000_000
+_ELSEWHERE = "Samples"
+"""The component of the bugs that are about no CRD."""
 
 
 def bug_number(script: Script, sprint: int, rank: int, place: int) -> int:
@@ -50,7 +59,10 @@ def all_bugs(script: Script) -> dict[int, Bug]:
 def store_bugs(service: Service, script: Script) -> None:
     """Each sprint has an advisory for each release. The last ones are open."""
     with service.database.write() as tx:
-        record_bugs(service, tx, list(all_bugs(script).values()), END)
+        bugs = all_bugs(script).values()
+        settled = {b.id: b for b in bugs if b.resolution and b.component == _ELSEWHERE}
+        _store_settled(tx, settled)
+        record_bugs(service, tx, [bug for bug in bugs if bug.id not in settled], END)
         for sprint in reversed(range(script.sprints)):
             by_hand = bug_number(script, sprint, 0, 1), *script.broken_in(sprint)[1].subject
             add_link(service, tx, QE, Link(*by_hand))
@@ -58,6 +70,17 @@ def store_bugs(service: Service, script: Script) -> None:
             _store_advisory(service, tx, script, sprint, rank)
         _store_waivers(tx)
         tx.execute(update(outbox).values(state=DeliveryState.DELIVERED, done_at=END, attempts=1))
+
+
+def _store_settled(tx: Transaction, bugs: Mapping[int, Bug]) -> None:
+    """Closed, unlinked and with no relatives, which were looked for long ago."""
+    codec, times = Codec[Bug](Bug), {"read_at": END, "status_by": END}
+    rows = ({"id": b.id, "status": b.state, "fields": codec.dump(b)} for b in bugs.values())
+    insert_rows(tx, bug_tables.bugs, (row | times for row in rows))
+    save_places(tx, {b.id: Place(b.product, b.component, "", b.targets) for b in bugs.values()})
+    save_lineages(tx, dict.fromkeys(bugs, ()))
+    rows = ({"bug_id": bug.id, "searched_in": component_of(bug)} for bug in bugs.values())
+    insert_rows(tx, followed_bugs, (row | {"due": False, "searched_at": END} for row in rows))
 
 
 def _advisories(script: Script) -> list[tuple[int, int]]:
@@ -82,7 +105,7 @@ def _bugs(script: Script, sprint: int, rank: int) -> Iterator[Bug]:
             status=status,
             resolution=resolution,
             product=PRODUCT,
-            component=crd.operator if crd else "Samples",
+            component=crd.operator if crd else _ELSEWHERE,
             versions=(f"{release_at(rank)}.0",),
             targets=(f"{release_at(rank)}.z",),
             assignee=f"dev{place}@example.com",
@@ -108,7 +131,8 @@ def _store_advisory(
 ) -> None:
     if sprint == 0:
         return
-    release, bugs = service.release(tx, release_at(rank)), list(_bugs(script, sprint, rank))
+    release = find_release(release_at(rank), service.config.releases)
+    bugs = list(_bugs(script, sprint, rank))
     wanted = Advisory(0, advisory_name(sprint, rank), release, tuple(bug.id for bug in bugs))
     at = END - SPRINT * (sprint - 1)
     if sprint > 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from benchmarks.history.script import END, KUBERNETES, Crd, Line, Script, ScriptedBuild, file_of
@@ -10,15 +11,15 @@ from crdtrack.jobs.poll import register
 from crdtrack.jobs.rejudge import rejudge
 from crdtrack.jobs.unpack import unpack
 from crdtrack.model.builds import BuildState, Stream
-from crdtrack.model.history import Entry
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile, Manifests, ReleaseImage
-from crdtrack.policy.history import fold
+from crdtrack.policy.history import RunStart, fold
 from crdtrack.policy.ordering import position
 from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.sources.release import RELEASE_FOLDER
-from crdtrack.store.builds import Scan, builds_by_id
+from crdtrack.store.builds import builds_by_id
+from crdtrack.store.contents import save_inventory
 from crdtrack.store.database import Transaction
 from crdtrack.store.results import load_sheet
 from crdtrack.store.streams import record_poll
@@ -33,11 +34,7 @@ def store_builds(service: Service, script: Script, scripted: list[ScriptedBuild]
     by_name = {each.name: register(service, each) for each in service.config.streams}
     streams = {line: by_name[line.name] for line in script.lines}
     rejudge(service)
-    scans = {
-        (rank, sprint): scan
-        for rank in range(script.releases)
-        for sprint, scan in _judge(service, script, rank)
-    }
+    scans = _scans(service, script)
     numbered = list(enumerate(scripted, 1))
     with service.database.write() as tx:
         rows = (
@@ -56,29 +53,31 @@ def digest_of(build: ScriptedBuild) -> str:
     return f"sha256:{hash_of(build.name)}"
 
 
-def _judge(service: Service, script: Script, rank: int) -> Iterator[tuple[int, Scan]]:
-    """Only the files that each sprint changes are unpacked."""
+def _scans(service: Service, script: Script) -> dict[tuple[int, int], tuple[int, int]]:
+    """The inventory and the ruleset of each release after each sprint."""
+    steps = list(product(range(script.releases), reversed(range(script.sprints + 1))))
+    crds = dict.fromkeys(crd for rank, sprint in steps for crd in _new_in(script, sprint, rank))
+    files = (ManifestFile(f"{RELEASE_FOLDER}/{c.file}", file_of(c), c.operator) for c in crds)
+    unpacked = unpack(service, Manifests(tuple(files), _IMAGE), None)
+    entries = dict(zip(crds, unpacked.entries, strict=True))
     with service.database.read() as tx:
         rules = common_rules(tx)
-    entries: dict[str, Entry] = {}
-    for sprint in reversed(range(script.sprints + 1)):
-        files = tuple(
-            ManifestFile(f"{RELEASE_FOLDER}/{crd.file}", file_of(crd), crd.operator)
-            for crd in _new_in(script, sprint, rank)
-        )
-        unpacked = unpack(service, Manifests(files, _IMAGE), None)
-        entries |= {entry.crd: entry for entry in unpacked.entries}
-        judged = replace(unpacked.judge(service, rules), entries=list(entries.values()))
-        with service.database.write() as tx:
-            scan = unpacked.save(service, tx, judged)
-        yield sprint, scan
+    judged, found, shipped = replace(unpacked.judge(service, rules), entries=()), {}, {}
+    with service.database.write() as tx:
+        ruleset_id = unpacked.save(service, tx, judged).ruleset_id
+        for rank, sprint in steps:
+            shipped |= {crd.number: entries[crd] for crd in _new_in(script, sprint, rank)}
+            found[rank, sprint] = save_inventory(tx, shipped.values()), ruleset_id
+    return found
 
 
 def _new_in(script: Script, sprint: int, rank: int) -> list[Crd]:
     return script.first_crds(rank) if sprint == script.sprints else script.changed_in(sprint, rank)
 
 
-def _row(number: int, build: ScriptedBuild, stream: Stream, scan: Scan) -> dict[str, Any]:
+def _row(
+    number: int, build: ScriptedBuild, stream: Stream, scan: tuple[int, int]
+) -> dict[str, Any]:
     name, digest = build.name, digest_of(build)
     return {
         "id": number,
@@ -93,8 +92,8 @@ def _row(number: int, build: ScriptedBuild, stream: Stream, scan: Scan) -> dict[
         "image_digest": digest,
         "kubernetes": KUBERNETES,
         "scanned_at": build.built_at,
-        "inventory_id": scan.inventory_id,
-        "ruleset_id": scan.ruleset_id,
+        "inventory_id": scan[0],
+        "ruleset_id": scan[1],
     }
 
 
@@ -104,7 +103,7 @@ def _runs(
     streams: dict[Line, Stream],
     numbered: Iterable[tuple[int, ScriptedBuild]],
 ) -> Iterator[dict[str, Any]]:
-    """Folds only the builds that bring a change, over only the CRDs that it touches."""
+    """Folds each change once, over only the CRDs that it touches."""
     last: dict[Line, tuple[int, int]] = {}
     changes = []
     for number, build in numbered:
@@ -113,10 +112,15 @@ def _runs(
             changes.append((number, build, previous))
         last[build.line] = number, build.sprint
     builds = builds_by_id(tx, [i for number, _, previous in changes for i in (number, previous)])
+    starts: dict[tuple[Crd, ...], list[RunStart]] = {}
     for number, build, previous in changes:
-        crds = [crd.name for crd in _new_in(script, build.sprint, build.line.rank)]
-        before = (builds[previous], load_sheet(tx, previous, crds=crds)) if previous else None
-        for start in fold([(builds[number], load_sheet(tx, number, crds=crds))], after=before):
+        new = tuple(_new_in(script, build.sprint, build.line.rank))
+        if new not in starts:
+            crds = [crd.name for crd in new]
+            before = (builds[previous], load_sheet(tx, previous, crds=crds)) if previous else None
+            sheet = load_sheet(tx, number, crds=crds)
+            starts[new] = list(fold([(builds[number], sheet)], after=before))
+        for start in starts[new]:
             yield {
                 "stream_id": streams[build.line].id,
                 **start.subject._asdict(),

@@ -41,6 +41,9 @@ class QuietTracker:
     def read_bugs(self, bug_ids: Iterable[int]) -> list[Bug]:
         return [self.bugs[each] for each in bug_ids]
 
+    def read_bug(self, bug_id: int) -> Bug:
+        return self.bugs[bug_id]
+
     read_some = read_bugs
 
     def search(self, query: BugQuery) -> list[Bug]:

@@ -9,7 +9,7 @@ from crdtrack.model.people import SERVICE, Actor
 from crdtrack.model.text import count
 from crdtrack.model.writes import WriteState
 from crdtrack.reports.filings import planned_filings
-from crdtrack.reports.updates import bugs_to_decide, planned_update
+from crdtrack.reports.updates import PlannedUpdate, bugs_to_decide, planned_update, planned_updates
 from crdtrack.service import Service
 from crdtrack.store import audit, outbox
 from crdtrack.store.database import Transaction
@@ -21,21 +21,15 @@ def queue_writes(service: Service, tally: Tally) -> None:
     if not service.config.may_write:
         return
     most = service.config.require_bugzilla().max_writes
+    # Mostly nothing is due, and finding that out must not hold the write lock.
     with service.database.read() as tx:
         bug_ids = bugs_to_decide(service, tx)
-    for bug_id in bug_ids:
-        with tally.isolating(f"bug {bug_id}"):
-            # Most bugs need nothing, and finding that out must not hold the write lock.
-            with service.database.read() as tx:
-                if _is_queued(tx, bug_id) or not planned_update(service, tx, bug_id).allowed:
-                    continue
-            with service.database.write() as tx:
-                if _has_room(tx, most, tally):
-                    queue_update(service, tx, bug_id)
-    with tally.isolating("filing bugs"), service.database.write() as tx:
-        for draft in planned_filings(service, tx):
-            if draft.objection is None and _has_room(tx, most, tally):
-                queue_filing(service, tx, draft)
+    for bug_id in _perhaps_due(service, bug_ids):
+        with tally.isolating(f"bug {bug_id}"), service.database.write() as tx:
+            if _is_due(planned_update(service, tx, bug_id)) and _has_room(tx, most, tally):
+                queue_update(service, tx, bug_id)
+    with tally.isolating("filing bugs"):
+        _queue_filings(service, most, tally)
     if tally.held_back:
         log.warning("bugzilla.max_writes left %s for a later run", count(tally.held_back, "write"))
 
@@ -59,8 +53,28 @@ def queue_update(
         audit.record(tx, now, approver or SERVICE, "write.decided", bug_id, plan=plan)
 
 
-def _is_queued(tx: Transaction, bug_id: int) -> bool:
-    return any(each.state is WriteState.QUEUED for each in verifications_of(tx, [bug_id]))
+def _perhaps_due(service: Service, bug_ids: list[int]) -> list[int]:
+    try:
+        with service.database.read() as tx:
+            planned = planned_updates(service, tx, bug_ids)
+    except Exception:
+        return bug_ids  # One at a time, a fault is told under its bug, and stops no other.
+    return [bug_id for bug_id in bug_ids if _is_due(planned[bug_id])]
+
+
+def _is_due(planned: PlannedUpdate) -> bool:
+    is_queued = any(each.state is WriteState.QUEUED for each in planned.case.verifications)
+    return bool(planned.allowed) and not is_queued
+
+
+def _queue_filings(service: Service, most: int, tally: Tally) -> None:
+    with service.database.read() as tx:
+        if all(draft.objection for draft in planned_filings(service, tx)):
+            return
+    with service.database.write() as tx:
+        for draft in planned_filings(service, tx):
+            if draft.objection is None and _has_room(tx, most, tally):
+                queue_filing(service, tx, draft)
 
 
 def _has_room(tx: Transaction, most: int, tally: Tally) -> bool:

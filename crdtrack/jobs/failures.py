@@ -12,7 +12,7 @@ from crdtrack.reports.evidence import release_history
 from crdtrack.service import Service
 from crdtrack.store import failures as failure_store
 from crdtrack.store.database import Transaction
-from crdtrack.store.runs import subjects_of
+from crdtrack.store.runs import ever_failing
 from crdtrack.store.streams import all_streams
 
 
@@ -34,12 +34,14 @@ def update_failures(
 
 def redo_failures(service: Service, tx: Transaction, releases: Iterable[Release]) -> None:
     """After a check or the config changed. No build brought that, so nothing is announced."""
-    for release in sorted(set(releases)):
-        subjects = set(failure_store.told_so_far(tx, release))
-        for stream in all_streams(tx).values():
-            if stream.release == release:
-                subjects |= subjects_of(tx, stream)
-        update_failures(service, tx, release, subjects, quiet=True)
+    changed, streams = set(releases), all_streams(tx).values()
+    tracked = {stream.release for stream in streams}
+    following = (release_after(release, tracked) for release in changed)
+    for release in sorted(changed.union(filter(None, following))):
+        own = [stream for stream in streams if stream.release == release]
+        subjects = failure_store.told_so_far(tx, release).keys() | ever_failing(tx, own)
+        if subjects:
+            _update(service, tx, release, subjects, quiet=True)
 
 
 def _update(
@@ -51,7 +53,7 @@ def _update(
     quiet: bool,
 ) -> None:
     history = release_history(service, tx, release, subjects)
-    told_so_far = failure_store.told_so_far(tx, release)
+    told_so_far = failure_store.told_so_far(tx, release, subjects)
     by_build, recovered = defaultdict(list), defaultdict(list)
     for subject in sorted(subjects):
         failure = describe_failure(history, subject)

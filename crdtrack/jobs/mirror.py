@@ -167,11 +167,12 @@ def record_bugs(
             went_back = is_now is Stage.OPEN and was in (Stage.ON_QA, Stage.VERIFIED)
             left_qa_by = status_by if went_back else before.left_qa_by
             mirrored = replace(mirrored, exempted_by=before.exempted_by, left_qa_by=left_qa_by)
-        bug_store.save_bug(tx, mirrored)
         if not before or before.bug != bug:
+            bug_store.save_bug(tx, mirrored)
             changed.append(mirrored)
         if not bug.resolution and (not before or before.bug.whiteboard != bug.whiteboard):
             remarked.append(bug)
+    bug_store.note_reading(tx, (bug.id for bug in current), read_at)
     _note_queue(service, tx, current, read_at)
     _report_mistyped_tokens(service, tx, remarked)
     for each in changed:

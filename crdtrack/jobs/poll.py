@@ -27,6 +27,9 @@ from crdtrack.store import streams as stream_store
 from crdtrack.store.builds import NewBuild
 from crdtrack.store.database import Transaction
 
+NEWEST_LOCATED_AGAIN = 50
+"""A registry may keep years of nightlies, and asking where each points takes a request."""
+
 
 @dataclass(frozen=True)
 class Offer:
@@ -141,11 +144,13 @@ def _locate(
     known: Mapping[str, Sequence[Build]],
     floating: Collection[str],
 ) -> dict[str, Location]:
-    found = {}
+    dated = sorted((each.name for each in listings if time_in_name(each.name)), key=place_by_name)
+    found, old = {}, set(dated[:-NEWEST_LOCATED_AGAIN])
     for listing in listings:
         last = known[listing.name][-1] if listing.name in known else None
+        is_old = last and last.state is BuildState.SCANNED and listing.name in old
         try:
-            if last and listing.settled and last.state is not BuildState.PRUNED:
+            if last and (listing.settled or is_old) and last.state is not BuildState.PRUNED:
                 found[listing.name] = Location(last.digest, last.target)
             else:
                 found[listing.name] = source.locate(listing.name)

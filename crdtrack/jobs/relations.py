@@ -83,7 +83,6 @@ def _next_questions(service: Service) -> _Unasked | None:
             return None
     with service.database.write() as tx:
         due = following.due_bugs(tx)
-        following.follow(tx, due)
         kinship = gather_kinship(service, tx, due)
         bugs = [kinship.bugs[i] for i in due if kinship.bugs[i].access is BugAccess.READABLE]
         described, searched = relations.load_lineages(tx, due), following.followed_among(tx, due)

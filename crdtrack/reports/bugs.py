@@ -16,7 +16,7 @@ from crdtrack.policy.verification import decide
 from crdtrack.reports.changelogs import PullRequestView, pull_requests_of
 from crdtrack.reports.comments import comment_for
 from crdtrack.reports.evidence import target_release
-from crdtrack.reports.updates import PlannedUpdate, planned_update, unsettled_write
+from crdtrack.reports.updates import PlannedUpdate, planned_update, unsettled_writes
 from crdtrack.reports.views import Page, View, one_more, paged
 from crdtrack.service import Service
 from crdtrack.store.bugs import MirroredBug, is_tracked, load_bugs, tracked_bug_ids
@@ -114,7 +114,7 @@ def show_bug(service: Service, reader: Actor, bug_id: int, problem: str | None =
     with service.database.read() as tx:
         mirrored, planned = load_bugs(tx, [bug_id])[bug_id], planned_update(service, tx, bug_id)
         case = planned.case
-        unsettled = unsettled_write(tx, case.verifications)
+        unsettled = unsettled_writes(tx, case.verifications).get(bug_id)
         pull_requests = pull_requests_of(tx, case.bug, case.release)
     summary = summarise(service, reader, mirrored, case.links)
     if not reader.may_see(case.bug):

@@ -73,7 +73,8 @@ def show_build(
         # A build that was not read has lost no CRD.
         compared = previous if build.state is BuildState.SCANNED else None
         before = load_sheet(tx, compared.id, crds=crds) if compared else None
-        failures = list_failures(tx, FailureFilter(release=stream.release, crd=crd))
+        failing = {s.crd for s in sheet if any(r.outcome is Outcome.FAIL for r in sheet[s])}
+        failures = list_failures(tx, FailureFilter(release=stream.release), crds=failing)
         changes = changes_in(tx, [(previous, build)] if previous else [], COMMITS_SHOWN)
     ids = {failure.subject: key for key, failure in failures.items()}
     now, earlier = _entries(sheet), _entries(before or {})

@@ -72,5 +72,5 @@ def pull_requests_of(tx: Transaction, bug: Bug, release: Release | None) -> list
                 if (here := [build for build in builds if build.stream == name])
             },
         )
-        for url, builds in sorted(builds_with_pulls(tx, bug.id, bug.pull_requests).items())
+        for url, builds in sorted(builds_with_pulls(tx, [bug])[bug.id].items())
     ]

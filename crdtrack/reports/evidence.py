@@ -1,29 +1,22 @@
 """Fetch first, then decide: gathering from the store what `policy` needs."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 
 from crdtrack.model.bugs import Bug, Link
-from crdtrack.model.builds import Freshness, Phase, Stream
+from crdtrack.model.builds import Freshness, Stream
 from crdtrack.model.history import StreamHistory, Subject
 from crdtrack.model.releases import Release, release_before
-from crdtrack.policy.cases import Case
-from crdtrack.policy.links import PresentPaths, runs_of, subject_of
+from crdtrack.policy.links import PresentPaths, runs_of
 from crdtrack.policy.regressions import ReleaseHistory
-from crdtrack.reports.whiteboards import mistyped_tokens
 from crdtrack.rules import Rules, common_rules
 from crdtrack.service import Service
-from crdtrack.store.bugs import MirroredBug
-from crdtrack.store.changelogs import builds_with_pulls
 from crdtrack.store.contents import load_crds
 from crdtrack.store.database import Transaction
-from crdtrack.store.exhibits import exhibits_of
-from crdtrack.store.links import links_of, withholders_of
+from crdtrack.store.histories import Watched, load_histories
 from crdtrack.store.products import MirroredProduct, load_product
-from crdtrack.store.runs import load_history
 from crdtrack.store.streams import all_streams
 from crdtrack.store.values import hash_of
-from crdtrack.store.verifications import verifications_of
 
 
 def freshness(service: Service, stream: Stream, common: Rules) -> Freshness:
@@ -59,27 +52,41 @@ def stream_histories(
 ) -> list[StreamHistory]:
     streams = [stream for stream in known_streams(service, tx) if stream.release in releases]
     common = common_rules(tx)
-    return [
-        load_history(
-            tx, stream, freshness(service, stream, common), _phases(service, stream), subjects
-        )
-        for stream in streams
-    ]
+    return load_histories(tx, [_watched(service, each, common) for each in streams], subjects)
 
 
-def _phases(service: Service, stream: Stream) -> frozenset[Phase]:
+def _watched(service: Service, stream: Stream, common: Rules) -> Watched:
     settings = service.config.stream(stream.name)
-    return settings.phases if settings else frozenset()
+    phases = settings.phases if settings else frozenset()
+    return Watched(stream, freshness(service, stream, common), phases)
+
+
+def histories_by_release(
+    service: Service, tx: Transaction, subjects: Mapping[Release, Collection[Subject]]
+) -> dict[Release, list[StreamHistory]]:
+    """Each release with subjects of its own. Those that have the same ones are read together."""
+    if not subjects:
+        return {}
+    common, alike = common_rules(tx), defaultdict(list)
+    for stream in known_streams(service, tx):
+        if stream.release in subjects:
+            alike[frozenset(subjects[stream.release])].append(_watched(service, stream, common))
+    found: dict[Release, list[StreamHistory]] = {release: [] for release in subjects}
+    for shared, streams in alike.items():
+        for history in load_histories(tx, streams, shared):
+            found[history.stream.release].append(history)
+    return found
 
 
 def release_history(
     service: Service, tx: Transaction, release: Release, subjects: Collection[Subject]
 ) -> ReleaseHistory:
     previous = release_before(release, (stream.release for stream in all_streams(tx).values()))
+    both = stream_histories(service, tx, [release, previous], subjects)
     return ReleaseHistory(
         release,
-        streams=stream_histories(service, tx, [release], subjects),
-        previous=stream_histories(service, tx, [previous], subjects),
+        streams=[each for each in both if each.stream.release == release],
+        previous=[each for each in both if each.stream.release == previous],
     )
 
 
@@ -94,32 +101,6 @@ def mirrored_product(service: Service, tx: Transaction, name: str) -> MirroredPr
     """Other settings would read other values, so under them the mirror starts afresh."""
     settings = service.config.require_bugzilla()
     return load_product(tx, hash_of([settings.site, settings.release_field, name]))
-
-
-def gather_case(service: Service, tx: Transaction, mirrored: MirroredBug) -> Case:
-    bug = mirrored.bug
-    links, release = links_of(tx, [bug.id]), target_release(service, bug)
-    verifications = verifications_of(tx, [bug.id])
-    case = Case(
-        bug, mirrored.status_by, links, None, service.config.workflow, verifications=verifications
-    )
-    if release not in service.config.releases:
-        return case
-    subjects = {subject_of(link) for link in links}
-    reported = set(service.config.releases_named(bug.product, bug.versions)) - {release}
-    streams = stream_histories(service, tx, [release], subjects)
-    is_unheard_of = any(not any(runs_of(link, each) for each in streams) for link in links)
-    return replace(
-        case,
-        mistakes=mistyped_tokens(tx, [bug]).get(bug, ()) if is_unheard_of else (),
-        withholders=withholders_of(tx, [bug.id]).get(bug.id, ()),
-        release=release,
-        streams=streams,
-        reported=stream_histories(service, tx, reported, subjects) if reported else (),
-        exhibits=exhibits_of(tx, bug.id),
-        paths=present_paths(tx, links, streams),
-        landed=builds_with_pulls(tx, bug.id, bug.pull_requests),
-    )
 
 
 def present_paths(

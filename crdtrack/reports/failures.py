@@ -1,9 +1,12 @@
 """Failures, with their history in each stream and their bugs."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from functools import cache
 
 from pydantic import Field
 
+from crdtrack.model.bugs import Bug
 from crdtrack.model.builds import Freshness
 from crdtrack.model.errors import NotFound
 from crdtrack.model.history import (
@@ -15,9 +18,9 @@ from crdtrack.model.history import (
     StreamFailure,
 )
 from crdtrack.model.people import Actor
+from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding
 from crdtrack.policy.commands import reproduce_command
-from crdtrack.policy.links import subject_of
 from crdtrack.policy.wording import explain_regression
 from crdtrack.reports.changelogs import ChangesView, changes_in
 from crdtrack.reports.evidence import freshness, known_streams
@@ -25,10 +28,9 @@ from crdtrack.reports.views import Page, View, one_more, paged
 from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.store import failures as failure_store
-from crdtrack.store.bugs import load_bugs
+from crdtrack.store.bugs import Aim, linked_targets
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter
-from crdtrack.store.links import links_to
 
 COMMITS_IN_A_LIST = 20
 
@@ -134,6 +136,24 @@ def stream_failure_view(
     )
 
 
+def bugs_of_failures(
+    service: Service, tx: Transaction, failures: Mapping[int, Failure]
+) -> dict[int, list[int]]:
+    """For each, the bugs that are linked to its CRD and check and may be for its release."""
+    linked = defaultdict(list)
+    for subject, bug_id, aim in linked_targets(tx, {each.subject for each in failures.values()}):
+        linked[subject].append((bug_id, aim))
+
+    @cache
+    def may_be_for(aim: Aim, release: Release) -> bool:
+        return service.config.may_be_for(Bug(0, product=aim.product, targets=aim.targets), release)
+
+    return {
+        key: [bug_id for bug_id, aim in linked[each.subject] if may_be_for(aim, each.release)]
+        for key, each in failures.items()
+    }
+
+
 def _cause(regression: Regression) -> CauseView:
     return CauseView(**vars(regression), message=explain_regression(regression))
 
@@ -141,8 +161,7 @@ def _cause(regression: Regression) -> CauseView:
 def _views(
     service: Service, tx: Transaction, failures: Mapping[int, Failure], most_commits: int | None
 ) -> list[FailureView]:
-    links = links_to(tx, {failure.subject.crd for failure in failures.values()})
-    bugs = load_bugs(tx, {link.bug for link in links})
+    bugs = bugs_of_failures(service, tx, failures)
     spans = {
         (s.last_good, s.first_bad) for f in failures.values() for s in f.streams if s.last_good
     }
@@ -151,10 +170,6 @@ def _views(
     def in_stream(failure: Failure, stream: StreamFailure) -> StreamFailureView:
         known = changes.get((stream.last_good, stream.first_bad)) if stream.last_good else None
         return stream_failure_view(failure, stream, known)
-
-    def bugs_of(failure: Failure) -> list[int]:
-        linked = {bugs[link.bug].bug for link in links if subject_of(link) == failure.subject}
-        return sorted(bug.id for bug in linked if service.config.may_be_for(bug, failure.release))
 
     return [
         FailureView(
@@ -167,7 +182,7 @@ def _views(
             check=failure.subject.check,
             state=failure.state,
             regression=failure.is_regression,
-            bugs=bugs_of(failure),
+            bugs=bugs[failure_id],
             streams={s.stream: in_stream(failure, s) for s in failure.streams},
             findings=failure.findings,
         )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import cache
 
 from crdtrack.model.bugs import Bug, BugAccess, Link
 from crdtrack.model.people import SERVICE, Actor
@@ -25,7 +26,8 @@ def gather_kinship(
     bugs = _load(tx, related, reader)
     named = {other for bug in bugs.values() for other in dependencies(bug)}
     bugs |= _load(tx, with_relatives(tx, named - related) - related, reader)
-    releases = {i: service.config.releases_named(b.product, b.targets) for i, b in bugs.items()}
+    releases_named = cache(service.config.releases_named)
+    releases = {i: releases_named(bug.product, bug.targets) for i, bug in bugs.items()}
     ancestors = load_lineages(tx, (i for i, bug in bugs.items() if bug.product))
     return Kinship(bugs, ancestors, releases)
 

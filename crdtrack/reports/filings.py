@@ -1,7 +1,8 @@
 """The bug that would be filed for a failure, or why none would."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from crdtrack.config.settings import OwnerConfig
 from crdtrack.model.bugs import NewBug, ProductValues
@@ -19,12 +20,12 @@ from crdtrack.policy.links import subject_of
 from crdtrack.reports.comments import bug_description
 from crdtrack.reports.evidence import mirrored_product
 from crdtrack.service import Service
+from crdtrack.store.backports import links_on
 from crdtrack.store.bugs import load_bugs
 from crdtrack.store.builds import newest_scanned
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter, list_failures
-from crdtrack.store.filings import filings_for
-from crdtrack.store.links import links_to
+from crdtrack.store.filings import filings_by_failure, filings_for
 from crdtrack.store.relations import with_relatives
 from crdtrack.store.streams import all_streams
 
@@ -47,18 +48,18 @@ def planned_filings(service: Service, tx: Transaction) -> Iterator[Draft]:
     if Action.FILE not in service.config.require_bugzilla().actions:
         return
     wanted = FailureFilter(state=FailureState.OPEN, regression=True)
-    for failure_id, failure in list_failures(tx, wanted).items():
-        if failure.release in service.config.releases:
-            draft = _draft(service, tx, failure_id, failure, filings_for(tx, failure_id), None)
-            if draft.is_needed:
-                yield draft
+    failures = list_failures(tx, wanted, releases=service.config.releases)
+    desk = _Desk(service, tx, failures, filings_by_failure(tx, failures))
+    drafts = (desk.draft(failure_id, None) for failure_id in failures)
+    yield from (draft for draft in drafts if draft.is_needed)
 
 
 def draft_on_request(
     service: Service, tx: Transaction, failure_id: int, failure: Failure, chosen: OwnerConfig
 ) -> Draft:
     """`chosen` overrides `owners` if it names a component."""
-    return _draft(service, tx, failure_id, failure, filings_for(tx, failure_id), chosen)
+    filings = filings_by_failure(tx, [failure_id])
+    return _Desk(service, tx, {failure_id: failure}, filings).draft(failure_id, chosen)
 
 
 def draft_again(service: Service, tx: Transaction, filing: Filing) -> Draft:
@@ -68,7 +69,8 @@ def draft_again(service: Service, tx: Transaction, filing: Filing) -> Draft:
     others = [each for each in filings_for(tx, filing.failure) if each.id != filing.id]
     bug = filing.new_bug
     chosen = OwnerConfig(component=bug.component, sub_component=bug.sub_component)
-    return _draft(service, tx, filing.failure, failure, others, chosen if filing.asked_by else None)
+    desk = _Desk(service, tx, {filing.failure: failure}, {filing.failure: others})
+    return desk.draft(filing.failure, chosen if filing.asked_by else None)
 
 
 def objection_to_component(service: Service, bug: NewBug, *, asked: bool) -> str | None:
@@ -87,52 +89,72 @@ def has_shipped(tx: Transaction, release: Release) -> bool:
     return any("-" not in (build.version or build.name) for build in builds)
 
 
-def _draft(
-    service: Service,
-    tx: Transaction,
-    failure_id: int,
-    failure: Failure,
-    filings: Sequence[Filing],
-    chosen: OwnerConfig | None,
-) -> Draft:
-    """`chosen` is None when nobody asked."""
-    known = _known_bugs(service, tx, failure, filings)
-    if objection := policy.objection_to_filing(failure, known, filings, asked=chosen is not None):
-        return Draft(failure_id, objection=objection, is_needed=False)
-    owner = chosen if chosen and chosen.component else service.config.component_of(_owned(failure))
-    try:
-        new_bug = _new_bug(service, tx, failure, owner, policy.predecessors(known))
-    except BadInput as error:
-        return Draft(failure_id, objection=str(error))
-    objection = objection_to_component(service, new_bug, asked=chosen is not None)
-    return Draft(failure_id, policy.first_appearance(failure).first_bad.name, new_bug, objection)
+class _Desk:
+    """Reads what is known of some failures' bugs once, for all of their drafts."""
 
+    def __init__(
+        self,
+        service: Service,
+        tx: Transaction,
+        failures: Mapping[int, Failure],
+        filings: Mapping[int, Sequence[Filing]],
+    ) -> None:
+        self._service, self._failures, self._filings = service, failures, filings
+        self._links = links_on(tx, {failure.subject for failure in failures.values()})
+        named = {link.bug for link in self._links}
+        named |= {filing.bug for each in filings.values() for filing in each if filing.bug}
+        self._bugs = {i: each.bug for i, each in load_bugs(tx, with_relatives(tx, named)).items()}
+        self._choices = cache(lambda product: mirrored_product(service, tx, product).choices)
+        self._has_shipped = cache(partial(has_shipped, tx))
 
-def _known_bugs(
-    service: Service, tx: Transaction, failure: Failure, filings: Sequence[Filing]
-) -> list[KnownBug]:
-    config = service.config
-    ours = {filing.bug for filing in filings if filing.bug}
-    linked = {
-        k.bug for k in links_to(tx, [failure.subject.crd]) if subject_of(k) == failure.subject
-    }
-    family = {i: each.bug for i, each in load_bugs(tx, with_relatives(tx, ours | linked)).items()}
-    return [
-        KnownBug(
-            bug,
-            config.workflow.stage(survivor(bug, family)),
-            in_release=bug.id in ours or config.may_be_for(bug, failure.release),
-        )
-        for bug in map(family.__getitem__, sorted(ours | linked))
-    ]
+    def draft(self, failure_id: int, chosen: OwnerConfig | None) -> Draft:
+        """`chosen` is None when nobody asked."""
+        config, failure = self._service.config, self._failures[failure_id]
+        filings = self._filings[failure_id]
+        known, asked = self._known_bugs(failure, filings), chosen is not None
+        if objection := policy.objection_to_filing(failure, known, filings, asked=asked):
+            return Draft(failure_id, objection=objection, is_needed=False)
+        owner = chosen if chosen and chosen.component else config.component_of(_owned(failure))
+        try:
+            product = config.bugzilla_product(failure.release)
+            new_bug = _new_bug(
+                failure,
+                product,
+                self._choices(product),
+                owner,
+                policy.predecessors(known),
+                shipped=self._has_shipped(failure.release),
+            )
+        except BadInput as error:
+            return Draft(failure_id, objection=str(error))
+        objection = objection_to_component(self._service, new_bug, asked=asked)
+        first_bad = policy.first_appearance(failure).first_bad
+        return Draft(failure_id, first_bad.name, new_bug, objection)
+
+    def _known_bugs(self, failure: Failure, filings: Sequence[Filing]) -> list[KnownBug]:
+        config, workflow = self._service.config, self._service.config.workflow
+        ours = {filing.bug for filing in filings if filing.bug}
+        linked = {link.bug for link in self._links if subject_of(link) == failure.subject}
+        return [
+            KnownBug(
+                bug,
+                workflow.stage(survivor(bug, self._bugs)),
+                in_release=bug.id in ours or config.may_be_for(bug, failure.release),
+            )
+            for bug in map(self._bugs.__getitem__, sorted(ours | linked))
+        ]
 
 
 def _new_bug(
-    service: Service, tx: Transaction, failure: Failure, owner: OwnerConfig, earlier: Sequence[int]
+    failure: Failure,
+    product: str,
+    choices: ProductValues | None,
+    owner: OwnerConfig,
+    earlier: Sequence[int],
+    *,
+    shipped: bool,
 ) -> NewBug:
     release, subject = failure.release, failure.subject
-    product = service.config.bugzilla_product(release)
-    choices = mirrored_product(service, tx, product).choices
     if choices is None:
         raise BadInput(f"the components of {product} have not been read yet: run crdtrack sync")
     version = policy.value_for(release, choices.versions, shipped=False)
@@ -146,7 +168,7 @@ def _new_bug(
         summary=summary[:_LONGEST_SUMMARY],
         description=bug_description(failure, policy.first_appearance(failure), earlier),
         version=version or "unspecified",
-        target=policy.target_for(release, choices.targets, shipped=has_shipped(tx, release)),
+        target=policy.target_for(release, choices.targets, shipped=shipped),
         keywords=(REGRESSION_KEYWORD,) if failure.is_regression else (),
     )
 

@@ -8,7 +8,7 @@ from crdtrack.model.people import Actor
 from crdtrack.model.writes import Action
 from crdtrack.reports.bugs import UpdateView
 from crdtrack.reports.filings import Draft, planned_filings
-from crdtrack.reports.updates import bugs_to_decide, planned_update
+from crdtrack.reports.updates import bugs_to_decide, planned_updates
 from crdtrack.reports.views import View
 from crdtrack.service import Service
 
@@ -48,7 +48,7 @@ def list_plans(service: Service, reader: Actor) -> Plans:
     if service.config.bugzilla is None:
         return Plans(write=False, updates=[], filings=[])
     with service.database.read() as tx:
-        planned = [planned_update(service, tx, bug_id) for bug_id in bugs_to_decide(service, tx)]
+        planned = planned_updates(service, tx, bugs_to_decide(service, tx)).values()
         drafts = list(planned_filings(service, tx))
     updates = (UpdateView.of(service, each) for each in planned if reader.may_see(each.case.bug))
     return Plans(

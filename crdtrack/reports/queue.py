@@ -16,17 +16,19 @@ from crdtrack.policy.mentions import Names
 from crdtrack.policy.proposals import propose_links
 from crdtrack.policy.queue import Group, place
 from crdtrack.policy.whiteboard import PREFIX
-from crdtrack.reports.evidence import mirrored_product, stream_histories, target_release
-from crdtrack.reports.updates import planned_update
+from crdtrack.reports.evidence import mirrored_product, target_release
+from crdtrack.reports.updates import PlannedUpdate, planned_updates
 from crdtrack.reports.views import Page, View, paged
 from crdtrack.reports.whiteboards import mistyped_tokens
 from crdtrack.service import Service
 from crdtrack.store.bugs import linked_bugs_in, open_bugs_marked
+from crdtrack.store.builds import newest_of_streams
 from crdtrack.store.database import Transaction
-from crdtrack.store.failures import FailureFilter, list_failures
+from crdtrack.store.failures import failure_states
 from crdtrack.store.links import links_as_stated, links_of
 from crdtrack.store.names import crds_in_builds
 from crdtrack.store.queued_bugs import Description, load_descriptions, load_queue
+from crdtrack.store.streams import all_streams
 from crdtrack.store.values import hash_of
 
 
@@ -141,14 +143,14 @@ def _views(
     links = links_of(tx, [bug.id for bug in bugs])
     linked = {link.bug for link in links}
     unlinked = {bug.id: bug for bug in bugs if bug.id not in linked and bug not in mistyped}
-    descriptions = load_descriptions(tx, unlinked)
+    planned, descriptions = planned_updates(service, tx, linked), load_descriptions(tx, unlinked)
     proposals = _proposals(service, tx, unlinked, descriptions)
     for bug in bugs:
         group, reason = Group.NO_CHECK, "It has no link."
         if bug in mistyped:
             group, reason = Group.NEEDS_PERSON, "Its whiteboard has a mistyped token."
         elif bug.id in linked:
-            group, reason = _place(service, tx, bug)
+            group, reason = _place(planned[bug.id])
         release = target_release(service, bug)
         yield QueuedBug(
             id=bug.id,
@@ -166,8 +168,7 @@ def _views(
         )
 
 
-def _place(service: Service, tx: Transaction, bug: Bug) -> tuple[Group, str]:
-    planned = planned_update(service, tx, bug.id)
+def _place(planned: PlannedUpdate) -> tuple[Group, str]:
     group, reason = place(planned.case)
     if group is Group.VERIFIABLE and planned.objection:
         return Group.NEEDS_PERSON, f"{reason} crdtrack will not verify it: {planned.objection}."
@@ -184,12 +185,11 @@ def _proposals(
     for bug in bugs.values():
         by_release.setdefault(target_release(service, bug), []).append(bug)
     removed = set(links_as_stated(tx, bugs, removed=True))
-    found = {}
+    streams, newest, found = all_streams(tx), newest_of_streams(tx), {}
     for release, its_bugs in by_release.items():
-        newest = [s.newest.id for s in stream_histories(service, tx, [release], ()) if s.newest]
-        crds = [Names.of(crd) for crd in crds_in_builds(tx, newest)]
-        stored = list_failures(tx, FailureFilter(release=release))
-        failed = {each.subject: (number, each.state) for number, each in stored.items()}
+        heads = [build.id for name, build in newest.items() if streams[name].release == release]
+        crds = [Names.of(crd) for crd in crds_in_builds(tx, heads)]
+        failed = failure_states(tx, release) if release else {}
         for bug in its_bugs:
             text = descriptions[bug.id].text if bug.id in descriptions else ""
             found[bug.id] = tuple(

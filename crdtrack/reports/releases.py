@@ -87,8 +87,9 @@ def show_release(
         width = max(COLUMNS // (len(charted) or 1), FEWEST_COLUMNS_OF_A_STREAM)
         failing = failing_in(tx, [b for builds in charted.values() for b in builds])
         outcomes = outcomes_by_operator(tx, [b for each in charted.values() for b in each[-width:]])
-        failures = list_failures(tx, FailureFilter(release=tracked))
-        still_open = {key: f for key, f in failures.items() if f.state is FailureState.OPEN}
+        crds = {each.crd for found in failing.values() for each in found}
+        failures = list_failures(tx, FailureFilter(release=tracked), crds=crds)
+        still_open = list_failures(tx, FailureFilter(release=tracked, state=FailureState.OPEN))
         open_briefs = by_urgency(briefs(service, reader, tx, still_open))
         views = stream_views(service, tx, streams)
 

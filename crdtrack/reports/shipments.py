@@ -27,7 +27,7 @@ from crdtrack.reports.evidence import (
 )
 from crdtrack.reports.families import next_releases
 from crdtrack.reports.standings import judge_families
-from crdtrack.reports.updates import unsettled_write
+from crdtrack.reports.updates import unsettled_writes
 from crdtrack.service import Service
 from crdtrack.store.advisories import attestations_of, crd_owners
 from crdtrack.store.bugs import MirroredBug, load_bugs
@@ -70,7 +70,7 @@ def gather_shipment(
         candidate=candidate,
         operators={operator for _, operator in crd_owners(tx, read[:1])},
         bugs=bugs,
-        waivers=list_waivers(tx, release=release),
+        waivers=list_waivers(tx, release=release, crds={subject.crd for subject in subjects}),
         paths=present_paths(tx, links, history.streams),
         now=now,
         pinned=bool(build or advisory.pinned_id),
@@ -125,8 +125,9 @@ def _entries(
     links, verifications = defaultdict(list), defaultdict(list)
     for link in links_of(tx, advisory.bugs):
         links[link.bug].append(link)
-    for each in verifications_of(tx, list(mirrored)):
+    for each in (verdicts := verifications_of(tx, list(mirrored))):
         verifications[each.plan.bug].append(each)
+    unsettled = unsettled_writes(tx, verdicts)
     withholders = withholders_of(tx, advisory.bugs)
 
     def entry(bug_id: int) -> AdvisoryBug:
@@ -138,8 +139,8 @@ def _entries(
             stage=config.workflow.stage(bug),
             targets=config.releases_named(bug.product, bug.targets),
             links=links[bug.id],
+            unsettled=unsettled.get(bug.id),
             withholders=withholders.get(bug.id, ()),
-            unsettled=unsettled_write(tx, ours),
             verified_by_us=bool(
                 last
                 and last.plan.action is Action.VERIFY

@@ -1,8 +1,9 @@
 """Gathering what `policy.backports` needs, for many families at once."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 from crdtrack.model.bugs import Bug, Link
 from crdtrack.model.people import Actor
@@ -11,14 +12,15 @@ from crdtrack.policy import backports
 from crdtrack.policy.backports import Reading, Standing
 from crdtrack.policy.cases import Case
 from crdtrack.policy.families import Family
-from crdtrack.policy.links import is_red, run_at, subject_of
+from crdtrack.policy.links import subject_of
 from crdtrack.reports.evidence import present_paths, stream_histories
 from crdtrack.reports.families import gather_kinship, links_by_bug, supported_releases
 from crdtrack.service import Service
-from crdtrack.store.backports import declines_of, linked_subjects, links_on
+from crdtrack.store.backports import declines_of, links_on
 from crdtrack.store.bugs import load_bugs
 from crdtrack.store.database import Transaction
 from crdtrack.store.holders import holders_of
+from crdtrack.store.summaries import failing_in
 
 
 @dataclass(frozen=True)
@@ -41,16 +43,10 @@ class JudgedFamily:
 
 def bugs_with_failing_links(service: Service, tx: Transaction) -> set[int]:
     """Only their families can have a gap."""
-    subjects = linked_subjects(tx)
-    failing = {
-        subject
-        for stream in stream_histories(service, tx, supported_releases(service), subjects)
-        if stream.newest_eligible
-        for subject in stream.runs
-        if (run := run_at(link := Link(0, *subject), stream, stream.newest_eligible))
-        and is_red(link, run)
-    }
-    return {link.bug for link in links_on(tx, failing)}
+    streams = stream_histories(service, tx, supported_releases(service), ())
+    failing = failing_in(tx, filter(None, (stream.newest_eligible for stream in streams)))
+    subjects = {each.subject for found in failing.values() for each in found}
+    return {link.bug for link in links_on(tx, subjects)}
 
 
 def judge_families(
@@ -82,7 +78,8 @@ class _Survey:
         self._paths = present_paths(tx, faults, self._streams)
         self._holders = holders_of(tx, {fault.crd for fault in faults})
         self._readings: dict[tuple[Release, Link, bool], Reading] = {}
-        self._linked = self._by_release_and_crd(tx, links_on(tx, subjects))
+        self._tx, self._subjects = tx, subjects
+        self._products = service.config.bugzilla_products
 
     def judge(self, family: Family) -> JudgedFamily:
         links = [link for bug_id in family.ids for link in self._links.get(bug_id, ())]
@@ -120,9 +117,8 @@ class _Survey:
         return not is_judged and (stage.is_verified or stage.is_closed_as_fixed)
 
     def _for(self, family: Family) -> list[Release]:
-        names = self._service.config.bugzilla_products
         products = {bug.product for bug in family.members}
-        return [each for each in self._releases if names.get(each.product) in products]
+        return [each for each in self._releases if self._products.get(each.product) in products]
 
     def _stand(
         self, family: Family, release: Release, faults: Sequence[Link], split_off: Collection[int]
@@ -165,17 +161,15 @@ class _Survey:
             )
         return self._readings[key]
 
-    def _by_release_and_crd(
-        self, tx: Transaction, links: Collection[Link]
-    ) -> dict[tuple[Release, str], list[tuple[Bug, Link]]]:
-        bugs = load_bugs(tx, {link.bug for link in links})
-        found = defaultdict(list)
+    @cached_property
+    def _linked(self) -> dict[tuple[Release, str], list[tuple[Bug, Link]]]:
+        """By release and CRD, the bugs of any family that speak for them."""
+        links = links_on(self._tx, self._subjects)
+        bugs = load_bugs(self._tx, {link.bug for link in links})
+        releases_named, found = cache(self._service.config.releases_named), defaultdict(list)
         for link in links:
-            for release in self._spoken_for(bug := bugs[link.bug].bug):
-                found[release, link.crd].append((bug, link))
+            bug = bugs[link.bug].bug
+            if not bug.duplicate_of and self._reader.may_see(bug):
+                for release in releases_named(bug.product, bug.targets):
+                    found[release, link.crd].append((bug, link))
         return found
-
-    def _spoken_for(self, bug: Bug) -> Iterable[Release]:
-        if bug.duplicate_of or not self._reader.may_see(bug):
-            return ()
-        return self._service.config.releases_named(bug.product, bug.targets)

@@ -1,6 +1,5 @@
 """Failures in brief: since when, and whether someone has them in hand."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Set
 from datetime import datetime
 from enum import StrEnum
@@ -11,13 +10,12 @@ from crdtrack.model.bugs import Bug
 from crdtrack.model.history import Failure, FailureState, Subject
 from crdtrack.model.people import Actor
 from crdtrack.model.workflow import Stage
-from crdtrack.policy.links import subject_of
+from crdtrack.reports.failures import bugs_of_failures
 from crdtrack.reports.views import Page, View, one_more, paged
 from crdtrack.service import Service
 from crdtrack.store.bugs import load_bugs
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter, list_failures
-from crdtrack.store.links import links_to
 
 _CLOSED = (Stage.SHIPPED, Stage.CLOSED_FIXED, Stage.DUPLICATE, Stage.DECLINED)
 
@@ -98,19 +96,11 @@ def list_briefs(
 def briefs(
     service: Service, reader: Actor, tx: Transaction, failures: Mapping[int, Failure]
 ) -> list[FailureBrief]:
-    links = links_to(tx, {failure.subject.crd for failure in failures.values()})
-    mirrored = load_bugs(tx, {link.bug for link in links})
-    linked = defaultdict(set)
-    for link in links:
-        linked[subject_of(link)].add(link.bug)
+    linked = bugs_of_failures(service, tx, failures)
+    mirrored = load_bugs(tx, set().union(*linked.values()))
 
     def brief(failure_id: int, failure: Failure) -> FailureBrief:
-        of_subject = (mirrored[bug_id].bug for bug_id in sorted(linked[failure.subject]))
-        bugs = [
-            bug_brief(service, reader, bug)
-            for bug in of_subject
-            if service.config.may_be_for(bug, failure.release)
-        ]
+        bugs = [bug_brief(service, reader, mirrored[each].bug) for each in linked[failure_id]]
         starts = (each.first_bad for each in failure.streams if each.state is failure.state)
         first = min(starts, key=lambda build: build.built_at)
         return FailureBrief(

@@ -11,6 +11,7 @@ from crdtrack.model.advisories import Advisory, AdvisoryState, Answer, Attestati
 from crdtrack.model.releases import Release
 from crdtrack.policy.advisory_names import name_key
 from crdtrack.store.database import Transaction
+from crdtrack.store.following import follow
 from crdtrack.store.tables.bugs import bugs
 from crdtrack.store.tables.builds import builds, entries
 from crdtrack.store.tables.errata import advisories, advisory_bugs, advisory_names, attestations
@@ -53,6 +54,7 @@ def save_advisory(tx: Transaction, advisory: Advisory) -> Advisory:
     rows = ({**owner, "key": key, "name": name} for key, name in names.items())
     insert_rows(tx, advisory_names, rows)
     insert_rows(tx, advisory_bugs, ({**owner, "bug_id": bug} for bug in advisory.bugs))
+    follow(tx, advisory.bugs)
     return load_advisory(tx, advisory.id)
 
 

@@ -42,10 +42,6 @@ def note_digest(tx: Transaction, day: date) -> None:
     insert_rows(tx, backport_digests, [{"day": day.isoformat()}])
 
 
-def linked_subjects(tx: Transaction) -> set[Subject]:
-    return {Subject(*row) for row in tx.execute(select(links.c.crd, links.c.check).distinct())}
-
-
 def links_on(tx: Transaction, subjects: Collection[Subject]) -> list[Link]:
     query = select(*links.primary_key).order_by(*links.primary_key)
     query = query.where(

@@ -3,14 +3,16 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, exists, insert, select, update
 
 from crdtrack.model.bugs import Bug
+from crdtrack.model.history import Subject
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.bugs import bugs, filings, links
 from crdtrack.store.tables.errata import advisory_bugs
-from crdtrack.store.values import Codec, batches
+from crdtrack.store.values import Codec, batches, distinct_by_index
 
 _BUG = Codec[Bug](Bug)
 _LINKED = exists().where(links.c.bug_id == bugs.c.id)
@@ -19,6 +21,7 @@ _TRACKED = (
     | exists().where(advisory_bugs.c.bug_id == bugs.c.id)
     | exists().where(filings.c.bug_id == bugs.c.id)
 )
+_STATES = distinct_by_index(bugs.c.status)
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,11 @@ class MirroredBug:
     """When it was last seen to go back from ON_QA or later."""
 
 
+class Aim(NamedTuple):
+    product: str
+    targets: tuple[str, ...]
+
+
 def save_bug(tx: Transaction, mirrored: MirroredBug) -> None:
     bug = mirrored.bug
     values = {
@@ -45,6 +53,11 @@ def save_bug(tx: Transaction, mirrored: MirroredBug) -> None:
     }
     if not tx.execute(update(bugs).where(bugs.c.id == bug.id).values(values)).rowcount:
         tx.execute(insert(bugs).values(id=bug.id, **values))
+
+
+def note_reading(tx: Transaction, ids: Iterable[int], read_at: datetime) -> None:
+    for batch in batches(ids):
+        tx.execute(update(bugs).where(bugs.c.id.in_(batch)).values(read_at=read_at))
 
 
 def load_bugs(tx: Transaction, ids: Iterable[int]) -> dict[int, MirroredBug]:
@@ -87,8 +100,25 @@ def open_bugs_marked(tx: Transaction, mark: str) -> list[Bug]:
     return _bugs_where(tx, bugs.c.status.in_(states) & marked)
 
 
+def linked_targets(
+    tx: Transaction, subjects: Collection[Subject]
+) -> list[tuple[Subject, int, Aim]]:
+    """The bugs that are linked to these, by number. Much cheaper than loading them."""
+    aim = bugs.c.fields["product"].as_string(), bugs.c.fields["targets"]
+    query = select(links.c.crd, links.c.check, bugs.c.id, *aim).join_from(links, bugs)
+    query = query.where(
+        links.c.crd.in_({subject.crd for subject in subjects}),
+        links.c.check.in_({subject.check for subject in subjects}),
+    )
+    found = {
+        (Subject(crd, check), bug_id, Aim(product, tuple(targets)))
+        for crd, check, bug_id, product, targets in tx.execute(query).all()
+    }
+    return sorted(each for each in found if each[0] in subjects)
+
+
 def _states(tx: Transaction) -> list[str]:
-    return list(filter(None, tx.scalars(select(bugs.c.status).distinct())))
+    return list(filter(None, tx.scalars(_STATES)))
 
 
 def _bugs_where(tx: Transaction, condition: ColumnElement[bool]) -> list[Bug]:

@@ -1,11 +1,12 @@
 """Builds: finding them, and their passage from pending to scanned."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, literal, select, tuple_, union_all, update
+from sqlalchemy import ColumnElement, Row, Select, literal, select, true, tuple_, union_all, update
 
 from crdtrack.model.builds import Build, BuildState, Phase, Stream
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -15,6 +16,14 @@ from crdtrack.store.tables.builds import builds, streams
 from crdtrack.store.values import batches, insert_row, matching, release_columns
 
 _STREAMS_PER_QUERY = 200  # SQLite takes 500 parts in a union.
+_FIELDS = [field.name for field in fields(Build)]
+_FROM_STREAM = {"stream": streams.c.name, **{n: streams.c[n] for n in ("against", "declared")}}
+_COLUMNS = {**dict(builds.c.items()), **_FROM_STREAM}
+_BUILDS = select(*(_COLUMNS[n].label(n) for n in _FIELDS)).outerjoin_from(builds, streams)
+# Sort these in Python. ORDER BY would tempt SQLite to walk the whole stream in order.
+_WAITS = builds.c.state.in_([BuildState.PENDING, BuildState.UNREADABLE])
+_OTHER = builds.alias()
+_kubernetes = lru_cache(KubernetesVersion.parse)
 
 
 @dataclass(frozen=True)
@@ -88,18 +97,27 @@ def record_phase(tx: Transaction, build: Build, phase: Phase | None) -> None:
 def builds_to_scan(tx: Transaction, stream: Stream, read_with: str) -> list[Build]:
     """Pending builds, and unreadable ones that have not been tried under these settings."""
     untried = (builds.c.state == BuildState.PENDING) | (builds.c.read_with != read_with)
-    return _fetch(tx, _unscanned(stream).where(untried))
+    found = _fetch(tx, _BUILDS.where(builds.c.stream_id == stream.id, _WAITS, untried))
+    return sorted(found, key=lambda build: build.position)
 
 
 def unscanned_builds(tx: Transaction, stream: Stream) -> list[Build]:
-    return _fetch(tx, _unscanned(stream))
+    return unscanned_of_streams(tx, [stream])[stream.name]
+
+
+def unscanned_of_streams(tx: Transaction, of: Collection[Stream]) -> dict[str, list[Build]]:
+    found: dict[str, list[Build]] = {stream.name: [] for stream in of}
+    query = _BUILDS.where(builds.c.stream_id.in_([stream.id for stream in of]), _WAITS)
+    for build in sorted(_fetch(tx, query), key=lambda build: build.position):
+        found[str(build.stream)].append(build)
+    return found
 
 
 def builds_named(tx: Transaction, stream: Stream, names: Iterable[str]) -> dict[str, list[Build]]:
     """A name has several builds if its tag moved. The newest comes last."""
     found: dict[str, list[Build]] = {}
     for batch in batches(names):
-        query = _select().where(builds.c.name.in_(batch), streams.c.name == stream.name)
+        query = _BUILDS.where(builds.c.name.in_(batch), streams.c.name == stream.name)
         for build in _fetch(tx, query.order_by(builds.c.id)):
             found.setdefault(build.name, []).append(build)
     return found
@@ -109,7 +127,7 @@ def builds_by_id(tx: Transaction, ids: Collection[int | None]) -> dict[int, Buil
     return {
         build.id: build
         for batch in batches(set(ids) - {None})
-        for build in _fetch(tx, _select().where(builds.c.id.in_(batch)))
+        for build in _fetch(tx, _BUILDS.where(builds.c.id.in_(batch)))
     }
 
 
@@ -128,7 +146,7 @@ def newest_of_streams(tx: Transaction) -> dict[str, Build]:
     newest = select(each.c.id).where(matching(each, stream_id=of.c.id, state=BuildState.SCANNED))
     newest = newest.order_by(each.c.position.desc()).limit(1)
     ids = select(newest.scalar_subquery()).select_from(of)
-    return {str(b.stream): b for b in _fetch(tx, _select().where(builds.c.id.in_(ids)))}
+    return {str(b.stream): b for b in _fetch(tx, _BUILDS.where(builds.c.id.in_(ids)))}
 
 
 def recent_builds(
@@ -142,25 +160,14 @@ def recent_builds(
     found: dict[str, list[Build]] = {stream.name: [] for stream in of}
     for start in range(0, len(parts), _STREAMS_PER_QUERY):
         ids = union_all(*parts[start : start + _STREAMS_PER_QUERY])
-        for build in _fetch(tx, _select().where(builds.c.id.in_(ids)).order_by(builds.c.position)):
+        for build in _fetch(tx, _BUILDS.where(builds.c.id.in_(ids)).order_by(builds.c.position)):
             found[str(build.stream)].append(build)
     return found
-
-
-def newest_eligible(tx: Transaction, stream: Stream, phases: Collection[Phase]) -> Build | None:
-    eligible = builds.c.phase.is_(None) | builds.c.phase.in_(phases)
-    return _first(tx, _scanned(stream).where(eligible).order_by(builds.c.position.desc()))
 
 
 def next_scanned(tx: Transaction, stream: Stream, after: Build) -> Build | None:
     query = _scanned(stream).where(builds.c.position > after.position)
     return _first(tx, query.order_by(builds.c.position))
-
-
-def baseline_end(tx: Transaction, stream: Stream) -> bytes:
-    in_baseline = matching(builds, stream_id=stream.id, baseline=True)
-    last = select(builds.c.position).where(in_baseline).order_by(builds.c.position.desc())
-    return tx.scalar(last.limit(1)) or b""
 
 
 def list_builds(
@@ -174,14 +181,26 @@ def list_builds(
     limit: int | None = None,
 ) -> list[Build]:
     """Newest first. `after` is the id of the last build of the page before."""
-    query = _select().where(
-        builds.c.stream_id.is_not(None),
-        matching(streams, name=stream, **release_columns(release)),
-        matching(builds, name=name, state=state),
+    query = _BUILDS.where(
+        builds.c.stream_id.is_not(None), is_named(name), matching(builds, state=state)
     )
+    # A rare state is found by the streams' index, and not by a walk through all time.
+    if stream is not None or release or state not in (None, BuildState.SCANNED):
+        query = query.where(in_streams(stream, release))
     if after:
         query = query.where(older_than(after))
     return _fetch(tx, query.order_by(builds.c.built_at.desc(), builds.c.id.desc()).limit(limit))
+
+
+def is_named(name: str | None) -> ColumnElement[bool]:
+    """By way of ids, so that the planner takes the name's index over one that spares a sort."""
+    named = select(_OTHER.c.id).where(_OTHER.c.name == name)
+    return true() if name is None else builds.c.id.in_(named)
+
+
+def in_streams(name: str | None, release: Release | None) -> ColumnElement[bool]:
+    chosen = select(streams.c.id).where(matching(streams, name=name, **release_columns(release)))
+    return builds.c.stream_id.in_(chosen.correlate(None))
 
 
 def older_than(build_id: int) -> ColumnElement[bool]:
@@ -195,18 +214,8 @@ def _update_unscanned(tx: Transaction, build_id: int, **values: Any) -> bool:
     return bool(tx.execute(unscanned.values(values)).rowcount)
 
 
-def _select() -> Select[Any]:
-    query = select(builds, streams.c.name.label("stream"), *streams.c["against", "declared"])
-    return query.outerjoin_from(builds, streams)
-
-
 def _scanned(stream: Stream) -> Select[Any]:
-    return _select().where(matching(builds, stream_id=stream.id, state=BuildState.SCANNED))
-
-
-def _unscanned(stream: Stream) -> Select[Any]:
-    waiting = builds.c.state.in_([BuildState.PENDING, BuildState.UNREADABLE])
-    return _select().where(builds.c.stream_id == stream.id, waiting).order_by(builds.c.position)
+    return _BUILDS.where(matching(builds, stream_id=stream.id, state=BuildState.SCANNED))
 
 
 def _first(tx: Transaction, query: Select[Any]) -> Build | None:
@@ -214,27 +223,12 @@ def _first(tx: Transaction, query: Select[Any]) -> Build | None:
 
 
 def _fetch(tx: Transaction, query: Select[Any]) -> list[Build]:
-    return [_build(row) for row in tx.execute(query)]
+    return [_build(row) for row in tx.execute(query).all()]
 
 
 def _build(row: Row[Any]) -> Build:
-    return Build(
-        id=row.id,
-        stream=row.stream,
-        name=row.name,
-        digest=row.digest,
-        target=row.target,
-        position=row.position,
-        built_at=row.built_at,
-        state=BuildState(row.state),
-        baseline=row.baseline,
-        problem=row.problem,
-        version=row.version,
-        image_digest=row.image_digest,
-        kubernetes=KubernetesVersion.parse(row.kubernetes) if row.kubernetes else None,
-        scanned_at=row.scanned_at,
-        absent_at=row.absent_at,
-        phase=Phase(row.phase) if row.phase else None,
-        against=row.against,
-        declared=row.declared,
-    )
+    values = dict(zip(_FIELDS, row, strict=True))
+    values["state"] = BuildState(values["state"])
+    values["kubernetes"] = values["kubernetes"] and _kubernetes(values["kubernetes"])
+    values["phase"] = values["phase"] and Phase(values["phase"])
+    return Build(**values)

@@ -1,10 +1,11 @@
 """The commits that went into builds. They outlast the controller's own record."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from sqlalchemy import delete, select
 
+from crdtrack.model.bugs import Bug
 from crdtrack.model.builds import Build
 from crdtrack.model.changelogs import Commit
 from crdtrack.store.builds import builds_by_id
@@ -52,14 +53,23 @@ def load_changelogs(tx: Transaction, build_ids: Collection[int]) -> dict[int, Ch
     }
 
 
-def builds_with_pulls(tx: Transaction, bug: int, attached: Sequence[str]) -> dict[str, list[Build]]:
-    """For each pull request that is attached to the bug or names it, the builds that brought it."""
-    ours = (landed_pulls.c.bug == bug) | landed_pulls.c.pull_request.in_(attached)
-    rows = tx.execute(
-        select(*landed_pulls.c["pull_request", "build_id"]).where(ours).distinct()
-    ).all()
-    builds = builds_by_id(tx, [row.build_id for row in rows])
-    found: dict[str, list[Build]] = {pull: [] for pull in attached}
-    for pull, build_id in rows:
-        found.setdefault(pull, []).append(builds[build_id])
-    return found
+def builds_with_pulls(tx: Transaction, bugs: Collection[Bug]) -> dict[int, dict[str, list[Build]]]:
+    """For each pull request that is attached to a bug or names it, the builds that brought it."""
+    c = landed_pulls.c
+    attached = {pull for bug in bugs for pull in bug.pull_requests}
+    rows = {
+        (row.pull_request, row.bug, row.build_id)
+        for column, values in ((c.bug, [bug.id for bug in bugs]), (c.pull_request, attached))
+        for batch in batches(values)
+        for row in tx.execute(select(landed_pulls).where(column.in_(batch)))
+    }
+    builds = builds_by_id(tx, [build_id for *_, build_id in rows])
+
+    def of(bug: Bug) -> dict[str, list[Build]]:
+        found: dict[str, list[Build]] = {pull: [] for pull in bug.pull_requests}
+        ours = {(pull, i) for pull, named, i in rows if named == bug.id or pull in found}
+        for pull, build_id in sorted(ours):
+            found.setdefault(pull, []).append(builds[build_id])
+        return found
+
+    return {bug.id: of(bug) for bug in bugs}

@@ -14,9 +14,17 @@ from crdtrack.schema.crd import Crd
 from crdtrack.schema.reader import READER_VERSION
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables import builds as tables
-from crdtrack.store.values import Codec, batches, hash_of, insert_row, insert_rows
+from crdtrack.store.values import (
+    Codec,
+    batches,
+    distinct_by_index,
+    hash_of,
+    insert_row,
+    insert_rows,
+)
 
 FINDINGS = Codec[tuple[Finding, ...]](tuple[Finding, ...])
+_CRD_NAMES = distinct_by_index(tables.contents.c.crd)
 
 
 @dataclass(frozen=True)
@@ -74,7 +82,7 @@ def save_crds(tx: Transaction, crds: Mapping[str, Crd]) -> None:
 
 
 def crd_names(tx: Transaction) -> set[str]:
-    return set(tx.scalars(select(tables.contents.c.crd).distinct()))
+    return set(tx.scalars(_CRD_NAMES)) - {None}
 
 
 def already_judged(tx: Transaction, contents: Iterable[str]) -> set[tuple[Specimen, Basis]]:

@@ -23,6 +23,7 @@ from crdtrack.store.values import (
 
 _REGRESSION = Codec[Regression | None](Regression | None)
 _TOLD = Codec[Told](Told)
+_IN_A_STREAM = exists().where(failure_streams.c.failure_id == failures.c.id)  # Else retracted.
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,22 @@ class FailureFilter:
     regression: bool | None = None
 
 
-def told_so_far(tx: Transaction, release: Release) -> dict[Subject, Told]:
-    """For every failure that the release ever had."""
+def told_so_far(
+    tx: Transaction, release: Release, subjects: Collection[Subject] | None = None
+) -> dict[Subject, Told]:
+    """For every failure that the release ever had, or for those on these subjects' CRDs."""
     query = select(failures.c.crd, failures.c.check, failures.c.told)
+    if subjects is not None:
+        query = query.where(failures.c.crd.in_({subject.crd for subject in subjects}))
     rows = tx.execute(query.where(matching(failures, **release_columns(release))))
     return {Subject(crd, check): _TOLD.load(told) for crd, check, told in rows}
+
+
+def failure_states(tx: Transaction, release: Release) -> dict[Subject, tuple[int, FailureState]]:
+    """The id and state of each of its failures, without their builds and findings."""
+    query = select(*failures.c["crd", "check", "id", "state"]).order_by(failures.c.id)
+    rows = tx.execute(query.where(matching(failures, **release_columns(release)), _IN_A_STREAM))
+    return {Subject(crd, check): (key, FailureState(state)) for crd, check, key, state in rows}
 
 
 def save_failure(tx: Transaction, failure: Failure, told: Told) -> int:
@@ -91,9 +103,8 @@ def list_failures(
     crds: Collection[str] | None = None,
 ) -> dict[int, Failure]:
     columns = {**vars(only), "release": None, **release_columns(only.release)}
-    in_a_stream = exists().where(failure_streams.c.failure_id == failures.c.id)
     query = select(failures).where(
-        matching(failures, **columns), in_a_stream, failures.c.id > after
+        matching(failures, **columns), _IN_A_STREAM, failures.c.id > after
     )
     if releases is not None:
         among = (matching(failures, **release_columns(release)) for release in releases)

@@ -1,16 +1,18 @@
 """New bugs that were queued for filing."""
 
 import uuid
+from collections.abc import Collection
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import Row, select, update
 
 from crdtrack.model.bugs import NewBug
 from crdtrack.model.filings import Filing
 from crdtrack.model.writes import WriteState
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.bugs import filings
-from crdtrack.store.values import Codec, insert_row
+from crdtrack.store.values import Codec, batches, insert_row
 
 _NEW_BUG = Codec[NewBug](NewBug)
 
@@ -45,20 +47,29 @@ def save_filing(tx: Transaction, filing: Filing) -> None:
 
 
 def filings_for(tx: Transaction, failure_id: int) -> list[Filing]:
+    return filings_by_failure(tx, [failure_id])[failure_id]
+
+
+def filings_by_failure(tx: Transaction, failure_ids: Collection[int]) -> dict[int, list[Filing]]:
     """Oldest first."""
-    query = select(filings).where(filings.c.failure_id == failure_id).order_by(filings.c.id)
-    return [
-        Filing(
-            id=row.id,
-            failure=row.failure_id,
-            first_bad=row.first_bad,
-            new_bug=_NEW_BUG.load(row.new_bug),
-            state=WriteState(row.state),
-            marker=row.marker,
-            decided_at=row.decided_at,
-            asked_by=row.asked_by,
-            approved=row.approved,
-            bug=row.bug_id,
-        )
-        for row in tx.execute(query)
-    ]
+    found: dict[int, list[Filing]] = {failure_id: [] for failure_id in failure_ids}
+    for batch in batches(failure_ids):
+        query = select(filings).where(filings.c.failure_id.in_(batch)).order_by(filings.c.id)
+        for row in tx.execute(query):
+            found[row.failure_id].append(_filing(row))
+    return found
+
+
+def _filing(row: Row[Any]) -> Filing:
+    return Filing(
+        id=row.id,
+        failure=row.failure_id,
+        first_bad=row.first_bad,
+        new_bug=_NEW_BUG.load(row.new_bug),
+        state=WriteState(row.state),
+        marker=row.marker,
+        decided_at=row.decided_at,
+        asked_by=row.asked_by,
+        approved=row.approved,
+        bug=row.bug_id,
+    )

@@ -3,22 +3,16 @@
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 
-from sqlalchemy import exists, func, select, union, update
+from sqlalchemy import func, select, true, update
 
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables.bugs import links
-from crdtrack.store.tables.errata import advisory_bugs
 from crdtrack.store.tables.families import followed_bugs as followed
 from crdtrack.store.values import batches, insert_rows
 
 
 def due_bugs(tx: Transaction) -> set[int]:
-    """Those that changed since the last look, and the tracked ones that never had one."""
-    new = (
-        select(table.c.bug_id).where(~exists().where(followed.c.bug_id == table.c.bug_id))
-        for table in (links, advisory_bugs)
-    )
-    return set(tx.scalars(union(select(followed.c.bug_id).where(followed.c.due), *new)))
+    """Those that changed since the last look, or never had one."""
+    return set(tx.scalars(select(followed.c.bug_id).where(followed.c.due == true())))
 
 
 def followed_among(tx: Transaction, bug_ids: Iterable[int]) -> dict[int, str | None]:

@@ -7,6 +7,7 @@ from sqlalchemy import Select, Table, delete, exists, select
 
 from crdtrack.model.bugs import Link, LinkOrigin
 from crdtrack.store.database import Transaction
+from crdtrack.store.following import follow
 from crdtrack.store.tables.bugs import links, stated_links
 from crdtrack.store.tables.confidential_links import confidential_links
 from crdtrack.store.values import batches, insert_rows, matching
@@ -28,7 +29,8 @@ def links_as_stated(tx: Transaction, bug_ids: Collection[int], *, removed: bool)
     ]
 
 
-def replace_links(tx: Transaction, bug_ids: Collection[int], new: Iterable[Link]) -> None:
+def replace_links(tx: Transaction, bug_ids: Collection[int], new: Collection[Link]) -> None:
+    follow(tx, {link.bug for link in new})
     _replace(tx, links, bug_ids, new)
 
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import bindparam, delete, select, update
 
 from crdtrack.model.bugs import Bug
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.queue import queued_bugs
-from crdtrack.store.values import Codec, batches
+from crdtrack.store.values import Codec, batches, insert_rows
 
 _BUG = Codec[Bug](Bug)
 
@@ -33,13 +33,16 @@ def update_queue(
     c = queued_bugs.c
     for batch in batches(gone):
         tx.execute(delete(queued_bugs).where(c.id.in_(batch), c.read_at <= read_at))
-    for bug in waiting:
-        values = {"fields": _BUG.dump(bug), "read_at": read_at}
-        last_read = tx.scalar(select(c.read_at).where(c.id == bug.id))
-        if last_read is None:
-            tx.execute(insert(queued_bugs).values(id=bug.id, **values))
-        elif last_read <= read_at:
-            tx.execute(update(queued_bugs).where(c.id == bug.id).values(values))
+    fields = {bug.id: _BUG.dump(bug) for bug in waiting}
+    for batch in batches(fields):
+        known = set(tx.scalars(select(c.id).where(c.id.in_(batch))))
+        if known:
+            older = update(queued_bugs).where(c.id == bindparam("bug"), c.read_at <= read_at)
+            changes = [{"bug": bug_id, "new": fields[bug_id]} for bug_id in known]
+            tx.execute(older.values(fields=bindparam("new"), read_at=read_at), changes)
+        new = (bug_id for bug_id in batch if bug_id not in known)
+        rows = ({"id": bug_id, "fields": fields[bug_id], "read_at": read_at} for bug_id in new)
+        insert_rows(tx, queued_bugs, rows)
 
 
 def queued_ids(tx: Transaction) -> set[int]:

@@ -9,11 +9,11 @@ from sqlalchemy import ColumnElement, Row, Select, and_, func, literal, or_, sel
 from crdtrack.model.history import Basis, Result, Sheet, Specimen, Subject
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Judgement, Outcome
-from crdtrack.store.builds import older_than
+from crdtrack.store.builds import in_streams, is_named, older_than
 from crdtrack.store.contents import FINDINGS, entry_of
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables.builds import bases, builds, entries, judgements, streams
-from crdtrack.store.values import batches, matching, release_columns
+from crdtrack.store.tables.builds import bases, builds, contents, entries, judgements
+from crdtrack.store.values import batches, matching
 
 _JUDGED = and_(
     *(judgements.c[name] == entries.c[name] for name in Specimen._fields),
@@ -116,6 +116,9 @@ def list_results(
     tx: Transaction, only: ResultFilter, after: tuple[int, int, int] | None, limit: int
 ) -> list[ListedResult]:
     """Newest build first, then by CRD."""
+    if not _was_ever_judged(tx, only):
+        return []
+    is_narrowed = only.stream is not None or only.release
     query = (
         select_results(
             builds.c.id,
@@ -123,10 +126,11 @@ def list_results(
             _VERSION.label("operator_version"),
             entries.c.id.label("entry_id"),
         )
-        .join(streams, streams.c.id == builds.c.stream_id)
         .where(
-            matching(streams, name=only.stream, **release_columns(only.release)),
-            matching(builds, name=only.build),
+            in_streams(only.stream, only.release)
+            if is_narrowed
+            else builds.c.stream_id.is_not(None),
+            is_named(only.build),
             true() if only.version is None else _of_version(only.version),
             matching(entries, operator=only.operator, crd=only.crd),
             matching(judgements, check=only.check, outcome=only.outcome),
@@ -144,6 +148,18 @@ def list_results(
         )
         for row in tx.execute(query.where(_beyond(*after)) if after else query)
     ]
+
+
+def _was_ever_judged(tx: Transaction, only: ResultFilter) -> bool:
+    """Spares a walk through every build in search of what none has."""
+    if only.crd is None and only.check is None and only.outcome is None:
+        return True
+    query = select(judgements.c.id).where(
+        matching(judgements, check=only.check, outcome=only.outcome)
+    )
+    if only.crd is not None:
+        query = query.join_from(judgements, contents).where(contents.c.crd == only.crd)
+    return tx.scalar(query.limit(1)) is not None
 
 
 def _of_version(version: str) -> ColumnElement[bool]:

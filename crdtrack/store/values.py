@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Row, Table, and_, insert, true
+from sqlalchemy import Column, ColumnElement, Row, Select, Table, and_, func, insert, select, true
 
 from crdtrack.model.releases import Release
 from crdtrack.store.database import Transaction
@@ -54,6 +54,13 @@ def matching(table: Any, **values: Any) -> ColumnElement[bool]:
     """Equality on each named column. None leaves a column free."""
     tests = [table.c[name] == value for name, value in values.items() if value is not None]
     return and_(true(), *tests)
+
+
+def distinct_by_index(column: Column[Any]) -> Select[Any]:
+    """An indexed column's values, and then NULL. Unlike DISTINCT, it skips the repeats."""
+    found = select(func.min(column).label("value")).cte(recursive=True)
+    following = select(func.min(column)).where(column > found.c.value).scalar_subquery()
+    return select(found.union_all(select(following).where(found.c.value.is_not(None))))
 
 
 def release_columns(release: Release | None) -> dict[str, str]:

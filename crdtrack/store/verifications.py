@@ -49,8 +49,8 @@ def verifications_of(tx: Transaction, bug_ids: Collection[int]) -> list[Verifica
     ]
 
 
-def waiting_corrections(tx: Transaction, bug_id: int) -> list[str | None]:
-    """The last error of each message that is to put back a change to the bug. They are rare."""
-    query = select(outbox.c.body, outbox.c.last_error).order_by(outbox.c.id)
+def waiting_corrections(tx: Transaction) -> dict[int, str | None]:
+    """By bug, the last error of the first message that is to put back a change. They are rare."""
+    query = select(outbox.c.body, outbox.c.last_error).order_by(outbox.c.id.desc())
     query = query.where(outbox.c.done_at.is_(None), outbox.c.type == MessageType.RESTORE_BUG)
-    return [row.last_error for row in tx.execute(query) if row.body["bug"] == bug_id]
+    return {row.body["bug"]: row.last_error for row in tx.execute(query)}

@@ -1,6 +1,6 @@
 """Waivers."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from sqlalchemy import select, update
@@ -48,6 +48,7 @@ def list_waivers(
     waiver_id: int | None = None,
     release: Release | None = None,
     crd: str | None = None,
+    crds: Collection[str] | None = None,
     check: str | None = None,
     active_at: datetime | None = None,
     after: int = 0,
@@ -59,6 +60,8 @@ def list_waivers(
         .where(matching(failures, crd=crd, check=check, **release_columns(release)))
         .where(matching(waivers, id=waiver_id), waivers.c.id > after)
     )
+    if crds is not None:
+        query = query.where(failures.c.crd.in_(crds))
     if active_at:
         query = query.where(waivers.c.revoked_at.is_(None), waivers.c.expires_at > active_at)
     return [

@@ -132,6 +132,7 @@ builds = Table(
     Index(None, "stream_id", "baseline", "position"),
     Index(None, "inventory_id"),
     Index(None, "built_at", "id"),
+    Index(None, "stream_id", "built_at", "id"),
 )
 
 changelogs = Table(
@@ -179,6 +180,7 @@ failures = Table(
     UniqueConstraint("product", "release", "crd", "check"),
     Index(None, "crd"),
     Index(None, "operator"),
+    Index(None, "state", "product", "release"),
 )
 
 failure_streams = Table(

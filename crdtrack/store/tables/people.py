@@ -6,6 +6,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     ForeignKey,
+    Index,
     Table,
 )
 
@@ -46,4 +47,5 @@ audit = Table(
     required("action"),
     Column("bug", BigInteger, index=True),
     required("details", JSON),
+    Index(None, "action", "id"),
 )

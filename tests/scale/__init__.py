@@ -1,0 +1,1 @@
+"""Reading stays as cheap while history grows."""
