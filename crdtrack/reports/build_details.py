@@ -106,7 +106,7 @@ def show_build(
 
 
 def _entries(sheet: Sheet) -> dict[str, list[Entry]]:
-    found = defaultdict(list)
+    found: dict[str, list[Entry]] = defaultdict(list)
     for subject, results in sheet.items():
         found[subject.crd] += [result.entry for result in results]
     return dict(found)
