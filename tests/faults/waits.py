@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from sqlalchemy import select, text, update
 
-from crdtrack.jobs.setting_aside import MOST_SCAN_ATTEMPTS
+from crdtrack.jobs.setting_aside import MOST_JOB_ATTEMPTS, MOST_SCAN_ATTEMPTS
 from crdtrack.model.messages import DeliveryState
 from crdtrack.store.outbox import LEASE
 from crdtrack.store.tables.jobs import failing_jobs
@@ -21,8 +21,11 @@ def waiting_messages(service):
 def is_close_to_setting_aside(service):
     """A build that is set aside loses its turn, which rightly changes what is announced."""
     with service.database.read() as tx:
-        attempts = tx.scalars(select(failing_jobs.c.attempts))
-        return max(attempts, default=0) >= MOST_SCAN_ATTEMPTS - 2
+        jobs = tx.execute(select(failing_jobs.c.name, failing_jobs.c.attempts)).all()
+    return any(
+        attempts + 2 >= (MOST_SCAN_ATTEMPTS if name.startswith("scan ") else MOST_JOB_ATTEMPTS)
+        for name, attempts in jobs
+    )
 
 
 def hasten_messages(service, orphaned_leases):
