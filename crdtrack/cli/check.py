@@ -1,7 +1,5 @@
 """`crdtrack check`."""
 
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import click
@@ -10,13 +8,14 @@ from crdtrack.checks.catalog import CHECKS, COMPARISONS
 from crdtrack.cli.check_report import as_text
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say, say_json, warn
 from crdtrack.cli.progress import show_progress
+from crdtrack.cli.target_options import target_options
+from crdtrack.model.errors import CrdtrackError
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Outcome
 from crdtrack.model.text import one_line
-from crdtrack.offline.check import check_targets
+from crdtrack.offline.check import UnreadableTarget, check_targets
 from crdtrack.offline.request import Request
 from crdtrack.offline.results import Result
-from crdtrack.sources.access import DEFAULT_ARCHITECTURE, RegistryAccess
 
 _SUMMARIES = {
     **{name: known.summary for name, known in CHECKS.items()},
@@ -37,7 +36,6 @@ _EPILOG = (
 @click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
 @click.option("--check", "checks", metavar="NAME", multiple=True, help="Run only this check.")
 @click.option("--crd", "crds", metavar="NAME", multiple=True, help="Check only this CRD.")
-@click.option("--exclude", metavar="GLOB", multiple=True, help="Leave out these files or folders.")
 @click.option(
     "--kubernetes",
     metavar="X.Y[.Z[-PRE]]",
@@ -51,18 +49,7 @@ _EPILOG = (
 )
 @click.option("--only-new", is_flag=True, help="Fail only on findings that --against lacks.")
 @click.option("--waivers", metavar="FILE", multiple=True, help="Accept the findings named here.")
-@click.option("--ca-file", metavar="FILE", help="Also trust these certificates for registries.")
-@click.option("--plain-http", is_flag=True, help="Allow registries without TLS.")
-@click.option(
-    "--mirror", "mirrors", metavar="FROM=TO", multiple=True, help="Pull this prefix from elsewhere."
-)
-@click.option(
-    "--architecture",
-    metavar="NAME",
-    default=DEFAULT_ARCHITECTURE,
-    show_default=True,
-    help="Which image of a manifest list to read.",
-)
+@target_options
 @click.option(
     "--format",
     "output_format",
@@ -76,10 +63,6 @@ def check(
     ctx: click.Context,
     /,
     kubernetes: str | None,
-    ca_file: str | None,
-    plain_http: bool,
-    mirrors: tuple[str, ...],
-    architecture: str,
     output_format: str,
     verbose: bool,
     **options: Any,
@@ -93,21 +76,20 @@ def check(
     Exit status: 1 if a check fails, else 2 if something could not be judged, else 0.
     """
     version = None if kubernetes is None else KubernetesVersion.parse(kubernetes)
-    access = replace(
-        RegistryAccess.from_environment(),
-        ca_file=Path(ca_file) if ca_file else None,
-        plain_http=plain_http,
-        mirrors=_parse_mirrors(mirrors) if mirrors else (),
-        architecture=architecture,
-    )
     notes: list[str] = []
 
     def note(text: str) -> None:
         notes.append(one_line(text))
         warn(notes[-1])
 
-    with show_progress():
-        results = check_targets(Request(kubernetes=version, access=access, **options), note)
+    try:
+        with show_progress():
+            results = check_targets(Request(kubernetes=version, **options), note)
+    except CrdtrackError as error:
+        if output_format == "json":
+            unread = [error.result.as_json()] if isinstance(error, UnreadableTarget) else []
+            say_json({"results": unread, "notes": notes, "error": one_line(str(error))})
+        raise
     for result in results:
         if result.crd is None:
             warn(result.judgement.findings[0].message)
@@ -120,12 +102,6 @@ def check(
     elif report := as_text(results, verbose=verbose):
         say(report)
     ctx.exit(_exit_status(results))
-
-
-def _parse_mirrors(texts: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
-    from crdtrack.sources.registry.mirrors import parse_mirror
-
-    return tuple(map(parse_mirror, texts))
 
 
 def _exit_status(results: list[Result]) -> int:

@@ -8,6 +8,7 @@ import click
 from crdtrack.cli.options import format_option
 from crdtrack.cli.output import NO, YES, say, say_json, warn
 from crdtrack.cli.progress import show_progress
+from crdtrack.cli.target_options import target_options
 from crdtrack.model.errors import BadInput
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import one_line
@@ -16,6 +17,7 @@ from crdtrack.offline.explain.choice import Request
 from crdtrack.offline.explain.explanation import Explanation, explain_resource
 from crdtrack.offline.explain.layouts import as_text
 from crdtrack.offline.loading import load_target
+from crdtrack.sources.access import RegistryAccess
 
 
 @click.command()
@@ -30,10 +32,18 @@ from crdtrack.offline.loading import load_target
 @click.option("--recursive", is_flag=True, help="List the fields of fields, without descriptions.")
 @click.option("--feature-set", default="", metavar="NAME", help=f"[default: {DEFAULT_FEATURE_SET}]")
 @click.option("--profile", default="", metavar="NAME", help=f"[default: {DEFAULT_PROFILE}]")
+@target_options
 @format_option
 @click.pass_context
 def explain(
-    ctx: click.Context, /, target: str, kubernetes: str | None, output: str, **asked: Any
+    ctx: click.Context,
+    /,
+    target: str,
+    kubernetes: str | None,
+    access: RegistryAccess,
+    exclude: tuple[str, ...],
+    output: str,
+    **asked: Any,
 ) -> None:
     """Print what `oc explain` would, or why it would be empty.
 
@@ -47,8 +57,9 @@ def explain(
     Exit status: 0 there is a description, 1 there is none, 2 could not tell.
     """
     request = Request(**asked)
+    version = KubernetesVersion.parse(kubernetes) if kubernetes else None
     with show_progress():
-        loaded = load_target(target, KubernetesVersion.parse(kubernetes) if kubernetes else None)
+        loaded = load_target(target, version, access, exclude)
     for note in (*loaded.notes, *map(str, loaded.problems)):
         warn(one_line(note))
     if not loaded.crds:

@@ -12,7 +12,7 @@ from crdtrack.model.manifests import ManifestFile, Manifests, OwnedCrd, ReleaseI
 from crdtrack.model.results import Variant
 from crdtrack.rules import Rules
 from crdtrack.schema.crd import Crd
-from crdtrack.schema.reader import may_hold_crd, read_crds
+from crdtrack.schema.reader import must_be_parsed, read_crds
 from crdtrack.service import Service
 from crdtrack.store import contents as content_store
 from crdtrack.store.builds import Scan
@@ -84,7 +84,7 @@ class _Files:
         for file in files:
             if file.problem:
                 raise BadInput(f"{file.path}: {file.problem}")
-        self._keys = {f: hashlib.sha256(f.data).hexdigest() for f in files if may_hold_crd(f.data)}
+        self._keys = {f: hashlib.sha256(f.data).hexdigest() for f in files if must_be_parsed(f)}
         with service.database.read() as tx:
             self._known = content_store.known_files(tx, self._keys.values())
         self.new_files: dict[str, tuple[StoredCrd, ...]] = {}

@@ -1,7 +1,7 @@
 """Run checks on targets, with no config and no database."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -37,6 +37,14 @@ _CEL_NOTE = (
 )
 
 
+class UnreadableTarget(BadInput):
+    """The only target cannot be read, so nothing else is tried."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.message)
+        self.result = Result.of_problem(problem, None)
+
+
 def check_targets(request: Request, note: Note) -> list[Result]:
     """At least one result. `note` is told what concerns the whole run, even one that raises."""
     request = request._replace(targets=list(dict.fromkeys(request.targets)))
@@ -45,7 +53,7 @@ def check_targets(request: Request, note: Note) -> list[Result]:
     waive = _waiving(request, note)
     targets = [_load_target(loader, target, request) for target in request.targets]
     checks = fit_checks(request, checks, targets)
-    for text in (*idle_options(request, checks), *(n for each in targets for n in each.notes)):
+    for text in dict.fromkeys((*idle_options(request, checks), *_notes_on(request, targets))):
         note(text)
     sides = {
         reference: _load_reference(loader, reference, target, note)
@@ -62,9 +70,21 @@ def check_targets(request: Request, note: Note) -> list[Result]:
         for text in notes_on(cluster, results, request):
             note(text)
     _require_something_judged(request, targets, results)
+    if declared := sides.get(Reference.DECLARED):
+        from crdtrack.offline.declared import require_a_comparison
+
+        results = require_a_comparison(results, declared.loaded, request)
     if any(result.cel_not_compiled for result in results):
         note(_CEL_NOTE)
     return waive(results)
+
+
+def _notes_on(request: Request, targets: Sequence[Loaded]) -> Iterator[str]:
+    """If every target is empty, that is the run's error instead."""
+    for name, target in zip(request.targets, targets, strict=True):
+        yield from target.notes
+        if not target.entries and any(other.entries for other in targets):
+            yield f"there is no CustomResourceDefinition to check in {name_of([name])}"
 
 
 def _load_target(loader: Loader, target: str, request: Request) -> Loaded:
@@ -78,9 +98,10 @@ def _load_target(loader: Loader, target: str, request: Request) -> Loaded:
         ):
             raise BadInput(f"{target} does not state its Kubernetes version; give --kubernetes")
     except CrdtrackError as error:
+        problem = Problem(target, one_line(str(error)))
         if len(request.targets) == 1:
-            raise
-        return Loaded([Problem(target, one_line(str(error)))])
+            raise UnreadableTarget(problem) from error
+        return Loaded([problem])
     return loaded
 
 

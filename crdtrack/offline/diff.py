@@ -20,6 +20,7 @@ from crdtrack.offline.loaded import Loaded, LoadedCrd, hiding
 from crdtrack.offline.loading import Loader
 from crdtrack.offline.references import OtherSide
 from crdtrack.offline.wording import name_of, suggestion
+from crdtrack.sources.access import RegistryAccess
 
 _ADDED = Change("crd-added", Impact.COMPATIBLE, "The CRD was added.")
 
@@ -61,13 +62,19 @@ class Diff:
 
 
 def diff_targets(
-    old: str, new: str, *, crds: Sequence[str] = (), kubernetes: KubernetesVersion | None = None
+    old: str,
+    new: str,
+    *,
+    crds: Sequence[str] = (),
+    kubernetes: KubernetesVersion | None = None,
+    access: RegistryAccess | None = None,
+    exclude: Sequence[str] = (),
 ) -> Diff:
     """Naming no `crds` means all of them."""
     if old == new == "-":
         raise BadInput("only one of OLD and NEW can be standard input")
     # One loader parses a file that is the same on both sides only once.
-    loader = Loader(kubernetes)
+    loader = Loader(kubernetes, access, exclude)
     before, after = loader.load(old, as_base=True), loader.load(new)
     for target, loaded in ((old, before), (new, after)):
         # Only a revision can be from before the first CRD. Elsewhere it is a slip in a script.

@@ -9,7 +9,7 @@ from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Varian
 from crdtrack.model.text import count
 from crdtrack.offline.loaded import Loaded, LoadedCrd
 from crdtrack.offline.request import Request
-from crdtrack.offline.results import Result, not_judged
+from crdtrack.offline.results import NOT_COMPARED, Result, not_judged
 from crdtrack.offline.wording import listing
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.eras import newest_serving
@@ -18,8 +18,6 @@ from crdtrack.sources.clusters.build import ClusterBuild
 from crdtrack.sources.clusters.crds import NON_STRUCTURAL
 from crdtrack.sources.clusters.pairing import Declaration
 from crdtrack.sources.clusters.snapshot import condition
-
-_NOT_COMPARED = "not-compared"
 
 
 def fidelity_of(
@@ -50,11 +48,11 @@ def fidelity_of(
     for gap in cluster.gaps if _is_asked_for(check, request) else ():
         if request.wants(gap.crd):
             message = f"It was not compared: {gap.reason}."
-            skipped = Finding(_NOT_COMPARED, Severity.WARNING, message)
+            skipped = Finding(NOT_COMPARED, Severity.WARNING, message)
             judgement = Judgement(Outcome.SKIP, (skipped,), complete=False)
             # A comparison that was asked for must not exit 0 with nothing compared.
             if not compared or (request.crds and gap.crd not in compared):
-                judgement = not_judged(_NOT_COMPARED, message)
+                judgement = not_judged(NOT_COMPARED, message)
             yield subject_of(Crd.absent(gap.crd, Variant()), gap.file), judgement
 
 

@@ -14,7 +14,7 @@ from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem
 from crdtrack.offline.screening import screen
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.eras import NEWEST, newest_serving
-from crdtrack.schema.reader import Found, Place, Unread, find_crds, may_hold_crd
+from crdtrack.schema.reader import Found, Place, Unread, find_crds, must_be_parsed
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.errors import AbsentPath
 from crdtrack.sources.targets import read_target
@@ -22,9 +22,14 @@ from crdtrack.sources.targets import read_target
 __all__ = ["Loaded", "LoadedCrd", "Loader", "Problem", "load_target"]
 
 
-def load_target(target: str, kubernetes: KubernetesVersion | None = None) -> Loaded:
+def load_target(
+    target: str,
+    kubernetes: KubernetesVersion | None = None,
+    access: RegistryAccess | None = None,
+    exclude: Sequence[str] = (),
+) -> Loaded:
     """Raises only if the target as a whole cannot be read."""
-    return Loader(kubernetes).load(target)
+    return Loader(kubernetes, access, exclude).load(target)
 
 
 class Loader:
@@ -46,8 +51,16 @@ class Loader:
 
     def load(self, target: str, *, as_base: bool = False) -> Loaded:
         """`as_base` marks the old side of a comparison, whose `git:` path need not exist yet."""
+        loaded = self._load(target, as_base)
+        version = self._kubernetes or (loaded.image.kubernetes if loaded.image else None)
+        if version and version.minor > NEWEST.minor:
+            known = f"is newer than any known version, so it is judged as {NEWEST}"
+            loaded.notes.append(f"Kubernetes {version} {known}")
+        return loaded
+
+    def _load(self, target: str, as_base: bool) -> Loaded:
         try:
-            manifests = read_target(target, self._access)
+            manifests = read_target(target, self._access, self._is_excluded)
         except AbsentPath:
             if not as_base:
                 raise
@@ -58,8 +71,7 @@ class Loader:
         image = manifests.image
         files = [file for file in manifests.files if not self._is_excluded(file.path)]
         if image:
-            # An image holds templates that are not YAML, so there only likely files are parsed.
-            files = [file for file in files if file.problem or may_hold_crd(file.data)]
+            files = [file for file in files if file.problem or must_be_parsed(file)]
         entries = [entry for file in files for entry in self._entries(file, image)]
         owned = [
             crd

@@ -12,6 +12,8 @@ from crdtrack.offline.loaded import LoadedCrd, Problem
 if TYPE_CHECKING:
     from crdtrack.offline.waivers import Waiver
 
+NOT_COMPARED = "not-compared"
+
 
 @dataclass(frozen=True)
 class Result:

@@ -10,8 +10,10 @@ from crdtrack.offline.loaded import LoadedCrd, Problem
 from crdtrack.offline.wording import listing
 from crdtrack.schema import patches, templates
 from crdtrack.schema.reader import crd_mentions, describe
+from crdtrack.sources.olm.labels import may_be_catalog
 
 _Entries = list[LoadedCrd | Problem]
+_CATALOG_SCHEMA = rb"""schema["']?\s*:\s*["']?olm\."""
 
 
 def screen(
@@ -19,9 +21,23 @@ def screen(
 ) -> tuple[_Entries, list[str]]:
     """The entries to keep, and notes on the others."""
     notes: list[str] = []
+    if catalogs := _catalogs(files, entries):
+        advice = "a catalog is read only when its own folder, file or image is the target"
+        notes.append(f"skipped the catalog in {_files(catalogs)}: {advice}")
     entries = _without_patches(entries, files, notes)
     entries = list(_with_templates_refused(entries, notes))
     return entries if named_by_user else _without_idle_templates(entries, files, notes), notes
+
+
+def _catalogs(files: Sequence[ManifestFile], entries: _Entries) -> list[str]:
+    read = {entry.file for entry in entries}
+    return [
+        file.path
+        for file in files
+        if file.path not in read
+        and may_be_catalog(file.data)
+        and re.search(_CATALOG_SCHEMA, file.data.replace(b"\0", b""))
+    ]
 
 
 def _without_patches(

@@ -18,6 +18,10 @@ UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _BYTES_PER_VALUE = 32
 _TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep"
 _JSON_SPACE = re.compile(r"[ \t\r\n]*")
+_PACKED = re.compile(
+    rb"\x1f\x8b|BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04|.{257}ustar *\0", re.DOTALL
+)
+_KINDS_WITH_CRDS = ("CustomResourceDefinition", "List", "InstallPlan", "Template")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 Steps = tuple[str | int, ...]
@@ -44,6 +48,9 @@ class AliasBudget:
 
 
 def decode_text(data: bytes) -> str:
+    if _PACKED.match(data):
+        advice = "unpack it first, or give the path of a .tar, .tar.gz or .zip file"
+        raise Unparsable(0, f"it is compressed or is an archive; {advice}")
     encoding, label = ("utf-16", "UTF-16") if data.startswith(UTF16_MARKS) else ("utf-8", "UTF-8")
     try:
         text = data.decode(encoding)
@@ -172,9 +179,12 @@ class _YamlBuilder:
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
+        top: list[tuple[int, str, Any]] = []
         while type(event := self._next_event()) is not MappingEndEvent:
             key = self._value(event, depth)
             value = self._value(self._next_event(), depth)
+            if depth == 1 and type(key) is str:
+                top.append((_line(event), key, value))
             try:
                 if key == "<<" and type(event) is ScalarEvent and not event.style:
                     _merge(value, into=mapping)
@@ -182,6 +192,8 @@ class _YamlBuilder:
                     mapping[key if type(key) is str else json_key(key)] = value
             except ValueError as error:
                 raise Unparsable(_line(event), str(error)) from error
+        if top:
+            _refuse_joined(top)
         return mapping
 
     def _alias(self, anchor: str, depth: int) -> Any:
@@ -200,6 +212,22 @@ class _YamlBuilder:
         if isinstance(value, list):
             return [self._copy(item, depth + 1) for item in value]
         return {self._copy(key, 0): self._copy(item, depth + 1) for key, item in value.items()}
+
+
+def _refuse_joined(top: list[tuple[int, str, Any]]) -> None:
+    """The last of a repeated key wins, so of two objects in one document the first would vanish."""
+    kinds = [str(value) for _, key, value in top if key == "kind"]
+    if len(kinds) < 2 or not any(kind.endswith(_KINDS_WITH_CRDS) for kind in kinds):
+        return
+    seen = set()
+    repeated: dict[str, int] = {}
+    for line, key, _ in top:
+        if key in seen:
+            repeated.setdefault(key, line)
+        seen.add(key)
+    if len(repeated) > 1:
+        cause = "a second object starts here, and would replace the first; missing `---`?"
+        raise Unparsable(min(repeated.values()), cause)
 
 
 def _merge(value: Any, into: dict[str, Any]) -> None:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 from crdtrack.model.errors import BadInput
+from crdtrack.model.manifests import ManifestFile
 from crdtrack.schema import templates
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.documents import (
@@ -17,13 +19,17 @@ from crdtrack.schema.documents import (
     parse_documents,
 )
 
-READER_VERSION = 2
+READER_VERSION = 3
 """Raise it when the same bytes would give other CRDs, so that stored readings are redone."""
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_NAME_LENGTH = 253
 
+CUT_LIST = "its list is cut short; save it again"
+
 _KIND = "CustomResourceDefinition"
+_GROUP = "apiextensions.k8s.io"
+_GROUP_AS_API_VERSION = re.compile(rb"""apiVersion["']?[ \t]*:[ \t]*["']?apiextensions\.k8s\.io""")
 _KIND_ENDING_A_VALUE = re.compile(_KIND.encode() + rb"(?:List)?(?=[\"',}]|[ \t]*(?:[\r\n#,}]|\Z))")
 _START_OF_A_VALUE = re.compile(rb"(?:^|:|[&!]\S*)[ \t]*[\"']?\Z")
 _LOOK_BEHIND = 200
@@ -64,20 +70,31 @@ class _Object(NamedTuple):
     steps: Steps
 
 
+def must_be_parsed(file: ManifestFile) -> bool:
+    """A release image holds templates that are not YAML. A bundle holds only manifests."""
+    is_of_a_bundle = file.version is not None
+    return is_of_a_bundle or may_hold_crd(file.data)
+
+
 def may_hold_crd(data: bytes) -> bool:
-    """Whether the kind appears as a whole value, rather than in a comment or in prose."""
-    return any(crd_mentions(data))
+    """Whether the kind or its API version appears as a value, rather than in a comment or prose."""
+    mentions = chain(crd_mentions(data), _uncommented(_GROUP_AS_API_VERSION, data))
+    return next(mentions, None) is not None
 
 
-def crd_mentions(data: bytes) -> Iterator[re.Match[bytes]]:
+def crd_mentions(data: bytes) -> Iterator[bytes]:
+    return filter(_START_OF_A_VALUE.search, _uncommented(_KIND_ENDING_A_VALUE, data))
+
+
+def _uncommented(pattern: re.Pattern[bytes], data: bytes) -> Iterator[bytes]:
+    """What stands before each match on its line."""
     if data.startswith(UTF16_MARKS):
         data = data.decode("utf-16", errors="replace").encode()
-    for match in _KIND_ENDING_A_VALUE.finditer(data):
+    for match in pattern.finditer(data):
         before = data[max(0, match.start() - _LOOK_BEHIND) : match.start()]
         line = before.replace(b"\r", b"\n").rpartition(b"\n")[2]
-        is_comment = len(line) < _LOOK_BEHIND and line.lstrip().startswith(b"#")
-        if not is_comment and _START_OF_A_VALUE.search(line):
-            yield match
+        if len(line) >= _LOOK_BEHIND or not line.lstrip().startswith(b"#"):
+            yield line
 
 
 def read_crds(data: bytes, name: str) -> list[Crd]:
@@ -133,10 +150,23 @@ def _advice(text: str, line: int) -> str:
     return next((f"; {advice}" for slip, advice in _SLIPS if re.search(slip, nearby, re.M)), "")
 
 
+def objects_in(document: Any) -> list[dict[str, Any]]:
+    """The document itself, or the members of a list, a bare array or an OpenShift Template."""
+    return [each.value for each in _objects(document, ())]
+
+
 def _objects(value: Any, steps: Steps) -> Iterator[_Object]:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            # Arrays also hold references, which name a kind and have no body.
+            if isinstance(item, dict) and not item.keys().isdisjoint(("metadata", "spec", "items")):
+                yield from _objects(item, (*steps, index))
     if not isinstance(value, dict):
         return
     kind, items = value.get("kind"), value.get("items")
+    if kind == "Template" and isinstance(value.get("objects"), list):
+        yield from _objects(value["objects"], (*steps, "objects"))
+        return
     if not (isinstance(kind, str) and kind.endswith("List") and isinstance(items, list)):
         yield _Object(value, steps)
         return
@@ -168,17 +198,33 @@ def _entries(objects: list[_Object], budget: AliasBudget) -> Iterator[_Entry]:
                     yield Unread(step.problem, 0, step.name or None), place.steps
                 else:
                     yield _named(Crd(step.document), place)
-        elif _is_meant_for_a_crd(value):
+        elif _is_cut_list(value):
+            yield Unread(CUT_LIST, 0), steps
+        elif is_meant_for_a_crd(value):
             yield Unread(f"the kind is missing or misspelt; write `kind: {_KIND}`", 0), steps
 
 
-def _is_meant_for_a_crd(value: dict[str, Any]) -> bool:
-    return "spec" in value and str(value.get("apiVersion")).startswith("apiextensions.k8s.io/")
+def _is_cut_list(value: dict[str, Any]) -> bool:
+    """`oc` prints a list's kind after its items."""
+    items = value.get("items")
+    return isinstance(items, list) and any(
+        each.get("kind") == "InstallPlan" or is_meant_for_a_crd(each)
+        for each in (value, *objects_in(items))
+    )
+
+
+def is_meant_for_a_crd(value: dict[str, Any]) -> bool:
+    """By its kind or, if that is misspelt or cut off, by its API version."""
+    kind = str(value.get("kind") or "")
+    is_of_the_group = str(value.get("apiVersion")).partition("/")[0] == _GROUP
+    return kind == _KIND or (is_of_the_group and ("spec" in value or _KIND.startswith(kind)))
 
 
 def _named(crd: Crd, place: Place) -> _Entry:
     if not crd.name:
         cause = f"a {_KIND} has no metadata.name"
+    elif "${" in crd.name:
+        cause = "metadata.name holds a parameter; fill it in first, as with `oc process`"
     elif "{{" in crd.name:
         cause = templates.UNRENDERED
     elif len(crd.name) > MAX_NAME_LENGTH or " " in crd.name or not crd.name.isprintable():

@@ -43,8 +43,7 @@ def read_archive(path: Path) -> Manifests:
 def _wanted(path: str) -> bool:
     *folders, name = path.split("/")
     hidden = any(folder.startswith(".") for folder in folders)
-    # macOS adds a binary `._NAME` beside each file that it archives.
-    return is_manifest(name) and not hidden and not name.startswith("._")
+    return is_manifest(name) and not hidden
 
 
 def _tar_entries(path: Path) -> Iterator[Entry]:

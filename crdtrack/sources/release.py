@@ -23,7 +23,9 @@ _RELEASE_NAME = re.compile(r"[!-~]{1,200}")
 
 
 def is_manifest(name: str) -> bool:
-    return name.lower().endswith((".yaml", ".yml", ".json"))
+    # macOS adds a binary `._NAME` beside each file that it archives or copies.
+    is_sidecar = name.rpartition("/")[2].startswith("._")
+    return name.lower().endswith((".yaml", ".yml", ".json")) and not is_sidecar
 
 
 def operator_of(folder: str, name: str) -> str | None:

@@ -1,7 +1,9 @@
 """Tells the kinds of TARGET apart. Each kind loads on use, so that checking a file starts fast."""
 
 import os
+from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 _ARCHIVES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst", ".zip")
 
+Excluded = Callable[[str], bool] | None
+
 
 class NamedImage(NamedTuple):
     repository: "ImageRepository"
@@ -26,17 +30,19 @@ class NamedImage(NamedTuple):
     digest: str | None
 
 
-def read_target(target: str, access: RegistryAccess | None = None) -> Manifests:
-    """Read any kind of TARGET. What is on disk wins."""
+def read_target(
+    target: str, access: RegistryAccess | None = None, is_excluded: Excluded = None
+) -> Manifests:
+    """Read any kind of TARGET. What is on disk wins. Excluded files are no part of a dump."""
     if not target:
         raise BadInput("the target is empty: name a file, a folder or an image")
     access = access or RegistryAccess.from_environment()
     if target == "-":
         with reading("standard input"):
-            return _recognised(files.read_standard_input())
+            return _recognised(files.read_standard_input(), is_excluded)
     if os.path.lexists(target):
         with reading(target):
-            return _read_path(Path(target), access)
+            return _read_path(Path(target), access, is_excluded)
 
     if target.startswith("git:"):
         from crdtrack.sources.git import read_git
@@ -53,7 +59,7 @@ def read_target(target: str, access: RegistryAccess | None = None) -> Manifests:
         with closing(repository):
             return repository.read(digest) if digest is not None else repository.read_tag(tag)
     with reading(target):
-        return _read_path(Path(target), access)  # Fails, with the system's own reason.
+        return _read_path(Path(target), access, None)  # Fails, with the system's own reason.
 
 
 def open_image(target: str, access: RegistryAccess) -> NamedImage | None:
@@ -71,30 +77,34 @@ def open_image(target: str, access: RegistryAccess) -> NamedImage | None:
     return NamedImage(open_registry(name, access), tag, digest)
 
 
-def _read_path(path: Path, access: RegistryAccess) -> Manifests:
+def _read_path(path: Path, access: RegistryAccess, is_excluded: Excluded) -> Manifests:
     if files.is_folder(path):
         return _as_catalog(path, access) or _recognised(
-            files.read_folder(path), files.prefix_of(path)
+            files.read_folder(path), is_excluded, files.prefix_of(path)
         )
     if path.name.lower().endswith(_ARCHIVES):
         from crdtrack.sources.archives import read_archive
 
-        return _recognised(read_archive(path), f"{path}/")
+        return _recognised(read_archive(path), is_excluded, f"{path}/")
     manifests = files.read_file(path)
     if may_be_catalog(manifests.files[0].data) and (catalog := _as_catalog(path, access)):
         return catalog
-    return _recognised(manifests)
+    return _recognised(manifests, is_excluded)
 
 
-def _recognised(manifests: Manifests, prefix: str | None = None) -> Manifests:
+def _recognised(
+    manifests: Manifests, is_excluded: Excluded, prefix: str | None = None
+) -> Manifests:
     """As a cluster's dump or, if they are a tree below `prefix`, as bundles; else as they are."""
     if manifests.image:
         return manifests
     from crdtrack.sources.clusters.targets import as_dump
 
-    dump = as_dump(manifests)
-    if dump is not manifests or prefix is None:
+    kept = tuple(file for file in manifests.files if not (is_excluded and is_excluded(file.path)))
+    if (dump := as_dump(replace(manifests, files=kept))).image:
         return dump
+    if prefix is None:
+        return manifests
     from crdtrack.sources.olm.trees import as_bundles
 
     return as_bundles(manifests, prefix)

@@ -268,7 +268,7 @@ def test_registry_options_reach_the_source(check, monkeypatch):
     given = []
     monkeypatch.setattr(
         "crdtrack.offline.loading.read_target",
-        lambda _, access: given.append(access) or Manifests(()),
+        lambda _, access, __: given.append(access) or Manifests(()),
     )
     check("127.0.0.1:1/ocp/release:1", "--ca-file", "ca.pem", "--plain-http")
     assert [(str(access.ca_file), access.plain_http) for access in given] == [("ca.pem", True)]

@@ -75,13 +75,14 @@ def test_only_new_accepts_what_the_base_cluster_lost_too(check):
 
 
 def test_dump_in_mid_upgrade_exits_2(check):
-    run = check("-", stdin=dumps.dump(UPGRADING, DECLARED))
+    run = check("-", stdin=dumps.dump(UPGRADING, dumps.installed(DECLARED, day(2))))
     assert (run.exit_code, "has not finished its move" in run.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(("openshift", "expected"), [("4.2.9", "1.14"), ("4.20.1", "1.33")])
 def test_dump_without_a_server_version_is_judged_as_its_openshift(results, openshift, expected):
-    dump = save(dumps.cluster_version((openshift, day(1))), v1beta1(), kubernetes=None)
+    crd = dumps.installed(v1beta1(), day(2))
+    dump = save(dumps.cluster_version((openshift, day(1))), crd, kubernetes=None)
     assert {r["kubernetes"] for r in results(dump)} == {expected}
     assert {r["kubernetes"] for r in results(dump, "--kubernetes", "1.17")} == {"1.17"}
 

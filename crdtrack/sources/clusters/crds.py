@@ -47,6 +47,12 @@ def lasting_part(crd: Object) -> Object:
     }
 
 
+def looks_installed(crd: Object) -> bool:
+    """Generators write a null `creationTimestamp` and empty `conditions`."""
+    marks = (text_at(crd, "metadata", key) for key in ("uid", "resourceVersion"))
+    return any(marks) or bool(objects_at(crd, "status", "conditions"))
+
+
 def why_not_served(crd: Object) -> str | None:
     if text_at(crd, "metadata", "deletionTimestamp") or condition(crd, "Terminating", True):
         return "the cluster is deleting it"

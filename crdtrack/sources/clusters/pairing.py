@@ -9,7 +9,7 @@ from crdtrack.model.manifests import Installation, ManifestFile, Manifests, Orig
 from crdtrack.model.variants import overlap
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.patches import is_patch, listed_patches
-from crdtrack.schema.reader import may_hold_crd, read_crds
+from crdtrack.schema.reader import must_be_parsed, read_crds
 from crdtrack.sources.clusters.crds import as_bytes
 from crdtrack.sources.clusters.evidence import Gap, Work
 
@@ -33,7 +33,7 @@ def declarations(declared: Manifests) -> list[Declaration]:
     for file in declared.files:
         if file.problem:
             raise BadInput(f"{file.path}: {file.problem}")
-        for crd in read_crds(file.data, file.path) if may_hold_crd(file.data) else ():
+        for crd in read_crds(file.data, file.path) if must_be_parsed(file) else ():
             if not (crd.deleted or is_patch(crd, file.path, patches)):
                 found.append(Declaration.of(crd, file, declared.image))
     return found
