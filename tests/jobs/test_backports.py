@@ -283,7 +283,7 @@ def test_a_list_tells_apart_two_products_with_one_release_number(tmp_path):
         world.configure(streams=[stream("nightly"), stream("ci", product="cnv")])
         world.configure_bugzilla(products={"cnv": "CNV"})
         world.linked_bug()
-        world.linked_bug(product="CNV")
+        world.linked_bug(product="CNV", target="4.3.0")
 
         found = list_families(world.service, QE)
 
