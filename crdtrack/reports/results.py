@@ -6,8 +6,8 @@ from crdtrack.model.people import Actor
 from crdtrack.model.results import Finding, Outcome, Variant
 from crdtrack.reports.views import Page, View, paged
 from crdtrack.service import Service
-from crdtrack.store import results as result_store
-from crdtrack.store.results import ListedResult, ResultFilter
+from crdtrack.store import result_pages as result_store
+from crdtrack.store.result_pages import ListedResult, ResultFilter
 
 CURSOR_PATTERN = r"^[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}$"
 

@@ -6,14 +6,15 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, literal, select, true, tuple_, union_all, update
+from sqlalchemy import Row, Select, select, union_all, update
 
 from crdtrack.model.builds import Build, BuildState, Phase, Stream
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.releases import Release
+from crdtrack.store.build_pages import BuildFilter, newest_first
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.builds import builds, streams
-from crdtrack.store.values import batches, insert_row, matching, release_columns
+from crdtrack.store.values import batches, insert_row, matching
 
 _STREAMS_PER_QUERY = 200  # SQLite takes 500 parts in a union.
 _FIELDS = [field.name for field in fields(Build)]
@@ -22,7 +23,6 @@ _COLUMNS = {**dict(builds.c.items()), **_FROM_STREAM}
 _BUILDS = select(*(_COLUMNS[n].label(n) for n in _FIELDS)).outerjoin_from(builds, streams)
 # Sort these in Python. ORDER BY would tempt SQLite to walk the whole stream in order.
 _WAITS = builds.c.state.in_([BuildState.PENDING, BuildState.UNREADABLE])
-_OTHER = builds.alias()
 _kubernetes = lru_cache(KubernetesVersion.parse)
 
 
@@ -117,9 +117,10 @@ def builds_named(tx: Transaction, stream: Stream, names: Iterable[str]) -> dict[
     """A name has several builds if its tag moved. The newest comes last."""
     found: dict[str, list[Build]] = {}
     for batch in batches(names):
-        query = _BUILDS.where(builds.c.name.in_(batch), streams.c.name == stream.name)
-        for build in _fetch(tx, query.order_by(builds.c.id)):
-            found.setdefault(build.name, []).append(build)
+        # The stream is no part of the query, where it would tempt the planner to walk it.
+        for build in _fetch(tx, _BUILDS.where(builds.c.name.in_(batch)).order_by(builds.c.id)):
+            if build.stream == stream.name:
+                found.setdefault(build.name, []).append(build)
     return found
 
 
@@ -181,32 +182,8 @@ def list_builds(
     limit: int | None = None,
 ) -> list[Build]:
     """Newest first. `after` is the id of the last build of the page before."""
-    query = _BUILDS.where(
-        builds.c.stream_id.is_not(None), is_named(name), matching(builds, state=state)
-    )
-    # A rare state is found by the streams' index, and not by a walk through all time.
-    if stream is not None or release or state not in (None, BuildState.SCANNED):
-        query = query.where(in_streams(stream, release))
-    if after:
-        query = query.where(older_than(after))
-    return _fetch(tx, query.order_by(builds.c.built_at.desc(), builds.c.id.desc()).limit(limit))
-
-
-def is_named(name: str | None) -> ColumnElement[bool]:
-    """By way of ids, so that the planner takes the name's index over one that spares a sort."""
-    named = select(_OTHER.c.id).where(_OTHER.c.name == name)
-    return true() if name is None else builds.c.id.in_(named)
-
-
-def in_streams(name: str | None, release: Release | None) -> ColumnElement[bool]:
-    chosen = select(streams.c.id).where(matching(streams, name=name, **release_columns(release)))
-    return builds.c.stream_id.in_(chosen.correlate(None))
-
-
-def older_than(build_id: int) -> ColumnElement[bool]:
-    mark = builds.alias()
-    built_at = select(mark.c.built_at).where(mark.c.id == build_id).scalar_subquery()
-    return tuple_(builds.c.built_at, builds.c.id) < tuple_(built_at, literal(build_id))
+    only = BuildFilter(release, stream, name, state)
+    return _fetch(tx, newest_first(tx, _BUILDS, only, after, limit))
 
 
 def _update_unscanned(tx: Transaction, build_id: int, **values: Any) -> bool:

@@ -13,6 +13,7 @@ from benchmarks.history.script import Script
 from crdtrack.actions.tokens import create_token
 from crdtrack.model.people import SERVICE, Actor, Role
 from crdtrack.reports.failures import list_failures
+from crdtrack.reports.results import list_results
 from crdtrack.web.app import create_app
 
 SHORT = Script(sprints=3, releases=2, crds=40, builds_a_sprint=5, bugs_of_an_advisory=4)
@@ -85,6 +86,19 @@ def test_no_route_and_no_idle_sync_reads_a_whole_table_that_grows(sizes):
         }
 
     assert scans == set()
+
+
+@pytest.mark.parametrize("only", [{}, {"release": "4.19"}, {"stream": "4.20.0-0.ci"}])
+def test_pages_of_a_rare_result_add_up_to_one_for_each_build(sizes, only):
+    _, (installation, _) = sizes
+    found, page = [], None
+    while page is None or page.next:
+        rare = {"crd": "kind0s.example.com", "outcome": "fail", "after": page and page.next}
+        page = list_results(installation, SERVICE, **only, **rare, limit=13)
+        found += [result.build for result in page.results]
+
+    streams = only.get("stream") or only.get("release", "")
+    assert found == [b.name for b in LONG.builds() if b.line.name.startswith(streams)][::-1]
 
 
 def test_generated_history_is_what_real_syncs_store(sizes, tmp_path):
