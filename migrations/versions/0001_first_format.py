@@ -18,6 +18,7 @@ def upgrade() -> None:
         sa.Column("details", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_audit"),
     )
+    op.create_index("ix_audit_action_id", "audit", ["action", "id"])
     op.create_index("ix_audit_bug", "audit", ["bug"])
     op.create_table(
         "backport_digests",
@@ -114,6 +115,9 @@ def upgrade() -> None:
     )
     op.create_index("ix_failures_crd", "failures", ["crd"])
     op.create_index("ix_failures_operator", "failures", ["operator"])
+    op.create_index(
+        "ix_failures_state_product_release", "failures", ["state", "product", "release"]
+    )
     op.create_table(
         "inventories",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -290,6 +294,7 @@ def upgrade() -> None:
     op.create_index(
         "ix_builds_stream_id_baseline_position", "builds", ["stream_id", "baseline", "position"]
     )
+    op.create_index("ix_builds_stream_id_built_at_id", "builds", ["stream_id", "built_at", "id"])
     op.create_index(
         "ix_builds_stream_id_state_position", "builds", ["stream_id", "state", "position"]
     )
