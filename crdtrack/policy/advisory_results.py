@@ -16,7 +16,7 @@ from crdtrack.model.advisories import (
     WaiverState,
 )
 from crdtrack.model.bugs import Link
-from crdtrack.model.builds import Build, BuildState, Freshness, StreamKind
+from crdtrack.model.builds import Build, BuildState, Freshness
 from crdtrack.model.history import FIDELITY, FailureState, Run, StreamHistory, Subject
 from crdtrack.model.results import Finding, Outcome
 from crdtrack.policy.commands import reproduce_command, waive_command
@@ -161,8 +161,7 @@ class _Reading:
                 for build in each.unscanned
                 if build.state is BuildState.PENDING and build.precedes(self.build)
             ]
-            is_unread = not each.stream.polled_at and each.stream.kind is not StreamKind.CI
-            if each.freshness is Freshness.RETIRED or not (is_unread or pending):
+            if each.freshness is Freshness.RETIRED or (each.stream.polled_at and not pending):
                 continue
             name, build = each.stream.name, next(iter(pending), None)
             gap = f"An earlier build, {build}, is pending" if build else f"Stream {name} is unread"

@@ -72,12 +72,3 @@ def test_a_waiver_covers_a_pinned_candidate_that_has_more_findings_than_the_newe
         world.waive(check=failure.check)
 
     assert world.readiness().readiness == "ready"
-
-
-def test_a_ci_stream_that_was_never_read_does_not_hold_up_an_advisory(world):
-    world.configure(streams=[stream("nightly"), stream("ci", layout={"path": "none"})])
-    world.publish(nightly(1), bad())
-    world.sync()
-    world.advisory()
-
-    assert world.readiness().readiness == "ready"
