@@ -62,8 +62,9 @@ def store_bugs(service: Service, script: Script) -> None:
         bugs = all_bugs(script).values()
         settled = {b.id: b for b in bugs if b.resolution and b.component == _ELSEWHERE}
         _store_settled(tx, settled)
-        record_bugs(service, tx, [bug for bug in bugs if bug.id not in settled], END)
         for sprint in reversed(range(script.sprints)):
+            new = (bug for rank in range(script.releases) for bug in _bugs(script, sprint, rank))
+            record_bugs(service, tx, [bug for bug in new if bug.id not in settled], END)
             by_hand = bug_number(script, sprint, 0, 1), *script.broken_in(sprint)[1].subject
             add_link(service, tx, QE, Link(*by_hand))
         for sprint, rank in _advisories(script):

@@ -3,13 +3,14 @@
 import re
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 from sqlalchemy import Engine, event, text
 
 from benchmarks.history.addresses import addresses
 from benchmarks.history.installation import generate, opened
-from benchmarks.history.script import Script
+from benchmarks.history.script import END, Script
 from crdtrack.actions.tokens import create_token
 from crdtrack.model.people import SERVICE, Actor, Role
 from crdtrack.reports.failures import list_failures
@@ -19,6 +20,7 @@ from crdtrack.web.app import create_app
 SHORT = Script(sprints=3, releases=2, crds=40, builds_a_sprint=5, bugs_of_an_advisory=4)
 LONG = replace(SHORT, sprints=7, bugs_of_an_advisory=8)
 WHOLE_TABLE = re.compile(r"SCAN (builds|entries|runs|links|bugs|failure_streams|advisory_bugs)\w*$")
+STOPS_EARLY = re.compile(r"\sLIMIT |^SELECT EXISTS")
 RUNS = text("""
     SELECT crd, "check", first.name, previous.name FROM runs
     JOIN builds first ON first.id = first_build_id
@@ -41,6 +43,10 @@ def recorded_queries():
 
 
 def queries_by_work(installation, script):
+    # With the clock stopped, two syncs end the sweep, and nothing falls due between requests.
+    installation = replace(installation, now=lambda: END + timedelta(hours=1))
+    installation.sync()
+    installation.sync()
     app, found = create_app(installation), {}
     token = create_token(installation, SERVICE, Actor("reader", Role.ADMIN))
     for label, address in addresses(app, installation, script).items():
@@ -80,7 +86,7 @@ def test_no_route_and_no_idle_sync_reads_a_whole_table_that_grows(sizes):
             (label, step.detail)
             for label, queries in work.items()
             for statement, parameters in dict(queries).items()
-            if statement.startswith(("SELECT", "WITH")) and " LIMIT " not in statement
+            if statement.startswith(("SELECT", "WITH")) and not STOPS_EARLY.search(statement)
             for step in tx.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters)
             if WHOLE_TABLE.match(step.detail)
         }
