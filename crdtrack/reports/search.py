@@ -13,7 +13,7 @@ from crdtrack.service import Service
 from crdtrack.store.bugs import is_tracked, load_bugs
 from crdtrack.store.builds import newest_of_streams
 from crdtrack.store.database import Transaction
-from crdtrack.store.failures import FailureFilter, list_failures
+from crdtrack.store.failures import FailureFilter, list_failures, most_urgent
 from crdtrack.store.search import search_advisories, search_builds
 from crdtrack.store.summaries import shipped_in
 
@@ -56,7 +56,7 @@ def search(service: Service, reader: Actor, q: str) -> Hits:
         }
         names = sorted(crds, key=lambda name: (not name.startswith(text.lower()), name))[:most]
         # A CRD that no build ships any longer is still found by its whole name.
-        stored = list_failures(tx, FailureFilter(), crds={*names, text})
+        stored = list_failures(tx, FailureFilter(), ids=most_urgent(tx, {*names, text}, most + 1))
         failures = by_urgency(briefs(service, reader, tx, stored))
         builds = search_builds(tx, text, most + 1)
         advisories = search_advisories(tx, text, most + 1)

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import delete, exists, false, or_, select, update
+from sqlalchemy import delete, exists, false, func, or_, select, update
 
 from crdtrack.model.history import Failure, FailureState, Regression, StreamFailure, Subject, Told
 from crdtrack.model.releases import Release
 from crdtrack.store.builds import builds_by_id
 from crdtrack.store.contents import FINDINGS
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables.builds import failure_streams, failures, streams
+from crdtrack.store.tables.builds import builds, failure_streams, failures, streams
 from crdtrack.store.values import (
     Codec,
     insert_row,
@@ -101,6 +101,7 @@ def list_failures(
     *,
     releases: Collection[Release] | None = None,
     crds: Collection[str] | None = None,
+    ids: Collection[int] | None = None,
 ) -> dict[int, Failure]:
     columns = {**vars(only), "release": None, **release_columns(only.release)}
     query = select(failures).where(
@@ -109,6 +110,8 @@ def list_failures(
     if releases is not None:
         among = (matching(failures, **release_columns(release)) for release in releases)
         query = query.where(or_(false(), *among))
+    if ids is not None:
+        query = query.where(failures.c.id.in_(ids))
     if crds is not None:
         query = query.where(failures.c.crd.in_(crds))
     rows = tx.execute(query.order_by(failures.c.id).limit(limit)).all()
@@ -123,6 +126,24 @@ def list_failures(
         )
         for row in rows
     }
+
+
+def most_urgent(tx: Transaction, crds: Collection[str], most: int) -> list[int]:
+    """The ids of failures on these CRDs: open ones, then regressions, then the newest first."""
+    its = failure_streams.c
+    since = select(func.min(builds.c.built_at)).where(
+        its.failure_id == failures.c.id,
+        its.state == failures.c.state,
+        its.first_bad_id == builds.c.id,
+    )
+    query = select(failures.c.id).where(failures.c.crd.in_(crds), _IN_A_STREAM)
+    query = query.order_by(
+        failures.c.state != FailureState.OPEN,
+        failures.c.regression.desc(),
+        since.scalar_subquery().desc(),
+        failures.c.id,
+    )
+    return list(tx.scalars(query.limit(most)))
 
 
 def subject_of_failure(tx: Transaction, failure_id: int) -> Subject:
