@@ -76,11 +76,11 @@ def _both_sizes(bench: Bench) -> Iterator[list[tuple[Installation, Script]]]:
     """Copies, as a benchmark may write."""
     with ExitStack() as stack:
         sizes = []
-        for script in (DECADE, YEAR):
+        for name, script in (("ten years", DECADE), ("one year", YEAR)):
             folder = shutil.copytree(kept(script), bench.folder() / "copy")
             stack.callback(shutil.rmtree, folder)
             sizes.append((stack.enter_context(opened(folder, script)), script))
-            print(f"  {script.sprints // SPRINTS_A_YEAR:2} years: {_contents(sizes[-1][0])}")
+            print(f"  {name}: {_contents(sizes[-1][0])}")
         print("  The one year is the last of the ten: the same streams, and the same open work.")
         yield sizes
 
