@@ -1,11 +1,14 @@
 """What every test gets: a sealed environment, and the means to find real data and servers."""
 
+import gc
+import logging
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+gc.set_threshold(100_000)  # As the command does.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -43,6 +46,16 @@ def _sealed_environment(tmp_path_factory):
         patch.setenv("XDG_RUNTIME_DIR", str(tmp_path_factory.mktemp("run")))
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         yield
+
+
+@pytest.fixture(autouse=True)
+def _own_log():
+    """A command that ran in this process has set up logging, and must not for the next test."""
+    log = logging.getLogger("crdtrack")
+    before = log.level, log.propagate, list(log.handlers)
+    yield
+    log.setLevel(before[0])
+    log.propagate, log.handlers = before[1:]
 
 
 @pytest.fixture(scope="session")

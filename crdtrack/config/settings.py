@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
+from functools import cached_property
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -61,7 +62,7 @@ class Config(Section):
             raise ValueError(f"two webhooks are named {name}")
         return self
 
-    @property
+    @cached_property
     def releases(self) -> frozenset[Release]:
         return frozenset(stream.tracked_release for stream in self.streams)
 
@@ -78,7 +79,7 @@ class Config(Section):
         """By the CRD's name, then by its group."""
         return [self.owners[key] for key in (crd, crd.partition(".")[2]) if key in self.owners]
 
-    @property
+    @cached_property
     def bugzilla_products(self) -> dict[str, str]:
         """Bugzilla's name for each product of ours that has one."""
         if self.bugzilla is None:

@@ -71,7 +71,7 @@ class FailureView(View):
 
 class Failures(Page):
     failures: list[FailureView]
-    stale_streams: list[str] = Field(description="Their newest builds may be missing here.")
+    stale_streams: tuple[str, ...] = Field(description="Their newest builds may be missing here.")
 
 
 def list_failures(
@@ -106,7 +106,7 @@ def list_failures(
             and freshness(service, stream, rules) is Freshness.STALE
         ]
     failures, cursor = paged(found, limit, lambda failure: failure.id)
-    return Failures(failures=list(failures), stale_streams=stale, next=cursor)
+    return Failures(failures=list(failures), stale_streams=tuple(stale), next=cursor)
 
 
 def show_failure(service: Service, reader: Actor, failure_id: int) -> FailureView:

@@ -20,7 +20,7 @@ from crdtrack.store.advisories import list_advisories
 from crdtrack.store.bugs import linked_bugs_in
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter, list_failures
-from crdtrack.store.queue import load_queue
+from crdtrack.store.queued_bugs import load_queue
 
 REGRESSIONS_SHOWN = 4
 

@@ -92,7 +92,7 @@ def _builds(tx: Transaction, only: ResultFilter, last: int) -> Iterator[Sequence
     wanted = BuildFilter(only.release, only.stream, only.build, BuildState.SCANNED, only.version)
     if last:
         yield tx.execute(_BUILDS.where(builds.c.id == last, builds.c.stream_id.is_not(None))).all()
-    size = 1
+    size = 8
     while batch := tx.execute(newest_first(tx, _BUILDS, wanted, last, size)).all():
         yield batch
         if len(batch) < size:

@@ -32,7 +32,7 @@ def test_history_is_the_same_in_whatever_order_builds_arrive(tmp_path_factory, s
     arrivals = list(enumerate(states, start=1))
     random.shuffle(arrivals)
     with closing(World(tmp_path_factory.mktemp("world"), NOWHERE, NOWHERE, NOWHERE)) as world:
-        world.configure(streams=[stream("nightly")], webhooks=[])
+        world.configure(streams=[stream("nightly")], webhooks=[], bugzilla=None)
         for day, state in arrivals:
             world.arrives(nightly(day), *filter(None, [good(name=GADGETS), CRDS[state]]))
         found = [

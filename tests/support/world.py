@@ -4,6 +4,9 @@ import json
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import yaml
 from click.testing import CliRunner
@@ -20,6 +23,7 @@ from crdtrack.model.people import Actor, Role
 from crdtrack.reports.bugs import show_bug
 from crdtrack.reports.failures import list_failures
 from crdtrack.service import Service
+from crdtrack.store.database import Database
 from tests.support.bugzilla import FaultyProxy
 from tests.support.crds import NAME, as_yaml, field, root, v1, v1beta1
 from tests.support.postgres import shared_server
@@ -102,6 +106,16 @@ class Clock:
         return datetime.now(UTC) + self.skipped
 
 
+@cache
+def _empty_database():
+    """Migrating takes longer than most tests do."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "empty.db")
+        with closing(Database(f"sqlite:///{path}")) as database:
+            database.prepare()
+        return path.read_bytes()
+
+
 class World:
     def __init__(self, folder, bugzilla, proxy, receiver, now=None, database=None):
         self.folder, self.proxy, self.receiver, self.now = folder, proxy, receiver, now or Clock()
@@ -118,6 +132,8 @@ class World:
         }
         if database:
             self.settings["database"] = database
+        else:
+            (folder / "crdtrack.db").write_bytes(_empty_database())
         self.publish("unrelated", good())
         self.configure()
 

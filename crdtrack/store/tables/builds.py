@@ -65,7 +65,7 @@ entries = Table(
     required("crd"),
     required("feature_sets", JSON),
     required("profiles", JSON),
-    required("operator"),
+    required("operator", index=True),
     required("file"),
     Column("version", Text, index=True),
     required("purpose"),
