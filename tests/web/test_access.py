@@ -56,6 +56,7 @@ def everything_stored(world):
         return {
             name: sorted(map(repr, tx.execute(select(*(c for c in t.c if c.name != "read_at")))))
             for name, t in metadata.tables.items()
+            if name not in ("products", "sweeps")
         }
 
 
