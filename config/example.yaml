@@ -2,7 +2,7 @@
 # Lines that start with "#:" are optional. Relative paths start at the config file.
 # docs/configuration.md describes every key.
 
-database: sqlite:///crdtrack.db
+database: sqlite:///crdtrack.db  # or postgresql://crdtrack@HOST/crdtrack
 
 streams:
   - name: 4.3.0-0.nightly
@@ -26,26 +26,39 @@ streams:
       repository: 127.0.0.1:5000/ocp/release
       tags: "4.3.0-0.ci-*"
 
+# Builds can also come from a release controller, an OLM catalog, bundles or clusters.
+
 # A stream that could not be polled for this long verifies nothing, and makes readiness unknown.
 #: stale_after: 6h
 
-# Who owns a CRD, by its name or its group. Otherwise the file's name is taken for it.
+# Who owns a CRD, by its name or its group. Bugs are filed in the component.
 #: owners:
 #:   ingress.operator.openshift.io: ingress
-#:   openshiftcontrollermanagers.operator.openshift.io: openshift-controller-manager
+#:   openshiftcontrollermanagers.operator.openshift.io:
+#:     operator: openshift-controller-manager
+#:     component: openshift-controller-manager
 
 # The API key is in CRDTRACK_BUGZILLA_API_KEY. Give crdtrack an account of its own.
 bugzilla:
   url: http://127.0.0.1:8081
   product: OpenShift Container Platform
   release_field: target_milestone  # target_release on Red Hat's Bugzilla
-  # Until this is true nothing is written, and `crdtrack bug show` prints what would be.
+  # Until this is true nothing is written, and `crdtrack plan list` prints what would be.
   write: false
+  #: actions: [verify, notify]  # also: file, send_back
+  #: components: [OLM]  # write to these only
+
+# The last day on which a release needs backports.
+#: backports:
+#:   end_of_life: {"4.1": 2020-05-05}
 
 # Make a secret with: echo "whsec_$(openssl rand -base64 32)"
 #: webhooks:
 #:   - url: http://127.0.0.1:9000/hook
 #:     secret_env: HOOK_SECRET
 
-# Let anyone read the API without a token. Restricted bugs stay hidden.
+# Where people reach the service, for links in comments and messages.
+#: public_url: https://crdtrack.example.com
+
+# Let anyone read without signing in. Restricted bugs stay hidden.
 #: anonymous_read: false

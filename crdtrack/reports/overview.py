@@ -1,13 +1,14 @@
 """Every release at a glance."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from pydantic import Field
 
 from crdtrack.model.advisories import AdvisoryState
 from crdtrack.model.history import FailureState
 from crdtrack.model.people import Actor
-from crdtrack.model.releases import Release
+from crdtrack.model.releases import DEFAULT_PRODUCT, Release
 from crdtrack.reports.advisories import advisory_views
 from crdtrack.reports.advisory_views import AdvisoryView
 from crdtrack.reports.builds import StreamView, stream_views
@@ -70,8 +71,8 @@ def show_overview(service: Service, reader: Actor) -> Overview:
 
     retired = {stream.release for stream in known} - tracked
     return Overview(
-        releases=[summary(release) for release in sorted(tracked, reverse=True)],
-        retired=[str(release) for release in sorted(retired, reverse=True)],
+        releases=[summary(release) for release in _in_order(tracked)],
+        retired=[str(release) for release in _in_order(retired)],
     )
 
 
@@ -82,3 +83,9 @@ def _on_qa(service: Service, reader: Actor, tx: Transaction) -> Counter[Release 
     found = (*load_queue(tx), *linked_bugs_in(tx, service.config.workflow.on_qa))
     seen = {bug.id: bug for bug in found if reader.may_see(bug) and belongs_in_queue(service, bug)}
     return Counter(target_release(service, bug) for bug in seen.values())
+
+
+def _in_order(releases: Iterable[Release]) -> list[Release]:
+    """The main product first, and each product's newest release first."""
+    newest_first = sorted(releases, reverse=True)
+    return sorted(newest_first, key=lambda each: (each.product != DEFAULT_PRODUCT, each.product))
