@@ -32,7 +32,8 @@ def post(url: str, body: bytes, headers: Mapping[str, str], seconds: float) -> r
             # The session only supplies proxies and CAs. Its `send` would read a redirect's body.
             settings = session.merge_environment_settings(url, {}, True, None, None)
             request = requests.Request("POST", url, dict(headers), data=body).prepare()
-            reply = adapter.send(request, timeout=seconds, **settings)
+            options: dict[str, Any] = {**settings, "timeout": seconds}
+            reply = adapter.send(request, **options)
             reply.close()
     except (OSError, HTTPError, ValueError) as error:
         if not (adapter.was_cut.is_set() or isinstance(error, requests.Timeout)):

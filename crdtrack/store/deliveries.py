@@ -1,6 +1,6 @@
 """How messages and their destinations fared."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 
 from sqlalchemy import func, insert, select, update
@@ -66,8 +66,8 @@ def list_deliveries(
     )
     query = query.where(outbox.c.id < after) if after else query
     return [
-        Delivery(
-            **row._asdict() | {"type": MessageType(row.type), "state": DeliveryState(row.state)}
+        replace(
+            Delivery(**row._asdict()), type=MessageType(row.type), state=DeliveryState(row.state)
         )
         for row in tx.execute(query.order_by(outbox.c.id.desc()).limit(limit))
     ]

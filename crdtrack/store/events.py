@@ -49,7 +49,9 @@ def list_events(
 
 
 def spell_noticed_at(tx: Transaction, spell: str) -> datetime | None:
-    return tx.scalar(select(stale_spells.c.noticed_at).where(stale_spells.c.key == spell))
+    query = select(stale_spells.c.noticed_at).where(stale_spells.c.key == spell)
+    noticed_at: datetime | None = tx.scalar(query)
+    return noticed_at
 
 
 def notice_spell(tx: Transaction, spell: str, now: datetime) -> None:

@@ -67,7 +67,7 @@ def release_columns(release: Release | None) -> dict[str, str]:
     return {"product": release.product, "release": release.line} if release else {}
 
 
-def release_of(row: Row[Any]) -> Release:
+def release_of(row: Row[*tuple[Any, ...]]) -> Release:
     release = Release.of(row.product, row.release)
     assert release
     return release

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from crdtrack.model.messages import MessageType
 from crdtrack.model.releases import Release
@@ -35,6 +35,6 @@ class Event(View):
         return self
 
     @classmethod
-    def shapes(cls) -> object:
+    def shapes(cls) -> Any:
         """The type of all that `discreet` can return."""
         return cls

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Collection
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -47,7 +47,7 @@ class BugEvent(ReleaseEvent):
         return RestrictedBug(bug=self.bug, verdict=self.VERDICT) if self.bug in restricted else self
 
     @classmethod
-    def shapes(cls) -> object:
+    def shapes(cls) -> Any:
         return cls | RestrictedBug
 
     @abstractmethod

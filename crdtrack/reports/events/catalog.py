@@ -45,7 +45,7 @@ def list_event_types(service: Service, reader: Actor) -> EventTypes:
                 type=kind,
                 version=event.VERSION,
                 description=cleandoc(event.__doc__ or ""),
-                data_schema=TypeAdapter(event.shapes()).json_schema(mode="serialization"),
+                data_schema=TypeAdapter[Any](event.shapes()).json_schema(mode="serialization"),
             )
             for kind, event in event_classes().items()
         ]

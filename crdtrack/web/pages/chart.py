@@ -36,7 +36,7 @@ def draw(grids: Sequence[StreamGrid]) -> Chart | None:
     highest = max(point.failures for point in points)
     steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
     step = next(step for step in steps if step * _MOST_STEPS > highest)
-    top = (highest // step + 1) * step
+    top: int = (highest // step + 1) * step
 
     def height(failures: int) -> float:
         return round(100 - 100 * failures / top, 2)
