@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.set_up_costs import cut_set_up_costs
+
+cut_set_up_costs()
 gc.set_threshold(100_000)  # As the command does.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -96,6 +99,10 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "shared" in item.fixturenames:
             item.add_marker(pytest.mark.shared)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The modules and the tests last to the end, so looking through them is wasted.
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,0 +1,63 @@
+"""Spares each test the work that a running service does once, or only against a power cut.
+
+Every test opens its own database and makes its own application, and the libraries would compile
+SQL, templates and URL rules anew for each. What tests share through this is code, never data.
+"""
+
+import os
+import sqlite3
+import sys
+from functools import cache
+
+from flask import Flask
+from jinja2 import BytecodeCache
+from sqlalchemy import Engine, Pool, event
+from werkzeug.routing import Rule
+
+
+class _Statements(dict):
+    """SQLAlchemy's keys start with the engine's own dialect object. Here its class will do."""
+
+    def get(self, key):
+        return super().get((type(key[0]), *key[1:]))
+
+    def __setitem__(self, key, compiled):
+        super().__setitem__((type(key[0]), *key[1:]), compiled)
+
+
+class _Templates(BytecodeCache):
+    def __init__(self):
+        self._code = {}
+
+    def load_bytecode(self, bucket):
+        bucket.code = self._code.get((bucket.key, bucket.checksum))
+
+    def dump_bytecode(self, bucket):
+        self._code[bucket.key, bucket.checksum] = bucket.code
+
+
+def _on_first_use(compile_builder):
+    """Werkzeug compiles two URL builders for every rule, and a test uses few of them."""
+
+    def deferred(rule, append_unknown):
+        builder = cache(lambda: compile_builder(rule, append_unknown))
+        return lambda *args, **kwargs: builder()(*args, **kwargs)
+
+    return deferred
+
+
+def _skip_fsync(connection, _record):
+    if isinstance(connection, sqlite3.Connection):
+        connection.execute("PRAGMA synchronous = OFF")
+
+
+def cut_set_up_costs():
+    # Containers often turn bytecode off, and each process that a test starts would compile it all.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+
+    statements = _Statements()
+    event.listen(Engine, "engine_connect", lambda c: c.execution_options(compiled_cache=statements))
+    event.listen(Pool, "connect", _skip_fsync)
+    Flask.jinja_options = {"bytecode_cache": _Templates()}
+    Rule._compile_builder = _on_first_use(Rule._compile_builder)
