@@ -18,7 +18,7 @@ from crdtrack.policy.red import objection_to_exhibit
 from crdtrack.reports.updates import planned_update
 from crdtrack.rules import common_rules
 from crdtrack.service import Service
-from crdtrack.sources.references import split_image
+from crdtrack.sources.images.names import split_image
 from crdtrack.sources.targets import read_target
 from crdtrack.store import audit
 from crdtrack.store.builds import add_outside_build
@@ -70,7 +70,7 @@ def _stream_to_judge_by(case: Case) -> StreamHistory:
 
 def _read_commit(target: str) -> tuple[str, Manifests]:
     """A branch moves on, so the evidence names the commit."""
-    from crdtrack.sources.git import pin_git
+    from crdtrack.sources.targets.git import pin_git
 
     pinned, commit = pin_git(target)
     origin = ReleaseImage(f"commit {commit[:12]}", commit, None, None, None)

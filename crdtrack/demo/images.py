@@ -10,8 +10,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from crdtrack.sources.blobs import digest_of
-from crdtrack.sources.oci import RELEASE_LABEL, TAG_ANNOTATION
+from crdtrack.sources.images.blobs import digest_of
+from crdtrack.sources.images.metadata import RELEASE_LABEL, TAG_ANNOTATION
 from crdtrack.sources.release import BASE_FOLDER, IMAGE_REFERENCES, RELEASE_FOLDER, RELEASE_METADATA
 
 _MEDIA_TYPE = "application/vnd.oci.image"

@@ -11,8 +11,8 @@ from crdtrack.model.errors import CrdtrackError, NotFound, Unreachable
 from crdtrack.model.manifests import Manifests
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource, Listing, Location
-from crdtrack.sources.repository import open_layout, open_registry
-from crdtrack.sources.tagged import TaggedImages
+from crdtrack.sources.images.repository import open_layout, open_registry
+from crdtrack.sources.images.tagged import TaggedImages
 from crdtrack.sources.targets import read_target
 
 

@@ -15,7 +15,7 @@ from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.model.text import one_line
 from crdtrack.schema import eras
 from crdtrack.schema.crd import V1, V1BETA1, Crd
-from crdtrack.sources.cluster import Answer, Cluster, open_cluster
+from crdtrack.sources.clusters.connection import Answer, Cluster, open_cluster
 
 # A name that is taken is found out only after everything else has passed.
 _ACCEPTED = (200, 201, 409)

@@ -12,7 +12,7 @@ from crdtrack.model.results import Outcome
 from crdtrack.offline.dry_run import dry_run_check
 from crdtrack.schema import eras
 from crdtrack.schema.crd import Crd
-from crdtrack.sources import cluster
+from crdtrack.sources.clusters import connection
 from tests.checks.admission.building import FIELD, ruled, with_field, with_metadata
 from tests.checks.judging import rules
 from tests.support.crds import as_yaml, field, v1, v1beta1
@@ -203,7 +203,7 @@ def test_reply_that_is_no_verdict_is_an_error_for_that_crd_alone(server, reply):
 def test_silent_server_is_waited_for_once(server, monkeypatch):
     server.replies.append(SILENCE)
     with dry_run_check("cluster:") as check:
-        monkeypatch.setattr(cluster, "ANSWER_SECONDS", 0.05)
+        monkeypatch.setattr(connection, "ANSWER_SECONDS", 0.05)
         judgements = [check.judge(CheckInput(Crd(v1()), eras.NEWEST)) for _ in range(3)]
     assert all("did not answer in time" in each.findings[0].message for each in judgements)
     assert len(server.posts) <= 2

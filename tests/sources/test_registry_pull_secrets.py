@@ -6,7 +6,7 @@ import pytest
 
 from crdtrack.model.errors import Unreachable
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.references import RepositoryName
+from crdtrack.sources.images.names import RepositoryName
 from crdtrack.sources.registry.pull_secrets import find_credentials
 from crdtrack.sources.targets import read_target
 from tests.sources.samples import WHOLE, contents

@@ -7,7 +7,7 @@ from crdtrack.model.errors import BadInput, Refused, Unreachable
 from crdtrack.schema import eras
 from crdtrack.schema.crd import V1, V1BETA1
 from crdtrack.sources import limits
-from crdtrack.sources.cluster import Answer, Cluster
+from crdtrack.sources.clusters.connection import Answer, Cluster
 from crdtrack.sources.clusters.operators import COPY_LABEL
 from crdtrack.sources.clusters.plans import bundles_needed
 from crdtrack.sources.clusters.snapshot import (

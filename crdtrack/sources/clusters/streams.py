@@ -13,8 +13,8 @@ from crdtrack.model.manifests import ManifestFile, Manifests
 from crdtrack.sources import files, limits
 from crdtrack.sources.archives import read_archive
 from crdtrack.sources.base import Listing, Location
-from crdtrack.sources.cluster import PREFIX, open_cluster
 from crdtrack.sources.clusters.build import ClusterBuild, build_of
+from crdtrack.sources.clusters.connection import PREFIX, open_cluster
 from crdtrack.sources.clusters.dumps import snapshot_of
 from crdtrack.sources.clusters.live import take_snapshot
 from crdtrack.sources.clusters.pairing import Declaration, declarations

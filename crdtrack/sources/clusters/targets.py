@@ -11,8 +11,8 @@ _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 def read_cluster(target: str) -> Manifests:
     """`cluster:CONTEXT`, or `cluster:` for the current context."""
-    from crdtrack.sources.cluster import open_cluster
     from crdtrack.sources.clusters.build import build_of
+    from crdtrack.sources.clusters.connection import open_cluster
     from crdtrack.sources.clusters.live import take_snapshot
 
     with open_cluster(target) as cluster:

@@ -10,11 +10,11 @@ from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.text import did_you_mean
 from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.blobs import gather
 from crdtrack.sources.controller import replies
 from crdtrack.sources.documents import json_object
 from crdtrack.sources.errors import quoted
-from crdtrack.sources.references import is_tag
+from crdtrack.sources.images.blobs import gather
+from crdtrack.sources.images.names import is_tag
 from crdtrack.sources.registry.transport import Transport, body, status
 
 REPLY_BYTES = 16 * limits.MIB

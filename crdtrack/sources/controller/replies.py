@@ -12,7 +12,7 @@ from crdtrack.model.pull_requests import pull_request_url
 from crdtrack.model.text import one_line
 from crdtrack.schema.documents import value_at
 from crdtrack.sources.documents import json_object, text_at
-from crdtrack.sources.references import is_tag
+from crdtrack.sources.images.names import is_tag
 
 COMMITS = 10_000
 TEXT_CHARACTERS = 300

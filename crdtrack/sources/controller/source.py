@@ -10,9 +10,9 @@ from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import Listing, Location
 from crdtrack.sources.controller.client import Controller
 from crdtrack.sources.errors import reading
-from crdtrack.sources.references import RepositoryName, is_digest, is_tag, split_image
+from crdtrack.sources.images.names import RepositoryName, is_digest, is_tag, split_image
+from crdtrack.sources.images.repository import ImageRepository, open_registry
 from crdtrack.sources.registry.mirrors import mirror_of
-from crdtrack.sources.repository import ImageRepository, open_registry
 
 
 class ControllerSource:

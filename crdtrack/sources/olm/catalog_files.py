@@ -16,13 +16,13 @@ from crdtrack.sources import files, limits
 from crdtrack.sources.documents import text_at
 from crdtrack.sources.errors import reason
 from crdtrack.sources.olm.catalog import SCHEMAS, Catalog, Record, Sieve
-from crdtrack.sources.olm.ignores import IGNORE_FILE, Ignores
+from crdtrack.sources.olm.catalog_documents import SqliteCatalog, records
+from crdtrack.sources.olm.indexignore import IGNORE_FILE, Ignores
 from crdtrack.sources.olm.labels import CATALOG_LABEL, PACKAGE_SCHEMA, SQLITE_LABEL
-from crdtrack.sources.olm.records import SqliteCatalog, records
 from crdtrack.sources.release import is_manifest
 
 if TYPE_CHECKING:
-    from crdtrack.sources.repository import LabelledImage
+    from crdtrack.sources.images.repository import LabelledImage
 
 _REMEMBERED_BYTES = 64 * limits.MIB
 _REMEMBERED_CATALOGS = 16

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from crdtrack.model.errors import BadInput
 from crdtrack.sources import limits
 from crdtrack.sources.errors import quoted
-from crdtrack.sources.layers import OPAQUE, WHITEOUT
+from crdtrack.sources.images.release_layers import OPAQUE, WHITEOUT
 from crdtrack.sources.tars import Link, follow, read_tar
 
 Kept = TypeVar("Kept")

@@ -11,17 +11,17 @@ from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.documents import json_object, text_at
 from crdtrack.sources.errors import reading
+from crdtrack.sources.images.names import is_digest, split_image
 from crdtrack.sources.olm import names
 from crdtrack.sources.olm.bundles import Bundle, fingerprint, gather, one_bundle
 from crdtrack.sources.olm.catalog import Entry
 from crdtrack.sources.olm.labels import MANIFESTS_FOLDER, METADATA_FOLDER, PACKAGE_LABEL
 from crdtrack.sources.olm.overlay import Overlay, merge
 from crdtrack.sources.olm.trees import annotated_bundle, annotations_among
-from crdtrack.sources.references import is_digest, split_image
 from crdtrack.sources.release import is_manifest
 
 if TYPE_CHECKING:
-    from crdtrack.sources.repository import ImageRepository, LabelledImage
+    from crdtrack.sources.images.repository import ImageRepository, LabelledImage
 
 _FOLDERS = (MANIFESTS_FOLDER, METADATA_FOLDER)
 
@@ -111,7 +111,7 @@ class Puller:
 
     def _repository(self, name: str) -> "ImageRepository":
         """Always in a registry: a catalog cannot make us read the local disk."""
-        from crdtrack.sources.repository import open_registry
+        from crdtrack.sources.images.repository import open_registry
 
         if name not in self._repositories:
             self._repositories[name] = open_registry(name, self._access)

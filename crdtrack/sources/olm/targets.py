@@ -20,7 +20,7 @@ from crdtrack.sources.olm.labels import CATALOG_LABEL, SQLITE_LABEL
 from crdtrack.sources.olm.pulling import Puller, bundle_in, distinct
 
 if TYPE_CHECKING:
-    from crdtrack.sources.repository import LabelledImage
+    from crdtrack.sources.images.repository import LabelledImage
 
 
 def read_image(

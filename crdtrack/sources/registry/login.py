@@ -7,9 +7,9 @@ from urllib.parse import urlencode
 from crdtrack.model.errors import Unreachable
 from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.blobs import gather
 from crdtrack.sources.documents import json_object, text_at
-from crdtrack.sources.references import RepositoryName
+from crdtrack.sources.images.blobs import gather
+from crdtrack.sources.images.names import RepositoryName
 from crdtrack.sources.registry.pull_secrets import find_credentials
 from crdtrack.sources.registry.transport import Transport, body, discard, status
 

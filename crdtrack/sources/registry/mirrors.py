@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from crdtrack.model.errors import BadInput, Unreachable
 from crdtrack.sources.errors import quoted
-from crdtrack.sources.references import RepositoryName, is_prefix
+from crdtrack.sources.images.names import RepositoryName, is_prefix
 
 
 def parse_mirror(text: str) -> tuple[str, str]:

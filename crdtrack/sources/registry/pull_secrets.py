@@ -13,7 +13,7 @@ from crdtrack.schema.documents import value_at
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.documents import json_object, text_at
 from crdtrack.sources.errors import reason
-from crdtrack.sources.references import RepositoryName, usual_host
+from crdtrack.sources.images.names import RepositoryName, usual_host
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from urllib3.exceptions import HTTPError
 from crdtrack import __version__
 from crdtrack.model.errors import Unreachable
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.blobs import Chunks, gather
+from crdtrack.sources.images.blobs import Chunks, gather
 
 CONNECT_SECONDS = 10.0
 READ_SECONDS = 30.0

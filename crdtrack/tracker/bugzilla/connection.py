@@ -6,7 +6,7 @@ from typing import TypeVar, get_args
 from urllib.parse import urlsplit
 
 from crdtrack.model.errors import BadInput, CrdtrackError, Refused, Unreachable
-from crdtrack.tracker.bugzilla import failures
+from crdtrack.tracker.bugzilla import errors
 from crdtrack.tracker.bugzilla.client import Client, Flavour, Protocol
 from crdtrack.tracker.bugzilla.session import Session, library_logs_withheld
 
@@ -54,7 +54,7 @@ class Connection:
             raise Refused(f"Bugzilla at {self._site} ignored the API key; check bugzilla.flavour")
 
     def unusable(self, purpose: str, what_happened: str) -> Unreachable:
-        return Unreachable(failures.could_not(purpose, self._site, what_happened))
+        return Unreachable(errors.could_not(purpose, self._site, what_happened))
 
     def close(self) -> None:
         self._client = None
@@ -67,8 +67,8 @@ class Connection:
         except CrdtrackError:
             raise
         except Exception as error:  # On an odd reply the library can raise nearly anything.
-            failure = failures.translate(error, self._site, purpose)
-            wait = failures.seconds_until_worth_retrying(error)
+            failure = errors.translate(error, self._site, purpose)
+            wait = errors.seconds_until_worth_retrying(error)
         if not pauses or wait > _LONGEST_PAUSE:
             # Raised out here, so that not even __context__ leads to a URL with the key in it.
             raise failure

@@ -8,7 +8,7 @@ from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.tracker.bugzilla import queries, replies
 from crdtrack.tracker.bugzilla.client import Client
 from crdtrack.tracker.bugzilla.connection import Connection
-from crdtrack.tracker.bugzilla.failures import INVALID_BUG, NO_SUCH_BUG, PRIVATE_BUG, CodedError
+from crdtrack.tracker.bugzilla.errors import INVALID_BUG, NO_SUCH_BUG, PRIVATE_BUG, CodedError
 from crdtrack.tracker.bugzilla.queries import Search
 
 T = TypeVar("T")

@@ -12,7 +12,7 @@ from crdtrack.offline.dry_run import dry_run_check
 from crdtrack.offline.loading import load_target
 from crdtrack.schema import eras
 from crdtrack.schema.crd import Crd
-from crdtrack.sources.cluster import open_cluster
+from crdtrack.sources.clusters.connection import open_cluster
 from tests.checks.admission.building import ruled, with_field, with_metadata
 from tests.checks.admission.samples import SAMPLES
 from tests.checks.judging import judge, rules

@@ -7,7 +7,7 @@ import pytest
 from crdtrack.demo import dumps
 from crdtrack.model.errors import BadInput, NotFound, Refused, Unreachable
 from crdtrack.schema.crd import V1BETA1
-from crdtrack.sources import cluster as connection
+from crdtrack.sources.clusters import connection
 from crdtrack.sources.clusters.live import PAGE_SIZE
 from crdtrack.sources.clusters.streams import LiveCluster, UploadedDump
 from crdtrack.sources.targets import read_target

@@ -17,7 +17,7 @@ from crdtrack.sources.olm.labels import may_be_catalog
 from crdtrack.sources.release import is_manifest
 
 if TYPE_CHECKING:
-    from crdtrack.sources.repository import ImageRepository
+    from crdtrack.sources.images.repository import ImageRepository
 
 _ARCHIVES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst", ".zip")
 
@@ -45,7 +45,7 @@ def read_target(
             return _read_path(Path(target), access, is_excluded)
 
     if target.startswith("git:"):
-        from crdtrack.sources.git import read_git
+        from crdtrack.sources.targets.git import read_git
 
         return read_git(target)
     if target.startswith("cluster:"):
@@ -66,8 +66,8 @@ def open_image(target: str, access: RegistryAccess) -> NamedImage | None:
     """None if the target is no image's name. Nobody is contacted yet."""
     if not target.startswith(("oci:", "docker://")) and not _names_an_image(target):
         return None
-    from crdtrack.sources.references import split_image
-    from crdtrack.sources.repository import open_layout, open_registry
+    from crdtrack.sources.images.names import split_image
+    from crdtrack.sources.images.repository import open_layout, open_registry
 
     if target.startswith("oci:"):
         image = target.removeprefix("oci:")
@@ -122,9 +122,9 @@ def _as_catalog(path: Path, access: RegistryAccess) -> Manifests | None:
 
 def _read_chosen(target: str, access: RegistryAccess) -> Manifests | None:
     """`WHOLE#CHOICES`. None if the `#` is only part of a path."""
+    from crdtrack.sources.images.names import split_image
     from crdtrack.sources.olm.choices import parse_choices
     from crdtrack.sources.olm.targets import read_chosen, read_image
-    from crdtrack.sources.references import split_image
 
     whole, _, choices = target.rpartition("#")
     layout = split_image(target.removeprefix("oci:"))[0]
@@ -143,7 +143,7 @@ def _read_chosen(target: str, access: RegistryAccess) -> Manifests | None:
 
 def _names_an_image(target: str) -> bool:
     """When in doubt it is a path, so that a typing mistake never reaches the network."""
-    from crdtrack.sources.references import is_host, split_image
+    from crdtrack.sources.images.names import is_host, split_image
 
     name, tag, digest = split_image(target)
     host, slash, _ = name.partition("/")

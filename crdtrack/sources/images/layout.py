@@ -6,9 +6,9 @@ from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
 from crdtrack.model.text import count, did_you_mean
 from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.blobs import Chunks, gather, short
 from crdtrack.sources.errors import reason
-from crdtrack.sources.oci import Descriptor, ImageList, parse_manifest
+from crdtrack.sources.images.blobs import Chunks, gather, short
+from crdtrack.sources.images.metadata import Descriptor, ImageList, parse_manifest
 
 _CHUNK_BYTES = 64 * 1024
 

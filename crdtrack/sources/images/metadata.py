@@ -9,7 +9,7 @@ from crdtrack.schema.documents import value_at
 from crdtrack.sources import limits
 from crdtrack.sources.access import DEFAULT_ARCHITECTURE
 from crdtrack.sources.documents import json_object, text_at
-from crdtrack.sources.references import is_digest, is_tag
+from crdtrack.sources.images.names import is_digest, is_tag
 
 MANIFEST_TYPES = (
     "application/vnd.oci.image.index.v1+json",

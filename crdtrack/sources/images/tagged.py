@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from crdtrack.model.manifests import Manifests
 from crdtrack.sources.base import Listing, Location
-from crdtrack.sources.repository import ImageRepository
+from crdtrack.sources.images.repository import ImageRepository
 
 # Where cosign and OCI referrers keep signatures, attestations and bills of materials.
 _ATTACHMENT = re.compile(r"sha256-[0-9a-f]{64}(\.\w+)?")

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from typing import Any, Protocol
 
 from crdtrack.model.errors import BadInput, Unreachable
-from crdtrack.sources.oci import Descriptor
+from crdtrack.sources.images.metadata import Descriptor
 
 Chunks = Generator[bytes, None, None]
 

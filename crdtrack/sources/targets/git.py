@@ -13,8 +13,8 @@ from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.manifests import ManifestFile, Manifests
 from crdtrack.sources import limits
 from crdtrack.sources.errors import AbsentPath, reading
-from crdtrack.sources.git_command import Git, GitObject
-from crdtrack.sources.git_revisions import fetch_commit, find_commit
+from crdtrack.sources.git.command import Git, GitObject
+from crdtrack.sources.git.revisions import fetch_commit, find_commit
 from crdtrack.sources.olm.trees import as_bundles
 from crdtrack.sources.release import is_manifest
 

@@ -4,7 +4,7 @@ import re
 import shlex
 
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
-from crdtrack.sources.git_command import Git
+from crdtrack.sources.git.command import Git
 
 _NAME = r"\w[\w./+@-]*"
 _NAME_AND_ANCESTRY = re.compile(rf"({_NAME}|@)((?:[~^]\d{{0,6}})*)")

@@ -1,8 +1,4 @@
-"""Release, bundle and catalog images by tag and digest: what a stream polls.
-
-The class of an error tells a job what to do. `NotFound`: the tag, manifest or repository is gone.
-`Unreachable`: a later try may work. `BadInput`: this digest will never be readable.
-"""
+"""Release, bundle and catalog images, by tag and digest. `base` says what its errors mean."""
 
 import io
 from collections.abc import Callable, Iterator, Mapping
@@ -13,14 +9,15 @@ from typing import TypeVar
 
 from crdtrack.model.errors import BadInput, Unreachable
 from crdtrack.model.manifests import ManifestFile, Manifests, ReleaseImage
-from crdtrack.sources import limits, oci, release
+from crdtrack.sources import limits, release
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.blobs import ImageStore, digest_of, gather, short, verified
 from crdtrack.sources.errors import reading
-from crdtrack.sources.layers import Layer, flatten, read_layer
-from crdtrack.sources.layout import Layout
+from crdtrack.sources.images import metadata
+from crdtrack.sources.images.blobs import ImageStore, digest_of, gather, short, verified
+from crdtrack.sources.images.layout import Layout
+from crdtrack.sources.images.names import RepositoryName, is_digest
+from crdtrack.sources.images.release_layers import Layer, flatten, read_layer
 from crdtrack.sources.olm.labels import is_of_olm
-from crdtrack.sources.references import RepositoryName, is_digest
 
 _CACHED_LAYERS = 8
 _CACHED_BYTES = 32 * limits.MIB
@@ -39,7 +36,7 @@ class LabelledImage:
     list_digest: str | None
     created: datetime | None
     labels: Mapping[str, str]
-    layers: tuple[oci.Descriptor, ...]
+    layers: tuple[metadata.Descriptor, ...]
 
     def each_layer(self, read: Callable[[io.BufferedReader], _Read]) -> Iterator[_Read]:
         """From the top down."""
@@ -89,7 +86,7 @@ class ImageRepository:
         """By digest, or else by tag. Raises only the cause."""
         digest = self._store.resolve(tag) if digest is None else digest
         image_digest, image = self._image(digest)
-        config = oci.parse_config(self._config(image))
+        config = metadata.parse_config(self._config(image))
         return LabelledImage(
             self._store,
             self.reference(digest),
@@ -102,7 +99,7 @@ class ImageRepository:
 
     def _read(self, digest: str) -> Manifests:
         image = self.inspect(digest)
-        if oci.RELEASE_LABEL not in image.labels and is_of_olm(image.labels):
+        if metadata.RELEASE_LABEL not in image.labels and is_of_olm(image.labels):
             from crdtrack.sources.olm.targets import read_image
 
             return read_image(image, self._access)
@@ -123,7 +120,7 @@ class ImageRepository:
         if not files:
             raise BadInput("it holds no manifests")
         identity = ReleaseImage(
-            version=release.release_name(payload, image.labels.get(oci.RELEASE_LABEL)),
+            version=release.release_name(payload, image.labels.get(metadata.RELEASE_LABEL)),
             digest=image.digest,
             list_digest=image.list_digest,
             created=image.created,
@@ -131,7 +128,7 @@ class ImageRepository:
         )
         return Manifests(tuple(files), identity)
 
-    def _image(self, digest: str) -> tuple[str, oci.Image]:
+    def _image(self, digest: str) -> tuple[str, metadata.Image]:
         """The single-architecture image that a digest stands for, and its own digest."""
         if not is_digest(digest):
             raise BadInput("a digest is sha256: and 64 hexadecimal digits")
@@ -141,19 +138,19 @@ class ImageRepository:
                 raise _over_limit("its manifest", limits.DOCUMENT_BYTES)
             if digest_of(data, digest.partition(":")[0]) != digest:
                 raise Unreachable(f"manifest {short(digest)} does not match its digest")
-            manifest = oci.parse_manifest(data)
-            if isinstance(manifest, oci.Image):
+            manifest = metadata.parse_manifest(data)
+            if isinstance(manifest, metadata.Image):
                 return digest, manifest
             digest = manifest.choose(self._store.architecture).digest
         raise BadInput("its manifest lists are nested too deeply")
 
-    def _config(self, image: oci.Image) -> bytes:
+    def _config(self, image: metadata.Image) -> bytes:
         if image.config.size > limits.DOCUMENT_BYTES:
             raise _over_limit("its config", limits.DOCUMENT_BYTES)
         with verified(self._store.blob(image.config.digest), image.config) as stream:
             return stream.read()
 
-    def _layer(self, blob: oci.Descriptor) -> Layer:
+    def _layer(self, blob: metadata.Descriptor) -> Layer:
         """Most nightlies share the cluster-version operator's layer, which is the large one."""
         recent = self._recent_layers
         layer = recent.pop(blob.digest, None) or _fetch_layer(self._store, blob, read_layer)
@@ -177,7 +174,7 @@ def open_layout(folder: Path, access: RegistryAccess | None = None) -> ImageRepo
 
 
 def _fetch_layer(
-    store: ImageStore, blob: oci.Descriptor, read: Callable[[io.BufferedReader], _Read]
+    store: ImageStore, blob: metadata.Descriptor, read: Callable[[io.BufferedReader], _Read]
 ) -> _Read:
     if blob.size > limits.LAYER_BYTES:
         raise _over_limit(f"layer {short(blob.digest)}", limits.LAYER_BYTES)

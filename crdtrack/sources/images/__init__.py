@@ -1,0 +1,1 @@
+"""Container images, whether a registry or an OCI layout holds them."""
