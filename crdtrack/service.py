@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from threading import Event
 
+from crdtrack.config.load import read_config
 from crdtrack.config.settings import Config
 from crdtrack.model.releases import Release, find_release
+from crdtrack.sources.streams import stream_sources
 from crdtrack.store.counters import counting_bugzilla_errors
 from crdtrack.store.database import Database, Transaction
 from crdtrack.store.streams import all_streams
@@ -20,6 +23,11 @@ Pause = Callable[[float], None]
 
 def system_clock() -> datetime:
     return datetime.now(UTC)
+
+
+def load_config(path: Path | None = None) -> Config:
+    """`config` lies below `sources`, so it is told here which sources a stream can have."""
+    return read_config(path, stream_sources())
 
 
 def open_database(config: Config, *, checked: bool = False) -> Database:

@@ -15,13 +15,13 @@ from benchmarks.history.bugs import all_bugs, store_bugs
 from benchmarks.history.builds import store_builds
 from benchmarks.history.script import END, KUBERNETES, Crd, Script, ScriptedBuild, file_of
 from crdtrack.checks.catalog import CHECKS
-from crdtrack.config.load import load_config
 from crdtrack.demo.images import write_release_image
 from crdtrack.demo.receiver import Receiver
 from crdtrack.jobs.sync import sync
 from crdtrack.model.bugs import Bug, BugQuery, ProductValues
 from crdtrack.rules import Rules
-from crdtrack.service import Clock, Service, open_database
+from crdtrack.service import Clock, Service, load_config, open_database
+from crdtrack.sources.streams.layout import LayoutStream
 from crdtrack.store.migrate import migrations_folder
 from crdtrack.store.values import hash_of
 from crdtrack.tracker.base import Tracker
@@ -70,7 +70,11 @@ class Installation(Service):
         assert not problems, problems
 
     def publish(self, build: ScriptedBuild, crds: Iterable[Crd]) -> None:
-        layouts = {each.name: each.layout.path for each in self.config.streams if each.layout}
+        layouts = {
+            each.name: each.layout.path
+            for each in self.config.streams
+            if isinstance(each, LayoutStream)
+        }
         files = {crd.file: file_of(crd) for crd in crds}
         write_release_image(layouts[build.line.name], build.name, files, kubernetes=KUBERNETES)
 

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from crdtrack.config.streams import StreamConfig
 from crdtrack.jobs.decide import queue_writes
-from crdtrack.jobs.sources import declared_for, open_source
+from crdtrack.jobs.sources import access_for, open_source
 from crdtrack.jobs.sync import Work, find_work, mirror_bugs, scan_all
 from crdtrack.jobs.tally import Tally
 from crdtrack.jobs.unpack import unpack
@@ -29,13 +29,15 @@ def scan_now(service: Service, actor: Actor, stream: str, build: str) -> BuildVi
 
 def upload_dump(service: Service, actor: Actor, stream: str, data: bytes, name: str) -> Builds:
     """Make builds of a cluster's dump: all that it shows of this release, or none."""
-    from crdtrack.sources.clusters.streams import UploadedDump
+    from crdtrack.sources.clusters.source import declared_reader
+    from crdtrack.sources.streams.uploads import UploadedDump
 
     actor.require(Role.QE, "uploading a dump")
     settings, name = _settings(service, stream), one_line(name)
-    if not settings.uploads:
+    if not settings.takes_uploads:
         raise BadInput(f"stream {stream} takes no uploads: that needs `uploads: true`")
-    with closing(UploadedDump(data, name, declared_for(service.config, settings))) as source:
+    declared = declared_reader(settings.declared, access_for(service.config, settings))
+    with closing(UploadedDump(data, name, declared)) as source:
         offered = [listing.name for listing in source.listings()]
         taken = [build for build in offered if settings.takes(build)]
         if not taken:

@@ -11,7 +11,7 @@ from crdtrack.config.schedules import longest_gap
 from crdtrack.config.settings import Config
 from crdtrack.config.streams import StreamConfig
 from crdtrack.config.webhooks import WebhookConfig, WebhookFormat
-from crdtrack.jobs.sources import access_for, declared_for, open_source
+from crdtrack.jobs.sources import access_for, open_source
 from crdtrack.jobs.unpack import identify
 from crdtrack.model.errors import BadInput, CrdtrackError
 from crdtrack.model.people import SERVICE
@@ -21,6 +21,7 @@ from crdtrack.policy.ordering import place_by_name
 from crdtrack.reports.deliveries import list_destinations
 from crdtrack.reports.views import View
 from crdtrack.service import Service, open_tracker
+from crdtrack.sources.clusters.source import declared_reader
 from crdtrack.sources.targets import read_target
 from crdtrack.store import outbox
 from crdtrack.store.migrate import FORMAT
@@ -109,9 +110,9 @@ def _stream(config: Config, settings: StreamConfig) -> Findings:
     if settings.against:
         identify(read_target(settings.against, access_for(config, settings)), settings.kubernetes)
         yield Health.OK, "its `against` build can be read"
-    if declared := declared_for(config, settings):
+    if declared := declared_reader(settings.declared, access_for(config, settings)):
         yield Health.OK, f"`declared` holds {count(len(declared().files), 'file')}"
-    if settings.uploads:
+    if settings.takes_uploads:
         yield Health.OK, "it takes uploads"
         return
     with closing(open_source(config, settings)) as source:

@@ -19,6 +19,7 @@ from crdtrack.reports.updates import planned_update
 from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.sources.images.names import split_image
+from crdtrack.sources.streams.registry import RegistryStream
 from crdtrack.sources.targets import read_target
 from crdtrack.store import audit
 from crdtrack.store.builds import add_outside_build
@@ -53,7 +54,9 @@ def add_broken(service: Service, actor: Actor, bug_id: int, target: str) -> None
 def _require_configured_repository(service: Service, target: str) -> None:
     """A caller must not make the service read its own disk, or contact a host of their choosing."""
     name, tag, digest = split_image(target.removeprefix("docker://"))
-    repositories = [s.registry.repository for s in service.config.streams if s.registry]
+    repositories = [
+        s.registry.repository for s in service.config.streams if isinstance(s, RegistryStream)
+    ]
     if name not in repositories or not (tag or digest):
         raise Forbidden("over the API, the broken build must be an image in a stream's repository")
 

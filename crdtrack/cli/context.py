@@ -13,12 +13,11 @@ from pydantic import BaseModel
 from crdtrack.cli.logs import log_to_stderr as log_to_stderr
 from crdtrack.cli.options import CONFIG_PATH, TOKEN_VARIABLE, URL_VARIABLE
 from crdtrack.cli.output import say_json, warn
-from crdtrack.config.load import load_config
 from crdtrack.config.settings import Config
 from crdtrack.model.errors import BadInput
 from crdtrack.model.people import Actor, Role
 from crdtrack.model.text import one_line
-from crdtrack.service import Service
+from crdtrack.service import Service, load_config
 
 if TYPE_CHECKING:
     from crdtrack.cli.remote import Remote

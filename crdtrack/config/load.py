@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from crdtrack.config.secrets import read_secret
 from crdtrack.config.settings import Config
+from crdtrack.config.streams import StreamSources
 from crdtrack.model.errors import BadInput
 from crdtrack.schema.documents import Unparsable, decode_text
 
@@ -44,14 +45,15 @@ for _tag in ("bool", "int", "float", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
-def load_config(path: Path | None = None) -> Config:
-    """Load the file at `path`, or else the one that the environment names."""
+def read_config(path: Path | None, sources: StreamSources) -> Config:
+    """Read the file at `path`, or else the one that the environment names."""
     if path is None:
         if not os.environ.get(CONFIG_VARIABLE):
             raise BadInput(f"no config file: name one with --config or ${CONFIG_VARIABLE}")
         path = Path(os.environ[CONFIG_VARIABLE])
+    context = {"folder": path.absolute().parent, "sources": sources}
     try:
-        config = Config.model_validate(_read(path), context={"folder": path.absolute().parent})
+        config = Config.model_validate(_read(path), context=context)
     except ValidationError as error:
         raise BadInput(f"{path}: {_describe(error)}") from None
     for webhook in config.webhooks:

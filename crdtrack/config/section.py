@@ -1,5 +1,6 @@
 """What every part of the config file has in common."""
 
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -15,14 +16,21 @@ class Section(BaseModel):
     def _name_unknown_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        for key in data:
-            if key not in cls.model_fields:
-                hint = did_you_mean(str(key), cls.model_fields)
-                hint = hint or f"; the keys here are {', '.join(cls.model_fields)}"
-                raise ValueError(f"unknown key {key!r}{hint}")
+        refuse_unknown_keys(data, cls.model_fields)
         # A key whose entries are all commented out reads as null.
         return {key: value for key, value in data.items() if value is not None}
 
     def require_one_of(self, *keys: str) -> None:
         if sum(bool(getattr(self, key)) for key in keys) != 1:
-            raise ValueError(f"needs exactly one of {', '.join(keys[:-1])} and {keys[-1]}")
+            raise needs_one_of(*keys)
+
+
+def refuse_unknown_keys(given: Iterable[object], known: Collection[str]) -> None:
+    for key in given:
+        if key not in known:
+            hint = did_you_mean(str(key), known) or f"; the keys here are {', '.join(known)}"
+            raise ValueError(f"unknown key {key!r}{hint}")
+
+
+def needs_one_of(*keys: str) -> ValueError:
+    return ValueError(f"needs exactly one of {', '.join(keys[:-1])} and {keys[-1]}")

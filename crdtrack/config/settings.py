@@ -13,19 +13,16 @@ from crdtrack.config.backports import BackportsConfig
 from crdtrack.config.bugzilla import BugzillaConfig
 from crdtrack.config.errata import ErrataConfig
 from crdtrack.config.operations import OperationsConfig
+from crdtrack.config.registries import RegistriesConfig
 from crdtrack.config.secrets import BUGZILLA_KEY_VARIABLE
 from crdtrack.config.section import Section
-from crdtrack.config.streams import AccessConfig, StreamConfig
+from crdtrack.config.streams import StreamConfig, StreamEntry
 from crdtrack.config.web import WebConfig
 from crdtrack.config.webhooks import WebhookConfig
 from crdtrack.model.bugs import Bug
 from crdtrack.model.errors import BadInput
 from crdtrack.model.releases import DEFAULT_PRODUCT, Release
 from crdtrack.model.workflow import Workflow
-
-
-class RegistriesConfig(AccessConfig):
-    mirrors: dict[str, str] = Field(default_factory=dict)
 
 
 class OwnerConfig(Section):
@@ -41,7 +38,7 @@ Owner = Annotated[
 
 class Config(Section):
     database: fields.DatabaseUrl = Field("sqlite:///crdtrack.db", validate_default=True)
-    streams: tuple[StreamConfig, ...] = ()
+    streams: tuple[StreamEntry, ...] = ()
     stale_after: fields.Duration = timedelta(hours=6)
     registries: RegistriesConfig = RegistriesConfig()
     owners: dict[str, Owner] = Field(default_factory=dict)

@@ -1,78 +1,24 @@
-"""The keys of a stream, and of each place that its builds can come from."""
+"""The keys that every stream has. Each module of `sources.streams` adds its source's key."""
 
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
-from typing import Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from crdtrack.config import fields
-from crdtrack.config.section import Section
+from crdtrack.config.registries import AccessConfig
+from crdtrack.config.section import Section, needs_one_of, refuse_unknown_keys
 from crdtrack.model.builds import Phase, StreamKind
 from crdtrack.model.releases import DEFAULT_PRODUCT, Release
 
-CONTROLLER_BACKFILL = 10
 _FIRST_MAJOR = 4
-
-
-class AccessConfig(Section):
-    auth_file: fields.LocalPath | None = None
-    ca_file: fields.LocalPath | None = None
-    plain_http: bool = False
-
-
-class RegistryConfig(AccessConfig):
-    repository: str
-    tags: str = "*"
-
-
-class LayoutConfig(Section):
-    path: fields.LocalPath
-    tags: str = "*"
-
-
-class ControllerConfig(Section):
-    url: fields.HttpUrl
-    stream: str | None = None
-    phases: frozenset[Phase] = Field(default=frozenset({Phase.ACCEPTED}), min_length=1)
-
-
-class CatalogConfig(Section):
-    image: str | None = None
-    path: fields.LocalPath | None = None
-    package: str | None = None
-    packages: tuple[str, ...] = ()
-    channels: tuple[str, ...] = ()
-
-    @model_validator(mode="after")
-    def _is_unambiguous(self) -> Self:
-        self.require_one_of("image", "path")
-        self.require_one_of("package", "packages")
-        return self
-
-
-class ClusterConfig(Section):
-    kubeconfig: fields.LocalPath | None = None
-    context: str | None = None
-    in_cluster: bool = False
-
-    @model_validator(mode="after")
-    def _names_its_credentials(self) -> Self:
-        self.require_one_of("kubeconfig", "in_cluster")
-        return self
 
 
 class StreamConfig(Section):
     name: fields.Name
     release: fields.ReleaseLine
     kind: StreamKind
-    registry: RegistryConfig | None = None
-    layout: LayoutConfig | None = None
-    controller: ControllerConfig | None = None
-    bundles: fields.LocalPath | None = None
-    catalog: CatalogConfig | None = None
-    cluster: ClusterConfig | None = None
-    dumps: fields.LocalPath | None = None
-    uploads: bool = False
     product: fields.Name = DEFAULT_PRODUCT
     builds: str = "*"
     backfill: int | None = Field(default=None, ge=1)
@@ -83,19 +29,24 @@ class StreamConfig(Section):
     kubernetes: fields.Kubernetes | None = None
     architecture: str = "amd64"
 
+    # What the jobs need to know about a source. Its subclass overrides what differs.
+    of_bundles: ClassVar[bool] = False
+    """Its builds state no Kubernetes version, and are named for an operator's version."""
+    of_clusters: ClassVar[bool] = False
+    of_tags: ClassVar[bool] = False
+    """One build can have several names."""
+    takes_uploads: ClassVar[bool] = False
+    reads_without_listing: ClassVar[bool] = False
+    """A build's location is enough to read it, so any worker can."""
+    default_backfill: ClassVar[int | None] = None
+
     @model_validator(mode="after")
-    def _is_complete(self) -> Self:
-        images, olm = ("registry", "layout", "controller"), ("bundles", "catalog")
-        self.require_one_of(*images, *olm, "cluster", "dumps", "uploads")
-        if (self.bundles or self.catalog) and not self.kubernetes:
+    def _suits_its_source(self) -> Self:
+        if self.of_bundles and not self.kubernetes:
             raise ValueError("needs `kubernetes`, since bundles state no Kubernetes version")
         if self.declared and not self.of_clusters:
             raise ValueError("`declared` applies only to cluster, dumps and uploads")
         return self
-
-    @property
-    def of_clusters(self) -> bool:
-        return bool(self.cluster or self.dumps or self.uploads)
 
     @property
     def tracked_release(self) -> Release:
@@ -105,12 +56,18 @@ class StreamConfig(Section):
 
     @property
     def phases(self) -> frozenset[Phase]:
-        return self.controller.phases if self.controller else frozenset({Phase.ACCEPTED})
+        """Those in which a build may verify a bug, or be a candidate."""
+        return frozenset({Phase.ACCEPTED})
+
+    @property
+    def own_access(self) -> AccessConfig:
+        """What overrides the `registries` section."""
+        return AccessConfig()
 
     @property
     def first_builds(self) -> int | None:
         """How many of the newest builds a new stream starts with. None is all."""
-        return self.backfill or (CONTROLLER_BACKFILL if self.controller else None)
+        return self.backfill or self.default_backfill
 
     def takes(self, build: str) -> bool:
         return fnmatchcase(build, self.builds) and not self.is_of_another_release(build)
@@ -122,6 +79,31 @@ class StreamConfig(Section):
         without a ClusterVersion goes by its Kubernetes version.
         """
         named = Release.named_by(self.product, build)
-        if self.product != DEFAULT_PRODUCT or self.bundles or self.catalog or named is None:
+        if self.product != DEFAULT_PRODUCT or self.of_bundles or named is None:
             return False
         return named.major >= _FIRST_MAJOR and named != self.tracked_release
+
+
+StreamSources = Mapping[str, Callable[[], type[StreamConfig]]]
+"""The key of each source, with what imports its class."""
+
+
+def _as_its_source_reads_it(data: Any, info: ValidationInfo) -> Any:
+    if not isinstance(data, dict):
+        return data
+    assert info.context
+    sources: StreamSources = info.context["sources"]
+    refuse_unknown_keys(data, [*StreamConfig.model_fields, *sources])
+    given = {key: value for key, value in data.items() if not (key in sources and _is_off(value))}
+    chosen = [key for key in sources if key in given]
+    if len(chosen) != 1:
+        raise needs_one_of(*sources)
+    return sources[chosen[0]]().model_validate(given, context=info.context)
+
+
+def _is_off(value: object) -> bool:
+    """As in `uploads: false`, or when all of a source's entries are commented out."""
+    return value is None or str(value).lower() in ("false", "no", "off", "0")
+
+
+StreamEntry = Annotated[StreamConfig, BeforeValidator(_as_its_source_reads_it)]

@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from crdtrack.config.load import load_config
 from crdtrack.demo import crds, samples
 from crdtrack.demo.bugzilla.person import Person
 from crdtrack.demo.bugzilla.server import StandIn
@@ -19,7 +18,7 @@ from crdtrack.demo.samples import Samples
 from crdtrack.jobs.sync import sync
 from crdtrack.jobs.tally import Tally
 from crdtrack.model.errors import Unreachable
-from crdtrack.service import Service, system_clock
+from crdtrack.service import Service, load_config, system_clock
 
 LAYERED_PRODUCT = "Sample Virtualization"
 _OWNED = (*crds.IN_RELEASE_IMAGES, crds.GUEST)

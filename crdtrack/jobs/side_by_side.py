@@ -15,7 +15,7 @@ from crdtrack.jobs.setting_aside import (
     record_success,
     scan_job_name,
 )
-from crdtrack.jobs.sources import open_source, reads_without_listing
+from crdtrack.jobs.sources import open_source
 from crdtrack.jobs.sync import Work, scan_unless_set_aside
 from crdtrack.jobs.tally import Tally
 from crdtrack.model.builds import Build, BuildState
@@ -35,12 +35,12 @@ SCAN_PREFIX = "scan "
 
 def hand_out(queue: "JobQueue", service: Service, work: Sequence[Work], tally: Tally) -> None:
     """Enqueue the builds that another machine can read, and scan the rest here."""
-    if shared := [each.build for each in work if reads_without_listing(each.settings)]:
+    if shared := [each.build for each in work if each.settings.reads_without_listing]:
         with service.database.write() as tx:
             due = [b for b in shared if not is_set_aside(service, tx, scan_job_name(b))]
             turns.reserve_turns(tx, due)
             enqueue_unread(queue, tx)
-    own = [each for each in work if not reads_without_listing(each.settings)]
+    own = [each for each in work if not each.settings.reads_without_listing]
     scan_unless_set_aside(service, own, tally)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from crdtrack.model.errors import CrdtrackError, NotFound
+from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
 from crdtrack.model.text import one_line
 
 
@@ -18,6 +18,15 @@ def reading(subject: str) -> Iterator[None]:
         yield
     except CrdtrackError as error:
         raise type(error)(one_line(f"cannot read {subject}: {error}")) from error
+
+
+@contextmanager
+def blaming_no_build() -> Iterator[None]:
+    """A catalog or folder that is half written may be mended, and condemns no digest."""
+    try:
+        yield
+    except BadInput as error:
+        raise Unreachable(str(error)) from error
 
 
 def reason(error: OSError) -> str:

@@ -14,6 +14,11 @@ from crdtrack.sources import limits, release
 from crdtrack.sources.errors import reason
 
 STANDARD_INPUT = "<stdin>"
+_ARCHIVES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst", ".zip")
+
+
+def is_archive(name: str) -> bool:
+    return name.lower().endswith(_ARCHIVES)
 
 
 def is_folder(path: Path) -> bool:

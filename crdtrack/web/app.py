@@ -9,8 +9,7 @@ from flask_openapi3.openapi import OpenAPI
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from crdtrack import __version__
-from crdtrack.config.load import load_config
-from crdtrack.service import Service
+from crdtrack.service import Service, load_config
 from crdtrack.web import api, sign_in
 from crdtrack.web.access import template_context
 from crdtrack.web.api_docs import DESCRIPTION, register_api_docs

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from crdtrack.config.load import load_config
 from crdtrack.config.schedules import cron_trigger
 from crdtrack.model.errors import BadInput
+from crdtrack.service import load_config
 
 STREAM = """\
 streams:
@@ -48,6 +48,10 @@ def test_relative_paths_start_at_the_config_file(load, tmp_path):
     assert load(STREAM).database == f"sqlite:///{tmp_path}/crdtrack.db"
 
 
+def test_a_source_that_is_switched_off_does_not_count(load):
+    assert load(STREAM + "    uploads: false\n    layout:\n") == load(STREAM)
+
+
 def test_the_defaults_write_nothing_and_show_nothing(load):
     config = load("bugzilla: {url: 'http://127.0.0.1:8081'}")
 
@@ -63,7 +67,13 @@ def test_the_defaults_write_nothing_and_show_nothing(load):
         (STREAM.replace("kind: nightly", "kind: weekly"), "streams[0].kind: must be 'nightly'"),
         (STREAM.replace("4.10", "four"), "streams[0].release: 'four' is not a release"),
         (STREAM.replace("    release: 4.10\n", ""), "streams[0].release: is required"),
-        (STREAM + "    layout: {path: x}\n", "exactly one of registry, layout, controller"),
+        (STREAM + "    layout: {path: x}\n", "needs exactly one of bundles, catalog, cluster"),
+        (STREAM.replace("registry:", "uploads: false  #"), "streams[0]: needs exactly one of"),
+        (STREAM.replace("registry:", "registy:"), "unknown key 'registy'; did you mean registry?"),
+        (STREAM.replace("registry:", "uploads: maybe  #"), "[0].uploads: must be true or false"),
+        (STREAM.replace("registry:", "bundles: here  #"), "streams[0]: needs `kubernetes`"),
+        (STREAM + "    declared: here\n", "`declared` applies only to cluster"),
+        ("streams: [nightly]", "streams[0]: must be a mapping"),
         (STREAM + "    schedule: hourly\n", "streams[0].schedule: needs five fields"),
         (STREAM + "    schedule: 61 * * * *\n", "streams[0].schedule"),
         (STREAM + "    kind: ci\n", ":6: the key 'kind' is given twice"),

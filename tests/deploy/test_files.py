@@ -8,10 +8,11 @@ import yaml
 
 from crdtrack.cli.logs import FORMAT_VARIABLE
 from crdtrack.cli.main import main
-from crdtrack.config.load import CONFIG_VARIABLE, load_config
+from crdtrack.config.load import CONFIG_VARIABLE
 from crdtrack.config.operations import DATABASE_PASSWORD_VARIABLE
 from crdtrack.config.secrets import BUGZILLA_KEY_VARIABLE
 from crdtrack.reports.metrics import gather_metrics
+from crdtrack.service import load_config
 from crdtrack.web.app import create_app
 from tests.conftest import ROOT
 from tests.support.dockerfile import default_command, setting

@@ -8,11 +8,12 @@ import pytest
 import yaml
 
 from crdtrack.cli.main import main
-from crdtrack.config.load import load_config
 from crdtrack.config.section import Section
 from crdtrack.config.settings import Config
 from crdtrack.model.advisories import ReasonType
 from crdtrack.model.history import RegressionKind
+from crdtrack.service import load_config
+from crdtrack.sources.streams import stream_sources
 from crdtrack.web.app import create_app
 from tests.conftest import ROOT
 
@@ -39,6 +40,8 @@ def commands(group=main, path=()):
 
 
 def test_every_config_key_is_documented():
+    for import_source in stream_sources().values():
+        import_source()
     quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", MANUAL))))
 
     assert [key for each in sections() for key in each.model_fields if key not in quoted] == []

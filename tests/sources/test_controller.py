@@ -10,7 +10,8 @@ from crdtrack.model.changelogs import Commit
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import Listing
-from crdtrack.sources.controller import ControllerSource, client, replies
+from crdtrack.sources.controller import client, replies
+from crdtrack.sources.controller.source import ControllerSource
 from tests.sources.samples import WHOLE, contents
 from tests.support.controller import FakeController, json_reply, text_reply
 from tests.support.registry import Reply

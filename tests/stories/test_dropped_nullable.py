@@ -11,7 +11,7 @@ import yaml
 from crdtrack.actions.tokens import create_token
 from crdtrack.demo import dumps
 from crdtrack.model.people import SERVICE
-from crdtrack.sources.clusters.streams import LiveCluster
+from crdtrack.sources.streams.cluster import LiveCluster
 from crdtrack.web.app import create_app
 from tests.support import cluster as sample
 from tests.support.apiserver import apiserver_of

@@ -13,7 +13,6 @@ from click.testing import CliRunner
 
 from crdtrack.actions import advisories, links, waivers
 from crdtrack.cli.main import main
-from crdtrack.config.load import load_config
 from crdtrack.demo.bugzilla.person import Person
 from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.demo.images import write_release_image
@@ -22,7 +21,7 @@ from crdtrack.jobs.sync import sync
 from crdtrack.model.people import Actor, Role
 from crdtrack.reports.bugs import show_bug
 from crdtrack.reports.failures import list_failures
-from crdtrack.service import Service
+from crdtrack.service import Service, load_config
 from crdtrack.store.database import Database
 from tests.support.bugzilla import FaultyProxy
 from tests.support.crds import NAME, as_yaml, field, root, v1, v1beta1

@@ -5,12 +5,12 @@ import re
 import jsonschema
 import pytest
 
-from crdtrack.config.load import load_config
 from crdtrack.model.errors import BadInput
 from crdtrack.model.messages import EVENT_TYPES
 from crdtrack.model.people import SERVICE
 from crdtrack.reports.events.catalog import list_event_types
 from crdtrack.reports.events.envelope import MOST_BYTES
+from crdtrack.service import load_config
 from tests.conftest import ROOT
 from tests.support.world import GADGETS, WIDGETS, bad, good, nightly, untyped
 from tests.webhooks.helpers import a_round, api, happens, hook

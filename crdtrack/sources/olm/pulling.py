@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
 from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, ReleaseImage
@@ -12,6 +11,7 @@ from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.documents import json_object, text_at
 from crdtrack.sources.errors import reading
 from crdtrack.sources.images.names import is_digest, split_image
+from crdtrack.sources.images.repository import ImageRepository, LabelledImage, open_registry
 from crdtrack.sources.olm import names
 from crdtrack.sources.olm.bundles import Bundle, fingerprint, gather, one_bundle
 from crdtrack.sources.olm.catalog import Entry
@@ -20,13 +20,10 @@ from crdtrack.sources.olm.overlay import Overlay, merge
 from crdtrack.sources.olm.trees import annotated_bundle, annotations_among
 from crdtrack.sources.release import is_manifest
 
-if TYPE_CHECKING:
-    from crdtrack.sources.images.repository import ImageRepository, LabelledImage
-
 _FOLDERS = (MANIFESTS_FOLDER, METADATA_FOLDER)
 
 
-def bundle_in(image: "LabelledImage") -> Bundle:
+def bundle_in(image: LabelledImage) -> Bundle:
     budget = limits.Budget()
 
     def keep(path: str, data: bytes | None) -> ManifestFile:
@@ -109,10 +106,8 @@ class Puller:
         while self._repositories:
             self._repositories.popitem()[1].close()
 
-    def _repository(self, name: str) -> "ImageRepository":
+    def _repository(self, name: str) -> ImageRepository:
         """Always in a registry: a catalog cannot make us read the local disk."""
-        from crdtrack.sources.images.repository import open_registry
-
         if name not in self._repositories:
             self._repositories[name] = open_registry(name, self._access)
         return self._repositories[name]

@@ -6,7 +6,7 @@ from base64 import b64encode
 
 from crdtrack.demo import dumps
 from crdtrack.model.manifests import ManifestFile, Manifests
-from crdtrack.sources.clusters.streams import UploadedDump
+from crdtrack.sources.streams.uploads import UploadedDump
 from tests.support.cluster import DECLARED, operator
 from tests.support.crds import as_yaml
 

@@ -9,7 +9,8 @@ from crdtrack.model.errors import BadInput, NotFound, Refused, Unreachable
 from crdtrack.schema.crd import V1BETA1
 from crdtrack.sources.clusters import connection
 from crdtrack.sources.clusters.live import PAGE_SIZE
-from crdtrack.sources.clusters.streams import LiveCluster, UploadedDump
+from crdtrack.sources.streams.cluster import LiveCluster
+from crdtrack.sources.streams.uploads import UploadedDump
 from crdtrack.sources.targets import read_target
 from tests.sources.clusters.samples import compared, from_bundle, only_build
 from tests.support.cluster import AT_NEW, AT_OLD, MANGLED, OLD, UPGRADING, day

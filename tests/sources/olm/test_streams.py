@@ -12,7 +12,8 @@ from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.manifests import OriginKind
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.olm import catalog_files
-from crdtrack.sources.olm.streams import BundleFolders, CatalogBundles, CatalogHeads
+from crdtrack.sources.streams.bundles import BundleFolders
+from crdtrack.sources.streams.catalog import CatalogBundles, CatalogHeads
 from crdtrack.sources.targets import read_target
 from tests.sources.olm.samples import (
     GADGETS,

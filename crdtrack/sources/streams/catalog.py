@@ -1,23 +1,27 @@
-"""Bundles and catalogs, as a stream's builds."""
+"""A file-based catalog: one package's bundles, or the heads of several packages."""
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from crdtrack.model.errors import BadInput, NotFound, Unreachable
+from pydantic import model_validator
+
+from crdtrack.config import fields
+from crdtrack.config.section import Section
+from crdtrack.model.errors import NotFound
 from crdtrack.model.manifests import Manifests
 from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.base import Listing, Location
-from crdtrack.sources.errors import reading
+from crdtrack.sources.base import BuildSource, Listing, Location
+from crdtrack.sources.errors import blaming_no_build, reading
+from crdtrack.sources.images.targets import open_image
 from crdtrack.sources.olm.catalog import Catalog, Entry
 from crdtrack.sources.olm.catalog_files import catalog_at, catalog_in
 from crdtrack.sources.olm.choices import parse_choices
-from crdtrack.sources.olm.folders import Shelved, bundles_at
 from crdtrack.sources.olm.pulling import (
     Puller,
     as_catalog,
@@ -27,62 +31,40 @@ from crdtrack.sources.olm.pulling import (
     spend_on,
 )
 from crdtrack.sources.olm.targets import entries_of
-from crdtrack.sources.targets import open_image
+from crdtrack.sources.streams import StreamWithSource
 
 HEADS = "heads"
 """One name for every state, as a moving tag has: a state that comes back is then a new build."""
 
-_CHANGED = "it no longer holds what it did"
+
+class CatalogConfig(Section):
+    image: str | None = None
+    path: fields.LocalPath | None = None
+    package: str | None = None
+    packages: tuple[str, ...] = ()
+    channels: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_unambiguous(self) -> Self:
+        self.require_one_of("image", "path")
+        self.require_one_of("package", "packages")
+        return self
 
 
-class BundleFolders:
-    """The bundles or package manifests of one package, each named by its version."""
+class CatalogStream(StreamWithSource):
+    catalog: CatalogConfig
 
-    def __init__(self, path: Path) -> None:
-        self._path = path.absolute()
-        self._locations: dict[str, Location] = {}
+    of_bundles = True
 
-    def listings(self) -> list[Listing]:
-        with reading(str(self._path)):
-            found = bundles_at(self._path)
-            packages = sorted({each.declared_package or "" for each in found} - {""})
-            if len(packages) > 1:
-                raise BadInput(f"a stream follows one package, and it holds {', '.join(packages)}")
-        self._locations = {}
-        for bundle, target, _ in sorted(found, key=lambda each: bool(each.bundle.problem)):
-            name = bundle.version
-            if name in self._locations:
-                name += f"+{bundle.digest[-8:]}"
-            self._locations[name] = Location(bundle.digest, target)
-        return [Listing(name) for name in self._locations]
+    def open(self, access: RegistryAccess) -> BuildSource:
+        catalog = self.catalog
+        target = catalog.image or str(catalog.path)
+        if catalog.package:
+            return CatalogBundles(target, catalog.package, catalog.channels, access)
+        return CatalogHeads(target, catalog.packages, catalog.channels, access)
 
-    def locate(self, name: str) -> Location:
-        if not self._locations:
-            self.listings()
-        if name not in self._locations:
-            raise NotFound(f"{self._path} holds no bundle {name}")
-        return self._locations[name]
 
-    def created(self, location: Location) -> datetime | None:
-        return None
-
-    def read(self, location: Location) -> Manifests:
-        with reading(location.target):
-            for bundle, _, _ in self._candidates(location.target):
-                if bundle.digest == location.digest:
-                    return bundle.sound().manifests()
-            raise NotFound(_CHANGED)
-
-    def close(self) -> None:
-        """Nothing stays open."""
-
-    def _candidates(self, target: str) -> Iterator[Shelved]:
-        """Where it was, which is quick; then anywhere, since it may have been moved."""
-        home = target if os.path.lexists(target) else target.rpartition("#")[0]
-        with _blaming_no_build():
-            if home and os.path.lexists(home):
-                yield from bundles_at(Path(home))
-            yield from bundles_at(self._path)
+STREAM = CatalogStream
 
 
 class _State(NamedTuple):
@@ -125,7 +107,7 @@ class _CatalogSource:
         """
         catalog, _, chosen = target.rpartition("#")
         for each in dict.fromkeys((catalog, self._target)):
-            with suppress(NotFound), _blaming_no_build():
+            with suppress(NotFound), blaming_no_build():
                 entries = entries_of(self._open(each).catalog, parse_choices(chosen))
                 yield [self._puller.pin(entry) for entry in entries]
 
@@ -164,7 +146,7 @@ class CatalogBundles(_CatalogSource):
         if "#" in location.target:
             found = (entry for entries in self._pinned(location.target) for entry in entries)
         else:
-            with _blaming_no_build():
+            with blaming_no_build():
                 listed = self._current().catalog.versions(self._package).values()
             repository = location.target.partition("@")[0]
             # Pinning a tag asks the registry, so those that already name the digest go first.
@@ -203,19 +185,10 @@ class CatalogHeads(_CatalogSource):
                         bundles.append(self._puller.bundle(entry).sound())
                         spend_on(bundles[-1], budget)
                     return as_catalog(bundles, location.digest)
-            raise NotFound(_CHANGED)
+            raise NotFound("it no longer holds what it did")
 
     def _heads(self, state: _State) -> list[Entry]:
         return distinct(state.catalog.heads(self._packages, self._channels))
-
-
-@contextmanager
-def _blaming_no_build() -> Iterator[None]:
-    """A catalog or folder that is half written may be mended, and condemns no digest."""
-    try:
-        yield
-    except BadInput as error:
-        raise Unreachable(str(error)) from error
 
 
 def _choosing(state: _State, entries: Sequence[Entry]) -> str:
