@@ -4,17 +4,12 @@ from collections.abc import Collection
 from datetime import date
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
+from crdtrack.config import fields
 from crdtrack.config.section import Section
-from crdtrack.model.releases import DEFAULT_PRODUCT, Release
-
-
-def _release_name(text: str) -> str:
-    product, slash, line = text.rpartition("/")
-    if release := Release.of(product, line):
-        return f"{product}{slash}{release.line}"
-    raise ValueError(f"{text!r} is not a release such as 4.3 or openshift/4.3")
+from crdtrack.config.streams import main_product
+from crdtrack.model.releases import Release
 
 
 def _day(value: Any) -> date:
@@ -24,19 +19,17 @@ def _day(value: Any) -> date:
         raise ValueError("must be a date such as 2020-05-05") from None
 
 
-ReleaseName = Annotated[str, AfterValidator(_release_name)]
 Day = Annotated[date, BeforeValidator(_day)]
 
 
 class BackportsConfig(Section):
-    end_of_life: dict[ReleaseName, Day] = Field(default_factory=dict)
+    end_of_life: dict[fields.ReleaseName, Day] = Field(default_factory=dict)
     digest: bool = True
     digest_hour: int = Field(default=6, ge=0, le=23)
 
     def supported(self, releases: Collection[Release], today: date) -> list[Release]:
         """Oldest first. A release is still supported on the day of its end of life."""
-        products = {release.product for release in releases}
-        main = products.pop() if len(products) == 1 else DEFAULT_PRODUCT
+        main = main_product(releases)
         ends = {
             name if "/" in name else f"{main}/{name}": day for name, day in self.end_of_life.items()
         }

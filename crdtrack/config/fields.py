@@ -63,10 +63,21 @@ def _release_line(text: str) -> str:
     raise ValueError(f"{text!r} is not a release such as 4.3")
 
 
+def _release_name(text: str) -> str:
+    """As `4.3` or `openshift/4.3`, however it was spelt."""
+    product, _, line = text.rpartition("/")
+    if release := Release.of(product, line):
+        return str(release).removeprefix("/")
+    raise ValueError(f"{text!r} is not a release such as 4.3 or openshift/4.3")
+
+
 def _target(text: str, info: ValidationInfo) -> str:
-    """An image stays as it is. A path, alone or after `oci:`, starts at the config file."""
-    if text.startswith("oci:"):
-        return f"oci:{beside_config(Path(text.removeprefix('oci:')), info)}"
+    """A path, alone or after `oci:` or `git:`, starts at the config file. The rest stays."""
+    prefix, _, path = text.partition(":")
+    if prefix in ("oci", "git") and path and "://" not in path:
+        # As text, since a Path would tidy what follows the folder, such as a ref.
+        start = "" if path.startswith("/") else f"{beside_config(Path(), info)}/"
+        return f"{prefix}:{start}{path}"
     first = Path(re.split("[/#]", text)[0] or "/")
     return (
         str(beside_config(Path(text), info))
@@ -93,5 +104,6 @@ Kubernetes = Annotated[str, AfterValidator(_kubernetes)]
 LocalPath = Annotated[Path, AfterValidator(beside_config)]
 Name = Annotated[str, AfterValidator(_name)]
 ReleaseLine = Annotated[str, AfterValidator(_release_line)]
+ReleaseName = Annotated[str, AfterValidator(_release_name)]
 Schedule = Annotated[str, AfterValidator(_schedule)]
 Target = Annotated[str, AfterValidator(_target)]

@@ -16,12 +16,12 @@ from crdtrack.config.operations import OperationsConfig
 from crdtrack.config.registries import RegistriesConfig
 from crdtrack.config.secrets import BUGZILLA_KEY_VARIABLE
 from crdtrack.config.section import Section
-from crdtrack.config.streams import StreamConfig, StreamEntry
+from crdtrack.config.streams import StreamConfig, StreamEntry, main_product
 from crdtrack.config.web import WebConfig
 from crdtrack.config.webhooks import WebhookConfig
 from crdtrack.model.bugs import Bug
 from crdtrack.model.errors import BadInput
-from crdtrack.model.releases import DEFAULT_PRODUCT, Release
+from crdtrack.model.releases import Release
 from crdtrack.model.workflow import Workflow
 
 
@@ -82,8 +82,7 @@ class Config(Section):
         if self.bugzilla is None:
             return {}
         products = {release.product for release in self.releases}
-        main = next(iter(products)) if len(products) == 1 else DEFAULT_PRODUCT
-        names = {main: self.bugzilla.product, **self.bugzilla.products}
+        names = {main_product(self.releases): self.bugzilla.product, **self.bugzilla.products}
         return {product: name for product, name in names.items() if product in products}
 
     def bugzilla_product(self, release: Release) -> str:

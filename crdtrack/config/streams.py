@@ -1,6 +1,6 @@
 """The keys that every stream has. Each module of `sources.streams` adds its source's key."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, ClassVar, Self
 
@@ -82,6 +82,12 @@ class StreamConfig(Section):
         if self.product != DEFAULT_PRODUCT or self.of_bundles or named is None:
             return False
         return named.major >= _FIRST_MAJOR and named != self.tracked_release
+
+
+def main_product(releases: Iterable[Release]) -> str:
+    """The one that the config means where it names none."""
+    products = {release.product for release in releases}
+    return products.pop() if len(products) == 1 else DEFAULT_PRODUCT
 
 
 StreamSources = Mapping[str, Callable[[], type[StreamConfig]]]

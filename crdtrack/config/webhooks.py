@@ -36,14 +36,6 @@ def _event_type(text: str) -> str:
     return text
 
 
-def _release(text: str) -> str:
-    """As `4.3` or `openshift/4.3`, however it was spelt."""
-    product, _, line = text.rpartition("/")
-    if release := Release.of(product, line):
-        return str(release).removeprefix("/")
-    raise ValueError(f"{text!r} is not a release such as 4.3 or openshift/4.3")
-
-
 class WebhookConfig(Section):
     name: fields.Name | None = None
     url: fields.HttpUrl = ""
@@ -55,7 +47,7 @@ class WebhookConfig(Section):
     previous_secret_env: str | None = None
     previous_secret_file: fields.LocalPath | None = None
     types: tuple[Annotated[str, AfterValidator(_event_type)], ...] = ()
-    releases: tuple[Annotated[str, AfterValidator(_release)], ...] = ()
+    releases: tuple[fields.ReleaseName, ...] = ()
     operators: tuple[str, ...] = ()
     timeout: fields.Duration = timedelta(seconds=15)
     give_up_after: fields.Duration = timedelta(days=3)

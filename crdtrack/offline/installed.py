@@ -45,15 +45,15 @@ def fidelity_of(
                 installed, subject.kubernetes, subject.kubernetes_assumed, references
             )
             yield subject, check.judge(given)
-    for gap in cluster.gaps if _is_asked_for(check, request) else ():
-        if request.wants(gap.crd):
-            message = f"It was not compared: {gap.reason}."
+    for unpaired in cluster.unpaired if _is_asked_for(check, request) else ():
+        if request.wants(unpaired.crd):
+            message = f"It was not compared: {unpaired.reason}."
             skipped = Finding(NOT_COMPARED, Severity.WARNING, message)
             judgement = Judgement(Outcome.SKIP, (skipped,), complete=False)
             # A comparison that was asked for must not exit 0 with nothing compared.
-            if not compared or (request.crds and gap.crd not in compared):
+            if not compared or (request.crds and unpaired.crd not in compared):
                 judgement = not_judged(NOT_COMPARED, message)
-            yield subject_of(Crd.absent(gap.crd, Variant()), gap.file), judgement
+            yield subject_of(Crd.absent(unpaired.crd, Variant()), unpaired.file), judgement
 
 
 def _is_asked_for(check: Check, request: Request) -> bool:
@@ -64,7 +64,7 @@ def notes_on(cluster: ClusterBuild, results: Sequence[Result], request: Request)
     for name, reason in cluster.unserved.items():
         if request.wants(name):
             yield f"{name} is left out: {reason}"
-    names = sorted({gap.crd for gap in cluster.gaps if request.wants(gap.crd)})
+    names = sorted({unpaired.crd for unpaired in cluster.unpaired if request.wants(unpaired.crd)})
     if names and not request.checks and request.declared is None:
         yield (
             f"fidelity is not judged in full for {count(len(names), 'CRD')} ({listing(names)}); "

@@ -48,6 +48,22 @@ def test_relative_paths_start_at_the_config_file(load, tmp_path):
     assert load(STREAM).database == f"sqlite:///{tmp_path}/crdtrack.db"
 
 
+@pytest.mark.parametrize(
+    ("target", "meant"),
+    [
+        ("oci:images:4.2.0", "oci:{here}/images:4.2.0"),
+        ("git:operator@v1:config/crd", "git:{here}/operator@v1:config/crd"),
+        ("git:/srv/operator@v1", "git:/srv/operator@v1"),
+        ("git:file:///srv/operator@v1", "git:file:///srv/operator@v1"),
+        ("127.0.0.1:5000/ocp/release:4.2.0", "127.0.0.1:5000/ocp/release:4.2.0"),
+    ],
+)
+def test_a_path_inside_a_target_starts_at_the_config_file_too(load, tmp_path, target, meant):
+    (stream,) = load(f"{STREAM}    against: {target}\n").streams
+
+    assert stream.against == meant.format(here=tmp_path)
+
+
 def test_a_source_that_is_switched_off_does_not_count(load):
     assert load(STREAM + "    uploads: false\n    layout:\n") == load(STREAM)
 
@@ -83,6 +99,7 @@ def test_the_defaults_write_nothing_and_show_nothing(load):
         ("bugzilla: {url: bugzilla.example.com}", "bugzilla.url: must be an http"),
         ("bugzilla: {url: 'http://a:hunter2@127.0.0.1'}", "must not hold a password"),
         ("bugzilla: {url: 'http://127.0.0.1', write: maybe}", "write: must be true or false"),
+        ("bugzilla: {url: 'http://127.0.0.1', protocol: soap}", "protocol: must be 'rest' or"),
         ("webhooks: [{url: 'http://127.0.0.1'}]", "exactly one of secret_env and secret_file"),
         ("streams: [", ":1: "),
         ("- a", "must be a mapping"),

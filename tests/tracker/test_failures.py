@@ -107,12 +107,9 @@ def test_a_bad_key_is_refused_whatever_the_call(connect, protocol):
             operation(connect("wrong", protocol=protocol))
 
 
-@pytest.mark.parametrize(
-    "wrong", [{"api_key": f"{KEY}\n{KEY}"}, {"protocol": "soap"}, {"flavour": "RedHat"}], ids=str
-)
-def test_an_unusable_setting_is_bad_input(proxy, wrong):
-    with pytest.raises(BadInput, match="must be one") as raised:
-        BugzillaTracker(proxy.url, **{"api_key": KEY} | wrong)
+def test_an_unusable_key_is_bad_input(proxy):
+    with pytest.raises(BadInput, match="must be one word") as raised:
+        BugzillaTracker(proxy.url, f"{KEY}\n{KEY}")
     assert KEY not in str(raised.value)
 
 

@@ -5,20 +5,20 @@ from http import HTTPStatus
 from flask import Blueprint, Response, render_template, request
 
 from crdtrack.demo.bugzilla import site
+from crdtrack.demo.bugzilla.api import Api
 from crdtrack.demo.bugzilla.faults import Code, Fault
-from crdtrack.demo.bugzilla.service import Service
 
 
-def blueprint(service: Service) -> Blueprint:
+def blueprint(api: Api) -> Blueprint:
     pages = Blueprint("pages", __name__, template_folder="templates")
 
     @pages.get("/")
     def front_page() -> str:
-        return render_template("bugs.html", bugs=service.public_bugs()[::-1], site=site)
+        return render_template("bugs.html", bugs=api.public_bugs()[::-1], site=site)
 
     @pages.get("/show_bug.cgi")
     def show_bug() -> str:
-        bug = service.public_bug(request.args.get("id", ""))
+        bug = api.public_bug(request.args.get("id", ""))
         return render_template("bug.html", bug=bug, comments=bug.comments_for(None))
 
     @pages.errorhandler(Fault)

@@ -1,4 +1,4 @@
-"""The service as Bugzilla's REST API."""
+"""The API over REST."""
 
 import json
 from datetime import datetime
@@ -9,8 +9,8 @@ from typing import Any
 from flask import Blueprint, Response, request
 
 from crdtrack.demo.bugzilla import values
+from crdtrack.demo.bugzilla.api import Api
 from crdtrack.demo.bugzilla.faults import Code, Fault
-from crdtrack.demo.bugzilla.service import Service
 from crdtrack.demo.bugzilla.views import View
 
 _ROUTES = (
@@ -41,22 +41,22 @@ _UNAUTHORIZED = (
 _DOCUMENTATION = "https://bugzilla.readthedocs.org/en/5.0/api/"
 
 
-def blueprint(service: Service) -> Blueprint:
+def blueprint(api: Api) -> Blueprint:
     rest = Blueprint("rest", __name__, url_prefix="/rest")
     for verb, path, method in _ROUTES:
-        rest.add_url_rule(path, f"{verb} {path}", partial(_call, service, method), methods=[verb])
+        rest.add_url_rule(path, f"{verb} {path}", partial(_call, api, method), methods=[verb])
     for path in ("/", "/<path:path>"):
         rest.add_url_rule(path, None, _no_such_route, methods=["GET", "POST", "PUT", "DELETE"])
     rest.register_error_handler(Fault, _refusal)
     return rest
 
 
-def _call(service: Service, method: str, **from_path: str) -> Response:
+def _call(api: Api, method: str, **from_path: str) -> Response:
     query = {name: many if len(many) > 1 else many[0] for name, many in request.args.lists()}
     query.pop("permissive", None)  # It has no effect over REST.
     # The body wins, even over the bug that the path names.
     params = {**query, **from_path, **_body()}
-    result = service.call(method, params, request.headers.get("Authorization", ""))
+    result = api.call(method, params, request.headers.get("Authorization", ""))
     return _reply(result, HTTPStatus.CREATED if method == "Bug.add_comment" else HTTPStatus.OK)
 
 

@@ -11,8 +11,8 @@ from flask import Flask
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from crdtrack.demo.bugzilla import pages, rest, site, xmlrpc
+from crdtrack.demo.bugzilla.api import Api
 from crdtrack.demo.bugzilla.database import Clock
-from crdtrack.demo.bugzilla.service import Service
 from crdtrack.model.errors import BadInput
 
 HOST = "127.0.0.1"
@@ -45,7 +45,7 @@ class StandIn:
             red_hat,
         )
         self._port = port
-        self._app = _application(Service(clock, setup))
+        self._app = _application(Api(clock, setup))
 
     @property
     def url(self) -> str:
@@ -77,10 +77,10 @@ class StandIn:
         self._thread.join()
 
 
-def _application(service: Service) -> Flask:
+def _application(api: Api) -> Flask:
     app = Flask(__name__, static_folder=None)
     for front in (rest, xmlrpc, pages):
-        app.register_blueprint(front.blueprint(service))
+        app.register_blueprint(front.blueprint(api))
     return app
 
 

@@ -8,7 +8,7 @@ from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, ReleaseImage
 from crdtrack.sources.clusters.crds import as_bytes, lasting_part, why_not_served
 from crdtrack.sources.clusters.evidence import (
-    Gap,
+    Unpaired,
     Work,
     installed_work,
     missing_work,
@@ -27,13 +27,13 @@ class ClusterBuild(Manifests):
     """Also tells what was left out, and can be paired with declarations that come later."""
 
     image: ReleaseImage
-    evidence: tuple[Work | Gap, ...] = ()
-    gaps: tuple[Gap, ...] = ()
+    evidence: tuple[Work | Unpaired, ...] = ()
+    unpaired: tuple[Unpaired, ...] = ()
     unserved: Mapping[str, str] = field(default_factory=dict)
     """The CRDs that are not in `files`, each with the reason."""
 
     def paired_with(self, declared: Iterable[Declaration]) -> "ClusterBuild":
-        installations, gaps = pair(self.evidence, declared, self.image.version)
+        installations, unpaired = pair(self.evidence, declared, self.image.version)
         pairs = sorted(
             [_identity(each.installed), _hash(each.declared.data)] for each in installations
         )
@@ -43,7 +43,7 @@ class ClusterBuild(Manifests):
             "installations": pairs,
         }
         image = replace(self.image, digest=f"sha256:{_hash(as_bytes(content))}")
-        return replace(self, image=image, installations=installations, gaps=gaps)
+        return replace(self, image=image, installations=installations, unpaired=unpaired)
 
 
 def build_of(snapshot: Snapshot) -> ClusterBuild:
@@ -54,7 +54,7 @@ def build_of(snapshot: Snapshot) -> ClusterBuild:
     crds = {name_of(crd): crd for crd in snapshot.all(CRD)}
     unserved = {name: reason for name, crd in crds.items() if (reason := why_not_served(crd))}
     files = list(snapshot.unreadable)
-    evidence: list[Work | Gap] = []
+    evidence: list[Work | Unpaired] = []
     for name in sorted(crds.keys() | steps.keys()):
         own = steps.get(name, [])
         evidence += planned_work(name, own, operators, version)

@@ -90,12 +90,12 @@ def snapshot_of(files: Sequence[ManifestFile]) -> Snapshot:
     ]
     if unreadable and not servers and not any(map(_states_a_version, objects)):
         raise BadInput(f"{unreadable[0].path}: {unreadable[0].problem}")
-    doubts = dict(chain(_rivals(crds), _strangers(crds, from_the_cluster)))
+    doubts = dict(chain(_conflicting_files(crds), _foreign_files(crds, from_the_cluster)))
     unreadable += (ManifestFile(path, b"", problem=cause) for path, cause in doubts.items())
     return Snapshot(objects, next(iter(servers), None), unreadable)
 
 
-def _strangers(
+def _foreign_files(
     crds: dict[str, list[Object]], from_the_cluster: set[str]
 ) -> Iterator[tuple[str, str]]:
     """Files with a CRD that must not be taken for one that the server has accepted."""
@@ -107,7 +107,7 @@ def _strangers(
             yield path, "it lies in a cluster's dump but is not from a cluster; check it by itself"
 
 
-def _rivals(crds: dict[str, list[Object]]) -> Iterator[tuple[str, str]]:
+def _conflicting_files(crds: dict[str, list[Object]]) -> Iterator[tuple[str, str]]:
     """Files with a copy of a CRD that differs from another, when neither is known to be later."""
     copies: dict[str, list[tuple[str, Object]]] = {}
     for path, held in crds.items():

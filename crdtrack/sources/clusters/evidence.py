@@ -13,7 +13,7 @@ from crdtrack.sources.clusters.snapshot import Object, name_of
 from crdtrack.sources.clusters.versions import RunningVersion
 
 
-class Gap(NamedTuple):
+class Unpaired(NamedTuple):
     """A CRD, as installed or planned, that cannot be compared with its declaration."""
 
     crd: str
@@ -42,25 +42,25 @@ def owner_of(crd: str, steps: Sequence[Step], operators: Operators) -> Operator 
 
 def planned_work(
     crd: str, steps: Sequence[Step], operators: Operators, version: RunningVersion
-) -> Iterator[Work | Gap]:
+) -> Iterator[Work | Unpaired]:
     """A step that points to its bundle shows nothing of what OLM made of the CRD."""
     if steps and not any(step.is_current for step in steps):
-        yield Gap(crd, _file(steps[-1], operators), _too_old(steps[-1], version))
+        yield Unpaired(crd, _file(steps[-1], operators), _too_old(steps[-1], version))
     for step in steps:
         if step.is_current and not step.in_bundle:
             file = _file(step, operators)
             if step.problem:
-                yield Gap(crd, file, step.problem)
+                yield Unpaired(crd, file, step.problem)
             else:
                 yield Work(crd, file, superseded=step.csv != steps[-1].csv)
 
 
-def missing_work(crd: str, steps: Sequence[Step], operators: Operators) -> Iterator[Gap]:
+def missing_work(crd: str, steps: Sequence[Step], operators: Operators) -> Iterator[Unpaired]:
     """For a CRD that the snapshot lacks, as when only the plans were saved."""
     step = _installer(steps)
     if step and step.is_current:
         reason = f"{step.namespace}/{step.plan} installed it, but it is missing or is not served"
-        yield Gap(crd, _file(step, operators), reason)
+        yield Unpaired(crd, _file(step, operators), reason)
 
 
 def installed_work(
@@ -69,10 +69,10 @@ def installed_work(
     steps: Sequence[Step],
     operators: Operators,
     version: RunningVersion,
-) -> Work | Gap:
+) -> Work | Unpaired:
     name, step = name_of(crd), _installer(steps)
     if doubt := _doubt(crd, step, operators.owning(name), version):
-        return Gap(name, file, doubt)
+        return Unpaired(name, file, doubt)
     if not (step and step.in_bundle):
         return Work(name, file)
     if step.problem:

@@ -71,7 +71,7 @@ class _Reader:
         return self._optional(kind, "v1alpha1", **query)
 
     def config_map(self, namespace: str, name: str) -> list[Object]:
-        """OLM's bundles can be cleaned away, so one that is gone is only a gap."""
+        """OLM's bundles can be cleaned away, so one that is gone only leaves its CRD unpaired."""
         path = f"/api/v1/namespaces/{quote(namespace, safe='')}/configmaps/{quote(name, safe='')}"
         answer = self._cluster.get(path)
         if answer.status == 404:

@@ -11,7 +11,7 @@ from crdtrack.schema.crd import Crd
 from crdtrack.schema.patches import is_patch, listed_patches
 from crdtrack.schema.reader import must_be_parsed, read_crds
 from crdtrack.sources.clusters.crds import as_bytes
-from crdtrack.sources.clusters.evidence import Gap, Work
+from crdtrack.sources.clusters.evidence import Unpaired, Work
 
 
 class Declaration(NamedTuple):
@@ -40,16 +40,16 @@ def declarations(declared: Manifests) -> list[Declaration]:
 
 
 def pair(
-    evidence: Iterable[Work | Gap], declared: Iterable[Declaration], cluster_version: str
-) -> tuple[tuple[Installation, ...], tuple[Gap, ...]]:
+    evidence: Iterable[Work | Unpaired], declared: Iterable[Declaration], cluster_version: str
+) -> tuple[tuple[Installation, ...], tuple[Unpaired, ...]]:
     """A CRD that is no operator's, and that nothing declares, is neither paired nor missed."""
     by_name = defaultdict(list)
     for declaration in declared:
         by_name[declaration.crd.name].append(declaration)
     pairs: dict[tuple[bytes, bytes, str | None], Installation] = {}
-    gaps: dict[tuple[str, str], Gap] = {}
+    unpaired: dict[tuple[str, str], Unpaired] = {}
     for each in evidence:
-        if isinstance(each, Gap):
+        if isinstance(each, Unpaired):
             found: ManifestFile | str = each.reason
         else:
             found = each.bundled or _declaration(each, by_name[each.crd], cluster_version)
@@ -57,8 +57,8 @@ def pair(
             key = (each.file.data, found.data, each.file.version)
             pairs.setdefault(key, Installation(each.file, found))
         elif each.file.operator or by_name[each.crd]:
-            gaps.setdefault((each.crd, found), Gap(each.crd, each.file, found))
-    return tuple(pairs.values()), tuple(gaps.values())
+            unpaired.setdefault((each.crd, found), Unpaired(each.crd, each.file, found))
+    return tuple(pairs.values()), tuple(unpaired.values())
 
 
 def _declaration(

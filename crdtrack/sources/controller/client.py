@@ -13,7 +13,7 @@ from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.controller import replies
 from crdtrack.sources.documents import json_object
 from crdtrack.sources.errors import quoted
-from crdtrack.sources.images.blobs import gather
+from crdtrack.sources.images.blobs import read_within
 from crdtrack.sources.images.names import is_tag
 from crdtrack.sources.registry.transport import Transport, body, status
 
@@ -76,7 +76,7 @@ class Controller:
 
     def _get(self, path: str, patience: float | None = None) -> _Reply:
         response = self._transport.request("GET", f"{self.url}/{path}", {}, patience)
-        data = gather(body(response), REPLY_BYTES)
+        data = read_within(body(response), REPLY_BYTES)
         complaint = f"{_NAME} answered {status(response)}"
         # Its own errors are plain text. A router's page of HTML would explain nothing.
         if data and response.headers.get("Content-Type", "").startswith("text/plain"):

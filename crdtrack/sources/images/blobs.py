@@ -40,7 +40,7 @@ def short(digest: str) -> str:
     return digest[: len("sha256:") + 12]
 
 
-def gather(chunks: Chunks, limit: int) -> bytes | None:
+def read_within(chunks: Chunks, limit: int) -> bytes | None:
     """All of it, or None if there is more than `limit`."""
     data = bytearray()
     with closing(chunks):

@@ -7,7 +7,7 @@ from crdtrack.model.text import count, did_you_mean
 from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.errors import reason
-from crdtrack.sources.images.blobs import Chunks, gather, short
+from crdtrack.sources.images.blobs import Chunks, read_within, short
 from crdtrack.sources.images.metadata import Descriptor, ImageList, parse_manifest
 
 _CHUNK_BYTES = 64 * 1024
@@ -49,7 +49,7 @@ class Layout:
 
     def _images(self) -> tuple[Descriptor, ...]:
         missing = NotFound("there is no image layout there (no index.json)")
-        data = gather(self._chunks("index.json", missing), limits.TAG_LIST_BYTES)
+        data = read_within(self._chunks("index.json", missing), limits.TAG_LIST_BYTES)
         try:
             index = parse_manifest(data or b"")
         except BadInput:

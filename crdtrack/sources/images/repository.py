@@ -13,7 +13,7 @@ from crdtrack.sources import limits, release
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.errors import reading
 from crdtrack.sources.images import metadata
-from crdtrack.sources.images.blobs import ImageStore, digest_of, gather, short, verified
+from crdtrack.sources.images.blobs import ImageStore, digest_of, read_within, short, verified
 from crdtrack.sources.images.layout import Layout
 from crdtrack.sources.images.names import RepositoryName, is_digest
 from crdtrack.sources.images.release_layers import Layer, flatten, read_layer
@@ -133,7 +133,7 @@ class ImageRepository:
         if not is_digest(digest):
             raise BadInput("a digest is sha256: and 64 hexadecimal digits")
         for _ in range(_LIST_DEPTH):
-            data = gather(self._store.manifest(digest), limits.DOCUMENT_BYTES)
+            data = read_within(self._store.manifest(digest), limits.DOCUMENT_BYTES)
             if data is None:
                 raise _over_limit("its manifest", limits.DOCUMENT_BYTES)
             if digest_of(data, digest.partition(":")[0]) != digest:

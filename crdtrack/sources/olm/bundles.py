@@ -53,14 +53,14 @@ class Bundle:
 
     def manifests(self) -> Manifests:
         image = ReleaseImage(self.version, self.digest, None, None, None, OriginKind.BUNDLE)
-        return replace(gather([self]), image=image)
+        return replace(manifests_of([self]), image=image)
 
 
 def fingerprint(value: object) -> str:
     return f"sha256:{hashlib.sha256(json.dumps(value).encode()).hexdigest()}"
 
 
-def gather(bundles: Iterable[Bundle]) -> Manifests:
+def manifests_of(bundles: Iterable[Bundle]) -> Manifests:
     """A broken bundle shows as an unreadable file, beside its other files."""
     files: list[ManifestFile] = []
     owned: list[OwnedCrd] = []

@@ -75,7 +75,7 @@ class Sieve:
         name = text_at(document, "name") or ""
         if document["schema"] == "olm.channel":
             return _channel(package, name, _items(document, "entries"))
-        entry = Entry(package, name, names.stand_in(name), text_at(document, "image"))
+        entry = Entry(package, name, names.guessed_version(name), text_at(document, "image"))
         values = defaultdict(list)
         for each in _items(document, "properties"):
             values[text_at(each, "type")].append(value_at(each, "value"))
@@ -102,42 +102,46 @@ class Sieve:
 
 
 @dataclass
-class _Offer:
+class _Contents:
+    """All that the catalog lists of one package."""
+
     default_channel: str | None = None
     channels: dict[str, Channel] = field(default_factory=dict)
     entries: dict[str, Entry] = field(default_factory=dict)
 
     def entry(self, package: str, name: str) -> Entry:
         problem = f"a channel lists {quoted(name)}, but the catalog does not hold it"
-        return self.entries.get(name) or Entry(package, name, names.stand_in(name), problem=problem)
+        return self.entries.get(name) or Entry(
+            package, name, names.guessed_version(name), problem=problem
+        )
 
 
 class Catalog:
     def __init__(self, records: Iterable[Record]) -> None:
-        self._offers: dict[str, _Offer] = {}
+        self._by_package: dict[str, _Contents] = {}
         for record in records:
-            offer = self._offers.setdefault(record.package, _Offer())
+            contents = self._by_package.setdefault(record.package, _Contents())
             if isinstance(record, Package):
-                offer.default_channel = record.default_channel
+                contents.default_channel = record.default_channel
             elif isinstance(record, Channel):
-                if offer.channels.setdefault(record.name, record) != record:
+                if contents.channels.setdefault(record.name, record) != record:
                     raise BadInput(f"{record.package} has two channels named {quoted(record.name)}")
-            elif offer.entries.setdefault(record.name, record) != record:
+            elif contents.entries.setdefault(record.name, record) != record:
                 problem = f"the catalog holds two bundles named {quoted(record.name)}"
-                offer.entries[record.name] = replace(record, objects=(), problem=problem)
+                contents.entries[record.name] = replace(record, objects=(), problem=problem)
 
     @property
     def packages(self) -> list[str]:
-        return sorted(self._offers)
+        return sorted(self._by_package)
 
     def versions(self, package: str, channels: Sequence[str] = ()) -> Mapping[str, Entry]:
         """The bundles of these channels; with none chosen, all."""
-        offer = self._offer(package)
-        chosen = [self._channel(package, name) for name in channels or offer.channels]
+        contents = self._contents(package)
+        chosen = [self._channel(package, name) for name in channels or contents.channels]
         listed = {name for channel in chosen for name in channel.bundles}
         found: dict[str, Entry] = {}
-        for name in sorted(listed if channels else listed | offer.entries.keys()):
-            entry = offer.entry(package, name)
+        for name in sorted(listed if channels else listed | contents.entries.keys()):
+            entry = contents.entry(package, name)
             if (first := found.setdefault(entry.version, entry)) is not entry:
                 problem = f"{quoted(first.name)} and {quoted(name)} have the same version"
                 found[entry.version] = Entry(package, name, entry.version, problem=problem)
@@ -153,7 +157,7 @@ class Catalog:
         """Of each package's default channel, or else of those among `channels` that it has."""
         if not channels:
             return [self.head(package) for package in packages]
-        pairs = [(p, c) for p in packages for c in channels if c in self._offer(p).channels]
+        pairs = [(p, c) for p in packages for c in channels if c in self._contents(p).channels]
         # A name that matches nothing is a mistake, and asking for its head says which.
         pairs += [(p, channels[0]) for p in packages if p not in dict(pairs)]
         pairs += [(packages[0], c) for c in channels if all(c != used for _, used in pairs)]
@@ -161,26 +165,26 @@ class Catalog:
 
     def head(self, package: str, channel_name: str | None = None) -> Entry:
         """The one bundle of the channel that no other replaces or skips."""
-        offer = self._offer(package)
-        name = channel_name or offer.default_channel
-        if name is None and len(offer.channels) != 1:
+        contents = self._contents(package)
+        name = channel_name or contents.default_channel
+        if name is None and len(contents.channels) != 1:
             raise BadInput(f"{package} has no default channel")
-        channel = self._channel(package, name or next(iter(offer.channels)))
+        channel = self._channel(package, name or next(iter(contents.channels)))
         heads = sorted(set(channel.bundles) - channel.superseded)
         if len(heads) != 1:
             raise BadInput(
                 f"channel {quoted(channel.name)} of {package} has {count(len(heads), 'head')}"
                 + (f": {quoted(', '.join(heads))}" if heads else "")
             )
-        return self.versions(package)[offer.entry(package, heads[0]).version]
+        return self.versions(package)[contents.entry(package, heads[0]).version]
 
-    def _offer(self, package: str) -> _Offer:
-        if package not in self._offers:
+    def _contents(self, package: str) -> _Contents:
+        if package not in self._by_package:
             raise NotFound(f"it has no package {package}")
-        return self._offers[package]
+        return self._by_package[package]
 
     def _channel(self, package: str, name: str) -> Channel:
-        channels = self._offer(package).channels
+        channels = self._contents(package).channels
         if name not in channels:
             known = f", only {quoted(', '.join(sorted(channels)))}" if channels else ""
             raise NotFound(f"{package} has no channel {quoted(name)}{known}")

@@ -25,7 +25,7 @@ class SqliteCatalog(BadInput):
         )
 
 
-def records(stream: io.BufferedReader, packages: Collection[str] = ()) -> Iterator[Any]:
+def documents(stream: io.BufferedReader, packages: Collection[str] = ()) -> Iterator[Any]:
     """Every document, or at least those that name one of `packages`.
 
     A fault raises only if it could hide such a document.
@@ -37,7 +37,7 @@ def records(stream: io.BufferedReader, packages: Collection[str] = ()) -> Iterat
     with io.TextIOWrapper(stream, encoding=encoding, errors="replace") as text:
         window = _Window(text)
         window.extend()
-        reader = _json_records if window.text.lstrip().startswith("{") else _yaml_records
+        reader = _json_documents if window.text.lstrip().startswith("{") else _yaml_documents
         yield from reader(window, _mentioning(packages))
 
 
@@ -66,7 +66,7 @@ class _Window:
         return bool(more)
 
 
-def _json_records(window: _Window, is_wanted: Callable[[str], bool]) -> Iterator[Any]:
+def _json_documents(window: _Window, is_wanted: Callable[[str], bool]) -> Iterator[Any]:
     decoder = json.JSONDecoder()
     while True:
         gap = _GAP.match(window.text, window.start)
@@ -85,7 +85,7 @@ def _json_records(window: _Window, is_wanted: Callable[[str], bool]) -> Iterator
         yield value
 
 
-def _yaml_records(window: _Window, is_wanted: Callable[[str], bool]) -> Iterator[Any]:
+def _yaml_documents(window: _Window, is_wanted: Callable[[str], bool]) -> Iterator[Any]:
     while True:
         separator = _SEPARATOR.search(window.text, window.start)
         if not separator and window.extend():

@@ -16,7 +16,7 @@ from crdtrack.sources import files, limits
 from crdtrack.sources.documents import text_at
 from crdtrack.sources.errors import reason
 from crdtrack.sources.olm.catalog import SCHEMAS, Catalog, Record, Sieve
-from crdtrack.sources.olm.catalog_documents import SqliteCatalog, records
+from crdtrack.sources.olm.catalog_documents import SqliteCatalog, documents
 from crdtrack.sources.olm.indexignore import IGNORE_FILE, Ignores
 from crdtrack.sources.olm.labels import CATALOG_LABEL, PACKAGE_SCHEMA, SQLITE_LABEL
 from crdtrack.sources.release import is_manifest
@@ -52,7 +52,7 @@ def _schemas(file: Path) -> Iterator[str | None]:
     """Of its documents, as far as they can be read."""
     try:
         with _open(file) as stream:
-            yield from (text_at(each, "schema") for each in records(stream) if each)
+            yield from (text_at(each, "schema") for each in documents(stream) if each)
     except SqliteCatalog:
         yield PACKAGE_SCHEMA  # Reading it will say what it is.
     except (BadInput, OSError):
@@ -116,7 +116,7 @@ def _unseen(name: str, sieve: Sieve, cause: str) -> _Part:
 def _sift(sieve: Sieve, source: Path | bytes) -> _Part:
     try:
         with closing(_open(source)) as stream:
-            return sieve.keep(records(stream, sieve.packages))
+            return sieve.keep(documents(stream, sieve.packages))
     except OSError as error:
         return BadInput(reason(error))
     except BadInput as error:

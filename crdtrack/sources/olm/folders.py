@@ -12,19 +12,19 @@ from crdtrack.sources.olm.trees import Placed, Tree
 UNKNOWN_PACKAGE = "unknown"
 
 
-class Shelved(NamedTuple):
+class LocatedBundle(NamedTuple):
     bundle: Bundle
     target: str
     declared_package: str | None
 
 
-def bundles_at(folder: Path) -> list[Shelved]:
+def bundles_at(folder: Path) -> list[LocatedBundle]:
     """No two of one package have the same version."""
     tree = Tree(files.read_folder(folder).files, files.prefix_of(folder))
     rivals: dict[tuple[str, str], list[Placed]] = defaultdict(list)
     for placed in tree.every():
         rivals[placed.bundle.package or UNKNOWN_PACKAGE, placed.bundle.version].append(placed)
-    shelved = []
+    located = []
     for (package, version), same in rivals.items():
         placed = same[0]
         bundle = placed.bundle if len(same) == 1 else _one_of([each.bundle for each in same])
@@ -34,8 +34,8 @@ def bundles_at(folder: Path) -> list[Shelved]:
         else:
             target = f"{folder / placed.home}{'' if tree.is_all_of_its_home(placed) else choice}"
         declared = bundle.package if placed.names_its_package and not bundle.problem else None
-        shelved.append(Shelved(bundle, target, declared))
-    return shelved
+        located.append(LocatedBundle(bundle, target, declared))
+    return located
 
 
 def _one_of(bundles: list[Bundle]) -> Bundle:

@@ -29,6 +29,6 @@ def without_version(name: str) -> str:
     return _VERSION_AT_THE_END.sub("", name) or name
 
 
-def stand_in(name: str) -> str:
+def guessed_version(name: str) -> str:
     """What to call a bundle whose version cannot be read, so that it keeps its place."""
     return version_in(name) or "-".join(re.findall(NAME, name))[:128] or "unnamed"

@@ -13,7 +13,7 @@ from crdtrack.sources.errors import reading
 from crdtrack.sources.images.names import is_digest, split_image
 from crdtrack.sources.images.repository import ImageRepository, LabelledImage, open_registry
 from crdtrack.sources.olm import names
-from crdtrack.sources.olm.bundles import Bundle, fingerprint, gather, one_bundle
+from crdtrack.sources.olm.bundles import Bundle, fingerprint, manifests_of, one_bundle
 from crdtrack.sources.olm.catalog import Entry
 from crdtrack.sources.olm.labels import MANIFESTS_FOLDER, METADATA_FOLDER, PACKAGE_LABEL
 from crdtrack.sources.olm.overlay import Overlay, merge
@@ -88,7 +88,7 @@ class Puller:
             files=tuple(replace(file, path=f"{folder}/{file.path}") for file in bundle.files),
         )
 
-    def all_that_can_be_had(self, entries: Sequence[Entry]) -> Manifests:
+    def pull_all(self, entries: Sequence[Entry]) -> Manifests:
         """For a TARGET, where one bundle that cannot be pulled must not hide the others."""
         pinned, bundles = [], []
         budget = limits.Budget()
@@ -130,7 +130,7 @@ def distinct(entries: Sequence[Entry]) -> list[Entry]:
 def as_catalog(bundles: Sequence[Bundle], digest: str) -> Manifests:
     version = f"catalog-{digest.partition(':')[2][:12]}"
     image = ReleaseImage(version, digest, None, None, None, OriginKind.CATALOG)
-    return replace(gather(bundles), image=image)
+    return replace(manifests_of(bundles), image=image)
 
 
 def spend_on(bundle: Bundle, budget: limits.Budget) -> None:

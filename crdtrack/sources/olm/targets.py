@@ -15,7 +15,7 @@ from crdtrack.sources.errors import reading
 from crdtrack.sources.images.names import split_image
 from crdtrack.sources.images.repository import LabelledImage
 from crdtrack.sources.images.targets import open_image
-from crdtrack.sources.olm.bundles import Bundle, gather
+from crdtrack.sources.olm.bundles import Bundle, manifests_of
 from crdtrack.sources.olm.catalog import Catalog, Entry
 from crdtrack.sources.olm.catalog_files import catalog_at, catalog_in, is_catalog
 from crdtrack.sources.olm.choices import Choice, parse_choices
@@ -70,7 +70,7 @@ def _read_chosen_at(path: Path, choices: Sequence[Choice], access: RegistryAcces
     if catalog:
         return _read_catalog(catalog, choices, access)
     chosen = list(dict.fromkeys(each for choice in choices for each in _pick(bundles, choice)))
-    return chosen[0].sound().manifests() if len(chosen) == 1 else gather(chosen)
+    return chosen[0].sound().manifests() if len(chosen) == 1 else manifests_of(chosen)
 
 
 def packages_of(choices: Sequence[Choice]) -> set[str]:
@@ -93,7 +93,7 @@ def _read_catalog(catalog: Catalog, choices: Sequence[Choice], access: RegistryA
     with closing(Puller(access)) as puller:
         if len(choices) == 1 and choices[0].version:
             return puller.bundle(puller.pin(entries[0])).sound().manifests()
-        return puller.all_that_can_be_had(entries)
+        return puller.pull_all(entries)
 
 
 def _head(catalog: Catalog, package: str) -> Entry:

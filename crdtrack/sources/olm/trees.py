@@ -19,7 +19,7 @@ from crdtrack.sources.olm.bundles import (
     Bundle,
     bundles_of,
     documents_in,
-    gather,
+    manifests_of,
     may_hold_csv,
     one_bundle,
     searchable,
@@ -52,7 +52,7 @@ def as_bundles(manifests: Manifests, prefix: str) -> Manifests:
     others = [file for file in manifests.files if file.path not in taken]
     if len(bundles) == 1 and not bundles[0].problem and not any(map(_may_matter, others)):
         return bundles[0].manifests()
-    gathered = gather(bundles)
+    gathered = manifests_of(bundles)
     files = sorted((*gathered.files, *others), key=lambda file: file.path.split("/"))
     return replace(gathered, files=tuple(files))
 
@@ -69,7 +69,7 @@ def annotated_bundle(
         try:
             package = _stated(annotations, "annotations", PACKAGE_LABEL) or package
         except BadInput as error:
-            return _spoilt(one_bundle(folder, files, package, guess), annotations, error)
+            return _broken_by(one_bundle(folder, files, package, guess), annotations, error)
     return one_bundle(folder, files, package, guess)
 
 
@@ -119,7 +119,7 @@ class Tree:
                 yield from (Placed(each, home, False) for each in self._bundles(folder, None))
             for file in self._files[folder]:
                 if file.problem and not is_manifest(file.path):  # A folder that cannot be listed.
-                    guess = names.stand_in(posixpath.basename(_home(file.path)))
+                    guess = names.guessed_version(posixpath.basename(_home(file.path)))
                     yield Placed(Bundle(file.path, None, guess, problem=file.problem), folder)
 
     def lone(self) -> list[Bundle]:
@@ -162,7 +162,7 @@ class Tree:
         try:
             return self._bundles(folder, _stated(file, "packageName"))
         except BadInput as error:
-            return [_spoilt(bundle, file, error) for bundle in self._bundles(folder, None)]
+            return [_broken_by(bundle, file, error) for bundle in self._bundles(folder, None)]
 
     def _bundles(self, folder: str, package: str | None) -> list[Bundle]:
         # The package file changes with every release, and must not make old bundles new.
@@ -170,7 +170,7 @@ class Tree:
         return bundles_of(self._shown(folder), files, package, self._guess(_home(folder)))
 
     def _guess(self, home: str) -> str:
-        return names.stand_in(posixpath.basename(self._shown(home)))
+        return names.guessed_version(posixpath.basename(self._shown(home)))
 
     def _shown(self, folder: str) -> str:
         return f"{self._prefix}{folder}".rstrip("/") or "."
@@ -190,5 +190,5 @@ def _stated(file: ManifestFile, *keys: str) -> str | None:
     return None if stated is None else names.checked(stated, "the package's name")
 
 
-def _spoilt(bundle: Bundle, file: ManifestFile, error: BadInput) -> Bundle:
+def _broken_by(bundle: Bundle, file: ManifestFile, error: BadInput) -> Bundle:
     return replace(bundle, path=file.path, owned=(), problem=str(error))

@@ -11,7 +11,7 @@ from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
 from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.documents import json_object
-from crdtrack.sources.images.blobs import Chunks, digest_of, gather, short
+from crdtrack.sources.images.blobs import Chunks, digest_of, read_within, short
 from crdtrack.sources.images.metadata import MANIFEST_TYPES
 from crdtrack.sources.images.names import RepositoryName, is_digest, is_tag
 from crdtrack.sources.progress import Download, report
@@ -48,7 +48,7 @@ class Registry:
         path, allowance = "tags/list", limits.TAG_LIST_BYTES
         for _ in range(limits.TAG_PAGES):
             response = self._fetch("GET", path, NotFound("the registry has no such repository"))
-            page = gather(body(response), allowance)
+            page = read_within(body(response), allowance)
             if page is None:
                 break
             allowance -= len(page)
@@ -70,7 +70,9 @@ class Registry:
         if is_digest(digest):
             return digest
         # The header is optional.
-        data = gather(body(self._fetch("GET", f"manifests/{tag}", missing)), limits.DOCUMENT_BYTES)
+        data = read_within(
+            body(self._fetch("GET", f"manifests/{tag}", missing)), limits.DOCUMENT_BYTES
+        )
         if data is None or json_object(data) is None:
             raise Unreachable("the registry's reply is not a manifest")
         return digest_of(data)

@@ -8,7 +8,7 @@ from crdtrack.model.errors import Unreachable
 from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.documents import json_object, text_at
-from crdtrack.sources.images.blobs import gather
+from crdtrack.sources.images.blobs import read_within
 from crdtrack.sources.images.names import RepositoryName
 from crdtrack.sources.registry.pull_secrets import find_credentials
 from crdtrack.sources.registry.transport import Transport, body, discard, status
@@ -56,7 +56,7 @@ class Login:
             if response.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
                 raise self.refusal()
             raise Unreachable(f"the registry's token service answered {status(response)}")
-        reply = json_object(gather(body(response), limits.DOCUMENT_BYTES) or b"")
+        reply = json_object(read_within(body(response), limits.DOCUMENT_BYTES) or b"")
         token = text_at(reply, "token") or text_at(reply, "access_token") or ""
         if not _TOKEN.fullmatch(token):
             raise Unreachable("the registry's token service sent no token")

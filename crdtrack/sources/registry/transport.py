@@ -23,7 +23,7 @@ from urllib3.exceptions import HTTPError
 from crdtrack import __version__
 from crdtrack.model.errors import Unreachable
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.images.blobs import Chunks, gather
+from crdtrack.sources.images.blobs import Chunks, read_within
 
 CONNECT_SECONDS = 10.0
 READ_SECONDS = 30.0
@@ -131,7 +131,7 @@ def body(response: requests.Response) -> Chunks:
 def discard(response: requests.Response) -> None:
     """Read a short body to its end, so that the connection can be used again."""
     with suppress(Unreachable):
-        gather(body(response), _CHUNK_BYTES)
+        read_within(body(response), _CHUNK_BYTES)
 
 
 def status(response: requests.Response) -> str:

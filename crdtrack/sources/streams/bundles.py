@@ -11,7 +11,7 @@ from crdtrack.model.manifests import Manifests
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource, Listing, Location
 from crdtrack.sources.errors import blaming_no_build, reading
-from crdtrack.sources.olm.folders import Shelved, bundles_at
+from crdtrack.sources.olm.folders import LocatedBundle, bundles_at
 from crdtrack.sources.streams import StreamWithSource
 
 
@@ -68,7 +68,7 @@ class BundleFolders:
     def close(self) -> None:
         """Nothing stays open."""
 
-    def _candidates(self, target: str) -> Iterator[Shelved]:
+    def _candidates(self, target: str) -> Iterator[LocatedBundle]:
         """Where it was, which is quick; then anywhere, since it may have been moved."""
         home = target if os.path.lexists(target) else target.rpartition("#")[0]
         with blaming_no_build():

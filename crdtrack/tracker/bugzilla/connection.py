@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeVar, get_args
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from crdtrack.model.errors import BadInput, CrdtrackError, Refused, Unreachable
@@ -29,9 +29,6 @@ class Connection:
         flavour: Flavour,
         pause: Callable[[float], None],
     ) -> None:
-        for name, value, kind in (("protocol", protocol, Protocol), ("flavour", flavour, Flavour)):
-            if value not in get_args(kind):
-                raise BadInput(f"the Bugzilla {name} must be one of {', '.join(get_args(kind))}")
         self._site = _site_url(url)
         self._api_key = _usable_key(api_key)
         self._protocol = protocol

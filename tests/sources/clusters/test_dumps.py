@@ -160,6 +160,8 @@ def test_folder_offers_the_latest_settled_dump_of_each_version(tmp_path):
     latest = [AT_NEW, *operator(DECLARED, day(12))]
     files = {
         "README.md": b"Dumps.",
+        "next.tar.part": b"Still being copied.",
+        "old.zip.sha256": b"A checksum.",
         "old/all.yaml": DUMP,
         "after.yaml": dumps.dump(*latest),
         "before.yaml": dumps.dump(AT_NEW, *operator(MANGLED, day(11))),

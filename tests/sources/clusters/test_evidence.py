@@ -53,7 +53,9 @@ def test_subscription_names_the_operator():
 def test_plan_and_its_crd_count_only_for_the_version_that_made_them(when, expected):
     build = build_of(AT_NEW, *operator(MANGLED, when), declares=declared())
     assert compared(build) == expected
-    assert [("is not dated after" in gap.reason) for gap in build.gaps] == [True] * (not expected)
+    assert [("is not dated after" in each.reason) for each in build.unpaired] == [True] * (
+        not expected
+    )
 
 
 @pytest.mark.parametrize(("version", "expected"), [(AT_OLD, BOTH), (AT_NEW, [])])
@@ -122,7 +124,7 @@ def test_only_the_same_operator_version_is_compared():
     assert [pair.declared.version for pair in build.installations] == ["1.0.0", "1.0.0"]
     build = build_of(*objects, declares=declared("1.1.0"))
     assert compared(build) == []
-    assert build.gaps[0].reason == "it is of version 1.0.0, but 1.1.0 is declared"
+    assert build.unpaired[0].reason == "it is of version 1.0.0, but 1.1.0 is declared"
 
 
 def test_plain_file_stands_for_the_newest_operator_version_only():
@@ -134,7 +136,7 @@ def test_plain_file_stands_for_the_newest_operator_version_only():
 def test_declarations_that_differ_are_not_chosen_among():
     both = Manifests((ManifestFile("crds.yaml", as_yaml(DECLARED, MANGLED)),))
     build = build_of(AT_OLD, *operator(MANGLED, day(2)), declares=both)
-    assert (compared(build), "declare it differently" in build.gaps[0].reason) == ([], True)
+    assert (compared(build), "declare it differently" in build.unpaired[0].reason) == ([], True)
 
 
 @pytest.mark.parametrize("compressed", [False, True])
@@ -147,14 +149,14 @@ def test_bundle_in_the_cluster_declares_the_installed_crd(compressed):
 
 def test_missing_bundle_is_a_gap_that_a_declaration_fills():
     objects = from_bundle(MANGLED, day(2))[:-1]
-    (gap,) = build_of(AT_OLD, *objects).gaps
-    assert "oc get configmap 0a1b2c -n marketplace" in gap.reason
+    (each,) = build_of(AT_OLD, *objects).unpaired
+    assert "oc get configmap 0a1b2c -n marketplace" in each.reason
     assert compared(build_of(AT_OLD, *objects, declares=declared())) == ["crd"]
 
 
 def test_dump_of_plans_alone_says_that_the_crd_is_missing():
     build = build_of(AT_OLD, operator(MANGLED, day(2))[1], declares=declared("1.0.0"))
-    assert (compared(build), "it is missing" in build.gaps[0].reason) == (["installplan"], True)
+    assert (compared(build), "it is missing" in build.unpaired[0].reason) == (["installplan"], True)
 
 
 @pytest.mark.parametrize(("when", "problems"), [(day(2), 0), (day(11), 1)])

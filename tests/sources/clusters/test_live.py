@@ -69,7 +69,7 @@ def test_partial_read_is_an_error(openshift, part, fault, error, cause):
 def test_bundle_that_was_cleaned_away_is_a_gap(openshift):
     openshift.faults = {"configmaps": 404}
     build = read_target("cluster:")
-    assert (compared(build), len(build.gaps)) == ([], 1)
+    assert (compared(build), len(build.unpaired)) == ([], 1)
 
 
 @pytest.mark.parametrize(

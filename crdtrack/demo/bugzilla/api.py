@@ -15,7 +15,7 @@ from crdtrack.demo.bugzilla.views import View
 _KEY_PARAMETERS = ("Bugzilla_api_key", "api_key")
 
 
-class Service:
+class Api:
     """Runs one call at a time."""
 
     def __init__(self, clock: Clock, setup: site.Site) -> None:
