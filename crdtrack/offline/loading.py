@@ -15,6 +15,7 @@ from crdtrack.offline.screening import screen
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.eras import NEWEST, newest_serving
 from crdtrack.schema.reader import Found, Place, Unread, find_crds, must_be_parsed
+from crdtrack.schema.repeats import RepeatReader
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.errors import AbsentPath
 from crdtrack.sources.targets import read_target
@@ -48,6 +49,7 @@ class Loader:
         self._access = access
         self._exclude = [os.path.normpath(pattern).strip("/") for pattern in exclude]
         self._parsed: dict[bytes, list[Found | Unread]] = {}
+        self._repeats = RepeatReader()
 
     def load(self, target: str, *, as_base: bool = False) -> Loaded:
         """`as_base` marks the old side of a comparison, whose `git:` path need not exist yet."""
@@ -134,7 +136,7 @@ class Loader:
             yield Problem.in_file(file, file.problem)
             return
         if file.data not in self._parsed:
-            self._parsed[file.data] = find_crds(file.data)
+            self._parsed[file.data] = find_crds(file.data, self._repeats)
         stated = self._kubernetes or (image.kubernetes if image else None)
         for found in self._parsed[file.data]:
             if isinstance(found, Unread):

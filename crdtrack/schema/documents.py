@@ -43,8 +43,8 @@ class Unparsable(Exception):
 class AliasBudget:
     """What aliases may still add. Documents embedded in a file share the file's."""
 
-    def __init__(self) -> None:
-        self.bytes_left = MAX_ALIASED_BYTES
+    def __init__(self, bytes_left: int = MAX_ALIASED_BYTES) -> None:
+        self.bytes_left = bytes_left
 
 
 def decode_text(data: bytes) -> str:
@@ -65,12 +65,12 @@ def parse_documents(text: str, budget: AliasBudget | None = None) -> list[Docume
     """Like kubectl, try text that opens with a brace as JSON first, and all else as YAML."""
     budget = budget or AliasBudget()
     if not text.lstrip().startswith("{"):
-        return _YamlBuilder(text, budget).documents()
+        return YamlBuilder(text.encode(), budget).documents()
     try:
         return list(_json_documents(text))
     except json.JSONDecodeError as not_json:
         try:
-            return _YamlBuilder(text, budget).documents()
+            return YamlBuilder(text.encode(), budget).documents()
         except Unparsable:
             raise Unparsable(not_json.lineno, f"not valid JSON: {not_json.msg}") from not_json
 
@@ -121,23 +121,24 @@ def _normalised(value: Any, depth: int) -> Any:
     return {_normalised(key, 0): _normalised(item, depth + 1) for key, item in value.items()}
 
 
-class _YamlBuilder:
+class YamlBuilder:
     """Builds values from libyaml's events, which show quoting, key order and aliases."""
 
-    def __init__(self, text: str, budget: AliasBudget) -> None:
-        self._data = text.encode()
+    def __init__(self, data: bytes, budget: AliasBudget) -> None:
+        self._data = data
         self._next_event: Any = yaml.CSafeLoader(self._data).get_event
         self._anchors: dict[str, Any] = {}
         self._budget = budget
 
-    def documents(self) -> list[Document]:
+    def documents(self, depth: int = 0) -> list[Document]:
+        """`depth` is how far inside another document they lie."""
         documents = []
         try:
             while event := self._next_event():
                 if isinstance(event, yaml.DocumentStartEvent):
                     self._anchors.clear()
                     root = self._next_event()
-                    documents.append(Document(_line(root), self._value(root, depth=0)))
+                    documents.append(Document(_line(root), self._value(root, depth)))
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise Unparsable(line, _syntax_error(error)) from error
@@ -148,13 +149,16 @@ class _YamlBuilder:
             raise Unparsable(1, "not valid YAML: a tag is not UTF-8") from error
         return documents
 
+    def tagged(self, event: Any, depth: int) -> Any:
+        return tagged_scalar(event.tag, event.value)
+
     def _value(self, event: Any, depth: int) -> Any:
         kind = type(event)
         value: Any
         try:
             if kind is ScalarEvent:
                 if event.tag:
-                    value = tagged_scalar(event.tag, event.value)
+                    value = self.tagged(event, depth)
                 else:
                     value = event.value if event.style else plain_scalar(event.value)
             elif kind is AliasEvent:

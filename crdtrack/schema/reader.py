@@ -18,6 +18,7 @@ from crdtrack.schema.documents import (
     decode_text,
     parse_documents,
 )
+from crdtrack.schema.repeats import RepeatReader
 
 READER_VERSION = 3
 """Raise it when the same bytes would give other CRDs, so that stored readings are redone."""
@@ -107,25 +108,29 @@ def read_crds(data: bytes, name: str) -> list[Crd]:
     return crds
 
 
-def find_crds(data: bytes) -> list[Found | Unread]:
-    """Never raises: a file that does not parse is one `Unread`."""
+def find_crds(data: bytes, repeats: RepeatReader | None = None) -> list[Found | Unread]:
+    """Never raises: a file that does not parse is one `Unread`.
+
+    Files that are much alike are read sooner if they are given the same `repeats`.
+    """
     if len(data) > MAX_FILE_BYTES:
         return [Unread(f"the file is larger than {MAX_FILE_BYTES >> 20} MiB", line=0)]
     budget = AliasBudget()
     try:
-        documents = _documents(data, budget)
+        text = decode_text(data)
+        values = repeats.values(text) if repeats else None
+        if values is None:
+            values = [document.value for document in _documents(text, budget)]
     except Unparsable as error:
         return [Unread(error.cause, error.line)]
-    objects = [
-        found for index, each in enumerate(documents) for found in _objects(each.value, (index,))
-    ]
+    objects = [found for index, value in enumerate(values) for found in _objects(value, (index,))]
     return _with_lines(list(_entries(objects, budget)), data)
 
 
 def read_documents(data: bytes, name: str) -> list[Document]:
     """Any YAML or JSON file, read as a CRD's is and refused with the same advice."""
     try:
-        return _documents(data, AliasBudget())
+        return _documents(decode_text(data), AliasBudget())
     except Unparsable as error:
         raise BadInput(describe(name, error.line, error.cause)) from error
 
@@ -134,8 +139,7 @@ def describe(name: str, line: int, cause: str) -> str:
     return f"{name}, line {line}: {cause}" if line else f"{name}: {cause}"
 
 
-def _documents(data: bytes, budget: AliasBudget) -> list[Document]:
-    text = decode_text(data)
+def _documents(text: str, budget: AliasBudget) -> list[Document]:
     try:
         return parse_documents(text, budget)
     except Unparsable as error:

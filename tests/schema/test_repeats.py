@@ -1,0 +1,89 @@
+"""Reading repeated blocks once must never change what a file means."""
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from crdtrack.schema import repeats
+from crdtrack.schema.documents import parse_documents
+from crdtrack.schema.reader import find_crds
+from crdtrack.schema.repeats import RepeatReader
+from tests.support.crds import as_yaml, field, root, v1
+
+FIELDS = {f"f{number}": field() for number in range(40)}
+NESTED = """\
+a:
+  properties:
+    b:
+      properties:
+        c: |+
+          text
+
+      d: 1
+    e: [f]
+  g: "h"
+i:
+- j:
+    properties:
+      k: l
+"""
+PIECES = [
+    *("properties:", "- properties:", "m: n", "- o", "p", "# q", "", "\t", "---", "...", "? r"),
+    *("s: |", "s: >2", 't: "', '"', "u: [", "]", "v: {", "}", "w: &x 1", "y: *x", "<<: {z: 1}"),
+    *("z: !block |", "z: !!int '1'", "a: b\r...", "a: b\x85c: d"),
+]
+
+
+@pytest.fixture(scope="module")
+def reader():
+    """One that cuts out even the smallest block, and has seen every earlier example."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(repeats, "_SMALLEST_BLOCK", 1)
+        yield RepeatReader()
+
+
+@st.composite
+def edited_texts(draw):
+    lines = NESTED.split("\n")
+    for _ in range(draw(st.integers(1, 3))):
+        line = " " * draw(st.integers(0, 10)) + draw(st.sampled_from(PIECES))
+        lines.insert(draw(st.integers(0, len(lines))), line)
+    return "\n".join(lines)
+
+
+def test_files_share_a_block_that_both_have():
+    shared = RepeatReader()
+    documents = [v1(root(FIELDS, description=text)) for text in ("Old.", "New.")]
+
+    crds = [find_crds(as_yaml(document), shared)[0].crd for document in documents]
+
+    assert [crd.document for crd in crds] == documents
+    old, new = (crd.versions[0].schema["properties"] for crd in crds)
+    assert old is new
+
+
+@given(text=edited_texts())
+@example(text="a: |\n  properties:\n    b: c\n")
+@example(text='a: "\n  properties:\n    b: c\n  "\n')
+@example(text="a: {\n  properties:\n    b: c\n    d: e\n  }\n")
+@example(text="a: &x 1\nb:\n  properties:\n    c: &x 2\nd: *x\n")
+@example(text="a:\n  properties:\n    b: c\r...\r\nd: e\n")
+@example(text="a:\n  properties:\n    |2\n      b\n")
+@example(text="%TAG !! tag:own:\n---\na:\n  properties:\n    b: !!int '1'\n")
+def test_text_is_read_as_it_is_whole_or_not_at_all(reader, text):
+    if (values := reader.values(text)) is not None:
+        assert repr(values) == repr([document.value for document in parse_documents(text)])
+
+
+def test_blocks_inside_blocks_are_put_back(reader):
+    assert reader.values(NESTED) == [parse_documents(NESTED)[0].value]
+
+
+@pytest.mark.parametrize("slip", ["[", "[" * 195 + "]" * 195])
+def test_mistake_in_a_block_is_reported_at_its_line_of_the_file(slip):
+    data = as_yaml(v1(root(FIELDS | {"last": "SLIP"}))).replace(b"SLIP", slip.encode())
+
+    (unread,) = find_crds(data, RepeatReader())
+
+    assert unread.line > len(FIELDS)
+    assert [unread] == find_crds(data)
