@@ -8,8 +8,13 @@ from functools import partial
 from crdtrack.checks import publishing, server_view, violations
 from crdtrack.checks.base import Check, CheckInput
 from crdtrack.checks.publishing import SHOWS_NOTHING, find_obstacles, unpruned
-from crdtrack.checks.server_view import PlacedSchema, judge_decoded, placed_schemas, unserved_api
-from crdtrack.checks.violations import EMBEDDED
+from crdtrack.checks.server_view import (
+    PlacedSchema,
+    every_node,
+    judge_decoded,
+    placed_schemas,
+    unserved_api,
+)
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.schema import eras
@@ -20,7 +25,6 @@ _CHANGES = (*server_view.CHANGES, *violations.CHANGES, *publishing.CHANGES)
 _VERSION_NAME = re.compile(r"v([0-9]{1,18})(?:(alpha|beta)([0-9]{1,18}))?")
 _STABILITY = (None, "beta", "alpha")
 _NO_DESCRIPTION = "no-description"
-_DESCRIBED_BY_THE_SERVER = ("apiVersion", "kind", "metadata")
 
 
 def judge_version(name: str, given: CheckInput) -> Judgement:
@@ -65,7 +69,7 @@ def _judgement(crd: Crd, name: str, era: KubernetesVersion) -> Judgement:
         for finding in causes(version)
     ]
     if shown:
-        warnings += _undescribed_fields(Node(shown.schema, shown.field))
+        warnings += _undescribed_fields(shown)
     published = all(finding.rule == _NO_DESCRIPTION for finding in errors)
     return Judgement(Outcome.FAIL if errors else Outcome.PASS, (*errors, *warnings), published)
 
@@ -108,19 +112,15 @@ def _demoted(finding: Finding, version: Version) -> Finding:
     return replace(finding, severity=Severity.WARNING, message=message)
 
 
-def _undescribed_fields(root: Node) -> Iterator[Finding]:
-    pending = [root]
-    while pending:
-        node = pending.pop()
-        if node.role is Role.PROPERTY and not _is_described(node):
+def _undescribed_fields(placed: PlacedSchema) -> Iterator[Finding]:
+    for node in every_node(placed.schema):
+        if node.role is not Role.PROPERTY or _is_described(node) or node.is_in_junctor():
+            continue
+        # The server describes a resource's own fields itself.
+        if not any(map(Node.is_resource_field, node.lineage())):
             message = "The field has no description; add one."
-            field = f"{node.field}.description"
+            field = f"{placed.field}{node.field}.description"
             yield Finding("field-undescribed", Severity.WARNING, message, node.path, field)
-        children = node.children()
-        if node is root or EMBEDDED in node.schema:
-            replaced = {node.property(name).field for name in _DESCRIBED_BY_THE_SERVER}
-            children = [child for child in children if child.field not in replaced]
-        pending += reversed(children)
 
 
 def _is_described(node: Node) -> bool:

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crdtrack.checks.server_view import PlacedSchema, must_be_structural
-from crdtrack.checks.violations import PRESERVE, UNSUPPORTED_KEYWORD, Violation, find_violations
+from crdtrack.checks.server_view import PlacedSchema, every_node, must_be_structural
+from crdtrack.checks.violations import UNSUPPORTED_KEYWORD, Violation, find_violations
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Severity
 from crdtrack.model.text import count, did_you_mean
 from crdtrack.schema import eras
 from crdtrack.schema.crd import V1, Crd
-from crdtrack.schema.walk import Node, walk
+from crdtrack.schema.extensions import PRESERVE
+from crdtrack.schema.walk import Node
 
 CHANGES = (
     eras.STRUCTURAL_SCHEMAS,
@@ -121,14 +122,15 @@ def _preserved_root(root: Node, era: KubernetesVersion) -> Iterator[Finding]:
 
 
 def _misspelt_types(root: Node, era: KubernetesVersion) -> Iterator[Finding]:
-    for node in walk(root, clauses=era >= eras.V1_SERVED):
+    for node in every_node(root.schema):
         stated = node.schema.get("type", "object")
-        if stated not in _TYPES:
+        if stated not in _TYPES and (era >= eras.V1_SERVED or not node.is_in_junctor()):
             fix = did_you_mean(stated[:40].lower(), _TYPES) or f"; use one of {', '.join(_TYPES)}."
             message = (
                 f"{SHOWS_NOTHING}: the schema is hidden, as `{stated[:40]}` is not a type{fix}"
             )
-            yield Finding("type-unknown", Severity.ERROR, message, node.path, f"{node.field}.type")
+            field = f"{root.field}{node.field}.type"
+            yield Finding("type-unknown", Severity.ERROR, message, node.path, field)
 
 
 def _arrays_without_items(root: Node, era: KubernetesVersion) -> Iterator[Finding]:

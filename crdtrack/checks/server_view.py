@@ -10,6 +10,14 @@ from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.schema import decoding, eras
 from crdtrack.schema.crd import V1, V1BETA1, Crd, Schema
 from crdtrack.schema.decoding import Undecodable, decode
+from crdtrack.schema.extensions import (
+    EMBEDDED,
+    INT_OR_STRING,
+    LIST_KEYS,
+    LIST_TYPE,
+    PRESERVE,
+    VALIDATIONS,
+)
 from crdtrack.schema.walk import Node, walk
 
 CHANGES = (*decoding.CHANGES, eras.V1_SERVED, eras.V1BETA1_REMOVED)
@@ -26,17 +34,7 @@ TOO_DEEP = Finding(
 _decoded = remember_last(1)(decode)
 
 # Map types were never added to the server's list.
-_NEED_STRUCTURE = frozenset(
-    f"x-kubernetes-{name}"
-    for name in (
-        "preserve-unknown-fields",
-        "embedded-resource",
-        "int-or-string",
-        "list-type",
-        "list-map-keys",
-        "validations",
-    )
-)
+_NEED_STRUCTURE = frozenset({PRESERVE, EMBEDDED, INT_OR_STRING, LIST_TYPE, LIST_KEYS, VALIDATIONS})
 
 
 class PlacedSchema(NamedTuple):

@@ -34,7 +34,7 @@ def _judgement(crd: Crd, era: KubernetesVersion, assumed: bool) -> Judgement:
     if not placed_schemas(crd):
         return _skip("no-schema", "The CRD has no schema to judge; add an `openAPIV3Schema`.")
     listed = _listed_violations(crd, era)
-    findings = [_finding(placed, violation) for placed, violation in listed]
+    findings = [violation.as_finding(placed) for placed, violation in listed]
     findings += _pruning(crd, era, assumed)
     bare = [version.name for version in crd.versions if version.served and version.schema is None]
     if any(finding.severity is Severity.ERROR for finding in findings):
@@ -80,13 +80,6 @@ def _violations_in(
     schemas: list[PlacedSchema], era: KubernetesVersion
 ) -> list[tuple[PlacedSchema, Violation]]:
     return [(placed, found) for placed in schemas for found in find_violations(placed.schema, era)]
-
-
-def _finding(placed: PlacedSchema, violation: Violation) -> Finding:
-    field = placed.field + violation.field
-    return placed.located(
-        Finding(violation.rule, Severity.ERROR, violation.message, violation.path, field)
-    )
 
 
 def _pruning(crd: Crd, era: KubernetesVersion, assumed: bool) -> list[Finding]:

@@ -4,10 +4,20 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from crdtrack.checks.recent import remember_last
-from crdtrack.checks.server_view import SCHEMAS_REMEMBERED, every_node
+from crdtrack.checks.server_view import SCHEMAS_REMEMBERED, PlacedSchema, every_node
 from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.results import Finding, Severity
 from crdtrack.schema import eras
 from crdtrack.schema.crd import Schema
+from crdtrack.schema.extensions import (
+    EMBEDDED,
+    INT_OR_STRING,
+    LIST_KEYS,
+    LIST_TYPE,
+    MAP_TYPE,
+    PRESERVE,
+    VALIDATIONS,
+)
 from crdtrack.schema.patterns import pattern_problem
 from crdtrack.schema.walk import JUNCTORS, Node, Role
 
@@ -19,10 +29,6 @@ CHANGES = (
 )
 """Every change that the rules depend on."""
 
-PRESERVE = "x-kubernetes-preserve-unknown-fields"
-EMBEDDED = "x-kubernetes-embedded-resource"
-INT_OR_STRING = "x-kubernetes-int-or-string"
-VALIDATIONS = "x-kubernetes-validations"
 UNSUPPORTED_KEYWORD = "unsupported-keyword"
 
 _UNSUPPORTED = {
@@ -39,7 +45,7 @@ _HAVE_RULES = JUNCTORS | {"pattern", EMBEDDED, INT_OR_STRING}
 _OUTSIDE_CLAUSES_ONLY = frozenset(
     {"type", "title", "description", "default", "nullable", "additionalProperties"}
     | {PRESERVE, EMBEDDED, INT_OR_STRING, VALIDATIONS}
-    | {"x-kubernetes-list-type", "x-kubernetes-list-map-keys", "x-kubernetes-map-type"}
+    | {LIST_TYPE, LIST_KEYS, MAP_TYPE}
 )
 _TYPE_MISSING = {
     Role.ROOT: "The root of the schema has no type; add `type: object`.",
@@ -68,6 +74,10 @@ class Violation(NamedTuple):
         """Even a CRD that need not be structural is refused for it."""
         return self.rule == UNSUPPORTED_KEYWORD and not self.is_schema_keyword
 
+    def as_finding(self, placed: PlacedSchema) -> Finding:
+        field = placed.field + self.field
+        return placed.located(Finding(self.rule, Severity.ERROR, self.message, self.path, field))
+
 
 def find_violations(schema: Schema, era: KubernetesVersion) -> list[Violation]:
     """Sorted by field. Like the server, it looks no further if a keyword is unsupported."""
@@ -83,7 +93,7 @@ def _violations(schema: Schema, era: KubernetesVersion) -> list[Violation]:
     return sorted(named or unsupported or _Rules(era).violations(nodes))
 
 
-def _at(node: Node, keyword: str, rule: str, message: str) -> Violation:
+def violation_at(node: Node, keyword: str, rule: str, message: str) -> Violation:
     return Violation(f"{node.field}.{keyword}" if keyword else node.field, rule, node.path, message)
 
 
@@ -94,13 +104,13 @@ def unsupported_keywords(node: Node) -> Iterable[Violation]:
 def _unsupported(node: Node) -> Iterator[Violation]:
     for keyword in node.schema.keys() & _UNSUPPORTED.keys():
         message = f"Kubernetes does not support `{keyword}`; {_UNSUPPORTED[keyword]}."
-        yield _at(node, keyword, UNSUPPORTED_KEYWORD, message)
+        yield violation_at(node, keyword, UNSUPPORTED_KEYWORD, message)
     if isinstance(node.schema.get("items"), list):
         message = "Kubernetes does not support a list under `items`; give one schema for all items."
-        yield _at(node, "items", UNSUPPORTED_KEYWORD, message)
+        yield violation_at(node, "items", UNSUPPORTED_KEYWORD, message)
     if node.schema.get(PRESERVE) is False:
         message = f"Kubernetes does not support `{PRESERVE}: false`; remove it."
-        yield _at(node, PRESERVE, UNSUPPORTED_KEYWORD, message)
+        yield violation_at(node, PRESERVE, UNSUPPORTED_KEYWORD, message)
 
 
 class _Rules:
@@ -118,7 +128,7 @@ class _Rules:
         for clause in root.clauses():
             yield from _undeclared(clause, root)
         for node in nodes:
-            if (node is not root and _is_plain(node.schema)) or in_junctor(node):
+            if (node is not root and _is_plain(node.schema)) or node.is_in_junctor():
                 continue
             yield from _type(node)
             yield from _extensions(node)
@@ -135,7 +145,7 @@ class _Rules:
             first, *others = sorted(extra) + sorted(fields)
             names = f"`{first}` and {len(others)} more" if others else f"`{first}`"
             message = f"`metadata` may only restrict `name` and `generateName`; remove {names}."
-            yield _at(metadata, "", "metadata-overspecified", message)
+            yield violation_at(metadata, "", "metadata-overspecified", message)
 
     def _pattern(self, node: Node) -> Iterator[Violation]:
         pattern = node.schema.get("pattern")
@@ -146,7 +156,7 @@ class _Rules:
         )
         if problem:
             message = f"The pattern is not valid ({problem[:120]}); rewrite it in Go's RE2 syntax."
-            yield _at(node, "pattern", "pattern-invalid", message)
+            yield violation_at(node, "pattern", "pattern-invalid", message)
 
     def _int_or_string_clauses(self, node: Node) -> set[str]:
         """The fields of the only clauses that may state a type: anyOf integer or string."""
@@ -176,18 +186,14 @@ class _Rules:
                 f"`{keyword}` cannot be used inside allOf, anyOf, oneOf or not; "
                 "move it to the field itself, or remove it."
             )
-            yield _at(node, keyword, "keyword-in-junctor", message)
+            yield violation_at(node, keyword, "keyword-in-junctor", message)
         if "metadata" in node.schema.get("properties", ()):
             message = "`metadata` cannot be named inside allOf, anyOf, oneOf or not; remove it."
-            yield _at(node.property("metadata"), "", "metadata-in-junctor", message)
+            yield violation_at(node.property("metadata"), "", "metadata-in-junctor", message)
         yield from self._pattern(node)
         for inner in node.clauses() + node.children():
             if inner.role is not Role.MAP_VALUE:
                 yield from self._inside_junctor(inner, exempt)
-
-
-def in_junctor(node: Node) -> bool:
-    return any(above.role is Role.CLAUSE for above in node.lineage())
 
 
 def _is_plain(schema: Schema) -> bool:
@@ -200,10 +206,10 @@ def _is_plain(schema: Schema) -> bool:
 def _root(root: Node) -> Iterator[Violation]:
     if root.schema.get("type", "object") != "object":
         message = f"The root's type is `{root.schema['type']}`; make it `object`."
-        yield _at(root, "type", "root-not-object", message)
+        yield violation_at(root, "type", "root-not-object", message)
     if "additionalProperties" in root.schema:
         message = f"The root cannot have `additionalProperties`; remove it, or use `{PRESERVE}`."
-        yield _at(root, "additionalProperties", "root-is-map", message)
+        yield violation_at(root, "additionalProperties", "root-is-map", message)
 
 
 def _type(node: Node) -> Iterator[Violation]:
@@ -211,17 +217,18 @@ def _type(node: Node) -> Iterator[Violation]:
     if EMBEDDED in schema:
         if schema.get("type") != "object":
             message = "An embedded resource must be an object; set `type: object`."
-            yield _at(node, "type", "embedded-not-object", message)
+            yield violation_at(node, "type", "embedded-not-object", message)
     elif "type" not in schema and PRESERVE not in schema and INT_OR_STRING not in schema:
-        yield _at(node, "type", "type-missing", _TYPE_MISSING[node.role])
+        yield violation_at(node, "type", "type-missing", _TYPE_MISSING[node.role])
     if schema.get("type") == "array" and "items" not in schema:
-        yield _at(node, "items", "items-missing", "The array has no `items`; add their schema.")
+        message = "The array has no `items`; add their schema."
+        yield violation_at(node, "items", "items-missing", message)
     if node.role is Role.ROOT or EMBEDDED in schema:
         for name, wanted in _IMPLICIT_FIELDS.items():
             implicit = node.property(name)
             if name in schema.get("properties", ()) and implicit.schema.get("type") != wanted:
                 message = f"A resource's `{name}` must have `type: {wanted}`; set that."
-                yield _at(implicit, "type", "implicit-field-type", message)
+                yield violation_at(implicit, "type", "implicit-field-type", message)
 
 
 def _extensions(node: Node) -> Iterator[Violation]:
@@ -229,13 +236,13 @@ def _extensions(node: Node) -> Iterator[Violation]:
     if INT_OR_STRING in schema:
         for keyword in schema.keys() & {PRESERVE, EMBEDDED}:
             message = f"`{keyword}` contradicts `{INT_OR_STRING}`; remove one of them."
-            yield _at(node, keyword, "int-or-string-conflict", message)
+            yield violation_at(node, keyword, "int-or-string-conflict", message)
     if EMBEDDED in schema and "additionalProperties" in schema:
         message = "An embedded resource cannot have `additionalProperties`; remove it."
-        yield _at(node, "additionalProperties", "embedded-is-map", message)
+        yield violation_at(node, "additionalProperties", "embedded-is-map", message)
     if EMBEDDED in schema and PRESERVE not in schema and "properties" not in schema:
         message = f"The embedded resource has no fields; add `properties` or `{PRESERVE}: true`."
-        yield _at(node, "properties", "embedded-without-fields", message)
+        yield violation_at(node, "properties", "embedded-without-fields", message)
 
 
 def _undeclared(clause: Node, declared: Node) -> Iterator[Violation]:
@@ -246,13 +253,13 @@ def _undeclared(clause: Node, declared: Node) -> Iterator[Violation]:
         if declared_item := declared.item():
             yield from _undeclared(item, declared_item)
         else:
-            yield _at(declared, "items", "undeclared-in-junctor", _only_in(item))
+            yield violation_at(declared, "items", "undeclared-in-junctor", _only_in(item))
     for name in clause.schema.get("properties", ()):
         named, counterpart = clause.property(name), declared.property(name)
         if name in declared.schema.get("properties", ()):
             yield from _undeclared(named, counterpart)
         else:
-            yield _at(counterpart, "", "undeclared-in-junctor", _only_in(named))
+            yield violation_at(counterpart, "", "undeclared-in-junctor", _only_in(named))
 
 
 def _only_in(node: Node) -> str:

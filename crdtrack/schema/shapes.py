@@ -125,7 +125,8 @@ def map_of(decode_value: Decoder) -> Decoder:
         except WrongType as error:
             error.trail.append(f"[{key}]")
             raise
-        return decoded or None
+        # A mapping that two CRDs share stays shared, so that comparing them can pass over it.
+        return (value if decoded == value else decoded) or None
 
     return decode
 

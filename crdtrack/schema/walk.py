@@ -5,6 +5,10 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from crdtrack.schema.crd import Schema
+from crdtrack.schema.extensions import EMBEDDED
+
+RESOURCE_FIELDS = ("apiVersion", "kind", "metadata")
+"""Every resource has these, whatever its schema says."""
 
 JUNCTORS = frozenset({"allOf", "anyOf", "oneOf", "not"})
 _HOLD_SCHEMAS = JUNCTORS | {"properties", "items", "additionalProperties"}
@@ -36,6 +40,15 @@ class Node(NamedTuple):
         while node is not None:
             yield node
             node = node.parent
+
+    def is_in_junctor(self) -> bool:
+        return any(above.role is Role.CLAUSE for above in self.lineage())
+
+    def is_resource_field(self) -> bool:
+        """Whether it is the `apiVersion`, `kind` or `metadata` of a resource."""
+        if self.name not in RESOURCE_FIELDS or self.parent is None:
+            return False
+        return self.parent.role is Role.ROOT or EMBEDDED in self.parent.schema
 
     def property(self, name: str) -> "Node":
         """The property of that name; its schema is empty if there is none."""

@@ -14,10 +14,7 @@ SOURCES = [
     *(CHECKS / f"{name}.py" for name in ("explain", "publishing", "bundle")),
     ROOT / "crdtrack" / "offline" / "dry_run.py",
 ]
-LOOK_LIKE_RULES = {
-    *("preserve-unknown-fields", "embedded-resource", "int-or-string", "list-type"),
-    *("list-map-keys", "date-time"),
-}
+LOOK_LIKE_RULES = {"date-time"}
 
 
 def rules_in_the_code():

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from crdtrack.checks.admission.causes import quoted
 from crdtrack.checks.admission.dropped import Dropped, dropped_keys
-from crdtrack.checks.admission.keywords import is_meta_field
 from crdtrack.checks.admission.request import Request
 from crdtrack.checks.server_view import nodes_with
-from crdtrack.checks.violations import PRESERVE, VALIDATIONS, in_junctor
 from crdtrack.model.results import Finding, Severity
 from crdtrack.schema.decoding import schema_keywords
+from crdtrack.schema.extensions import PRESERVE, VALIDATIONS
 from crdtrack.schema.walk import Node, Role
 
 CEL_NOT_COMPILED = "cel-not-compiled"
@@ -63,7 +62,7 @@ def _pruned_content(request: Request) -> Iterator[Finding]:
 def _keeps_nothing(node: Node) -> bool:
     if not _SAY_WHAT_IT_HOLDS.isdisjoint(node.schema) or node.schema.get("maxProperties") == 0:
         return False
-    if in_junctor(node) or any(map(is_meta_field, node.lineage())):
+    if node.is_in_junctor() or any(map(Node.is_resource_field, node.lineage())):
         return False
     # A list that preserves unknown fields does so for its items too.
     while node.role is Role.ITEM and node.parent:

@@ -2,21 +2,14 @@
 
 from collections.abc import Collection, Iterator
 
-from crdtrack.checks.violations import Violation
 from crdtrack.model.results import Finding, Severity
-from crdtrack.schema.walk import Node
 
 _LONGEST_QUOTE = 80
 
 
 def cause(field: str, rule: str, message: str) -> Finding:
-    """One outside the schemas."""
+    """One outside the schemas. One inside starts as a `Violation`."""
     return Finding(rule, Severity.ERROR, message, field=field)
-
-
-def cause_at(node: Node, keyword: str, rule: str, message: str) -> Violation:
-    """One inside a schema, which does not know yet where that schema is kept."""
-    return Violation(f"{node.field}.{keyword}" if keyword else node.field, rule, node.path, message)
 
 
 def quoted(text: str) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from crdtrack.checks.admission.causes import cause_at, choice_problem, quoted
+from crdtrack.checks.admission.causes import choice_problem, quoted
 from crdtrack.checks.admission.field_paths import field_names, schema_at
-from crdtrack.checks.admission.lists import LIST_TYPE
 from crdtrack.checks.server_view import nodes_with
-from crdtrack.checks.violations import INT_OR_STRING, VALIDATIONS, Violation
+from crdtrack.checks.violations import Violation, violation_at
 from crdtrack.schema.crd import Schema
+from crdtrack.schema.extensions import INT_OR_STRING, LIST_TYPE, VALIDATIONS
 from crdtrack.schema.walk import Node, Role
 
 _REASONS = ("FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate")
@@ -29,7 +29,7 @@ def rule_causes(node: Node) -> Iterator[Violation]:
     """What the server checks before it compiles anything."""
     for index, rule in enumerate(node.schema[VALIDATIONS]):
         for key, message in _rule_problems(rule, node.schema):
-            yield cause_at(node, f"{VALIDATIONS}[{index}].{key}", "cel-rule-invalid", message)
+            yield violation_at(node, f"{VALIDATIONS}[{index}].{key}", "cel-rule-invalid", message)
 
 
 def compiler_causes(schema: Schema, earlier: list[Violation]) -> Iterator[Violation]:
@@ -39,7 +39,7 @@ def compiler_causes(schema: Schema, earlier: list[Violation]) -> Iterator[Violat
             continue
         if not _has_cel_type(node.schema):
             message = "CEL cannot see a value without a type; give it one, or remove the rules."
-            yield cause_at(node, VALIDATIONS, "cel-untyped", message)
+            yield violation_at(node, VALIDATIONS, "cel-untyped", message)
             continue
         for index, rule in enumerate(node.schema[VALIDATIONS]):
             yield from _compiled(node, f"{VALIDATIONS}[{index}]", rule)
@@ -79,7 +79,7 @@ def _compiled(node: Node, field: str, rule: dict[str, Any]) -> Iterator[Violatio
     for key in ("rule", "messageExpression"):
         if key in rule and not _is_balanced(_code(rule[key])):
             message = f"A quote or bracket in `{key}` has no partner; close or remove it."
-            yield cause_at(node, f"{field}.{key}", "cel-malformed", message)
+            yield violation_at(node, f"{field}.{key}", "cel-malformed", message)
             return
     if "oldSelf" in rule["rule"] and re.search(_OLD_SELF, _code(rule["rule"])):
         if any(map(_is_unkeyed_item, node.lineage())):
@@ -87,10 +87,10 @@ def _compiled(node: Node, field: str, rule: dict[str, Any]) -> Iterator[Violatio
                 "`oldSelf` cannot be used inside a list whose items have no keys; "
                 f"set `{LIST_TYPE}: map` there, or move the rule above the list."
             )
-            yield cause_at(node, f"{field}.rule", "cel-old-self", message)
+            yield violation_at(node, f"{field}.rule", "cel-old-self", message)
     elif "optionalOldSelf" in rule:
         message = "The rule does not use `oldSelf`; remove `optionalOldSelf`."
-        yield cause_at(node, f"{field}.optionalOldSelf", "cel-old-self", message)
+        yield violation_at(node, f"{field}.optionalOldSelf", "cel-old-self", message)
 
 
 def _is_unkeyed_item(node: Node) -> bool:

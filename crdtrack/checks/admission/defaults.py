@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from crdtrack.checks.admission.causes import cause_at, quoted
-from crdtrack.checks.admission.keywords import is_meta_field
+from crdtrack.checks.admission.causes import quoted
 from crdtrack.checks.admission.request import Request
 from crdtrack.checks.server_view import nodes_with
-from crdtrack.checks.violations import EMBEDDED, INT_OR_STRING, Violation
+from crdtrack.checks.violations import Violation, violation_at
 from crdtrack.schema import eras
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.decoding import OBJECT_META
+from crdtrack.schema.extensions import EMBEDDED, INT_OR_STRING
 from crdtrack.schema.objects.pruning import prune
 from crdtrack.schema.objects.validation import validate
 from crdtrack.schema.objects.values import Invalid, placed_values
@@ -40,7 +40,7 @@ def _causes(node: Node, request: Request) -> Iterator[Violation]:
         unknown = prune(value, schema, is_resource=False)[1]
         if unknown and request.is_new:
             message = f"The schema lacks {quoted(unknown[0])} of its default; declare or remove it."
-            yield cause_at(node, "default", "default-pruned", message)
+            yield violation_at(node, "default", "default-pruned", message)
         if errors := _resource_errors(value, schema):
             yield from (_invalid(node, _below(error.path, dotted=False), error) for error in errors)
             return
@@ -85,7 +85,7 @@ def _surrounding_resource(node: Node) -> dict[str, Any] | None:
     for above in node.lineage():
         if EMBEDDED in above.schema:
             break
-        if is_meta_field(above):
+        if above.is_resource_field():
             return _ANY_RESOURCE | {above.name: value}
         value = [value] if above.role is Role.ITEM else {above.name: value}
     return None
@@ -139,4 +139,4 @@ def _below(path: str, *, dotted: bool) -> str:
 def _invalid(node: Node, blamed: str, error: Invalid) -> Violation:
     subject = f"In the default, {quoted(error.path)}" if error.path else "The default"
     message = f"{subject} {error.message}; change the default, or the schema."
-    return cause_at(node, f"default{blamed}", "default-invalid", message)
+    return violation_at(node, f"default{blamed}", "default-invalid", message)

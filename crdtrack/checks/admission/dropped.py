@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from crdtrack.schema.crd import Schema
-
-Steps = tuple[str | int, ...]
+from crdtrack.schema.documents import Steps
+from crdtrack.schema.extensions import LIST_KEYS, VALIDATIONS
 
 _MAPS_OF_SCHEMAS = ("properties", "patternProperties", "definitions", "dependencies")
-_KEPT_EMPTY = ("required", "x-kubernetes-list-map-keys", "x-kubernetes-validations")
+_KEPT_EMPTY = ("required", LIST_KEYS, VALIDATIONS)
 _KEPT_EMPTY_IN_CLAUSES = (*_KEPT_EMPTY, "properties")
 
 

@@ -2,24 +2,21 @@
 
 from collections.abc import Iterator
 
-from crdtrack.checks.admission.causes import cause_at, choice_problem, quoted
+from crdtrack.checks.admission.causes import choice_problem, quoted
 from crdtrack.checks.admission.dropped import Dropped
 from crdtrack.checks.admission.lists import LIST_KEYWORDS, list_causes
 from crdtrack.checks.admission.request import Request
 from crdtrack.checks.server_view import every_node
 from crdtrack.checks.violations import (
-    EMBEDDED,
-    PRESERVE,
     UNSUPPORTED_KEYWORD,
-    VALIDATIONS,
     Violation,
     unsupported_keywords,
+    violation_at,
 )
 from crdtrack.schema import eras
 from crdtrack.schema.crd import Schema
+from crdtrack.schema.extensions import EMBEDDED, PRESERVE, VALIDATIONS
 from crdtrack.schema.walk import Node, Role, walk
-
-META_FIELDS = ("apiVersion", "kind", "metadata")
 
 _TYPES = ("object", "array", "string", "integer", "number", "boolean")
 _BESIDE_STATUS = frozenset(
@@ -44,17 +41,18 @@ def root_causes(
     if request.era < eras.REVIEW_VERSIONS:
         extra -= {"nullable"}
     elif "nullable" in schema:
-        yield cause_at(root, "nullable", "root-nullable", "The root cannot be nullable; remove it.")
+        message = "The root cannot be nullable; remove it."
+        yield violation_at(root, "nullable", "root-nullable", message)
     if not has_status:
         return
     # The server stops at the first offence, and comes to these three before the type.
     if schema.get("type", "object") != "object" and extra.isdisjoint(("id", "$schema", "$ref")):
         message = "With the status subresource the root must be an object; set `type: object`."
-        yield cause_at(root, "type", "root-keyword-with-status", message)
+        yield violation_at(root, "type", "root-keyword-with-status", message)
     elif extra:
         names = ", ".join(f"`{keyword}`" for keyword in sorted(extra))
         message = f"With the status subresource the root cannot have {names}; move it into `spec`."
-        yield cause_at(root, "", "root-keyword-with-status", message)
+        yield violation_at(root, "", "root-keyword-with-status", message)
 
 
 def keyword_causes(schema: Schema, request: Request) -> Iterator[Violation]:
@@ -87,21 +85,14 @@ def empty_causes(empty: list[Dropped]) -> Iterator[Violation]:
             yield Violation(field, UNSUPPORTED_KEYWORD, path, message)
 
 
-def is_meta_field(node: Node) -> bool:
-    """Whether it is the `apiVersion`, `kind` or `metadata` of a resource."""
-    if node.name not in META_FIELDS or node.parent is None:
-        return False
-    return node.parent.role is Role.ROOT or EMBEDDED in node.parent.schema
-
-
 def _unknown_type(node: Node, request: Request) -> Iterator[Violation]:
     stated = node.schema["type"]
     if stated == "null":
         message = f"The type cannot be {quoted(stated)}; give another, with `nullable: true`."
-        yield cause_at(node, "type", "type-unknown", message)
+        yield violation_at(node, "type", "type-unknown", message)
     elif request.is_strict:
         for message in choice_problem("The type", stated, _TYPES):
-            yield cause_at(node, "type", "type-unknown", message)
+            yield violation_at(node, "type", "type-unknown", message)
 
 
 def _unwalked(node: Node) -> Iterator[Node]:
@@ -119,18 +110,18 @@ def _forbidden(node: Node, request: Request) -> Iterator[Violation]:
     schema = node.schema
     if "uniqueItems" in schema:
         message = "Kubernetes forbids `uniqueItems`; use `x-kubernetes-list-type: set`."
-        yield cause_at(node, "uniqueItems", "unique-items", message)
+        yield violation_at(node, "uniqueItems", "unique-items", message)
     if None in schema.get("enum", ()) and request.era < eras.NULL_IN_ENUMS:
         message = "Before Kubernetes 1.23 the server stumbles over null in an enum; remove it."
-        yield cause_at(node, "enum", "enum-null", message)
+        yield violation_at(node, "enum", "enum-null", message)
     if "properties" in schema and schema.get("additionalProperties", True) is not True:
         message = "An object cannot have both `properties` and `additionalProperties`; remove one."
-        yield cause_at(node, "additionalProperties", "properties-and-map", message)
+        yield violation_at(node, "additionalProperties", "properties-and-map", message)
     if "default" in schema and (problem := _default_problem(node, request)):
-        yield cause_at(node, "default", "default-forbidden", problem)
-    if EMBEDDED in schema and any(map(is_meta_field, node.lineage())):
+        yield violation_at(node, "default", "default-forbidden", problem)
+    if EMBEDDED in schema and any(map(Node.is_resource_field, node.lineage())):
         message = f"A resource cannot be embedded in another's metadata; remove `{EMBEDDED}`."
-        yield cause_at(node, EMBEDDED, "embedded-in-metadata", message)
+        yield violation_at(node, EMBEDDED, "embedded-in-metadata", message)
 
 
 def _default_problem(node: Node, request: Request) -> str:
@@ -138,7 +129,7 @@ def _default_problem(node: Node, request: Request) -> str:
         return "A v1beta1 CRD cannot be created with defaults; remove it, or convert the CRD to v1."
     in_map = False
     for above in node.lineage():
-        if above.parent and is_meta_field(above):
+        if above.parent and above.is_resource_field():
             if above.parent.role is Role.ROOT:
                 return f"The resource's own `{above.name}` cannot have defaults; remove it."
             if in_map:

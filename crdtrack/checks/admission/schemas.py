@@ -9,10 +9,11 @@ from crdtrack.checks.admission.causes import cause
 from crdtrack.checks.admission.dropped import Dropped, as_compared
 from crdtrack.checks.admission.keywords import empty_causes, keyword_causes, root_causes
 from crdtrack.checks.admission.request import Part, Request
-from crdtrack.checks.server_view import PlacedSchema, nodes_with, uses_extensions
-from crdtrack.checks.violations import UNSUPPORTED_KEYWORD, VALIDATIONS, Violation, find_violations
-from crdtrack.model.results import Finding, Severity
+from crdtrack.checks.server_view import nodes_with, uses_extensions
+from crdtrack.checks.violations import UNSUPPORTED_KEYWORD, Violation, find_violations
+from crdtrack.model.results import Finding
 from crdtrack.schema.crd import Schema
+from crdtrack.schema.extensions import VALIDATIONS
 
 _PRESERVE = "spec.preserveUnknownFields"
 
@@ -41,7 +42,7 @@ def schema_causes(request: Request) -> tuple[list[Finding], bool]:
             if needs_structure:
                 later, finished = _later_stages(placed.schema, part.empty, request, found)
                 found, complete = found + later, complete and finished
-            causes += [_finding(placed, violation) for violation in sorted(found)]
+            causes += [violation.as_finding(placed) for violation in sorted(found)]
     return causes, complete
 
 
@@ -92,10 +93,3 @@ def _has_status(part: Part, request: Request) -> bool:
     else:
         deciding = [request.shared]
     return any("status" in one.stated.get("subresources", ()) for one in deciding)
-
-
-def _finding(placed: PlacedSchema, violation: Violation) -> Finding:
-    field = placed.field + violation.field
-    return placed.located(
-        Finding(violation.rule, Severity.ERROR, violation.message, violation.path, field)
-    )

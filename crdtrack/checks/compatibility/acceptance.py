@@ -5,9 +5,10 @@ from typing import Any
 
 from crdtrack.checks.compatibility.cel.evaluation import passes
 from crdtrack.checks.compatibility.cel.values import Maybe, typed
-from crdtrack.checks.compatibility.shape import RULES, Rule, Shape
+from crdtrack.checks.compatibility.shape import Rule, Shape
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import Schema
+from crdtrack.schema.extensions import VALIDATIONS
 from crdtrack.schema.objects.defaulting import apply_defaults
 from crdtrack.schema.objects.matching import search
 from crdtrack.schema.objects.validation import validate
@@ -50,5 +51,5 @@ def _answers(stored: Any, schema: Schema) -> Iterator[Answer]:
     for value, stated, _ in placed_values(stored, schema):
         if "pattern" in stated and search(stated["pattern"], "") is None:
             yield None  # Only Go can compile it.
-        if RULES in stated:
+        if VALIDATIONS in stated:
             yield from (rule_passes(rule, value, stated) for rule in Shape(stated).rules)

@@ -9,7 +9,7 @@ from crdtrack.checks.compatibility.changes import Change, Impact, listed, transi
 from crdtrack.checks.compatibility.examples import ABSENT, Examples
 from crdtrack.checks.compatibility.hints import hints_of_shape
 from crdtrack.checks.compatibility.searches import without
-from crdtrack.checks.compatibility.shape import Shape, shared_places
+from crdtrack.checks.compatibility.shape import Shape, differing_places
 from crdtrack.checks.compatibility.site import Site
 from crdtrack.schema.objects.defaulting import apply_defaults
 from crdtrack.schema.objects.validation import validate
@@ -97,7 +97,7 @@ def default_conflicts(site: Site) -> Iterator[Change]:
 
 
 def _deeper_defaults(old: Shape, new: Shape) -> Iterator[str]:
-    for names, before, after in shared_places(old, new):
+    for names, before, after in differing_places(old, new):
         for name, field in after.fields.items() if before is not old else ():
             if field.default is not None and before.default_of(name) is None:
                 yield ".".join([*names, name])

@@ -23,7 +23,8 @@ from crdtrack.checks.server_view import placed_schemas
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.conversion import to_v1
 from crdtrack.schema.crd import V1, Crd, Schema
-from crdtrack.schema.objects.values import PRESERVE, shown
+from crdtrack.schema.extensions import PRESERVE
+from crdtrack.schema.objects.values import shown
 
 _BREAKING, _UNDECIDED, _COMPATIBLE = Impact
 _HARMLESS_IN_A_VERSION = ("additionalPrinterColumns", "deprecated", "deprecationWarning")

@@ -24,7 +24,8 @@ class Hints(NamedTuple):
     numbers: tuple[float, ...] = ()
 
     def plus(self, other: "Hints") -> "Hints":
-        return _hints([*self.names, *other.names], [*self[1], *self[2], *other[1], *other[2]])
+        values = [*self.texts, *self.numbers, *other.texts, *other.numbers]
+        return _hints([*self.names, *other.names], values)
 
 
 NO_HINTS = Hints()

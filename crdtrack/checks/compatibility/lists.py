@@ -7,8 +7,9 @@ from typing import Any
 from crdtrack.checks.compatibility.changes import Change, Impact, transition
 from crdtrack.checks.compatibility.examples import Examples
 from crdtrack.checks.compatibility.hints import Hints
-from crdtrack.checks.compatibility.shape import LIST_KEYS, LIST_TYPE, MAP_TYPE, Shape
+from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.site import Site
+from crdtrack.schema.extensions import LIST_KEYS, LIST_TYPE, MAP_TYPE
 from crdtrack.schema.objects.list_types import duplicates
 from crdtrack.schema.objects.values import identity
 

@@ -13,9 +13,10 @@ from crdtrack.checks.compatibility.hints import hints_of_clauses, hints_of_rules
 from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings
 from crdtrack.checks.compatibility.proofs import clause_holds, rule_holds
 from crdtrack.checks.compatibility.searches import Search
-from crdtrack.checks.compatibility.shape import RULES, Rule, Shape
+from crdtrack.checks.compatibility.shape import Rule, Shape
 from crdtrack.checks.compatibility.site import Site
 from crdtrack.schema.crd import Schema
+from crdtrack.schema.extensions import VALIDATIONS
 from crdtrack.schema.objects.validation import validate
 from crdtrack.schema.objects.values import identity
 from crdtrack.schema.walk import Node, walk
@@ -71,11 +72,11 @@ def rule_changes(site: Site) -> Iterator[Change]:
     added = [(i, rule) for i, rule in enumerate(new) if _meaning(rule) not in map(_meaning, old)]
     forerunners = _paired([rule for _, rule in added], gone)
     for index, rule in added:
-        yield _judged(site, rule, forerunners.get(rule), f"{RULES}[{index}].rule")
+        yield _judged(site, rule, forerunners.get(rule), f"{VALIDATIONS}[{index}].rule")
     for rule in gone:
         if rule not in forerunners.values():
             text = f"The rule {rule.quoted} was removed."
-            yield site.change("keyword-changed", Impact.COMPATIBLE, text, RULES)
+            yield site.change("keyword-changed", Impact.COMPATIBLE, text, VALIDATIONS)
 
 
 def _meaning(rule: Rule) -> tuple[Expr, bool]:

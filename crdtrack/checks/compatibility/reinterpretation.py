@@ -6,9 +6,10 @@ from crdtrack.checks.compatibility.cel.syntax import conjuncts, fields_named
 from crdtrack.checks.compatibility.cel.values import RETYPING_FORMATS
 from crdtrack.checks.compatibility.changes import Change, Impact
 from crdtrack.checks.compatibility.hints import hints_of_clauses
-from crdtrack.checks.compatibility.shape import RULES, Shape, shared_places
+from crdtrack.checks.compatibility.shape import Shape, differing_places
 from crdtrack.checks.compatibility.site import Site
 from crdtrack.schema.crd import Schema
+from crdtrack.schema.extensions import VALIDATIONS
 from crdtrack.schema.objects.values import shown
 
 
@@ -22,7 +23,7 @@ def _retyped_under_rules(site: Site) -> Iterator[Change]:
     known = {part for rule in site.old.rules for part in conjuncts(rule.expr)}
     if not known:
         return
-    places = shared_places(site.old, site.new)
+    places = differing_places(site.old, site.new)
     retyped = [set(names) for names, old, new in places if _is_retyped(old, new)]
     for index, rule in enumerate(site.new.rules if retyped else ()):
         kept = known.intersection(conjuncts(rule.expr))
@@ -31,7 +32,8 @@ def _retyped_under_rules(site: Site) -> Iterator[Change]:
                 f"The rule {rule.quoted} now sees values of another type; "
                 "whether it passes the same ones cannot be decided."
             )
-            yield site.change("rule-changed", Impact.UNDECIDED, text, f"{RULES}[{index}].rule")
+            keyword = f"{VALIDATIONS}[{index}].rule"
+            yield site.change("rule-changed", Impact.UNDECIDED, text, keyword)
 
 
 def _is_retyped(old: Shape, new: Shape) -> bool:
@@ -50,7 +52,7 @@ def _nulls_under_junctors(site: Site) -> Iterator[Change]:
             continue
         (keyword,) = junctor
         named = set(hints_of_clauses([junctor]).names)
-        for names, old, new in shared_places(site.old, site.new):
+        for names, old, new in differing_places(site.old, site.new):
             if names and named.issuperset(names) and new.takes_null and not old.takes_null:
                 text = (
                     f"{shown('.'.join(names))} became nullable, so `{keyword}` sees a null that "

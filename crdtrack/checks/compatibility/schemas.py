@@ -24,12 +24,13 @@ from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings
 from crdtrack.checks.compatibility.proofs import clause_holds
 from crdtrack.checks.compatibility.reinterpretation import reinterpretations
 from crdtrack.checks.compatibility.searches import finite_values, with_unknown_field
-from crdtrack.checks.compatibility.shape import KINDS, RULES, Shape
+from crdtrack.checks.compatibility.shape import KINDS, Shape
 from crdtrack.checks.compatibility.site import Site
-from crdtrack.schema.objects.values import EMBEDDED, PRESERVE, child, identity, same
+from crdtrack.schema.extensions import EMBEDDED, PRESERVE, VALIDATIONS
+from crdtrack.schema.objects.values import child, identity, same
 
 _PROSE = ("description", "title", "example", "externalDocs")
-_REPORTED_APART = {*_PROSE, "properties", "items", "additionalProperties", "allOf", RULES}
+_REPORTED_APART = {*_PROSE, "properties", "items", "additionalProperties", "allOf", VALIDATIONS}
 _NOT_A_DEMAND = {*_PROSE, "properties", "items", "additionalProperties"}
 
 

@@ -10,12 +10,15 @@ from crdtrack.checks.compatibility.cel.functions import SUBDOMAIN
 from crdtrack.checks.compatibility.cel.keywords import as_keywords
 from crdtrack.checks.compatibility.cel.syntax import Expr, conjuncts, is_transition, parse
 from crdtrack.schema.crd import Schema
-from crdtrack.schema.objects.values import EMBEDDED, INT_OR_STRING, PRESERVE
+from crdtrack.schema.extensions import (
+    EMBEDDED,
+    INT_OR_STRING,
+    LIST_KEYS,
+    LIST_TYPE,
+    PRESERVE,
+    VALIDATIONS,
+)
 
-RULES = "x-kubernetes-validations"
-LIST_TYPE = "x-kubernetes-list-type"
-LIST_KEYS = "x-kubernetes-list-map-keys"
-MAP_TYPE = "x-kubernetes-map-type"
 JUNCTORS = ("anyOf", "oneOf", "not")
 
 KINDS = ("string", "integer", "number", "boolean", "object", "array")
@@ -143,7 +146,7 @@ class Shape:
     def rules(self) -> list[Rule]:
         return [
             Rule(text, parse(text), each.get("message", ""), bool(each.get("optionalOldSelf")))
-            for each in self.schema.get(RULES, ())
+            for each in self.schema.get(VALIDATIONS, ())
             if (text := each.get("rule", "").strip())
         ]
 
@@ -229,18 +232,20 @@ class Shape:
         ]
 
 
-def shared_places(
+def differing_places(
     old: Shape, new: Shape, names: tuple[str, ...] = ()
 ) -> Iterator[tuple[tuple[str, ...], Shape, Shape]]:
-    """This place and each below it that both sides declare, with the fields that lead there."""
+    """The unequal places from here down that both sides declare, each with the fields to it."""
+    if old.schema == new.schema and old.unpruned == new.unpruned:
+        return
     yield names, old, new
     for name, field in old.fields.items():
         if name in new.fields:
-            yield from shared_places(field, new.fields[name], (*names, name))
+            yield from differing_places(field, new.fields[name], (*names, name))
     if "items" in old.schema and "items" in new.schema:
-        yield from shared_places(old.items, new.items, names)
+        yield from differing_places(old.items, new.items, names)
     if "additionalProperties" in old.schema and old.rest and new.rest:
-        yield from shared_places(old.rest, new.rest, names)
+        yield from differing_places(old.rest, new.rest, names)
 
 
 _RESOURCE: Schema = {

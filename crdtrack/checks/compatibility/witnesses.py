@@ -15,15 +15,16 @@ from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.conversion import to_v1
 from crdtrack.schema.crd import Crd, Schema
+from crdtrack.schema.extensions import PRESERVE
 from crdtrack.schema.objects.admit import admit
 from crdtrack.schema.objects.pruning import prune
-from crdtrack.schema.objects.values import PRESERVE, child
+from crdtrack.schema.objects.values import child
+from crdtrack.schema.walk import RESOURCE_FIELDS
 
 MAX_BYTES = 100_000
 
 _VALUES_TRIED = 6
 _HOLDERS_TRIED = 2
-_FIRST = ("apiVersion", "kind", "metadata")
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Witnesses:
             for value in islice(search(examples), _VALUES_TRIED):
                 for obj in _objects_around(value, place, examples):
                     if self._shows_a_break(obj):
-                        return {**{key: obj[key] for key in _FIRST}, **obj}
+                        return {**{key: obj[key] for key in RESOURCE_FIELDS}, **obj}
         return None
 
     @property

@@ -6,17 +6,10 @@ from typing import NamedTuple
 from crdtrack.checks.expect.claims import ELEMENTS, FieldClaim, Miss
 from crdtrack.model.text import did_you_mean
 from crdtrack.schema.crd import Schema
+from crdtrack.schema.extensions import EMBEDDED, INT_OR_STRING, PRESERVE, VALIDATIONS
 from crdtrack.schema.objects.matching import search
-from crdtrack.schema.objects.pruning import RESOURCE_FIELDS
-from crdtrack.schema.objects.values import (
-    EMBEDDED,
-    INT_OR_STRING,
-    PRESERVE,
-    identity,
-    keyword_identity,
-    shown,
-)
-from crdtrack.schema.walk import Node, Role
+from crdtrack.schema.objects.values import identity, keyword_identity, shown
+from crdtrack.schema.walk import RESOURCE_FIELDS, Node, Role
 
 _FLAGS = (
     *("nullable", "exclusiveMinimum", "exclusiveMaximum", "uniqueItems"),
@@ -120,10 +113,10 @@ def _problems(claim: FieldClaim, node: Node) -> Iterator[tuple[str, str, str]]:
             found = f"is described as {shown(text, 200)}" if text else "has no description"
             yield "description-differs", "description", f"{found}; it should match `{pattern}`"
     if pattern := claim.rule_matches:
-        stated = node.schema.get("x-kubernetes-validations", ())
+        stated = node.schema.get(VALIDATIONS, ())
         if not any(search(pattern, " ".join(each.get("rule", "").split())) for each in stated):
             problem = f"has no CEL rule that matches `{pattern}`; add one"
-            yield "rule-missing", "x-kubernetes-validations", problem
+            yield "rule-missing", VALIDATIONS, problem
 
 
 def _keyword_problems(claim: FieldClaim, node: Node) -> Iterator[tuple[str, str, str]]:

@@ -4,7 +4,7 @@ from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.offline.explain.standard_fields import standard_fields
 from crdtrack.schema import eras
 from crdtrack.schema.crd import Schema
-from crdtrack.schema.objects.values import EMBEDDED, PRESERVE
+from crdtrack.schema.extensions import EMBEDDED, PRESERVE
 from crdtrack.schema.walk import JUNCTORS
 
 UNPUBLISHED: Schema = {"type": "object"}

@@ -8,13 +8,14 @@ from typing import Any
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema import eras
 from crdtrack.schema.crd import Crd, Schema, Version
+from crdtrack.schema.extensions import EMBEDDED, VALIDATIONS
 from crdtrack.schema.objects import changes
 from crdtrack.schema.objects.defaulting import apply_defaults
 from crdtrack.schema.objects.matching import search
 from crdtrack.schema.objects.metadata import embedded_errors, prune_metadata, root_errors
 from crdtrack.schema.objects.pruning import prune, prune_nulls
 from crdtrack.schema.objects.validation import validate
-from crdtrack.schema.objects.values import EMBEDDED, Invalid, placed_values, type_of
+from crdtrack.schema.objects.values import Invalid, placed_values, type_of
 from crdtrack.schema.walk import Node, walk
 
 _MAX_REPLICAS = 2**31 - 1
@@ -130,7 +131,7 @@ def _scale_errors(obj: dict[str, Any], scale: dict[str, str]) -> Iterator[Invali
 
 def _undecided(obj: dict[str, Any], schema: Schema, era: KubernetesVersion) -> Iterator[str]:
     for value, stated, path in placed_values(obj, schema):
-        rules = stated.get("x-kubernetes-validations") or ()
+        rules = stated.get(VALIDATIONS) or ()
         is_ruled = era >= eras.VALIDATION_RULES and any(map(_runs_on_create, rules))
         if value is not None and (is_ruled or _has_pattern_beyond_re2(stated)):
             yield path

@@ -4,17 +4,9 @@ from copy import deepcopy
 from typing import Any
 
 from crdtrack.schema.crd import Schema
-from crdtrack.schema.objects.values import (
-    EMBEDDED,
-    PRESERVE,
-    child,
-    placed_values,
-    schema_of_field,
-    schema_of_items,
-)
-
-RESOURCE_FIELDS = ("apiVersion", "kind", "metadata")
-"""Every resource has these, whatever its schema says."""
+from crdtrack.schema.extensions import EMBEDDED, PRESERVE
+from crdtrack.schema.objects.values import child, placed_values, schema_of_field, schema_of_items
+from crdtrack.schema.walk import RESOURCE_FIELDS
 
 
 def prune(value: Any, schema: Schema, *, is_resource: bool) -> tuple[Any, list[str]]:

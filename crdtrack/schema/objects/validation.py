@@ -7,13 +7,13 @@ from typing import Any
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import count
 from crdtrack.schema.crd import Schema
+from crdtrack.schema.extensions import INT_OR_STRING
 from crdtrack.schema.objects import changes
 from crdtrack.schema.objects.formats import format_test
 from crdtrack.schema.objects.list_types import duplicates
 from crdtrack.schema.objects.matching import is_valid_pattern, search
 from crdtrack.schema.objects.numbers import is_nearly_whole, number_problems
 from crdtrack.schema.objects.values import (
-    INT_OR_STRING,
     Invalid,
     child,
     identity,

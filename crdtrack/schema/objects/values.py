@@ -7,10 +7,6 @@ from typing import Any, NamedTuple
 
 from crdtrack.schema.crd import Schema
 
-PRESERVE = "x-kubernetes-preserve-unknown-fields"
-EMBEDDED = "x-kubernetes-embedded-resource"
-INT_OR_STRING = "x-kubernetes-int-or-string"
-
 INT64 = range(-(2**63), 2**63)
 _TYPE_NAMES = {bool: "boolean", str: "string", list: "array", dict: "object", type(None): "null"}
 
@@ -70,9 +66,18 @@ def identity(value: Any) -> Any:
 
 def same(left: Any, right: Any) -> bool:
     """Equal as JSON. To Python alone, `true` equals `1`."""
-    if left is right or left != right:
-        return left is right
-    return repr(left) == repr(right) or identity(left) == identity(right)  # The first is quicker.
+    return left is right or (left == right and _booleans_agree(left, right))
+
+
+def _booleans_agree(left: Any, right: Any) -> bool:
+    """Of two values that Python finds equal."""
+    if left is right:
+        return True
+    if isinstance(left, dict):
+        return all(map(_booleans_agree, left.values(), map(right.get, left)))
+    if isinstance(left, list):
+        return all(map(_booleans_agree, left, right))
+    return isinstance(left, bool) == isinstance(right, bool)
 
 
 def keyword_identity(keyword: str, value: Any) -> Any:
