@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from crdtrack.checks import bundle
 from crdtrack.checks.base import Check
@@ -29,7 +30,7 @@ class Rules:
     against: int | None = None
     """The inventory of the `against` build."""
 
-    @property
+    @cached_property
     def key(self) -> str:
         """History that was judged under another key has to be judged again."""
         checks = self.checks.values()

@@ -18,7 +18,7 @@ _NO_FILTERS = ("after", "format", "limit")
 _FILTERS_OF_PAGES = {
     "pages.activity": [{"action": "advisory.create"}, {"action": "never.done"}],
     "pages.advisories": [{"state": "shipped"}],
-    "pages.backports": [{"gaps": "1"}],
+    "pages.backports": [{"gaps_only": "true"}],
     "pages.failures": [{"show": "without_bug"}, {"show": "fixed"}],
     "pages.search": [{"q": "kind1"}],
 }

@@ -27,13 +27,14 @@ from crdtrack.reports.events.advisories import AdvisoryReady
 from crdtrack.reports.events.bugs import BugVerified, VerifiedLink
 from crdtrack.service import Service
 from crdtrack.store import advisories, audit
+from crdtrack.store.bugs import MirroredBug, bug_row
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter, list_failures
 from crdtrack.store.relations import save_lineages, save_places
 from crdtrack.store.tables import bugs as bug_tables
 from crdtrack.store.tables.families import followed_bugs
 from crdtrack.store.tables.outbox import outbox
-from crdtrack.store.values import Codec, insert_rows
+from crdtrack.store.values import insert_rows
 from crdtrack.store.verifications import add_verification, save_verification
 from crdtrack.store.waivers import add_waiver
 from tests.support.world import QE
@@ -75,9 +76,7 @@ def store_bugs(service: Service, script: Script) -> None:
 
 def _store_settled(tx: Transaction, bugs: Mapping[int, Bug]) -> None:
     """Closed, unlinked and with no relatives, which were looked for long ago."""
-    codec, times = Codec[Bug](Bug), {"read_at": END, "status_by": END}
-    rows = ({"id": b.id, "status": b.state, "fields": codec.dump(b)} for b in bugs.values())
-    insert_rows(tx, bug_tables.bugs, (row | times for row in rows))
+    insert_rows(tx, bug_tables.bugs, (bug_row(MirroredBug(b, END, END)) for b in bugs.values()))
     save_places(tx, {b.id: Place(b.product, b.component, "", b.targets) for b in bugs.values()})
     save_lineages(tx, dict.fromkeys(bugs, ()))
     rows = ({"bug_id": bug.id, "searched_in": component_of(bug)} for bug in bugs.values())

@@ -22,6 +22,7 @@ from crdtrack.store.builds import builds_by_id
 from crdtrack.store.contents import save_inventory
 from crdtrack.store.database import Transaction
 from crdtrack.store.results import load_sheet
+from crdtrack.store.runs import run_row
 from crdtrack.store.streams import record_poll
 from crdtrack.store.tables import builds as tables
 from crdtrack.store.values import hash_of, insert_rows
@@ -121,9 +122,5 @@ def _runs(
             sheet = load_sheet(tx, number, crds=crds)
             starts[new] = list(fold([(builds[number], sheet)], after=before))
         for start in starts[new]:
-            yield {
-                "stream_id": streams[build.line].id,
-                **start.subject._asdict(),
-                "first_build_id": number,
-                "previous_build_id": previous,
-            }
+            here = replace(start, first=builds[number], previous=builds.get(previous or 0))
+            yield run_row(streams[build.line], here)

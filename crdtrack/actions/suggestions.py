@@ -14,7 +14,7 @@ from crdtrack.reports.failures import find_failure
 from crdtrack.reports.views import View
 from crdtrack.service import Service
 from crdtrack.store.links import links_as_stated, links_of
-from crdtrack.store.names import crds_in_builds
+from crdtrack.store.names import names_in_builds
 
 CHANGED_WITHIN = timedelta(days=365)
 MOST_DESCRIPTIONS = 30
@@ -48,8 +48,8 @@ def suggest_bugs(service: Service, actor: Actor, failure: int) -> Suggestions:
     with service.database.read() as tx:
         failed = find_failure(tx, failure)
         builds = [b.id for s in failed.streams for b in (s.first_bad, s.last_good) if b]
-        crds = crds_in_builds(tx, builds, failed.subject.crd)
-    names = Names.of(crds[0]) if crds else Names(failed.subject.crd)
+        known = names_in_builds(tx, builds, failed.subject.crd)
+    names = known[0] if known else Names(failed.subject.crd)
     products = (service.config.bugzilla_product(failed.release),)
     with service.tracker() as tracker:
         since = tracker.clock() - CHANGED_WITHIN

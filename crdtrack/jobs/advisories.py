@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from crdtrack.jobs.events import announce
-from crdtrack.jobs.mirror import mirror, refresh_bugs
+from crdtrack.jobs.mirror import mirror_with, refresh_bugs
 from crdtrack.jobs.tally import Tally
 from crdtrack.model.advisories import Advisory, AdvisoryState, Answer, Readiness
 from crdtrack.model.bugs import BugAccess
@@ -47,7 +47,8 @@ def _review(service: Service, advisory: Advisory) -> None:
 def refresh_advisory(service: Service, advisory: Advisory) -> None:
     """Read its bugs now, and then any others that turn out to count."""
     if advisory.bugs:
-        mirror(service)  # A new duplicate or clone may have brought one of them a link.
+        with service.tracker() as tracker:
+            mirror_with(service, tracker)  # A new duplicate or clone may have brought a link.
     read: set[int] = set()
     while True:
         with service.database.read() as tx:

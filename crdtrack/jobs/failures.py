@@ -63,7 +63,7 @@ def _update(
             continue
         before = told_so_far.get(subject, Told())
         news, told = find_news(history, subject, before)
-        failure_id = failure_store.save_failure(tx, failure, told)
+        failure_id = failure_store.save_failure(tx, failure, told, history.failed_variants(subject))
         for item in news:
             by_build[item.build].append((failure_id, failure, item))
         if fix := find_recovery(history, subject, before):

@@ -37,14 +37,16 @@ CHOICES_LAST = timedelta(days=1)
 def mirror(service: Service) -> None:
     """Read what changed since the last time. The requests do not grow with the bugs tracked."""
     with service.tracker() as tracker:
-        mirror_with(service, tracker)
+        mirror_with(service, tracker, sweep=True)
         if Action.FILE in service.config.require_bugzilla().actions:
             for product in set(service.config.bugzilla_products.values()):
                 mirror_choices(service, tracker, product, CHOICES_LAST)
 
 
-def mirror_with(service: Service, tracker: Tracker, *, whole_queue: bool = False) -> None:
-    """Unless asked for, the whole ON_QA queue is read only when its settings have changed."""
+def mirror_with(
+    service: Service, tracker: Tracker, *, whole_queue: bool = False, sweep: bool = False
+) -> None:
+    """Read the changes and their relatives. New settings have the whole ON_QA queue read too."""
     names = tuple(sorted(set(service.config.bugzilla_products.values())))
     began, their_time, settings = service.now(), tracker.clock(), _queue_settings(service)
     with service.database.read() as tx:
@@ -56,7 +58,9 @@ def mirror_with(service: Service, tracker: Tracker, *, whole_queue: bool = False
         _read_queue(service, tracker, names)
     if since is None:
         _read_all(service, tracker, began)
-    round_began = _sweep(service, tracker, round_began or began, began)
+    round_began = round_began or began
+    if sweep:
+        round_began = _sweep(service, tracker, round_began, began)
     follow_relations(service, tracker)
     with service.database.write() as tx:
         save_sweep(tx, settings, round_began)

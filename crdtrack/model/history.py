@@ -114,11 +114,14 @@ class Run:
 
     @property
     def fails(self) -> bool:
-        return bool(self.having(Outcome.FAIL))
+        return any(result.judgement.outcome is Outcome.FAIL for result in self.results)
 
     @property
     def passes(self) -> bool:
-        return bool(self.having(Outcome.PASS)) and not (self.fails or self.having(Outcome.ERROR))
+        outcomes = [result.judgement.outcome for result in self.results]
+        return Outcome.PASS in outcomes and not (
+            Outcome.FAIL in outcomes or Outcome.ERROR in outcomes
+        )
 
     @property
     def errors(self) -> tuple[Finding, ...]:

@@ -11,7 +11,7 @@ from crdtrack.policy.cases import Case, Condition
 from crdtrack.policy.commands import reproduce_command
 from crdtrack.policy.links import Light, is_red, red_findings, run_at, runs_of, subject_of
 from crdtrack.policy.overruling import changed_since_overruled
-from crdtrack.policy.red import Red, find_red
+from crdtrack.policy.red import find_red
 from crdtrack.policy.regressions import what_changed
 from crdtrack.policy.stand_in import objection_to_stand_in
 
@@ -25,12 +25,16 @@ class Candidate:
             for other in case.live_streams
             if self.is_ci and other.stream.kind is StreamKind.NIGHTLY
         ]
+        self._runs = {
+            link: run_at(link, stream, build) or Run(build, build, ()) for link in case.links
+        }
+        self._reds = {link: find_red(case, link, stream, run) for link, run in self._runs.items()}
         self.conditions = tuple(filter(None, self._conditions()))
 
     def merit(self) -> tuple[object, ...]:
         """The build that ships is the better witness. When none will do, explain the closest."""
         unmet = [condition.name for condition in self.conditions if not condition.met]
-        judged = sum(bool(self._run(link).results) for link in self.case.links)
+        judged = sum(bool(self._runs[link].results) for link in self.case.links)
         ships = not self.is_ci, not self.stream.stream.of_clusters
         return not unmet, -unmet.count("link_passes_now"), judged, ships, self.build.built_at
 
@@ -41,7 +45,7 @@ class Candidate:
             green=CitedBuild.of(self.build),
             links=tuple(map(self._link_proof, links)),
             lagging=tuple(s.newest.name for s in self.nightlies if s.newest and self._lags(s)),
-            contents=frozenset().union(*(self._run(link).contents for link in links)),
+            contents=frozenset().union(*(self._runs[link].contents for link in links)),
         )
 
     def _conditions(self) -> Iterator[Condition | None]:
@@ -56,18 +60,12 @@ class Candidate:
         yield self._ci_may_stand_in()
         yield changed_since_overruled(self.case, self.stream, self.build)
 
-    def _run(self, link: Link) -> Run:
-        return run_at(link, self.stream, self.build) or Run(self.build, self.build, ())
-
-    def _red(self, link: Link) -> Red | None:
-        return find_red(self.case, link, self.stream, self._run(link))
-
     def _lags(self, nightly: StreamHistory) -> bool:
         heads = ((link, runs_of(link, nightly)[-1:]) for link in self.case.links)
         return any(is_red(link, run) for link, head in heads for run in head)
 
     def _link_failed_before(self, link: Link) -> Condition:
-        if red := self._red(link):
+        if red := self._reds[link]:
             return Condition("link_failed_before", True, f"{link} failed in {red.build.name}.")
         message = f"{link} was not seen to fail before {self.build.name}, so a pass proves nothing."
         command = f"crdtrack bug verify {link.bug} --broken TARGET"
@@ -77,13 +75,13 @@ class Candidate:
         shown = self.case.light(link, self.stream, self.build)
         message = f"In {self.build.name}, {link} {shown}."
         if shown is Light.RED:
-            message += f" {red_findings(link, self._run(link).results)[0].message}"
+            message += f" {red_findings(link, self._runs[link].results)[0].message}"
         command = reproduce_command(self.build, subject_of(link))
         return Condition("link_passes_now", shown is Light.GREEN, message, command)
 
     def _build_has_the_fix(self, link: Link) -> Condition | None:
         """A stream that the fault has not reached yet passes too. Shown only if that may be so."""
-        red, green = self._red(link), self._run(link)
+        red, green = self._reds[link], self._runs[link]
         if not (red and red.stream) or red.stream not in self.case.live_streams:
             return None
         head = runs_of(link, red.stream)[-1].last
@@ -130,7 +128,7 @@ class Candidate:
             if stream not in self.nightlies
             for link in self.case.links
             for run in runs_of(link, stream)
-            if is_red(link, run) and run.last != self.build and not run.last.precedes(self.build)
+            if not run.last.precedes(self.build) and run.last != self.build and is_red(link, run)
         ]
         message = "No newer build contradicts it."
         if red:
@@ -140,14 +138,14 @@ class Candidate:
     def _ci_may_stand_in(self) -> Condition | None:
         for nightly in self.nightlies:
             for link in self.case.links:
-                if objection := objection_to_stand_in(self.case, link, self._run(link), nightly):
+                if objection := objection_to_stand_in(self.case, link, self._runs[link], nightly):
                     message = f"A CI build cannot stand in for {nightly.stream.name}: {objection}."
                     return Condition("ci_may_stand_in", False, message)
         message = "The CI build may stand in for the nightly."
         return Condition("ci_may_stand_in", True, message) if self.nightlies else None
 
     def _link_proof(self, link: Link) -> LinkProof:
-        red, green = self._red(link), self._run(link)
+        red, green = self._reds[link], self._runs[link]
         assert red
         findings = {f for result in green.results for f in result.judgement.findings}
         return LinkProof(

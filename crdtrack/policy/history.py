@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 from crdtrack.model.builds import Build
@@ -18,6 +18,7 @@ class RunStart:
     subject: Subject
     first: Build
     previous: Build | None
+    results: tuple[Result, ...]
 
 
 def fold(
@@ -29,8 +30,17 @@ def fold(
         if sheet is not before:
             for subject in sorted(before.keys() | sheet.keys()):
                 if not _equal(before.get(subject, ()), sheet.get(subject, ())):
-                    yield RunStart(subject, build, previous)
+                    yield RunStart(subject, build, previous, sheet.get(subject, ()))
         previous, before = build, sheet
+
+
+def unfold(starts: Iterable[RunStart], newest: Build) -> tuple[Run, ...]:
+    """One subject's runs, from all of their starts."""
+    ordered = sorted(starts, key=lambda start: start.first.position)
+    ends = [*(start.previous for start in ordered[1:]), None]
+    runs = (Run(s.first, end or newest, s.results) for s, end in zip(ordered, ends, strict=True))
+    absent_until = ordered[0].previous
+    return (Run(absent_until, absent_until, ()), *runs) if absent_until else tuple(runs)
 
 
 def _equal(results: Sequence[Result], others: Sequence[Result]) -> bool:
@@ -42,7 +52,7 @@ def _equal(results: Sequence[Result], others: Sequence[Result]) -> bool:
 def up_to(runs: Sequence[Run], build: Build) -> tuple[Run, ...]:
     """The runs as they stood when `build` was the newest of its stream."""
     earlier = [run for run in runs if run.first.position <= build.position]
-    return (*earlier[:-1], replace(earlier[-1], last=build)) if earlier else ()
+    return (*earlier[:-1], Run(earlier[-1].first, build, earlier[-1].results)) if earlier else ()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The links that count for a bug: those that people stated, and those that other bugs pass on."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -24,7 +24,10 @@ def inherit(
     bugs = kinship.bugs
     had = {link for link in before.links if link.via}
     had_openly = had.difference(before.confidential)
-    earlier = [link for link in (*before.links, *before.confidential) if link.via]
+    earlier = defaultdict(list)
+    for link in (*before.links, *before.confidential):
+        if link.via:
+            earlier[replace(link, bug=link.via)].append(link)
 
     def may_have(link: Link, source: Bug) -> bool:
         heir = bugs[link.bug]
@@ -50,15 +53,16 @@ def survivor(bug: Bug, bugs: Mapping[int, Bug]) -> Bug:
 def _pass_on(
     kinship: Kinship,
     first: Iterable[Link],
-    earlier: Collection[Link],
+    earlier: Mapping[Link, Sequence[Link]],
     admits: Callable[[Link, Bug], bool],
 ) -> list[Link]:
-    """`first`, and then all that comes of them."""
+    """`first`, and then all that comes of them. `earlier` has what each had passed on before."""
     links = dict.fromkeys(first)
     waiting = deque(links)
     while waiting:
         link = waiting.popleft()
-        for heir, origin in (*_heirs(kinship, link), *_former_heirs(kinship, link, earlier)):
+        former = _former_heirs(kinship, link, earlier.get(link, ()))
+        for heir, origin in (*_heirs(kinship, link), *former):
             passed = replace(link, bug=heir.id, origin=origin, via=link.bug)
             if passed not in links and admits(passed, kinship.bugs[link.bug]):
                 links[passed] = None
@@ -81,14 +85,13 @@ def _former_heirs(
     """A tie that can no longer be seen is taken to hold."""
     bug = kinship.bugs[link.bug]
     for passed in earlier:
-        if passed.via == bug.id and replace(passed, bug=bug.id) == link:
-            heir = kinship.bugs[passed.bug]
-            if passed.origin is LinkOrigin.DUPLICATE:
-                holds = bug.access is not BugAccess.READABLE
-            else:
-                holds = kinship.may_be_backport(bug, heir)
-            if holds:
-                yield heir, passed.origin
+        heir = kinship.bugs[passed.bug]
+        if passed.origin is LinkOrigin.DUPLICATE:
+            holds = bug.access is not BugAccess.READABLE
+        else:
+            holds = kinship.may_be_backport(bug, heir)
+        if holds:
+            yield heir, passed.origin
 
 
 def _is_public(bug: Bug) -> bool:

@@ -1,6 +1,6 @@
 """What a run says about a link: red, green, or neither, because absence is not evidence."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import StrEnum
 
 from crdtrack.model.bugs import Link
@@ -8,7 +8,6 @@ from crdtrack.model.builds import Build
 from crdtrack.model.history import FIDELITY, Result, Run, StreamHistory, Subject
 from crdtrack.model.results import Finding, Outcome, Variant
 from crdtrack.model.variants import cover
-from crdtrack.policy.history import up_to
 
 PresentPaths = Collection[tuple[str, str]]
 """The (content, path) pairs in which a link's path exists."""
@@ -40,36 +39,38 @@ def runs_of(link: Link, stream: StreamHistory) -> tuple[Run, ...]:
 def run_at(link: Link, stream: StreamHistory, build: Build) -> Run | None:
     """The run that `build` is in, cut off there. None if the stream never had the subject."""
     runs = runs_of(link, stream)
-    return (up_to(runs, build) or [Run(build, build, ())])[-1] if runs else None
+    run = next((run for run in reversed(runs) if run.first.position <= build.position), None)
+    if run:
+        return Run(run.first, build, run.results)
+    return Run(build, build, ()) if runs else None
 
 
 def red_findings(link: Link, results: Iterable[Result]) -> tuple[Finding, ...]:
     """The errors at the link's path or below it."""
-    return tuple(
-        dict.fromkeys(
-            finding
-            for result in results
-            if result.outcome is Outcome.FAIL
-            for finding in result.judgement.errors
-            if not link.path or f"{finding.path}.".startswith(f"{link.path}.")
-        )
-    )
+    return tuple(dict.fromkeys(_red_findings(link, results)))
 
 
 def is_red(link: Link, run: Run) -> bool:
-    return bool(red_findings(link, run.results))
+    return any(_red_findings(link, run.results))
 
 
-def red_variants(link: Link, runs: Iterable[Run]) -> set[Variant]:
+def red_variants(link: Link, runs: Sequence[Run]) -> set[Variant]:
     """The variants in which the link failed, in the last stretch of runs in which it did."""
     variants: set[Variant] = set()
-    stretch_ended = False
-    for run in runs:
-        red = {result.entry.variant for result in run.results if red_findings(link, [result])}
-        if red:
-            variants = red if stretch_ended else variants | red
-        stretch_ended = not red and (stretch_ended or run.passes)
+    for run in reversed(runs):
+        red = {each.entry.variant for each in run.results if any(_red_findings(link, [each]))}
+        if variants and not red and run.passes:
+            break
+        variants |= red
     return variants
+
+
+def _red_findings(link: Link, results: Iterable[Result]) -> Iterator[Finding]:
+    for result in results:
+        if result.judgement.outcome is Outcome.FAIL:
+            for finding in result.judgement.errors:
+                if not link.path or f"{finding.path}.".startswith(f"{link.path}."):
+                    yield finding
 
 
 def light(link: Link, run: Run | None, failed: Collection[Variant], paths: PresentPaths) -> Light:

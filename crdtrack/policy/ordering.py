@@ -37,15 +37,14 @@ def position_among(
     anchor = max(
         (at for at, time in placed if at.startswith(b"v") and time <= built_at), default=b""
     )
-    by_time = f"t{built_at.astimezone(UTC):%Y%m%d%H%M%S} {name} {revision:06}".encode()
-    return b" ".join(filter(None, (anchor, by_time)))
+    return b" ".join(filter(None, (anchor, _position(_time_key(built_at), name, revision))))
 
 
 def position(name: str, built_at: datetime, revision: int = 0) -> bytes:
     """A key that sorts a stream's builds. `revision` counts the times that the tag has moved."""
     version = None if time_in_name(name) else _VERSION.search(_ARCHITECTURE.sub("", name))
-    key = f"v{_version_key(version)}" if version else f"t{built_at.astimezone(UTC):%Y%m%d%H%M%S}"
-    return f"{key} {name} {revision:06}".encode()
+    key = f"v{_version_key(version)}" if version else _time_key(built_at)
+    return _position(key, name, revision)
 
 
 def place_by_name(name: str) -> bytes:
@@ -61,6 +60,14 @@ def horizon(names: Iterable[str], keep: int | None) -> bytes:
 
 def is_beyond(name: str, oldest: bytes) -> bool:
     return names_its_place(name) and place_by_name(name) <= oldest
+
+
+def _position(key: str, name: str, revision: int) -> bytes:
+    return f"{key} {name} {revision:06}".encode()
+
+
+def _time_key(built_at: datetime) -> str:
+    return f"t{built_at.astimezone(UTC):%Y%m%d%H%M%S}"
 
 
 def _version_key(version: re.Match[str]) -> str:

@@ -51,8 +51,10 @@ def objection_to_exhibit(case: Case, exhibit: Exhibit) -> str | None:
 
 def _reds(link: Link, stream: StreamHistory, green: Run) -> Iterator[Red]:
     for run in runs_of(link, stream):
-        is_earlier = run.first == green.first or run.first.precedes(green.last)
-        if is_red(link, run) and is_earlier and _is_comparable(run, green):
+        if not is_red(link, run):
+            continue
+        is_earlier = run.first.precedes(green.last) or run.first == green.first
+        if is_earlier and _is_comparable(run, green):
             yield Red(run, run.last if run.last.precedes(green.last) else run.first, stream)
 
 

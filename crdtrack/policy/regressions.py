@@ -17,7 +17,7 @@ from crdtrack.model.history import (
     Subject,
 )
 from crdtrack.model.releases import Release
-from crdtrack.model.results import Outcome
+from crdtrack.model.results import Outcome, Variant
 from crdtrack.policy.history import Episode, latest_episode
 
 
@@ -27,6 +27,11 @@ class ReleaseHistory:
     streams: Sequence[StreamHistory]
     previous: Sequence[StreamHistory] = ()
     """The streams of the release before it."""
+
+    def failed_variants(self, subject: Subject) -> set[Variant]:
+        """All in which it ever failed."""
+        runs = (run for stream in self.streams for run in stream.runs.get(subject, ()))
+        return {result.entry.variant for run in runs for result in run.having(Outcome.FAIL)}
 
     def episodes(self, subject: Subject) -> list[tuple[StreamHistory, Episode]]:
         """The latest episode of each stream that had one, the earliest to start first."""

@@ -197,16 +197,14 @@ def _unattached_bugs(
 ) -> list[UnattachedBug]:
     """That a restricted bug is verified is itself restricted, so it is left out."""
     config, workflow = service.config, service.config.workflow
-    states = [
-        f"{status} {resolution}".strip()
-        for status in (workflow.verified, *workflow.after_verified)
-        for resolution in ("", *workflow.fixed)
-    ]
-    bugs = load_bugs(tx, advisory_store.unattached_in_states(tx, states))
+    statuses = (workflow.verified, *workflow.after_verified)
+    bugs = load_bugs(tx, advisory_store.unattached_in(tx, statuses))
     return [
         UnattachedBug(id=bug.id, summary=bug.summary, status=bug.state, component=bug.component)
         for bug in (each.bug for each in bugs.values())
-        if reader.may_see(bug) and release in config.releases_named(bug.product, bug.targets)
+        if bug.resolution in ("", *workflow.fixed)
+        and reader.may_see(bug)
+        and release in config.releases_named(bug.product, bug.targets)
     ]
 
 

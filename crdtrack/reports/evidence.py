@@ -1,6 +1,5 @@
 """Fetch first, then decide: gathering from the store what `policy` needs."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from crdtrack.model.bugs import Bug, Link
@@ -50,32 +49,32 @@ def stream_histories(
     releases: Collection[Release | None],
     subjects: Collection[Subject],
 ) -> list[StreamHistory]:
-    streams = [stream for stream in known_streams(service, tx) if stream.release in releases]
-    common = common_rules(tx)
-    return load_histories(tx, [_watched(service, each, common) for each in streams], subjects)
-
-
-def _watched(service: Service, stream: Stream, common: Rules) -> Watched:
-    settings = service.config.stream(stream.name)
-    phases = settings.phases if settings else frozenset()
-    return Watched(stream, freshness(service, stream, common), phases)
+    return _histories(service, tx, dict.fromkeys(filter(None, releases), subjects))
 
 
 def histories_by_release(
     service: Service, tx: Transaction, subjects: Mapping[Release, Collection[Subject]]
 ) -> dict[Release, list[StreamHistory]]:
-    """Each release with subjects of its own. Those that have the same ones are read together."""
-    if not subjects:
-        return {}
-    common, alike = common_rules(tx), defaultdict(list)
-    for stream in known_streams(service, tx):
-        if stream.release in subjects:
-            alike[frozenset(subjects[stream.release])].append(_watched(service, stream, common))
+    """Each release with subjects of its own."""
     found: dict[Release, list[StreamHistory]] = {release: [] for release in subjects}
-    for shared, streams in alike.items():
-        for history in load_histories(tx, streams, shared):
-            found[history.stream.release].append(history)
+    for history in _histories(service, tx, subjects) if subjects else ():
+        found[history.stream.release].append(history)
     return found
+
+
+def _histories(
+    service: Service, tx: Transaction, subjects: Mapping[Release, Collection[Subject]]
+) -> list[StreamHistory]:
+    common = common_rules(tx)
+
+    def watched(stream: Stream) -> Watched:
+        settings = service.config.stream(stream.name)
+        phases = settings.phases if settings else frozenset()
+        wanted = frozenset(subjects[stream.release])
+        return Watched(stream, freshness(service, stream, common), phases, wanted)
+
+    streams = (stream for stream in known_streams(service, tx) if stream.release in subjects)
+    return load_histories(tx, list(map(watched, streams)))
 
 
 def release_history(

@@ -12,7 +12,7 @@ from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
 from crdtrack.model.workflow import Stage
 from crdtrack.policy.links import subject_of
-from crdtrack.policy.mentions import Names
+from crdtrack.policy.mentions import faults_in
 from crdtrack.policy.proposals import propose_links
 from crdtrack.policy.queue import Group, place
 from crdtrack.policy.whiteboard import PREFIX
@@ -26,7 +26,7 @@ from crdtrack.store.builds import newest_of_streams
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import failure_states
 from crdtrack.store.links import links_as_stated, links_of
-from crdtrack.store.names import crds_in_builds
+from crdtrack.store.names import names_in_builds
 from crdtrack.store.queued_bugs import Description, load_descriptions, load_queue
 from crdtrack.store.streams import all_streams
 from crdtrack.store.values import hash_of
@@ -126,7 +126,7 @@ def belongs_in_queue(service: Service, bug: Bug) -> bool:
 def _on_qa(service: Service, tx: Transaction) -> list[Bug]:
     """A linked bug is listed whatever its target, as someone expects it to be verified."""
     workflow = service.config.workflow
-    linked = linked_bugs_in(tx, workflow.on_qa)
+    linked = linked_bugs_in(tx, [workflow.on_qa])
     found = {bug.id: bug for bug in load_queue(tx) if belongs_in_queue(service, bug)}
     found |= {bug.id: bug for bug in linked if workflow.stage(bug) is Stage.ON_QA}
     return [found[bug_id] for bug_id in sorted(found)]
@@ -182,16 +182,17 @@ def _proposals(
     descriptions: Mapping[int, Description],
 ) -> dict[int, tuple[ProposalView, ...]]:
     by_release: dict[Release | None, list[Bug]] = {}
+    texts = {i: descriptions[i].text if i in descriptions else "" for i in bugs}
     for bug in bugs.values():
-        by_release.setdefault(target_release(service, bug), []).append(bug)
+        if faults_in(f"{bug.summary}\n{texts[bug.id]}"):
+            by_release.setdefault(target_release(service, bug), []).append(bug)
     removed = set(links_as_stated(tx, bugs, removed=True))
     streams, newest, found = all_streams(tx), newest_of_streams(tx), {}
     for release, its_bugs in by_release.items():
         heads = [build.id for name, build in newest.items() if streams[name].release == release]
-        crds = [Names.of(crd) for crd in crds_in_builds(tx, heads)]
+        crds = names_in_builds(tx, heads)
         failed = failure_states(tx, release) if release else {}
         for bug in its_bugs:
-            text = descriptions[bug.id].text if bug.id in descriptions else ""
             found[bug.id] = tuple(
                 ProposalView(
                     crd=each.link.crd,
@@ -202,7 +203,7 @@ def _proposals(
                     failure=number,
                     state=state,
                 )
-                for each in propose_links(bug, text, crds, failed)
+                for each in propose_links(bug, texts[bug.id], crds, failed)
                 for number, state in [failed.get(subject_of(each.link), (None, None))]
                 if each.link not in removed
             )

@@ -12,7 +12,7 @@ from crdtrack.policy.plans import plan_update
 from crdtrack.reports.cases import gather_cases
 from crdtrack.service import Service
 from crdtrack.store import outbox
-from crdtrack.store.bugs import MirroredBug, linked_bug_ids, load_bugs
+from crdtrack.store.bugs import MirroredBug, linked_bugs_in, load_bugs
 from crdtrack.store.database import Transaction
 from crdtrack.store.verifications import waiting_corrections
 
@@ -33,13 +33,13 @@ class PlannedUpdate:
 def bugs_to_decide(service: Service, tx: Transaction) -> list[int]:
     """All that could be due an update."""
     workflow = service.config.workflow
-    linked = load_bugs(tx, linked_bug_ids(tx, workflow.fixed))
-    return sorted(
-        bug_id
-        for bug_id, each in linked.items()
-        if workflow.stage(each.bug) is Stage.OPEN
-        or each.bug.status in (workflow.on_qa, workflow.verified)
-    )
+    linked = linked_bugs_in(tx, [workflow.on_qa, workflow.verified], or_unresolved=True)
+    stages = (Stage.OPEN, Stage.ON_QA, Stage.VERIFIED)
+    return [
+        bug.id
+        for bug in linked
+        if workflow.stage(bug) in stages and bug.status not in workflow.after_verified
+    ]
 
 
 def planned_update(service: Service, tx: Transaction, bug_id: int) -> PlannedUpdate:

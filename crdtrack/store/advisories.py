@@ -131,9 +131,8 @@ def unattached_among(tx: Transaction, bug_ids: Iterable[int]) -> list[int]:
     return [b for batch in batches(bug_ids) for b in tx.scalars(query.where(bugs.c.id.in_(batch)))]
 
 
-def unattached_in_states(tx: Transaction, states: Collection[str]) -> list[int]:
-    query = select(bugs.c.id).where(bugs.c.status.in_(states), ~_ATTACHED)
-    return list(tx.scalars(query.order_by(bugs.c.id)))
+def unattached_in(tx: Transaction, statuses: Collection[str]) -> list[int]:
+    return sorted(tx.scalars(select(bugs.c.id).where(bugs.c.status.in_(statuses), ~_ATTACHED)))
 
 
 def crd_owners(tx: Transaction, build_ids: Collection[int]) -> set[tuple[str, str]]:

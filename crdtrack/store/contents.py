@@ -10,6 +10,7 @@ from sqlalchemy import Row, Table, select
 
 from crdtrack.model.history import Basis, Entry, Purpose, Specimen
 from crdtrack.model.results import Finding, Judgement, Variant
+from crdtrack.policy.mentions import Names
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.reader import READER_VERSION
 from crdtrack.store.database import Transaction
@@ -73,12 +74,18 @@ def save_crds(tx: Transaction, crds: Mapping[str, Crd]) -> None:
     known = {
         h for batch in batches(crds) for h in tx.scalars(select(column).where(column.in_(batch)))
     }
-    rows = (
-        {"hash": key, "crd": crd.name, "document": zlib.compress(json.dumps(crd.document).encode())}
-        for key, crd in crds.items()
-        if key not in known
-    )
+    rows = (_content_row(key, crd) for key, crd in crds.items() if key not in known)
     insert_rows(tx, tables.contents, rows)
+
+
+def _content_row(key: str, crd: Crd) -> dict[str, Any]:
+    names, document = Names.of(crd), zlib.compress(json.dumps(crd.document).encode())
+    return {
+        "hash": key,
+        "crd": crd.name,
+        "names": [names.kind, *names.others],
+        "document": document,
+    }
 
 
 def crd_names(tx: Transaction) -> set[str]:

@@ -1,13 +1,14 @@
 """Failures. They are derived from the runs, and kept so that they have ids and list quickly."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from sqlalchemy import delete, exists, false, func, or_, select, update
 
 from crdtrack.model.history import Failure, FailureState, Regression, StreamFailure, Subject, Told
 from crdtrack.model.releases import Release
+from crdtrack.model.results import Variant
 from crdtrack.store.builds import builds_by_id
 from crdtrack.store.contents import FINDINGS
 from crdtrack.store.database import Transaction
@@ -17,11 +18,13 @@ from crdtrack.store.values import (
     insert_row,
     insert_rows,
     matching,
+    on_subjects,
     release_columns,
     release_of,
 )
 
 _REGRESSION = Codec[Regression | None](Regression | None)
+_VARIANTS = Codec[list[Variant]](list[Variant])
 _TOLD = Codec[Told](Told)
 _IN_A_STREAM = exists().where(failure_streams.c.failure_id == failures.c.id)  # Else retracted.
 
@@ -55,13 +58,23 @@ def failure_states(tx: Transaction, release: Release) -> dict[Subject, tuple[int
     return {Subject(crd, check): (key, FailureState(state)) for crd, check, key, state in rows}
 
 
-def save_failure(tx: Transaction, failure: Failure, told: Told) -> int:
+def failed_variants(
+    tx: Transaction, subjects: Collection[Subject]
+) -> dict[tuple[Release, Subject], list[Variant]]:
+    """Those in which each of these ever failed, by release."""
+    query = select(*failures.c["product", "release", "crd", "check", "variants"])
+    rows = tx.execute(query.where(on_subjects(failures.c.crd, failures.c.check, subjects))).all()
+    return {(release_of(r), Subject(r.crd, r.check)): _VARIANTS.load(r.variants) for r in rows}
+
+
+def save_failure(tx: Transaction, failure: Failure, told: Told, variants: Iterable[Variant]) -> int:
     identity = {**release_columns(failure.release), **failure.subject._asdict()}
     values = {
         "operator": failure.operator,
         "state": failure.state,
         "regression": failure.is_regression,
         "findings": FINDINGS.dump(failure.findings),
+        "variants": _VARIANTS.dump(sorted(variants, key=str)),
         "told": _TOLD.dump(told),
     }
     changed = update(failures).where(matching(failures, **identity)).values(values)

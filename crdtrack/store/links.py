@@ -8,8 +8,7 @@ from sqlalchemy import Select, Table, delete, exists, select
 from crdtrack.model.bugs import Link, LinkOrigin
 from crdtrack.store.database import Transaction
 from crdtrack.store.following import follow
-from crdtrack.store.tables.bugs import links, stated_links
-from crdtrack.store.tables.confidential_links import confidential_links
+from crdtrack.store.tables.bugs import confidential_links, links, stated_links
 from crdtrack.store.values import batches, insert_rows, matching
 
 

@@ -1,5 +1,6 @@
 """Results, which are never stored: a build's entries, joined with the judgements for its checks."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -10,7 +11,7 @@ from crdtrack.model.results import Judgement, Outcome
 from crdtrack.store.contents import FINDINGS, entry_of
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.builds import bases, builds, entries, judgements
-from crdtrack.store.values import batches
+from crdtrack.store.values import batches, on_subjects
 
 _JUDGED = and_(
     *(judgements.c[name] == entries.c[name] for name in Specimen._fields),
@@ -66,6 +67,22 @@ def load_sheet(
     for result in map(reader.read, tx.execute(query)):
         sheet[result.subject] = (*sheet.get(result.subject, ()), result)
     return sheet
+
+
+def load_sheets(
+    tx: Transaction, build_ids: Iterable[int], subjects: Collection[Subject]
+) -> dict[int, Sheet]:
+    """Builds that have the same results are read once."""
+    keys = sheet_keys(tx, build_ids)
+    read = {key: build_id for build_id, key in keys.items()}
+    query = select_results(builds.c.id).where(
+        builds.c.id.in_(list(read.values())), on_subjects(entries.c.crd, bases.c.check, subjects)
+    )
+    reader, sheets = ResultReader(), defaultdict[int, dict[Subject, tuple[Result, ...]]](dict)
+    for row in tx.execute(query.order_by(entries.c.id)).all():
+        result, sheet = reader.read(row), sheets[row.id]
+        sheet[result.subject] = (*sheet.get(result.subject, ()), result)
+    return {build_id: sheets[read[key]] for build_id, key in keys.items()}
 
 
 def sheet_keys(tx: Transaction, build_ids: Iterable[int]) -> dict[int, tuple[int, int]]:

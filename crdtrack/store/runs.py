@@ -1,23 +1,26 @@
 """Each stream's history, stored as the builds at which a run of equal results starts."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple
+from typing import Any
 
-from sqlalchemy import and_, delete
+from sqlalchemy import ColumnElement, and_, delete, func, or_, select
 
 from crdtrack.model.builds import Build, Stream
-from crdtrack.model.history import Sheet, Subject
+from crdtrack.model.history import Result, Run, Sheet, Subject
 from crdtrack.model.results import Outcome
-from crdtrack.policy.history import RunStart, fold
+from crdtrack.policy.history import RunStart, fold, unfold
 from crdtrack.store import builds as build_store
 from crdtrack.store.database import Transaction
-from crdtrack.store.results import load_sheet, select_results, sheet_keys
+from crdtrack.store.results import ResultReader, load_sheet, select_results, sheet_keys
 from crdtrack.store.tables.builds import bases, builds, entries, judgements, runs
-from crdtrack.store.values import insert_rows
+from crdtrack.store.values import hash_of, insert_rows, on_subjects
 
-AT_RUN_START = and_(
+_HASH_DIGITS = 32
+_AT_RUN_START = and_(
     runs.c.first_build_id == builds.c.id, runs.c.crd == entries.c.crd, runs.c.check == bases.c.check
 )
-"""Joins `select_results` to the runs that start with each result."""
 
 
 def fold_in(tx: Transaction, stream: Stream, build: Build) -> set[Subject]:
@@ -45,13 +48,75 @@ def fold_again(tx: Transaction, stream: Stream, checks: Collection[str]) -> None
     _save(tx, stream, fold(_with_sheets(tx, build_store.scanned_builds(tx, stream), checks)))
 
 
+def load_runs(
+    tx: Transaction, subjects: Mapping[int, frozenset[Subject]], newest: Mapping[int, Build]
+) -> dict[int, dict[Subject, tuple[Run, ...]]]:
+    """By stream id, as are the arguments. Each stream's last run ends at its `newest` build."""
+    if not any(subjects.values()):
+        return {}
+    columns = runs.c["stream_id", "crd", "check", "first_build_id", "previous_build_id"]
+    wanted = _of_streams(subjects)
+    rows = tx.execute(select(*columns, runs.c.results_hash).where(wanted)).all()
+    known = build_store.builds_by_id(tx, [build_id for row in rows for build_id in row[3:5]])
+    results = _results_by_hash(tx, wanted)
+    starts = defaultdict(list)
+    for stream_id, crd, check, first, previous, key in rows:
+        subject = Subject(crd, check)
+        start = RunStart(subject, known[first], known.get(previous), results.get(key, ()))
+        starts[stream_id, subject].append(start)
+    found: dict[int, dict[Subject, tuple[Run, ...]]] = {}
+    for (stream_id, subject), its_starts in starts.items():
+        found.setdefault(stream_id, {})[subject] = unfold(its_starts, newest[stream_id])
+    return found
+
+
 def ever_failing(tx: Transaction, of: Collection[Stream]) -> set[Subject]:
     """The subjects that have a failing run in one of these streams."""
-    query = select_results().join(runs, AT_RUN_START).with_only_columns(runs.c.crd, runs.c.check)
+    query = select_results().join(runs, _AT_RUN_START).with_only_columns(runs.c.crd, runs.c.check)
     query = query.where(
         runs.c.stream_id.in_([stream.id for stream in of]), judgements.c.outcome == Outcome.FAIL
     )
     return {Subject(*row) for row in tx.execute(query.distinct())}
+
+
+def run_row(stream: Stream, start: RunStart) -> dict[str, Any]:
+    # A specimen and a basis decide the judgement.
+    results = [(astuple(result.entry), result.basis) for result in start.results]
+    return {
+        "stream_id": stream.id,
+        **start.subject._asdict(),
+        "first_build_id": start.first.id,
+        "previous_build_id": start.previous.id if start.previous else None,
+        "results_hash": hash_of(results)[:_HASH_DIGITS],
+    }
+
+
+def _of_streams(subjects: Mapping[int, frozenset[Subject]]) -> ColumnElement[bool]:
+    alike = defaultdict(list)
+    for stream_id, its in subjects.items():
+        alike[its].append(stream_id)
+    return or_(
+        *(
+            runs.c.stream_id.in_(streams) & on_subjects(runs.c.crd, runs.c.check, its)
+            for its, streams in alike.items()
+            if its
+        )
+    )
+
+
+def _results_by_hash(tx: Transaction, wanted: ColumnElement[bool]) -> dict[str, tuple[Result, ...]]:
+    """Streams mostly go through the same results, so one run stands for all with its hash."""
+    keys = runs.c["results_hash", "crd", "check"]
+    sample = select(*keys, func.min(runs.c.first_build_id).label("build_id"))
+    run = sample.where(wanted).group_by(*keys).subquery()
+    query = select_results(run.c.results_hash).join(
+        run, and_(run.c.build_id == builds.c.id, run.c.crd == entries.c.crd)
+    )
+    query = query.where(run.c.check == bases.c.check).order_by(entries.c.id)
+    reader, found = ResultReader(), defaultdict[str, tuple[Result, ...]](tuple)
+    for row in tx.execute(query).all():
+        found[row.results_hash] += (reader.read(row),)
+    return found
 
 
 def _with_sheets(
@@ -67,14 +132,5 @@ def _with_sheets(
 
 def _save(tx: Transaction, stream: Stream, starts: Iterable[RunStart]) -> set[Subject]:
     found = list(starts)
-    rows = (
-        {
-            "stream_id": stream.id,
-            **start.subject._asdict(),
-            "first_build_id": start.first.id,
-            "previous_build_id": start.previous.id if start.previous else None,
-        }
-        for start in found
-    )
-    insert_rows(tx, runs, rows)
+    insert_rows(tx, runs, (run_row(stream, start) for start in found))
     return {start.subject for start in found}

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import delete, select, union
+from sqlalchemy import delete, select
 
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.bugs import bugs
@@ -23,6 +23,12 @@ def save_sweep(tx: Transaction, settings: str, began_at: datetime) -> None:
 
 
 def unread_since(tx: Transaction, moment: datetime, limit: int | None) -> list[int]:
-    """Mirrored and queued bugs alike, by number."""
-    each = (select(table.c.id).where(table.c.read_at < moment) for table in (bugs, queued_bugs))
-    return list(tx.scalars(union(*each).order_by("id").limit(limit)))
+    """Of mirrored and queued bugs alike, those that were read longest ago, by number."""
+    found = {
+        (read_at, bug_id)
+        for c in (bugs.c, queued_bugs.c)
+        for read_at, bug_id in tx.execute(
+            select(c.read_at, c.id).where(c.read_at < moment).order_by(c.read_at, c.id).limit(limit)
+        )
+    }
+    return sorted({bug_id for _, bug_id in sorted(found)[:limit]})

@@ -7,8 +7,23 @@ from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
-from sqlalchemy import Column, ColumnElement, Row, Select, Table, and_, func, insert, select, true
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Row,
+    Select,
+    Table,
+    and_,
+    bindparam,
+    false,
+    func,
+    insert,
+    or_,
+    select,
+    true,
+)
 
+from crdtrack.model.history import Subject
 from crdtrack.model.releases import Release
 from crdtrack.store.database import Transaction
 
@@ -54,6 +69,22 @@ def matching(table: Any, **values: Any) -> ColumnElement[bool]:
     """Equality on each named column. None leaves a column free."""
     tests = [table.c[name] == value for name, value in values.items() if value is not None]
     return and_(true(), *tests)
+
+
+def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
+    """For a query that is built once, and given its list when it runs."""
+    return column.in_(bindparam(parameter, expanding=True))
+
+
+def on_subjects(
+    crd: ColumnElement[str], check: ColumnElement[str], subjects: Iterable[Subject]
+) -> ColumnElement[bool]:
+    crds: dict[str, list[str]] = {}
+    for subject in sorted(subjects):
+        crds.setdefault(subject.check, []).append(subject.crd)
+    exact = or_(false(), *((check == name) & crd.in_(its) for name, its in crds.items()))
+    # The first part adds nothing, but lets the database use an index.
+    return crd.in_({name for its in crds.values() for name in its}) & exact
 
 
 def distinct_by_index(column: Column[Any]) -> Select[Any]:

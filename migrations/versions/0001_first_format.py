@@ -29,6 +29,8 @@ def upgrade() -> None:
         "bugs",
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("resolution", sa.Text(), nullable=False),
+        sa.Column("assignee", sa.Text(), nullable=False),
         sa.Column("fields", sa.JSON(), nullable=False),
         sa.Column("read_at", sa.DateTime(), nullable=False),
         sa.Column("status_by", sa.DateTime(), nullable=False),
@@ -36,12 +38,15 @@ def upgrade() -> None:
         sa.Column("left_qa_by", sa.DateTime(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_bugs"),
     )
-    op.create_index("ix_bugs_read_at", "bugs", ["read_at"])
-    op.create_index("ix_bugs_status", "bugs", ["status"])
+    op.create_index("ix_bugs_assignee_id", "bugs", ["assignee", "id"])
+    op.create_index("ix_bugs_read_at_id", "bugs", ["read_at", "id"])
+    op.create_index("ix_bugs_resolution_id", "bugs", ["resolution", "id"])
+    op.create_index("ix_bugs_status_id", "bugs", ["status", "id"])
     op.create_table(
         "contents",
         sa.Column("hash", sa.Text(), nullable=False),
         sa.Column("crd", sa.Text(), nullable=False),
+        sa.Column("names", sa.JSON(), nullable=False),
         sa.Column("document", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("hash", name="pk_contents"),
     )
@@ -107,6 +112,7 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("regression", sa.Boolean(), nullable=False),
         sa.Column("findings", sa.JSON(), nullable=False),
+        sa.Column("variants", sa.JSON(), nullable=False),
         sa.Column("told", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_failures"),
         sa.UniqueConstraint(
@@ -606,6 +612,7 @@ def upgrade() -> None:
         sa.Column(
             "previous_build_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
         ),
+        sa.Column("results_hash", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["first_build_id"], ["builds.id"], name="fk_runs_first_build_id"),
         sa.ForeignKeyConstraint(
             ["previous_build_id"], ["builds.id"], name="fk_runs_previous_build_id"

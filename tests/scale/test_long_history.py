@@ -22,7 +22,7 @@ LONG = replace(SHORT, sprints=7, bugs_of_an_advisory=8)
 WHOLE_TABLE = re.compile(r"SCAN (builds|entries|runs|links|bugs|failure_streams|advisory_bugs)\w*$")
 STOPS_EARLY = re.compile(r"\sLIMIT |^SELECT EXISTS")
 RUNS = text("""
-    SELECT crd, "check", first.name, previous.name FROM runs
+    SELECT crd, "check", results_hash, first.name, previous.name FROM runs
     JOIN builds first ON first.id = first_build_id
     LEFT JOIN builds previous ON previous.id = previous_build_id
 """)

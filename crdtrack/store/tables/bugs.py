@@ -1,5 +1,7 @@
 """Bugs, their links, and our writes to them."""
 
+from typing import Any
+
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -13,16 +15,29 @@ from sqlalchemy import (
 
 from crdtrack.store.tables.columns import Instant, key, metadata, required, serial_id
 
+
+def _link_key() -> list[Column[Any]]:
+    bug = Column("bug_id", ForeignKey("bugs.id"), primary_key=True)
+    return [bug, key("crd"), key("check"), key("path")]
+
+
 bugs = Table(
     "bugs",
     metadata,
     Column("id", BigInteger, primary_key=True, autoincrement=False),
-    required("status", index=True),
+    # These three repeat what `fields` holds, for the indexes. The assignee is case-folded.
+    required("status"),
+    required("resolution"),
+    required("assignee"),
     required("fields", JSON),
-    required("read_at", Instant, index=True),
+    required("read_at", Instant),
     required("status_by", Instant),
     Column("exempted_by", Text),
     Column("left_qa_by", Instant),
+    Index(None, "status", "id"),
+    Index(None, "resolution", "id"),
+    Index(None, "assignee", "id"),
+    Index(None, "read_at", "id"),
 )
 
 # How far each product's changes have been read. The key covers the settings that they were read by.
@@ -40,10 +55,7 @@ products = Table(
 stated_links = Table(
     "stated_links",
     metadata,
-    Column("bug_id", ForeignKey("bugs.id"), primary_key=True),
-    key("crd"),
-    key("check"),
-    key("path"),
+    *_link_key(),
     required("removed", Boolean),
 )
 
@@ -51,13 +63,20 @@ stated_links = Table(
 links = Table(
     "links",
     metadata,
-    Column("bug_id", ForeignKey("bugs.id"), primary_key=True),
-    key("crd"),
-    key("check"),
-    key("path"),
+    *_link_key(),
     required("origin"),
     Column("via", BigInteger),
     Index(None, "crd", "check"),
+)
+
+# Those that came from a restricted bug, whether or not their heir may have them. They are apart
+# from `links`, so that no reader of that table can show one that is withheld.
+confidential_links = Table(
+    "confidential_links",
+    metadata,
+    *_link_key(),
+    required("origin"),
+    required("via", BigInteger),
 )
 
 exhibits = Table(

@@ -42,6 +42,8 @@ contents = Table(
     metadata,
     key("hash"),
     required("crd", index=True),
+    # Its kind, singular and short names. Before the document, so that SQLite need not read that.
+    required("names", JSON),
     required("document", LargeBinary),
 )
 
@@ -162,6 +164,8 @@ runs = Table(
     key("check"),
     Column("first_build_id", ForeignKey("builds.id"), primary_key=True, index=True),
     Column("previous_build_id", ForeignKey("builds.id")),
+    # Runs with the same hash have the same results, which are then read only once.
+    required("results_hash"),
 )
 
 failures = Table(
@@ -176,6 +180,7 @@ failures = Table(
     required("state"),
     required("regression", Boolean),
     required("findings", JSON),
+    required("variants", JSON),
     required("told", JSON),
     UniqueConstraint("product", "release", "crd", "check"),
     Index(None, "crd"),
