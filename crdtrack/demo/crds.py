@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 
 import yaml
 
@@ -40,7 +41,7 @@ class SampleCrd:
         return f"0000_50_cluster-{self.operator}-operator_00_{self.plural}.crd.yaml"
 
     def text(self, flaws: Collection[Flaw] = ()) -> bytes:
-        return yaml.dump(self.manifest(flaws), Dumper=yaml.CSafeDumper, sort_keys=False).encode()
+        return _text(self, frozenset(flaws))
 
     def manifest(self, flaws: Collection[Flaw] = ()) -> Object:
         spec: Object = {
@@ -77,6 +78,12 @@ class SampleCrd:
         if Flaw.NOT_NULLABLE not in flaws:
             timeout["nullable"] = True
         return root
+
+
+@cache
+def _text(crd: SampleCrd, flaws: frozenset[Flaw]) -> bytes:
+    """Most builds repeat most CRDs."""
+    return yaml.dump(crd.manifest(flaws), Dumper=yaml.CSafeDumper, sort_keys=False).encode()
 
 
 def _field(of_type: str, description: str, **properties: Object) -> Object:

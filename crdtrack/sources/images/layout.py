@@ -1,5 +1,6 @@
 """Images in an OCI layout folder."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
@@ -18,6 +19,7 @@ class Layout:
 
     def __init__(self, folder: Path, access: RegistryAccess | None = None) -> None:
         self._folder = folder.absolute()
+        self._index: tuple[bytes, ImageList] | None = None
         self.name = f"oci:{self._folder}"
         self.architecture = (access or RegistryAccess()).architecture
 
@@ -49,15 +51,11 @@ class Layout:
 
     def _images(self) -> tuple[Descriptor, ...]:
         missing = NotFound("there is no image layout there (no index.json)")
-        data = read_within(self._chunks("index.json", missing), limits.TAG_LIST_BYTES)
-        try:
-            index = parse_manifest(data or b"")
-        except BadInput:
-            index = None
-        if not isinstance(index, ImageList):
-            # It may be half written, and it condemns no digest.
-            raise Unreachable("its index.json is not an image index")
-        return index.images
+        data = read_within(self._chunks("index.json", missing), limits.TAG_LIST_BYTES) or b""
+        # A poll resolves every tag, and parsing is what takes the time.
+        if self._index is None or self._index[0] != data:
+            self._index = data, _parse_index(data)
+        return self._index[1].images
 
     def _chunks(self, name: str, missing: CrdtrackError) -> Chunks:
         path = self._folder / name
@@ -69,3 +67,11 @@ class Layout:
                     yield chunk
         except OSError as error:
             raise Unreachable(f"{name} is unreadable ({reason(error)})") from error
+
+
+def _parse_index(data: bytes) -> ImageList:
+    with suppress(BadInput):
+        if isinstance(index := parse_manifest(data), ImageList):
+            return index
+    # It may be half written, and it condemns no digest.
+    raise Unreachable("its index.json is not an image index")

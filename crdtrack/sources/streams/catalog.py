@@ -38,7 +38,7 @@ HEADS = "heads"
 
 
 class CatalogConfig(Section):
-    image: str | None = None
+    image: fields.Target | None = None
     path: fields.LocalPath | None = None
     package: str | None = None
     packages: tuple[str, ...] = ()
