@@ -73,7 +73,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} jobs keep failing, and are set aside."
-          description: Run crdtrack db jobs.
+          description: Run crdtrack job list.
 
       - alert: CrdtrackBugzillaErrors
         expr: max by (kind) (increase(crdtrack_bugzilla_errors_total[30m])) > 3

@@ -1,7 +1,7 @@
 """`crdtrack advisory`."""
 
 import json
-from datetime import datetime
+from datetime import date
 from typing import Any, BinaryIO
 
 import click
@@ -9,17 +9,15 @@ import click
 from crdtrack.actions import advisories as actions
 from crdtrack.actions import waivers
 from crdtrack.cli.context import BUG, call, call_as, show
-from crdtrack.cli.options import config_option, format_option
+from crdtrack.cli.options import choice_of, config_option, format_option, format_option_with
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say
-from crdtrack.cli.waivers import author_option, reason_option, until_option, waive
+from crdtrack.cli.waivers import author_option, reason_option, until_option
 from crdtrack.model.advisories import AdvisoryState, Readiness
 from crdtrack.model.errors import BadInput
 from crdtrack.model.text import one_line
 from crdtrack.reports.advisories import list_advisories
 from crdtrack.reports.advisory_text import as_markdown, as_text, describe_advisory
 from crdtrack.reports.advisory_views import Advisories, AdvisoryView, UnattachedBugs
-
-__all__ = ["advisory", "waive"]
 
 _EXIT_STATUS = {Readiness.READY: YES, Readiness.BLOCKED: NO, Readiness.UNKNOWN: COULD_NOT_TELL}
 
@@ -50,7 +48,7 @@ def advisory() -> None:
 @config_option
 @_name_argument
 @click.option("--release", required=True, metavar="X.Y")
-@click.option("--bug", "bugs", type=BUG, multiple=True, metavar="N", help="Repeatable.")
+@click.option("--bug", "bugs", type=BUG, multiple=True, metavar="BUG", help="Repeatable.")
 @_find_option
 @_operator_option
 @_pin_option
@@ -65,8 +63,8 @@ def create(output: str, **fields: Any) -> None:
 @click.argument("advisory", metavar="NAME")
 @click.option("--name", metavar="NAME", help="Rename it. The old name still finds it.")
 @click.option("--release", metavar="X.Y")
-@click.option("--add-bug", "add_bugs", type=BUG, multiple=True, metavar="N", help="Repeatable.")
-@click.option("--remove-bug", "remove_bugs", type=BUG, multiple=True, metavar="N")
+@click.option("--add-bug", "add_bugs", type=BUG, multiple=True, metavar="BUG", help="Repeatable.")
+@click.option("--remove-bug", "remove_bugs", type=BUG, multiple=True, metavar="BUG")
 @_find_option
 @click.option(
     "--remove-issue", "remove_issues", multiple=True, metavar="KEY", help="An imported Jira issue."
@@ -91,7 +89,7 @@ def edit(operators: tuple[str, ...], all_operators: bool, output: str, **changes
 @click.argument("file", type=click.File("rb"))
 @click.option("--release", metavar="X.Y", help="[default: the one that its bugs target]")
 @format_option
-def import_command(file: BinaryIO, release: str | None, output: str) -> None:
+def import_erratum(file: BinaryIO, release: str | None, output: str) -> None:
     """Create or update an advisory from the Errata Tool's /api/v1/erratum/ID. FILE may be -."""
     source = getattr(file, "name", "<stdin>")
     try:
@@ -105,11 +103,11 @@ def import_command(file: BinaryIO, release: str | None, output: str) -> None:
 @advisory.command("list")
 @config_option
 @click.option("--release", metavar="X.Y")
-@click.option("--state", type=click.Choice(AdvisoryState, case_sensitive=False))
-@click.option("--readiness", type=click.Choice(Readiness, case_sensitive=False))
-@click.option("--bug", type=BUG, metavar="N", help="Only those that hold this bug.")
+@click.option("--state", type=choice_of(AdvisoryState))
+@click.option("--readiness", type=choice_of(Readiness))
+@click.option("--bug", type=BUG, metavar="BUG", help="Only those that hold this bug.")
 @format_option
-def list_command(output: str, **filters: Any) -> None:
+def list_all(output: str, **filters: Any) -> None:
     """List advisories, each with its last known readiness."""
     show(call(list_advisories, **filters), output, _say_advisories)
 
@@ -118,13 +116,7 @@ def list_command(output: str, **filters: Any) -> None:
 @config_option
 @_name_argument
 @click.option("--build", metavar="NAME", help="Judge this build in place of its candidate.")
-@click.option(
-    "--format",
-    "output",
-    type=click.Choice(["text", "json", "markdown"]),
-    default="text",
-    show_default=True,
-)
+@format_option_with("markdown")
 def status(name: str, build: str | None, output: str) -> None:
     """Say whether an advisory can ship. Exits 0 if ready, 1 if blocked, 2 if unknown."""
     view = call(actions.show_readiness_afresh, name, build)
@@ -151,11 +143,10 @@ def unattached(release: str, output: str) -> None:
 @author_option
 @format_option
 def attest(
-    name: str, bug: int, reason: str, until: datetime | None, author: str | None, output: str
+    name: str, bug: int, reason: str, until: date | None, author: str | None, output: str
 ) -> None:
     """Vouch for a bug that crdtrack's account may not read."""
-    last_day = until.date() if until else None
-    view = call_as(author, waivers.attest, name, bug, reason, last_day)
+    view = call_as(author, waivers.attest, name, bug, reason, until)
     show(view, output, _say_advisory)
 
 

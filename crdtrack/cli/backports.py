@@ -1,11 +1,20 @@
 """`crdtrack backports` and `crdtrack backport`."""
 
+from typing import Any
+
 import click
 
 from crdtrack.actions.backports import decline_backport, reconsider_backport, show_family_afresh
-from crdtrack.cli.clones import clone
+from crdtrack.actions.clones import create_clone
+from crdtrack.cli.bug_text import show_filing
 from crdtrack.cli.context import BUG, call, show
-from crdtrack.cli.options import config_option, format_option
+from crdtrack.cli.options import (
+    approve_option,
+    choice_of,
+    config_option,
+    format_option,
+    format_option_with,
+)
 from crdtrack.cli.output import COULD_NOT_TELL, say, warn
 from crdtrack.model.families import BackportState
 from crdtrack.model.text import count, one_line
@@ -22,35 +31,16 @@ _release_option = click.option("--release", required=True, metavar="X.Y")
 @click.option("--release", metavar="X.Y")
 @click.option("--operator", metavar="NAME")
 @click.option("--assignee", metavar="LOGIN")
-@click.option("--state", type=click.Choice([state.value for state in BackportState]))
-@click.option(
-    "--format",
-    "output",
-    type=click.Choice(["text", "json", "csv"]),
-    default="text",
-    show_default=True,
-)
-def backports(
-    bug: int | None,
-    release: str | None,
-    operator: str | None,
-    assignee: str | None,
-    state: str | None,
-    output: str,
-) -> None:
+@click.option("--state", type=choice_of(BackportState))
+@format_option_with("csv")
+def backports(bug: int | None, output: str, **filters: Any) -> None:
     """List the releases that still lack a fix, or show one BUG's fix in every release."""
     if bug is not None:
-        if release or operator or assignee or state:
+        if any(filters.values()):
             raise click.UsageError("the filters are for the list of gaps: leave out BUG")
         _show_family(call(show_family_afresh, bug), output)
         return
-    gaps = call(
-        list_gaps,
-        release=release,
-        operator=operator,
-        assignee=assignee,
-        state=BackportState(state) if state else None,
-    )
+    gaps = call(list_gaps, **filters)
     if output == "csv":
         click.echo(gaps_as_csv(gaps.gaps), nl=False)
     else:
@@ -58,11 +48,23 @@ def backports(
 
 
 @click.group()
+@config_option
 def backport() -> None:
     """Make a missing backport, or decline it."""
 
 
-backport.add_command(clone)
+@backport.command()
+@config_option
+@click.argument("bug", type=BUG)
+@_release_option
+@approve_option
+@format_option
+def clone(bug: int, release: str, approve: bool, output: str) -> None:
+    """File the clone of BUG that a release lacks.
+
+    With writing off, it prints the clone instead and exits 1.
+    """
+    show_filing(call(create_clone, bug, release, approve=approve), output)
 
 
 @backport.command()

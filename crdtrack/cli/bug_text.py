@@ -1,6 +1,9 @@
 """Bugs and planned writes, as text."""
 
-from crdtrack.cli.output import say, say_quoted
+import click
+
+from crdtrack.cli.context import show
+from crdtrack.cli.output import NO, say, say_quoted, warn
 from crdtrack.model.text import one_line
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.reports.bugs import BugView, UpdateView
@@ -55,6 +58,14 @@ def say_update(update: UpdateView) -> None:
     status = f"set {update.status}, with" if update.status else "add"
     say(f"Planned: {status} this {'private ' * update.private}comment:")
     say_quoted(update.comment)
+
+
+def show_filing(filing: FilingView, output: str) -> None:
+    """Exits 1 if the bug could only be shown."""
+    show(filing, output, say_filing)
+    if filing.bug is None:
+        warn("nothing was filed, as bugzilla.write is off: add --approve to file this one")
+        raise click.exceptions.Exit(NO)
 
 
 def say_filing(filing: FilingView) -> None:

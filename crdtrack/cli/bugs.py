@@ -1,26 +1,31 @@
 """`crdtrack bug`."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
 from crdtrack.actions import bugs as actions
 from crdtrack.actions import links, reading
 from crdtrack.actions.filing import file_bug
-from crdtrack.cli.bug_text import say_bug, say_filing
-from crdtrack.cli.context import BUG, call, show
-from crdtrack.cli.options import check_option, config_option, crd_option, format_option
-from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, warn
+from crdtrack.cli.bug_text import say_bug, show_filing
+from crdtrack.cli.context import BUG, ID, call, show
+from crdtrack.cli.options import (
+    approve_option,
+    check_option,
+    config_option,
+    crd_option,
+    format_option,
+)
+from crdtrack.cli.output import COULD_NOT_TELL, NO, YES
 from crdtrack.cli.progress import show_progress
-from crdtrack.model.bugs import LARGEST_BUG_ID
 from crdtrack.reports.bugs import BugView
 
 _bug_argument = click.argument("number", metavar="BUG", type=BUG)
-_approve_option = click.option(
-    "--approve", is_flag=True, help="Write this one although bugzilla.write is off."
-)
 _path_option = click.option(
-    "--path", default="", help="Count only findings at this field or below, as in spec.replicas."
+    "--path",
+    default="",
+    metavar="PATH",
+    help="Count only findings at this field or below, as in spec.replicas.",
 )
 
 
@@ -63,7 +68,7 @@ def unlink(number: int, crd: str, check: str, path: str, output: str) -> None:
 @config_option
 @_bug_argument
 @format_option
-def show_bug(number: int, output: str) -> None:
+def show_one(number: int, output: str) -> None:
     """Show each condition for verifying a bug. Exits 0 if it is verified, else 1."""
     _answer(call(reading.show_bug_afresh, number), output)
 
@@ -74,7 +79,7 @@ def show_bug(number: int, output: str) -> None:
 @click.option(
     "--broken", metavar="TARGET", help="An older image, or a git: target, that shows the fault."
 )
-@_approve_option
+@approve_option
 @format_option
 def verify(number: int, broken: str | None, approve: bool, output: str) -> None:
     """Verify a bug now, if every condition is met."""
@@ -85,29 +90,17 @@ def verify(number: int, broken: str | None, approve: bool, output: str) -> None:
 
 @bug.command()
 @config_option
-@click.argument("failure", type=click.IntRange(1, LARGEST_BUG_ID))
+@click.argument("failure", type=ID)
 @click.option("--component", metavar="NAME", help="In Bugzilla.  [default: from `owners`]")
 @click.option("--sub-component", metavar="NAME")
-@_approve_option
+@approve_option
 @format_option
-def file(
-    failure: int, component: str | None, sub_component: str | None, approve: bool, output: str
-) -> None:
+def file(failure: int, output: str, **choices: Any) -> None:
     """File and link a bug for a failure, by its number in `crdtrack failures`.
 
     With writing off, it prints the bug instead and exits 1.
     """
-    view = call(
-        file_bug,
-        failure,
-        component=component,
-        sub_component=sub_component,
-        approve=approve,
-    )
-    show(view, output, say_filing)
-    if view.bug is None:
-        warn("nothing was filed, as bugzilla.write is off: add --approve to file this one")
-        raise click.exceptions.Exit(NO)
+    show_filing(call(file_bug, failure, **choices), output)
 
 
 @bug.command()

@@ -1,14 +1,15 @@
 """`crdtrack build`."""
 
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
 from crdtrack.actions import builds as actions
 from crdtrack.cli.context import call, show
-from crdtrack.cli.options import config_option, format_option
+from crdtrack.cli.options import choice_of, config_option, format_option
 from crdtrack.cli.output import say
 from crdtrack.cli.progress import show_progress
+from crdtrack.model.builds import BuildState
 from crdtrack.model.text import one_line
 from crdtrack.reports.builds import Builds, BuildView, list_builds
 
@@ -23,12 +24,12 @@ def build() -> None:
 @config_option
 @click.option("--release", metavar="X.Y")
 @click.option("--stream", metavar="NAME")
+@click.option("--state", type=choice_of(BuildState))
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
 @format_option
-def list_newest(release: str | None, stream: str | None, limit: int, output: str) -> None:
+def list_newest(output: str, **filters: Any) -> None:
     """List the newest builds."""
-    found = call(list_builds, release=release, stream=stream, limit=limit)
-    show(found, output, _say_builds)
+    show(call(list_builds, **filters), output, _say_builds)
 
 
 @build.command()
@@ -59,7 +60,7 @@ def _say_builds(found: Builds) -> None:
     for each in found.builds:
         _say_build(each)
     if not found.builds:
-        say("There are no builds. Find some with: crdtrack sync")
+        say("There are no such builds. To look for new ones: crdtrack sync")
 
 
 def _say_build(view: BuildView) -> None:

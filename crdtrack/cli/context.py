@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 import click
 from pydantic import BaseModel
 
-from crdtrack.cli.logs import log_to_stderr as log_to_stderr
+from crdtrack.cli.logs import log_to_stderr
 from crdtrack.cli.options import CONFIG_PATH, TOKEN_VARIABLE, URL_VARIABLE
 from crdtrack.cli.output import say_json, warn
 from crdtrack.config.settings import Config
+from crdtrack.model.bugs import LARGEST_BUG_ID
 from crdtrack.model.errors import BadInput
 from crdtrack.model.people import Actor, Role
 from crdtrack.model.text import one_line
@@ -91,6 +92,7 @@ class _Bug(click.ParamType[int]):
 
 
 BUG = _Bug()
+ID = click.IntRange(1, LARGEST_BUG_ID)
 
 
 def open_service() -> Service:

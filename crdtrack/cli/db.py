@@ -6,13 +6,10 @@ from pathlib import Path
 import click
 
 from crdtrack.actions import backups
-from crdtrack.actions.jobs import retry_job
-from crdtrack.cli.context import call, current_config, local_user, open_service, show
+from crdtrack.cli.context import current_config, local_user, open_service, show
 from crdtrack.cli.options import config_option, format_option
-from crdtrack.cli.output import NO, YES, say
-from crdtrack.model.bugs import LARGEST_BUG_ID
+from crdtrack.cli.output import say
 from crdtrack.model.text import count
-from crdtrack.reports.jobs import Jobs, list_jobs
 from crdtrack.service import open_database
 from crdtrack.store.migrate import FORMAT
 
@@ -20,7 +17,7 @@ from crdtrack.store.migrate import FORMAT
 @click.group()
 @config_option
 def db() -> None:
-    """Look after the database and its jobs."""
+    """Upgrade, back up and restore the database."""
 
 
 @db.command()
@@ -51,33 +48,3 @@ def restore(file: Path, replace: bool, output: str) -> None:
     """Fill an empty database from a backup of either kind of database."""
     done = backups.restore(open_service(), local_user(), file, replace=replace)
     show(done, output, lambda _: say(f"Restored {count(done.rows, 'row')} to {done.database}."))
-
-
-@db.command()
-@config_option
-@format_option
-def jobs(output: str) -> None:
-    """List the jobs that are failing. Exits 1 if one is set aside."""
-    found = call(list_jobs)
-    show(found, output, _say_jobs)
-    raise click.exceptions.Exit(NO if any(job.set_aside_until for job in found.jobs) else YES)
-
-
-@db.command()
-@config_option
-@click.argument("job", type=click.IntRange(1, LARGEST_BUG_ID))
-@format_option
-def retry(job: int, output: str) -> None:
-    """Bring back a job that was set aside. JOB is its number in the list."""
-    view = call(retry_job, job)
-    show(view, output, lambda _: say(f"Job {view.id} ({view.name}) runs when it is next due."))
-
-
-def _say_jobs(found: Jobs) -> None:
-    for job in found.jobs:
-        until = job.set_aside_until
-        state = f"set aside until {until:%Y-%m-%d %H:%M} UTC" if until else "will be tried again"
-        say(f"{job.id}  {job.name}: {state}, after {count(job.attempts, 'attempt')}")
-        say(f"    {job.error}")
-    if not found.jobs:
-        say("No job is failing.")

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import click
 
-from crdtrack.cli.context import log_to_stderr
+from crdtrack.cli.logs import log_to_stderr
 from crdtrack.cli.output import say
 
 

@@ -1,9 +1,11 @@
 """`crdtrack failures`."""
 
+from typing import Any
+
 import click
 
 from crdtrack.cli.context import call, show
-from crdtrack.cli.options import config_option, format_option
+from crdtrack.cli.options import choice_of, config_option, format_option
 from crdtrack.cli.output import say, warn
 from crdtrack.model.history import FailureState
 from crdtrack.model.text import count, one_line
@@ -18,16 +20,14 @@ _MOST_COMMITS = 10
 @config_option
 @click.option("--release", metavar="X.Y")
 @click.option("--operator", metavar="NAME")
-@click.option("--state", type=click.Choice([state.value for state in FailureState]))
+@click.option("--crd", metavar="NAME")
+@click.option("--check", metavar="NAME")
+@click.option("--state", type=choice_of(FailureState))
+@click.option("--regression/--no-regression", default=None, help="Only those that are, or are not.")
 @format_option
-def failures(release: str | None, operator: str | None, state: str | None, output: str) -> None:
+def failures(output: str, **filters: Any) -> None:
     """List failures, with their first bad and last good builds."""
-    found = call(
-        list_failures,
-        release=release,
-        operator=operator,
-        state=FailureState(state) if state else None,
-    )
+    found = call(list_failures, **filters)
     show(found, output, _say_failures)
     if found.stale_streams:
         warn(f"not polled lately, so this may be out of date: {', '.join(found.stale_streams)}")

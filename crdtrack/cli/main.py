@@ -28,16 +28,17 @@ _COMMANDS = {
     "expectation": "expectations",
     "explain": "explain",
     "failures": "failures",
+    "job": "jobs",
     "plan": "plans",
     "queue": "queue",
-    "serve": "jobs",
+    "serve": "running",
     "suggest": "queue",
-    "sync": "jobs",
+    "sync": "running",
     "token": "tokens",
-    "waive": "advisories",
+    "waive": "waivers",
     "waiver": "waivers",
     "webhook": "webhooks",
-    "worker": "jobs",
+    "worker": "running",
 }
 _TAKE_ANY_FILE_NAME = ("check", "diff", "explain")
 

@@ -7,10 +7,10 @@ import click
 
 from crdtrack.actions.queue import Confirmation, confirm_queue, read_queue
 from crdtrack.actions.suggestions import Suggestions, suggest_bugs
-from crdtrack.cli.context import BUG, call, show
+from crdtrack.cli.context import BUG, ID, call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import COULD_NOT_TELL, NO, say, warn
-from crdtrack.model.bugs import LARGEST_BUG_ID, Link
+from crdtrack.model.bugs import Link
 from crdtrack.model.errors import Forbidden
 from crdtrack.model.history import FailureState
 from crdtrack.model.text import count, one_line
@@ -69,7 +69,7 @@ def queue(
 
 @click.command()
 @config_option
-@click.argument("failure", type=click.IntRange(1, LARGEST_BUG_ID))
+@click.argument("failure", type=ID)
 @format_option
 def suggest(failure: int, output: str) -> None:
     """Search Bugzilla for bugs about a failure, by its number in `crdtrack failures`.

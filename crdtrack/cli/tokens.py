@@ -1,12 +1,13 @@
 """`crdtrack token`."""
 
 from datetime import datetime
+from typing import Any
 
 import click
 
 from crdtrack.actions.tokens import issue_token, revoke_token
 from crdtrack.cli.context import call, show
-from crdtrack.cli.options import config_option, format_option
+from crdtrack.cli.options import choice_of, config_option, format_option
 from crdtrack.cli.output import say
 from crdtrack.model.people import Role
 from crdtrack.reports.tokens import Tokens, TokenView, list_tokens
@@ -21,19 +22,13 @@ def token() -> None:
 @token.command()
 @config_option
 @click.argument("name")
-@click.option("--role", required=True, type=click.Choice([role.value for role in Role]))
-@click.option("--see-restricted", is_flag=True, help="Let it read and link restricted bugs.")
+@click.option("--role", required=True, type=choice_of(Role))
+@click.option("--sees-restricted", is_flag=True, help="Let it read and link restricted bugs.")
 @click.option("--expires-in", metavar="TIME", help="Such as 12h or 90d. By default, never.")
 @format_option
-def create(name: str, role: str, see_restricted: bool, expires_in: str | None, output: str) -> None:
+def create(output: str, **fields: Any) -> None:
     """Print a new token. Only its hash is kept, so it cannot be shown again."""
-    new = call(
-        issue_token,
-        name=name,
-        role=Role(role),
-        sees_restricted=see_restricted,
-        expires_in=expires_in,
-    )
+    new = call(issue_token, **fields)
     show(new, output, lambda view: say(view.token))
 
 

@@ -1,14 +1,13 @@
 """`crdtrack waive` and `crdtrack waiver`."""
 
-from datetime import datetime
+from datetime import date
 
 import click
 
 from crdtrack.actions import waivers as actions
-from crdtrack.cli.context import call, call_as, show
+from crdtrack.cli.context import ID, call, call_as, show
 from crdtrack.cli.options import check_option, config_option, crd_option, format_option
 from crdtrack.cli.output import say
-from crdtrack.model.bugs import LARGEST_BUG_ID
 from crdtrack.reports.advisories import list_waivers
 from crdtrack.reports.advisory_text import describe_waiver
 from crdtrack.reports.advisory_views import Waivers, WaiverView
@@ -17,6 +16,7 @@ reason_option = click.option("--reason", required=True, metavar="TEXT")
 until_option = click.option(
     "--until",
     type=click.DateTime(["%Y-%m-%d"]),
+    callback=lambda _context, _option, midnight: midnight and midnight.date(),
     metavar="DATE",
     help="The last day that it holds, as YYYY-MM-DD in UTC.  [default: 30 days from now]",
 )
@@ -41,13 +41,12 @@ def waive(
     crd: str,
     check: str,
     reason: str,
-    until: datetime | None,
+    until: date | None,
     author: str | None,
     output: str,
 ) -> None:
     """Stop a regression from blocking advisories. It verifies no bug."""
-    last_day = until.date() if until else None
-    view = call_as(author, actions.waive, release, crd, check, reason, last_day)
+    view = call_as(author, actions.waive, release, crd, check, reason, until)
     show(view, output, _say_waiver)
 
 
@@ -64,7 +63,7 @@ def waiver() -> None:
 @click.option("--check", metavar="NAME")
 @click.option("--active", is_flag=True, help="Leave out expired and revoked ones.")
 @format_option
-def list_command(
+def list_all(
     release: str | None, crd: str | None, check: str | None, active: bool, output: str
 ) -> None:
     """List waivers, oldest first."""
@@ -74,7 +73,7 @@ def list_command(
 
 @waiver.command()
 @config_option
-@click.argument("waiver_id", metavar="ID", type=click.IntRange(1, LARGEST_BUG_ID))
+@click.argument("waiver_id", metavar="ID", type=ID)
 @format_option
 def revoke(waiver_id: int, output: str) -> None:
     """End a waiver now."""

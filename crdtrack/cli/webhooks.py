@@ -1,14 +1,14 @@
 """`crdtrack webhook`."""
 
 from datetime import datetime
+from typing import Any
 
 import click
 
 from crdtrack.actions import webhooks
-from crdtrack.cli.context import call, show
-from crdtrack.cli.options import config_option, format_option
+from crdtrack.cli.context import ID, call, show
+from crdtrack.cli.options import choice_of, config_option, format_option
 from crdtrack.cli.output import NO, YES, say
-from crdtrack.model.bugs import LARGEST_BUG_ID
 from crdtrack.model.messages import DeliveryState
 from crdtrack.model.text import count, one_line
 from crdtrack.reports.deliveries import (
@@ -19,8 +19,6 @@ from crdtrack.reports.deliveries import (
     list_deliveries,
     list_destinations,
 )
-
-_ID = click.IntRange(1, LARGEST_BUG_ID)
 
 
 @click.group()
@@ -40,29 +38,14 @@ def list_all(output: str) -> None:
 @webhook.command()
 @config_option
 @click.option("--destination", metavar="NAME")
-@click.option("--state", type=click.Choice([state.value for state in DeliveryState]))
-@click.option("--event", type=_ID, metavar="ID")
-@click.option("--after", type=_ID, metavar="ID", help="Start below this delivery.")
+@click.option("--state", type=choice_of(DeliveryState))
+@click.option("--event", type=ID, metavar="ID")
+@click.option("--after", type=ID, metavar="ID", help="Start below this delivery.")
 @click.option("--limit", type=click.IntRange(1, 1000), default=50, show_default=True)
 @format_option
-def deliveries(
-    destination: str | None,
-    state: str | None,
-    event: int | None,
-    after: int | None,
-    limit: int,
-    output: str,
-) -> None:
+def deliveries(after: int | None, output: str, **filters: Any) -> None:
     """Show messages and Bugzilla writes, newest first."""
-    found = call(
-        list_deliveries,
-        destination=destination,
-        state=DeliveryState(state) if state else None,
-        event=event,
-        after=after or 0,
-        limit=limit,
-    )
-    show(found, output, _say_deliveries)
+    show(call(list_deliveries, after=after or 0, **filters), output, _say_deliveries)
 
 
 @webhook.command()
@@ -79,7 +62,7 @@ def test(destination: str, output: str) -> None:
 @webhook.command()
 @config_option
 @click.argument("destination")
-@click.option("--delivery", type=_ID, metavar="ID", help="Only this one, dead or not.")
+@click.option("--delivery", type=ID, metavar="ID", help="Only this one, dead or not.")
 @format_option
 def replay(destination: str, delivery: int | None, output: str) -> None:
     """Queue a destination's dead letters again, under the same ids."""

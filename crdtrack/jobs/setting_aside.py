@@ -50,7 +50,7 @@ def begin_scan(service: Service, build: Build) -> bool:
             return True
         give_up_turn(tx, build)
         if build.state is BuildState.PENDING and not build.problem:
-            record_no_scan(tx, build, build.state, "its scan is set aside: crdtrack db jobs", None)
+            record_no_scan(tx, build, build.state, "its scan is set aside: crdtrack job list", None)
     return False
 
 

@@ -1,4 +1,4 @@
-"""The API on gunicorn, with one scheduler among its workers."""
+"""The pages and the API on gunicorn, with one scheduler among its processes."""
 
 import fcntl
 import os
@@ -18,14 +18,14 @@ from crdtrack.model.errors import BadInput
 from crdtrack.service import Service, open_database
 from crdtrack.web.app import create_app
 
-THREADS_PER_WORKER = 8
+THREADS_PER_PROCESS = 8
 LONGEST_SHUTDOWN_SECONDS = 600
 
 
-def serve(config: Config, host: str, port: int, workers: int, *, work: bool = True) -> None:
+def serve(config: Config, host: str, port: int, processes: int, *, work: bool = True) -> None:
     """Runs until SIGTERM or SIGINT. Without `work`, the jobs are left to `crdtrack worker`."""
     config.check_secrets()
-    # Fail here, once and clearly, and not in every worker.
+    # Fail here, once and clearly, and not in every process.
     with closing(Service.open(config)) as service:
         if not work:
             require_postgres(service, "--no-worker")
@@ -36,7 +36,7 @@ def serve(config: Config, host: str, port: int, workers: int, *, work: bool = Tr
     # Nameless, so nothing is left behind. A POSIX lock belongs to one process, and dies with it.
     with tempfile.TemporaryFile() as election:
         lock = os.dup(election.fileno())
-    _Server(config, listener.detach(), workers, lock, work).run()
+    _Server(config, listener.detach(), processes, lock, work).run()
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -50,15 +50,15 @@ def listen(host: str, port: int) -> socket.socket:
 
 class _Server(BaseApplication):  # type: ignore[misc]
     def __init__(
-        self, config: Config, listener: int, workers: int, election: int, work: bool
+        self, config: Config, listener: int, processes: int, election: int, work: bool
     ) -> None:
         self._config, self._election, self._work = config, election, work
         self._schedule = ExitStack()
         self._changing = threading.Lock()
         self._options = {
             "bind": f"fd://{listener}",
-            "workers": workers,
-            "threads": THREADS_PER_WORKER,
+            "workers": processes,
+            "threads": THREADS_PER_PROCESS,
             "graceful_timeout": LONGEST_SHUTDOWN_SECONDS,
             "forwarded_allow_ips": "",  # `web.trusted_proxies` says who is believed.
             "loglevel": "warning",
@@ -73,18 +73,18 @@ class _Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, self._options[name])
 
     def load(self) -> Flask:
-        """Runs in each worker, after the fork, so no connection or thread is inherited."""
+        """Runs in each process, after the fork, so no connection or thread is inherited."""
         return create_app(self._open())
 
     def _open(self) -> Service:
-        """`serve` has checked the format. A worker that starts during an outage must not fail."""
+        """`serve` has checked the format. A process that starts during an outage must not fail."""
         return Service(self._config, open_database(self._config, checked=True))
 
     def _stand_for_election(self, worker: Any) -> None:
         threading.Thread(target=self._schedule_when_elected, args=(worker,), daemon=True).start()
 
     def _schedule_when_elected(self, worker: Any) -> None:
-        """The other workers wait here, and one takes over if this one dies."""
+        """The other processes wait here, and one takes over if this one dies."""
         fcntl.lockf(self._election, fcntl.LOCK_EX)
         with self._changing:
             if worker.alive:

@@ -80,7 +80,7 @@ def test_the_text_log_withholds_the_same():
 
 def test_serve_writes_only_json_and_gunicorn_quotes_no_header(world):
     world.publish(nightly(1), good())
-    arguments = ("serve", "--config", world.config_file, "--port", 0, "--workers", 1)
+    arguments = ("serve", "--config", world.config_file, "--port", 0, "--processes", 1)
     with in_background(world.folder / "log", *arguments, env=JSON) as server:
         url = urlsplit(server.wait_for(r'serving on ([^"]+)'))
         server.wait_for("(the first sync is done)")

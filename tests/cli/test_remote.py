@@ -26,8 +26,9 @@ WIDGETS = "--crd widgets.example.com --check explain"
 SCRIPT = f"""
 0 failures
 0 failures --release 4.3 --state open --format json
+0 failures {WIDGETS} --no-regression
 2 failures --release 4.9
-0 build list --limit 3
+0 build list --limit 3 --state scanned
 0 build list --stream 4.3.0-0.nightly --format json
 0 build scan 4.3.0-0.ci 4.3.0-0.ci-2019-11-04-120000
 0 bug show {{verified}} --format json
@@ -76,16 +77,16 @@ SCRIPT = f"""
 0 expectation list --format json
 0 build upload lab dump.yaml
 2 build upload lab erratum.json
-0 token create pipeline --role qe --expires-in 90d --see-restricted
+0 token create pipeline --role qe --expires-in 90d --sees-restricted
 0 token list
 0 token revoke pipeline
 0 webhook test hook
 0 webhook list
 0 webhook deliveries --limit 3 --after 4
 0 webhook replay hook
-1 db jobs
-0 db retry 1
-0 audit --limit 5
+1 job list
+0 job retry 1
+0 audit --limit 5 --after 20
 0 audit --bug {{planned}} --format json
 0 sync
 0 doctor

@@ -26,7 +26,7 @@ PATIENCE_SECONDS = 600
 _BEAT_SECONDS = 0.25
 _BEATS_PER_ROUND = 4
 
-SERVE = ("serve", "--port", 0, "--workers", 1)
+SERVE = ("serve", "--port", 0, "--processes", 1)
 ON_SQLITE = (SERVE, ("sync",))
 ON_POSTGRES = ((*SERVE, "--no-worker"), *[("worker",)] * 3)
 

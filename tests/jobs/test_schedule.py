@@ -67,12 +67,12 @@ def test_a_scan_that_always_fails_is_set_aside_and_holds_up_no_other(
     run(world, *[STREAM] * (MOST_SCAN_ATTEMPTS + 2))
 
     assert (begun.count(nightly(1)), states(world)) == (MOST_SCAN_ATTEMPTS, ["pending", "scanned"])
-    listed = world.run("db", "jobs")
+    listed = world.run("job", "list")
     assert (listed.status, error in listed.stdout) == (1, True)
     assert f"scan {nightly(1)} of 4.3.0-0.nightly: set aside until" in listed.stdout
 
     monkeypatch.undo()
-    assert world.run("db", "retry", listed.stdout.split()[0]).status == 0
+    assert world.run("job", "retry", listed.stdout.split()[0]).status == 0
     run(world, STREAM)
     assert (states(world), list_jobs(world.service, QE).jobs) == (["scanned"] * 2, [])
 

@@ -16,7 +16,7 @@ ELECTED = r"\[(\d+)\] the schedule is running"
 
 def test_serve_runs_one_scheduler_and_another_worker_takes_over_if_it_dies(world):
     world.arrives(nightly(1), good())
-    arguments = ("serve", "--config", world.config_file, "--port", 0, "--workers", 3)
+    arguments = ("serve", "--config", world.config_file, "--port", 0, "--processes", 3)
     with in_background(world.folder / "log", *arguments) as server:
         url = server.wait_for(r"serving on (\S+)")
         server.wait_for("(the first sync is done)")
@@ -45,7 +45,7 @@ def test_sigterm_lets_serve_finish_its_scan(world):
         registry.intercept = hold
         source = {"repository": registry.repository, "tags": "*.nightly-*"}
         world.configure(streams=[stream("nightly", layout=None, registry=source)])
-        arguments = ("serve", "--config", world.config_file, "--port", 0, "--workers", 1)
+        arguments = ("serve", "--config", world.config_file, "--port", 0, "--processes", 1)
         with in_background(world.folder / "log", *arguments) as server:
             assert asked.wait(60)
             server.process.terminate()

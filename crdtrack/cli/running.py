@@ -1,0 +1,130 @@
+"""`crdtrack sync`, `serve` and `worker`."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from crdtrack.cli.context import call, current_config, open_service, remote, show
+from crdtrack.cli.logs import log_to_stderr
+from crdtrack.cli.options import config_option, format_option
+from crdtrack.cli.output import COULD_NOT_TELL, YES, say, warn
+from crdtrack.cli.progress import show_progress
+from crdtrack.jobs.sync import sync as run_every_job
+from crdtrack.jobs.tally import Tally, log
+from crdtrack.model.text import count
+from crdtrack.service import Service
+
+_LOG_LINE = "%(asctime)s %(levelname)s [%(process)d] %(message)s"
+
+
+@click.command()
+@config_option
+@format_option
+def sync(output: str) -> None:
+    """Run every scheduled job once.
+
+    Exits 2 if a stream, a build, Bugzilla or a webhook had a problem. The rest still ran.
+    """
+    tally = _sync_there() if remote() else _sync_here()
+    show(tally, output, _say_tally)
+    raise click.exceptions.Exit(COULD_NOT_TELL if tally.problems else YES)
+
+
+def _sync_here() -> Tally:
+    service = open_service()
+    with show_progress(), _stopping_on(service, signal.SIGTERM):
+        tally = run_every_job(service)
+    if service.stopping.is_set():
+        tally.problem("sync", "stopped by SIGTERM, and the next one will do the rest")
+    return tally
+
+
+def _sync_there() -> Tally:
+    from crdtrack.actions.operating import sync_now
+
+    tally = call(sync_now)
+    for problem in tally.problems:
+        warn(problem)
+    return tally
+
+
+@click.command()
+@config_option
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True)
+@click.option(
+    "--processes",
+    type=click.IntRange(1),
+    default=2,
+    show_default=True,
+    help="That answer requests.",
+)
+@click.option("--no-worker", is_flag=True, help="On PostgreSQL, leave the jobs to crdtrack worker.")
+def serve(host: str, port: int, processes: int, no_worker: bool) -> None:
+    """Serve the pages and the API, and run the jobs on their schedules."""
+    from crdtrack.web import server
+
+    log_to_stderr(_LOG_LINE)
+    server.serve(current_config(), host, port, processes, work=not no_worker)
+
+
+@click.command()
+@config_option
+@click.option(
+    "--scans",
+    type=click.IntRange(1, 4),
+    default=1,
+    show_default=True,
+    help="Builds to read at once. To use more cores, run more workers.",
+)
+def worker(scans: int) -> None:
+    """Run the jobs that crdtrack serve enqueues. Needs PostgreSQL."""
+    from crdtrack.jobs.schedule import require_postgres
+
+    service = open_service()
+    log_to_stderr(_LOG_LINE)
+    require_postgres(service, "crdtrack worker")
+    service.config.check_secrets()
+
+    from crdtrack.jobs.workers import Workers
+
+    workers = Workers(service)
+    with _stopping_on(service, signal.SIGTERM, signal.SIGINT):
+        workers.start(scans)
+        service.stopping.wait()
+        log.info("finishing the jobs in hand")
+        workers.join()
+
+
+@contextmanager
+def _stopping_on(service: Service, *signals: signal.Signals) -> Iterator[None]:
+    """The first signal lets the work in hand finish. A second one ends the process."""
+
+    def stop(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        # Not from this thread, which may be holding the event's lock.
+        threading.Thread(target=service.stopping.set).start()
+
+    may_handle = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, stop) for number in signals if may_handle}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _say_tally(tally: Tally) -> None:
+    parts = [
+        f"Scanned {count(len(tally.scanned), 'build')}",
+        f"verified {count(len(tally.verified), 'bug')}",
+    ]
+    others = {"filed": tally.filed, "sent back": tally.sent_back, "commented on": tally.notified}
+    parts += [f"{what} {len(bugs)}" for what, bugs in others.items() if bugs]
+    parts.append(f"sent {count(len(tally.sent), 'webhook')}")
+    if tally.problems:
+        parts.append(f"with {count(len(tally.problems), 'problem')}")
+    say(f"{', '.join(parts)}.")
