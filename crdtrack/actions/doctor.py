@@ -44,11 +44,11 @@ class Examination(View):
     diagnoses: list[Diagnosis]
 
 
-Findings = Iterator[tuple[Health, str]]
+Remarks = Iterator[tuple[Health, str]]
 
 
 def examine(config: Config) -> Examination:
-    trials: dict[str, Callable[[], Findings]] = {
+    trials: dict[str, Callable[[], Remarks]] = {
         "config": partial(_config, config),
         "database": partial(_database, config),
         **{f"stream {each.name}": partial(_stream, config, each) for each in config.streams},
@@ -68,14 +68,14 @@ def examine(config: Config) -> Examination:
     )
 
 
-def _to_the_first_error(findings: Findings) -> Findings:
+def _to_the_first_error(remarks: Remarks) -> Remarks:
     try:
-        yield from findings
+        yield from remarks
     except CrdtrackError as error:
         yield Health.MEND, str(error)
 
 
-def _config(config: Config) -> Findings:
+def _config(config: Config) -> Remarks:
     if config.streams:
         yield (
             Health.OK,
@@ -85,7 +85,7 @@ def _config(config: Config) -> Findings:
         yield Health.MEND, "there are no streams, so nothing is checked; add one under `streams`"
 
 
-def _database(config: Config) -> Findings:
+def _database(config: Config) -> Remarks:
     with closing(Service.open(config)) as service:
         with service.database.write() as tx:
             stuck = outbox.last_errors(tx)
@@ -103,7 +103,7 @@ def _database(config: Config) -> Findings:
             yield Health.MEND, f"{each.name} has {dead}; run: crdtrack webhook replay {each.name}"
 
 
-def _stream(config: Config, settings: StreamConfig) -> Findings:
+def _stream(config: Config, settings: StreamConfig) -> Remarks:
     limit = settings.stale_after or config.stale_after
     if (gap := longest_gap(settings.schedule, datetime.now(UTC))) is None or gap >= limit:
         yield Health.MEND, "it goes stale between polls; poll more often, or raise `stale_after`"
@@ -132,7 +132,7 @@ def _stream(config: Config, settings: StreamConfig) -> Findings:
     yield Health.OK, f"{count(len(names), 'build')}; read {names[-1]}, for Kubernetes {kubernetes}"
 
 
-def _bugzilla(config: Config) -> Findings:
+def _bugzilla(config: Config) -> Remarks:
     settings = config.bugzilla
     if settings is None:
         yield Health.NOTE, "it is not in the config, so no bug can be linked"
@@ -153,7 +153,7 @@ def _bugzilla(config: Config) -> Findings:
         yield Health.NOTE, "writing is off; set `bugzilla.write: true` when the plans look right"
 
 
-def _webhook(config: Config, webhook: WebhookConfig) -> Findings:
+def _webhook(config: Config, webhook: WebhookConfig) -> Remarks:
     address, keys = urlsplit(webhook.address()), webhook.signing_keys()
     trial = f"crdtrack webhook test {webhook.destination}"
     yield Health.OK, f"its settings are well formed; to send it a message, run: {trial}"

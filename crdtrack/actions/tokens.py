@@ -59,7 +59,7 @@ def revoke_token(service: Service, actor: Actor, name: str) -> TokenView:
     return token_view(token, service.now())
 
 
-def identify(service: Service, secret: str) -> Actor | None:
+def token_owner(service: Service, secret: str) -> Actor | None:
     with service.database.read() as tx:
         token = tokens.token_with_secret(tx, secret)
     return token.owner if token and not token.has_expired(service.now()) else None

@@ -10,7 +10,7 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
 
 from crdtrack.actions.sessions import session_owner
-from crdtrack.actions.tokens import identify
+from crdtrack.actions.tokens import token_owner
 from crdtrack.model.errors import Unreachable
 from crdtrack.model.people import ANONYMOUS, Actor, Role
 from crdtrack.service import Service
@@ -52,7 +52,7 @@ def authenticate_page() -> ResponseReturnValue | None:
     if g.actor is None and _is_reading():
         g.actor = _anonymous()
     if g.actor is None:
-        return redirect(url_for("session.sign_in", next=_way_back()), 303)
+        return redirect(_sign_in_url(), 303)
     if not _is_reading():
         if not by_token:
             check_csrf()
@@ -65,7 +65,11 @@ def template_context() -> dict[str, Any]:
     person = None
     with suppress(Unreachable):
         person = _person()
-    return {"reader": g.get("actor") or person or _anonymous(), "signed_in": person is not None}
+    return {
+        "reader": g.get("actor") or person or _anonymous(),
+        "signed_in": person is not None,
+        "sign_in_url": _sign_in_url(),
+    }
 
 
 def _is_reading() -> bool:
@@ -76,7 +80,7 @@ def _bearer() -> Actor:
     credentials = request.authorization
     if credentials is None or credentials.type != "bearer":
         raise _unauthorized(_HOW)
-    actor = identify(service(), credentials.token or "")
+    actor = token_owner(service(), credentials.token or "")
     if actor is None:
         raise _unauthorized("the token is unknown, has expired or was revoked")
     return actor
@@ -93,6 +97,10 @@ def _person() -> Actor | None:
 
 def _anonymous() -> Actor | None:
     return ANONYMOUS if service().config.anonymous_read else None
+
+
+def _sign_in_url() -> str:
+    return url_for("session.sign_in", next=_way_back() if request.blueprint == "pages" else None)
 
 
 def _way_back() -> str | None:

@@ -3,16 +3,16 @@
 import pkgutil
 from importlib import import_module
 
-from flask import Flask, Response, request
+from flask import Flask, Response
 from flask_openapi3.models.info import Info
 from flask_openapi3.openapi import OpenAPI
-from werkzeug.exceptions import RequestEntityTooLarge
 
 from crdtrack import __version__
 from crdtrack.service import Service, load_config
 from crdtrack.web import api, sign_in
 from crdtrack.web.access import template_context
 from crdtrack.web.api_docs import DESCRIPTION, register_api_docs
+from crdtrack.web.bodies import limit_bodies
 from crdtrack.web.cookies import use_cookies
 from crdtrack.web.pages import register_pages
 from crdtrack.web.probes import register_probes
@@ -44,7 +44,7 @@ def create_app(service: Service) -> Flask:
     )
     app.extensions["crdtrack"] = service
     app.wsgi_app = BehindProxies(app.wsgi_app, settings.trusted_proxies)  # type: ignore[method-assign]
-    _limit_bodies(app, settings.largest_body_kib * 1024)
+    limit_bodies(app, settings.largest_body_kib)
     use_cookies(app, service)
     answer_errors(app)
     app.context_processor(template_context)
@@ -62,18 +62,6 @@ def create_app(service: Service) -> Flask:
 
 def app_from_environment() -> Flask:
     return create_app(Service.open(load_config()))
-
-
-def _limit_bodies(app: Flask, largest: int) -> None:
-    # Werkzeug cuts a body of unstated length off at its limit, silently. One more byte tells.
-    app.config.update(MAX_CONTENT_LENGTH=largest + 1, MAX_FORM_MEMORY_SIZE=largest)
-
-    @app.before_request
-    def refuse_too_much() -> None:
-        if request.endpoint == "builds.upload_dump":
-            return  # It has a limit of its own, and reads nothing before the token is checked.
-        if (request.content_length or len(request.get_data())) > largest:
-            raise RequestEntityTooLarge
 
 
 def _protect(response: Response) -> Response:

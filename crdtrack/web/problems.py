@@ -42,6 +42,10 @@ def problem(status: int, detail: str) -> Response:
     return response
 
 
+def status_of(error: errors.CrdtrackError) -> int:
+    return next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 500)
+
+
 def invalid_request(error: ValidationError) -> Response:
     causes = (
         f"{'.'.join(map(str, each['loc']))}: {each['msg']}"
@@ -61,7 +65,7 @@ def documented(description: str) -> dict[str, Any]:
 def answer_errors(app: Flask) -> None:
     @app.errorhandler(errors.CrdtrackError)
     def expected(error: errors.CrdtrackError) -> Response:
-        status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 500)
+        status = status_of(error)
         if isinstance(error, errors.Unreachable) and not is_authenticated():
             # The cause names servers and files, which are none of a stranger's business.
             log.warning("%s", error)
@@ -86,7 +90,6 @@ def _plain_words(status: int) -> str | None:
     return {
         404: "there is nothing at this address",
         405: f"this address does not take {request.method}",
-        413: "the body is larger than web.largest_body_kib allows",
         500: "crdtrack has a fault; its log has the details",
     }.get(status)
 

@@ -2,9 +2,10 @@
 
 import pytest
 
+from crdtrack.actions.advisories import edit_advisory
 from tests.pages.browsing import Browser
 from tests.support.controlled import controlled_stream, pull
-from tests.support.world import bad, build_name, good, nightly, stream
+from tests.support.world import QE, bad, build_name, good, nightly, stream
 
 
 @pytest.fixture
@@ -78,10 +79,34 @@ def test_a_missing_backport_is_cloned_or_declined(world):
     preview = qe.submit(qe.open(f"/backports/{bug}"), "/clone", release="4.2")
     assert len(world.person.bugs()) == 1
     cloned = qe.submit(preview, "/clone", approve="yes")
-    qe.submit(cloned, "/decline", release="4.1", reason="Too risky.")
+    declined = qe.submit(cloned, "/decline", release="4.1", reason="Too risky.")
 
     assert [each["target_milestone"] for each in world.person.bugs()] == ["4.3.0", "4.2.0"]
     assert "declined in progress Bug 2 on QA Bug 1" in qe.open("/backports").text
+
+    qe.submit(declined, "/reconsider", release="4.1")
+    assert "missing gap in progress" in qe.open("/backports?gaps_only=true").text
+
+
+def test_a_form_that_fails_on_bugzilla_comes_back_with_what_was_typed(world, regressed):
+    qe = Browser(world)
+    world.proxy.answer_503()
+
+    page = qe.submit(qe.open(regressed), "/link", bug="77")
+
+    assert (page.status, page.forms[f"{regressed}/link"]["bug"]) == (503, "77")
+
+
+def test_neither_a_trial_build_nor_a_dropped_advisory_passes_for_ready(world, regressed):
+    world.advisory()
+    qe, url = Browser(world), "/advisories/RHBA-2020:0062"
+
+    assert "A trial" not in qe.open(url).text
+    assert f"A trial. This judges {nightly(1)}" in qe.open(f"{url}?build={nightly(1)}").text
+
+    edit_advisory(world.service, QE, "RHBA-2020:0062", build=nightly(1), dropped=True)
+    assert "Dropped It will not ship" in qe.open(url).text
+    assert "Nothing stands in the way" not in qe.open(url).text
 
 
 def test_a_viewer_is_offered_no_form_that_changes_anything(scene):

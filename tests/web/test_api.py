@@ -1,3 +1,5 @@
+import gzip
+import json
 from collections import defaultdict
 
 import pytest
@@ -88,6 +90,10 @@ def test_results_are_read_by_operator_and_version(filled, client):
 def test_the_api_and_the_command_line_give_the_same_data(filled, client):
     for path, command in (
         ("failures", ["failures"]),
+        (f"failures?crd={GADGETS}&regression=true", ["failures", "--crd", GADGETS, "--regression"]),
+        ("failures?regression=false", ["failures", "--no-regression"]),
+        ("builds?state=pending", ["build", "list", "--state", "pending"]),
+        ("audit?after=3&limit=1", ["audit", "--after", 3, "--limit", 1]),
         ("advisories/RHBA-2020:0062/readiness", ["advisory", "status", "RHBA-2020:0062"]),
     ):
         assert client.get(f"/api/v1/{path}").json == filled.run(*command, "--format", "json").json
@@ -122,7 +128,9 @@ def test_a_waiver_is_in_the_name_of_the_token(filled, client):
 
 
 MISTAKES = [
-    ("GET", "failures?relase=4.3", None, 422, "relase"),
+    ("GET", "failures?relase=4.3", None, 422, "did you mean release"),
+    ("GET", "streams?limit=1", None, 422, "no such parameter"),
+    ("GET", "failures?state=open&state=fixed", None, 422, "only once"),
     ("GET", "failures?release=4.9", None, 404, "4.9"),
     ("GET", "results?after=1", None, 422, "after"),
     ("GET", f"bugs/{10**30}", None, 422, "bug"),
@@ -130,11 +138,13 @@ MISTAKES = [
     ("GET", "advisories/1/readiness?build=nope", None, 404, "nope"),
     ("GET", "nothing", None, 404, ""),
     ("PUT", "failures", None, 405, ""),
-    ("POST", "advisories", None, 422, "JSON object"),
+    ("POST", "advisories", None, 422, "name: Field required"),
+    ("POST", "advisories", [], 422, "JSON object"),
+    ("POST", "bugs/1/verification", {"approve": "yes"}, 422, "approve"),
     ("POST", "advisories", {"name": "A", "release": 4.10}, 422, "release"),
     ("POST", "advisories", {"name": "A", "release": "4.3", "bugs": [99]}, 404, "no bug 99"),
     ("POST", "advisories", {"name": "RHBA-2020:0062", "release": "4.3"}, 409, "exists"),
-    ("POST", "advisories", {"name": "x" * 2_000_000}, 413, ""),
+    ("POST", "advisories", {"name": "x" * 2_000_000}, 413, "web.largest_body_kib"),
     ("POST", "bugs/1/links", {"crd": WIDGETS, "check": "explian"}, 422, "did you mean explain"),
     ("POST", "bugs/1/links", {"crd": "\ud800", "check": "explain"}, 422, "crd"),
 ]
@@ -147,6 +157,28 @@ def test_errors_are_problem_documents(filled, client):
         assert (path, reply.status_code, reply.json["status"]) == (path, status, status)
         assert reply.mimetype == "application/problem+json"
         assert saying in reply.json["detail"]
+
+
+def test_a_body_with_no_required_field_may_be_left_out_but_not_garbled(world, client):
+    world.arrives(nightly(1), bad())
+    path = f"/api/v1/bugs/{world.linked_bug()}/verification"
+    described = client.get("/api/v1/openapi.json").json["paths"]
+
+    assert client.post(path).status_code == 200
+    assert client.post(path, data='{"approve": true}').status_code == 422
+    assert not described["/api/v1/bugs/{bug}/verification"]["post"]["requestBody"]["required"]
+    assert described["/api/v1/waivers"]["post"]["requestBody"]["required"]
+
+
+def test_the_openapi_document_follows_each_callers_prefix_and_encoding(client):
+    path = "/api/v1/openapi.json"
+
+    plain = client.get(path).json
+    packed = client.get(path, headers={"Accept-Encoding": "gzip"})
+    under = client.get(path, environ_overrides={"SCRIPT_NAME": "/under"}).json
+
+    assert (packed.content_encoding, json.loads(gzip.decompress(packed.data))) == ("gzip", plain)
+    assert (plain["servers"], under["servers"]) == ([{"url": "/"}], [{"url": "/under"}])
 
 
 def test_linking_while_bugzilla_is_down_is_a_503(filled, client):

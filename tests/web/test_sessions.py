@@ -163,6 +163,23 @@ def test_a_body_may_be_as_large_as_the_limit_and_no_larger(world, client_for, ch
     assert post("/api/v1/advisories", 16 * 1024).status_code == 201
     assert post("/api/v1/advisories", 16 * 1024 + 1).json["status"] == 413
     assert post("/sign-in", 100_000).status_code == 413
+    assert "no stream named lab" in post("/api/v1/streams/lab/dumps", 100_000).text
+    assert "larger than the 64 MiB" in post("/api/v1/streams/lab/dumps", 64 * 2**20 + 1).text
+
+
+def test_a_strangers_dump_is_not_read(browser):
+    dump = io.BytesIO(b"kind: List")
+
+    assert browser.post("/api/v1/streams/lab/dumps", input_stream=dump).status_code == 401
+    assert dump.tell() == 0
+
+
+def test_an_anonymous_reader_who_signs_in_comes_back_to_the_same_page(world, client_for):
+    world.configure(anonymous_read=True)
+
+    page = client_for().get("/failures?show=all").text
+
+    assert 'href="/sign-in?next=/failures?show%3Dall"' in page
 
 
 def test_errors_are_problems_under_the_api_and_pages_elsewhere(world):

@@ -1,4 +1,3 @@
-from datetime import date
 from typing import Annotated, Any, Literal
 
 from flask import Response
@@ -11,16 +10,25 @@ from crdtrack.reports import advisories as reports
 from crdtrack.reports import advisory_views as views
 from crdtrack.reports.advisory_text import as_markdown, as_text
 from crdtrack.web.access import caller, service
-from crdtrack.web.api.common import Id, Input, Number, PageQuery, ReleaseName, Text, guarded, reply
+from crdtrack.web.api.common import (
+    Id,
+    Input,
+    Number,
+    PageQuery,
+    ReleaseName,
+    Text,
+    Until,
+    guarded,
+    reply,
+)
 
-routes = guarded("advisories", "Errata, whether they can ship, and waivers.")
+routes = guarded("advisories", "Errata, and whether they can ship.")
 
 Bugs = Annotated[list[Number], Field(max_length=5000)]
 Names = Annotated[list[Text], Field(max_length=1000)]
 FindBugs = Annotated[
     StrictBool, Field(description="Add the release's fixed bugs that are in no advisory.")
 ]
-Until = Annotated[date | None, Field(description="The last day. By default, 30 days from now.")]
 
 _REPORT = {
     "description": "The report, in the format asked for.",
@@ -92,25 +100,6 @@ class UnattachedQuery(PageQuery):
     release: ReleaseName
 
 
-class WaiverQuery(PageQuery):
-    release: ReleaseName | None = None
-    crd: Text | None = None
-    check: Text | None = None
-    active: bool = Field(default=False, description="Leave out expired and revoked ones.")
-
-
-class WaiverPath(Input):
-    waiver: Id
-
-
-class NewWaiver(Input):
-    release: ReleaseName
-    crd: Text
-    check: Text
-    reason: Text
-    until: Until = None
-
-
 @routes.get("/advisories", responses={200: views.Advisories})
 def list_advisories(query: AdvisoryQuery) -> Response:
     """List advisories, each with its last known readiness"""
@@ -170,7 +159,7 @@ def show_advisory_report(path: AdvisoryPath, query: ReportQuery) -> Response:
     return reply(view)
 
 
-@routes.put("/advisories/<advisory>/attestations/<bug>", responses={200: views.AdvisoryView})
+@routes.put("/advisories/<advisory>/attestations/<int:bug>", responses={200: views.AdvisoryView})
 def attest(path: AttestationPath, body: NewAttestation) -> Response:
     """Vouch for a bug that crdtrack's account may not read
 
@@ -179,7 +168,7 @@ def attest(path: AttestationPath, body: NewAttestation) -> Response:
     return reply(waivers.attest(service(), caller(), **dict(path), **dict(body)))
 
 
-@routes.delete("/advisories/<advisory>/attestations/<bug>", responses={200: views.AdvisoryView})
+@routes.delete("/advisories/<advisory>/attestations/<int:bug>", responses={200: views.AdvisoryView})
 def withdraw_attestation(path: AttestationPath) -> Response:
     """Withdraw an attestation
 
@@ -195,27 +184,3 @@ def list_unattached_afresh(query: UnattachedQuery) -> Response:
     Searches Bugzilla afresh, unless the reader is anonymous.
     """
     return reply(actions.list_unattached_afresh(service(), caller(), **dict(query)))
-
-
-@routes.get("/waivers", responses={200: views.Waivers})
-def list_waivers(query: WaiverQuery) -> Response:
-    """List waivers"""
-    return reply(reports.list_waivers(service(), caller(), **dict(query)))
-
-
-@routes.post("/waivers", responses={201: views.WaiverView})
-def waive(body: NewWaiver) -> Response:
-    """Stop a regression from blocking advisories
-
-    Needs the qe role. The token's name is recorded as the author.
-    """
-    return reply(waivers.waive(service(), caller(), **dict(body)), 201)
-
-
-@routes.delete("/waivers/<waiver>", responses={200: views.WaiverView})
-def revoke_waiver(path: WaiverPath) -> Response:
-    """Revoke a waiver
-
-    Needs the qe role. It stays on record.
-    """
-    return reply(waivers.revoke_waiver(service(), caller(), path.waiver))

@@ -7,12 +7,24 @@ from flask_openapi3.models.schema import Schema
 from pydantic import Field
 
 from crdtrack.actions import backports as actions
+from crdtrack.actions import clones
 from crdtrack.model.families import BackportState
 from crdtrack.reports import backports as reports
 from crdtrack.reports.backport_csv import gaps_as_csv
 from crdtrack.reports.backport_views import Families, FamilyView, Gaps
+from crdtrack.reports.plans import FilingView
 from crdtrack.web.access import caller, service
-from crdtrack.web.api.common import Id, Input, PageQuery, ReleaseName, Text, guarded, reply
+from crdtrack.web.api.common import (
+    Approve,
+    BugPath,
+    Input,
+    PageQuery,
+    ReleaseName,
+    Text,
+    TextPageQuery,
+    guarded,
+    reply,
+)
 
 routes = guarded("backports", "Which supported releases still lack a fix.")
 
@@ -24,9 +36,7 @@ class Filters(Input):
     state: BackportState | None = None
 
 
-class GapQuery(Filters):
-    limit: int = Field(default=100, ge=1, le=1000)
-    after: Text | None = Field(default=None, description="The last page's `next`.")
+class GapQuery(Filters, TextPageQuery):
     format: Literal["json", "csv"] = Field(default="json", description="CSV comes unpaged.")
 
 
@@ -34,8 +44,9 @@ class FamilyQuery(Filters, PageQuery):
     gaps_only: bool = False
 
 
-class FamilyPath(Input):
-    bug: Id
+class NewClone(Input):
+    release: ReleaseName
+    approve: Approve = False
 
 
 class DeclinedRelease(Input):
@@ -74,7 +85,7 @@ def list_families(query: FamilyQuery) -> Response:
 
 
 @routes.get("/backports/<int:bug>", responses={200: FamilyView})
-def show_family_afresh(path: FamilyPath) -> Response:
+def show_family_afresh(path: BugPath) -> Response:
     """Show a bug's family
 
     Reads it from Bugzilla afresh, unless the reader is anonymous.
@@ -82,8 +93,18 @@ def show_family_afresh(path: FamilyPath) -> Response:
     return reply(actions.show_family_afresh(service(), caller(), path.bug))
 
 
+@routes.post("/backports/<int:bug>/clones", responses={200: FilingView, 201: FilingView})
+def create_clone(path: BugPath, body: NewClone) -> Response:
+    """File the clone that a release lacks
+
+    Answers 409 if it has one. With writing off, 200 only shows the clone. Needs the qe role.
+    """
+    view = clones.create_clone(service(), caller(), path.bug, **dict(body))
+    return reply(view, 201 if view.bug else 200)
+
+
 @routes.post("/backports/<int:bug>/decline", responses={200: FamilyView})
-def decline_backport(path: FamilyPath, body: NewDecline) -> Response:
+def decline_backport(path: BugPath, body: NewDecline) -> Response:
     """Decline a backport
 
     Nothing is filed. Answers 409 if the release has a bug, or is unaffected. Needs the qe role.
@@ -92,7 +113,7 @@ def decline_backport(path: FamilyPath, body: NewDecline) -> Response:
 
 
 @routes.delete("/backports/<int:bug>/decline", responses={200: FamilyView})
-def reconsider_backport(path: FamilyPath, query: DeclinedRelease) -> Response:
+def reconsider_backport(path: BugPath, query: DeclinedRelease) -> Response:
     """Take a decline back
 
     Needs the qe role.

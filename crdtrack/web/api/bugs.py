@@ -6,13 +6,9 @@ from crdtrack.actions import links, reading
 from crdtrack.reports import bugs as reports
 from crdtrack.reports import tracker
 from crdtrack.web.access import caller, service
-from crdtrack.web.api.common import Id, Input, PageQuery, Text, guarded, reply
+from crdtrack.web.api.common import Approve, BugPath, Input, PageQuery, Text, guarded, reply
 
 routes = guarded("bugs", "Bugs as last read from Bugzilla, and what they wait for.")
-
-
-class BugPath(Input):
-    bug: Id
 
 
 class LinkInput(Input):
@@ -22,7 +18,7 @@ class LinkInput(Input):
 
 
 class VerifyInput(Input):
-    approve: bool = Field(default=False, description="Write this one although writing is off.")
+    approve: Approve = False
     broken: Text | None = Field(
         default=None, description="An older image, in a stream's repository, that shows the fault."
     )

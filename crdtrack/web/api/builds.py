@@ -1,15 +1,24 @@
 from flask import Response, request
 from pydantic import Field
-from werkzeug.exceptions import RequestEntityTooLarge
 
 from crdtrack.actions import builds as actions
 from crdtrack.model.builds import BuildState
 from crdtrack.model.results import Outcome
 from crdtrack.reports import build_details, builds, results
 from crdtrack.web.access import caller, service
-from crdtrack.web.api.common import Id, Input, PageQuery, ReleaseName, Text, guarded, reply
+from crdtrack.web.api.common import (
+    NEXT,
+    Id,
+    Input,
+    PageQuery,
+    ReleaseName,
+    Text,
+    TextPageQuery,
+    guarded,
+    reply,
+)
+from crdtrack.web.bodies import body_limit
 
-LARGEST_DUMP_BYTES = 64 * 1024 * 1024
 _ANY_BYTES = {
     "required": True,
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
@@ -34,7 +43,7 @@ class BuildDetailQuery(Input):
     crd: Text | None = Field(default=None, description="Also lists this CRD's warnings.")
 
 
-class ResultQuery(Input):
+class ResultQuery(TextPageQuery):
     operator: Text | None = None
     version: Text | None = Field(default=None, description="For a release image, its name.")
     release: ReleaseName | None = None
@@ -43,10 +52,7 @@ class ResultQuery(Input):
     crd: Text | None = None
     check: Text | None = None
     outcome: Outcome | None = None
-    limit: int = Field(default=100, ge=1, le=1000)
-    after: str | None = Field(
-        default=None, pattern=results.CURSOR_PATTERN, description="The last page's `next`."
-    )
+    after: str | None = Field(default=None, pattern=results.CURSOR_PATTERN, description=NEXT)
 
 
 class StreamPath(Input):
@@ -81,15 +87,13 @@ def scan_now(path: StreamPath, body: BuildToScan) -> Response:
     responses={201: builds.Builds},
     openapi_extensions={"requestBody": _ANY_BYTES},
 )
+@body_limit(mib=64)
 def upload_dump(path: StreamPath, query: DumpQuery) -> Response:
     """Add a cluster's dump as a build
 
     The body is `oc get -o yaml` output, or an archive of a must-gather. Needs the qe role.
     """
-    request.max_content_length = LARGEST_DUMP_BYTES + 1  # A chunked body is cut there, silently.
-    data = request.get_data(cache=False)
-    if len(data) > LARGEST_DUMP_BYTES:
-        raise RequestEntityTooLarge
+    data = request.get_data()
     return reply(actions.upload_dump(service(), caller(), path.stream, data, query.name), 201)
 
 

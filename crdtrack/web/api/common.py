@@ -1,16 +1,18 @@
 """What the routes share."""
 
+from datetime import date
 from inspect import signature
 from typing import Annotated
 
 from flask import Response, current_app, request
 from flask_openapi3.blueprint import APIBlueprint
 from flask_openapi3.models.tag import Tag
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from crdtrack.model.bugs import LARGEST_BUG_ID
 from crdtrack.model.errors import BadInput
 from crdtrack.model.people import Role
+from crdtrack.model.text import did_you_mean
 from crdtrack.web.access import authenticate, caller, service
 from crdtrack.web.problems import documented
 
@@ -22,6 +24,12 @@ Number = Annotated[Id, Field(strict=True)]
 Text = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
 BugReference = Annotated[Number | Text, Field(description="A bug's number or its URL.")]
 ReleaseName = Annotated[Text, Field(description="Such as `4.3` or `openshift/4.3`.")]
+Approve = Annotated[StrictBool, Field(description="Write this one although writing is off.")]
+Until = Annotated[date | None, Field(description="The last day. By default, 30 days from now.")]
+
+NEXT = "The last page's `next`."
+After = Annotated[int, Field(ge=0, le=LARGEST_BUG_ID, description=NEXT)]
+Limit = Annotated[int, Field(ge=1, le=1000)]
 
 
 class Input(BaseModel):
@@ -29,10 +37,31 @@ class Input(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _no_body_is_an_empty_one(cls, given: object) -> object:
+        """A body that is not JSON arrives as None too, and must not pass for an empty one."""
+        return {} if given is None and not request.get_data() else given
+
 
 class PageQuery(Input):
-    limit: int = Field(default=100, ge=1, le=1000)
-    after: int = Field(default=0, ge=0, le=LARGEST_BUG_ID, description="The last page's `next`.")
+    limit: Limit = 100
+    after: After = 0
+
+
+class TextPageQuery(Input):
+    """For a list whose order is not that of ids."""
+
+    limit: Limit = 100
+    after: Text | None = Field(default=None, description=NEXT)
+
+
+class BugPath(Input):
+    bug: Id
+
+
+class FailurePath(Input):
+    failure: Id
 
 
 def guarded(name: str, description: str, role: Role = Role.VIEWER) -> APIBlueprint:
@@ -63,10 +92,14 @@ def bug_number(reference: int | str) -> int:
 
 
 def _refuse_unread_parameters() -> None:
-    """Routes that take a query refuse unknown parameters by themselves."""
-    view = current_app.view_functions[str(request.endpoint)]
-    if request.args and "query" not in signature(view).parameters:
-        raise BadInput(f"{next(iter(request.args))}: this route takes no parameters")
+    query = signature(current_app.view_functions[str(request.endpoint)]).parameters.get("query")
+    known = list(query.annotation.model_fields) if query else []
+    for name, values in request.args.lists():
+        if name not in known:
+            hint = did_you_mean(name, known) or f"; it takes {', '.join(known) or 'none'}"
+            raise BadInput(f"{name}: this route has no such parameter{hint}")
+        if len(values) > 1:
+            raise BadInput(f"{name}: a parameter can be given only once")
 
 
 def reply(view: BaseModel, status: int = 200) -> Response:

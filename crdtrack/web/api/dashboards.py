@@ -1,10 +1,9 @@
 from flask import Response
 from pydantic import Field
 
-from crdtrack.model.bugs import LARGEST_BUG_ID
 from crdtrack.reports import overview, releases, search, timelines
 from crdtrack.web.access import caller, service
-from crdtrack.web.api.common import Id, Input, Text, guarded, reply
+from crdtrack.web.api.common import After, FailurePath, Input, Text, guarded, reply
 
 routes = guarded("dashboards", "What the pages show.")
 
@@ -16,11 +15,7 @@ class ReleasePath(Input):
 
 class ReleaseQuery(Input):
     stream: Text | None = None
-    after: int = Field(default=0, ge=0, le=LARGEST_BUG_ID, description="The last page's `next`.")
-
-
-class TimelinePath(Input):
-    failure: Id
+    after: After = 0
 
 
 class SearchQuery(Input):
@@ -44,7 +39,7 @@ def show_release(path: ReleasePath, query: ReleaseQuery) -> Response:
 
 
 @routes.get("/failures/<int:failure>/timeline", responses={200: timelines.TimelineView})
-def show_timeline(path: TimelinePath) -> Response:
+def show_timeline(path: FailurePath) -> Response:
     """Show a failure's runs in each stream, and the diff from last good to first bad"""
     return reply(timelines.show_timeline(service(), caller(), path.failure))
 

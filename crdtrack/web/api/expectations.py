@@ -26,7 +26,7 @@ class ExpectationImport(Input):
 
 
 class ExpectationPath(Input):
-    name: Text
+    expectation: Text = Field(description="Its name.")
 
 
 @routes.get("/expectations", responses={200: reports.Expectations})
@@ -55,17 +55,17 @@ def import_expectations(body: ExpectationImport) -> Response:
     return reply(actions.import_expectations(service(), caller(), **dict(body)))
 
 
-@routes.get("/expectations/<name>", responses={200: reports.ExpectationView})
+@routes.get("/expectations/<expectation>", responses={200: reports.ExpectationView})
 def show_expectation(path: ExpectationPath) -> Response:
     """Show one expectation"""
-    return reply(reports.show_expectation(service(), caller(), path.name))
+    return reply(reports.show_expectation(service(), caller(), path.expectation))
 
 
-@routes.delete("/expectations/<name>", responses={204: None})
+@routes.delete("/expectations/<expectation>", responses={204: None})
 def remove_expectation(path: ExpectationPath) -> Response:
     """Remove an expectation that no bug is linked to
 
     Needs the qe role.
     """
-    actions.remove_expectation(service(), caller(), path.name)
+    actions.remove_expectation(service(), caller(), path.expectation)
     return Response(status=204)

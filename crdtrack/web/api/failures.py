@@ -9,8 +9,9 @@ from crdtrack.reports.bugs import BugView
 from crdtrack.reports.plans import FilingView
 from crdtrack.web.access import caller, service
 from crdtrack.web.api.common import (
+    Approve,
     BugReference,
-    Id,
+    FailurePath,
     Input,
     PageQuery,
     ReleaseName,
@@ -32,10 +33,6 @@ class FailureQuery(PageQuery):
     regression: bool | None = None
 
 
-class FailurePath(Input):
-    failure: Id
-
-
 class BugToLink(Input):
     bug: BugReference
     path: Text = ""
@@ -44,7 +41,7 @@ class BugToLink(Input):
 class BugToFile(Input):
     component: Text | None = Field(default=None, description="By default, from `owners`.")
     sub_component: Text | None = None
-    approve: bool = Field(default=False, description="File it although writing is off.")
+    approve: Approve = False
 
 
 @routes.get("/failures", responses={200: failures.Failures})

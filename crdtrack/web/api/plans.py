@@ -1,6 +1,6 @@
 from flask import Response
 
-from crdtrack.actions.plans import approve_plan as approve
+from crdtrack.actions import plans as actions
 from crdtrack.reports import audit, plans
 from crdtrack.reports.bugs import BugView
 from crdtrack.web.access import caller, service
@@ -30,7 +30,7 @@ def approve_plan(path: PlanPath) -> Response:
 
     It is decided again first. Needs the qe role.
     """
-    return reply(approve(service(), caller(), path.plan))
+    return reply(actions.approve_plan(service(), caller(), path.plan))
 
 
 @routes.get("/audit", responses={200: audit.AuditTrail})

@@ -3,13 +3,14 @@ from pydantic import Field
 
 from crdtrack.actions import queue as actions
 from crdtrack.actions import suggestions
-from crdtrack.model.bugs import LARGEST_BUG_ID
 from crdtrack.reports import queue as reports
 from crdtrack.web.access import caller, service
 from crdtrack.web.api.common import (
+    After,
     BugReference,
-    Id,
+    FailurePath,
     Input,
+    Limit,
     ReleaseName,
     Text,
     bug_number,
@@ -23,19 +24,15 @@ routes = guarded("queue", "The ON_QA queue, and links that wait for someone to c
 class QueueFilter(Input):
     release: ReleaseName | None = None
     qa_contact: Text | None = Field(default=None, description="A login, or its part before the @.")
-    limit: int | None = Field(default=None, ge=1, le=1000, description="By default, all.")
-    after: int = Field(default=0, ge=0, le=LARGEST_BUG_ID, description="The last page's `next`.")
+    limit: Limit | None = Field(default=None, description="By default, all.")
+    after: After = 0
 
 
-class Confirming(QueueFilter):
+class QueueToConfirm(QueueFilter):
     code: Text = Field(description="From the queue that was shown, with the same filters.")
     bugs: list[BugReference] = Field(
         default=[], max_length=1000, description="By default, all that are not in doubt."
     )
-
-
-class SuggestionsPath(Input):
-    failure: Id
 
 
 @routes.get("/queue", responses={200: reports.Queue})
@@ -54,7 +51,7 @@ def read_queue(body: QueueFilter) -> Response:
 
 
 @routes.post("/queue/confirmation", responses={200: actions.Confirmation})
-def confirm_queue(body: Confirming) -> Response:
+def confirm_queue(body: QueueToConfirm) -> Response:
     """Make the links that the queue proposed
 
     Answers 409, and links nothing, if the proposals have changed. Needs the qe role.
@@ -65,7 +62,7 @@ def confirm_queue(body: Confirming) -> Response:
 
 
 @routes.get("/failures/<int:failure>/suggestions", responses={200: suggestions.Suggestions})
-def suggest_bugs(path: SuggestionsPath) -> Response:
+def suggest_bugs(path: FailurePath) -> Response:
     """Search Bugzilla for bugs that may be about a failure
 
     Links nothing. Needs the qe role.

@@ -1,5 +1,5 @@
 from flask import Response
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from crdtrack.actions import tokens as actions
 from crdtrack.model.people import Role
@@ -17,8 +17,8 @@ class TokenPath(Input):
 class TokenInput(Input):
     name: Text
     role: Role
-    sees_restricted: bool = Field(
-        default=False, strict=True, description="Only a caller who has this grant can give it."
+    sees_restricted: StrictBool = Field(
+        default=False, description="Only a caller who has this grant can give it."
     )
     expires_in: Text | None = Field(default=None, description="Such as `12h` or `90d`.")
 

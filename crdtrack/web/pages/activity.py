@@ -62,11 +62,8 @@ def deliveries() -> str:
 
 @pages.post("/activity/deliveries/replay")
 def replay_dead() -> ResponseReturnValue:
-    def act() -> ResponseReturnValue:
-        queued = replay(service(), caller(), typed("destination")).queued
-        return done(f"Queued again: {count(len(queued), 'message')}.", "pages.deliveries")
-
-    return attempt(act, deliveries)
+    queued = replay(service(), caller(), typed("destination")).queued
+    return done(f"Queued again: {count(len(queued), 'message')}.", "pages.deliveries")
 
 
 @pages.get("/activity/plans")

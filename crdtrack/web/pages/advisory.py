@@ -33,7 +33,8 @@ def advisories() -> str:
 
 @pages.get("/advisories/<path:name>")
 def advisory(name: str) -> str:
-    view = show_readiness(service(), caller(), name, asked("build"))
+    tried = asked("build")
+    view = show_readiness(service(), caller(), name, tried)
     subjects = {Subject(each.crd, each.check) for each in view.reasons if each.crd and each.check}
     subjects |= {Subject(each.crd, each.check) for each in view.waived}
     subjects |= {Subject(each.crd, each.check) for each in view.old_failures}
@@ -42,4 +43,4 @@ def advisory(name: str) -> str:
         for each in failures_of(service(), caller(), subjects)
         if (each.product, each.release) == (view.advisory.product, view.advisory.release)
     }
-    return render_template("pages/advisory.html", view=view, failures=failures)
+    return render_template("pages/advisory.html", view=view, failures=failures, tried=tried)

@@ -18,7 +18,7 @@ def backports() -> str:
         operator=asked("operator"),
         assignee=asked("assignee"),
         state=asked_choice("state", BackportState),
-        gaps_only=asked("gaps") is not None,
+        gaps_only=asked("gaps_only") is not None,
         after=asked_number("after"),
         limit=FAMILIES_ON_A_PAGE,
     )

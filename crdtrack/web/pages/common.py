@@ -14,6 +14,7 @@ from crdtrack.model.errors import BadInput, CrdtrackError
 from crdtrack.model.people import Role
 from crdtrack.model.text import printable
 from crdtrack.web.access import authenticate_page, caller, service
+from crdtrack.web.problems import status_of
 
 ID = f"int(min=1,max={LARGEST_BUG_ID})"
 LONGEST_TEXT = 1000
@@ -68,10 +69,12 @@ def asked_choice(name: str, choices: type[_Choice]) -> _Choice | None:
 
 
 def typed(name: str) -> str:
+    """A field of the form that was sent."""
     return request.form.get(name, "").strip()
 
 
 def done(message: str, endpoint: str, **values: Any) -> ResponseReturnValue:
+    """Go on to a page, which shows the message once."""
     flash(message)
     return redirect(url_for(endpoint, **values), HTTPStatus.SEE_OTHER)
 
@@ -82,4 +85,4 @@ def attempt(act: Callable[[], ResponseReturnValue], show: Callable[[], str]) -> 
         return act()
     except CrdtrackError as error:
         g.refusal = printable(str(error))
-        return show(), HTTPStatus.UNPROCESSABLE_ENTITY
+        return show(), status_of(error)

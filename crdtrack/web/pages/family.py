@@ -1,7 +1,7 @@
 from flask import render_template
 from flask.typing import ResponseReturnValue
 
-from crdtrack.actions.backports import decline_backport
+from crdtrack.actions.backports import decline_backport, reconsider_backport
 from crdtrack.actions.clones import create_clone
 from crdtrack.reports.backports import show_family
 from crdtrack.reports.plans import FilingView
@@ -35,3 +35,9 @@ def decline(bug_id: int) -> ResponseReturnValue:
         return done("The backport is declined.", "pages.family", bug_id=bug_id)
 
     return attempt(act, lambda: family(bug_id))
+
+
+@pages.post(f"/backports/<{ID}:bug_id>/reconsider")
+def reconsider(bug_id: int) -> ResponseReturnValue:
+    reconsider_backport(service(), caller(), bug_id, typed("release"))
+    return done("The decline is taken back.", "pages.family", bug_id=bug_id)
