@@ -16,6 +16,7 @@ COMPARISONS: Mapping[str, Reference] = {
 """Those that run, and are loaded, only when their reference is given."""
 
 _CAUSES_FIRST = ("admission", "structural")
+"""What these find often explains what the others find, so it is reported first."""
 _NEED_MORE_THAN_A_CRD = (*COMPARISONS, "bundle", "expect")
 
 

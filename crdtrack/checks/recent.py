@@ -1,4 +1,4 @@
-"""Work that several checks need, done once. They take turns at one CRD, then at the next."""
+"""Work that several checks need, done once. All checks judge one CRD before any sees the next."""
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache, wraps

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -33,12 +34,10 @@ def line_at(data: bytes, steps: Steps) -> int:
 
 
 def repeated_key(data: bytes) -> tuple[str, int] | None:
-    """The first key that a YAML mapping states twice, and its line. `data` must parse."""
-    text = decode_text(data)
-    if is_json(text):
-        return None
-    outliner = _YamlOutliner(text)
-    outliner.documents()
+    """The first key that a mapping states twice, and its line. `data` must parse."""
+    outliner = _YamlOutliner(decode_text(data))
+    with suppress(yaml.YAMLError):  # JSON that is not YAML, which only programs write.
+        outliner.documents()
     return next(iter(outliner.repeated), None)
 
 

@@ -4,6 +4,13 @@ from collections.abc import Collection, Iterator
 
 from crdtrack.model.results import Finding, Severity
 
+# How a message describes each form of name.
+LABEL = "at most 63 lower-case letters, digits and hyphens, with a letter first and no hyphen last"
+SUBDOMAIN = "lower-case letters, digits and inner hyphens, in parts joined by dots"
+QUALIFIED_NAME = (
+    "at most 63 letters, digits and inner `-`, `_` or `.`, after an optional domain and `/`"
+)
+
 _LONGEST_QUOTE = 80
 
 

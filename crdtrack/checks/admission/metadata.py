@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from crdtrack.checks.admission.causes import cause, quoted
+from crdtrack.checks.admission.causes import QUALIFIED_NAME, cause, quoted
 from crdtrack.checks.admission.request import Request
-from crdtrack.checks.admission.syntax import QUALIFIED_NAME, is_label_value, is_qualified_name
 from crdtrack.model.results import Finding
 from crdtrack.schema import eras
+from crdtrack.schema.names import is_label_value, is_qualified_name
 
 _ANNOTATION_BYTES = 256 * 1024
 _OWNERS = "metadata.ownerReferences"

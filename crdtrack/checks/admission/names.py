@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from crdtrack.checks.admission.causes import cause, choice_problem, quoted
+from crdtrack.checks.admission.causes import LABEL, SUBDOMAIN, cause, choice_problem, quoted
 from crdtrack.checks.admission.metadata import metadata_causes
 from crdtrack.checks.admission.request import Request, Struct
-from crdtrack.checks.admission.syntax import LABEL, SUBDOMAIN, is_label, is_subdomain, parse_url
+from crdtrack.checks.admission.urls import parse_url
 from crdtrack.model.results import Finding
+from crdtrack.schema.names import is_label, is_subdomain
 
 _APPROVAL = "api-approved.kubernetes.io"
 _PROTECTED = (".k8s.io", ".kubernetes.io")

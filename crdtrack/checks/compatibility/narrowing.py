@@ -28,13 +28,13 @@ from crdtrack.checks.compatibility.searches import (
     these,
     without,
 )
-from crdtrack.checks.compatibility.shape import SIZES, Bound, Shape
+from crdtrack.checks.compatibility.shape import KINDS, SIZES, Bound, Shape
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.objects.defaulting import apply_defaults
 from crdtrack.schema.objects.formats import format_test
 from crdtrack.schema.objects.validation import validate
-from crdtrack.schema.objects.values import same
+from crdtrack.schema.objects.values import same, shown
 
 _UUID_LENGTHS = (32, 36)
 _FORMAT_LENGTHS = dict.fromkeys(("uuid", "uuid3", "uuid4", "uuid5"), _UUID_LENGTHS) | {
@@ -179,8 +179,8 @@ class Narrowings:
             if tighter and after != before:
                 change = self._change(keyword, after.limit)
                 if after.exclusive and not before.exclusive:
-                    same = after.limit == before.limit
-                    change = f"`{keyword}` became exclusive" if same else f"{change}, exclusive"
+                    stays = after.limit == before.limit
+                    change = f"`{keyword}` became exclusive" if stays else f"{change}, exclusive"
                 victims = "smaller numbers" if sign > 0 else "larger numbers"
                 search = partial(likely, old, Hints(numbers=(after.limit,)))
                 clause = _limit(keyword, after)
@@ -215,21 +215,11 @@ class Narrowings:
         if (new_least, new_most) == (0, math.inf):
             return
         least, most = self._size_range(kind)
+        lesser, greater = ("smaller", "larger") if kind == "object" else ("shorter", "longer")
+        # Each with the first and last old size that its limit excludes.
         ends = (
-            (
-                "min",
-                new_least,
-                "smaller" if kind == "object" else "shorter",
-                least,
-                min(most, new_least - 1),
-            ),
-            (
-                "max",
-                new_most,
-                "larger" if kind == "object" else "longer",
-                max(least, new_most + 1),
-                most,
-            ),
+            ("min", new_least, lesser, least, min(most, new_least - 1)),
+            ("max", new_most, greater, max(least, new_most + 1), most),
         )
         for end, limit, comparative, first, last in ends:
             keyword = f"{end}{SIZES[kind]}"
@@ -321,4 +311,6 @@ def _divides(factor: float, step: float) -> bool:
 
 def _type_name(shape: Shape) -> str:
     names = [kind for kind in shape.kinds if kind != "integer" or "number" not in shape.kinds]
+    if not names and shape.schema.get("type") not in (None, *KINDS):
+        return f"{shown(shape.schema['type'])} (which is not a type)"
     return "any" if len(names) > 4 else " or ".join(names) or "none"

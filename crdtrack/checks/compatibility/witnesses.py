@@ -17,6 +17,7 @@ from crdtrack.schema.conversion import to_v1
 from crdtrack.schema.crd import Crd, Schema
 from crdtrack.schema.extensions import PRESERVE
 from crdtrack.schema.objects.admit import admit
+from crdtrack.schema.objects.defaulting import defaulted_nulls
 from crdtrack.schema.objects.pruning import prune
 from crdtrack.schema.objects.values import child
 from crdtrack.schema.walk import RESOURCE_FIELDS
@@ -83,9 +84,9 @@ class Witnesses:
         admitted = admit(crd, obj, self.kubernetes)
         if not admitted.served or admitted.errors or admitted.pruned or _lost_in_storage(crd, obj):
             return False
-        return not _has_lost_null(obj, admitted.stored) and rules_pass(
-            admitted.stored, self._schema(crd)
-        )
+        if any(defaulted_nulls(obj, admitted.stored)):
+            return False
+        return rules_pass(admitted.stored, self._schema(crd))
 
     def _schema(self, crd: Crd) -> Schema:
         return next((each.schema or {} for each in crd.versions if each.name == self.version), {})
@@ -115,12 +116,3 @@ def _lost_in_storage(crd: Crd, obj: Witness) -> bool:
         for entry, version in zip(spec["versions"], crd.versions, strict=False)
         if entry.get("storage")
     )
-
-
-def _has_lost_null(sent: Any, stored: Any) -> bool:
-    """A default replaces a null that is not allowed, and nothing lists that as pruned."""
-    if isinstance(sent, dict) and isinstance(stored, dict):
-        return any(_has_lost_null(value, stored.get(name)) for name, value in sent.items())
-    if isinstance(sent, list) and isinstance(stored, list):
-        return any(map(_has_lost_null, sent, stored))
-    return sent is None and stored is not None

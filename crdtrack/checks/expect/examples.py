@@ -8,7 +8,8 @@ from crdtrack.checks.expect.claims import ELEMENTS, ExampleClaim, Fate, Miss
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import Crd, Version
 from crdtrack.schema.objects.admit import Admitted, admit
-from crdtrack.schema.objects.values import Invalid, child, shown
+from crdtrack.schema.objects.defaulting import defaulted_nulls
+from crdtrack.schema.objects.values import Invalid, shown
 
 _INDEX = re.compile(r"\[[0-9]+\]")
 _LISTED = 5
@@ -88,7 +89,7 @@ def _not_accepted(fate: Fate, example: dict[str, Any], admitted: Admitted) -> It
         yield Miss("example-rejected", message, _explain_path(error.path))
     if admitted.dropped_status:
         yield _status_unseen()
-    lost = [*admitted.pruned, *_defaulted_nulls(example, admitted.stored, "")]
+    lost = [*admitted.pruned, *defaulted_nulls(example, admitted.stored)]
     for path in lost:
         if path == "status" and admitted.dropped_status:
             continue
@@ -103,17 +104,6 @@ def _not_accepted(fate: Fate, example: dict[str, Any], admitted: Admitted) -> It
             yield Miss("example-pruned", message, _explain_path(path), in_doubt=True)
     if admitted.undecided and not admitted.errors:
         yield _undecided(admitted.undecided)
-
-
-def _defaulted_nulls(sent: Any, stored: Any, path: str) -> Iterator[str]:
-    if sent is None and stored is not None:
-        yield path
-    elif isinstance(sent, dict) and isinstance(stored, dict):
-        for name in filter(stored.__contains__, sent):
-            yield from _defaulted_nulls(sent[name], stored[name], child(path, name))
-    elif isinstance(sent, list) and isinstance(stored, list):
-        for index, pair in enumerate(zip(sent, stored, strict=True)):
-            yield from _defaulted_nulls(*pair, f"{path}[{index}]")
 
 
 def _status_unseen() -> Miss:

@@ -14,7 +14,7 @@ from crdtrack.checks.expect.syntax import read_claims, text_of
 from crdtrack.model.errors import BadInput
 from crdtrack.model.text import one_line
 from crdtrack.schema.documents import Unparsable, parse_documents
-from crdtrack.schema.objects.formats import is_long_name, is_short_name
+from crdtrack.schema.names import is_host_label, is_subdomain
 from crdtrack.schema.objects.values import shown
 
 MAX_BYTES = 2**20
@@ -87,7 +87,7 @@ def _name(document: dict[str, Any]) -> str:
 
 def _crd(document: dict[str, Any]) -> str:
     crd = text_of(document, "crd")
-    if not ("." in crd and is_long_name(crd)):
+    if not ("." in crd and is_subdomain(crd)):
         stated = f", not {shown(crd)}" if crd else ""
         raise BadInput(f"`crd` must be the CRD's full name, such as widgets.example.com{stated}")
     return crd
@@ -96,7 +96,7 @@ def _crd(document: dict[str, Any]) -> str:
 def _version(document: dict[str, Any], claims: tuple[Claim, ...]) -> str:
     stated, group = text_of(document, "version"), document["crd"].partition(".")[2]
     version = stated.removeprefix(f"{group}/")
-    if stated and not is_short_name(version):
+    if stated and not is_host_label(version):
         raise BadInput(f"`version` must be a version of the CRD, such as v1, not {shown(stated)}")
     for claim in claims:
         own = claim.example.get("apiVersion") if isinstance(claim, ExampleClaim) else None

@@ -1,10 +1,11 @@
 """Filling in a schema's defaults."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
 from crdtrack.schema.crd import Schema
-from crdtrack.schema.objects.values import schema_of_field, schema_of_items
+from crdtrack.schema.objects.values import child, schema_of_field, schema_of_items
 
 
 def apply_defaults(value: Any, schema: Schema, *, replace_nulls: bool = True) -> Any:
@@ -29,3 +30,15 @@ def apply_defaults(value: Any, schema: Schema, *, replace_nulls: bool = True) ->
     return {
         name: inside(item, schema_of_field(schema, name)) for name, item in (value | absent).items()
     }
+
+
+def defaulted_nulls(sent: Any, stored: Any, path: str = "") -> Iterator[str]:
+    """Where a default replaced a null that is not allowed. Nothing lists that as pruned."""
+    if sent is None and stored is not None:
+        yield path
+    elif isinstance(sent, dict) and isinstance(stored, dict):
+        for name in filter(stored.__contains__, sent):
+            yield from defaulted_nulls(sent[name], stored[name], child(path, name))
+    elif isinstance(sent, list) and isinstance(stored, list):
+        for index, pair in enumerate(zip(sent, stored, strict=True)):
+            yield from defaulted_nulls(*pair, f"{path}[{index}]")

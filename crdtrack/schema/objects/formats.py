@@ -6,12 +6,12 @@ from datetime import date
 from ipaddress import IPv6Address
 
 from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema.names import is_host_label, is_subdomain
 from crdtrack.schema.objects import changes
 from crdtrack.schema.objects.matching import search
 
 Test = Callable[[str], object]
 
-_LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _HOST_CHARACTER = r"[0-9\pS\pL]"
 _HOST_LABEL = rf"{_HOST_CHARACTER}(?:[-0-9\pS\pL]*{_HOST_CHARACTER})?"
 _HOSTNAME = rf"^(?:{_HOST_CHARACTER}-?{_HOST_CHARACTER}*|(?:{_HOST_LABEL}\.)+\pL{{2,}})$"
@@ -45,14 +45,6 @@ def format_test(name: str, era: KubernetesVersion) -> Test | None:
     if name.startswith("k8s") and era < changes.NAME_FORMATS:
         return None
     return _TESTS.get(name)
-
-
-def is_short_name(text: str) -> bool:
-    return len(text) <= 63 and _is(_LABEL, text)
-
-
-def is_long_name(text: str) -> bool:
-    return len(text) <= 253 and _is(rf"{_LABEL}(?:\.{_LABEL})*", text)
 
 
 def _is(pattern: str, text: str) -> bool:
@@ -186,8 +178,8 @@ _TESTS: dict[str, Test] = {
     "isbn": lambda text: _is_isbn10(text) or _is_isbn13(text),
     "isbn10": _is_isbn10,
     "isbn13": _is_isbn13,
-    "k8slongname": is_long_name,
-    "k8sshortname": is_short_name,
+    "k8slongname": is_subdomain,
+    "k8sshortname": is_host_label,
     "mac": _is_mac,
     "password": lambda text: True,
     "rgbcolor": _like(rf"rgb\({_CHANNEL},{_CHANNEL},{_CHANNEL}\)"),

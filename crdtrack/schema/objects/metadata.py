@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from crdtrack.schema.objects.formats import is_long_name, is_short_name
+from crdtrack.schema.names import (
+    is_host_label,
+    is_label,
+    is_label_value,
+    is_qualified_name,
+    is_subdomain,
+)
 from crdtrack.schema.objects.matching import search
 from crdtrack.schema.objects.values import Invalid, child, shown, type_of
 
@@ -20,7 +26,6 @@ _TYPES = dict.fromkeys(_TEXTS, ("string", "")) | {
 }
 """Each field's type, and that of what it holds."""
 _TIME = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)$"
-_WORD = "^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$"
 _MAX_ANNOTATION_BYTES = 256 * 2**10
 
 
@@ -48,11 +53,11 @@ def root_errors(resource: dict[str, Any], *, namespaced: bool) -> Iterator[Inval
         return
     metadata = resource.get("metadata") or {}
     name, prefix = metadata.get("name"), metadata.get("generateName")
-    if prefix and not is_long_name(f"{prefix[:-1]}a" if prefix.endswith("-") else prefix):
+    if prefix and not is_subdomain(f"{prefix[:-1]}a" if prefix.endswith("-") else prefix):
         yield _invalid("", "generateName", "must start a lower-case DNS name")
     if not (name or prefix):
         yield _invalid("", "name", "is required, unless there is a `generateName`")
-    elif name and not is_long_name(name):
+    elif name and not is_subdomain(name):
         yield _invalid("", "name", "must be a lower-case DNS name")
     # The namespace of a cluster-scoped object is cleared, and a missing one is the request's.
     yield from _common_errors(metadata if namespaced else metadata | {"namespace": ""}, "")
@@ -65,7 +70,7 @@ def embedded_errors(resource: dict[str, Any], path: str) -> Iterator[Invalid]:
             yield Invalid(child(path, name), name, "is required in an embedded resource")
         elif name == "apiVersion" and value.count("/") > 1:
             yield Invalid(child(path, name), name, "must be VERSION or GROUP/VERSION")
-        elif name == "kind" and not (is_short_name(value.lower()) and value[0].isalpha()):
+        elif name == "kind" and not is_label(value.lower()):
             yield Invalid(child(path, name), name, "must be a DNS label that starts with a letter")
     if mistyped := list(_mistyped(resource, path)):
         yield from mistyped
@@ -101,17 +106,17 @@ def _is_typed(name: str, value: Any) -> bool:
 
 
 def _common_errors(metadata: dict[str, Any], path: str) -> Iterator[Invalid]:
-    if metadata.get("namespace") and not is_short_name(metadata["namespace"]):
+    if metadata.get("namespace") and not is_host_label(metadata["namespace"]):
         yield _invalid(path, "namespace", "must be a lower-case DNS label")
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
     finalizers = metadata.get("finalizers") or []
     keys = {"labels": labels, "annotations": map(str.lower, annotations), "finalizers": finalizers}
     for name, stated in keys.items():
         for key in stated:
-            if not _is_qualified_name(key or ""):
+            if not is_qualified_name(key or ""):
                 yield _invalid(path, name, f"must not hold the name {shown(key)}")
     for value in labels.values():
-        if value and not search(_WORD, value):
+        if not is_label_value(value or ""):
             yield _invalid(path, "labels", f"must not hold the value {shown(value)}")
     text = "".join(key + (value or "") for key, value in annotations.items())
     if len(text.encode(errors="replace")) > _MAX_ANNOTATION_BYTES:
@@ -127,11 +132,6 @@ def _owner_errors(owners: list[dict[str, Any]], path: str) -> Iterator[Invalid]:
             yield _invalid(path, f"ownerReferences.{name}", "is required")
     if sum(owner.get("controller") is True for owner in owners) > 1:
         yield _invalid(path, "ownerReferences", "must have at most one controller")
-
-
-def _is_qualified_name(key: str) -> bool:
-    prefix, slash, name = key.rpartition("/")
-    return bool(search(_WORD, name)) and (not slash or is_long_name(prefix))
 
 
 def _invalid(path: str, name: str, message: str) -> Invalid:

@@ -23,8 +23,6 @@ from crdtrack.schema.objects.values import (
     type_of,
 )
 
-__all__ = ["Invalid", "validate"]
-
 _SIZES = {
     "string": ("minLength", "maxLength", "character"),
     "array": ("minItems", "maxItems", "item"),
