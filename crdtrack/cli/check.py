@@ -4,16 +4,18 @@ from typing import Any
 
 import click
 
+from crdtrack.checks import bundle
 from crdtrack.checks.catalog import CHECKS, COMPARISONS
 from crdtrack.cli.check_report import as_text
+from crdtrack.cli.options import format_option_with
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say, say_json, warn
 from crdtrack.cli.progress import show_progress
-from crdtrack.cli.target_options import target_options
+from crdtrack.cli.target_options import Notes, json_even_on_error, target_options
 from crdtrack.model.errors import CrdtrackError
-from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Outcome
 from crdtrack.model.text import one_line
 from crdtrack.offline.check import UnreadableTarget, check_targets
+from crdtrack.offline.loaded import Problem
 from crdtrack.offline.request import Request
 from crdtrack.offline.results import Result
 
@@ -21,26 +23,25 @@ _SUMMARIES = {
     **{name: known.summary for name, known in CHECKS.items()},
     **{name: f"Runs with --{reference}." for name, reference in COMPARISONS.items()},
     "fidelity": "Runs with --declared, and on a cluster or its dump.",
-    "bundle": "A bundle holds each CRD that its ClusterServiceVersion owns.",
+    bundle.CHECK.name: bundle.CHECK.summary,
     "expect:NAME": "Runs with --expect.",
 }
 _EPILOG = (
     "\b\nChecks:\n"
-    + "".join(f"  {name:<15}{summary}\n" for name, summary in _SUMMARIES.items())
+    + "".join(f"  {name:<14} {summary}\n" for name, summary in _SUMMARIES.items())
     + "\n\b\nBefore a merge:\n"
     "  crdtrack check config/crd --against git:.@origin/main:config/crd"
 )
+
+
+def _no_results(error: CrdtrackError) -> dict[str, Any]:
+    return {"results": [error.result.as_json()] if isinstance(error, UnreadableTarget) else []}
 
 
 @click.command(epilog=_EPILOG)
 @click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
 @click.option("--check", "checks", metavar="NAME", multiple=True, help="Run only this check.")
 @click.option("--crd", "crds", metavar="NAME", multiple=True, help="Check only this CRD.")
-@click.option(
-    "--kubernetes",
-    metavar="X.Y[.Z[-PRE]]",
-    help="Judge as this version. Default: the target's, or the newest that serves the file's API.",
-)
 @click.option("--against", metavar="TARGET", help="The base: report what breaks its users.")
 @click.option("--declared", metavar="TARGET", help="The originals: report what installing lost.")
 @click.option("--expect", metavar="FILE", multiple=True, help="Also check these expectations.")
@@ -49,24 +50,12 @@ _EPILOG = (
 )
 @click.option("--only-new", is_flag=True, help="Fail only on findings that --against lacks.")
 @click.option("--waivers", metavar="FILE", multiple=True, help="Accept the findings named here.")
+@json_even_on_error(_no_results)
 @target_options
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json", "junit"]),
-    default="text",
-    show_default=True,
-)
+@format_option_with("junit")
 @click.option("-v", "--verbose", is_flag=True, help="Also list passes, warnings and field paths.")
 @click.pass_context
-def check(
-    ctx: click.Context,
-    /,
-    kubernetes: str | None,
-    output_format: str,
-    verbose: bool,
-    **options: Any,
-) -> None:
+def check(ctx: click.Context, /, notes: Notes, output: str, verbose: bool, **options: Any) -> None:
     """Check the CRDs in files, folders, git revisions, images, bundles or clusters.
 
     A TARGET is a file, a folder, an archive, - for standard input, git:REPO@REF[:PATH],
@@ -75,33 +64,31 @@ def check(
 
     Exit status: 1 if a check fails, else 2 if something could not be judged, else 0.
     """
-    version = None if kubernetes is None else KubernetesVersion.parse(kubernetes)
-    notes: list[str] = []
-
-    def note(text: str) -> None:
-        notes.append(one_line(text))
-        warn(notes[-1])
-
+    request = Request(**options)
     try:
         with show_progress():
-            results = check_targets(Request(kubernetes=version, **options), note)
+            results = check_targets(request, notes.say)
     except CrdtrackError as error:
-        if output_format == "json":
-            unread = [error.result.as_json()] if isinstance(error, UnreadableTarget) else []
-            say_json({"results": unread, "notes": notes, "error": one_line(str(error))})
+        if output == "junit":  # A CI server would take an empty report for a broken one.
+            problem = Problem(request.targets[0], one_line(str(error)))
+            _say_junit([Result.of_problem(problem, None)], notes)
         raise
     for result in results:
         if result.crd is None:
             warn(result.judgement.findings[0].message)
-    if output_format == "json":
-        say_json({"results": [result.as_json() for result in results], "notes": notes})
-    elif output_format == "junit":
-        from crdtrack.cli.check_junit import as_junit
-
-        say(as_junit(results, notes))
+    if output == "json":
+        say_json({"results": [result.as_json() for result in results], "notes": notes.said})
+    elif output == "junit":
+        _say_junit(results, notes)
     elif report := as_text(results, verbose=verbose):
         say(report)
     ctx.exit(_exit_status(results))
+
+
+def _say_junit(results: list[Result], notes: Notes) -> None:
+    from crdtrack.cli.check_junit import as_junit
+
+    say(as_junit(results, notes.said))
 
 
 def _exit_status(results: list[Result]) -> int:

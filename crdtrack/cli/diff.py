@@ -13,8 +13,7 @@ from crdtrack.checks.compatibility.comparison import Rank, describe
 from crdtrack.cli.options import format_option
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say, say_json, warn
 from crdtrack.cli.progress import show_progress
-from crdtrack.cli.target_options import target_options
-from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.cli.target_options import Notes, json_even_on_error, target_options
 from crdtrack.model.text import count, one_line
 from crdtrack.offline.diff import Diff, Entry, diff_targets
 
@@ -31,41 +30,26 @@ _WITNESS_WIDTH = 2000
 @click.argument("old")
 @click.argument("new")
 @click.option("--crd", "crds", metavar="NAME", multiple=True, help="Compare only this CRD.")
-@click.option(
-    "--kubernetes",
-    metavar="X.Y[.Z[-PRE]]",
-    help="Judge as this version. Default: NEW's, or the newest that serves the file's API.",
-)
+@json_even_on_error(lambda _: Diff().as_json())
 @target_options
 @format_option
 @click.option(
     "-v", "--verbose", is_flag=True, help="Also list descriptions, witnesses and how to mend."
 )
 @click.pass_context
-def diff(
-    ctx: click.Context,
-    /,
-    old: str,
-    new: str,
-    crds: tuple[str, ...],
-    kubernetes: str | None,
-    output: str,
-    verbose: bool,
-    **reading: Any,
-) -> None:
+def diff(ctx: click.Context, /, notes: Notes, output: str, verbose: bool, **options: Any) -> None:
     """Show how CRDs changed, breaking changes first.
 
     OLD and NEW are targets, as for `crdtrack check`. --crd and --exclude can be repeated.
 
     Exit status: 1 if something breaks, else 2 if something could not be read, else 0.
     """
-    version = None if kubernetes is None else KubernetesVersion.parse(kubernetes)
     with show_progress():
-        found = diff_targets(old, new, crds=crds, kubernetes=version, **reading)
-    for message in (*found.notes, *found.problems):
-        warn(one_line(message))
+        found = diff_targets(note=notes.say, **options)
+    for problem in found.problems:
+        warn(problem)
     if output == "json":
-        say_json(found.as_json())
+        say_json({**found.as_json(), "notes": notes.said})
     elif found.compared:
         say("\n".join([*_sections(found, verbose), _summary(found, verbose)]))
     ctx.exit(NO if found.breaks else COULD_NOT_TELL if found.problems else YES)

@@ -8,30 +8,27 @@ import click
 from crdtrack.cli.options import format_option
 from crdtrack.cli.output import NO, YES, say, say_json, warn
 from crdtrack.cli.progress import show_progress
-from crdtrack.cli.target_options import target_options
-from crdtrack.model.errors import BadInput
+from crdtrack.cli.target_options import Notes, json_even_on_error, target_options
+from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import one_line
 from crdtrack.model.variants import DEFAULT_FEATURE_SET, DEFAULT_PROFILE
-from crdtrack.offline.explain.choice import Request
+from crdtrack.offline.explain.choice import Question
 from crdtrack.offline.explain.explanation import Explanation, explain_resource
 from crdtrack.offline.explain.layouts import as_text
-from crdtrack.offline.loading import load_target
+from crdtrack.offline.loading import Loader
+from crdtrack.offline.wording import name_of
 from crdtrack.sources.access import RegistryAccess
 
 
 @click.command()
 @click.argument("resource", metavar="RESOURCE[.PATH]")
 @click.option("--in", "target", required=True, metavar="TARGET", help="Where the CRD is.")
-@click.option(
-    "--kubernetes",
-    metavar="X.Y",
-    help="Answer as this version.  [default: the target's, else the newest that serves the CRD]",
-)
 @click.option("--api-version", default="", metavar="GROUP/VERSION", help="Not the preferred one.")
 @click.option("--recursive", is_flag=True, help="List the fields of fields, without descriptions.")
 @click.option("--feature-set", default="", metavar="NAME", help=f"[default: {DEFAULT_FEATURE_SET}]")
 @click.option("--profile", default="", metavar="NAME", help=f"[default: {DEFAULT_PROFILE}]")
+@json_even_on_error(lambda _: {"fields": [], "findings": []})
 @target_options
 @format_option
 @click.pass_context
@@ -39,7 +36,8 @@ def explain(
     ctx: click.Context,
     /,
     target: str,
-    kubernetes: str | None,
+    notes: Notes,
+    kubernetes: KubernetesVersion | None,
     access: RegistryAccess,
     exclude: tuple[str, ...],
     output: str,
@@ -56,26 +54,27 @@ def explain(
 
     Exit status: 0 there is a description, 1 there is none, 2 could not tell.
     """
-    request = Request(**asked)
-    version = KubernetesVersion.parse(kubernetes) if kubernetes else None
+    question = Question(**asked)
     with show_progress():
-        loaded = load_target(target, version, access, exclude)
+        loaded = Loader(kubernetes, access, exclude).load(target)
     for note in (*loaded.notes, *map(str, loaded.problems)):
-        warn(one_line(note))
+        notes.say(note)
+    if not loaded.crds and loaded.problems:
+        raise BadInput(f"no CRD could be read from {name_of([target])}")
     if not loaded.crds:
-        raise BadInput(f"{target}: no CRD was found")
-    explanation = explain_resource(request, loaded.crds)
+        raise NotFound(f"there is no CustomResourceDefinition to explain in {name_of([target])}")
+    explanation = explain_resource(question, loaded.crds)
     for note in explanation.notes:
-        warn(one_line(note))
+        notes.say(note)
     if output == "json":
-        say_json(_as_json(explanation))
+        say_json({**_as_json(explanation), "notes": notes.said})
     else:
-        _say_text(explanation, request)
+        _say_text(explanation, question)
     ctx.exit(NO if explanation.causes else YES)
 
 
-def _say_text(explanation: Explanation, request: Request) -> None:
-    if text := as_text(explanation, recursive=request.recursive):
+def _say_text(explanation: Explanation, question: Question) -> None:
+    if text := as_text(explanation, recursive=question.recursive):
         say(text)
     for cause in explanation.causes:
         warn(one_line(f"{cause.message} [{cause.rule}]"))

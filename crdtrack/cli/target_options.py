@@ -1,4 +1,4 @@
-"""How `check`, `diff` and `explain` read a TARGET."""
+"""What `check`, `diff` and `explain` share: how they read a TARGET, and how they stop early."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,12 +8,56 @@ from typing import Any
 
 import click
 
+from crdtrack.cli.output import say_json, warn
+from crdtrack.model.errors import CrdtrackError
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.text import one_line
 from crdtrack.sources.access import DEFAULT_ARCHITECTURE, RegistryAccess
 
+Command = Callable[..., None]
 
-def target_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The command is given `exclude` and `access`."""
 
+class Notes:
+    """Remarks on a whole run. Each goes to stderr at once, and is kept for JSON and JUnit."""
+
+    def __init__(self) -> None:
+        self.said: list[str] = []
+
+    def say(self, text: str) -> None:
+        self.said.append(one_line(text))
+        warn(self.said[-1])
+
+
+def json_even_on_error(
+    no_answer: Callable[[CrdtrackError], dict[str, Any]],
+) -> Callable[[Command], Command]:
+    """The command is given `notes`. If it stops early, its JSON is `no_answer` and the reason."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_notes(**options: Any) -> None:
+            notes = Notes()
+            try:
+                command(notes=notes, **options)
+            except CrdtrackError as error:
+                if options["output"] == "json":
+                    reason = one_line(str(error))
+                    say_json({**no_answer(error), "notes": notes.said, "error": reason})
+                raise
+
+        return with_notes
+
+    return decorate
+
+
+def target_options(command: Command) -> Command:
+    """The command is given `kubernetes`, `exclude` and `access`."""
+
+    @click.option(
+        "--kubernetes",
+        metavar="X.Y[.Z[-PRE]]",
+        help="Judge as this version.  [default: the target's, or the newest that serves the CRD]",
+    )
     @click.option(
         "--exclude", metavar="GLOB", multiple=True, help="Leave out these files or folders."
     )
@@ -35,6 +79,7 @@ def target_options(command: Callable[..., None]) -> Callable[..., None]:
     )
     @wraps(command)
     def with_access(
+        kubernetes: str | None,
         ca_file: str | None,
         plain_http: bool,
         mirrors: tuple[str, ...],
@@ -48,7 +93,8 @@ def target_options(command: Callable[..., None]) -> Callable[..., None]:
             mirrors=_parse_mirrors(mirrors) if mirrors else (),
             architecture=architecture,
         )
-        command(access=access, **others)
+        version = None if kubernetes is None else KubernetesVersion.parse(kubernetes)
+        command(kubernetes=version, access=access, **others)
 
     return with_access
 

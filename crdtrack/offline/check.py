@@ -1,6 +1,5 @@
 """Run checks on targets, with no config and no database."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -110,12 +109,7 @@ def _load_reference(loader: Loader, reference: Reference, target: str, note: Not
     from crdtrack.offline.references import OtherSide
 
     is_base = reference is Reference.AGAINST
-    try:
-        loaded = loader.load(target, as_base=is_base)
-    except NotFound as error:
-        if is_base and re.fullmatch(r"[\w./~^-]+", target):
-            raise NotFound(f"{error}; if it is a git ref, write git:.@{target}:PATH") from error
-        raise
+    loaded = loader.load(target, as_base=is_base)
     if loaded.lacks_path:
         note(loaded.notes[0])
     elif not loaded.entries:

@@ -1,7 +1,7 @@
 """Every change between the CRDs of two targets, with no config and no database."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -42,7 +42,6 @@ class Diff:
     """How many CRDs, by name."""
     problems: list[str] = field(default_factory=list)
     """What could not be read or compared."""
-    notes: list[str] = field(default_factory=list)
 
     @property
     def breaks(self) -> bool:
@@ -64,26 +63,29 @@ class Diff:
 def diff_targets(
     old: str,
     new: str,
+    note: Callable[[str], None],
     *,
     crds: Sequence[str] = (),
     kubernetes: KubernetesVersion | None = None,
     access: RegistryAccess | None = None,
     exclude: Sequence[str] = (),
 ) -> Diff:
-    """Naming no `crds` means all of them."""
+    """Naming no `crds` means all of them. `note` is told what concerns the whole run."""
     if old == new == "-":
         raise BadInput("only one of OLD and NEW can be standard input")
     # One loader parses a file that is the same on both sides only once.
     loader = Loader(kubernetes, access, exclude)
     before, after = loader.load(old, as_base=True), loader.load(new)
+    for text in dict.fromkeys(before.notes + after.notes):
+        note(text)
     for target, loaded in ((old, before), (new, after)):
         # Only a revision can be from before the first CRD. Elsewhere it is a slip in a script.
         if not loaded.entries and not (loaded is before and target.startswith("git:")):
             raise NotFound(f"there is no CustomResourceDefinition in {name_of([target])}")
-    diff = Diff(notes=list(dict.fromkeys(before.notes + after.notes)))
+    diff = Diff()
     diff.problems += dict.fromkeys(map(str, before.problems + after.problems))
     base = OtherSide(before)
-    subjects = after.crds + _gone(base, after, diff)
+    subjects = after.crds + _gone(base, after, note)
     by_name: dict[str, list[LoadedCrd]] = {}
     for subject in subjects:
         by_name.setdefault(subject.crd.name, []).append(subject)
@@ -97,12 +99,12 @@ def diff_targets(
     return diff
 
 
-def _gone(base: OtherSide, after: Loaded, diff: Diff) -> list[LoadedCrd]:
+def _gone(base: OtherSide, after: Loaded, note: Callable[[str], None]) -> list[LoadedCrd]:
     gone = [
         each for each in base.absent_from(after.crds) if not hiding(each.crd.name, after.problems)
     ]
     if gone and base.outgrows([after]):
-        diff.notes.append("NEW is one file out of several, so the CRDs that it lacks are left out")
+        note("NEW is one file out of several, so the CRDs that it lacks are left out")
         return []
     return gone
 

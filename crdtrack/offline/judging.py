@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class Run:
+    """One run of `crdtrack check`. `sides` holds what `--against` and `--declared` name."""
+
     def __init__(
         self,
         request: Request,
@@ -50,7 +52,7 @@ class Run:
                 yield Result.of_problem(problem, image.version if image else None)
 
     def _judges_files(self, check: Check, target: Loaded) -> bool:
-        """Or else what a bundle owns, or a cluster's pairs of installed and declared CRDs."""
+        """If not, it judges what a bundle owns, or a cluster's installed and declared CRDs."""
         if check.name == FIDELITY:
             return not target.cluster and Reference.DECLARED in self._sides
         return check.name != BUNDLE
@@ -68,6 +70,7 @@ class Run:
                         yield replace(result, preexisting=self._in_base(check, entry, judgement))
 
     def _beyond_files(self, target: Loaded, check: Check) -> Iterator[Result]:
+        """The results of a check whose subjects are not simply the CRDs in the files."""
         known = set()
         if self._request.only_new:
             known = {
@@ -95,6 +98,7 @@ class Run:
             yield from fidelity_of(check, loaded.cluster, declared, self._request)
 
     def _gone(self, check: Check, side: "OtherSide") -> Iterator[Result]:
+        """The results for the CRDs that only the other side has."""
         absent = [
             each
             for each in side.absent_from(self._crds)
@@ -124,6 +128,7 @@ class Run:
         return []
 
     def _expected(self, check: Check, name: str) -> Iterator[Result]:
+        """An error if no target has the one CRD that this check is about."""
         names = {each.crd.name for each in self._crds}
         if name in names or not self._request.wants(name):
             return

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from crdtrack.model.errors import BadInput
+from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, OwnedCrd, ReleaseImage
 from crdtrack.model.results import Variant
@@ -19,18 +19,6 @@ from crdtrack.schema.repeats import RepeatReader
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.errors import AbsentPath
 from crdtrack.sources.targets import read_target
-
-__all__ = ["Loaded", "LoadedCrd", "Loader", "Problem", "load_target"]
-
-
-def load_target(
-    target: str,
-    kubernetes: KubernetesVersion | None = None,
-    access: RegistryAccess | None = None,
-    exclude: Sequence[str] = (),
-) -> Loaded:
-    """Raises only if the target as a whole cannot be read."""
-    return Loader(kubernetes, access, exclude).load(target)
 
 
 class Loader:
@@ -52,7 +40,10 @@ class Loader:
         self._repeats = RepeatReader()
 
     def load(self, target: str, *, as_base: bool = False) -> Loaded:
-        """`as_base` marks the old side of a comparison, whose `git:` path need not exist yet."""
+        """Raises only if the target as a whole cannot be read.
+
+        `as_base` marks the old side of a comparison, whose `git:` path need not exist yet.
+        """
         loaded = self._load(target, as_base)
         version = self._kubernetes or (loaded.image.kubernetes if loaded.image else None)
         if version and version.minor > NEWEST.minor:
@@ -68,6 +59,10 @@ class Loader:
                 raise
             note = f"the base has no such path ({target}), so every CRD is new"
             return Loaded(notes=[f"{note}; check its spelling"], lacks_path=True)
+        except NotFound as error:
+            if as_base and re.fullmatch(r"[\w./~^-]+", target):
+                raise NotFound(f"{error}; if it is a git ref, write git:.@{target}:PATH") from error
+            raise
         if manifests.image and manifests.image.kind is OriginKind.CLUSTER:
             return self._load_cluster(manifests)
         image = manifests.image

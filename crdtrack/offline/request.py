@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from crdtrack.checks import bundle
 from crdtrack.checks.base import Check, Reference
 from crdtrack.checks.catalog import CHECKS, COMPARISONS, find_check
 from crdtrack.model.errors import BadInput, NotFound
@@ -15,7 +16,7 @@ from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.targets import read_target
 
 ADMISSION = "admission"
-BUNDLE = "bundle"
+BUNDLE = bundle.CHECK.name
 FIDELITY = "fidelity"
 _EXPECT = "expect"
 
@@ -108,13 +109,12 @@ def read_files(targets: Sequence[str]) -> Iterator[ManifestFile]:
 
 
 def check_named(name: str) -> Check:
-    if name != BUNDLE and (hint := did_you_mean(name, [BUNDLE])):
+    """The catalog leaves out the one check that needs a bundle."""
+    if name == BUNDLE:
+        return bundle.CHECK
+    if hint := did_you_mean(name, [BUNDLE]):
         raise BadInput(f"there is no check named {name!r}{hint}")
-    if name != BUNDLE:
-        return find_check(name)
-    from crdtrack.checks.bundle import CHECK
-
-    return CHECK
+    return find_check(name)
 
 
 def _refuse_contradictions(request: Request) -> None:

@@ -91,7 +91,8 @@ def _near_miss(waiver: Waiver, results: list[Result]) -> str:
             pairs = zip(Waiver._fields, actual, waiver.finding, strict=False)
             others = [(key, value) for key, value, written in pairs if value != written]
             if len(others) == 1 and not result.accepts(error):
-                return "; did you mean {}: {}?".format(others[0][0], others[0][1] or '""')
+                key, value = others[0]
+                return f"; did you mean {key}: " + (value or '""') + "?"
     return ""
 
 

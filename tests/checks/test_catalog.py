@@ -164,4 +164,5 @@ def test_a_new_check_is_one_file(tmp_path):
 
     found = subprocess.check_output([sys.executable, "-c", program], text=True).split()
 
-    assert found == ["admission", "structural", "explain", "novel"]
+    assert found == [*CHECKS, "novel"]
+    assert found[:2] == ["admission", "structural"]

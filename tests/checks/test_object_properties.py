@@ -13,10 +13,10 @@ from crdtrack.model.errors import BadInput, CrdtrackError
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.results import Outcome
-from crdtrack.offline.explain.choice import Request
+from crdtrack.offline.explain.choice import Question
 from crdtrack.offline.explain.explanation import explain_resource
 from crdtrack.offline.explain.layouts import as_text
-from crdtrack.offline.loading import LoadedCrd
+from crdtrack.offline.loaded import LoadedCrd
 from crdtrack.schema.conversion import to_v1
 from crdtrack.schema.crd import Crd
 from tests.support.crds import NAME, root, v1, v1beta1, version
@@ -100,7 +100,7 @@ def test_no_value_in_a_crd_makes_anything_raise(case, kubernetes, data):
     assert check.judge(CheckInput(crd, kubernetes)).findings
     with suppress(CrdtrackError):
         loaded = [LoadedCrd(crd, ManifestFile("a.yaml", b""), None, kubernetes, False)]
-        explanation = explain_resource(Request("widgets.spec", recursive=True), loaded)
+        explanation = explain_resource(Question("widgets.spec", recursive=True), loaded)
         assert as_text(explanation, recursive=True) or explanation.causes
 
 

@@ -31,4 +31,4 @@ def rules_in_the_code():
 
 def test_page_has_a_row_for_every_rule_and_for_no_other():
     listed = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs" / "rules.md").read_text(), re.M)
-    assert set(listed) == rules_in_the_code() | {"unreadable"}
+    assert set(listed) == rules_in_the_code()

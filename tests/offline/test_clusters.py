@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from crdtrack.checks.catalog import CHECKS
 from crdtrack.demo import dumps
 from crdtrack.demo.bundles import write_bundle_folder
 from tests.sources.clusters.samples import from_bundle
@@ -41,7 +42,7 @@ def test_fidelity_runs_unasked_on_what_the_cluster_declares_itself(check, result
         "spec.size",
         None,
     )
-    assert "2 CRDs on Kubernetes 1.16.2: 6 passed, 1 failed." in check(dump).stdout
+    assert f"2 CRDs on Kubernetes 1.16.2: {2 * len(CHECKS)} passed, 1 failed." in check(dump).stdout
 
 
 def test_declared_bundle_is_compared_only_with_its_own_version(check):

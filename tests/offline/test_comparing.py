@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from crdtrack.checks.catalog import CHECKS
 from tests.support.crds import NAME, as_yaml, field, root, v1, v1beta1
 from tests.support.git import commit, new_repository, seal_git
 from tests.support.targets import BROKEN, image, write
@@ -57,7 +58,7 @@ def old():
 def test_comparison_runs_exactly_when_its_reference_is_given(results, options, added):
     write("e.yaml", EXPECTATION)
     ran = {result["check"] for result in results(write("a.yaml", WIDGET), *options)}
-    assert ran == {"admission", "structural", "explain"} | added
+    assert ran == CHECKS.keys() | added
 
 
 def test_option_that_check_leaves_idle_is_mentioned(check):

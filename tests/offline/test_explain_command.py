@@ -186,7 +186,7 @@ def test_a_described_field_of_an_undescribed_resource_is_explained():
         (["widgets", "--api-version", "other.io/v1"], [v1()], "of the group other.io"),
         (["widgets"], [v1(), v1(root(title="a"))], "defined differently"),
         (["widgets"], [v1(root(required="a"))], "cannot decode"),
-        (["widgets"], [{"kind": "Pod"}], "no CRD"),
+        (["widgets"], [{"kind": "Pod"}], "no CustomResourceDefinition"),
     ],
 )
 def test_what_cannot_be_answered_exits_2(arguments, crds, cause):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crdtrack.offline.loading import load_target
+from crdtrack.offline.loading import Loader
 from tests.support.crds import as_yaml, field, root, v1, v1beta1, version
 from tests.support.targets import line_with, write
 
@@ -28,7 +28,7 @@ V1 = v1(
 
 
 def line_of(field, data):
-    return load_target(write("a.yaml", data)).crds[-1].line_of(field)
+    return Loader().load(write("a.yaml", data)).crds[-1].line_of(field)
 
 
 @pytest.mark.parametrize("dump", [as_yaml, lambda crd: json.dumps(crd, indent="\t")])

@@ -2,7 +2,8 @@
 
 import pytest
 
-from crdtrack.offline.loading import Loader, load_target
+from crdtrack.checks.catalog import CHECKS
+from crdtrack.offline.loading import Loader
 from crdtrack.schema.reader import read_crds
 from tests.support.crds import NAME, as_yaml, field, root, v1, v1beta1
 from tests.support.targets import image, line_with, write
@@ -37,7 +38,7 @@ def test_patch_is_skipped_and_mentioned(check, name, patch):
     write("config/bases/a.yaml", GOOD)
     write(f"config/{name}", patch)
     run = check("config")
-    assert (run.exit_code, run.stdout) == (0, "1 CRD on Kubernetes 1.36: 3 passed.\n")
+    assert (run.exit_code, run.stdout) == (0, f"1 CRD on Kubernetes 1.36: {len(CHECKS)} passed.\n")
     assert f"skipped 1 partial CRD in config/{name}" in run.stderr
 
 
@@ -47,7 +48,7 @@ def test_patch_is_skipped_and_mentioned(check, name, patch):
 def test_file_that_a_kustomization_applies_is_a_patch_whatever_it_holds(listing):
     write("x/a.yaml", partial({"group": "example.org"}))
     write("y/kustomization.yaml", listing)
-    assert load_target(".").crds == []
+    assert Loader().load(".").crds == []
 
 
 @pytest.mark.parametrize(
@@ -75,7 +76,7 @@ def test_patches_alone_are_nothing_to_check(check):
 
 def test_partial_crd_in_an_image_is_a_crd():
     assert len(read_crds(WEBHOOK, "patch.yaml")) == 1
-    assert len(load_target(image({"patch.yaml": WEBHOOK})).crds) == 1
+    assert len(Loader().load(image({"patch.yaml": WEBHOOK})).crds) == 1
 
 
 @pytest.mark.parametrize(
@@ -145,7 +146,7 @@ def test_files_joined_with_their_byte_order_marks_are_read(check):
 
 @pytest.mark.parametrize("slip", [{"kind": "CustomResourceDefinitions"}, {"metadata": {}}])
 def test_crd_that_cannot_be_told_is_a_problem_and_its_neighbours_are_read(slip):
-    loaded = load_target(write("a.yaml", as_yaml(v1(), v1() | slip)))
+    loaded = Loader().load(write("a.yaml", as_yaml(v1(), v1() | slip)))
     assert [each.crd.name for each in loaded.crds] == [NAME]
     assert [problem.line for problem in loaded.problems] == [GOOD.count(b"\n") + 2]
 

@@ -14,7 +14,7 @@ from crdtrack.demo.images import tar_of, write_release_image
 from crdtrack.model.manifests import Manifests
 from tests.sources.clusters.samples import from_bundle
 from tests.support.cluster import AT_OLD, DECLARED, MANGLED, OLD, UPGRADING, day
-from tests.support.crds import NAME, as_yaml, v1
+from tests.support.crds import NAME, as_yaml, field, root, v1
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
@@ -199,6 +199,45 @@ def test_run_that_stops_early_still_prints_json(check, target, outcomes):
     report = json.loads(done.stdout)
     assert (done.exit_code, done.stderr) == (2, f"crdtrack: {report['error']}\n")
     assert [result["outcome"] for result in report["results"]] == outcomes
+
+
+@pytest.mark.parametrize(
+    "command", [("check",), ("diff", "patch.yaml"), ("explain", "widgets", "--in")]
+)
+@pytest.mark.parametrize("slip", [(), ("--kubernetes", "new"), ("--mirror", "nowhere")])
+def test_every_command_says_in_json_why_it_stopped(command, slip):
+    write("patch.yaml", as_yaml(v1() | {"spec": {}}))
+    done = run(*command, "patch.yaml", *slip, "--format", "json")
+    report = json.loads(done.stdout)
+    assert done.exit_code == 2
+    assert done.stderr.splitlines() == [
+        f"crdtrack: {text}" for text in (*report["notes"], report["error"])
+    ]
+    assert ("kustomize patches" in str(report["notes"])) is not bool(slip)
+
+
+def test_run_that_stops_early_is_an_error_in_junit(check):
+    done = check("missing.yaml", "--format", "junit")
+    assert done.exit_code == 2
+    assert 'errors="1"' in done.stdout
+    assert "cannot read missing.yaml" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        (("diff", "origin/main", "good.yaml"), "write git:.@origin/main:PATH"),
+        (("diff", "good.yaml", "typo.yaml"), 'from string to "text" (which is not a type)'),
+        (("explain", "widgets", "--in", "broken.yaml"), "no CRD could be read from broken.yaml"),
+        (("explain", "spec.size", "--in", "good.yaml"), "the target has widgets.example.com"),
+        (("explain", "widgets.example.org", "--in", "good.yaml"), "whose group is example.com"),
+    ],
+)
+def test_slip_in_diff_or_explain_is_named(command, words):
+    write("good.yaml", as_yaml(v1(root({"size": field()}))))
+    write("typo.yaml", as_yaml(v1(root({"size": field("text")}))))
+    write("broken.yaml", b"a: [")
+    assert words in run(*command).output
 
 
 @pytest.mark.parametrize("command", [("diff", "tree"), ("explain", "widgets", "--in")])

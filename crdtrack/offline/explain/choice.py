@@ -8,13 +8,14 @@ from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.results import Variant
 from crdtrack.model.text import did_you_mean
 from crdtrack.model.variants import DEFAULT_FEATURE_SET, DEFAULT_PROFILE, overlap
-from crdtrack.offline.loading import LoadedCrd
+from crdtrack.offline.loaded import LoadedCrd
+from crdtrack.offline.wording import listing
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.documents import value_at
 
 
 @dataclass(frozen=True)
-class Request:
+class Question:
     resource: str
     """With its field path, if any."""
     api_version: str = ""
@@ -23,14 +24,16 @@ class Request:
     recursive: bool = False
 
 
-def find_resource(request: Request, crds: Sequence[LoadedCrd]) -> tuple[list[LoadedCrd], str]:
+def find_resource(question: Question, crds: Sequence[LoadedCrd]) -> tuple[list[LoadedCrd], str]:
     """Every file of the CRD that is meant, and the field path that follows its name."""
-    group = request.api_version.rpartition("/")[0]
-    word, _, rest = request.resource.removesuffix(".").partition(".")
+    group = question.api_version.rpartition("/")[0]
+    word, _, rest = question.resource.removesuffix(".").partition(".")
     named = [each for each in crds if word.lower() in _names(each.crd) + _short_names(each.crd)]
     if not named:
         known = {name for each in crds for name in _names(each.crd)}
-        raise NotFound(f"no CRD is called {word!r}{did_you_mean(word.lower(), sorted(known))}")
+        present = listing(sorted({each.crd.name for each in crds}))
+        hint = did_you_mean(word.lower(), sorted(known)) or f"; the target has {present}"
+        raise NotFound(f"no CRD is called {word!r}{hint}")
     if group and not (named := [each for each in named if _group(each.crd) == group]):
         raise NotFound(f"no CRD of the group {group} is called {word!r}")
 
@@ -47,10 +50,10 @@ def find_resource(request: Request, crds: Sequence[LoadedCrd]) -> tuple[list[Loa
     return named, rest
 
 
-def choose_variant(request: Request, files: Sequence[LoadedCrd]) -> tuple[LoadedCrd, list[str]]:
+def choose_variant(question: Question, files: Sequence[LoadedCrd]) -> tuple[LoadedCrd, list[str]]:
     """The file to explain, and a note if there was a choice."""
     name = files[0].crd.name
-    stated = Variant(_one(request.feature_set), _one(request.profile))
+    stated = Variant(_one(question.feature_set), _one(question.profile))
     fitting = [each for each in files if overlap(each.crd.variant, stated)]
     if not fitting:
         variants = " | ".join(dict.fromkeys(str(each.crd.variant) for each in files))

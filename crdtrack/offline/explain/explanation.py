@@ -1,4 +1,4 @@
-"""From a request and a target's CRDs to the page that `oc explain` would show, or why not."""
+"""From a question and a target's CRDs to the page that `oc explain` would show, or why not."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,10 +9,10 @@ from crdtrack.checks.explain import judge_version, served_versions
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.results import Finding, Outcome, Severity
 from crdtrack.model.text import did_you_mean
-from crdtrack.offline.explain.choice import Request, choose_variant, find_resource
+from crdtrack.offline.explain.choice import Question, choose_variant, find_resource
 from crdtrack.offline.explain.pages import Client, Page
 from crdtrack.offline.explain.published import CUT_FOR, UNPUBLISHED, published
-from crdtrack.offline.loading import LoadedCrd
+from crdtrack.offline.loaded import LoadedCrd
 from crdtrack.schema import decoding, eras
 from crdtrack.schema.crd import Crd, Schema
 from crdtrack.schema.documents import value_at
@@ -40,10 +40,10 @@ class Explanation:
         return str(value_at(self.source.crd.document, "spec", "names", "kind") or "")
 
 
-def explain_resource(request: Request, crds: Sequence[LoadedCrd]) -> Explanation:
-    files, path = find_resource(request, crds)
-    source, notes = choose_variant(request, files)
-    name = _version_name(request, source.crd)
+def explain_resource(question: Question, crds: Sequence[LoadedCrd]) -> Explanation:
+    files, path = find_resource(question, crds)
+    source, notes = choose_variant(question, files)
+    name = _version_name(question, source.crd)
     given = CheckInput(source.crd, source.kubernetes, source.kubernetes_assumed)
     judgement = judge_version(name, given)
     if judgement.outcome is Outcome.ERROR:
@@ -56,28 +56,28 @@ def explain_resource(request: Request, crds: Sequence[LoadedCrd]) -> Explanation
     if refusals:
         notes.append(f"the API server would refuse {source.file}: {refusals[0].message}")
     if judgement.complete:
-        _turn_to_page(result, request)
+        _turn_to_page(result, question)
     elif not refusals:
-        result.page = _client(source, request).page("", UNPUBLISHED)
+        result.page = _client(source, question).page("", UNPUBLISHED)
     return result
 
 
-def _version_name(request: Request, crd: Crd) -> str:
+def _version_name(question: Question, crd: Crd) -> str:
     served = [version.name for version in served_versions(crd)]
-    wanted = request.api_version.rpartition("/")[2]
-    if request.api_version and served and wanted not in served:
+    wanted = question.api_version.rpartition("/")[2]
+    if question.api_version and served and wanted not in served:
         raise NotFound(f"{crd.name} does not serve {wanted!r}, only {', '.join(served)}")
     return wanted or next(iter(served), "")
 
 
-def _client(source: LoadedCrd, request: Request) -> Client:
+def _client(source: LoadedCrd, question: Question) -> Client:
     change = eras.EXPLAIN_READS_OPENAPI_V3
-    return Client(eras.era_of(source.kubernetes, (change,)) == change, request.recursive)
+    return Client(eras.era_of(source.kubernetes, (change,)) == change, question.recursive)
 
 
-def _turn_to_page(result: Explanation, request: Request) -> None:
+def _turn_to_page(result: Explanation, question: Question) -> None:
     source = result.source
-    client = _client(source, request)
+    client = _client(source, question)
     decoded = decoding.decode(source.crd, eras.era_of(source.kubernetes, decoding.CHANGES))
     version = next(each for each in served_versions(decoded) if each.name == result.version)
     name, schema, rest = "", published(version.schema or {}, source.kubernetes), result.path
@@ -86,7 +86,7 @@ def _turn_to_page(result: Explanation, request: Request) -> None:
         # A field's own name may hold dots, which kubectl cannot reach.
         found = [each for each in fields if f"{rest}.".startswith(f"{each}.")]
         if not found:
-            result.causes = [_no_such_field(result.path, rest, schema, fields)]
+            result.causes = [_no_such_field(result, rest, schema, fields)]
             return
         name = max(found, key=len)
         schema, rest = fields[name], rest.removeprefix(name).removeprefix(".")
@@ -98,13 +98,19 @@ def _turn_to_page(result: Explanation, request: Request) -> None:
         result.causes = [] if described else [_undescribed(result.path)]
 
 
-def _no_such_field(path: str, rest: str, holder: Schema, fields: dict[str, Schema]) -> Finding:
+def _no_such_field(
+    about: Explanation, rest: str, holder: Schema, fields: dict[str, Schema]
+) -> Finding:
+    path = about.path
     reached, name = path.removesuffix(rest).removesuffix("."), rest.partition(".")[0]
     if CUT_FOR in holder:
         message = f"`oc explain` finds no field {name!r}: {_why_cut(holder, reached)}"
         return Finding("field-unpublished", Severity.ERROR, message, reached)
-    hint = did_you_mean(name, fields) or "."
-    message = f"`oc explain` finds no field {name!r} in {reached or 'the resource'}{hint}"
+    hint = did_you_mean(name, fields)
+    if not hint and rest == path and "." in rest:
+        hint = f", whose group is {about.group}."  # A mistyped group reads as a path.
+    place = reached or "the resource"
+    message = f"`oc explain` finds no field {name!r} in {place}{hint or '.'}"
     return Finding("field-missing", Severity.ERROR, message, path)
 
 

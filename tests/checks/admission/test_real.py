@@ -9,7 +9,7 @@ from crdtrack.checks.admission import CHECK as ADMISSION
 from crdtrack.checks.base import CheckInput
 from crdtrack.model.results import Outcome
 from crdtrack.offline.dry_run import dry_run_check
-from crdtrack.offline.loading import load_target
+from crdtrack.offline.loading import Loader
 from crdtrack.schema import eras
 from crdtrack.schema.crd import Crd
 from crdtrack.sources.clusters.connection import open_cluster
@@ -98,6 +98,6 @@ def test_every_crd_that_shipped_is_admitted_by_its_own_kubernetes(shared, tmp_pa
         tag = image["annotations"]["org.opencontainers.image.ref.name"]
         outcomes[tag] = {
             ADMISSION.judge(CheckInput(loaded.crd, loaded.kubernetes)).outcome
-            for loaded in load_target(f"oci:{layout}:{tag}").crds
+            for loaded in Loader().load(f"oci:{layout}:{tag}").crds
         }
     assert list(outcomes.values()) == [{Outcome.PASS}] * 11

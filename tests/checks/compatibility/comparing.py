@@ -6,7 +6,7 @@ from crdtrack.checks.base import CheckInput
 from crdtrack.checks.compatibility import CHECK
 from crdtrack.checks.compatibility.acceptance import rules_pass
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.offline.loading import load_target
+from crdtrack.offline.loading import Loader
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.decoding import decode
 from crdtrack.schema.objects.admit import admit
@@ -60,7 +60,7 @@ def labelled_pairs(shared):
 
 def release_findings(payloads, old, new):
     """Each finding between two release images, with the old and new CRD that it is about."""
-    before, after = (load_target(f"oci:{payloads}:{RELEASES[name]}").crds for name in (old, new))
+    before, after = (Loader().load(f"oci:{payloads}:{RELEASES[name]}").crds for name in (old, new))
     for each in after:
         for other in before:
             if other.crd.name == each.crd.name:
