@@ -1,5 +1,6 @@
 """The service with ten years of history, beside the same with one."""
 
+import gc
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,6 +11,7 @@ from itertools import count
 from uuid import uuid4
 
 from sqlalchemy import func, select
+from werkzeug.test import TestResponse
 
 from benchmarks.history.addresses import addresses
 from benchmarks.history.installation import Installation, kept, opened
@@ -32,7 +34,7 @@ _ADMIN = Actor("benchmark", Role.ADMIN, sees_restricted=True)
 def pages(bench: Bench) -> Iterator[bool]:
     """Every page and route that reads, with each of its filters, at ten years and at one"""
     with _both_sizes(bench) as sizes:
-        large, small = (_requests(*each) for each in sizes)
+        large, small = _equal_requests(sizes)
         print(f"  {'':48}{'wall ms':>9}{'p95 ms':>8}{'ratio':>7}{'CPU ms':>8}{'ratio':>7}  queries")
         ratios, more_queries, seconds, slow = {}, [], [], 0
         for label in large:
@@ -81,6 +83,9 @@ def _both_sizes(bench: Bench) -> Iterator[list[tuple[Installation, Script]]]:
             stack.callback(shutil.rmtree, folder)
             sizes.append((stack.enter_context(opened(folder, script)), script))
             print(f"  {name}: {_contents(sizes[-1][0])}")
+        # The stand-in's 20,000 bugs are no part of a server, so no collection should walk them.
+        gc.collect()
+        gc.freeze()
         print("  The one year is the last of the ten: the same streams, and the same open work.")
         yield sizes
 
@@ -92,17 +97,37 @@ def _contents(installation: Installation) -> str:
     return ", ".join(f"{name} {number:,}" for name, number in rows.items())
 
 
-def _requests(installation: Installation, script: Script) -> dict[str, Callable[[], Timing]]:
-    app = create_app(installation)
-    client = app.test_client()
-    token = create_token(installation, _ADMIN, replace(_ADMIN, name=f"reader-{uuid4().hex}"))
+def _equal_requests(
+    sizes: list[tuple[Installation, Script]],
+) -> list[dict[str, Callable[[], Timing]]]:
+    """A list is asked for as many rows as the one year has, so that both replies are alike."""
+    large, small = (_Reader(*each) for each in sizes)
+    limits = {label: small.limit_filled_by(label) for label in small.addresses}
+    return [
+        {label: partial(timed, partial(reader.get, label, limits[label])) for label in limits}
+        for reader in (large, small)
+    ]
 
-    def get(address: str) -> None:
-        reply = client.get(address, headers={"Authorization": f"Bearer {token}"})
+
+class _Reader:
+    def __init__(self, installation: Installation, script: Script) -> None:
+        app = create_app(installation)
+        token = create_token(installation, _ADMIN, replace(_ADMIN, name=f"reader-{uuid4().hex}"))
+        self._client, self._headers = app.test_client(), {"Authorization": f"Bearer {token}"}
+        self.addresses = addresses(app, installation, script)
+
+    def get(self, label: str, limit: int | None = None) -> TestResponse:
+        address = self.addresses[label] + (f"&limit={limit}" if limit else "")
+        reply = self._client.get(address, headers=self._headers)
         assert reply.status_code == 200, f"{address}: {reply.status}\n{reply.text}"
+        return reply
 
-    found = addresses(app, installation, script)
-    return {label: partial(timed, partial(get, address)) for label, address in found.items()}
+    def limit_filled_by(self, label: str) -> int | None:
+        body = self.get(label).get_json(silent=True) or {}
+        lists = (rows for rows in body.values() if isinstance(rows, list) and "next" in body)
+        return max(
+            (len(rows) for rows in lists if rows and isinstance(rows[0], dict)), default=None
+        )
 
 
 def _scan(

@@ -105,7 +105,7 @@ class Config(Section):
         }
         return sorted(release for release in releases if release)
 
-    @property
+    @cached_property
     def workflow(self) -> Workflow:
         return self.bugzilla.workflow.as_workflow() if self.bugzilla else Workflow()
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from crdtrack.model.errors import BadInput, NotFound
 
@@ -18,6 +19,7 @@ class Release:
     minor: int
 
     @classmethod
+    @lru_cache(maxsize=1024)
     def of(cls, product: str, text: str) -> "Release | None":
         """`4.3`, `4.3.0` and `4.3.z` are all 4.3. Anything else names no release."""
         match = _LINE.fullmatch(text.strip())

@@ -24,6 +24,10 @@ class Stage(StrEnum):
         return self in (Stage.VERIFIED, Stage.SHIPPED)
 
     @property
+    def is_closed(self) -> bool:
+        return self.is_closed_as_fixed or self in (Stage.DUPLICATE, Stage.DECLINED)
+
+    @property
     def is_closed_as_fixed(self) -> bool:
         return self in (Stage.SHIPPED, Stage.CLOSED_FIXED)
 

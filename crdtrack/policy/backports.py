@@ -10,10 +10,10 @@ from crdtrack.model.families import BackportState as State
 from crdtrack.model.families import Decline
 from crdtrack.model.history import FIDELITY, Run, StreamHistory
 from crdtrack.model.releases import Release
-from crdtrack.model.results import Finding
+from crdtrack.model.results import Finding, Variant
 from crdtrack.model.workflow import Stage, Workflow
 from crdtrack.policy.cases import Case
-from crdtrack.policy.links import Light, is_red, red_findings, run_at, runs_of
+from crdtrack.policy.links import Light, is_red, light, red_findings, run_at, runs_of
 from crdtrack.policy.stand_in import objection_to_stand_in
 
 # Of several bugs for one release, the one that has come least far speaks.
@@ -107,6 +107,17 @@ def read_link(case: Case, link: Link, *, has_open_bug: bool = False) -> Reading:
     return Reading(link, False if lights[stream] is Light.GREEN else None, f"{message}.", run)
 
 
+def plainly_passes(case: Case, link: Link, ever_failed: Collection[Variant]) -> bool:
+    """In every stream's newest eligible build, and in every variant that ever failed.
+
+    Then no earlier build can change what `read_link` says.
+    """
+    scanned = [stream for stream in case.live_streams if stream.newest]
+    heads = (run_at(link, s, s.newest_eligible) if s.newest_eligible else None for s in scanned)
+    lights = {light(link, run, ever_failed, case.paths) for run in heads}
+    return lights == {Light.GREEN}
+
+
 def read_absence(case: Case, link: Link, holders: Collection[Stream]) -> Reading | None:
     """For a release that never shipped a CRD which others do. `holders` have ever held it.
 
@@ -186,6 +197,20 @@ def helpful_outsiders(
     takers = [{bug.id: bug for bug, link in live if _covers(link, each)} for each in wanted]
     found = {bug_id: bug for each in takers for bug_id, bug in each.items()} if all(takers) else {}
     return [found[bug_id] for bug_id in sorted(found)]
+
+
+def still_answering(workflow: Workflow, linked: Iterable[tuple[Bug, Link]]) -> set[Link]:
+    """The links that answer for a failure now. A closed bug's ends when a later bug takes it on."""
+    answering: set[Link] = set()
+    taken_on: set[tuple[str, Link]] = set()
+    for bug, link in sorted(linked, key=lambda pair: -pair[0].id):
+        stage = workflow.stage(bug)
+        later = (each for product, each in taken_on if product == bug.product)
+        if not (stage.is_closed and any(_covers(each, link) for each in later)):
+            answering.add(link)
+        if stage not in (Stage.DECLINED, Stage.DUPLICATE) and link in answering:
+            taken_on.add((bug.product, link))
+    return answering
 
 
 def fixed_before(standing: Standing, others: Iterable[Standing]) -> list[Release]:

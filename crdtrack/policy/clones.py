@@ -46,8 +46,8 @@ def parents(bug: Bug, ancestors: Iterable[int]) -> list[int]:
 def namesakes(bug: Bug, bugs: Mapping[int, Bug]) -> list[int]:
     """A dependency shows a clone only if the summaries agree, tags such as [4.1.z] aside."""
     others = (bugs[each] for each in dependencies(bug) if each in bugs)
-    title = _title(bug)
-    return [o.id for o in others if component_of(o) == component_of(bug) and _title(o) == title]
+    alike = (o for o in others if o.summary == bug.summary or _title(o) == _title(bug))
+    return [other.id for other in alike if component_of(other) == component_of(bug)]
 
 
 def _title(bug: Bug) -> list[str]:

@@ -16,9 +16,13 @@ class Family:
     members: tuple[Bug, ...]
     """By number."""
 
-    @property
+    @cached_property
     def ids(self) -> list[int]:
         return [bug.id for bug in self.members]
+
+    @property
+    def first(self) -> int:
+        return self.members[0].id
 
 
 class Kinship:
@@ -34,13 +38,14 @@ class Kinship:
         releases: Mapping[int, Collection[Release]],
     ) -> None:
         self.bugs, self._ancestors, self._releases = bugs, ancestors, releases
+        self._components = {bug.id: component_of(bug) for bug in bugs.values()}
         # Clones of a common ancestor belong together even if that one is in another component.
         clans = _groups(bugs, self._clone_ties())
         first_of: dict[tuple[int, str], int] = {}
         copies = [
-            (bug.id, first_of.setdefault((clans[bug.id][0], component_of(bug)), bug.id))
-            for bug in bugs.values()
-            if component_of(bug)
+            (bug_id, first_of.setdefault((clans[bug_id][0], component), bug_id))
+            for bug_id, component in self._components.items()
+            if component
         ]
         duplicates = [(b.id, b.duplicate_of) for b in bugs.values() if b.duplicate_of in bugs]
         self._clones = _groups(bugs, copies)
@@ -88,8 +93,8 @@ class Kinship:
     def split_off(self, linked: Collection[Bug]) -> set[int]:
         """The clones of these that took other work with them, and the backports of those."""
         clones = {each for bug in linked for each in self._clones[bug.id]}
-        same_fix = {each.id for bug in linked for each in (bug, *self.backports(bug))}
-        return {each for each in clones - same_fix if self._releases.get(each)}
+        others = {each for each in clones if self._releases.get(each)} - {bug.id for bug in linked}
+        return others and others - {each.id for bug in linked for each in self.backports(bug)}
 
     def targeting(self, family: Family, release: Release) -> list[Bug]:
         """A duplicate speaks for no release: the bug that survives it does, for its own."""
@@ -100,11 +105,8 @@ class Kinship:
         found = {
             other.id: other
             for bug in family.members
-            for other in (self.bugs[each] for each in dependencies(bug) if each in self.bugs)
-            if (other.id in bug.blocks or bug.id in other.depends_on)
-            and release in self._place(bug, other.id)
-            and other.access is BugAccess.READABLE
-            and not (other.duplicate_of or other in family.members)
+            for other in self._dependents.get(bug.id, ())
+            if other.id not in family.ids and release in self.releases(other)
         }
         return [found[each] for each in sorted(found)]
 
@@ -134,8 +136,7 @@ class Kinship:
 
     def _place(self, bug: Bug, other: int) -> frozenset[Release]:
         """The releases of `other`, if it is in the component of `bug`."""
-        found = self.bugs.get(other)
-        is_alike = found and component_of(found) == component_of(bug)
+        is_alike = self._components.get(other) == self._components[bug.id]
         return frozenset(self._releases.get(other, ()) if is_alike else ())
 
     @cached_property
@@ -154,18 +155,38 @@ class Kinship:
         )
         return _both_ways([*stated, *guessed])
 
+    @cached_property
+    def _dependents(self) -> dict[int, list[Bug]]:
+        """For each bug, the readable ones of its component that depend on it, duplicates aside."""
+        found = defaultdict(list)
+        for bug in self.bugs.values():
+            for other in (self.bugs[each] for each in dependencies(bug) if each in self.bugs):
+                depends = other.id in bug.blocks or bug.id in other.depends_on
+                is_live = other.access is BugAccess.READABLE and not other.duplicate_of
+                if depends and is_live and self._place(bug, other.id):
+                    found[bug.id].append(other)
+        return found
+
+    @cached_property
+    def _unseen(self) -> dict[int, list[int]]:
+        """For each bug, those that it names and that could be of its component, if any."""
+        found = defaultdict(list)
+        for bug in self.bugs.values():
+            for other_id in {*dependencies(bug), *self._parents(bug)[:1], bug.duplicate_of or 0}:
+                other = self.bugs.get(other_id)
+                hidden = not other or other.access in (BugAccess.PRIVATE, BugAccess.UNREADABLE)
+                component = self._components.get(other_id, "")
+                if other_id and hidden and component in ("", self._components[bug.id]):
+                    found[bug.id].append(other_id)
+        return found
+
     def _clone_ties(self) -> Iterator[tuple[int, int]]:
         for bug in self.bugs.values():
             for other in (*self._parents(bug), *namesakes(bug, self.bugs)):
                 yield bug.id, other
 
     def _strangers(self, family: Family) -> Iterator[tuple[Bug, int]]:
-        for bug in family.members:
-            for other_id in {*dependencies(bug), *self._parents(bug)[:1], bug.duplicate_of or 0}:
-                other = self.bugs.get(other_id, Bug(other_id, BugAccess.UNREADABLE))
-                hidden = other.access in (BugAccess.PRIVATE, BugAccess.UNREADABLE)
-                if other_id and hidden and component_of(other) in ("", component_of(bug)):
-                    yield bug, other_id
+        return ((bug, other) for bug in family.members for other in self._unseen.get(bug.id, ()))
 
     def _may_be_for(self, release: Release, bug: Bug, other: int) -> bool:
         """A backport depends on the newer release's bug, and is usually cloned from it."""

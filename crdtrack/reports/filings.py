@@ -20,12 +20,12 @@ from crdtrack.policy.links import subject_of
 from crdtrack.reports.comments import bug_description
 from crdtrack.reports.evidence import mirrored_product
 from crdtrack.service import Service
-from crdtrack.store.backports import links_on
 from crdtrack.store.bugs import load_bugs
 from crdtrack.store.builds import newest_scanned
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter, list_failures
 from crdtrack.store.filings import filings_by_failure, filings_for
+from crdtrack.store.links import links_on
 from crdtrack.store.relations import with_relatives
 from crdtrack.store.streams import all_streams
 

@@ -17,8 +17,6 @@ from crdtrack.store.bugs import load_bugs
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter, list_failures
 
-_CLOSED = (Stage.SHIPPED, Stage.CLOSED_FIXED, Stage.DUPLICATE, Stage.DECLINED)
-
 
 class Selection(StrEnum):
     OPEN = "open"
@@ -103,6 +101,7 @@ def briefs(
         bugs = [bug_brief(service, reader, mirrored[each].bug) for each in linked[failure_id]]
         starts = (each.first_bad for each in failure.streams if each.state is failure.state)
         first = min(starts, key=lambda build: build.built_at)
+        is_in_hand = not all(bug.stage and bug.stage.is_closed for bug in bugs)
         return FailureBrief(
             id=failure_id,
             product=failure.release.product,
@@ -116,7 +115,7 @@ def briefs(
             first_bad_id=first.id,
             since=first.built_at,
             bugs=bugs,
-            needs_bug=failure.state is FailureState.OPEN and all(b.stage in _CLOSED for b in bugs),
+            needs_bug=failure.state is FailureState.OPEN and not is_in_hand,
         )
 
     return [brief(*each) for each in failures.items()]

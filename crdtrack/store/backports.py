@@ -1,15 +1,12 @@
-"""Declined backports, the digests that were sent, and the links that families start from."""
+"""Declined backports, and the digests that were sent."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from datetime import date
 
 from sqlalchemy import delete, select
 
-from crdtrack.model.bugs import Link
 from crdtrack.model.families import Decline
-from crdtrack.model.history import Subject
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables.bugs import links
 from crdtrack.store.tables.families import backport_digests, declines
 from crdtrack.store.values import batches, insert_rows, matching, release_columns, release_of
 
@@ -40,21 +37,3 @@ def has_digest(tx: Transaction, day: date) -> bool:
 
 def note_digest(tx: Transaction, day: date) -> None:
     insert_rows(tx, backport_digests, [{"day": day.isoformat()}])
-
-
-def links_on(tx: Transaction, subjects: Collection[Subject]) -> list[Link]:
-    query = select(*links.primary_key).order_by(*links.primary_key)
-    query = query.where(
-        links.c.crd.in_({subject.crd for subject in subjects}),
-        links.c.check.in_({subject.check for subject in subjects}),
-    )
-    return [
-        Link(row.bug_id, row.crd, row.check, row.path)
-        for row in tx.execute(query)
-        if Subject(row.crd, row.check) in subjects
-    ]
-
-
-def linked_bugs(tx: Transaction, after: int, limit: int | None) -> list[int]:
-    query = select(links.c.bug_id).distinct().where(links.c.bug_id > after)
-    return list(tx.scalars(query.order_by(links.c.bug_id).limit(limit)))

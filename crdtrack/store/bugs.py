@@ -46,6 +46,17 @@ class Aim(NamedTuple):
     targets: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class LinkedBugFilter:
+    """Each part that is set must hold."""
+
+    ids: Collection[int] | None = None
+    crds: Collection[str] | None = None
+    assignee: str | None = None
+    statuses: Collection[str] | None = None
+    """Any of these, or else no resolution."""
+
+
 def save_bug(tx: Transaction, mirrored: MirroredBug) -> None:
     row = bug_row(mirrored)
     if not tx.execute(update(bugs).where(bugs.c.id == mirrored.bug.id).values(row)).rowcount:
@@ -88,6 +99,25 @@ def tracked_bug_ids(tx: Transaction, after: int = 0, limit: int | None = None) -
 
 def is_tracked(tx: Transaction, bug_id: int) -> bool:
     return tx.scalar(select(bugs.c.id).where(bugs.c.id == bug_id, _TRACKED)) is not None
+
+
+def newest_linked(
+    tx: Transaction, only: LinkedBugFilter, *, below: int = 0, limit: int | None = None
+) -> list[int]:
+    """The highest numbers first."""
+    query = select(bugs.c.id).order_by(bugs.c.id.desc()).limit(limit)
+    if only.crds is None:
+        query = query.where(_LINKED)
+    else:
+        query = query.where(bugs.c.id.in_(select(links.c.bug_id).where(links.c.crd.in_(only.crds))))
+    if only.ids is not None:
+        query = query.where(bugs.c.id.in_(only.ids))
+    if only.assignee is not None:
+        query = query.where(bugs.c.assignee == only.assignee.casefold())
+    if only.statuses is not None:
+        unclosed = select(bugs.c.id).where(bugs.c.status.in_(only.statuses) | _UNRESOLVED)
+        query = query.where(bugs.c.id.in_(unclosed.correlate(None)))
+    return list(tx.scalars(query.where(bugs.c.id < below) if below else query))
 
 
 def linked_bugs_in(

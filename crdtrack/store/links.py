@@ -6,10 +6,11 @@ from typing import Any
 from sqlalchemy import Select, Table, delete, exists, select
 
 from crdtrack.model.bugs import Link, LinkOrigin
+from crdtrack.model.history import Subject
 from crdtrack.store.database import Transaction
 from crdtrack.store.following import follow
 from crdtrack.store.tables.bugs import confidential_links, links, stated_links
-from crdtrack.store.values import batches, insert_rows, matching
+from crdtrack.store.values import batches, insert_rows, matching, on_subjects
 
 
 def state_link(tx: Transaction, link: Link, *, removed: bool = False) -> None:
@@ -64,6 +65,10 @@ def links_to(tx: Transaction, crds: Collection[str]) -> list[Link]:
     return _fetch(tx, select(links).where(links.c.crd.in_(crds)))
 
 
+def links_on(tx: Transaction, subjects: Collection[Subject]) -> list[Link]:
+    return _fetch(tx, select(links).where(on_subjects(links.c.crd, links.c.check, subjects)))
+
+
 def _replace(tx: Transaction, table: Table, bug_ids: Collection[int], new: Iterable[Link]) -> None:
     for batch in batches(bug_ids):
         tx.execute(delete(table).where(table.c.bug_id.in_(batch)))
@@ -73,7 +78,7 @@ def _replace(tx: Transaction, table: Table, bug_ids: Collection[int], new: Itera
 def _fetch(tx: Transaction, query: Select[Any], table: Table = links) -> list[Link]:
     return [
         Link(row.bug_id, row.crd, row.check, row.path, LinkOrigin(row.origin), row.via)
-        for row in tx.execute(query.order_by(*table.primary_key))
+        for row in tx.execute(query.order_by(*table.primary_key)).all()
     ]
 
 

@@ -56,7 +56,7 @@ def load_runs(
         return {}
     columns = runs.c["stream_id", "crd", "check", "first_build_id", "previous_build_id"]
     wanted = _of_streams(subjects)
-    rows = tx.execute(select(*columns, runs.c.results_hash).where(wanted)).all()
+    rows: Sequence[Any] = tx.execute(select(*columns, runs.c.results_hash).where(wanted)).all()
     known = build_store.builds_by_id(tx, [build_id for row in rows for build_id in row[3:5]])
     results = _results_by_hash(tx, wanted)
     starts = defaultdict(list)

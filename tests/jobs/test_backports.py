@@ -288,7 +288,7 @@ def test_a_list_tells_apart_two_products_with_one_release_number(tmp_path):
         found = list_families(world.service, QE)
 
     assert found.releases == ["cnv/4.3", "openshift/4.3"]
-    assert [list(each.releases) for each in found.families] == [["openshift/4.3"], ["cnv/4.3"]]
+    assert [list(each.releases) for each in found.families] == [["cnv/4.3"], ["openshift/4.3"]]
 
 
 def test_a_declined_backport_is_no_gap_until_it_is_reconsidered(world, parent):

@@ -47,7 +47,7 @@ def test_gaps_and_families_come_in_pages(world, parent, client):
         return found
 
     assert pages(URL, "gaps") == [(b, line) for b in (parent, other) for line in ("4.1", "4.3")]
-    assert pages(f"{URL}/families", "families") == [(parent, None), (other, None)]
+    assert pages(f"{URL}/families", "families") == [(other, None), (parent, None)]
     assert client.get(f"{URL}?after={'9' * 30}").status_code == 422
 
 

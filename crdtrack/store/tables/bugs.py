@@ -17,7 +17,7 @@ from crdtrack.store.tables.columns import Instant, key, metadata, required, seri
 
 
 def _link_key() -> list[Column[Any]]:
-    bug = Column("bug_id", ForeignKey("bugs.id"), primary_key=True)
+    bug: Column[int] = Column("bug_id", ForeignKey("bugs.id"), primary_key=True)
     return [bug, key("crd"), key("check"), key("path")]
 
 

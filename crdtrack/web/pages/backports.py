@@ -6,7 +6,7 @@ from crdtrack.reports.backports import list_families
 from crdtrack.web.access import caller, service
 from crdtrack.web.pages.common import asked, asked_choice, asked_number, pages
 
-FAMILIES_ON_A_PAGE = 100
+FAMILIES_ON_A_PAGE = 25
 
 
 @pages.get("/backports")
