@@ -118,11 +118,15 @@ def list_all(output: str, **filters: Any) -> None:
 @click.option("--build", metavar="NAME", help="Judge this build in place of its candidate.")
 @format_option_with("markdown")
 def status(name: str, build: str | None, output: str) -> None:
-    """Say whether an advisory can ship. Exits 0 if ready, 1 if blocked, 2 if unknown."""
+    """Say whether an advisory can ship.
+
+    Exits 0 if it is ready, 1 if it is blocked or dropped, and 2 if that is unknown.
+    """
     view = call(actions.show_readiness_afresh, name, build)
     render = as_markdown if output == "markdown" else as_text
     show(view, output, lambda report: say(render(report)))
-    raise click.exceptions.Exit(_EXIT_STATUS[view.readiness])
+    is_dropped = view.advisory.state is AdvisoryState.DROPPED
+    raise click.exceptions.Exit(NO if is_dropped else _EXIT_STATUS[view.readiness])
 
 
 @advisory.command()

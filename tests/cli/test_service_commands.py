@@ -146,3 +146,13 @@ def test_every_command_has_help():
     names = main.list_commands(None)
 
     assert {CliRunner().invoke(main, [name, "--help"]).exit_code for name in names} == {0}
+
+
+def test_a_dropped_advisory_is_a_no_for_a_pipeline_even_if_nothing_blocks_it(world):
+    world.arrives(nightly(1), good())
+    world.advisory()
+    assert world.run("advisory", "status", 1).status == 0
+
+    world.run("advisory", "edit", 1, "--drop")
+
+    assert world.run("advisory", "status", 1).status == 1
