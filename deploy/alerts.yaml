@@ -35,6 +35,13 @@ groups:
           summary: "{{ $labels.stream }} has had builds waiting for a scan for two hours."
           description: The cause is each build's problem in /api/v1/builds?state=pending.
 
+      - alert: CrdtrackBuildUnreadable
+        expr: max by (stream) (delta(crdtrack_stream_unreadable_builds[12h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A new build of {{ $labels.stream }} is unreadable. Until a later one is scanned, its release verifies no bug."
+          description: The cause is the build's problem in /api/v1/builds?state=unreadable.
+
       - alert: CrdtrackScansSlow
         expr: |
           max by (stream) (

@@ -8,11 +8,12 @@ x-crdtrack: &crdtrack
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   init: true
-  volumes: ["./crdtrack.yaml:/etc/crdtrack/crdtrack.yaml:ro"]
+  volumes:
+    - ./crdtrack.yaml:/etc/crdtrack/crdtrack.yaml:ro
+    - ./files:/etc/crdtrack-files:ro
+  env_file: [.env]  # Also for CRDTRACK_BUGZILLA_API_KEY and the webhooks' secrets.
   environment:
     CRDTRACK_LOG_FORMAT: json
-    CRDTRACK_DATABASE_PASSWORD: ${CRDTRACK_DATABASE_PASSWORD:?choose one, and keep it in deploy/.env}
-    CRDTRACK_BUGZILLA_API_KEY: ${CRDTRACK_BUGZILLA_API_KEY:-}
 
 x-long-running: &long-running
   <<: *crdtrack

@@ -11,3 +11,7 @@ streams:
 #: bugzilla:
 #:   url: https://bugzilla.example.com
 #:   product: OpenShift Container Platform
+
+# The folder `files`, beside this file, appears here.
+#: registries:
+#:   auth_file: /etc/crdtrack-files/pull-secret.json

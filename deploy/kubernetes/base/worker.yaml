@@ -5,6 +5,8 @@ metadata:
   name: crdtrack-worker
 spec:
   replicas: 2
+  # Old and new workers share one queue, so an old one would run jobs by the old config and checks.
+  strategy: {type: Recreate}
   selector:
     matchLabels: {app.kubernetes.io/component: worker}
   template:
