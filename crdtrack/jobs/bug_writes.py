@@ -1,7 +1,7 @@
 """Updating a bug exactly once, and never over a person's change.
 
 Bugzilla has no mid-air protection and repeats a repeated comment. So every write looks for its
-own marker before a retry, reads the bug just before it, and checks what it replaced just after.
+own marker first, reads the bug just before it, and checks what it replaced just after.
 """
 
 from dataclasses import replace
@@ -114,13 +114,13 @@ def _look(
 ) -> tuple[Bug, datetime, Receipt | None]:
     """The bug, when it was read, and the receipt of an earlier attempt that got through.
 
-    That attempt may land at any moment, so a bug that was read before its marker showed is old.
+    Even a first attempt can have had one, if the database was restored since. A retry reads the
+    bug first: the attempt before may land at any moment, and must not pass for a person's change.
     """
     bug_id = message.body["bug"]
-    read_at, bug = service.now(), tracker.read_bug(bug_id)
-    receipt = tracker.find_update(bug_id, marker) if message.attempt > 1 else None
-    if receipt:
-        read_at, bug = service.now(), tracker.read_bug(bug_id)
+    early = (service.now(), tracker.read_bug(bug_id)) if message.attempt > 1 else None
+    receipt = tracker.find_update(bug_id, marker)
+    read_at, bug = early if early and not receipt else (service.now(), tracker.read_bug(bug_id))
     return bug, read_at, receipt
 
 

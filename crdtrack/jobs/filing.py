@@ -49,9 +49,8 @@ def write_filing(service: Service, tracker: Tracker, message: Message, tally: Ta
         filings = {each.id: each for each in filings_for(tx, message.body["failure"])}
     filing = filings[message.body["filing"]]
     mirror_with(service, tracker)  # Someone may have filed or linked one a moment ago.
-    bug_id = None
-    if message.attempt > 1:
-        bug_id = tracker.find_created(filing.new_bug.product, filing.marker)
+    # Also on the first attempt, since a database that was restored has forgotten the others.
+    bug_id = tracker.find_created(filing.new_bug.product, filing.marker)
     if bug_id is None:
         with service.database.write() as tx:
             confirmed = _decide_again(service, tx, message, filing)

@@ -9,6 +9,7 @@ from crdtrack.jobs.overruling import notice_overruling
 from crdtrack.jobs.relations import note_relations, read_relatives
 from crdtrack.jobs.tally import log
 from crdtrack.model.bugs import Bug, BugAccess, BugQuery
+from crdtrack.model.errors import BadInput
 from crdtrack.model.people import SERVICE
 from crdtrack.model.workflow import Stage
 from crdtrack.model.writes import Action
@@ -21,6 +22,7 @@ from crdtrack.store import audit
 from crdtrack.store import bugs as bug_store
 from crdtrack.store.bugs import MirroredBug
 from crdtrack.store.database import Transaction
+from crdtrack.store.markers import installation_id
 from crdtrack.store.products import save_product
 from crdtrack.store.queued_bugs import queued_ids, update_queue
 from crdtrack.store.sweeps import save_sweep, sweep_began_at, unread_since
@@ -63,6 +65,7 @@ def mirror_with(
         round_began = _sweep(service, tracker, round_began, began)
     follow_relations(service, tracker)
     with service.database.write() as tx:
+        installation_id(tx)  # Before any write, so that every useful backup holds it.
         save_sweep(tx, settings, round_began)
         for name in names:
             product = mirrored_product(service, tx, name)
@@ -163,6 +166,8 @@ def record_bugs(
     changed, remarked = [], []
     for read in current:
         before = known.get(read.id)
+        if before:
+            _require_same_bug(service, before.bug, read)
         bug = _keeping_tokens(read, before)
         status_by = _status_by(bug, before, service.now())
         mirrored = MirroredBug(bug, read_at, status_by)
@@ -183,6 +188,17 @@ def record_bugs(
         notice_overruling(service, tx, each)
     if changed:
         note_relations(service, tx, [each.bug for each in changed])
+
+
+def _require_same_bug(service: Service, known: Bug, read: Bug) -> None:
+    """Links go by number, so in another Bugzilla they would verify the wrong bugs."""
+    is_other = known.created_at != read.created_at and known.summary != read.summary
+    if known.created_at and read.created_at and is_other:
+        site = service.config.require_bugzilla().site
+        raise BadInput(
+            f"bug {read.id} at {site} is not the bug that this database knows by that number: "
+            "another Bugzilla needs a database of its own"
+        )
 
 
 def _keeping_tokens(bug: Bug, before: MirroredBug | None) -> Bug:

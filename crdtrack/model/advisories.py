@@ -121,6 +121,7 @@ class ReasonType(StrEnum):
     NEXT_RELEASE_NOT_VERIFIED = "next_release_not_verified"
     LINKED_CHECK_FAILS = "linked_check_fails"
     REGRESSION = "regression"
+    ADVISORY_DROPPED = "advisory_dropped"
     BUGZILLA_UNREADABLE = "bugzilla_unreadable"
     MIRROR_STALE = "mirror_stale"
     BUG_UNREADABLE = "bug_unreadable"

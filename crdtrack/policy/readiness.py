@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from crdtrack.model.advisories import Party, Readiness, Reason, ReasonEvidence, ReasonType
+from crdtrack.model.advisories import (
+    AdvisoryState,
+    Party,
+    Readiness,
+    Reason,
+    ReasonEvidence,
+    ReasonType,
+)
 from crdtrack.model.builds import Build, BuildState, Freshness, StreamKind
 from crdtrack.model.history import StreamHistory
 from crdtrack.model.text import did_you_mean
@@ -33,20 +40,46 @@ def candidate_streams(streams: Sequence[StreamHistory]) -> list[StreamHistory]:
 
 def assess(shipment: Shipment) -> Assessment:
     candidate = shipment.candidate
-    reasons = (*bug_reasons(shipment), *_stale_streams(shipment), *_candidate_reasons(shipment))
-    parts = [Assessment(reasons)]
+    sources = (_dropped, bug_reasons, _stale_streams, _candidate_reasons)
+    parts = [Assessment(tuple(reason for source in sources for reason in source(shipment)))]
     if candidate and candidate.state is BuildState.SCANNED:
         parts.append(assess_results(shipment, candidate))
     return Assessment.joined(parts)
 
 
-def _stale_streams(shipment: Shipment) -> Iterator[Reason]:
+def caveats(shipment: Shipment) -> Iterator[str]:
+    """What changes no answer, though whoever ships should know it."""
+    for each in _deciding_streams(shipment):
+        stream = each.stream
+        if stream.problem and each.freshness is Freshness.FRESH:
+            since = f"since {stream.polled_at:%Y-%m-%d at %H:%M} UTC"
+            yield f"Stream {stream.name} could not be polled {since}: {stream.problem}."
+    for subject in shipment.vanished:
+        yield f"{subject} regressed, and was not fixed: it has left the newest builds."
+
+
+def _dropped(shipment: Shipment) -> Iterator[Reason]:
+    if shipment.advisory.state is AdvisoryState.DROPPED:
+        yield Reason(
+            ReasonType.ADVISORY_DROPPED,
+            Readiness.BLOCKED,
+            "The advisory was dropped.",
+            f"If it is to ship after all, run: {command(shipment, 'edit', '--no-drop')}",
+            Party.RELEASE_LEAD,
+        )
+
+
+def _deciding_streams(shipment: Shipment) -> list[StreamHistory]:
     """Those that the candidate was read in, and those that could hold a newer one."""
     read = {build.stream for build in (shipment.candidate, *shipment.clusters) if build}
     rivals = [] if shipment.pinned else candidate_streams(shipment.history.streams)
-    for each in shipment.history.streams:
+    return [s for s in shipment.history.streams if s.stream.name in read or s in rivals]
+
+
+def _stale_streams(shipment: Shipment) -> Iterator[Reason]:
+    for each in _deciding_streams(shipment):
         stream = each.stream
-        if (stream.name in read or each in rivals) and each.freshness is not Freshness.FRESH:
+        if each.freshness is not Freshness.FRESH:
             yield _unknown(
                 ReasonType.STREAM_STALE,
                 f"Stream {stream.name} is {each.freshness}{_because(stream.problem)}.",

@@ -54,6 +54,8 @@ class Shipment:
     mirrored_at: datetime | None = None
     """How recent our knowledge of the bugs is."""
     mirror_is_stale: bool = False
+    vanished: Sequence[Subject] = ()
+    """Regressions that are gone with their CRD or variant."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from crdtrack.model.advisories import AdvisoryState, BugStanding, Party, Reason
+from crdtrack.model.advisories import BugStanding, Party, Reason
 from crdtrack.model.text import count, one_line
 from crdtrack.reports.advisory_views import AdvisoryBugView, AdvisoryView, ReadinessView, WaiverView
 
@@ -67,8 +67,6 @@ def _headline(view: ReadinessView) -> str:
     name, answer = view.advisory.name, view.readiness.upper()
     if view.is_record:
         return f"{name} shipped on {view.advisory.shipped_at:%Y-%m-%d}, and was {answer}"
-    if view.advisory.state is AdvisoryState.DROPPED:
-        return f"{name} was dropped, and would be {answer}"
     return f"{name} is {answer}"
 
 
@@ -85,6 +83,7 @@ def _sections(view: ReadinessView) -> list[tuple[str, list[_Line]]]:
     sections = {
         "Blocked by": [_reason(each) for each in view.reasons if each.effect == "blocked"],
         "Unknown because": [_reason(each) for each in view.reasons if each.effect != "blocked"],
+        "Notes": [_Line(note) for note in view.notes],
         "Bugs": [_bug(bug) for bug in view.bugs],
         "Waived": [_Line(f"Waiver {each.id}: {describe_waiver(each)}") for each in view.waived],
         "Old failures, which do not block": [

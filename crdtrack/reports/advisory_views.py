@@ -140,6 +140,7 @@ class Report(View):
     bugs: list[AdvisoryBugView]
     waived: list[WaiverView]
     old_failures: list[OldFailure]
+    notes: list[str] = Field(default=[], description="They change no answer.")
 
 
 class ReadinessView(Report):

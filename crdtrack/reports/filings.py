@@ -180,7 +180,7 @@ def _owned(failure: Failure) -> str:
 
 def _component(owner: OwnerConfig, owned: str, product: str, choices: ProductValues) -> str:
     if owner.component is None:
-        raise BadInput(f"`owners` names no component for {owned}")
+        raise BadInput(f"`owners` names no component for {owned}: add one, or use --component")
     by_any_case = {name.casefold(): name for name in choices.components}
     if owner.component.casefold() not in by_any_case:
         hint = did_you_mean(owner.component, choices.components)

@@ -9,7 +9,7 @@ from crdtrack.model.advisories import Advisory
 from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import NotFound
-from crdtrack.model.history import FIDELITY
+from crdtrack.model.history import FIDELITY, FailureState
 from crdtrack.model.people import SERVICE
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Outcome
@@ -63,6 +63,9 @@ def gather_shipment(
     installs = list_failures(tx, FailureFilter(release=release, check=FIDELITY)).values()
     subjects |= {failure.subject for failure in installs} | set(map(subject_of, links))
     history = release_history(service, tx, release, subjects)
+    gone = list_failures(
+        tx, FailureFilter(release=release, state=FailureState.GONE, regression=True)
+    )
     mirrored_at = mirrored_as_of(service, tx, release, mirrored.values())
     return Shipment(
         advisory=advisory,
@@ -77,6 +80,11 @@ def gather_shipment(
         clusters=clusters,
         mirrored_at=mirrored_at,
         mirror_is_stale=bool(bugs and mirrored_at and now - mirrored_at > limit),
+        vanished=[
+            each.subject
+            for each in gone.values()
+            if each.operator in (advisory.operators or [each.operator])
+        ],
     )
 
 

@@ -1,6 +1,5 @@
 """New bugs that were queued for filing."""
 
-import uuid
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any
@@ -11,6 +10,7 @@ from crdtrack.model.bugs import NewBug
 from crdtrack.model.filings import Filing
 from crdtrack.model.writes import WriteState
 from crdtrack.store.database import Transaction
+from crdtrack.store.markers import new_marker
 from crdtrack.store.tables.bugs import filings
 from crdtrack.store.values import Codec, batches, insert_row
 
@@ -27,13 +27,14 @@ def add_filing(
     asked_by: str | None,
     approved: bool,
 ) -> int:
+    earlier = sum(each.state is not WriteState.WITHDRAWN for each in filings_for(tx, failure_id))
     return insert_row(
         tx,
         filings,
         failure_id=failure_id,
         first_bad=first_bad,
         state=WriteState.QUEUED,
-        marker=f"crdtrack-filing-{uuid.uuid4().hex}",
+        marker=new_marker(tx, "filing", new_bug.summary, first_bad, earlier),
         new_bug=_NEW_BUG.dump(new_bug),
         decided_at=at,
         asked_by=asked_by,

@@ -1,6 +1,5 @@
 """Verdicts on bugs that were queued for writing, with their evidence."""
 
-import uuid
 from collections.abc import Collection
 from datetime import datetime
 
@@ -10,6 +9,7 @@ from crdtrack.model.messages import MessageType
 from crdtrack.model.verifications import Plan, Verification
 from crdtrack.model.writes import WriteState
 from crdtrack.store.database import Transaction
+from crdtrack.store.markers import new_marker
 from crdtrack.store.tables.bugs import verifications
 from crdtrack.store.tables.outbox import outbox
 from crdtrack.store.values import Codec, batches, insert_row
@@ -20,7 +20,14 @@ _PLAN = Codec[Plan](Plan)
 def add_verification(
     tx: Transaction, plan: Plan, at: datetime, approved_by: str | None
 ) -> Verification:
-    state, marker = WriteState.QUEUED, f"crdtrack-verification-{uuid.uuid4().hex}"
+    earlier = sum(
+        each.plan.action is plan.action and each.state is not WriteState.WITHDRAWN
+        for each in verifications_of(tx, [plan.bug])
+    )
+    state, marker = (
+        WriteState.QUEUED,
+        new_marker(tx, "verification", plan.bug, plan.action, earlier),
+    )
     values = {"state": state, "marker": marker, "decided_at": at, "approved_by": approved_by}
     row_id = insert_row(tx, verifications, bug_id=plan.bug, plan=_PLAN.dump(plan), **values)
     return Verification(row_id, plan, state, marker, at, approved_by)

@@ -125,6 +125,11 @@ def upgrade() -> None:
         "ix_failures_state_product_release", "failures", ["state", "product", "release"]
     )
     op.create_table(
+        "installation",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_installation"),
+    )
+    op.create_table(
         "inventories",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("hash", sa.Text(), nullable=False),
@@ -368,7 +373,6 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_filings_bug_id"),
         sa.ForeignKeyConstraint(["failure_id"], ["failures.id"], name="fk_filings_failure_id"),
         sa.PrimaryKeyConstraint("id", name="pk_filings"),
-        sa.UniqueConstraint("marker", name="uq_filings_marker"),
     )
     op.create_index("ix_filings_bug_id", "filings", ["bug_id"])
     op.create_index("ix_filings_failure_id", "filings", ["failure_id"])
@@ -483,7 +487,6 @@ def upgrade() -> None:
         sa.Column("overruled_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_verifications_bug_id"),
         sa.PrimaryKeyConstraint("id", name="pk_verifications"),
-        sa.UniqueConstraint("marker", name="uq_verifications_marker"),
     )
     op.create_index("ix_verifications_bug_id", "verifications", ["bug_id"])
     op.create_index("ix_verifications_state", "verifications", ["state"])

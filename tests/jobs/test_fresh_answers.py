@@ -72,3 +72,29 @@ def test_a_waiver_covers_a_pinned_candidate_that_has_more_findings_than_the_newe
         world.waive(check=failure.check)
 
     assert world.readiness().readiness == "ready"
+
+
+def test_a_dropped_advisory_is_not_ready(world):
+    world.arrives(nightly(1), good())
+    world.advisory()
+    assert world.readiness().readiness == "ready"
+
+    edit_advisory(world.service, QE, "1", dropped=True)
+
+    assert [reason.type for reason in world.readiness().reasons] == ["advisory_dropped"]
+
+
+def test_a_ready_advisory_notes_a_failed_poll_and_a_regression_that_only_vanished(world):
+    world.configure(streams=[stream("nightly")])
+    world.arrives(nightly(1), good(), good(name=GADGETS))
+    world.arrives(nightly(2), good(), bad(name=GADGETS))
+    world.arrives(nightly(3), good())
+    world.advisory()
+    (world.layout / "index.json").unlink()
+    assert world.sync().problems
+
+    report = world.readiness()
+
+    assert report.readiness == "ready"
+    assert "could not be polled since" in report.notes[0]
+    assert report.notes[1].startswith(f"explain on {GADGETS} regressed, and was not fixed")

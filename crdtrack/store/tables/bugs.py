@@ -88,13 +88,16 @@ exhibits = Table(
     required("from_source", Boolean),
 )
 
+# One row. It sets our markers apart from those of any other installation.
+installation = Table("installation", metadata, key("id"))
+
 verifications = Table(
     "verifications",
     metadata,
     serial_id(),
     required("bug_id", ForeignKey("bugs.id"), index=True),
     required("state", index=True),
-    required("marker", unique=True),
+    required("marker"),
     required("plan", JSON),
     required("decided_at", Instant),
     Column("approved_by", Text),
@@ -108,7 +111,7 @@ filings = Table(
     required("failure_id", ForeignKey("failures.id"), index=True),
     required("first_bad"),
     required("state", index=True),
-    required("marker", unique=True),
+    required("marker"),
     required("new_bug", JSON),
     required("decided_at", Instant),
     Column("asked_by", Text),
