@@ -17,7 +17,8 @@ def overlap(one: Variant, other: Variant) -> Variant | None:
 
 
 def cover(variants: Collection[Variant], others: Iterable[Variant]) -> bool:
-    return not uncovered(variants, others)
+    rest = [other for other in others if other not in variants]
+    return not (rest and uncovered(variants, rest))
 
 
 def uncovered(variants: Collection[Variant], others: Iterable[Variant]) -> list[Variant]:

@@ -1,5 +1,6 @@
 """How far a family's fix has come in each release: what Bugzilla says, held against the builds."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -202,14 +203,13 @@ def helpful_outsiders(
 def still_answering(workflow: Workflow, linked: Iterable[tuple[Bug, Link]]) -> set[Link]:
     """The links that answer for a failure now. A closed bug's ends when a later bug takes it on."""
     answering: set[Link] = set()
-    taken_on: set[tuple[str, Link]] = set()
+    taken_on: dict[tuple[str, str], list[Link]] = defaultdict(list)
     for bug, link in sorted(linked, key=lambda pair: -pair[0].id):
-        stage = workflow.stage(bug)
-        later = (each for product, each in taken_on if product == bug.product)
+        stage, later = workflow.stage(bug), taken_on[bug.product, link.crd]
         if not (stage.is_closed and any(_covers(each, link) for each in later)):
             answering.add(link)
-        if stage not in (Stage.DECLINED, Stage.DUPLICATE) and link in answering:
-            taken_on.add((bug.product, link))
+            if stage not in (Stage.DECLINED, Stage.DUPLICATE):
+                later.append(link)
     return answering
 
 

@@ -1,5 +1,6 @@
 """The bug that would be filed for a failure, or why none would."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -9,7 +10,7 @@ from crdtrack.model.bugs import NewBug, ProductValues
 from crdtrack.model.builds import StreamKind
 from crdtrack.model.errors import BadInput
 from crdtrack.model.filings import Filing
-from crdtrack.model.history import FIDELITY, Failure, FailureState
+from crdtrack.model.history import FIDELITY, Failure, FailureState, Subject
 from crdtrack.model.releases import Release
 from crdtrack.model.text import did_you_mean, one_line
 from crdtrack.model.writes import Action
@@ -100,10 +101,14 @@ class _Desk:
         filings: Mapping[int, Sequence[Filing]],
     ) -> None:
         self._service, self._failures, self._filings = service, failures, filings
-        self._links = links_on(tx, {failure.subject for failure in failures.values()})
-        named = {link.bug for link in self._links}
+        self._linked: dict[Subject, set[int]] = defaultdict(set)
+        for link in links_on(tx, {failure.subject for failure in failures.values()}):
+            self._linked[subject_of(link)].add(link.bug)
+        named = set[int]().union(*self._linked.values())
         named |= {filing.bug for each in filings.values() for filing in each if filing.bug}
-        self._bugs = {i: each.bug for i, each in load_bugs(tx, with_relatives(tx, named)).items()}
+        self._bugs = {i: each.bug for i, each in load_bugs(tx, named).items()}
+        survivors = with_relatives(tx, (bug.id for bug in self._bugs.values() if bug.duplicate_of))
+        self._bugs |= {i: each.bug for i, each in load_bugs(tx, survivors - named).items()}
         self._choices = cache(lambda product: mirrored_product(service, tx, product).choices)
         self._has_shipped = cache(partial(has_shipped, tx))
 
@@ -134,14 +139,13 @@ class _Desk:
     def _known_bugs(self, failure: Failure, filings: Sequence[Filing]) -> list[KnownBug]:
         config, workflow = self._service.config, self._service.config.workflow
         ours = {filing.bug for filing in filings if filing.bug}
-        linked = {link.bug for link in self._links if subject_of(link) == failure.subject}
         return [
             KnownBug(
                 bug,
                 workflow.stage(survivor(bug, self._bugs)),
                 in_release=bug.id in ours or config.may_be_for(bug, failure.release),
             )
-            for bug in map(self._bugs.__getitem__, sorted(ours | linked))
+            for bug in map(self._bugs.__getitem__, sorted(ours | self._linked[failure.subject]))
         ]
 
 

@@ -14,16 +14,21 @@ from crdtrack.model.releases import Release
 from crdtrack.store.build_pages import BuildFilter, newest_first
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.builds import builds, streams
-from crdtrack.store.values import batches, insert_row, matching
+from crdtrack.store.values import among, batches, insert_row, matching
 
 _STREAMS_PER_QUERY = 200  # SQLite takes 500 parts in a union.
 _FIELDS = [field.name for field in fields(Build)]
 _FROM_STREAM = {"stream": streams.c.name, **{n: streams.c[n] for n in ("against", "declared")}}
 _COLUMNS = {**dict(builds.c.items()), **_FROM_STREAM}
 _BUILDS = select(*(_COLUMNS[n].label(n) for n in _FIELDS)).outerjoin_from(builds, streams)
+_BY_ID = _BUILDS.where(among(builds.c.id, "ids"))
 # Sort these in Python. ORDER BY would tempt SQLite to walk the whole stream in order.
 _WAITS = builds.c.state.in_([BuildState.PENDING, BuildState.UNREADABLE])
-_kubernetes = lru_cache(KubernetesVersion.parse)
+_DECODERS = [
+    (_FIELDS.index("state"), lru_cache(BuildState)),
+    (_FIELDS.index("kubernetes"), lru_cache(KubernetesVersion.parse)),
+    (_FIELDS.index("phase"), lru_cache(Phase)),
+]
 
 
 @dataclass(frozen=True)
@@ -128,7 +133,7 @@ def builds_by_id(tx: Transaction, ids: Collection[int | None]) -> dict[int, Buil
     return {
         build.id: build
         for batch in batches(set(ids) - {None})
-        for build in _fetch(tx, _BUILDS.where(builds.c.id.in_(batch)))
+        for build in map(_build, tx.execute(_BY_ID, {"ids": batch}).all())
     }
 
 
@@ -204,8 +209,7 @@ def _fetch(tx: Transaction, query: Select[Any]) -> list[Build]:
 
 
 def _build(row: Row[Any]) -> Build:
-    values = dict(zip(_FIELDS, row, strict=True))
-    values["state"] = BuildState(values["state"])
-    values["kubernetes"] = values["kubernetes"] and _kubernetes(values["kubernetes"])
-    values["phase"] = values["phase"] and Phase(values["phase"])
-    return Build(**values)
+    values = list(row)
+    for index, decode in _DECODERS:
+        values[index] = values[index] and decode(values[index])
+    return Build(*values)

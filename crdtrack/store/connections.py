@@ -10,6 +10,7 @@ from sqlalchemy.exc import ArgumentError
 from crdtrack.model.errors import BadInput
 
 LOCK_TIMEOUT_SECONDS = 60
+_CACHE_KIB = 8 * 1024
 
 
 def parse_url(url: str) -> URL:
@@ -50,6 +51,7 @@ def _configure_sqlite(connection: Any, _record: Any) -> None:
     connection.isolation_level = None  # We send BEGIN ourselves.
     connection.execute(f"PRAGMA busy_timeout = {LOCK_TIMEOUT_SECONDS * 1000}")
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
     # Processes that switch a new file to WAL together get "busy" at once, whatever the timeout.
     for attempts_left in reversed(range(50)):
         try:

@@ -10,10 +10,14 @@ from crdtrack.store.database import Transaction
 from crdtrack.store.tables.builds import builds, streams
 from crdtrack.store.values import insert_row, release_columns, release_of
 
+_STREAMS = (
+    select(streams, builds.c.inventory_id)
+    .outerjoin(builds, builds.c.id == streams.c.against_id)
+    .order_by(streams.c.id)
+)
+
 
 def all_streams(tx: Transaction) -> dict[str, Stream]:
-    query = select(streams, builds.c.inventory_id)
-    query = query.outerjoin(builds, builds.c.id == streams.c.against_id)
     return {
         row.name: Stream(
             id=row.id,
@@ -30,7 +34,7 @@ def all_streams(tx: Transaction) -> dict[str, Stream]:
             against_inventory=row.inventory_id,
             judged_by=row.judged_by,
         )
-        for row in tx.execute(query.order_by(streams.c.id))
+        for row in tx.execute(_STREAMS).all()
     }
 
 

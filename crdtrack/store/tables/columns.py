@@ -25,7 +25,9 @@ class Instant(TypeDecorator[datetime]):
         return value.astimezone(UTC).replace(tzinfo=None) if value else None
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value.replace(tzinfo=UTC) if value else None
+        return (
+            datetime.combine(value, value.time(), UTC) if value else None
+        )  # Quicker than replace.
 
 
 metadata = MetaData(
