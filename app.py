@@ -1,4 +1,4 @@
-"""The WSGI entry. It serves the API only: `crdtrack serve` also runs the schedule."""
+"""The WSGI entry. It serves the API and the pages: `crdtrack serve` also runs the jobs."""
 
 from crdtrack.web.app import app_from_environment
 

@@ -86,6 +86,7 @@ def _examples(service: Service, script: Script) -> dict[str, object]:
         "qa_contact": "qa0",
         "readiness": "blocked",
         "state": "open",
+        "status": "CLOSED",
         "stream": stream,
         "type": "bug.verified",
         "backports.list_families state": "missing",

@@ -83,9 +83,12 @@ def edit_advisory(
     build: str | None = None,
     unpin: bool = False,
     dropped: bool | None = None,
+    reopen: bool = False,
 ) -> AdvisoryView:
     """What is not named stays as it is. An empty `operators` lifts the limit."""
     actor.require(Role.QE, "editing an advisory")
+    if reopen:
+        actor.require(Role.ADMIN, "reopening an advisory")
     if build and unpin:
         raise BadInput("a candidate cannot be both pinned and unpinned")
     if both := set(add_bugs) & set(remove_bugs):
@@ -98,6 +101,9 @@ def edit_advisory(
 
     with service.database.write() as tx:
         before = advisory_store.load_advisory(tx, before.id)
+        if reopen and before.state is AdvisoryState.SHIPPED:
+            audit.record(tx, service.now(), actor, "advisory.reopen", advisory=before.id)
+            before = replace(before, state=AdvisoryState.OPEN, shipped_at=None)
         removed = set(map(str.upper, remove_issues))
         after = replace(
             before if name is None else _renamed(before, advisory_name(name)),
@@ -204,7 +210,7 @@ def _save(
             if other.id != after.id:
                 raise _taken(name, other)
     if before and before.state is AdvisoryState.SHIPPED and _changes(before, after, _CONTENT):
-        raise Conflict(f"advisory {before.name} has shipped, so only its name can change")
+        raise Conflict(f"advisory {before.name} has shipped: only an admin can --reopen it")
     keeps_pin = before and before.pinned_id and before.pinned_id == after.pinned_id
     if keeps_pin and _changes(before, after, ["release"]):
         raise BadInput(f"the pinned candidate is not of {after.release}: pin another, or unpin it")

@@ -74,6 +74,7 @@ def create(output: str, **fields: Any) -> None:
 @_pin_option
 @click.option("--unpin", is_flag=True, help="Follow the newest accepted build again.")
 @click.option("--drop/--no-drop", "dropped", default=None, help="It will not ship, or now will.")
+@click.option("--reopen", is_flag=True, help="For an admin: it was taken for shipped by mistake.")
 @format_option
 def edit(operators: tuple[str, ...], all_operators: bool, output: str, **changes: Any) -> None:
     """Change an advisory. What is not named stays as it is."""
@@ -120,13 +121,12 @@ def list_all(output: str, **filters: Any) -> None:
 def status(name: str, build: str | None, output: str) -> None:
     """Say whether an advisory can ship.
 
-    Exits 0 if it is ready, 1 if it is blocked or dropped, and 2 if that is unknown.
+    Exits 0 if it is ready, 1 if it is blocked, and 2 if that is unknown.
     """
     view = call(actions.show_readiness_afresh, name, build)
     render = as_markdown if output == "markdown" else as_text
     show(view, output, lambda report: say(render(report)))
-    is_dropped = view.advisory.state is AdvisoryState.DROPPED
-    raise click.exceptions.Exit(NO if is_dropped else _EXIT_STATUS[view.readiness])
+    raise click.exceptions.Exit(_EXIT_STATUS[view.readiness])
 
 
 @advisory.command()

@@ -49,6 +49,8 @@ def _say_failure(failure: FailureView) -> None:
     say(f"{label}  {failure.check} on {one_line(failure.crd)}")
     bugs = f"bug {', '.join(map(str, failure.bugs))}" if failure.bugs else "no bug"
     say(f"  #{failure.id}, {failure.product}/{failure.release}, {failure.operator}, {bugs}")
+    if failure.waived_until:
+        say(f"  waived until {failure.waived_until:%Y-%m-%d}")
     for name, stream in failure.streams.items():
         say(f"  {name}: {_history(stream)}")
         if stream.cause and is_open:

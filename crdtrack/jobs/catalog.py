@@ -10,6 +10,7 @@ from crdtrack.jobs.decide import queue_writes
 from crdtrack.jobs.deliver import deliver
 from crdtrack.jobs.digest import send_digest
 from crdtrack.jobs.retention import prune
+from crdtrack.jobs.retirement import retire_streams
 from crdtrack.jobs.setting_aside import is_set_aside, record_failure, record_success
 from crdtrack.jobs.sync import Scanner, follow_streams, mirror_bugs, sync
 from crdtrack.jobs.tally import Tally, describe_error, log
@@ -57,6 +58,8 @@ def scheduled_jobs(service: Service, scanner: Scanner) -> list[Job]:
         Job("advisories", partial(review_advisories, service), 60),
         Job("digest", partial(send_digest, service), 5 * 60),
         Job("deliver", partial(deliver, service, due_only=True), DELIVER_EVERY_SECONDS),
+        # A worker that still has the old config may have taken the job at the start.
+        Job("retirement", lambda _: retire_streams(service), 5 * 60),
         Job("retention", lambda _: prune(service), "17 3 * * *"),
     ]
 

@@ -39,8 +39,8 @@ def queue_filing(
     )
     body = {"failure": failure_id, "filing": filing_id}
     outbox.enqueue(tx, MessageType.FILE_BUG, filing_id, BUGZILLA, body, now)
-    details = {"failure": failure_id, "new_bug": draft.new_bug}
-    audit.record(tx, now, asker or SERVICE, "write.decided", original, **details)
+    # Without its text, which could not be withheld once the new bug is restricted.
+    audit.record(tx, now, asker or SERVICE, "write.decided", original, failure=failure_id)
     return filing_id
 
 

@@ -131,6 +131,7 @@ class ReasonType(StrEnum):
     NO_CANDIDATE = "no_candidate"
     CANDIDATE_NOT_ACCEPTED = "candidate_not_accepted"
     CANDIDATE_NOT_SCANNED = "candidate_not_scanned"
+    CANDIDATE_REPLACED = "candidate_replaced"
     OPERATOR_ABSENT = "operator_absent"
     HISTORY_INCOMPLETE = "history_incomplete"
     STREAM_STALE = "stream_stale"

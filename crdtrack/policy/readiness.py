@@ -112,6 +112,12 @@ def _candidate_reasons(shipment: Shipment) -> Iterator[Reason]:
         message = f"{candidate} is {build.phase} at the release controller."
         step = f"Have it accepted, or {another}"
         yield _unknown(ReasonType.CANDIDATE_NOT_ACCEPTED, message, step, lead, evidence)
+    if shipment.replacement:
+        message = f"{candidate} now names another image, {shipment.replacement.digest}."
+        step = (
+            f"To judge that one, pin it again: {command(shipment, 'edit', '--build', build.name)}"
+        )
+        yield _unknown(ReasonType.CANDIDATE_REPLACED, message, step, lead, evidence)
     if build.state is not BuildState.SCANNED:
         message = f"{candidate} is {build.state}{_because(build.problem)}."
         step = f"Run crdtrack sync, or {another}"

@@ -47,6 +47,8 @@ class Shipment:
     now: datetime
     pinned: bool = False
     """Someone named the candidate."""
+    replacement: Build | None = None
+    """The image that a pinned candidate's name has moved to."""
     clusters: Sequence[Build] = ()
     """Clusters that run the candidate. Only they can show what it installs."""
     problem: str | None = None

@@ -34,7 +34,7 @@ from crdtrack.reports.views import one_more, paged
 from crdtrack.service import Service
 from crdtrack.store import advisories as advisory_store
 from crdtrack.store import waivers as waiver_store
-from crdtrack.store.bugs import load_bugs
+from crdtrack.store.bugs import hidden_from, load_bugs
 from crdtrack.store.builds import builds_by_id
 from crdtrack.store.database import Transaction
 
@@ -168,9 +168,7 @@ def as_seen_by(tx: Transaction, reader: Actor, report: Report) -> Report:
     if reader.sees_restricted:
         return report
     cited = {bug for reason in report.reasons for bug in reason.bugs}
-    bugs = load_bugs(tx, cited | {each.id for each in report.bugs})
-    hidden = {bug_id for bug_id, each in bugs.items() if not reader.may_see(each.bug)}
-
+    hidden = hidden_from(tx, reader, cited | {each.id for each in report.bugs})
     seen = {
         "reasons": withholding(report.reasons, hidden),
         "bugs": [

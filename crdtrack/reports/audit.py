@@ -1,15 +1,19 @@
 """The audit trail."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from pydantic import Field
 
-from crdtrack.model.people import Actor
-from crdtrack.reports.views import Page, View, one_more, paged
+from crdtrack.model.people import Actor, Role
+from crdtrack.reports.views import Page, View, sifted_page
 from crdtrack.service import Service
-from crdtrack.store import audit
-from crdtrack.store.bugs import load_bugs
+from crdtrack.store.audit import AuditEntry, list_entries
+from crdtrack.store.bugs import hidden_from
+
+_ABOUT_ACCESS = ("token.", "session.")
 
 
 class AuditEntryView(View):
@@ -34,16 +38,14 @@ def list_audit(
     after: int = 0,
     limit: int | None = None,
 ) -> AuditTrail:
-    """Newest first. Entries on bugs that the reader may not see leave no trace in the paging."""
-    wanted = one_more(limit)
-    seen: list[audit.AuditEntry] = []
+    """Newest first, without bugs that the reader may not see. Only admins see who has access."""
+    withheld = () if reader.role is Role.ADMIN else _ABOUT_ACCESS
     with service.database.read() as tx:
-        while found := audit.list_entries(tx, bug=bug, action=action, after=after, limit=wanted):
-            bugs = load_bugs(tx, {entry.bug for entry in found if entry.bug})
-            hidden = {bug_id for bug_id, each in bugs.items() if not reader.may_see(each.bug)}
-            seen += [entry for entry in found if entry.bug not in hidden]
-            if wanted is None or len(seen) >= wanted or len(found) < wanted:
-                break
-            after = found[-1].id
-    entries, cursor = paged(seen[:wanted], limit, lambda entry: entry.id)
+
+        def seen(found: Sequence[AuditEntry]) -> list[AuditEntry]:
+            hidden = hidden_from(tx, reader, (entry.bug for entry in found))
+            return [e for e in found if e.bug not in hidden and not e.action.startswith(withheld)]
+
+        fetch = partial(list_entries, tx, bug=bug, action=action)
+        entries, cursor = sifted_page(fetch, seen, lambda entry: entry.id, after, limit)
     return AuditTrail(entries=[AuditEntryView(**vars(entry)) for entry in entries], next=cursor)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 
 from pydantic import Field
 
-from crdtrack.model.bugs import BugAccess, Link
+from crdtrack.model.bugs import Bug, BugAccess, Link
 from crdtrack.model.errors import NotFound
 from crdtrack.model.people import Actor
 from crdtrack.model.verifications import CitedBuild, Disproof, Proof, Verification
@@ -17,9 +18,9 @@ from crdtrack.reports.changelogs import PullRequestView, pull_requests_of
 from crdtrack.reports.comments import comment_for
 from crdtrack.reports.evidence import target_release
 from crdtrack.reports.updates import PlannedUpdate, planned_update, unsettled_writes
-from crdtrack.reports.views import Page, View, one_more, paged
+from crdtrack.reports.views import Page, View, sifted_page
 from crdtrack.service import Service
-from crdtrack.store.bugs import MirroredBug, is_tracked, load_bugs, tracked_bug_ids
+from crdtrack.store.bugs import MirroredBug, is_tracked, load_bugs, tracked_bugs
 from crdtrack.store.links import links_of
 
 
@@ -94,11 +95,35 @@ class BugView(BugSummary):
     )
 
 
-def list_bugs(service: Service, reader: Actor, *, after: int = 0, limit: int | None = None) -> Bugs:
+def list_bugs(
+    service: Service,
+    reader: Actor,
+    *,
+    release: str | None = None,
+    status: str | None = None,
+    assignee: str | None = None,
+    crd: str | None = None,
+    after: int = 0,
+    limit: int | None = None,
+) -> Bugs:
+    """No filter matches a bug that the reader may not see."""
+    is_filtered = any(each is not None for each in (release, status, assignee, crd))
     with service.database.read() as tx:
-        ids, cursor = paged(tracked_bug_ids(tx, after, one_more(limit)), limit, str)
-        bugs, links = load_bugs(tx, ids), links_of(tx, ids)
-    return Bugs(bugs=[summarise(service, reader, bugs[i], links) for i in ids], next=cursor)
+        target = service.release(tx, release) if release else None
+
+        def matches(bug: Bug) -> bool:
+            is_for_it = target is None or target == target_release(service, bug)
+            return not is_filtered or (reader.may_see(bug) and is_for_it)
+
+        bugs, cursor = sifted_page(
+            partial(tracked_bugs, tx, status=status, assignee=assignee, crd=crd),
+            lambda found: [each for each in found if matches(each.bug)],
+            lambda each: each.bug.id,
+            after,
+            limit,
+        )
+        links = links_of(tx, [each.bug.id for each in bugs])
+    return Bugs(bugs=[summarise(service, reader, each, links) for each in bugs], next=cursor)
 
 
 def show_tracked_bug(service: Service, reader: Actor, bug_id: int) -> BugView:

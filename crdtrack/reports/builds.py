@@ -56,9 +56,11 @@ class Builds(Page):
     builds: list[BuildView]
 
 
-def list_streams(service: Service, reader: Actor) -> Streams:
+def list_streams(service: Service, reader: Actor, *, release: str | None = None) -> Streams:
     with service.database.read() as tx:
-        return Streams(streams=stream_views(service, tx, known_streams(service, tx)))
+        only = service.release(tx, release) if release else None
+        streams = [each for each in known_streams(service, tx) if only in (None, each.release)]
+        return Streams(streams=stream_views(service, tx, streams))
 
 
 def stream_views(service: Service, tx: Transaction, streams: Sequence[Stream]) -> list[StreamView]:

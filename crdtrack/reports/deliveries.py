@@ -1,6 +1,6 @@
 """Events, their deliveries, and how each destination fares."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -10,12 +10,11 @@ from crdtrack.config.webhooks import WebhookConfig, WebhookFormat
 from crdtrack.model.messages import BUGZILLA, DeliveryState, MessageType
 from crdtrack.model.people import Actor
 from crdtrack.reports.events.envelope import open_all
-from crdtrack.reports.views import Page, View, one_more, paged
+from crdtrack.reports.views import Page, View, one_more, paged, sifted_page
 from crdtrack.service import Service
 from crdtrack.store import deliveries as delivery_store
 from crdtrack.store import events as event_store
-from crdtrack.store.bugs import load_bugs
-from crdtrack.store.database import Transaction
+from crdtrack.store.bugs import hidden_from
 from crdtrack.store.deliveries import Backlog, Delivery, Standing
 from crdtrack.store.outbox import last_errors
 
@@ -108,21 +107,20 @@ def list_deliveries(
     after: int = 0,
     limit: int | None = None,
 ) -> Deliveries:
-    """Newest first. Writes to bugs that the reader may not see are left out of their page."""
+    """Newest first, without the writes to bugs that the reader may not see."""
     with service.database.read() as tx:
-        found = delivery_store.list_deliveries(
-            tx,
-            destination=destination,
-            state=state,
-            event=event,
-            after=after,
-            limit=one_more(limit),
-        )
-        page, cursor = paged(found, limit, lambda delivery: delivery.id)
-        hidden = _hidden(tx, reader, [each.bug for each in page])
-    return Deliveries(
-        deliveries=delivery_views([d for d in page if d.bug not in hidden]), next=cursor
-    )
+
+        def fetch(after: int, limit: int | None) -> list[Delivery]:
+            return delivery_store.list_deliveries(
+                tx, destination=destination, state=state, event=event, after=after, limit=limit
+            )
+
+        def seen(found: Sequence[Delivery]) -> list[Delivery]:
+            hidden = hidden_from(tx, reader, (each.bug for each in found))
+            return [each for each in found if each.bug not in hidden]
+
+        page, cursor = sifted_page(fetch, seen, lambda delivery: delivery.id, after, limit)
+    return Deliveries(deliveries=delivery_views(page), next=cursor)
 
 
 def delivery_views(deliveries: Sequence[Delivery]) -> list[DeliveryView]:
@@ -141,7 +139,7 @@ def list_destinations(service: Service, reader: Actor) -> Destinations:
     with service.database.read() as tx:
         backlogs, standings = delivery_store.backlogs(tx), delivery_store.standings(tx)
         stuck = last_errors(tx)
-        hidden = _hidden(tx, reader, [each.last_error_bug for each in standings.values()])
+        hidden = hidden_from(tx, reader, [each.last_error_bug for each in standings.values()])
 
     def view(name: str) -> DestinationView:
         webhook = configured.get(name)
@@ -167,8 +165,3 @@ def list_destinations(service: Service, reader: Actor) -> Destinations:
 
     names = [*configured, *sorted(backlogs.keys() - configured.keys())]
     return Destinations(destinations=[view(name) for name in names])
-
-
-def _hidden(tx: Transaction, reader: Actor, bugs: Collection[int | None]) -> set[int]:
-    mirrored = load_bugs(tx, {bug for bug in bugs if bug})
-    return {bug for bug, each in mirrored.items() if not reader.may_see(each.bug)}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from datetime import datetime
 from functools import cache
 
 from pydantic import Field
@@ -25,6 +26,7 @@ from crdtrack.policy.wording import explain_regression
 from crdtrack.reports.changelogs import ChangesView, changes_in
 from crdtrack.reports.evidence import freshness, known_streams
 from crdtrack.reports.views import Page, View, one_more, paged
+from crdtrack.reports.waived import waived_until
 from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.store import failures as failure_store
@@ -64,6 +66,7 @@ class FailureView(View):
     check: str
     state: FailureState
     regression: bool
+    waived_until: datetime | None
     bugs: list[int]
     streams: dict[str, StreamFailureView]
     findings: tuple[Finding, ...]
@@ -161,7 +164,7 @@ def _cause(regression: Regression) -> CauseView:
 def _views(
     service: Service, tx: Transaction, failures: Mapping[int, Failure], most_commits: int | None
 ) -> list[FailureView]:
-    bugs = bugs_of_failures(service, tx, failures)
+    bugs, waived = bugs_of_failures(service, tx, failures), waived_until(service, tx, failures)
     spans = {
         (s.last_good, s.first_bad) for f in failures.values() for s in f.streams if s.last_good
     }
@@ -182,6 +185,7 @@ def _views(
             check=failure.subject.check,
             state=failure.state,
             regression=failure.is_regression,
+            waived_until=waived.get(failure_id),
             bugs=bugs[failure_id],
             streams={s.stream: in_stream(failure, s) for s in failure.streams},
             findings=failure.findings,

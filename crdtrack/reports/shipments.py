@@ -17,6 +17,7 @@ from crdtrack.model.writes import Action, WriteState
 from crdtrack.policy.backports import Standing
 from crdtrack.policy.links import subject_of
 from crdtrack.policy.next_release import NextRelease
+from crdtrack.policy.ordering import names_its_place
 from crdtrack.policy.readiness import choose_candidate
 from crdtrack.policy.shipments import AdvisoryBug, Shipment
 from crdtrack.reports.evidence import (
@@ -46,6 +47,7 @@ def gather_shipment(
     """From the mirror. `build` names a candidate in place of the advisory's own."""
     release, now, limit = advisory.release, service.now(), service.config.stale_after
     candidate = candidate_of(service, tx, advisory, build)
+    is_pinned = bool(advisory.pinned_id and not build)
     clusters = _clusters_running(service, tx, release, candidate) if candidate else []
     read = [each.id for each in (candidate, *clusters) if each]
     newer = next_releases(service, tx, advisory.bugs)
@@ -77,6 +79,7 @@ def gather_shipment(
         paths=present_paths(tx, links, history.streams),
         now=now,
         pinned=bool(build or advisory.pinned_id),
+        replacement=_replacement(service, tx, candidate) if is_pinned and candidate else None,
         clusters=clusters,
         mirrored_at=mirrored_at,
         mirror_is_stale=bool(bugs and mirrored_at and now - mirrored_at > limit),
@@ -110,6 +113,16 @@ def candidate_of(
     if advisory.pinned_id:
         return builds_by_id(tx, [advisory.pinned_id])[advisory.pinned_id]
     return choose_candidate(stream_histories(service, tx, [advisory.release], ()))
+
+
+def _replacement(service: Service, tx: Transaction, pinned: Build) -> Build | None:
+    """Floating tags and clusters are expected to move on."""
+    settings = service.config.stream(str(pinned.stream))
+    if not (settings and names_its_place(pinned.name)) or settings.of_clusters:
+        return None
+    named = list_builds(tx, stream=pinned.stream, name=pinned.name)
+    newest = max(named, key=lambda build: build.position)
+    return newest if newest.digest != pinned.digest else None
 
 
 def _clusters_running(

@@ -12,6 +12,7 @@ from crdtrack.model.people import Actor
 from crdtrack.model.workflow import Stage
 from crdtrack.reports.failures import bugs_of_failures
 from crdtrack.reports.views import Page, View, one_more, paged
+from crdtrack.reports.waived import waived_until
 from crdtrack.service import Service
 from crdtrack.store.bugs import load_bugs
 from crdtrack.store.database import Transaction
@@ -55,6 +56,7 @@ class FailureBrief(View):
     first_bad: str = Field(description="The earliest, among the streams in this state.")
     first_bad_id: int
     since: datetime = Field(description="When that was built.")
+    waived_until: datetime | None
     bugs: list[BugBrief]
     needs_bug: bool = Field(description="It is open, and has no bug that is not closed.")
 
@@ -95,6 +97,7 @@ def briefs(
     service: Service, reader: Actor, tx: Transaction, failures: Mapping[int, Failure]
 ) -> list[FailureBrief]:
     linked = bugs_of_failures(service, tx, failures)
+    waived = waived_until(service, tx, failures)
     mirrored = load_bugs(tx, set().union(*linked.values()))
 
     def brief(failure_id: int, failure: Failure) -> FailureBrief:
@@ -114,6 +117,7 @@ def briefs(
             first_bad=first.name,
             first_bad_id=first.id,
             since=first.built_at,
+            waived_until=waived.get(failure_id),
             bugs=bugs,
             needs_bug=failure.state is FailureState.OPEN and not is_in_hand,
         )

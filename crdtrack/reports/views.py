@@ -1,11 +1,13 @@
 """What all reports share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
 T = TypeVar("T")
+
+_FEWEST_FETCHED = 50
 
 
 class View(BaseModel):
@@ -29,3 +31,21 @@ def paged(
     if limit is None or len(rows) <= limit:
         return rows, None
     return rows[:limit], str(cursor(rows[limit - 1]))
+
+
+def sifted_page(
+    fetch: Callable[[int, int | None], Sequence[T]],
+    sift: Callable[[Sequence[T]], Iterable[T]],
+    number: Callable[[T], int],
+    after: int,
+    limit: int | None,
+) -> tuple[Sequence[T], str | None]:
+    """A full page of the rows that `sift` keeps, so that the others leave no trace in the paging."""
+    wanted = limit and max(limit + 1, _FEWEST_FETCHED)
+    kept: list[T] = []
+    while rows := fetch(after, wanted):
+        kept += sift(rows)
+        if not (limit and wanted) or len(kept) > limit or len(rows) < wanted:
+            break
+        after = number(rows[-1])
+    return paged(kept, limit, number)

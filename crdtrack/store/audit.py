@@ -38,7 +38,7 @@ def record(
 
 
 def list_entries(
-    tx: Transaction, *, bug: int | None, action: str | None, after: int, limit: int | None
+    tx: Transaction, after: int, limit: int | None, *, bug: int | None, action: str | None
 ) -> list[AuditEntry]:
     """Newest first."""
     query = select(audit).where(matching(audit, bug=bug, action=action))

@@ -28,6 +28,8 @@ _ROWS_AT_ONCE = 1000
 def write_backup(database: Database, path: Path) -> int:
     """One snapshot, which makes nobody wait. The file appears whole or not at all."""
     with _naming(path):
+        if str(path) == "-" or (path.exists() and not path.is_file()):
+            raise BadInput(f"{path} is not a file: name one, and copy it afterwards")
         if path.exists() and not _is_backup(path):
             raise Conflict(f"{path} exists and is not a backup, so it was left alone")
         with TemporaryDirectory(prefix=".crdtrack-", dir=path.parent) as folder:

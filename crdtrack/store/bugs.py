@@ -9,10 +9,11 @@ from sqlalchemy import ColumnElement, exists, insert, select, update
 
 from crdtrack.model.bugs import Bug
 from crdtrack.model.history import Subject
+from crdtrack.model.people import Actor
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.bugs import bugs, filings, links
 from crdtrack.store.tables.errata import advisory_bugs
-from crdtrack.store.values import Codec, among, batches, on_subjects
+from crdtrack.store.values import Codec, among, batches, matching, on_subjects
 
 _BUG = Codec[Bug](Bug)
 _LINKED = exists().where(links.c.bug_id == bugs.c.id)
@@ -91,10 +92,26 @@ def load_bugs(tx: Transaction, ids: Iterable[int]) -> dict[int, MirroredBug]:
     }
 
 
-def tracked_bug_ids(tx: Transaction, after: int = 0, limit: int | None = None) -> list[int]:
+def hidden_from(tx: Transaction, reader: Actor, bug_ids: Iterable[int | None]) -> set[int]:
+    mirrored = {} if reader.sees_restricted else load_bugs(tx, set(filter(None, bug_ids)))
+    return {bug_id for bug_id, each in mirrored.items() if not reader.may_see(each.bug)}
+
+
+def tracked_bugs(
+    tx: Transaction,
+    after: int,
+    limit: int | None,
+    *,
+    status: str | None,
+    assignee: str | None,
+    crd: str | None,
+) -> list[MirroredBug]:
     """Those that have a link, are in an advisory, or were filed by us."""
-    query = select(bugs.c.id).where(_TRACKED, bugs.c.id > after).order_by(bugs.c.id)
-    return list(tx.scalars(query.limit(limit)))
+    only = matching(bugs, status=status, assignee=assignee and assignee.casefold())
+    query = select(bugs.c.id).where(_TRACKED, only, bugs.c.id > after).order_by(bugs.c.id)
+    if crd is not None:
+        query = query.where(bugs.c.id.in_(select(links.c.bug_id).where(links.c.crd == crd)))
+    return list(load_bugs(tx, tx.scalars(query.limit(limit)).all()).values())
 
 
 def is_tracked(tx: Transaction, bug_id: int) -> bool:

@@ -63,7 +63,9 @@ def list_waivers(
     if crds is not None:
         query = query.where(failures.c.crd.in_(crds))
     if active_at:
-        query = query.where(waivers.c.revoked_at.is_(None), waivers.c.expires_at > active_at)
+        # As a subquery, it gets SQLite to use the index instead of walking them in order.
+        unexpired = select(waivers.c.id).where(waivers.c.expires_at > active_at).correlate(None)
+        query = query.where(waivers.c.revoked_at.is_(None), waivers.c.id.in_(unexpired))
     return [
         Waiver(
             id=row.id,

@@ -506,6 +506,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["failure_id"], ["failures.id"], name="fk_waivers_failure_id"),
         sa.PrimaryKeyConstraint("id", name="pk_waivers"),
     )
+    op.create_index("ix_waivers_expires_at", "waivers", ["expires_at"])
     op.create_index("ix_waivers_failure_id", "waivers", ["failure_id"])
     op.create_table(
         "advisories",

@@ -3,6 +3,8 @@
 import pytest
 
 from crdtrack.actions.advisories import edit_advisory
+from crdtrack.model.errors import Forbidden
+from crdtrack.model.people import SERVICE
 from tests.support.world import GADGETS, QE, bad, build_name, good, nightly, stream, untyped
 
 
@@ -98,3 +100,43 @@ def test_a_ready_advisory_notes_a_failed_poll_and_a_regression_that_only_vanishe
     assert report.readiness == "ready"
     assert "could not be polled since" in report.notes[0]
     assert report.notes[1].startswith(f"explain on {GADGETS} regressed, and was not fixed")
+
+
+def test_a_pinned_advisory_is_unknown_once_its_tag_has_moved(world):
+    world.arrives(nightly(1), good())
+    world.advisory()
+    edit_advisory(world.service, QE, "1", build=nightly(1))
+
+    world.arrives(nightly(1), bad())
+
+    assert [reason.type for reason in world.readiness().reasons] == ["candidate_replaced"]
+    edit_advisory(world.service, QE, "1", build=nightly(1))
+    assert world.readiness().readiness == "blocked"
+
+
+def test_an_admin_can_reopen_an_advisory_that_a_mistyped_bug_shipped(world):
+    world.arrives(nightly(1), good())
+    old = world.person.file("Old", status="CLOSED", resolution="ERRATA")
+    world.advisory(old)
+    world.sync()
+    meant = {"remove_bugs": [old], "add_bugs": [world.person.file("New")], "reopen": True}
+    assert world.readiness().is_record
+    with pytest.raises(Forbidden):
+        edit_advisory(world.service, QE, "1", **meant)
+
+    edit_advisory(world.service, SERVICE, "1", **meant)
+
+    assert (world.readiness().is_record, world.readiness().readiness) == (False, "blocked")
+
+
+def test_a_failure_is_marked_waived_until_it_returns(world):
+    world.arrives(nightly(1), good())
+    world.arrives(nightly(2), bad())
+    waiver = world.waive()
+    assert world.failure().waived_until == waiver.expires_at
+    assert f"waived until {waiver.expires_at:%Y-%m-%d}" in world.run("failures").stdout
+
+    world.arrives(nightly(3), good())
+    world.arrives(nightly(4), bad(1))
+
+    assert world.failure().waived_until is None

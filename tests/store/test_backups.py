@@ -91,6 +91,8 @@ def test_a_backup_overwrites_no_other_file_and_is_never_of_a_mistyped_database(w
     config = world.config_file.read_text()
     assert "left alone" in world.run("db", "backup", world.config_file).stderr
     assert world.config_file.read_text() == config
+    for target in ("-", "/dev/null"):
+        assert "is not a file" in world.run("db", "backup", target).stderr
     assert "No such file" in world.run("db", "backup", world.folder / "absent" / "backup").stderr
 
     world.config_file.write_text("database: sqlite:///mistyped.db")

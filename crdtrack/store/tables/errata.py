@@ -65,7 +65,7 @@ waivers = Table(
     required("author"),
     required("reason"),
     required("created_at", Instant),
-    required("expires_at", Instant),
+    required("expires_at", Instant, index=True),
     Column("revoked_by", Text),
     Column("revoked_at", Instant),
 )

@@ -67,6 +67,7 @@ class AdvisoryChanges(Input):
     build: Text | None = Field(default=None, description="Pins the candidate.")
     unpin: StrictBool = False
     dropped: StrictBool | None = None
+    reopen: StrictBool = Field(default=False, description="Undoes `shipped`. Needs the admin role.")
 
 
 class ImportedAdvisory(Input):

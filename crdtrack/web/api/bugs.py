@@ -6,9 +6,25 @@ from crdtrack.actions import links, reading
 from crdtrack.reports import bugs as reports
 from crdtrack.reports import tracker
 from crdtrack.web.access import caller, service
-from crdtrack.web.api.common import Approve, BugPath, Input, PageQuery, Text, guarded, reply
+from crdtrack.web.api.common import (
+    Approve,
+    BugPath,
+    Input,
+    PageQuery,
+    ReleaseName,
+    Text,
+    guarded,
+    reply,
+)
 
 routes = guarded("bugs", "Bugs as last read from Bugzilla, and what they wait for.")
+
+
+class BugQuery(PageQuery):
+    release: ReleaseName | None = Field(default=None, description="The one that it targets.")
+    status: Text | None = None
+    assignee: Text | None = None
+    crd: Text | None = Field(default=None, description="One that it is linked to.")
 
 
 class LinkInput(Input):
@@ -25,7 +41,7 @@ class VerifyInput(Input):
 
 
 @routes.get("/bugs", responses={200: reports.Bugs})
-def list_bugs(query: PageQuery) -> Response:
+def list_bugs(query: BugQuery) -> Response:
     """List the bugs that have a link or are in an advisory"""
     return reply(reports.list_bugs(service(), caller(), **dict(query)))
 

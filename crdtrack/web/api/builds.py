@@ -27,6 +27,10 @@ _ANY_BYTES = {
 routes = guarded("builds", "Streams, their builds, and what the checks found in them.")
 
 
+class StreamQuery(Input):
+    release: ReleaseName | None = None
+
+
 class BuildQuery(PageQuery):
     release: ReleaseName | None = None
     stream: Text | None = None
@@ -68,9 +72,9 @@ class DumpQuery(Input):
 
 
 @routes.get("/streams", responses={200: builds.Streams})
-def list_streams() -> Response:
+def list_streams(query: StreamQuery) -> Response:
     """List streams, with how their polls went"""
-    return reply(builds.list_streams(service(), caller()))
+    return reply(builds.list_streams(service(), caller(), **dict(query)))
 
 
 @routes.post("/streams/<stream>/scans", responses={200: builds.BuildView})
