@@ -1,9 +1,10 @@
-"""Getting a build scanned now, instead of at its stream's next poll."""
+"""Getting a build into a stream without waiting for a poll, and out of it again."""
 
 from contextlib import closing
 
 from crdtrack.config.streams import StreamConfig
 from crdtrack.jobs.decide import queue_writes
+from crdtrack.jobs.failures import redo_failures
 from crdtrack.jobs.sources import access_for, open_source
 from crdtrack.jobs.sync import Work, find_work, mirror_bugs, scan_all
 from crdtrack.jobs.tally import Tally
@@ -16,6 +17,10 @@ from crdtrack.reports.builds import Builds, BuildView, list_builds
 from crdtrack.service import Service
 from crdtrack.sources.base import BuildSource
 from crdtrack.store import audit
+from crdtrack.store import builds as build_store
+from crdtrack.store.runs import fold_out
+from crdtrack.store.streams import all_streams
+from crdtrack.store.turns import give_up_turn
 
 
 def scan_now(service: Service, actor: Actor, stream: str, build: str) -> BuildView:
@@ -49,6 +54,26 @@ def upload_dump(service: Service, actor: Actor, stream: str, data: bytes, name: 
                 raise BadInput(f"{name}: {error}") from error
         _take_in(service, actor, settings, source, "build.upload", name)
     return Builds(builds=[_scanned(service, actor, settings, build) for build in taken])
+
+
+def discard_build(service: Service, actor: Actor, stream: str, build: str) -> Builds:
+    """Every build of that name. One that the stream still lists returns with the next poll."""
+    actor.require(Role.ADMIN, "discarding a build")
+    settings = _settings(service, stream)
+    with service.database.write() as tx:
+        named = build_store.list_builds(tx, stream=settings.name, name=build)
+        if not named:
+            raise NotFound(f"stream {stream} has no build named {build}")
+        stored = all_streams(tx)[settings.name]
+        for each in named:
+            if each.state is not BuildState.PRUNED:
+                give_up_turn(tx, each)
+                build_store.forget_scan(tx, each, f"discarded by {actor.name}")
+                fold_out(tx, stored, each)
+                details = {"stream": stream, "name": build, "digest": each.digest}
+                audit.record(tx, service.now(), actor, "build.discard", None, **details)
+        redo_failures(service, tx, [stored.release])
+    return list_builds(service, actor, stream=stream, name=build)
 
 
 def _settings(service: Service, stream: str) -> StreamConfig:

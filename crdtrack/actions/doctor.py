@@ -11,20 +11,23 @@ from crdtrack.config.schedules import longest_gap
 from crdtrack.config.settings import Config
 from crdtrack.config.streams import StreamConfig
 from crdtrack.config.webhooks import WebhookConfig, WebhookFormat
+from crdtrack.jobs.mirror import require_same_bug
 from crdtrack.jobs.sources import access_for, open_source
 from crdtrack.jobs.unpack import identify
-from crdtrack.model.errors import BadInput, CrdtrackError
+from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.model.people import SERVICE
 from crdtrack.model.releases import Release
-from crdtrack.model.text import count
-from crdtrack.policy.ordering import place_by_name
+from crdtrack.model.text import count, did_you_mean
+from crdtrack.policy.ordering import place_by_name, stem_of
 from crdtrack.reports.deliveries import list_destinations
 from crdtrack.reports.views import View
 from crdtrack.service import Service, open_tracker
 from crdtrack.sources.clusters.source import declared_reader
 from crdtrack.sources.targets import read_target
 from crdtrack.store import outbox
+from crdtrack.store.bugs import LinkedBugFilter, load_bugs, newest_linked
 from crdtrack.store.migrate import FORMAT
+from crdtrack.tracker.base import Tracker
 
 
 class Health(StrEnum):
@@ -125,6 +128,8 @@ def _stream(config: Config, settings: StreamConfig) -> Remarks:
         lines = {Release.named_by(settings.product, name) for name in names} - {None}
         if len(lines) > 1:
             yield Health.NOTE, "its builds are of several minor versions; `builds` can narrow them"
+        if len(stems := sorted(set(filter(None, map(stem_of, names))))) > 1:
+            yield Health.NOTE, f"it mixes {stems[0]}* with {stems[1]}*; `builds` can narrow them"
         try:
             _, kubernetes = identify(source.read(source.locate(names[-1])), settings.kubernetes)
         except BadInput as error:
@@ -149,8 +154,35 @@ def _bugzilla(config: Config) -> Remarks:
                 yield Health.OK, f"it has bugs of {name}, with the field {settings.release_field}"
             else:
                 yield Health.NOTE, f"it answers, but shows no bug of {name}; check the spelling"
+        if settings.api_key():
+            yield from _components(config, tracker)
+        _try_a_mirrored_bug(config, tracker)
     if not settings.write:
         yield Health.NOTE, "writing is off; set `bugzilla.write: true` when the plans look right"
+
+
+def _components(config: Config, tracker: Tracker) -> Remarks:
+    offered: set[str] = set()
+    for name in sorted(set(config.bugzilla_products.values())):
+        try:
+            offered.update(tracker.product_values(name).components)
+        except NotFound:
+            yield Health.NOTE, f"there is no product {name} that crdtrack's account may file in"
+            return
+    owners = (owner.component for owner in config.owners.values() if owner.component)
+    for name in sorted({*config.require_bugzilla().components, *owners}):
+        if name.casefold() not in map(str.casefold, offered):
+            yield Health.NOTE, f"it offers no component {name}{did_you_mean(name, offered)}"
+
+
+def _try_a_mirrored_bug(config: Config, tracker: Tracker) -> None:
+    try:
+        with closing(Service.open(config)) as service, service.database.read() as tx:
+            known = load_bugs(tx, newest_linked(tx, LinkedBugFilter(), limit=1))
+    except CrdtrackError:
+        return  # The trial of the database has said why.
+    for bug in tracker.read_bugs(known):
+        require_same_bug(config, known[bug.id].bug, bug)
 
 
 def _webhook(config: Config, webhook: WebhookConfig) -> Remarks:

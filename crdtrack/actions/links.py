@@ -55,8 +55,10 @@ def unlink_bug(
         mirrored = load_bugs(tx, [bug_id]).get(bug_id)
         if mirrored and not actor.may_see(mirrored.bug):
             raise Forbidden(f"bug {bug_id} is restricted")
-        if mirrored is None or link not in links_of(tx, [bug_id]):
-            raise NotFound(f"bug {bug_id} is not linked to {link}")
+        links = links_of(tx, [bug_id])
+        if mirrored is None or link not in links:
+            others = f", only to {'; '.join(map(str, links))}" if links else ""
+            raise NotFound(f"bug {bug_id} is not linked to {link}{others}")
         if link in whiteboard.links_in(mirrored.bug):
             raise Conflict(
                 f"take {whiteboard.token_for(link)} out of the whiteboard of bug {bug_id}"

@@ -56,7 +56,8 @@ def say_bug(view: BugView) -> None:
 
 def say_update(update: UpdateView) -> None:
     status = f"set {update.status}, with" if update.status else "add"
-    say(f"Planned: {status} this {'private ' * update.private}comment:")
+    label = "Held back" if update.objection else "Planned"
+    say(f"{label}: {status} this {'private ' * update.private}comment:")
     say_quoted(update.comment)
 
 

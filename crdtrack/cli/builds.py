@@ -13,11 +13,13 @@ from crdtrack.model.builds import BuildState
 from crdtrack.model.text import one_line
 from crdtrack.reports.builds import Builds, BuildView, list_builds
 
+_DIGEST_SHOWN = len("sha256:") + 12
+
 
 @click.group()
 @config_option
 def build() -> None:
-    """List builds, and get one scanned without waiting for a poll."""
+    """List builds, get one scanned without waiting for a poll, or discard one."""
 
 
 @build.command("list")
@@ -56,6 +58,19 @@ def upload(stream: str, dump: BinaryIO, output: str) -> None:
     show(builds, output, _say_builds)
 
 
+@build.command()
+@config_option
+@click.argument("stream")
+@click.argument("name", metavar="BUILD")
+@format_option
+def discard(stream: str, name: str, output: str) -> None:
+    """Take a build that does not belong out of a stream's history.
+
+    First delete its tag, or narrow the stream: a build that is still listed returns.
+    """
+    show(call(actions.discard_build, stream, name), output, _say_builds)
+
+
 def _say_builds(found: Builds) -> None:
     for each in found.builds:
         _say_build(each)
@@ -65,5 +80,12 @@ def _say_builds(found: Builds) -> None:
 
 def _say_build(view: BuildView) -> None:
     kubernetes = view.kubernetes and f"Kubernetes {view.kubernetes}"
-    facts = [view.stream, view.phase, kubernetes, view.baseline and "baseline", view.problem]
+    facts = [
+        view.stream,
+        view.digest[:_DIGEST_SHOWN],
+        view.phase,
+        kubernetes,
+        view.baseline and "baseline",
+        view.problem,
+    ]
     say(f"{view.state:<10}  {one_line(view.name)}  ({', '.join(map(str, filter(None, facts)))})")

@@ -43,9 +43,8 @@ def _say_plans(plans: Plans) -> None:
         _say_heading(filing.id, f"failure {filing.failure}", filing.objection)
         say_filing(filing)
         say()
-    due = sum(not u.objection for u in plans.updates) + sum(not f.objection for f in plans.filings)
-    say(f"{count(due, 'write')} due.")
-    if due and not plans.write:
+    say(f"{count(plans.due, 'write')} due.")
+    if plans.due and not plans.write:
         say("bugzilla.write is off. To write one of them: crdtrack plan approve ID")
 
 

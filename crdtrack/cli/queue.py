@@ -99,7 +99,7 @@ def _say_queue(command: str, view: Queue) -> None:
     if unread := sum(bug.description_unread for bug in view.bugs):
         say(f"The descriptions of {unread} are not read yet. To read more: {command}")
     if view.counts[Group.VERIFIABLE]:
-        say("`crdtrack sync` verifies those it can. With writing off, see `crdtrack plan`.")
+        say("`crdtrack sync` verifies those it can. With writing off, see `crdtrack plan list`.")
     if view.code:
         say(f"To make the proposed links: {command} --confirm {view.code} [--bug N]...")
 

@@ -128,3 +128,5 @@ def _say_tally(tally: Tally) -> None:
     if tally.problems:
         parts.append(f"with {count(len(tally.problems), 'problem')}")
     say(f"{', '.join(parts)}.")
+    if tally.planned:
+        say(f"Writing is off, with {count(tally.planned, 'write')} due: crdtrack plan list")

@@ -1,5 +1,6 @@
 """The keys that every stream has. Each module of `sources.streams` adds its source's key."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, ClassVar, Self
@@ -13,6 +14,7 @@ from crdtrack.model.builds import Phase, StreamKind
 from crdtrack.model.releases import DEFAULT_PRODUCT, Release
 
 _FIRST_MAJOR = 4
+_CI_NAME = re.compile(r"-0\.ci[-.]")
 
 
 class StreamConfig(Section):
@@ -70,6 +72,9 @@ class StreamConfig(Section):
         return self.backfill or self.default_backfill
 
     def takes(self, build: str) -> bool:
+        # One repository holds both, and a CI build must not pass for one that ships.
+        if self.of_tags and self.kind is not StreamKind.CI and _CI_NAME.search(build):
+            return False
         return fnmatchcase(build, self.builds) and not self.is_of_another_release(build)
 
     def is_of_another_release(self, build: str) -> bool:

@@ -47,7 +47,7 @@ class OidcConfig(Section):
     groups_claim: str = "groups"
     roles: dict[Role, frozenset[str]] = Field(default_factory=dict)
     default_role: Role | None = None
-    see_restricted: frozenset[str] = frozenset()
+    sees_restricted: frozenset[str] = frozenset()
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:

@@ -67,7 +67,8 @@ def write_update(service: Service, tracker: Tracker, message: Message, tally: Ta
         state = _settle(service, tx, bug, verification, receipt)
         record_bugs(service, tx, [bug], read_at)
         notice_overruling(service, tx, load_bugs(tx, [bug_id])[bug_id])
-    if state is WriteState.WRITTEN:
+    was_undone = verification.plan.new_status and bug.status == verification.plan.old_status
+    if state is WriteState.WRITTEN and not was_undone:
         tally.wrote(verification.plan.action, bug_id)
         log.info(_DONE[verification.plan.action], bug_id)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
+from crdtrack.config.settings import Config
 from crdtrack.jobs.overruling import notice_overruling
 from crdtrack.jobs.relations import note_relations, read_relatives
 from crdtrack.jobs.tally import log
@@ -167,7 +168,7 @@ def record_bugs(
     for read in current:
         before = known.get(read.id)
         if before:
-            _require_same_bug(service, before.bug, read)
+            require_same_bug(service.config, before.bug, read)
         bug = _keeping_tokens(read, before)
         status_by = _status_by(bug, before, service.now())
         mirrored = MirroredBug(bug, read_at, status_by)
@@ -190,11 +191,11 @@ def record_bugs(
         note_relations(service, tx, [each.bug for each in changed])
 
 
-def _require_same_bug(service: Service, known: Bug, read: Bug) -> None:
+def require_same_bug(config: Config, known: Bug, read: Bug) -> None:
     """Links go by number, so in another Bugzilla they would verify the wrong bugs."""
     is_other = known.created_at != read.created_at and known.summary != read.summary
     if known.created_at and read.created_at and is_other:
-        site = service.config.require_bugzilla().site
+        site = config.require_bugzilla().site
         raise BadInput(
             f"bug {read.id} at {site} is not the bug that this database knows by that number: "
             "another Bugzilla needs a database of its own"

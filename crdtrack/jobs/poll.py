@@ -97,8 +97,8 @@ def poll(service: Service, settings: StreamConfig, source: BuildSource) -> tuple
 
 def _survey(service: Service, settings: StreamConfig, stream: Stream, source: BuildSource) -> Offer:
     listings = [listing for listing in source.listings() if settings.takes(listing.name)]
-    if not (listings or settings.takes_uploads or stream.polled_at):
-        log.info("stream %s has no build yet: crdtrack doctor may say why", stream.name)
+    if not (listings or settings.takes_uploads):
+        log.info("stream %s lists no build: crdtrack doctor may say why", stream.name)
     names = [listing.name for listing in listings]
     aliases = aliases_among(names) if settings.of_tags else set()
     oldest = stream.horizon

@@ -21,6 +21,8 @@ from crdtrack.jobs.setting_aside import begin_scan, noting_failure, record_succe
 from crdtrack.jobs.sources import open_source
 from crdtrack.jobs.tally import Tally
 from crdtrack.model.builds import Build
+from crdtrack.model.people import SERVICE
+from crdtrack.reports.plans import list_plans
 from crdtrack.service import Service
 from crdtrack.sources.base import BuildSource
 from crdtrack.store.builds import builds_to_scan
@@ -75,6 +77,9 @@ def sync(service: Service, scanner: Scanner = scan_all) -> Tally:
     review_advisories(service, tally)
     send_digest(service, tally)
     deliver(service, tally, due_only=True)
+    if not service.config.may_write:
+        with tally.isolating("counting the planned writes"):
+            tally.planned = list_plans(service, SERVICE).due
     with tally.isolating("pruning old builds"):
         prune(service)
     return tally

@@ -28,6 +28,8 @@ class Tally(BaseModel):
     filed: list[int] = []
     held_back: int = 0
     """Writes beyond `bugzilla.max_writes`, left for a later run."""
+    planned: int = 0
+    """Writes that are due, and wait because `bugzilla.write` is off."""
     sent: list[str] = []
     """The type of each webhook that was delivered."""
     problems: list[str] = []

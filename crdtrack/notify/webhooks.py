@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Any
 
@@ -11,6 +10,7 @@ from standardwebhooks.webhooks import Webhook
 
 from crdtrack import __version__
 from crdtrack.model.errors import Refused, Unreachable
+from crdtrack.model.retrying import retry_after
 from crdtrack.notify.transport import post
 
 LONGEST_PAUSE = timedelta(hours=6)
@@ -52,7 +52,8 @@ def send_webhook(
     if 200 <= status < 300:
         return
     answer = f"the receiver answered HTTP {status}"
-    pause = _pause(reply.headers.get("retry-after", "").strip(), now)
+    seconds = retry_after(reply.headers.get("retry-after"), now)
+    pause = timedelta(seconds=min(seconds, LONGEST_PAUSE.total_seconds())) if seconds else None
     if status == HTTPStatus.GONE:
         raise Gone(answer)
     if pause or status == HTTPStatus.TOO_MANY_REQUESTS:
@@ -61,16 +62,3 @@ def send_webhook(
         raise Unreachable(f"{answer}, and redirects are not followed")
     is_about_this_message = status < 500 and status != HTTPStatus.REQUEST_TIMEOUT
     raise (Refused if is_about_this_message else Unreachable)(answer)
-
-
-def _pause(retry_after: str, now: datetime) -> timedelta | None:
-    """It is a number of seconds, or a date."""
-    try:
-        if retry_after.isdecimal():
-            seconds = float(retry_after)
-        else:
-            until = parsedate_to_datetime(retry_after)
-            seconds = (until.replace(tzinfo=until.tzinfo or UTC) - now).total_seconds()
-    except (ValueError, OverflowError):
-        return None
-    return timedelta(seconds=min(seconds, LONGEST_PAUSE.total_seconds())) if seconds > 0 else None

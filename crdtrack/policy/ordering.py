@@ -19,6 +19,12 @@ def time_in_name(name: str) -> datetime | None:
         return None
 
 
+def stem_of(name: str) -> str | None:
+    """What stands before the time, which all builds of one stream should share."""
+    match = _TIME.search(name)
+    return name[: match.start()] if match else None
+
+
 def names_its_place(name: str) -> bool:
     """False for floating tags such as `latest`."""
     return bool(time_in_name(name) or _VERSION.search(name))

@@ -15,6 +15,7 @@ from crdtrack.model.history import StreamHistory
 from crdtrack.model.text import did_you_mean
 from crdtrack.policy.advisory_bugs import bug_reasons, command
 from crdtrack.policy.advisory_results import assess_results
+from crdtrack.policy.ordering import time_in_name
 from crdtrack.policy.shipments import Assessment, Shipment
 
 
@@ -51,9 +52,20 @@ def caveats(shipment: Shipment) -> Iterator[str]:
     """What changes no answer, though whoever ships should know it."""
     for each in _deciding_streams(shipment):
         stream = each.stream
-        if stream.problem and each.freshness is Freshness.FRESH:
+        if each.freshness is not Freshness.FRESH:
+            continue
+        if stream.problem:
             since = f"since {stream.polled_at:%Y-%m-%d at %H:%M} UTC"
             yield f"Stream {stream.name} could not be polled {since}: {stream.problem}."
+        elif (
+            each.newest
+            and time_in_name(each.newest.name)
+            and not (stream.head or stream.of_clusters)
+        ):
+            yield f"Stream {stream.name} listed no build that could ship at its last poll."
+    build = shipment.candidate
+    if build and time_in_name(build.name) and build.version and build.version not in build.name:
+        yield f"The image that is tagged {build.name} calls itself {build.version}."
     for subject in shipment.vanished:
         yield f"{subject} regressed, and was not fixed: it has left the newest builds."
 

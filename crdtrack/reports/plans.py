@@ -42,6 +42,12 @@ class Plans(View):
     updates: list[UpdateView]
     filings: list[FilingView]
 
+    @property
+    def due(self) -> int:
+        return sum(not u.objection for u in self.updates) + sum(
+            not f.objection for f in self.filings
+        )
+
 
 def list_plans(service: Service, reader: Actor) -> Plans:
     """Those for restricted bugs are left out for a reader without the grant."""

@@ -40,7 +40,7 @@ def sifted_page(
     after: int,
     limit: int | None,
 ) -> tuple[Sequence[T], str | None]:
-    """A full page of the rows that `sift` keeps, so that the others leave no trace in the paging."""
+    """A full page of the rows that `sift` keeps, so the others leave no trace in the paging."""
     wanted = limit and max(limit + 1, _FEWEST_FETCHED)
     kept: list[T] = []
     while rows := fetch(after, wanted):

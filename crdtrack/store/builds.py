@@ -95,6 +95,12 @@ def record_no_scan(
     _update_unscanned(tx, build.id, state=state, problem=problem, read_with=read_with)
 
 
+def forget_scan(tx: Transaction, build: Build, why: str) -> None:
+    found = ("version", "image_digest", "kubernetes", "inventory_id", "ruleset_id", "scanned_at")
+    values = {"state": BuildState.PRUNED, "problem": why, **dict.fromkeys(found)}
+    tx.execute(update(builds).where(builds.c.id == build.id).values(values))
+
+
 def record_phase(tx: Transaction, build: Build, phase: Phase | None) -> None:
     tx.execute(update(builds).where(builds.c.id == build.id).values(phase=phase))
 

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Event
 
@@ -96,7 +95,7 @@ class Lane:
             await asyncio.sleep(HEARTBEAT_SECONDS)
             if worker.worker_id is None:
                 continue
-            with suppress(*_LOST_CONTACT):
+            try:
                 await manager.update_heartbeat(worker.worker_id)
                 stalled = await manager.get_stalled_jobs(
                     queue=self.name, seconds_since_heartbeat=HEARTBEAT_SECONDS * STALLED_AFTER_BEATS
@@ -107,6 +106,10 @@ class Lane:
                 for job in (*stalled, *(job for job in idle if job.id in idle_before)):
                     await asyncio.to_thread(self.take_over, job)
                 idle_before = {job.id for job in idle}
+            except _LOST_CONTACT:
+                continue
+            except Exception:
+                log.exception("a fault in the sweep of stalled jobs")
 
     def take_over(self, job: Job) -> None:
         """Once, however many workers noticed it, and ahead of the jobs that may wait for it."""

@@ -43,6 +43,13 @@ def fold_in(tx: Transaction, stream: Stream, build: Build) -> set[Subject]:
     return touched | _save(tx, stream, fold(sheets, after=start))
 
 
+def fold_out(tx: Transaction, stream: Stream, build: Build) -> None:
+    """Close the history over a build that no longer counts as scanned."""
+    tx.execute(delete(runs).where(runs.c.first_build_id == build.id))
+    if after := build_store.next_scanned(tx, stream, after=build):
+        fold_in(tx, stream, after)
+
+
 def fold_again(tx: Transaction, stream: Stream, checks: Collection[str]) -> None:
     tx.execute(delete(runs).where(runs.c.stream_id == stream.id, runs.c.check.in_(checks)))
     _save(tx, stream, fold(_with_sheets(tx, build_store.scanned_builds(tx, stream), checks)))

@@ -88,7 +88,7 @@ def _person(settings: OidcConfig, claims: Mapping[str, Any]) -> Actor:
         raise Forbidden(f"the identity provider sent no {settings.groups_claim} claim for {name}")
     if role is None:
         raise Forbidden(f"{name} is in no group that has a role here: ask an administrator")
-    return Actor(name, role, sees_restricted=not settings.see_restricted.isdisjoint(groups or ()))
+    return Actor(name, role, sees_restricted=not settings.sees_restricted.isdisjoint(groups or ()))
 
 
 @contextmanager

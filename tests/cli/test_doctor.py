@@ -119,3 +119,12 @@ def test_it_tells_of_undelivered_messages_until_their_webhook_is_removed(world, 
     world.configure(webhooks=[])
     assert advice(world) == []
     assert "has left the config, with 1 undelivered message" in advice(world, "note")[0]
+
+
+def test_it_notes_a_component_that_bugzilla_does_not_offer(world):
+    world.configure_bugzilla(components=["samples", "Sampels"])
+
+    notes = [each for each in advice(world, "note") if "component" in each]
+
+    assert len(notes) == 1
+    assert notes[0].startswith("bugzilla: it offers no component Sampels")

@@ -77,6 +77,7 @@ SCRIPT = f"""
 0 expectation list --format json
 0 build upload lab dump.yaml
 2 build upload lab erratum.json
+0 build discard 4.3.0-0.ci 4.3.0-0.ci-2019-11-04-120000
 0 token create pipeline --role qe --expires-in 90d --sees-restricted
 0 token list
 0 token revoke pipeline

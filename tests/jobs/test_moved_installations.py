@@ -9,7 +9,8 @@ from tests.support.world import WIDGETS, bad, good, nightly
 
 def restored(world):
     assert world.run("db", "restore", world.folder / "backup", "--replace").status == 0
-    assert world.sync().problems == []
+    tally = world.sync()
+    assert (tally.problems, tally.verified) == ([], [])
 
 
 def test_a_restored_database_does_not_verify_again_what_a_person_moved_back(world):
@@ -49,5 +50,6 @@ def test_links_do_not_carry_over_to_another_bugzillas_bugs(world):
 
         problems = world.sync().problems
 
+        assert "database of its own" in world.run("doctor").stdout
         assert person.bug(bug)["status"] == "ON_QA"
     assert "another Bugzilla needs a database of its own" in problems[0]

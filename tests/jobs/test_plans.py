@@ -175,3 +175,12 @@ def test_plans_and_the_audit_trail_say_nothing_of_a_restricted_bug(world, bug):
     assert outsider.get(trail).json == {"entries": [], "next": None}
     assert outsider.get("/api/v1/plans").json["updates"] == []
     assert outsider.post(f"/api/v1/plans/verify-{bug}/approval").status_code == 403
+
+
+def test_a_dry_sync_says_how_many_writes_wait(world):
+    world.configure_bugzilla(write=False)
+    world.arrives(nightly(1), bad())
+    world.linked_bug()
+    world.publish(nightly(2), good())
+
+    assert "Writing is off, with 1 write due" in world.run("sync").stdout

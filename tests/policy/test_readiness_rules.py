@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crdtrack.model.advisories import Advisory, Attestation, ReasonType, Waiver
+from crdtrack.model.advisories import Advisory, AdvisoryState, Attestation, ReasonType, Waiver
 from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.model.builds import BuildState, Freshness, Phase
 from crdtrack.model.errors import BadInput
@@ -123,6 +123,14 @@ NOT_VERIFIED, WAITS = "blocked bug_not_verified", "blocked next_release_not_veri
 UNREADABLE, GAP = "unknown bug_unreadable", "unknown history_incomplete"
 
 CASES = {
+    "it was dropped": (
+        shipment(advisory=Advisory(1, "Extras", RELEASE, state=AdvisoryState.DROPPED)),
+        "blocked advisory_dropped",
+    ),
+    "the tag of its pinned build has moved": (
+        shipment(pin=1, replacement=nightly("GR").newest),
+        "unknown candidate_replaced",
+    ),
     "verified bug": (with_bugs(bug(), bug("RELEASE_PENDING"), bug("CLOSED ERRATA")), "ready"),
     "bug on qa": (with_bugs(bug("ON_QA")), NOT_VERIFIED),
     "declined bug": (with_bugs(bug("CLOSED WONTFIX")), NOT_VERIFIED),

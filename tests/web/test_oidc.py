@@ -4,10 +4,10 @@ import pytest
 import requests
 
 from crdtrack.model.errors import BadInput
+from crdtrack.model.people import SERVICE
 from crdtrack.reports.audit import list_audit
 from tests.support.oidc import CLIENT, SECRET, new_key, running_provider
 from tests.support.signing_in import is_signed_in
-from tests.support.world import QE
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def set_up(world, provider, client_for):
             "client_id": CLIENT,
             "client_secret_file": "oidc",
             "roles": {"admin": ["leads"], "qe": ["quality"], "viewer": ["staff"]},
-            "see_restricted": ["security"],
+            "sees_restricted": ["security"],
         }
         world.configure(web={"oidc": settings | changes, "trusted_proxies": ["127.0.0.1"]})
         return client_for()
@@ -46,7 +46,7 @@ def sign_in(browser, **query):
 
 
 def last_to_sign_in(world):
-    (entry,) = list_audit(world.service, QE, action="session.start", limit=1).entries
+    (entry,) = list_audit(world.service, SERVICE, action="session.start", limit=1).entries
     return entry.actor, entry.details["role"], entry.details["sees_restricted"]
 
 

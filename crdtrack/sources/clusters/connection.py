@@ -7,11 +7,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from crdtrack.model.errors import BadInput, Refused, Unreachable
 from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.retrying import retry_after
 from crdtrack.model.text import one_line
 from crdtrack.sources.documents import json_object
 from crdtrack.sources.errors import quoted
@@ -96,9 +98,8 @@ class Cluster:
             status, headers, data = self._exchange(method, path, body)
             if status != 429 or not tries_left:
                 break
-            asked = headers.get("Retry-After", "")
-            pause = int(asked) if re.fullmatch("[0-9]{1,4}", asked) else 1
-            time.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
+            asked = retry_after(headers.get("Retry-After"), datetime.now(UTC))
+            time.sleep(min(1 if asked is None else asked, _LONGEST_PAUSE_SECONDS))
         if status == 401:
             raise Refused(f"{self.name} does not accept your credentials; log in again")
         warnings = _WARNING.findall(headers.get("Warning", ""))

@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from functools import cached_property
 from http import HTTPStatus
 from http.cookiejar import DefaultCookiePolicy
@@ -22,6 +21,7 @@ from urllib3.exceptions import HTTPError
 
 from crdtrack import __version__
 from crdtrack.model.errors import Unreachable
+from crdtrack.model.retrying import retry_after
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.images.blobs import Chunks, read_within
 
@@ -58,7 +58,7 @@ class Transport:
         for pause in BACK_OFF_SECONDS:
             if response.status_code != HTTPStatus.TOO_MANY_REQUESTS and response.status_code < 500:
                 break
-            asked = _retry_after(response)
+            asked = retry_after(response.headers.get("Retry-After"), datetime.now(UTC))
             if asked is not None and asked > LONGEST_WAIT_SECONDS:
                 # Too long to wait. The other builds of this poll must not come back early either.
                 self._unwelcome_until = time.monotonic() + asked
@@ -185,16 +185,6 @@ class _TrustingAdapter(HTTPAdapter):
     def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
         host, pool = super().build_connection_pool_key_attributes(*args, **kwargs)
         return host, {**pool, "ssl_context": self._context}
-
-
-def _retry_after(response: requests.Response) -> float | None:
-    value = response.headers.get("Retry-After", "").strip()
-    try:
-        if value.isdecimal():
-            return float(value)
-        return max(0.0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
-    except (ValueError, TypeError, OverflowError):
-        return None
 
 
 def _translate(error: Exception, url: str, server: str) -> Unreachable:

@@ -4,16 +4,16 @@ The words are always our own. The library's hold URLs with the key in them, and 
 quote a restricted bug.
 """
 
+from datetime import UTC, datetime
 from math import inf
 from urllib.parse import urlsplit
 from xmlrpc.client import Fault
 
 import requests
 from bugzilla import BugzillaError
-from urllib3.exceptions import InvalidHeader
-from urllib3.util import Retry
 
 from crdtrack.model.errors import CrdtrackError, Refused, Unreachable
+from crdtrack.model.retrying import retry_after
 from crdtrack.model.text import one_line
 
 INVALID_BUG = 100
@@ -97,10 +97,7 @@ def seconds_until_worth_retrying(error: Exception) -> float:
 
 
 def _retry_after(response: requests.Response) -> float:
-    try:
-        return Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
-    except (InvalidHeader, ValueError, OverflowError):
-        return 0
+    return retry_after(response.headers.get("Retry-After"), datetime.now(UTC)) or 0
 
 
 def _what_happened(error: Exception) -> str:

@@ -63,6 +63,10 @@ class StreamPath(Input):
     stream: Text
 
 
+class NamedBuildPath(StreamPath):
+    build: Text
+
+
 class BuildToScan(Input):
     build: Text = Field(description="Its name in the stream, such as its tag.")
 
@@ -99,6 +103,15 @@ def upload_dump(path: StreamPath, query: DumpQuery) -> Response:
     """
     data = request.get_data()
     return reply(actions.upload_dump(service(), caller(), path.stream, data, query.name), 201)
+
+
+@routes.delete("/streams/<stream>/builds/<build>", responses={200: builds.Builds})
+def discard_build(path: NamedBuildPath) -> Response:
+    """Take a build that does not belong out of a stream's history
+
+    It returns with the next poll if the stream still lists it. Needs the admin role.
+    """
+    return reply(actions.discard_build(service(), caller(), path.stream, path.build))
 
 
 @routes.get("/builds", responses={200: builds.Builds})

@@ -1,0 +1,16 @@
+"""How long a server asked us to wait."""
+
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+
+def retry_after(header: str | None, now: datetime) -> float | None:
+    """The seconds that a Retry-After header names, by number or by date. None if it does not."""
+    text = (header or "").strip()
+    try:
+        if text.isdecimal():
+            return float(text)
+        until = parsedate_to_datetime(text)
+        return max(0.0, (until.replace(tzinfo=until.tzinfo or UTC) - now).total_seconds())
+    except (ValueError, OverflowError):
+        return None
