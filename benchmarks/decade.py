@@ -114,6 +114,11 @@ class _Reader:
         app = create_app(installation)
         token = create_token(installation, _ADMIN, replace(_ADMIN, name=f"reader-{uuid4().hex}"))
         self._client, self._headers = app.test_client(), {"Authorization": f"Bearer {token}"}
+        self._paged = {
+            path
+            for path, methods in app.api_doc["paths"].items()
+            if any(each["name"] == "limit" for each in methods.get("get", {}).get("parameters", []))
+        }
         self.addresses = addresses(app, installation, script)
 
     def get(self, label: str, limit: int | None = None) -> TestResponse:
@@ -123,11 +128,10 @@ class _Reader:
         return reply
 
     def limit_filled_by(self, label: str) -> int | None:
-        body = self.get(label).get_json(silent=True) or {}
-        lists = (rows for rows in body.values() if isinstance(rows, list) and "next" in body)
-        return max(
-            (len(rows) for rows in lists if rows and isinstance(rows[0], dict)), default=None
-        )
+        if label.partition("?")[0] not in self._paged:
+            return None
+        lists = (rows for rows in self.get(label).get_json().values() if isinstance(rows, list))
+        return max((len(r) for r in lists if r and isinstance(r[0], dict)), default=None)
 
 
 def _scan(

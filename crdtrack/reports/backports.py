@@ -12,17 +12,9 @@ from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
 from crdtrack.policy.backports import Standing
 from crdtrack.reports.backport_views import Families, FamilyView, Gaps, family_view, gap_view
-from crdtrack.reports.evidence import stream_histories
-from crdtrack.reports.families import gather_kinship, supported_releases
-from crdtrack.reports.standings import (
-    JudgedFamily,
-    bugs_with_failing_links,
-    judge_each,
-    judge_families,
-)
+from crdtrack.reports.standings import FamilyJudge, JudgedFamily
 from crdtrack.reports.views import one_more, paged
 from crdtrack.service import Service
-from crdtrack.store.advisories import crd_owners
 from crdtrack.store.bugs import LinkedBugFilter, is_tracked, load_bugs, newest_linked
 from crdtrack.store.database import Transaction
 from crdtrack.store.following import followed_among
@@ -45,7 +37,7 @@ def find_family(service: Service, tx: Transaction, reader: Actor, bug: int) -> J
         raise NotFound(f"bug {bug} is in no tracked family: link it to a failure first")
     if not reader.may_see(mirrored.bug):
         raise Forbidden(f"bug {bug} is restricted")
-    return judge_families(service, tx, reader, [bug])[0]
+    return FamilyJudge(service, tx, reader).families_of([bug])[0]
 
 
 def list_families(
@@ -64,11 +56,12 @@ def list_families(
     gaps_only = gaps_only or state in _ALWAYS_FAILING
     with service.database.read() as tx:
         only = _Filter(service.release(tx, release) if release else None, operator, assignee, state)
-        bugs = _bugs_to_start_from(service, tx, reader, only, gaps_only)
+        judge = FamilyJudge(service, tx, reader)
+        bugs = _bugs_to_start_from(judge, only, gaps_only)
         batch = min(limit or _FAMILIES_AT_ONCE, _FAMILIES_AT_ONCE) + 1
         admitted = (
             (newest, judged)
-            for newest, judged in _newest_first(service, tx, reader, bugs, after, batch)
+            for newest, judged in _newest_first(judge, bugs, after, batch)
             if any(only.admits(judged, s) for s in (judged.gaps if gaps_only else judged.standings))
         )
         page, cursor = paged(list(islice(admitted, one_more(limit))), limit, lambda each: each[0])
@@ -96,7 +89,8 @@ def list_gaps(
     """By family, then oldest release first."""
     with service.database.read() as tx:
         only = _Filter(service.release(tx, release) if release else None, operator, assignee, state)
-        families = judge_families(service, tx, reader, bugs_with_failing_links(service, tx, reader))
+        judge = FamilyJudge(service, tx, reader)
+        families = judge.families_of(judge.bugs_with_failing_links())
     found = [(each, gap) for each in families for gap in each.gaps if only.admits(each, gap)]
     if after:
         last = _position(after)
@@ -121,36 +115,32 @@ class _Filter(NamedTuple):
         )
 
 
-def _bugs_to_start_from(
-    service: Service, tx: Transaction, reader: Actor, only: _Filter, gaps_only: bool
-) -> LinkedBugFilter:
+def _bugs_to_start_from(judge: FamilyJudge, only: _Filter, gaps_only: bool) -> LinkedBugFilter:
     """Judging a family is costly, so only those with such a bug are held against the filter."""
     if gaps_only:
-        return LinkedBugFilter(ids=bugs_with_failing_links(service, tx, reader))
-    crds, statuses, workflow = None, None, service.config.workflow
-    if only.operator is not None:
-        streams = stream_histories(service, tx, supported_releases(service), ())
-        heads = [stream.newest_eligible.id for stream in streams if stream.newest_eligible]
-        crds = {crd for crd, operator in crd_owners(tx, heads) if operator == only.operator}
-    if only.state in _UNCLOSED:
-        statuses = (workflow.on_qa, workflow.verified, *workflow.after_verified)
-    return LinkedBugFilter(crds=crds, assignee=only.assignee, statuses=statuses)
+        return LinkedBugFilter(ids=judge.bugs_with_failing_links())
+    workflow = judge.service.config.workflow
+    unclosed = (workflow.on_qa, workflow.verified, *workflow.after_verified)
+    return LinkedBugFilter(
+        crds=None if only.operator is None else judge.crds_of(only.operator),
+        assignee=only.assignee,
+        statuses=unclosed if only.state in _UNCLOSED else None,
+    )
 
 
 def _newest_first(
-    service: Service, tx: Transaction, reader: Actor, bugs: LinkedBugFilter, below: int, batch: int
+    judge: FamilyJudge, bugs: LinkedBugFilter, below: int, batch: int
 ) -> Iterator[tuple[int, JudgedFamily]]:
     """The families of these bugs, each with the newest of them, judged `batch` at a time."""
-    most = batch * (len(service.config.releases) + 1)
-    while bug_ids := newest_linked(tx, bugs, below=below, limit=most):
-        kinship = gather_kinship(service, tx, bug_ids, reader)
-        seen = {i for i, bug in kinship.bugs.items() if reader.may_see(bug)}
+    most = batch * (len(judge.service.config.releases) + 1)
+    while bug_ids := newest_linked(judge.tx, bugs, below=below, limit=most):
+        kinship = judge.kinship(bug_ids)
+        seen = {i for i, bug in kinship.bugs.items() if judge.reader.may_see(bug)}
         related = replace(bugs, ids=seen if bugs.ids is None else seen.intersection(bugs.ids))
         # A family with a bug from `below` upwards has had its turn.
-        newest = {kinship.family(i).first: i for i in reversed(newest_linked(tx, related))}
+        newest = {kinship.family(i).first: i for i in reversed(newest_linked(judge.tx, related))}
         due = sorted(set(newest.values()).intersection(bug_ids), reverse=True)[:batch]
-        families = list(map(kinship.family, due))
-        yield from zip(due, judge_each(service, tx, reader, kinship, families), strict=True)
+        yield from zip(due, judge.judge(kinship, list(map(kinship.family, due))), strict=True)
         if len(due) < batch and len(bug_ids) < most:
             return
         below = due[-1] if len(due) == batch else bug_ids[-1]

@@ -16,7 +16,7 @@ from crdtrack.policy.filing import target_for
 from crdtrack.policy.links import subject_of
 from crdtrack.reports.evidence import mirrored_product
 from crdtrack.reports.filings import Draft, has_shipped
-from crdtrack.reports.standings import JudgedFamily, judge_families
+from crdtrack.reports.standings import FamilyJudge, JudgedFamily
 from crdtrack.service import Service
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter, list_failures
@@ -98,7 +98,7 @@ def draft_clone(
 def draft_clone_again(service: Service, tx: Transaction, filing: Filing, original: int) -> Draft:
     """The same clone, unless the gap has closed since."""
     failure = list_failures(tx, FailureFilter(id=filing.failure)).get(filing.failure)
-    judged = judge_families(service, tx, SERVICE, [original])[0]
+    judged = FamilyJudge(service, tx, SERVICE).families_of([original])[0]
     try:
         if failure is None:
             raise Conflict("the check no longer finds the fault")

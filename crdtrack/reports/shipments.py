@@ -27,7 +27,7 @@ from crdtrack.reports.evidence import (
     stream_histories,
 )
 from crdtrack.reports.families import next_releases
-from crdtrack.reports.standings import judge_families
+from crdtrack.reports.standings import FamilyJudge
 from crdtrack.reports.updates import unsettled_writes
 from crdtrack.service import Service
 from crdtrack.store.advisories import attestations_of, crd_owners
@@ -185,7 +185,7 @@ def _skipped_releases(
     skipping = {bug for bug, each in newer.items() if each.skipped}
     return {
         bug: [each for each in judged.standings if each.release in newer[bug].skipped]
-        for judged in (judge_families(service, tx, SERVICE, skipping) if skipping else ())
+        for judged in (FamilyJudge(service, tx, SERVICE).families_of(skipping) if skipping else ())
         for bug in skipping.intersection(judged.family.ids)
     }
 

@@ -1,10 +1,11 @@
 """Gathering what `policy.backports` needs, for many families at once."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass, replace
 
 from crdtrack.model.bugs import Bug, Link
+from crdtrack.model.builds import Build
 from crdtrack.model.history import Subject
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
@@ -16,6 +17,7 @@ from crdtrack.reports.evidence import stream_histories
 from crdtrack.reports.families import gather_kinship, links_by_bug, supported_releases
 from crdtrack.reports.readings import Readings
 from crdtrack.service import Service
+from crdtrack.store.advisories import crd_owners
 from crdtrack.store.backports import declines_of
 from crdtrack.store.bugs import load_bugs
 from crdtrack.store.database import Transaction
@@ -41,55 +43,58 @@ class JudgedFamily:
         return sorted({bug.assignee for bug in standing.bugs or [self.lead] if bug.assignee})
 
 
-def bugs_with_failing_links(service: Service, tx: Transaction, reader: Actor) -> set[int]:
-    """Only their families can have a gap."""
-    streams = stream_histories(service, tx, supported_releases(service), ())
-    failing = failing_in(tx, filter(None, (stream.newest_eligible for stream in streams)))
-    linked = _linked_bugs(
-        tx, reader, {each.subject for found in failing.values() for each in found}
-    )
-    return {link.bug for link in backports.still_answering(service.config.workflow, linked)}
+class FamilyJudge:
+    """For one transaction. Nothing that it gives comes from a bug that the reader may not see."""
 
+    def __init__(self, service: Service, tx: Transaction, reader: Actor) -> None:
+        self.service, self.tx, self.reader = service, tx, reader
+        self._linked: dict[Subject, list[tuple[Bug, Link]]] = {}
 
-def judge_families(
-    service: Service, tx: Transaction, reader: Actor, bug_ids: Collection[int]
-) -> list[JudgedFamily]:
-    """By the number of their lead. Nothing in them comes from a bug that `reader` may not see."""
-    kinship = gather_kinship(service, tx, bug_ids, reader)
-    seen = (i for i in bug_ids if i in kinship.bugs and reader.may_see(kinship.bugs[i]))
-    judged = judge_each(service, tx, reader, kinship, kinship.families(seen))
-    return sorted(judged, key=lambda each: each.lead.id)
+    def bugs_with_failing_links(self) -> set[int]:
+        """Only their families can have a gap."""
+        failing = failing_in(self.tx, self._newest_builds())
+        linked = self.linked_to({each.subject for found in failing.values() for each in found})
+        return {
+            link.bug for link in backports.still_answering(self.service.config.workflow, linked)
+        }
 
+    def crds_of(self, operator: str) -> set[str]:
+        owners = crd_owners(self.tx, [build.id for build in self._newest_builds()])
+        return {crd for crd, owner in owners if owner == operator}
 
-def judge_each(
-    service: Service, tx: Transaction, reader: Actor, kinship: Kinship, families: Sequence[Family]
-) -> list[JudgedFamily]:
-    """`kinship` must have been gathered for the same reader."""
-    if not families:
-        return []
-    return list(map(_Survey(service, tx, reader, kinship, families).judge, families))
+    def families_of(self, bug_ids: Collection[int]) -> list[JudgedFamily]:
+        """By the number of their lead."""
+        kinship = self.kinship(bug_ids)
+        seen = (i for i in bug_ids if i in kinship.bugs and self.reader.may_see(kinship.bugs[i]))
+        return sorted(self.judge(kinship, kinship.families(seen)), key=lambda each: each.lead.id)
 
+    def kinship(self, bug_ids: Collection[int]) -> Kinship:
+        return gather_kinship(self.service, self.tx, bug_ids, self.reader)
 
-def _linked_bugs(
-    tx: Transaction, reader: Actor, subjects: Collection[Subject]
-) -> list[tuple[Bug, Link]]:
-    links = links_on(tx, subjects)
-    bugs = load_bugs(tx, {link.bug for link in links})
-    pairs = ((bugs[link.bug].bug, link) for link in links)
-    return [(bug, link) for bug, link in pairs if reader.may_see(bug)]
+    def judge(self, kinship: Kinship, families: Sequence[Family]) -> list[JudgedFamily]:
+        return list(map(_Survey(self, kinship, families).judge, families)) if families else []
+
+    def linked_to(self, subjects: Set[Subject]) -> list[tuple[Bug, Link]]:
+        """The bugs of any family."""
+        if unread := subjects - self._linked.keys():
+            self._linked |= {subject: [] for subject in unread}
+            links = links_on(self.tx, unread)
+            bugs = load_bugs(self.tx, {link.bug for link in links})
+            for link in links:
+                if self.reader.may_see(bug := bugs[link.bug].bug):
+                    self._linked[subject_of(link)].append((bug, link))
+        return [pair for subject in sorted(subjects) for pair in self._linked[subject]]
+
+    def _newest_builds(self) -> list[Build]:
+        streams = stream_histories(self.service, self.tx, supported_releases(self.service), ())
+        return [stream.newest_eligible for stream in streams if stream.newest_eligible]
 
 
 class _Survey:
     """Reads all that some families need at once. A fault is a link without its bug."""
 
-    def __init__(
-        self,
-        service: Service,
-        tx: Transaction,
-        reader: Actor,
-        kinship: Kinship,
-        families: Sequence[Family],
-    ) -> None:
+    def __init__(self, judge: FamilyJudge, kinship: Kinship, families: Sequence[Family]) -> None:
+        service, tx, reader = judge.service, judge.tx, judge.reader
         self._kinship, self._workflow = kinship, service.config.workflow
         self._releases, self._products = (
             supported_releases(service),
@@ -108,7 +113,7 @@ class _Survey:
 
         unsettled = (f for f in families if any(self._needs_others(f, r) for r in self._for(f)))
         subjects = {subject_of(fault) for f in unsettled for fault in self._faults[f.first]}
-        linked = _linked_bugs(tx, reader, subjects)
+        linked = judge.linked_to(subjects)
         self._answering = backports.still_answering(self._workflow, linked)
         self._linked = defaultdict(list)
         for bug, link in linked:

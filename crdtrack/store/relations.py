@@ -1,15 +1,27 @@
 """Which bugs are tied to which."""
 
 from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import Select, case, delete, select
 
 from crdtrack.model.families import Place
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.families import lineages, places, relations
-from crdtrack.store.values import Codec, batches, insert_rows
+from crdtrack.store.values import Codec, among, batches, insert_rows
 
 _PLACE = Codec[Place](Place)
+
+
+def _relatives_query() -> Select[Any]:
+    one, other = relations.c.bug_id, relations.c.other
+    first = select(one.label("id")).where(among(one, "ids") | among(other, "ids"))
+    found = first.cte(recursive=True)
+    tied = (one == found.c.id) | (other == found.c.id)
+    return select(found.union(select(case((one == found.c.id, other), else_=one)).where(tied)))
+
+
+_RELATIVES = _relatives_query()
 
 
 def save_relations(tx: Transaction, others: Mapping[int, Collection[int]]) -> None:
@@ -20,21 +32,8 @@ def save_relations(tx: Transaction, others: Mapping[int, Collection[int]]) -> No
 
 def with_relatives(tx: Transaction, bug_ids: Iterable[int]) -> set[int]:
     """These, and all that they are related to through any chain, mirrored or not."""
-    found: set[int] = set()
-    new = set(bug_ids)
-    while new:
-        found |= new
-        new = {
-            bug_id
-            for batch in batches(new)
-            for row in tx.execute(
-                select(relations).where(
-                    relations.c.bug_id.in_(batch) | relations.c.other.in_(batch)
-                )
-            )
-            for bug_id in row
-        } - found
-    return found
+    given = set(bug_ids)
+    return given.union(*(tx.scalars(_RELATIVES, {"ids": batch}) for batch in batches(given)))
 
 
 def save_lineages(tx: Transaction, ancestors: Mapping[int, tuple[int, ...] | None]) -> None:

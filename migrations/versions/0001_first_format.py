@@ -354,7 +354,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_entries"),
     )
     op.create_index("ix_entries_inventory_id_crd", "entries", ["inventory_id", "crd"])
-    op.create_index("ix_entries_operator", "entries", ["operator"])
+    op.create_index("ix_entries_operator_inventory_id", "entries", ["operator", "inventory_id"])
     op.create_index("ix_entries_version", "entries", ["version"])
     op.create_table(
         "filings",

@@ -67,13 +67,14 @@ entries = Table(
     required("crd"),
     required("feature_sets", JSON),
     required("profiles", JSON),
-    required("operator", index=True),
+    required("operator"),
     required("file"),
     Column("version", Text, index=True),
     required("purpose"),
     required("declared"),
     required("content", ForeignKey("contents.hash")),
     Index(None, "inventory_id", "crd"),
+    Index(None, "operator", "inventory_id"),
 )
 
 # The checks that a build was judged by, as its Kubernetes version makes them behave.
