@@ -1,6 +1,5 @@
 """Failures, with their history in each stream and their bugs."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
@@ -30,7 +29,7 @@ from crdtrack.reports.waived import waived_until
 from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.store import failures as failure_store
-from crdtrack.store.bugs import Aim, linked_targets
+from crdtrack.store.bugs import Aim, linked_by_aim
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter
 
@@ -143,18 +142,19 @@ def bugs_of_failures(
     service: Service, tx: Transaction, failures: Mapping[int, Failure]
 ) -> dict[int, list[int]]:
     """For each, the bugs that are linked to its CRD and check and may be for its release."""
-    linked = defaultdict(list)
-    for subject, bug_id, aim in linked_targets(tx, {each.subject for each in failures.values()}):
-        linked[subject].append((bug_id, aim))
+    linked = linked_by_aim(tx, {each.subject for each in failures.values()})
 
     @cache
     def may_be_for(aim: Aim, release: Release) -> bool:
         return service.config.may_be_for(Bug(0, product=aim.product, targets=aim.targets), release)
 
-    return {
-        key: [bug_id for bug_id, aim in linked[each.subject] if may_be_for(aim, each.release)]
-        for key, each in failures.items()
-    }
+    def bugs_of(failure: Failure) -> list[int]:
+        by_aim = linked[failure.subject]
+        return sorted(
+            {i for aim in by_aim if may_be_for(aim, failure.release) for i in by_aim[aim]}
+        )
+
+    return {key: bugs_of(failure) for key, failure in failures.items()}
 
 
 def _cause(regression: Regression) -> CauseView:

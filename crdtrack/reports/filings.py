@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from crdtrack.config.settings import OwnerConfig
-from crdtrack.model.bugs import NewBug, ProductValues
+from crdtrack.model.bugs import Bug, NewBug, ProductValues
 from crdtrack.model.builds import StreamKind
 from crdtrack.model.errors import BadInput
 from crdtrack.model.filings import Filing
@@ -109,6 +109,9 @@ class _Desk:
         self._bugs = {i: each.bug for i, each in load_bugs(tx, named).items()}
         survivors = with_relatives(tx, (bug.id for bug in self._bugs.values() if bug.duplicate_of))
         self._bugs |= {i: each.bug for i, each in load_bugs(tx, survivors - named).items()}
+        stage = service.config.workflow.stage
+        self._stages = {i: stage(survivor(bug, self._bugs)) for i, bug in self._bugs.items()}
+        self._aims: dict[tuple[object, ...], bool] = {}
         self._choices = cache(lambda product: mirrored_product(service, tx, product).choices)
         self._has_shipped = cache(partial(has_shipped, tx))
 
@@ -137,16 +140,17 @@ class _Desk:
         return Draft(failure_id, first_bad.name, new_bug, objection)
 
     def _known_bugs(self, failure: Failure, filings: Sequence[Filing]) -> list[KnownBug]:
-        config, workflow = self._service.config, self._service.config.workflow
         ours = {filing.bug for filing in filings if filing.bug}
         return [
-            KnownBug(
-                bug,
-                workflow.stage(survivor(bug, self._bugs)),
-                in_release=bug.id in ours or config.may_be_for(bug, failure.release),
-            )
+            KnownBug(bug, self._stages[bug.id], bug.id in ours or self._may_be_for(bug, failure))
             for bug in map(self._bugs.__getitem__, sorted(ours | self._linked[failure.subject]))
         ]
+
+    def _may_be_for(self, bug: Bug, failure: Failure) -> bool:
+        key = bug.product, bug.targets, failure.release
+        if key not in self._aims:
+            self._aims[key] = self._service.config.may_be_for(bug, failure.release)
+        return self._aims[key]
 
 
 def _new_bug(

@@ -58,7 +58,7 @@ class VersionView(View):
 class OperatorView(Page):
     name: str
     versions: list[VersionView] = Field(description="By stream, newest first.")
-    failures: list[FailureBrief]
+    failures: list[FailureBrief] = Field(description="Those that are open.")
 
 
 def list_operators(
@@ -117,7 +117,9 @@ def show_operator(
         builds = {each: recent[each.name][-most:] for each in streams}
         outcomes = outcomes_by_operator(tx, [b for found in builds.values() for b in found], name)
         releases = {each.release for each in streams}
-        stored = list_failures(tx, FailureFilter(operator=name), releases=releases)
+        stored = list_failures(
+            tx, FailureFilter(operator=name, state=FailureState.OPEN), releases=releases
+        )
         failures = by_urgency(briefs(service, reader, tx, stored))
     versions: dict[tuple[str, str], VersionView] = {}
     for each in sorted(streams, key=lambda each: each.release, reverse=True):

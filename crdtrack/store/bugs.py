@@ -1,8 +1,11 @@
 """The mirror of the bugs that we track."""
 
+import json
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, exists, insert, select, update
@@ -71,6 +74,7 @@ def bug_row(mirrored: MirroredBug) -> dict[str, Any]:
         "status": bug.status,
         "resolution": bug.resolution,
         "assignee": bug.assignee.casefold(),
+        "aim": json.dumps([bug.product, *bug.targets]),
         "fields": _BUG.dump(bug),
         "read_at": mirrored.read_at,
         "status_by": mirrored.status_by,
@@ -150,18 +154,25 @@ def open_bugs_marked(tx: Transaction, mark: str) -> list[Bug]:
     return _bugs_where(tx, _UNRESOLVED & marked)
 
 
-def linked_targets(
+def linked_by_aim(
     tx: Transaction, subjects: Collection[Subject]
-) -> list[tuple[Subject, int, Aim]]:
-    """The bugs that are linked to these, by number. Much cheaper than loading them."""
-    aim = bugs.c.fields["product"].as_string(), bugs.c.fields["targets"]
-    query = select(links.c.crd, links.c.check, bugs.c.id, *aim).join_from(links, bugs)
+) -> dict[Subject, dict[Aim, list[int]]]:
+    """The bugs that are linked to these. Much cheaper than loading them."""
+    query = select(links.c.crd, links.c.check, bugs.c.aim, bugs.c.id).join_from(links, bugs)
     query = query.where(on_subjects(links.c.crd, links.c.check, subjects))
-    found = {
-        (Subject(crd, check), bug_id, Aim(product, tuple(targets)))
-        for crd, check, bug_id, product, targets in tx.execute(query).all()
-    }
-    return sorted(found)
+    grouped = defaultdict(list)
+    for crd, check, aim, bug_id in tx.execute(query).all():
+        grouped[crd, check, aim].append(bug_id)
+    found: dict[Subject, dict[Aim, list[int]]] = {subject: {} for subject in subjects}
+    for (crd, check, aim), bug_ids in grouped.items():
+        found[Subject(crd, check)][_aim(aim)] = bug_ids
+    return found
+
+
+@lru_cache
+def _aim(text: str) -> Aim:
+    product, *targets = json.loads(text)
+    return Aim(product, tuple(targets))
 
 
 def _bugs_where(tx: Transaction, condition: ColumnElement[bool]) -> list[Bug]:

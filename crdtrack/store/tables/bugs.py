@@ -25,10 +25,11 @@ bugs = Table(
     "bugs",
     metadata,
     Column("id", BigInteger, primary_key=True, autoincrement=False),
-    # These three repeat what `fields` holds, for the indexes. The assignee is case-folded.
+    # These four repeat what `fields` holds, for quick queries. The assignee is case-folded.
     required("status"),
     required("resolution"),
     required("assignee"),
+    required("aim"),
     required("fields", JSON),
     required("read_at", Instant),
     required("status_by", Instant),
