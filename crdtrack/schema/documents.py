@@ -64,7 +64,7 @@ def decode_text(data: bytes) -> str:
 def parse_documents(text: str, budget: AliasBudget | None = None) -> list[Document]:
     """Like kubectl, try text that opens with a brace as JSON first, and all else as YAML."""
     budget = budget or AliasBudget()
-    if not text.lstrip().startswith("{"):
+    if not may_be_json(text):
         return YamlBuilder(text.encode(), budget).documents()
     try:
         return list(_json_documents(text))
@@ -75,10 +75,14 @@ def parse_documents(text: str, budget: AliasBudget | None = None) -> list[Docume
             raise Unparsable(not_json.lineno, f"not valid JSON: {not_json.msg}") from not_json
 
 
+def may_be_json(text: str) -> bool:
+    return text.lstrip().startswith("{")
+
+
 def is_json(text: str) -> bool:
     """Whether `parse_documents`, which must accept the text, reads it as JSON."""
     try:
-        return text.lstrip().startswith("{") and bool(list(_json_documents(text)))
+        return may_be_json(text) and bool(list(_json_documents(text)))
     except json.JSONDecodeError:
         return False
 

@@ -1,11 +1,15 @@
 """Reading repeated blocks once must never change what a file means."""
 
+from copy import deepcopy
+
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from crdtrack.schema import repeats
 from crdtrack.schema.documents import parse_documents
+from crdtrack.schema.extensions import PRESERVE
+from crdtrack.schema.objects.pruning import prune
 from crdtrack.schema.reader import find_crds
 from crdtrack.schema.repeats import RepeatReader
 from tests.support.crds import as_yaml, field, root, v1
@@ -62,6 +66,17 @@ def test_files_share_a_block_that_both_have():
     assert old is new
 
 
+def test_pruning_one_use_of_a_block_leaves_the_other_whole():
+    block = {"properties": {"long": "x" * 1000}}
+    (value,) = RepeatReader().values(as_yaml({"a": block, "b": deepcopy(block)}).decode())
+    assert value["a"]["properties"] is value["b"]["properties"]
+    schema = {"properties": {"a": {"properties": {"properties": {}}}, "b": {PRESERVE: True}}}
+
+    pruned, _ = prune(value, schema, is_resource=False)
+
+    assert pruned == {"a": {"properties": {}}, "b": block}
+
+
 @given(text=edited_texts())
 @example(text="a: |\n  properties:\n    b: c\n")
 @example(text='a: "\n  properties:\n    b: c\n  "\n')
@@ -70,6 +85,7 @@ def test_files_share_a_block_that_both_have():
 @example(text="a:\n  properties:\n    b: c\r...\r\nd: e\n")
 @example(text="a:\n  properties:\n    |2\n      b\n")
 @example(text="%TAG !! tag:own:\n---\na:\n  properties:\n    b: !!int '1'\n")
+@example(text='{"a": NaN}\n---\nb:\n  properties:\n    c: d\n')
 def test_text_is_read_as_it_is_whole_or_not_at_all(reader, text):
     if (values := reader.values(text)) is not None:
         assert repr(values) == repr([document.value for document in parse_documents(text)])

@@ -1,7 +1,6 @@
 """What creating a custom resource does, from the request's body to the stored object."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +14,7 @@ from crdtrack.schema.objects.matching import search
 from crdtrack.schema.objects.metadata import embedded_errors, prune_metadata, root_errors
 from crdtrack.schema.objects.pruning import prune, prune_nulls
 from crdtrack.schema.objects.validation import validate
-from crdtrack.schema.objects.values import Invalid, placed_values, type_of
+from crdtrack.schema.objects.values import Invalid, copy_of, placed_values, type_of
 from crdtrack.schema.walk import Node, walk
 
 _MAX_REPLICAS = 2**31 - 1
@@ -83,7 +82,7 @@ def _decoded(
     crd: Crd, obj: dict[str, Any], schema: Schema, era: KubernetesVersion
 ) -> tuple[dict[str, Any], list[str]]:
     prunes = era >= eras.STRUCTURAL_SCHEMAS and not crd.preserves_unknown_fields
-    stored, pruned = prune(obj, schema, is_resource=True) if prunes else (deepcopy(obj), [])
+    stored, pruned = prune(obj, schema, is_resource=True) if prunes else (copy_of(obj), [])
     if prunes and era >= changes.NULLS_PRUNED:
         stored, nulls = prune_nulls(stored, schema)
         pruned += nulls

@@ -1,11 +1,10 @@
 """Filling in a schema's defaults."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 from typing import Any
 
 from crdtrack.schema.crd import Schema
-from crdtrack.schema.objects.values import child, schema_of_field, schema_of_items
+from crdtrack.schema.objects.values import child, copy_of, schema_of_field, schema_of_items
 
 
 def apply_defaults(value: Any, schema: Schema, *, replace_nulls: bool = True) -> Any:
@@ -13,7 +12,7 @@ def apply_defaults(value: Any, schema: Schema, *, replace_nulls: bool = True) ->
 
     def inside(item: Any, stated: Schema | None) -> Any:
         if stated is None:
-            return deepcopy(item)
+            return copy_of(item)
         if item is None and replace_nulls and not stated.get("nullable"):
             item = stated.get("default")
         return apply_defaults(item, stated, replace_nulls=replace_nulls)

@@ -1,17 +1,22 @@
 """Dropping what a schema does not declare."""
 
-from copy import deepcopy
 from typing import Any
 
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.extensions import EMBEDDED, PRESERVE
-from crdtrack.schema.objects.values import child, placed_values, schema_of_field, schema_of_items
+from crdtrack.schema.objects.values import (
+    child,
+    copy_of,
+    placed_values,
+    schema_of_field,
+    schema_of_items,
+)
 from crdtrack.schema.walk import RESOURCE_FIELDS
 
 
 def prune(value: Any, schema: Schema, *, is_resource: bool) -> tuple[Any, list[str]]:
     """A copy without unknown fields, and their paths. Nulls and `metadata` are left alone."""
-    pruned = deepcopy(value)
+    pruned = copy_of(value)
     dropped: list[str] = []
     _prune(pruned, schema | {EMBEDDED: True} if is_resource else schema, "", dropped)
     return pruned, dropped
@@ -19,7 +24,7 @@ def prune(value: Any, schema: Schema, *, is_resource: bool) -> tuple[Any, list[s
 
 def prune_nulls(value: Any, schema: Schema) -> tuple[Any, list[str]]:
     """A copy without the null fields that are neither nullable nor defaulted, and their paths."""
-    pruned = deepcopy(value)
+    pruned = copy_of(value)
     dropped = []
     for holder, stated, path in placed_values(pruned, schema):
         for name in list(holder) if isinstance(holder, dict) else ():

@@ -21,6 +21,13 @@ class Invalid(NamedTuple):
     """It reads on from the path: `must be at most 5`."""
 
 
+def copy_of(value: Any) -> Any:
+    """Unlike `deepcopy`, it parts what is shared, so a change in one place shows in no other."""
+    if isinstance(value, dict):
+        return {name: copy_of(item) for name, item in value.items()}
+    return [copy_of(item) for item in value] if isinstance(value, list) else value
+
+
 def child(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
 
