@@ -29,7 +29,6 @@ from crdtrack.sources.release import is_manifest
 _SAMPLE_FOLDERS = frozenset({"testdata", "vendor"})
 _CLUSTER_VERSION = re.compile(rb"""kind["']?\s*:\s*["']?ClusterVersion""")
 _ITS_API_VERSION = re.compile(rb"config\.openshift\.io\\?/")
-_SERVER_VERSION = re.compile(rb"serverVersion")
 _NAMES_A_KIND = re.compile(
     rf"""kind["']?\s*:\s*["']?(?:{"|".join(GROUPS)})|serverVersion|apiextensions\.""".encode()
 )
@@ -146,9 +145,10 @@ def _may_matter(file: ManifestFile, is_gathered: bool) -> bool:
 
 def _may_state_a_version(file: ManifestFile) -> bool:
     """The CRD of ClusterVersion names the kind too, and is slow to parse."""
-    return _mentions(_SERVER_VERSION, file) or (
-        _mentions(_ITS_API_VERSION, file) and _mentions(_CLUSTER_VERSION, file)
-    )
+    if file.data.startswith(UTF16_MARKS) or b"serverVersion" in file.data:
+        return True
+    patterns = _CLUSTER_VERSION, _ITS_API_VERSION
+    return CLUSTER_VERSION.encode() in file.data and all(p.search(file.data) for p in patterns)
 
 
 def _mentions(pattern: re.Pattern[bytes], file: ManifestFile) -> bool:

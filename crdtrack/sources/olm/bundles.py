@@ -86,7 +86,8 @@ def searchable(data: bytes) -> bytes:
 def may_hold_csv(file: ManifestFile) -> bool:
     if f"{_KIND.lower()}." in file.path.rpartition("/")[2].lower():
         return True
-    return bool(_KIND_AS_A_VALUE.search(searchable(file.data)))
+    data = searchable(file.data)
+    return _KIND.encode() in data and bool(_KIND_AS_A_VALUE.search(data))
 
 
 def documents_in(file: ManifestFile) -> list[Any]:
