@@ -47,7 +47,7 @@ class Advisory:
     """Only their regressions count. None named means all."""
     pinned_id: int | None = None
     errata_id: int | None = None
-    """The Errata Tool's."""
+    """Its id in the Errata Tool."""
     jira_issues: tuple[str, ...] = ()
     state: AdvisoryState = AdvisoryState.OPEN
     shipped_at: datetime | None = None
@@ -195,5 +195,5 @@ class Reason:
 
     @property
     def bugs(self) -> tuple[int, ...]:
-        """Those that it says something of."""
+        """The bugs that it says something of."""
         return tuple(bug for bug in (self.bug, self.evidence.related_bug) if bug)

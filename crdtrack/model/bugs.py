@@ -106,7 +106,7 @@ class Move:
     old: str
     new: str
     old_resolution: str = ""
-    """The one that it cleared, if any."""
+    """The resolution that it cleared, if any."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Receipt:
     previous_status: str | None
     """The status that the update replaced; None if it changed no status."""
     previous_resolution: str = ""
-    """The one that it cleared, by reopening the bug."""
+    """The resolution that it cleared, by reopening the bug."""
     previous_duplicate_of: int | None = None
     moved_since: bool = field(default=False, compare=False)
     """Whether the status was changed again afterwards, if only there and back."""

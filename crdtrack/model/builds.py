@@ -84,8 +84,9 @@ class Build:
     """When a poll last found the stream without it."""
     phase: Phase | None = None
     against: str | None = None
-    """Its stream's, as is the next."""
+    """Its stream's `against` target."""
     declared: str | None = None
+    """Its stream's `declared` target."""
 
     def precedes(self, other: "Build") -> bool:
         if self.stream and self.stream == other.stream:

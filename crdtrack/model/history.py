@@ -20,6 +20,8 @@ FindingKey = tuple[str, str]
 
 
 class Subject(NamedTuple):
+    """One check on one CRD: what a failure, a link or a waiver is about."""
+
     crd: str
     check: str
 
@@ -54,7 +56,7 @@ class Purpose(StrEnum):
 
 
 class Specimen(NamedTuple):
-    """All of an entry that a judgement depends on."""
+    """The parts of an `Entry` that a judgement depends on."""
 
     content: str
     purpose: str
@@ -157,7 +159,9 @@ class StreamHistory:
     unscanned: tuple[Build, ...] = ()
     """Pending and unreadable builds, and the newest that is listed if its image is missing."""
     baseline_end: bytes = b""
+    """The position of the baseline's newest build."""
     against: Sheet | None = None
+    """The results of the stream's `against` build."""
 
     def is_eligible(self, build: Build) -> bool:
         return build.phase is None or build.phase in self.phases
@@ -212,7 +216,14 @@ class Failure:
     @property
     def state(self) -> FailureState:
         states = {stream.state for stream in self.streams}
-        return next(s for s in (FailureState.OPEN, FailureState.GONE, *states) if s in states)
+        if FailureState.OPEN in states:
+            return FailureState.OPEN
+        return FailureState.GONE if FailureState.GONE in states else FailureState.FIXED
+
+    @property
+    def owner_key(self) -> str:
+        """Its key in the config's `owners`. What is lost on install is the installer's fault."""
+        return FIDELITY if self.subject.check == FIDELITY else self.subject.crd
 
     @property
     def is_regression(self) -> bool:

@@ -50,4 +50,4 @@ class Message:
     queued_at: datetime
     """When it was decided on, or last replayed."""
     failures: int
-    """Since then."""
+    """The attempts that failed since `queued_at`."""

@@ -20,7 +20,7 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Variant:
-    """The feature sets and cluster profiles that a file applies to, sorted. None means all."""
+    """The feature sets and cluster profiles that a file applies to, sorted. Empty means all."""
 
     feature_sets: tuple[str, ...] = ()
     profiles: tuple[str, ...] = ()

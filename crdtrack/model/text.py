@@ -16,6 +16,7 @@ def printable(text: str) -> str:
 
 
 def is_text(text: str) -> bool:
+    """Whether UTF-8 can hold it."""
     return not _SURROGATE.search(text)
 
 

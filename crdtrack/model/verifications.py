@@ -40,7 +40,7 @@ class LinkProof:
 
 @dataclass(frozen=True)
 class Proof:
-    """That the fault is fixed."""
+    """The evidence that a fault is fixed."""
 
     release: str
     green: CitedBuild
@@ -52,7 +52,7 @@ class Proof:
 
 @dataclass(frozen=True)
 class Disproof:
-    """That it is not."""
+    """The evidence that a fix does not work."""
 
     release: str
     link: Link
@@ -63,7 +63,7 @@ class Disproof:
     last_green: CitedBuild | None = None
     """Set if the fault came back."""
     pull_requests: tuple[str, ...] = ()
-    """Otherwise these, which are all in the red build."""
+    """Otherwise the bug's pull requests, which are all in the red build."""
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class Workflow:
     failed_qa: str = "ASSIGNED"
     after_verified: tuple[str, ...] = ("RELEASE_PENDING",)
     shipped: tuple[str, ...] = ("ERRATA",)
-    """Resolutions, as are the next."""
+    """This and `fixed` are resolutions. The others are statuses."""
     fixed: tuple[str, ...] = ("CURRENTRELEASE", "NEXTRELEASE", "FIXED")
 
     def stage(self, bug: Bug) -> Stage:

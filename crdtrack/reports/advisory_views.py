@@ -112,7 +112,7 @@ class AdvisoryBugView(View):
     standing: BugStanding
     summary: str | None = None
     status: str | None = None
-    checks: list[str] = Field(default=[], description="Its links. None: only a person vouches.")
+    checks: list[str] = Field(default=[], description="Its links, if it has any.")
     attestation: Attestation | None = None
 
 

@@ -127,7 +127,7 @@ def list_bugs(
 
 
 def show_tracked_bug(service: Service, reader: Actor, bug_id: int) -> BugView:
-    """The mirror also has bugs that someone only looked at, which are not for every reader."""
+    """Refuses a bug that is mirrored only because someone looked at it."""
     with service.database.read() as tx:
         if not is_tracked(tx, bug_id):
             raise NotFound(f"bug {bug_id} is not tracked: link it to a failure first")

@@ -15,7 +15,7 @@ from crdtrack.service import Service
 from crdtrack.store import deliveries as delivery_store
 from crdtrack.store import events as event_store
 from crdtrack.store.bugs import hidden_from
-from crdtrack.store.deliveries import Backlog, Delivery, Standing
+from crdtrack.store.deliveries import Backlog, Delivery, LastAttempts
 from crdtrack.store.outbox import last_errors
 
 WITHHELD = "withheld, as it is about a restricted bug"
@@ -58,10 +58,10 @@ class Deliveries(Page):
 class DestinationView(View):
     name: str
     configured: bool = Field(description="If not, its messages wait for it to return.")
-    format: WebhookFormat | None = Field(description="None for Bugzilla.")
-    types: tuple[str, ...] = Field(description="Empty means all, as with the next two.")
-    releases: tuple[str, ...]
-    operators: tuple[str, ...]
+    format: WebhookFormat | None = Field(description="Null for Bugzilla.")
+    types: tuple[str, ...] = Field(description="Empty means all.")
+    releases: tuple[str, ...] = Field(description="Empty means all.")
+    operators: tuple[str, ...] = Field(description="Empty means all.")
     failing: bool = Field(description="Its latest attempt failed, or a failed message waits.")
     waiting: int
     waiting_since: datetime | None
@@ -137,13 +137,13 @@ def list_destinations(service: Service, reader: Actor) -> Destinations:
     }
     configured |= {BUGZILLA: None} if service.config.bugzilla else {}
     with service.database.read() as tx:
-        backlogs, standings = delivery_store.backlogs(tx), delivery_store.standings(tx)
+        backlogs, last_attempts = delivery_store.backlogs(tx), delivery_store.last_attempts(tx)
         stuck = last_errors(tx)
-        hidden = hidden_from(tx, reader, [each.last_error_bug for each in standings.values()])
+        hidden = hidden_from(tx, reader, [each.last_error_bug for each in last_attempts.values()])
 
     def view(name: str) -> DestinationView:
         webhook = configured.get(name)
-        backlog, last = backlogs.get(name, Backlog()), standings.get(name, Standing())
+        backlog, last = backlogs.get(name, Backlog()), last_attempts.get(name, LastAttempts())
         failed_last = last.failed_at and last.failed_at >= (last.delivered_at or last.failed_at)
         is_paused = last.paused_until and last.paused_until > service.now()
         return DestinationView(

@@ -11,12 +11,11 @@ from crdtrack.model.people import Actor
 from crdtrack.model.results import Finding, Outcome
 from crdtrack.model.text import did_you_mean
 from crdtrack.reports.evidence import stream_histories
+from crdtrack.reports.results import worst
 from crdtrack.reports.views import View
 from crdtrack.service import Service
 from crdtrack.store import expectations as expectation_store
 from crdtrack.store.expectations import StoredExpectation
-
-_WORST_FIRST = (Outcome.FAIL, Outcome.ERROR, Outcome.PASS, Outcome.SKIP)
 
 
 class ExpectationResult(View):
@@ -65,7 +64,7 @@ def show_expectation(service: Service, reader: Actor, name: str) -> ExpectationV
 
 
 def _result(run: Run) -> ExpectationResult:
-    outcome = next(outcome for outcome in _WORST_FIRST if run.having(outcome))
+    outcome = worst({result.outcome for result in run.results})
     findings = (finding for result in run.having(outcome) for finding in result.judgement.findings)
     return ExpectationResult(
         build=run.last.name, outcome=outcome, findings=tuple(dict.fromkeys(findings))

@@ -180,7 +180,7 @@ def _views(
             product=failure.release.product,
             release=failure.release.line,
             operator=failure.operator,
-            component=service.config.component_of(failure.subject.crd).component,
+            component=service.config.component_of(failure.owner_key).component,
             crd=failure.subject.crd,
             check=failure.subject.check,
             state=failure.state,

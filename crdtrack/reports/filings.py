@@ -10,7 +10,7 @@ from crdtrack.model.bugs import Bug, NewBug, ProductValues
 from crdtrack.model.builds import StreamKind
 from crdtrack.model.errors import BadInput
 from crdtrack.model.filings import Filing
-from crdtrack.model.history import FIDELITY, Failure, FailureState, Subject
+from crdtrack.model.history import Failure, FailureState, Subject
 from crdtrack.model.releases import Release
 from crdtrack.model.text import did_you_mean, one_line
 from crdtrack.model.writes import Action
@@ -50,8 +50,8 @@ def planned_filings(service: Service, tx: Transaction) -> Iterator[Draft]:
         return
     wanted = FailureFilter(state=FailureState.OPEN, regression=True)
     failures = list_failures(tx, wanted, releases=service.config.releases)
-    desk = _Desk(service, tx, failures, filings_by_failure(tx, failures))
-    drafts = (desk.draft(failure_id, None) for failure_id in failures)
+    drafter = _Drafter(service, tx, failures, filings_by_failure(tx, failures))
+    drafts = (drafter.draft(failure_id, None) for failure_id in failures)
     yield from (draft for draft in drafts if draft.is_needed)
 
 
@@ -60,7 +60,7 @@ def draft_on_request(
 ) -> Draft:
     """`chosen` overrides `owners` if it names a component."""
     filings = filings_by_failure(tx, [failure_id])
-    return _Desk(service, tx, {failure_id: failure}, filings).draft(failure_id, chosen)
+    return _Drafter(service, tx, {failure_id: failure}, filings).draft(failure_id, chosen)
 
 
 def draft_again(service: Service, tx: Transaction, filing: Filing) -> Draft:
@@ -70,8 +70,8 @@ def draft_again(service: Service, tx: Transaction, filing: Filing) -> Draft:
     others = [each for each in filings_for(tx, filing.failure) if each.id != filing.id]
     bug = filing.new_bug
     chosen = OwnerConfig(component=bug.component, sub_component=bug.sub_component)
-    desk = _Desk(service, tx, {filing.failure: failure}, {filing.failure: others})
-    return desk.draft(filing.failure, chosen if filing.asked_by else None)
+    drafter = _Drafter(service, tx, {filing.failure: failure}, {filing.failure: others})
+    return drafter.draft(filing.failure, chosen if filing.asked_by else None)
 
 
 def objection_to_component(service: Service, bug: NewBug, *, asked: bool) -> str | None:
@@ -90,7 +90,7 @@ def has_shipped(tx: Transaction, release: Release) -> bool:
     return any("-" not in (build.version or build.name) for build in builds)
 
 
-class _Desk:
+class _Drafter:
     """Reads what is known of some failures' bugs once, for all of their drafts."""
 
     def __init__(
@@ -122,7 +122,7 @@ class _Desk:
         known, asked = self._known_bugs(failure, filings), chosen is not None
         if objection := policy.objection_to_filing(failure, known, filings, asked=asked):
             return Draft(failure_id, objection=objection, is_needed=False)
-        owner = chosen if chosen and chosen.component else config.component_of(_owned(failure))
+        owner = chosen if chosen and chosen.component else config.component_of(failure.owner_key)
         try:
             product = config.bugzilla_product(failure.release)
             new_bug = _new_bug(
@@ -171,7 +171,7 @@ def _new_bug(
     summary = one_line(f"{subject.crd} fails the {subject.check} check in {release.line}")
     return NewBug(
         product=product,
-        component=_component(owner, _owned(failure), product, choices),
+        component=_component(owner, failure.owner_key, product, choices),
         sub_component=owner.sub_component,
         summary=summary[:_LONGEST_SUMMARY],
         description=bug_description(failure, policy.first_appearance(failure), earlier),
@@ -181,14 +181,9 @@ def _new_bug(
     )
 
 
-def _owned(failure: Failure) -> str:
-    """Its key in `owners`. What is lost on install is the installer's fault, not the CRD's."""
-    return FIDELITY if failure.subject.check == FIDELITY else failure.subject.crd
-
-
-def _component(owner: OwnerConfig, owned: str, product: str, choices: ProductValues) -> str:
+def _component(owner: OwnerConfig, owner_key: str, product: str, choices: ProductValues) -> str:
     if owner.component is None:
-        raise BadInput(f"`owners` names no component for {owned}: add one, or use --component")
+        raise BadInput(f"`owners` names no component for {owner_key}: add one, or use --component")
     by_any_case = {name.casefold(): name for name in choices.components}
     if owner.component.casefold() not in by_any_case:
         hint = did_you_mean(owner.component, choices.components)

@@ -31,8 +31,8 @@ class ReleaseSummary(View):
     release: str
     streams: list[StreamView]
     open_failures: int
-    regressions: int = Field(description="Among the open failures, as is the next.")
-    without_bug: int
+    regressions: int = Field(description="Among the open failures.")
+    without_bug: int = Field(description="Among the open failures.")
     newest_regressions: list[FailureBrief]
     on_qa: int = Field(description="Restricted bugs count only for a reader with the grant.")
     advisories: list[AdvisoryView] = Field(description="The open ones.")

@@ -44,9 +44,9 @@ class Plans(View):
 
     @property
     def due(self) -> int:
-        return sum(not u.objection for u in self.updates) + sum(
-            not f.objection for f in self.filings
-        )
+        objections = [each.objection for each in self.updates]
+        objections += [each.objection for each in self.filings]
+        return sum(not each for each in objections)
 
 
 def list_plans(service: Service, reader: Actor) -> Plans:

@@ -1,6 +1,5 @@
 """Gathering from the store what an advisory's readiness rests on."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -26,7 +25,7 @@ from crdtrack.reports.evidence import (
     release_history,
     stream_histories,
 )
-from crdtrack.reports.families import next_releases
+from crdtrack.reports.families import links_by_bug, next_releases
 from crdtrack.reports.standings import FamilyJudge
 from crdtrack.reports.updates import unsettled_writes
 from crdtrack.service import Service
@@ -35,7 +34,7 @@ from crdtrack.store.bugs import MirroredBug, load_bugs
 from crdtrack.store.builds import builds_by_id, list_builds
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter, list_failures
-from crdtrack.store.links import links_of, withholders_of
+from crdtrack.store.links import withholders_of
 from crdtrack.store.results import outcomes_in
 from crdtrack.store.verifications import verifications_of
 from crdtrack.store.waivers import list_waivers
@@ -143,23 +142,19 @@ def _entries(
     newer: Mapping[int, NextRelease],
 ) -> list[AdvisoryBug]:
     config, attested = service.config, attestations_of(tx, advisory.id)
-    links, verifications = defaultdict(list), defaultdict(list)
-    for link in links_of(tx, advisory.bugs):
-        links[link.bug].append(link)
-    for each in (verdicts := verifications_of(tx, list(mirrored))):
-        verifications[each.plan.bug].append(each)
-    unsettled = unsettled_writes(tx, verdicts)
+    links, verifications = links_by_bug(tx, advisory.bugs), verifications_of(tx, mirrored)
+    latest = {each.plan.bug: each for each in verifications}
+    unsettled = unsettled_writes(tx, verifications)
     withholders = withholders_of(tx, advisory.bugs)
 
     def entry(bug_id: int) -> AdvisoryBug:
         bug = mirrored[bug_id].bug if bug_id in mirrored else Bug(bug_id, BugAccess.UNREADABLE)
-        ours = verifications[bug.id]
-        last = ours[-1] if ours else None
+        last = latest.get(bug.id)
         return AdvisoryBug(
             bug=bug,
             stage=config.workflow.stage(bug),
             targets=config.releases_named(bug.product, bug.targets),
-            links=links[bug.id],
+            links=links.get(bug.id, []),
             unsettled=unsettled.get(bug.id),
             withholders=withholders.get(bug.id, ()),
             verified_by_us=bool(

@@ -24,6 +24,7 @@ from crdtrack.store.values import (
     release_of,
 )
 
+_RECENT_NAMES = 1000
 _ATTACHED = exists().where(
     advisory_bugs.c.bug_id == bugs.c.id,
     advisory_bugs.c.advisory_id == advisories.c.id,
@@ -93,9 +94,9 @@ def list_advisories(
     return [_advisory(row, names[row.id], listed[row.id]) for row in rows]
 
 
-def recent_names(tx: Transaction, limit: int = 1000) -> list[str]:
+def recent_names(tx: Transaction) -> list[str]:
     query = select(advisory_names.c.name).order_by(advisory_names.c.id.desc())
-    return list(tx.scalars(query.limit(limit)))
+    return list(tx.scalars(query.limit(_RECENT_NAMES)))
 
 
 def save_answer(tx: Transaction, advisory_id: int, answer: Answer, report: Any) -> None:

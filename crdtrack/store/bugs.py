@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, exists, insert, select, update
+from sqlalchemy import ColumnElement, exists, select, update
 
 from crdtrack.model.bugs import Bug
 from crdtrack.model.history import Subject
@@ -16,9 +16,9 @@ from crdtrack.model.people import Actor
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.bugs import bugs, filings, links
 from crdtrack.store.tables.errata import advisory_bugs
-from crdtrack.store.values import Codec, among, batches, matching, on_subjects
+from crdtrack.store.values import Codec, among, batches, matching, on_subjects, upsert
 
-_BUG = Codec[Bug](Bug)
+BUG = Codec[Bug](Bug)
 _LINKED = exists().where(links.c.bug_id == bugs.c.id)
 _TRACKED = (
     _LINKED
@@ -46,6 +46,8 @@ class MirroredBug:
 
 
 class Aim(NamedTuple):
+    """What a bug is to be fixed in, in the tracker's words."""
+
     product: str
     targets: tuple[str, ...]
 
@@ -62,9 +64,7 @@ class LinkedBugFilter:
 
 
 def save_bug(tx: Transaction, mirrored: MirroredBug) -> None:
-    row = bug_row(mirrored)
-    if not tx.execute(update(bugs).where(bugs.c.id == mirrored.bug.id).values(row)).rowcount:
-        tx.execute(insert(bugs).values(row))
+    upsert(tx, bugs, {"id": mirrored.bug.id}, **bug_row(mirrored))
 
 
 def bug_row(mirrored: MirroredBug) -> dict[str, Any]:
@@ -75,7 +75,7 @@ def bug_row(mirrored: MirroredBug) -> dict[str, Any]:
         "resolution": bug.resolution,
         "assignee": bug.assignee.casefold(),
         "aim": json.dumps([bug.product, *bug.targets]),
-        "fields": _BUG.dump(bug),
+        "fields": BUG.dump(bug),
         "read_at": mirrored.read_at,
         "status_by": mirrored.status_by,
         "exempted_by": mirrored.exempted_by,
@@ -90,7 +90,7 @@ def note_reading(tx: Transaction, ids: Iterable[int], read_at: datetime) -> None
 
 def load_bugs(tx: Transaction, ids: Iterable[int]) -> dict[int, MirroredBug]:
     return {
-        bug_id: MirroredBug(_BUG.load(fields), *rest)
+        bug_id: MirroredBug(BUG.load(fields), *rest)
         for batch in batches(ids)
         for bug_id, fields, *rest in tx.execute(_BY_ID, {"ids": batch}).all()
     }
@@ -177,5 +177,5 @@ def _aim(text: str) -> Aim:
 
 def _bugs_where(tx: Transaction, condition: ColumnElement[bool]) -> list[Bug]:
     # Sorted here, as ORDER BY would tempt SQLite to walk all bugs in order.
-    found = map(_BUG.load, tx.scalars(select(bugs.c.fields).where(condition)))
+    found = map(BUG.load, tx.scalars(select(bugs.c.fields).where(condition)))
     return sorted(found, key=lambda bug: bug.id)

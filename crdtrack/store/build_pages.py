@@ -55,7 +55,7 @@ def newest_first(
         newest = in_order(_OTHER, _IDS.where(wanted(_OTHER)))
         parts = (newest.where(_OTHER.c.stream_id == each).subquery() for each in stream_ids)
         ids = union_all(*map(select, parts))
-    # The sum keeps the streams' own indexes out of it.
+    # Adding 0 keeps the planner from using an index on `stream_id`.
     query = query.where((builds.c.stream_id + 0).in_(stream_ids), wanted(builds))
     query = query if ids is None else query.where(builds.c.id.in_(ids))
     return in_order(builds, query) if stream_ids else query.limit(0)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import func, select
 
 from crdtrack.model.messages import DeliveryState, Message, MessageType
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.outbox import destinations, events, outbox
-from crdtrack.store.values import matching
+from crdtrack.store.values import matching, upsert
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Backlog:
 
 
 @dataclass(frozen=True)
-class Standing:
+class LastAttempts:
     """A destination's latest success and latest failure."""
 
     delivered_at: datetime | None = None
@@ -94,9 +94,9 @@ def backlogs(tx: Transaction) -> dict[str, Backlog]:
     return found
 
 
-def standings(tx: Transaction) -> dict[str, Standing]:
+def last_attempts(tx: Transaction) -> dict[str, LastAttempts]:
     rows = [row._asdict() for row in tx.execute(select(destinations))]
-    return {row.pop("name"): Standing(**row) for row in rows}
+    return {row.pop("name"): LastAttempts(**row) for row in rows}
 
 
 def record_success(tx: Transaction, message: Message, now: datetime) -> None:
@@ -118,6 +118,4 @@ def is_paused(tx: Transaction, destination: str, now: datetime) -> bool:
 
 
 def _save(tx: Transaction, name: str, **values: object) -> None:
-    changed = update(destinations).where(destinations.c.name == name).values(values)
-    if not tx.execute(changed).rowcount:
-        tx.execute(insert(destinations).values(name=name, **values))
+    upsert(tx, destinations, {"name": name}, **values)

@@ -49,6 +49,7 @@ def list_events(
 
 
 def spell_noticed_at(tx: Transaction, spell: str) -> datetime | None:
+    """A spell is one stretch of time in which a stream is stale."""
     query = select(stale_spells.c.noticed_at).where(stale_spells.c.key == spell)
     noticed_at: datetime | None = tx.scalar(query)
     return noticed_at

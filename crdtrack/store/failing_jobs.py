@@ -7,7 +7,7 @@ from sqlalchemy import delete, select, update
 
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.jobs import failing_jobs
-from crdtrack.store.values import insert_row, matching
+from crdtrack.store.values import matching, upsert
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,7 @@ def save_attempt(
     tx: Transaction, name: str, attempts: int, at: datetime, set_aside_until: datetime | None
 ) -> None:
     values = {"attempts": attempts, "tried_at": at, "set_aside_until": set_aside_until}
-    changed = update(failing_jobs).where(failing_jobs.c.name == name).values(error=None, **values)
-    if not tx.execute(changed).rowcount:
-        insert_row(tx, failing_jobs, name=name, **values)
+    upsert(tx, failing_jobs, {"name": name}, error=None, **values)
 
 
 def save_error(tx: Transaction, name: str, error: str) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import delete, exists, false, func, or_, select, update
+from sqlalchemy import ColumnElement, delete, exists, false, func, or_, select, update
 
 from crdtrack.model.history import Failure, FailureState, Regression, StreamFailure, Subject, Told
 from crdtrack.model.releases import Release
@@ -26,7 +26,7 @@ from crdtrack.store.values import (
 _REGRESSION = Codec[Regression | None](Regression | None)
 _VARIANTS = Codec[list[Variant]](list[Variant])
 _TOLD = Codec[Told](Told)
-_IN_A_STREAM = exists().where(failure_streams.c.failure_id == failures.c.id)  # Else retracted.
+NOT_RETRACTED = exists().where(failure_streams.c.failure_id == failures.c.id)
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,10 @@ class FailureFilter:
     check: str | None = None
     state: FailureState | None = None
     regression: bool | None = None
+
+
+def of_releases(releases: Iterable[Release]) -> ColumnElement[bool]:
+    return or_(false(), *(matching(failures, **release_columns(each)) for each in releases))
 
 
 def told_so_far(
@@ -54,7 +58,7 @@ def told_so_far(
 def failure_states(tx: Transaction, release: Release) -> dict[Subject, tuple[int, FailureState]]:
     """The id and state of each of its failures, without their builds and findings."""
     query = select(*failures.c["crd", "check", "id", "state"]).order_by(failures.c.id)
-    rows = tx.execute(query.where(matching(failures, **release_columns(release)), _IN_A_STREAM))
+    rows = tx.execute(query.where(matching(failures, **release_columns(release)), NOT_RETRACTED))
     return {Subject(crd, check): (key, FailureState(state)) for crd, check, key, state in rows}
 
 
@@ -100,8 +104,10 @@ def save_failure(tx: Transaction, failure: Failure, told: Told, variants: Iterab
 
 
 def retract_failure(tx: Transaction, release: Release, subject: Subject) -> None:
-    """Hide one that a corrected check no longer finds. Its row stays, for its id and waivers."""
+    """Hide one that no build shows any more. Its row stays, for its id and waivers."""
     named = matching(failures, **release_columns(release), **subject._asdict())
+    # What was announced was a mistake, and must not silence a real regression.
+    tx.execute(update(failures).where(named).values(told=_TOLD.dump(Told())))
     ids = select(failures.c.id).where(named)
     tx.execute(delete(failure_streams).where(failure_streams.c.failure_id.in_(ids)))
 
@@ -118,11 +124,10 @@ def list_failures(
 ) -> dict[int, Failure]:
     columns = {**vars(only), "release": None, **release_columns(only.release)}
     query = select(failures).where(
-        matching(failures, **columns), _IN_A_STREAM, failures.c.id > after
+        matching(failures, **columns), NOT_RETRACTED, failures.c.id > after
     )
     if releases is not None:
-        among = (matching(failures, **release_columns(release)) for release in releases)
-        query = query.where(or_(false(), *among))
+        query = query.where(of_releases(releases))
     if ids is not None:
         query = query.where(failures.c.id.in_(ids))
     if crds is not None:
@@ -149,7 +154,7 @@ def most_urgent(tx: Transaction, crds: Collection[str], most: int) -> list[int]:
         its.state == failures.c.state,
         its.first_bad_id == builds.c.id,
     )
-    query = select(failures.c.id).where(failures.c.crd.in_(crds), _IN_A_STREAM)
+    query = select(failures.c.id).where(failures.c.crd.in_(crds), NOT_RETRACTED)
     query = query.order_by(
         failures.c.state != FailureState.OPEN,
         failures.c.regression.desc(),

@@ -67,7 +67,7 @@ class Lane:
             fetch_job_polling_interval=1,
         )
         async with app.open_async():
-            helpers = self._obey_stop(worker), self._keep(app, worker)
+            helpers = self._obey_stop(worker), self._beat_and_sweep(app, worker)
             tasks = [asyncio.create_task(helper) for helper in helpers]
             try:
                 await worker.run()  # type: ignore[no-untyped-call]
@@ -88,8 +88,8 @@ class Lane:
             if self.stopping.is_set():
                 worker.stop()  # type: ignore[no-untyped-call]
 
-    async def _keep(self, app: App, worker: Worker) -> None:
-        """Beat, as Procrastinate stops doing during a shutdown, and sweep up stalled jobs."""
+    async def _beat_and_sweep(self, app: App, worker: Worker) -> None:
+        """Procrastinate's own heartbeat stops during a shutdown, while jobs may still run."""
         manager, idle_before = app.job_manager, set[int | None]()
         while True:
             await asyncio.sleep(HEARTBEAT_SECONDS)

@@ -35,6 +35,7 @@ def replace_links(tx: Transaction, bug_ids: Collection[int], new: Collection[Lin
 
 
 def replace_confidential(tx: Transaction, bug_ids: Collection[int], new: Iterable[Link]) -> None:
+    """The links that come from a restricted bug, whether or not they are withheld."""
     _replace(tx, confidential_links, bug_ids, new)
 
 

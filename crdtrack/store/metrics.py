@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Collection
 
-from sqlalchemy import exists, false, func, or_, select
+from sqlalchemy import func, select
 
 from crdtrack.model.builds import BuildState
 from crdtrack.model.history import FailureState
 from crdtrack.model.releases import Release
 from crdtrack.store.database import Transaction
-from crdtrack.store.tables.builds import builds, failure_streams, failures
-from crdtrack.store.values import matching, release_columns, release_of
+from crdtrack.store.failures import NOT_RETRACTED, of_releases
+from crdtrack.store.tables.builds import builds, failures
+from crdtrack.store.values import release_of
 
 
 def count_unscanned(tx: Transaction, stream_ids: Collection[int]) -> Counter[tuple[int, str]]:
@@ -30,9 +31,9 @@ def count_open_failures(
     """By release, and by whether they are regressions."""
     groups = failures.c.product, failures.c.release, failures.c.regression
     query = select(*groups, func.count().label("number")).where(
-        or_(false(), *(matching(failures, **release_columns(each)) for each in releases)),
+        of_releases(releases),
         failures.c.state == FailureState.OPEN,
-        exists().where(failure_streams.c.failure_id == failures.c.id),  # Else it was retracted.
+        NOT_RETRACTED,
     )
     rows = tx.execute(query.group_by(*groups))
     return Counter({(release_of(row), row.regression): row.number for row in rows})

@@ -7,11 +7,10 @@ from datetime import datetime
 from sqlalchemy import bindparam, delete, select, update
 
 from crdtrack.model.bugs import Bug
+from crdtrack.store.bugs import BUG
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.queue import queued_bugs
-from crdtrack.store.values import Codec, batches, insert_rows
-
-_BUG = Codec[Bug](Bug)
+from crdtrack.store.values import batches, insert_rows
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Description:
 
 def load_queue(tx: Transaction) -> list[Bug]:
     query = select(queued_bugs.c.fields).order_by(queued_bugs.c.id)
-    return [_BUG.load(fields) for fields in tx.scalars(query)]
+    return [BUG.load(fields) for fields in tx.scalars(query)]
 
 
 def update_queue(
@@ -33,7 +32,7 @@ def update_queue(
     c = queued_bugs.c
     for batch in batches(gone):
         tx.execute(delete(queued_bugs).where(c.id.in_(batch), c.read_at <= read_at))
-    fields = {bug.id: _BUG.dump(bug) for bug in waiting}
+    fields = {bug.id: BUG.dump(bug) for bug in waiting}
     for batch in batches(fields):
         known = set(tx.scalars(select(c.id).where(c.id.in_(batch))))
         if known:

@@ -8,7 +8,7 @@ from crdtrack.model.builds import Stream, StreamKind
 from crdtrack.model.releases import Release
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.builds import builds, streams
-from crdtrack.store.values import insert_row, release_columns, release_of
+from crdtrack.store.values import release_columns, release_of, upsert
 
 _STREAMS = (
     select(streams, builds.c.inventory_id)
@@ -47,14 +47,8 @@ def save_stream(
     of_clusters: bool,
     declared: str | None,
 ) -> None:
-    values = {
-        "kind": kind,
-        "of_clusters": of_clusters,
-        "declared": declared,
-        **release_columns(release),
-    }
-    if not tx.execute(update(streams).where(streams.c.name == name).values(values)).rowcount:
-        insert_row(tx, streams, name=name, **values)
+    values = {"kind": kind, "of_clusters": of_clusters, "declared": declared}
+    upsert(tx, streams, {"name": name}, **values, **release_columns(release))
 
 
 def record_poll(

@@ -21,6 +21,7 @@ from sqlalchemy import (
     or_,
     select,
     true,
+    update,
 )
 
 from crdtrack.model.history import Subject
@@ -63,6 +64,12 @@ def insert_row(tx: Transaction, table: Table, **values: Any) -> int:
 def insert_rows(tx: Transaction, table: Table, rows: Iterable[dict[str, Any]]) -> None:
     for batch in batches(rows):
         tx.execute(insert(table), batch)
+
+
+def upsert(tx: Transaction, table: Table, identity: dict[str, Any], **values: Any) -> None:
+    """Update the row with this identity, or add it. Writers take turns, so there is no race."""
+    if not tx.execute(update(table).filter_by(**identity).values(values)).rowcount:
+        tx.execute(insert(table).values({**identity, **values}))
 
 
 def matching(table: Any, **values: Any) -> ColumnElement[bool]:

@@ -24,10 +24,8 @@ def add_verification(
         each.plan.action is plan.action and each.state is not WriteState.WITHDRAWN
         for each in verifications_of(tx, [plan.bug])
     )
-    state, marker = (
-        WriteState.QUEUED,
-        new_marker(tx, "verification", plan.bug, plan.action, earlier),
-    )
+    state = WriteState.QUEUED
+    marker = new_marker(tx, "verification", plan.bug, plan.action, earlier)
     values = {"state": state, "marker": marker, "decided_at": at, "approved_by": approved_by}
     row_id = insert_row(tx, verifications, bug_id=plan.bug, plan=_PLAN.dump(plan), **values)
     return Verification(row_id, plan, state, marker, at, approved_by)

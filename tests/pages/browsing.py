@@ -57,7 +57,7 @@ class Browser:
         data = page.forms[action] | typed
         return Page(self.client.post(action, data=data, follow_redirects=True))
 
-    def crawl(self, each_kind=3):
+    def crawl(self):
         """Every page that links lead to. Of those that only their filters tell apart, a few."""
         found, waiting, kinds = {}, ["/"], Counter()
         while waiting:
@@ -66,7 +66,7 @@ class Browser:
             is_one_of_many = parts.query or parts.path.startswith(("/builds/", "/operators/"))
             shape = re.sub(r"(?<=^/builds/).*|(?<=^/operators/).*", "", parts.path)
             kind = (shape, *parse_qs(parts.query)) if is_one_of_many else url
-            if url not in found and kinds[kind] < each_kind:
+            if url not in found and kinds[kind] < 3:
                 kinds[kind] += 1
                 found[url] = page = self.open(url)
                 waiting += [u for u in page.links if u[0] == "/" and not u.startswith("/api/")]

@@ -90,14 +90,14 @@ def add_image(layout, *layers, config=None, media_type=OCI_IMAGE, tag="4.20.0"):
     return add_document(layout, manifest, media_type, tag)
 
 
-def add_list(layout, images, media_type=OCI_LIST, tag="4.20.0"):
+def add_list(layout, images, media_type=OCI_LIST):
     """`images` maps `os/architecture` to a descriptor."""
     manifests = [
         {**image, "platform": dict(zip(("os", "architecture"), platform.split("/"), strict=True))}
         for platform, image in images.items()
     ]
     document = {"schemaVersion": 2, "mediaType": media_type, "manifests": manifests}
-    return add_document(layout, document, media_type, tag)
+    return add_document(layout, document, media_type, "4.20.0")
 
 
 def contents(manifests):

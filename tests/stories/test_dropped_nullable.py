@@ -118,6 +118,7 @@ def test_what_is_lost_on_install_is_filed_against_the_installer(world, hand_in):
     world.run("bug", "file", world.failure(check="fidelity").id)
 
     assert [bug["component"] for bug in world.person.bugs()] == ["OLM"]
+    assert world.failure(check="fidelity").component == "OLM"
 
 
 class OpenShift:

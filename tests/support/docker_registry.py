@@ -92,11 +92,11 @@ class DockerRegistry:
         self._process.kill()
         self._process.wait()
 
-    def push(self, layout, tag, as_tag=None):
+    def push(self, layout, tag):
         """Copy an image or a manifest list from a layout, and return its unchanged digest."""
         images = json.loads((Path(layout) / "index.json").read_bytes())["manifests"]
         tagged = {image.get("annotations", {}).get(TAG_ANNOTATION): image for image in images}
-        self._push_manifest(Path(layout), tagged[tag], as_tag or tag)
+        self._push_manifest(Path(layout), tagged[tag], tag)
         return tagged[tag]["digest"]
 
     def delete(self, tag):

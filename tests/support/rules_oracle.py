@@ -1,4 +1,4 @@
-"""Rules 1 to 5, restated from the design over plain records. It imports nothing of crdtrack."""
+"""The rules of docs/architecture.md, over plain records. It imports nothing of crdtrack."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta

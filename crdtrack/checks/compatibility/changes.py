@@ -96,6 +96,7 @@ def transition(keyword: str, old: Any, new: Any) -> str:
     return f"`{keyword}` went from {before} to {after}"
 
 
-def listed(values: Iterable[Any], most: int = 5) -> str:
+def listed(values: Iterable[Any]) -> str:
     texts = [shown(value) for value in values]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if texts[most:] else "")
+    rest = texts[5:]
+    return ", ".join(texts[:5]) + (f" and {len(rest)} more" if rest else "")

@@ -7,19 +7,17 @@ from pydantic import Field
 
 from crdtrack.model.advisories import Readiness, Reason
 from crdtrack.model.messages import MessageType
-from crdtrack.model.releases import Release
 from crdtrack.model.text import count
 from crdtrack.policy.advisory_bugs import withholding
-from crdtrack.reports.events.base import Event, Interest
+from crdtrack.reports.events.base import Interest
+from crdtrack.reports.events.parts import ReleaseEvent
 
 MOST_REASONS = 20
 
 
-class AdvisoryEvent(Event):
+class AdvisoryEvent(ReleaseEvent):
     id: int
     advisory: str = Field(description="Its name.")
-    product: str
-    release: str
     operators: list[str] = Field(description="Those that it is limited to. Empty means all.")
     readiness: Readiness
     previous: Readiness | None = Field(description="The last answer other than unknown.")
@@ -30,10 +28,8 @@ class AdvisoryEvent(Event):
     reasons: list[Reason]
 
     def narrowed(self, wanted: Interest) -> Self | None:
-        release = Release.of(self.product, self.release)
-        assert release
         operators: list[str | None] = [*self.operators] or [None]
-        if not any(wanted(release, operator) for operator in operators):
+        if not any(wanted(self.tracked_release, operator) for operator in operators):
             return None
         return self.model_copy(update={"reasons": self.reasons[:MOST_REASONS]})
 

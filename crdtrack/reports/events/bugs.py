@@ -91,7 +91,7 @@ class BugFailedQa(BugEvent):
     check: str
     path: str
     passed_in: str | None = Field(description="Set if the fault came back.")
-    pull_requests: list[str] = Field(description="Otherwise these, which are all in the build.")
+    pull_requests: list[str] = Field(description="Otherwise the bug's, all in the build.")
     findings: list[BriefFinding]
     reproduce: str
 

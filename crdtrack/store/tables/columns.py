@@ -25,9 +25,8 @@ class Instant(TypeDecorator[datetime]):
         return value.astimezone(UTC).replace(tzinfo=None) if value else None
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return (
-            datetime.combine(value, value.time(), UTC) if value else None
-        )  # Quicker than replace.
+        # This is quicker than `replace`.
+        return datetime.combine(value, value.time(), UTC) if value else None
 
 
 metadata = MetaData(
