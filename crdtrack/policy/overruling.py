@@ -6,6 +6,7 @@ from datetime import datetime
 from crdtrack.model.bugs import Link
 from crdtrack.model.builds import Build
 from crdtrack.model.history import Run, StreamHistory
+from crdtrack.model.verifications import Proof
 from crdtrack.model.writes import Action
 from crdtrack.policy.cases import Case, Condition
 from crdtrack.policy.history import up_to
@@ -17,7 +18,7 @@ def changed_since_overruled(case: Case, stream: StreamHistory, green: Build) -> 
     if not overruled:
         return None
     moment = max(v.overruled_at for v in overruled if v.overruled_at)
-    cited = frozenset().union(*(v.plan.evidence.contents for v in overruled))
+    cited = [v.plan.evidence for v in overruled if isinstance(v.plan.evidence, Proof)]
     met = any(_has_changed(case, link, stream, green, moment, cited) for link in case.links)
     since = "the CRD or the Kubernetes behaviour has changed since"
     if not met:
@@ -32,7 +33,7 @@ def _has_changed(
     stream: StreamHistory,
     green: Build,
     moment: datetime,
-    cited: frozenset[str],
+    cited: Sequence[Proof],
 ) -> bool:
     """The person rejected what every stream held at that moment, not only what we cited."""
     runs = up_to(runs_of(link, stream), green)
@@ -40,9 +41,15 @@ def _has_changed(
         return True
     if not runs or _was_known(runs[-1], moment):
         return False
-    held = [run for s in case.streams for run in _known(runs_of(link, s), moment)[-1:]]
-    contents = cited.union(*(run.contents for run in held))
-    return bool(runs[-1].contents - contents) or runs[-1].basis not in [run.basis for run in held]
+    known = [_known(runs_of(link, each), moment) for each in case.streams]
+    held = (run for each in known for run in each[-1:])
+    if runs[-1].contents.difference(*(each.contents for each in (*cited, *held))):
+        return True
+    if any(proof.green.kubernetes == str(green.kubernetes) for proof in cited):
+        return False
+    # A build without the CRD shows no behaviour, so the last one that had it speaks.
+    bases = [next((run.basis for run in reversed(each) if run.basis), None) for each in known]
+    return runs[-1].basis not in bases
 
 
 def _broke_again(runs: Sequence[Run], lights: Sequence[Light], moment: datetime) -> bool:

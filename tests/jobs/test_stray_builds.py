@@ -62,6 +62,32 @@ def test_history_closes_over_a_discarded_build_and_takes_it_back(world, day, las
     assert len(world.sent("build.regressed")) == 1
 
 
+def test_a_regression_is_announced_though_a_discarded_build_had_it_too(world):
+    only(world, "4.3*")
+    world.arrives(nightly(1), good())
+    stray = f"{STREAM}-arm64-2019-11-09-120000"
+    world.arrives(stray, bad())
+    only(world, f"{STREAM}-2*")
+    discard_build(world.service, SERVICE, STREAM, stray)
+
+    assert world.arrives(nightly(2), bad()).sent == ["build.regressed"]
+
+
+def test_a_discarded_build_that_returns_is_neither_news_nor_a_change_of_kubernetes(world):
+    world.arrives(nightly(1), good())
+    world.arrives(nightly(2), bad())
+    discard_build(world.service, SERVICE, STREAM, nightly(2))
+    assert world.sync().sent == []
+
+    bug = world.linked_bug()
+    assert world.arrives(nightly(3), good(), kubernetes="1.33.0").verified == [bug]
+    world.person.update(bug, status="ON_QA")
+    world.sync()
+    discard_build(world.service, SERVICE, STREAM, nightly(3))
+
+    assert world.sync().verified == []
+
+
 def test_a_report_notes_a_stream_that_lists_nothing_and_an_image_of_another_name(world):
     only(world, "4.3*")
     world.arrives(nightly(1), good(), tag=nightly(2))

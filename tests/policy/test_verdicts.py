@@ -103,7 +103,10 @@ def ci_on(kubernetes, basis):
             "nightly-1 nightly-3",
         ),
         "overruled, then another Kubernetes": (
-            overruled([nightly("RG")], altered(nightly("RGH"), "H", OTHER_KUBERNETES, content="G")),
+            overruled(
+                [nightly("RG")],
+                altered(nightly("RGH", kubernetes="1.17.0"), "H", OTHER_KUBERNETES, content="G"),
+            ),
             "nightly-1 nightly-3",
         ),
         "overruled, broken and mended again": (
