@@ -12,7 +12,8 @@ from crdtrack.jobs.events import announce_verdict
 from crdtrack.jobs.mirror import CLOCK_SKEW, mirror_with, record_bugs
 from crdtrack.jobs.overruling import notice_overruling
 from crdtrack.jobs.tally import Tally, log
-from crdtrack.model.bugs import Bug, Receipt
+from crdtrack.model.bugs import Bug, BugAccess, Receipt
+from crdtrack.model.errors import Refused
 from crdtrack.model.messages import BUGZILLA, Message, MessageType
 from crdtrack.model.people import SERVICE
 from crdtrack.model.verifications import Plan, Verification
@@ -24,6 +25,7 @@ from crdtrack.service import Service
 from crdtrack.store import audit, outbox
 from crdtrack.store.bugs import load_bugs, save_bug
 from crdtrack.store.database import Transaction
+from crdtrack.store.markers import new_marker
 from crdtrack.store.verifications import save_verification, verifications_of
 from crdtrack.tracker.base import Tracker
 
@@ -77,7 +79,8 @@ def write_correction(service: Service, tracker: Tracker, message: Message, _: Ta
     """Put back a status that we overwrote. This repairs our own write, so it needs no approval."""
     bug_id, expected = message.body["bug"], message.body["expected"]
     theirs = Receipt(**message.body["theirs"])
-    marker = f"crdtrack-correction-{message.uid.removeprefix('msg_')}"
+    with service.database.read() as tx:
+        marker = new_marker(tx, "correction", message.body["marker"])
     bug, read_at, receipt = _look(service, tracker, message, marker)
     if receipt is None:
         mistake = tracker.find_update(bug_id, message.body["marker"])
@@ -120,7 +123,13 @@ def _look(
     """
     bug_id = message.body["bug"]
     early = (service.now(), tracker.read_bug(bug_id)) if message.attempt > 1 else None
-    receipt = tracker.find_update(bug_id, marker)
+    try:
+        receipt = tracker.find_update(bug_id, marker)
+    except Refused:
+        # A write that was never tried can be withdrawn from a bug that we may no longer read.
+        if early or (bug := tracker.read_bug(bug_id)).access is BugAccess.READABLE:
+            raise
+        return bug, service.now(), None
     read_at, bug = early if early and not receipt else (service.now(), tracker.read_bug(bug_id))
     return bug, read_at, receipt
 

@@ -33,9 +33,15 @@ def queue_filing(
     """`original` is the bug whose text a clone repeats."""
     assert draft.new_bug
     now, failure_id = service.now(), draft.failure_id
-    asked_by = asker.name if asker else None
     filing_id = add_filing(
-        tx, failure_id, draft.first_bad, draft.new_bug, now, asked_by=asked_by, approved=approved
+        tx,
+        failure_id,
+        draft.first_bad,
+        draft.new_bug,
+        now,
+        asked_by=asker.name if asker else None,
+        approved=approved,
+        original=original,
     )
     body = {"failure": failure_id, "filing": filing_id}
     outbox.enqueue(tx, MessageType.FILE_BUG, filing_id, BUGZILLA, body, now)

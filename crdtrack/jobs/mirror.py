@@ -9,7 +9,7 @@ from crdtrack.config.settings import Config
 from crdtrack.jobs.overruling import notice_overruling
 from crdtrack.jobs.relations import note_relations, read_relatives
 from crdtrack.jobs.tally import log
-from crdtrack.model.bugs import Bug, BugAccess, BugQuery
+from crdtrack.model.bugs import Bug, BugAccess, BugQuery, LinkOrigin
 from crdtrack.model.errors import BadInput
 from crdtrack.model.people import SERVICE
 from crdtrack.model.workflow import Stage
@@ -21,8 +21,10 @@ from crdtrack.reports.whiteboards import mistyped_tokens
 from crdtrack.service import Service
 from crdtrack.store import audit
 from crdtrack.store import bugs as bug_store
+from crdtrack.store.advisories import unattached_among
 from crdtrack.store.bugs import MirroredBug
 from crdtrack.store.database import Transaction
+from crdtrack.store.links import links_as_stated, links_of
 from crdtrack.store.markers import installation_id
 from crdtrack.store.products import save_product
 from crdtrack.store.queued_bugs import queued_ids, update_queue
@@ -167,7 +169,8 @@ def record_bugs(
     changed, remarked = [], []
     for read in current:
         before = known.get(read.id)
-        if before:
+        is_doubtful = before and read.created_at not in (None, before.bug.created_at)
+        if before and is_doubtful and _counts_by_number(tx, read.id):
             require_same_bug(service.config, before.bug, read)
         bug = _keeping_tokens(read, before)
         status_by = _status_by(bug, before, service.now())
@@ -198,15 +201,29 @@ def require_same_bug(config: Config, known: Bug, read: Bug) -> None:
         site = config.require_bugzilla().site
         raise BadInput(
             f"bug {read.id} at {site} is not the bug that this database knows by that number: "
-            "another Bugzilla needs a database of its own"
+            "another Bugzilla needs a database of its own. If this is the right Bugzilla, "
+            "unlink that bug and take it out of its advisories"
         )
 
 
+def _counts_by_number(tx: Transaction, bug_id: int) -> bool:
+    """A link from the whiteboard does not: it comes and goes with the bug that has the token."""
+    return bool(
+        any(link.origin is not LinkOrigin.WHITEBOARD for link in links_of(tx, [bug_id]))
+        or links_as_stated(tx, [bug_id], removed=False)
+        or not unattached_among(tx, [bug_id])
+    )
+
+
 def _keeping_tokens(bug: Bug, before: MirroredBug | None) -> Bug:
-    """A bug that we cannot read keeps its links, or its failure would be filed again."""
-    if before and bug.access in (BugAccess.PRIVATE, BugAccess.UNREADABLE):
-        return replace(bug, whiteboard=before.bug.whiteboard)
-    return bug
+    """A bug that we cannot read keeps its links, or its failure would be filed again.
+
+    It keeps its creation time too, by which to tell whether it is the same when it returns.
+    """
+    if before is None or bug.access is BugAccess.READABLE:
+        return bug
+    tokens = "" if bug.access is BugAccess.MISSING else before.bug.whiteboard
+    return replace(bug, whiteboard=tokens, created_at=before.bug.created_at)
 
 
 def _report_mistyped_tokens(service: Service, tx: Transaction, bugs: Collection[Bug]) -> None:

@@ -12,6 +12,7 @@ from crdtrack.model.writes import WriteState
 from crdtrack.store.database import Transaction
 from crdtrack.store.markers import new_marker
 from crdtrack.store.tables.bugs import filings
+from crdtrack.store.tables.builds import failures
 from crdtrack.store.values import Codec, batches, insert_row
 
 _NEW_BUG = Codec[NewBug](NewBug)
@@ -26,7 +27,11 @@ def add_filing(
     *,
     asked_by: str | None,
     approved: bool,
+    original: int | None,
 ) -> int:
+    """`original` is the bug that it clones. The marker rests on nothing that a restore changes."""
+    named = select(*failures.c["product", "release", "crd", "check"])
+    failure = tx.execute(named.where(failures.c.id == failure_id)).one()
     earlier = sum(each.state is not WriteState.WITHDRAWN for each in filings_for(tx, failure_id))
     return insert_row(
         tx,
@@ -34,7 +39,7 @@ def add_filing(
         failure_id=failure_id,
         first_bad=first_bad,
         state=WriteState.QUEUED,
-        marker=new_marker(tx, "filing", new_bug.summary, first_bad, earlier),
+        marker=new_marker(tx, "filing", *failure, original, first_bad, earlier),
         new_bug=_NEW_BUG.dump(new_bug),
         decided_at=at,
         asked_by=asked_by,

@@ -12,7 +12,7 @@ from crdtrack.jobs.deliver import deliver
 from crdtrack.jobs.sync import follow_streams
 from crdtrack.jobs.tally import Tally
 from crdtrack.reports.bugs import show_bug
-from tests.support.world import QE, WIDGETS, bad, ci, good, nightly
+from tests.support.world import GADGETS, QE, WIDGETS, bad, ci, good, nightly
 
 
 @pytest.fixture
@@ -211,6 +211,17 @@ def test_a_change_from_before_the_bug_was_moved_back_does_not_count(world, bug):
     assert outcome(world, bug) == ("ON_QA", 1, 1)
 
 
+def test_a_crd_that_returns_as_it_was_cited_is_no_change_to_whoever_moved_the_bug_back(world, bug):
+    world.sync()
+    world.arrives(nightly(3), good(name=GADGETS))
+    world.person.update(bug, status="ON_QA")
+    world.sync()
+
+    world.arrives(nightly(4), good())
+
+    assert outcome(world, bug) == ("ON_QA", 1, 1)
+
+
 def test_a_new_kubernetes_behaviour_lets_a_bug_that_was_moved_back_be_verified(world, bug):
     world.sync()
     world.person.update(bug, status="ON_QA")
@@ -268,6 +279,13 @@ def test_a_bug_restricted_while_its_event_waited_is_kept_private_too(world, bug)
     world.sync()
 
     assert world.sent("bug.verified")[-1] == {"bug": bug, "restricted": True}
+
+
+def test_a_write_is_withdrawn_if_its_bug_was_hidden_from_us_while_it_waited(world, bug):
+    queue_the_write(world)
+    world.person.restrict(bug)
+
+    assert (world.sync().problems, outcome(world, bug)) == ([], ("ON_QA", 0, 0))
 
 
 def test_a_bug_that_we_may_no_longer_read_is_forgotten_and_stops_no_other(world, bug):

@@ -11,7 +11,7 @@ from crdtrack.model.people import SERVICE
 from crdtrack.policy.clones import ancestors_in, clone_header
 from crdtrack.web.app import create_app
 from tests.support.families import original, origins, states, track_releases
-from tests.support.world import QE, build_name, good
+from tests.support.world import GADGETS, QE, WIDGETS, bad, build_name, good, stream
 
 
 @pytest.fixture
@@ -44,6 +44,18 @@ def test_the_clone_has_its_target_dependency_header_and_links(world, parent):
     assert states(world, parent)["4.1"] == ("in_progress", made)
     world.person.update(made, status="ON_QA")
     assert world.arrives(build_name("nightly", 9, "4.1"), good()).verified == [made]
+
+
+def test_bugs_with_one_summary_and_one_first_bad_build_get_a_clone_each(world):
+    world.configure(streams=[stream("nightly", release) for release in ("4.1", "4.2")])
+    world.arrives(build_name("nightly", 1, "4.1"), bad(), bad(name=GADGETS))
+    widgets, gadgets = (
+        world.linked_bug(crd, status="VERIFIED", target="4.2.0") for crd in (WIDGETS, GADGETS)
+    )
+
+    clones = [clone(world, widgets), clone(world, gadgets)]
+
+    assert [world.person.bug(each)["depends_on"] for each in clones] == [[widgets], [gadgets]]
 
 
 def test_each_clone_hangs_on_the_next_newer_release_and_the_headers_stack(world):

@@ -4,6 +4,8 @@ from datetime import timedelta
 
 from crdtrack.demo.bugzilla.person import Person
 from crdtrack.demo.bugzilla.server import StandIn
+from crdtrack.model.bugs import Link
+from crdtrack.policy.whiteboard import token_for
 from tests.support.world import WIDGETS, bad, good, nightly
 
 
@@ -25,6 +27,19 @@ def test_a_restored_database_does_not_verify_again_what_a_person_moved_back(worl
 
     assert (world.status(bug), len(world.person.comments(bug))) == ("ON_QA", 1)
     assert list(world.unmet(bug)) == ["changed_since_overruled"]
+
+
+def test_a_restored_database_does_not_own_up_twice_to_a_change_that_it_overwrote(world):
+    world.arrives(nightly(1), bad())
+    bug = world.linked_bug()
+    world.run("db", "backup", world.folder / "backup")
+    world.proxy.before_next_put(lambda: world.person.update(bug, status="ASSIGNED"))
+    world.arrives(nightly(2), good())
+    world.person.update(bug, status="ON_QA")
+
+    restored(world)
+
+    assert (world.status(bug), len(world.person.comments(bug))) == ("ON_QA", 2)
 
 
 def test_a_restored_database_adopts_the_bug_that_it_had_filed(world):
@@ -53,3 +68,33 @@ def test_links_do_not_carry_over_to_another_bugzillas_bugs(world):
         assert "database of its own" in world.run("doctor").stdout
         assert person.bug(bug)["status"] == "ON_QA"
     assert "another Bugzilla needs a database of its own" in problems[0]
+
+
+def test_nor_to_a_bug_that_another_bugzilla_files_later(world):
+    world.arrives(nightly(1), bad())
+    bug = world.linked_bug()
+    world.wait(hours=1)
+    with StandIn(clock=world.now) as other:
+        person = Person(other.url)
+        world.configure_bugzilla(url=other.url)
+        world.arrives(nightly(2), good())
+        assert person.file("The installer crashes", status="ON_QA") == bug
+
+        assert world.sync().problems
+        assert person.bug(bug)["status"] == "ON_QA"
+
+        assert world.run("bug", "unlink", bug, "--crd", WIDGETS, "--check", "explain").status == 0
+        assert world.sync().problems == []
+
+
+def test_a_whiteboard_read_from_the_wrong_bugzilla_does_not_stop_the_right_one(world):
+    world.arrives(nightly(1), bad())
+    with StandIn(clock=lambda: world.now() - timedelta(days=1)) as other:
+        stray = Person(other.url).file("A trial", whiteboard=token_for(Link(0, WIDGETS, "explain")))
+        world.configure_bugzilla(url=other.url)
+        world.sync()
+    assert world.failure().bugs == [stray]
+    world.configure_bugzilla(url=world.proxy.url)
+    assert world.person.file("The installer crashes") == stray
+
+    assert (world.sync().problems, world.failure().bugs) == ([], [])
