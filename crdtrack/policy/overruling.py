@@ -42,8 +42,8 @@ def _has_changed(
     if not runs or _was_known(runs[-1], moment):
         return False
     known = [_known(runs_of(link, each), moment) for each in case.streams]
-    held = (run for each in known for run in each[-1:])
-    if runs[-1].contents.difference(*(each.contents for each in (*cited, *held))):
+    held = (run.contents for each in known for run in each[-1:])
+    if runs[-1].contents.difference(*held, *(proof.contents for proof in cited)):
         return True
     if any(proof.green.kubernetes == str(green.kubernetes) for proof in cited):
         return False
