@@ -83,9 +83,7 @@ def _both_sizes(bench: Bench) -> Iterator[list[tuple[Installation, Script]]]:
             stack.callback(shutil.rmtree, folder)
             sizes.append((stack.enter_context(opened(folder, script)), script))
             print(f"  {name}: {_contents(sizes[-1][0])}")
-        # The stand-in's 20,000 bugs are no part of a server, so no collection should walk them.
-        gc.collect()
-        gc.freeze()
+        gc.freeze()  # The stand-in's 20,000 bugs are no part of crdtrack.
         print("  The one year is the last of the ten: the same streams, and the same open work.")
         yield sizes
 
@@ -103,6 +101,7 @@ def _equal_requests(
     """A list is asked for as many rows as the one year has, so that both replies are alike."""
     large, small = (_Reader(*each) for each in sizes)
     limits = {label: small.limit_filled_by(label) for label in small.addresses}
+    gc.freeze()  # As `crdtrack serve` does.
     return [
         {label: partial(timed, partial(reader.get, label, limits[label])) for label in limits}
         for reader in (large, small)

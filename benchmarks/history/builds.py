@@ -122,5 +122,5 @@ def _runs(
             sheet = load_sheet(tx, number, crds=crds)
             starts[new] = list(fold([(builds[number], sheet)], after=before))
         for start in starts[new]:
-            here = replace(start, first=builds[number], previous=builds.get(previous or 0))
+            here = start._replace(first=builds[number], previous=builds.get(previous or 0))
             yield run_row(streams[build.line], here)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
@@ -36,6 +37,7 @@ class QuietTracker:
     """A Bugzilla in which nothing happens. It answers from memory, so all time measured is ours."""
 
     bugs: Mapping[int, Bug]
+    unclosed: Collection[Bug]
     clock: Clock
 
     def read_bugs(self, bug_ids: Iterable[int]) -> list[Bug]:
@@ -47,9 +49,7 @@ class QuietTracker:
     read_some = read_bugs
 
     def search(self, query: BugQuery) -> list[Bug]:
-        return (
-            [b for b in self.bugs.values() if b.status in query.statuses] if query.statuses else []
-        )
+        return [bug for bug in self.unclosed if bug.status in query.statuses]
 
     def descriptions(self, bug_ids: Collection[int]) -> dict[int, str]:
         return {each: self.bugs[each].summary for each in bug_ids}
@@ -62,8 +62,12 @@ class QuietTracker:
 class Installation(Service):
     bugs: Mapping[int, Bug] = field(default_factory=dict)
 
+    @cached_property
+    def _unclosed(self) -> list[Bug]:
+        return [bug for bug in self.bugs.values() if not bug.resolution]
+
     def tracker(self) -> AbstractContextManager[Tracker]:
-        return nullcontext(cast(Tracker, QuietTracker(self.bugs, self.now)))
+        return nullcontext(cast(Tracker, QuietTracker(self.bugs, self._unclosed, self.now)))
 
     def sync(self) -> None:
         problems = sync(self).problems

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from crdtrack.model.builds import Build
 from crdtrack.model.history import FIDELITY, FailureState, Result, Run, Sheet, Subject
@@ -11,8 +12,7 @@ from crdtrack.model.results import Outcome
 from crdtrack.model.variants import cover, overlap, uncovered
 
 
-@dataclass(frozen=True)
-class RunStart:
+class RunStart(NamedTuple):
     """Only starts are stored: a run ends where the next begins, so a quiet build adds nothing."""
 
     subject: Subject

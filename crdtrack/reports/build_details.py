@@ -17,7 +17,7 @@ from crdtrack.reports.views import View
 from crdtrack.service import Service
 from crdtrack.store.builds import newest_scanned, next_scanned
 from crdtrack.store.failures import FailureFilter, list_failures
-from crdtrack.store.results import load_sheet
+from crdtrack.store.results import load_sheet, sheet_keys
 from crdtrack.store.streams import all_streams
 
 COMMITS_SHOWN = 200
@@ -72,7 +72,10 @@ def show_build(
         sheet = load_sheet(tx, build.id, crds=crds)
         # A build that was not read has lost no CRD.
         compared = previous if build.state is BuildState.SCANNED else None
-        before = load_sheet(tx, compared.id, crds=crds) if compared else None
+        before = None
+        if compared:
+            is_alike = len(set(sheet_keys(tx, [build.id, compared.id]).values())) == 1
+            before = sheet if is_alike else load_sheet(tx, compared.id, crds=crds)
         failing = {s.crd for s in sheet if any(r.outcome is Outcome.FAIL for r in sheet[s])}
         failures = list_failures(tx, FailureFilter(release=stream.release), crds=failing)
         changes = changes_in(tx, [(previous, build)] if previous else [], COMMITS_SHOWN)

@@ -1,6 +1,6 @@
 """Links: as people stated them, and as they count."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import Select, Table, delete, exists, select
@@ -77,9 +77,10 @@ def _replace(tx: Transaction, table: Table, bug_ids: Collection[int], new: Itera
 
 
 def _fetch(tx: Transaction, query: Select[Any], table: Table = links) -> list[Link]:
+    rows: Sequence[Any] = tx.execute(query.order_by(*table.primary_key)).all()
     return [
-        Link(row.bug_id, row.crd, row.check, row.path, LinkOrigin(row.origin), row.via)
-        for row in tx.execute(query.order_by(*table.primary_key)).all()
+        Link(bug, crd, check, path, LinkOrigin(origin), via)
+        for bug, crd, check, path, origin, via in rows
     ]
 
 

@@ -64,16 +64,18 @@ def load_runs(
     columns = runs.c["stream_id", "crd", "check", "first_build_id", "previous_build_id"]
     wanted = _of_streams(subjects)
     rows: Sequence[Any] = tx.execute(select(*columns, runs.c.results_hash).where(wanted)).all()
-    known = build_store.builds_by_id(tx, [build_id for row in rows for build_id in row[3:5]])
-    results = _results_by_hash(tx, wanted)
-    starts = defaultdict(list)
+    starts, build_ids = defaultdict(list), set()
     for stream_id, crd, check, first, previous, key in rows:
-        subject = Subject(crd, check)
-        start = RunStart(subject, known[first], known.get(previous), results.get(key, ()))
-        starts[stream_id, subject].append(start)
+        starts[stream_id, crd, check].append((first, previous, key))
+        build_ids |= {first, previous}
+    known, results = build_store.builds_by_id(tx, build_ids), _results_by_hash(tx, wanted)
     found: dict[int, dict[Subject, tuple[Run, ...]]] = {}
-    for (stream_id, subject), its_starts in starts.items():
-        found.setdefault(stream_id, {})[subject] = unfold(its_starts, newest[stream_id])
+    for (stream_id, crd, check), its in starts.items():
+        subject = Subject(crd, check)
+        begun = (
+            RunStart(subject, known[a], known.get(b), results.get(key, ())) for a, b, key in its
+        )
+        found.setdefault(stream_id, {})[subject] = unfold(begun, newest[stream_id])
     return found
 
 

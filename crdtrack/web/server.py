@@ -1,6 +1,7 @@
 """The pages and the API on gunicorn, with one scheduler among its processes."""
 
 import fcntl
+import gc
 import os
 import socket
 import tempfile
@@ -74,7 +75,9 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Flask:
         """Runs in each process, after the fork, so no connection or thread is inherited."""
-        return create_app(self._open())
+        app = create_app(self._open())
+        gc.freeze()  # Or each full collection walks all that was imported, and stalls a request.
+        return app
 
     def _open(self) -> Service:
         """`serve` has checked the format. A process that starts during an outage must not fail."""

@@ -624,6 +624,7 @@ def upgrade() -> None:
         ),
         sa.ForeignKeyConstraint(["stream_id"], ["streams.id"], name="fk_runs_stream_id"),
         sa.PrimaryKeyConstraint("stream_id", "crd", "check", "first_build_id", name="pk_runs"),
+        sqlite_with_rowid=False,
     )
     op.create_index("ix_runs_first_build_id", "runs", ["first_build_id"])
     op.create_table(

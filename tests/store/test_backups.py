@@ -51,6 +51,7 @@ def test_a_database_of_each_released_format_opens_whole(world, url, name):
     world.configure(database=url)
 
     restore(world.service, SERVICE, file)
+    world.wait(days=1000)
 
     assert kept(expected["facts"], formats.stored_facts(world.service)) == expected["facts"]
     rows = formats.row_counts(world.service)

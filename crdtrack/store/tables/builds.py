@@ -167,6 +167,7 @@ runs = Table(
     Column("previous_build_id", ForeignKey("builds.id")),
     # Runs with the same hash have the same results, which are then read only once.
     required("results_hash"),
+    sqlite_with_rowid=False,  # One subject's runs then lie together.
 )
 
 failures = Table(

@@ -6,33 +6,61 @@ Before a release: python -m tests.store.formats
 import json
 from pathlib import Path
 
-from sqlalchemy import func, select
+from sqlalchemy import JSON, Text, cast, func, select, update
 
+from crdtrack.actions.backports import decline_backport
 from crdtrack.actions.backups import back_up
+from crdtrack.actions.exhibits import add_broken
+from crdtrack.actions.expectations import import_expectations
+from crdtrack.actions.filing import file_bug
+from crdtrack.actions.sessions import sign_in_with_token
 from crdtrack.actions.tokens import create_token
+from crdtrack.actions.waivers import attest
 from crdtrack.model.people import SERVICE
+from crdtrack.reports.advisories import list_advisories, list_waivers
 from crdtrack.reports.audit import list_audit
+from crdtrack.reports.bugs import list_bugs
 from crdtrack.reports.builds import list_builds
+from crdtrack.reports.deliveries import list_events
 from crdtrack.reports.failures import list_failures
 from crdtrack.reports.results import list_results
 from crdtrack.store.migrate import FORMAT
 from crdtrack.store.tables import metadata
 from crdtrack.store.verifications import verifications_of
-from tests.support.world import GADGETS, QE, bad, ci, good, nightly
+from tests.support.world import GADGETS, QE, WIDGETS, bad, build_name, ci, good, nightly, stream
 
 FOLDER = Path(__file__).parent
+# What changes with the time, or with the installation that reads it.
+_PASSING = {
+    "stale_streams": True,
+    "failures": {"__all__": {"waived_until"}},
+    "bugs": {"__all__": {"url"}},
+    "waivers": {"__all__": {"state"}},
+}
+_EVENT = {"__all__": {"id", "type", "timestamp", "data"}}
 
 
 def fill(world):
-    """Builds, a verified bug, a regression, a waiver, an advisory and a token."""
+    """Something of each kind that people or history leave behind."""
+    world.configure(streams=[*world.settings["streams"], stream("nightly", "4.2")])
+    world.publish(build_name("nightly", 1, "4.2"), bad())
     world.arrives(nightly(1), bad(), good(name=GADGETS))
     bug = world.linked_bug()
     world.arrives(ci(2), good(), good(name=GADGETS))
     world.arrives(nightly(3), good(), bad(name=GADGETS))
-    world.linked_bug(GADGETS, status="NEW")
-    world.advisory(bug)
+    decline_backport(world.service, QE, bug, "4.2", "Cosmetic.")
+    world.person.clone(bug, target="4.2.0")
+    world.person.file("Nothing to do with a CRD", status="ON_QA")
+    file_bug(world.service, QE, world.failure(GADGETS).id, component="OLM")
+    private = world.person.file("A flaw", groups=["embargoed"])
+    world.advisory(bug, private)
+    attest(world.service, SERVICE, "1", private, "Seen.")
     world.waive(GADGETS)
-    create_token(world.service, SERVICE, QE)
+    expected = {"name": "size", "crd": WIDGETS, "field": "spec.size", "exists": False}
+    import_expectations(world.service, QE, [expected])
+    sign_in_with_token(world.service, create_token(world.service, SERVICE, QE))
+    world.publish("4.3.0-0.old-2019-10-01-120000", bad())
+    add_broken(world.service, QE, bug, f"oci:{world.layout}:4.3.0-0.old-2019-10-01-120000")
     world.sync()
 
 
@@ -53,14 +81,30 @@ def stored_facts(service):
     return {
         "builds": list_builds(service, QE).model_dump(mode="json"),
         "results": list_results(service, QE).model_dump(mode="json"),
-        "failures": list_failures(service, QE).model_dump(mode="json"),
+        "failures": list_failures(service, QE).model_dump(mode="json", exclude=_PASSING),
+        "bugs": list_bugs(service, QE).model_dump(mode="json", exclude=_PASSING),
+        "advisories": list_advisories(service, QE).model_dump(mode="json"),
+        "waivers": list_waivers(service, QE).model_dump(mode="json", exclude=_PASSING),
+        "events": list_events(service, QE).model_dump(mode="json", include={"events": _EVENT}),
         "verifications": [[each.marker, each.plan.evidence.release] for each in verifications],
         "audit": [each.model_dump(mode="json") for each in trail if each.action != "db.restore"],
     }
 
 
+def _forget_folder(world):
+    """Builds name their images by path, and that of a temporary folder means nothing later."""
+    with world.service.database.write() as tx:
+        for table in metadata.sorted_tables:
+            for column in table.c:
+                if isinstance(column.type, Text | JSON) and not column.primary_key:
+                    moved = func.replace(cast(column, Text), str(world.folder), "/crdtrack")
+                    tx.execute(update(table).values({column: moved}))
+
+
 def save(world, folder):
     fill(world)
+    if not world.service.database.is_postgres:
+        _forget_folder(world)
     back_up(world.service.config, SERVICE, folder / f"{FORMAT}.db.gz")
     expected = {"facts": stored_facts(world.service), "rows": row_counts(world.service)}
     (folder / f"{FORMAT}.json").write_text(json.dumps(expected, indent=1) + "\n")
