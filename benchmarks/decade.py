@@ -17,7 +17,7 @@ from benchmarks.history.addresses import addresses
 from benchmarks.history.installation import Installation, kept, opened
 from benchmarks.history.script import END, SPRINTS_A_YEAR, Line, Script, ScriptedBuild
 from benchmarks.measuring import Bench, target
-from benchmarks.timing import Timing, p95, show_timings, taking_turns, timed, usual
+from benchmarks.timing import Timing, p95, paired_ratio, show_timings, taking_turns, timed, usual
 from crdtrack.actions.tokens import create_token
 from crdtrack.jobs.sync import follow_streams
 from crdtrack.jobs.tally import Tally
@@ -35,19 +35,19 @@ def pages(bench: Bench) -> Iterator[bool]:
     """Every page and route that reads, with each of its filters, at ten years and at one"""
     with _both_sizes(bench) as sizes:
         large, small = _equal_requests(sizes)
-        print(f"  {'':48}{'wall ms':>9}{'p95 ms':>8}{'ratio':>7}{'CPU ms':>8}{'ratio':>7}  queries")
+        print(f"  {'':48}{'wall ms':>9}{'p95 ms':>8}{'ratio':>7}{'CPU ms':>8}  queries")
         ratios, more_queries, seconds, slow = {}, [], [], 0
         for label in large:
             ours, theirs = taking_turns(bench.runs, large[label], small[label])
             walls, ten, one = [each.wall_seconds for each in ours], usual(ours), usual(theirs)
-            ratios[label] = ten.wall_seconds / one.wall_seconds
+            ratios[label] = paired_ratio(ours, theirs)
             more_queries += [label] * (ten.queries > one.queries)
             seconds += walls
             slow += p95(walls) > AIM_SECONDS
             print(
                 f"  {label:48}{ten.wall_seconds * 1000:9.1f}{p95(walls) * 1000:8.1f}"
                 f"{ratios[label]:7.2f}{ten.cpu_seconds * 1000:8.1f}"
-                f"{ten.cpu_seconds / one.cpu_seconds:7.2f}  {ten.queries} against {one.queries}",
+                f"  {ten.queries} against {one.queries}",
                 flush=True,
             )
     within = sum(ratio <= MOST_SLOWDOWN for ratio in ratios.values())

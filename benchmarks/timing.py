@@ -45,6 +45,11 @@ def usual(timings: Sequence[Timing]) -> Timing:
     )
 
 
+def paired_ratio(ours: Sequence[Timing], theirs: Sequence[Timing]) -> float:
+    """The median over the rounds, so that a machine which changes pace slows both sides alike."""
+    return median(a.wall_seconds / b.wall_seconds for a, b in zip(ours, theirs, strict=True))
+
+
 def p95(seconds: Sequence[float]) -> float:
     return quantiles(seconds, n=20, method="inclusive")[-1] if len(seconds) > 1 else seconds[0]
 

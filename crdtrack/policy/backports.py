@@ -119,6 +119,16 @@ def plainly_passes(case: Case, link: Link, ever_failed: Collection[Variant]) -> 
     return lights == {Light.GREEN}
 
 
+def plainly_fails(case: Case, link: Link) -> bool:
+    """As a whole check, in every stream's newest build, which is eligible.
+
+    Then all that `read_link` takes from earlier builds is the failure's first bad one.
+    """
+    scanned = [stream for stream in case.live_streams if stream.newest]
+    heads = (runs_of(link, s)[-1:] if s.newest == s.newest_eligible else () for s in scanned)
+    return not link.path and {any(run.fails for run in head) for head in heads} == {True}
+
+
 def read_absence(case: Case, link: Link, holders: Collection[Stream]) -> Reading | None:
     """For a release that never shipped a CRD which others do. `holders` have ever held it.
 
@@ -267,9 +277,11 @@ def _unseen(stream: StreamHistory) -> Iterator[str]:
 
 
 def _first_bad(link: Link, stream: StreamHistory, head: Run) -> Build:
+    """As for a failure, builds that give no verdict do not interrupt it."""
     first = head.first
     for run in reversed([r for r in runs_of(link, stream) if r.first.precedes(head.first)]):
-        if not is_red(link, run):
+        if is_red(link, run):
+            first = run.first
+        elif run.passes or run.fails:
             break
-        first = run.first
     return first

@@ -13,13 +13,13 @@ from crdtrack.policy.links import subject_of
 from crdtrack.reports.evidence import histories_by_release, present_paths
 from crdtrack.service import Service
 from crdtrack.store.database import Transaction
-from crdtrack.store.failures import failed_variants
+from crdtrack.store.failures import failed_variants, first_bad_builds
 from crdtrack.store.holders import holders_of
 from crdtrack.store.results import load_sheets
 
 
 class Readings:
-    """Most links plainly pass in the newest builds. History is read only for the others."""
+    """Most links plainly pass or fail in the newest builds. History is read only for the others."""
 
     def __init__(
         self,
@@ -36,7 +36,10 @@ class Readings:
             (release, link)
             for release, case in self._newest.items()
             for link in links
-            if not backports.plainly_passes(case, link, failed.get((release, subject_of(link)), ()))
+            if not backports.plainly_fails(case, link)
+            and not backports.plainly_passes(
+                case, link, failed.get((release, subject_of(link)), ())
+            )
         }
         wanted: dict[Release, set[Subject]] = {}
         for release, link in self._in_doubt:
@@ -63,15 +66,20 @@ class Readings:
 def _newest_results(
     service: Service, tx: Transaction, releases: Sequence[Release], subjects: Collection[Subject]
 ) -> dict[Release, list[StreamHistory]]:
-    """Each stream as if its newest eligible build were its only one."""
+    """Each stream with one run for a subject: its newest eligible build, or its open failure."""
     streams = histories_by_release(service, tx, dict.fromkeys(releases, ()))
     heads = (stream.newest_eligible for each in streams.values() for stream in each)
     sheets = load_sheets(tx, (build.id for build in heads if build), subjects)
+    began = first_bad_builds(tx, subjects)
 
     def with_results(stream: StreamHistory) -> StreamHistory:
         if not (head := stream.newest_eligible):
             return stream
-        runs = {subject: (Run(head, head, its),) for subject, its in sheets[head.id].items()}
+        since = began.get(stream.stream.id, {}) if head == stream.newest else {}
+        runs = {
+            subject: (Run(since.get(subject, head), head, results),)
+            for subject, results in sheets[head.id].items()
+        }
         return replace(stream, runs=runs)
 
     return {release: list(map(with_results, each)) for release, each in streams.items()}

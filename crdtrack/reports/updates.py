@@ -8,12 +8,16 @@ from crdtrack.model.verifications import Plan, Verification
 from crdtrack.model.workflow import Stage
 from crdtrack.model.writes import WriteState
 from crdtrack.policy.cases import Case
+from crdtrack.policy.links import subject_of
 from crdtrack.policy.plans import plan_update
 from crdtrack.reports.cases import gather_cases
+from crdtrack.reports.evidence import target_release
 from crdtrack.service import Service
 from crdtrack.store import outbox
 from crdtrack.store.bugs import MirroredBug, linked_bugs_in, load_bugs
 from crdtrack.store.database import Transaction
+from crdtrack.store.failures import open_subjects
+from crdtrack.store.links import links_of
 from crdtrack.store.verifications import waiting_corrections
 
 
@@ -31,15 +35,18 @@ class PlannedUpdate:
 
 
 def bugs_to_decide(service: Service, tx: Transaction) -> list[int]:
-    """All that could be due an update."""
+    """All that could be due an update. For a verified bug, that takes an open failure."""
     workflow = service.config.workflow
     linked = linked_bugs_in(tx, [workflow.on_qa, workflow.verified], or_unresolved=True)
-    stages = (Stage.OPEN, Stage.ON_QA, Stage.VERIFIED)
-    return [
-        bug.id
+    verified = {
+        bug.id: target_release(service, bug)
         for bug in linked
-        if workflow.stage(bug) in stages and bug.status not in workflow.after_verified
-    ]
+        if bug.status == workflow.verified and workflow.stage(bug) is Stage.VERIFIED
+    }
+    still_open, links = open_subjects(tx), links_of(tx, verified)
+    failing = {link.bug for link in links if (verified[link.bug], subject_of(link)) in still_open}
+    unverified = (Stage.OPEN, Stage.ON_QA)
+    return [bug.id for bug in linked if bug.id in failing or workflow.stage(bug) in unverified]
 
 
 def planned_update(service: Service, tx: Transaction, bug_id: int) -> PlannedUpdate:

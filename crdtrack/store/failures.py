@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, delete, exists, false, func, or_, select, update
 
+from crdtrack.model.builds import Build
 from crdtrack.model.history import Failure, FailureState, Regression, StreamFailure, Subject, Told
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Variant
@@ -69,6 +70,29 @@ def failed_variants(
     query = select(*failures.c["product", "release", "crd", "check", "variants"])
     rows = tx.execute(query.where(on_subjects(failures.c.crd, failures.c.check, subjects))).all()
     return {(release_of(r), Subject(r.crd, r.check)): _VARIANTS.load(r.variants) for r in rows}
+
+
+def first_bad_builds(
+    tx: Transaction, subjects: Collection[Subject]
+) -> dict[int, dict[Subject, Build]]:
+    """Of the failures on these, by the id of each stream in which they are open."""
+    its = failure_streams.c
+    query = select(its.stream_id, failures.c.crd, failures.c.check, its.first_bad_id)
+    query = query.join_from(failures, failure_streams).where(
+        on_subjects(failures.c.crd, failures.c.check, subjects), its.state == FailureState.OPEN
+    )
+    rows = tx.execute(query).all()
+    known = builds_by_id(tx, [row.first_bad_id for row in rows])
+    found: dict[int, dict[Subject, Build]] = defaultdict(dict)
+    for stream_id, crd, check, first_bad in rows:
+        found[stream_id][Subject(crd, check)] = known[first_bad]
+    return found
+
+
+def open_subjects(tx: Transaction) -> set[tuple[Release, Subject]]:
+    query = select(*failures.c["product", "release", "crd", "check"])
+    rows = tx.execute(query.where(failures.c.state == FailureState.OPEN)).all()
+    return {(release_of(row), Subject(row.crd, row.check)) for row in rows}
 
 
 def save_failure(tx: Transaction, failure: Failure, told: Told, variants: Iterable[Variant]) -> int:

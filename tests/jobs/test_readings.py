@@ -79,6 +79,7 @@ def check_runs(tx, history):
 @settings(max_examples=6)
 @given(BUILDS, st.booleans())
 @example({1: ("nightly", "bad preview", False), 2: ("nightly", "default alone", False)}, False)
+@example({day: ("ci", s, False) for day, s in enumerate(["bad", "absent", "bad"], 1)}, False)
 def test_runs_and_readings_say_what_the_builds_do(tmp_path_factory, builds, retires_ci):
     with closing(World(tmp_path_factory.mktemp("world"), NOWHERE, NOWHERE, NOWHERE)) as world:
         world.configure(webhooks=[], bugzilla=None)
