@@ -172,7 +172,7 @@ def record_bugs(
         is_doubtful = before and read.created_at not in (None, before.bug.created_at)
         if before and is_doubtful and _counts_by_number(tx, read.id):
             require_same_bug(service.config, before.bug, read)
-        bug = _keeping_tokens(read, before)
+        bug = _keeping_what_was_known(read, before)
         status_by = _status_by(bug, before, service.now())
         mirrored = MirroredBug(bug, read_at, status_by)
         if before:
@@ -215,7 +215,7 @@ def _counts_by_number(tx: Transaction, bug_id: int) -> bool:
     )
 
 
-def _keeping_tokens(bug: Bug, before: MirroredBug | None) -> Bug:
+def _keeping_what_was_known(bug: Bug, before: MirroredBug | None) -> Bug:
     """A bug that we cannot read keeps its links, or its failure would be filed again.
 
     It keeps its creation time too, by which to tell whether it is the same when it returns.

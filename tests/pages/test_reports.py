@@ -9,7 +9,7 @@ from crdtrack.schema.edits import ABSENT, edits_between
 from tests.pages.browsing import Browser
 from tests.pages.scene import ADVISORY, crd
 from tests.support.crds import field, root, v1
-from tests.support.world import ci, good, nightly, stream
+from tests.support.world import GADGETS, QE, bad, ci, good, nightly, stream
 
 NIGHTLY = "4.3.0-0.nightly"
 RELEASE = "/releases/openshift/4.3"
@@ -186,3 +186,16 @@ def test_search_finds_parts_of_names(get, text, kind, names):
 @pytest.mark.parametrize("text", ["2", " #2 ", "Bug 2", "https://bugs.test/show_bug.cgi?id=2#c4"])
 def test_searching_for_a_bug_leads_to_it(scene, text):
     assert scene.qe.open("/search", query_string={"q": text}).path == "/bugs/2"
+
+
+def test_an_operator_that_left_the_builds_keeps_the_page_that_its_failures_link_to(
+    world, monkeypatch
+):
+    monkeypatch.setattr(operators, "BUILDS_OF_EACH_STREAM", 1)
+    world.configure(owners={GADGETS: "gadget"})
+    world.arrives(nightly(1), good(), bad(name=GADGETS))
+    world.arrives(nightly(2), good())
+
+    view = operators.show_operator(world.service, QE, "gadget")
+
+    assert (view.versions, view.failures, world.failure(GADGETS).state) == ([], [], "gone")
