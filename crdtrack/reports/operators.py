@@ -121,14 +121,15 @@ def show_operator(
             tx, FailureFilter(operator=name, state=FailureState.OPEN), releases=releases
         )
         failures = by_urgency(briefs(service, reader, tx, stored))
-        ever_failed = list_failures(tx, FailureFilter(operator=name), limit=1, releases=releases)
+        is_known = stream or any(outcomes.values())
+        its_failures = FailureFilter(operator=name)
+        if not (is_known or list_failures(tx, its_failures, limit=1, releases=releases)):
+            raise NotFound(f"no recent build has an operator named {name}")
     versions: dict[tuple[str, str], VersionView] = {}
     for each in sorted(streams, key=lambda each: each.release, reverse=True):
         for build in reversed(builds[each]):
             for view in _versions(each, build, outcomes[build.id]):
                 versions.setdefault((view.stream, view.version), view)
-    if not (versions or ever_failed or stream):
-        raise NotFound(f"no recent build has an operator named {name}")
     has_older = stream and len(recent[stream]) > most
     return OperatorView(
         name=name,

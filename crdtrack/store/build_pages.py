@@ -9,9 +9,8 @@ from crdtrack.model.builds import BuildState
 from crdtrack.model.releases import Release
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.builds import builds, entries, streams
-from crdtrack.store.values import matching, release_columns
+from crdtrack.store.values import PARTS_PER_UNION, matching, release_columns
 
-_MOST_PARTS = 200  # SQLite takes 500 in a union.
 _OTHER, _MARK = builds.alias(), builds.alias()
 _IDS = select(_OTHER.c.id)
 
@@ -51,7 +50,7 @@ def newest_first(
         ids = _IDS.where(_OTHER.c.name == only.name)
     elif only.state not in (None, BuildState.SCANNED):
         ids = _IDS.where(_OTHER.c.stream_id.in_(stream_ids), _OTHER.c.state == only.state)
-    elif (only.stream is not None or only.release) and 0 < len(stream_ids) <= _MOST_PARTS:
+    elif (only.stream is not None or only.release) and 0 < len(stream_ids) <= PARTS_PER_UNION:
         newest = in_order(_OTHER, _IDS.where(wanted(_OTHER)))
         parts = (newest.where(_OTHER.c.stream_id == each).subquery() for each in stream_ids)
         ids = union_all(*map(select, parts))

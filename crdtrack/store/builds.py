@@ -14,9 +14,8 @@ from crdtrack.model.releases import Release
 from crdtrack.store.build_pages import BuildFilter, newest_first
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.builds import builds, streams
-from crdtrack.store.values import among, batches, insert_row, matching
+from crdtrack.store.values import PARTS_PER_UNION, among, batches, insert_row, matching
 
-_STREAMS_PER_QUERY = 200  # SQLite takes 500 parts in a union.
 _FIELDS = [field.name for field in fields(Build)]
 _FROM_STREAM = {"stream": streams.c.name, **{n: streams.c[n] for n in ("against", "declared")}}
 _COLUMNS = {**dict(builds.c.items()), **_FROM_STREAM}
@@ -170,8 +169,8 @@ def recent_builds(
         newest = newest.where(builds.c.position < before.position)
     parts = [select(newest.where(builds.c.stream_id == each.id).subquery()) for each in of]
     found: dict[str, list[Build]] = {stream.name: [] for stream in of}
-    for start in range(0, len(parts), _STREAMS_PER_QUERY):
-        ids = union_all(*parts[start : start + _STREAMS_PER_QUERY])
+    for start in range(0, len(parts), PARTS_PER_UNION):
+        ids = union_all(*parts[start : start + PARTS_PER_UNION])
         for build in _fetch(tx, _BUILDS.where(builds.c.id.in_(ids)).order_by(builds.c.position)):
             found[str(build.stream)].append(build)
     return found

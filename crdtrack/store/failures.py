@@ -91,7 +91,7 @@ def first_bad_builds(
 
 def open_subjects(tx: Transaction) -> set[tuple[Release, Subject]]:
     query = select(*failures.c["product", "release", "crd", "check"])
-    rows = tx.execute(query.where(failures.c.state == FailureState.OPEN)).all()
+    rows = tx.execute(query.where(failures.c.state == FailureState.OPEN, NOT_RETRACTED)).all()
     return {(release_of(row), Subject(row.crd, row.check)) for row in rows}
 
 

@@ -1,7 +1,7 @@
 """Results, which are never stored: a build's entries, joined with the judgements for its checks."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from sqlalchemy import Row, Select, and_, select
@@ -57,16 +57,12 @@ def load_sheet(
     crds: Collection[str] | None = None,
     checks: Collection[str] | None = None,
 ) -> Sheet:
-    query = select_results().where(builds.c.id == build_id).order_by(entries.c.id)
+    query = select_results(builds.c.id).where(builds.c.id == build_id)
     if crds is not None:
         query = query.where(entries.c.crd.in_(crds))
     if checks is not None:
         query = query.where(bases.c.check.in_(checks))
-    reader = ResultReader()
-    sheet: dict[Subject, tuple[Result, ...]] = {}
-    for result in map(reader.read, tx.execute(query)):
-        sheet[result.subject] = (*sheet.get(result.subject, ()), result)
-    return sheet
+    return _read_sheets(tx, query)[build_id]
 
 
 def load_sheets(
@@ -78,10 +74,7 @@ def load_sheets(
     query = select_results(builds.c.id).where(
         builds.c.id.in_(list(read.values())), on_subjects(entries.c.crd, bases.c.check, subjects)
     )
-    reader, sheets = ResultReader(), defaultdict[int, dict[Subject, tuple[Result, ...]]](dict)
-    for row in tx.execute(query.order_by(entries.c.id)).all():
-        result, sheet = reader.read(row), sheets[row.id]
-        sheet[result.subject] = (*sheet.get(result.subject, ()), result)
+    sheets = _read_sheets(tx, query)
     return {build_id: sheets[read[key]] for build_id, key in keys.items()}
 
 
@@ -103,3 +96,12 @@ def outcomes_in(tx: Transaction, build_id: int) -> dict[Subject, set[Outcome]]:
     for crd, check, outcome in tx.execute(query):
         outcomes.setdefault(Subject(crd, check), set()).add(Outcome(outcome))
     return outcomes
+
+
+def _read_sheets(tx: Transaction, query: Select[Any]) -> Mapping[int, Sheet]:
+    """By build id, which the query must select. A build without results has an empty one."""
+    reader, sheets = ResultReader(), defaultdict[int, dict[Subject, tuple[Result, ...]]](dict)
+    for row in tx.execute(query.order_by(entries.c.id)).all():
+        result, sheet = reader.read(row), sheets[row.id]
+        sheet[result.subject] = (*sheet.get(result.subject, ()), result)
+    return sheets

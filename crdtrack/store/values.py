@@ -30,6 +30,7 @@ from crdtrack.store.database import Transaction
 
 T = TypeVar("T")
 
+PARTS_PER_UNION = 200  # SQLite takes 500.
 _PARAMETERS_PER_QUERY = 5000
 
 
