@@ -10,8 +10,12 @@ from crdtrack.model.builds import Build, Freshness, Phase, Stream
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding, Judgement, Outcome, Variant
 
+ADMISSION = "admission"
+BUNDLE = "bundle"
 COMPATIBILITY = "compatibility"
 FIDELITY = "fidelity"
+PRESENCE = "presence"
+"""It fails while a stream lacks a CRD that it once shipped."""
 EXPECT = "expect:"
 """The start of the name of an expectation's check."""
 
@@ -48,11 +52,17 @@ class Purpose(StrEnum):
 
     SHIPPED = "shipped"
     MISSED = "missed"
-    """Only the stream's `against` build has it."""
+    """Only the stream's `against` build, or an earlier build, has it."""
+    DELETED = "deleted"
+    """Its manifest tells the cluster to delete it."""
     OWNED = "owned"
     """A ClusterServiceVersion says that its bundle has it."""
     INSTALLED = "installed"
     """It is in a cluster, and we know what was declared."""
+
+
+NOT_HELD = (Purpose.MISSED, Purpose.DELETED)
+"""A build that lists a CRD only for these does not have it."""
 
 
 class Specimen(NamedTuple):

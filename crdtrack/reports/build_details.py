@@ -7,7 +7,7 @@ from enum import StrEnum
 from pydantic import Field
 
 from crdtrack.model.builds import BuildState
-from crdtrack.model.history import Entry, Purpose, Result, Sheet
+from crdtrack.model.history import NOT_HELD, Entry, Result, Sheet
 from crdtrack.model.people import Actor
 from crdtrack.model.results import Finding, Outcome, Severity
 from crdtrack.reports.builds import BuildView, build_view, find_build
@@ -117,7 +117,7 @@ def _entries(sheet: Sheet) -> dict[str, list[Entry]]:
 
 def _change(before: Sequence[Entry], after: Sequence[Entry]) -> CrdChange | None:
     was, now = (
-        {each.content for each in entries if each.purpose is not Purpose.MISSED}
+        {each.content for each in entries if each.purpose not in NOT_HELD}
         for entries in (before, after)
     )
     if was == now:

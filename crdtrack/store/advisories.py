@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Row, delete, exists, select, update
 
 from crdtrack.model.advisories import Advisory, AdvisoryState, Answer, Attestation, Readiness
+from crdtrack.model.history import Purpose
 from crdtrack.model.releases import Release
 from crdtrack.policy.advisory_names import name_key
 from crdtrack.store.database import Transaction
@@ -140,6 +141,7 @@ def crd_owners(tx: Transaction, build_ids: Collection[int]) -> set[tuple[str, st
     """Each CRD of these builds, with its operator."""
     inventories = select(builds.c.inventory_id).where(builds.c.id.in_(build_ids))
     query = select(entries.c.crd, entries.c.operator).where(entries.c.inventory_id.in_(inventories))
+    query = query.where(entries.c.purpose != Purpose.DELETED)
     return {(crd, operator) for crd, operator in tx.execute(query.distinct())}
 
 

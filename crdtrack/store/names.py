@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import func, select
 
-from crdtrack.model.history import Purpose
+from crdtrack.model.history import NOT_HELD
 from crdtrack.policy.mentions import Names
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.builds import builds, contents, entries
@@ -18,7 +18,7 @@ def names_in_builds(
     inventories = select(builds.c.inventory_id).where(builds.c.id.in_(build_ids))
     held = select(func.min(entries.c.content)).where(
         entries.c.inventory_id.in_(inventories),
-        entries.c.purpose != Purpose.MISSED,
+        entries.c.purpose.not_in(NOT_HELD),
         matching(entries, crd=crd),
     )
     query = select(contents.c.crd, contents.c.names)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from sqlalchemy import ColumnElement, func, select
 
 from crdtrack.model.builds import Build
-from crdtrack.model.history import Purpose, Subject
+from crdtrack.model.history import NOT_HELD, Subject
 from crdtrack.model.results import Outcome
 from crdtrack.store.database import Transaction
 from crdtrack.store.results import select_results, sheet_keys
@@ -63,7 +63,7 @@ def shipped_in(
     query = (
         select(builds.c.id, entries.c.operator, entries.c.version, entries.c.crd)
         .join_from(builds, entries, entries.c.inventory_id == builds.c.inventory_id)
-        .where(builds.c.id.in_([build.id for build in of]), entries.c.purpose != Purpose.MISSED)
+        .where(builds.c.id.in_([build.id for build in of]), entries.c.purpose.not_in(NOT_HELD))
     )
     if containing:
         crd, operator = (
