@@ -12,6 +12,7 @@ from crdtrack.model.manifests import ManifestFile, Manifests, OwnedCrd, ReleaseI
 from crdtrack.model.results import Variant
 from crdtrack.rules import Rules
 from crdtrack.schema.crd import Crd
+from crdtrack.schema.payloads import Payload
 from crdtrack.schema.reader import must_be_parsed, read_crds
 from crdtrack.service import Service
 from crdtrack.store import contents as content_store
@@ -55,7 +56,8 @@ def unpack(service: Service, manifests: Manifests, kubernetes: str | None) -> Un
     """Raises BadInput if any CRD file is unreadable: half a build must not pass for the whole."""
     image, version = identify(manifests, kubernetes)
     pairs = [file for each in manifests.installations for file in (each.installed, each.declared)]
-    files = _Files(service, [*manifests.files, *pairs])
+    payload = Payload.of(manifests.files, image)
+    files = _Files(service, [*manifests.files, *pairs], payload)
 
     shipped = [entry for file in manifests.files for entry in files.entries(file)]
     installed = [
@@ -80,11 +82,16 @@ def unpack(service: Service, manifests: Manifests, kubernetes: str | None) -> Un
 class _Files:
     """The CRDs in some files, taken from the store where it has seen their bytes."""
 
-    def __init__(self, service: Service, files: Collection[ManifestFile]) -> None:
+    def __init__(self, service: Service, files: Collection[ManifestFile], payload: Payload) -> None:
         for file in files:
             if file.problem:
                 raise BadInput(f"{file.path}: {file.problem}")
-        self._keys = {f: hashlib.sha256(f.data).hexdigest() for f in files if must_be_parsed(f)}
+        self._payload = payload
+        self._keys = {
+            file: hashlib.sha256(payload.key_for(file.data).encode() + file.data).hexdigest()
+            for file in files
+            if must_be_parsed(file)
+        }
         with service.database.read() as tx:
             self._known = content_store.known_files(tx, self._keys.values())
         self.new_files: dict[str, tuple[StoredCrd, ...]] = {}
@@ -93,7 +100,8 @@ class _Files:
     def entries(self, file: ManifestFile) -> list[Entry]:
         key = self._keys.get(file)
         if key and key not in self._known:
-            crds = [crd for crd in read_crds(file.data, file.path) if not crd.deleted]
+            written = read_crds(file.data, file.path)
+            crds = [crd for each in written for crd in self._payload.place(each) if not crd.deleted]
             self._known[key] = self.new_files[key] = tuple(dict.fromkeys(map(self.add, crds)))
         operator = file.operator or UNKNOWN_OPERATOR
         return [

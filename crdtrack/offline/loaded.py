@@ -8,6 +8,7 @@ from crdtrack.model.manifests import ManifestFile, ReleaseImage
 from crdtrack.model.text import one_line
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.documents import Steps
+from crdtrack.schema.payloads import Payload
 from crdtrack.schema.reader import Place, describe
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ class LoadedCrd(NamedTuple):
     kubernetes_assumed: bool
     has_lines: bool = True
     """False if `source` is not a file that the user could open."""
+    payload: Payload = Payload()
+    """Of its target. It has already settled the variant of `crd`, as far as it can."""
 
     @property
     def file(self) -> str:

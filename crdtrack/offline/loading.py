@@ -14,7 +14,8 @@ from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem
 from crdtrack.offline.screening import screen
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.eras import NEWEST, newest_serving
-from crdtrack.schema.reader import Found, Place, Unread, find_crds, must_be_parsed
+from crdtrack.schema.payloads import Payload
+from crdtrack.schema.reader import Found, Place, Unread, describe, find_crds, must_be_parsed
 from crdtrack.schema.repeats import RepeatReader
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.errors import AbsentPath
@@ -67,9 +68,11 @@ class Loader:
             return self._load_cluster(manifests)
         image = manifests.image
         files = [file for file in manifests.files if not self._is_excluded(file.path)]
+        payload = _payload_of(files, image)
         if image:
             files = [file for file in files if file.problem or must_be_parsed(file)]
-        entries = [entry for file in files for entry in self._entries(file, image)]
+        written = [entry for file in files for entry in self._entries(file, image)]
+        entries, unapplied = _placed(written, payload)
         owned = [
             crd
             for each in manifests.owned
@@ -77,11 +80,11 @@ class Loader:
             for crd in self._held(each, entries, manifests.files)
         ]
         if image:
-            return Loaded(entries, image=image, owned=owned)
+            return Loaded(entries, unapplied, image=image, owned=owned)
         paths = [os.path.normpath(file.path) for file in manifests.files]
         is_one_file = target == "-" or paths == [os.path.normpath(target)]
         entries, notes = screen(entries, files, named_by_user=is_one_file)
-        return Loaded(entries, notes, is_one_file=is_one_file, owned=owned)
+        return Loaded(entries, unapplied + notes, is_one_file=is_one_file, owned=owned)
 
     def _load_cluster(self, cluster: Manifests) -> Loaded:
         from crdtrack.sources.clusters.build import ClusterBuild
@@ -139,6 +142,31 @@ class Loader:
             elif not found.crd.deleted:
                 kubernetes = stated or newest_serving(found.crd.api_version)
                 yield LoadedCrd(found.crd, file, found.place, kubernetes, stated is None)
+
+
+def _payload_of(files: Sequence[ManifestFile], image: ReleaseImage | None) -> Payload:
+    try:
+        return Payload.of(files, image)
+    except BadInput:
+        if image:
+            raise
+        return Payload()  # Outside an image, each file that does not parse is reported by itself.
+
+
+def _placed(
+    entries: Sequence[LoadedCrd | Problem], payload: Payload
+) -> tuple[list[LoadedCrd | Problem], list[str]]:
+    """Each CRD in the variants that get it, and a note on each that none gets."""
+    placed: list[LoadedCrd | Problem] = []
+    notes = []
+    for entry in entries:
+        if isinstance(entry, Problem):
+            placed.append(entry)
+        elif cause := payload.refusal(entry.crd):
+            notes.append(describe(entry.file, 0, f"{entry.crd.name} is applied nowhere: {cause}"))
+        else:
+            placed += [entry._replace(crd=crd, payload=payload) for crd in payload.place(entry.crd)]
+    return placed, notes
 
 
 def _shipped_with(openshift: str) -> KubernetesVersion | None:

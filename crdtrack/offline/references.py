@@ -3,13 +3,17 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, combinations, islice
 
 from crdtrack.checks.plan import absent_crds
 from crdtrack.model.results import Variant
 from crdtrack.model.variants import cover, overlap
 from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, hiding
 from crdtrack.schema.crd import Crd
+from crdtrack.schema.payloads import Conditions
+
+_MOST_GATE_CHOICES = 1024
 
 
 class OtherSide:
@@ -25,17 +29,21 @@ class OtherSide:
         A source tree repeats a CRD, in `config`, `bundle` and `dist`, or once for each release.
         Each copy is then compared with the one whose path ends most like its own.
         """
-        namesakes = self._by_name.get(subject.crd.name, [])
+        namesakes = [
+            each
+            for each in self._by_name.get(subject.crd.name, [])
+            if any(old and new for old, new in _cases([each], [subject]))
+        ]
         if self.loaded.image:
             return namesakes
         likeness = [_likeness(subject.file, each.file) for each in namesakes]
-        best: dict[Variant, int] = defaultdict(int)
+        best: dict[tuple[Variant, Conditions], int] = defaultdict(int)
         for each, score in zip(namesakes, likeness, strict=True):
-            best[each.crd.variant] = max(best[each.crd.variant], score)
+            best[_scope(each)] = max(best[_scope(each)], score)
         return [
             each
             for each, score in zip(namesakes, likeness, strict=True)
-            if score == best[each.crd.variant]
+            if score == best[_scope(each)]
         ]
 
     def obscured_by(self, crd: Crd) -> Problem | None:
@@ -46,8 +54,16 @@ class OtherSide:
 
     def absent_from(self, present: Sequence[LoadedCrd]) -> list[LoadedCrd]:
         """A placeholder for each CRD or variant that only this side has, in its old file."""
-        placeholders = absent_crds(_identities(present), _identities(self.loaded.crds))
-        return [self._former(crd)._replace(crd=crd) for crd in placeholders]
+        new: dict[str, list[LoadedCrd]] = defaultdict(list)
+        for each in present:
+            new[each.crd.name].append(each)
+        placeholders = {
+            (name, crd.variant): crd
+            for name, old in sorted(self._by_name.items())
+            for before, after in _cases(_settled(old, by=new[name]), new[name])
+            for crd in absent_crds(_identities(after), _identities(before))
+        }
+        return [self._former(crd)._replace(crd=crd) for crd in placeholders.values()]
 
     def outgrows(self, targets: Sequence[Loaded]) -> bool:
         """Whether the targets are one file out of many, so that what they lack is not gone.
@@ -66,6 +82,52 @@ class OtherSide:
     def _former(self, placeholder: Crd) -> LoadedCrd:
         namesakes = self._by_name[placeholder.name]
         return next(each for each in namesakes if overlap(each.crd.variant, placeholder.variant))
+
+
+def _scope(loaded: LoadedCrd) -> tuple[Variant, Conditions]:
+    return loaded.crd.variant, loaded.payload.undecided(loaded.crd)
+
+
+def _settled(old: Sequence[LoadedCrd], by: Sequence[LoadedCrd]) -> list[LoadedCrd]:
+    """A side without FeatureGate manifests is taken to have the gates of the other."""
+    settled = []
+    for each in old:
+        gates = each.payload.undecided(each.crd).gates
+        variants = by[0].payload.where(gates, each.crd.variant) if gates and by else None
+        if variants is None:
+            settled.append(each)
+        else:
+            settled += [each._replace(crd=each.crd.in_variant(variant)) for variant in variants]
+    return settled
+
+
+def _cases(
+    old: Sequence[LoadedCrd], new: Sequence[LoadedCrd]
+) -> Iterator[tuple[list[LoadedCrd], list[LoadedCrd]]]:
+    """The files that each side applies, for each way in which undecided conditions could turn out.
+
+    A folder has no major version, and often no FeatureGate manifests.
+    """
+    both = [*old, *new]
+    undecided = [each.payload.undecided(each.crd) for each in both]
+    gates = sorted({gate.removeprefix("-") for each in undecided for gate in each.gates})
+    named = {int(n) for each in undecided for n in re.findall("[0-9]{1,19}", ",".join(each.majors))}
+    known = {each.payload.major for each in both if each.payload.major is not None}
+    majors = sorted(known or {*named, max(named, default=0) + 1}) if named else [None]
+    choices = chain.from_iterable(combinations(gates, size) for size in range(len(gates) + 1))
+
+    def is_applied(loaded: LoadedCrd, enabled: Sequence[str], major: int | None) -> bool:
+        asked = Conditions.of(loaded.crd.annotations)
+        # Gates that one side has settled must still agree with those that the other has not.
+        asked = asked._replace(gates=tuple(g for g in asked.gates if g.removeprefix("-") in gates))
+        return asked.allow_gates(enabled) and (major is None or asked.allow_major(major))
+
+    for enabled in islice(choices, _MOST_GATE_CHOICES):
+        for major in majors:
+            before, after = (
+                [c for c in side if is_applied(c, enabled, major)] for side in (old, new)
+            )
+            yield before, after
 
 
 def _identities(crds: Sequence[LoadedCrd]) -> list[tuple[str, Variant]]:

@@ -12,8 +12,9 @@ V1BETA1 = "apiextensions.k8s.io/v1beta1"
 
 Schema = dict[str, Any]
 
-_FEATURE_SETS = "release.openshift.io/feature-set"
-_PROFILE_PREFIX = "include.release.openshift.io/"
+FEATURE_SETS = "release.openshift.io/feature-set"
+GATES = "release.openshift.io/feature-gate"
+PROFILE_PREFIX = "include.release.openshift.io/"
 _DELETE = "release.openshift.io/delete"
 _ABSENT = "AbsentCustomResourceDefinition"
 
@@ -34,9 +35,16 @@ class Crd:
     @classmethod
     def absent(cls, name: str, variant: Variant) -> "Crd":
         """Stands for a CRD that is not there, so that its absence can be judged and stored."""
-        annotations = {f"{_PROFILE_PREFIX}{profile}": "true" for profile in variant.profiles}
-        annotations[_FEATURE_SETS] = ",".join(variant.feature_sets)
+        annotations = _annotations_of(variant)
         return cls({"kind": _ABSENT, "metadata": {"name": name, "annotations": annotations}})
+
+    def in_variant(self, variant: Variant) -> "Crd":
+        """The same CRD, with annotations that say where it applies."""
+        if variant == self.variant:
+            return self
+        kept = {k: v for k, v in self.annotations.items() if not k.startswith(PROFILE_PREFIX)}
+        metadata = self.document["metadata"] | {"annotations": kept | _annotations_of(variant)}
+        return Crd(self.document | {"metadata": metadata})
 
     @property
     def is_absent(self) -> bool:
@@ -52,19 +60,22 @@ class Crd:
 
     @property
     def variant(self) -> Variant:
-        annotations = self._annotations
-        feature_sets = {name.strip() for name in _text(annotations.get(_FEATURE_SETS)).split(",")}
+        annotations = self.annotations
+        # In OpenShift 4.10 and 4.11, the gate annotation named the feature set.
+        former = annotations.get(GATES) if annotations.get(GATES) == "TechPreviewNoUpgrade" else ""
+        stated = _text(annotations.get(FEATURE_SETS, former))
+        feature_sets = {name.strip() for name in stated.split(",")}
         profiles = {
-            key.removeprefix(_PROFILE_PREFIX)
+            key.removeprefix(PROFILE_PREFIX)
             for key, value in annotations.items()
-            if key.startswith(_PROFILE_PREFIX) and value == "true"
+            if key.startswith(PROFILE_PREFIX) and value == "true"
         }
         return Variant(tuple(sorted(feature_sets - {""})), tuple(sorted(profiles - {""})))
 
     @property
     def deleted(self) -> bool:
         """The manifest tells the cluster to remove the CRD, so there is nothing to check."""
-        return self._annotations.get(_DELETE) == "true"
+        return self.annotations.get(_DELETE) == "true"
 
     @property
     def preserves_unknown_fields(self) -> bool:
@@ -97,7 +108,7 @@ class Crd:
         )
 
     @property
-    def _annotations(self) -> dict[str, Any]:
+    def annotations(self) -> dict[str, Any]:
         return _mapping(value_at(self.document, "metadata", "annotations"))
 
     def _version(self, entry: Any) -> Version:
@@ -107,6 +118,11 @@ class Crd:
             served=value_at(entry, "served") is True,
             schema=self.shared_schema if own is None else own,
         )
+
+
+def _annotations_of(variant: Variant) -> dict[str, str]:
+    profiles = {f"{PROFILE_PREFIX}{profile}": "true" for profile in variant.profiles}
+    return profiles | {FEATURE_SETS: ",".join(variant.feature_sets)}
 
 
 def _declares(schema: Any, path: str) -> bool:

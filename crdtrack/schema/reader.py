@@ -20,7 +20,7 @@ from crdtrack.schema.documents import (
 )
 from crdtrack.schema.repeats import RepeatReader
 
-READER_VERSION = 3
+READER_VERSION = 4
 """Raise it when the same bytes would give other CRDs, so that stored readings are redone."""
 
 MAX_FILE_BYTES = 64 * 2**20
