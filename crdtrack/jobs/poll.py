@@ -7,7 +7,7 @@ from datetime import datetime
 from crdtrack.config.streams import StreamConfig
 from crdtrack.jobs.against import read_against
 from crdtrack.jobs.failures import redo_failures
-from crdtrack.jobs.tally import log
+from crdtrack.jobs.tally import describe_error, log
 from crdtrack.model.builds import Build, BuildState, Stream
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.policy.ordering import (
@@ -20,12 +20,14 @@ from crdtrack.policy.ordering import (
     position_among,
     time_in_name,
 )
+from crdtrack.policy.trust import contradiction, is_in_the_future, is_superseded
 from crdtrack.service import Service
 from crdtrack.sources.base import BuildSource, Listing, Location
 from crdtrack.store import builds as build_store
 from crdtrack.store import streams as stream_store
 from crdtrack.store.builds import NewBuild
-from crdtrack.store.database import Transaction
+from crdtrack.store.database import DatabaseUnavailable, Transaction
+from crdtrack.store.runs import fold_out
 
 NEWEST_LOCATED_AGAIN = 50
 """A registry may keep years of nightlies, and asking where each points takes a request."""
@@ -42,6 +44,7 @@ class Offer:
     horizon: bytes
     floating: Collection[str]
     """The names that tell nothing of their place."""
+    is_empty: bool
 
 
 def register(service: Service, settings: StreamConfig) -> Stream:
@@ -80,24 +83,57 @@ def poll(service: Service, settings: StreamConfig, source: BuildSource) -> tuple
         if stream.against != settings.against:
             read_against(service, settings, stream)
         offer = _survey(service, settings, stream, source)
-    except CrdtrackError as error:
-        with service.database.write() as tx:
-            stream_store.record_failed_poll(tx, stream, str(error))
+    except DatabaseUnavailable:
+        raise
+    except Exception as error:
+        record_failed_poll(service, settings, error)
         raise
     with service.database.write() as tx:
         # Read again: another process may have polled meanwhile.
         stream = stream_store.all_streams(tx)[stream.name]
+        _vet_stored_builds(service, tx, stream)
+        is_clock_wrong = stream.polled_at and is_in_the_future(stream.polled_at, started)
         for build in sorted(offer.new, key=lambda build: build.position):
-            found = replace(build, absent_at=stream.polled_at)
+            found = replace(build, absent_at=None if is_clock_wrong else stream.polled_at)
             build_store.add_build(tx, stream, found, baseline=stream.polled_at is None)
         _follow_changes(tx, stream, offer)
-        stream_store.record_poll(tx, stream, started, offer.horizon, _head(settings, offer))
+        newest = build_store.newest_eligible(tx, stream, settings.phases)
+        _retry_what_has_come_due(tx, stream, newest, started)
+        head = _head(settings, offer, started)
+        stream_store.record_poll(tx, stream, started, offer.horizon, head)
+        unlisted = _unlisted(settings, offer, newest)
+        stream_store.record_listing(tx, stream, lists_nothing=offer.is_empty, unlisted=unlisted)
     return stream, offer
 
 
+def record_failed_poll(service: Service, settings: StreamConfig, error: Exception) -> None:
+    with service.database.write() as tx:
+        if stream := stream_store.all_streams(tx).get(settings.name):
+            _vet_stored_builds(service, tx, stream)
+            stream_store.record_failed_poll(tx, stream, describe_error(error))
+
+
+def _vet_stored_builds(service: Service, tx: Transaction, stream: Stream) -> None:
+    """Hold the builds of an older format to the standard of a scan."""
+    if not stream.unvetted:
+        return
+    for build in build_store.scanned_builds(tx, stream):
+        now = max(service.now(), build.scanned_at or service.now())
+        if why := contradiction(build.name, now, build.version, build.built_at):
+            build_store.forget_scan(tx, build, why)
+            build_store.record_contradiction(tx, build, why)
+            fold_out(tx, stream, build)
+            log.warning("%s is evidence of nothing: %s", build.name, why)
+    redo_failures(service, tx, [stream.release])
+    stream_store.record_vetting(tx, stream)
+
+
 def _survey(service: Service, settings: StreamConfig, stream: Stream, source: BuildSource) -> Offer:
-    listings = [listing for listing in source.listings() if settings.takes(listing.name)]
-    if not (listings or settings.takes_uploads):
+    offered = source.listings()
+    listings = [listing for listing in offered if settings.takes(listing.name)]
+    # A cluster that has moved on to the next release has withdrawn nothing.
+    is_empty = not (listings or settings.takes_uploads or (settings.of_clusters and offered))
+    if is_empty:
         log.info("stream %s lists no build: crdtrack doctor may say why", stream.name)
     names = [listing.name for listing in listings]
     aliases = aliases_among(names) if settings.of_tags else set()
@@ -107,15 +143,17 @@ def _survey(service: Service, settings: StreamConfig, stream: Stream, source: Bu
     listings = [listing for listing in listings if not is_beyond(listing.name, oldest)]
     with service.database.read() as tx:
         known = build_store.builds_named(tx, stream, (listing.name for listing in listings))
+        newest = build_store.newest_eligible(tx, stream, settings.phases)
     floating = aliases.union(each.name for each in listings if not names_its_place(each.name))
-    locations = _locate(source, listings, known, floating)
+    locations = _locate(source, listings, known, floating, newest)
     new = [
         _describe(service, source, listing, location, earlier)
         for listing in listings
         if (location := locations.get(listing.name))
         and not ((earlier := known.get(listing.name, [])) and earlier[-1].digest == location.digest)
     ]
-    return Offer(listings, known, locations, _placed(new, known, floating), oldest, floating)
+    placed = _placed(new, known, floating)
+    return Offer(listings, known, locations, placed, oldest, floating, is_empty)
 
 
 def _placed(
@@ -133,9 +171,18 @@ def _placed(
     return [replace(b, position=place(b)) if b.name in floating else b for b in new]
 
 
-def _head(settings: StreamConfig, offer: Offer) -> str | None:
+def _head(settings: StreamConfig, offer: Offer, now: datetime) -> str | None:
     eligible = (each.name for each in offer.listings if each.phase in (None, *settings.phases))
-    return max(set(eligible).difference(offer.floating), key=place_by_name, default=None)
+    names = sorted(set(eligible).difference(offer.floating), key=place_by_name, reverse=True)
+    return next((name for name in names if not contradiction(name, now)), None)
+
+
+def _unlisted(settings: StreamConfig, offer: Offer, newest: Build | None) -> str | None:
+    """A cluster shows only its present state, so it is never expected to list an earlier one."""
+    if newest is None or settings.of_clusters or newest.name in offer.locations:
+        return None
+    is_renamed = any(each.digest == newest.digest for each in offer.locations.values())
+    return None if is_renamed and not names_its_place(newest.name) else newest.name
 
 
 def _locate(
@@ -143,19 +190,28 @@ def _locate(
     listings: Sequence[Listing],
     known: Mapping[str, Sequence[Build]],
     floating: Collection[str],
+    newest: Build | None,
 ) -> dict[str, Location]:
+    """Raises unless every build from the `newest` that we trust onwards was found, or is gone."""
     dated = sorted((each.name for each in listings if time_in_name(each.name)), key=place_by_name)
     found, old = {}, set(dated[:-NEWEST_LOCATED_AGAIN])
+    newest_place = place_by_name(newest.name) if newest and newest.name not in floating else b""
     for listing in listings:
-        last = known[listing.name][-1] if listing.name in known else None
-        is_old = last and last.state is BuildState.SCANNED and listing.name in old
+        name = listing.name
+        last = known[name][-1] if name in known else None
+        if last and last.state is not BuildState.PRUNED:
+            found[name] = Location(last.digest, last.target)
+            if listing.settled or (last.state is BuildState.SCANNED and name in old):
+                continue
         try:
-            if last and (listing.settled or is_old) and last.state is not BuildState.PRUNED:
-                found[listing.name] = Location(last.digest, last.target)
-            else:
-                found[listing.name] = source.locate(listing.name)
+            found[name] = source.locate(name)
         except NotFound:
-            continue  # Pruned since the listing.
+            found.pop(name, None)  # Pruned since the listing.
+        except CrdtrackError as error:
+            if name in floating or place_by_name(name) >= newest_place:
+                raise
+            log.warning("an older build, %s, is left for the next poll: %s", name, error)
+            old.update(each for each in dated if place_by_name(each) < newest_place)
     # A floating tag such as `latest` is only another name for a build that has its own.
     placed = {location.digest for name, location in found.items() if name not in floating}
     return {
@@ -172,7 +228,7 @@ def _describe(
 ) -> NewBuild:
     built_at = time_in_name(listing.name) or _created(source, location) or service.now()
     # What a name holds now is its newest build, even if that is an older image.
-    built_at = max([built_at, *(build.built_at for build in earlier)])
+    built_at = max([built_at, *(build.built_at for build in earlier if not build.contradictory)])
     place = position(listing.name, built_at, revision=len(earlier))
     return NewBuild(listing.name, location.digest, location.target, place, built_at, listing.phase)
 
@@ -192,7 +248,19 @@ def _follow_changes(tx: Transaction, stream: Stream, offer: Offer) -> None:
             build_store.record_no_scan(tx, build, BuildState.PRUNED, build.problem, None)
     for listing in offer.listings:
         for build in offer.known.get(listing.name, [])[-1:]:
-            if build.state is BuildState.PRUNED and digests.get(build.name) == build.digest:
+            is_back = build.state is BuildState.PRUNED and digests.get(build.name) == build.digest
+            if is_back and not build.contradictory:
                 build_store.record_no_scan(tx, build, BuildState.PENDING, None, None)
             if build.phase != listing.phase:
                 build_store.record_phase(tx, build, listing.phase)
+
+
+def _retry_what_has_come_due(
+    tx: Transaction, stream: Stream, newest: Build | None, now: datetime
+) -> None:
+    """A build was dated ahead at the last poll and is not now, so our clock may have been slow."""
+    for build in build_store.unscanned_builds(tx, stream):
+        was_ahead = is_in_the_future(build.built_at, stream.polled_at or now)
+        has_come_due = was_ahead and not is_in_the_future(build.built_at, now)
+        if build.contradictory and has_come_due and not is_superseded(build, newest):
+            build_store.record_no_scan(tx, build, BuildState.PENDING, None, None)

@@ -13,10 +13,11 @@ from crdtrack.jobs.setting_aside import scan_job_name
 from crdtrack.jobs.tally import log
 from crdtrack.jobs.timing import timed
 from crdtrack.jobs.unpack import Unpacked, unpack
-from crdtrack.model.builds import Build, BuildState
+from crdtrack.model.builds import Build, BuildState, StreamKind
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.model.manifests import OriginKind, ReleaseImage
 from crdtrack.model.releases import Release
+from crdtrack.policy.trust import contradiction, is_ci_build
 from crdtrack.rules import Rules, common_rules
 from crdtrack.service import Service
 from crdtrack.sources.base import BuildSource, Location
@@ -30,6 +31,10 @@ from crdtrack.store.streams import all_streams
 from crdtrack.store.turns import Reading, give_up_turn, save_reading
 
 _Save = Callable[[Transaction], Scan]
+
+
+class _Contradiction(BadInput):
+    """The build cannot be what its name says."""
 
 
 def reading_settings(settings: StreamConfig) -> str:
@@ -121,10 +126,16 @@ def _read(
 ) -> Unpacked | None:
     """None if the image is gone, which is normal. Any other problem is recorded and raised."""
     try:
+        _require_no_contradiction(service, build)
         manifests = source.read(Location(build.digest, build.target))
+        _require_no_contradiction(service, build, manifests.image)
         _require_own_release(settings, build, manifests.image)
         return unpack(service, manifests, settings.kubernetes)
     except DatabaseUnavailable:
+        raise
+    except _Contradiction as error:
+        with service.database.write() as tx:
+            build_store.record_contradiction(tx, build, str(error))
         raise
     except CrdtrackError as error:
         state, read_with = BuildState.PENDING, None
@@ -140,6 +151,14 @@ def _read(
     return None
 
 
+def _require_no_contradiction(
+    service: Service, build: Build, image: ReleaseImage | None = None
+) -> None:
+    stated = (image.version, image.created) if image else ()
+    if why := contradiction(build.name, service.now(), *stated):
+        raise _Contradiction(why)
+
+
 def _require_own_release(settings: StreamConfig, build: Build, image: ReleaseImage | None) -> None:
     """A name such as `latest` does not tell. One that does was judged when it was listed."""
     if image is None or image.kind is not OriginKind.RELEASE:
@@ -149,3 +168,5 @@ def _require_own_release(settings: StreamConfig, build: Build, image: ReleaseIma
         raise BadInput(
             f"it is {image.version}, not of {settings.release}: narrow the stream's tags"
         )
+    if settings.of_tags and settings.kind is not StreamKind.CI and is_ci_build(image.version):
+        raise BadInput(f"it is {image.version}, a CI build: narrow the stream's tags")

@@ -6,6 +6,7 @@ from crdtrack.config.streams import StreamConfig
 from crdtrack.jobs.events import announce
 from crdtrack.model.builds import Stream
 from crdtrack.model.messages import MessageType
+from crdtrack.policy.trust import is_overdue
 from crdtrack.reports.events.service import StreamStale
 from crdtrack.service import Service
 from crdtrack.store.database import Transaction
@@ -48,7 +49,7 @@ def _unannounced(service: Service, tx: Transaction) -> dict[str, StreamStale]:
 
 def _overdue(service: Service, settings: StreamConfig, stream: Stream | None) -> StreamStale | None:
     limit = settings.stale_after or service.config.stale_after
-    if stream and stream.polled_at and service.now() - stream.polled_at <= limit:
+    if stream and not is_overdue(stream.polled_at, service.now(), limit):
         return None
     return StreamStale(
         product=settings.tracked_release.product,

@@ -12,7 +12,7 @@ from crdtrack.jobs.decide import queue_writes
 from crdtrack.jobs.deliver import deliver
 from crdtrack.jobs.digest import send_digest
 from crdtrack.jobs.mirror import mirror
-from crdtrack.jobs.poll import poll
+from crdtrack.jobs.poll import poll, record_failed_poll
 from crdtrack.jobs.rejudge import rejudge
 from crdtrack.jobs.retention import prune
 from crdtrack.jobs.retirement import retire_streams
@@ -101,7 +101,7 @@ def follow_streams(
             if service.stopping.is_set():
                 return
             with tally.isolating(f"stream {settings.name}"):
-                source = sources.enter_context(closing(open_source(service.config, settings)))
+                source = sources.enter_context(closing(_open(service, settings)))
                 builds = find_work(service, settings, source)
                 work.append([Work(settings, source, build) for build in builds])
         with tally.isolating("judging the stored builds again"):
@@ -109,6 +109,14 @@ def follow_streams(
         with tally.isolating("scanning"):
             # A merge keeps each stream's own order, even where its times and versions disagree.
             scanner(service, list(merge(*work, key=lambda each: each.build.built_at)), tally)
+
+
+def _open(service: Service, settings: StreamConfig) -> BuildSource:
+    try:
+        return open_source(service.config, settings)
+    except Exception as error:
+        record_failed_poll(service, settings, error)
+        raise
 
 
 def find_work(service: Service, settings: StreamConfig, source: BuildSource) -> list[Build]:

@@ -21,6 +21,27 @@ class Freshness(StrEnum):
     """No longer in the config. Its history stays, but it says nothing about today."""
 
 
+class DoubtKind(StrEnum):
+    STALE = "stale"
+    POLL_INCOMPLETE = "poll_incomplete"
+    NOTHING_LISTED = "nothing_listed"
+    BUILD_UNLISTED = "build_unlisted"
+    BUILD_UNREAD = "build_unread"
+    CONTRADICTION = "contradiction"
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """One reason not to trust a stream's evidence now."""
+
+    kind: DoubtKind
+    message: str
+    step: str
+    """The way out."""
+    build: str | None = None
+    """The build that it is about, unless it is about the whole stream."""
+
+
 class Phase(StrEnum):
     """A release controller's verdict on a build that has an image."""
 
@@ -57,6 +78,12 @@ class Stream:
     against_inventory: int | None = None
     judged_by: str | None = None
     """The key of the rules that its stored history follows."""
+    lists_nothing: bool = False
+    """Its last poll found no build on offer."""
+    unlisted: str | None = None
+    """Its newest eligible scanned build, if the last poll found that gone."""
+    unvetted: bool = False
+    """It holds builds from an older format, which are yet to be compared with their names."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +114,8 @@ class Build:
     """Its stream's `against` target."""
     declared: str | None = None
     """Its stream's `declared` target."""
+    contradictory: bool = False
+    """It cannot be what its name says. It is unreadable, or pruned for good if it was discarded."""
 
     def precedes(self, other: "Build") -> bool:
         if self.stream and self.stream == other.stream:

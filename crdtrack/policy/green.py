@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from crdtrack.model.bugs import Link
-from crdtrack.model.builds import Build, Freshness, StreamKind
+from crdtrack.model.builds import Build, DoubtKind, StreamKind
 from crdtrack.model.history import Run, StreamHistory
 from crdtrack.model.results import Severity
 from crdtrack.model.verifications import CitedBuild, LinkProof, Proof
@@ -14,6 +14,7 @@ from crdtrack.policy.overruling import changed_since_overruled
 from crdtrack.policy.red import find_red
 from crdtrack.policy.regressions import what_changed
 from crdtrack.policy.stand_in import objection_to_stand_in
+from crdtrack.policy.trust import doubts
 
 
 class Candidate:
@@ -109,15 +110,23 @@ class Candidate:
         return Condition("build_is_eligible", met, f"The build is {self.build.phase}{wanted}.")
 
     def _stream_is_fresh(self) -> Condition:
-        met = self.stream.freshness is Freshness.FRESH
-        state = "was polled recently" if met else "is stale, so there may be newer builds"
-        return Condition("stream_is_fresh", met, f"Stream {self.stream.stream.name} {state}.")
+        # The next condition tells of newer builds, in every stream of the release.
+        waiting = {build.name for build in self.case.waiting_after(self.build)}
+        for doubt in doubts(self.stream):
+            if doubt.build not in waiting:
+                return Condition("stream_is_fresh", False, f"{doubt.message} {doubt.step}")
+        message = f"Stream {self.stream.stream.name} was polled recently."
+        return Condition("stream_is_fresh", True, message)
 
     def _no_newer_build_waits(self) -> Condition:
         waiting = self.case.waiting_after(self.build)
         message = "No newer build is waiting for its scan."
         if waiting:
             message = f"A newer build, {waiting[-1].name}, is {waiting[-1].state}."
+            known = (doubt for stream in self.case.live_streams for doubt in doubts(stream))
+            for doubt in known:
+                if doubt.kind is DoubtKind.CONTRADICTION and doubt.build == waiting[-1].name:
+                    message = f"{doubt.message} {doubt.step}"
         return Condition("no_newer_build_waits", not waiting, message)
 
     def _no_newer_build_is_red(self) -> Condition:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from crdtrack.model.bugs import Link
-from crdtrack.model.builds import Build, Freshness, Phase
+from crdtrack.model.builds import Build, Phase
 from crdtrack.model.history import Run, StreamHistory
 from crdtrack.model.verifications import CitedBuild, Disproof, Proof
 from crdtrack.model.workflow import Stage
@@ -14,6 +14,7 @@ from crdtrack.policy.cases import Case
 from crdtrack.policy.commands import reproduce_command
 from crdtrack.policy.history import up_to
 from crdtrack.policy.links import Light, is_red, red_findings, runs_of, subject_of
+from crdtrack.policy.trust import doubts
 
 _LONGEST_WRITE = timedelta(minutes=5)
 
@@ -30,7 +31,7 @@ def find_disproof(case: Case) -> Disproof | None:
 def _disproofs(case: Case) -> Iterator[Disproof]:
     for stream in case.live_streams:
         build = stream.newest_eligible
-        if build is None or stream.freshness is not Freshness.FRESH or case.waiting_after(build):
+        if build is None or doubts(stream) or case.waiting_after(build):
             continue
         for link in case.links:
             runs = up_to(runs_of(link, stream), build)

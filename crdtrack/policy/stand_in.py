@@ -1,17 +1,18 @@
 """When a green CI build may speak for a nightly that has not caught up with it."""
 
 from crdtrack.model.bugs import Link
-from crdtrack.model.builds import Freshness
+from crdtrack.model.builds import DoubtKind
 from crdtrack.model.history import Run, StreamHistory
 from crdtrack.policy.cases import Case
 from crdtrack.policy.links import Light, is_red, runs_of
+from crdtrack.policy.trust import as_clause, doubts
 
 
 def objection_to_stand_in(case: Case, link: Link, green: Run, nightly: StreamHistory) -> str | None:
     """None only if the nightly passes too, or still ships the CRD as it was before the fix."""
     runs = runs_of(link, nightly)
-    if nightly.freshness is not Freshness.FRESH:
-        return "that stream is stale"
+    for doubt in doubts(nightly):
+        return "that stream is stale" if doubt.kind is DoubtKind.STALE else as_clause(doubt)
     if not (runs and green.results):
         return None
     shown = case.light(link, nightly, runs[-1].last)

@@ -5,13 +5,14 @@ from datetime import datetime
 
 from pydantic import Field
 
-from crdtrack.model.builds import Build, BuildState, Freshness, Phase, Stream, StreamKind
+from crdtrack.model.builds import Build, BuildState, Doubt, Freshness, Phase, Stream, StreamKind
 from crdtrack.model.errors import BadInput, NotFound
+from crdtrack.model.history import StreamHistory
 from crdtrack.model.people import Actor
 from crdtrack.model.text import did_you_mean
-from crdtrack.reports.evidence import freshness, known_streams
+from crdtrack.policy.trust import doubts
+from crdtrack.reports.evidence import known_streams, stream_histories
 from crdtrack.reports.views import Page, View, one_more, paged
-from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.store import builds as build_store
 from crdtrack.store.database import Transaction
@@ -23,6 +24,7 @@ class StreamView(View):
     release: str
     kind: StreamKind
     freshness: Freshness
+    doubts: tuple[Doubt, ...] = Field(description="Why its evidence cannot be trusted now.")
     polled_at: datetime | None
     problem: str | None
     against: str | None
@@ -64,15 +66,17 @@ def list_streams(service: Service, reader: Actor, *, release: str | None = None)
 
 
 def stream_views(service: Service, tx: Transaction, streams: Sequence[Stream]) -> list[StreamView]:
-    common, newest = common_rules(tx), build_store.newest_of_streams(tx)
+    histories = stream_histories(service, tx, {stream.release for stream in streams}, ())
 
-    def view(stream: Stream, build: Build | None) -> StreamView:
+    def view(history: StreamHistory) -> StreamView:
+        stream, build = history.stream, history.newest
         return StreamView(
             name=stream.name,
             product=stream.release.product,
             release=stream.release.line,
             kind=stream.kind,
-            freshness=freshness(service, stream, common),
+            freshness=history.freshness,
+            doubts=doubts(history),
             polled_at=stream.polled_at,
             problem=stream.problem,
             against=stream.against,
@@ -81,7 +85,8 @@ def stream_views(service: Service, tx: Transaction, streams: Sequence[Stream]) -
             newest_built_at=build.built_at if build else None,
         )
 
-    return [view(stream, newest.get(stream.name)) for stream in streams]
+    by_name = {history.stream.name: history for history in histories}
+    return [view(by_name[stream.name]) for stream in streams]
 
 
 def list_builds(

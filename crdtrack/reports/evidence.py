@@ -3,17 +3,19 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from crdtrack.model.bugs import Bug, Link
-from crdtrack.model.builds import Freshness, Stream
+from crdtrack.model.builds import Doubt, Freshness, Stream
 from crdtrack.model.history import StreamHistory, Subject
 from crdtrack.model.releases import Release, release_before
 from crdtrack.policy.links import PresentPaths, runs_of
 from crdtrack.policy.regressions import ReleaseHistory
+from crdtrack.policy.trust import doubts, is_overdue
 from crdtrack.rules import Rules, common_rules
 from crdtrack.service import Service
 from crdtrack.store.contents import load_crds
 from crdtrack.store.database import Transaction
 from crdtrack.store.histories import Watched, load_histories
 from crdtrack.store.products import MirroredProduct, load_product
+from crdtrack.store.restores import unconfirmed_restore
 from crdtrack.store.streams import all_streams
 from crdtrack.store.values import hash_of
 
@@ -24,12 +26,29 @@ def freshness(service: Service, stream: Stream, common: Rules) -> Freshness:
     if settings is None:
         return Freshness.RETIRED
     configured = (settings.tracked_release, settings.kind, settings.against)
-    if stream.polled_at is None or configured != (stream.release, stream.kind, stream.against):
-        return Freshness.STALE
-    if stream.judged_by != common.of_stream(stream).key:
-        return Freshness.STALE
     limit = settings.stale_after or service.config.stale_after
-    return Freshness.STALE if service.now() - stream.polled_at > limit else Freshness.FRESH
+    is_stale = (
+        is_overdue(stream.polled_at, service.now(), limit)
+        or configured != (stream.release, stream.kind, stream.against)
+        or stream.judged_by != common.of_stream(stream).key
+        or stream.unvetted
+    )
+    return Freshness.STALE if is_stale else Freshness.FRESH
+
+
+def stream_doubts(service: Service, tx: Transaction) -> dict[str, tuple[Doubt, ...]]:
+    """For each stream of the config, by name."""
+    releases = {stream.release for stream in known_streams(service, tx)}
+    return {
+        each.stream.name: doubts(each)
+        for each in stream_histories(service, tx, releases, ())
+        if each.freshness is not Freshness.RETIRED
+    }
+
+
+def may_write(service: Service, tx: Transaction) -> bool:
+    """Whether plans are written without approval. After a restore they wait for an admin."""
+    return service.config.may_write and unconfirmed_restore(tx) is None
 
 
 def known_streams(service: Service, tx: Transaction) -> list[Stream]:

@@ -79,6 +79,7 @@ def record_scan(tx: Transaction, build_id: int, scan: Scan) -> bool:
         state=BuildState.SCANNED,
         problem=None,
         read_with=None,
+        contradictory=False,
         version=scan.version,
         image_digest=scan.image_digest,
         kubernetes=str(scan.kubernetes),
@@ -91,7 +92,14 @@ def record_scan(tx: Transaction, build_id: int, scan: Scan) -> bool:
 def record_no_scan(
     tx: Transaction, build: Build, state: BuildState, problem: str | None, read_with: str | None
 ) -> None:
-    _update_unscanned(tx, build.id, state=state, problem=problem, read_with=read_with)
+    values = {"state": state, "problem": problem, "read_with": read_with}
+    _update_unscanned(tx, build.id, **values, contradictory=False)
+
+
+def record_contradiction(tx: Transaction, build: Build, why: str) -> None:
+    """No setting can make it sound, so it is not read again."""
+    values = {"state": BuildState.UNREADABLE, "problem": why, "read_with": None}
+    _update_unscanned(tx, build.id, **values, contradictory=True)
 
 
 def forget_scan(tx: Transaction, build: Build, why: str) -> None:
@@ -134,6 +142,13 @@ def builds_named(tx: Transaction, stream: Stream, names: Iterable[str]) -> dict[
     return found
 
 
+def heads_by_stream(tx: Transaction, of: Collection[Stream]) -> dict[str, Build]:
+    """The last build that bore the name of each stream's head."""
+    named = {(stream.name, stream.head) for stream in of}
+    query = _BUILDS.where(builds.c.name.in_({head for _, head in named})).order_by(builds.c.id)
+    return {str(b.stream): b for b in _fetch(tx, query) if (b.stream, b.name) in named}
+
+
 def builds_by_id(tx: Transaction, ids: Collection[int | None]) -> dict[int, Build]:
     return {
         build.id: build
@@ -149,6 +164,11 @@ def scanned_builds(tx: Transaction, stream: Stream) -> list[Build]:
 def newest_scanned(tx: Transaction, stream: Stream, before: Build | None = None) -> Build | None:
     query = _scanned(stream).order_by(builds.c.position.desc())
     return _first(tx, query.where(builds.c.position < before.position) if before else query)
+
+
+def newest_eligible(tx: Transaction, stream: Stream, phases: Collection[Phase]) -> Build | None:
+    is_eligible = builds.c.phase.is_(None) | builds.c.phase.in_(phases)
+    return _first(tx, _scanned(stream).where(is_eligible).order_by(builds.c.position.desc()))
 
 
 def newest_of_streams(tx: Transaction) -> dict[str, Build]:

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from crdtrack.model.builds import Build, BuildState, Freshness, Phase, Stream
 from crdtrack.model.history import StreamHistory, Subject
 from crdtrack.policy.ordering import place_by_name, time_in_name
+from crdtrack.policy.trust import is_superseded
 from crdtrack.store import builds as build_store
 from crdtrack.store.database import Transaction
 from crdtrack.store.results import load_sheet
@@ -55,6 +56,13 @@ def load_histories(tx: Transaction, of: Sequence[Watched]) -> list[StreamHistory
     wanted = {each.stream.id: each.subjects for each in of if each.stream.id in newest}
     found = load_runs(tx, wanted, newest)
     waiting = build_store.unscanned_of_streams(tx, [each.stream for each in of])
+    listed = build_store.heads_by_stream(tx, [each.stream for each in of])
+
+    def unscanned(stream: Stream) -> tuple[Build, ...]:
+        head = heads.get(stream.id, _Head())
+        held = (b for b in waiting[stream.name] if not is_superseded(b, head.newest_eligible))
+        return (*held, *_missing_head(stream, head.newest, listed.get(stream.name)))
+
     crds = {subject.crd for each in of if each.stream.against_id for subject in each.subjects}
     against = {
         build_id: load_sheet(tx, build_id, crds=crds) if crds else {}
@@ -67,7 +75,7 @@ def load_histories(tx: Transaction, of: Sequence[Watched]) -> list[StreamHistory
             freshness=freshness,
             phases=phases,
             runs=found.get(stream.id, {}),
-            unscanned=(*waiting[stream.name], *_missing_head(tx, stream, newest.get(stream.id))),
+            unscanned=unscanned(stream),
             against=against[stream.against_id] if stream.against_id else None,
             **heads.get(stream.id, _Head())._asdict(),
         )
@@ -91,14 +99,14 @@ def _heads(tx: Transaction, of: Sequence[Watched]) -> dict[int, _Head]:
     }
 
 
-def _missing_head(tx: Transaction, stream: Stream, newest: Build | None) -> Iterator[Build]:
+def _missing_head(stream: Stream, newest: Build | None, known: Build | None) -> Iterator[Build]:
     """An older build must not pass for the newest while a newer one is listed without an image."""
     name = stream.head
     if not (name and stream.polled_at) or (newest and newest.name == name):
         return
     place = place_by_name(name)
-    known = build_store.builds_named(tx, stream, [name]).get(name, [])
-    if (newest and newest.position > place) or any(b.state is not BuildState.PRUNED for b in known):
+    is_accounted_for = known and (known.state is not BuildState.PRUNED or known.contradictory)
+    if (newest and newest.position > place) or is_accounted_for:
         return
     built_at, problem = time_in_name(name) or stream.polled_at, "it is listed, but has no image"
     yield Build(0, stream.name, name, "", "", place, built_at, BuildState.PRUNED, problem=problem)

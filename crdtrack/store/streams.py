@@ -33,6 +33,9 @@ def all_streams(tx: Transaction) -> dict[str, Stream]:
             against_id=row.against_id,
             against_inventory=row.inventory_id,
             judged_by=row.judged_by,
+            lists_nothing=row.lists_nothing,
+            unlisted=row.unlisted,
+            unvetted=row.unvetted,
         )
         for row in tx.execute(_STREAMS).all()
     }
@@ -55,6 +58,16 @@ def record_poll(
     tx: Transaction, stream: Stream, at: datetime, horizon: bytes, head: str | None
 ) -> None:
     _update(tx, stream, polled_at=at, horizon=horizon, head=head, problem=None)
+
+
+def record_listing(
+    tx: Transaction, stream: Stream, *, lists_nothing: bool, unlisted: str | None
+) -> None:
+    _update(tx, stream, lists_nothing=lists_nothing, unlisted=unlisted)
+
+
+def record_vetting(tx: Transaction, stream: Stream) -> None:
+    _update(tx, stream, unvetted=False)
 
 
 def record_failed_poll(tx: Transaction, stream: Stream, problem: str) -> None:

@@ -86,16 +86,3 @@ def test_a_discarded_build_that_returns_is_neither_news_nor_a_change_of_kubernet
     discard_build(world.service, SERVICE, STREAM, nightly(3))
 
     assert world.sync().verified == []
-
-
-def test_a_report_notes_a_stream_that_lists_nothing_and_an_image_of_another_name(world):
-    only(world, "4.3*")
-    world.arrives(nightly(1), good(), tag=nightly(2))
-    world.advisory()
-    only(world, "mistyped*")
-    world.sync()
-
-    assert world.readiness().notes == [
-        f"Stream {STREAM} listed no build that could ship at its last poll.",
-        f"The image that is tagged {nightly(2)} calls itself {nightly(1)}.",
-    ]

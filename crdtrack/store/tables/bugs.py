@@ -92,6 +92,9 @@ exhibits = Table(
 # One row. It sets our markers apart from those of any other installation.
 installation = Table("installation", metadata, key("id"))
 
+# One row at most.
+unconfirmed_restores = Table("unconfirmed_restores", metadata, key("at", Instant))
+
 verifications = Table(
     "verifications",
     metadata,

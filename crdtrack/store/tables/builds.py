@@ -12,6 +12,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 from crdtrack.model.history import Basis, Specimen
@@ -35,6 +36,9 @@ streams = Table(
     # A build's id. As a foreign key it would make a cycle, which SQLite cannot add afterwards.
     Column("against_id", Integer),
     Column("judged_by", Text),
+    required("lists_nothing", Boolean, server_default=false()),
+    required("unvetted", Boolean, server_default=false()),
+    Column("unlisted", Text),
 )
 
 contents = Table(
@@ -130,6 +134,7 @@ builds = Table(
     Column("scanned_at", Instant),
     Column("inventory_id", ForeignKey("inventories.id")),
     Column("ruleset_id", ForeignKey("rulesets.id")),
+    required("contradictory", Boolean, server_default=false()),
     UniqueConstraint("stream_id", "position"),
     Index(None, "stream_id", "state", "position"),
     Index(None, "stream_id", "baseline", "position"),
