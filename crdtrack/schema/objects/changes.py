@@ -24,7 +24,36 @@ CHANGES = (
     NAME_FORMATS,
     NUMBER_FORMATS,
 )
-"""Every change that this package depends on."""
+"""Every change to which values a schema takes, CEL aside."""
+
+VALUES_QUOTED = _version("1.20.0")
+KINDS_OF_ERRORS = _version("1.24.0")
+"""Brought `Too long` and `Too many`."""
+STATUS_LISTS_CHECKED = _version("1.26.0")
+STATUS_VALIDATED_ALONE = _version("1.28.0")
+"""Also made validation go on inside an object with too many or too few fields."""
+ENUMS_BLOCK_RULES = _version("1.29.0")
+RATCHETING = _version("1.30.0")
+STATUS_IN_PATHS = _version("1.31.0")
+LENGTHS_IN_BYTES = _version("1.32.0")
+STATUS_RATCHETING = _version("1.33.0")
+VALUES_AS_JSON = _version("1.34.0")
+"""Also brought `1 item` for `1 items`."""
+
+OF_WRITES = (
+    VALUES_QUOTED,
+    eras.ITEMS_NUMBERED,
+    KINDS_OF_ERRORS,
+    STATUS_LISTS_CHECKED,
+    STATUS_VALIDATED_ALONE,
+    ENUMS_BLOCK_RULES,
+    RATCHETING,
+    STATUS_IN_PATHS,
+    LENGTHS_IN_BYTES,
+    STATUS_RATCHETING,
+    VALUES_AS_JSON,
+)
+"""The further changes to updates, and to the wording of errors."""
 
 
 def era_of(kubernetes: KubernetesVersion) -> KubernetesVersion:

@@ -10,11 +10,17 @@ from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.objects import changes
 from crdtrack.schema.objects.values import INT64, as_float, type_of
+from crdtrack.schema.objects.wording import go_number
 
 _EXACT_FLOATS = 2**53 - 1
 _TOLERANCE = 1e-9
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 _INT32 = range(-(2**31), 2**31)
+_SERVER_WORDS = {
+    "more than": "greater than",
+    "at least": "greater than or equal to",
+    "at most": "less than or equal to",
+}
 
 
 def is_nearly_whole(number: float) -> bool:
@@ -26,21 +32,25 @@ def is_nearly_whole(number: float) -> bool:
 
 def number_problems(
     value: float, schema: Schema, era: KubernetesVersion
-) -> Iterator[tuple[str, str]]:
-    """Each keyword that the number breaks, and how."""
+) -> Iterator[tuple[str, str, str]]:
+    """Each keyword that the number breaks, and how: in our words, then in the server's if known."""
     is_integer = type_of(value) == "integer"
     value = int(value) if is_integer else as_float(value)
     ranged = era >= changes.NUMBER_FORMATS
     if ranged and not _fits(value, schema):
-        yield "format", f"must fit {schema.get('format') or 'int64'}"
-    for keyword in ("minimum", "maximum", "multipleOf"):
+        yield "format", f"must fit {schema.get('format') or 'int64'}", ""
+    for keyword in ("multipleOf", "minimum", "maximum"):
         if (stated := schema.get(keyword)) is None:
             continue
         limit = as_float(stated)
         if ranged and not _fits(limit, schema):
-            yield keyword, f"cannot be valid, since `{keyword}` does not fit the field's type"
-        elif wanted := _unmet(keyword, value, _as_int64(limit) if is_integer else limit, schema):
-            yield keyword, f"must be {wanted} {stated}"
+            yield keyword, f"cannot be valid, since `{keyword}` does not fit the field's type", ""
+            continue
+        limit = _as_int64(limit) if is_integer else limit
+        if wanted := _unmet(keyword, value, limit, schema):
+            is_worded = keyword != "multipleOf" or limit > 0
+            detail = f"should be {_SERVER_WORDS.get(wanted, wanted)} {go_number(limit)}"
+            yield keyword, f"must be {wanted} {stated}", detail if is_worded else ""
 
 
 def _unmet(keyword: str, value: float, limit: float, schema: Schema) -> str | None:

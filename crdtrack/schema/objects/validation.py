@@ -1,14 +1,15 @@
-"""A value against a schema, as the API server's OpenAPI validation judges it. No CEL."""
+"""A value against a schema, as the API server's OpenAPI validation judges and words it. No CEL."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
 from typing import Any
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import count
+from crdtrack.schema import eras
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.extensions import INT_OR_STRING
-from crdtrack.schema.objects import changes
+from crdtrack.schema.objects import changes, wording
+from crdtrack.schema.objects.correlation import Pair
 from crdtrack.schema.objects.formats import format_test
 from crdtrack.schema.objects.list_types import duplicates
 from crdtrack.schema.objects.matching import is_valid_pattern, search
@@ -17,16 +18,18 @@ from crdtrack.schema.objects.values import (
     Invalid,
     child,
     identity,
-    schema_of_field,
     schema_of_items,
     shown,
     type_of,
 )
+from crdtrack.schema.objects.wording import INVALID, go_json, go_quote
 
+_GO_FORMATS = {"integer": "int64", "number": "float64"}
+_JUNCTORS = frozenset({"anyOf", "oneOf", "allOf", "not"})
 _SIZES = {
-    "string": ("minLength", "maxLength", "character"),
-    "array": ("minItems", "maxItems", "item"),
-    "object": ("minProperties", "maxProperties", "field"),
+    "string": ("Length", "character", "should be at {} {} chars long"),
+    "array": ("Items", "item", "should have at {} {} items"),
+    "object": ("Properties", "field", "should have at {} {} properties"),
 }
 
 
@@ -34,106 +37,230 @@ def validate(
     value: Any, schema: Schema, kubernetes: KubernetesVersion, *, list_types: bool = True
 ) -> list[Invalid]:
     """Why the value is invalid. The server skips `list_types` when the value is a default."""
-    era = changes.era_of(kubernetes)
-    errors = list(_Validator(era).errors(value, schema, ""))
-    if list_types and era >= changes.LIST_TYPES_ENFORCED:
-        errors += duplicates(value, schema)
-    return list(dict.fromkeys(errors))
+    errors = Validator(kubernetes).errors(value, schema)
+    return errors + list(duplicates(value, schema, kubernetes)) if list_types else errors
 
 
-@dataclass(frozen=True)
-class _Validator:
-    era: KubernetesVersion
+class Validator:
+    """`below` is the field whose value is validated alone, as `status` is."""
 
-    def errors(self, value: Any, schema: Schema, path: str) -> Iterator[Invalid]:
-        for keyword, message in self._own_problems(value, schema):
-            yield Invalid(path, keyword, message)
-        if value is not None:
-            yield from self._junctors(value, schema, path)
-        if isinstance(value, dict):
-            yield from self._fields(value, schema, path)
-        elif isinstance(value, list):
-            yield from self._items(value, schema, path)
+    def __init__(self, kubernetes: KubernetesVersion, below: str = "") -> None:
+        self._kubernetes = kubernetes
+        self._era = changes.era_of(kubernetes)
+        self._below = below
+        self._found: list[Invalid] = []
+        self.undecided: list[str] = []
+        """Where a value met a pattern that Go can compile and RE2 cannot."""
 
-    def _own_problems(self, value: Any, schema: Schema) -> Iterator[tuple[str, str]]:
+    def errors(self, value: Any, schema: Schema, pair: Pair | None = None) -> list[Invalid]:
+        """With a `pair`, errors are ratcheted: a value that is unchanged may stay invalid."""
+        self._found = []
+        self._visit(value, schema, "", pair)
+        return list(dict.fromkeys(self._found))
+
+    def _visit(self, value: Any, schema: Schema, name: str, pair: Pair | None) -> int:
+        """Returns the server's score, by which it picks the clause of a junctor to report."""
+        before = len(self._found)
         kind = type_of(value)
-        if wanted := self._wanted_type(value, kind, schema):
-            yield "type", f"must be of type {wanted}, not {kind}"
-        allowed = schema.get("enum")
-        if allowed and not any(_is_enum_member(value, member) for member in allowed):
-            yield "enum", f"must be one of {shown(allowed, 120)}"
-        if kind in _SIZES:
-            yield from _size_problems(len(value), schema, *_SIZES[kind])
+        score = 0 if kind == schema.get("type") else self._type(value, kind, schema, name)
+        if value is not None:
+            score += 4 + 2 * ("type" in schema or INT_OR_STRING in schema)
+            if not _JUNCTORS.isdisjoint(schema):
+                score += self._junctors(value, schema, name)
         if kind == "string":
-            yield from self._text_problems(value, schema)
-        elif kind in ("integer", "number"):
-            yield from number_problems(value, schema, self.era)
+            score += self._text(value, schema, name)
+        elif kind == "array":
+            score += self._items(value, schema, name, pair)
+        elif kind in _GO_FORMATS:
+            score += 2
+            for keyword, message, detail in number_problems(value, schema, self._era):
+                self._in_body(name, keyword, message, value, detail)
+        if "enum" in schema:
+            self._enum(value, schema["enum"], name)
+        if kind == "object":
+            score += self._fields(value, schema, name, pair)
+        if pair and len(self._found) > before and pair.unchanged:
+            del self._found[before:]
+        return score
 
-    def _wanted_type(self, value: Any, kind: str, schema: Schema) -> str | None:
-        """What the value should have been, unless its type will do."""
+    def _type(self, value: Any, kind: str, schema: Schema, name: str) -> int:
         stated = [schema["type"]] if schema.get("type") else []
         types = ["integer", "string"] if schema.get(INT_OR_STRING) else stated
-        if value is None:
-            nullable = schema.get("nullable") and self.era >= changes.NULLABLE
-            return None if nullable or not types or "null" in types else " or ".join(types)
-        formatted = format_test(schema.get("format") or "", self.era) is not None
-        if self.era >= changes.NUMBER_FORMATS and types not in ([], ["string"]):
+        formatted = format_test(schema.get("format") or "", self._era) is not None
+        if self._era >= changes.NUMBER_FORMATS and types not in ([], ["string"]):
             formatted = formatted and len(types) > 1
-        # Once there is a format, the server does not tell a string from an array.
-        if formatted and kind in ("string", "array") and {"integer", "number"}.isdisjoint(types):
-            return None
-        if kind in types or (kind == "integer" and "number" in types):
-            return None
-        if kind == "number" and "integer" in types and is_nearly_whole(value):
-            return None
-        return " or ".join(types) or ("string" if formatted else None)
+        if value is None:
+            nullable = schema.get("nullable") and self._era >= changes.NULLABLE
+            if nullable or not types or "null" in types:
+                return 1
+        elif _has_type(value, kind, types, formatted=formatted):
+            return 0
+        message = f"must be of type {' or '.join(types) or 'string'}, not {kind}"
+        if formatted and kind not in ("string", "array", "null"):
+            self._mistyped(name, "type", message, schema["format"], _GO_FORMATS.get(kind, ""))
+        else:
+            self._mistyped(name, "type", message, ",".join(types), kind)
+        return 0 if value is None else -1
 
-    def _text_problems(self, text: str, schema: Schema) -> Iterator[tuple[str, str]]:
-        if pattern := schema.get("pattern"):
-            if not is_valid_pattern(pattern, self.era):
-                yield "pattern", f"cannot be valid, since the pattern {shown(pattern)} is not"
-            elif search(pattern, text) is False:
-                yield "pattern", f"must match {shown(pattern, 120)}"
-        test = format_test(schema.get("format") or "", self.era)
-        if test and not test(text):
-            yield "format", f"must be a valid {schema['format']}"
+    def _enum(self, value: Any, allowed: list[Any] | None, name: str) -> None:
+        if not allowed or (type(value) is str and value in allowed):
+            return
+        if not any(_is_enum_member(value, member) for member in allowed):
+            texts = (each if isinstance(each, str) else go_json(each) for each in allowed)
+            detail = f"supported values: {', '.join(map(go_quote, texts))}"
+            said = self._said(name, "Unsupported value", value, detail)
+            blocks = self._kubernetes >= changes.ENUMS_BLOCK_RULES
+            self._add(name, "enum", f"must be one of {shown(allowed, 120)}", said, blocks=blocks)
 
-    def _junctors(self, value: Any, schema: Schema, path: str) -> Iterator[Invalid]:
-        for clause in schema.get("allOf") or ():
-            yield from self.errors(value, clause, path)
-        for junctor, wanted in (("anyOf", "at least one"), ("oneOf", "exactly one")):
-            results = [list(self.errors(value, each, path)) for each in schema.get(junctor) or ()]
-            met = results.count([])
-            if results and (met == 0 or (met > 1 and junctor == "oneOf")):
-                yield Invalid(path, junctor, f"must meet {wanted} schema of `{junctor}`, not {met}")
-        if schema.get("not") is not None and not any(self.errors(value, schema["not"], path)):
-            yield Invalid(path, "not", "must not meet the schema under `not`")
+    def _text(self, text: str, schema: Schema, name: str) -> int:
+        # The server reports only the first of the lengths and the pattern.
+        if self._size(text, "string", schema, name) and (pattern := schema.get("pattern")):
+            if not is_valid_pattern(pattern, self._era):
+                message = f"cannot be valid, since the pattern {shown(pattern)} is not"
+                self._add(name, "pattern", message)
+            elif (matches := search(pattern, text)) is None:
+                self.undecided.append(self._path(name))
+            elif not matches:
+                message = f"must match {shown(pattern, 120)}"
+                self._in_body(name, "pattern", message, text, f"should match '{pattern}'")
+        if not ((stated := schema.get("format")) and (test := format_test(stated, self._era))):
+            return 1
+        if not test(text):
+            self._mistyped(name, "format", f"must be a valid {stated}", stated, text)
+        return 2
 
-    def _fields(self, value: dict[str, Any], schema: Schema, path: str) -> Iterator[Invalid]:
-        for name in schema.get("required") or ():
-            if name not in value:
-                yield Invalid(child(path, name), "required", "is required")
-        for name, item in value.items():
-            if (field := schema_of_field(schema, name)) is not None:
-                yield from self.errors(item, field, child(path, name))
-            elif schema.get("additionalProperties") is False:
-                yield Invalid(child(path, name), "additionalProperties", "is not allowed")
+    def _size(self, value: Any, kind: str, schema: Schema, name: str) -> bool:
+        suffix, noun, detail = _SIZES[kind]
+        size, most, least = len(value), schema.get(f"max{suffix}"), schema.get(f"min{suffix}")
+        if most is not None and size > most:
+            keyword, side, bound = f"max{suffix}", "most", most
+        elif least is not None and size < least:
+            keyword, side, bound = f"min{suffix}", "least", least
+        else:
+            return True
+        message = f"must have at {side} {count(bound, noun)}"
+        if side == "least" or self._kubernetes < changes.KINDS_OF_ERRORS:
+            quoted = value if kind == "string" else size
+            self._in_body(name, keyword, message, quoted, detail.format(side, bound))
+        else:
+            title, word = ("Too long", wording.too_long)
+            if kind != "string":
+                title, word = ("Too many", wording.too_many)
+            said = self._said(name, title, size, word(bound, self._kubernetes))
+            self._add(name, keyword, message, said, blocks=True)
+        return False
 
-    def _items(self, value: list[Any], schema: Schema, path: str) -> Iterator[Invalid]:
+    def _items(self, value: list[Any], schema: Schema, name: str, pair: Pair | None) -> int:
+        score = 2
         if (items := schema_of_items(schema)) is not None:
             for index, item in enumerate(value):
-                yield from self.errors(item, items, f"{path}[{index}]")
+                score += self._visit(item, items, f"{name}[{index}]", pair and pair.item(index))
+        self._size(value, "array", schema, name)
         if schema.get("uniqueItems") and len(set(map(identity, value))) < len(value):
-            yield Invalid(path, "uniqueItems", "must not hold the same item twice")
+            message = "must not hold the same item twice"
+            self._in_body(name, "uniqueItems", message, "", "shouldn't contain duplicates")
+        return score
+
+    def _fields(self, value: dict[str, Any], schema: Schema, name: str, pair: Pair | None) -> int:
+        score = 1
+        fits = self._size(value, "object", schema, name)
+        if not fits and self._kubernetes < changes.STATUS_VALIDATED_ALONE:
+            return score
+        properties, others = schema.get("properties") or {}, schema.get("additionalProperties")
+        for key, item in value.items():
+            is_ratcheted = pair and (name or key not in ("apiVersion", "kind"))
+            inner = pair.field(key) if pair and is_ratcheted else None
+            if key in properties:
+                score += self._visit(item, properties[key], child(name, key), inner)
+            elif isinstance(others, dict):
+                score += self._visit(item, others, f"{name}.{key}", inner)
+            elif others is False:
+                detail = f"{self._spelled(name)}.{key} in body is a forbidden property"
+                said = self._said(name, INVALID, key, detail)
+                self._add(child(name, key), "additionalProperties", "is not allowed", said)
+        for key in schema.get("required") or ():
+            if key not in value:
+                said = self._said(child(name, key), "Required value", None, "")
+                self._add(child(name, key), "required", "is required", said, blocks=True)
+        return score
+
+    def _junctors(self, value: Any, schema: Schema, name: str) -> int:
+        score = 0
+        for junctor in ("anyOf", "oneOf"):
+            if clauses := schema.get(junctor):
+                score += self._choice(junctor, [self._try(value, c, name) for c in clauses], name)
+        tried = [self._try(value, clause, name) for clause in schema.get("allOf") or ()]
+        if unmet := [errors for errors, _ in tried if errors]:
+            *errors, last = (error for each in unmet for error in each)
+            none = ". None validated" if len(unmet) == len(tried) else ""
+            summary = self._summary(name, f"must validate all the schemas (allOf){none}")
+            self._found += [*errors, last._replace(server=last.server and (*last.server, summary))]
+        if schema.get("not") is not None and not self._try(value, schema["not"], name)[0]:
+            summary = self._summary(name, "must not validate the schema (not)")
+            self._add(name, "not", "must not meet the schema under `not`", summary)
+        return score + sum(each for _, each in tried)
+
+    def _choice(self, junctor: str, tried: list[tuple[list[Invalid], int]], name: str) -> int:
+        met = [score for errors, score in tried if not errors]
+        if len(met) == 1 or (met and junctor == "anyOf"):
+            return met[0]
+        nearest, score = ([], 0) if met else max(tried, key=lambda each: each[1])
+        wanted, detail = "at least one", "must validate at least one schema (anyOf)"
+        if junctor == "oneOf":
+            found = f"{len(met)} valid alternatives" if met else "none valid"
+            wanted = "exactly one"
+            detail = f"must validate one and only one schema (oneOf). Found {found}"
+        message = f"must meet {wanted} schema of `{junctor}`, not {len(met)}"
+        said = (self._summary(name, detail), *(text for each in nearest for text in each.server))
+        self._add(name, junctor, message, *said, blocks=any(each.blocks for each in nearest))
+        return score
+
+    def _try(self, value: Any, clause: Schema, name: str) -> tuple[list[Invalid], int]:
+        """Nothing inside a clause is ratcheted."""
+        outer, self._found = self._found, []
+        score = self._visit(value, clause, name, None)
+        inner, self._found = self._found, outer
+        return inner, score
+
+    def _add(self, name: str, keyword: str, message: str, *said: str, blocks: bool = False) -> None:
+        self._found.append(Invalid(self._path(name), keyword, message, said, blocks))
+
+    def _in_body(self, name: str, keyword: str, message: str, value: Any, detail: str) -> None:
+        if not detail:
+            self._add(name, keyword, message)
+            return
+        quoted = value if self._kubernetes >= changes.VALUES_QUOTED else ""
+        said = self._said(name, INVALID, quoted, f"{self._spelled(name)} in body {detail}")
+        self._add(name, keyword, message, said)
+
+    def _mistyped(self, name: str, keyword: str, message: str, wanted: str, found: str) -> None:
+        detail = f"{self._spelled(name)} in body must be of type {wanted}: {go_quote(found)}"
+        self._add(name, keyword, message, self._said(name, INVALID, found, detail), blocks=True)
+
+    def _summary(self, name: str, detail: str) -> str:
+        return self._said("", INVALID, "", f"{go_quote(self._spelled(name))} {detail}")
+
+    def _said(self, name: str, kind: str, value: Any, detail: str) -> str:
+        in_full = self._kubernetes >= changes.STATUS_IN_PATHS
+        path = self._path(name) if in_full else self._spelled(name).removeprefix(".")
+        return wording.field_error(path, kind, value, detail, self._kubernetes)
+
+    def _spelled(self, name: str) -> str:
+        return name if self._kubernetes >= eras.ITEMS_NUMBERED else re.sub(r"\[\d+\]", "", name)
+
+    def _path(self, name: str) -> str:
+        return child(self._below, name.removeprefix(".")) if name else self._below
 
 
-def _size_problems(
-    size: int, schema: Schema, least: str, most: str, noun: str
-) -> Iterator[tuple[str, str]]:
-    if schema.get(least) is not None and size < schema[least]:
-        yield least, f"must have at least {count(schema[least], noun)}"
-    if schema.get(most) is not None and size > schema[most]:
-        yield most, f"must have at most {count(schema[most], noun)}"
+def _has_type(value: Any, kind: str, types: list[str], *, formatted: bool) -> bool:
+    # Once there is a format, the server does not tell a string from an array.
+    if formatted and kind in ("string", "array") and {"integer", "number"}.isdisjoint(types):
+        return True
+    if kind in types or (kind == "integer" and "number" in types):
+        return True
+    if kind == "number" and "integer" in types and is_nearly_whole(value):
+        return True
+    return not (types or formatted)
 
 
 def _is_enum_member(value: Any, member: Any) -> bool:

@@ -19,6 +19,18 @@ class Invalid(NamedTuple):
     """The schema's keyword that was broken, or the part of the object that has its own rules."""
     message: str
     """It reads on from the path: `must be at most 5`."""
+    server: tuple[str, ...] = ()
+    """The same in the server's words, which may take several errors. Empty if they are unknown."""
+    blocks: bool = False
+    """The server runs no CEL rule on an object with such an error."""
+
+
+class Place(NamedTuple):
+    value: Any
+    schema: Schema
+    path: str
+    field: str
+    """The path with a map's keys in brackets, as some of the server's errors have it."""
 
 
 def copy_of(value: Any) -> Any:
@@ -53,6 +65,28 @@ def placed_values(value: Any, schema: Schema, path: str = "") -> Iterator[tuple[
     elif isinstance(value, list) and (items := schema_of_items(schema)) is not None:
         for index, item in enumerate(value):
             yield from placed_values(item, items, f"{path}[{index}]")
+
+
+def places_with(keyword: str, value: Any, schema: Schema) -> list[Place]:
+    """The objects and lists, from `value` down, whose schemas set the keyword."""
+    found = []
+
+    def visit(value: Any, schema: Schema, path: str, field: str) -> None:
+        if schema.get(keyword):
+            found.append(Place(value, schema, path, field))
+        if isinstance(value, dict):
+            for name, item in value.items():
+                if isinstance(item, dict | list) and (inner := schema_of_field(schema, name)):
+                    is_key = inner is schema.get("additionalProperties")
+                    spelled = f"{field}[{name}]" if is_key else child(field, name)
+                    visit(item, inner, child(path, name), spelled)
+        elif isinstance(value, list) and (items := schema_of_items(schema)):
+            for index, item in enumerate(value):
+                if isinstance(item, dict | list):
+                    visit(item, items, f"{path}[{index}]", f"{field}[{index}]")
+
+    visit(value, schema, "", "")
+    return found
 
 
 def type_of(value: Any) -> str:
