@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from crdtrack.checks import bundle
+from crdtrack.checks import bundle, presence
 from crdtrack.checks.base import Check
 from crdtrack.checks.catalog import CHECKS, find_check
 from crdtrack.checks.expect import Expectation
 from crdtrack.model.builds import Stream
 from crdtrack.model.errors import NotFound
-from crdtrack.model.history import COMPATIBILITY, EXPECT, FIDELITY, Basis, Entry, Purpose
+from crdtrack.model.history import COMPATIBILITY, EXPECT, FIDELITY, PRESENCE, Basis, Entry, Purpose
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import did_you_mean
 from crdtrack.store.database import Transaction
@@ -21,7 +21,9 @@ _CHECK_FOR = {
     Purpose.MISSED: COMPATIBILITY,
     Purpose.OWNED: bundle.CHECK.name,
     Purpose.INSTALLED: FIDELITY,
+    Purpose.DELETED: PRESENCE,
 }
+_NOT_FOR_SHIPPED = (bundle.CHECK.name, FIDELITY, PRESENCE)
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,21 @@ class Rules:
         checks = self.checks.values()
         return hash_of(sorted((c.name, c.version, self._settings(c)) for c in checks))
 
-    def bases(self, kubernetes: KubernetesVersion) -> frozenset[Basis]:
+    def bases(
+        self, kubernetes: KubernetesVersion, rivals: Mapping[str, list[str]]
+    ) -> frozenset[Basis]:
+        """`rivals` has the contents of the build's CRDs whose names clash.
+
+        Like the Kubernetes version, they change a judgement of the same CRD by the same standard.
+        """
+
+        def behaviour(check: Check) -> str:
+            era = check.behaviour(kubernetes)
+            has_clashes = check.needs_neighbours and rivals
+            return f"{era} {hash_of(sorted(rivals.items()))}" if has_clashes else era
+
         return frozenset(
-            Basis(check.name, check.version, check.behaviour(kubernetes), self._settings(check))
+            Basis(check.name, check.version, behaviour(check), self._settings(check))
             for check in self.checks.values()
         )
 
@@ -56,14 +70,14 @@ class Rules:
 
 def common_rules(tx: Transaction) -> Rules:
     expected = [Expectation.from_document(each.document).check for each in list_expectations(tx)]
-    special = [bundle.CHECK, find_check(FIDELITY)]
+    special = [bundle.CHECK, presence.CHECK, find_check(FIDELITY)]
     return Rules({**CHECKS, **{check.name: check for check in (*special, *expected)}})
 
 
 def judges(check: Check, entry: Entry) -> bool:
     if entry.purpose is not Purpose.SHIPPED:
         return check.name == _CHECK_FOR[entry.purpose]
-    return check.name not in (bundle.CHECK.name, FIDELITY) and check.only_crd in (None, entry.crd)
+    return check.name not in _NOT_FOR_SHIPPED and check.only_crd in (None, entry.crd)
 
 
 def find_any_check(tx: Transaction, name: str) -> Check:

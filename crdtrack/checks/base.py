@@ -24,6 +24,8 @@ class CheckInput:
     """Nobody stated the version: it is the default for a plain file. Never true of a build."""
     references: tuple[Crd, ...] = ()
     """Every variant of the CRD of this name on the other side."""
+    neighbours: tuple[Crd, ...] = ()
+    """The CRDs that are installed with it and claim one of its names."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Check:
     reference: Reference | None = None
     judges_absence: bool = False
     """It is also given a placeholder for each CRD that only the reference has."""
+    needs_neighbours: bool = False
+    """Its judgement also depends on the other CRDs of the target or build."""
     only_crd: str | None = None
     settings: str = ""
     """A key for whatever else configures it, such as an expectation's text."""

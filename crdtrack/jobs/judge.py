@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from crdtrack.checks.base import Check, CheckInput, Reference
 from crdtrack.checks.plan import absent_crds
+from crdtrack.checks.serving.names import Claim, Member, claims_of, rivals_among
 from crdtrack.model.history import Basis, Entry, Purpose, Specimen
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Judgement
@@ -15,6 +16,9 @@ from crdtrack.service import Service
 from crdtrack.store import contents as content_store
 from crdtrack.store.contents import content_hash
 from crdtrack.store.database import Transaction
+
+_CLAIMS_REMEMBERED = 10_000
+_known_claims: dict[str, frozenset[Claim]] = {}
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,14 @@ def judge_crds(
     at_hand: Mapping[str, Crd],
 ) -> JudgedCrds:
     """CRDs that are not `at_hand`, by content, come from the store."""
-    bases = rules.bases(kubernetes)
     old: dict[str, list[Entry]] = defaultdict(list)
     with service.database.read() as tx:
         for entry in content_store.load_inventory(tx, rules.against) if rules.against else ():
             if entry.purpose is Purpose.SHIPPED:
                 old[entry.crd].append(entry)
         placeholders = _placeholders(own, old)
+        rivals = _rivals(tx, own, at_hand)
+        bases = rules.bases(kubernetes, rivals)
         entries = [*own, *placeholders]
         judged = content_store.already_judged(tx, {entry.content for entry in entries})
         todo = {
@@ -59,17 +64,47 @@ def judge_crds(
             and (entry.specimen, basis) not in judged
         }
         new_crds = {**at_hand, **{entry.content: crd for entry, crd in placeholders.items()}}
-        needed = {specimen.content for specimen, _ in todo}.union(*todo.values())
+        needed = {specimen.content for specimen, _ in todo}.union(*todo.values(), *rivals.values())
         crds = content_store.load_crds(tx, needed - new_crds.keys()) | new_crds
     judgements = {
         (specimen, basis): rules.checks[basis.check].judge(
             CheckInput(
-                crds[specimen.content], kubernetes, references=tuple(crds[c] for c in others)
+                crds[specimen.content],
+                kubernetes,
+                references=tuple(crds[c] for c in others),
+                neighbours=tuple(crds[c] for c in rivals.get(specimen.content, ())),
             )
         )
         for (specimen, basis), others in todo.items()
     }
     return JudgedCrds(entries, bases, new_crds, judgements)
+
+
+def _rivals(
+    tx: Transaction, own: Collection[Entry], at_hand: Mapping[str, Crd]
+) -> dict[str, list[str]]:
+    """By content: for each shipped CRD that has any, those that claim one of its names."""
+    shipped = [entry for entry in own if entry.purpose is Purpose.SHIPPED]
+    claims = _claims(tx, {entry.content for entry in shipped}, at_hand)
+    members = [Member(e.crd, claims[e.content], e.variant, e.operator, e.version) for e in shipped]
+    rivals = defaultdict(set)
+    for index, others in rivals_among(members).items():
+        rivals[shipped[index].content] |= {shipped[other].content for other in others}
+    return {content: sorted(others) for content, others in rivals.items()}
+
+
+def _claims(
+    tx: Transaction, contents: set[str], at_hand: Mapping[str, Crd]
+) -> dict[str, frozenset[Claim]]:
+    """Remembered, so that a build which changes no CRD loads none."""
+    claims = {each: known for each in contents if (known := _known_claims.get(each)) is not None}
+    unknown = contents - claims.keys()
+    crds = {**content_store.load_crds(tx, unknown - at_hand.keys()), **at_hand}
+    claims |= {content: frozenset(claims_of(crds[content])) for content in unknown}
+    if len(_known_claims) > _CLAIMS_REMEMBERED:
+        _known_claims.clear()
+    _known_claims.update(claims)
+    return claims
 
 
 def _references(check: Check, entry: Entry, old: Mapping[str, list[Entry]]) -> list[str]:
@@ -80,8 +115,9 @@ def _references(check: Check, entry: Entry, old: Mapping[str, list[Entry]]) -> l
 
 def _placeholders(own: Collection[Entry], old: Mapping[str, list[Entry]]) -> dict[Entry, Crd]:
     """What the `against` build has and this one lacks, under the operator that had it."""
+    accounted = (Purpose.SHIPPED, Purpose.DELETED)
     absent = absent_crds(
-        ((entry.crd, entry.variant) for entry in own if entry.purpose is Purpose.SHIPPED),
+        ((entry.crd, entry.variant) for entry in own if entry.purpose in accounted),
         ((entry.crd, entry.variant) for entries in old.values() for entry in entries),
     )
     return {

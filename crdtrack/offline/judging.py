@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 
 from crdtrack.checks.base import Check, CheckInput, Reference
 from crdtrack.checks.plan import applies
+from crdtrack.checks.serving.names import Member, claims_of, rivals_among
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.model.text import count
 from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, hiding
 from crdtrack.offline.request import BUNDLE, FIDELITY, Request
 from crdtrack.offline.results import Result, not_judged
 from crdtrack.offline.wording import listing, name_of, suggestion
+from crdtrack.schema.crd import Crd
 
 if TYPE_CHECKING:
     from crdtrack.offline.references import OtherSide
@@ -34,6 +36,11 @@ class Run:
         self._problems = [problem for target in targets for problem in target.problems]
         self._image = targets[0].image if len(targets) == 1 else None
         self._note = note
+        # An image or a cluster is a whole. Plain files are applied together.
+        files = [crd for target in targets if not target.image for crd in target.crds]
+        wholes = [each.crds for each in targets if each.image]
+        wholes += [side.loaded.crds for side in sides.values() if request.only_new]
+        self._rivals = {key: crds for whole in (files, *wholes) for key, crds in _rivals(whole)}
 
     def results(self, checks: Sequence[Check]) -> Iterator[Result]:
         for target in self._targets:
@@ -145,6 +152,8 @@ class Run:
 
     def _judge(self, check: Check, subject: LoadedCrd) -> Judgement:
         given = CheckInput(subject.crd, subject.kubernetes, subject.kubernetes_assumed)
+        if check.needs_neighbours:
+            given = replace(given, neighbours=self._rivals.get(_identity(subject), ()))
         if check.reference is None:
             return check.judge(given)
         side = self._sides[check.reference]
@@ -174,3 +183,18 @@ class Run:
                     (finding.rule, finding.path, s) for s in (finding.severity, Severity.WARNING)
                 }
         return frozenset(f for f in new.findings if (f.rule, f.path, f.severity) in known)
+
+
+def _identity(loaded: LoadedCrd) -> object:
+    """Files with equal bytes share their `Crd`, even across targets."""
+    return id(loaded.source), id(loaded.crd)
+
+
+def _rivals(crds: Sequence[LoadedCrd]) -> Iterator[tuple[object, tuple[Crd, ...]]]:
+    """For each CRD that has any, by its identity: the others that claim one of its names."""
+    members = [
+        Member(crd.name, frozenset(claims_of(crd)), crd.variant, source.operator, source.version)
+        for crd, source in ((each.crd, each.source) for each in crds)
+    ]
+    for index, others in rivals_among(members).items():
+        yield _identity(crds[index]), tuple(crds[other].crd for other in others)

@@ -33,6 +33,7 @@ class StoredCrd:
     name: str
     variant: Variant
     content: str
+    deleted: bool = False
 
 
 _STORED_CRDS = Codec[tuple[StoredCrd, ...]](tuple[StoredCrd, ...])

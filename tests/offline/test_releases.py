@@ -46,7 +46,7 @@ def test_five_crds_regress_in_4_3_and_one_is_never_fixed(unexplained):
 
 def test_every_variant_of_4_20_passes(results, payloads):
     found = results(f"oci:{payloads}:4.20.0-0.nightly-2026-07-20-051500")
-    assert [result["outcome"] for result in found] == ["pass"] * 108 * 3
+    assert [result["outcome"] for result in found] == ["pass"] * 108 * 4
 
 
 @pytest.mark.parametrize("options", [(), ("--kubernetes", "1.18.8")])
