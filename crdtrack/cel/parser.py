@@ -18,15 +18,11 @@ from crdtrack.cel.syntax import (
     dotted_name,
     room_to_recurse,
 )
-from crdtrack.cel.tokens import END, Token, tokens, unquoted
+from crdtrack.cel.tokens import END, RESERVED, Token, tokens, unquoted
 from crdtrack.cel.types import BOOL, BYTES, DOUBLE, INT, NULL, STRING, UINT
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 250
-RESERVED = frozenset(
-    "as break const continue else false for function if import in let loop package namespace "  # noqa: SIM905
-    "null return true var void while".split()
-)
 _RELATIONS = {sign: f"_{sign}_" for sign in ("<", "<=", ">", ">=", "==", "!=")} | {"in": "@in"}
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "%": 2}
 _CONSTANTS = {"true": (BOOL, True), "false": (BOOL, False), "null": (NULL, None)}

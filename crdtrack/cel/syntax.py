@@ -26,6 +26,10 @@ class CompileError(Exception):
         self.at = at
 
 
+class CannotJudge(CompileError):
+    """The server may well accept the expression, but crdtrack cannot tell."""
+
+
 @dataclass(slots=True)
 class Node:
     """Nodes are equal when they say the same, wherever they stand."""

@@ -6,6 +6,12 @@ from typing import NamedTuple
 from crdtrack.cel.syntax import CompileError
 
 END = "end"
+_KEYWORDS = frozenset(("in", "true", "false", "null"))
+RESERVED = (
+    _KEYWORDS
+    | {"as", "break", "const", "continue", "else", "for", "function", "if", "import", "let"}
+    | {"loop", "namespace", "package", "return", "var", "void", "while"}
+)
 _ESCAPE = r"""\\(?:[abfnrtv"'\\?`]|[0-3][0-7]{2}|[xX]\H{2}|u\H{4}|U\H{8})""".replace(
     r"\H", "[0-9a-fA-F]"
 )
@@ -22,7 +28,6 @@ _TOKEN = re.compile(
     | (?P<end> \Z )
     | (?P<stray> . ))"""
 )
-_KEYWORDS = frozenset(("in", "true", "false", "null"))
 _LETTERS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 _MEANT = {"=": "==", "&": "&&", "|": "||"}
 
