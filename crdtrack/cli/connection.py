@@ -2,7 +2,6 @@
 
 import re
 import ssl
-from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,6 +11,7 @@ from crdtrack import __version__
 from crdtrack.cli.options import TOKEN_VARIABLE, URL_VARIABLE
 from crdtrack.model.errors import BadInput, CrdtrackError, Forbidden, Refused, Unreachable
 from crdtrack.model.text import one_line
+from crdtrack.tls import TrustingAdapter, is_loopback
 
 CONNECT_SECONDS = 10
 
@@ -34,6 +34,7 @@ class Connection:
             raise BadInput(f"${TOKEN_VARIABLE} is not a token that `crdtrack token create` printed")
         self.url, self._token = _checked(url), token
         self._session = requests.Session()
+        self._session.mount("https://", TrustingAdapter())
         self._session.headers["User-Agent"] = f"crdtrack/{__version__}"
         # As a plain header, it would give way to a login in ~/.netrc.
         self._session.auth = self._sign
@@ -107,16 +108,9 @@ def _checked(url: str) -> str:
         raise BadInput(f"${URL_VARIABLE} must be a URL, such as https://crdtrack.example.com")
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise BadInput(f"${URL_VARIABLE} must have no login, query or fragment")
-    if sent.scheme == "http" and not _is_loopback(sent.hostname):
+    if sent.scheme == "http" and not is_loopback(sent.hostname):
         raise BadInput(f"${URL_VARIABLE} must be https://, as the token would leave this machine")
     return f"{sent.scheme}://{sent.netloc}{sent.path.rstrip('/').removesuffix('/api/v1')}"
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _json_object(reply: requests.Response) -> dict[str, Any] | None:

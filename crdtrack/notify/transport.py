@@ -9,10 +9,10 @@ from threading import Event, Timer
 from typing import Any
 
 import requests
-from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError
 
 from crdtrack.model.errors import Unreachable
+from crdtrack.tls import TrustingAdapter
 
 _posting = ContextVar("posting", default=False)
 # urllib3 logs the whole URL, even at warning level when a reply has a malformed header.
@@ -57,7 +57,7 @@ def _cause(error: Exception) -> str:
     return "the connection could not be made, or broke off"
 
 
-class _CuttableAdapter(HTTPAdapter):
+class _CuttableAdapter(TrustingAdapter):
     """The timeout of requests is for each read, so a receiver that drips bytes never meets it."""
 
     def __init__(self) -> None:

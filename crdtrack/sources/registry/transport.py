@@ -1,22 +1,18 @@
 """HTTP with timeouts, back-off and careful redirects. Every failure leaves as `Unreachable`."""
 
-import ipaddress
 import math
 import socket
 import ssl
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
 from http import HTTPStatus
 from http.cookiejar import DefaultCookiePolicy
-from pathlib import Path
-from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
-from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError
 
 from crdtrack import __version__
@@ -24,6 +20,7 @@ from crdtrack.model.errors import Unreachable
 from crdtrack.model.retrying import retry_after
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.images.blobs import Chunks, read_within
+from crdtrack.tls import TrustingAdapter, is_loopback
 
 CONNECT_SECONDS = 10.0
 READ_SECONDS = 30.0
@@ -37,6 +34,23 @@ _CHUNK_BYTES = 64 * 1024
 _FAILURES = (OSError, HTTPError, ValueError)
 
 
+@dataclass(frozen=True, repr=False)
+class _Request:
+    method: str
+    url: str
+    headers: Mapping[str, str]
+    patience: float | None
+    form: Mapping[str, str] | None
+
+    def redirected(self, location: str) -> "_Request":
+        """Credentials, in a header or in the form, stay with the origin that they were for."""
+        url = urljoin(self.url, location)
+        if origin(url) == origin(self.url):
+            return replace(self, url=url)
+        headers = {k: v for k, v in self.headers.items() if k != "Authorization"}
+        return replace(self, url=url, headers=headers, form=None)
+
+
 class Transport:
     def __init__(self, host: str, access: RegistryAccess, server: str = "the registry") -> None:
         self._access = access
@@ -46,15 +60,21 @@ class Transport:
         self.tries_plain_http = access.plain_http or _is_loopback(f"//{host}")
 
     def request(
-        self, method: str, url: str, headers: Mapping[str, str], patience: float | None = None
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        patience: float | None = None,
+        form: Mapping[str, str] | None = None,
     ) -> requests.Response:
         """The reply, its body unread, after any redirects and any waits for a busy server.
 
         `patience` is how many seconds the server may stay silent, if not the usual.
         """
+        request = _Request(method, url, headers, patience, form)
         if time.monotonic() < self._unwelcome_until:
             raise Unreachable(f"{self._server} is busy, and has asked not to be called yet")
-        response = self._follow(method, url, headers, patience)
+        response = self._follow(request)
         for pause in BACK_OFF_SECONDS:
             if response.status_code != HTTPStatus.TOO_MANY_REQUESTS and response.status_code < 500:
                 break
@@ -65,7 +85,7 @@ class Transport:
                 break
             discard(response)
             time.sleep(pause if asked is None else asked)
-            response = self._follow(method, url, headers, patience)
+            response = self._follow(request)
         return response
 
     def close(self) -> None:
@@ -73,38 +93,33 @@ class Transport:
             self._session.close()
             self._session = None
 
-    def _follow(
-        self, method: str, url: str, headers: Mapping[str, str], patience: float | None
-    ) -> requests.Response:
+    def _follow(self, request: _Request) -> requests.Response:
         try:
             for _ in range(_REDIRECTS + 1):
-                response = self._send(method, url, headers, patience)
+                response = self._send(request)
                 if not response.is_redirect:
                     return response
                 discard(response)
-                location = urljoin(url, response.headers["Location"])
-                if origin(location) != origin(url):
-                    headers = {k: v for k, v in headers.items() if k != "Authorization"}
-                url = location
+                request = request.redirected(response.headers["Location"])
         except _FAILURES as error:
             # The cause is dropped: its text can hold a signed URL or a header.
-            raise _translate(error, url, self._server) from None
+            raise _translate(error, request.url, self._server) from None
         raise Unreachable(f"{self._server} redirects without end")
 
-    def _send(
-        self, method: str, url: str, headers: Mapping[str, str], patience: float | None
-    ) -> requests.Response:
+    def _send(self, request: _Request) -> requests.Response:
+        url = request.url
         loopback = _is_loopback(url)
         plain_allowed = self._access.plain_http or (self.tries_plain_http and loopback)
         if urlsplit(url).scheme != "https" and not plain_allowed:
             raise Unreachable(f"{self._server} points to {_host(url)} without TLS")
         self._session = self._session or _Session(self._access)
         return self._session.request(
-            method,
+            request.method,
             url,
-            headers=headers,
+            headers=request.headers,
+            data=request.form,
             proxies={"no_proxy": urlsplit(url).hostname or ""} if loopback else None,
-            timeout=(CONNECT_SECONDS, patience or READ_SECONDS),
+            timeout=(CONNECT_SECONDS, request.patience or READ_SECONDS),
             allow_redirects=False,
             stream=True,
         )
@@ -156,35 +171,10 @@ class _Session(requests.Session):
         self.cookies.set_policy(DefaultCookiePolicy(allowed_domains=()))
         self.headers["User-Agent"] = f"crdtrack/{__version__}"
         self.headers["Accept-Encoding"] = "identity"
-        self.mount("https://", _TrustingAdapter(access.ca_file))
+        self.mount("https://", TrustingAdapter(access.ca_file))
 
     def get_redirect_target(self, resp: requests.Response) -> None:
         """Even when told not to follow, requests would read a redirect's body without limit."""
-
-
-class _TrustingAdapter(HTTPAdapter):
-    """Adds the system's authorities and `ca_file` to the public ones that requests brings.
-
-    `verify=FILE` would replace those, and a private registry's storage is often public.
-    """
-
-    def __init__(self, ca_file: Path | None) -> None:
-        super().__init__()
-        self._ca_file = ca_file
-
-    @cached_property
-    def _context(self) -> ssl.SSLContext:
-        context = ssl.create_default_context()
-        if self._ca_file:
-            try:
-                context.load_verify_locations(self._ca_file)
-            except OSError as error:
-                raise Unreachable(f"{self._ca_file} is not a readable PEM certificate") from error
-        return context
-
-    def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
-        host, pool = super().build_connection_pool_key_attributes(*args, **kwargs)
-        return host, {**pool, "ssl_context": self._context}
 
 
 def _translate(error: Exception, url: str, server: str) -> Unreachable:
@@ -225,7 +215,6 @@ def _host(url: str) -> str:
 
 def _is_loopback(url: str) -> bool:
     try:
-        host = urlsplit(url).hostname or ""
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+        return is_loopback(urlsplit(url).hostname)
     except ValueError:
         return False

@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 
 import requests
 
+from crdtrack.tls import TrustingAdapter
+
 log = logging.getLogger(__name__)
 
 # urllib3 logs whole URLs, where upstream Bugzilla wants the key. python-bugzilla logs what it
@@ -55,6 +57,7 @@ class Session(requests.Session):
     def __init__(self, timeout: float) -> None:
         super().__init__()
         self._timeout = timeout
+        self.mount("https://", TrustingAdapter())
         # With no auth of its own, requests would look for one in ~/.netrc.
         self.auth = lambda request: request
 
