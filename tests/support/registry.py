@@ -21,6 +21,7 @@ class Request:
     method: str
     path: str
     headers: dict
+    body: bytes = b""
 
 
 @dataclass
@@ -231,7 +232,8 @@ class _Handler(BaseHTTPRequestHandler):
                 super().handle()
 
     def respond(self):
-        reply = self.server.fake.answer(Request(self.command, self.path, dict(self.headers)))
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        reply = self.server.fake.answer(Request(self.command, self.path, dict(self.headers), body))
         if reply is None or reply.cut:
             self.close_connection = True
         if reply is None:
@@ -263,7 +265,7 @@ class _Handler(BaseHTTPRequestHandler):
                     return
                 other_end[ready].sendall(data)
 
-    do_GET = do_HEAD = do_CONNECT = respond  # noqa: N815
+    do_GET = do_POST = do_HEAD = do_CONNECT = respond  # noqa: N815
 
     def log_message(self, *_):
         pass

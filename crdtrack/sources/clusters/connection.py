@@ -1,15 +1,16 @@
 """The connection to a cluster's API server. Nothing here changes anything in it."""
 
 import json
-import os
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from crdtrack.model.errors import BadInput, Refused, Unreachable
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -17,6 +18,9 @@ from crdtrack.model.retrying import retry_after
 from crdtrack.model.text import one_line
 from crdtrack.sources.documents import json_object
 from crdtrack.sources.errors import quoted
+
+if TYPE_CHECKING:
+    from crdtrack.sources.clusters.endpoint import Endpoint
 
 PREFIX = "cluster:"
 
@@ -32,7 +36,7 @@ _LONGEST_PAUSE_SECONDS = 5
 _WARNING = re.compile(r'299 \S+ "((?:\\.|[^"\\])*)"')
 _DRY_RUN_SUPPORTED = KubernetesVersion.parse("1.13.0")
 # Unknown keys are not asked about: a warning for each can be more headers than Python will read.
-_DRY_RUN = "customresourcedefinitions?dryRun=All&fieldValidation=Ignore"
+_DRY_RUN = "dryRun=All&fieldValidation=Ignore"
 
 
 @dataclass(frozen=True)
@@ -54,17 +58,25 @@ def open_cluster(
     """`cluster:CONTEXT`, or `cluster:` for the current context."""
     if not target.startswith(PREFIX):
         raise BadInput(f"{quoted(target)} is not a cluster; write cluster: or cluster:CONTEXT")
-    client = _own_client() if in_cluster else _client(target.removeprefix(PREFIX), kubeconfig)
-    try:
-        yield Cluster(one_line(target), client)
-    finally:
-        client.rest_client.pool_manager.clear()
+    from crdtrack.sources.clusters.endpoint import endpoint_of, own_endpoint
+
+    of_context = partial(endpoint_of, target.removeprefix(PREFIX), kubeconfig)
+    with ExitStack() as pools:
+
+        def log_in() -> "Endpoint":
+            endpoint = own_endpoint() if in_cluster else of_context()
+            pools.enter_context(endpoint.pool)
+            return endpoint
+
+        yield Cluster(one_line(target), log_in)
 
 
 class Cluster:
-    def __init__(self, name: str, client: Any) -> None:
+    def __init__(self, name: str, log_in: Callable[[], "Endpoint"]) -> None:
         self.name = name
-        self._client = client
+        self._log_in = log_in
+        self._endpoint = log_in()
+        self._login_has_worked = False
         self.kubernetes = self._version()
 
     def get(self, path: str) -> Answer:
@@ -72,16 +84,24 @@ class Cluster:
 
     def dry_run_create(self, api_version: str, crd: dict[str, Any]) -> Answer:
         """What the server would say to creating the CRD. Raises if it will not let us ask."""
-        if self.kubernetes < _DRY_RUN_SUPPORTED:
-            # A server that does not know the parameter would create the CRD.
-            raise Refused(f"{self.name} runs Kubernetes {self.kubernetes}; a dry run needs 1.13")
-        answer = self._request("POST", f"/apis/{api_version}/{_DRY_RUN}", _as_kubectl_sends(crd))
+        answer = self._dry_run("POST", f"/apis/{api_version}/customresourcedefinitions", crd)
         if answer.status == 403 and "cannot create" in answer.message:
             raise Refused(
                 f"{self.name} does not let you create customresourcedefinitions, "
                 "which even a dry run needs"
             )
         return answer
+
+    def dry_run_update(self, api_version: str, crd: dict[str, Any]) -> Answer:
+        """What the server would say to replacing its CRD of this name."""
+        name = quote(crd["metadata"]["name"], safe="")
+        return self._dry_run("PUT", f"/apis/{api_version}/customresourcedefinitions/{name}", crd)
+
+    def _dry_run(self, method: str, path: str, crd: dict[str, Any]) -> Answer:
+        if self.kubernetes < _DRY_RUN_SUPPORTED:
+            # A server that does not know the parameter would store the CRD.
+            raise Refused(f"{self.name} runs Kubernetes {self.kubernetes}; a dry run needs 1.13")
+        return self._request(method, f"{path}?{_DRY_RUN}", _as_kubectl_sends(crd))
 
     def _version(self) -> KubernetesVersion:
         answer = self.get("/version")
@@ -100,26 +120,34 @@ class Cluster:
                 break
             asked = retry_after(headers.get("Retry-After"), datetime.now(UTC))
             time.sleep(min(1 if asked is None else asked, _LONGEST_PAUSE_SECONDS))
+        if status == 401 and self._login_has_worked and self._renew_login():
+            return self._request(method, path, body)
         if status == 401:
             raise Refused(f"{self.name} does not accept your credentials; log in again")
+        self._login_has_worked = True
         warnings = _WARNING.findall(headers.get("Warning", ""))
         unescaped = (one_line(re.sub(r"\\(.)", r"\1", warning)) for warning in warnings)
         return Answer(status, json_object(data) or {}, tuple(unescaped))
 
+    def _renew_login(self) -> bool:
+        """Whether there is a new token for the same server, as one can expire during a read."""
+        old, new = self._endpoint, self._log_in()
+        if new.url != old.url or new.headers == old.headers:
+            return False
+        self._endpoint, self._login_has_worked = new, False
+        return True
+
     def _exchange(self, method: str, path: str, body: bytes | None) -> tuple[int, Any, bytes]:
-        """The client's models drop unknown keys and lack v1beta1, so we use only its pool."""
+        """Not through the Python client, whose models drop unknown keys and lack v1beta1."""
         import urllib3
 
-        configuration = self._client.configuration
-        headers = {"Accept": "application/json", "Content-Type": "application/json"}
-        for setting in configuration.auth_settings().values():
-            if setting["value"]:
-                headers[setting["key"]] = setting["value"]
+        headers = self._endpoint.headers.copy()
+        headers.update({"Accept": "application/json", "Content-Type": "application/json"})
         patience = READ_SECONDS if method == "GET" else ANSWER_SECONDS
         try:
-            response = self._client.rest_client.pool_manager.request(
+            response = self._endpoint.pool.request(
                 method,
-                configuration.host + path,
+                self._endpoint.url + path,
                 body=body,
                 headers=headers,
                 timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=patience),
@@ -130,40 +158,6 @@ class Cluster:
             return response.status, response.headers, response.read(_MAX_ANSWER_BYTES)
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
             raise Unreachable(f"cannot reach {self.name}: {_reason(error)}") from error
-
-
-def _own_client() -> Any:
-    """As the service account of the pod that this runs in."""
-    from kubernetes import client, config
-
-    load: Callable[..., None] = config.load_incluster_config
-    configuration = client.Configuration()
-    try:
-        load(configuration)
-    except (config.ConfigException, OSError) as error:
-        raise BadInput("`in_cluster` needs a pod with a service account's token") from error
-    return client.ApiClient(configuration)
-
-
-def _client(context: str, kubeconfig: Path | None) -> Any:
-    from kubernetes import client, config
-
-    load: Callable[..., None] = config.load_kube_config
-    files = str(kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config")
-    try:
-        configuration = client.Configuration()
-        load(files, context or None, configuration, persist_config=False)
-        return client.ApiClient(configuration)
-    # A malformed file raises almost anything, in words that may quote a secret.
-    except Exception as error:
-        raise BadInput(one_line(_kubeconfig_problem(files, context))) from error
-
-
-def _kubeconfig_problem(files: str, context: str) -> str:
-    if not any(Path(file).expanduser().is_file() for file in files.split(os.pathsep)):
-        return f"there is no kubeconfig at {files}; log in, or set KUBECONFIG"
-    which = f"context {quoted(context)}" if context else "current context"
-    return f"the kubeconfig {files} has no usable {which}; see `oc config get-contexts`"
 
 
 def _reason(error: Exception) -> str:
