@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 DEFAULT_ARCHITECTURE = "amd64"
+LEGACY_AUTH_FILE = ".dockercfg"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ def _usual_auth_files() -> tuple[Path, ...]:
         else Path(f"/run/containers/{os.getuid()}/auth.json"),
         (_path_in("XDG_CONFIG_HOME") or home / ".config") / "containers/auth.json",
         (_path_in("DOCKER_CONFIG") or home / ".docker") / "config.json",
+        home / LEGACY_AUTH_FILE,
     )
 
 

@@ -89,9 +89,7 @@ def test_a_pull_spec_names_nothing_but_an_image_in_a_registry(controller, source
         source.locate("a")
 
 
-def test_a_login_goes_to_the_registry_alone_and_only_from_a_named_secret(
-    controller, registry, digest, pull_secret
-):
+def test_a_login_goes_to_the_registry_alone(controller, registry, digest, pull_secret):
     registry.login = ("basic", "qe:word")
     secret = pull_secret(dict.fromkeys((registry.host, controller.host), "qe:word"))
     controller.publish(STREAM, "a", f"{registry.repository}:4.20.0")
@@ -101,8 +99,7 @@ def test_a_login_goes_to_the_registry_alone_and_only_from_a_named_secret(
             return source.locate(source.listings()[0].name).digest
 
     assert locate(RegistryAccess(secret)) == digest
-    with pytest.raises(Unreachable, match="no pull secret was given"):
-        locate(RegistryAccess(usual_auth_files=(secret,)))
+    assert locate(RegistryAccess(usual_auth_files=(secret,))) == digest
     assert not any("Authorization" in request.headers for request in controller.requests)
 
 

@@ -1,6 +1,5 @@
 """One stream of a release controller, with its images read from wherever it says they are."""
 
-from dataclasses import replace
 from datetime import datetime
 
 from crdtrack.model.changelogs import Commit
@@ -12,7 +11,6 @@ from crdtrack.sources.controller.client import Controller
 from crdtrack.sources.errors import reading
 from crdtrack.sources.images.names import RepositoryName, is_digest, is_tag, split_image
 from crdtrack.sources.images.repository import ImageRepository, open_registry
-from crdtrack.sources.registry.mirrors import mirror_of
 
 
 class ControllerSource:
@@ -62,14 +60,8 @@ class ControllerSource:
 
     def _repository(self, name: str) -> ImageRepository:
         if name not in self._repositories:
-            self._repositories[name] = open_registry(name, self._access_for(name))
+            self._repositories[name] = open_registry(name, self._access)
         return self._repositories[name]
-
-    def _access_for(self, name: str) -> RegistryAccess:
-        """A person's own logins are for registries that they named, as they did a mirror."""
-        if mirror_of(RepositoryName.parse(name), self._access.mirrors):
-            return self._access
-        return replace(self._access, usual_auth_files=())
 
 
 def _parse_pull_spec(pull_spec: str) -> tuple[str, str, str | None]:

@@ -1,7 +1,7 @@
 """The grammar of image names."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crdtrack.model.errors import BadInput
 
@@ -14,7 +14,7 @@ _REPOSITORY = re.compile(
 )
 _TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
-_DOCKER_HUB = "docker.io"
+DOCKER_HUB = "docker.io"
 
 
 @dataclass(frozen=True)
@@ -38,22 +38,33 @@ class RepositoryName:
     def __str__(self) -> str:
         return f"{self.host}/{self.path}"
 
+    def in_full(self) -> "RepositoryName":
+        """Docker Hub has several host names, and leaves out its namespace `library`."""
+        if usual_host(self.host) != DOCKER_HUB:
+            return self
+        return RepositoryName(DOCKER_HUB, self.path if "/" in self.path else f"library/{self.path}")
+
     def prefixes(self) -> list[str]:
-        """The whole name, then each namespace above it, then the host."""
-        parts = str(self).split("/")
-        return ["/".join(parts[:length]) for length in range(len(parts), 0, -1)]
+        """The whole name as written and in full, then each namespace above it, then the host."""
+        parts = str(self.in_full()).split("/")
+        in_full = ("/".join(parts[:length]) for length in range(len(parts), 0, -1))
+        return list(dict.fromkeys((usual_prefix(str(self)), *in_full)))
 
     def endpoint(self) -> "RepositoryName":
         """What to ask, and for what. Only Docker Hub does not answer to its own name."""
-        if usual_host(self.host) != _DOCKER_HUB:
-            return self
-        path = self.path if "/" in self.path else f"library/{self.path}"
-        return RepositoryName(f"registry-1.{_DOCKER_HUB}", path)
+        name = self.in_full()
+        return replace(name, host=f"registry-1.{DOCKER_HUB}") if name.host == DOCKER_HUB else name
 
 
 def usual_host(host: str) -> str:
     """One of the names that a registry goes by."""
-    return _DOCKER_HUB if host in (f"index.{_DOCKER_HUB}", f"registry-1.{_DOCKER_HUB}") else host
+    return DOCKER_HUB if host in (f"index.{DOCKER_HUB}", f"registry-1.{DOCKER_HUB}") else host
+
+
+def usual_prefix(prefix: str) -> str:
+    """A host, namespace or repository, under the usual name of its registry."""
+    host, slash, path = prefix.partition("/")
+    return usual_host(host) + slash + path
 
 
 def is_prefix(text: str) -> bool:

@@ -10,10 +10,11 @@ from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.documents import json_object, text_at
 from crdtrack.sources.images.blobs import read_within
 from crdtrack.sources.images.names import RepositoryName
-from crdtrack.sources.registry.pull_secrets import find_credentials
+from crdtrack.sources.registry.pull_secrets import Secret, find_credentials
 from crdtrack.sources.registry.transport import Transport, body, discard, status
 
 _SCHEME_OR_PARAMETER = re.compile(r'([\w-]+)(?:\s*=\s*(?:"([^"]*)"|([^\s,]*)))?')
+_REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
 _TOKEN = re.compile(r"[!-~]+")
 
 
@@ -32,7 +33,8 @@ class Login:
         self.headers = {}
         schemes = _parse_challenge(challenge)
         if "bearer" in schemes:
-            self.headers = {"Authorization": f"Bearer {self._token(schemes['bearer'], basic)}"}
+            token = self._token(schemes["bearer"], credentials)
+            self.headers = {"Authorization": f"Bearer {token}"}
         elif "basic" in schemes and basic:
             self.headers = {"Authorization": basic}
         elif basic:
@@ -43,17 +45,25 @@ class Login:
     def refusal(self) -> Unreachable:
         return Unreachable(self._refusal)
 
-    def _token(self, challenge: dict[str, str], basic: str | None) -> str:
+    def _token(self, challenge: dict[str, str], secret: Secret) -> str:
         realm = challenge.get("realm")
         if not realm:
             raise Unreachable("the registry asks for a token and does not say where to get one")
         query = {"service": challenge["service"]} if "service" in challenge else {}
         query["scope"] = f"repository:{self._name.endpoint().path}:pull"
-        url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}"
-        response = self._transport.request("GET", url, {"Authorization": basic} if basic else {})
+        if secret.identity_token:
+            grant = {"grant_type": "refresh_token", "refresh_token": secret.identity_token}
+            form = query | grant | {"client_id": "crdtrack"}
+            response = self._transport.request("POST", realm, {}, form=form)
+        else:
+            url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}"
+            headers = {"Authorization": secret.authorization} if secret.authorization else {}
+            response = self._transport.request("GET", url, headers)
         if response.status_code != HTTPStatus.OK:
             discard(response)
-            if response.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            # OAuth refuses a refresh token with 400.
+            is_bad_grant = secret.identity_token and response.status_code == HTTPStatus.BAD_REQUEST
+            if is_bad_grant or response.status_code in _REFUSALS:
                 raise self.refusal()
             raise Unreachable(f"the registry's token service answered {status(response)}")
         reply = json_object(read_within(body(response), limits.DOCUMENT_BYTES) or b"")

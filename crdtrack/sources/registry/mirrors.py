@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from crdtrack.model.errors import BadInput, Unreachable
 from crdtrack.sources.errors import quoted
-from crdtrack.sources.images.names import RepositoryName, is_prefix
+from crdtrack.sources.images.names import RepositoryName, is_prefix, usual_prefix
 
 
 def parse_mirror(text: str) -> tuple[str, str]:
@@ -21,14 +21,18 @@ def parse_mirror(text: str) -> tuple[str, str]:
 
 def mirror_of(name: RepositoryName, mirrors: Iterable[tuple[str, str]]) -> RepositoryName | None:
     """By the longest prefix that ends where a part of the name does; of equals, the first."""
-    replacements = {_tidy(prefix).lower(): _tidy(to) for prefix, to in reversed(tuple(mirrors))}
+    replacements = {
+        usual_prefix(_tidy(prefix).lower()): _tidy(to) for prefix, to in reversed(tuple(mirrors))
+    }
     if not all(map(is_prefix, replacements)):
         # It could never match, and the origin would be asked without a word.
         raise Unreachable("what a mirror replaces must be HOST or HOST/PATH, with no scheme or tag")
+    whole = name.prefixes()[0]
     for prefix in name.prefixes():
         if (replacement := replacements.get(prefix.lower())) is not None:
+            rest = "" if prefix == whole else str(name.in_full()).removeprefix(prefix)
             try:
-                return RepositoryName.parse(replacement + str(name).removeprefix(prefix))
+                return RepositoryName.parse(replacement + rest)
             except BadInput:
                 # The settings can be mended, so this condemns no image.
                 cause = (
