@@ -2,14 +2,14 @@
 
 import os
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
-from crdtrack.config.schedules import cron_trigger
+from crdtrack.config.schedules import runs_after
 from crdtrack.model.errors import BadInput
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.releases import Release
@@ -93,7 +93,7 @@ def _name(text: str) -> str:
 
 
 def _schedule(line: str) -> str:
-    cron_trigger(line)
+    runs_after(line, datetime.now(UTC))
     return line
 
 

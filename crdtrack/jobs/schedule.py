@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.base import BaseTrigger
 from apscheduler.triggers.interval import IntervalTrigger
 
-from crdtrack.config.schedules import cron_trigger
+from crdtrack.config.schedules import runs_after
 from crdtrack.jobs.catalog import DEFAULT_LANE, LANES, START, Job, run_job, scheduled_jobs
 from crdtrack.jobs.sync import scan_unless_set_aside
 from crdtrack.jobs.tally import Tally, log
@@ -78,10 +80,20 @@ def build_scheduler(service: Service, workers: "Workers | None" = None) -> Any:
     return scheduler
 
 
+@dataclass
+class _Crontab(BaseTrigger):  # type: ignore[misc]
+    """APScheduler's own trigger reads a crontab line otherwise than cron does."""
+
+    line: str
+
+    def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime | None:
+        return next(runs_after(self.line, previous or now), None)
+
+
 def _trigger(job: Job) -> Any:
     if isinstance(job.schedule, int):
         return IntervalTrigger(seconds=job.schedule, start_date=_EPOCH, timezone=UTC)
-    return cron_trigger(job.schedule) if job.schedule else "date"
+    return _Crontab(job.schedule) if job.schedule else "date"
 
 
 def _tick(job: Job, now: datetime) -> int | None:

@@ -1,9 +1,10 @@
 import codecs
 from datetime import UTC, datetime
+from itertools import islice
 
 import pytest
 
-from crdtrack.config.schedules import cron_trigger
+from crdtrack.config.schedules import runs_after
 from crdtrack.model.errors import BadInput
 from crdtrack.service import load_config
 
@@ -158,13 +159,28 @@ def test_the_example_loads_as_it_is_and_with_its_options_switched_on(load, reque
         ("0 3 * * 0-1", [3, 4, 10]),
         ("0 3 * * */3", [2, 3, 6]),
         ("0 3 5 * mon", [4, 5, 11]),
+        ("0 3 * * mon/2", [4, 6, 8, 11]),
+        ("0 3 last * *", [30, 31, 31, 29]),
+        ("0 3 30 2 *", []),
+        ("0 */24 * * *", [3, 4, 5]),
+        ("@weekly", [3, 10, 17]),
     ],
 )
 def test_a_schedule_means_what_it_means_to_cron(line, days):
-    trigger, fired = cron_trigger(line), []
-    now = datetime(2019, 11, 2, tzinfo=UTC)  # A Saturday.
-    for _ in days:
-        fired.append(trigger.get_next_fire_time(None, now))
-        now = fired[-1].replace(hour=4)
+    runs = runs_after(line, datetime(2019, 11, 2, tzinfo=UTC))  # A Saturday.
 
-    assert [moment.day for moment in fired] == days
+    assert [moment.day for moment in islice(runs, len(days) or 1)] == days
+
+
+@pytest.mark.parametrize(
+    ("line", "runs"),
+    [
+        ("0 0 1 jan-dec/3 *", ["01-01 00:00", "04-01 00:00"]),
+        ("@hourly", ["11-02 01:00", "11-02 02:00"]),
+        ("*/60 * * * *", ["11-02 01:00", "11-02 02:00"]),
+    ],
+)
+def test_steps_and_nicknames_are_those_of_cron(line, runs):
+    found = runs_after(line, datetime(2019, 11, 2, tzinfo=UTC))
+
+    assert [f"{moment:%m-%d %H:%M}" for moment in islice(found, 2)] == runs
