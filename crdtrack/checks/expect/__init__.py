@@ -3,4 +3,6 @@
 from crdtrack.checks.expect.expectation import Expectation
 from crdtrack.checks.expect.files import read_expectations
 
-__all__ = ["Expectation", "read_expectations"]
+expectation_of = Expectation.from_document
+
+__all__ = ["Expectation", "expectation_of", "read_expectations"]

@@ -45,6 +45,10 @@ class Expectation:
             named = isinstance(name, str) and _NAME.fullmatch(name)
             raise BadInput(f"expectation {name}: {error}" if named else str(error)) from error
 
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return (self.check,)
+
     @cached_property
     def check(self) -> Check:
         asserted = {key: self.document[key] for key in self.document.keys() - {"name", "note"}}
