@@ -31,6 +31,7 @@ from crdtrack.store.bugs import MirroredBug, bug_row
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import FailureFilter, list_failures
 from crdtrack.store.relations import save_lineages, save_places
+from crdtrack.store.sweeps import note_readable
 from crdtrack.store.tables import bugs as bug_tables
 from crdtrack.store.tables.families import followed_bugs
 from crdtrack.store.tables.outbox import outbox
@@ -77,6 +78,7 @@ def store_bugs(service: Service, script: Script) -> None:
 def _store_settled(tx: Transaction, bugs: Mapping[int, Bug]) -> None:
     """Closed, unlinked and with no relatives, which were looked for long ago."""
     insert_rows(tx, bug_tables.bugs, (bug_row(MirroredBug(b, END, END)) for b in bugs.values()))
+    note_readable(tx, dict.fromkeys(bugs, True), ())
     save_places(tx, {b.id: Place(b.product, b.component, "", b.targets) for b in bugs.values()})
     save_lineages(tx, dict.fromkeys(bugs, ()))
     rows = ({"bug_id": bug.id, "searched_in": component_of(bug)} for bug in bugs.values())

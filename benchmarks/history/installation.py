@@ -48,6 +48,9 @@ class QuietTracker:
 
     read_some = read_bugs
 
+    def list_readable(self, products: Collection[str], expected: Collection[int]) -> set[int]:
+        return set(expected)
+
     def search(self, query: BugQuery) -> list[Bug]:
         return [bug for bug in self.unclosed if bug.status in query.statuses]
 

@@ -19,7 +19,7 @@ from crdtrack.reports.evidence import mirrored_product
 from crdtrack.reports.queue import belongs_in_queue
 from crdtrack.reports.whiteboards import mistyped_tokens
 from crdtrack.service import Service
-from crdtrack.store import audit
+from crdtrack.store import audit, sweeps
 from crdtrack.store import bugs as bug_store
 from crdtrack.store.advisories import unattached_among
 from crdtrack.store.bugs import MirroredBug
@@ -28,7 +28,6 @@ from crdtrack.store.links import links_as_stated, links_of
 from crdtrack.store.markers import installation_id
 from crdtrack.store.products import save_product
 from crdtrack.store.queued_bugs import queued_ids, update_queue
-from crdtrack.store.sweeps import save_sweep, sweep_began_at, unread_since
 from crdtrack.store.values import hash_of
 from crdtrack.tracker.base import Tracker
 
@@ -56,7 +55,7 @@ def mirror_with(
     began, their_time, settings = service.now(), tracker.clock(), _queue_settings(service)
     with service.database.read() as tx:
         known = [mirrored_product(service, tx, name).changed_until for name in names]
-        round_began = sweep_began_at(tx, settings)
+        round_began = sweeps.sweep_began_at(tx, settings)
     since = None if None in known else min(filter(None, known), default=None)
     _read_changes(service, tracker, names, since)
     if whole_queue or round_began is None:
@@ -65,11 +64,12 @@ def mirror_with(
         _read_all(service, tracker, began)
     round_began = round_began or began
     if sweep:
+        _read_hidden(service, tracker, names)
         round_began = _sweep(service, tracker, round_began, began)
     follow_relations(service, tracker)
     with service.database.write() as tx:
         installation_id(tx)  # Before any write, so that every useful backup holds it.
-        save_sweep(tx, settings, round_began)
+        sweeps.save_sweep(tx, settings, round_began)
         for name in names:
             product = mirrored_product(service, tx, name)
             save_product(tx, replace(product, changed_until=their_time - OVERLAP, read_at=began))
@@ -103,21 +103,39 @@ def _read_queue(service: Service, tracker: Tracker, products: tuple[str, ...]) -
 
 def _read_all(service: Service, tracker: Tracker, began: datetime) -> None:
     with service.database.read() as tx:
-        bug_ids = unread_since(tx, began, None)
+        bug_ids = sweeps.unread_since(tx, began, None)
     read_at = service.now()
     _record_known(service, tracker.read_bugs(bug_ids), read_at)
 
 
+def _read_hidden(service: Service, tracker: Tracker, products: tuple[str, ...]) -> None:
+    """A search for changes cannot show a bug that was hidden from us, deleted or moved away."""
+    with service.database.read() as tx:
+        expected, due = sweeps.readable_in_products(tx), set(sweeps.readable_elsewhere(tx))
+    listed = tracker.list_readable(products, expected) if expected and products else set()
+    gone, new = set(expected) - listed, listed.difference(expected)
+    if gone or new:
+        with service.database.write() as tx:
+            held = {*bug_store.load_bugs(tx, gone | new), *queued_ids(tx)} & (gone | new)
+            # Those that we hold stay in doubt until they are read, so a failed run loses none.
+            sweeps.note_readable(tx, dict.fromkeys(new - held, True), gone - held)
+        due |= held
+    while due:
+        read_at, bugs = service.now(), tracker.read_some(due)
+        _record_known(service, bugs, read_at)
+        due -= {bug.id for bug in bugs}
+
+
 def _sweep(service: Service, tracker: Tracker, round_began: datetime, began: datetime) -> datetime:
-    """A search cannot show a bug that was hidden from us or moved away, so ask for some in turn.
+    """Ask for some bugs in turn, for those that were unreadable and for changes with no date.
 
     Returns when the round began. None is asked for twice in one, so a server that gives only the
     lowest few numbers at a time still gets to the highest.
     """
     with service.database.read() as tx:
-        due = unread_since(tx, round_began, SWEPT_PER_RUN)
+        due = sweeps.unread_since(tx, round_began, SWEPT_PER_RUN)
         if not due:
-            round_began, due = began, unread_since(tx, began, SWEPT_PER_RUN)
+            round_began, due = began, sweeps.unread_since(tx, began, SWEPT_PER_RUN)
     if due:
         read_at = service.now()
         _record_known(service, tracker.read_some(due), read_at)
@@ -130,12 +148,16 @@ def _record_known(service: Service, bugs: Collection[Bug], read_at: datetime) ->
         ours = set(bug_store.load_bugs(tx, (bug.id for bug in bugs)))
         ours |= {bug.id for bug in bugs if whiteboard.has_token(bug)}
         record_bugs(service, tx, [bug for bug in bugs if bug.id in ours], read_at)
-        _note_queue(service, tx, [bug for bug in bugs if bug.id not in ours], read_at)
+        _note_seen(service, tx, [bug for bug in bugs if bug.id not in ours], read_at)
 
 
-def _note_queue(
-    service: Service, tx: Transaction, bugs: Collection[Bug], read_at: datetime
-) -> None:
+def _note_seen(service: Service, tx: Transaction, bugs: Collection[Bug], read_at: datetime) -> None:
+    """Keep the queue and the list of readable bugs in step with what was read."""
+    products = {name.casefold() for name in service.config.bugzilla_products.values()}
+    readable = {
+        b.id: b.product.casefold() in products for b in bugs if b.access is BugAccess.READABLE
+    }
+    sweeps.note_readable(tx, readable, (bug.id for bug in bugs if bug.id not in readable))
     waiting = {bug.id: bug for bug in bugs if belongs_in_queue(service, bug)}
     update_queue(tx, waiting.values(), (bug.id for bug in bugs if bug.id not in waiting), read_at)
 
@@ -186,7 +208,7 @@ def record_bugs(
         if not bug.resolution and (not before or before.bug.whiteboard != bug.whiteboard):
             remarked.append(bug)
     bug_store.note_reading(tx, (bug.id for bug in current), read_at)
-    _note_queue(service, tx, current, read_at)
+    _note_seen(service, tx, current, read_at)
     _report_mistyped_tokens(service, tx, remarked)
     for each in changed:
         notice_overruling(service, tx, each)

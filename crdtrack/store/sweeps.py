@@ -1,13 +1,14 @@
-"""The round in which every bug that we hold is asked for once."""
+"""Which bugs to ask for again: those that may have been hidden, and the rest in turn."""
 
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from sqlalchemy import delete, select
 
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.bugs import bugs
-from crdtrack.store.tables.queue import queued_bugs, sweeps
-from crdtrack.store.values import insert_rows
+from crdtrack.store.tables.queue import queued_bugs, readable_bugs, sweeps
+from crdtrack.store.values import batches, insert_rows
 
 
 def sweep_began_at(tx: Transaction, settings: str) -> datetime | None:
@@ -32,3 +33,21 @@ def unread_since(tx: Transaction, moment: datetime, limit: int | None) -> list[i
         )
     }
     return sorted({bug_id for _, bug_id in sorted(found)[:limit]})
+
+
+def readable_in_products(tx: Transaction) -> list[int]:
+    c = readable_bugs.c
+    return list(tx.scalars(select(c.id).where(c.in_products).order_by(c.id)))
+
+
+def readable_elsewhere(tx: Transaction) -> list[int]:
+    """The mirrored bugs of products that are not configured."""
+    c = readable_bugs.c
+    return list(tx.scalars(select(c.id).join(bugs, bugs.c.id == c.id).where(~c.in_products)))
+
+
+def note_readable(tx: Transaction, in_products: Mapping[int, bool], gone: Iterable[int]) -> None:
+    for batch in batches([*in_products, *gone]):
+        tx.execute(delete(readable_bugs).where(readable_bugs.c.id.in_(batch)))
+    rows = ({"id": bug_id, "in_products": each} for bug_id, each in in_products.items())
+    insert_rows(tx, readable_bugs, rows)

@@ -1,6 +1,6 @@
 """What crdtrack needs from a bug tracker."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Protocol
 
@@ -29,6 +29,12 @@ class Tracker(Protocol):
 
     def search(self, query: BugQuery, /) -> list[Bug]:
         """Every readable bug that matches, by number."""
+
+    def list_readable(self, products: Collection[str], expected: Sequence[int], /) -> set[int]:
+        """The products' readable bugs, from the lowest expected number to the highest.
+
+        `expected` is sorted and not empty. While it is right, this takes one request.
+        """
 
     def sample_bug(self, product: str, /) -> Bug | None:
         """Any one, to show that the key, the product and the release field work."""

@@ -26,6 +26,10 @@ class Search:
     def after(self, bug_id: int) -> "Search":
         return replace(self, rows=[*self.rows, _row("bug_id", "greaterthan", str(bug_id))])
 
+    def only(self, position: int) -> "Search":
+        """For the one bug that has this many before it."""
+        return replace(self, params={**self.params, "offset": position}, limit=1)
+
     def asking_for(self, fields: list[str]) -> Params:
         # Numbered without gaps: Bugzilla counts the rows to find a free number for its own.
         rows = {
@@ -39,6 +43,11 @@ class Search:
 
 def by_number(bug_ids: list[int]) -> Search:
     return Search({"id": bug_ids})
+
+
+def all_of(products: Iterable[str]) -> Search:
+    """For numbers alone, so a page can be the largest that the server gives."""
+    return Search({"product": list(products)}, limit=0)
 
 
 def any_one(product: str) -> Search:

@@ -1,6 +1,7 @@
 """Reading bugs, so that one that is hidden, missing or garbled stops no other."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from bisect import bisect
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -85,6 +86,27 @@ class Reader:
             for bug_id in asked
             if bug_id in bugs or bug_id < highest
         ]
+
+    def listed(self, search: Search, after: int, expected: Sequence[int]) -> set[int]:
+        """The numbers that the search finds above `after`, up to the last one expected.
+
+        If that one is at its expected position, none before it has gone. If not, list them.
+        Where pages are small, halving the rest finds the few that went in fewer requests.
+        """
+        purpose, last = "list the bugs", expected[-1]
+        if self._numbers(search.only(len(expected) - 1), purpose, after) == [last]:
+            return set(expected)
+        found: set[int] = set()
+        while after < last and (page := self._numbers(search, purpose, after)):
+            found.update(bug_id for bug_id in page if bug_id <= last)
+            after = page[-1]
+            rest = expected[bisect(expected, after) :]
+            # Beside bugs that we did not expect, a position could be right by chance.
+            if len(rest) > 4 * len(page) and found <= set(expected):
+                lower, upper = rest[: len(rest) // 2], rest[len(rest) // 2 :]
+                found |= self.listed(search, after, lower)
+                return found | self.listed(search, lower[-1], upper)
+        return found
 
     def matching(self, search: Search) -> Iterator[Bug]:
         """Nothing tells that a page was cut, so only an empty one is the last."""

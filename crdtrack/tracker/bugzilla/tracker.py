@@ -1,7 +1,7 @@
 """The `Tracker` operations, in terms of Bugzilla's calls."""
 
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime
 from functools import partial
 
@@ -49,6 +49,9 @@ class BugzillaTracker:
             for bug in self._reader.matching(search)
         }
         return [found[bug_id] for bug_id in sorted(found) if queries.matches(query, found[bug_id])]
+
+    def list_readable(self, products: Collection[str], expected: Sequence[int], /) -> set[int]:
+        return self._reader.listed(queries.all_of(products), expected[0] - 1, expected)
 
     def sample_bug(self, product: str, /) -> Bug | None:
         self._connection.check_key()
