@@ -63,7 +63,8 @@ def _is_comparable(red: Run, green: Run) -> bool:
     if red.basis is None or green.basis is None:
         return True
     declared = [{result.entry.declared for result in run.results} for run in (red, green)]
-    return red.basis.standard == green.basis.standard and declared[0] <= declared[1]
+    keeps_declared = red.basis.check != FIDELITY or declared[0] <= declared[1]
+    return red.basis.standard == green.basis.standard and keeps_declared
 
 
 def _was_upgraded(link: Link, red: Red, green: Run) -> bool:
