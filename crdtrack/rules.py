@@ -7,7 +7,7 @@ from functools import cached_property
 from crdtrack.checks import bundle, presence
 from crdtrack.checks.base import Check
 from crdtrack.checks.catalog import CHECKS, find_check
-from crdtrack.checks.expect import Expectation
+from crdtrack.checks.expect import expectation_of
 from crdtrack.model.builds import Stream
 from crdtrack.model.errors import NotFound
 from crdtrack.model.history import COMPATIBILITY, EXPECT, FIDELITY, PRESENCE, Basis, Entry, Purpose
@@ -69,7 +69,7 @@ class Rules:
 
 
 def common_rules(tx: Transaction) -> Rules:
-    expected = [Expectation.from_document(each.document).check for each in list_expectations(tx)]
+    expected = [c for each in list_expectations(tx) for c in expectation_of(each.document).checks]
     special = [bundle.CHECK, presence.CHECK, find_check(FIDELITY)]
     return Rules({**CHECKS, **{check.name: check for check in (*special, *expected)}})
 

@@ -1,12 +1,13 @@
 """What a check is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Judgement
 from crdtrack.schema.crd import Crd
+from crdtrack.schema.payloads import Payload
 
 
 class Reference(StrEnum):
@@ -26,6 +27,8 @@ class CheckInput:
     """Every variant of the CRD of this name on the other side."""
     neighbours: tuple[Crd, ...] = ()
     """The CRDs that are installed with it and claim one of its names."""
+    payload: Payload = field(default_factory=Payload)
+    """Which feature gates the CRD's build turns on, as far as it says."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Judgement
 from crdtrack.rules import Rules, judges
 from crdtrack.schema.crd import Crd
+from crdtrack.schema.stored_gates import payload_in
 from crdtrack.service import Service
 from crdtrack.store import contents as content_store
 from crdtrack.store.contents import content_hash
@@ -53,13 +54,13 @@ def judge_crds(
                 old[entry.crd].append(entry)
         placeholders = _placeholders(own, old)
         rivals = _rivals(tx, own, at_hand)
-        bases = rules.bases(kubernetes, rivals)
+        bases = sorted(rules.bases(kubernetes, rivals))
         entries = [*own, *placeholders]
         judged = content_store.already_judged(tx, {entry.content for entry in entries})
         todo = {
             (entry.specimen, basis): _references(check, entry, old)
             for entry in sorted(entries, key=lambda entry: entry.specimen)
-            for basis in sorted(bases)
+            for basis in bases
             if judges(check := rules.checks[basis.check], entry)
             and (entry.specimen, basis) not in judged
         }
@@ -73,6 +74,7 @@ def judge_crds(
                 kubernetes,
                 references=tuple(crds[c] for c in others),
                 neighbours=tuple(crds[c] for c in rivals.get(specimen.content, ())),
+                payload=payload_in(crds.get(specimen.declared)),
             )
         )
         for (specimen, basis), others in todo.items()

@@ -151,7 +151,9 @@ class Run:
         return self._image.version if self._image else None
 
     def _judge(self, check: Check, subject: LoadedCrd) -> Judgement:
-        given = CheckInput(subject.crd, subject.kubernetes, subject.kubernetes_assumed)
+        given = CheckInput(
+            subject.crd, subject.kubernetes, subject.kubernetes_assumed, payload=subject.payload
+        )
         if check.needs_neighbours:
             given = replace(given, neighbours=self._rivals.get(_identity(subject), ()))
         if check.reference is None:
