@@ -10,6 +10,14 @@ class Action(StrEnum):
     """Tell the assignee that the check passes already."""
     SEND_BACK = "send_back"
     FILE = "file"
+    WARN = "warn"
+    """Say that the fault is back, where sending back is not allowed."""
+    TAKE_BACK = "take_back"
+    """Undo a verdict of ours that has lost its grounds."""
+
+    @property
+    def is_only_a_comment(self) -> bool:
+        return self in (Action.NOTIFY, Action.WARN)
 
 
 class WriteState(StrEnum):
@@ -21,6 +29,8 @@ class WriteState(StrEnum):
     """A person did the same a moment before our update arrived."""
     OVERRULED = "overruled"
     """A person undid it, after our update or just as it was sent."""
+    UNFOUNDED = "unfounded"
+    """It arrived, but its grounds had changed by then."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +43,9 @@ class Limits:
 
     def objection(self, action: Action, component: str, qa_contact: str | None) -> str | None:
         """A bug that is yet to be filed has no QA contact, so that limit does not apply to it."""
-        if action not in self.actions:
+        if action is Action.TAKE_BACK:
+            return None  # It repairs a write that was allowed.
+        if action not in (*self.actions, Action.WARN):
             return f"bugzilla.actions does not list {action}"
         if not _lists(self.components, component):
             return f"bugzilla.components does not list {component}"

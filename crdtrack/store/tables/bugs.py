@@ -121,4 +121,6 @@ filings = Table(
     Column("asked_by", Text),
     required("approved", Boolean),
     Column("bug_id", ForeignKey("bugs.id"), index=True),
+    Column("request", JSON),
+    Column("cancelled_by", Text),
 )

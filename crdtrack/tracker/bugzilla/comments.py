@@ -1,7 +1,7 @@
 """Comments: making ours fit to post, and finding them again."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -44,6 +44,15 @@ def first_with_marker(comments: Iterable[Comment], marker: str) -> Comment | Non
     """The first, because replies quote it. The marker `write-1` is not found in `write-12`."""
     whole_marker = re.compile(re.escape(postable(marker)) + r"(?!\w)")
     return next((comment for comment in comments if whole_marker.search(comment.text)), None)
+
+
+def copies_with_marker(comments: Sequence[Comment], marker: str) -> list[Comment]:
+    """The first, and those by the same account that have it as a line. A reply only quotes it."""
+    first = first_with_marker(comments, marker)
+    if first is None:
+        return []
+    later = (c for c in comments if c.number > first.number and c.author == first.author)
+    return [first, *(c for c in later if postable(marker) in c.text.splitlines())]
 
 
 def original_named_before(ours: Comment, comments: Iterable[Comment]) -> int | None:
