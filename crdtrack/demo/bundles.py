@@ -7,6 +7,8 @@ from pathlib import Path
 import yaml
 
 from crdtrack.demo.images import replace_file, tag_image, tar_of, write_image
+from crdtrack.schema.crd import Crd
+from crdtrack.schema.documents import value_at
 from crdtrack.schema.reader import Found, find_crds
 from crdtrack.sources.olm.labels import (
     BUNDLE_PREFIX,
@@ -50,10 +52,10 @@ def write_bundle_image(
 def bundle_contents(
     package: str, version: str, files: Mapping[str, bytes], owned: Sequence[str] | None = None
 ) -> dict[str, bytes]:
-    if owned is None:
-        entries = [entry for data in files.values() for entry in find_crds(data)]
-        owned = sorted({entry.crd.name for entry in entries if isinstance(entry, Found)})
-    manifests = {f"{package}.clusterserviceversion.yaml": csv(package, version, owned), **files}
+    entries = [entry for data in files.values() for entry in find_crds(data)]
+    held = {entry.crd.name: entry.crd for entry in entries if isinstance(entry, Found)}
+    described = csv(package, version, sorted(held) if owned is None else owned, held)
+    manifests = {f"{package}.clusterserviceversion.yaml": described, **files}
     annotations = yaml.safe_dump({"annotations": bundle_labels(package)}).encode()
     return {
         f"{METADATA_FOLDER}/annotations.yaml": annotations,
@@ -61,15 +63,24 @@ def bundle_contents(
     }
 
 
-def csv(package: str, version: str, owned: Sequence[str]) -> bytes:
+def _owned_api(name: str, crd: Crd) -> dict[str, str]:
+    usual_kind = name.partition(".")[0].removesuffix("s").capitalize()
+    kind = value_at(crd.document, "spec", "names", "kind") or usual_kind
+    return {"name": name, "version": crd.versions[0].name if crd.versions else "v1", "kind": kind}
+
+
+def csv(
+    package: str, version: str, owned: Sequence[str], held: Mapping[str, Crd] | None = None
+) -> bytes:
     """A ClusterServiceVersion with no more than crdtrack reads."""
+    apis = [_owned_api(name, (held or {}).get(name, Crd({}))) for name in owned]
     document = {
         "apiVersion": "operators.coreos.com/v1alpha1",
         "kind": "ClusterServiceVersion",
         "metadata": {"name": f"{package}.v{version}"},
         "spec": {
             "version": version,
-            "customresourcedefinitions": {"owned": [{"name": name} for name in owned]},
+            "customresourcedefinitions": {"owned": apis},
         },
     }
     return yaml.safe_dump(document).encode()

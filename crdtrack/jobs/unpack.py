@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from crdtrack.checks.bundle import as_owned
 from crdtrack.jobs.judge import JudgedCrds, judge_crds
 from crdtrack.model.errors import BadInput
 from crdtrack.model.history import Entry, Purpose
@@ -13,7 +14,7 @@ from crdtrack.model.results import Variant
 from crdtrack.rules import Rules
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.payloads import Payload
-from crdtrack.schema.reader import must_be_parsed, read_crds
+from crdtrack.schema.reader import must_be_parsed, shipped_crds
 from crdtrack.service import Service
 from crdtrack.store import contents as content_store
 from crdtrack.store.builds import Scan
@@ -65,6 +66,7 @@ def unpack(service: Service, manifests: Manifests, kubernetes: str | None) -> Un
         for each in manifests.installations
         for entry in files.entries(each.installed)
         for declared in files.entries(each.declared)
+        if Purpose.DELETED not in (entry.purpose, declared.purpose)
     ]
     owned = [entry for each in manifests.owned for entry in _owned(each, shipped, files)]
     entries = [
@@ -87,11 +89,8 @@ class _Files:
             if file.problem:
                 raise BadInput(f"{file.path}: {file.problem}")
         self._payload = payload
-        self._keys = {
-            file: hashlib.sha256(payload.key_for(file.data).encode() + file.data).hexdigest()
-            for file in files
-            if must_be_parsed(file)
-        }
+        self._database = service.database
+        self._keys = {file: _key_of(file, payload) for file in files if must_be_parsed(file)}
         with service.database.read() as tx:
             self._known = content_store.known_files(tx, self._keys.values())
         self.new_files: dict[str, tuple[StoredCrd, ...]] = {}
@@ -100,25 +99,49 @@ class _Files:
     def entries(self, file: ManifestFile) -> list[Entry]:
         key = self._keys.get(file)
         if key and key not in self._known:
-            written = read_crds(file.data, file.path)
-            crds = [crd for each in written for crd in self._payload.place(each) if not crd.deleted]
+            written = shipped_crds(file)
+            crds = [crd for each in written for crd in self._payload.place(each)]
             self._known[key] = self.new_files[key] = tuple(dict.fromkeys(map(self.add, crds)))
         operator = file.operator or UNKNOWN_OPERATOR
         return [
-            Entry(crd.name, crd.variant, operator, crd.content, file.path, file.version)
+            Entry(
+                crd.name,
+                crd.variant,
+                operator,
+                crd.content,
+                file.path,
+                file.version,
+                purpose=Purpose.DELETED if crd.deleted else Purpose.SHIPPED,
+            )
             for crd in (self._known[key] if key else ())
         ]
 
     def add(self, crd: Crd) -> StoredCrd:
         content = content_hash(crd)
         self.new_crds[content] = crd
-        return StoredCrd(crd.name, crd.variant, content)
+        return StoredCrd(crd.name, crd.variant, content, crd.deleted)
+
+    def crd(self, content: str) -> Crd:
+        if content in self.new_crds:
+            return self.new_crds[content]
+        with self._database.read() as tx:
+            return content_store.load_crds(tx, [content])[content]
+
+
+def _key_of(file: ManifestFile, payload: Payload) -> str:
+    """The same bytes give other CRDs in a bundle, or under other feature gates."""
+    context = "bundle" if file.is_of_a_bundle else payload.key_for(file.data)
+    return hashlib.sha256(context.encode() + file.data).hexdigest()
 
 
 def _owned(owned: OwnedCrd, shipped: Iterable[Entry], files: _Files) -> Iterator[Entry]:
     """The CRD as the same bundle holds it, or a placeholder if it does not."""
-    in_bundle = (owned.name, owned.operator, owned.version)
-    held = [entry for entry in shipped if (entry.crd, entry.operator, entry.version) == in_bundle]
+    in_bundle = (owned.name, owned.operator, owned.version, Purpose.SHIPPED)
+    held = [
+        replace(entry, content=files.add(as_owned(files.crd(entry.content), owned)).content)
+        for entry in shipped
+        if (entry.crd, entry.operator, entry.version, entry.purpose) == in_bundle
+    ]
     if not held:
         absent = files.add(Crd.absent(owned.name, Variant()))
         held = [

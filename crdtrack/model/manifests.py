@@ -19,6 +19,10 @@ class ManifestFile:
     version: str | None = None
     """The operator's, where a ClusterServiceVersion gives it one of its own."""
 
+    @property
+    def is_of_a_bundle(self) -> bool:
+        return self.version is not None
+
 
 class OriginKind(StrEnum):
     RELEASE = "release"
@@ -47,6 +51,8 @@ class OwnedCrd:
     operator: str
     version: str
     file: str
+    apis: tuple[tuple[str, str], ...] = ()
+    """The version and kind of each entry that it has for the CRD."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from crdtrack.checks.bundle import as_owned
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, OwnedCrd, ReleaseImage
@@ -15,7 +16,15 @@ from crdtrack.offline.screening import screen
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.eras import NEWEST, newest_serving
 from crdtrack.schema.payloads import Payload
-from crdtrack.schema.reader import Found, Place, Unread, describe, find_crds, must_be_parsed
+from crdtrack.schema.reader import (
+    Found,
+    Place,
+    Unread,
+    describe,
+    find_crds,
+    is_read_by_opm,
+    must_be_parsed,
+)
 from crdtrack.schema.repeats import RepeatReader
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.errors import AbsentPath
@@ -113,7 +122,7 @@ class Loader:
         held = [each for each in own if isinstance(each, LoadedCrd) and each.crd.name == owned.name]
         is_unread = any(isinstance(each, Problem) and each.may_hide(owned.name) for each in own)
         if held or is_unread or any(map(self._is_excluded, bundle)):
-            return held
+            return [each._replace(crd=as_owned(each.crd, owned)) for each in held]
         absent = Crd.absent(owned.name, Variant())
         csv = ManifestFile(owned.file, b"", owned.operator, version=owned.version)
         kubernetes = self._kubernetes or next(
@@ -162,11 +171,17 @@ def _placed(
     for entry in entries:
         if isinstance(entry, Problem):
             placed.append(entry)
-        elif cause := payload.refusal(entry.crd):
+        elif cause := _left_out_of_bundle(entry) or payload.refusal(entry.crd):
             notes.append(describe(entry.file, 0, f"{entry.crd.name} is applied nowhere: {cause}"))
         else:
             placed += [entry._replace(crd=crd, payload=payload) for crd in payload.place(entry.crd)]
     return placed, notes
+
+
+def _left_out_of_bundle(entry: LoadedCrd) -> str | None:
+    if entry.source.is_of_a_bundle and not is_read_by_opm(entry.source.data, entry.place.steps):
+        return "it is not the first document of its file, and opm reads no other"
+    return None
 
 
 def _shipped_with(openshift: str) -> KubernetesVersion | None:

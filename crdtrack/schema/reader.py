@@ -34,6 +34,8 @@ _GROUP_AS_API_VERSION = re.compile(rb"""apiVersion["']?[ \t]*:[ \t]*["']?apiexte
 _KIND_ENDING_A_VALUE = re.compile(_KIND.encode() + rb"(?:List)?(?=[\"',}]|[ \t]*(?:[\r\n#,}]|\Z))")
 _START_OF_A_VALUE = re.compile(rb"(?:^|:|[&!]\S*)[ \t]*[\"']?\Z")
 _LOOK_BEHIND = 200
+# Kubernetes cuts a file at each `---` before it parses, so even a comment above one is a document.
+_EMPTY_FIRST_DOCUMENT = re.compile(rb"(?:[ \t]*+(?:#.*+|\r)?\n)++---")
 _SLIPS = (
     (r"^ *\t\s*[\w-]", "indent YAML with spaces, not tabs"),
     ("(?:^ *|:)\u00a0", "replace the no-break space with a space"),
@@ -73,8 +75,12 @@ class _Object(NamedTuple):
 
 def must_be_parsed(file: ManifestFile) -> bool:
     """A release image holds templates that are not YAML. A bundle holds only manifests."""
-    is_of_a_bundle = file.version is not None
-    return is_of_a_bundle or may_hold_crd(file.data)
+    return file.is_of_a_bundle or may_hold_crd(file.data)
+
+
+def is_read_by_opm(data: bytes, steps: Steps) -> bool:
+    """opm reads only a file's first document, and looks into no list."""
+    return steps == (0,) and not _EMPTY_FIRST_DOCUMENT.match(data)
 
 
 def may_hold_crd(data: bytes) -> bool:
@@ -100,12 +106,23 @@ def _uncommented(pattern: re.Pattern[bytes], data: bytes) -> Iterator[bytes]:
 
 def read_crds(data: bytes, name: str) -> list[Crd]:
     """Every CRD in a YAML or JSON file, in order, or BadInput. `name` is for error messages."""
-    crds = []
+    return [found.crd for found in _all_found(data, name)]
+
+
+def shipped_crds(file: ManifestFile) -> list[Crd]:
+    """The same, without those that opm leaves out of a bundle."""
+    return [
+        found.crd
+        for found in _all_found(file.data, file.path)
+        if not file.is_of_a_bundle or is_read_by_opm(file.data, found.place.steps)
+    ]
+
+
+def _all_found(data: bytes, name: str) -> Iterator[Found]:
     for entry in find_crds(data):
         if isinstance(entry, Unread):
             raise BadInput(describe(name, entry.line, entry.cause))
-        crds.append(entry.crd)
-    return crds
+        yield entry
 
 
 def find_crds(data: bytes, repeats: RepeatReader | None = None) -> list[Found | Unread]:

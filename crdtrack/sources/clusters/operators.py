@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from crdtrack.schema.documents import value_at
 from crdtrack.sources.clusters.snapshot import (
     CSV,
     SUBSCRIPTION,
@@ -12,7 +13,7 @@ from crdtrack.sources.clusters.snapshot import (
     objects_at,
 )
 from crdtrack.sources.documents import text_at
-from crdtrack.sources.olm.names import version_in, without_version
+from crdtrack.sources.olm.names import version_in, with_release, without_version
 
 COPY_LABEL = "olm.copiedFrom"
 
@@ -28,7 +29,7 @@ class Operators:
         originals = [csv for csv in snapshot.all(CSV) if not _is_copy(csv)]
         # A dump of one namespace may hold only the copies that OLM puts in each.
         csvs = {name_of(csv): csv for csv in (*snapshot.all(CSV), *originals)}
-        self._versions = {name: text_at(csv, "spec", "version") for name, csv in csvs.items()}
+        self._versions = {name: _version_of(csv) for name, csv in csvs.items()}
         self._packages = {
             without_version(csv): package
             for subscription in snapshot.all(SUBSCRIPTION)
@@ -59,3 +60,9 @@ def _is_copy(csv: Object) -> bool:
 
 def _is_outgoing(csv: Object) -> bool:
     return text_at(csv, "status", "phase") in ("Replacing", "Deleting")
+
+
+def _version_of(csv: Object) -> str | None:
+    """As its bundle is named."""
+    version = text_at(csv, "spec", "version")
+    return version and with_release(version, value_at(csv, "spec", "release"))

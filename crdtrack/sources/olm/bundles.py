@@ -6,17 +6,23 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, OwnedCrd, ReleaseImage
 from crdtrack.model.text import one_line
 from crdtrack.schema.documents import UTF16_MARKS, value_at
-from crdtrack.schema.reader import Found, find_crds, may_hold_crd, read_documents
+from crdtrack.schema.reader import Found, find_crds, is_read_by_opm, may_hold_crd, read_documents
 from crdtrack.sources.olm import names
 
 _KIND = "ClusterServiceVersion"
 _KIND_AS_A_VALUE = re.compile(rb"""kind["']?\s*:\s*["']?ClusterServiceVersion\b""")
+
+
+class OwnedApi(NamedTuple):
+    crd: str
+    version: str
+    kind: str
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Bundle:
     version: str
     """If it is broken, a guess."""
     files: tuple[ManifestFile, ...] = ()
-    owned: tuple[str, ...] = ()
+    owned: tuple[OwnedApi, ...] = ()
     problem: str | None = None
 
     @cached_property
@@ -41,10 +47,14 @@ class Bundle:
 
     @property
     def holds_an_owned_crd(self) -> bool:
-        entries = (
-            e for file in self.files if may_hold_crd(file.data) for e in find_crds(file.data)
+        owned = {api.crd for api in self.owned}
+        return any(
+            entry.crd.name in owned and is_read_by_opm(file.data, entry.place.steps)
+            for file in self.files
+            if may_hold_crd(file.data)
+            for entry in find_crds(file.data)
+            if isinstance(entry, Found)
         )
-        return any(isinstance(entry, Found) and entry.crd.name in self.owned for entry in entries)
 
     def sound(self) -> "Bundle":
         if self.problem:
@@ -70,9 +80,12 @@ def manifests_of(bundles: Iterable[Bundle]) -> Manifests:
             fault = ManifestFile(bundle.path, b"", problem=bundle.problem)
             own = (fault, *(file for file in own if file.path != bundle.path))
         files += (replace(file, operator=bundle.package, version=bundle.version) for file in own)
+        apis: dict[str, list[tuple[str, str]]] = {}
+        for api in bundle.owned:
+            apis.setdefault(api.crd, []).append((api.version, api.kind))
         owned += (
-            OwnedCrd(name, bundle.package or "", bundle.version, bundle.path)
-            for name in bundle.owned
+            OwnedCrd(name, bundle.package or "", bundle.version, bundle.path, tuple(apis[name]))
+            for name in apis
         )
     return Manifests(tuple(files), owned=tuple(dict.fromkeys(owned)))
 
@@ -131,8 +144,12 @@ def bundles_of(
 
 def _read(file: ManifestFile, package: str | None, guess: str) -> list[Bundle]:
     try:
-        csvs = [each for each in documents_in(file) if value_at(each, "kind") == _KIND]
-        return [_described_by(csv, file.path, package) for csv in csvs]
+        csvs = {
+            n: each for n, each in enumerate(documents_in(file)) if value_at(each, "kind") == _KIND
+        }
+        if not all(is_read_by_opm(file.data, (number,)) for number in csvs):
+            raise BadInput(f"opm reads only a file's first document, and the {_KIND} comes later")
+        return [_described_by(csv, file.path, package) for csv in csvs.values()]
     except BadInput as error:
         name = file.path.rpartition("/")[2]
         stem = re.sub(rf"(?i)(\.{_KIND}|\.csv)?\.(ya?ml|json)$", "", name)
@@ -141,14 +158,18 @@ def _read(file: ManifestFile, package: str | None, guess: str) -> list[Bundle]:
 
 def _described_by(csv: object, path: str, package: str | None) -> Bundle:
     version = names.checked(value_at(csv, "spec", "version"), "spec.version")
+    version = names.with_release(version, value_at(csv, "spec", "release"))
     package = package or names.without_version(
         names.checked(value_at(csv, "metadata", "name"), "metadata.name")
     )
     entries = value_at(csv, "spec", "customresourcedefinitions", "owned") or []
     if not isinstance(entries, list):
         raise BadInput("spec.customresourcedefinitions.owned is not a list")
-    # A CRD is listed once for each of its versions.
     owned = dict.fromkeys(
-        names.checked(value_at(entry, "name"), "the name of an owned CRD") for entry in entries
+        OwnedApi(
+            names.checked(value_at(entry, "name"), "the name of an owned CRD"),
+            *(str(value_at(entry, key) or "")[:100] for key in ("version", "kind")),
+        )
+        for entry in entries
     )
     return Bundle(path, package, version, owned=tuple(owned))

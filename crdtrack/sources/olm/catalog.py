@@ -211,12 +211,10 @@ def _channel(package: str, name: str, entries: list[Any]) -> Channel:
 
 
 def _version(properties: list[Any]) -> str | None:
-    """A rebuild of a version states a `release` beside it."""
     if not properties:
         return None
     version = names.checked(value_at(properties[0], "version"), "its version")
-    release = text_at(properties[0], "release")
-    return f"{version}+{names.checked(release, 'its release')}" if release else version
+    return names.with_release(version, value_at(properties[0], "release"))
 
 
 def _decoded(properties: list[Any]) -> list[bytes]:

@@ -19,6 +19,14 @@ def checked(value: object, subject: str) -> str:
     return value
 
 
+def with_release(version: str, release: object) -> str:
+    """A rebuild of a version states a `release` beside it, as text or as a number."""
+    if release is None or release == "":
+        return version
+    text = str(release) if type(release) in (int, float) else release
+    return f"{version}+{checked(text, 'its release')}"
+
+
 def version_in(name: str) -> str | None:
     """`0.9.2` of `etcdoperator.v0.9.2`."""
     match = _VERSION_AT_THE_END.search(name)
