@@ -15,7 +15,9 @@ from crdtrack.rules import Rules
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.payloads import Payload
 from crdtrack.schema.reader import must_be_parsed, shipped_crds
+from crdtrack.schema.stored_gates import gates_document
 from crdtrack.service import Service
+from crdtrack.sources.limits import require_few_values
 from crdtrack.store import contents as content_store
 from crdtrack.store.builds import Scan
 from crdtrack.store.contents import StoredCrd, content_hash
@@ -56,11 +58,19 @@ def identify(
 def unpack(service: Service, manifests: Manifests, kubernetes: str | None) -> Unpacked:
     """Raises BadInput if any CRD file is unreadable: half a build must not pass for the whole."""
     image, version = identify(manifests, kubernetes)
+    require_few_values(manifests.files)
     pairs = [file for each in manifests.installations for file in (each.installed, each.declared)]
     payload = Payload.of(manifests.files, image)
     files = _Files(service, [*manifests.files, *pairs], payload)
 
     shipped = [entry for file in manifests.files for entry in files.entries(file)]
+    owned = [entry for each in manifests.owned for entry in _owned(each, shipped, files)]
+    if gates := gates_document(payload):
+        # Gated test suites are judged by the gates too, which can change while no CRD does.
+        stored = files.add(gates).content
+        shipped = [
+            replace(e, declared=stored) if e.purpose is Purpose.SHIPPED else e for e in shipped
+        ]
     installed = [
         replace(entry, purpose=Purpose.INSTALLED, declared=declared.content)
         for each in manifests.installations
@@ -68,7 +78,6 @@ def unpack(service: Service, manifests: Manifests, kubernetes: str | None) -> Un
         for declared in files.entries(each.declared)
         if Purpose.DELETED not in (entry.purpose, declared.purpose)
     ]
-    owned = [entry for each in manifests.owned for entry in _owned(each, shipped, files)]
     entries = [
         replace(
             entry,

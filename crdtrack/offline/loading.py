@@ -27,7 +27,8 @@ from crdtrack.schema.reader import (
 )
 from crdtrack.schema.repeats import RepeatReader
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.errors import AbsentPath
+from crdtrack.sources.errors import AbsentPath, reading
+from crdtrack.sources.limits import require_few_values
 from crdtrack.sources.targets import read_target
 
 
@@ -77,6 +78,8 @@ class Loader:
             return self._load_cluster(manifests)
         image = manifests.image
         files = [file for file in manifests.files if not self._is_excluded(file.path)]
+        with reading(target):
+            require_few_values(files)
         payload = _payload_of(files, image)
         if image:
             files = [file for file in files if file.problem or must_be_parsed(file)]

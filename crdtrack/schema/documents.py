@@ -11,12 +11,21 @@ import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 from crdtrack.schema.scalars import json_key, json_number, plain_scalar, tagged_scalar
+from crdtrack.schema.yaml_events import event_reader, prepared
 
 MAX_DEPTH = 200
+MAX_VALUES = 2_000_000
+"""64 MiB of OpenShift's CRDs count as 1.0 million in YAML, and 1.6 million in compact JSON."""
+MAX_DOCUMENTS = 200_000
 MAX_ALIASED_BYTES = 16 * 2**20
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _BYTES_PER_VALUE = 32
 _TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep"
+TOO_MANY_VALUES = f"it holds more than the limit of {MAX_VALUES:,} values"
+_TOO_MANY_DOCUMENTS = f"it holds more than the limit of {MAX_DOCUMENTS:,} documents"
+_JSON_MARKS = (",", "[", "{")
+_YAML_MARKS = (*_JSON_MARKS, ":", "- ", "-\n", "-\r", "? ", "---")
+_JSON_START = re.compile(r'\s*+\{\s*+"')
 _JSON_SPACE = re.compile(r"[ \t\r\n]*")
 _PACKED = re.compile(
     rb"\x1f\x8b|BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04|.{257}ustar *\0", re.DOTALL
@@ -64,19 +73,32 @@ def decode_text(data: bytes) -> str:
 def parse_documents(text: str, budget: AliasBudget | None = None) -> list[Document]:
     """Like kubectl, try text that opens with a brace as JSON first, and all else as YAML."""
     budget = budget or AliasBudget()
+    if has_too_many_values(text):
+        raise Unparsable(0, TOO_MANY_VALUES)
     if not may_be_json(text):
         return YamlBuilder(text.encode(), budget).documents()
     try:
         return list(_json_documents(text))
     except json.JSONDecodeError as not_json:
         try:
+            if sum(map(text.count, _YAML_MARKS)) > MAX_VALUES:
+                raise Unparsable(0, TOO_MANY_VALUES)
             return YamlBuilder(text.encode(), budget).documents()
         except Unparsable:
             raise Unparsable(not_json.lineno, f"not valid JSON: {not_json.msg}") from not_json
 
 
 def may_be_json(text: str) -> bool:
-    return text.lstrip().startswith("{")
+    return text.startswith("{", _after_space(text, 0))
+
+
+def count_values(text: str) -> int:
+    """At most how many it holds, by the marks that precede one. To parse it would take too long."""
+    return sum(map(text.count, _JSON_MARKS if _JSON_START.match(text) else _YAML_MARKS))
+
+
+def has_too_many_values(text: str) -> bool:
+    return len(text) > MAX_VALUES and count_values(text) > MAX_VALUES
 
 
 def is_json(text: str) -> bool:
@@ -90,7 +112,9 @@ def is_json(text: str) -> bool:
 def _json_documents(text: str) -> Iterator[Document]:
     decoder = json.JSONDecoder()
     line, counted, end = 1, 0, 0
-    while (start := _after_space(text, end)) < len(text):
+    for _ in range(MAX_DOCUMENTS + 1):
+        if (start := _after_space(text, end)) == len(text):
+            return
         line, counted = line + text.count("\n", counted, start), start
         try:
             value, end = decoder.raw_decode(text, start)
@@ -101,6 +125,7 @@ def _json_documents(text: str) -> Iterator[Document]:
             raise Unparsable(line, _TOO_DEEP) from None
         except ValueError as error:
             raise Unparsable(line, str(error)) from error
+    raise Unparsable(0, _TOO_MANY_DOCUMENTS)
 
 
 def _after_space(text: str, position: int) -> int:
@@ -129,17 +154,20 @@ class YamlBuilder:
     """Builds values from libyaml's events, which show quoting, key order and aliases."""
 
     def __init__(self, data: bytes, budget: AliasBudget) -> None:
-        self._data = data
-        self._next_event: Any = yaml.CSafeLoader(self._data).get_event
+        self._data = prepared(data)
+        self._next_event = event_reader(self._data)
+        self._in_brackets = False
         self._anchors: dict[str, Any] = {}
         self._budget = budget
 
     def documents(self, depth: int = 0) -> list[Document]:
         """`depth` is how far inside another document they lie."""
-        documents = []
+        documents: list[Document] = []
         try:
             while event := self._next_event():
                 if isinstance(event, yaml.DocumentStartEvent):
+                    if len(documents) == MAX_DOCUMENTS:
+                        raise Unparsable(0, _TOO_MANY_DOCUMENTS)
                     self._anchors.clear()
                     root = self._next_event()
                     documents.append(Document(_line(root), self._value(root, depth)))
@@ -163,16 +191,20 @@ class YamlBuilder:
             if kind is ScalarEvent:
                 if event.tag:
                     value = self.tagged(event, depth)
+                elif event.style:
+                    value = event.value
+                elif self._in_brackets and "?" in event.value:
+                    raise ValueError("between brackets or braces, quote text that holds a `?`")
                 else:
-                    value = event.value if event.style else plain_scalar(event.value)
+                    value = plain_scalar(event.value)
             elif kind is AliasEvent:
                 return self._alias(event.anchor, depth)
             elif depth >= MAX_DEPTH:
                 raise ValueError(_TOO_DEEP)
-            elif kind is MappingStartEvent:
-                value = self._mapping(depth + 1)
             else:
-                value = self._sequence(depth + 1)
+                outer, self._in_brackets = self._in_brackets, event.flow_style
+                value = (self._mapping if kind is MappingStartEvent else self._sequence)(depth + 1)
+                self._in_brackets = outer
         except ValueError as error:
             raise Unparsable(_line(event), str(error)) from error
         if event.anchor:
@@ -187,12 +219,16 @@ class YamlBuilder:
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
-        top: list[tuple[int, str, Any]] = []
+        kinds: list[str] = []
+        repeated: dict[str, int] = {}
         while type(event := self._next_event()) is not MappingEndEvent:
             key = self._value(event, depth)
             value = self._value(self._next_event(), depth)
             if depth == 1 and type(key) is str:
-                top.append((_line(event), key, value))
+                if key == "kind":
+                    kinds.append(str(value))
+                if key in mapping:
+                    repeated.setdefault(key, _line(event))
             try:
                 if key == "<<" and type(event) is ScalarEvent and not event.style:
                     _merge(value, into=mapping)
@@ -200,8 +236,8 @@ class YamlBuilder:
                     mapping[key if type(key) is str else json_key(key)] = value
             except ValueError as error:
                 raise Unparsable(_line(event), str(error)) from error
-        if top:
-            _refuse_joined(top)
+        if len(kinds) > 1:
+            _refuse_joined(kinds, repeated)
         return mapping
 
     def _alias(self, anchor: str, depth: int) -> Any:
@@ -222,18 +258,9 @@ class YamlBuilder:
         return {self._copy(key, 0): self._copy(item, depth + 1) for key, item in value.items()}
 
 
-def _refuse_joined(top: list[tuple[int, str, Any]]) -> None:
+def _refuse_joined(kinds: list[str], repeated: dict[str, int]) -> None:
     """The last of a repeated key wins, so of two objects in one document the first would vanish."""
-    kinds = [str(value) for _, key, value in top if key == "kind"]
-    if len(kinds) < 2 or not any(kind.endswith(_KINDS_WITH_CRDS) for kind in kinds):
-        return
-    seen = set()
-    repeated: dict[str, int] = {}
-    for line, key, _ in top:
-        if key in seen:
-            repeated.setdefault(key, line)
-        seen.add(key)
-    if len(repeated) > 1:
+    if len(repeated) > 1 and any(kind.endswith(_KINDS_WITH_CRDS) for kind in kinds):
         cause = "a second object starts here, and would replace the first; missing `---`?"
         raise Unparsable(min(repeated.values()), cause)
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -12,6 +12,7 @@ from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, Se
 
 from crdtrack.schema.documents import Steps, decode_text, is_json
 from crdtrack.schema.scalars import json_key, plain_scalar
+from crdtrack.schema.yaml_events import event_reader, prepared
 
 _Outline = dict[str | int, tuple[int, "_Outline | None"]]
 """For each key or index, its line and the outline of its value."""
@@ -51,7 +52,7 @@ def _outline_of(data: bytes) -> _Outline:
 
 class _YamlOutliner:
     def __init__(self, text: str) -> None:
-        self._next_event: Callable[[], Any] = yaml.CSafeLoader(text.encode()).get_event
+        self._next_event = event_reader(prepared(text.encode()))
         self._anchors: dict[str, _Outline | None] = {}
         self.repeated: list[tuple[str, int]] = []
 

@@ -160,6 +160,8 @@ def _documents(text: str, budget: AliasBudget) -> list[Document]:
     try:
         return parse_documents(text, budget)
     except Unparsable as error:
+        if not error.line:
+            raise
         if line := templates.action_that_broke(text, error.line):
             raise Unparsable(line, templates.UNRENDERED) from error
         raise Unparsable(error.line, error.cause + _advice(text, error.line)) from error

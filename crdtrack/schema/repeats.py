@@ -12,7 +12,13 @@ from functools import cache
 from hashlib import sha256
 from typing import Any
 
-from crdtrack.schema.documents import AliasBudget, Unparsable, YamlBuilder, may_be_json
+from crdtrack.schema.documents import (
+    AliasBudget,
+    Unparsable,
+    YamlBuilder,
+    has_too_many_values,
+    may_be_json,
+)
 
 _SMALLEST_BLOCK = 1000
 """In bytes. To parse a smaller one again costs less than to cut it out."""
@@ -37,7 +43,7 @@ class RepeatReader:
 
     def values(self, text: str) -> list[Any] | None:
         """The value of each document, or None if the text must be parsed whole."""
-        if may_be_json(text):
+        if may_be_json(text) or has_too_many_values(text):
             return None
         data = text.encode()
         if _KEY not in data or any(each in text for each in _OTHER_LINE_BREAKS):

@@ -5,7 +5,7 @@ import posixpath
 import stat
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from crdtrack.model.errors import BadInput
@@ -18,13 +18,20 @@ from crdtrack.sources.tars import Entry, Link, clean_path, follow, read_tar
 _ZIP_CORRUPTION = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
 
 
-def read_archive(path: Path) -> Manifests:
+def read_archive(path: Path, is_needed: Callable[[str], bool]) -> Manifests:
+    """`is_needed` is asked about each manifest, by the name that it would be given."""
+
+    def wanted(name: str) -> bool:
+        return _is_manifest(name) and is_needed(f"{path}/{name}")
+
+    entries = _zip_entries if path.suffix.lower() == ".zip" else _tar_entries
     budget = limits.Budget()
     contents: dict[str, bytes | Link | None] = {}
     try:
-        for entry in _zip_entries(path) if path.suffix.lower() == ".zip" else _tar_entries(path):
-            if _wanted(entry.path) and entry.kind not in ("folder", "other"):
-                budget.spend(len(entry.data or b""))
+        for entry in entries(path, wanted):
+            if wanted(entry.path) and entry.kind not in ("folder", "other"):
+                # By its stated size, so that a huge one is refused before it is unpacked.
+                budget.spend(entry.size)
                 contents[entry.path] = entry.data if entry.kind == "file" else Link(entry.target)
     except OSError as error:
         raise BadInput(reason(error)) from error
@@ -40,22 +47,22 @@ def read_archive(path: Path) -> Manifests:
     return Manifests(tuple(files))
 
 
-def _wanted(path: str) -> bool:
+def _is_manifest(path: str) -> bool:
     *folders, name = path.split("/")
     hidden = any(folder.startswith(".") for folder in folders)
     return is_manifest(name) and not hidden
 
 
-def _tar_entries(path: Path) -> Iterator[Entry]:
+def _tar_entries(path: Path, wanted: Callable[[str], bool]) -> Iterator[Entry]:
     with path.open("rb") as stream:
-        yield from read_tar(stream, _wanted)
+        yield from read_tar(stream, wanted)
 
 
-def _zip_entries(path: Path) -> Iterator[Entry]:
+def _zip_entries(path: Path, wanted: Callable[[str], bool]) -> Iterator[Entry]:
     try:
         with zipfile.ZipFile(path) as archive:
             for member in archive.infolist():
-                if _wanted(clean_path(member.filename)) and not member.is_dir():
+                if wanted(clean_path(member.filename)) and not member.is_dir():
                     yield _zip_entry(archive, member)
     except _ZIP_CORRUPTION as error:
         raise BadInput("it is damaged, or is not a zip archive") from error
@@ -66,10 +73,10 @@ def _zip_entries(path: Path) -> Iterator[Entry]:
 def _zip_entry(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Entry:
     path = clean_path(member.filename)
     if member.file_size > limits.FILE_BYTES:
-        return Entry(path, "file")
+        return Entry(path, "file", size=member.file_size)
     with archive.open(member) as file:
         data = file.read(member.file_size + 1)
     if stat.S_ISLNK(member.external_attr >> 16):
         target = posixpath.join(posixpath.dirname(path), data.decode())
         return Entry(path, "symlink", target=clean_path(target))
-    return Entry(path, "file", data)
+    return Entry(path, "file", data, size=len(data))

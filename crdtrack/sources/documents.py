@@ -3,10 +3,14 @@
 import json
 from typing import Any
 
-from crdtrack.schema.documents import value_at
+from crdtrack.model.errors import BadInput
+from crdtrack.schema.documents import MAX_VALUES, TOO_MANY_VALUES, value_at
 
 
 def json_object(data: bytes) -> dict[str, Any] | None:
+    """None if it is none. Raises BadInput rather than parse more values than memory holds."""
+    if sum(map(data.count, b",[{")) > MAX_VALUES:
+        raise BadInput(TOO_MANY_VALUES)
     try:
         document = json.loads(data)
     except (ValueError, RecursionError):

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.manifests import ManifestFile, Manifests, ReleaseImage
 from crdtrack.sources import limits, release
-from crdtrack.sources.errors import reason
+from crdtrack.sources.errors import reading, reason
 
 STANDARD_INPUT = "<stdin>"
 _ARCHIVES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst", ".zip")
@@ -41,12 +41,14 @@ def read_file(path: Path) -> Manifests:
     return Manifests((ManifestFile(str(path), _read_bytes(path)),))
 
 
-def read_folder(folder: Path) -> Manifests:
+def read_folder(folder: Path, is_needed: Callable[[str], bool] = lambda path: True) -> Manifests:
     if os.path.lexists(folder / "oci-layout"):
         raise BadInput(f"it is an image layout, so name an image in it as oci:{folder}:TAG")
     budget = limits.Budget()
     found = []
     for path, problem in walk(folder, release.is_manifest):
+        if not is_needed(str(path)):
+            continue
         file = ManifestFile(str(path), b"", problem=problem) if problem else read_member(path)
         budget.spend(len(file.data))
         found.append(file)
@@ -131,12 +133,20 @@ def _read_bytes(path: Path) -> bytes:
         raise BadInput(reason(error)) from error
 
 
-def _read_stream(stream: BinaryIO) -> bytes:
+def read_given(stream: BinaryIO, limit: int | None = None) -> ManifestFile:
+    """A file that the command line has opened. Errors name it."""
+    name = str(getattr(stream, "name", STANDARD_INPUT))
+    with reading(name):
+        return ManifestFile(name, _read_stream(stream, limit))
+
+
+def _read_stream(stream: BinaryIO, limit: int | None = None) -> bytes:
+    limit = limit or limits.FILE_BYTES
     chunks = []
     size = 0
     while chunk := stream.read(limits.MIB):
         chunks.append(chunk)
         size += len(chunk)
-        if size > limits.FILE_BYTES:
-            raise BadInput(limits.file_too_large())
+        if size > limit:
+            raise BadInput(limits.file_too_large(limit))
     return b"".join(chunks)

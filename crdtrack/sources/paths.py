@@ -5,9 +5,10 @@ Every plain file passes through here, so a reader loads only once there is a sig
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from crdtrack.model.manifests import Manifests
+from crdtrack.model.manifests import Manifests, OriginKind
 from crdtrack.schema.documents import UTF16_MARKS
 from crdtrack.sources import files
 from crdtrack.sources.access import RegistryAccess
@@ -24,17 +25,39 @@ def read_standard_input(is_excluded: Excluded) -> Manifests:
 
 def read_path(path: Path, access: RegistryAccess, is_excluded: Excluded) -> Manifests:
     if files.is_folder(path):
-        return _as_catalog(path, access) or _recognised(
-            files.read_folder(path), is_excluded, files.prefix_of(path)
+        return _as_catalog(path, access) or _read_tree(
+            partial(files.read_folder, path), is_excluded, files.prefix_of(path)
         )
     if files.is_archive(path.name):
         from crdtrack.sources.archives import read_archive
 
-        return _recognised(read_archive(path), is_excluded, f"{path}/")
+        return _read_tree(partial(read_archive, path), is_excluded, f"{path}/")
     manifests = files.read_file(path)
     if may_be_catalog(manifests.files[0].data) and (catalog := _as_catalog(path, access)):
         return catalog
     return _recognised(manifests, is_excluded)
+
+
+def _read_tree(
+    read: Callable[[Callable[[str], bool]], Manifests], is_excluded: Excluded, prefix: str
+) -> Manifests:
+    """Most of a must-gather says nothing of CRDs, and a large cluster's would exceed the limits."""
+    has_skipped = False
+
+    def is_needed(path: str) -> bool:
+        nonlocal has_skipped
+        if "namespaces/" not in path and "cluster-scoped-resources/" not in path:
+            return True
+        from crdtrack.sources.clusters.dumps import may_tell_of_crds
+
+        needed = may_tell_of_crds(path)
+        has_skipped |= not needed
+        return needed
+
+    found = _recognised(read(is_needed), is_excluded, prefix)
+    if has_skipped and not (found.image and found.image.kind is OriginKind.CLUSTER):
+        return _recognised(read(lambda path: True), is_excluded, prefix)
+    return found
 
 
 def as_dump(manifests: Manifests) -> Manifests:

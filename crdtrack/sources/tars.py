@@ -14,6 +14,7 @@ import zstandard
 
 from crdtrack.model.errors import BadInput
 from crdtrack.sources import limits
+from crdtrack.sources.errors import quoted
 
 _CHUNK_BYTES = 256 * 1024
 _LINK_HOPS = 16
@@ -33,6 +34,7 @@ class Entry:
     """Of a file that was wanted and is within the limit."""
     target: str = ""
     """The path that a link points to."""
+    size: int = 0
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,9 @@ def _entries(tar: tarfile.TarFile, wanted: Callable[[str], bool]) -> Iterator[En
             return
         tar.members.clear()  # type: ignore[attr-defined]  # Or tarfile keeps every header.
         path = clean_path(member.name)
+        if member.size > limits.ENTRY_BYTES:
+            limit = limits.in_words(limits.ENTRY_BYTES)
+            raise BadInput(f"{quoted(path)} is larger than the limit of {limit}")
         if member.issym():
             target = posixpath.join(posixpath.dirname(path), member.linkname)
             yield Entry(path, "symlink", target=clean_path(target))
@@ -94,7 +99,7 @@ def _entries(tar: tarfile.TarFile, wanted: Callable[[str], bool]) -> Iterator[En
         elif member.isreg():
             keep = wanted(path) and member.size <= limits.FILE_BYTES
             file = tar.extractfile(member) if keep else None
-            yield Entry(path, "file", file.read() if file else None)
+            yield Entry(path, "file", file.read() if file else None, size=member.size)
         else:
             yield Entry(path, "folder" if member.isdir() else "other")
     raise BadInput(f"it has more than the limit of {limits.TAR_ENTRIES} entries")

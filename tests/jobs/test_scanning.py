@@ -42,7 +42,7 @@ def test_a_build_with_unchanged_crds_is_neither_parsed_nor_judged_and_adds_one_r
 ):
     world.arrives(nightly(1), bad(), good(name=GADGETS))
     before = rows(world)
-    monkeypatch.setattr(unpack, "read_crds", None)
+    monkeypatch.setattr(unpack, "shipped_crds", None)
     for name, check in CHECKS.items():
         monkeypatch.setitem(CHECKS, name, replace(check, judge=None))
 

@@ -130,14 +130,23 @@ def _is_gathered(files: Sequence[ManifestFile]) -> bool:
     return any(_GATHERED.search(file.path) for file in files)
 
 
+def may_tell_of_crds(path: str) -> bool:
+    """False where a must-gather keeps objects of other kinds."""
+    if not (places := _GATHERED.findall(path)):
+        return True
+    group, resource = places[-1]
+    if group == "core":
+        return bool(resource.startswith(f"{CONFIG_MAP.lower()}s"))
+    return group in GROUPS.values()
+
+
 def _may_matter(file: ManifestFile, is_gathered: bool) -> bool:
     """Most of a must-gather does not, and some of it is too large to read or is not YAML."""
+    if not may_tell_of_crds(file.path):
+        return False
     if places := _GATHERED.findall(file.path):
-        group, resource = places[-1]
-        if group == "core":
-            return bool(resource.startswith(f"{CONFIG_MAP.lower()}s"))
-        if group not in GROUPS.values():
-            return False
+        if places[-1][0] == "core":
+            return True
     elif is_gathered and file.problem and is_manifest(file.path):
         return False
     return bool(file.problem) or _mentions(_NAMES_A_KIND, file)

@@ -7,11 +7,19 @@ from collections.abc import Callable, Collection, Iterator
 from typing import IO, Any
 
 from crdtrack.model.errors import BadInput
-from crdtrack.schema.documents import UTF16_MARKS, Unparsable, parse_documents
+from crdtrack.schema.documents import (
+    TOO_MANY_VALUES,
+    UTF16_MARKS,
+    Unparsable,
+    has_too_many_values,
+    parse_documents,
+)
 from crdtrack.sources import limits
 from crdtrack.sources.olm.labels import SQLITE_MARK
 
 _CHUNK = 256 * 1024
+_LARGEST_CHUNK = 8 * limits.MIB
+"""It is parsed before its values are counted."""
 _GAP = re.compile(r"[\s\ufeff]*")
 _SEPARATOR = re.compile(r"\n\ufeff?---(?=\s)")
 _AROUND_A_VALUE = r"""[\s"':,}]"""
@@ -54,12 +62,14 @@ class _Window:
         return self._first_line + self.text.count("\n", 0, position)
 
     def extend(self) -> bool:
-        """False at the end of the file. It doubles, so that a long document is tried few times."""
+        """False at the end of the file. It grows fast, so a long document is tried few times."""
         held = len(self.text) - self.start
         if held > limits.FILE_BYTES:
             limit = limits.in_words(limits.FILE_BYTES)
             raise BadInput(f"line {self.line(self.start)}: no document ends within {limit}")
-        more = self._stream.read(max(held, _CHUNK))
+        if has_too_many_values(self.text[self.start :]):
+            raise BadInput(f"line {self.line(self.start)}: {TOO_MANY_VALUES}")
+        more = self._stream.read(min(max(held, _CHUNK), _LARGEST_CHUNK))
         if more:
             self._first_line = self.line(self.start)
             self.text, self.start = self.text[self.start :] + more, 0
@@ -95,7 +105,7 @@ def _yaml_documents(window: _Window, is_wanted: Callable[[str], bool]) -> Iterat
             try:
                 yield from (each.value for each in parse_documents(text.lstrip("\ufeff")))
             except Unparsable as error:
-                line = window.line(window.start) + error.line - 1
+                line = window.line(window.start) + max(error.line - 1, 0)
                 raise BadInput(f"line {line}: {error.cause}") from error
         if not separator:
             return

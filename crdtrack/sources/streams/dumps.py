@@ -10,7 +10,7 @@ from crdtrack.sources import files
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.archives import read_archive
 from crdtrack.sources.base import BuildSource
-from crdtrack.sources.clusters.dumps import snapshot_of
+from crdtrack.sources.clusters.dumps import may_tell_of_crds, snapshot_of
 from crdtrack.sources.clusters.snapshot import Snapshot
 from crdtrack.sources.clusters.source import ClusterSource, Declared, declared_reader
 from crdtrack.sources.errors import reading, reason
@@ -51,7 +51,7 @@ class SavedClusters(ClusterSource):
 def _read_entry(path: Path) -> Sequence[ManifestFile] | None:
     """None for what is no dump by its name, such as a README."""
     if files.is_folder(path):
-        return files.read_folder(path).files
+        return files.read_folder(path, may_tell_of_crds).files
     if is_manifest(path.name):
         return files.read_file(path).files
-    return read_archive(path).files if files.is_archive(path.name) else None
+    return read_archive(path, may_tell_of_crds).files if files.is_archive(path.name) else None

@@ -12,7 +12,7 @@ from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.archives import read_archive
 from crdtrack.sources.base import BuildSource, Listing, Location
-from crdtrack.sources.clusters.dumps import snapshot_of
+from crdtrack.sources.clusters.dumps import may_tell_of_crds, snapshot_of
 from crdtrack.sources.clusters.snapshot import Snapshot
 from crdtrack.sources.clusters.source import ClusterSource, Declared
 from crdtrack.sources.clusters.versions import running_version
@@ -75,7 +75,7 @@ class UploadedDump(ClusterSource):
         with tempfile.NamedTemporaryFile(suffix=suffix) as saved:
             saved.write(self._data)
             saved.flush()
-            found = read_archive(Path(saved.name)).files
+            found = read_archive(Path(saved.name), may_tell_of_crds).files
         return [replace(f, path=self._name + f.path.removeprefix(saved.name)) for f in found]
 
 
