@@ -4,7 +4,8 @@ from crdtrack.config.streams import StreamConfig
 from crdtrack.jobs.sources import access_for
 from crdtrack.jobs.unpack import unpack
 from crdtrack.model.builds import Stream
-from crdtrack.model.errors import CrdtrackError
+from crdtrack.model.errors import BadInput, CrdtrackError
+from crdtrack.model.history import Purpose
 from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.sources.targets import read_target
@@ -21,6 +22,8 @@ def read_against(service: Service, settings: StreamConfig, stream: Stream) -> No
     try:
         manifests = read_target(settings.against, access_for(service.config, settings))
         unpacked = unpack(service, manifests, settings.kubernetes)
+        if not any(entry.purpose is Purpose.SHIPPED for entry in unpacked.entries):
+            raise BadInput(f"there is no CRD in {settings.against} to compare with")
     except CrdtrackError as error:
         raise type(error)(f"against: {error}") from error
     with service.database.read() as tx:

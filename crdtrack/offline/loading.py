@@ -13,6 +13,7 @@ from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, OwnedC
 from crdtrack.model.results import Variant
 from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem
 from crdtrack.offline.screening import screen
+from crdtrack.offline.wording import name_of
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.eras import NEWEST, newest_serving
 from crdtrack.schema.payloads import Payload
@@ -49,13 +50,35 @@ class Loader:
         self._exclude = [os.path.normpath(pattern).strip("/") for pattern in exclude]
         self._parsed: dict[bytes, list[Found | Unread]] = {}
         self._repeats = RepeatReader()
+        self._loaded: list[Loaded] = []
+
+    def load_base(self, target: str) -> Loaded:
+        """The old side of a comparison with what was loaded before. If empty, a note says why."""
+        new_files = [entry.file for each in self._loaded for entry in each.entries]
+        try:
+            loaded, lack = self.load(target), f"there is no CRD at {target}"
+        except AbsentPath:
+            loaded, lack = Loaded(), f"the base has no such path ({target})"
+        except NotFound as error:
+            if re.fullmatch(r"[\w./~^-]+", target):
+                raise NotFound(f"{error}; if it is a git ref, write git:.@{target}:PATH") from error
+            raise
+        if loaded.entries:
+            return loaded
+        # Only a revision can be from before the first CRD. Elsewhere it is a slip in a script.
+        if not target.startswith("git:"):
+            raise NotFound(f"there is no CRD in {name_of([target])} to compare with")
+        from crdtrack.sources.targets.git import would_hold
+
+        if not would_hold(target, new_files):
+            raise NotFound(f"{lack}, and the new side has no CRD there either; check its spelling")
+        loaded.notes.append(f"{lack}, so every CRD is new")
+        return loaded
 
     def load(self, target: str, *, as_base: bool = False) -> Loaded:
-        """Raises only if the target as a whole cannot be read.
-
-        `as_base` marks the old side of a comparison, whose `git:` path need not exist yet.
-        """
+        """Raises only if the target as a whole cannot be read."""
         loaded = self._load(target, as_base)
+        self._loaded.append(loaded)
         version = self._kubernetes or (loaded.image.kubernetes if loaded.image else None)
         if version and version.minor > NEWEST.minor:
             known = f"is newer than any known version, so it is judged as {NEWEST}"

@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
 _TIME = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d-\d{6}(?!\d)", re.ASCII)
-_VERSION = re.compile(r"(?<![\d.])(\d+)\.(\d+)(?:\.(\d+))?(?:-([0-9A-Za-z.-]+))?", re.ASCII)
-_ARCHITECTURE = re.compile(r"-(x86_64|amd64|aarch64|arm64|ppc64le|s390x|multi)$")
+_VERSION = re.compile(
+    r"(?<![\d.])(\d+)\.(\d+)(?:\.(\d+))?(?:-([0-9A-Za-z.-]+))?(?:\+([0-9A-Za-z.-]+))?", re.ASCII
+)
+_ARCHITECTURE = re.compile(r"(?:-(?:x86_64|amd64|aarch64|arm64|ppc64le|s390x|multi))+$")
 _STEMS = (re.compile(r"(.*\d\.\d+)-\d+"), re.compile(r"(\D*\d+\.\d+)\.\d.*"))
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -77,11 +79,13 @@ def _time_key(built_at: datetime) -> str:
 
 
 def _version_key(version: re.Match[str]) -> str:
-    major, minor, patch, prerelease = version.groups()
+    major, minor, patch, prerelease, release = version.groups()
     core = ".".join(_number(part or "0") for part in (major, minor, patch))
-    if not prerelease:
-        return f"{core}-~~"
-    return f"{core}-" + re.sub(r"\d+", lambda digits: _number(digits[0]), prerelease)
+    stage = re.sub(r"\d+", lambda digits: _number(digits[0]), prerelease or "~~")
+    # OLM orders the releases of one version part by part: numbers by value, and before words.
+    parts = release.split(".") if release else []
+    rebuild = "".join(f"+{_number(part)}" if part.isdigit() else f",{part}" for part in parts)
+    return f"{core}-{stage}{rebuild}"
 
 
 def _number(digits: str) -> str:

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from crdtrack.model.errors import BadInput, NotFound
@@ -31,6 +32,32 @@ def pin_git(target: str) -> tuple[str, str]:
     """The same target with the commit's id for its ref, and that id."""
     with _revision(target) as (_, commit, (repository, _, path)):
         return f"git:{repository}@{commit}:{path}".removesuffix(":"), commit
+
+
+def would_hold(target: str, files: Iterable[str]) -> bool:
+    """Whether one of these files, once committed, would lie at or below the target's PATH."""
+    repository, _, path = _parse(target)
+    folder = Path() if "://" in repository else Path(repository)
+    top = _top_of(folder)
+    places = [(start / path).resolve() for start in (folder, top)]
+    for file in files:
+        if file.startswith("git:"):
+            other, _, inside = _parse(file)
+            where = ((folder if "://" in other else Path(other)) / inside).resolve()
+        else:
+            where = Path(file).resolve()
+        # A base is often another clone, in which the file would have the same place.
+        moved = top / where.relative_to(_top_of(where.parent))
+        if any(each.is_relative_to(place) for each in (where, moved) for place in places):
+            return True
+    return False
+
+
+def _top_of(folder: Path) -> Path:
+    """Of the work tree that holds it. Outside one, the current folder may stand for that."""
+    folder, current = folder.resolve(), Path.cwd()
+    outside = current if folder.is_relative_to(current) else folder
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), outside)
 
 
 @contextmanager
