@@ -108,15 +108,12 @@ def _load_reference(loader: Loader, reference: Reference, target: str, note: Not
     """Notes on what it leaves out are not passed on: they would repeat those of the targets."""
     from crdtrack.offline.references import OtherSide
 
-    is_base = reference is Reference.AGAINST
-    loaded = loader.load(target, as_base=is_base)
-    if loaded.lacks_path:
-        note(loaded.notes[0])
-    elif not loaded.entries:
-        # Only a revision can be from before the first CRD. Elsewhere it is a slip in a script.
-        if not (is_base and target.startswith("git:")):
-            raise NotFound(f"--{reference}: there is no CRD in {name_of([target])}")
-        note(f"there is no CRD at {target}, so every CRD is new")
+    if reference is Reference.AGAINST:
+        loaded = loader.load_base(target)
+        if not loaded.entries:
+            note(loaded.notes[-1])
+    elif not (loaded := loader.load(target)).entries:
+        raise NotFound(f"--{reference}: there is no CRD in {name_of([target])}")
     return OtherSide(loaded)
 
 
