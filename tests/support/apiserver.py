@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import requests
 
 _PATIENCE_SECONDS = 40
 
@@ -103,10 +104,24 @@ def running_apiserver(binaries, folder, *flags):
         stack.enter_context(_process(binaries / "etcd", etcd, folder))
         stack.enter_context(_process(binaries / "kube-apiserver", apiserver, folder))
         wait_for(
-            lambda: server.kubectl("get", "--raw", "/healthz").returncode == 0,
-            f"kube-apiserver, whose log is in {folder}",
+            lambda: _is_healthy(folder, secure, token), f"kube-apiserver, whose log is in {folder}"
         )
         yield server
+
+
+def _is_healthy(folder, port, token):
+    """Asked without kubectl, which not every folder of servers has."""
+    with requests.Session() as session:
+        session.trust_env = False
+        try:
+            return session.get(
+                f"https://127.0.0.1:{port}/healthz",
+                headers={"Authorization": f"Bearer {token}"},
+                verify=str(folder / "certs" / "apiserver.crt"),
+                timeout=_PATIENCE_SECONDS,
+            ).ok
+        except OSError:
+            return False
 
 
 @contextmanager
