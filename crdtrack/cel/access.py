@@ -1,0 +1,52 @@
+"""Reaching into a value: `a.b`, `a[b]`, `a.?b`, `a[?b]` and `has(a.b)`."""
+
+from typing import Any
+
+from crdtrack.cel.library.printing import shortest
+from crdtrack.cel.values import (
+    MISSING,
+    NUMBERS,
+    EvaluationError,
+    Map,
+    Optional,
+    Value,
+    no_overload,
+    type_name,
+    usable,
+)
+
+_LENIENT_PRESENCE = 28
+"""From Kubernetes 1.28, what is neither a map nor a list merely lacks every key."""
+
+
+def member(holder: Any, key: Any, minor: int) -> Any:
+    """The value at a key or an index, or MISSING."""
+    if type(key) not in NUMBERS and type(key) not in (str, bool):
+        raise EvaluationError(f"invalid qualifier type: {type_name(key)}")
+    if isinstance(holder, Map):
+        return usable(holder.find(key))
+    if not isinstance(holder, list):
+        if minor < _LENIENT_PRESENCE:
+            raise no_overload()
+        return MISSING
+    if type(key) not in NUMBERS:
+        raise EvaluationError(f"unsupported index type '{type_name(key)}' in list")
+    if type(key) is float and not key.is_integer():
+        raise EvaluationError(f"unsupported index value {shortest(key)} in list")
+    return usable(holder[int(key)]) if 0 <= key < len(holder) else MISSING
+
+
+def absence(holder: Any, key: Any) -> EvaluationError:
+    shown = shortest(key) if type(key) is float else str(key).lower() if type(key) is bool else key
+    problem = "index out of bounds" if isinstance(holder, list) else "no such key"
+    return EvaluationError(f"{problem}: {shown}")
+
+
+def unwrapped(optional: Optional) -> Any:
+    """An optional's value, or MISSING.
+
+    On the way the server forgets the value's schema. With `optionalOldSelf`, a date inside
+    `oldSelf` is therefore a string, and an escaped field name finds nothing.
+    """
+    value = optional.value
+    return value.untyped() if isinstance(value, Value) else value

@@ -1,0 +1,1 @@
+"""What each function that a rule can call does. `registry` finds them by name and argument."""

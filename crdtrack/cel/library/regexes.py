@@ -1,0 +1,79 @@
+"""Go's regular expressions, run by RE2 in linear time."""
+
+from functools import lru_cache
+from typing import Any
+
+from crdtrack.cel.library.printing import utf8
+from crdtrack.cel.library.registry import function
+from crdtrack.cel.limits import TooMuchWork, spend
+from crdtrack.cel.values import EvaluationError
+
+_COMPILER_BYTES = 64 * 2**20
+_GO_WORDS = {
+    "missing )": "missing closing )",
+    "missing ]": "missing closing ]",
+    "no argument for repetition operator": "missing argument to repetition operator",
+    "bad repetition operator": "invalid nested repetition operator",
+    "invalid repetition size": "invalid repeat count",
+    "invalid perl operator": "invalid or unsupported Perl syntax",
+    "invalid named capture group": "invalid named capture",
+    "trailing \\": "trailing backslash at end of expression",
+}
+
+
+@lru_cache(maxsize=256)
+def _compiled(pattern: str) -> Any:
+    """RE2's program, or Go's words for what is wrong with the pattern."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    options.never_capture = True
+    options.max_mem = _COMPILER_BYTES
+    try:
+        return re2.compile(utf8(pattern), options)
+    except re2.error as error:
+        problem, _, part = error.args[0].decode(errors="replace").partition(": ")
+        if problem.startswith("pattern too large"):
+            raise TooMuchWork from None
+        return f"error parsing regexp: {_GO_WORDS.get(problem, problem)}: `{part}`"
+
+
+def regex_of(pattern: str, prefix: str = "") -> Any:
+    misses = _compiled.cache_info().misses
+    regex = _compiled(pattern)
+    if isinstance(regex, str):
+        spend(len(pattern))
+        raise EvaluationError(prefix + regex)
+    if _compiled.cache_info().misses != misses:
+        spend(regex.programsize)
+    return regex
+
+
+@function("matches", str, str)
+def _matches(text: str, pattern: str) -> bool:
+    return regex_of(pattern).search(utf8(text)) is not None
+
+
+@function("find", str, str)
+def _find(text: str, pattern: str) -> str:
+    return "".join(_find_all(text, pattern, 1))
+
+
+@function("findAll", str, str)
+@function("findAll", str, str, int)
+def _find_all(text: str, pattern: str, limit: int = -1) -> list[str]:
+    regex, data = regex_of(pattern, "Illegal regex: "), utf8(text)
+    found: list[str] = []
+    position, last_end = 0, -1
+    while len(found) != limit and position <= len(data):
+        # Each search may read on to the end of the text.
+        spend(8 + (len(data) - position >> 9))
+        if not (match := regex.search(data, position)):
+            break
+        start, end = match.span()
+        is_inside_character = start < len(data) and data[start] & 0xC0 == 0x80
+        if end != last_end and not is_inside_character:
+            found.append(data[start:end].decode(errors="replace"))
+        position, last_end = max(end, position + 1), end
+    return found

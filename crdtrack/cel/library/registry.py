@@ -1,0 +1,88 @@
+"""The implementations of functions, chosen by the types that the arguments have at run time."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple, TypeVar
+
+from crdtrack.cel.values import Duration, EvaluationError, Timestamp, UInt, no_overload, type_name
+
+Implementation = Callable[..., Any]
+_F = TypeVar("_F", bound=Implementation)
+
+_LIBRARIES = (
+    "standard times strings interpolation regexes lists urls addresses quantities semver formats"
+)
+_METHODS = frozenset(("size", "matches", "contains", "startsWith", "endsWith"))
+
+
+class _Overload(NamedTuple):
+    parameters: tuple[type, ...]
+    run: Implementation
+    minors: range
+
+
+_OVERLOADS: defaultdict[str, list[_Overload]] = defaultdict(list)
+
+
+def function(name: str, *parameters: type, since: int = 0, until: int = 9999) -> Callable[[_F], _F]:
+    """Registers an implementation, for Kubernetes 1.`since` up to but without 1.`until`."""
+
+    def register(run: _F) -> _F:
+        _OVERLOADS[name].append(_Overload(parameters, run, range(since, until)))
+        return run
+
+    return register
+
+
+def succeeds(parse: Implementation) -> Callable[..., bool]:
+    """The test that goes with a parser, as `isIP` goes with `ip`."""
+
+    def test(*arguments: Any) -> bool:
+        try:
+            parse(*arguments)
+        except EvaluationError:
+            return False
+        return True
+
+    return test
+
+
+class Function(dict[tuple[type, ...], Implementation]):
+    """Maps the types of the arguments to what runs on them."""
+
+    def __init__(self, name: str, overloads: list[_Overload]) -> None:
+        self._name = name
+        self._overloads = overloads
+
+    def __missing__(self, kinds: tuple[type, ...]) -> Implementation:
+        fitting = (
+            each.run
+            for each in self._overloads
+            if len(each.parameters) == len(kinds) and all(map(_fits, kinds, each.parameters))
+        )
+        found = self[kinds] = next(fitting, self._refuse)
+        return found
+
+    def _refuse(self, *arguments: Any) -> Any:
+        name, first = self._name, type(arguments[0])
+        if name[0].isalpha() and name not in _METHODS:
+            types = ", ".join(map(type_name, arguments))
+            raise EvaluationError(f"no such overload: {name}({types})")
+        takes_first = any(_fits(first, each.parameters[0]) for each in self._overloads)
+        if takes_first or first in (str, Duration, Timestamp) or name == "!_":
+            raise no_overload()
+        raise EvaluationError(f"no such overload: {name}")
+
+
+def _fits(kind: type, parameter: type) -> bool:
+    return issubclass(kind, parameter) and not (parameter is int and kind in (bool, UInt))
+
+
+@cache
+def function_named(name: str, minor: int) -> Function:
+    for library in _LIBRARIES.split():
+        import_module(f"{__package__}.{library}")
+    overloads = [each for each in _OVERLOADS.get(name, ()) if minor in each.minors]
+    return Function(name, overloads)
