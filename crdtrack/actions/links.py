@@ -1,5 +1,7 @@
 """Tying bugs to checks."""
 
+from collections.abc import Iterable
+
 from crdtrack.actions.reading import read_afresh, require_sight
 from crdtrack.jobs.links import relink
 from crdtrack.jobs.mirror import follow_relations
@@ -22,16 +24,25 @@ def link_bug(
     service: Service, actor: Actor, bug_id: int, crd: str, check: str, path: str = ""
 ) -> BugView:
     """Linking again changes nothing."""
+    return link_bug_to_all(service, actor, bug_id, [(crd, check, path)])
+
+
+def link_bug_to_all(
+    service: Service, actor: Actor, bug_id: int, targets: Iterable[tuple[str, str, str]]
+) -> BugView:
+    """All at once, so that no sync can verify the bug on only some of them."""
     actor.require(Role.QE, "linking a bug")
-    link = _link(bug_id, crd, check, path)
+    links = [_link(bug_id, *target) for target in targets]
     with service.database.read() as tx:
-        only_crd = find_any_check(tx, check).only_crd
-        require_known_crd(tx, crd)
-    if only_crd not in (None, crd):
-        raise BadInput(f"{check} is about {only_crd}, not {crd}")
+        for link in links:
+            only_crd = find_any_check(tx, link.check).only_crd
+            require_known_crd(tx, link.crd)
+            if only_crd not in (None, link.crd):
+                raise BadInput(f"{link.check} is about {only_crd}, not {link.crd}")
     require_sight(actor, read_afresh(service, bug_id))
     with service.database.write() as tx:
-        add_link(service, tx, actor, link)
+        for link in links:
+            add_link(service, tx, actor, link)
     with service.tracker() as tracker:
         follow_relations(service, tracker)
     return show_bug(service, actor, bug_id)

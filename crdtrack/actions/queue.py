@@ -3,19 +3,13 @@
 from collections.abc import Collection
 
 from crdtrack.actions.links import add_link
-from crdtrack.jobs.mirror import follow_relations, mirror_with, record_bugs
+from crdtrack.jobs.mirror import follow_relations, mirror_with, read_descriptions, record_bugs
 from crdtrack.model.bugs import Link
 from crdtrack.model.errors import BadInput, Conflict, Refused, Unreachable
 from crdtrack.model.people import Actor, Role
-from crdtrack.model.text import printable
 from crdtrack.reports.queue import Queue, QueuedBug, belongs_in_queue, show_queue
 from crdtrack.reports.views import View
 from crdtrack.service import Service
-from crdtrack.store.queued_bugs import Description, load_descriptions, load_queue, save_description
-from crdtrack.tracker.base import Tracker
-
-DESCRIPTIONS_PER_READING = 200
-"""Each costs a request."""
 
 
 class Confirmation(View):
@@ -48,7 +42,7 @@ def read_queue(
             mirror_with(service, tracker, whole_queue=True)
             queue = shown()
             unlinked = {bug.id for bug in queue.bugs if not bug.links}
-            return shown() if _read_descriptions(service, tracker, unlinked) else queue
+            return shown() if read_descriptions(service, tracker, unlinked) else queue
     except (Unreachable, Refused) as error:
         if (queue := shown()).read_at is None:
             raise
@@ -92,7 +86,7 @@ def confirm_queue(
                     passed_over[bug.id] = "it has changed in Bugzilla since it was shown"
                     continue
                 for each in was.proposals:
-                    linked.append(Link(bug.id, each.crd, each.check, each.path))
+                    linked.append(each.link(bug.id))
                     add_link(service, tx, actor, linked[-1])
         follow_relations(service, tracker)
     queue = show_queue(service, actor, release, qa_contact, after=after, limit=limit)
@@ -107,17 +101,3 @@ def _choose(shown: Queue, bugs: Collection[int]) -> tuple[dict[int, QueuedBug], 
         return {bug_id: proposed[bug_id] for bug_id in sorted(bugs)}, {}
     doubts = {b.id: each.doubt for b in proposed.values() for each in b.proposals if each.doubt}
     return {bug_id: bug for bug_id, bug in proposed.items() if bug_id not in doubts}, doubts
-
-
-def _read_descriptions(service: Service, tracker: Tracker, bug_ids: Collection[int]) -> bool:
-    """Those never read come first, then those whose bug has changed. True if there were any."""
-    with service.database.read() as tx:
-        known = load_descriptions(tx, bug_ids)
-        bugs = [bug for bug in load_queue(tx) if bug.id in bug_ids]
-    due = [bug for bug in bugs if bug.id not in known]
-    due += [bug for bug in bugs if bug.id in known and known[bug.id].as_of != bug.changed_at]
-    for bug in due[:DESCRIPTIONS_PER_READING]:
-        text = printable(tracker.descriptions([bug.id]).get(bug.id, ""))
-        with service.database.write() as tx:
-            save_description(tx, bug.id, Description(text, bug.changed_at))
-    return bool(due)

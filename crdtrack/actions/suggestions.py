@@ -1,5 +1,6 @@
 """Looking in Bugzilla for bugs that may be about a failure. Nothing is stored or linked."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from pydantic import Field
@@ -9,6 +10,7 @@ from crdtrack.model.history import Failure
 from crdtrack.model.people import Actor, Role
 from crdtrack.policy.links import subject_of
 from crdtrack.policy.mentions import Names, faults_in
+from crdtrack.policy.proposals import propose_links
 from crdtrack.policy.suggestions import Resemblance, resemblance
 from crdtrack.reports.failures import find_failure
 from crdtrack.reports.views import View
@@ -32,6 +34,8 @@ class Suggestion(View):
     targets: tuple[str, ...]
     other_release: bool = Field(description="A link to it would be judged in another release.")
     reasons: tuple[str, ...]
+    path: str = Field(description="The field that it names. A link should be narrowed to that.")
+    doubt: str | None
 
 
 class Suggestions(View):
@@ -48,8 +52,10 @@ def suggest_bugs(service: Service, actor: Actor, failure: int) -> Suggestions:
     with service.database.read() as tx:
         failed = find_failure(tx, failure)
         builds = [b.id for s in failed.streams for b in (s.first_bad, s.last_good) if b]
-        known = names_in_builds(tx, builds, failed.subject.crd)
-    names = known[0] if known else Names(failed.subject.crd)
+        crds = names_in_builds(tx, builds)
+    names = next(
+        (each for each in crds if each.crd == failed.subject.crd), Names(failed.subject.crd)
+    )
     products = (service.config.bugzilla_product(failed.release),)
     with service.tracker() as tracker:
         since = tracker.clock() - CHANGED_WITHIN
@@ -84,6 +90,8 @@ def suggest_bugs(service: Service, actor: Actor, failure: int) -> Suggestions:
                 targets=bug.targets,
                 other_release=not service.config.may_be_for(bug, failed.release),
                 reasons=found.reasons,
+                path=found.path,
+                doubt=_doubt(bug, descriptions.get(bug.id, ""), failed, crds),
             )
             for bug, found in sorted(alike.items(), key=rank, reverse=True)[:MOST_SUGGESTIONS]
         ],
@@ -98,6 +106,15 @@ def _undecided(service: Service, failure: Failure, bugs: list[Bug]) -> list[Bug]
         links = links_of(tx, bug_ids) + links_as_stated(tx, bug_ids, removed=True)
     decided = {link.bug for link in links if subject_of(link) == failure.subject}
     return [bug for bug in bugs if bug.id not in decided]
+
+
+def _doubt(bug: Bug, description: str, failure: Failure, crds: Sequence[Names]) -> str | None:
+    """What the queue would say against this link."""
+    proposals = propose_links(bug, description, crds, ())
+    for each in proposals:
+        if subject_of(each.link) == failure.subject:
+            return each.doubt
+    return f"its text better fits {proposals[0].link}" if proposals else None
 
 
 def _promise(bug: Bug, failure: Failure, names: Names) -> tuple[object, ...]:

@@ -12,6 +12,7 @@ from crdtrack.cli.options import (
     approve_option,
     choice_of,
     config_option,
+    force_option,
     format_option,
     format_option_with,
 )
@@ -57,14 +58,15 @@ def backport() -> None:
 @config_option
 @click.argument("bug", type=BUG)
 @_release_option
+@force_option
 @approve_option
 @format_option
-def clone(bug: int, release: str, approve: bool, output: str) -> None:
+def clone(bug: int, release: str, force: bool, approve: bool, output: str) -> None:
     """File the clone of BUG that a release lacks.
 
     With writing off, it prints the clone instead and exits 1.
     """
-    show_filing(call(create_clone, bug, release, approve=approve), output)
+    show_filing(call(create_clone, bug, release, approve=approve, force=force), output)
 
 
 @backport.command()

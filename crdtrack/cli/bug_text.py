@@ -4,6 +4,7 @@ import click
 
 from crdtrack.cli.context import show
 from crdtrack.cli.output import NO, say, say_quoted, warn
+from crdtrack.model.bugs import NewBug
 from crdtrack.model.text import one_line
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.reports.bugs import BugView, UpdateView
@@ -73,11 +74,15 @@ def say_filing(filing: FilingView) -> None:
     if filing.bug:
         say(f"Filed bug {filing.bug}: {filing.url}")
     elif filing.new_bug:
-        fields = dict(vars(filing.new_bug))
-        description = fields.pop("description")
         say("Planned: file this bug:")
-        for name, value in fields.items():
-            if value:
-                shown = ", ".join(map(str, value)) if isinstance(value, tuple) else value
-                say(f"  {name.replace('_', '-')}: {shown}")
-        say_quoted(description)
+        say_new_bug(filing.new_bug)
+
+
+def say_new_bug(bug: NewBug) -> None:
+    fields = {name.replace("_", "-"): value for name, value in vars(bug).items()}
+    del fields["description"], fields["further-fields"]
+    for name, value in (*fields.items(), *bug.further_fields.items()):
+        if value:
+            shown = ", ".join(map(str, value)) if isinstance(value, tuple | list) else value
+            say(f"  {name}: {shown}")
+    say_quoted(bug.description)

@@ -6,7 +6,7 @@ import click
 
 from crdtrack.actions import bugs as actions
 from crdtrack.actions import links, reading
-from crdtrack.actions.filing import file_bug
+from crdtrack.actions.filing import cancel_filing, file_bug
 from crdtrack.cli.bug_text import say_bug, show_filing
 from crdtrack.cli.context import BUG, ID, call, show
 from crdtrack.cli.options import (
@@ -14,9 +14,10 @@ from crdtrack.cli.options import (
     check_option,
     config_option,
     crd_option,
+    force_option,
     format_option,
 )
-from crdtrack.cli.output import COULD_NOT_TELL, NO, YES
+from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say
 from crdtrack.cli.progress import show_progress
 from crdtrack.reports.bugs import BugView
 
@@ -93,14 +94,22 @@ def verify(number: int, broken: str | None, approve: bool, output: str) -> None:
 @click.argument("failure", type=ID)
 @click.option("--component", metavar="NAME", help="In Bugzilla.  [default: from `owners`]")
 @click.option("--sub-component", metavar="NAME")
+@click.option("--cancel", is_flag=True, help="Cancel the bug or clone that waits to be filed.")
+@force_option
 @approve_option
 @format_option
-def file(failure: int, output: str, **choices: Any) -> None:
+def file(failure: int, cancel: bool, output: str, **choices: Any) -> None:
     """File and link a bug for a failure, by its number in `crdtrack failures`.
 
-    With writing off, it prints the bug instead and exits 1.
+    With writing off, it prints the bug instead and exits 1. New options replace those of a
+    filing that still waits.
     """
-    show_filing(call(file_bug, failure, **choices), output)
+    if not cancel:
+        show_filing(call(file_bug, failure, **choices), output)
+    elif any(choices.values()):
+        raise click.UsageError("--cancel takes no other option")
+    else:
+        show(call(cancel_filing, failure), output, lambda _: say("Cancelled. No bug was filed."))
 
 
 @bug.command()

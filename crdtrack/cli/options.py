@@ -42,6 +42,9 @@ config_option = click.option(
 format_option = format_option_with()
 crd_option = click.option("--crd", required=True, metavar="NAME", help="The CRD's full name.")
 check_option = click.option("--check", required=True, metavar="NAME", help="Such as explain.")
+force_option = click.option(
+    "--force", is_flag=True, help="File although an unlinked bug may be about the same fault."
+)
 approve_option = click.option(
     "--approve", is_flag=True, help="Write this one although bugzilla.write is off."
 )

@@ -3,11 +3,12 @@
 import click
 
 from crdtrack.actions.plans import approve_plan
-from crdtrack.cli.bug_text import say_bug, say_filing, say_update
+from crdtrack.cli.bug_text import say_bug, say_filing, say_new_bug, say_update
 from crdtrack.cli.context import call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import say
 from crdtrack.model.text import count
+from crdtrack.reports.clones import WaitingFiling
 from crdtrack.reports.plans import Plans, list_plans
 
 
@@ -43,9 +44,26 @@ def _say_plans(plans: Plans) -> None:
         _say_heading(filing.id, f"failure {filing.failure}", filing.objection)
         say_filing(filing)
         say()
+    for each in plans.waiting:
+        _say_waiting(each)
+        say()
     say(f"{count(plans.due, 'write')} due.")
     if plans.due and not plans.write:
         say("bugzilla.write is off. To write one of them: crdtrack plan approve ID")
+
+
+def _say_waiting(filing: WaitingFiling) -> None:
+    say(
+        f"A bug for failure {filing.failure} waits to be filed, since {filing.since:%Y-%m-%d %H:%M} UTC."
+    )
+    if filing.problem:
+        say(f"The last attempt failed: {filing.problem}")
+    if filing.cancelled_by:
+        say("It is cancelled. The next sync looks whether an earlier attempt arrived.")
+        return
+    if filing.new_bug:
+        say_new_bug(filing.new_bug)
+    say(f"To cancel it: crdtrack bug file {filing.failure} --cancel")
 
 
 def _say_heading(plan_id: str, about: str, objection: str | None) -> None:

@@ -10,12 +10,12 @@ from crdtrack.actions.suggestions import Suggestions, suggest_bugs
 from crdtrack.cli.context import BUG, ID, call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import COULD_NOT_TELL, NO, say, warn
-from crdtrack.model.bugs import Link
 from crdtrack.model.errors import Forbidden
 from crdtrack.model.history import FailureState
 from crdtrack.model.text import count, one_line
 from crdtrack.policy.queue import Group
-from crdtrack.reports.queue import ProposalView, Queue, QueuedBug, show_queue
+from crdtrack.reports.proposals import ProposalView
+from crdtrack.reports.queue import Queue, QueuedBug, show_queue
 
 _HEADINGS = {
     Group.VERIFIABLE: "Verifiable now",
@@ -114,8 +114,7 @@ def _say_bug(bug: QueuedBug) -> None:
 
 
 def _say_proposal(bug: QueuedBug, proposal: ProposalView) -> None:
-    link = Link(bug.id, proposal.crd, proposal.check, proposal.path)
-    say(f"      proposed: {one_line(str(link))}")
+    say(f"      proposed: {one_line(str(proposal.link(bug.id)))}")
     say(f"        {one_line(proposal.reason)}")
     if not proposal.path:
         say(f"        {_HISTORY[proposal.state]}")
@@ -141,12 +140,13 @@ def _say_suggestions(view: Suggestions) -> None:
             say(f"  {one_line(reason)}")
         if each.other_release:
             say(f"  It targets {one_line(', '.join(each.targets))}, and would be judged there.")
+        if each.doubt:
+            say(f"  In doubt: {one_line(each.doubt)}.")
+        link = ["--crd", view.crd, "--check", view.check, *("--path", each.path) * bool(each.path)]
+        say(f"  To link it: crdtrack bug link {each.bug} {one_line(shlex.join(link))}")
         say()
     if view.unread:
         say(f"Of {count(view.unread, 'further bug')}, only the summary was read.")
-    if view.suggestions:
-        options = shlex.join(["--crd", view.crd, "--check", view.check])
-        say(f"To link one: crdtrack bug link BUG {one_line(options)}")
-    else:
+    if not view.suggestions:
         say(f"No unlinked bug seems to be about {view.check} on {one_line(view.crd)}.")
         say(f"To file one: crdtrack bug file {view.failure}")

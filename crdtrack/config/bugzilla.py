@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Literal, Self
 from urllib.parse import parse_qs, urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from crdtrack.config import fields
 from crdtrack.config.secrets import BUGZILLA_KEY_VARIABLE, read_secret
@@ -17,6 +17,9 @@ from crdtrack.model.writes import Action, Limits
 
 _API_ADDRESS = re.compile(r"/(rest|rest\.cgi|xmlrpc\.cgi)$")
 _BUG_NUMBER = re.compile(r"(?:(?:bug|bz|rhbz) ?)?#?(\d{1,10})", re.ASCII | re.IGNORECASE)
+_CHOSEN_FOR_EACH_BUG = frozenset(
+    {"product", "component", "sub_components", "version", "summary", "description", "comment"}
+)
 
 
 class WorkflowConfig(Section):
@@ -55,6 +58,14 @@ class BugzillaConfig(Section):
     qa_contacts: tuple[str, ...] = ()
     max_writes: int = Field(default=25, ge=1)
     private_comments: bool = False
+    new_bug_fields: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @field_validator("new_bug_fields")
+    @classmethod
+    def _leaves_our_fields(cls, given: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if taken := sorted(_CHOSEN_FOR_EACH_BUG.intersection(given)):
+            raise ValueError(f"cannot set {taken[0]}, which crdtrack chooses for each bug")
+        return given
 
     @property
     def limits(self) -> Limits:

@@ -3,20 +3,22 @@
 from dataclasses import replace
 
 from crdtrack.jobs.links import relink
-from crdtrack.jobs.mirror import follow_relations, mirror_with, record_bugs
+from crdtrack.jobs.mirror import follow_relations, mirror_with, read_descriptions, record_bugs
 from crdtrack.jobs.tally import Tally, log
 from crdtrack.model.bugs import Link
-from crdtrack.model.filings import Filing
+from crdtrack.model.filings import Filing, FilingRequest
 from crdtrack.model.messages import BUGZILLA, Message, MessageType
 from crdtrack.model.people import SERVICE, Actor
+from crdtrack.model.releases import Release
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.reports.clones import draft_clone_again, original_of
 from crdtrack.reports.filings import Draft, draft_again
+from crdtrack.reports.proposals import unlinked_in
 from crdtrack.service import Service
 from crdtrack.store import audit, outbox
 from crdtrack.store.database import Transaction
-from crdtrack.store.failures import subject_of_failure
-from crdtrack.store.filings import add_filing, filings_for, save_filing
+from crdtrack.store.failures import FailureFilter, list_failures, subject_of_failure
+from crdtrack.store.filings import add_filing, load_filing, save_filing
 from crdtrack.store.links import state_link
 from crdtrack.tracker.base import Tracker
 
@@ -26,6 +28,7 @@ def queue_filing(
     tx: Transaction,
     draft: Draft,
     asker: Actor | None = None,
+    request: FilingRequest | None = None,
     *,
     approved: bool = False,
     original: int | None = None,
@@ -40,6 +43,7 @@ def queue_filing(
         draft.new_bug,
         now,
         asked_by=asker.name if asker else None,
+        request=request,
         approved=approved,
         original=original,
     )
@@ -50,16 +54,25 @@ def queue_filing(
     return filing_id
 
 
+def read_unlinked(service: Service, tracker: Tracker, release: Release) -> None:
+    """The description of an unlinked bug may show that it is the one about to be filed."""
+    with service.database.read() as tx:
+        bug_ids = {bug.id for bug in unlinked_in(service, tx, release)}
+    read_descriptions(service, tracker, bug_ids)
+
+
 def write_filing(service: Service, tracker: Tracker, message: Message, tally: Tally) -> None:
     with service.database.read() as tx:
-        filings = {each.id: each for each in filings_for(tx, message.body["failure"])}
-    filing = filings[message.body["filing"]]
+        filing = load_filing(tx, message.body["filing"])
+        failures = list_failures(tx, FailureFilter(id=filing.failure))
     mirror_with(service, tracker)  # Someone may have filed or linked one a moment ago.
     # Also on the first attempt, since a database that was restored has forgotten the others.
     bug_id = tracker.find_created(filing.new_bug.product, filing.marker)
     if bug_id is None:
+        for failure in failures.values():
+            read_unlinked(service, tracker, failure.release)
         with service.database.write() as tx:
-            confirmed = _decide_again(service, tx, message, filing)
+            confirmed = _decide_again(service, tx, message, load_filing(tx, filing.id))
         if confirmed is None:
             return
         filing, description = confirmed, f"{confirmed.new_bug.description}\n{filing.marker}"
@@ -96,7 +109,9 @@ def _decide_again(
     if not outbox.renew(tx, message, now):
         return None
     original = original_of(filing)
-    if original:
+    if filing.cancelled_by:
+        draft = Draft(filing.failure, objection=f"{filing.cancelled_by} cancelled it")
+    elif original:
         draft = draft_clone_again(service, tx, filing, original)
     else:
         draft = draft_again(service, tx, filing)

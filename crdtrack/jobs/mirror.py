@@ -12,6 +12,7 @@ from crdtrack.jobs.tally import log
 from crdtrack.model.bugs import Bug, BugAccess, BugQuery, LinkOrigin
 from crdtrack.model.errors import BadInput
 from crdtrack.model.people import SERVICE
+from crdtrack.model.text import printable
 from crdtrack.model.workflow import Stage
 from crdtrack.model.writes import Action
 from crdtrack.policy import whiteboard
@@ -27,7 +28,14 @@ from crdtrack.store.database import Transaction
 from crdtrack.store.links import links_as_stated, links_of
 from crdtrack.store.markers import installation_id
 from crdtrack.store.products import save_product
-from crdtrack.store.queued_bugs import queued_ids, update_queue
+from crdtrack.store.queued_bugs import (
+    Description,
+    load_descriptions,
+    load_queue,
+    queued_ids,
+    save_description,
+    update_queue,
+)
 from crdtrack.store.values import hash_of
 from crdtrack.tracker.base import Tracker
 
@@ -35,6 +43,8 @@ OVERLAP = timedelta(seconds=5)
 """Bugzilla stamps a change a moment before it commits it."""
 CLOCK_SKEW = timedelta(minutes=1)
 SWEPT_PER_RUN = 100
+DESCRIPTIONS_PER_READING = 200
+"""Each costs a request."""
 CHOICES_LAST = timedelta(days=1)
 
 
@@ -169,6 +179,20 @@ def refresh_bugs(service: Service, bug_ids: Collection[int]) -> None:
             read_at = service.now()
             _record(service, tracker.read_bugs(bug_ids), read_at)
             follow_relations(service, tracker)
+
+
+def read_descriptions(service: Service, tracker: Tracker, bug_ids: Collection[int]) -> bool:
+    """Of queued bugs: first those never read, then those that changed. True if there were any."""
+    with service.database.read() as tx:
+        known = load_descriptions(tx, bug_ids)
+        bugs = [bug for bug in load_queue(tx) if bug.id in bug_ids]
+    due = [bug for bug in bugs if bug.id not in known]
+    due += [bug for bug in bugs if bug.id in known and known[bug.id].as_of != bug.changed_at]
+    for bug in due[:DESCRIPTIONS_PER_READING]:
+        text = printable(tracker.descriptions([bug.id]).get(bug.id, ""))
+        with service.database.write() as tx:
+            save_description(tx, bug.id, Description(text, bug.changed_at))
+    return bool(due)
 
 
 def mirror_choices(service: Service, tracker: Tracker, name: str, within: timedelta) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 LARGEST_BUG_ID = 2**31 - 1
 
@@ -85,6 +86,8 @@ class NewBug:
     groups: tuple[str, ...] = ()
     depends_on: tuple[int, ...] = ()
     blocks: tuple[int, ...] = ()
+    further_fields: dict[str, Any] = field(default_factory=dict)
+    """By the tracker's own names, for a server that demands more."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +148,11 @@ class Link:
 
     def __str__(self) -> str:
         return f"{self.check} on {self.crd}" + (f" at {self.path}" if self.path else "")
+
+    def overlaps(self, other: "Link") -> bool:
+        """The two are about one check on one CRD, and one's path holds the other's."""
+        outer, inner = sorted(f"{each.path}." if each.path else "" for each in (self, other))
+        return (self.crd, self.check) == (other.crd, other.check) and inner.startswith(outer)
 
     @property
     def with_origin(self) -> str:

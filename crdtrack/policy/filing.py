@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from crdtrack.model.bugs import Bug
+from crdtrack.model.bugs import Bug, Link
 from crdtrack.model.filings import Filing
 from crdtrack.model.history import Failure, FailureState, StreamFailure
 from crdtrack.model.releases import Release
@@ -33,7 +33,10 @@ def objection_to_filing(
     if any(filing.state is WriteState.QUEUED for filing in filings):
         return "a bug for it is being filed"
     began = first_appearance(failure)
-    ours = {filing.bug for filing in filings if filing.first_bad == began.first_bad.name}
+    filings = [filing for filing in filings if filing.first_bad == began.first_bad.name]
+    if not asked and any(filing.cancelled_by for filing in filings):
+        return "someone cancelled its filing"
+    ours = {filing.bug for filing in filings}
     # A stream that broke before another was mended only lacks that fix.
     lags = any(s.fixed_in and began.first_bad.precedes(s.fixed_in) for s in failure.streams)
     for each in known:
@@ -44,6 +47,15 @@ def objection_to_filing(
         is_history = each.bug.id not in ours and _ended_before(each, began) and not lags
         if each.in_release and not is_history:
             return f"it has bug {each.bug.id}"
+    return None
+
+
+def objection_to_doubling(wanted: Sequence[Link], proposed: Iterable[Link]) -> str | None:
+    """`wanted` is the new bug's links, and `proposed` the queue's for the bugs of its release."""
+    for link in proposed:
+        if any(map(link.overlaps, wanted)):
+            doubt = f"bug {link.bug} has no link, and may be about this fault"
+            return f"{doubt}. Link it if it is, or else file with --force"
     return None
 
 

@@ -12,6 +12,8 @@ class Resemblance:
     score: int
     """Only for ordering."""
     reasons: tuple[str, ...]
+    path: str
+    """The field that the bug names, if any."""
 
 
 def resemblance(
@@ -36,7 +38,8 @@ def resemblance(
     if quoted := _finding_in(failure, f"{summary}\n{description}"):
         score += 3
         reasons.append(f'It has the finding\'s "{quoted}".')
-    return Resemblance(score, tuple(reasons)) if len(reasons) > 1 or is_subject else None
+    is_alike = len(reasons) > 1 or is_subject
+    return Resemblance(score, tuple(reasons), mention.path) if is_alike else None
 
 
 def _finding_in(failure: Failure, text: str) -> str | None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from crdtrack.config.settings import OwnerConfig
-from crdtrack.model.bugs import Bug, NewBug, ProductValues
+from crdtrack.model.bugs import Bug, Link, NewBug, ProductValues
 from crdtrack.model.builds import StreamKind
 from crdtrack.model.errors import BadInput
-from crdtrack.model.filings import Filing
+from crdtrack.model.filings import Filing, FilingRequest
 from crdtrack.model.history import Failure, FailureState, Subject
 from crdtrack.model.releases import Release
 from crdtrack.model.text import did_you_mean, one_line
@@ -20,6 +20,8 @@ from crdtrack.policy.inheritance import survivor
 from crdtrack.policy.links import subject_of
 from crdtrack.reports.comments import bug_description
 from crdtrack.reports.evidence import mirrored_product
+from crdtrack.reports.failures import find_failure
+from crdtrack.reports.proposals import proposed_in
 from crdtrack.service import Service
 from crdtrack.store.bugs import load_bugs
 from crdtrack.store.builds import newest_scanned
@@ -56,22 +58,23 @@ def planned_filings(service: Service, tx: Transaction) -> Iterator[Draft]:
 
 
 def draft_on_request(
-    service: Service, tx: Transaction, failure_id: int, failure: Failure, chosen: OwnerConfig
+    service: Service,
+    tx: Transaction,
+    failure_id: int,
+    request: FilingRequest | None,
+    in_place_of: Filing | None,
 ) -> Draft:
-    """`chosen` overrides `owners` if it names a component."""
-    filings = filings_by_failure(tx, [failure_id])
-    return _Drafter(service, tx, {failure_id: failure}, filings).draft(failure_id, chosen)
+    others = [each for each in filings_for(tx, failure_id) if each != in_place_of]
+    drafter = _Drafter(
+        service, tx, {failure_id: find_failure(tx, failure_id)}, {failure_id: others}
+    )
+    return drafter.draft(failure_id, request)
 
 
 def draft_again(service: Service, tx: Transaction, filing: Filing) -> Draft:
-    failure = list_failures(tx, FailureFilter(id=filing.failure)).get(filing.failure)
-    if failure is None:
+    if not list_failures(tx, FailureFilter(id=filing.failure)):
         return Draft(filing.failure, objection="the check no longer finds it", is_needed=False)
-    others = [each for each in filings_for(tx, filing.failure) if each.id != filing.id]
-    bug = filing.new_bug
-    chosen = OwnerConfig(component=bug.component, sub_component=bug.sub_component)
-    drafter = _Drafter(service, tx, {filing.failure: failure}, {filing.failure: others})
-    return drafter.draft(filing.failure, chosen if filing.asked_by else None)
+    return draft_on_request(service, tx, filing.failure, filing.request, filing)
 
 
 def objection_to_component(service: Service, bug: NewBug, *, asked: bool) -> str | None:
@@ -114,15 +117,21 @@ class _Drafter:
         self._aims: dict[tuple[object, ...], bool] = {}
         self._choices = cache(lambda product: mirrored_product(service, tx, product).choices)
         self._has_shipped = cache(partial(has_shipped, tx))
+        self._proposed = cache(partial(proposed_in, service, tx))
 
-    def draft(self, failure_id: int, chosen: OwnerConfig | None) -> Draft:
-        """`chosen` is None when nobody asked."""
+    def draft(self, failure_id: int, request: FilingRequest | None) -> Draft:
+        """`request` is None when nobody asked."""
         config, failure = self._service.config, self._failures[failure_id]
         filings = self._filings[failure_id]
-        known, asked = self._known_bugs(failure, filings), chosen is not None
+        known, asked = self._known_bugs(failure, filings), request is not None
         if objection := policy.objection_to_filing(failure, known, filings, asked=asked):
             return Draft(failure_id, objection=objection, is_needed=False)
-        owner = chosen if chosen and chosen.component else config.component_of(failure.owner_key)
+        request, link = request or FilingRequest(), Link(0, *failure.subject)
+        proposed = () if request.force else self._proposed(failure.release)
+        if objection := policy.objection_to_doubling([link], proposed):
+            # The schedule's is listed as held back, since it waits for a person.
+            return Draft(failure_id, objection=objection, is_needed=not asked)
+        owner = _owner(request, config.component_of(failure.owner_key))
         try:
             product = config.bugzilla_product(failure.release)
             new_bug = _new_bug(
@@ -135,6 +144,7 @@ class _Drafter:
             )
         except BadInput as error:
             return Draft(failure_id, objection=str(error))
+        new_bug = replace(new_bug, further_fields=config.require_bugzilla().new_bug_fields)
         objection = objection_to_component(self._service, new_bug, asked=asked)
         first_bad = policy.first_appearance(failure).first_bad
         return Draft(failure_id, first_bad.name, new_bug, objection)
@@ -151,6 +161,14 @@ class _Drafter:
         if key not in self._aims:
             self._aims[key] = self._service.config.may_be_for(bug, failure.release)
         return self._aims[key]
+
+
+def _owner(request: FilingRequest, configured: OwnerConfig) -> OwnerConfig:
+    """A sub-component belongs to its component, so another component drops the configured one."""
+    component = request.component or configured.component
+    is_configured = (component or "").casefold() == (configured.component or "").casefold()
+    usual = configured.sub_component if is_configured else None
+    return OwnerConfig(component=component, sub_component=request.sub_component or usual)
 
 
 def _new_bug(

@@ -7,39 +7,21 @@ from datetime import datetime
 from pydantic import Field
 
 from crdtrack.model.bugs import Bug, Link
-from crdtrack.model.history import FailureState
 from crdtrack.model.people import Actor
-from crdtrack.model.releases import Release
 from crdtrack.model.workflow import Stage
-from crdtrack.policy.links import subject_of
-from crdtrack.policy.mentions import faults_in
-from crdtrack.policy.proposals import propose_links
 from crdtrack.policy.queue import Group, place
 from crdtrack.policy.whiteboard import PREFIX
 from crdtrack.reports.evidence import mirrored_product, target_release
+from crdtrack.reports.proposals import ProposalView, proposals_for
 from crdtrack.reports.updates import PlannedUpdate, planned_updates
 from crdtrack.reports.views import Page, View, paged
 from crdtrack.reports.whiteboards import mistyped_tokens
 from crdtrack.service import Service
 from crdtrack.store.bugs import linked_bugs_in, open_bugs_marked
-from crdtrack.store.builds import newest_of_streams
 from crdtrack.store.database import Transaction
-from crdtrack.store.failures import failure_states
-from crdtrack.store.links import links_as_stated, links_of
-from crdtrack.store.names import names_in_builds
-from crdtrack.store.queued_bugs import Description, load_descriptions, load_queue
-from crdtrack.store.streams import all_streams
+from crdtrack.store.links import links_of
+from crdtrack.store.queued_bugs import load_descriptions, load_queue
 from crdtrack.store.values import hash_of
-
-
-class ProposalView(View):
-    crd: str
-    check: str
-    path: str
-    reason: str
-    doubt: str | None = Field(description="If set, it is linked only when its bug is chosen.")
-    failure: int | None = Field(description="Null if the check never failed in this release.")
-    state: FailureState | None
 
 
 class QueuedBug(View):
@@ -144,7 +126,7 @@ def _views(
     linked = {link.bug for link in links}
     unlinked = {bug.id: bug for bug in bugs if bug.id not in linked and bug not in mistyped}
     planned, descriptions = planned_updates(service, tx, linked), load_descriptions(tx, unlinked)
-    proposals = _proposals(service, tx, unlinked, descriptions)
+    proposals = proposals_for(service, tx, unlinked.values())
     for bug in bugs:
         group, reason = Group.NO_CHECK, "It has no link."
         if bug in mistyped:
@@ -173,41 +155,6 @@ def _place(planned: PlannedUpdate) -> tuple[Group, str]:
     if group is Group.VERIFIABLE and planned.objection:
         return Group.NEEDS_PERSON, f"{reason} crdtrack will not verify it: {planned.objection}."
     return group, reason
-
-
-def _proposals(
-    service: Service,
-    tx: Transaction,
-    bugs: Mapping[int, Bug],
-    descriptions: Mapping[int, Description],
-) -> dict[int, tuple[ProposalView, ...]]:
-    by_release: dict[Release | None, list[Bug]] = {}
-    texts = {i: descriptions[i].text if i in descriptions else "" for i in bugs}
-    for bug in bugs.values():
-        if faults_in(f"{bug.summary}\n{texts[bug.id]}"):
-            by_release.setdefault(target_release(service, bug), []).append(bug)
-    removed = set(links_as_stated(tx, bugs, removed=True))
-    streams, newest, found = all_streams(tx), newest_of_streams(tx), {}
-    for release, its_bugs in by_release.items():
-        heads = [build.id for name, build in newest.items() if streams[name].release == release]
-        crds = names_in_builds(tx, heads)
-        failed = failure_states(tx, release) if release else {}
-        for bug in its_bugs:
-            found[bug.id] = tuple(
-                ProposalView(
-                    crd=each.link.crd,
-                    check=each.link.check,
-                    path=each.link.path,
-                    reason=each.reason,
-                    doubt=each.doubt,
-                    failure=number,
-                    state=state,
-                )
-                for each in propose_links(bug, texts[bug.id], crds, failed)
-                for number, state in [failed.get(subject_of(each.link), (None, None))]
-                if each.link not in removed
-            )
-    return found
 
 
 def _code(bugs: Sequence[QueuedBug]) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Row, select, update
 
 from crdtrack.model.bugs import NewBug
-from crdtrack.model.filings import Filing
+from crdtrack.model.filings import Filing, FilingRequest
 from crdtrack.model.writes import WriteState
 from crdtrack.store.database import Transaction
 from crdtrack.store.markers import new_marker
@@ -16,6 +16,7 @@ from crdtrack.store.tables.builds import failures
 from crdtrack.store.values import Codec, batches, insert_row
 
 _NEW_BUG = Codec[NewBug](NewBug)
+_REQUEST = Codec[FilingRequest | None](FilingRequest | None)
 
 
 def add_filing(
@@ -26,6 +27,7 @@ def add_filing(
     at: datetime,
     *,
     asked_by: str | None,
+    request: FilingRequest | None,
     approved: bool,
     original: int | None,
 ) -> int:
@@ -43,13 +45,28 @@ def add_filing(
         new_bug=_NEW_BUG.dump(new_bug),
         decided_at=at,
         asked_by=asked_by,
+        request=_REQUEST.dump(request),
         approved=approved,
     )
 
 
 def save_filing(tx: Transaction, filing: Filing) -> None:
     values = {"state": filing.state, "bug_id": filing.bug, "new_bug": _NEW_BUG.dump(filing.new_bug)}
+    values["cancelled_by"] = filing.cancelled_by
     tx.execute(update(filings).where(filings.c.id == filing.id).values(values))
+
+
+def load_filing(tx: Transaction, filing_id: int) -> Filing:
+    return _filing(tx.execute(select(filings).where(filings.c.id == filing_id)).one())
+
+
+def queued_filings(tx: Transaction) -> list[Filing]:
+    query = select(filings).where(filings.c.state == WriteState.QUEUED).order_by(filings.c.id)
+    return list(map(_filing, tx.execute(query)))
+
+
+def queued_filing(tx: Transaction, failure_id: int) -> Filing | None:
+    return next((each for each in queued_filings(tx) if each.failure == failure_id), None)
 
 
 def filings_for(tx: Transaction, failure_id: int) -> list[Filing]:
@@ -78,4 +95,6 @@ def _filing(row: Row[Any]) -> Filing:
         asked_by=row.asked_by,
         approved=row.approved,
         bug=row.bug_id,
+        request=_REQUEST.load(row.request),
+        cancelled_by=row.cancelled_by,
     )

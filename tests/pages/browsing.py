@@ -31,7 +31,11 @@ class Page(HTMLParser):
         self._text.append("" if tag in _INLINE else " ")
         if tag == "form":
             self._fields = self.forms[attributes.get("action", "")] = {}
-        elif tag == "input":
+        elif tag == "select":
+            self._select = attributes["name"]
+        elif tag == "option" and (self._select not in self._fields or "selected" in attributes):
+            self._fields[self._select] = attributes.get("value", "")
+        elif tag == "input" and (attributes.get("type") != "checkbox" or "checked" in attributes):
             self._fields[attributes["name"]] = attributes.get("value", "")
 
     def handle_data(self, data):

@@ -24,12 +24,15 @@ PRIVATE_BUG = 102
 _REFUSAL_CODES = range(1, 100_000)
 
 _ADVICE = {
-    50: "it demands a field that was not sent, such as a sub-component",
+    50: (
+        "it demands a field that was not sent: give a sub-component, or any other field in "
+        "bugzilla.new_bug_fields"
+    ),
     51: (
         "it does not know a value that was sent; check the status against its workflow, or a "
         "new bug's component, version, target, severity and keywords against the product's"
     ),
-    53: "it does not know a field that was sent; check bugzilla.release_field",
+    53: "it does not know a field that was sent; check bugzilla.release_field and new_bug_fields",
     INVALID_BUG: "that is not a bug number",
     NO_SUCH_BUG: "there is no such bug; check the number",
     PRIVATE_BUG: "the bug is private; add crdtrack's account to its groups or its CC list",

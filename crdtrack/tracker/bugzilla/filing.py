@@ -10,15 +10,16 @@ SUMMARY_LIMIT = 255
 
 def params(bug: NewBug, release_field: str, *, red_hat: bool) -> Params:
     """What is unset is left out, so that the product's defaults apply, its groups above all."""
+    further = bug.further_fields
     is_list = red_hat and release_field == "target_release"
     optional = {
         release_field: bug.target and ([bug.target] if is_list else bug.target),
         "sub_components": red_hat and bug.sub_component and {bug.component: [bug.sub_component]},
         "severity": bug.severity,
-        "keywords": list(bug.keywords),
-        "groups": list(bug.groups),
-        "depends_on": list(bug.depends_on),
-        "blocks": list(bug.blocks),
+        **{
+            name: _joined(getattr(bug, name), further.get(name, []))
+            for name in ("keywords", "groups", "depends_on", "blocks")
+        },
     }
     return {
         "product": bug.product,
@@ -29,8 +30,14 @@ def params(bug: NewBug, release_field: str, *, red_hat: bool) -> Params:
         # Stock Bugzilla demands these two, and has no default for them.
         "op_sys": "All",
         "platform": "All",
+        **further,
         **{name: value for name, value in optional.items() if value},
     }
+
+
+def _joined(ours: tuple[object, ...], configured: object) -> list[object]:
+    more = configured if isinstance(configured, list) else [configured]
+    return [*ours, *(each for each in more if each not in ours)]
 
 
 def _summary(text: str) -> str:

@@ -47,6 +47,7 @@ class FamilyQuery(Filters, PageQuery):
 class NewClone(Input):
     release: ReleaseName
     approve: Approve = False
+    force: bool = Field(default=False, description="Although an unlinked bug may be that clone.")
 
 
 class DeclinedRelease(Input):

@@ -1,16 +1,18 @@
 from datetime import date
 
-from flask import render_template
+from flask import render_template, request
 from flask.typing import ResponseReturnValue
 
-from crdtrack.actions.filing import file_bug
-from crdtrack.actions.links import link_bug
+from crdtrack.actions.filing import cancel_filing, file_bug
+from crdtrack.actions.links import link_bug_to_all
 from crdtrack.actions.suggestions import Suggestions, suggest_bugs
 from crdtrack.actions.waivers import revoke_waiver, waive
-from crdtrack.model.errors import BadInput
+from crdtrack.model.errors import BadInput, Conflict
 from crdtrack.reports.advisories import list_waivers
+from crdtrack.reports.clones import waiting_filings
 from crdtrack.reports.failures import show_failure
 from crdtrack.reports.plans import FilingView
+from crdtrack.reports.proposals import show_proposals
 from crdtrack.reports.timelines import show_timeline
 from crdtrack.web.access import caller, service
 from crdtrack.web.pages.common import ID, attempt, done, pages, typed
@@ -23,6 +25,9 @@ def failure(
     view = show_failure(service(), caller(), failure_id)
     release = f"{view.product}/{view.release}"
     given = list_waivers(service(), caller(), release=release, crd=view.crd, check=view.check)
+    typed_bug = request.values.get("bug", "")
+    is_number = typed_bug.isascii() and typed_bug.isdigit()
+    waiting = (each for each in waiting_filings(service(), caller()) if each.failure == failure_id)
     return render_template(
         "pages/failure.html",
         view=view,
@@ -30,6 +35,8 @@ def failure(
         waivers=given.waivers,
         alike=alike,
         draft=draft,
+        waiting=next(waiting, None),
+        proposals=show_proposals(service(), caller(), int(typed_bug)) if is_number else (),
         now=service().now(),
         writes=service().config.may_write,
     )
@@ -40,7 +47,14 @@ def link_failure(failure_id: int) -> ResponseReturnValue:
     def act() -> ResponseReturnValue:
         view = show_failure(service(), caller(), failure_id)
         number = service().config.require_bugzilla().bug_number(typed("bug"))
-        link_bug(service(), caller(), number, view.crd, view.check, typed("path"))
+        ticked = request.form.getlist("also")
+        also = [
+            p for p in show_proposals(service(), caller(), number) if str(p.link(number)) in ticked
+        ]
+        if len(also) < len(ticked):
+            raise Conflict(f"the queue no longer proposes those links for bug {number}")
+        targets = [(view.crd, view.check, typed("path")), *((p.crd, p.check, p.path) for p in also)]
+        link_bug_to_all(service(), caller(), number, targets)
         return done(f"Bug {number} is linked.", "pages.bug", bug_id=number)
 
     return attempt(act, lambda: failure(failure_id))
@@ -67,10 +81,20 @@ def file_failure(failure_id: int) -> ResponseReturnValue:
             component=typed("component"),
             sub_component=typed("sub_component"),
             approve=bool(typed("approve")),
+            force=bool(typed("force")),
         )
         if filing.bug is None:
             return failure(failure_id, filing)
         return done(f"Bug {filing.bug} is filed.", "pages.bug", bug_id=filing.bug)
+
+    return attempt(act, lambda: failure(failure_id))
+
+
+@pages.post(f"/failures/<{ID}:failure_id>/file/cancel")
+def cancel(failure_id: int) -> ResponseReturnValue:
+    def act() -> ResponseReturnValue:
+        cancel_filing(service(), caller(), failure_id)
+        return done("The filing is cancelled.", "pages.failure", failure_id=failure_id)
 
     return attempt(act, lambda: failure(failure_id))
 

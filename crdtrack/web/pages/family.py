@@ -20,7 +20,8 @@ def clone(bug_id: int) -> ResponseReturnValue:
     """With writing off, the clone is shown first, and filed only once it is approved."""
 
     def act() -> ResponseReturnValue:
-        filing = create_clone(service(), caller(), bug_id, typed("release"), bool(typed("approve")))
+        approve, force = bool(typed("approve")), bool(typed("force"))
+        filing = create_clone(service(), caller(), bug_id, typed("release"), approve, force)
         if filing.bug is None:
             return family(bug_id, filing)
         return done(f"Bug {filing.bug} is filed.", "pages.family", bug_id=bug_id)
