@@ -11,6 +11,7 @@ from crdtrack.model.people import SERVICE, Actor, Role
 from crdtrack.policy.cloning import objection_to_cloning
 from crdtrack.reports import clones
 from crdtrack.reports.backports import find_family
+from crdtrack.reports.evidence import may_write
 from crdtrack.reports.plans import FilingView
 from crdtrack.service import Service
 
@@ -54,7 +55,7 @@ def create_clone(
             raise Conflict(f"no clone is filed for {target}: the family has changed, so look again")
         request = FilingRequest(force=force)
         draft = clones.draft_clone(service, tx, judged, target, description, request)
-        if not (approve or service.config.may_write):
+        if not (approve or may_write(service, tx)):
             return FilingView.of(draft)
         filing_id = queue_filing(
             service, tx, draft, actor, request, approved=approve, original=original

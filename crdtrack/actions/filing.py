@@ -12,6 +12,7 @@ from crdtrack.model.messages import MessageType
 from crdtrack.model.people import Actor, Role
 from crdtrack.model.writes import WriteState
 from crdtrack.reports.clones import original_of
+from crdtrack.reports.evidence import may_write
 from crdtrack.reports.failures import find_failure
 from crdtrack.reports.filings import draft_on_request
 from crdtrack.reports.plans import FilingView
@@ -37,8 +38,8 @@ def file_bug(
     """
     actor.require(Role.QE, "filing a bug")
     request = FilingRequest(component or None, sub_component or None, force)
-    will_write = approve or service.config.may_write
     with service.database.read() as tx:
+        will_write = approve or may_write(service, tx)
         release, waiting = find_failure(tx, failure_id).release, queued_filing(tx, failure_id)
     if waiting and not waiting.cancelled_by and request in (FilingRequest(), waiting.request):
         return deliver_filing(service, waiting.id)

@@ -53,9 +53,8 @@ def _say_plans(plans: Plans) -> None:
 
 
 def _say_waiting(filing: WaitingFiling) -> None:
-    say(
-        f"A bug for failure {filing.failure} waits to be filed, since {filing.since:%Y-%m-%d %H:%M} UTC."
-    )
+    since = f"{filing.since:%Y-%m-%d %H:%M} UTC"
+    say(f"A bug for failure {filing.failure} waits to be filed, since {since}.")
     if filing.problem:
         say(f"The last attempt failed: {filing.problem}")
     if filing.cancelled_by:

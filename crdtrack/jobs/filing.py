@@ -12,6 +12,7 @@ from crdtrack.model.people import SERVICE, Actor
 from crdtrack.model.releases import Release
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.reports.clones import draft_clone_again, original_of
+from crdtrack.reports.evidence import may_write
 from crdtrack.reports.filings import Draft, draft_again
 from crdtrack.reports.proposals import unlinked_in
 from crdtrack.service import Service
@@ -115,12 +116,12 @@ def _decide_again(
         draft = draft_clone_again(service, tx, filing, original)
     else:
         draft = draft_again(service, tx, filing)
-    if draft.new_bug and not draft.objection and (filing.approved or service.config.may_write):
+    if draft.new_bug and not draft.objection and (filing.approved or may_write(service, tx)):
         filing = replace(filing, new_bug=draft.new_bug)
         save_filing(tx, filing)
         return filing
     save_filing(tx, replace(filing, state=WriteState.WITHDRAWN))
     outbox.finish(tx, message, now, note="withdrawn")
-    cause = draft.objection or "bugzilla.write is off"
+    cause = draft.objection or "writing is off"
     audit.record(tx, now, SERVICE, "write.withdrawn", original, failure=filing.failure, cause=cause)
     return None

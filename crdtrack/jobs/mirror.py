@@ -67,12 +67,14 @@ def mirror_with(
         known = [mirrored_product(service, tx, name).changed_until for name in names]
         round_began = sweeps.sweep_began_at(tx, settings)
     since = None if None in known else min(filter(None, known), default=None)
+    if since and since > their_time:  # Bugzilla's clock was wrong then.
+        since = round_began = None
     _read_changes(service, tracker, names, since)
     if whole_queue or round_began is None:
         _read_queue(service, tracker, names)
     if since is None:
         _read_all(service, tracker, began)
-    round_began = round_began or began
+    round_began = min(round_began or began, began)
     if sweep:
         _read_hidden(service, tracker, names)
         round_began = _sweep(service, tracker, round_began, began)
@@ -199,7 +201,7 @@ def mirror_choices(service: Service, tracker: Tracker, name: str, within: timede
     """The components, versions and targets of a product, unless they were read `within` that."""
     with service.database.read() as tx:
         last = mirrored_product(service, tx, name).choices_read_at
-    if last is None or service.now() - last >= within:
+    if last is None or abs(service.now() - last) >= within:
         choices = tracker.product_values(name)
         with service.database.write() as tx:
             product = mirrored_product(service, tx, name)
@@ -210,6 +212,7 @@ def record_bugs(
     service: Service, tx: Transaction, bugs: Collection[Bug], read_at: datetime
 ) -> None:
     """`read_at` is when the request began, so that a slow reply cannot undo a later one."""
+    sweeps.redate_readings(tx, service.now() + CLOCK_SKEW, to=read_at)
     known = bug_store.load_bugs(tx, (bug.id for bug in bugs))
     current = [bug for bug in bugs if bug.id not in known or known[bug.id].read_at <= read_at]
     changed, remarked = [], []

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from sqlalchemy import delete, select
+from sqlalchemy import case, delete, literal, select, update
 
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.bugs import bugs
@@ -33,6 +33,17 @@ def unread_since(tx: Transaction, moment: datetime, limit: int | None) -> list[i
         )
     }
     return sorted({bug_id for _, bug_id in sorted(found)[:limit]})
+
+
+def redate_readings(tx: Transaction, later_than: datetime, to: datetime) -> None:
+    """A reading that a wrong clock dated ahead would pass for newer than every true one."""
+    c = bugs.c
+    times = {
+        each.name: case((each > later_than, literal(to, each.type)), else_=each)
+        for each in (c.read_at, c.status_by, c.left_qa_by)
+    }
+    tx.execute(update(bugs).where(c.read_at > later_than).values(times))
+    tx.execute(update(queued_bugs).where(queued_bugs.c.read_at > later_than).values(read_at=to))
 
 
 def readable_in_products(tx: Transaction) -> list[int]:

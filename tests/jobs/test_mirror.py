@@ -214,3 +214,16 @@ def test_bug_show_names_a_token_whose_check_is_misspelt(world):
     world.sync()
 
     assert "did you mean explain?" in world.unmet(bug)["bug_has_a_link"]
+
+
+def test_one_sync_with_the_clock_a_year_ahead_leaves_the_mirror_listening(world):
+    linked = world.person.file("x", whiteboard=TOKEN)
+    queued = world.person.file("x", status="ON_QA")
+    world.wait(days=365)
+    mirror(world.service)
+    world.wait(days=-365)
+    world.person.update(linked, ids=[linked, queued], status="POST")
+
+    mirror(world.service)
+
+    assert (tracked(world)[linked].status, show_queue(world.service, QE).bugs) == ("POST", [])

@@ -42,6 +42,7 @@ class BugToFile(Input):
     component: Text | None = Field(default=None, description="By default, from `owners`.")
     sub_component: Text | None = None
     approve: Approve = False
+    force: bool = Field(default=False, description="Although an unlinked bug may be about it.")
 
 
 @routes.get("/failures", responses={200: failures.Failures})
@@ -72,7 +73,17 @@ def link_failure(path: FailurePath, body: BugToLink) -> Response:
 def file_bug(path: FailurePath, body: BugToFile) -> Response:
     """File a bug for a failure
 
-    Answers 409 if it has one. With writing off, 200 only shows the bug. Needs the qe role.
+    Answers 409 if it has one. With writing off, 200 only shows the bug. New values replace those
+    of a filing that still waits. Needs the qe role.
     """
     view = filing.file_bug(service(), caller(), path.failure, **dict(body))
     return reply(view, 201 if view.bug else 200)
+
+
+@routes.delete("/failures/<int:failure>/filing", responses={200: FilingView})
+def cancel_filing(path: FailurePath) -> Response:
+    """Cancel the bug or clone that waits to be filed
+
+    Answers 409 if an earlier attempt has filed it. Needs the qe role.
+    """
+    return reply(filing.cancel_filing(service(), caller(), path.failure))

@@ -13,6 +13,7 @@ from crdtrack.model.bugs import LARGEST_BUG_ID
 from crdtrack.model.errors import BadInput, CrdtrackError
 from crdtrack.model.people import Role
 from crdtrack.model.text import printable
+from crdtrack.reports.evidence import may_write
 from crdtrack.web.access import authenticate_page, caller, service
 from crdtrack.web.problems import status_of
 
@@ -47,6 +48,11 @@ def here(**changes: object) -> str:
     kept = {name: value for name, value in request.args.items() if value and name != "after"}
     query = urlencode({name: value for name, value in (kept | changes).items() if value})
     return url_for(str(request.endpoint), **request.view_args or {}) + (query and f"?{query}")
+
+
+def writing_is_on() -> bool:
+    with service().database.read() as tx:
+        return may_write(service(), tx)
 
 
 def asked(name: str) -> str | None:

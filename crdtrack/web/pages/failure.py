@@ -15,7 +15,7 @@ from crdtrack.reports.plans import FilingView
 from crdtrack.reports.proposals import show_proposals
 from crdtrack.reports.timelines import show_timeline
 from crdtrack.web.access import caller, service
-from crdtrack.web.pages.common import ID, attempt, done, pages, typed
+from crdtrack.web.pages.common import ID, attempt, done, pages, typed, writing_is_on
 
 
 @pages.get(f"/failures/<{ID}:failure_id>")
@@ -38,7 +38,7 @@ def failure(
         waiting=next(waiting, None),
         proposals=show_proposals(service(), caller(), int(typed_bug)) if is_number else (),
         now=service().now(),
-        writes=service().config.may_write,
+        writes=writing_is_on(),
     )
 
 

@@ -6,12 +6,12 @@ from crdtrack.actions.clones import create_clone
 from crdtrack.reports.backports import show_family
 from crdtrack.reports.plans import FilingView
 from crdtrack.web.access import caller, service
-from crdtrack.web.pages.common import ID, attempt, done, pages, typed
+from crdtrack.web.pages.common import ID, attempt, done, pages, typed, writing_is_on
 
 
 @pages.get(f"/backports/<{ID}:bug_id>")
 def family(bug_id: int, draft: FilingView | None = None) -> str:
-    view, writes = show_family(service(), caller(), bug_id), service().config.may_write
+    view, writes = show_family(service(), caller(), bug_id), writing_is_on()
     return render_template("pages/family.html", view=view, draft=draft, writes=writes)
 
 
