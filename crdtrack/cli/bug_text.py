@@ -14,6 +14,8 @@ _WHAT = {
     Action.VERIFY: "verified in {}",
     Action.NOTIFY: "told the assignee that it passes in {}",
     Action.SEND_BACK: "sent back for failing in {}",
+    Action.WARN: "said that the fault is back in {}",
+    Action.TAKE_BACK: "took back its verdict from {}",
 }
 _HOW_IT_WENT = {
     WriteState.QUEUED: " (queued)",
@@ -21,6 +23,7 @@ _HOW_IT_WENT = {
     WriteState.WITHDRAWN: " (withdrawn before it was written)",
     WriteState.REDUNDANT: " (a moment after someone else)",
     WriteState.OVERRULED: " (and someone moved it back)",
+    WriteState.UNFOUNDED: " (but its grounds had changed by then)",
 }
 
 
@@ -36,7 +39,7 @@ def say_bug(view: BugView) -> None:
         say(f"{each.decided_at:%Y-%m-%d %H:%M} UTC, by crdtrack: {what}.")
     if view.conditions:
         say()
-        say("Its checks today:" if view.verified else "To verify it:")
+        say("Its checks today:" if view.stage and view.stage.is_verified else "To verify it:")
     for condition in view.conditions:
         say(f"  {'[met]    ' if condition.met else '[not met]'} {one_line(condition.message)}")
         if condition.reproduce and not condition.met:

@@ -67,6 +67,9 @@ class Tracker(Protocol):
     def find_update(self, bug_id: int, /, marker: str) -> Receipt | None:
         """The receipt of the update whose comment holds `marker`; None if it never arrived."""
 
+    def find_updates(self, bug_id: int, /, marker: str) -> list[Receipt]:
+        """One for each time that this update arrived, oldest first."""
+
     def create(self, bug: NewBug, /) -> int:
         """File it whole, in one call. The description's last line always survives."""
 

@@ -123,17 +123,23 @@ class BugzillaTracker:
         return self._connection.write(f"update bug {bug_id}", send)
 
     def find_update(self, bug_id: int, /, marker: str) -> Receipt | None:
+        return next(iter(self.find_updates(bug_id, marker)), None)
+
+    def find_updates(self, bug_id: int, /, marker: str) -> list[Receipt]:
         posted = self._comments(bug_id)
-        ours = comments.first_with_marker(posted, marker)
-        if ours is None:
-            return None
-        moves = self.moves(bug_id)
-        move = history.move_made_with(ours, posted, moves)
-        if move is None:
-            return Receipt(previous_status=None)
-        was_duplicate = move.old_resolution == replies.DUPLICATE
-        original = comments.original_named_before(ours, posted) if was_duplicate else None
-        return Receipt(move.old, move.old_resolution, original, moved_since=move is not moves[-1])
+        copies = comments.copies_with_marker(posted, marker)
+        moves = self.moves(bug_id) if copies else []
+        receipts: list[Receipt] = []
+        last = None
+        for ours in copies:
+            move = history.move_made_with(ours, posted, moves)
+            if move is None or move is last:
+                receipts.append(Receipt(previous_status=None))
+                continue
+            was_duplicate, last = move.old_resolution == replies.DUPLICATE, move
+            original = comments.original_named_before(ours, posted) if was_duplicate else None
+            receipts.append(Receipt(move.old, move.old_resolution, original, move is not moves[-1]))
+        return receipts
 
     def create(self, bug: NewBug, /) -> int:
         def send(client: Client) -> int:
