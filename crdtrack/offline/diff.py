@@ -75,13 +75,14 @@ def diff_targets(
         raise BadInput("only one of OLD and NEW can be standard input")
     # One loader parses a file that is the same on both sides only once.
     loader = Loader(kubernetes, access, exclude)
-    before, after = loader.load(old, as_base=True), loader.load(new)
-    for text in dict.fromkeys(before.notes + after.notes):
+    after = loader.load(new)
+    for text in dict.fromkeys(after.notes):
         note(text)
-    for target, loaded in ((old, before), (new, after)):
-        # Only a revision can be from before the first CRD. Elsewhere it is a slip in a script.
-        if not loaded.entries and not (loaded is before and target.startswith("git:")):
-            raise NotFound(f"there is no CustomResourceDefinition in {name_of([target])}")
+    if not after.entries:
+        raise NotFound(f"there is no CustomResourceDefinition in {name_of([new])}")
+    before = loader.load_base(old)
+    for text in dict.fromkeys(each for each in before.notes if each not in after.notes):
+        note(text)
     diff = Diff()
     diff.problems += dict.fromkeys(map(str, before.problems + after.problems))
     base = OtherSide(before)

@@ -1,16 +1,19 @@
-"""`admission` as a real server judges it, CEL included, by a creation that is only pretended."""
+"""`admission` as a real server judges it, by writes that are only pretended."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 from crdtrack.checks.admission import CHECK as ADMISSION
 from crdtrack.checks.admission import is_spared, spared
-from crdtrack.checks.admission.advice import CEL_NOT_COMPILED
 from crdtrack.checks.base import Check, CheckInput
-from crdtrack.model.errors import CrdtrackError, Unreachable
+from crdtrack.checks.compatibility.upgrade import carried_over
+from crdtrack.checks.serving.installing import LAST_APPLIED
+from crdtrack.model.errors import CrdtrackError, Refused, Unreachable
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.model.text import one_line
 from crdtrack.schema import eras
@@ -23,6 +26,7 @@ _REFUSED = (400, 403, 413, 422)
 _SET_BY_A_SERVER = ("uid", "resourceVersion", "selfLink", "managedFields", "deletionTimestamp")
 _RULE_COST = re.compile("estimated (?:rule|messageExpression) cost exceeds budget")
 _LONGEST_MESSAGE = 600
+_TRIES_WHEN_CHANGED = 3
 
 
 @contextmanager
@@ -49,32 +53,66 @@ class _DryRun:
         offline = ADMISSION.judge(CheckInput(given.crd, self._cluster.kubernetes))
         if not eras.serves(self._cluster.kubernetes, given.crd.api_version):
             return offline
+        stated = _metadata(given.crd)
+        metadata = {key: value for key, value in stated.items() if key not in _SET_BY_A_SERVER}
+        crd = Crd(given.crd.document | {"metadata": metadata})
         try:
-            answer = self._ask(given.crd)
+            answer = self._ask(partial(self._cluster.dry_run_create, crd.api_version, crd.document))
+            verdict = _verdict(answer, offline, is_dump=bool(stated.get("uid")))
+            may_exist = verdict.outcome is Outcome.PASS and answer.status >= 400
+            refusals = self._update_refusals(crd) if may_exist else []
         except CrdtrackError as error:
             finding = Finding("no-answer", Severity.ERROR, f"There is no verdict: {error}.")
             return Judgement(Outcome.ERROR, (finding,), complete=False)
-        return _verdict(answer, offline, is_dump=bool(_metadata(given.crd).get("uid")))
+        if refusals:
+            return Judgement(Outcome.FAIL, (*refusals, *verdict.findings), complete=False)
+        return verdict
 
-    def _ask(self, crd: Crd) -> Answer:
+    def _update_refusals(self, crd: Crd) -> list[Finding]:
+        """Why the CRD could not replace the cluster's own of that name, if it has one."""
+        path = f"/apis/{crd.api_version}/customresourcedefinitions/{quote(crd.name, safe='')}"
+        for _ in range(_TRIES_WHEN_CHANGED):
+            held = self._ask(partial(self._cluster.get, path), or_missing=True)
+            if held.status == 404:
+                return []
+            answer = held
+            if held.status == 200:
+                update = _as_update(Crd(held.body), crd)
+                answer = self._ask(partial(self._cluster.dry_run_update, crd.api_version, update))
+            if answer.status == 403 and re.search("cannot (get|update)", answer.message):
+                need = "trying its update needs the rights to get and update it"
+                raise Refused(f"{self._cluster.name} has this CRD, and {need}")
+            if answer.status in _REFUSED:
+                listed = _listed(answer) or [("", answer.message)]
+                return [_refusal(field, message, of_update=True) for field, message in listed]
+            if answer.status != 409:
+                return []
+        raise Refused(f"the CRD keeps changing in {self._cluster.name}")
+
+    def _ask(self, request: Callable[[], Answer], *, or_missing: bool = False) -> Answer:
         # Waiting out the timeout again for each remaining CRD would take hours.
         if self._outage:
             raise self._outage
-        metadata = {
-            key: value for key, value in _metadata(crd).items() if key not in _SET_BY_A_SERVER
-        }
         try:
-            answer = self._cluster.dry_run_create(
-                crd.api_version, crd.document | {"metadata": metadata}
-            )
+            answer = request()
         except Unreachable as error:
             self._outage = error
             raise
+        statuses = _ACCEPTED + _REFUSED + (404,) * or_missing
         expected = "Status" if answer.status >= 400 else "CustomResourceDefinition"
-        if answer.status not in _ACCEPTED + _REFUSED or answer.body.get("kind") != expected:
+        if answer.status not in statuses or answer.body.get("kind") != expected:
             detail = f" ({_shortened(answer.message)})" if answer.message else ""
             raise Unreachable(f"{self._cluster.name} answered HTTP {answer.status}{detail}")
         return answer
+
+
+def _as_update(held: Crd, crd: Crd) -> dict[str, Any]:
+    """As `kubectl apply` would leave it: what the file does not state, the cluster keeps."""
+    metadata = _metadata(held) | _metadata(crd)
+    metadata["annotations"] = held.annotations | crd.annotations
+    metadata["annotations"].pop(LAST_APPLIED, None)
+    spec = crd.document["spec"] | carried_over(held, crd)
+    return crd.document | {"metadata": metadata, "spec": spec}
 
 
 def _metadata(crd: Crd) -> dict[str, Any]:
@@ -87,9 +125,7 @@ def _verdict(answer: Answer, offline: Judgement, *, is_dump: bool) -> Judgement:
     warnings = [
         finding
         for finding in offline.findings
-        if finding.severity is Severity.WARNING
-        and finding.rule != CEL_NOT_COMPILED
-        and not is_spared(finding)
+        if finding.severity is Severity.WARNING and not is_spared(finding)
     ]
     warnings += [
         Finding("server-warning", Severity.WARNING, f"The API server warns: {_shortened(text)}")
@@ -134,10 +170,11 @@ def _listed(answer: Answer) -> list[tuple[str, str]]:
     )
 
 
-def _refusal(field: str, message: str) -> Finding:
+def _refusal(field: str, message: str, *, of_update: bool = False) -> Finding:
     path = ".".join(re.findall(r"\.properties\[(.*?)\](?=\.|\Z)", field))
-    message = f"The API server refuses it: {_shortened(message)}"
-    return Finding("server-refused", Severity.ERROR, message, path, field)
+    rule, what = ("update-refused", "to update its CRD") if of_update else ("server-refused", "it")
+    message = f"The API server refuses {what}: {_shortened(message)}"
+    return Finding(rule, Severity.ERROR, message, path, field)
 
 
 def _shortened(message: str) -> str:

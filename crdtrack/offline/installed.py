@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from crdtrack.checks.base import Check, CheckInput
+from crdtrack.checks.serving import CHECK as SERVING
 from crdtrack.checks.structural import CHECK as STRUCTURAL
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
@@ -15,7 +16,7 @@ from crdtrack.schema.crd import Crd
 from crdtrack.schema.eras import newest_serving
 from crdtrack.schema.reader import Place, read_crds
 from crdtrack.sources.clusters.build import ClusterBuild
-from crdtrack.sources.clusters.crds import NON_STRUCTURAL
+from crdtrack.sources.clusters.crds import NON_STRUCTURAL, NOT_ESTABLISHED
 from crdtrack.sources.clusters.pairing import Declaration
 from crdtrack.sources.clusters.snapshot import condition
 
@@ -54,6 +55,24 @@ def fidelity_of(
             if not compared or (request.crds and unpaired.crd not in compared):
                 judgement = not_judged(NOT_COMPARED, message)
             yield subject_of(Crd.absent(unpaired.crd, Variant()), unpaired.file), judgement
+
+
+def not_established(cluster: ClusterBuild, request: Request) -> Iterator[Result]:
+    """Failures of `serving`. No other check can judge these CRDs, so `--crd` alone exits 2."""
+    for name, reason in cluster.unserved.items():
+        is_wanted = request.wants(name) and (request.checks or not request.crds)
+        if is_wanted and reason.startswith(NOT_ESTABLISHED):
+            message = f"The CRD is not served: {reason}; its `status.conditions` say why."
+            judgement = Judgement(
+                Outcome.FAIL, (Finding("not-established", Severity.ERROR, message),)
+            )
+            yield Result(
+                f"crd/{name}",
+                judgement,
+                version=cluster.image.version,
+                crd=name,
+                check=SERVING.name,
+            )
 
 
 def _is_asked_for(check: Check, request: Request) -> bool:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from crdtrack.checks.base import Check, CheckInput, Reference
 from crdtrack.checks.plan import applies
+from crdtrack.checks.serving import CHECK as SERVING
 from crdtrack.checks.serving.names import Member, claims_of, rivals_among
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.model.text import count
@@ -48,6 +49,10 @@ class Run:
             for check in checks:
                 if not self._judges_files(check, target):
                     yield from self._beyond_files(target, check)
+                elif target.cluster and check is SERVING:
+                    from crdtrack.offline.installed import not_established
+
+                    yield from not_established(target.cluster, self._request)
         for check in checks:
             if check.reference and check.judges_absence:
                 yield from self._gone(check, self._sides[check.reference])

@@ -37,12 +37,13 @@ class FakeServer(ThreadingHTTPServer):
         self.probe = status(422)
         self.replies = []
         self.posts = []
+        self.held = status(404)
         self.closing = threading.Event()
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.answer(*self.server.version)
+        self.answer(*self.server.version if self.path == "/version" else self.server.held)
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"])).decode()
@@ -54,6 +55,9 @@ class Handler(BaseHTTPRequestHandler):
             self.server.closing.wait()
         else:
             self.answer(*reply)
+
+    def do_PUT(self):
+        self.do_POST()
 
     def answer(self, code, body, *headers):
         self.send_response(code)
@@ -174,6 +178,27 @@ def test_dump_is_only_warned_of_causes_for_creation(server, schema, cause):
     judgement = verdict(server, dump, status(422, causes=[cause]))
     assert (judgement.outcome, judgement.complete) == (Outcome.PASS, False)
     assert [finding.field for finding in judgement.findings] == [cause[0]]
+
+
+@pytest.mark.parametrize(
+    ("replies", "outcome", "found"),
+    [
+        ([CREATED], Outcome.PASS, []),
+        ([status(409, "has been modified"), CREATED], Outcome.PASS, []),
+        ([status(422, causes=[("spec.scope", "immutable")])], Outcome.FAIL, ["update-refused"]),
+        ([status(403, 'User "me" cannot update resource')], Outcome.ERROR, ["no-answer"]),
+        ([status(409, "has been modified")] * 3, Outcome.ERROR, ["no-answer"]),
+    ],
+)
+def test_crd_that_the_cluster_has_is_tried_as_an_update(server, replies, outcome, found):
+    server.held = 200, with_metadata(v1(), uid="1", resourceVersion="7")
+
+    judgement = verdict(server, v1(), status(409, "already exists"), *replies)
+
+    assert (judgement.outcome, rules(judgement.findings)) == (outcome, found)
+    path, body = server.posts[-1]
+    assert "/widgets.example.com?dryRun=All&" in path
+    assert json.loads(body)["metadata"]["resourceVersion"] == "7"
 
 
 def test_warning_headers_become_warnings(server):

@@ -1,10 +1,12 @@
 """Does anything that worked under the old CRD fail, lose data or change meaning under the new?
 
-`comparison` pairs files by variant, `definition` compares two CRDs and `schemas` walks their
-schemas. A suspicion is dropped when it is disproved (`narrowing`, `proofs`), and is a break when
-arithmetic or an example bears it out (`examples`, `witnesses`). Otherwise it stays undecided.
+`comparison` pairs files by variant, `definition` compares two CRDs, `upgrade` asks whether the
+server lets one replace the other, and `schemas` walks their schemas. A suspicion is dropped when it
+is disproved (`narrowing`, `proofs`), and is a break when arithmetic or an example bears it out
+(`examples`, `witnesses`). Otherwise it stays undecided.
 """
 
+from crdtrack.checks.admission import CHECK as ADMISSION
 from crdtrack.checks.base import Check, CheckInput, Reference
 from crdtrack.checks.compatibility.comparison import (
     CHANGES,
@@ -31,7 +33,9 @@ _HIDING_RULES = (
 
 def _judge(given: CheckInput) -> Judgement:
     try:
-        differences = Comparer().compare(given.crd, given.references, given.kubernetes)
+        differences = Comparer(with_admission=True).compare(
+            given.crd, given.references, given.kubernetes
+        )
     except Incomparable as error:
         return Judgement(Outcome.ERROR, (error.finding,), complete=False)
     if differences is None:
@@ -58,9 +62,9 @@ def _finding(difference: Difference, with_witness: bool) -> Finding:
 
 CHECK = Check(
     name="compatibility",
-    version=2,
+    version=2 + ADMISSION.version,
     summary="Whatever worked under the old CRD still works, keeps its data and means the same.",
-    behaviour=lambda kubernetes: str(era_of(kubernetes, CHANGES)),
+    behaviour=lambda kubernetes: f"{era_of(kubernetes, CHANGES)}/{ADMISSION.behaviour(kubernetes)}",
     judge=_judge,
     reference=Reference.AGAINST,
     judges_absence=True,

@@ -29,6 +29,11 @@ MENDS = {
     "alias-removed": "Keep the old name among `shortNames` or `categories`",
     "version-removed": "Keep serving it, marked `deprecated`, until its clients have moved",
     "stored-version-removed": "Keep it listed, with `served: false`, until objects are migrated",
+    "immutable-field-changed": "Restore it, or ship the change as another CRD",
+    "ca-bundle-spoilt": "Remove the placeholder",
+    "setting-carried-over": "State the new value in the file",
+    "update-invalid": "Mend what `admission` reports",
+    "storage-demands": "Accept what is stored, or convert it with a webhook",
     "storage-prunes": "Declare the field in the storage version, or convert with a webhook",
     "conversion-changed": "Check that objects still read the same in every version",
     "subresource-removed": "Restore it",
@@ -73,6 +78,8 @@ class Change:
         default=lambda: None, compare=False
     )
     """The search is put off until someone wants its result."""
+    is_about_updates: bool = dataclass_field(default=False, compare=False)
+    """It limits how an object may change, and not what it may hold."""
 
     @property
     def message(self) -> str:

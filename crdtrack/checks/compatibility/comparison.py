@@ -6,6 +6,7 @@ from enum import IntEnum, auto
 from functools import partial
 
 from crdtrack.checks.compatibility.changes import Change, Impact, Witness
+from crdtrack.checks.serving.installing import CA_BUNDLE_CHECKED
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Severity, Variant
 from crdtrack.model.variants import cover, overlap
@@ -15,7 +16,7 @@ from crdtrack.schema.decoding import Undecodable, decode
 from crdtrack.schema.objects import changes as object_changes
 from crdtrack.schema.objects.values import same
 
-CHANGES = tuple(sorted({*decoding.CHANGES, *object_changes.CHANGES}))
+CHANGES = tuple(sorted({*decoding.CHANGES, *object_changes.CHANGES, CA_BUNDLE_CHECKED}))
 """Every change in Kubernetes that a comparison depends on."""
 
 MAX_WITNESSES = 50
@@ -72,7 +73,8 @@ class Difference:
 class Comparer:
     """Remembers its work, since the files of one CRD are often the same but for annotations."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, with_admission: bool = False) -> None:
+        self._with_admission = with_admission
         self._compared: list[tuple[list[object], list[Change]]] = []
 
     def compare(
@@ -86,10 +88,9 @@ class Comparer:
         ]
         if not shared:
             return None
-        era = eras.era_of(kubernetes, CHANGES)
         found: dict[Change, list[Variant]] = {}
         for old, where in sorted(shared, key=lambda pair: _order(pair[1])):
-            for change in dict.fromkeys(self._changes(old, new, era)):
+            for change in dict.fromkeys(self._changes(old, new, kubernetes)):
                 found.setdefault(change, []).append(where)
         differences = [
             Difference(
@@ -99,7 +100,8 @@ class Comparer:
         ]
         return sorted(differences, key=lambda each: each.rank)
 
-    def _changes(self, old: Crd, new: Crd, era: KubernetesVersion) -> list[Change]:
+    def _changes(self, old: Crd, new: Crd, kubernetes: KubernetesVersion) -> list[Change]:
+        era = eras.era_of(kubernetes, CHANGES)
         if new.is_absent:
             text = "The CRD is gone, so its objects can no longer be read or written."
             find = partial(_any_object, old, era)
@@ -107,11 +109,16 @@ class Comparer:
         before, after = _content(old), _content(new)
         if all(map(same, before[:2], after[:2])):
             return []
-        key = [new.name, era, *before, *after]
+        key = [new.name, era, bool(new.variant.profiles), *before, *after]
         for known, changes in self._compared:
             if same(known, key):
                 return changes
-        self._compared.append((key, changes := _compare(old, new, era)))
+        changes = _compare(old, new, era)
+        if self._with_admission:
+            from crdtrack.checks.compatibility.upgrade import inadmissible
+
+            changes += inadmissible(old, new, kubernetes)
+        self._compared.append((key, changes))
         return changes
 
 

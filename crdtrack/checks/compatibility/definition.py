@@ -16,8 +16,9 @@ from crdtrack.checks.compatibility.changes import (
 from crdtrack.checks.compatibility.schemas import schema_changes
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.site import Site
-from crdtrack.checks.compatibility.storage import storage_changes
+from crdtrack.checks.compatibility.storage import storage_changes, storage_demands
 from crdtrack.checks.compatibility.subresources import subresource_changes
+from crdtrack.checks.compatibility.upgrade import refusals
 from crdtrack.checks.compatibility.witnesses import Place, Witnesses
 from crdtrack.checks.server_view import placed_schemas
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -91,8 +92,11 @@ class Pair:
         yield from self._names()
         yield from self._version_list()
         kept = [name for name in self.old.served if name in self.new.served]
-        yield from _across_versions({name: list(self._version(name)) for name in kept})
+        in_versions = list(_across_versions({name: list(self._version(name)) for name in kept}))
+        yield from in_versions
         yield from self._storage(kept)
+        yield from self._storage_demands(in_versions)
+        yield from refusals(self.old.crd, self.new.crd, self.kubernetes)
 
     def any_object(self, version: str) -> Witness | None:
         """For a break that hits every object of a version."""
@@ -141,17 +145,14 @@ class Pair:
 
     def _version_list(self) -> Iterator[Change]:
         old, new = self.old, self.new
-        stored = old.crd.document.get("status", {}).get("storedVersions")
-        for name in old.versions:
-            if name in old.served and name not in new.served:
+        for name in old.served:
+            if name not in new.served:
                 listed_still = name in new.versions
                 fate = "is no longer served" if listed_still else "was removed"
                 text = f"Version {shown(name)} {fate}, so its clients get 404."
                 field = new.field(name, "served") if listed_still else "spec.versions"
                 find = partial(self.any_object, name)
                 yield Change("version-removed", _BREAKING, text, "", field, find)
-            elif name not in new.versions:
-                yield _unserved_version_removed(name, name == old.storage, stored)
         for name in new.served:
             if name not in old.served:
                 text = f"Version {shown(name)} is now served."
@@ -199,6 +200,14 @@ class Pair:
                 {name: self._in_storage(name, old.storage, new.storage) for name in others}
             )
 
+    def _storage_demands(self, reported: list[Change]) -> Iterator[Change]:
+        before, after = self.old.storage, self.new.storage
+        if before is None or after is None or before == after:
+            return
+        if self.new.strategy == "None" and after in self.new.served:
+            site = self._root(before, self.old.schema(before), self.new.schema(after), after)
+            yield from storage_demands(site, after, reported)
+
     def _in_storage(self, version: str, before: str, after: str) -> list[Change]:
         served = self.old.schema(version)
         was_stored = self.old.schema(before) if self.old.strategy == "None" else served
@@ -228,14 +237,3 @@ def _across_versions(changes: dict[str, list[Change]]) -> Iterator[Change]:
     for change, names in versions.items():
         where = f"In version{'s' * (len(names) > 1)} {', '.join(names)}: "
         yield change if len(names) == len(changes) else replace(change, text=where + change.text)
-
-
-def _unserved_version_removed(name: str, was_storage: bool, stored: list[str] | None) -> Change:
-    change = f"Version {shown(name)}, which was not served, was removed"
-    if was_storage or name in (stored or ()):
-        text = f"{change}. Objects are stored in it, so the server refuses the update."
-        return Change("stored-version-removed", _BREAKING, text, field="spec.versions")
-    if stored:
-        return remark(change, "spec.versions")
-    text = f"{change}; whether a cluster still stores objects in it cannot be decided."
-    return Change("stored-version-removed", _UNDECIDED, text, field="spec.versions")

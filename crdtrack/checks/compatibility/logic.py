@@ -1,6 +1,7 @@
 """Junctors and CEL rules: compatible if that can be proved, breaking if a value shows it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -120,7 +121,9 @@ def _judged(site: Site, rule: Rule, forerunner: Rule | None, keyword: str) -> Ch
         return site.change("rule-added", Impact.UNDECIDED, text, keyword)
     if not rule.runs_on_create:
         text = f"{change}, so updates that were valid can be rejected."
-        return site.change("rule-added", Impact.BREAKING, text, keyword)
+        return replace(
+            site.change("rule-added", Impact.BREAKING, text, keyword), is_about_updates=True
+        )
     text = f"{change}, so values that were valid can be rejected."
     return site.change("rule-added", Impact.BREAKING, text, keyword, victims)
 

@@ -1,6 +1,6 @@
 """Without a webhook, the storage version prunes and defaults the objects of every other version.
 
-It validates nothing, so only what it keeps and fills in matters.
+It validates only what is written through it, which includes edits of the objects stored before.
 """
 
 from collections.abc import Iterator
@@ -8,10 +8,30 @@ from functools import partial
 
 from crdtrack.checks.compatibility.changes import Change, Impact, transition
 from crdtrack.checks.compatibility.hints import NO_HINTS
+from crdtrack.checks.compatibility.schemas import schema_changes
 from crdtrack.checks.compatibility.searches import Search, likely, with_unknown_field
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.site import Site
 from crdtrack.schema.objects.values import same, shown
+
+_DEMANDS = (
+    *("required-added", "type-changed", "enum-narrowed", "bound-tightened", "pattern-narrowed"),
+    *("format-narrowed", "duplicates-rejected", "junctor-narrowed", "rule-added", "rule-changed"),
+    *("embedded-resource-added", "default-conflicts"),
+)
+
+
+def storage_demands(site: Site, storage: str, reported: list[Change]) -> Iterator[Change]:
+    """`site` pairs the old storage version with the new one, which has another name."""
+    known = {(change.rule, change.path, change.impact) for change in reported}
+    for change in schema_changes(site):
+        is_new = (change.rule, change.path, change.impact) not in known
+        if is_new and change.rule in _DEMANDS and not change.is_about_updates:
+            text = (
+                f"Stored objects are not converted, and must meet the new storage version "
+                f"{shown(storage)} to be edited through it or migrated. {change.text}"
+            )
+            yield Change("storage-demands", change.impact, text, change.path, change.field)
 
 
 def storage_changes(site: Site, stored: Shape, storage: str) -> Iterator[Change]:

@@ -15,6 +15,7 @@ from crdtrack.sources.clusters.snapshot import (
 from crdtrack.sources.documents import text_at
 
 NON_STRUCTURAL = "NonStructuralSchema"
+NOT_ESTABLISHED = "the cluster has not established it"
 
 _BOOKKEEPING = ("kubectl.kubernetes.io/last-applied-configuration", "operatorframework.io/")
 _INSTALLED_ALONGSIDE = "operatorframework.io/installed-alongside-"
@@ -59,7 +60,7 @@ def why_not_served(crd: Object) -> str | None:
     if not condition(crd, "Established", False):
         return None
     clash = text_at(condition(crd, "NamesAccepted", False), "message")
-    return "the cluster has not established it" + (f" ({clash[:200]})" if clash else "")
+    return NOT_ESTABLISHED + (f" ({clash[:200]})" if clash else "")
 
 
 def last_written(crd: Object) -> datetime | None:

@@ -475,11 +475,11 @@ no witness passes an old rule that is beyond the evaluator:
   finds: [error field-removed spec.b]
 
 # Names, versions and subresources
-the scope changes: {old: {crd: {scope: Cluster}}, new: {crd: {}}, finds: [error scope-changed]}
+the scope changes: {old: {crd: {scope: Cluster}}, new: {crd: {}}, finds: [error scope-changed, error immutable-field-changed]}
 the kind changes:
   old: {crd: {}}
   new: {crd: {names: {plural: widgets, kind: Gadget}}}
-  finds: [error name-changed +witness]
+  finds: [error name-changed +witness, error immutable-field-changed]
 the list kind changes:
   old: {crd: {}}
   new: {crd: {names: {plural: widgets, kind: Widget, listKind: Widgets}}}
@@ -515,8 +515,24 @@ the new storage version lacks a field:
   finds: [error storage-prunes spec +witness]
 a webhook starts converting:
   both: {versions: {v1: {}, v2: {}}}
-  new: {crd: {conversion: {strategy: Webhook}}}
+  new: {crd: {conversion: &webhook {strategy: Webhook, webhook: {clientConfig: {url: "https://127.0.0.1"}, conversionReviewVersions: [v1]}}}}
   finds: [warning conversion-changed]
+the new storage version requires a new field:
+  old: {versions: {v1: {}}}
+  new: {versions: {v2: &demanding {root: {properties: {spec: string, runner: string}, required: [runner]}}, v1: {}}}
+  finds: [error storage-demands runner]
+a webhook supplies what the new storage version requires:
+  old: {versions: {v1: {}}}
+  new: {versions: {v2: *demanding, v1: {}}, crd: {conversion: *webhook}}
+a default supplies what the new storage version requires:
+  old: {versions: {v1: {}}}
+  new: {versions: {v2: {root: {properties: {spec: string, runner: {type: string, default: a}}, required: [runner]}}, v1: {}}}
+a version that is not stored requires a new field:
+  old: {versions: {v1: {}}}
+  new: {versions: {v1: {}, v2: *demanding}}
+the new storage version makes a field immutable:
+  old: {versions: {v1: {}}}
+  new: {versions: {v2: {root: {properties: {spec: {type: string, rules: [self == oldSelf]}}}}, v1: {}}}
 the status subresource is removed:
   old: {versions: {v1: {subresources: {status: {}}}}}
   new: {versions: {v1: {}}}
@@ -637,11 +653,12 @@ the new storage version only validates more:
   both: {root: {properties: {spec: {additionalProperties: {type: string, nullable: true}}}}}
   old: {versions: {v1: {}}}
   new: {versions: {v2: {root: {properties: {spec: {additionalProperties: {type: integer, nullable: true, enum: [1]}}}}}, v1: {}}}
+  finds: [error storage-demands spec, error storage-demands spec]
 the new storage version has a scalar for an object:
   both: {root: {properties: {spec: {items: {properties: {a: string}}}}}}
   old: {versions: {v1: {}}}
   new: {versions: {v2: {root: {properties: {spec: {items: string}}}}, v1: {}}}
-  finds: [error storage-prunes spec.a +witness]
+  finds: [error storage-prunes spec.a +witness, error storage-demands spec]
 the new storage version drops nulls:
   both: {root: {properties: {spec: {type: string, nullable: true}}}}
   old: {versions: {v1: {}}}

@@ -41,6 +41,11 @@ def positions(value):
             yield from positions(member)
 
 
+def harms(findings):
+    """Not every random schema is one that a server would take."""
+    return {finding.rule for finding in findings} - {"update-invalid"}
+
+
 @given(seeds)
 def test_a_crd_is_compatible_with_itself(random):
     document, _ = random_pair(random)
@@ -61,20 +66,19 @@ def test_a_crd_is_compatible_with_its_v1_form_both_ways(random, preserves, kuber
     converted = to_v1(Crd(document)).document
 
     for old, new in ((document, converted), (converted, document)):
-        judgement = compare(old, new, kubernetes)
-        assert (judgement.outcome, judgement.findings) == ("pass", ())
+        assert harms(compare(old, new, kubernetes).findings) == set()
 
 
 @given(seeds)
-def test_storing_in_a_new_version_can_only_prune_and_only_if_it_differs(random):
+def test_storing_in_a_new_version_can_only_prune_or_demand_and_only_if_it_differs(random):
     served, other = (Crd(side).versions[0].schema for side in random_pair(random))
 
     def stored_as(schema):
         return v1(versions=[version("v1", served), version("v2", schema, storage=True)])
 
-    assert compare(v1(served), stored_as(served)).findings == ()
+    assert harms(compare(v1(served), stored_as(served)).findings) == set()
     errors = compare(v1(served), stored_as(other)).errors
-    assert {finding.rule for finding in errors} <= {"storage-prunes"}
+    assert harms(errors) <= {"storage-prunes", "storage-demands"}
 
 
 @given(seeds, json_values)

@@ -11,6 +11,7 @@ from crdtrack.checks.compatibility.changes import MENDS
 from crdtrack.model.kubernetes import KubernetesVersion
 from tests.checks.compatibility.cases import CASES, schema, with_spec
 from tests.checks.compatibility.comparing import compare, summary, takes_whole
+from tests.checks.compatibility.test_upgrade import UPGRADES
 from tests.support.crds import field, root, v1, v1beta1, version
 
 DOCS = Path(__file__).parents[3] / "docs" / "compatibility.md"
@@ -38,6 +39,7 @@ def test_a_change_gets_exactly_its_findings(case):
 
 def test_every_rule_has_a_case():
     covered = {finding.split()[1] for case in CASES for finding in case.findings}
+    covered |= {upgrade.refusal for upgrade in UPGRADES.values()}
 
     assert set(MENDS) - covered == {"crd-removed"}
 
