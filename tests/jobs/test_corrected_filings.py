@@ -108,7 +108,7 @@ def test_a_waiting_filing_shows_with_its_error_and_is_cancelled_from_the_page(wo
     failure, qe = left_waiting(world), Browser(world)
     page = qe.open(f"/failures/{failure}")
 
-    for text in (page.text, qe.open("/plans").text, world.run("plan", "list").stdout):
+    for text in (page.text, qe.open("/activity/plans").text, world.run("plan", "list").stdout):
         assert "waits to be filed" in text
         assert "The last attempt failed: could not file" in text
     assert "waits to be filed" not in qe.submit(page, "/cancel").text

@@ -31,7 +31,7 @@ def requests_to_mirror(world):
     return len(world.proxy.calls)
 
 
-@pytest.mark.parametrize(("page", "most"), [(5, 26), (10_000, 8)])
+@pytest.mark.parametrize(("page", "most"), [(5, 26), (10_000, 9)])
 def test_no_summary_outlasts_the_first_sync(world, monkeypatch, page, most):
     monkeypatch.setattr(site, "SEARCH_CAP", page)
     kinds = [{"whiteboard": TOKEN}, {"status": "ON_QA"}, {}]

@@ -10,13 +10,13 @@ from tests.pages.browsing import Browser
 from tests.support.crds import field, root, v1
 from tests.support.world import GADGETS, QE, WIDGETS, bad, nightly
 
+FIELDS = {"size": field("integer", description=None)}
+
 
 @pytest.fixture
-def mended_elsewhere(world):
-    """The root's description was mended. `spec.size` never had one."""
-    fields = {"size": field("integer", description=None)}
-    world.arrives(nightly(1), v1(root(fields, description=None)), bad(name=GADGETS))
-    world.arrives(nightly(2), v1(root(fields)), bad(name=GADGETS))
+def undescribed(world):
+    """Neither the root nor `spec.size` has a description."""
+    world.arrives(nightly(1), v1(root(FIELDS, description=None)), bad(name=GADGETS))
 
 
 def links(world, bug):
@@ -25,7 +25,7 @@ def links(world, bug):
 
 def from_the_queue(world, _bug):
     qe = Browser(world)
-    (url, *_) = (url for url in qe.open("/queue").links if "bug=" in url)
+    (url, *_) = (url for url in qe.open("/bugs").links if "bug=" in url)
     qe.submit(qe.open(url), "/link")
 
 
@@ -41,7 +41,7 @@ def from_the_suggested_command(world, _bug):
     world.run(*shlex.split(re.search("crdtrack (bug link .*)", printed)[1]))
 
 
-@pytest.mark.usefixtures("mended_elsewhere")
+@pytest.mark.usefixtures("undescribed")
 @pytest.mark.parametrize(
     "link", [from_the_queue, from_the_suggestions_page, from_the_suggested_command]
 )
@@ -50,19 +50,19 @@ def test_the_path_is_kept_so_another_fault_verifies_nothing(world, link):
     world.sync()
 
     link(world, bug)
-    world.sync()
+    world.arrives(nightly(2), v1(root(FIELDS)), bad(name=GADGETS))
 
     assert links(world, bug) == [f"explain on {WIDGETS} at spec.size"]
     assert world.status(bug) == "ON_QA"
 
 
-@pytest.mark.usefixtures("mended_elsewhere")
+@pytest.mark.usefixtures("undescribed")
 def test_a_doubt_shows_wherever_the_link_can_be_made(world):
     bug = world.person.file("oc explain widgets and oc explain gadgets are empty", status="ON_QA")
     world.sync()
     qe, failure = Browser(world), world.failure().id
     page = qe.open(f"/failures/{failure}?bug={bug}")
-    shown = [qe.open("/queue"), page, qe.submit(qe.open(f"/failures/{failure}"), "/suggest")]
+    shown = [qe.open("/bugs"), page, qe.submit(qe.open(f"/failures/{failure}"), "/suggest")]
 
     for text in (*(each.text for each in shown), world.run("suggest", failure).stdout):
         assert "In doubt: its text fits several CRDs" in text
