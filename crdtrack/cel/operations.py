@@ -211,12 +211,12 @@ def choice(test: Code, then: Code, otherwise: Code) -> Code:
     return code
 
 
-def among(code: Code, items: list[Any]) -> Code:
+def among(wanted: Code, items: list[Any]) -> Code:
     """The server makes a set of a list of constants, and charges nothing for looking in it."""
     texts = frozenset(item for item in items if type(item) is str)
 
     def code(run: Run) -> bool:
-        value = code(run)
+        value = wanted(run)
         return value in texts if type(value) is str else contains(items, value)
 
     return code
