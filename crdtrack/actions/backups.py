@@ -1,20 +1,48 @@
-"""Backing up and restoring. Both name files, so they are for the service's own machine."""
+"""Backing up and restoring, which name files on the service's own machine, and confirming that."""
 
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
+
+from pydantic import Field
 
 from crdtrack.config.settings import Config
 from crdtrack.model.errors import Conflict
-from crdtrack.model.people import Actor, Role
+from crdtrack.model.people import SERVICE, Actor, Role
+from crdtrack.model.text import one_line
 from crdtrack.reports.views import View
 from crdtrack.service import Service, open_database
 from crdtrack.store import audit, backups
+from crdtrack.store.audit import AuditEntry
+from crdtrack.store.database import Transaction
+from crdtrack.store.restores import forget_restore, record_restore, unconfirmed_restore
+from crdtrack.store.verifications import withdraw_approvals
+
+_MOST_ENTRIES = 10_000
 
 
 class BackupView(View):
     file: str
     database: str
     rows: int
+
+
+class RestoreView(BackupView):
+    last_entry_at: datetime | None = Field(description="In the backup's audit trail.")
+    may_have_lost: tuple[str, ...] = (
+        "exemptions of bugs",
+        "waivers and attestations, and their revocation",
+        "links, expectations and declined backports",
+        "changes to advisories",
+        "discarded builds, and builds whose images are gone",
+        "verifications, and that someone moved a bug back",
+        "revocations of tokens",
+    )
+    undone: list[str] = Field(description="What people did after it, if the old data showed that.")
+
+
+class Confirmation(View):
+    restored_at: datetime | None = Field(description="Null if no restore was waiting.")
 
 
 def back_up(config: Config, actor: Actor, file: Path) -> BackupView:
@@ -25,13 +53,44 @@ def back_up(config: Config, actor: Actor, file: Path) -> BackupView:
     return BackupView(file=str(file), database=database.name, rows=rows)
 
 
-def restore(service: Service, actor: Actor, file: Path, *, replace: bool = False) -> BackupView:
+def restore(service: Service, actor: Actor, file: Path, *, replace: bool = False) -> RestoreView:
     """One transaction: readers see all of the old data or all of the new."""
     actor.require(Role.ADMIN, "restoring a backup")
     name = service.database.name
     with backups.opened_backup(file) as backup, service.database.write() as tx:
         if not (replace or backups.is_empty(tx)):
             raise Conflict(f"database {name} is not empty: name a new one, or pass --replace")
+        last = next(iter(audit.list_entries(backup, 0, 1, bug=None, action=None)), None)
+        undone = _done_by_people_since(tx, last)
         rows = backups.replace_everything(backup, tx)
+        withdraw_approvals(tx)
+        record_restore(tx, service.now())
         audit.record(tx, service.now(), actor, "db.restore", rows=rows)
-    return BackupView(file=str(file), database=name, rows=rows)
+    return RestoreView(
+        file=str(file),
+        database=name,
+        rows=rows,
+        last_entry_at=last.at if last else None,
+        undone=undone,
+    )
+
+
+def confirm_restore(service: Service, actor: Actor) -> Confirmation:
+    """Let writes and readiness go on. The admin vouches that what was lost has been redone."""
+    actor.require(Role.ADMIN, "confirming a restore")
+    with service.database.write() as tx:
+        if restored_at := unconfirmed_restore(tx):
+            forget_restore(tx)
+            audit.record(tx, service.now(), actor, "db.confirm", restored_at=restored_at)
+    return Confirmation(restored_at=restored_at)
+
+
+def _done_by_people_since(tx: Transaction, last: AuditEntry | None) -> list[str]:
+    """Oldest first. Of a bug, only its number is told."""
+    entries = audit.list_entries(tx, 0, _MOST_ENTRIES, bug=None, action=None)
+    return [
+        f"{each.at:%Y-%m-%d %H:%M} UTC, {one_line(each.actor)}: {each.action}"
+        + (f" (bug {each.bug})" if each.bug else "")
+        for each in reversed(entries)
+        if each.actor != SERVICE.name and (last is None or each.id > last.id)
+    ]

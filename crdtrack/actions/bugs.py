@@ -11,6 +11,7 @@ from crdtrack.model.messages import MessageType
 from crdtrack.model.people import Actor, Role
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.reports.bugs import BugView, show_bug
+from crdtrack.reports.evidence import may_write
 from crdtrack.reports.updates import planned_update
 from crdtrack.service import Service
 from crdtrack.store import audit
@@ -29,7 +30,9 @@ def verify_bug(
     require_sight(actor, read_afresh(service, bug_id))
     if broken is not None:
         add_broken(service, actor, bug_id, broken)
-    if approve or service.config.may_write:
+    with service.database.read() as tx:
+        writes = may_write(service, tx)
+    if approve or writes:
         _write(service, bug_id, Action.VERIFY, actor if approve else None)
     return show_bug(service, actor, bug_id)
 
@@ -76,7 +79,9 @@ def _write(service: Service, bug_id: int, action: Action, approver: Actor | None
             objection = f"another write to bug {bug_id} is under way; try again in a moment"
         elif not (objection := planned.objection):
             queue_update(service, tx, bug_id, approver)
-        keys = [verification.id for verification in verifications_of(tx, [bug_id])]
-    for kind in (MessageType.UPDATE_BUG, MessageType.RESTORE_BUG):
+    # A write can queue its own taking back, and either can queue a correction.
+    for kind in (MessageType.UPDATE_BUG, MessageType.UPDATE_BUG, MessageType.RESTORE_BUG):
+        with service.database.read() as tx:
+            keys = [verification.id for verification in verifications_of(tx, [bug_id])]
         deliver_now(service, kind, keys)
     return objection

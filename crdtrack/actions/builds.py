@@ -57,7 +57,10 @@ def upload_dump(service: Service, actor: Actor, stream: str, data: bytes, name: 
 
 
 def discard_build(service: Service, actor: Actor, stream: str, build: str) -> Builds:
-    """Every build of that name. One that the stream still lists returns with the next poll."""
+    """Every build of that name, and the verdicts that rest on it.
+
+    One that the stream still lists returns with the next poll, unless it contradicts its name.
+    """
     actor.require(Role.ADMIN, "discarding a build")
     settings = _settings(service, stream)
     with service.database.write() as tx:
@@ -73,6 +76,7 @@ def discard_build(service: Service, actor: Actor, stream: str, build: str) -> Bu
                 details = {"stream": stream, "name": build, "digest": each.digest}
                 audit.record(tx, service.now(), actor, "build.discard", None, **details)
         redo_failures(service, tx, [stored.release])
+    queue_writes(service, Tally())
     return list_builds(service, actor, stream=stream, name=build)
 
 

@@ -66,7 +66,8 @@ def upload(stream: str, dump: BinaryIO, output: str) -> None:
 def discard(stream: str, name: str, output: str) -> None:
     """Take a build that does not belong out of a stream's history.
 
-    First delete its tag, or narrow the stream: a build that is still listed returns.
+    First delete its tag, or narrow the stream: a build that is still listed returns, unless it
+    contradicts its name. Verdicts that rest on it alone are taken back.
     """
     show(call(actions.discard_build, stream, name), output, _say_builds)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from crdtrack.actions import backups
-from crdtrack.cli.context import current_config, local_user, open_service, show
+from crdtrack.cli.context import call, current_config, local_user, open_service, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import say
 from crdtrack.model.text import count
@@ -45,6 +45,33 @@ def backup(file: Path, output: str) -> None:
 @click.option("--replace", is_flag=True, help="Discard what the database holds now.")
 @format_option
 def restore(file: Path, replace: bool, output: str) -> None:
-    """Fill an empty database from a backup of either kind of database."""
+    """Fill an empty database from a backup of either kind of database.
+
+    Afterwards writes wait and no advisory is ready, until `crdtrack db confirm`.
+    """
     done = backups.restore(open_service(), local_user(), file, replace=replace)
-    show(done, output, lambda _: say(f"Restored {count(done.rows, 'row')} to {done.database}."))
+    show(done, output, _say_restored)
+
+
+@db.command()
+@config_option
+@format_option
+def confirm(output: str) -> None:
+    """Say that what a restore lost has been redone, so that writes and readiness go on."""
+    done = call(backups.confirm_restore)
+    text = "Confirmed the restore." if done.restored_at else "No restore was waiting."
+    show(done, output, lambda _: say(text))
+
+
+def _say_restored(done: backups.RestoreView) -> None:
+    say(f"Restored {count(done.rows, 'row')} to {done.database}.")
+    last = f" (last entry: {done.last_entry_at:%Y-%m-%d %H:%M} UTC)" if done.last_entry_at else ""
+    say(f"Whatever happened after the backup{last} is lost. That may include:")
+    for kind in done.may_have_lost:
+        say(f"  - {kind}")
+    if done.undone:
+        say("The database that was replaced had recorded:")
+    for entry in done.undone:
+        say(f"  {entry}")
+    say("Writes to Bugzilla wait, and no advisory is ready. Redo what was lost, read")
+    say("`crdtrack plan list` after a sync, and then run: crdtrack db confirm")

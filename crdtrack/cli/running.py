@@ -123,6 +123,7 @@ def _say_tally(tally: Tally) -> None:
         f"verified {count(len(tally.verified), 'bug')}",
     ]
     others = {"filed": tally.filed, "sent back": tally.sent_back, "commented on": tally.notified}
+    others["took back"] = tally.taken_back
     parts += [f"{what} {len(bugs)}" for what, bugs in others.items() if bugs]
     parts.append(f"sent {count(len(tally.sent), 'webhook')}")
     if tally.problems:

@@ -8,8 +8,17 @@ from crdtrack.model.messages import BUGZILLA, MessageType
 from crdtrack.model.people import SERVICE, Actor
 from crdtrack.model.text import count
 from crdtrack.model.writes import WriteState
+from crdtrack.policy.cases import Case
+from crdtrack.policy.taking_back import reaffirmed
+from crdtrack.reports.evidence import may_write
 from crdtrack.reports.filings import planned_filings
-from crdtrack.reports.updates import PlannedUpdate, bugs_to_decide, planned_update, planned_updates
+from crdtrack.reports.updates import (
+    PlannedUpdate,
+    bugs_to_decide,
+    perhaps_unfounded,
+    planned_update,
+    planned_updates,
+)
 from crdtrack.service import Service
 from crdtrack.store import audit, outbox
 from crdtrack.store.database import Transaction
@@ -18,16 +27,21 @@ from crdtrack.store.verifications import add_verification, save_verification, ve
 
 def queue_writes(service: Service, tally: Tally) -> None:
     """With writing off nothing is queued: plans are computed when someone reads them."""
-    if not service.config.may_write:
+    if service.config.bugzilla is None:
         return
-    most = service.config.require_bugzilla().max_writes
+    most = service.config.bugzilla.max_writes
     # Mostly nothing is due, and finding that out must not hold the write lock.
     with service.database.read() as tx:
-        bug_ids = bugs_to_decide(service, tx)
+        is_on = may_write(service, tx)
+        bug_ids = (bugs_to_decide if is_on else perhaps_unfounded)(service, tx)
     for bug_id in _perhaps_due(service, bug_ids):
         with tally.isolating(f"bug {bug_id}"), service.database.write() as tx:
-            if _is_due(planned_update(service, tx, bug_id)) and _has_room(tx, most, tally):
+            planned = planned_update(service, tx, bug_id)
+            reaffirm(service, tx, planned.case)
+            if may_write(service, tx) and _is_due(planned) and _has_room(tx, most, tally):
                 queue_update(service, tx, bug_id)
+    if not is_on:
+        return
     with tally.isolating("filing bugs"):
         _queue_filings(service, most, tally)
     if tally.held_back:
@@ -53,13 +67,20 @@ def queue_update(
         audit.record(tx, now, approver or SERVICE, "write.decided", bug_id, plan=plan)
 
 
+def reaffirm(service: Service, tx: Transaction, case: Case) -> None:
+    """Keep the evidence on which a verdict now rests, so that a later doubt cannot undo it."""
+    if verdict := reaffirmed(case):
+        save_verification(tx, verdict)
+        audit.record(tx, service.now(), SERVICE, "write.reaffirmed", case.bug.id, plan=verdict.plan)
+
+
 def _perhaps_due(service: Service, bug_ids: list[int]) -> list[int]:
     try:
         with service.database.read() as tx:
             planned = planned_updates(service, tx, bug_ids)
     except Exception:
         return bug_ids  # One at a time, a fault is told under its bug, and stops no other.
-    return [bug_id for bug_id in bug_ids if _is_due(planned[bug_id])]
+    return [each for each in bug_ids if _is_due(planned[each]) or reaffirmed(planned[each].case)]
 
 
 def _is_due(planned: PlannedUpdate) -> bool:

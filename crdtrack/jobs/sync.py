@@ -11,6 +11,7 @@ from crdtrack.jobs.changelogs import read_changelogs
 from crdtrack.jobs.decide import queue_writes
 from crdtrack.jobs.deliver import deliver
 from crdtrack.jobs.digest import send_digest
+from crdtrack.jobs.late_writes import review_retried_writes
 from crdtrack.jobs.mirror import mirror
 from crdtrack.jobs.poll import poll, record_failed_poll
 from crdtrack.jobs.rejudge import rejudge
@@ -19,14 +20,16 @@ from crdtrack.jobs.retirement import retire_streams
 from crdtrack.jobs.scan import reading_settings, scan
 from crdtrack.jobs.setting_aside import begin_scan, noting_failure, record_success, scan_job_name
 from crdtrack.jobs.sources import open_source
-from crdtrack.jobs.tally import Tally
+from crdtrack.jobs.tally import Tally, log
 from crdtrack.model.builds import Build
 from crdtrack.model.people import SERVICE
+from crdtrack.reports.evidence import may_write
 from crdtrack.reports.plans import list_plans
 from crdtrack.service import Service
 from crdtrack.sources.base import BuildSource
 from crdtrack.store.builds import builds_to_scan
 from crdtrack.store.database import DatabaseUnavailable
+from crdtrack.store.restores import unconfirmed_restore
 
 
 class Work(NamedTuple):
@@ -77,7 +80,11 @@ def sync(service: Service, scanner: Scanner = scan_all) -> Tally:
     review_advisories(service, tally)
     send_digest(service, tally)
     deliver(service, tally, due_only=True)
-    if not service.config.may_write:
+    with service.database.read() as tx:
+        is_dry_run = not may_write(service, tx)
+        if unconfirmed_restore(tx):
+            log.warning("writes wait, as the restore is not confirmed: crdtrack db confirm")
+    if is_dry_run:
         with tally.isolating("counting the planned writes"):
             tally.planned = list_plans(service, SERVICE).due
     with tally.isolating("pruning old builds"):
@@ -89,6 +96,7 @@ def mirror_bugs(service: Service, tally: Tally) -> None:
     if service.config.bugzilla:
         with tally.isolating("reading bugs"):
             mirror(service)
+            review_retried_writes(service, tally)
 
 
 def follow_streams(

@@ -25,11 +25,12 @@ class Tally(BaseModel):
     verified: list[int] = []
     notified: list[int] = []
     sent_back: list[int] = []
+    taken_back: list[int] = []
     filed: list[int] = []
     held_back: int = 0
     """Writes beyond `bugzilla.max_writes`, left for a later run."""
     planned: int = 0
-    """Writes that are due, and wait because `bugzilla.write` is off."""
+    """Writes that are due, and wait because `bugzilla.write` is off or a restore is unconfirmed."""
     sent: list[str] = []
     """The type of each webhook that was delivered."""
     problems: list[str] = []
@@ -39,6 +40,8 @@ class Tally(BaseModel):
             Action.VERIFY: self.verified,
             Action.NOTIFY: self.notified,
             Action.SEND_BACK: self.sent_back,
+            Action.WARN: self.notified,
+            Action.TAKE_BACK: self.taken_back,
             Action.FILE: self.filed,
         }[action].append(bug)
 

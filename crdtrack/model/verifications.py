@@ -49,6 +49,14 @@ class Proof:
     """Nightlies that lack the fix, when the green build is a CI build standing in for them."""
     contents: frozenset[str]
 
+    @property
+    def build(self) -> CitedBuild:
+        return self.green
+
+    @property
+    def cited(self) -> tuple[CitedBuild, ...]:
+        return self.green, *(each.red for each in self.links)
+
 
 @dataclass(frozen=True)
 class Disproof:
@@ -65,6 +73,30 @@ class Disproof:
     pull_requests: tuple[str, ...] = ()
     """Otherwise the bug's pull requests, which are all in the red build."""
 
+    @property
+    def build(self) -> CitedBuild:
+        return self.red
+
+    @property
+    def cited(self) -> tuple[CitedBuild, ...]:
+        return tuple(filter(None, (self.red, self.last_green)))
+
+
+@dataclass(frozen=True)
+class Retraction:
+    """Why a verdict of ours no longer holds."""
+
+    release: str
+    build: CitedBuild
+    action: Action
+    """This, the two above and the marker are those of the verdict."""
+    why: str
+    marker: str
+
+    @property
+    def cited(self) -> tuple[CitedBuild, ...]:
+        return ()
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -72,7 +104,7 @@ class Plan:
 
     bug: int
     action: Action
-    evidence: Proof | Disproof
+    evidence: Proof | Disproof | Retraction
     old_status: str
     new_status: str | None
     old_status_by: datetime | None = None

@@ -8,7 +8,7 @@ from crdtrack.model.bugs import Bug, Link
 from crdtrack.model.builds import Build, Freshness
 from crdtrack.model.history import Run, Sheet, StreamHistory
 from crdtrack.model.releases import Release
-from crdtrack.model.verifications import Verification
+from crdtrack.model.verifications import CitedBuild, Verification
 from crdtrack.model.workflow import Stage, Workflow
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.policy.links import (
@@ -56,6 +56,8 @@ class Case:
     """What is wrong with those of its whiteboard tokens that name no known CRD or check."""
     withholders: Sequence[int] = ()
     """The bugs that would pass it a link, if that did not come from a restricted bug."""
+    discarded: Mapping[CitedBuild, str] = field(default_factory=dict)
+    """The builds that our verdicts cite and that no longer count, each with the reason."""
 
     @property
     def stage(self) -> Stage:

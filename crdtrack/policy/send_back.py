@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 from crdtrack.model.bugs import Link
 from crdtrack.model.builds import Build, Phase
@@ -26,6 +27,23 @@ def find_disproof(case: Case) -> Disproof | None:
     if case.stage not in (Stage.ON_QA, Stage.VERIFIED):
         return None
     return next(_disproofs(case), None)
+
+
+def is_untold(case: Case, disproof: Disproof) -> bool:
+    """One return of a fault gets one comment, however many builds and streams it reaches."""
+    link = disproof.link
+    told = [
+        each.decided_at
+        for each in case.done(Action.WARN)
+        if isinstance(each.plan.evidence, Disproof) and each.plan.evidence.link == link
+    ]
+    stream = next(each for each in case.streams if each.stream.name == disproof.red.stream)
+    fixes = (
+        after.first.scanned_at
+        for before, after in pairwise(runs_of(link, stream))
+        if is_red(link, before) and not is_red(link, after)
+    )
+    return not told or any(fixed_at and fixed_at > told[-1] for fixed_at in fixes)
 
 
 def _disproofs(case: Case) -> Iterator[Disproof]:

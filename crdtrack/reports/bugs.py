@@ -9,18 +9,19 @@ from pydantic import Field
 from crdtrack.model.bugs import Bug, BugAccess, Link
 from crdtrack.model.errors import NotFound
 from crdtrack.model.people import Actor
-from crdtrack.model.verifications import CitedBuild, Disproof, Proof, Verification
+from crdtrack.model.verifications import CitedBuild, Disproof, Proof, Retraction, Verification
 from crdtrack.model.workflow import Stage
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.policy.cases import Condition
 from crdtrack.policy.verification import decide
 from crdtrack.reports.changelogs import PullRequestView, pull_requests_of
 from crdtrack.reports.comments import comment_for
-from crdtrack.reports.evidence import target_release
+from crdtrack.reports.evidence import may_write, target_release
 from crdtrack.reports.updates import PlannedUpdate, planned_update, unsettled_writes
 from crdtrack.reports.views import Page, View, sifted_page
 from crdtrack.service import Service
 from crdtrack.store.bugs import MirroredBug, is_tracked, load_bugs, tracked_bugs
+from crdtrack.store.database import Transaction
 from crdtrack.store.links import links_of
 
 
@@ -55,8 +56,8 @@ class VerificationView(View):
     state: WriteState
     decided_at: datetime
     approved_by: str | None
-    build: CitedBuild = Field(description="The green build, or for `send_back` the red one.")
-    evidence: Proof | Disproof
+    build: CitedBuild = Field(description="The green build, or the red one if the check fails.")
+    evidence: Proof | Disproof | Retraction
 
 
 class UpdateView(View):
@@ -141,6 +142,8 @@ def show_bug(service: Service, reader: Actor, bug_id: int, problem: str | None =
         case = planned.case
         unsettled = unsettled_writes(tx, case.verifications).get(bug_id)
         pull_requests = pull_requests_of(tx, case.bug, case.release)
+        update = UpdateView.of(service, planned)
+        note = unsettled or (_when_written(service, tx, update) if update else None)
     summary = summarise(service, reader, mirrored, case.links)
     if not reader.may_see(case.bug):
         return BugView(**dict(summary))
@@ -148,11 +151,12 @@ def show_bug(service: Service, reader: Actor, bug_id: int, problem: str | None =
     conditions = decide(case).conditions
     if case.stage.is_verified:
         conditions = tuple(each for each in conditions if each.name == "link_passes_now")
-    update = UpdateView.of(service, planned)
-    note = unsettled or (_when_written(service, update) if update else None)
     if problem:
         note = f"This is the last reading, as Bugzilla could not be asked: {problem}."
-    doubtful = problem or (unsettled and summary.verified)
+    is_contradicted = case.stage is Stage.VERIFIED and (
+        not all(each.met for each in conditions) or (update and update.action is Action.TAKE_BACK)
+    )
+    doubtful = problem or is_contradicted or (unsettled and summary.verified)
     return BugView(
         **{**dict(summary), "verified": None if doubtful else summary.verified},
         conditions=conditions,
@@ -163,12 +167,13 @@ def show_bug(service: Service, reader: Actor, bug_id: int, problem: str | None =
     )
 
 
-def _when_written(service: Service, update: UpdateView) -> str:
+def _when_written(service: Service, tx: Transaction, update: UpdateView) -> str:
     if update.objection:
         return f"It will not be written: {update.objection}."
-    if service.config.may_write:
+    if may_write(service, tx):
         return "It will be written at the next sync."
-    return f"bugzilla.write is off. To write this one: crdtrack plan approve {update.id}"
+    why = "The restore is not confirmed" if service.config.may_write else "bugzilla.write is off"
+    return f"{why}. To write this one: crdtrack plan approve {update.id}"
 
 
 def summarise(
@@ -206,6 +211,6 @@ def _verification(verification: Verification) -> VerificationView:
         state=verification.state,
         decided_at=verification.decided_at,
         approved_by=verification.approved_by,
-        build=evidence.green if isinstance(evidence, Proof) else evidence.red,
+        build=evidence.build,
         evidence=evidence,
     )

@@ -1,18 +1,21 @@
 """Gathering what the decisions on bugs rest on, for many bugs at once."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from crdtrack.model.history import StreamHistory, Subject
 from crdtrack.model.releases import Release
+from crdtrack.model.verifications import CitedBuild, Verification
 from crdtrack.policy.cases import Case
 from crdtrack.policy.links import runs_of, subject_of
+from crdtrack.policy.taking_back import standing_verdict
 from crdtrack.reports.evidence import histories_by_release, present_paths, target_release
 from crdtrack.reports.families import links_by_bug
 from crdtrack.reports.whiteboards import mistyped_tokens
 from crdtrack.service import Service
 from crdtrack.store.bugs import MirroredBug
+from crdtrack.store.builds import unscanned_named
 from crdtrack.store.changelogs import builds_with_pulls
 from crdtrack.store.database import Transaction
 from crdtrack.store.exhibits import exhibits_by_bug
@@ -27,6 +30,7 @@ def gather_cases(
     links, verifications = links_by_bug(tx, mirrored), defaultdict(list)
     for verification in verifications_of(tx, mirrored):
         verifications[verification.plan.bug].append(verification)
+    discarded = discarded_builds(tx, filter(None, map(standing_verdict, verifications.values())))
     tracked, workflow = service.config.releases, service.config.workflow
     cases = {
         bug_id: Case(
@@ -36,10 +40,21 @@ def gather_cases(
             release if (release := target_release(service, each.bug)) in tracked else None,
             workflow,
             verifications=verifications[bug_id],
+            discarded=discarded,
         )
         for bug_id, each in mirrored.items()
     }
     return cases | _with_evidence(service, tx, [case for case in cases.values() if case.release])
+
+
+def discarded_builds(tx: Transaction, verdicts: Iterable[Verification]) -> dict[CitedBuild, str]:
+    cited = {build for each in verdicts for build in each.plan.evidence.cited}
+    gone = unscanned_named(tx, {build.name for build in cited})
+    return {
+        build: gone[key]
+        for build in cited
+        if (key := (build.stream, build.name, build.digest)) in gone
+    }
 
 
 def _with_evidence(service: Service, tx: Transaction, cases: Collection[Case]) -> dict[int, Case]:

@@ -7,6 +7,7 @@ from crdtrack.model.filings import Filing
 from crdtrack.model.people import Actor
 from crdtrack.model.writes import Action
 from crdtrack.reports.bugs import UpdateView
+from crdtrack.reports.evidence import may_write
 from crdtrack.reports.filings import Draft, planned_filings
 from crdtrack.reports.updates import bugs_to_decide, planned_updates
 from crdtrack.reports.views import View
@@ -56,9 +57,10 @@ def list_plans(service: Service, reader: Actor) -> Plans:
     with service.database.read() as tx:
         planned = planned_updates(service, tx, bugs_to_decide(service, tx)).values()
         drafts = list(planned_filings(service, tx))
+        writes = may_write(service, tx)
     updates = (UpdateView.of(service, each) for each in planned if reader.may_see(each.case.bug))
     return Plans(
-        write=service.config.may_write,
+        write=writes,
         updates=list(filter(None, updates)),
         filings=[FilingView.of(draft) for draft in drafts],
     )

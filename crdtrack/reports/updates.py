@@ -1,16 +1,18 @@
 """The update that a bug is due, and how the ones that were queued are faring."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from crdtrack.model.messages import MessageType
 from crdtrack.model.verifications import Plan, Verification
 from crdtrack.model.workflow import Stage
-from crdtrack.model.writes import WriteState
+from crdtrack.model.writes import Action, WriteState
 from crdtrack.policy.cases import Case
 from crdtrack.policy.links import subject_of
 from crdtrack.policy.plans import plan_update
-from crdtrack.reports.cases import gather_cases
+from crdtrack.policy.taking_back import standing_verdict
+from crdtrack.reports.cases import discarded_builds, gather_cases
 from crdtrack.reports.evidence import target_release
 from crdtrack.service import Service
 from crdtrack.store import outbox
@@ -18,7 +20,8 @@ from crdtrack.store.bugs import MirroredBug, linked_bugs_in, load_bugs
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import open_subjects
 from crdtrack.store.links import links_of
-from crdtrack.store.verifications import waiting_corrections
+from crdtrack.store.retried_writes import list_retried_writes
+from crdtrack.store.verifications import verifications_of_bugs_in, waiting_corrections
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,25 @@ def bugs_to_decide(service: Service, tx: Transaction) -> list[int]:
     still_open, links = open_subjects(tx), links_of(tx, verified)
     failing = {link.bug for link in links if (verified[link.bug], subject_of(link)) in still_open}
     unverified = (Stage.OPEN, Stage.ON_QA)
-    return [bug.id for bug in linked if bug.id in failing or workflow.stage(bug) in unverified]
+    due = {bug.id for bug in linked if bug.id in failing or workflow.stage(bug) in unverified}
+    return sorted(due.union(perhaps_unfounded(service, tx)))
+
+
+def perhaps_unfounded(service: Service, tx: Transaction) -> list[int]:
+    """The bugs with a verdict of ours whose grounds may have changed, linked or not."""
+    workflow, by_bug = service.config.workflow, defaultdict(list)
+    statuses = [workflow.verified, *workflow.after_verified, workflow.failed_qa]
+    for each in verifications_of_bugs_in(tx, statuses):
+        by_bug[each.plan.bug].append(each)
+    verdicts = list(filter(None, map(standing_verdict, by_bug.values())))
+    discarded, bugs = discarded_builds(tx, verdicts), load_bugs(tx, by_bug)
+    return [
+        each.plan.bug
+        for each in verdicts
+        if each.state is WriteState.UNFOUNDED
+        or any(build in discarded for build in each.plan.evidence.cited)
+        or str(target_release(service, bugs[each.plan.bug].bug)) != each.plan.evidence.release
+    ]
 
 
 def planned_update(service: Service, tx: Transaction, bug_id: int) -> PlannedUpdate:
@@ -69,7 +90,9 @@ def planned_updates(
 def _plan(
     service: Service, case: Case, mirrored: MirroredBug, awaits_correction: bool
 ) -> PlannedUpdate:
-    plan, objection = plan_update(case, mirrored.left_qa_by), None
+    bugzilla, objection = service.config.bugzilla, None
+    may_send_back = bugzilla is None or Action.SEND_BACK in bugzilla.actions
+    plan = plan_update(case, mirrored.left_qa_by, may_send_back=may_send_back)
     if mirrored.exempted_by:
         objection = f"{mirrored.exempted_by} exempted the bug"
     elif plan:
@@ -94,7 +117,19 @@ def unsettled_writes(tx: Transaction, verifications: Sequence[Verification]) -> 
             for error in outbox.undelivered(tx, MessageType.UPDATE_BUG, each.id).values():
                 unconfirmed = _with_cause("crdtrack's update is not yet confirmed", error)
                 found.setdefault(each.plan.bug, unconfirmed)
-    return found
+    return _changed_after_a_retry(tx, {each.plan.bug for each in verifications}) | found
+
+
+def _changed_after_a_retry(tx: Transaction, bug_ids: Collection[int]) -> dict[int, str]:
+    retried = (
+        [each for each in list_retried_writes(tx) if each.bug_id in bug_ids] if bug_ids else []
+    )
+    bugs = load_bugs(tx, {each.bug_id for each in retried})
+    return {
+        each.bug_id: "An update that timed out may have arrived late. The next sync will tell."
+        for each in retried
+        if bugs[each.bug_id].bug.changed_at not in (None, each.changed_at)
+    }
 
 
 def _with_cause(what: str, error: str | None) -> str:

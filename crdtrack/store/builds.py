@@ -142,6 +142,21 @@ def builds_named(tx: Transaction, stream: Stream, names: Iterable[str]) -> dict[
     return found
 
 
+def unscanned_named(
+    tx: Transaction, names: Iterable[str]
+) -> dict[tuple[str | None, str, str], str]:
+    """Why each image with one of these names is not scanned, by stream, name and digest."""
+    found = [
+        b for batch in batches(names) for b in _fetch(tx, _BUILDS.where(builds.c.name.in_(batch)))
+    ]
+    scanned = {(b.stream, b.name, b.digest) for b in found if b.state is BuildState.SCANNED}
+    return {
+        key: build.problem or f"it is {build.state}"
+        for build in found
+        if (key := (build.stream, build.name, build.digest)) not in scanned
+    }
+
+
 def heads_by_stream(tx: Transaction, of: Collection[Stream]) -> dict[str, Build]:
     """The last build that bore the name of each stream's head."""
     named = {(stream.name, stream.head) for stream in of}

@@ -108,6 +108,16 @@ verifications = Table(
     Column("overruled_at", Instant),
 )
 
+retried_writes = Table(
+    "retried_writes",
+    metadata,
+    key("marker"),
+    required("bug_id", ForeignKey("bugs.id")),
+    required("retried_at", Instant),
+    Column("changed_at", Instant),
+    Column("checked_at", Instant),
+)
+
 filings = Table(
     "filings",
     metadata,

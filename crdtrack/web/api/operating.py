@@ -1,5 +1,6 @@
 from flask import Response
 
+from crdtrack.actions import backups
 from crdtrack.actions import operating as actions
 from crdtrack.actions.doctor import Examination
 from crdtrack.jobs.tally import Tally
@@ -23,3 +24,12 @@ def sync_now() -> Response:
 def examine_service() -> Response:
     """Try everything that the config names, and say what to mend"""
     return reply(actions.examine_service(service(), caller()))
+
+
+@routes.post("/restore/confirmation", responses={200: backups.Confirmation})
+def confirm_restore() -> Response:
+    """Confirm that what a restore lost has been redone
+
+    Until then, writes to Bugzilla wait as in a dry run, and no advisory is ready.
+    """
+    return reply(backups.confirm_restore(service(), caller()))
