@@ -16,7 +16,7 @@ def everything(world):
         return {
             name: tx.execute(select(table).order_by(*table.primary_key)).all()
             for name, table in metadata.tables.items()
-            if name != "audit"
+            if name not in ("audit", "unconfirmed_restores")
         }
 
 
