@@ -12,6 +12,8 @@ from crdtrack.cli.progress import show_progress
 from crdtrack.model.builds import BuildState
 from crdtrack.model.text import one_line
 from crdtrack.reports.builds import Builds, BuildView, list_builds
+from crdtrack.sources.files import read_given
+from crdtrack.sources.limits import TOTAL_BYTES
 
 _DIGEST_SHOWN = len("sha256:") + 12
 
@@ -53,8 +55,8 @@ def scan(stream: str, name: str, output: str) -> None:
 @format_option
 def upload(stream: str, dump: BinaryIO, output: str) -> None:
     """Add a cluster's dump as a build: `oc get -o yaml` output, or an archive of a must-gather."""
-    name = getattr(dump, "name", "-")
-    builds = call(actions.upload_dump, stream, dump.read(), name)
+    given = read_given(dump, TOTAL_BYTES)
+    builds = call(actions.upload_dump, stream, given.data, given.path)
     show(builds, output, _say_builds)
 
 

@@ -17,7 +17,8 @@ _SYNC = "Run crdtrack sync, and mend what it reports."
 _VERSION = re.compile(r"(?<![A-Za-z\d.])v?(\d{1,3}\.\d{1,9}(?:\.\d{1,9})?)(?!\d)", re.ASCII)
 _ARCHITECTURES = re.compile(r"[-_.](x86_64|amd64|aarch64|arm64|ppc64le|s390x|multi)(?![a-z\d])")
 _CHANNEL = re.compile(
-    r"-(?:0\.([a-z]{2,})(?![a-z\d])|(?:[a-z-]+\.)?((?:rc|ec|fc|alpha|beta)\.?\d+))", re.ASCII
+    r"-(?:0\.([a-z]{2,})(?![a-z\d])|((?:okd-scos\.)?(?:rc|ec|fc|alpha|beta|okd-scos)\.?\d+))",
+    re.ASCII,
 )
 
 

@@ -7,6 +7,7 @@ from crdtrack.model.filings import Filing
 from crdtrack.model.people import Actor
 from crdtrack.model.writes import Action
 from crdtrack.reports.bugs import UpdateView
+from crdtrack.reports.clones import WaitingFiling, waiting_filings
 from crdtrack.reports.evidence import may_write
 from crdtrack.reports.filings import Draft, planned_filings
 from crdtrack.reports.updates import bugs_to_decide, planned_updates
@@ -42,6 +43,7 @@ class Plans(View):
     write: bool = Field(description="Whether the next sync writes those without an objection.")
     updates: list[UpdateView]
     filings: list[FilingView]
+    waiting: list[WaitingFiling] = Field(description="Filings that Bugzilla has not taken yet.")
 
     @property
     def due(self) -> int:
@@ -53,7 +55,7 @@ class Plans(View):
 def list_plans(service: Service, reader: Actor) -> Plans:
     """Those for restricted bugs are left out for a reader without the grant."""
     if service.config.bugzilla is None:
-        return Plans(write=False, updates=[], filings=[])
+        return Plans(write=False, updates=[], filings=[], waiting=[])
     with service.database.read() as tx:
         planned = planned_updates(service, tx, bugs_to_decide(service, tx)).values()
         drafts = list(planned_filings(service, tx))
@@ -63,4 +65,5 @@ def list_plans(service: Service, reader: Actor) -> Plans:
         write=writes,
         updates=list(filter(None, updates)),
         filings=[FilingView.of(draft) for draft in drafts],
+        waiting=waiting_filings(service, reader),
     )

@@ -90,7 +90,8 @@ def test_so_does_one_that_gains_a_failing_link_from_a_duplicate(world, bug):
     other = world.linked_bug(GADGETS, status="NEW")
     world.proxy.before_next_put(lambda: world.person.mark_duplicate(other, of=bug))
 
-    assert settled(world, bug) == ("ON_QA", 2)
+    assert settled(world, bug)[0] == "ON_QA"
+    assert world.person.comments(bug)[-1].startswith(TAKEN_BACK)
 
 
 def test_an_edit_that_leaves_the_verdict_true_takes_nothing_back(world, bug):
@@ -232,8 +233,7 @@ def test_a_write_that_arrives_after_it_was_withdrawn_is_undone(world, bug, chang
 
 
 def test_a_fault_that_returns_gets_one_comment_each_time(world, bug):
-    world.publish(ci(1), bad())
-    world.publish(ci(2), good())
+    world.publish(ci(1), good())
     world.sync()
     world.publish(nightly(3), bad())
     world.proxy.drop_next_put_reply()

@@ -220,19 +220,19 @@ def test_a_build_that_a_slow_clock_took_for_the_future_is_read_afterwards(world,
 def test_the_overview_shows_that_the_newest_builds_could_not_be_read(world):
     world.configure(streams=[stream("nightly")])
     world.arrives(nightly(1), good())
-    assert "no regression" in Browser(world).get("/").text
+    assert "no regression" in Browser(world).open("/").text
     for day in (2, 3, 4):
         world.publish(nightly(day), good(), kubernetes=None)
     world.sync()
 
-    text = Browser(world).get("/").text
+    text = Browser(world).open("/").text
 
     assert f"3 newer builds of stream {STREAM} could not be read" in text
     assert ("no regression" in text, "fresh" in text) == (False, False)
 
 
 @pytest.fixture
-def deliver(request, world, monkeypatch):
+def deliver(request, world, monkeypatch):  # noqa: C901
     """Hands a stream of the given kind its first or second build, as that kind gets them."""
     kind, folder = request.param, world.folder / "source"
     folder.mkdir()
