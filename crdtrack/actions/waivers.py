@@ -1,15 +1,18 @@
 """A person's word in place of evidence: waivers for regressions, attestations for hidden bugs."""
 
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 
 from crdtrack.jobs.advisories import note_answer, refresh_advisory
-from crdtrack.model.advisories import Advisory, AdvisoryState, Attestation
+from crdtrack.model.advisories import NEVER, Advisory, AdvisoryState, Attestation, Waiver
 from crdtrack.model.bugs import BugAccess, Link
 from crdtrack.model.errors import BadInput, Conflict, NotFound
+from crdtrack.model.history import Failure, FailureState, FindingKey, key_of
 from crdtrack.model.people import Actor, Role
 from crdtrack.model.releases import Release
 from crdtrack.model.text import did_you_mean, printable
 from crdtrack.policy.links import run_at
+from crdtrack.policy.presence import is_loss
 from crdtrack.reports.advisories import advisory_views, find_advisory
 from crdtrack.reports.advisory_views import AdvisoryView, WaiverView
 from crdtrack.reports.shipments import bugs_that_count, gather_shipment
@@ -45,29 +48,14 @@ def waive(
         by_crd = {failure.subject.crd: (key, failure) for key, failure in failures.items()}
         if crd not in by_crd:
             raise NotFound(f"{tracked} has no {check} failure on {crd}{did_you_mean(crd, by_crd)}")
-        failure_id, failure = by_crd[crd]
-        keys = frozenset((finding.rule, finding.path) for finding in failure.findings)
-        keys |= _keys_in_pinned_builds(service, tx, tracked, Link(0, crd, check))
-        # An earlier waiver with the same terms may have been for an earlier episode.
-        began = max(each.first_bad.scanned_at or now for each in failure.streams)
-        for given in waiver_store.list_waivers(
-            tx, release=tracked, crd=crd, check=check, active_at=now
-        ):
-            terms = (given.author, given.reason, given.expires_at, given.keys)
-            if terms == (actor.name, reason, expires_at, keys) and given.created_at >= began:
-                return WaiverView.of(given, now)
-        waiver = waiver_store.add_waiver(
-            tx,
-            failure_id,
-            keys,
-            author=actor.name,
-            reason=reason,
-            created_at=now,
-            expires_at=expires_at,
-        )
-        audit.record(tx, now, actor, "waiver.create", waiver=waiver.id)
+        waived = [(*by_crd[crd], _keys_of(service, tx, by_crd[crd][1]))]
+        if is_loss(waived[0][2]):
+            # Nothing will ever mend a CRD that was meant to go.
+            expires_at = expires_at if until else NEVER
+            waived += _same_loss(service, tx, by_crd[crd][1])
+        given = [_give(tx, actor, now, reason, expires_at, *each) for each in waived]
         _note_answers(service, tx, tracked)
-    return WaiverView.of(waiver, now)
+    return WaiverView.of(given[0], now)
 
 
 def revoke_waiver(service: Service, actor: Actor, waiver: int) -> WaiverView:
@@ -120,20 +108,62 @@ def withdraw_attestation(service: Service, actor: Actor, advisory: str, bug: int
         return advisory_views(tx, [note_answer(service, tx, found.id)])[0]
 
 
-def _keys_in_pinned_builds(
-    service: Service, tx: Transaction, release: Release, link: Link
-) -> set[tuple[str, str]]:
-    """An older candidate can have findings that the newest build no longer has."""
+def _give(
+    tx: Transaction,
+    actor: Actor,
+    now: datetime,
+    reason: str,
+    expires_at: datetime,
+    failure_id: int,
+    failure: Failure,
+    keys: frozenset[FindingKey],
+) -> Waiver:
+    """Giving the same waiver again changes nothing."""
+    crd, check = failure.subject
+    # An earlier waiver with the same terms may have been for an earlier episode.
+    began = max(each.first_bad.scanned_at or now for each in failure.streams)
+    for given in waiver_store.list_waivers(
+        tx, release=failure.release, crd=crd, check=check, active_at=now
+    ):
+        terms = (given.author, given.reason, given.expires_at, given.keys)
+        if terms == (actor.name, reason, expires_at, keys) and given.created_at >= began:
+            return given
+    waiver = waiver_store.add_waiver(
+        tx,
+        failure_id,
+        keys,
+        author=actor.name,
+        reason=reason,
+        created_at=now,
+        expires_at=expires_at,
+    )
+    audit.record(tx, now, actor, "waiver.create", waiver=waiver.id)
+    return waiver
+
+
+def _same_loss(
+    service: Service, tx: Transaction, failure: Failure
+) -> Iterator[tuple[int, Failure, frozenset[FindingKey]]]:
+    """With `against`, one loss fails both `presence` and `compatibility`."""
+    only = FailureFilter(release=failure.release, crd=failure.subject.crd, state=FailureState.OPEN)
+    for failure_id, other in list_failures(tx, only).items():
+        if other.subject != failure.subject and is_loss(keys := _keys_of(service, tx, other)):
+            yield failure_id, other, keys
+
+
+def _keys_of(service: Service, tx: Transaction, failure: Failure) -> frozenset[FindingKey]:
+    """Also those in pinned candidates, which can have findings that the newest build has not."""
+    release, link = failure.release, Link(0, *failure.subject)
     advisories = advisory_store.list_advisories(tx, release=release, state=AdvisoryState.OPEN)
     shipments = (gather_shipment(service, tx, each) for each in advisories if each.pinned_id)
-    return {
+    return frozenset(map(key_of, failure.findings)).union(
         key
         for shipment in shipments
         for stream in shipment.history.streams
         if (build := shipment.candidate) and build.stream == stream.stream.name
         if (run := run_at(link, stream, build))
         for key in run.error_keys
-    }
+    )
 
 
 def _terms(what: str, reason: str, until: date | None, now: datetime) -> tuple[str, datetime]:

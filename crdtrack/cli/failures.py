@@ -7,6 +7,7 @@ import click
 from crdtrack.cli.context import call, show
 from crdtrack.cli.options import choice_of, config_option, format_option
 from crdtrack.cli.output import say, warn
+from crdtrack.model.advisories import term
 from crdtrack.model.history import FailureState
 from crdtrack.model.text import count, one_line
 from crdtrack.reports.changelogs import ChangesView
@@ -50,7 +51,7 @@ def _say_failure(failure: FailureView) -> None:
     bugs = f"bug {', '.join(map(str, failure.bugs))}" if failure.bugs else "no bug"
     say(f"  #{failure.id}, {failure.product}/{failure.release}, {failure.operator}, {bugs}")
     if failure.waived_until:
-        say(f"  waived until {failure.waived_until:%Y-%m-%d}")
+        say(f"  waived {term(failure.waived_until)}")
     for name, stream in failure.streams.items():
         say(f"  {name}: {_history(stream)}")
         if stream.cause and is_open:
@@ -60,6 +61,7 @@ def _say_failure(failure: FailureView) -> None:
     if is_open:
         for finding in failure.findings[:_MOST_FINDINGS]:
             say(f"  - {one_line(f'{finding.path}: ' * bool(finding.path) + finding.message)}")
+            say(f"    since {finding.first_bad}, {finding.first_bad_at:%Y-%m-%d}")
         if more := failure.findings[_MOST_FINDINGS:]:
             say(f"  - and {len(more)} more")
 

@@ -18,7 +18,8 @@ until_option = click.option(
     type=click.DateTime(["%Y-%m-%d"]),
     callback=lambda _context, _option, midnight: midnight and midnight.date(),
     metavar="DATE",
-    help="The last day that it holds, as YYYY-MM-DD in UTC.  [default: 30 days from now]",
+    help="The last day that it holds, as YYYY-MM-DD in UTC.  "
+    "[default: 30 days from now, and no end for the waiver of a lost CRD]",
 )
 author_option = click.option(
     "--author",

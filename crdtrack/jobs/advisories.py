@@ -5,7 +5,7 @@ from dataclasses import replace
 from crdtrack.jobs.events import announce
 from crdtrack.jobs.mirror import mirror_with, refresh_bugs
 from crdtrack.jobs.tally import Tally
-from crdtrack.model.advisories import Advisory, AdvisoryState, Answer, Readiness
+from crdtrack.model.advisories import Advisory, AdvisoryState, Answer, Readiness, ReasonType
 from crdtrack.model.bugs import BugAccess
 from crdtrack.model.builds import BuildState
 from crdtrack.model.people import ANONYMOUS, SERVICE
@@ -14,11 +14,18 @@ from crdtrack.policy.shipments import Shipment
 from crdtrack.reports.advisories import as_seen_by, report_on
 from crdtrack.reports.advisory_views import Report
 from crdtrack.reports.events.advisories import AdvisoryBlocked, AdvisoryReady
+from crdtrack.reports.events.parts import link_to
 from crdtrack.reports.shipments import bugs_that_count, gather_shipment
 from crdtrack.service import Service
 from crdtrack.store import advisories as advisory_store
 from crdtrack.store import audit
 from crdtrack.store.database import Transaction
+
+_STRICTER_SINCE_THE_UPGRADE = (
+    ReasonType.REGRESSION,
+    ReasonType.CANNOT_BE_INSTALLED,
+    ReasonType.NEXT_RELEASE_NOT_VERIFIED,
+)
 
 
 def review_advisories(service: Service, tally: Tally) -> None:
@@ -62,17 +69,19 @@ def refresh_advisory(service: Service, advisory: Advisory) -> None:
 def note_answer(
     service: Service, tx: Transaction, advisory_id: int, *, confirmed: bool = False
 ) -> Advisory:
-    """Store an open advisory's report, and announce a change. `confirmed`: its bugs were just read.
+    """Store an advisory's report, and announce a change. `confirmed`: its bugs were just read.
 
-    The answer that an advisory is created with is no change.
+    The answer that an advisory is created with is no change, and nor is its being dropped.
     """
     advisory = advisory_store.load_advisory(tx, advisory_id)
-    if advisory.state is not AdvisoryState.OPEN:
+    if advisory.state is AdvisoryState.SHIPPED:
         return advisory
     shipment, last = gather_shipment(service, tx, advisory), advisory.answer
     _end_needless_attestations(tx, shipment)
     report, build = report_on(shipment), shipment.candidate
-    if confirmed and last.since and has_shipped(shipment) and _has_a_record(tx, advisory, report):
+    is_open = advisory.state is AdvisoryState.OPEN
+    may_ship = is_open and confirmed and last.since and has_shipped(shipment)
+    if may_ship and _has_a_record(tx, advisory, report):
         audit.record(tx, shipment.now, SERVICE, "advisory.ship", advisory=advisory.id)
         shipped = replace(advisory, state=AdvisoryState.SHIPPED, shipped_at=shipment.now)
         return advisory_store.save_advisory(tx, shipped)
@@ -85,8 +94,11 @@ def note_answer(
         build=report.build,
         build_id=build.id if build and build.state is BuildState.SCANNED else None,
     )
-    if readiness not in (Readiness.UNKNOWN, last.told):
-        if last.since is None or _comes_with_a_baseline(shipment, last):
+    if readiness is not Readiness.UNKNOWN:
+        answer = replace(answer, upgraded_on=None)
+    if is_open and readiness not in (Readiness.UNKNOWN, last.told):
+        is_no_news = _comes_with_a_baseline(shipment, last) or _comes_with_an_upgrade(report, last)
+        if last.since is None or is_no_news:
             answer = replace(answer, told=readiness)
         elif confirmed or readiness is Readiness.BLOCKED:
             answer = replace(answer, told=readiness, announcements=last.announcements + 1)
@@ -105,6 +117,17 @@ def _has_a_record(tx: Transaction, advisory: Advisory, report: Report) -> bool:
 def _comes_with_a_baseline(shipment: Shipment, last: Answer) -> bool:
     build = shipment.candidate
     return bool(last.told is None and build and build.baseline and build.id != last.build_id)
+
+
+def _comes_with_an_upgrade(report: Report, last: Answer) -> bool:
+    """The same candidate is now judged by other rules, and no bug or waiver has changed."""
+    is_by_new_rules = all(
+        reason.type in _STRICTER_SINCE_THE_UPGRADE and not reason.evidence.lapsed_waiver
+        for reason in report.reasons
+        if reason.effect is Readiness.BLOCKED
+    )
+    is_blocked = report.readiness is Readiness.BLOCKED
+    return is_blocked and is_by_new_rules and report.build == last.upgraded_on is not None
 
 
 def _end_needless_attestations(tx: Transaction, shipment: Shipment) -> None:
@@ -132,6 +155,7 @@ def _announce(
         digest=report.digest,
         bugs=list(advisory.bugs),
         count=len(reasons),
+        url=link_to(service.config.public_url, f"/advisories/{advisory.id}"),
         reasons=sorted(reasons, key=lambda reason: reason.effect is not Readiness.BLOCKED),
     )
     announce(service, tx, event, f"{advisory.id}/{number}")

@@ -9,6 +9,7 @@ from crdtrack.model.people import ANONYMOUS
 from crdtrack.reports.backport_views import GapView
 from crdtrack.reports.backports import list_gaps
 from crdtrack.reports.events.backports import BackportsDigest, DigestGap
+from crdtrack.reports.events.parts import link_to
 from crdtrack.service import Service
 from crdtrack.store.backports import has_digest, note_digest
 
@@ -31,7 +32,12 @@ def _send(service: Service, day: date) -> None:
     gaps = sorted(list_gaps(service, ANONYMOUS).gaps, key=lambda gap: gap.since)
     if not gaps:
         return
-    digest = BackportsDigest(day=day, count=len(gaps), gaps=list(map(_in_brief, gaps)))
+    digest = BackportsDigest(
+        day=day,
+        count=len(gaps),
+        gaps=list(map(_in_brief, gaps)),
+        url=link_to(service.config.public_url, "/backports"),
+    )
     with service.database.write() as tx:
         if not has_digest(tx, day):
             note_digest(tx, day)

@@ -21,7 +21,7 @@ from crdtrack.reports.events.builds import (
     RegressedFailure,
 )
 from crdtrack.reports.events.envelope import seal
-from crdtrack.reports.events.parts import brief
+from crdtrack.reports.events.parts import brief, link_to
 from crdtrack.reports.failures import stream_failure_view
 from crdtrack.service import Service
 from crdtrack.store import outbox
@@ -51,10 +51,10 @@ def announce_regressions(
     items: Sequence[tuple[int, Failure, News]],
 ) -> None:
     event = BuildRegressed(
-        **_build(release, build),
+        **_build(service, release, build),
         count=len(items),
         changes=_changes(tx, build, [failure for _, failure, _ in items]),
-        failures=[_regressed(*item) for item in items],
+        failures=[_regressed(service, *item) for item in items],
     )
     announce(service, tx, event, build.id)
 
@@ -66,8 +66,8 @@ def announce_recoveries(
     build: Build,
     items: Sequence[tuple[int, Failure]],
 ) -> None:
-    failures = [NamedFailure(**_named(*item, build)) for item in items]
-    event = BuildRecovered(**_build(release, build), count=len(items), failures=failures)
+    failures = [NamedFailure(**_named(service, *item, build)) for item in items]
+    event = BuildRecovered(**_build(service, release, build), count=len(items), failures=failures)
     announce(service, tx, event, build.id)
 
 
@@ -99,6 +99,7 @@ def announce_verdict(service: Service, tx: Transaction, verification: Verificati
             passed_in=evidence.last_green.name if evidence.last_green else None,
             pull_requests=list(evidence.pull_requests),
             findings=brief(evidence.findings),
+            findings_count=len(evidence.findings),
             reproduce=evidence.reproduce,
         )
     announce(service, tx, event, verification.id)
@@ -112,7 +113,7 @@ def _link(service: Service, tx: Transaction, release: Release | None, link: Link
     return {"operator": operator, "crd": link.crd, "check": link.check, "path": link.path}
 
 
-def _build(release: Release, build: Build) -> dict[str, Any]:
+def _build(service: Service, release: Release, build: Build) -> dict[str, Any]:
     return {
         "product": release.product,
         "release": release.line,
@@ -120,6 +121,7 @@ def _build(release: Release, build: Build) -> dict[str, Any]:
         "build": build.name,
         "digest": build.digest,
         "kubernetes": str(build.kubernetes),
+        "url": link_to(service.config.public_url, f"/failures?show=all&release={release}"),
     }
 
 
@@ -130,24 +132,27 @@ def _changes(tx: Transaction, build: Build, failures: Sequence[Failure]) -> Chan
     return changes_in(tx, [(since, build)], MOST_COMMITS).get((since, build)) if since else None
 
 
-def _named(failure_id: int, failure: Failure, build: Build) -> dict[str, Any]:
+def _named(service: Service, failure_id: int, failure: Failure, build: Build) -> dict[str, Any]:
     return {
         "id": failure_id,
         "operator": failure.operator,
         **failure.subject._asdict(),
         "first_bad": _in_stream_of(build, failure).first_bad.name,
+        "url": link_to(service.config.public_url, f"/failures/{failure_id}"),
     }
 
 
-def _regressed(failure_id: int, failure: Failure, news: News) -> RegressedFailure:
-    view = stream_failure_view(failure, _in_stream_of(news.build, failure))
+def _regressed(service: Service, failure_id: int, failure: Failure, news: News) -> RegressedFailure:
+    stream = _in_stream_of(news.build, failure)
+    view = stream_failure_view(failure, stream)
     return RegressedFailure(
-        **_named(failure_id, failure, news.build),
+        **_named(service, failure_id, failure, news.build),
         kind=news.kind,
         last_good=view.last_good,
         cause=view.cause,
         findings=brief(news.findings),
-        reproduce=reproduce_command(news.build, failure.subject),
+        findings_count=len(news.findings),
+        reproduce=reproduce_command(news.build, failure.subject, stream.last_good),
     )
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from crdtrack.jobs.events import announce_recoveries, announce_regressions
-from crdtrack.model.history import Subject, Told
+from crdtrack.model.history import PRESENCE, Subject, Told
 from crdtrack.model.releases import Release, release_after
 from crdtrack.policy.news import find_news, find_recovery
 from crdtrack.policy.regressions import describe_failure
@@ -12,7 +12,7 @@ from crdtrack.reports.evidence import release_history
 from crdtrack.service import Service
 from crdtrack.store import failures as failure_store
 from crdtrack.store.database import Transaction
-from crdtrack.store.runs import ever_failing
+from crdtrack.store.runs import ever_changed, ever_failing
 from crdtrack.store.streams import all_streams
 
 
@@ -27,7 +27,8 @@ def update_failures(
     """After these subjects' runs changed. A pass here can make a regression in the next release."""
     if not subjects:
         return
-    _update(service, tx, release, subjects, quiet=quiet)
+    presence = {Subject(subject.crd, PRESENCE) for subject in subjects}
+    _update(service, tx, release, {*subjects, *presence}, quiet=quiet)
     if following := release_after(release, (s.release for s in all_streams(tx).values())):
         _update(service, tx, following, subjects, quiet=True)
 
@@ -40,6 +41,7 @@ def redo_failures(service: Service, tx: Transaction, releases: Iterable[Release]
     for release in sorted(changed.union(filter(None, following))):
         own = [stream for stream in streams if stream.release == release]
         subjects = failure_store.told_so_far(tx, release).keys() | ever_failing(tx, own)
+        subjects |= {Subject(crd, PRESENCE) for crd in ever_changed(tx, own)}
         if subjects:
             _update(service, tx, release, subjects, quiet=True)
 

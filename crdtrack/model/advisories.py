@@ -1,11 +1,14 @@
 """Errata, waivers and readiness."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 
 from crdtrack.model.history import FindingKey, Subject
 from crdtrack.model.releases import Release
+
+NEVER = datetime(9999, 1, 1, tzinfo=UTC)
+"""When the waiver of a lost CRD expires. It is a date, since programs read that field as one."""
 
 
 class Readiness(StrEnum):
@@ -34,6 +37,8 @@ class Answer:
     told: Readiness | None = None
     """The last answer other than unknown that was announced, or passed over in silence."""
     announcements: int = 0
+    upgraded_on: str | None = None
+    """The candidate when crdtrack was upgraded, until the next answer other than unknown."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +96,11 @@ class Waiver:
         return WaiverState.ACTIVE if now < self.expires_at else WaiverState.EXPIRED
 
 
+def term(expires_at: datetime) -> str:
+    """How long a waiver holds, in words."""
+    return "with no expiry" if expires_at == NEVER else f"until {expires_at:%Y-%m-%d}"
+
+
 @dataclass(frozen=True)
 class Attestation:
     """An admin's word that a bug which we may not read is fit to ship in one advisory."""
@@ -121,6 +131,7 @@ class ReasonType(StrEnum):
     NEXT_RELEASE_NOT_VERIFIED = "next_release_not_verified"
     LINKED_CHECK_FAILS = "linked_check_fails"
     REGRESSION = "regression"
+    CANNOT_BE_INSTALLED = "cannot_be_installed"
     ADVISORY_DROPPED = "advisory_dropped"
     BUGZILLA_UNREADABLE = "bugzilla_unreadable"
     MIRROR_STALE = "mirror_stale"
@@ -176,6 +187,8 @@ class ReasonEvidence:
     lapsed_waiver: int | None = None
     read_at: datetime | None = None
     problem: str | None = None
+    findings_count: int = 0
+    """Including those that `findings` leaves out."""
 
 
 @dataclass(frozen=True)

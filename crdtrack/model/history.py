@@ -23,6 +23,10 @@ FindingKey = tuple[str, str]
 """A finding's rule and path, which outlast changes of wording and of server."""
 
 
+def key_of(finding: Finding) -> FindingKey:
+    return finding.rule, finding.path
+
+
 class Subject(NamedTuple):
     """One check on one CRD: what a failure, a link or a waiver is about."""
 
@@ -143,7 +147,7 @@ class Run:
 
     @property
     def error_keys(self) -> frozenset[FindingKey]:
-        return frozenset((finding.rule, finding.path) for finding in self.errors)
+        return frozenset(map(key_of, self.errors))
 
     @property
     def contents(self) -> frozenset[str]:
@@ -188,6 +192,8 @@ class RegressionKind(StrEnum):
     PASSED_IN_PREVIOUS_RELEASE = "passed_in_previous_release"
     NEW_AFTER_BASELINE = "new_after_baseline"
     ABSENT_FROM_AGAINST = "absent_from_against"
+    NEW_FINDING = "new_finding"
+    REMOVED = "removed"
 
 
 class Change(StrEnum):
@@ -222,6 +228,14 @@ class Failure:
     operator: str
     findings: tuple[Finding, ...]
     streams: tuple[StreamFailure, ...]
+    gained_in: Mapping[FindingKey, Build] = field(default_factory=dict)
+    """The first bad build of each finding that came later than the failure."""
+
+    @property
+    def first_bad(self) -> Build:
+        """The earliest, among the streams in which it has its present state."""
+        starts = (each.first_bad for each in self.streams if each.state is self.state)
+        return min(starts, key=lambda build: build.built_at)
 
     @property
     def state(self) -> FailureState:

@@ -14,6 +14,7 @@ from crdtrack.model.advisories import (
     ReasonType,
 )
 from crdtrack.model.bugs import Bug, BugAccess
+from crdtrack.model.families import BackportState
 from crdtrack.model.workflow import Stage
 from crdtrack.policy.backports import Standing
 from crdtrack.policy.shipments import AdvisoryBug, Shipment
@@ -135,6 +136,7 @@ def _next_release_reasons(shipment: Shipment, entry: AdvisoryBug) -> Iterator[Re
     bug, kind = entry.bug, ReasonType.NEXT_RELEASE_NOT_VERIFIED
     for skipped in entry.skipped:
         yield from _skipped_reasons(bug, skipped)
+    yield from _upgrade_hazards(entry)
     for newer in entry.next_release:
         stands = standing(newer, shipment.now)
         if stands is BugStanding.UNREADABLE:
@@ -162,13 +164,37 @@ def _skipped_reasons(bug: Bug, skipped: Standing) -> Iterator[Reason]:
     lacks = f"Bug {bug.id} is a backport, and {skipped.release.line} has no bug for its fix"
     look = f"crdtrack backports {bug.id}"
     if skipped.fails:
-        message, step = f"{lacks}, but has the fault.", f"Have it fixed there first: {look}"
-        kind = ReasonType.NEXT_RELEASE_NOT_VERIFIED
-        yield Reason(kind, BLOCKED, message, step, Party.RELEASE_LEAD, bug.id)
+        yield from _hazard(bug, skipped)
     elif skipped.readings and not (skipped.passes or skipped.decline):
         message = f"{lacks}, and no verdict on the fault."
         step = f"See why, and decline the backport if that release needs none: {look}"
         yield Reason(ReasonType.NO_VERDICT, UNKNOWN, message, step, Party.RELEASE_LEAD, bug.id)
+
+
+def _upgrade_hazards(entry: AdvisoryBug) -> Iterator[Reason]:
+    """A release whose own bug is awaited already has its reason."""
+    awaited = [
+        each for each in entry.next_release if not (each.stage.is_verified or _is_settled(each))
+    ]
+    own = {(link.crd, link.check, link.path) for link in entry.links}
+    for newer in entry.newer:
+        failing = {(r.link.crd, r.link.check, r.link.path) for r in newer.readings if r.fails}
+        if failing & own and not any(newer.release in each.targets for each in awaited):
+            yield from _hazard(entry.bug, newer)
+
+
+def _hazard(bug: Bug, newer: Standing) -> Iterator[Reason]:
+    if newer.state is BackportState.WONT_FIX:
+        return
+    line, lacks = newer.release.line, "" if newer.bugs else " and no bug for it"
+    yield Reason(
+        ReasonType.NEXT_RELEASE_NOT_VERIFIED,
+        BLOCKED,
+        f"{line} has the fault of bug {bug.id}{lacks}, so an upgrade would bring the fault back.",
+        f"Have it fixed in {line} first, or decline that: crdtrack backports {bug.id}",
+        Party.RELEASE_LEAD,
+        bug.id,
+    )
 
 
 def _is_settled(newer: AdvisoryBug) -> bool:

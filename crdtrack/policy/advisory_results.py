@@ -17,8 +17,20 @@ from crdtrack.model.advisories import (
 )
 from crdtrack.model.bugs import Link
 from crdtrack.model.builds import Build, BuildState, Freshness
-from crdtrack.model.history import FIDELITY, FailureState, Run, StreamHistory, Subject
+from crdtrack.model.history import (
+    ADMISSION,
+    BUNDLE,
+    FIDELITY,
+    PRESENCE,
+    FailureState,
+    RegressionKind,
+    Run,
+    StreamHistory,
+    Subject,
+    key_of,
+)
 from crdtrack.model.results import Finding, Outcome
+from crdtrack.model.variants import cover, overlap
 from crdtrack.policy.commands import reproduce_command, waive_command
 from crdtrack.policy.history import Episode, latest_episode, up_to
 from crdtrack.policy.links import (
@@ -30,12 +42,13 @@ from crdtrack.policy.links import (
     runs_of,
     subject_of,
 )
-from crdtrack.policy.regressions import find_regression
+from crdtrack.policy.regressions import find_regression, new_findings
 from crdtrack.policy.shipments import AdvisoryBug, Assessment, Shipment
 from crdtrack.policy.wording import explain_regression
 
 BLOCKED, UNKNOWN = Readiness.BLOCKED, Readiness.UNKNOWN
 MOST_FINDINGS = 10
+_STOP_AN_INSTALL = (ADMISSION, BUNDLE)
 _INSTALL = "Install the operator on a cluster of that build, and let a stream read it."
 
 
@@ -54,6 +67,7 @@ def assess_results(shipment: Shipment, candidate: Build) -> Assessment:
         [
             Assessment(tuple(reasons)),
             *own.failures(),
+            *own.losses_elsewhere(),
             *(part for each in clusters for part in each.failures(FIDELITY)),
             *_uncompared(shipment, candidate, readings),
         ]
@@ -105,48 +119,93 @@ class _Reading:
     def failures(self, only_check: str | None = None) -> Iterator[Assessment]:
         for subject in sorted(self.stream.runs):
             runs = self.runs(subject)
-            if only_check not in (None, subject.check) or not _in_scope(self.shipment, runs[-1:]):
+            if not runs or only_check not in (None, subject.check):
+                continue
+            # A build is installed whole, whichever operators the advisory is about.
+            if not (_in_scope(self.shipment, runs[-1:]) or subject.check in _STOP_AN_INSTALL):
                 continue
             if runs[-1].having(Outcome.ERROR):
                 yield Assessment(tuple(self._unjudged(subject, runs)))
-            episode = latest_episode(runs)
-            if episode and not episode.after:
-                yield self._failing(subject, episode)
+            if episode := latest_episode(runs):
+                if not episode.after:
+                    yield self._failing(subject, episode)
+                elif _is_skipped(episode):
+                    yield self._skipped(subject, episode)
+
+    def losses_elsewhere(self) -> Iterator[Assessment]:
+        """A CRD that left the nightlies before a stable stream began has not left that stream."""
+        for stream in self.shipment.history.shipping:
+            for subject, runs in sorted(stream.runs.items()):
+                if subject.check != PRESENCE or stream is self.stream:
+                    continue
+                own = self.runs(subject)[-1:]
+                held = [r.entry.variant for run in own for r in run.results]
+                episode = latest_episode([r for r in runs if not self.build.precedes(r.first)])
+                if episode and not episode.after and _in_scope(self.shipment, episode.bad[-1:]):
+                    lost = [result.entry.variant for result in episode.bad[-1].having(Outcome.FAIL)]
+                    if not (cover(held, lost) or any(run.fails for run in own)):
+                        yield replace(self, stream=stream)._failing(subject, episode)
 
     def _failing(self, subject: Subject, episode: Episode) -> Assessment:
         history, run = self.shipment.history, episode.bad[-1]
         regression = find_regression(history, self.stream, subject, episode)
-        if regression is None:
+        if regression is None and subject.check not in _STOP_AN_INSTALL:
             return Assessment(tuple(self._gaps_in_history()), tolerated=(subject,))
         lapses = _lapses(self.shipment, subject, episode)
         if waiver := _in_force(lapses):
             return Assessment(waived=(waiver,))
-        first_bad, lapsed = episode.first_bad.name, next(reversed(lapses), None)
-        message = f"{subject} regressed in {first_bad}: {explain_regression(regression)}."
+        findings, first_bad = run.errors, episode.first_bad.name
+        if regression and regression.kind is RegressionKind.NEW_FINDING:
+            new = new_findings(history, self.stream, subject, episode)
+            findings = tuple(each for each in findings if key_of(each) in new)
+            first_bad = episode.onsets()[next(iter(new))].first.name
+        if regression:
+            kind = ReasonType.REGRESSION
+            message = f"{subject} regressed in {first_bad}: {explain_regression(regression)}."
+        else:
+            kind = ReasonType.CANNOT_BE_INSTALLED
+            message = f"{self.build.name} cannot be installed: {subject} fails."
+        lapsed = next(reversed(lapses), None)
+        last_good = episode.last_good.last if episode.last_good else None
         reason = Reason(
-            ReasonType.REGRESSION,
+            kind,
             BLOCKED,
             f"{message} Waiver {lapsed.id} {lapses[lapsed]}." if lapsed else message,
             f"Fix it, or run: {waive_command(history.release, subject)}",
             Party.DEVELOPER,
             crd=subject.crd,
             check=subject.check,
-            reproduce=reproduce_command(self.build, subject),
+            reproduce=reproduce_command(self.build, subject, last_good),
             evidence=replace(
-                _evidence(self.build, run, run.errors),
+                _evidence(self.build, run, findings),
                 first_bad=first_bad,
-                compared_with=regression.compared_with,
+                compared_with=regression.compared_with if regression else None,
                 lapsed_waiver=lapsed.id if lapsed else None,
             ),
         )
         return Assessment((reason,))
 
+    def _skipped(self, subject: Subject, episode: Episode) -> Assessment:
+        """Taking away what a check looks at, such as the schema, does not mend a regression."""
+        history = self.shipment.history
+        if not find_regression(history, self.stream, subject, episode):
+            return Assessment()
+        if waiver := _in_force(_lapses(self.shipment, subject, episode)):
+            return Assessment(waived=(waiver,))
+        message = (
+            f"{subject} regressed in {episode.first_bad.name}, and was not fixed:"
+            f" in {self.build.name} the check no longer applies."
+        )
+        step = f"Fix it, or run: {waive_command(history.release, subject)}"
+        return Assessment((self._no_verdict(subject, episode.after[-1], message, step),))
+
     def _unjudged(self, subject: Subject, runs: Sequence[Run]) -> Iterator[Reason]:
-        """The lack of a verdict matters only if a failure here would be a regression."""
+        """The lack of a verdict matters only if a failure, or a new finding, here would block."""
         episode = latest_episode(runs)
+        could_worsen = episode is not None and bool(episode.after)
         if episode is None or any(run.passes for run in episode.after):
             episode = Episode(tuple(runs[:-1]), (runs[-1],), ())
-        if find_regression(self.shipment.history, self.stream, subject, episode):
+        if could_worsen or find_regression(self.shipment.history, self.stream, subject, episode):
             message = f"In {self.build.name}, {subject} could not be judged."
             yield self._no_verdict(subject, runs[-1], message, "Run the check to see why.")
         else:
@@ -187,6 +246,15 @@ class _Reading:
             reproduce=reproduce_command(self.build, subject),
             evidence=_evidence(self.build, run, doubts),
         )
+
+
+def _is_skipped(episode: Episode) -> bool:
+    """A variant that failed is still shipped, and is now skipped. `presence` covers the others."""
+    if episode.fix or episode.bad[-1].results[0].basis.check in (FIDELITY, PRESENCE):
+        return False
+    failed = [result.entry.variant for result in episode.bad[-1].having(Outcome.FAIL)]
+    skipped = [result.entry.variant for result in episode.after[-1].having(Outcome.SKIP)]
+    return any(overlap(one, other) for one in failed for other in skipped)
 
 
 def _uncompared(
@@ -255,6 +323,7 @@ def _evidence(build: Build, run: Run | None, findings: Iterable[Finding]) -> Rea
         digest=build.digest,
         operator=results[0].entry.operator if results else None,
         findings=tuple(cited)[:MOST_FINDINGS],
+        findings_count=len(cited),
     )
 
 

@@ -1,14 +1,23 @@
 """Folding builds into runs, and runs into episodes of failure."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 from crdtrack.model.builds import Build
-from crdtrack.model.history import FIDELITY, FailureState, Result, Run, Sheet, Subject
-from crdtrack.model.results import Outcome
+from crdtrack.model.history import (
+    FIDELITY,
+    FailureState,
+    FindingKey,
+    Result,
+    Run,
+    Sheet,
+    Subject,
+    key_of,
+)
+from crdtrack.model.results import Outcome, Variant
 from crdtrack.model.variants import cover, overlap, uncovered
 
 
@@ -83,6 +92,17 @@ class Episode:
                 return good, bad
         return None
 
+    def onsets(self) -> dict[FindingKey, Run]:
+        """For each of its latest findings, the run since which it has had that finding."""
+        latest = failing_variants(self.bad[-1].results)
+        onsets, unbroken = dict.fromkeys(latest, self.bad[-1]), set(latest)
+        for run in reversed(self.bad[:-1]):
+            # An error that hides others does not show that they had gone.
+            if all(result.judgement.complete for result in run.results):
+                unbroken -= lacking(run.results, latest)
+            onsets |= dict.fromkeys(unbroken & run.error_keys, run)
+        return onsets
+
     @property
     def fix(self) -> Run | None:
         """The first run to pass in every variant that failed. Dropping one is no fix."""
@@ -108,6 +128,29 @@ class Episode:
         """Where the episode before this one ended, if there was one."""
         previous = latest_episode(self.before)
         return next(run.first for run in previous.after if run.passes) if previous else None
+
+
+def failing_variants(results: Iterable[Result]) -> dict[FindingKey, set[Variant]]:
+    """Where each finding is."""
+    found: dict[FindingKey, set[Variant]] = {}
+    for result in results:
+        for finding in result.judgement.errors if result.outcome is Outcome.FAIL else ():
+            found.setdefault(key_of(finding), set()).add(result.entry.variant)
+    return found
+
+
+def lacking(
+    results: Sequence[Result], findings: Mapping[FindingKey, Collection[Variant]]
+) -> set[FindingKey]:
+    """Those that these results do not have, or not in every variant that they judge."""
+    judged = {r.entry.variant for r in results if r.outcome in (Outcome.PASS, Outcome.FAIL)}
+    had = failing_variants(results)
+
+    def has_spread(key: FindingKey) -> bool:
+        gaps = uncovered(had[key], [each for each in findings[key] if each not in had[key]])
+        return any(overlap(gap, each) for gap in gaps for each in judged)
+
+    return {key for key in findings if key not in had or has_spread(key)}
 
 
 def latest_episode(runs: Sequence[Run]) -> Episode | None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from crdtrack.model.builds import Build
-from crdtrack.model.history import FailureState, Subject, Told
+from crdtrack.model.history import FailureState, RegressionKind, Subject, Told, key_of
 from crdtrack.model.results import Finding
 from crdtrack.policy.history import Episode
-from crdtrack.policy.regressions import ReleaseHistory, find_regression
+from crdtrack.policy.regressions import ReleaseHistory, find_regression, new_findings
 
 
 class NewsKind(StrEnum):
@@ -38,15 +38,20 @@ def find_news(history: ReleaseHistory, subject: Subject, told: Told) -> tuple[li
         latest = episode.bad[-1]
         began = episode.spread[1] if episode.spread and not episode.last_good else episode.bad[0]
         is_untold = _is_untold(episode, told) and not _lags(episode, episodes, told)
-        if is_untold and find_regression(history, stream, subject, episode):
+        regression = find_regression(history, stream, subject, episode)
+        is_old = regression is None or regression.kind is RegressionKind.NEW_FINDING
+        if is_untold and not is_old:
             news.append(News(NewsKind.NEW, began.first, latest.errors))
             marks = filter(None, (began.first, episode.previous_fix))
             regressed_at = max(build.built_at for build in marks)
             told = Told(regressed_at, keys=told.keys, in_baseline=began.first.baseline)
-        elif len(episode.bad) > 1:
-            known = told.keys | episode.bad[-2].error_keys
-            if gained := tuple(f for f in latest.errors if (f.rule, f.path) not in known):
-                news.append(News(NewsKind.WORSENED, latest.first, gained))
+        else:
+            onsets = episode.onsets()
+            new = new_findings(history, stream, subject, episode).keys() - told.keys
+            for build in dict.fromkeys(onsets[key].first for key in sorted(new)):
+                keys = {key for key in new if onsets[key].first == build}
+                gained = tuple(each for each in latest.errors if key_of(each) in keys)
+                news.append(News(NewsKind.WORSENED, build, gained))
         told = replace(told, keys=told.keys | latest.error_keys)
     return [item for item in news if not item.build.baseline], told
 

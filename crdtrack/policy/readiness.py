@@ -10,12 +10,12 @@ from crdtrack.model.advisories import (
     ReasonEvidence,
     ReasonType,
 )
-from crdtrack.model.builds import Build, BuildState, Freshness, StreamKind
+from crdtrack.model.builds import Build, BuildState, Freshness
 from crdtrack.model.history import StreamHistory
 from crdtrack.model.text import did_you_mean
 from crdtrack.policy.advisory_bugs import bug_reasons, command
 from crdtrack.policy.advisory_results import assess_results
-from crdtrack.policy.ordering import time_in_name
+from crdtrack.policy.regressions import candidate_streams
 from crdtrack.policy.shipments import Assessment, Shipment
 
 
@@ -29,16 +29,6 @@ def choose_candidate(streams: Sequence[StreamHistory]) -> Build | None:
     return max(heads, key=lambda build: build.built_at, default=None)
 
 
-def candidate_streams(streams: Sequence[StreamHistory]) -> list[StreamHistory]:
-    """Nightly and stable streams, never CI; those of clusters only if there are no others."""
-    live = [
-        each
-        for each in streams
-        if each.freshness is not Freshness.RETIRED and each.stream.kind is not StreamKind.CI
-    ]
-    return [each for each in live if not each.stream.of_clusters] or live
-
-
 def assess(shipment: Shipment) -> Assessment:
     candidate = shipment.candidate
     sources = (_dropped, bug_reasons, _stale_streams, _candidate_reasons)
@@ -46,28 +36,6 @@ def assess(shipment: Shipment) -> Assessment:
     if candidate and candidate.state is BuildState.SCANNED:
         parts.append(assess_results(shipment, candidate))
     return Assessment.joined(parts)
-
-
-def caveats(shipment: Shipment) -> Iterator[str]:
-    """What changes no answer, though whoever ships should know it."""
-    for each in _deciding_streams(shipment):
-        stream = each.stream
-        if each.freshness is not Freshness.FRESH:
-            continue
-        if stream.problem:
-            since = f"since {stream.polled_at:%Y-%m-%d at %H:%M} UTC"
-            yield f"Stream {stream.name} could not be polled {since}: {stream.problem}."
-        elif (
-            each.newest
-            and time_in_name(each.newest.name)
-            and not (stream.head or stream.of_clusters)
-        ):
-            yield f"Stream {stream.name} listed no build that could ship at its last poll."
-    build = shipment.candidate
-    if build and time_in_name(build.name) and build.version and build.version not in build.name:
-        yield f"The image that is tagged {build.name} calls itself {build.version}."
-    for subject in shipment.vanished:
-        yield f"{subject} regressed, and was not fixed: it has left the newest builds."
 
 
 def _dropped(shipment: Shipment) -> Iterator[Reason]:

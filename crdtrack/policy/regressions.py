@@ -1,13 +1,15 @@
 """Which failures are regressions, and what changed."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from crdtrack.model.builds import Freshness
+from crdtrack.model.builds import Build, Freshness, StreamKind
 from crdtrack.model.history import (
+    PRESENCE,
     Change,
     Failure,
     FailureState,
+    FindingKey,
     Regression,
     RegressionKind,
     Result,
@@ -18,7 +20,7 @@ from crdtrack.model.history import (
 )
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Outcome, Variant
-from crdtrack.policy.history import Episode, latest_episode
+from crdtrack.policy.history import Episode, failing_variants, lacking, latest_episode
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ class ReleaseHistory:
     previous: Sequence[StreamHistory] = ()
     """The streams of the release before it."""
 
+    @property
+    def shipping(self) -> list[StreamHistory]:
+        return candidate_streams(self.streams)
+
     def failed_variants(self, subject: Subject) -> set[Variant]:
         """All in which it ever failed."""
         runs = (run for stream in self.streams for run in stream.runs.get(subject, ()))
@@ -35,11 +41,25 @@ class ReleaseHistory:
 
     def episodes(self, subject: Subject) -> list[tuple[StreamHistory, Episode]]:
         """The latest episode of each stream that had one, the earliest to start first."""
-        found = [(s, latest_episode(s.runs.get(subject, ()))) for s in self.streams]
+        streams = self.streams
+        if subject.check == PRESENCE and not any(s.stream.of_clusters for s in self.shipping):
+            # People uninstall operators, so clusters tell what ships only if no image does.
+            streams = [each for each in streams if not each.stream.of_clusters]
+        found = [(s, latest_episode(s.runs.get(subject, ()))) for s in streams]
         return sorted(
             ((stream, episode) for stream, episode in found if episode),
             key=lambda pair: pair[1].first_bad.built_at,
         )
+
+
+def candidate_streams(streams: Sequence[StreamHistory]) -> list[StreamHistory]:
+    """Nightly and stable streams, never CI; those of clusters only if there are no others."""
+    live = [
+        each
+        for each in streams
+        if each.freshness is not Freshness.RETIRED and each.stream.kind is not StreamKind.CI
+    ]
+    return [each for each in live if not each.stream.of_clusters] or live
 
 
 def describe_failure(history: ReleaseHistory, subject: Subject) -> Failure | None:
@@ -47,12 +67,11 @@ def describe_failure(history: ReleaseHistory, subject: Subject) -> Failure | Non
     if not episodes:
         return None
     still_open = [each for stream, each in episodes if _state(stream, each) is FailureState.OPEN]
+    shown = still_open or [episode for _, episode in episodes]
     current = sorted(
-        (episode.bad[-1] for episode in still_open or [episode for _, episode in episodes]),
-        key=lambda run: run.first.built_at,
-        reverse=True,
+        (episode.bad[-1] for episode in shown), key=lambda run: run.first.built_at, reverse=True
     )
-    return Failure(
+    failure = Failure(
         release=history.release,
         subject=subject,
         operator=current[0].having(Outcome.FAIL)[0].entry.operator,
@@ -69,6 +88,14 @@ def describe_failure(history: ReleaseHistory, subject: Subject) -> Failure | Non
             for stream, episode in episodes
         ),
     )
+    began = _first_bad_builds(shown)
+    return replace(failure, gained_in={k: b for k, b in began.items() if b != failure.first_bad})
+
+
+def _first_bad_builds(episodes: Iterable[Episode]) -> dict[FindingKey, Build]:
+    """Of each finding, the earliest in any stream."""
+    onsets = [(key, run.first) for each in episodes for key, run in each.onsets().items()]
+    return dict(sorted(onsets, key=lambda onset: onset[1].built_at, reverse=True))
 
 
 def _state(stream: StreamHistory, episode: Episode) -> FailureState:
@@ -88,7 +115,49 @@ def find_regression(
         if other is not stream and not episode.bad[-1].last.precedes(theirs.first_bad)
     ]
     found = (_in_stream(history, s, subject, each) for s, each in [(stream, episode), *others])
-    return next(filter(None, found), None)
+    if regression := next(filter(None, found), None):
+        return regression
+    return next(iter(new_findings(history, stream, subject, episode).values()), None)
+
+
+def new_findings(
+    history: ReleaseHistory, stream: StreamHistory, subject: Subject, episode: Episode
+) -> dict[FindingKey, Regression]:
+    """The findings that a failing build before them did not have, the earliest first."""
+    latest = failing_variants(episode.bad[-1].results)
+    onsets: dict[bytes, tuple[Run, set[FindingKey]]] = {}
+    for key, run in episode.onsets().items():
+        onsets.setdefault(run.first.position, (run, set()))[1].add(key)
+    found: dict[FindingKey, Regression] = {}
+    for _, (onset, keys) in sorted(onsets.items()):
+        for build, results in _failing_before(history, stream, subject, onset):
+            changed = what_changed(results, onset.results)
+            new = lacking(results, {key: latest[key] for key in keys - found.keys()})
+            found |= dict.fromkeys(
+                sorted(new), Regression(RegressionKind.NEW_FINDING, changed, build)
+            )
+    return found
+
+
+def _failing_before(
+    history: ReleaseHistory, stream: StreamHistory, subject: Subject, onset: Run
+) -> Iterator[tuple[str, Sequence[Result]]]:
+    """The builds to compare a finding with, each by name and with its results, nearest first."""
+
+    def failing(streams: Iterable[StreamHistory]) -> list[Run]:
+        # A cluster holds one variant and the server's defaults, so it is unlike an image.
+        alike = (s for s in streams if s.stream.of_clusters == stream.stream.of_clusters)
+        return [run for each in alike for run in each.runs.get(subject, ()) if run.fails]
+
+    for streams in ([stream], history.streams):
+        earlier = (run for run in failing(streams) if run.first.precedes(onset.first))
+        if run := max(earlier, key=lambda run: run.first.built_at, default=None):
+            yield (run.last if run.last.precedes(onset.first) else run.first).name, run.results
+            break
+    if stream.against is not None:
+        yield str(stream.stream.against), stream.against.get(subject, ())
+    if run := _newest(failing(history.previous)):
+        yield run.last.name, run.results
 
 
 def _in_stream(
@@ -98,6 +167,9 @@ def _in_stream(
 
     def regression(kind: RegressionKind, good: Sequence[Result], build: str) -> Regression:
         return Regression(kind, what_changed(good, bad.results), build)
+
+    if subject.check == PRESENCE and episode.last_good:
+        return Regression(RegressionKind.REMOVED, (), episode.last_good.last.name)
 
     elsewhere = [run for run in _passes(history.streams, subject) if run.first.precedes(bad.first)]
     if good := episode.last_good or _newest(elsewhere):

@@ -31,7 +31,9 @@ class AdvisoryBug:
     next_release: Sequence["AdvisoryBug"] = ()
     """For a backport, the bugs that it waits for in the next release."""
     skipped: Sequence[Standing] = ()
-    """For a backport, the newer releases that have no bug for its fix."""
+    """For a backport, the releases between it and those bugs."""
+    newer: Sequence[Standing] = ()
+    """Its fix in every other newer release that is supported."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,6 @@ class Shipment:
     mirrored_at: datetime | None = None
     """How recent our knowledge of the bugs is."""
     mirror_is_stale: bool = False
-    vanished: Sequence[Subject] = ()
-    """Regressions that are gone with their CRD or variant."""
 
 
 @dataclass(frozen=True)
@@ -65,14 +65,19 @@ class Assessment:
     reasons: tuple[Reason, ...] = ()
     waived: tuple[Waiver, ...] = ()
     tolerated: tuple[Subject, ...] = ()
-    """Failures in the candidate that are no regressions, and so do not block."""
+    """Failures in the candidate that do not block, and need no waiver."""
 
     @classmethod
     def joined(cls, parts: Sequence["Assessment"]) -> "Assessment":
+        """A failure that a reason names is not also listed among those that do not block."""
+        reasons = tuple(dict.fromkeys(reason for part in parts for reason in part.reasons))
+        named = {(reason.crd, reason.check) for reason in reasons}
+        waived = dict.fromkeys(waiver for part in parts for waiver in part.waived)
+        tolerated = dict.fromkeys(subject for part in parts for subject in part.tolerated)
         return cls(
-            tuple(dict.fromkeys(reason for part in parts for reason in part.reasons)),
-            tuple(dict.fromkeys(waiver for part in parts for waiver in part.waived)),
-            tuple(dict.fromkeys(subject for part in parts for subject in part.tolerated)),
+            reasons,
+            tuple(waiver for waiver in waived if waiver.subject not in named),
+            tuple(subject for subject in tolerated if subject not in named),
         )
 
     @property

@@ -10,6 +10,8 @@ _COMPARISONS = {
     RegressionKind.PASSED_IN_PREVIOUS_RELEASE: "it passed in the previous release, in {}",
     RegressionKind.NEW_AFTER_BASELINE: "there was no such schema in {}",
     RegressionKind.ABSENT_FROM_AGAINST: "it does not fail in {}",
+    RegressionKind.NEW_FINDING: "it has a finding that {} did not have",
+    RegressionKind.REMOVED: "it was still shipped in {}",
 }
 
 

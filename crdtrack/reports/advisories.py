@@ -15,7 +15,7 @@ from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
 from crdtrack.model.text import did_you_mean
 from crdtrack.policy.advisory_bugs import standing, withholding
-from crdtrack.policy.readiness import assess, caveats
+from crdtrack.policy.readiness import assess
 from crdtrack.policy.shipments import AdvisoryBug, Shipment
 from crdtrack.reports.advisory_views import (
     Advisories,
@@ -159,7 +159,6 @@ def report_on(shipment: Shipment) -> Report:
         bugs=[_bug_view(shipment, entry) for entry in shipment.bugs],
         waived=[WaiverView.of(waiver, shipment.now) for waiver in assessment.waived],
         old_failures=[OldFailure(**subject._asdict()) for subject in assessment.tolerated],
-        notes=list(caveats(shipment)),
     )
 
 

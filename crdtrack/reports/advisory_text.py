@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from crdtrack.model.advisories import BugStanding, Party, Reason
+from crdtrack.model.advisories import BugStanding, Party, Reason, term
 from crdtrack.model.text import count, one_line
 from crdtrack.reports.advisory_views import AdvisoryBugView, AdvisoryView, ReadinessView, WaiverView
 
@@ -59,7 +59,7 @@ def describe_advisory(advisory: AdvisoryView) -> str:
 
 
 def describe_waiver(waiver: WaiverView) -> str:
-    terms = f"by {waiver.author} until {waiver.expires_at:%Y-%m-%d}"
+    terms = f"by {waiver.author} {term(waiver.expires_at)}"
     return one_line(f"{waiver.check} on {waiver.crd}, {terms}: {waiver.reason}")
 
 
@@ -83,7 +83,6 @@ def _sections(view: ReadinessView) -> list[tuple[str, list[_Line]]]:
     sections = {
         "Blocked by": [_reason(each) for each in view.reasons if each.effect == "blocked"],
         "Unknown because": [_reason(each) for each in view.reasons if each.effect != "blocked"],
-        "Notes": [_Line(note) for note in view.notes],
         "Bugs": [_bug(bug) for bug in view.bugs],
         "Waived": [_Line(f"Waiver {each.id}: {describe_waiver(each)}") for each in view.waived],
         "Old failures, which do not block": [
@@ -101,6 +100,8 @@ def _reason(reason: Reason) -> _Line:
         _Line(f"Finding{f' at {each.path}' if each.path else ''}: {each.message}")
         for each in reason.evidence.findings
     ]
+    if (more := reason.evidence.findings_count - len(details)) > 0:
+        details.append(_Line(f"And {count(more, 'more finding')}."))
     contact = f" ({reason.contact})" if reason.contact else ""
     details.append(_Line(f"Who: {_PARTIES[reason.who]}{contact}"))
     if step := _COMMAND.fullmatch(reason.next_step):

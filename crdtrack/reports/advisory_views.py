@@ -74,7 +74,7 @@ class WaiverView(View):
     author: str
     reason: str
     created_at: datetime
-    expires_at: datetime
+    expires_at: datetime = Field(description="In the year 9999, if it does not expire.")
     state: WaiverState
     revoked_by: str | None
     revoked_at: datetime | None
@@ -140,7 +140,7 @@ class Report(View):
     bugs: list[AdvisoryBugView]
     waived: list[WaiverView]
     old_failures: list[OldFailure]
-    notes: list[str] = Field(default=[], description="They change no answer.")
+    notes: list[str] = Field(default=[], description="Only in records from earlier versions.")
 
 
 class ReadinessView(Report):

@@ -1,6 +1,7 @@
 """Failures, with their history in each stream and their bugs."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 
@@ -16,6 +17,7 @@ from crdtrack.model.history import (
     Regression,
     RegressionKind,
     StreamFailure,
+    key_of,
 )
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
@@ -45,6 +47,14 @@ class CauseView(View):
     message: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class DatedFinding(Finding):
+    """A finding, with the build since which the failure has had it."""
+
+    first_bad: str
+    first_bad_at: datetime
+
+
 class StreamFailureView(View):
     state: FailureState
     first_bad: str
@@ -68,7 +78,7 @@ class FailureView(View):
     waived_until: datetime | None
     bugs: list[int]
     streams: dict[str, StreamFailureView]
-    findings: tuple[Finding, ...]
+    findings: tuple[DatedFinding, ...]
 
 
 class Failures(Page):
@@ -134,7 +144,7 @@ def stream_failure_view(
         fixed_in=stream.fixed_in.name if stream.fixed_in else None,
         cause=_cause(stream.regression) if stream.regression else None,
         changes=changes,
-        reproduce=reproduce_command(bad, failure.subject),
+        reproduce=reproduce_command(bad, failure.subject, stream.last_good),
     )
 
 
@@ -159,6 +169,16 @@ def bugs_of_failures(
 
 def _cause(regression: Regression) -> CauseView:
     return CauseView(**vars(regression), message=explain_regression(regression))
+
+
+def _dated(failure: Failure) -> tuple[DatedFinding, ...]:
+    """The newest first, so that a list which is cut short shows what regressed."""
+    since = failure.first_bad
+    began = ((each, failure.gained_in.get(key_of(each), since)) for each in failure.findings)
+    return tuple(
+        DatedFinding(**vars(each), first_bad=build.name, first_bad_at=build.built_at)
+        for each, build in sorted(began, key=lambda pair: pair[1].built_at, reverse=True)
+    )
 
 
 def _views(
@@ -188,7 +208,7 @@ def _views(
             waived_until=waived.get(failure_id),
             bugs=bugs[failure_id],
             streams={s.stream: in_stream(failure, s) for s in failure.streams},
-            findings=failure.findings,
+            findings=_dated(failure),
         )
         for failure_id, failure in failures.items()
     ]

@@ -8,7 +8,7 @@ from crdtrack.model.advisories import Advisory
 from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import NotFound
-from crdtrack.model.history import FIDELITY, FailureState
+from crdtrack.model.history import FIDELITY, PRESENCE
 from crdtrack.model.people import SERVICE
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Outcome
@@ -25,7 +25,7 @@ from crdtrack.reports.evidence import (
     release_history,
     stream_histories,
 )
-from crdtrack.reports.families import links_by_bug, next_releases
+from crdtrack.reports.families import links_by_bug, next_releases, supported_releases
 from crdtrack.reports.standings import FamilyJudge
 from crdtrack.reports.updates import unsettled_writes
 from crdtrack.service import Service
@@ -33,7 +33,7 @@ from crdtrack.store.advisories import attestations_of, crd_owners
 from crdtrack.store.bugs import MirroredBug, load_bugs
 from crdtrack.store.builds import builds_by_id, list_builds
 from crdtrack.store.database import Transaction
-from crdtrack.store.failures import FailureFilter, list_failures
+from crdtrack.store.failures import failure_states
 from crdtrack.store.links import withholders_of
 from crdtrack.store.results import outcomes_in
 from crdtrack.store.verifications import verifications_of
@@ -54,19 +54,17 @@ def gather_shipment(
     bugs = _entries(service, tx, advisory, mirrored, newer)
     links = [link for entry in bugs for link in entry.links]
 
-    subjects = {
+    outcomes = [(s, found) for build_id in read for s, found in outcomes_in(tx, build_id).items()]
+    subjects = {subject for subject, found in outcomes if found & {Outcome.FAIL, Outcome.ERROR}}
+    skipped = {subject for subject, found in outcomes if Outcome.SKIP in found}
+    # These can count without a failing result in the candidate.
+    subjects |= {
         subject
-        for build_id in read
-        for subject, found in outcomes_in(tx, build_id).items()
-        if found & {Outcome.FAIL, Outcome.ERROR}
+        for subject in failure_states(tx, release)
+        if subject.check in (FIDELITY, PRESENCE) or subject in skipped
     }
-    # These can be open without leaving any result in the candidate.
-    installs = list_failures(tx, FailureFilter(release=release, check=FIDELITY)).values()
-    subjects |= {failure.subject for failure in installs} | set(map(subject_of, links))
+    subjects |= set(map(subject_of, links))
     history = release_history(service, tx, release, subjects)
-    gone = list_failures(
-        tx, FailureFilter(release=release, state=FailureState.GONE, regression=True)
-    )
     mirrored_at = mirrored_as_of(service, tx, release, mirrored.values())
     return Shipment(
         advisory=advisory,
@@ -82,11 +80,6 @@ def gather_shipment(
         clusters=clusters,
         mirrored_at=mirrored_at,
         mirror_is_stale=bool(bugs and mirrored_at and now - mirrored_at > limit),
-        vanished=[
-            each.subject
-            for each in gone.values()
-            if each.operator in (advisory.operators or [each.operator])
-        ],
     )
 
 
@@ -166,22 +159,34 @@ def _entries(
             attestation=attested.get(bug.id),
         )
 
-    skipped = _skipped_releases(service, tx, newer)
-    awaited = {bug: list(map(entry, each.bugs)) for bug, each in newer.items()}
-    return [
-        replace(entry(bug), next_release=awaited.get(bug, ()), skipped=skipped.get(bug, ()))
-        for bug in advisory.bugs
-    ]
+    standings = _newer_releases(service, tx, advisory.release, newer, links)
+
+    def with_newer(bug: int) -> AdvisoryBug:
+        awaited, later = newer.get(bug, NextRelease([], [])), standings.get(bug, ())
+        return replace(
+            entry(bug),
+            next_release=list(map(entry, awaited.bugs)),
+            skipped=[each for each in later if each.release in awaited.skipped],
+            newer=[each for each in later if each.release not in awaited.skipped],
+        )
+
+    return list(map(with_newer, advisory.bugs))
 
 
-def _skipped_releases(
-    service: Service, tx: Transaction, newer: Mapping[int, NextRelease]
+def _newer_releases(
+    service: Service,
+    tx: Transaction,
+    release: Release,
+    newer: Mapping[int, NextRelease],
+    linked: Collection[int],
 ) -> dict[int, list[Standing]]:
-    skipping = {bug for bug, each in newer.items() if each.skipped}
+    """How each bug's fix stands in the releases that this one is upgraded to."""
+    later = {r for r in supported_releases(service) if r.product == release.product and r > release}
+    asked = {*linked, *(bug for bug, each in newer.items() if each.skipped)} if later else set()
     return {
-        bug: [each for each in judged.standings if each.release in newer[bug].skipped]
-        for judged in (FamilyJudge(service, tx, SERVICE).families_of(skipping) if skipping else ())
-        for bug in skipping.intersection(judged.family.ids)
+        bug: [each for each in judged.standings if each.release in later]
+        for judged in (FamilyJudge(service, tx, SERVICE).families_of(asked) if asked else ())
+        for bug in asked.intersection(judged.family.ids)
     }
 
 

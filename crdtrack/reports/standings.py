@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from crdtrack.model.bugs import Bug, Link
 from crdtrack.model.builds import Build
-from crdtrack.model.history import Subject
+from crdtrack.model.history import PRESENCE, Subject
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
 from crdtrack.policy import backports
@@ -21,6 +21,7 @@ from crdtrack.store.advisories import crd_owners
 from crdtrack.store.backports import declines_of
 from crdtrack.store.bugs import load_bugs
 from crdtrack.store.database import Transaction
+from crdtrack.store.failures import open_subjects
 from crdtrack.store.links import links_on
 from crdtrack.store.summaries import failing_in
 
@@ -53,7 +54,10 @@ class FamilyJudge:
     def bugs_with_failing_links(self) -> set[int]:
         """Only their families can have a gap."""
         failing = failing_in(self.tx, self._newest_builds())
-        linked = self.linked_to({each.subject for found in failing.values() for each in found})
+        subjects = {each.subject for found in failing.values() for each in found}
+        # A CRD that has left has no result in any build.
+        subjects |= {each for _, each in open_subjects(self.tx) if each.check == PRESENCE}
+        linked = self.linked_to(subjects)
         return {
             link.bug for link in backports.still_answering(self.service.config.workflow, linked)
         }

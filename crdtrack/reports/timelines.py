@@ -9,12 +9,21 @@ import yaml
 from pydantic import Field
 
 from crdtrack.model.builds import Build, Freshness
-from crdtrack.model.history import Change, Result, StreamFailure, StreamHistory, Subject
+from crdtrack.model.history import (
+    NOT_HELD,
+    Change,
+    RegressionKind,
+    Result,
+    Run,
+    StreamFailure,
+    StreamHistory,
+    Subject,
+)
 from crdtrack.model.people import Actor
 from crdtrack.model.results import Outcome
 from crdtrack.model.variants import overlap
-from crdtrack.policy.history import latest_episode
-from crdtrack.policy.regressions import ReleaseHistory, what_changed
+from crdtrack.policy.history import Episode, latest_episode
+from crdtrack.policy.regressions import ReleaseHistory, find_regression, new_findings, what_changed
 from crdtrack.reports.evidence import release_history
 from crdtrack.reports.failures import find_failure
 from crdtrack.reports.results import worst
@@ -102,7 +111,9 @@ def show_timeline(service: Service, reader: Actor, failure_id: int) -> TimelineV
         failure=by_id.pop(failure_id),
         streams=[_timeline(s, subject) for s in history.streams if s.runs.get(subject)],
         diffs=[
-            _with_edits(diff, crds[good.entry.content], crds[bad.entry.content])
+            _removal(diff, subject.crd)
+            if bad.entry.purpose in NOT_HELD
+            else _with_edits(diff, crds[good.entry.content], crds[bad.entry.content])
             for diff, good, bad in pairs.values()
         ],
         elsewhere=list(by_id.values()),
@@ -147,6 +158,9 @@ def _pairs(
     if episode.last_good is None and episode.spread:
         good, bad = episode.spread
         name, build, results = good.last.name, good.last, good.results
+    elif gained := _with_new_finding(history, stream, subject, episode):
+        name, bad = gained
+        build, results = _named(name, subject, stream, [*history.streams, *history.previous])
     elif episode.last_good:
         build = episode.last_good.last
         name, results = build.name, episode.last_good.results
@@ -171,6 +185,17 @@ def _pairs(
                 yield diff, before, after
 
 
+def _with_new_finding(
+    history: ReleaseHistory, stream: StreamHistory, subject: Subject, episode: Episode
+) -> tuple[str, Run] | None:
+    """For an old failure that gained a finding: a build without that, and the first run with it."""
+    regression = find_regression(history, stream, subject, episode)
+    if regression is None or regression.kind is not RegressionKind.NEW_FINDING:
+        return None
+    first = next(iter(new_findings(history, stream, subject, episode)))
+    return regression.compared_with, episode.onsets()[first]
+
+
 def _named(
     name: str, subject: Subject, own: StreamHistory, streams: Sequence[StreamHistory]
 ) -> tuple[Build | None, Sequence[Result]]:
@@ -184,10 +209,14 @@ def _named(
     return next(found, (None, ()))
 
 
+def _removal(diff: SchemaDiff, crd: str) -> SchemaDiff:
+    edits = [EditView(field="metadata.name", before=crd, after=None)]
+    return diff.model_copy(update={"count": 1, "edits": edits})
+
+
 def _with_edits(diff: SchemaDiff, old: Crd, new: Crd) -> SchemaDiff:
     if new.is_absent:
-        edits = [EditView(field="metadata.name", before=old.name, after=None)]
-        return diff.model_copy(update={"count": 1, "edits": edits})
+        return _removal(diff, old.name)
     found = list(edits_between(old.document, new.document))
     found.sort(key=lambda edit: edit.field.endswith(".description"))
     edits = [

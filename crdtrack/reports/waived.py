@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from crdtrack.model.advisories import Waiver
-from crdtrack.model.history import Failure, FailureState
+from crdtrack.model.history import Failure, FailureState, key_of
 from crdtrack.service import Service
 from crdtrack.store.database import Transaction
 from crdtrack.store.waivers import list_waivers
@@ -27,5 +27,5 @@ def _covers(waiver: Waiver, failure: Failure) -> bool:
         return False
     # One that is older than the failure's return was for its last appearance.
     seen = (s.first_bad.scanned_at for s in failure.streams if s.state is FailureState.OPEN)
-    keys = {(finding.rule, finding.path) for finding in failure.findings}
+    keys = set(map(key_of, failure.findings))
     return any(at and at <= waiver.created_at for at in seen) and keys <= waiver.keys

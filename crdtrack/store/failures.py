@@ -7,13 +7,22 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, delete, exists, false, func, or_, select, update
 
 from crdtrack.model.builds import Build
-from crdtrack.model.history import Failure, FailureState, Regression, StreamFailure, Subject, Told
+from crdtrack.model.history import (
+    Failure,
+    FailureState,
+    FindingKey,
+    Regression,
+    StreamFailure,
+    Subject,
+    Told,
+)
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Variant
 from crdtrack.store.builds import builds_by_id
 from crdtrack.store.contents import FINDINGS
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.builds import builds, failure_streams, failures, streams
+from crdtrack.store.tables.errata import later_findings
 from crdtrack.store.values import (
     Codec,
     insert_row,
@@ -109,7 +118,8 @@ def save_failure(tx: Transaction, failure: Failure, told: Told, variants: Iterab
     failure_id: int = tx.scalar(changed.returning(failures.c.id)) or insert_row(
         tx, failures, **identity, **values
     )
-    tx.execute(delete(failure_streams).where(failure_streams.c.failure_id == failure_id))
+    for table in (failure_streams, later_findings):
+        tx.execute(delete(table).where(table.c.failure_id == failure_id))
     stream_ids = {row.name: row.id for row in tx.execute(select(streams.c.name, streams.c.id))}
     rows = (
         {
@@ -124,6 +134,14 @@ def save_failure(tx: Transaction, failure: Failure, told: Told, variants: Iterab
         for each in failure.streams
     )
     insert_rows(tx, failure_streams, rows)
+    gained = defaultdict(list)
+    for key, build in sorted(failure.gained_in.items()):
+        gained[build.id].append(key)
+    insert_rows(
+        tx,
+        later_findings,
+        ({"failure_id": failure_id, "first_bad_id": i, "finding_keys": gained[i]} for i in gained),
+    )
     return failure_id
 
 
@@ -133,7 +151,8 @@ def retract_failure(tx: Transaction, release: Release, subject: Subject) -> None
     # What was announced was a mistake, and must not silence a real regression.
     tx.execute(update(failures).where(named).values(told=_TOLD.dump(Told())))
     ids = select(failures.c.id).where(named)
-    tx.execute(delete(failure_streams).where(failure_streams.c.failure_id.in_(ids)))
+    for table in (failure_streams, later_findings):
+        tx.execute(delete(table).where(table.c.failure_id.in_(ids)))
 
 
 def list_failures(
@@ -157,7 +176,7 @@ def list_failures(
     if crds is not None:
         query = query.where(failures.c.crd.in_(crds))
     rows = tx.execute(query.order_by(failures.c.id).limit(limit)).all()
-    by_failure = _streams_of(tx, {row.id for row in rows})
+    by_failure, gained_in = _histories_of(tx, {row.id for row in rows})
     return {
         row.id: Failure(
             release=release_of(row),
@@ -165,6 +184,7 @@ def list_failures(
             operator=row.operator,
             findings=FINDINGS.load(row.findings),
             streams=tuple(by_failure[row.id]),
+            gained_in=gained_in[row.id],
         )
         for row in rows
     }
@@ -193,12 +213,20 @@ def subject_of_failure(tx: Transaction, failure_id: int) -> Subject:
     return Subject(*tx.execute(query).one())
 
 
-def _streams_of(tx: Transaction, failure_ids: Collection[int]) -> dict[int, list[StreamFailure]]:
+def _histories_of(
+    tx: Transaction, failure_ids: Collection[int]
+) -> tuple[dict[int, list[StreamFailure]], dict[int, dict[FindingKey, Build]]]:
+    """Each failure in its streams, and the first bad builds of its later findings."""
+    dated = select(later_findings).where(later_findings.c.failure_id.in_(failure_ids))
+    later = tx.execute(dated).all()
     query = select(failure_streams, streams.c.name).join_from(failure_streams, streams)
     query = query.where(failure_streams.c.failure_id.in_(failure_ids)).order_by(streams.c.id)
     rows = tx.execute(query).all()
     cited = [i for row in rows for i in (row.first_bad_id, row.last_good_id, row.fixed_in_id)]
-    builds = builds_by_id(tx, cited)
+    builds = builds_by_id(tx, [*cited, *(row.first_bad_id for row in later)])
+    gained_in: dict[int, dict[FindingKey, Build]] = defaultdict(dict)
+    for failure_id, build_id, keys in later:
+        gained_in[failure_id] |= dict.fromkeys(keys, builds[build_id])
     found = defaultdict(list)
     for row in rows:
         found[row.failure_id].append(
@@ -211,4 +239,4 @@ def _streams_of(tx: Transaction, failure_ids: Collection[int]) -> dict[int, list
                 regression=_REGRESSION.load(row.regression),
             )
         )
-    return found
+    return found, gained_in

@@ -8,9 +8,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, and_, delete, func, or_, select
 
 from crdtrack.model.builds import Build, Stream
-from crdtrack.model.history import Result, Run, Sheet, Subject
+from crdtrack.model.history import ADMISSION, PRESENCE, Result, Run, Sheet, Subject
 from crdtrack.model.results import Outcome
 from crdtrack.policy.history import RunStart, fold, unfold
+from crdtrack.policy.presence import presence_runs
 from crdtrack.store import builds as build_store
 from crdtrack.store.database import Transaction
 from crdtrack.store.results import ResultReader, load_sheet, select_results, sheet_keys
@@ -76,7 +77,17 @@ def load_runs(
             RunStart(subject, known[a], known.get(b), results.get(key, ())) for a, b, key in its
         )
         found.setdefault(stream_id, {})[subject] = unfold(begun, newest[stream_id])
-    return found
+    return {key: _with_presence(its, subjects[key]) for key, its in found.items()}
+
+
+def ever_changed(tx: Transaction, of: Collection[Stream]) -> set[str]:
+    """The CRDs that are not the same in all builds of a stream. Only these can have left it."""
+    query = select(runs.c.crd).where(
+        runs.c.stream_id.in_([stream.id for stream in of]),
+        runs.c.check == ADMISSION,
+        runs.c.previous_build_id.is_not(None),
+    )
+    return set(tx.scalars(query.distinct()))
 
 
 def ever_failing(tx: Transaction, of: Collection[Stream]) -> set[Subject]:
@@ -100,13 +111,33 @@ def run_row(stream: Stream, start: RunStart) -> dict[str, Any]:
     }
 
 
+def _with_presence(
+    stored: Mapping[Subject, tuple[Run, ...]], wanted: Collection[Subject]
+) -> dict[Subject, tuple[Run, ...]]:
+    by_crd = defaultdict(list)
+    for subject, its in sorted(stored.items()):
+        if Subject(subject.crd, PRESENCE) in wanted:
+            by_crd[subject.crd].append(its)
+    derived = {Subject(crd, PRESENCE): presence_runs(checks) for crd, checks in by_crd.items()}
+    return {subject: its for subject, its in stored.items() if subject in wanted} | derived
+
+
+def _of_subjects(subjects: Collection[Subject]) -> ColumnElement[bool]:
+    """`presence` is worked out from all checks on its CRD."""
+    whole = {each.crd for each in subjects if each.check == PRESENCE}
+    rest = on_subjects(runs.c.crd, runs.c.check, [s for s in subjects if s.crd not in whole])
+    if not whole:
+        return rest
+    return runs.c.crd.in_({each.crd for each in subjects}) & (runs.c.crd.in_(whole) | rest)
+
+
 def _of_streams(subjects: Mapping[int, frozenset[Subject]]) -> ColumnElement[bool]:
     alike = defaultdict(list)
     for stream_id, its in subjects.items():
         alike[its].append(stream_id)
     return or_(
         *(
-            runs.c.stream_id.in_(streams) & on_subjects(runs.c.crd, runs.c.check, its)
+            runs.c.stream_id.in_(streams) & _of_subjects(its)
             for its, streams in alike.items()
             if its
         )

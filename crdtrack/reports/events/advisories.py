@@ -26,12 +26,19 @@ class AdvisoryEvent(ReleaseEvent):
     bugs: list[int]
     count: int = Field(description="Of its reasons, of which only the first are listed.")
     reasons: list[Reason]
+    url: str | None = Field(default=None, description="Its page, which has every reason.")
 
     def narrowed(self, wanted: Interest) -> Self | None:
         operators: list[str | None] = [*self.operators] or [None]
         if not any(wanted(self.tracked_release, operator) for operator in operators):
             return None
         return self.model_copy(update={"reasons": self.reasons[:MOST_REASONS]})
+
+    def is_cut(self) -> bool:
+        cited = (reason.evidence for reason in self.reasons)
+        return self.count > len(self.reasons) or any(
+            each.findings_count > len(each.findings) for each in cited
+        )
 
     def bugs_described(self) -> Collection[int]:
         return {bug for reason in self.reasons for bug in reason.bugs}

@@ -41,11 +41,15 @@ class BackportsDigest(Event):
     day: date
     count: int = Field(description="Of all gaps, listed or not.")
     gaps: list[DigestGap]
+    url: str | None = Field(default=None, description="The page that has every gap.")
 
     def narrowed(self, wanted: Interest) -> Self | None:
         gaps = [gap for gap in self.gaps if gap.is_wanted(wanted)]
         total = self.count if len(gaps) == len(self.gaps) else len(gaps)
         return self.model_copy(update={"count": total, "gaps": gaps[:MOST_GAPS]}) if gaps else None
+
+    def is_cut(self) -> bool:
+        return self.count > len(self.gaps)
 
     def bugs_described(self) -> Collection[int]:
         return {bug for gap in self.gaps for bug in (gap.bug, *gap.bugs)}

@@ -26,6 +26,10 @@ class Event(View):
     def as_text(self) -> tuple[str, list[str]]:
         """A headline and lines of detail for chat, as plain text that is yet to be escaped."""
 
+    def is_cut(self) -> bool:
+        """Whether a list holds less than its count says."""
+        return False
+
     def bugs_described(self) -> Collection[int]:
         """The bugs of which it says more than the number."""
         return ()

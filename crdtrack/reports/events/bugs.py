@@ -93,7 +93,11 @@ class BugFailedQa(BugEvent):
     passed_in: str | None = Field(description="Set if the fault came back.")
     pull_requests: list[str] = Field(description="Otherwise the bug's, all in the build.")
     findings: list[BriefFinding]
+    findings_count: int = Field(default=0, description="Including those that are left out.")
     reproduce: str
+
+    def is_cut(self) -> bool:
+        return self.findings_count > len(self.findings)
 
     def as_text(self) -> tuple[str, list[str]]:
         faults = [f"{self.check} on {self.crd}: {each.message}" for each in self.findings]

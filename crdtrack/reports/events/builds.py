@@ -24,6 +24,7 @@ class NamedFailure(View):
     crd: str
     check: str
     first_bad: str
+    url: str | None = Field(default=None, description="Its page, which has every finding.")
 
     def __str__(self) -> str:
         return f"{self.check} on {self.crd} ({self.operator})"
@@ -34,7 +35,16 @@ class RegressedFailure(NamedFailure):
     last_good: str | None
     cause: CauseView | None
     findings: list[BriefFinding] = Field(description="If it worsened, only the new ones.")
+    findings_count: int = Field(default=0, description="Including those that are left out.")
     reproduce: str
+
+    def as_text(self) -> str:
+        text = ": ".join([str(self), *(finding.message for finding in self.findings[:1])])
+        return (
+            f"{text} ({self.findings_count - 1} more: {self.url})"
+            if self.findings_count > 1
+            else text
+        )
 
 
 class BuildEvent(ReleaseEvent):
@@ -43,6 +53,7 @@ class BuildEvent(ReleaseEvent):
     digest: str
     kubernetes: str
     count: int = Field(description="Of the failures, including any that the list leaves out.")
+    url: str | None = Field(default=None, description="The page of the release's failures.")
 
     def _with_wanted(self, failures: Iterable[NamedFailure], wanted: Interest) -> Self | None:
         kept = [each for each in failures if wanted(self.tracked_release, each.operator)]
@@ -63,10 +74,14 @@ class BuildRegressed(BuildEvent):
 
     def as_text(self) -> tuple[str, list[str]]:
         headline = f"{self.build} has {count(self.count, 'new or worsened failure')}"
-        return headline, [
-            ": ".join([str(each), *(finding.message for finding in each.findings[:1])])
-            for each in self.failures
-        ]
+        return headline, [each.as_text() for each in self.failures]
+
+    def is_cut(self) -> bool:
+        return (
+            self.count > len(self.failures)
+            or any(each.findings_count > len(each.findings) for each in self.failures)
+            or bool(self.changes and self.changes.count > len(self.changes.commits))
+        )
 
 
 class BuildRecovered(BuildEvent):
@@ -82,3 +97,6 @@ class BuildRecovered(BuildEvent):
     def as_text(self) -> tuple[str, list[str]]:
         headline = f"{self.build} fixes {count(self.count, 'failure')}"
         return headline, [f"{each}, failing since {each.first_bad}" for each in self.failures]
+
+    def is_cut(self) -> bool:
+        return self.count > len(self.failures)

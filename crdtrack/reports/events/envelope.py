@@ -34,7 +34,7 @@ def seal(event: Event, now: datetime) -> dict[str, Any]:
             "type": event.TYPE,
             "version": event.VERSION,
             "timestamp": f"{now:%Y-%m-%dT%H:%M:%SZ}",
-            "truncated": cut != event,
+            "truncated": event.is_cut() or cut != event,
             "data": cut.model_dump(mode="json"),
         }
         if len(encode(body)) <= MOST_BYTES:

@@ -23,6 +23,11 @@ class ReleaseEvent(Event):
         return release
 
 
+def link_to(public_url: str | None, path: str) -> str:
+    """Without a `public_url`, the path alone."""
+    return f"{(public_url or '').rstrip('/')}{path}"
+
+
 class BriefFinding(View):
     """Without its witness, which can be large."""
 

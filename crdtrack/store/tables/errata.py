@@ -1,4 +1,4 @@
-"""Advisories, waivers and attestations."""
+"""Advisories, waivers and attestations, and when the findings that block them began."""
 
 from sqlalchemy import JSON, BigInteger, Column, ForeignKey, Index, Integer, Table, Text
 
@@ -24,6 +24,7 @@ advisories = Table(
     Column("build_id", ForeignKey("builds.id"), index=True),
     Column("told", Text),
     required("announcements", Integer),
+    Column("upgraded_on", Text),
     Column("report", JSON),
     Index(None, "product", "release"),
 )
@@ -68,4 +69,13 @@ waivers = Table(
     required("expires_at", Instant, index=True),
     Column("revoked_by", Text),
     Column("revoked_at", Instant),
+)
+
+# The findings that a failure gained after its own first bad build. Each is a regression.
+later_findings = Table(
+    "later_findings",
+    metadata,
+    Column("failure_id", ForeignKey("failures.id"), primary_key=True),
+    Column("first_bad_id", ForeignKey("builds.id"), primary_key=True, index=True),
+    required("finding_keys", JSON),
 )
