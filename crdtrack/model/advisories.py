@@ -146,6 +146,8 @@ class ReasonType(StrEnum):
     OPERATOR_ABSENT = "operator_absent"
     HISTORY_INCOMPLETE = "history_incomplete"
     STREAM_STALE = "stream_stale"
+    STREAM_IN_DOUBT = "stream_in_doubt"
+    RESTORE_UNCONFIRMED = "restore_unconfirmed"
     NO_VERDICT = "no_verdict"
     RESTRICTED_BUG = "restricted_bug"
     """Stands for any reason that concerns a bug which the reader may not see."""

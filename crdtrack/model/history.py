@@ -43,6 +43,7 @@ class Basis(NamedTuple):
     check: str
     check_version: int
     behaviour: str
+    """The era of Kubernetes. After a space may follow a key for the names that CRDs share."""
     settings: str
 
     @property
@@ -199,6 +200,7 @@ class RegressionKind(StrEnum):
 class Change(StrEnum):
     CRD = "crd"
     KUBERNETES = "kubernetes"
+    OTHER_CRDS = "other_crds"
 
 
 @dataclass(frozen=True)

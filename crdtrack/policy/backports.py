@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from crdtrack.model.bugs import Bug, Link
-from crdtrack.model.builds import Build, Freshness, Stream, StreamKind
+from crdtrack.model.builds import Build, DoubtKind, Stream, StreamKind
 from crdtrack.model.families import BackportState as State
 from crdtrack.model.families import Decline
 from crdtrack.model.history import FIDELITY, Run, StreamHistory
@@ -15,7 +15,9 @@ from crdtrack.model.results import Finding, Variant
 from crdtrack.model.workflow import Stage, Workflow
 from crdtrack.policy.cases import Case
 from crdtrack.policy.links import Light, is_red, light, red_findings, run_at, runs_of
+from crdtrack.policy.regressions import candidate_streams
 from crdtrack.policy.stand_in import objection_to_stand_in
+from crdtrack.policy.trust import as_clause, doubts
 
 # Of several bugs for one release, the one that has come least far speaks.
 _STATE_OF_STAGE = {
@@ -178,8 +180,8 @@ def judge_release(
         return standing(State.UNKNOWN, f"{red} Unreadable bug {strangers[0]} may be its backport.")
     if red:
         return standing(State.MISSING, f"{red} No bug targets {release.line}.")
-    doubts = (reading.message for reading in readings if reading.fails is None)
-    return standing(State.UNKNOWN, next(doubts, "No bug of the family is linked to a check."))
+    unsure = (reading.message for reading in readings if reading.fails is None)
+    return standing(State.UNKNOWN, next(unsure, "No bug of the family is linked to a check."))
 
 
 def presume_backport(workflow: Workflow, standing: Standing, likely: Iterable[Bug]) -> Standing:
@@ -264,15 +266,18 @@ def _outweighs(
 
 
 def _doubt(case: Case, stream: StreamHistory, build: Build) -> str | None:
-    if stream.freshness is not Freshness.FRESH:
-        return f"stream {stream.stream.name} is stale"
-    waiting = case.waiting_after(build)
-    return f"a newer build, {waiting[-1].name}, is {waiting[-1].state}" if waiting else None
+    """A stream that ships counts even if another is newer, since it may have regressed unseen."""
+    deciding = dict.fromkeys([stream, *candidate_streams(case.streams)])
+    of_polls = (doubt for each in deciding for doubt in doubts(each) if doubt.build is None)
+    if doubt := next(of_polls, None):
+        return as_clause(doubt)
+    if waiting := case.waiting_after(build):
+        return f"a newer build, {waiting[-1].name}, is {waiting[-1].state}"
+    return next(map(as_clause, doubts(stream)), None)
 
 
 def _unseen(stream: StreamHistory) -> Iterator[str]:
-    if stream.freshness is not Freshness.FRESH:
-        yield f"stream {stream.stream.name} is stale"
+    yield from (as_clause(d) for d in doubts(stream) if d.kind is not DoubtKind.BUILD_UNREAD)
     yield from (f"{build.name} is {build.state}" for build in stream.unscanned)
 
 

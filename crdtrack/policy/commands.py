@@ -3,12 +3,16 @@
 import shlex
 
 from crdtrack.model.builds import Build
-from crdtrack.model.history import COMPATIBILITY, EXPECT, FIDELITY, Subject
+from crdtrack.model.history import COMPATIBILITY, EXPECT, FIDELITY, PRESENCE, Subject
 from crdtrack.model.releases import Release
 
 
-def reproduce_command(build: Build, subject: Subject) -> str:
+def reproduce_command(build: Build, subject: Subject, last_good: Build | None = None) -> str:
     command = ["crdtrack", "check", build.target, "--kubernetes", str(build.kubernetes)]
+    if subject.check == PRESENCE:
+        # One build cannot show what it lost, but a comparison with an earlier one does.
+        compared = ["--check", COMPATIBILITY, "--against", last_good.target] if last_good else []
+        return shlex.join([*command, "--crd", subject.crd, *compared])
     command += _subject_options(subject)
     if subject.check == COMPATIBILITY and build.against:
         command += ["--against", build.against]

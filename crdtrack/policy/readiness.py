@@ -10,13 +10,14 @@ from crdtrack.model.advisories import (
     ReasonEvidence,
     ReasonType,
 )
-from crdtrack.model.builds import Build, BuildState, Freshness
+from crdtrack.model.builds import Build, BuildState, Doubt, DoubtKind, Freshness
 from crdtrack.model.history import StreamHistory
 from crdtrack.model.text import did_you_mean
 from crdtrack.policy.advisory_bugs import bug_reasons, command
 from crdtrack.policy.advisory_results import assess_results
 from crdtrack.policy.regressions import candidate_streams
 from crdtrack.policy.shipments import Assessment, Shipment
+from crdtrack.policy.trust import doubts
 
 
 def choose_candidate(streams: Sequence[StreamHistory]) -> Build | None:
@@ -31,7 +32,7 @@ def choose_candidate(streams: Sequence[StreamHistory]) -> Build | None:
 
 def assess(shipment: Shipment) -> Assessment:
     candidate = shipment.candidate
-    sources = (_dropped, bug_reasons, _stale_streams, _candidate_reasons)
+    sources = (_dropped, _restored, bug_reasons, _doubted_streams, _candidate_reasons)
     parts = [Assessment(tuple(reason for source in sources for reason in source(shipment)))]
     if candidate and candidate.state is BuildState.SCANNED:
         parts.append(assess_results(shipment, candidate))
@@ -49,26 +50,51 @@ def _dropped(shipment: Shipment) -> Iterator[Reason]:
         )
 
 
-def _deciding_streams(shipment: Shipment) -> list[StreamHistory]:
-    """Those that the candidate was read in, and those that could hold a newer one."""
-    read = {build.stream for build in (shipment.candidate, *shipment.clusters) if build}
-    rivals = [] if shipment.pinned else candidate_streams(shipment.history.streams)
-    return [s for s in shipment.history.streams if s.stream.name in read or s in rivals]
+def _restored(shipment: Shipment) -> Iterator[Reason]:
+    if at := shipment.restored_at:
+        yield _unknown(
+            ReasonType.RESTORE_UNCONFIRMED,
+            f"The database was restored on {at:%Y-%m-%d at %H:%M} UTC,"
+            " so it may lack what people decided after the backup.",
+            "Check what may have been lost, then run: crdtrack db confirm",
+            Party.ADMIN,
+            ReasonEvidence(),
+        )
 
 
-def _stale_streams(shipment: Shipment) -> Iterator[Reason]:
-    for each in _deciding_streams(shipment):
-        stream = each.stream
-        if each.freshness is not Freshness.FRESH:
-            yield _unknown(
-                ReasonType.STREAM_STALE,
-                f"Stream {stream.name} is {each.freshness}{_because(stream.problem)}.",
-                "Run crdtrack sync, and mend what it reports.",
-                Party.ADMIN,
-                ReasonEvidence(
-                    stream=stream.name, read_at=stream.polled_at, problem=stream.problem
-                ),
-            )
+def _doubted_streams(shipment: Shipment) -> Iterator[Reason]:
+    """Of those that the candidate was read in, and those that could hold a newer one."""
+    read = {build.stream: build for build in (shipment.candidate, *shipment.clusters) if build}
+    rivals = [] if shipment.pinned else shipment.history.shipping
+    for each in shipment.history.streams:
+        stream, build = each.stream, read.get(each.stream.name)
+        for doubt in doubts(each) if build or each in rivals else ():
+            if doubt.build is None:
+                counts = True
+            elif build and doubt.build == build.name:
+                counts = build.state is BuildState.SCANNED  # Or else it has a reason of its own.
+            else:
+                counts = each in rivals and _could_replace(each, doubt, shipment.candidate)
+            if counts:
+                is_stale = doubt.kind is DoubtKind.STALE
+                yield _unknown(
+                    ReasonType.STREAM_STALE if is_stale else ReasonType.STREAM_IN_DOUBT,
+                    doubt.message,
+                    doubt.step,
+                    Party.ADMIN,
+                    ReasonEvidence(
+                        stream=stream.name,
+                        build=doubt.build,
+                        read_at=stream.polled_at,
+                        problem=stream.problem,
+                    ),
+                )
+
+
+def _could_replace(stream: StreamHistory, doubt: Doubt, candidate: Build | None) -> bool:
+    """Whether the build in doubt may be newer than the candidate."""
+    named = (b for b in (stream.newest_eligible, *stream.unscanned) if b and b.name == doubt.build)
+    return any(b.contradictory or not (candidate and b.precedes(candidate)) for b in named)
 
 
 def _candidate_reasons(shipment: Shipment) -> Iterator[Reason]:
@@ -100,7 +126,8 @@ def _candidate_reasons(shipment: Shipment) -> Iterator[Reason]:
         yield _unknown(ReasonType.CANDIDATE_REPLACED, message, step, lead, evidence)
     if build.state is not BuildState.SCANNED:
         message = f"{candidate} is {build.state}{_because(build.problem)}."
-        step = f"Run crdtrack sync, or {another}"
+        mend = "Delete its tag" if build.contradictory else "Run crdtrack sync"
+        step = f"{mend}, or {another}"
         yield _unknown(ReasonType.CANDIDATE_NOT_SCANNED, message, step, Party.ADMIN, evidence)
     elif not shipment.operators:
         message, step = f"{candidate} holds no CRD.", f"Check its stream's source, or {another}"

@@ -205,8 +205,13 @@ def what_changed(before: Sequence[Result], after: Sequence[Result]) -> tuple[Cha
     changes = []
     if {r.entry.content for r in before} != {r.entry.content for r in after}:
         changes.append(Change.CRD)
-    if before and after and before[0].basis.behaviour != after[0].basis.behaviour:
-        changes.append(Change.KUBERNETES)
+    if before and after:
+        old_era, _, old_names = before[0].basis.behaviour.partition(" ")
+        era, _, names = after[0].basis.behaviour.partition(" ")
+        if era != old_era:
+            changes.append(Change.KUBERNETES)
+        if names != old_names and not changes:
+            changes.append(Change.OTHER_CRDS)
     return tuple(changes)
 
 

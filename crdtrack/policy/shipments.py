@@ -58,6 +58,8 @@ class Shipment:
     mirrored_at: datetime | None = None
     """How recent our knowledge of the bugs is."""
     mirror_is_stale: bool = False
+    restored_at: datetime | None = None
+    """When the database was restored, if no admin has confirmed that."""
 
 
 @dataclass(frozen=True)

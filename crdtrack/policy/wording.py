@@ -4,7 +4,11 @@ from collections.abc import Sequence
 
 from crdtrack.model.history import Change, Regression, RegressionKind
 
-_NAMES = {Change.CRD: "the CRD", Change.KUBERNETES: "the Kubernetes version"}
+_NAMES = {
+    Change.CRD: "the CRD",
+    Change.KUBERNETES: "the Kubernetes version",
+    Change.OTHER_CRDS: "the names that CRDs share",
+}
 _COMPARISONS = {
     RegressionKind.PASSED_BEFORE: "it passed in {}",
     RegressionKind.PASSED_IN_PREVIOUS_RELEASE: "it passed in the previous release, in {}",

@@ -23,12 +23,12 @@ from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding
 from crdtrack.policy.commands import reproduce_command
+from crdtrack.policy.trust import doubts
 from crdtrack.policy.wording import explain_regression
 from crdtrack.reports.changelogs import ChangesView, changes_in
-from crdtrack.reports.evidence import freshness, known_streams
+from crdtrack.reports.evidence import stream_histories
 from crdtrack.reports.views import Page, View, one_more, paged
 from crdtrack.reports.waived import waived_until
-from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.store import failures as failure_store
 from crdtrack.store.bugs import Aim, linked_by_aim
@@ -110,12 +110,11 @@ def list_failures(
         )
         stored = failure_store.list_failures(tx, only, after, one_more(limit))
         found = _views(service, tx, stored, COMMITS_IN_A_LIST)
-        rules = common_rules(tx)
+        releases = [only.release] if only.release else service.config.releases
         stale = [
-            stream.name
-            for stream in known_streams(service, tx)
-            if only.release in (None, stream.release)
-            and freshness(service, stream, rules) is Freshness.STALE
+            each.stream.name
+            for each in stream_histories(service, tx, releases, ())
+            if each.freshness is not Freshness.RETIRED and doubts(each)
         ]
     failures, cursor = paged(found, limit, lambda failure: failure.id)
     return Failures(failures=list(failures), stale_streams=tuple(stale), next=cursor)

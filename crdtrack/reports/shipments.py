@@ -19,6 +19,7 @@ from crdtrack.policy.next_release import NextRelease
 from crdtrack.policy.ordering import names_its_place
 from crdtrack.policy.readiness import choose_candidate
 from crdtrack.policy.shipments import AdvisoryBug, Shipment
+from crdtrack.policy.trust import is_overdue
 from crdtrack.reports.evidence import (
     mirrored_product,
     present_paths,
@@ -35,6 +36,7 @@ from crdtrack.store.builds import builds_by_id, list_builds
 from crdtrack.store.database import Transaction
 from crdtrack.store.failures import failure_states
 from crdtrack.store.links import withholders_of
+from crdtrack.store.restores import unconfirmed_restore
 from crdtrack.store.results import outcomes_in
 from crdtrack.store.verifications import verifications_of
 from crdtrack.store.waivers import list_waivers
@@ -79,7 +81,8 @@ def gather_shipment(
         replacement=_replacement(service, tx, candidate) if is_pinned and candidate else None,
         clusters=clusters,
         mirrored_at=mirrored_at,
-        mirror_is_stale=bool(bugs and mirrored_at and now - mirrored_at > limit),
+        mirror_is_stale=bool(bugs and mirrored_at and is_overdue(mirrored_at, now, limit)),
+        restored_at=unconfirmed_restore(tx),
     )
 
 
