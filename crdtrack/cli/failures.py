@@ -31,9 +31,8 @@ def failures(output: str, **filters: Any) -> None:
     found = call(list_failures, **filters)
     show(found, output, _say_failures)
     if found.stale_streams:
-        warn(
-            f"not polled lately or not read whole, so this may be out of date: {', '.join(found.stale_streams)}"
-        )
+        names = ", ".join(found.stale_streams)
+        warn(f"not polled lately, or not read whole, so this may be out of date: {names}")
 
 
 def _say_failures(found: Failures) -> None:

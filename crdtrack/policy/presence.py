@@ -27,6 +27,8 @@ class _Shipped(NamedTuple):
 
     entry: Entry
     passed: bool
+    left_whole: bool = False
+    """It left together with all other variants, and none has returned."""
 
 
 def presence_runs(checks: Collection[Sequence[Run]]) -> tuple[Run, ...]:
@@ -39,7 +41,7 @@ def presence_runs(checks: Collection[Sequence[Run]]) -> tuple[Run, ...]:
         lost = list(_lost(before, held, [result.entry.variant for result in deleting]))
         results = (
             *(Result(each.entry, _BASIS, Judgement(Outcome.PASS)) for each in held),
-            *(_loss(each, is_whole=not held, is_announced=bool(deleting)) for each in lost),
+            *(_loss(each, is_announced=bool(deleting)) for each in lost),
             *deleting,
         )
         if runs and runs[-1].results == results:
@@ -82,30 +84,31 @@ def _held(results: Iterable[Result]) -> list[_Shipped]:
         if result.entry.purpose is Purpose.SHIPPED:
             is_sound = result.outcome in (Outcome.PASS, Outcome.SKIP)
             passed[result.entry] = passed.get(result.entry, True) and is_sound
-    return sorted(
-        map(_Shipped._make, passed.items()), key=lambda s: (str(s.entry.variant), s.entry.content)
-    )
+    ordered = sorted(passed, key=lambda entry: (str(entry.variant), entry.content))
+    return [_Shipped(entry, passed[entry]) for entry in ordered]
 
 
 def _lost(
-    before: Iterable[_Shipped], held: Iterable[_Shipped], deleted: Sequence[Variant]
+    before: Iterable[_Shipped], held: Sequence[_Shipped], deleted: Sequence[Variant]
 ) -> Iterator[_Shipped]:
     """Deleting a CRD that fails would be a way to hide the failure, so that excuses nothing."""
     there = [each.entry.variant for each in held]
-    for entry, passed in before:
+    for entry, passed, left_whole in before:
         if entry.variant not in there:
+            is_whole = not held and (left_whole or entry.purpose is Purpose.SHIPPED)
             gaps = uncovered([*there, *deleted] if passed else there, [entry.variant])
             for gap in filter(None, map(_upgradable, gaps)):
-                yield _Shipped(replace(entry, variant=gap, purpose=Purpose.MISSED), passed)
+                missed = replace(entry, variant=gap, purpose=Purpose.MISSED)
+                yield _Shipped(missed, passed, is_whole)
 
 
-def _loss(lost: _Shipped, *, is_whole: bool, is_announced: bool) -> Result:
+def _loss(lost: _Shipped, *, is_announced: bool) -> Result:
     """Each lost feature set and profile has its own rule, so a waiver covers no later loss."""
     variant = lost.entry.variant
     cells = product(variant.feature_sets or [""], variant.profiles or [""])
     places = ["/".join(filter(None, cell)) for cell in cells]
     losses = {f"{VARIANT_REMOVED}:{each}": f"The CRD is gone from {each}" for each in places}
-    if is_whole:
+    if lost.left_whole:
         losses = {CRD_REMOVED: "The CRD is gone"}
     why = "so its objects can no longer be read or written"
     if is_announced and not lost.passed:

@@ -94,7 +94,11 @@ def _doubted_streams(shipment: Shipment) -> Iterator[Reason]:
 def _could_replace(stream: StreamHistory, doubt: Doubt, candidate: Build | None) -> bool:
     """Whether the build in doubt may be newer than the candidate."""
     named = (b for b in (stream.newest_eligible, *stream.unscanned) if b and b.name == doubt.build)
-    return any(b.contradictory or not (candidate and b.precedes(candidate)) for b in named)
+    return any(
+        build.contradictory or not (candidate and build.precedes(candidate))
+        for build in named
+        if stream.is_eligible(build)
+    )
 
 
 def _candidate_reasons(shipment: Shipment) -> Iterator[Reason]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Row, delete, exists, select, update
+from sqlalchemy import Row, case, delete, exists, select, update
 
 from crdtrack.model.advisories import Advisory, AdvisoryState, Answer, Attestation, Readiness
 from crdtrack.model.history import Purpose
@@ -13,7 +13,7 @@ from crdtrack.model.releases import Release
 from crdtrack.policy.advisory_names import name_key
 from crdtrack.store.database import Transaction
 from crdtrack.store.following import follow
-from crdtrack.store.tables.bugs import bugs
+from crdtrack.store.tables.bugs import bugs, unconfirmed_restores
 from crdtrack.store.tables.builds import builds, entries
 from crdtrack.store.tables.errata import advisories, advisory_bugs, advisory_names, attestations
 from crdtrack.store.values import (
@@ -30,6 +30,16 @@ _ATTACHED = exists().where(
     advisory_bugs.c.bug_id == bugs.c.id,
     advisory_bugs.c.advisory_id == advisories.c.id,
     advisories.c.state != AdvisoryState.DROPPED,
+)
+
+# What was ready in a backup is not ready until its restore is confirmed.
+_READINESS = case(
+    (
+        matching(advisories, state=AdvisoryState.OPEN, readiness=Readiness.READY)
+        & select(unconfirmed_restores.c.at).exists(),
+        Readiness.UNKNOWN.value,
+    ),
+    else_=advisories.c.readiness,
 )
 
 
@@ -78,11 +88,14 @@ def list_advisories(
     limit: int | None = None,
 ) -> list[Advisory]:
     """`name` is any spelling of any name that one has had."""
-    query = select(*(column for column in advisories.c if column.name != "report")).where(
-        matching(advisories, id=advisory_id, errata_id=errata_id, state=state, readiness=readiness),
+    stored = (column for column in advisories.c if column.name not in ("report", "readiness"))
+    query = select(*stored, _READINESS.label("readiness")).where(
+        matching(advisories, id=advisory_id, errata_id=errata_id, state=state),
         matching(advisories, **release_columns(release)),
         advisories.c.id > after,
     )
+    if readiness is not None:
+        query = query.where(_READINESS.in_([readiness]))
     if name is not None:
         named = select(advisory_names.c.advisory_id).where(advisory_names.c.key == name_key(name))
         query = query.where(advisories.c.id.in_(named))

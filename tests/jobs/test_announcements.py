@@ -85,10 +85,11 @@ def test_a_failure_that_gains_a_finding_is_announced_with_just_that_finding(worl
 def test_a_message_is_bounded_and_says_how_much_it_left_out(world):
     names = [f"thing{number}s.example.com" for number in range(60)]
     world.arrives(nightly(1), good())
-    world.arrives(nightly(2), *(bad(name=name) for name in names))
+    world.arrives(nightly(2), good(), *(bad(name=name) for name in names))
 
     (data,) = world.sent()
     assert (data["count"], len(data["failures"])) == (60, 50)
+    assert world.receiver.messages[0]["truncated"]
 
 
 def recovered(world):

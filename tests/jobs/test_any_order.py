@@ -26,6 +26,13 @@ def expected(states):
     return [(state, last_good, first_bad)] if state else []
 
 
+def expected_loss(states):
+    """To `presence`, a CRD that was once there is bad for as long as it is absent."""
+    first = next((day for day, each in enumerate(states) if each != "absent"), len(states))
+    since = ["bad" if each == "absent" else "good" for each in states[first:]]
+    return expected(states[:first] + since)
+
+
 @settings(max_examples=25)
 @given(st.lists(st.sampled_from(list(CRDS)), min_size=2, max_size=6), st.randoms())
 def test_history_is_the_same_in_whatever_order_builds_arrive(tmp_path_factory, states, random):
@@ -35,10 +42,10 @@ def test_history_is_the_same_in_whatever_order_builds_arrive(tmp_path_factory, s
         world.configure(streams=[stream("nightly")], webhooks=[], bugzilla=None)
         for day, state in arrivals:
             world.arrives(nightly(day), *filter(None, [good(name=GADGETS), CRDS[state]]))
-        found = [
-            (each.state, each.last_good, each.first_bad)
-            for failure in world.failures()
-            for each in failure.streams.values()
-        ]
+        found = {"explain": [], "presence": []}
+        for failure in world.failures():
+            found[failure.check] += [
+                (each.state, each.last_good, each.first_bad) for each in failure.streams.values()
+            ]
 
-    assert found == expected(states)
+    assert found == {"explain": expected(states), "presence": expected_loss(states)}

@@ -194,7 +194,8 @@ def test_it_stays_a_regression_until_it_is_fixed(world):
     states = []
     for day, crd in enumerate([good(), bad(), good(name=GADGETS), bad(), good()], start=1):
         world.arrives(nightly(day), crd)
-        states += [(f.state, f.regression, f.streams[NIGHTLY].first_bad) for f in world.failures()]
+        found = world.failures(check="explain")
+        states += [(f.state, f.regression, f.streams[NIGHTLY].first_bad) for f in found]
 
     assert states == [
         ("open", True, nightly(2)),

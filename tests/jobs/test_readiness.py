@@ -75,7 +75,8 @@ def test_a_check_that_passed_and_now_cannot_judge_is_unknown(world):
     world.advisory()
     world.waive(check="admission")
 
-    assert answer(world) == ("unknown", ["no_verdict", "no_verdict"])
+    readiness, reasons = answer(world)
+    assert (readiness, set(reasons)) == ("unknown", {"no_verdict"})
 
 
 def test_a_candidate_without_any_crd_is_unknown(world):

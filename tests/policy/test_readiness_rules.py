@@ -95,6 +95,11 @@ def shipment(*streams, previous=(), pin=None, read_in=None, limit=(), issues=(),
     return replace(whole, **more)
 
 
+def refused(check="admission"):
+    stream = nightly("R")
+    return replace(stream, runs={Subject(SUBJECT.crd, check): stream.runs[SUBJECT]})
+
+
 def unscanned(stream, **changes):
     return replace(stream, unscanned=tuple(replace(each, **changes) for each in stream.unscanned))
 
@@ -121,6 +126,7 @@ LINKED_INSTALL = [bug(links=[replace(LINK, check=FIDELITY)])]
 REGRESSION, NO_VERDICT = "blocked regression", "unknown no_verdict"
 NOT_VERIFIED, WAITS = "blocked bug_not_verified", "blocked next_release_not_verified"
 UNREADABLE, GAP = "unknown bug_unreadable", "unknown history_incomplete"
+IN_DOUBT = "unknown stream_in_doubt"
 
 CASES = {
     "it was dropped": (
@@ -161,7 +167,7 @@ CASES = {
     "next release declined": (with_bugs(backport(bug("CLOSED WONTFIX", 2))), WAITS),
     "one of next release on qa": (with_bugs(backport(bug(number=2), bug("ON_QA", 3))), WAITS),
     "skipped release fails": (with_bugs(skipping(True)), WAITS),
-    "skipped release fails and is declined": (with_bugs(skipping(True, declined=True)), WAITS),
+    "skipped release fails and is declined": (with_bugs(skipping(True, declined=True)), "ready"),
     "skipped release passes": (with_bugs(skipping(False)), "ready"),
     "skipped release has no verdict": (with_bugs(skipping(False, None)), NO_VERDICT),
     "skipped release needs no verdict": (with_bugs(skipping(None, declined=True)), "ready"),
@@ -238,7 +244,43 @@ CASES = {
         "ready",
     ),
     "old failure": (shipment(nightly("RR")), "ready"),
-    "old failure not judged": (shipment(nightly("RE")), "ready"),
+    "old failure not judged": (shipment(nightly("RE")), NO_VERDICT),
+    "regression no longer checked": (shipment(nightly("GRK")), NO_VERDICT),
+    "the same, waived": (shipment(nightly("GRK"), waivers=[waiver()]), "ready"),
+    "old failure no longer checked": (shipment(nightly("RK")), "ready"),
+    "cannot be installed": (shipment(refused()), "blocked cannot_be_installed"),
+    "nor can another operator's CRD": (
+        shipment(refused(), limit=["gadget"]),
+        "blocked cannot_be_installed",
+    ),
+    "nor can a bundle": (shipment(refused("bundle")), "blocked cannot_be_installed"),
+    "restored": (shipment(restored_at=NOW), "unknown restore_unconfirmed"),
+    "restored, and blocked": (
+        shipment(nightly("GR"), restored_at=NOW),
+        "blocked restore_unconfirmed regression",
+    ),
+    "poll failed": (shipment(nightly("G", problem="429")), IN_DOUBT),
+    "poll failed, and pinned": (shipment(nightly("G", problem="429"), pin=1), IN_DOUBT),
+    "poll failed, and blocked": (
+        shipment(nightly("GR", problem="429")),
+        "blocked stream_in_doubt regression",
+    ),
+    "lists nothing": (shipment(nightly("G", lists_nothing=True)), IN_DOUBT),
+    "candidate no longer listed": (shipment(nightly("G", unlisted="nightly-1")), IN_DOUBT),
+    "pinned before one that is not": (
+        shipment(nightly("GH", unlisted="nightly-2"), pin=1),
+        "ready",
+    ),
+    "poll of a rival failed": (
+        shipment(nightly(".G"), history("stable", "G", problem="!")),
+        IN_DOUBT,
+    ),
+    "older build of a rival unread": (shipment(nightly("..G"), history("stable", "G?")), "ready"),
+    "rival never had builds": (
+        shipment(nightly("G"), history("stable", "", lists_nothing=True)),
+        "ready",
+    ),
+    "poll of ci failed": (shipment(nightly("G"), ci("G", problem="429")), "ready"),
     "pass not judged": (shipment(nightly("GE")), NO_VERDICT),
     "fix not judged": (shipment(nightly("RGE")), NO_VERDICT),
     "regression not judged": (shipment(nightly("GRE")), NO_VERDICT),
