@@ -226,7 +226,7 @@ def _histories_of(
     builds = builds_by_id(tx, [*cited, *(row.first_bad_id for row in later)])
     gained_in: dict[int, dict[FindingKey, Build]] = defaultdict(dict)
     for failure_id, build_id, keys in later:
-        gained_in[failure_id] |= dict.fromkeys(keys, builds[build_id])
+        gained_in[failure_id] |= dict.fromkeys(map(tuple, keys), builds[build_id])
     found = defaultdict(list)
     for row in rows:
         found[row.failure_id].append(

@@ -86,20 +86,37 @@ def test_a_dropped_advisory_is_not_ready(world):
     assert [reason.type for reason in world.readiness().reasons] == ["advisory_dropped"]
 
 
-def test_a_ready_advisory_notes_a_failed_poll_and_a_regression_that_only_vanished(world):
+def test_a_failed_poll_makes_ready_unknown_and_leaves_blocked_blocked(world):
     world.configure(streams=[stream("nightly")])
-    world.arrives(nightly(1), good(), good(name=GADGETS))
-    world.arrives(nightly(2), good(), bad(name=GADGETS))
-    world.arrives(nightly(3), good())
+    world.arrives(nightly(1), good())
+    world.arrives(nightly(2), bad())
     world.advisory()
     (world.layout / "index.json").unlink()
     assert world.sync().problems
+    assert world.readiness().readiness == "blocked"
+
+    world.waive()
 
     report = world.readiness()
+    assert (report.readiness, report.notes) == ("unknown", [])
+    assert [reason.type for reason in report.reasons] == ["stream_in_doubt"]
 
-    assert report.readiness == "ready"
-    assert "could not be polled since" in report.notes[0]
-    assert report.notes[1].startswith(f"explain on {GADGETS} regressed, and was not fixed")
+
+def test_a_backport_is_not_unaffected_while_its_release_is_in_doubt(world):
+    older = stream("nightly", "4.2")
+    world.configure(streams=[stream("nightly"), older])
+    world.publish(build_name("nightly", 1, "4.2"), good())
+    world.arrives(nightly(1), bad())
+    bug = world.linked_bug()
+
+    def state():
+        return world.run("backports", bug, "--format", "json").json["releases"][0]["state"]
+
+    assert state() == "unaffected"
+    for layout in ({"path": "absent"}, {"tags": "4.2.0-0.nightly-2020-*"}):
+        world.configure(streams=[stream("nightly"), older | {"layout": older["layout"] | layout}])
+        world.sync()
+        assert state() == "unknown"
 
 
 def test_a_pinned_advisory_is_unknown_once_its_tag_has_moved(world):

@@ -1,6 +1,5 @@
 """A CRD that leaves a stream is a regression."""
 
-import json
 import shlex
 
 import pytest
@@ -129,7 +128,8 @@ def test_a_bug_about_the_loss_is_verified_when_the_crd_returns(world):
     bug = world.linked_bug(check="presence")
     world.sync()
     assert world.status(bug) == "ON_QA"
-    assert [gap["release"] for gap in world.run("backports", "--format", "json").json["gaps"]] == []
+    (row,) = world.run("backports", bug, "--format", "json").json["releases"]
+    assert [each["fails"] for each in row["evidence"]] == [True]
 
     world.arrives(nightly(3), good(), OTHER)
 
@@ -212,13 +212,10 @@ def test_a_late_build_reveals_a_loss_and_discarding_it_takes_that_back(world):
 
 def test_retention_changes_no_answer(world):
     ships(world, *[[good()]] * 3, *[[]] * 3)
-    before = world.run("failures", "--format", "json").stdout
-    world.configure(retention={"builds": "30d"})
+    before = world.run("failures", "--format", "json").json
+    world.configure(operations={"keep_builds": "30d"})
 
     prune(world.service)
 
     assert len(list_builds(world.service, QE).builds) == 4
-    assert (answer(world), world.run("failures", "--format", "json").json) == (
-        LOST,
-        json.loads(before),
-    )
+    assert (answer(world), world.run("failures", "--format", "json").json) == (LOST, before)

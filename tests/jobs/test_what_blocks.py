@@ -1,6 +1,5 @@
 """Faults that block an advisory although no check went from green to red."""
 
-
 import pytest
 
 from crdtrack.actions.advisories import edit_advisory
@@ -180,11 +179,12 @@ def test_a_newer_release_with_the_fault_and_no_bug_blocks(world, fixed, release,
 def test_a_bug_in_the_newer_release_does_not_end_the_hazard_while_the_fault_is_there(
     world, fixed, status
 ):
-    world.arrives(build_name("nightly", 3, "4.4"), bad())
-    world.person.update(world.person.clone(fixed, target="4.4.0"), status=status)
+    world.arrives(build_name("nightly", 3, "4.5"), bad())
+    world.person.update(world.person.clone(fixed, target="4.5.0"), status=status)
     world.sync()
 
-    assert answer(world) == HAZARD
+    readiness, reasons = answer(world)
+    assert (readiness, reasons.count("next_release_not_verified")) == ("blocked", 1)
 
 
 def test_lists_agree_with_the_status_of_a_dropped_advisory(world, fixed):
