@@ -110,7 +110,8 @@ def test_a_backport_is_not_unaffected_while_its_release_is_in_doubt(world):
     bug = world.linked_bug()
 
     def state():
-        return world.run("backports", bug, "--format", "json").json["releases"][0]["state"]
+        oldest, _ = world.run("backports", bug, "--format", "json").json["releases"].values()
+        return oldest["state"]
 
     assert state() == "unaffected"
     for layout in ({"path": "absent"}, {"tags": "4.2.0-0.nightly-2020-*"}):

@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from crdtrack.reports.advisories import show_advisory
+from crdtrack.store.database import Database
 from tests.store import formats
 from tests.support.world import GADGETS, QE, WIDGETS, good, nightly
 
@@ -21,6 +22,8 @@ def upgraded(world, statement):
     file.write_bytes(gzip.decompress((formats.FOLDER / "0001.db.gz").read_bytes()))
     with closing(sqlite3.connect(file)) as database, database:
         database.execute(statement)
+    with closing(Database(f"sqlite:///{file}")) as old:
+        old.prepare(may_upgrade=True)
     world.configure(database=f"sqlite:///{file}")
     world.receiver.messages.clear()
 
