@@ -102,8 +102,7 @@ def briefs(
 
     def brief(failure_id: int, failure: Failure) -> FailureBrief:
         bugs = [bug_brief(service, reader, mirrored[each].bug) for each in linked[failure_id]]
-        starts = (each.first_bad for each in failure.streams if each.state is failure.state)
-        first = min(starts, key=lambda build: build.built_at)
+        first = failure.first_bad
         is_in_hand = not all(bug.stage and bug.stage.is_closed for bug in bugs)
         return FailureBrief(
             id=failure_id,

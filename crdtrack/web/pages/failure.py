@@ -7,6 +7,7 @@ from crdtrack.actions.filing import cancel_filing, file_bug
 from crdtrack.actions.links import link_bug_to_all
 from crdtrack.actions.suggestions import Suggestions, suggest_bugs
 from crdtrack.actions.waivers import revoke_waiver, waive
+from crdtrack.model.advisories import term
 from crdtrack.model.errors import BadInput, Conflict
 from crdtrack.reports.advisories import list_waivers
 from crdtrack.reports.clones import waiting_filings
@@ -105,7 +106,7 @@ def waive_failure(failure_id: int) -> ResponseReturnValue:
         view = show_failure(service(), caller(), failure_id)
         release, until = f"{view.product}/{view.release}", _day(typed("until"))
         waiver = waive(service(), caller(), release, view.crd, view.check, typed("reason"), until)
-        message = f"It is waived through {waiver.expires_at:%Y-%m-%d}."
+        message = f"It is waived {term(waiver.expires_at)}."
         return done(message, "pages.failure", failure_id=failure_id)
 
     return attempt(act, lambda: failure(failure_id))
