@@ -20,10 +20,11 @@ def job() -> None:
 @config_option
 @format_option
 def list_all(output: str) -> None:
-    """List the jobs that are failing. Exits 1 if one is set aside."""
+    """List the jobs that are failing. Exits 1 if one is set aside, or none is taken."""
     found = call(list_jobs)
     show(found, output, _say_jobs)
-    raise click.exceptions.Exit(NO if any(each.set_aside_until for each in found.jobs) else YES)
+    is_stuck = found.queue_problem or any(each.set_aside_until for each in found.jobs)
+    raise click.exceptions.Exit(NO if is_stuck else YES)
 
 
 @job.command()
@@ -42,5 +43,7 @@ def _say_jobs(found: Jobs) -> None:
         state = f"set aside until {until:%Y-%m-%d %H:%M} UTC" if until else "will be tried again"
         say(f"{each.id}  {each.name}: {state}, after {count(each.attempts, 'attempt')}")
         say(f"    {each.error}")
-    if not found.jobs:
+    if found.queue_problem:
+        say(f"The queue is stuck: {found.queue_problem}.")
+    elif not found.jobs:
         say("No job is failing.")

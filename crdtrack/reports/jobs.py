@@ -8,6 +8,7 @@ from crdtrack.model.people import Actor
 from crdtrack.reports.views import Page, View, one_more, paged
 from crdtrack.service import Service
 from crdtrack.store import failing_jobs
+from crdtrack.store.database import Transaction
 from crdtrack.store.failing_jobs import FailingJob
 
 
@@ -22,13 +23,26 @@ class JobView(View):
 
 class Jobs(Page):
     jobs: list[JobView]
+    queue_problem: str | None = Field(default=None, description="Why the queue takes no jobs.")
+
+
+def queue_problem(service: Service, tx: Transaction) -> str | None:
+    """On SQLite there is no queue."""
+    if not service.database.is_postgres:
+        return None
+    from crdtrack.store.job_queue import why_no_job_runs
+
+    return why_no_job_runs(tx)
 
 
 def list_jobs(service: Service, reader: Actor, *, after: int = 0, limit: int | None = None) -> Jobs:
     with service.database.read() as tx:
         found = failing_jobs.list_jobs(tx, after, one_more(limit))
+        problem = queue_problem(service, tx)
     jobs, cursor = paged(found, limit, lambda job: job.id)
-    return Jobs(jobs=[job_view(job, service.now()) for job in jobs], next=cursor)
+    return Jobs(
+        jobs=[job_view(job, service.now()) for job in jobs], next=cursor, queue_problem=problem
+    )
 
 
 def job_view(job: FailingJob, now: datetime) -> JobView:

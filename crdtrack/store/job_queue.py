@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 import psycopg
@@ -22,6 +23,49 @@ SCHEMA = f"crdtrack_queue_{hashlib.sha256(_TABLES.encode()).hexdigest()[:8]}"
 
 _LISTED = text("SELECT lock FROM procrastinate_jobs WHERE status::text = ANY(:statuses)")
 _REMOVE = text("DELETE FROM procrastinate_jobs WHERE id = :id")
+
+NO_WORKER_FOR = timedelta(seconds=30)
+HELD_UP_FOR = timedelta(minutes=15)
+# Only the default lane's jobs are short. One that waits for its running namesake is not held up.
+_BACKLOG = text(f"""
+    SELECT max(now() - event.at) AS waited,
+           max(now() - event.at) FILTER (
+               WHERE job.queue_name = 'default' AND NOT EXISTS (
+                   SELECT FROM {SCHEMA}.procrastinate_jobs
+                   WHERE status = 'doing' AND lock = job.lock
+               )
+           ) AS held_up,
+           (SELECT now() - max(last_heartbeat) FROM {SCHEMA}.procrastinate_workers) AS silence
+    FROM {SCHEMA}.procrastinate_jobs job
+    JOIN {SCHEMA}.procrastinate_events event ON event.job_id = job.id AND event.type = 'deferred'
+    WHERE job.status = 'todo'
+""")
+_RIGHTS = text("""
+    SELECT (SELECT has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = :schema),
+           has_database_privilege(current_database(), 'CREATE')
+""")
+
+
+def why_no_job_runs(tx: Transaction) -> str | None:
+    """None while jobs are being taken, or none is due."""
+    may_use, may_create = tx.execute(_RIGHTS, {"schema": SCHEMA}).one()
+    if may_use is None and may_create:
+        return None  # Nothing was enqueued yet.
+    if not may_use:
+        verb = "create" if may_use is None else "use"
+        return f"no job can run: the database's user may not {verb} the schema {SCHEMA}"
+    waited, held_up, silence = tx.execute(_BACKLOG).one()
+    if waited and waited > NO_WORKER_FOR and (silence is None or silence > NO_WORKER_FOR):
+        return (
+            f"jobs have waited for {waited.total_seconds():.0f} s, and no worker takes them; "
+            "start crdtrack worker, or read its log"
+        )
+    if held_up and held_up > HELD_UP_FOR:
+        return (
+            f"jobs have waited for {held_up.total_seconds():.0f} s, though a worker answers; "
+            "read its log, and restart it"
+        )
+    return None
 
 
 class JobQueue:

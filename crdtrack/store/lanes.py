@@ -2,15 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+import math
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from threading import Event
+from typing import Any
 
 import psycopg
 from procrastinate import App, JobContext, PsycopgConnector
 from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job
 from procrastinate.worker import Worker
+from psycopg_pool import AsyncConnectionPool
 
 from crdtrack.model.errors import CrdtrackError
 from crdtrack.store.database import Transaction
@@ -18,13 +23,32 @@ from crdtrack.store.job_queue import SCHEMA, TASK, JobQueue
 
 HEARTBEAT_SECONDS = 4.0
 STALLED_AFTER_BEATS = 5
+_SILENT_AFTER_BEATS = 2
 _RECONNECT_SECONDS = 2
 _LOST_CONTACT = (ConnectorException, psycopg.Error, CrdtrackError)
+# If no worker at all was heard, the database may have been away, so each one's time starts again.
+_BEAT = """
+    UPDATE procrastinate_workers SET last_heartbeat = now()
+    WHERE id = %(worker)s OR NOT EXISTS (
+        SELECT FROM procrastinate_workers
+        WHERE last_heartbeat > now() - make_interval(secs => %(silence)s)
+    )
+"""
 
 log = logging.getLogger("crdtrack")
 # They print a traceback for each lost connection. We say it in one line.
 for _library in ("procrastinate", "psycopg"):
     logging.getLogger(_library).setLevel(logging.CRITICAL)
+
+
+class _QueuePool(AsyncConnectionPool[Any]):
+    """Each transaction names the queue's schema, since PgBouncer refuses it as a startup option."""
+
+    @asynccontextmanager
+    async def connection(self, timeout: float | None = None) -> AsyncIterator[Any]:
+        async with super().connection(timeout) as connection:
+            await connection.execute(f"SET LOCAL search_path = {SCHEMA}")
+            yield connection
 
 
 @dataclass
@@ -54,9 +78,16 @@ class Lane:
     async def _work_while_connected(self) -> None:
         # Only the failure to mark a job as done ends up here, and the sweep mends that.
         asyncio.get_running_loop().set_exception_handler(lambda _loop, _context: None)
-        arguments = self.queue.database.driver_arguments()
-        arguments["options"] = f"{arguments.get('options', '')} -c search_path={SCHEMA}"
-        app = App(connector=PsycopgConnector(kwargs=arguments, min_size=1, max_size=1, timeout=5))
+        connector = PsycopgConnector(
+            pool_factory=_QueuePool,
+            kwargs=self.queue.database.driver_arguments() | {"prepare_threshold": None},
+            min_size=1,
+            max_size=1,
+            timeout=5,
+            # The pool's own back-off doubles, and would keep us silent long after an outage.
+            reconnect_timeout=_RECONNECT_SECONDS,
+        )
+        app = App(connector=connector)
         app.task(name=TASK, pass_context=True)(self._run)
         worker = Worker(
             app,
@@ -65,8 +96,10 @@ class Lane:
             delete_jobs="always",
             install_signal_handlers=False,
             fetch_job_polling_interval=1,
+            update_heartbeat_interval=math.inf,  # `_beat_and_sweep` does it.
         )
         async with app.open_async():
+            await _beat(app, None)  # Before Procrastinate forgets the workers that were silent.
             helpers = self._obey_stop(worker), self._beat_and_sweep(app, worker)
             tasks = [asyncio.create_task(helper) for helper in helpers]
             try:
@@ -96,10 +129,13 @@ class Lane:
             if worker.worker_id is None:
                 continue
             try:
-                await manager.update_heartbeat(worker.worker_id)
+                began = time.monotonic()
+                await _beat(app, worker.worker_id)
                 stalled = await manager.get_stalled_jobs(
                     queue=self.name, seconds_since_heartbeat=HEARTBEAT_SECONDS * STALLED_AFTER_BEATS
                 )
+                if time.monotonic() - began > HEARTBEAT_SECONDS * _SILENT_AFTER_BEATS:
+                    continue  # A pooler held the query through an outage.
                 # Ours, but not running: a reply was lost as it was fetched or finished.
                 ours = await manager.list_jobs_async(status="doing", worker_id=worker.worker_id)
                 idle = [job for job in ours if job.id not in self._running]
@@ -120,3 +156,8 @@ class Lane:
             self.note_stalled(tx, name)
             self.queue.enqueue(tx, self.name, [name], priority=job.priority + 1)
         log.warning("job %s lost its worker, and will run again", name)
+
+
+async def _beat(app: App, worker_id: int | None) -> None:
+    silence = HEARTBEAT_SECONDS * _SILENT_AFTER_BEATS
+    await app.connector.execute_query_async(_BEAT, worker=worker_id, silence=silence)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
-from flask import Flask, Response
+from flask import Flask, Response, request
 from flask.typing import ResponseReturnValue
 from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
 
 from crdtrack.model.errors import CrdtrackError
+from crdtrack.reports.jobs import queue_problem
 from crdtrack.reports.metrics import gather_metrics
 from crdtrack.service import Service
 from crdtrack.store.streams import all_streams
@@ -34,8 +35,11 @@ def register_probes(app: Flask, service: Service) -> None:
         try:
             with service.database.read() as tx:
                 all_streams(tx)
+                is_stuck = request.args.get("exclude") != "queue" and queue_problem(service, tx)
         except CrdtrackError:
             return problem(503, "the database cannot be read")
+        if is_stuck:
+            return problem(503, "the queue takes no jobs; crdtrack job list says why")
         return {"status": "ok"}
 
     def metrics() -> ResponseReturnValue:

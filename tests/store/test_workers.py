@@ -1,5 +1,6 @@
 """The jobs on Procrastinate."""
 
+import time
 from contextlib import closing, contextmanager
 from threading import Event
 from unittest.mock import Mock
@@ -16,8 +17,9 @@ from crdtrack.reports.jobs import list_jobs
 from crdtrack.service import Service
 from crdtrack.store import lanes
 from crdtrack.store.job_queue import SCHEMA
+from crdtrack.web.app import create_app
 from tests.jobs.test_scanning import stricter
-from tests.support.postgres import PASSWORD
+from tests.support.postgres import PASSWORD, through_pgbouncer
 from tests.support.processes import eventually, in_background
 from tests.support.registry import FakeRegistry
 from tests.support.world import QE, bad, ci, good, nightly, stream
@@ -179,6 +181,81 @@ def test_a_killed_workers_scan_runs_again(world, slow_registry, monkeypatch):
         eventually(lambda: len(scanned(world)) == 3, "both builds to be scanned")
 
     assert world.failure().streams["4.3.0-0.nightly"].first_bad == nightly(2)
+
+
+def test_a_scan_that_lives_through_a_long_restart_of_the_server_runs_once(
+    world, slow_registry, postgres, monkeypatch, caplog
+):
+    monkeypatch.setattr(lanes, "HEARTBEAT_SECONDS", 0.5)
+    stalled_after = lanes.HEARTBEAT_SECONDS * lanes.STALLED_AFTER_BEATS
+    with working(world):
+        assert slow_registry.asked.wait(60)
+        postgres.stop()
+        time.sleep(stalled_after)
+        postgres.start()
+        with working(world):
+            time.sleep(stalled_after * 2)
+            slow_registry.go.set()
+            eventually(lambda: len(scanned(world)) == 3, "both builds to be scanned")
+
+    assert "lost its worker" not in caplog.text
+
+
+@pytest.mark.parametrize("mode", ["session", "transaction"])
+def test_jobs_run_behind_pgbouncer(world, workers, postgres, mode):
+    direct = world.settings["database"]
+    with through_pgbouncer(postgres, direct, mode) as url:
+        world.configure(database=url)
+        world.publish(nightly(2), bad())
+        with working(world) as running:
+            running.enqueue(running.jobs[STREAM])
+            eventually(world.failures, "the build to be scanned")
+        world.configure(database=direct)
+
+
+def signs_of_a_stuck_queue(world):
+    ready = create_app(world.service).test_client().get("/readyz")
+    doctor, listed = world.run("doctor"), world.run("job", "list")
+    return [
+        ready.status_code == 503,
+        doctor.status == 1 and "jobs have waited" in doctor.stdout,
+        listed.status == 1 and "jobs have waited" in listed.stdout,
+    ]
+
+
+def let_the_jobs_wait(world, interval):
+    execute(world, f"UPDATE procrastinate_events SET at = now() - interval '{interval}'")
+
+
+def test_a_queue_that_no_worker_takes_from_shows_everywhere(world, workers):
+    workers.enqueue(workers.jobs["deliver"])
+    assert signs_of_a_stuck_queue(world) == [False] * 3
+
+    let_the_jobs_wait(world, "1 min")
+    assert signs_of_a_stuck_queue(world) == [True] * 3
+    assert create_app(world.service).test_client().get("/readyz?exclude=queue").status_code == 200
+
+    with working(world):
+        eventually(lambda: not queued(world), "the job to run")
+    assert signs_of_a_stuck_queue(world) == [False] * 3
+
+
+@pytest.mark.parametrize(("job", "is_stuck"), [("deliver", True), (STREAM, False)])
+def test_with_a_live_worker_only_short_jobs_that_wait_long_are_stuck(world, workers, job, is_stuck):
+    workers.enqueue(workers.jobs[job])
+    let_the_jobs_wait(world, "1 hour")
+    execute(world, "INSERT INTO procrastinate_workers VALUES (DEFAULT, now() + interval '1 hour')")
+
+    assert signs_of_a_stuck_queue(world) == [is_stuck] * 3
+
+
+def test_a_user_who_may_not_create_the_queue_is_told_so(world, postgres):
+    postgres.execute(f"CREATE ROLE guest LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data")
+    world.configure(database=world.settings["database"].replace("//crdtrack:", "//guest:"))
+
+    listed = world.run("job", "list")
+
+    assert (listed.status, "may not create the schema" in listed.stdout) == (1, True)
 
 
 def test_sigterm_lets_a_worker_finish_its_scan(world, slow_registry):

@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from crdtrack.store.database import Database
+from tests.support.processes import eventually
 
 PASSWORD = "s3cret-for-tests"
 _FAST = ("fsync=off", "synchronous_commit=off", "full_page_writes=off", "autovacuum=off")
@@ -38,10 +39,10 @@ class Postgres:
         self._settings = [each for each in _FAST if not (durable and "commit" in each)]
         self.folder = Path(tempfile.mkdtemp(prefix="crdtrack-postgres-"))
         (self.folder / "password").write_text(PASSWORD)
-        self._user = {}
+        self.user = {}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             nobody = pwd.getpwnam("nobody")
-            self._user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            self.user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             for path in (self.folder, self.folder / "password"):
                 os.chown(path, nobody.pw_uid, nobody.pw_gid)
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -95,7 +96,7 @@ class Postgres:
     def _run(self, program, *arguments):
         command = [self._programs / program, "--pgdata", self.folder / "data", *arguments]
         done = subprocess.run(
-            command, cwd=self.folder, capture_output=True, text=True, check=False, **self._user
+            command, cwd=self.folder, capture_output=True, text=True, check=False, **self.user
         )
         assert done.returncode == 0, done.stdout + done.stderr
 
@@ -106,3 +107,31 @@ def shared_server():
     server = Postgres()
     atexit.register(server.close)
     return server
+
+
+@contextmanager
+def through_pgbouncer(server, url, mode):
+    """The URL of the same database behind a PgBouncer of its own, with that `pool_mode`."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+    if not program:
+        pytest.skip("PgBouncer is not installed")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (server.folder / "users").write_text(f'"crdtrack" "{PASSWORD}"\n')
+    (server.folder / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        f"auth_type = md5\nauth_file = users\npool_mode = {mode}\n"
+    )
+
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    command = [program, "--quiet", "pgbouncer.ini"]
+    with subprocess.Popen(command, cwd=server.folder, **server.user) as process:
+        try:
+            eventually(listens, "PgBouncer to listen")
+            yield url.replace(f":{server.port}/", f":{port}/")
+        finally:
+            process.kill()

@@ -26,7 +26,8 @@ spec:
             timeoutSeconds: 10
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            # The pages stay up while the workers are down.
+            httpGet: {path: "/readyz?exclude=queue", port: http}
             timeoutSeconds: 5
           lifecycle:
             # Routers go on sending requests for a moment after the pod leaves the Service.
