@@ -17,7 +17,7 @@ from crdtrack.reports.events.service import WebhookTest
 from crdtrack.reports.views import View
 from crdtrack.service import Service
 from crdtrack.store import audit, outbox
-from crdtrack.store.deliveries import list_deliveries
+from crdtrack.store.deliveries import list_deliveries, mark_gone
 from crdtrack.store.events import record_event
 
 
@@ -55,6 +55,7 @@ def replay(service: Service, actor: Actor, destination: str, delivery: int | Non
         if delivery and not list_deliveries(tx, delivery=delivery, destination=destination):
             raise NotFound(f"{destination} has no delivery {delivery}")
         if queued := outbox.requeue(tx, destination, service.now(), delivery):
+            mark_gone(tx, destination, None)
             audit.record(
                 tx, service.now(), actor, "webhook.replay", destination=destination, queued=queued
             )

@@ -5,11 +5,12 @@ from datetime import datetime, timedelta
 from crdtrack.config.webhooks import WebhookConfig, WebhookFormat
 from crdtrack.jobs.bug_writes import write_correction, write_update
 from crdtrack.jobs.filing import write_filing
+from crdtrack.jobs.sending import send_to
 from crdtrack.jobs.tally import Tally, log
 from crdtrack.model.errors import CrdtrackError, Unreachable
 from crdtrack.model.messages import BUGZILLA, Message, MessageType
 from crdtrack.notify.slack import slack_message
-from crdtrack.notify.webhooks import Busy, Gone, send_webhook
+from crdtrack.notify.webhooks import Busy, Gone
 from crdtrack.reports.events.envelope import open_all
 from crdtrack.service import Service
 from crdtrack.store import deliveries, outbox
@@ -51,7 +52,7 @@ def _send(service: Service, message: Message, tally: Tally) -> None:
         (event,) = open_all(tx, [message.body], sees_restricted=False)
     is_slack = webhook.format is WebhookFormat.SLACK
     payload = slack_message(event.headline, event.details) if is_slack else event.body
-    send_webhook(webhook.address(), webhook.signing_keys(), message.uid, payload, webhook.timeout)
+    send_to(service, webhook, message, payload)
     with service.database.write() as tx:
         outbox.finish(tx, message, service.now())
         deliveries.record_success(tx, message, service.now())

@@ -9,6 +9,8 @@ from crdtrack.model.text import count, one_line
 # Even if every character is escaped, these keep within Slack's 40,000.
 MOST_LINES = 15
 LONGEST_LINE = 400
+SECONDS_BETWEEN_MESSAGES = 1.0
+"""Slack's rate limit for one incoming webhook."""
 
 
 def slack_message(headline: str, details: Sequence[str]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from threading import Event, Timer
 from typing import Any
 
@@ -14,14 +15,23 @@ from urllib3.exceptions import HTTPError
 from crdtrack.model.errors import Unreachable
 from crdtrack.tls import TrustingAdapter
 
+_COMPLAINT_BYTES = 200
+
 _posting = ContextVar("posting", default=False)
 # urllib3 logs the whole URL, even at warning level when a reply has a malformed header.
 for _name in ("urllib3.connection", "urllib3.connectionpool", "urllib3.response"):
     logging.getLogger(_name).addFilter(lambda _: not _posting.get())
 
 
-def post(url: str, body: bytes, headers: Mapping[str, str], seconds: float) -> requests.Response:
-    """The reply's status and headers. Its body could be endless, and is never read."""
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    complaint: bytes
+    """The start of an error's body. A body could be endless, so no more is ever read."""
+
+
+def post(url: str, body: bytes, headers: Mapping[str, str], seconds: float) -> Reply:
     adapter = _CuttableAdapter()
     deadline = Timer(seconds, adapter.cut)
     deadline.daemon = True
@@ -33,18 +43,24 @@ def post(url: str, body: bytes, headers: Mapping[str, str], seconds: float) -> r
             settings = session.merge_environment_settings(url, {}, True, None, None)
             request = requests.Request("POST", url, dict(headers), data=body).prepare()
             options: dict[str, Any] = {**settings, "timeout": seconds}
-            reply = adapter.send(request, **options)
-            reply.close()
+            with closing(adapter.send(request, **options)) as reply:
+                if not adapter.was_cut.is_set():  # Headers that were cut short can look complete.
+                    return Reply(reply.status_code, reply.headers, _complaint(reply))
     except (OSError, HTTPError, ValueError) as error:
         if not (adapter.was_cut.is_set() or isinstance(error, requests.Timeout)):
             raise Unreachable(_cause(error)) from None
-    else:
-        if not adapter.was_cut.is_set():  # Headers that were cut short can look complete.
-            return reply
     finally:
         deadline.cancel()
         _posting.reset(posting)
     raise Unreachable(f"no answer within {seconds:g} s")
+
+
+def _complaint(reply: requests.Response) -> bytes:
+    """One read, so that a body that drips is not waited for. The status stands without it."""
+    try:
+        return reply.raw.read1(_COMPLAINT_BYTES) or b"" if reply.status_code >= 400 else b""
+    except (OSError, HTTPError):
+        return b""
 
 
 def _cause(error: Exception) -> str:

@@ -1,6 +1,7 @@
 """Sending one signed message, as Standard Webhooks describes."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
@@ -14,6 +15,11 @@ from crdtrack.model.retrying import retry_after
 from crdtrack.notify.transport import post
 
 LONGEST_PAUSE = timedelta(hours=6)
+
+# Slack's whole body is a code such as `channel_is_archived`, or JSON with one.
+_ERROR_CODE = re.compile(
+    r'\s*([a-z][a-z_]{2,60})\s*$|\s*\{.*"error":\s*"([a-z][a-z_]{2,60})"', re.S
+)
 
 
 class Busy(Unreachable):
@@ -48,10 +54,10 @@ def send_webhook(
         signatures = (Webhook(key).sign(message_id, now, body) for key in keys)
         headers["webhook-signature"] = " ".join(signatures)
     reply = post(url, body.encode(), headers, timeout.total_seconds())
-    status = reply.status_code
+    status = reply.status
     if 200 <= status < 300:
         return
-    answer = f"the receiver answered HTTP {status}"
+    answer = f"the receiver answered HTTP {status}{_error_code(reply.complaint, url)}"
     seconds = retry_after(reply.headers.get("retry-after"), now)
     pause = timedelta(seconds=min(seconds, LONGEST_PAUSE.total_seconds())) if seconds else None
     if status == HTTPStatus.GONE:
@@ -62,3 +68,10 @@ def send_webhook(
         raise Unreachable(f"{answer}, and redirects are not followed")
     is_about_this_message = status < 500 and status != HTTPStatus.REQUEST_TIMEOUT
     raise (Refused if is_about_this_message else Unreachable)(answer)
+
+
+def _error_code(complaint: bytes, url: str) -> str:
+    """Only a code is repeated: an error page often quotes the URL, which can be a secret."""
+    match = _ERROR_CODE.match(complaint.decode(errors="replace"))
+    code = match and (match[1] or match[2])
+    return f" ({code})" if code and code not in url else ""

@@ -44,6 +44,8 @@ class LastAttempts:
     last_error: str | None = None
     last_error_bug: int | None = None
     paused_until: datetime | None = None
+    gone_url: str | None = None
+    """The hash of a URL that answered 410."""
 
 
 def list_deliveries(
@@ -100,7 +102,7 @@ def last_attempts(tx: Transaction) -> dict[str, LastAttempts]:
 
 
 def record_success(tx: Transaction, message: Message, now: datetime) -> None:
-    _save(tx, message.destination, delivered_at=now, paused_until=None)
+    _save(tx, message.destination, delivered_at=now, paused_until=None, gone_url=None)
 
 
 def record_failure(tx: Transaction, message: Message, now: datetime, error: str) -> None:
@@ -110,6 +112,11 @@ def record_failure(tx: Transaction, message: Message, now: datetime, error: str)
 
 def pause(tx: Transaction, destination: str, until: datetime) -> None:
     _save(tx, destination, paused_until=until)
+
+
+def mark_gone(tx: Transaction, destination: str, url_hash: str | None) -> None:
+    """None takes the mark off."""
+    _save(tx, destination, gone_url=url_hash)
 
 
 def is_paused(tx: Transaction, destination: str, now: datetime) -> bool:

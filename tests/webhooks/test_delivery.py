@@ -1,6 +1,7 @@
 """Retries, dead letters, and what one destination may cost another."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import timedelta
 from threading import Event
 
@@ -105,6 +106,38 @@ def test_the_backlog_counts_what_waits_and_what_the_receiver_called_gone(world, 
         backlog = backlogs(tx)["team"]
     assert (backlog.waiting, backlog.dead) == (2, 1)
     assert (world.now() - backlog.oldest) // timedelta(hours=1) == 1
+
+
+@pytest.mark.parametrize(("form", "seconds"), [("slack", 2), ("standard", 0)])
+def test_slack_gets_one_message_a_second(world, receiver, form, seconds):
+    world.configure(webhooks=[hook(receiver, format=form)], streams=[])
+    moment, pauses = world.now(), []
+    world.service = replace(world.service, now=lambda: moment, pause=pauses.append)
+
+    for keys in ((1, 2), (3,)):
+        for key in keys:
+            happens(world, key)
+        a_round(world)
+
+    assert (len(receiver.requests), sum(pauses)) == (3, seconds)
+
+
+@pytest.mark.parametrize("cure", ["replay", "test", "new URL"])
+def test_a_410_ends_deliveries_until_someone_steps_in_and_loses_nothing(world, team, cure):
+    team.answers(410)
+    for key in (1, 2):
+        happens(world, key)
+        a_round(world, hours=7)
+    assert (len(team.requests), states(world)) == (1, ["dead", "dead"])
+
+    team.answers(204)
+    if cure == "new URL":
+        world.configure(webhooks=[hook(team, url=f"{team.url}/new")])
+    else:
+        assert world.run("webhook", cure, "team").status == 0
+    happens(world, 3)
+
+    assert len(a_round(world).sent) == (3 if cure == "replay" else 1)
 
 
 def test_a_slow_receiver_gets_a_limited_turn_in_a_scheduled_round(world, team):

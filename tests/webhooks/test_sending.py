@@ -62,6 +62,30 @@ def test_retry_after_can_be_a_date(receiver):
     assert round(raised.value.pause / timedelta(hours=1)) == 2
 
 
+@pytest.mark.parametrize(
+    ("body", "told"),
+    [
+        (b"invalid_payload", " (invalid_payload)"),
+        (b'{"ok":false,"error":"no_service"}', " (no_service)"),
+        (b"Cannot POST /T0KEN", ""),
+        (b"", ""),
+    ],
+)
+def test_slacks_error_code_is_told_and_no_other_body(receiver, body, told):
+    receiver.answer = lambda stream: stream.write(b"HTTP/1.0 400 No\r\n\r\n" + body)
+
+    with pytest.raises(Refused) as raised:
+        send(receiver)
+    assert str(raised.value) == f"the receiver answered HTTP 400{told}"
+
+
+def test_an_errors_endless_body_is_not_waited_for(receiver):
+    receiver.drips(b"HTTP/1.1 400 No\r\n\r\n")
+
+    with pytest.raises(Refused, match="HTTP 400"):
+        send(receiver)
+
+
 def test_the_url_reaches_no_log_even_after_a_malformed_reply(receiver, caplog):
     caplog.set_level(logging.DEBUG)
     receiver.answers(400, "no header")

@@ -47,6 +47,7 @@ destinations = Table(
     Column("last_error", Text),
     Column("last_error_bug", Integer),
     Column("paused_until", Instant),
+    Column("gone_url", Text),
 )
 
 events = Table(

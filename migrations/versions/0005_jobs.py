@@ -1,8 +1,0 @@
-"""Tables for jobs."""
-
-revision = "0005"
-down_revision = "0004"
-
-
-def upgrade() -> None:
-    pass
