@@ -2,21 +2,12 @@
 
 import ssl
 from functools import cached_property
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
 from requests.adapters import HTTPAdapter
 
 from crdtrack.model.errors import Unreachable
-
-
-def is_loopback(host: str | None) -> bool:
-    """Whether the host is this machine, so that what is sent to it needs no TLS."""
-    try:
-        return ip_address(host or "").is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def client_context(only_ca_file: str | None = None) -> ssl.SSLContext:

@@ -5,6 +5,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import partial
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from crdtrack.config.schedules import longest_gap
@@ -14,20 +15,29 @@ from crdtrack.config.webhooks import WebhookConfig, WebhookFormat
 from crdtrack.jobs.mirror import require_same_bug
 from crdtrack.jobs.sources import access_for, open_source
 from crdtrack.jobs.unpack import identify
+from crdtrack.model.builds import Doubt, DoubtKind
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
+from crdtrack.model.hosts import is_loopback
 from crdtrack.model.people import SERVICE
 from crdtrack.model.releases import Release
 from crdtrack.model.text import count, did_you_mean
 from crdtrack.policy.ordering import place_by_name, stem_of
 from crdtrack.reports.deliveries import list_destinations
+from crdtrack.reports.evidence import stream_doubts
+from crdtrack.reports.jobs import queue_problem
 from crdtrack.reports.views import View
 from crdtrack.service import Service, open_tracker
 from crdtrack.sources.clusters.source import declared_reader
 from crdtrack.sources.targets import read_target
 from crdtrack.store import outbox
 from crdtrack.store.bugs import LinkedBugFilter, load_bugs, newest_linked
+from crdtrack.store.builds import newest_scanned
 from crdtrack.store.migrate import FORMAT
+from crdtrack.store.restores import unconfirmed_restore
+from crdtrack.store.streams import all_streams
 from crdtrack.tracker.base import Tracker
+
+_STANDARD_SECRET_BYTES = 24
 
 
 class Health(StrEnum):
@@ -47,15 +57,25 @@ class Examination(View):
     diagnoses: list[Diagnosis]
 
 
+class _Polled(NamedTuple):
+    had_builds: bool = False
+    doubts: tuple[Doubt, ...] = ()
+
+
 Remarks = Iterator[tuple[Health, str]]
 
 
 def examine(config: Config) -> Examination:
+    polled = _as_last_polled(config)
     trials: dict[str, Callable[[], Remarks]] = {
         "config": partial(_config, config),
         "database": partial(_database, config),
-        **{f"stream {each.name}": partial(_stream, config, each) for each in config.streams},
+        **{
+            f"stream {each.name}": partial(_stream, config, each, polled.get(each.name, _Polled()))
+            for each in config.streams
+        },
         "bugzilla": partial(_bugzilla, config),
+        "oidc": partial(_oidc, config),
         **{
             f"webhook {each.destination}": partial(_webhook, config, each)
             for each in config.webhooks
@@ -92,8 +112,14 @@ def _database(config: Config) -> Remarks:
     with closing(Service.open(config)) as service:
         with service.database.write() as tx:
             stuck = outbox.last_errors(tx)
+            restored_at, jobs_problem = unconfirmed_restore(tx), queue_problem(service, tx)
         destinations = list_destinations(service, SERVICE).destinations
     yield Health.OK, f"{service.database.name} is writable, and in format {FORMAT}"
+    if restored_at:
+        step = "check what may have been lost, then run: crdtrack db confirm"
+        yield Health.MEND, f"it was restored at {restored_at:%Y-%m-%d %H:%M} UTC; {step}"
+    if jobs_problem:
+        yield Health.MEND, jobs_problem
     for each in destinations:
         if not each.configured:
             left = count(each.waiting + each.dead, "undelivered message")
@@ -106,7 +132,9 @@ def _database(config: Config) -> Remarks:
             yield Health.MEND, f"{each.name} has {dead}; run: crdtrack webhook replay {each.name}"
 
 
-def _stream(config: Config, settings: StreamConfig) -> Remarks:
+def _stream(config: Config, settings: StreamConfig, polled: _Polled) -> Remarks:
+    for doubt in polled.doubts:
+        yield Health.MEND, f"{doubt.message} {doubt.step}"
     limit = settings.stale_after or config.stale_after
     if (gap := longest_gap(settings.schedule, datetime.now(UTC))) is None or gap >= limit:
         yield Health.MEND, "it goes stale between polls; poll more often, or raise `stale_after`"
@@ -118,12 +146,35 @@ def _stream(config: Config, settings: StreamConfig) -> Remarks:
     if settings.takes_uploads:
         yield Health.OK, "it takes uploads"
         return
+    said = any(doubt.kind is DoubtKind.NOTHING_LISTED for doubt in polled.doubts)
+    yield from _source(config, settings, must_list=polled.had_builds and not said)
+
+
+def _as_last_polled(config: Config) -> dict[str, _Polled]:
+    """A stream that was never polled is left out, so that a new installation can pass."""
+    try:
+        with closing(Service.open(config)) as service, service.database.read() as tx:
+            doubts = stream_doubts(service, tx)
+            return {
+                name: _Polled(newest_scanned(tx, stream) is not None, doubts.get(name, ()))
+                for name, stream in all_streams(tx).items()
+                if stream.polled_at
+            }
+    except CrdtrackError:
+        return {}  # The trial of the database says why.
+
+
+def _source(config: Config, settings: StreamConfig, *, must_list: bool) -> Remarks:
     with closing(open_source(config, settings)) as source:
         offered = [listing.name for listing in source.listings()]
         names = sorted(filter(settings.takes, offered), key=place_by_name)
         if not names:
             others = f", only others such as {offered[0]}" if offered else ""
-            yield Health.NOTE, f"it answers, but has no build for this stream{others}"
+            # A cluster that has moved to its next release still offers a build.
+            if must_list and not (offered and settings.of_clusters):
+                yield Health.MEND, f"it had builds, and now lists none{others}"
+            else:
+                yield Health.NOTE, f"it answers, but has no build for this stream{others}"
             return
         lines = {Release.named_by(settings.product, name) for name in names} - {None}
         if len(lines) > 1:
@@ -185,6 +236,25 @@ def _try_a_mirrored_bug(config: Config, tracker: Tracker) -> None:
         require_same_bug(config, known[bug.id].bug, bug)
 
 
+def _oidc(config: Config) -> Remarks:
+    settings = config.web.oidc
+    if settings is None:
+        return
+    from crdtrack.sources.identity_provider import try_client
+
+    root = (config.public_url or "http://127.0.0.1:8080").rstrip("/")
+    answer = try_client(settings, f"{root}/sign-in/oidc/callback")
+    if answer == "invalid_grant":
+        yield Health.OK, f"{settings.issuer} answers, and does not refuse the client or its secret"
+    else:
+        yield (
+            Health.NOTE,
+            f"{settings.issuer} answers, but not as expected ({answer}); sign in once",
+        )
+    if settings.default_role_for_everyone:
+        yield Health.NOTE, f"anyone whom it signs in gets the role {settings.default_role}"
+
+
 def _webhook(config: Config, webhook: WebhookConfig) -> Remarks:
     address, keys = urlsplit(webhook.address()), webhook.signing_keys()
     trial = f"crdtrack webhook test {webhook.destination}"
@@ -192,9 +262,15 @@ def _webhook(config: Config, webhook: WebhookConfig) -> Remarks:
     tracked = {name for release in config.releases for name in (str(release), release.line)}
     for release in sorted(set(webhook.releases) - tracked):
         yield Health.MEND, f"no stream tracks {release}, which its `releases` names"
+    if keys and len(keys[0]) < _STANDARD_SECRET_BYTES:
+        yield (
+            Health.MEND,
+            f"its secret has {len(keys[0])} bytes, and Standard Webhooks asks for at least "
+            f'{_STANDARD_SECRET_BYTES}; rotate it to: echo "whsec_$(openssl rand -base64 32)"',
+        )
     if len(keys) > 1:
         yield Health.NOTE, "it signs with two secrets; drop the previous one once that is unused"
     if webhook.format is WebhookFormat.SLACK and webhook.url:
         yield Health.NOTE, "a Slack URL is a secret; move it to `url_env` or `url_file`"
-    if address.scheme == "http" and address.hostname not in ("127.0.0.1", "localhost", "::1"):
+    if address.scheme == "http" and not is_loopback(address.hostname):
         yield Health.NOTE, "its messages are not encrypted; use https"

@@ -10,8 +10,9 @@ import requests
 from crdtrack import __version__
 from crdtrack.cli.options import TOKEN_VARIABLE, URL_VARIABLE
 from crdtrack.model.errors import BadInput, CrdtrackError, Forbidden, Refused, Unreachable
+from crdtrack.model.hosts import is_loopback
 from crdtrack.model.text import one_line
-from crdtrack.tls import TrustingAdapter, is_loopback
+from crdtrack.tls import TrustingAdapter
 
 CONNECT_SECONDS = 10
 

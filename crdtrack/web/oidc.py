@@ -1,25 +1,26 @@
 """Asking an OpenID Connect provider who someone is: the code flow, with PKCE, state and nonce."""
 
 import hmac
+import json
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import accumulate
 from typing import Any
 
-import requests
-from authlib.common.errors import AuthlibBaseError
-from authlib.integrations.flask_client import FlaskIntegration, FlaskOAuth2App
-from joserfc.errors import JoseError
 from werkzeug.exceptions import ServiceUnavailable
 
-from crdtrack.config.web import OidcConfig
-from crdtrack.model.errors import BadInput, Forbidden, Refused
+from crdtrack.config.web import Claims, OidcConfig, is_in_any
+from crdtrack.model.errors import BadInput, Forbidden, Refused, Unreachable
 from crdtrack.model.people import RESERVED_NAMES, Actor
 from crdtrack.model.text import one_line
+from crdtrack.schema.documents import value_at
+from crdtrack.sources.identity_provider import open_provider
 
 log = logging.getLogger(__name__)
 
-_TIMEOUT_SECONDS = 10
+_SHOWN_GROUPS_BYTES = 1200
+"""The sentence travels in the cookie, which browsers limit to 4 KiB."""
 
 Attempt = dict[str, str]
 """What the browser keeps, in its cookie, while it is away at the provider."""
@@ -34,8 +35,8 @@ def begin(settings: OidcConfig, callback: str) -> tuple[str, Attempt]:
 
 def finish(
     settings: OidcConfig, callback: str, attempt: Attempt | None, reply: Mapping[str, str]
-) -> Actor:
-    """Who came back with `reply`."""
+) -> tuple[Actor, str]:
+    """Who came back with `reply`, and a sentence for them on the groups that arrived."""
     state = reply.get("state", "").encode()
     if not attempt or not hmac.compare_digest(attempt["state"].encode(), state):
         raise Forbidden("this sign-in did not start in this browser, or is over: start again")
@@ -58,77 +59,61 @@ def _claims(settings: OidcConfig, provider: Any, tokens: Any, nonce: str) -> dic
         "aud": {"essential": True, "values": [settings.client_id]},
     }
     claims = dict(provider.parse_id_token(tokens, nonce, claims_options=required))
-    complete = settings.name_claim in claims and _groups(settings, claims) is not None
-    if complete or "userinfo_endpoint" not in provider.server_metadata:
+    lacking = settings.lacks_any_of_its_claims(claims)
+    if not lacking or "userinfo_endpoint" not in provider.server_metadata:
         return claims
     more = dict(provider.userinfo(token=tokens))
     if more.get("sub") != claims["sub"]:
         raise Refused("the identity provider described another person than the one who signed in")
+    if "email" in claims and more.get("email") != claims["email"]:
+        more.pop("email_verified", None)  # It is about the other address.
     return more | claims
 
 
-def _groups(settings: OidcConfig, claims: Mapping[str, Any]) -> list[str] | None:
-    """The claim's name may hold dots itself, or be a path such as `realm_access.roles`."""
-    path = settings.groups_claim
-    found: Any = claims
-    for step in [path] if path in claims else path.split("."):
-        found = found.get(step) if isinstance(found, Mapping) else None
-    if isinstance(found, list):
-        return [group for group in found if isinstance(group, str)]
-    return [found] if isinstance(found, str) else None
-
-
-def _person(settings: OidcConfig, claims: Mapping[str, Any]) -> Actor:
+def _person(settings: OidcConfig, claims: Claims) -> tuple[Actor, str]:
     name = one_line(str(claims.get(settings.name_claim) or claims["sub"]))
     if not name or name in RESERVED_NAMES:
         raise Forbidden(f"nobody can sign in under the name {name!r}")
-    groups = _groups(settings, claims)
-    role = settings.role_of(groups or ())
-    if role is None and groups is None:
-        raise Forbidden(f"the identity provider sent no {settings.groups_claim} claim for {name}")
+    groups, role = settings.groups_in(claims), settings.role_of(claims)
+    arrived = _groups_that_arrived(settings, claims)
+    if groups is None and (settings.roles or settings.sees_restricted):
+        log.warning("for %s, %s", name, arrived)
     if role is None:
-        raise Forbidden(f"{name} is in no group that has a role here: ask an administrator")
-    return Actor(name, role, sees_restricted=not settings.sees_restricted.isdisjoint(groups or ()))
+        nor = ", nor among those who get the default role" if settings.default_role else ""
+        raise Forbidden(
+            f"{name} is in no group that has a role here{nor}: ask an administrator; {arrived}"
+        )
+    return Actor(name, role, is_in_any(settings.sees_restricted, groups or ())), arrived
+
+
+def _groups_that_arrived(settings: OidcConfig, claims: Claims) -> str:
+    groups = settings.groups_in(claims)
+    if groups is None:
+        # Past 200 groups, Entra sends only where they could be fetched.
+        too_many = value_at(claims, "_claim_names", settings.groups_claim)
+        why = ", since there are too many groups for a token" if too_many else ""
+        return f"the identity provider sent no {settings.groups_claim} claim{why}"
+    if not groups:
+        return "the identity provider sent an empty list of groups"
+    named = settings.sees_restricted.union(*settings.roles.values())
+    ordered = sorted(groups, key=lambda group: not is_in_any(named, [group]))
+    sizes = accumulate(len(json.dumps(group)) for group in ordered)
+    shown = ordered[: sum(size <= _SHOWN_GROUPS_BYTES for size in sizes)]
+    rest = [f"and {len(groups) - len(shown)} more"] if len(shown) < len(groups) else []
+    return one_line(f"the identity provider sent these groups: {', '.join(shown + rest)}")
 
 
 @contextmanager
 def _provider(settings: OidcConfig) -> Iterator[Any]:
-    """Discovered anew each time: signing in is rare, and no key is ever stale.
-
-    Whoever is signing in is still a stranger, so the causes of faults go to the log.
-    """
+    """Whoever is signing in is still a stranger, so the causes of faults go to the log."""
     try:
-        provider = _client(settings)
-        issuer = provider.load_server_metadata()["issuer"]
-        if str(issuer).rstrip("/") != settings.issuer.rstrip("/"):
-            raise ValueError(f"it calls itself {issuer}")
-        yield provider
-    except (BadInput, OSError) as error:
-        _log(settings, error)
-        failed = isinstance(error, requests.RequestException)
-        cause = "cannot be reached" if failed else "is not set up correctly"
+        with open_provider(settings) as provider:
+            yield provider
+    except (BadInput, Refused, Unreachable) as error:
+        log.warning("signing in through %s failed: %s", settings.issuer, error)
+        if isinstance(error, Refused):
+            raise Refused(
+                "the identity provider's answer cannot be accepted; the log says why"
+            ) from error
+        cause = "cannot be reached" if isinstance(error, Unreachable) else "is not set up correctly"
         raise ServiceUnavailable(f"the identity provider {cause}; the log says why") from error
-    except (AuthlibBaseError, JoseError, LookupError, RuntimeError, TypeError, ValueError) as error:
-        _log(settings, error)
-        raise Refused(
-            "the identity provider's answer cannot be accepted; the log says why"
-        ) from error
-
-
-def _client(settings: OidcConfig) -> Any:
-    return FlaskOAuth2App(
-        FlaskIntegration("oidc"),
-        client_id=settings.client_id,
-        client_secret=settings.client_secret(),
-        server_metadata_url=f"{settings.issuer.rstrip('/')}/.well-known/openid-configuration",
-        client_kwargs={
-            "scope": " ".join(dict.fromkeys(("openid", *settings.scopes))),
-            "code_challenge_method": "S256",
-            "default_timeout": _TIMEOUT_SECONDS,
-        },
-    )
-
-
-def _log(settings: OidcConfig, error: Exception) -> None:
-    cause = one_line(f"{type(error).__name__}: {error}")
-    log.warning("signing in through %s failed: %s", settings.issuer, cause)

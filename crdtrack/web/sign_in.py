@@ -1,6 +1,8 @@
 """The pages for signing in and out."""
 
 import re
+from typing import Any
+from urllib.parse import urlsplit
 
 from flask import Blueprint, flash, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
@@ -32,7 +34,13 @@ def sign_in() -> ResponseReturnValue:
 
 @routes.get("/sign-in/oidc")
 def to_provider() -> ResponseReturnValue:
-    address, attempt = oidc.begin(_oidc_settings(), _callback())
+    settings = _oidc_settings()
+    # The provider returns to the public host, which gets no cookie that is set under another name.
+    # One move is enough, and a proxy that rewrites `Host` must not make it a loop.
+    is_elsewhere = urlsplit(_callback()).hostname != urlsplit(request.root_url).hostname
+    if is_elsewhere and "moved" not in request.args:
+        return redirect(_public_url(".to_provider", next=_destination(), moved="1"), 303)
+    address, attempt = oidc.begin(settings, _callback())
     session["oidc"] = attempt | {"next": _destination()}
     return redirect(address, 303)
 
@@ -40,8 +48,10 @@ def to_provider() -> ResponseReturnValue:
 @routes.get("/sign-in/oidc/callback")
 def from_provider() -> ResponseReturnValue:
     attempt = session.pop("oidc", None)
-    person = oidc.finish(_oidc_settings(), _callback(), attempt, request.args)
-    return _enter(sessions.sign_in_as(service(), person), attempt["next"])
+    person, groups = oidc.finish(_oidc_settings(), _callback(), attempt, request.args)
+    response = _enter(sessions.sign_in_as(service(), person), attempt["next"])
+    flash(f"You have the role {person.role}; {groups}.")
+    return response
 
 
 @routes.post("/sign-out")
@@ -84,5 +94,9 @@ def _oidc_settings() -> OidcConfig:
 
 
 def _callback() -> str:
+    return _public_url(".from_provider")
+
+
+def _public_url(endpoint: str, **query: Any) -> str:
     root = service().config.public_url or request.root_url
-    return root.rstrip("/") + url_for(".from_provider").removeprefix(request.script_root)
+    return root.rstrip("/") + url_for(endpoint, **query).removeprefix(request.script_root)

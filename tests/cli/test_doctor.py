@@ -1,3 +1,5 @@
+import base64
+
 import pytest
 
 from crdtrack.demo.receiver import Receiver
@@ -128,3 +130,32 @@ def test_it_notes_a_component_that_bugzilla_does_not_offer(world):
 
     assert len(notes) == 1
     assert notes[0].startswith("bugzilla: it offers no component Sampels")
+
+
+def test_it_asks_for_a_secret_as_long_as_the_standard_wants(world):
+    (world.folder / "secret").write_text(base64.b64encode(b"k" * 23).decode())
+    (found,) = advice(world)
+    assert "its secret has 23 bytes" in found
+
+    (world.folder / "secret").write_text(base64.b64encode(b"k" * 24).decode())
+    assert advice(world) == []
+
+
+def test_a_stream_that_cannot_be_trusted_is_to_be_mended(world):
+    world.configure(streams=[stream("nightly")])
+    world.arrives(nightly(1), good())
+    assert advice(world) == []
+
+    world.configure(streams=[stream("nightly", builds="none-*")])
+    assert ["now lists none" in each for each in advice(world)] == [True]
+    world.sync()
+    assert ["now lists none" in each for each in advice(world)] == [True]
+
+
+def test_a_restore_is_to_be_confirmed(world):
+    assert world.run("db", "backup", world.folder / "backup").status == 0
+    assert world.run("db", "restore", world.folder / "backup", "--replace").status == 0
+    assert ["crdtrack db confirm" in each for each in advice(world)] == [True]
+
+    assert world.run("db", "confirm").status == 0
+    assert advice(world) == []

@@ -1,8 +1,11 @@
+import re
 from urllib.parse import parse_qs, urlsplit
+from uuid import uuid4
 
 import pytest
 import requests
 
+from crdtrack.config.web import OidcConfig
 from crdtrack.model.errors import BadInput
 from crdtrack.model.people import SERVICE
 from crdtrack.reports.audit import list_audit
@@ -70,6 +73,8 @@ def test_groups_give_the_highest_role_and_apart_from_it_the_grant(world, provide
         (["staff", "leads", {"odd": 1}], "admin", False),
         (["staff", "security"], "viewer", True),
         ("quality", "qe", False),
+        (["/leads", "/security"], "admin", True),
+        (["/staff", "/other/leads", "/other/security"], "viewer", False),
     ):
         provider.person["groups"] = groups
         sign_in(browser)
@@ -83,7 +88,7 @@ def test_without_a_mapped_group_only_a_default_role_lets_a_person_in(world, prov
         reply = sign_in(browser)
         assert (reply.status_code, why in reply.text, is_signed_in(browser)) == (403, True, False)
 
-    sign_in(set_up(default_role="viewer"))
+    sign_in(set_up(default_role="viewer", default_role_for_everyone=True))
 
     assert last_to_sign_in(world) == ("tester", "viewer", False)
 
@@ -173,14 +178,28 @@ def test_a_provider_that_is_missing_or_not_the_configured_one_is_an_error_page(p
 
 
 def test_the_callback_is_at_the_public_url_or_else_where_the_proxy_says(world, set_up, client_for):
-    def callback(browser):
+    def callback(browser, **options):
         headers = {"X-Forwarded-Proto": "https", "X-Forwarded-Prefix": "/crds"}
-        away = browser.get("/sign-in/oidc", headers=headers).location
+        away = browser.get("/sign-in/oidc", headers=headers, **options).location
         return parse_qs(urlsplit(away).query)["redirect_uri"]
 
     assert callback(set_up()) == ["https://localhost/crds/sign-in/oidc/callback"]
     world.configure(public_url="https://qe.example.com/crds/")
-    assert callback(client_for()) == ["https://qe.example.com/crds/sign-in/oidc/callback"]
+    assert callback(client_for(), base_url="https://qe.example.com") == [
+        "https://qe.example.com/crds/sign-in/oidc/callback"
+    ]
+
+
+def test_a_sign_in_that_starts_under_another_name_moves_to_the_public_one(world, set_up):
+    world.configure(public_url="http://qe.example.com")
+    browser = set_up()
+
+    moved = browser.get("/sign-in/oidc", query_string={"next": "/failures"}).location
+    assert moved.startswith("http://qe.example.com/sign-in/oidc?")
+    back = requests.get(browser.get(moved).location, allow_redirects=False, timeout=30)
+    assert browser.get(back.headers["Location"]).location == "/failures"
+    # As behind a proxy that rewrites the host.
+    assert "/authorize?" in browser.get(moved.replace("qe.example.com", "localhost")).location
 
 
 def test_settings_that_cannot_work_are_refused_by_name(set_up):
@@ -189,6 +208,94 @@ def test_settings_that_cannot_work_are_refused_by_name(set_up):
         ({"roles": {}}, "nobody could sign in"),
         ({"roles": {"owner": ["leads"]}}, "'viewer', 'qe' or 'admin'"),
         ({"client_secret_env": "SECRET"}, "not both"),
+        ({"default_role": "viewer"}, "must say who gets the default_role"),
+        ({"default_role_domains": ["example.com"]}, "says who gets the default_role, and has none"),
+        (
+            {
+                "default_role": "qe",
+                "default_role_domains": ["a"],
+                "default_role_for_everyone": True,
+            },
+            "either restrict it",
+        ),
     ):
         with pytest.raises(BadInput, match=saying):
             set_up(**changes)
+
+
+DOMAIN = {"default_role_domains": ["Example.com"]}
+GOOGLE = DOMAIN | {"issuer": "https://accounts.google.com"}
+TENANT = {"default_role_claims": {"tid": ["ours"]}}
+ADDRESS = {"email": "qe@example.COM", "email_verified": True}
+
+
+@pytest.mark.parametrize(
+    ("keys", "claims", "role"),
+    [
+        (DOMAIN, ADDRESS, "viewer"),
+        (DOMAIN, ADDRESS | {"email_verified": False}, None),
+        (DOMAIN, {"email": "qe@example.com"}, None),
+        (DOMAIN, ADDRESS | {"email": "qe@not-example.com"}, None),
+        (DOMAIN, ADDRESS | {"email": "example.com"}, None),
+        (DOMAIN, {"groups": ["leads"]}, "admin"),
+        (GOOGLE, ADDRESS, None),
+        (GOOGLE, ADDRESS | {"hd": "example.com"}, "viewer"),
+        (TENANT, {"tid": "ours"}, "viewer"),
+        (TENANT, {"tid": "theirs"}, None),
+        (TENANT | DOMAIN, {"tid": "ours"}, None),
+    ],
+)
+def test_the_default_role_goes_only_to_those_whom_the_config_names(keys, claims, role):
+    usual = {
+        "issuer": "https://sso.example.com",
+        "client_id": CLIENT,
+        "roles": {"admin": ["leads"]},
+    }
+
+    assert OidcConfig(**usual | keys, default_role="viewer").role_of(claims) == role
+
+
+def test_the_address_for_the_default_role_may_come_from_userinfo(provider, set_up):
+    browser = set_up(default_role="viewer", **DOMAIN)
+    provider.person["groups"] = ["guests"]
+    refusal = sign_in(browser)
+    assert (refusal.status_code, "these groups: guests" in refusal.text) == (403, True)
+
+    provider.userinfo |= ADDRESS
+    assert sign_in(browser).status_code == 303
+
+
+@pytest.mark.parametrize(
+    ("claims", "words"),
+    [
+        ({"groups": ["<b>", "/leads"]}, "role admin; .* sent these groups: /leads, &lt;b&gt;"),
+        ({"groups": None}, "role viewer; the identity provider sent no groups claim"),
+        ({"groups": None, "_claim_names": {"groups": "src1"}}, "too many groups"),
+        ({"groups": [*(str(uuid4()) for _ in range(199)), "quality"]}, r"quality, .* and \d+ more"),
+    ],
+)
+def test_a_person_is_shown_which_groups_arrived(provider, set_up, claims, words):
+    browser = set_up(default_role="viewer", default_role_for_everyone=True)
+    provider.claims = claims
+
+    assert len(sign_in(browser).headers["Set-Cookie"]) < 4000
+    assert re.search(words, browser.get("/").text)
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ({}, r"\[ok\] +oidc"),
+        ({"secret": "rotated"}, "oidc: .* refuses the client crdtrack or its secret"),
+        ({"metadata": {"issuer": "https://other.example.com"}}, "oidc: .*other.example.com"),
+        ({"metadata": {"jwks_uri": "http://127.0.0.1:1"}}, "oidc: .* gave no usable answer"),
+    ],
+)
+def test_doctor_tries_the_issuer_and_the_secret(world, provider, set_up, fault, words):
+    set_up()
+    vars(provider).update(fault)
+
+    ran = world.run("doctor")
+
+    assert (ran.status, SECRET in ran.stdout) == (1 if fault else 0, False)
+    assert re.search(words, ran.stdout)

@@ -11,8 +11,9 @@ from kubernetes import client, config
 from requests.utils import get_environ_proxies
 
 from crdtrack.model.errors import BadInput
+from crdtrack.model.hosts import is_loopback
 from crdtrack.sources.clusters.kubeconfig import Context, Entry, credentials, find_context
-from crdtrack.tls import client_context, is_loopback
+from crdtrack.tls import client_context
 
 
 @dataclass(frozen=True)

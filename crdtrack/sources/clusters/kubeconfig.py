@@ -68,7 +68,7 @@ def _read(path: Path) -> Entry:
         raise BadInput(f"{path} is unreadable ({reason(error)})") from error
     except Unparsable as error:
         raise BadInput(f"{path} is not valid YAML at line {error.line}") from None
-    content = next((each.value for each in documents if each.value is not None), {})
+    content: Any = next((each.value for each in documents if each.value is not None), {})
     if not isinstance(content, dict):
         raise BadInput(f"{path} is not a kubeconfig")
     return content

@@ -17,10 +17,11 @@ from urllib3.exceptions import HTTPError
 
 from crdtrack import __version__
 from crdtrack.model.errors import Unreachable
+from crdtrack.model.hosts import is_loopback
 from crdtrack.model.retrying import retry_after
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.images.blobs import Chunks, read_within
-from crdtrack.tls import TrustingAdapter, is_loopback
+from crdtrack.tls import TrustingAdapter
 
 CONNECT_SECONDS = 10.0
 READ_SECONDS = 30.0
