@@ -13,7 +13,7 @@ from crdtrack.jobs.mirror import CLOCK_SKEW, mirror_with, record_bugs
 from crdtrack.jobs.overruling import notice_overruling
 from crdtrack.jobs.tally import Tally, log
 from crdtrack.model.bugs import Bug, BugAccess, Receipt
-from crdtrack.model.errors import Refused
+from crdtrack.model.errors import Refused, Unreachable
 from crdtrack.model.messages import BUGZILLA, Message, MessageType
 from crdtrack.model.people import SERVICE, Actor, Role
 from crdtrack.model.verifications import Disproof, Plan, Retraction, Verification
@@ -66,6 +66,8 @@ def write_update(service: Service, tracker: Tracker, message: Message, tally: Ta
         read_at, bug = service.now(), tracker.read_bug(bug_id)
         if action is Action.VERIFY:
             mirror_with(service, tracker)  # As before the write, for a duplicate or a clone.
+    if bug.access is BugAccess.UNREADABLE:
+        raise Unreachable(f"Bugzilla gave no usable answer for bug {bug_id} after its update")
 
     with service.database.write() as tx:
         if not outbox.finish(tx, message, service.now()):
@@ -179,7 +181,9 @@ def _announce_or_take_back(
     # After a lost reply, someone may have undone it before we could tell anyone.
     plan, case = settled.plan, planned.case
     stands = case.stage.is_verified is (plan.action is Action.VERIFY)
-    if settled.state is WriteState.WRITTEN and stands and case.bug.status != plan.old_status:
+    is_hidden = case.bug.access is BugAccess.PRIVATE
+    is_undone = not is_hidden and (not stands or case.bug.status == plan.old_status)
+    if settled.state is WriteState.WRITTEN and not is_undone:
         announce_verdict(service, tx, settled)
     return settled.state
 

@@ -8,6 +8,7 @@ from crdtrack.config.streams import StreamConfig
 from crdtrack.jobs.against import read_against
 from crdtrack.jobs.failures import redo_failures
 from crdtrack.jobs.tally import describe_error, log
+from crdtrack.jobs.vetting import vet_stored_builds
 from crdtrack.model.builds import Build, BuildState, Stream
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.policy.ordering import (
@@ -27,7 +28,6 @@ from crdtrack.store import builds as build_store
 from crdtrack.store import streams as stream_store
 from crdtrack.store.builds import NewBuild
 from crdtrack.store.database import DatabaseUnavailable, Transaction
-from crdtrack.store.runs import fold_out
 
 NEWEST_LOCATED_AGAIN = 50
 """A registry may keep years of nightlies, and asking where each points takes a request."""
@@ -80,6 +80,8 @@ def poll(service: Service, settings: StreamConfig, source: BuildSource) -> tuple
     stream = register(service, settings)
     started = service.now()
     try:
+        if stream.unvetted:
+            vet_stored_builds(service, settings, stream)
         if stream.against != settings.against:
             read_against(service, settings, stream)
         offer = _survey(service, settings, stream, source)
@@ -91,7 +93,6 @@ def poll(service: Service, settings: StreamConfig, source: BuildSource) -> tuple
     with service.database.write() as tx:
         # Read again: another process may have polled meanwhile.
         stream = stream_store.all_streams(tx)[stream.name]
-        _vet_stored_builds(service, tx, stream)
         is_clock_wrong = stream.polled_at and is_in_the_future(stream.polled_at, started)
         for build in sorted(offer.new, key=lambda build: build.position):
             found = replace(build, absent_at=None if is_clock_wrong else stream.polled_at)
@@ -109,23 +110,7 @@ def poll(service: Service, settings: StreamConfig, source: BuildSource) -> tuple
 def record_failed_poll(service: Service, settings: StreamConfig, error: Exception) -> None:
     with service.database.write() as tx:
         if stream := stream_store.all_streams(tx).get(settings.name):
-            _vet_stored_builds(service, tx, stream)
             stream_store.record_failed_poll(tx, stream, describe_error(error))
-
-
-def _vet_stored_builds(service: Service, tx: Transaction, stream: Stream) -> None:
-    """Hold the builds of an older format to the standard of a scan."""
-    if not stream.unvetted:
-        return
-    for build in build_store.scanned_builds(tx, stream):
-        now = max(service.now(), build.scanned_at or service.now())
-        if why := contradiction(build.name, now, build.version, build.built_at):
-            build_store.forget_scan(tx, build, why)
-            build_store.record_contradiction(tx, build, why)
-            fold_out(tx, stream, build)
-            log.warning("%s is evidence of nothing: %s", build.name, why)
-    redo_failures(service, tx, [stream.release])
-    stream_store.record_vetting(tx, stream)
 
 
 def _survey(service: Service, settings: StreamConfig, stream: Stream, source: BuildSource) -> Offer:

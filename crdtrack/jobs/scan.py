@@ -13,11 +13,11 @@ from crdtrack.jobs.setting_aside import scan_job_name
 from crdtrack.jobs.tally import log
 from crdtrack.jobs.timing import timed
 from crdtrack.jobs.unpack import Unpacked, unpack
-from crdtrack.model.builds import Build, BuildState, StreamKind
+from crdtrack.jobs.vetting import why_stray
+from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.model.manifests import OriginKind, ReleaseImage
-from crdtrack.model.releases import Release
-from crdtrack.policy.trust import contradiction, is_ci_build
+from crdtrack.policy.trust import contradiction
 from crdtrack.rules import Rules, common_rules
 from crdtrack.service import Service
 from crdtrack.sources.base import BuildSource, Location
@@ -160,13 +160,7 @@ def _require_no_contradiction(
 
 
 def _require_own_release(settings: StreamConfig, build: Build, image: ReleaseImage | None) -> None:
-    """A name such as `latest` does not tell. One that does was judged when it was listed."""
     if image is None or image.kind is not OriginKind.RELEASE:
         return
-    named = Release.named_by(settings.product, build.name)
-    if named is None and settings.is_of_another_release(image.version):
-        raise BadInput(
-            f"it is {image.version}, not of {settings.release}: narrow the stream's tags"
-        )
-    if settings.of_tags and settings.kind is not StreamKind.CI and is_ci_build(image.version):
-        raise BadInput(f"it is {image.version}, a CI build: narrow the stream's tags")
+    if why := why_stray(settings, build.name, image.version):
+        raise BadInput(why)

@@ -25,7 +25,7 @@ def announce_stale_streams(service: Service) -> None:
         now = service.now()
         for spell, event in _unannounced(service, tx).items():
             notice_spell(tx, spell, now)
-            if now - (spell_noticed_at(tx, spell) or now) >= _patience(event):
+            if abs(now - (spell_noticed_at(tx, spell) or now)) >= _patience(event):
                 announce(service, tx, event, spell)
 
 

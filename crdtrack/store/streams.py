@@ -57,17 +57,13 @@ def save_stream(
 def record_poll(
     tx: Transaction, stream: Stream, at: datetime, horizon: bytes, head: str | None
 ) -> None:
-    _update(tx, stream, polled_at=at, horizon=horizon, head=head, problem=None)
+    _update(tx, stream, polled_at=at, horizon=horizon, head=head, problem=None, unvetted=False)
 
 
 def record_listing(
     tx: Transaction, stream: Stream, *, lists_nothing: bool, unlisted: str | None
 ) -> None:
     _update(tx, stream, lists_nothing=lists_nothing, unlisted=unlisted)
-
-
-def record_vetting(tx: Transaction, stream: Stream) -> None:
-    _update(tx, stream, unvetted=False)
 
 
 def record_failed_poll(tx: Transaction, stream: Stream, problem: str) -> None:

@@ -94,6 +94,18 @@ def test_so_does_one_that_gains_a_failing_link_from_a_duplicate(world, bug):
     assert world.person.comments(bug)[-1].startswith(TAKEN_BACK)
 
 
+def test_a_bug_that_is_hidden_just_after_our_write_is_announced_by_its_number(world, bug):
+    def hide(reply):
+        if world.proxy.calls[-1].is_write:
+            world.person.restrict(bug)
+        return reply
+
+    world.proxy.replace_replies(hide)
+
+    assert settled(world, bug) == ("VERIFIED", 1)
+    assert world.sent("bug.verified") == [{"bug": bug, "restricted": True}]
+
+
 def test_an_edit_that_leaves_the_verdict_true_takes_nothing_back(world, bug):
     world.publish(build_name("nightly", 2, "4.2"), good())
     race(world, bug, target_milestone="4.2.0", summary="Reworded")
