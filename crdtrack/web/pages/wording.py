@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from markupsafe import Markup
 
+from crdtrack.model.advisories import term
 from crdtrack.model.changelogs import Commit
 from crdtrack.model.text import count, printable
 from crdtrack.policy.wording import name_changes
@@ -21,6 +22,7 @@ _RECENT = timedelta(days=14)
 pages.add_app_template_filter(count, "counted")
 pages.add_app_template_filter(name_changes)
 pages.add_app_template_filter(printable)
+pages.add_app_template_filter(term)
 
 
 @pages.app_template_filter()
