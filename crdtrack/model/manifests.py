@@ -69,3 +69,5 @@ class Manifests:
     image: ReleaseImage | None = None
     owned: tuple[OwnedCrd, ...] = ()
     installations: tuple[Installation, ...] = ()
+    referenced: tuple[ManifestFile, ...] = ()
+    """Other files that its kustomizations name, such as a base in the folder beside it."""

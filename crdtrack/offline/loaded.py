@@ -25,6 +25,10 @@ class LoadedCrd(NamedTuple):
     """False if `source` is not a file that the user could open."""
     payload: Payload = Payload()
     """Of its target. It has already settled the variant of `crd`, as far as it can."""
+    kustomizations: tuple[str, ...] = ()
+    """Those that make `crd` of what `source` holds."""
+    is_unlisted: bool = False
+    """It lies in a kustomization's folder, and none includes it."""
 
     @property
     def file(self) -> str:
@@ -82,7 +86,6 @@ class Loaded:
         is_one_file: bool = False,
         owned: Sequence[LoadedCrd] = (),
         cluster: "ClusterBuild | None" = None,
-        lacks_path: bool = False,
     ) -> None:
         self.entries = entries
         """In the order of the files."""
@@ -96,8 +99,6 @@ class Loaded:
         self.owned = owned
         """Each CRD that a ClusterServiceVersion owns, or a placeholder if its bundle lacks it."""
         self.cluster = cluster
-        self.lacks_path = lacks_path
-        """The target is a git revision that has no such path."""
 
 
 def hiding(crd_name: str, problems: Sequence[Problem]) -> Problem | None:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from crdtrack.checks.bundle import as_owned
 from crdtrack.model.errors import BadInput, NotFound
@@ -16,6 +18,7 @@ from crdtrack.offline.screening import screen
 from crdtrack.offline.wording import name_of
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.eras import NEWEST, newest_serving
+from crdtrack.schema.patches import is_kustomization
 from crdtrack.schema.payloads import Payload
 from crdtrack.schema.reader import (
     Found,
@@ -31,6 +34,9 @@ from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.errors import AbsentPath, reading
 from crdtrack.sources.limits import require_few_values
 from crdtrack.sources.targets import read_target
+
+if TYPE_CHECKING:
+    from crdtrack.schema.kustomize.building import Kustomizer
 
 
 class Loader:
@@ -75,9 +81,9 @@ class Loader:
         loaded.notes.append(f"{lack}, so every CRD is new")
         return loaded
 
-    def load(self, target: str, *, as_base: bool = False) -> Loaded:
+    def load(self, target: str) -> Loaded:
         """Raises only if the target as a whole cannot be read."""
-        loaded = self._load(target, as_base)
+        loaded = self._load(target)
         self._loaded.append(loaded)
         version = self._kubernetes or (loaded.image.kubernetes if loaded.image else None)
         if version and version.minor > NEWEST.minor:
@@ -85,29 +91,23 @@ class Loader:
             loaded.notes.append(f"Kubernetes {version} {known}")
         return loaded
 
-    def _load(self, target: str, as_base: bool) -> Loaded:
-        try:
-            manifests = read_target(target, self._access, self._is_excluded)
-        except AbsentPath:
-            if not as_base:
-                raise
-            note = f"the base has no such path ({target}), so every CRD is new"
-            return Loaded(notes=[f"{note}; check its spelling"], lacks_path=True)
-        except NotFound as error:
-            if as_base and re.fullmatch(r"[\w./~^-]+", target):
-                raise NotFound(f"{error}; if it is a git ref, write git:.@{target}:PATH") from error
-            raise
+    def _load(self, target: str) -> Loaded:
+        manifests = read_target(target, self._access, self._is_excluded)
         if manifests.image and manifests.image.kind is OriginKind.CLUSTER:
             return self._load_cluster(manifests)
         image = manifests.image
         files = [file for file in manifests.files if not self._is_excluded(file.path)]
         with reading(target):
-            require_few_values(files)
+            require_few_values((*files, *manifests.referenced))
         payload = _payload_of(files, image)
         if image:
             files = [file for file in files if file.problem or must_be_parsed(file)]
-        written = [entry for file in files for entry in self._entries(file, image)]
+        if image or not any(is_kustomization(file.path) for file in files):
+            written, notes = [entry for file in files for entry in self._entries(file, image)], []
+        else:
+            written, notes = self._kustomized(files, (*manifests.files, *manifests.referenced))
         entries, unapplied = _placed(written, payload)
+        notes += unapplied
         owned = [
             crd
             for each in manifests.owned
@@ -115,11 +115,43 @@ class Loader:
             for crd in self._held(each, entries, manifests.files)
         ]
         if image:
-            return Loaded(entries, unapplied, image=image, owned=owned)
+            return Loaded(entries, notes, image=image, owned=owned)
         paths = [os.path.normpath(file.path) for file in manifests.files]
         is_one_file = target == "-" or paths == [os.path.normpath(target)]
-        entries, notes = screen(entries, files, named_by_user=is_one_file)
-        return Loaded(entries, unapplied + notes, is_one_file=is_one_file, owned=owned)
+        entries, skipped = screen(entries, files, named_by_user=is_one_file)
+        is_part = is_one_file and not is_kustomization(target)
+        return Loaded(entries, notes + skipped, is_one_file=is_part, owned=owned)
+
+    def _kustomized(
+        self, files: Sequence[ManifestFile], others: Sequence[ManifestFile]
+    ) -> tuple[list[LoadedCrd | Problem], list[str]]:
+        """The CRDs that the kustomizations make, and those of the files that they leave out."""
+        built = self._kustomizer.build_all(files, others)
+        entries: list[LoadedCrd | Problem] = []
+        notes = []
+        for file, cause, may_hide_crds in built.failures:
+            if may_hide_crds:
+                advice = "pipe `kustomize build` to `-`, or --exclude it"
+                entries.append(Problem.in_file(file, f"it cannot be built ({cause}); {advice}"))
+            else:
+                notes.append(f"skipped {file.path}, which leads to no CRD here: {cause}")
+        for found, file, kustomizations in built.made:
+            if not self._is_excluded(file.path):
+                plain = ManifestFile(file.path, file.data)  # Even if it lies in a bundle.
+                entries += self._loaded_from([found], plain, None, kustomizations=kustomizations)
+        folders = tuple(built.folders)
+        for file in files:
+            if file.is_of_a_bundle:
+                entries += self._entries(file, None)
+            elif file.path not in built.used:
+                entries += self._entries(file, None, is_unlisted=file.path.startswith(folders))
+        return sorted(entries, key=lambda entry: entry.file.split("/")), notes
+
+    @cached_property
+    def _kustomizer(self) -> "Kustomizer":
+        from crdtrack.schema.kustomize.building import Kustomizer
+
+        return Kustomizer()
 
     def _load_cluster(self, cluster: Manifests) -> Loaded:
         from crdtrack.sources.clusters.build import ClusterBuild
@@ -163,20 +195,30 @@ class Loader:
         return any(fnmatchcase(f"/{path}/", f"*/{pattern}/*") for pattern in self._exclude)
 
     def _entries(
-        self, file: ManifestFile, image: ReleaseImage | None
+        self, file: ManifestFile, image: ReleaseImage | None, **more: Any
     ) -> Iterator[LoadedCrd | Problem]:
         if file.problem:
             yield Problem.in_file(file, file.problem)
             return
         if file.data not in self._parsed:
             self._parsed[file.data] = find_crds(file.data, self._repeats)
+        yield from self._loaded_from(self._parsed[file.data], file, image, **more)
+
+    def _loaded_from(
+        self,
+        entries: Sequence[Found | Unread],
+        file: ManifestFile,
+        image: ReleaseImage | None,
+        **more: Any,
+    ) -> Iterator[LoadedCrd | Problem]:
+        """`more` are further fields of each `LoadedCrd`."""
         stated = self._kubernetes or (image.kubernetes if image else None)
-        for found in self._parsed[file.data]:
+        for found in entries:
             if isinstance(found, Unread):
                 yield Problem.in_file(file, found.cause, found.line, found.crd_name)
             elif not found.crd.deleted:
                 kubernetes = stated or newest_serving(found.crd.api_version)
-                yield LoadedCrd(found.crd, file, found.place, kubernetes, stated is None)
+                yield LoadedCrd(found.crd, file, found.place, kubernetes, stated is None, **more)
 
 
 def _payload_of(files: Sequence[ManifestFile], image: ReleaseImage | None) -> Payload:

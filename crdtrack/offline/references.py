@@ -36,8 +36,8 @@ class OtherSide:
         ]
         if self.loaded.image:
             return namesakes
-        likeness = [_likeness(subject.file, each.file) for each in namesakes]
-        best: dict[tuple[Variant, Conditions], int] = defaultdict(int)
+        likeness = [_kinship(subject, each) for each in namesakes]
+        best: dict[tuple[Variant, Conditions], tuple[int, ...]] = defaultdict(tuple)
         for each, score in zip(namesakes, likeness, strict=True):
             best[_scope(each)] = max(best[_scope(each)], score)
         return [
@@ -55,8 +55,12 @@ class OtherSide:
     def absent_from(self, present: Sequence[LoadedCrd]) -> list[LoadedCrd]:
         """A placeholder for each CRD or variant that only this side has, in its old file."""
         new: dict[str, list[LoadedCrd]] = defaultdict(list)
+        builds_crds = any(each.kustomizations for each in (*present, *self.loaded.crds))
         for each in present:
-            new[each.crd.name].append(each)
+            # A file that its kustomization no longer lists is no longer shipped.
+            was_unlisted = any(old.is_unlisted for old in self._by_name.get(each.crd.name, ()))
+            if was_unlisted or not (each.is_unlisted and builds_crds):
+                new[each.crd.name].append(each)
         placeholders = {
             (name, crd.variant): crd
             for name, old in sorted(self._by_name.items())
@@ -132,6 +136,12 @@ def _cases(
 
 def _identities(crds: Sequence[LoadedCrd]) -> list[tuple[str, Variant]]:
     return [(each.crd.name, each.crd.variant) for each in crds]
+
+
+def _kinship(new: LoadedCrd, old: LoadedCrd) -> tuple[int, ...]:
+    """Overlays can make several CRDs of one file."""
+    overlays = (_likeness(a, b) for a in new.kustomizations for b in old.kustomizations)
+    return _likeness(new.file, old.file), max(overlays, default=0)
 
 
 def _likeness(path: str, other: str) -> int:

@@ -47,13 +47,19 @@ def _without_patches(
     kept: _Entries = []
     skipped = []
     for entry in entries:
-        if isinstance(entry, LoadedCrd) and patches.is_patch(entry.crd, entry.file, listed):
+        if (
+            isinstance(entry, LoadedCrd)
+            and not entry.kustomizations
+            and patches.is_patch(entry.crd, entry.file, listed)
+        ):
             skipped.append(entry.file)
         else:
             kept.append(entry)
     if skipped:
         what = f"{count(len(skipped), 'partial CRD')} in {_files(skipped)}"
-        notes.append(f"skipped {what}: kustomize patches are not checked")
+        notes.append(
+            f"skipped {what}: kustomize patches are not checked unless a kustomization applies them"
+        )
     return kept
 
 

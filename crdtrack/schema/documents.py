@@ -70,20 +70,22 @@ def decode_text(data: bytes) -> str:
     return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
 
-def parse_documents(text: str, budget: AliasBudget | None = None) -> list[Document]:
+def parse_documents(
+    text: str, budget: AliasBudget | None = None, dialect: "type[YamlBuilder] | None" = None
+) -> list[Document]:
     """Like kubectl, try text that opens with a brace as JSON first, and all else as YAML."""
-    budget = budget or AliasBudget()
+    budget, builder = budget or AliasBudget(), dialect or YamlBuilder
     if has_too_many_values(text):
         raise Unparsable(0, TOO_MANY_VALUES)
     if not may_be_json(text):
-        return YamlBuilder(text.encode(), budget).documents()
+        return builder(text.encode(), budget).documents()
     try:
         return list(_json_documents(text))
     except json.JSONDecodeError as not_json:
         try:
             if sum(map(text.count, _YAML_MARKS)) > MAX_VALUES:
                 raise Unparsable(0, TOO_MANY_VALUES)
-            return YamlBuilder(text.encode(), budget).documents()
+            return builder(text.encode(), budget).documents()
         except Unparsable:
             raise Unparsable(not_json.lineno, f"not valid JSON: {not_json.msg}") from not_json
 
@@ -153,6 +155,8 @@ def _normalised(value: Any, depth: int) -> Any:
 class YamlBuilder:
     """Builds values from libyaml's events, which show quoting, key order and aliases."""
 
+    plain = staticmethod(plain_scalar)
+
     def __init__(self, data: bytes, budget: AliasBudget) -> None:
         self._data = prepared(data)
         self._next_event = event_reader(self._data)
@@ -196,7 +200,7 @@ class YamlBuilder:
                 elif self._in_brackets and "?" in event.value:
                     raise ValueError("between brackets or braces, quote text that holds a `?`")
                 else:
-                    value = plain_scalar(event.value)
+                    value = self.plain(event.value)
             elif kind is AliasEvent:
                 return self._alias(event.anchor, depth)
             elif depth >= MAX_DEPTH:

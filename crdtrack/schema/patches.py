@@ -11,9 +11,15 @@ from crdtrack.schema.crd import Crd
 from crdtrack.schema.documents import value_at
 from crdtrack.schema.reader import read_documents
 
-_KUSTOMIZATION = r"(.*[/:])?kustomization\.ya?ml"
+KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+_KUSTOMIZATION = r"(.*[/:])?(?:kustomization\.ya?ml|Kustomization)"
 _WORD_PATCH = r"(?i)(?<![a-z])patch(?:es)?(?![a-z])"
 _CA_INJECTION = ("/inject-ca-from", "/inject-ca-from-secret", "/inject-cabundle")
+
+
+def is_kustomization(path: str) -> bool:
+    return path.endswith(KUSTOMIZATION_NAMES) and bool(re.fullmatch(_KUSTOMIZATION, path))
 
 
 def is_patch(crd: Crd, path: str, listed: Container[str]) -> bool:
@@ -27,7 +33,7 @@ def listed_patches(files: Iterable[ManifestFile]) -> set[str]:
     """The files that the kustomizations among these apply as patches."""
     listed = set()
     for file in files:
-        if "kustomization" in file.path and (match := re.fullmatch(_KUSTOMIZATION, file.path)):
+        if "ustomization" in file.path and (match := re.fullmatch(_KUSTOMIZATION, file.path)):
             folder = (match[1] or "").replace(":", "/")
             with suppress(BadInput):  # It is reported with the other unreadable files.
                 listed |= {posixpath.normpath(folder + path) for path in _patch_paths(file)}

@@ -15,6 +15,7 @@ from crdtrack.schema.documents import (
     Document,
     Steps,
     Unparsable,
+    YamlBuilder,
     decode_text,
     parse_documents,
 )
@@ -68,7 +69,7 @@ class Unread(NamedTuple):
     crd_name: str | None = None
 
 
-class _Object(NamedTuple):
+class PlacedObject(NamedTuple):
     value: dict[str, Any]
     steps: Steps
 
@@ -140,14 +141,26 @@ def find_crds(data: bytes, repeats: RepeatReader | None = None) -> list[Found | 
             values = [document.value for document in _documents(text, budget)]
     except Unparsable as error:
         return [Unread(error.cause, error.line)]
-    objects = [found for index, value in enumerate(values) for found in _objects(value, (index,))]
-    return _with_lines(list(_entries(objects, budget)), data)
+    return crds_among(placed_objects(values), data, budget)
 
 
-def read_documents(data: bytes, name: str) -> list[Document]:
+def placed_objects(documents: list[Any]) -> list[PlacedObject]:
+    return [found for index, value in enumerate(documents) for found in _objects(value, (index,))]
+
+
+def crds_among(
+    objects: list[PlacedObject], data: bytes, budget: AliasBudget | None = None
+) -> list[Found | Unread]:
+    """`data` is the file that the objects came from."""
+    return _with_lines(list(_entries(objects, budget or AliasBudget())), data)
+
+
+def read_documents(
+    data: bytes, name: str, dialect: type[YamlBuilder] = YamlBuilder
+) -> list[Document]:
     """Any YAML or JSON file, read as a CRD's is and refused with the same advice."""
     try:
-        return _documents(decode_text(data), AliasBudget())
+        return _documents(decode_text(data), AliasBudget(), dialect)
     except Unparsable as error:
         raise BadInput(describe(name, error.line, error.cause)) from error
 
@@ -156,9 +169,11 @@ def describe(name: str, line: int, cause: str) -> str:
     return f"{name}, line {line}: {cause}" if line else f"{name}: {cause}"
 
 
-def _documents(text: str, budget: AliasBudget) -> list[Document]:
+def _documents(
+    text: str, budget: AliasBudget, dialect: type[YamlBuilder] = YamlBuilder
+) -> list[Document]:
     try:
-        return parse_documents(text, budget)
+        return parse_documents(text, budget, dialect)
     except Unparsable as error:
         if not error.line:
             raise
@@ -178,7 +193,7 @@ def objects_in(document: Any) -> list[dict[str, Any]]:
     return [each.value for each in _objects(document, ())]
 
 
-def _objects(value: Any, steps: Steps) -> Iterator[_Object]:
+def _objects(value: Any, steps: Steps) -> Iterator[PlacedObject]:
     if isinstance(value, list):
         for index, item in enumerate(value):
             # Arrays also hold references, which name a kind and have no body.
@@ -191,7 +206,7 @@ def _objects(value: Any, steps: Steps) -> Iterator[_Object]:
         yield from _objects(value["objects"], (*steps, "objects"))
         return
     if not (isinstance(kind, str) and kind.endswith("List") and isinstance(items, list)):
-        yield _Object(value, steps)
+        yield PlacedObject(value, steps)
         return
     # The API server leaves the kind and version out of the items of a typed list.
     implied = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")}
@@ -205,7 +220,7 @@ def _objects(value: Any, steps: Steps) -> Iterator[_Object]:
 _Entry = tuple[Found | Unread, Steps]
 
 
-def _entries(objects: list[_Object], budget: AliasBudget) -> Iterator[_Entry]:
+def _entries(objects: list[PlacedObject], budget: AliasBudget) -> Iterator[_Entry]:
     plans = None
     for value, steps in objects:
         kind = value.get("kind")

@@ -12,7 +12,7 @@ from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile, Manifests
 from crdtrack.sources import limits
 from crdtrack.sources.errors import reason
-from crdtrack.sources.release import is_manifest
+from crdtrack.sources.release import is_source
 from crdtrack.sources.tars import Entry, Link, clean_path, follow, read_tar
 
 _ZIP_CORRUPTION = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
@@ -50,7 +50,7 @@ def read_archive(path: Path, is_needed: Callable[[str], bool]) -> Manifests:
 def _is_manifest(path: str) -> bool:
     *folders, name = path.split("/")
     hidden = any(folder.startswith(".") for folder in folders)
-    return is_manifest(name) and not hidden
+    return is_source(name) and not hidden
 
 
 def _tar_entries(path: Path, wanted: Callable[[str], bool]) -> Iterator[Entry]:

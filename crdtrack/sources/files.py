@@ -5,11 +5,13 @@ import stat
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.manifests import ManifestFile, Manifests, ReleaseImage
+from crdtrack.schema.patches import is_kustomization
 from crdtrack.sources import limits, release
 from crdtrack.sources.errors import reading, reason
 
@@ -38,7 +40,7 @@ def read_standard_input() -> Manifests:
 
 def read_file(path: Path) -> Manifests:
     """Whatever its name, and a pipe too: the user chose it."""
-    return Manifests((ManifestFile(str(path), _read_bytes(path)),))
+    return with_referenced(Manifests((ManifestFile(str(path), _read_bytes(path)),)), _read_if_there)
 
 
 def read_folder(folder: Path, is_needed: Callable[[str], bool] = lambda path: True) -> Manifests:
@@ -46,7 +48,7 @@ def read_folder(folder: Path, is_needed: Callable[[str], bool] = lambda path: Tr
         raise BadInput(f"it is an image layout, so name an image in it as oci:{folder}:TAG")
     budget = limits.Budget()
     found = []
-    for path, problem in walk(folder, release.is_manifest):
+    for path, problem in walk(folder, release.is_source):
         if not is_needed(str(path)):
             continue
         file = ManifestFile(str(path), b"", problem=problem) if problem else read_member(path)
@@ -54,7 +56,30 @@ def read_folder(folder: Path, is_needed: Callable[[str], bool] = lambda path: Tr
         found.append(file)
     if all(os.path.lexists(folder / name) for name in release.INDEX_FILES):
         return _as_extracted_release(folder, found)
-    return Manifests(tuple(found))
+    return with_referenced(Manifests(tuple(found)), _read_if_there)
+
+
+def with_referenced(manifests: Manifests, read: Callable[[str], ManifestFile | None]) -> Manifests:
+    """Adds the files that its kustomizations name and that it lacks. `read` finds one by path."""
+    if not (starts := [file for file in manifests.files if is_kustomization(file.path)]):
+        return manifests
+    from crdtrack.schema.kustomize.files import reached_from
+
+    own = {file.path: file for file in manifests.files}
+    budget = limits.Budget()
+
+    @cache
+    def lookup(path: str) -> ManifestFile | None:
+        file = own.get(path) or read(path)
+        budget.spend(len(file.data) if file else 0)
+        return file
+
+    reached = reached_from(starts, lookup)
+    return replace(manifests, referenced=tuple(f for f in reached.values() if f.path not in own))
+
+
+def _read_if_there(path: str) -> ManifestFile | None:
+    return read_member(Path(path)) if os.path.isfile(path) else None  # noqa: PTH113  It never raises.
 
 
 def prefix_of(folder: Path) -> str:

@@ -28,6 +28,11 @@ def is_manifest(name: str) -> bool:
     return name.lower().endswith((".yaml", ".yml", ".json")) and not is_sidecar
 
 
+def is_source(name: str) -> bool:
+    """In a source tree, one file that matters has no suffix."""
+    return is_manifest(name) or name.rpartition("/")[2] == "Kustomization"
+
+
 def operator_of(folder: str, name: str) -> str | None:
     """`0000_50_cluster-ingress-operator_00-crd.yaml` is `ingress`'s."""
     if folder == BASE_FOLDER:

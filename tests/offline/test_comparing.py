@@ -4,8 +4,10 @@ import json
 from xml.etree import ElementTree
 
 import pytest
+from click.testing import CliRunner
 
 from crdtrack.checks.catalog import CHECKS
+from crdtrack.cli.main import main
 from tests.support.crds import NAME, as_yaml, field, root, v1, v1beta1
 from tests.support.git import commit, new_repository, seal_git
 from tests.support.targets import BROKEN, image, write
@@ -168,6 +170,37 @@ def test_git_path_that_the_base_lacks_is_new_but_no_target(check, tmp_path, monk
     assert (run.exit_code, "no such path" in run.stderr) == (0, False)
     write("config/crd/a.yaml", NARROWED)
     assert check("config/crd", "--against", "git:.@main:config/crd").exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("target", "base", "status"),
+    [
+        ("config/crd", ".@main:config/crds", 2),
+        ("config/crd", ".@main:crd", 2),
+        ("config/crd", ".@main:config/cr", 2),
+        ("config", ".@main:config/rbac", 2),
+        ("-", ".@main:config/crds", 2),
+        ("git:.@main:config/crd", ".@main:config/crds", 2),
+        ("config/crd", "file://{here}@main:config/crds", 2),
+        ("config/new", ".@main:./config/new/", 0),
+        ("config/new/a.yaml", "config@main:new/a.yaml", 0),
+        ("{here}/config/new", "config@main:config/new", 0),
+        ("config/new", "file://{here}@main:config/new", 0),
+        ("git:.@main:config/crd", ".@main~1", 0),
+    ],
+)
+def test_a_base_without_crds_is_a_slip_unless_the_target_has_its_path(
+    check, tmp_path, monkeypatch, target, base, status
+):
+    seal_git(monkeypatch, tmp_path)
+    new_repository(".")
+    commit({"config/rbac/role.yaml": "kind: Role"})
+    commit({"config/crd/a.yaml": WIDGET})
+    write("config/new/a.yaml", GADGET)
+    target, base = (each.format(here=tmp_path) for each in (target, f"git:{base}"))
+    run = check(target, "--against", base, stdin=WIDGET)
+    assert (run.exit_code, "check its spelling" in run.stderr) == (status, status == 2)
+    assert CliRunner().invoke(main, ["diff", base, target], input=WIDGET).exit_code == status
 
 
 def test_only_new_fails_on_what_the_base_lacks_and_keeps_the_rest_visible(check, results):

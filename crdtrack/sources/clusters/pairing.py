@@ -8,8 +8,9 @@ from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import Installation, ManifestFile, Manifests, OriginKind, ReleaseImage
 from crdtrack.model.variants import overlap
 from crdtrack.schema.crd import Crd
+from crdtrack.schema.kustomize.building import Kustomizer
 from crdtrack.schema.patches import is_patch, listed_patches
-from crdtrack.schema.reader import must_be_parsed, read_crds
+from crdtrack.schema.reader import Unread, must_be_parsed, read_crds
 from crdtrack.sources.clusters.crds import as_bytes
 from crdtrack.sources.clusters.evidence import Unpaired, Work
 
@@ -29,11 +30,23 @@ class Declaration(NamedTuple):
 def declarations(declared: Manifests) -> list[Declaration]:
     """Raises BadInput rather than leave one out."""
     patches = listed_patches(declared.files)
+    built = Kustomizer().build_all(() if declared.image else declared.files, declared.referenced)
+    for failure in built.failures:
+        if failure.may_hide_crds:
+            raise BadInput(failure.cause)
     found = []
+    for entry, file, _ in built.made:
+        if isinstance(entry, Unread):
+            raise BadInput(f"{file.path}: {entry.cause}")
+        found.append(Declaration.of(entry.crd, file, None))
     for file in declared.files:
         if file.problem:
             raise BadInput(f"{file.path}: {file.problem}")
-        for crd in read_crds(file.data, file.path) if must_be_parsed(file) else ():
+        for crd in (
+            read_crds(file.data, file.path)
+            if must_be_parsed(file) and file.path not in built.used
+            else ()
+        ):
             if not (crd.deleted or is_patch(crd, file.path, patches)):
                 found.append(Declaration.of(crd, file, declared.image))
     return found

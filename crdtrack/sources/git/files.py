@@ -10,9 +10,10 @@ from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile, Manifests
 from crdtrack.sources import limits
 from crdtrack.sources.errors import AbsentPath
+from crdtrack.sources.files import with_referenced
 from crdtrack.sources.git.command import Git, GitObject
 from crdtrack.sources.olm.trees import as_bundles
-from crdtrack.sources.release import is_manifest
+from crdtrack.sources.release import is_source
 
 _LINK, _SUBMODULE = "120000", "160000"
 
@@ -26,13 +27,22 @@ class _Entry(NamedTuple):
 def read_files(git: Git, commit: str, path: str, prefix: str) -> Manifests:
     """The file at `path`, or those below it. Their names open with `prefix`."""
     full_path, root = _find(git, commit, path)
+    shown, revision = posixpath.normpath(path), prefix
+
+    def read_other(name: str) -> ManifestFile | None:
+        step = posixpath.relpath(name.removeprefix(revision), shown)
+        other = posixpath.normpath(posixpath.join(full_path, step))
+        if other.split("/")[0] == ".." or not other.isprintable():
+            return None
+        (found,) = git.describe([f"{commit}:{other}"])
+        return _files(git, [_Entry(name, found.id)]).files[0] if found.type == "blob" else None
+
     if root.type == "blob":
-        return _files(git, [_Entry(prefix + path, root.id)])
-    shown = posixpath.normpath(path)
+        return with_referenced(_files(git, [_Entry(prefix + path, root.id)]), read_other)
     prefix += "" if shown == "." else f"{shown.rstrip('/')}/"
     entries = sorted(_entries(git, commit, full_path, root.id), key=lambda e: e.path.split("/"))
     found = _files(git, [entry._replace(path=prefix + entry.path) for entry in entries])
-    return as_bundles(found, prefix)
+    return as_bundles(with_referenced(found, read_other), prefix)
 
 
 def _find(git: Git, commit: str, path: str) -> tuple[str, GitObject]:
@@ -86,16 +96,16 @@ def _entries(git: Git, commit: str, root: str, tree: str) -> Iterator[_Entry]:
                 yield _Entry(path, problem="it is a submodule; name it as REPO, or --exclude it")
             elif mode == _LINK and path.isprintable():
                 links.append(path)
-            elif is_manifest(name):
+            elif is_source(name):
                 yield _Entry(path, object_id)
         targets = git.describe([f"{commit}:{posixpath.join(root, path)}" for path in links])
         for path, target in zip(links, targets, strict=True):
             if target.type == "tree" and target.id not in seen and not _is_hidden(path):
                 seen.add(target.id)
                 pending.append((path, target.id))
-            elif target.type == "blob" and is_manifest(path):
+            elif target.type == "blob" and is_source(path):
                 yield _Entry(path, target.id)
-            elif target.type != "tree" and is_manifest(path):
+            elif target.type != "tree" and is_source(path):
                 yield _Entry(path, problem="it is a link to no file in the repository")
 
 

@@ -54,7 +54,7 @@ def as_bundles(manifests: Manifests, prefix: str) -> Manifests:
         return bundles[0].manifests()
     gathered = manifests_of(bundles)
     files = sorted((*gathered.files, *others), key=lambda file: file.path.split("/"))
-    return replace(gathered, files=tuple(files))
+    return replace(gathered, files=tuple(files), referenced=manifests.referenced)
 
 
 def annotated_bundle(
