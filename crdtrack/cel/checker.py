@@ -21,9 +21,8 @@ from crdtrack.cel.syntax import (
     dotted_name,
 )
 from crdtrack.cel.types import BOOL, DYN, INT, STRING, Type, list_of, map_of, optional_of
+from crdtrack.model.text import did_you_mean
 
-# `optMap` repeats its receiver, so a chain of them doubles at each link.
-_MOST_NODES = 200_000
 _OPERATORS = {"_?_:_": "?:", "@in": "in", "_[_]": "[]", "_[?_]": "[?]"}
 _OPERATORS |= {"@sortByAssociatedKeys": "sortBy", "cel.@mapInsert": "transformMapEntry"}
 
@@ -34,9 +33,11 @@ class Checked(NamedTuple):
     """All of them, each after its children."""
 
 
-def check(root: Node, variables: dict[str, Type], environment: Environment) -> Checked:
+def check(
+    root: Node, variables: dict[str, Type], environment: Environment, most_nodes: int
+) -> Checked:
     """Raises CompileError at the first fault."""
-    checker = _Checker(variables, environment)
+    checker = _Checker(variables, environment, most_nodes)
     checked = checker.check(root)
     for node in checker.nodes:
         node.type = checker.inference.resolved(node.type, final=True)
@@ -44,7 +45,10 @@ def check(root: Node, variables: dict[str, Type], environment: Environment) -> C
 
 
 class _Checker:
-    def __init__(self, variables: dict[str, Type], environment: Environment) -> None:
+    def __init__(
+        self, variables: dict[str, Type], environment: Environment, most_nodes: int
+    ) -> None:
+        self._most_nodes = most_nodes
         self.nodes: list[Node] = []
         self.inference = Inference(environment)
         self._environment = environment
@@ -79,7 +83,7 @@ class _Checker:
                     "a rule cannot build an object; for a map, drop the name", node.at
                 )
         self.nodes.append(checked)
-        if len(self.nodes) > _MOST_NODES:
+        if len(self.nodes) > self._most_nodes:
             raise CannotJudge("its macros expand too far")
         return checked
 
@@ -276,8 +280,5 @@ def _signature(name: str, member: bool, types: list[str]) -> str:
 
 
 def _did_you_mean(name: str, known: Iterable[str]) -> str:
-    from difflib import get_close_matches
-
     names = sorted(one for one in known if "@" not in one)
-    close = [one for one in names if one == f"__{name}__"] or get_close_matches(name[:80], names, 1)
-    return f"; did you mean `{close[0]}`?" if close else ""
+    return did_you_mean(f"__{name}__" if f"__{name}__" in names else name[:80], names)

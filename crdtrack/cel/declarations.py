@@ -289,8 +289,7 @@ def function_names(environment: Environment) -> frozenset[str]:
 @cache
 def macros(environment: Environment) -> frozenset[tuple[str, int]]:
     """Those with a receiver, each with its number of arguments."""
-    found = {macro for macro, since in _MACROS.items() if environment.libraries >= since}
-    return frozenset(found | {("existsOne", 2)} if environment.server >= 33 else found)
+    return frozenset(macro for macro, since in _MACROS.items() if environment.libraries >= since)
 
 
 @cache

@@ -8,24 +8,40 @@ FIRST_MINOR = 25
 """CEL is on by default from Kubernetes 1.25."""
 LAST_MINOR = 38
 """The last Kubernetes that is known to compile otherwise than the one before it."""
+_RESULTS_SIZED = {26: 9, 27: 6, 28: 2}
+
+RELEASES = (
+    *(KubernetesVersion(1, minor, 0) for minor in range(FIRST_MINOR, LAST_MINOR + 1)),
+    *(KubernetesVersion(1, minor, patch) for minor, patch in _RESULTS_SIZED.items()),
+    KubernetesVersion(1, 29, 1),
+)
+"""Each one that has another environment than the release before it."""
 
 
 class Environment(NamedTuple):
-    """Both are minors of Kubernetes 1."""
+    """`server` and `libraries` are minors of Kubernetes 1."""
 
     server: int
     libraries: int
+    sizes_results: bool = True
+    """Early servers know no size for what functions such as `trim` give."""
+    presence_costs: bool = False
+    """For a while, `has` was estimated to cost 1."""
 
 
 def for_new_rules(kubernetes: KubernetesVersion) -> Environment:
     """A server holds each library back for one release, so that a cluster can be rolled back."""
-    server = _minor(kubernetes)
-    return Environment(server, server - 1)
+    stored = for_stored_rules(kubernetes)
+    return stored._replace(
+        libraries=stored.server - 1,
+        presence_costs=stored.server == 28 or (stored.server, kubernetes.patch) == (29, 0),
+    )
 
 
 def for_stored_rules(kubernetes: KubernetesVersion) -> Environment:
     server = _minor(kubernetes)
-    return Environment(server, server)
+    is_early = kubernetes.patch is not None and kubernetes.patch < _RESULTS_SIZED.get(server, 0)
+    return Environment(server, server, server > FIRST_MINOR and not is_early, server == 28)
 
 
 def _minor(kubernetes: KubernetesVersion) -> int:

@@ -30,7 +30,7 @@ class Inference:
     """The type variables of one expression. A variable widens when a more general type meets it."""
 
     def __init__(self, environment: Environment) -> None:
-        self._null_fits_both_ways = environment.server >= 28
+        self._null_fits_both_ways = environment.server >= 29
         self._solved: dict[str, Type] = {}
         self._undo: list[tuple[str, Type | None]] = []
         self._variables = 0

@@ -14,6 +14,7 @@ _ROOM = MAX_REQUEST_BYTES - 2
 """What a request has left inside one pair of quotes or brackets."""
 _BYTES_PER_CHARACTER = 4
 _LONGEST_NAME = 253
+_IMPLIED = "implied"
 
 _SCALARS = {"boolean": types.BOOL, "integer": types.INT, "number": types.DOUBLE}
 _FORMATS = {
@@ -40,31 +41,35 @@ def escape(name: str) -> str | None:
 
 
 def schema_type(
-    schema: dict[str, Any], environment: Environment, is_resource: bool = False
+    schema: dict[str, Any], environment: Environment, is_resource: bool = False, place: str = ""
 ) -> "SchemaType | None":
     """None if rules cannot see the value, because it or its elements have no type."""
     if schema.get("x-kubernetes-int-or-string"):
-        return SchemaType(schema, environment, types.DYN)
+        return SchemaType(schema, environment, place, types.DYN)
     stated = schema.get("type")
     if stated == "string":
-        return SchemaType(schema, environment, _FORMATS.get(schema.get("format", ""), types.STRING))
+        return SchemaType(
+            schema, environment, place, _FORMATS.get(schema.get("format", ""), types.STRING)
+        )
     if stated in _SCALARS:
-        return SchemaType(schema, environment, _SCALARS[stated])
+        return SchemaType(schema, environment, place, _SCALARS[stated])
     if stated not in ("array", "object"):
         return None
     inner = schema.get("items" if stated == "array" else "additionalProperties")
     if isinstance(inner, dict):
-        element = schema_type(inner, environment)
+        element = schema_type(inner, environment, place=f"{place}[*]")
         if element is None:
             return None
         if stated == "array":
-            return SchemaType(schema, environment, types.list_of(element.type), element)
-        return SchemaType(schema, environment, types.map_of(types.STRING, element.type), element)
+            return SchemaType(schema, environment, place, types.list_of(element.type), element)
+        return SchemaType(
+            schema, environment, place, types.map_of(types.STRING, element.type), element
+        )
     if stated == "array":
         return None
     if is_resource or schema.get("x-kubernetes-embedded-resource"):
         schema = _as_resource(schema, environment)
-    return SchemaType(schema, environment, None)
+    return SchemaType(schema, environment, place, None)
 
 
 class SchemaType:
@@ -74,10 +79,13 @@ class SchemaType:
         self,
         schema: dict[str, Any],
         environment: Environment,
+        place: str,
         type_: Type | None,
         element: "SchemaType | None" = None,
     ) -> None:
         self.schema = schema
+        self.place = place
+        """From the root of the schema: `.spec.ports[*].name`."""
         self.type = type_ or Type("object", fields=self)
         self.element = element
         self._environment = environment
@@ -102,7 +110,9 @@ class SchemaType:
         """By the name in the schema."""
         if name not in self._properties:
             schema = self.schema.get("properties", {}).get(name, {})
-            self._properties[name] = schema_type(schema, self._environment)
+            self._properties[name] = schema_type(
+                schema, self._environment, place=f"{self.place}.{name}"
+            )
         return self._properties[name]
 
     def field_type(self, name: str) -> Type | None:
@@ -116,6 +126,11 @@ class SchemaType:
     def _escaped_names(self) -> dict[str, str]:
         names = self.schema.get("properties", ())
         return {escaped: name for name in names if (escaped := escape(name))}
+
+    @cached_property
+    def is_implied(self) -> bool:
+        """Whether the server made this place up, so that no bound in the schema reaches it."""
+        return _IMPLIED in self.schema
 
     def bound_keyword(self) -> str | None:
         """The keyword from which the server takes this value's size, if it is stated."""
@@ -165,14 +180,14 @@ def _as_resource(schema: dict[str, Any], environment: Environment) -> dict[str, 
     texts = [fields.get("kind", {}), fields.get("apiVersion", {}), *names]
     if metadata.get("type") == "object" and all(text.get("type") == "string" for text in texts):
         return schema
-    name: dict[str, Any] = {"type": "string"}
+    name: dict[str, Any] = {"type": "string", _IMPLIED: True}
     prefix = dict(name)
     if environment.server >= 37:
         name["maxLength"] = min(names[0].get("maxLength", _LONGEST_NAME), _LONGEST_NAME)
         prefix["maxLength"] = min(names[1].get("maxLength", _LONGEST_NAME), _LONGEST_NAME - 1)
     implied = {
-        "kind": {"type": "string"},
-        "apiVersion": {"type": "string"},
+        "kind": {"type": "string", _IMPLIED: True},
+        "apiVersion": {"type": "string", _IMPLIED: True},
         "metadata": {"type": "object", "properties": {"name": name, "generateName": prefix}},
     }
     return schema | {"properties": fields | implied}

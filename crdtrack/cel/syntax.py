@@ -11,7 +11,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from crdtrack.cel.types import DYN, Type
+from crdtrack.model.text import one_line
 
+_EXCERPT = 72
 # The server's 250 levels of nesting take more frames than Python allows by default.
 _FRAMES = 30_000
 _FRAMES_LOCK = threading.Lock()
@@ -154,9 +156,19 @@ def dotted_name(node: Node) -> str | None:
     return None
 
 
-def line_and_column(text: str, at: int) -> tuple[int, int]:
-    """Both count from 1, as in the server's messages."""
-    return text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
+def position(text: str, at: int) -> str:
+    """Lines and columns count from 1, as in the server's messages."""
+    line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
+    return (
+        f"line {line}, column {column}" if "\n" in text.strip() or line > 1 else f"column {column}"
+    )
+
+
+def excerpt(text: str, at: int) -> str:
+    """The text in backquotes, on one line; of a long one, the part around `at`."""
+    start = max(min(at - _EXCERPT // 2, len(text) - _EXCERPT), 0)
+    end = start + _EXCERPT
+    return f"`{'...' if start else ''}{one_line(text[start:end])}{'...' if text[end:] else ''}`"
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from crdtrack.checks.admission.advice import CEL_NOT_COMPILED
 from crdtrack.model.results import Finding, Outcome, Severity
 from crdtrack.model.text import count, one_line
 from crdtrack.offline.loaded import LoadedCrd
@@ -71,11 +70,7 @@ def _is_skipped(result: Result) -> bool:
 
 
 def _heading(result: Result) -> str:
-    marks = (
-        result.version,
-        "gone" if result.is_gone else None,
-        "CEL not compiled" if result.cel_not_compiled else None,
-    )
+    marks = (result.version, "gone" if result.is_gone else None)
     remarks = one_line(", ".join(filter(None, marks)))
     what = subject(result) + (f" ({remarks})" if remarks else "")
     return f"{result.outcome.upper():<5} {result.check}  {what}"
@@ -156,7 +151,7 @@ def _folded(judged: list[Result]) -> Iterator[str]:
                 waived += 1
             elif finding in result.preexisting:
                 preexisting += finding.severity is Severity.ERROR
-            elif finding.severity is Severity.WARNING and finding.rule != CEL_NOT_COMPILED:
+            elif finding.severity is Severity.WARNING:
                 warnings += 1
     if warnings:
         yield count(warnings, "warning")

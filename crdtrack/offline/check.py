@@ -31,10 +31,6 @@ if TYPE_CHECKING:
 
 Note = Callable[[str], None]
 
-_CEL_NOTE = (
-    "CEL rules were not compiled; --dry-run-on cluster:CONTEXT gets a server's complete verdict"
-)
-
 
 class UnreadableTarget(BadInput):
     """The only target cannot be read, so nothing else is tried."""
@@ -73,8 +69,6 @@ def check_targets(request: Request, note: Note) -> list[Result]:
         from crdtrack.offline.declared import require_a_comparison
 
         results = require_a_comparison(results, declared.loaded, request)
-    if any(result.cel_not_compiled for result in results):
-        note(_CEL_NOTE)
     return waive(results)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from crdtrack.checks.admission.advice import CEL_NOT_COMPILED
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
 from crdtrack.offline.loaded import LoadedCrd, Problem
@@ -60,10 +59,6 @@ class Result:
         is_absent = isinstance(self.origin, LoadedCrd) and self.origin.crd.is_absent
         return is_absent and self.check == "compatibility"
 
-    @property
-    def cel_not_compiled(self) -> bool:
-        return any(finding.rule == CEL_NOT_COMPILED for finding in self.judgement.findings)
-
     def accepts(self, finding: Finding) -> bool:
         return finding in self.preexisting or finding in self.waivers
 
@@ -89,7 +84,6 @@ class Result:
             "kubernetes": str(self.kubernetes) if self.kubernetes else None,
             "outcome": self.outcome.value,
             "complete": self.judgement.complete,
-            "cel_not_compiled": self.cel_not_compiled,
             "findings": [self._finding_as_json(finding) for finding in self.judgement.findings],
         }
 

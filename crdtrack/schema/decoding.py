@@ -28,13 +28,23 @@ CHANGES = (
     eras.MAP_TYPES,
     eras.DEPRECATION_WARNINGS,
     eras.KEYS_ALWAYS_CASE_SENSITIVE,
+    eras.RULES_READ,
     eras.VALIDATION_RULES,
     eras.MESSAGE_EXPRESSIONS,
     eras.RULE_REASONS,
+    eras.OPTIONAL_OLD_SELF_READ,
     eras.OPTIONAL_OLD_SELF,
     eras.SELECTABLE_FIELDS,
 )
 """Every change that decoding depends on."""
+
+RULE_KEYS = {
+    "messageExpression": eras.MESSAGE_EXPRESSIONS,
+    "reason": eras.RULE_REASONS,
+    "fieldPath": eras.RULE_REASONS,
+    "optionalOldSelf": eras.OPTIONAL_OLD_SELF,
+}
+"""The later keys of a CEL rule, and from when the server keeps each."""
 
 _TEXTS = list_of(text)
 _STATED_TEXT = stated("a string", str)
@@ -182,6 +192,25 @@ def _schema(era: KubernetesVersion, *, ignore_case: bool) -> Struct:
     return schema
 
 
+def _rules(era: KubernetesVersion) -> Decoder:
+    keys = _texts("rule", "message", "messageExpression", "fieldPath")
+    keys |= {"reason": _STATED_TEXT, "optionalOldSelf": _STATED_FLAG}
+    keys = {key: decoder for key, decoder in keys.items() if era >= RULE_KEYS.get(key, era)}
+    if eras.OPTIONAL_OLD_SELF_READ <= era < eras.OPTIONAL_OLD_SELF:
+        keys["optionalOldSelf"] = _dropped(_STATED_FLAG)
+    rules = list_of(Struct(keys))
+    return rules if era >= eras.VALIDATION_RULES else _dropped(rules)
+
+
+def _dropped(decoder: Decoder) -> Decoder:
+    """For a key whose feature is off by default: a wrong type is still refused."""
+
+    def decode(value: Any) -> None:
+        decoder(value)
+
+    return decode
+
+
 def _plain_keywords(era: KubernetesVersion) -> dict[str, Decoder]:
     """The keywords that hold no schema."""
     keywords = _texts("id", "$schema", "$ref", "description", "type", "format", "title", "pattern")
@@ -195,15 +224,6 @@ def _plain_keywords(era: KubernetesVersion) -> dict[str, Decoder]:
     )
     keywords |= {"default": anything, "example": anything, "enum": list_of(anything)}
     keywords |= {"required": _TEXTS, "externalDocs": Struct(_texts("description", "url"))}
-    rule_keys = (
-        (eras.VALIDATION_RULES, "rule", text),
-        (eras.VALIDATION_RULES, "message", text),
-        (eras.MESSAGE_EXPRESSIONS, "messageExpression", text),
-        (eras.RULE_REASONS, "reason", _STATED_TEXT),
-        (eras.RULE_REASONS, "fieldPath", text),
-        (eras.OPTIONAL_OLD_SELF, "optionalOldSelf", _STATED_FLAG),
-    )
-    rule = Struct({key: decoder for since, key, decoder in rule_keys if era >= since})
     extensions = (
         (eras.STRUCTURAL_SCHEMAS, "preserve-unknown-fields", _STATED_FLAG),
         (eras.STRUCTURAL_SCHEMAS, "embedded-resource", flag),
@@ -211,7 +231,7 @@ def _plain_keywords(era: KubernetesVersion) -> dict[str, Decoder]:
         (eras.V1_SERVED, "list-type", _STATED_TEXT),
         (eras.V1_SERVED, "list-map-keys", _TEXTS),
         (eras.MAP_TYPES, "map-type", _STATED_TEXT),
-        (eras.VALIDATION_RULES, "validations", list_of(rule)),
+        (eras.RULES_READ, "validations", _rules(era)),
     )
     return keywords | {
         f"x-kubernetes-{name}": decoder for since, name, decoder in extensions if era >= since

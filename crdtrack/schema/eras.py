@@ -6,6 +6,7 @@ changes that a version has reached. Versions of one era therefore cannot be judg
 
 from functools import lru_cache
 
+from crdtrack.cel.environment import RELEASES
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import V1, V1BETA1
 
@@ -37,11 +38,18 @@ KEYS_ALWAYS_CASE_SENSITIVE = _version("1.23.0")
 NULL_IN_ENUMS = _version("1.23.0")
 ITEMS_NUMBERED = _version("1.24.0")
 """An error in an item of a default has the item's index in its field."""
+RULES_READ = _version("1.23.0")
+"""The server decodes CEL rules, and then drops them."""
 VALIDATION_RULES = _version("1.25.0")
+CEL_RELEASES = RELEASES
+"""Each compiles or costs rules in its own way."""
 EXPLAIN_READS_OPENAPI_V3 = _version("1.27.0")
 MESSAGE_EXPRESSIONS = _version("1.27.0")
 RULE_REASONS = _version("1.28.0")
 """Also brought `fieldPath`."""
+STORED_COSTS_SPARED = _version("1.29.0")
+"""An update that keeps a schema is not held to the budget for one rule."""
+OPTIONAL_OLD_SELF_READ = _version("1.29.0")
 OPTIONAL_OLD_SELF = _version("1.30.0")
 SHORT_NAMED_GROUPS = _version("1.30.0")
 """Built with Go 1.22, whose patterns may say `(?<name>...)`."""

@@ -41,6 +41,11 @@ class Node(NamedTuple):
             yield node
             node = node.parent
 
+    def place(self) -> str:
+        """Like `path`, but it tells a list or map from its values: `.spec.ports[*].name`."""
+        steps = {Role.ITEM: "[*]", Role.MAP_VALUE: "[*]", Role.PROPERTY: f".{self.name}"}
+        return self.parent.place() + steps.get(self.role, "") if self.parent else ""
+
     def is_in_junctor(self) -> bool:
         return any(above.role is Role.CLAUSE for above in self.lineage())
 

@@ -44,7 +44,7 @@ def judged(shared, files):
         crd = read_one(files[record["file"]])
         theirs = [record]
         if crd and record["on_old_server"]:
-            same = {"id": record["id"], "non_structural": None, "needs_cel": False}
+            same = {"id": record["id"], "non_structural": None}
             theirs.append(same | record["on_old_server"])
         for verdict in theirs:
             for check, listed in pairs.items():
@@ -120,25 +120,17 @@ def test_rejected_files_have_the_fields_of_the_structural_causes(verdicts):
     }
 
 
-def test_admission_gives_the_servers_verdict_wherever_no_compiler_is_needed(judged):
-    decidable = [(r, j) for r, j in judged["admission"] if not r["needs_cel"]]
-    ours = {(r["id"], r["server"]): bool(j) and j.outcome is Outcome.PASS for r, j in decidable}
-    assert ours == {(r["id"], r["server"]): r["accepted"] for r, _ in decidable}
+def test_admission_gives_the_servers_verdict(judged):
+    judgements = judged["admission"]
+    ours = {(r["id"], r["server"]): bool(j) and j.outcome is Outcome.PASS for r, j in judgements}
+    assert ours == {(r["id"], r["server"]): r["accepted"] for r, _ in judgements}
 
 
 def test_admission_gives_the_fields_of_all_the_servers_causes(judged):
-    decoded = [(r, j) for r, j in judged["admission"] if not (r["needs_cel"] or is_undecodable(r))]
+    decoded = [(r, j) for r, j in judged["admission"] if not is_undecodable(r)]
     assert {(r["id"], r["server"]): set(fields(j)) for r, j in decoded} == {
         (r["id"], r["server"]): {cause["field"] for cause in r["causes"]} for r, _ in decoded
     }
-
-
-def test_admission_invents_nothing_and_warns_where_a_compiler_is_needed(judged):
-    undecidable = [(r, j) for r, j in judged["admission"] if r["needs_cel"]]
-    assert undecidable
-    for record, judgement in undecidable:
-        assert set(fields(judgement)) <= {cause["field"] for cause in record["causes"]}
-        assert "cel-not-compiled" in {finding.rule for finding in judgement.findings}
 
 
 def test_explain_fails_exactly_where_the_description_was_empty(shared, files):

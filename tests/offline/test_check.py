@@ -71,7 +71,6 @@ def test_json_has_the_documented_shape(results):
         "kubernetes": "1.36",
         "outcome": "fail",
         "complete": True,
-        "cel_not_compiled": False,
         "findings": [
             {
                 "rule": "no-description",
@@ -116,16 +115,6 @@ def test_junit_keeps_copies_of_a_crd_apart_and_says_where_each_fails(check):
     assert (suite[0].get("file"), suite[0].get("line")) == ("in/a.yaml", str(line))
     assert suite[0][0].get("type") == "type-missing"
     assert suite[0][0].text.startswith(f"in/a.yaml:{line}: ")
-
-
-def test_uncompiled_cel_is_marked_on_each_result_and_said_once(check, results):
-    schema = root({"size": field("integer", x_kubernetes_validations=[{"rule": "self > 0"}])})
-    write("a.yaml", as_yaml(v1(schema), v1(schema, name="gadgets.example.com")))
-    run = check("a.yaml")
-    assert (run.exit_code, run.stderr.count("\n")) == (0, 1)
-    assert "CEL rules were not compiled; --dry-run-on" in run.stderr
-    assert [r["check"] for r in results("a.yaml") if r["cel_not_compiled"]] == ["admission"] * 2
-    assert "(CEL not compiled)" in check("a.yaml", "-v").stdout
 
 
 def test_excluded_files_and_folders_are_not_read(results):
@@ -211,7 +200,7 @@ def test_undecodable_crd_exits_2_and_says_why(check):
         (["good.yaml", "--against", "gone"], "cannot read gone"),
         (["good.yaml", "--against", "origin/main"], "write git:.@origin/main:PATH"),
         (["good.yaml", "--against", ""], "the target is empty"),
-        (["good.yaml", "--against", "role.yaml"], "--against: there is no CRD in role.yaml"),
+        (["good.yaml", "--against", "role.yaml"], "there is no CRD in role.yaml to compare with"),
         (["-", "--expect", "-"], "standard input can be read once"),
         (["good.yaml", "--check", "explain", "--dry-run-on", "cluster:x"], "--check leaves out"),
     ],

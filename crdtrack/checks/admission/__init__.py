@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from crdtrack.checks import server_view, violations
 from crdtrack.checks.admission.advice import advice
+from crdtrack.checks.admission.causes import NOT_JUDGED
 from crdtrack.checks.admission.names import name_causes
 from crdtrack.checks.admission.request import Request
 from crdtrack.checks.admission.schemas import schema_causes
@@ -28,6 +29,7 @@ _CHANGES = (
     eras.NULL_IN_ENUMS,
     eras.ITEMS_NUMBERED,
     *changes.CHANGES,
+    *eras.CEL_RELEASES,
 )
 _SPARED = "The cluster keeps this CRD, but would not create it anew."
 
@@ -38,6 +40,9 @@ def _judge(given: CheckInput) -> Judgement:
     # What keeps the other checks from judging is itself the answer here.
     if judgement.outcome is Outcome.ERROR and TOO_DEEP not in judgement.findings:
         return replace(judgement, outcome=Outcome.FAIL)
+    if NOT_JUDGED in (broken := {error.rule for error in judgement.errors}):
+        outcome = Outcome.ERROR if len(broken) == 1 else Outcome.FAIL
+        return Judgement(outcome, judgement.findings, complete=False)
     return judgement
 
 
@@ -76,7 +81,7 @@ def is_spared(finding: Finding) -> bool:
 
 CHECK = Check(
     name="admission",
-    version=1,
+    version=2,
     summary="The API server would create the CRD.",
     behaviour=lambda kubernetes: str(eras.era_of(kubernetes, _CHANGES)),
     judge=_judge,

@@ -7,22 +7,15 @@ from crdtrack.checks.admission.dropped import Dropped, dropped_keys
 from crdtrack.checks.admission.request import Request
 from crdtrack.checks.server_view import nodes_with
 from crdtrack.model.results import Finding, Severity
-from crdtrack.schema.decoding import schema_keywords
+from crdtrack.schema import eras
+from crdtrack.schema.decoding import RULE_KEYS, schema_keywords
 from crdtrack.schema.extensions import PRESERVE, VALIDATIONS
 from crdtrack.schema.walk import Node, Role
-
-CEL_NOT_COMPILED = "cel-not-compiled"
 
 _SAY_WHAT_IT_HOLDS = frozenset({"properties", "additionalProperties", PRESERVE})
 
 
 def advice(request: Request) -> Iterator[Finding]:
-    if any(nodes_with(placed.schema, VALIDATIONS) for placed in request.schemas):
-        message = (
-            "CEL rules are not compiled offline, so the server may still refuse one; "
-            "ask a real server with `--dry-run-on cluster:CONTEXT`."
-        )
-        yield Finding(CEL_NOT_COMPILED, Severity.WARNING, message)
     for dropped in dropped_keys(request.written.document, request.crd.document):
         # Decoding drops the empty values of known keys too, and `status` is the server's own.
         if dropped.value and dropped.steps[:1] != ("status",):
@@ -37,6 +30,11 @@ def _unknown_key(dropped: Dropped, request: Request) -> Finding:
     meant = [keyword for keyword in known if keyword.lower() == key.lower() and keyword != key]
     if in_schema and key == "items":
         message = "The server ignores an `items` that is not a schema; write `items: {type: ...}`."
+    elif key == VALIDATIONS and in_schema and request.era < eras.VALIDATION_RULES:
+        message = "Before Kubernetes 1.25 the server drops CEL rules, so none of these is enforced."
+    elif VALIDATIONS in dropped.steps and request.era < RULE_KEYS.get(key, request.era):
+        since = RULE_KEYS[key]
+        message = f"The server drops `{key}`, which needs Kubernetes {since.major}.{since.minor}."
     else:
         mend = f"write `{meant[0]}`" if meant else "correct its spelling or place, or remove it"
         message = f"The server does not know the key {quoted(key)} here, and drops it; {mend}."

@@ -11,6 +11,9 @@ QUALIFIED_NAME = (
     "at most 63 letters, digits and inner `-`, `_` or `.`, after an optional domain and `/`"
 )
 
+NOT_JUDGED = "cel-not-judged"
+"""The one rule that is no cause: the server may accept what it is about."""
+
 _LONGEST_QUOTE = 80
 
 

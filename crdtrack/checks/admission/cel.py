@@ -1,28 +1,32 @@
-"""What can be said of CEL rules without a compiler."""
+"""CEL rules: what the server asks of each entry, and what its compiler then finds."""
 
-import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
-from crdtrack.checks.admission.causes import choice_problem, quoted
-from crdtrack.checks.admission.field_paths import field_names, schema_at
+from crdtrack.cel import types
+from crdtrack.cel.compiler import compile_expression
+from crdtrack.cel.cost import RULE_BUDGET
+from crdtrack.cel.environment import LAST_MINOR, for_new_rules, for_stored_rules
+from crdtrack.cel.literals import check_literals
+from crdtrack.cel.parser import parse
+from crdtrack.cel.schemas import SchemaType, escape, schema_type
+from crdtrack.cel.syntax import CannotJudge, CompileError, excerpt, position
+from crdtrack.checks.admission.causes import NOT_JUDGED, choice_problem, quoted
+from crdtrack.checks.admission.cel_budget import Expression, over_budget, total_causes
+from crdtrack.checks.admission.request import Request
 from crdtrack.checks.server_view import nodes_with
 from crdtrack.checks.violations import Violation, violation_at
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema import eras
 from crdtrack.schema.crd import Schema
-from crdtrack.schema.extensions import INT_OR_STRING, LIST_TYPE, VALIDATIONS
+from crdtrack.schema.extensions import LIST_TYPE, VALIDATIONS
+from crdtrack.schema.field_paths import field_names, schema_at
+from crdtrack.schema.patterns import pattern_problem
 from crdtrack.schema.walk import Node, Role
 
 _REASONS = ("FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate")
-_STRING_OR_COMMENT = r"""(?sx)
-      [rR] (?: '{3}.*?'{3} | "{3}.*?"{3} | '[^'\n\r]*+' | "[^"\n\r]*+" )
-    | '{3}(?:\\.|[^\\])*?'{3} | "{3}(?:\\.|[^\\])*?"{3}
-    | '(?:[^\\'\n\r]++|\\.)*+' | "(?:[^\\"\n\r]++|\\.)*+"
-    | //[^\n]*+
-    | (?P<unclosed>['"]).*
-"""
-_OLD_SELF = r"(?:^|[^\w.?\s]|\w\s|(?<!\.)\?)\s*oldSelf\b"
-_OPENING = {")": "(", "]": "[", "}": "{"}
+_RESULTS = {"rule": types.BOOL, "messageExpression": types.STRING}
 
 
 def rule_causes(node: Node) -> Iterator[Violation]:
@@ -30,19 +34,6 @@ def rule_causes(node: Node) -> Iterator[Violation]:
     for index, rule in enumerate(node.schema[VALIDATIONS]):
         for key, message in _rule_problems(rule, node.schema):
             yield violation_at(node, f"{VALIDATIONS}[{index}].{key}", "cel-rule-invalid", message)
-
-
-def compiler_causes(schema: Schema, earlier: list[Violation]) -> Iterator[Violation]:
-    """What its compiler is sure to find. That passes over a node with an error in or below it."""
-    for node in nodes_with(schema, VALIDATIONS):
-        if any(found.field.startswith(f"{node.field}.") for found in earlier if found.field):
-            continue
-        if not _has_cel_type(node.schema):
-            message = "CEL cannot see a value without a type; give it one, or remove the rules."
-            yield violation_at(node, VALIDATIONS, "cel-untyped", message)
-            continue
-        for index, rule in enumerate(node.schema[VALIDATIONS]):
-            yield from _compiled(node, f"{VALIDATIONS}[{index}]", rule)
 
 
 def _rule_problems(rule: dict[str, Any], schema: Schema) -> Iterator[tuple[str, str]]:
@@ -68,47 +59,144 @@ def _has_line_break(text: str) -> bool:
     return "\n" in text or "\r" in text
 
 
-def _has_cel_type(schema: Schema) -> bool:
-    if INT_OR_STRING in schema:
-        return True
-    inner = {"array": "items", "object": "additionalProperties"}.get(schema.get("type", ""), "")
-    return _has_cel_type(schema[inner]) if isinstance(schema.get(inner), dict) else "type" in schema
+def compiler_causes(schema: Schema, earlier: list[Violation], request: Request) -> list[Violation]:
+    """The compiler passes over a node with an error in or below it."""
+    compiler = _Compiler(request.era, is_new=request.is_new)
+    causes: list[Violation] = []
+    for node in nodes_with(schema, VALIDATIONS):
+        if not any(found.field.startswith(f"{node.field}.") for found in earlier if found.field):
+            causes += compiler.causes(node)
+    return [*causes, *total_causes(compiler.compiled, Node(schema))]
 
 
-def _compiled(node: Node, field: str, rule: dict[str, Any]) -> Iterator[Violation]:
-    for key in ("rule", "messageExpression"):
-        if key in rule and not _is_balanced(_code(rule[key])):
-            message = f"A quote or bracket in `{key}` has no partner; close or remove it."
-            yield violation_at(node, f"{field}.{key}", "cel-malformed", message)
-            return
-    if "oldSelf" in rule["rule"] and re.search(_OLD_SELF, _code(rule["rule"])):
-        if any(map(_is_unkeyed_item, node.lineage())):
+class _Compiler:
+    """One server at work on one schema."""
+
+    def __init__(self, kubernetes: KubernetesVersion, *, is_new: bool) -> None:
+        self.compiled: list[Expression] = []
+        self._environment = (for_new_rules if is_new else for_stored_rules)(kubernetes)
+        self._limits_each_rule = is_new or kubernetes < eras.STORED_COSTS_SPARED
+        self._types: dict[str, SchemaType | None] = {}
+        self._pattern_problem = partial(
+            pattern_problem,
+            short_named_groups=kubernetes >= eras.SHORT_NAMED_GROUPS,
+            long_class_names=kubernetes >= eras.LONG_CLASS_NAMES,
+        )
+
+    def causes(self, node: Node) -> Iterator[Violation]:
+        if self._type_at(node) is None:
             message = (
-                "`oldSelf` cannot be used inside a list whose items have no keys; "
-                f"set `{LIST_TYPE}: map` there, or move the rule above the list."
+                "CEL cannot see a value without a type, nor what is inside one that has rules; "
+                "give it one, or remove the rules."
             )
-            yield violation_at(node, f"{field}.rule", "cel-old-self", message)
-    elif "optionalOldSelf" in rule:
-        message = "The rule does not use `oldSelf`; remove `optionalOldSelf`."
+            yield violation_at(node, VALIDATIONS, "cel-untyped", message)
+            return
+        for index, rule in enumerate(node.schema[VALIDATIONS]):
+            uses_old_self = False
+            for key in filter(rule.__contains__, _RESULTS):
+                try:
+                    expression = self._compile(node, index, key)
+                except CompileError as error:
+                    yield self._refusal(node, index, key, error)
+                    if isinstance(error, CannotJudge):
+                        return
+                    break
+                self.compiled.append(expression)
+                uses_old_self |= key == "rule" and expression.uses_old_self
+                if self._limits_each_rule and expression.cost > RULE_BUDGET:
+                    yield over_budget(expression, self._first_to_accept(node, index, key, fit=True))
+            yield from _old_self_causes(node, index, uses_old_self)
+
+    def _compile(self, node: Node, index: int, key: str) -> Expression:
+        rule, self_type = node.schema[VALIDATIONS][index], self._type_at(node)
+        assert self_type is not None
+        optional = rule.get("optionalOldSelf", False)
+        compiled = compile_expression(rule[key], self_type, self._environment, optional)
+        check_literals(compiled.nodes, self._environment, self._pattern_problem)
+        if compiled.root.type != _RESULTS[key]:
+            wanted, given = _RESULTS[key], compiled.root.type
+            hint = f"; convert it with `{wanted}()`" if given == types.DYN else ""
+            raise CompileError(f"it must give a {wanted}, not {given}{hint}", compiled.root.at)
+        return Expression(node, index, key, compiled, self_type, self._environment)
+
+    def _type_at(self, node: Node) -> SchemaType | None:
+        if node.field not in self._types:
+            self._types[node.field] = self._derived(node)
+        return self._types[node.field]
+
+    def _derived(self, node: Node) -> SchemaType | None:
+        """Below another rule, a value has the type that this rule sees, which may lack bounds."""
+        parent = node.parent
+        if parent and any(VALIDATIONS in above.schema for above in parent.lineage()):
+            outer = self._type_at(parent)
+            if outer is None:
+                return None
+            if node.role is not Role.PROPERTY:
+                inner = outer.element
+            else:
+                inner = outer.field(escape(node.name) or "")
+            if inner:
+                return inner
+        return schema_type(node.schema, self._environment, parent is None, node.place())
+
+    def _refusal(self, node: Node, index: int, key: str, error: CompileError) -> Violation:
+        text = node.schema[VALIDATIONS][index][key]
+        where = f"In the {key} {excerpt(text, error.at)}, at {position(text, error.at)}"
+        if isinstance(error, CannotJudge):
+            rule = NOT_JUDGED
+            message = (
+                f"{where}: crdtrack cannot judge it, because {error.message}; "
+                "ask a real server with `--dry-run-on cluster:CONTEXT`."
+            )
+        elif not _parses(text):
+            rule, message = "cel-malformed", f"{where}: {error.message}"
+        elif needed := self._first_to_accept(node, index, key, fit=False):
+            rule = "cel-too-new"
+            cause = error.message.partition(";")[0]
+            message = f"{where}: {cause}. A new CRD can use this from Kubernetes {needed}."
+        else:
+            rule, message = "cel-invalid", f"{where}: {error.message}"
+        message += "" if message.endswith((".", "?")) else "."
+        return violation_at(node, f"{VALIDATIONS}[{index}].{key}", rule, message)
+
+    def _first_to_accept(
+        self, node: Node, index: int, key: str, *, fit: bool
+    ) -> KubernetesVersion | None:
+        """The first later Kubernetes that compiles the expression, and if asked, finds it cheap."""
+
+        def accepts(kubernetes: KubernetesVersion) -> bool:
+            try:
+                expression = _Compiler(kubernetes, is_new=True)._compile(node, index, key)
+            except CompileError:
+                return False
+            return not fit or expression.cost <= RULE_BUDGET
+
+        minors = range(self._environment.server + 1, LAST_MINOR + 1)
+        later = [KubernetesVersion(1, minor) for minor in minors]
+        return next(filter(accepts, later)) if later and accepts(later[-1]) else None
+
+
+def _parses(text: str) -> bool:
+    try:
+        parse(text)
+    except CompileError:
+        return False
+    return True
+
+
+def _old_self_causes(node: Node, index: int, uses_old_self: bool) -> Iterator[Violation]:
+    field = f"{VALIDATIONS}[{index}]"
+    if uses_old_self and any(map(_is_unkeyed_item, node.lineage())):
+        message = (
+            "`oldSelf` cannot be used inside a list whose items have no keys; "
+            f"set `{LIST_TYPE}: map` there, or move the rule above the list."
+        )
+        yield violation_at(node, f"{field}.rule", "cel-old-self", message)
+    elif not uses_old_self and "optionalOldSelf" in node.schema[VALIDATIONS][index]:
+        message = "`optionalOldSelf` needs a valid rule that uses `oldSelf`; mend or remove it."
         yield violation_at(node, f"{field}.optionalOldSelf", "cel-old-self", message)
 
 
 def _is_unkeyed_item(node: Node) -> bool:
     is_item = node.role is Role.ITEM
     return is_item and node.parent is not None and node.parent.schema.get(LIST_TYPE) != "map"
-
-
-def _code(expression: str) -> str:
-    """Without strings and comments. A string that never ends leaves a bracket that never does."""
-    return re.sub(_STRING_OR_COMMENT, lambda text: "(" if text["unclosed"] else " ", expression)
-
-
-@lru_cache(maxsize=256)
-def _is_balanced(code: str) -> bool:
-    opened = []
-    for bracket in re.findall(r"[][(){}]", code):
-        if bracket not in _OPENING:
-            opened.append(bracket)
-        elif not opened or opened.pop() != _OPENING[bracket]:
-            return False
-    return not opened

@@ -64,7 +64,7 @@ def _later_stages(
         return [], True
     from crdtrack.checks.admission.cel import compiler_causes
 
-    return list(compiler_causes(schema, earlier)), not earlier
+    return compiler_causes(schema, earlier, request), not earlier
 
 
 def _missing_schemas(request: Request) -> Iterator[Finding]:

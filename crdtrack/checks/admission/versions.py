@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from crdtrack.checks.admission.causes import LABEL, cause, choice_problem, quoted
-from crdtrack.checks.admission.field_paths import field_names, schema_at
 from crdtrack.checks.admission.request import Part, Request, Struct
 from crdtrack.model.results import Finding
 from crdtrack.schema import eras
+from crdtrack.schema.field_paths import field_names, schema_at
 from crdtrack.schema.names import is_label
 
 _COLUMN_TYPES = ("integer", "number", "string", "boolean", "date")

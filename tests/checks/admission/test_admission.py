@@ -137,12 +137,6 @@ def test_dump_fails_for_what_no_cluster_would_hold(name):
     assert rules(admission(with_metadata(sample(name), uid="1")).errors) == [SAMPLES[name].rule]
 
 
-def test_uncompiled_rules_get_one_warning_where_the_server_would_compile_them():
-    document = v1(root({"a": ruled(), "b": ruled()}))
-    assert rules(admission(document).findings) == ["cel-not-compiled"]
-    assert set(rules(admission(document, "1.24").findings)) == {"unknown-key"}
-
-
 def test_object_that_keeps_nothing_is_warned_of():
     judgement = admission(with_field(field("object", properties={"metadata": field("object")})))
     (finding,) = judgement.findings

@@ -61,7 +61,6 @@ def test_dry_run_compiles_rules_where_the_server_does(server):
     judgement = dry_run(with_field(ruled("self.missing > 1")))
     expected = [("server-refused", "spec.a")] if is_new(server) else []
     assert [(finding.rule, finding.path) for finding in judgement.errors] == expected
-    assert "cel-not-compiled" not in rules(judgement.findings)
 
 
 @pytest.mark.server
