@@ -51,14 +51,15 @@ def corrected_comment(status: str, marker: str, *, restored: bool) -> str:
 
 
 def bug_description(failure: Failure, began: StreamFailure, earlier: Sequence[int]) -> str:
-    good = began.last_good
+    good, subject = began.last_good, failure.subject
+    commands = [reproduce_command(began.first_bad, subject, good)]
     return _render(
         "file",
         failure=failure,
         began=began,
         earlier=earlier,
         more="the first command above",
-        commands=[reproduce_command(b, failure.subject) for b in (began.first_bad, good) if b],
+        commands=[*commands, reproduce_command(good, subject)] if good else commands,
     )
 
 

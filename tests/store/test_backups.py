@@ -6,6 +6,7 @@ from sqlalchemy import select
 
 from crdtrack.actions.backups import back_up, restore
 from crdtrack.model.people import SERVICE
+from crdtrack.store.restores import forget_restore
 from crdtrack.store.tables import metadata
 from tests.store import formats
 from tests.support.world import bad, good, nightly
@@ -38,6 +39,7 @@ def test_an_installation_moves_to_sqlite_and_back_and_carries_on(world, url):
         world.configure(database=target)
         assert "Restored" in world.run("db", "restore", file).stdout
         assert everything(world) == before
+        assert world.run("db", "confirm").status == 0
 
     assert file.stat().st_mode & 0o777 == 0o600
     assert world.sync().sent == []
@@ -51,6 +53,8 @@ def test_a_database_of_each_released_format_opens_whole(world, url, name):
     world.configure(database=url)
 
     restore(world.service, SERVICE, file)
+    with world.service.database.write() as tx:
+        forget_restore(tx)  # Confirming it would add to the audit trail.
     world.wait(days=1000)
 
     assert kept(expected["facts"], formats.stored_facts(world.service)) == expected["facts"]
