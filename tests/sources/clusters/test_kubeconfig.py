@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import subprocess
 from contextlib import nullcontext
 
@@ -18,6 +19,11 @@ EXEC = {"apiVersion": "client.authentication.k8s.io/v1", "interactiveMode": "Nev
 
 class Server(LoopbackServer):
     token = None
+
+    def require_client_certificate(self, ca_file):
+        context = self._server.socket.context
+        context.verify_mode = ssl.CERT_REQUIRED
+        context.load_verify_locations(ca_file)
 
     def serve(self, request):
         if request.method == "CONNECT":
@@ -217,3 +223,24 @@ def test_a_real_server_takes_us_for_whom_it_takes_kubectl(use, tmp_path):
             ours = cluster._request("POST", path, b"{}").body
     assert ours["status"] == theirs["status"]
     assert ours["status"]["userInfo"]["username"] == "qe"
+
+
+@pytest.mark.parametrize("given_by", ["file", "plugin"])
+def test_a_client_certificate_is_presented(use, certificate, given_by):
+    cert, key = map(str, certificate)
+    user = {"client-certificate": cert, "client-key": key}
+    plugin = {"exec": EXEC | {"command": "./login"}}
+    trust = {"certificate-authority": cert, "tls-server-name": "registry.invalid"}
+    with Server(certificate) as lab:
+        lab.require_client_certificate(cert)
+        url = f"https://localhost:{lab.port}"
+        use(config("lab", url, **trust))
+        with pytest.raises(Unreachable):
+            connect()
+
+        (folder,) = use(config("lab", url, user if given_by == "file" else plugin, **trust))
+        pems = [each.read_text() for each in certificate]
+        status = dict(zip(("clientCertificateData", "clientKeyData"), pems, strict=True))
+        write_program(folder / "login", f"print({json.dumps({'status': status})!r})")
+        connect()
+    assert logins(lab) == [None]
