@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from crdtrack.cel.library.printing import shortest
+from crdtrack.cel.library.printing import go_type, shortest
 from crdtrack.cel.values import (
     MISSING,
     NUMBERS,
@@ -22,7 +22,7 @@ _LENIENT_PRESENCE = 28
 def member(holder: Any, key: Any, minor: int) -> Any:
     """The value at a key or an index, or MISSING."""
     if type(key) not in NUMBERS and type(key) not in (str, bool):
-        raise EvaluationError(f"invalid qualifier type: {type_name(key)}")
+        raise EvaluationError(f"invalid qualifier type: {go_type(key)}")
     if isinstance(holder, Map):
         return usable(holder.find(key))
     if not isinstance(holder, list):

@@ -36,6 +36,7 @@ from crdtrack.cel.values import (
 
 _ACCESSES = {"_[_]": False, "_[?_]": True, "_?._": True}
 """Whether each gives an optional."""
+_SEARCHES = ("matches", "find", "findAll")
 _GROWING = ACCUMULATOR, "list"
 _MOST_NODES = 300_000
 _SHALLOW_NODES = 100
@@ -175,7 +176,8 @@ class _Planner:
                 return self._constant(False)
             if all(type(item) in NUMBERS or type(item) in (str, bool) for item in items):
                 return operations.among(args[0], items)
-        code = operations.applied(call, args, self._minor)
+        in_turn = name in _SEARCHES and args[1] in self._constants
+        code = operations.applied(call, args, self._minor, in_turn=in_turn or name == "format")
         if name == "sum" and len(call.overloads) == 1:
             return operations.with_zero(code, ZEROS[call.type.name])
         return self._folded(code, args) if name in CONVERSIONS else code

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from crdtrack.cel.access import absence, member, unwrapped
+from crdtrack.cel.library.printing import go_type
 from crdtrack.cel.library.registry import function_named
 from crdtrack.cel.limits import CALL_COST_LIMIT, Budget, CostExceeded, TooMuchWork
 from crdtrack.cel.metering import NEW_LIST, NEW_MAP, charge_for, comparing
@@ -101,7 +102,11 @@ def field_chain(slot: int, names: list[Any], cost: int, is_test: bool, general: 
     return fields
 
 
-def applied(call: Call, args: list[Code], minor: int) -> Code:
+def applied(call: Call, args: list[Code], minor: int, *, in_turn: bool) -> Code:
+    """A call is charged even if an argument fails, unless that leaves a later one unevaluated.
+
+    The server evaluates both of two arguments whatever the first gives, except `in_turn`.
+    """
     table = function_named(call.function, minor)
     charge = charge_for(call.function, call.overloads)
     if charge is None and len(args) == 1:
@@ -113,20 +118,28 @@ def applied(call: Call, args: list[Code], minor: int) -> Code:
             return table[type(value),](value)
 
         return unary
-    if charge is None and len(args) == 2:
+    if charge is None and len(args) == 2 and not in_turn:
         first, second = args
 
         def binary(run: Run) -> Any:
             run.cost += 1
-            left, right = first(run), second(run)
+            try:
+                left = first(run)
+            except EvaluationError:
+                _value_or_error(second, run)
+                raise
+            right = second(run)
             return table[type(left), type(right)](left, right)
 
         return binary
+    stops = len(args) - 1 if in_turn or len(args) > 2 else 0
 
     def general(run: Run) -> Any:
-        values = [arg(run) for arg in args]
+        values = [
+            arg(run) if at < stops else _value_or_error(arg, run) for at, arg in enumerate(args)
+        ]
         run.charge(charge(*values) if charge else 1)
-        return table[tuple(map(type, values))](*values)
+        return table[tuple(map(type, map(usable, values)))](*values)
 
     return general
 
@@ -169,12 +182,12 @@ def _equality(first: Code, second: Code, *, wanted: bool) -> Code:
     test = equal if wanted else surely_equal
 
     def equality(run: Run) -> bool:
-        left, right = first(run), second(run)
+        left, right = _value_or_error(first, run), _value_or_error(second, run)
         if type(left) is int is type(right):
             run.cost += 1
             return (left == right) is wanted
         run.charge(comparing(left, right))
-        return test(left, right) is wanted
+        return test(usable(left), usable(right)) is wanted
 
     return equality
 
@@ -227,8 +240,8 @@ def append(so_far: Code, addition: Code) -> Code:
 
     def code(run: Run) -> Any:
         run.cost += 1
-        items = so_far(run)
-        items += addition(run)
+        items, more = _value_or_error(so_far, run), _value_or_error(addition, run)
+        usable(items).extend(usable(more))
         return items
 
     return code
@@ -275,7 +288,7 @@ class Rounds(NamedTuple):
         """The place in the run's variables, and what to put there for each round."""
         source = self.over(run)
         if not isinstance(source, list | Map):
-            raise EvaluationError(f"got '{type_name(source)}', expected iterable type")
+            raise EvaluationError(f"got '{go_type(source)}', expected iterable type")
         if self.width == 1:
             return self.slot, source if isinstance(source, list) else source.names()
         place = slice(self.slot, self.slot + 2)

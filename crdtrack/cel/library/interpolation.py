@@ -8,6 +8,7 @@ from typing import Any
 
 from crdtrack.cel.library.printing import quoted, shortest, utf8
 from crdtrack.cel.library.registry import function
+from crdtrack.cel.library.standard import string_of_bytes
 from crdtrack.cel.library.times import duration_text, timestamp_text
 from crdtrack.cel.limits import spend
 from crdtrack.cel.values import (
@@ -30,7 +31,7 @@ _PLAIN: dict[type, Callable[[Any], str]] = {
     UInt: str,
     float: shortest,
     str: str,
-    bytes: lambda data: data.decode(errors="replace"),
+    bytes: string_of_bytes,
     Duration: duration_text,
     Timestamp: timestamp_text,
     TypeValue: lambda value: value.name,

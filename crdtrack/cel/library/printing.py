@@ -3,12 +3,20 @@
 import math
 from decimal import Decimal
 
+from crdtrack.cel.values import type_name
+
 ESCAPES = dict(zip('\a\b\f\n\r\t\v\\"', (f"\\{letter}" for letter in 'abfnrtv\\"'), strict=True))
 SPACES = (
     "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
     "\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
 )
 """What Go trims."""
+
+
+def go_type(value: object) -> str:
+    """Go's `%T`, of a scalar."""
+    name = type_name(value).rpartition(".")[2].removesuffix("_type")
+    return f"types.{name.title()}"
 
 
 def utf8(text: str) -> bytes:

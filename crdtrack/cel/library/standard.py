@@ -196,7 +196,7 @@ def _bool_of_string(text: str) -> bool:
 
 
 @function("string", bytes)
-def _string_of_bytes(data: bytes) -> str:
+def string_of_bytes(data: bytes) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError:

@@ -81,7 +81,12 @@ def _shifted(moment: Timestamp, nanos: int) -> Timestamp:
     return Timestamp(moment.nanos + nanos, moment.offset)
 
 
-function("duration", int)(Duration)
+@function("duration", int)
+def _duration_of_int(_: int) -> Duration:
+    """The server declares it, and cannot do it."""
+    raise EvaluationError(f"type conversion error from 'int' to '{Duration.type_name}'")
+
+
 function("timestamp", int)(lambda seconds: _shifted(Timestamp(0), seconds * SECOND))
 function("int", Duration)(lambda duration: duration.nanos)
 function("int", Timestamp)(lambda moment: moment.nanos // SECOND)
