@@ -9,7 +9,6 @@ from crdtrack.cel.values import (
     EvaluationError,
     Map,
     Optional,
-    Value,
     no_overload,
     type_name,
     usable,
@@ -48,5 +47,4 @@ def unwrapped(optional: Optional) -> Any:
     On the way the server forgets the value's schema. With `optionalOldSelf`, a date inside
     `oldSelf` is therefore a string, and an escaped field name finds nothing.
     """
-    value = optional.value
-    return value.untyped() if isinstance(value, Value) else value
+    return MISSING if optional.value is MISSING else optional.untyped()

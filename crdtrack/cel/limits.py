@@ -17,8 +17,8 @@ class CostExceeded(Exception):
 class TooMuchWork(Exception):
     """crdtrack gave up, so what the server would answer is not known."""
 
-    def __init__(self) -> None:
-        super().__init__("it takes more work than crdtrack spends on one object")
+    def __init__(self, why: str = "it takes more work than crdtrack spends on one object") -> None:
+        super().__init__(why)
 
 
 class Budget:

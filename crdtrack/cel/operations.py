@@ -226,11 +226,11 @@ def choice(test: Code, then: Code, otherwise: Code) -> Code:
 
 def among(wanted: Code, items: list[Any]) -> Code:
     """The server makes a set of a list of constants, and charges nothing for looking in it."""
-    texts = frozenset(item for item in items if type(item) is str)
+    exact = frozenset(item for item in items if type(item) is not bool)
 
     def code(run: Run) -> bool:
         value = wanted(run)
-        return value in texts if type(value) is str else contains(items, value)
+        return value in exact if type(value) in (str, int) else contains(items, value)
 
     return code
 

@@ -105,6 +105,11 @@ class Optional(Value):
             return self.value is other.value
         return equal(self.value, other.value)
 
+    def untyped(self) -> Any:
+        if self.value is MISSING:
+            return None
+        return self.value.untyped() if isinstance(self.value, Value) else self.value
+
 
 NONE = Optional()
 

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from crdtrack.cel.unicode_classes import with_short_classes
+
 # Splits a pattern so that quoted text, escapes and character classes are not taken for groups.
 _TOKEN = re.compile(
     r"""\\Q.*?(?:\\E|\Z)
@@ -11,52 +13,6 @@ _TOKEN = re.compile(
       | \(\?(?P<marker>P?)<(?P<name>[^>]*)>""",
     re.VERBOSE | re.DOTALL,
 )
-_CLASS = re.compile(r"\\Q.*?(?:\\E|\Z)|\\([pP])(?:\{(\^?)([^}]*)\}|([a-z]))|\\.", re.DOTALL)
-# Unicode's long names for its categories. Where RE2 has no such class, the
-# nearest one stands in.
-_CATEGORIES = {
-    name: category
-    for category, names in {
-        "L": "letter casedletter lc",
-        "Lu": "uppercaseletter",
-        "Ll": "lowercaseletter",
-        "Lt": "titlecaseletter",
-        "Lm": "modifierletter",
-        "Lo": "otherletter",
-        "M": "mark combiningmark",
-        "Mn": "nonspacingmark",
-        "Mc": "spacingmark",
-        "Me": "enclosingmark",
-        "N": "number",
-        "Nd": "decimalnumber digit",
-        "Nl": "letternumber",
-        "No": "othernumber",
-        "P": "punctuation punct",
-        "Pc": "connectorpunctuation",
-        "Pd": "dashpunctuation",
-        "Ps": "openpunctuation",
-        "Pe": "closepunctuation",
-        "Pi": "initialpunctuation",
-        "Pf": "finalpunctuation",
-        "Po": "otherpunctuation",
-        "S": "symbol",
-        "Sm": "mathsymbol",
-        "Sc": "currencysymbol",
-        "Sk": "modifiersymbol",
-        "So": "othersymbol",
-        "Z": "separator",
-        "Zs": "spaceseparator",
-        "Zl": "lineseparator",
-        "Zp": "paragraphseparator",
-        "C": "other",
-        "Cc": "control cntrl",
-        "Cf": "format",
-        "Cs": "surrogate unassigned cn",
-        "Co": "privateuse",
-        "Any": "assigned ascii",
-    }.items()
-    for name in names.split()
-}
 _TOO_LARGE = "pattern too large"
 _COMPILER_BYTES = 1024
 
@@ -66,18 +22,8 @@ def pattern_problem(
     pattern: str, *, short_named_groups: bool, long_class_names: bool = False
 ) -> str | None:
     r"""Why the pattern is invalid, or None. The flags allow `(?<name>...)` and `\p{Letter}`."""
-    for_re2 = _CLASS.sub(_short_class, pattern) if long_class_names else pattern
+    for_re2 = with_short_classes(pattern) if long_class_names else pattern
     return _re2_problem(for_re2) or _go_only_problem(pattern, short_named_groups)
-
-
-def _short_class(token: re.Match[str]) -> str:
-    """A class that is as valid for RE2 as this one is for Go, though it may match otherwise."""
-    letter, negation, name, initial = token.groups("")
-    if not letter:
-        return token[0]
-    # Go drops the underscores before it looks, and so no longer finds scripts like Old_Italic.
-    bare = re.sub("[-_ ]", "", name or initial).lower()
-    return f"\\{letter}{{{negation}{_CATEGORIES.get(bare, bare.capitalize())}}}"
 
 
 def _re2_problem(pattern: str) -> str | None:

@@ -113,7 +113,7 @@ def _american(number: float, verb: str, precision: int) -> str:
         text = f"{number + 0.0:,.{precision}f}"
     else:
         digits, _, exponent = f"{number + 0.0:e}".partition("e")
-        text = f"{digits}\u202f\xd7\u202f10{exponent.lstrip('+').translate(_RAISED)}"
+        text = f"{digits}\xd710{exponent.lstrip('+').translate(_RAISED)}"
     # For `%e`, the server takes the precision for a width.
     return text.rjust(precision) if verb == "e" else text
 
@@ -124,6 +124,11 @@ def _literal(value: Any) -> str:
     if isinstance(value, list):
         text = f"[{', '.join(map(_literal, value))}]"
     elif isinstance(value, Map):
+        for key in value.names():
+            if type(key) not in (str, bool, int, UInt):
+                raise EvaluationError(
+                    f"no formatting function for map key of type {type_name(key)}"
+                )
         entries = sorted((_literal(key), _literal(value.find(key))) for key in value.names())
         text = "{" + ", ".join(map(":".join, entries)) + "}"
     elif kind is float:

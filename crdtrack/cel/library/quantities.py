@@ -20,9 +20,9 @@ _NANO = -9
 _MOST_DIGITS = 4000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Quantity(Opaque):
-    """`digits` times ten to the `exponent`."""
+    """`digits` times ten to the `exponent`. As on the server, using one can change it."""
 
     type_name = "kubernetes.Quantity"
     digits: int
@@ -100,6 +100,7 @@ def _sign(number: int) -> int:
 @function("compareTo", Quantity, Quantity)
 def _compare(left: Quantity, right: Quantity) -> int:
     first, second, _ = _aligned(left, right)
+    left.is_compact &= right.is_compact
     return _sign(first - second)
 
 
@@ -109,6 +110,8 @@ def _add(left: Quantity, right: Quantity) -> Quantity:
     if is_compact and not (left.digits and right.digits):
         return replace(right if right.digits else left, is_sum=True)
     first, second, exponent = _aligned(left, right)
+    if not left.is_compact:
+        left.digits, left.exponent = first + second, exponent
     is_compact = is_compact and all(map(_fits, (first, second, first + second)))
     return Quantity(first + second, exponent, is_compact, is_sum=True)
 

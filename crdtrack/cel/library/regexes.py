@@ -1,13 +1,17 @@
 """Go's regular expressions, run by RE2 in linear time."""
 
-from functools import lru_cache
+import re
+from functools import lru_cache, partial
 from typing import Any
 
 from crdtrack.cel.library.printing import utf8
 from crdtrack.cel.library.registry import function
 from crdtrack.cel.limits import TooMuchWork, spend
+from crdtrack.cel.unicode_classes import has_inexact_class, with_short_classes
 from crdtrack.cel.values import EvaluationError
 
+_LONG_CLASSES = 34
+_ESCAPE = re.compile(r"\\Q.*?(?:\\E|\Z)|\\.", re.DOTALL)
 _COMPILER_BYTES = 64 * 2**20
 _GO_WORDS = {
     "missing )": "missing closing )",
@@ -39,31 +43,34 @@ def _compiled(pattern: str) -> Any:
         return f"error parsing regexp: {_GO_WORDS.get(problem, problem)}: `{part}`"
 
 
-def regex_of(pattern: str, prefix: str = "") -> Any:
+def _regex(pattern: str, long_classes: bool, context: str = "") -> Any:
+    if "\\" in pattern:
+        spend(len(pattern) >> 3)
+        if any(token[0] == r"\C" for token in _ESCAPE.finditer(pattern)):
+            raise EvaluationError(rf"{context}error parsing regexp: invalid escape sequence: `\C`")
+        if long_classes and has_inexact_class(pattern):
+            raise TooMuchWork("its pattern has a character class that only Go knows")
+        pattern = with_short_classes(pattern) if long_classes else pattern
     misses = _compiled.cache_info().misses
     regex = _compiled(pattern)
     if isinstance(regex, str):
         spend(len(pattern))
-        raise EvaluationError(prefix + regex)
+        raise EvaluationError(context + regex)
     if _compiled.cache_info().misses != misses:
         spend(regex.programsize)
     return regex
 
 
-@function("matches", str, str)
-def _matches(text: str, pattern: str) -> bool:
-    return regex_of(pattern).search(utf8(text)) is not None
+def _matches(text: str, pattern: str, *, long_classes: bool) -> bool:
+    return _regex(pattern, long_classes).search(utf8(text)) is not None
 
 
-@function("find", str, str)
-def _find(text: str, pattern: str) -> str:
-    return "".join(_find_all(text, pattern, 1))
+def _find(text: str, pattern: str, *, long_classes: bool) -> str:
+    return "".join(_find_all(text, pattern, 1, long_classes=long_classes))
 
 
-@function("findAll", str, str)
-@function("findAll", str, str, int)
-def _find_all(text: str, pattern: str, limit: int = -1) -> list[str]:
-    regex, data = regex_of(pattern, "Illegal regex: "), utf8(text)
+def _find_all(text: str, pattern: str, limit: int = -1, *, long_classes: bool) -> list[str]:
+    regex, data = _regex(pattern, long_classes, "Illegal regex: "), utf8(text)
     found: list[str] = []
     position, last_end = 0, -1
     while len(found) != limit and position <= len(data):
@@ -77,3 +84,12 @@ def _find_all(text: str, pattern: str, limit: int = -1) -> list[str]:
             found.append(data[start:end].decode(errors="replace"))
         position, last_end = max(end, position + 1), end
     return found
+
+
+for _since in (_LONG_CLASSES, 0):
+    function("matches", str, str, since=_since)(partial(_matches, long_classes=bool(_since)))
+    function("find", str, str, since=_since)(partial(_find, long_classes=bool(_since)))
+    for _parameters in ((str, str), (str, str, int)):
+        function("findAll", *_parameters, since=_since)(
+            partial(_find_all, long_classes=bool(_since))
+        )

@@ -14,7 +14,7 @@ _F = TypeVar("_F", bound=Implementation)
 _LIBRARIES = (
     "standard times strings interpolation regexes lists urls addresses quantities semver formats"
 )
-_METHODS = frozenset(("size", "matches", "contains", "startsWith", "endsWith"))
+_LIKE_OPERATORS = frozenset(("size", "matches", "contains", "startsWith", "endsWith"))
 
 
 class _Overload(NamedTuple):
@@ -27,7 +27,10 @@ _OVERLOADS: defaultdict[str, list[_Overload]] = defaultdict(list)
 
 
 def function(name: str, *parameters: type, since: int = 0, until: int = 9999) -> Callable[[_F], _F]:
-    """Registers an implementation, for Kubernetes 1.`since` up to but without 1.`until`."""
+    """Registers an implementation, for Kubernetes 1.`since` up to but without 1.`until`.
+
+    Of those that fit a call, the first one runs.
+    """
 
     def register(run: _F) -> _F:
         _OVERLOADS[name].append(_Overload(parameters, run, range(since, until)))
@@ -67,13 +70,14 @@ class Function(dict[tuple[type, ...], Implementation]):
 
     def _refuse(self, *arguments: Any) -> Any:
         name, first = self._name, type(arguments[0])
-        if name[0].isalpha() and name not in _METHODS:
+        if name[0].isalpha() and name not in _LIKE_OPERATORS:
             types = ", ".join(map(type_name, arguments))
             raise EvaluationError(f"no such overload: {name}({types})")
         takes_first = any(_fits(first, each.parameters[0]) for each in self._overloads)
-        if takes_first or first in (str, Duration, Timestamp) or name == "!_":
-            raise no_overload()
-        raise EvaluationError(f"no such overload: {name}")
+        is_named = name[0] in "_-" or name == "size"
+        if is_named and not takes_first and first not in (str, Duration, Timestamp):
+            raise EvaluationError(f"no such overload: {name}")
+        raise no_overload()
 
 
 def _fits(kind: type, parameter: type) -> bool:

@@ -34,6 +34,8 @@ from crdtrack.cel.values import (
 _WHOLE = re.compile(r"([-+]?)(?=[0-9])0*+([0-9]{0,20})")
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:e[-+]?[0-9]++)?", re.I)
 _HEXADECIMAL = re.compile(r"[-+]?0x(?:[0-9a-f]++\.?[0-9a-f]*+|\.[0-9a-f]++)p[-+]?[0-9]++", re.I)
+_SEPARATOR = re.compile("(?<=[0-9])_(?=[0-9])"), re.compile("(?<=[0-9a-fx])_(?=[0-9a-f])", re.I)
+"""Between decimal digits, and between hexadecimal ones."""
 _NOT_FINITE = re.compile(r"[-+]?inf(?:inity)?|nan", re.I | re.ASCII)
 _TRUTHS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True) | dict.fromkeys(
     ("0", "f", "F", "false", "False", "FALSE"), False
@@ -178,6 +180,7 @@ def _uint_of_string(text: str) -> UInt:
 @function("double", str)
 def _double_of_string(text: str) -> float:
     spend(len(text) >> 4)
+    text = _SEPARATOR[text.lstrip("+-")[:2].lower() == "0x"].sub("", text)
     if _NOT_FINITE.fullmatch(text) or (_DECIMAL.fullmatch(text) and math.isfinite(float(text))):
         return float(text)
     if _HEXADECIMAL.fullmatch(text):

@@ -55,7 +55,8 @@ def _host(text: str, checks_brackets: bool) -> str:
         raise EvaluationError(f"invalid port {quoted(text[end:])} after host")
     is_literal = opening >= 0 and checks_brackets
     text = text[opening:] if is_literal else text
-    if bad := _BAD_IN_HOST.search(text):
+    name, _, zone = text.partition("%25") if opening >= 0 else (text, "", "")
+    if bad := _BAD_IN_HOST.search(name + zone.replace("%20", "")):
         if bad[0][0] == "%":
             raise EvaluationError(f"invalid URL escape {quoted(bad[0])}")
         raise EvaluationError(f"invalid character {quoted(bad[0])} in host name")
@@ -87,11 +88,11 @@ def _parts(text: str, fragment: str, is_request: bool, checks_brackets: bool) ->
     user = host = ""
     if path.startswith("//") and (scheme or not (is_request or path.startswith("///"))):
         authority, slash, rest = path[2:].partition("/")
-        user, _, host = authority.rpartition("@")
+        user, at, host = authority.rpartition("@")
         host, path = _host(host, checks_brackets), slash + rest
         if not _USER.fullmatch(user):
             raise EvaluationError("net/url: invalid userinfo")
-        _checked(user)
+        user = _checked(user) + at
     if not _ENCODED.fullmatch(_checked(path)):
         spend(len(path) >> 2)
         path = quote(unquote_to_bytes(path.encode(errors="replace")), safe="$&+,/:;=@")
