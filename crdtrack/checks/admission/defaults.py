@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from crdtrack.checks.admission.causes import quoted
+from crdtrack.cel.limits import Budget
+from crdtrack.checks.admission.causes import NOT_JUDGED, quoted
 from crdtrack.checks.admission.request import Request
 from crdtrack.checks.server_view import nodes_with
 from crdtrack.checks.violations import Violation, violation_at
 from crdtrack.schema import eras
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.decoding import OBJECT_META
-from crdtrack.schema.extensions import EMBEDDED, INT_OR_STRING
+from crdtrack.schema.extensions import EMBEDDED, INT_OR_STRING, VALIDATIONS
 from crdtrack.schema.objects.pruning import prune
 from crdtrack.schema.objects.validation import validate
 from crdtrack.schema.objects.values import Invalid, placed_values
@@ -22,10 +23,31 @@ _ANY_RESOURCE = {"apiVersion": "example/v1", "kind": "Example"}
 
 
 def default_causes(schema: Schema, request: Request) -> Iterator[Violation]:
+    budget = Budget()
+    above_rules = {
+        above.field for node in nodes_with(schema, VALIDATIONS) for above in node.lineage()
+    }
     for node in nodes_with(schema, "default"):
         # The server never looks at the defaults in a map's values.
         if all(above.role is not Role.MAP_VALUE for above in node.lineage()):
-            yield from _causes(node, request)
+            causes = list(_causes(node, request))
+            yield from causes
+            if node.field in above_rules and all(one.rule == "default-pruned" for one in causes):
+                yield from _rule_causes(node, request, budget)
+
+
+def _rule_causes(node: Node, request: Request, budget: Budget) -> Iterator[Violation]:
+    from crdtrack.schema.objects.rules import broken_by_default
+
+    is_root = node.role is Role.ROOT
+    for broken in broken_by_default(node.schema, request.era, budget, is_root=is_root):
+        blamed = _below(broken.field, dotted=False)
+        if broken.judged:
+            yield _invalid(node, blamed, Invalid(broken.path, VALIDATIONS, broken.message))
+        else:
+            rule = NOT_JUDGED if broken.compiles else "cel-invalid"
+            message = f"The default {broken.message.rstrip('.')}."
+            yield violation_at(node, f"default{blamed}", rule, message)
 
 
 def _causes(node: Node, request: Request) -> Iterator[Violation]:
