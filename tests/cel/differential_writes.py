@@ -39,7 +39,7 @@ _BURNING = f"self.burn.contains('{_BURN[:1000]}') && self.fine.startsWith('')"
 
 
 class Comparison:
-    """Each CRD holds many small schemas, and each object fills one, so few rules decide a verdict."""
+    """A CRD holds many small schemas. An object fills one, so few rules decide its verdict."""
 
     def __init__(self, server, seed):
         self.totals, self.disagreements = Counter(), []

@@ -103,7 +103,7 @@ class WriteGenerator(Generator):
         return not judge("admission", crd, str(self._kubernetes)).errors
 
     def value(self, schema):
-        if schema.get("nullable") and self.chance(0.2):
+        if schema.get("nullable") and "enum" not in schema and self.chance(0.2):
             return None
         if "items" in schema:
             return _without_twins([self.value(schema["items"]) for _ in self._some(schema)], schema)

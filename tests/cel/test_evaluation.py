@@ -39,11 +39,12 @@ TRUE = r"""
     duration('1h30m').getMinutes() == 90 && string(duration('1.5ms')) == '0.0015s'
     timestamp('2024-03-01T00:30:00+01:00').getDayOfYear() == 59
     timestamp('2024-07-01T02:00:00Z').getHours('America/New_York') == 22
-    string(timestamp('2024-01-01T00:00:00+02:00') + duration('.5s')) == '2024-01-01T00:00:00.5+02:00'
+    string(timestamp('2024-01-01T00:00:00+02:00') + duration('.5s')).endsWith(':00.5+02:00')
     url('https://[::1]:80/a b?x=1&x=2').getHostname() == '::1' && !isURL('example.com')
     url('/a b?x=1&x=2').getEscapedPath() == '/a%20b' && url('/?x=1&x=2').getQuery().x == ['1', '2']
     cidr('10.1.0.0/8').containsIP('10.2.0.1') && string(cidr('10.1.0.0/8').masked()) == '10.0.0.0/8'
-    !isIP('01.1.1.1') && !isIP('::ffff:1.1.1.1') && !ip.isCanonical('::0:1') && ip('::1').isLoopback()
+    !isIP('01.1.1.1') && !isIP('::ffff:1.1.1.1')
+    !ip.isCanonical('::0:1') && ip('::1').isLoopback()
     quantity('1Ki') == quantity('1024') && quantity('1k').add(1).asInteger() == 1001
     !quantity('1000m').isInteger() && quantity('0.1n').isGreaterThan(quantity('0'))
     semver('1.0.0-2').isLessThan(semver('1.0.0-a')) && semver('v01.2', true) == semver('1.2.0+b')

@@ -1,0 +1,17 @@
+"""Generated objects and updates under generated rules, beside a real server."""
+
+import pytest
+
+from tests.cel.differential_writes import Comparison
+from tests.support.apiserver import apiserver_of
+
+
+@pytest.mark.server
+def test_writes_get_the_servers_verdicts_and_messages(tmp_path):
+    with apiserver_of("1.34", tmp_path) as server:
+        comparison = Comparison(server, seed=1)
+        comparison.run(3)
+    assert comparison.disagreements == []
+    totals = comparison.totals
+    assert all(totals[write] for write in ("create", "update", "status", "cost"))
+    assert 0 < totals["refused"] < totals["writes"]
