@@ -13,6 +13,8 @@ from bisect import bisect_left
 from collections import Counter
 from pathlib import Path
 
+import requests
+
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.decoding import decode
@@ -26,6 +28,7 @@ from tests.support.crds import v1, version
 
 _SCHEMAS_IN_A_CRD = 12
 _OBJECTS_OF_A_SCHEMA = 2
+_DRY_RUN_CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?dryRun=All"
 _RETRIES = 40
 _ROOT_RULES = [
     "self.metadata.name.size() < 9",
@@ -75,15 +78,24 @@ class Comparison:
         ]
         try:
             self._live.change(crd)
-        except Refused as refusal:
+        except (Refused, requests.ConnectionError):
             self.totals["crds refused"] += 1
-            self.disagreements.append({"refused": str(refusal)[:2000]})
+            self.disagreements += filter(None, map(self._refusal, (parts | costly).values()))
         else:
             for key, part, old in stored:
                 self._try_writes(key, part, old)
             for key, part in costly.items():
                 self._try_cost(key, part)
         self._live.uninstall(crd)
+
+    def _refusal(self, part):
+        """Of a schema that `admission` passed. A crash in the server closes the connection."""
+        crd = v1({"type": "object", "properties": {"spec": part}})
+        try:
+            self._live.call("POST", _DRY_RUN_CRD, crd)
+        except (Refused, requests.ConnectionError) as refusal:
+            return {"refused": str(refusal), "part": part}
+        return None
 
     def _object(self, name, **content):
         kind = {"apiVersion": self._resource.api_version, "kind": "Widget"}
