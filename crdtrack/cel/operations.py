@@ -185,7 +185,7 @@ def _equality(first: Code, second: Code, *, wanted: bool) -> Code:
         left, right = _value_or_error(first, run), _value_or_error(second, run)
         if type(left) is int is type(right):
             run.cost += 1
-            return (left == right) is wanted
+            return bool(left == right) is wanted
         run.charge(comparing(left, right))
         return test(usable(left), usable(right)) is wanted
 

@@ -48,7 +48,7 @@ class Value:
     type_name: ClassVar[str]
 
     def equals(self, other: Any) -> bool:
-        return self == other
+        return bool(self == other)
 
     def untyped(self) -> Any:
         """What is left of the value once the server has turned it into a Go value and back."""

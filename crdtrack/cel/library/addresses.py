@@ -201,7 +201,6 @@ function("ip", Cidr)(lambda cidr: cidr.address)
 function("prefixLength", Cidr)(lambda cidr: cidr.length)
 function("masked", Cidr)(Cidr.masked)
 function("containsIP", Cidr, Address)(Cidr.covers)
-function("containsCIDR", Cidr, str)(lambda cidr, text: _contains_cidr(cidr, _cidr(text)))
 
 
 @function("containsIP", Cidr, str)
@@ -215,3 +214,6 @@ def _contains_written_ip(cidr: Cidr, text: str) -> bool:
 @function("containsCIDR", Cidr, Cidr)
 def _contains_cidr(cidr: Cidr, other: Cidr) -> bool:
     return cidr.length <= other.length and cidr.covers(other.address)
+
+
+function("containsCIDR", Cidr, str)(lambda cidr, text: _contains_cidr(cidr, _cidr(text)))
