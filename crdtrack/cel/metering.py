@@ -53,10 +53,10 @@ def _walking(value: Any, *_: Any) -> int:
         data = value.encode(errors="replace") if isinstance(value, str) else value
         return int(len(data) * _READING)
     if isinstance(value, list):
-        spend(len(value))
+        spend(8 + 2 * len(value))
         return sum(map(_walking, value))
     if isinstance(value, Map):
-        spend(2 * len(value))
+        spend(8 + 4 * len(value))
         return sum(_walking(key) + _walking(value.find(key)) for key in value.names())
     return 1
 

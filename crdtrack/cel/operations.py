@@ -330,7 +330,7 @@ def fold(rounds: Rounds, total: int, start: Code, step: Code, result: Code) -> C
         variables = run.variables
         variables[total] = _value_or_error(start, run)
         for variables[place] in entries:
-            run.next_round(0, rounds.steps)
+            run.next_round(0, rounds.steps + 2)
             variables[total] = _value_or_error(step, run)
         return result(run)
 

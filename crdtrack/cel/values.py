@@ -172,7 +172,7 @@ class BuiltMap(Map):
     def equals(self, other: Any) -> bool:
         if not isinstance(other, Map) or len(self) != len(other):
             return False
-        spend(2 * len(self))
+        spend(8 + 4 * len(self))
         return all(
             (theirs := other.find(key)) is not MISSING and not _differ(value, theirs)
             for key, value in self._entries.values()
@@ -219,7 +219,7 @@ def equal(left: Any, right: Any) -> bool:
     if kind is list:
         if not isinstance(right, list) or len(left) != len(right):
             return False
-        spend(len(left))
+        spend(8 + 2 * len(left))
         return not any(map(_differ, left, right))
     return bool(usable(left).equals(right))
 
@@ -246,7 +246,7 @@ def contains(items: list[Any], value: Any) -> bool:
     if type(value) is str:
         spend(len(items) >> 4)
         return value in items
-    spend(len(items))
+    spend(2 * len(items))
     return any(surely_equal(value, item) for item in items)
 
 

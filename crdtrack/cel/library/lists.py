@@ -28,7 +28,7 @@ ZEROS = {"int": 0, "uint": UInt(0), "double": 0.0, Duration.type_name: Duration(
 
 
 def _ordered(name: str, items: list[Any]) -> list[Any]:
-    spend(len(items))
+    spend(4 * len(items))
     for position, item in enumerate(items):
         if not is_ordered(usable(item)):
             raise no_overload() if position else EvaluationError(f"no such overload: {name}(list)")
@@ -73,7 +73,7 @@ def _sum(items: list[Any]) -> Any:
 
 
 def _first_equal(items: list[Any], value: Any, positions: Iterable[int]) -> int:
-    spend(len(items))
+    spend(2 * len(items))
     return next((at for at in positions if surely_equal(items[at], value)), -1)
 
 
@@ -138,7 +138,7 @@ def _flatten(items: list[Any], depth: int = 1) -> list[Any]:
     flat = []
     for item in items:
         flat += _flatten(item, depth - 1) if depth and isinstance(item, list) else [item]
-    spend(len(items) + len(flat))
+    spend(4 + len(items) + len(flat))
     return flat
 
 
