@@ -102,7 +102,6 @@ string.contains(string) bool contains_string
 string.endsWith(string) bool ends_with_string
 string.startsWith(string) bool starts_with_string
 string.matches(string) bool matches_string
-matches(string,string) bool matches
 url(string) url string_to_url
 isURL(string) bool is_url_string
 url.getScheme() string url_get_scheme
@@ -259,11 +258,6 @@ _MACROS = {
     **{(f"transform{to}", count): 32 for to in ("List", "Map", "MapEntry") for count in (3, 4)},
     ("sortBy", 2): 34,
 }
-_PROTOBUF_TYPES = (
-    *("Any", "Duration", "Empty", "ListValue", "Struct", "Timestamp", "Value", "BoolValue"),
-    *("BytesValue", "DoubleValue", "FloatValue", "Int32Value", "Int64Value", "StringValue"),
-    *("UInt32Value", "UInt64Value"),
-)
 
 
 class Overload(NamedTuple):
@@ -295,15 +289,14 @@ def macros(environment: Environment) -> frozenset[tuple[str, int]]:
 @cache
 def constants(environment: Environment) -> dict[str, Type]:
     """The type of each name that needs no declaring. Most stand for a type themselves."""
-    named = {name: _type(name) for name in (*_ORDERED, "null_type", "type")}
-    named |= {"list": _type("list<dyn>"), "map": _type("map<dyn,dyn>")}
-    named |= {name: Type(name) for name in (f"google.protobuf.{one}" for one in _PROTOBUF_TYPES)}
-    if environment.libraries >= 28:
-        named["optional_type" if environment.server >= 31 else "optional"] = _type("optional<dyn>")
+    meant = [*map(_type, (*_ORDERED, "null_type", "type", "list<dyn>", "map<dyn,dyn>"))]
+    meant.append(Type("google.protobuf.Empty"))
+    if environment.server >= 31:
+        meant.append(_type("optional<dyn>"))
     if environment.libraries >= 30:
-        named |= {IP.name: IP, CIDR.name: CIDR}
+        meant += IP, CIDR
     null = {"google.protobuf.NullValue.NULL_VALUE": types.INT}
-    return {name: types.type_of(meant) for name, meant in named.items()} | null
+    return {one.name: types.type_of(one) for one in meant} | null
 
 
 @cache
@@ -312,6 +305,7 @@ def _signatures(environment: Environment) -> dict[str, list[str]]:
     libraries = environment.libraries
     by_release = (
         (0, "\n".join((*_operators(mixed_numbers=libraries >= 28), *_families(), _FIRST))),
+        (0, "matches(string,string) bool matches" if environment.server >= 28 else ""),
         (27, _AUTHORIZER),
         (28, _OPTIONALS + _QUANTITIES + (_MORE_OPTIONALS if environment.server >= 33 else "")),
         (29, _SETS_AND_STRINGS),

@@ -60,8 +60,11 @@ def check_literals(
         for node in nodes:
             if isinstance(node, ListOf | MapOf) and id(node) not in spared:
                 _check_members(node)
+    for node in nodes:
+        if isinstance(node, MapOf):
+            _check_map(node, environment)
     for call in formats if environment.server >= 31 else ():
-        _check_format(call)
+        _check_format(call, environment)
     for call in calls:
         if call.function in CONVERSIONS and _is_constant(call):
             _constant(call, environment)
@@ -69,6 +72,13 @@ def check_literals(
             _check_patterns(call, environment, pattern_problem)
         elif call.function in ("_[_]", "_[?_]") and _is_constant(key := call.args[1]):
             _check_key(key, environment)
+
+
+def _check_map(node: MapOf, environment: Environment) -> None:
+    keys = [key for key in node.keys if key.type in (BYTES, DYN)]
+    for key in keys if keys and _is_constant(node) else ():
+        if isinstance(_constant(key, environment), bytes):
+            raise CompileError("the server fails on a map with bytes for a key", key.at)
 
 
 def _check_key(key: Node, environment: Environment) -> None:
@@ -104,8 +114,10 @@ def _check_alike(members: tuple[Node, ...], optional: frozenset[int]) -> None:
             raise mixed_literal(str(first), str(type_), member.at)
 
 
-def _check_format(call: Call) -> None:
+def _check_format(call: Call, environment: Environment) -> None:
     template, given = call.args
+    if environment.server == 31 and not isinstance(template, Literal):
+        raise CompileError("the server fails on `format` of anything but a literal", template.at)
     if not isinstance(template, Literal) or not isinstance(given, ListOf):
         return
     clauses = [found for found in re.finditer(_CLAUSE, str(template.value)) if found[0] != "%%"]

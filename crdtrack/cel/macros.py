@@ -29,7 +29,9 @@ def expand(call: Call) -> Node:
 
 def _has(call: Call) -> Node:
     (field,) = call.args
-    if not isinstance(field, Select) or field.test:
+    if isinstance(field, Call) and field.function == "has" and len(field.args) == 1:
+        field = _has(field)
+    if not isinstance(field, Select):
         raise CompileError("`has` takes a field, such as `has(self.name)`", field.at)
     return Select(call.at, field.operand, field.field, test=True)
 

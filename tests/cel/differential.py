@@ -16,6 +16,7 @@ from pathlib import Path
 
 import yaml
 
+from crdtrack.model.errors import Unreachable
 from crdtrack.model.results import Outcome
 from crdtrack.sources.clusters.connection import open_cluster
 from tests.cel.generating import RULES, Generator, nodes
@@ -52,14 +53,25 @@ def _ruled_parts(text):
 def documents(seed, count, kubernetes, real=()):
     generator = Generator(seed)
     for _ in range(count):
-        if real and generator.chance(0.3):
-            part = generator.damaged_schema(generator.random.choice(real))
-            schema = {"type": "object", "properties": {"spec": part}}
-        else:
-            schema = generator.schema_with_rules()
+        # Most of what is generated has a fault, so half is drawn again until it compiles.
+        must_compile = generator.chance(0.5)
+        schema = _schema(generator, real)
+        while must_compile and not _compiles(schema, kubernetes):
+            schema = _schema(generator, real)
         if generator.chance(0.5):
             schema = _at_the_edge(schema, generator, kubernetes)
         yield v1(schema)
+
+
+def _schema(generator, real):
+    if real and generator.chance(0.3):
+        part = generator.damaged_schema(generator.random.choice(real))
+        return {"type": "object", "properties": {"spec": part}}
+    return generator.schema_with_rules()
+
+
+def _compiles(schema, kubernetes):
+    return all("cost" in one.rule for one in judge("admission", v1(schema), kubernetes).errors)
 
 
 def _at_the_edge(schema, generator, kubernetes):
@@ -88,14 +100,22 @@ def _at_the_edge(schema, generator, kubernetes):
     return wrapped(generator.random.choice([fits, too_many]))
 
 
+def _answer(cluster, document):
+    """Whether the server accepts the CRD, and its causes. A few rules make it drop the request."""
+    try:
+        answer = cluster.dry_run_create(document["apiVersion"], document)
+    except Unreachable:
+        assert cluster.get("/version").status == 200
+        return False, []
+    return answer.status == 201, answer.body.get("details", {}).get("causes", [])
+
+
 def compare(cluster, seed, count, real=()):
     """The totals, and each CRD on which the verdicts or the fields differ."""
     kubernetes, totals, disagreements = str(cluster.kubernetes), Counter(), []
     for document in documents(seed, count, kubernetes, real):
         ours = judge("admission", document, kubernetes)
-        answer = cluster.dry_run_create(document["apiVersion"], document)
-        causes = answer.body.get("details", {}).get("causes", [])
-        accepted = answer.status == 201
+        accepted, causes = _answer(cluster, document)
         same_verdict = ours.outcome is (Outcome.PASS if accepted else Outcome.FAIL)
         same_fields = {one.field for one in ours.errors} == {one.get("field") for one in causes}
         totals.update(
@@ -111,8 +131,7 @@ def compare(cluster, seed, count, real=()):
                 {
                     "schema": document["spec"]["versions"][0]["schema"]["openAPIV3Schema"],
                     "ours": [(one.field, one.message) for one in ours.errors],
-                    "theirs": [(one.get("field"), one["message"]) for one in causes]
-                    or answer.status,
+                    "theirs": [(one.get("field"), one["message"]) for one in causes],
                 }
             )
     return totals, disagreements
