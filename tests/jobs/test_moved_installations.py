@@ -11,6 +11,7 @@ from tests.support.world import WIDGETS, bad, good, nightly
 
 def restored(world):
     assert world.run("db", "restore", world.folder / "backup", "--replace").status == 0
+    assert world.run("db", "confirm").status == 0
     tally = world.sync()
     assert (tally.problems, tally.verified) == ([], [])
 
