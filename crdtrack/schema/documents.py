@@ -83,7 +83,7 @@ def parse_documents(
         return list(_json_documents(text))
     except json.JSONDecodeError as not_json:
         try:
-            if sum(map(text.count, _YAML_MARKS)) > MAX_VALUES:
+            if count_values(text, as_yaml=True) > MAX_VALUES:
                 raise Unparsable(0, TOO_MANY_VALUES)
             return builder(text.encode(), budget).documents()
         except Unparsable:
@@ -94,9 +94,15 @@ def may_be_json(text: str) -> bool:
     return text.startswith("{", _after_space(text, 0))
 
 
-def count_values(text: str) -> int:
-    """At most how many it holds, by the marks that precede one. To parse it would take too long."""
-    return sum(map(text.count, _JSON_MARKS if _JSON_START.match(text) else _YAML_MARKS))
+def count_values(text: str, *, as_yaml: bool = False) -> int:
+    """By the marks that precede one, since parsing takes too long. It stops past the limit."""
+    marks = _JSON_MARKS if _JSON_START.match(text) and not as_yaml else _YAML_MARKS
+    total = 0
+    for start in range(0, len(text), MAX_VALUES):
+        total += sum(text.count(mark, start, start + MAX_VALUES) for mark in marks)
+        if total > MAX_VALUES:
+            break
+    return total
 
 
 def has_too_many_values(text: str) -> bool:

@@ -8,24 +8,18 @@ import yaml
 
 # Private-use characters stand in for text that libyaml would take amiss.
 _COLON, _SLASH, _BACKSLASH = "\U0010fff0", "\U0010fff1", "\U0010fff2"
-_STAND_INS = {
-    # go-yaml reads `[fd00::]` as a list of one string.
-    b":": _COLON.encode(),
-    # Between double quotes, it refuses `\/` and allows `\'`.
-    b"\\/": f"\\{_SLASH}".encode(),
-    b"\\'": f"{_BACKSLASH}'".encode(),
-    b"\\\\": b"\\\\",
-}
 _COLON_ENDING_A_WORD = re.compile(rb""":(?=[,\]}])(?<![\s"'\[\]{},]:)""")
-_ESCAPE = re.compile(rb"\\[\\/']")
 _RESTORED = str.maketrans({_COLON: ":", _SLASH: "/", _BACKSLASH: "\\"})
 
 
 def prepared(data: bytes) -> bytes:
     """The text to give to `event_reader`. Its lines are those of `data`."""
-    for pattern in (_COLON_ENDING_A_WORD, _ESCAPE):
-        data = pattern.sub(lambda match: _STAND_INS[match[0]], data)
-    return data
+    # go-yaml reads `[fd00::]` as a list of one string.
+    data = _COLON_ENDING_A_WORD.sub(_COLON.encode(), data)
+    # Between double quotes, it refuses `\/` and allows `\'`. No UTF-8 holds the byte FF.
+    data = data.replace(b"\\\\", b"\xff")
+    data = data.replace(b"\\/", f"\\{_SLASH}".encode()).replace(b"\\'", f"{_BACKSLASH}'".encode())
+    return data.replace(b"\xff", b"\\\\")
 
 
 def event_reader(data: bytes) -> Callable[[], Any]:

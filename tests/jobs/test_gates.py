@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.crds import as_yaml, root, v1
 from tests.support.gates import annotated, gate_manifests
-from tests.support.world import GADGETS, nightly
+from tests.support.world import GADGETS, nightly, stream
 
 FAULTY = root(description=None)
 
@@ -23,6 +23,13 @@ def test_a_crd_that_is_mended_and_no_longer_applied_is_not_fixed(world, conditio
     bug = world.linked_bug()
     arrives(world, 2, root(), **conditions)
     assert (world.failure().state, world.status(bug)) == ("gone", "ON_QA")
+
+
+def test_an_against_build_without_crds_compares_nothing_and_is_refused(world):
+    world.publish("4.2.0")
+    world.configure(streams=[stream("nightly", against=f"oci:{world.layout}:4.2.0")])
+    (problem,) = world.sync().problems
+    assert "there is no CRD in" in str(problem)
 
 
 def test_turning_the_gate_on_ships_the_same_file(world):

@@ -153,6 +153,18 @@ OVERLAYS = [
         "metadata annotations",
         {CA: "b-hook/$(OTHER)"},
     ),
+    (
+        {
+            "replacements": [
+                {
+                    "source": {"kind": "Service"},
+                    "targets": [{"select": CRDS, "fieldPaths": ["spec.versions.[name=1].name"]}],
+                }
+            ]
+        },
+        "spec versions 0 name",
+        "hook",
+    ),
     (builtin("PatchTransformer", **operations(CLUSTER)), "spec scope", "Cluster"),
     (
         builtin("PrefixSuffixTransformer", prefix="c-", fieldSpecs=[{"path": "metadata/name"}]),
@@ -174,7 +186,9 @@ UNBUILDABLE = [
     ({"replacements": [copying("uid", 0)]}, "has no .metadata.uid"),
     ({"vars": [{"name": "A", "objref": {"kind": "Pod", "name": "a"}}]}, "var A matches 0"),
 ]
+DOUBLING = [{"op": "copy", "from": "/spec", "path": f"/spec/copy{n}"} for n in range(40)]
 BEYOND_US = [
+    ({"patches": [operations(*DOUBLING)]}, "limit of 2,000,000 values"),
     ({"resources": ["../crd", "https://example.invalid/crds.yaml"]}, "nothing is fetched"),
     ({"helmCharts": [{"name": "widget"}]}, "helmCharts"),
     (builtin("ValueAddTransformer"), "ValueAddTransformer"),

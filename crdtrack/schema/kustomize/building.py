@@ -22,7 +22,7 @@ from crdtrack.schema.kustomize.files import (
     text_in,
     texts_in,
 )
-from crdtrack.schema.kustomize.resources import CRD, Resource
+from crdtrack.schema.kustomize.resources import CRD, Resource, require_within_limits
 from crdtrack.schema.kustomize.transformers import Build
 from crdtrack.schema.patches import is_kustomization
 from crdtrack.schema.reader import (
@@ -126,7 +126,7 @@ class Kustomizer:
                 continue
             try:
                 made += _Builder(files, self).crds_of(root)
-            except BadInput as error:
+            except (BadInput, RecursionError) as error:
                 folder = folder_of(root.path)
                 near = [*reached.values(), *(f for f in own if f.path.startswith(folder))]
                 matters = folder == top or CRD.encode() in root.data or any(map(_may_matter, near))
@@ -196,6 +196,8 @@ class _Builder:
         build = Build()
         self._apply(root, build, "Kustomization")
         build.finish()
+        for each in build.resources:
+            require_within_limits(each.document)
         return [
             Made(entry, each.file, (root.path,))
             for each in build.resources

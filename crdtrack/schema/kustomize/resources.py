@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile
-from crdtrack.schema.documents import Steps, value_at
+from crdtrack.schema.documents import MAX_DEPTH, MAX_VALUES, TOO_MANY_VALUES, Steps, value_at
 from crdtrack.schema.kustomize.files import Object, text_in
 
 CRD = "CustomResourceDefinition"
 
+_LONGEST_TEXT = 2**20
 _REQUIREMENT = re.compile(
     r"\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\(([^)]*)\))?\s*(?:,|\Z)"
 )
@@ -189,5 +190,21 @@ def _keys(value: Any, part: str) -> list[Any]:
     ]
 
 
+def require_within_limits(document: Object) -> None:
+    """Each copy of a value into itself doubles it, so a few small patches can make a huge CRD."""
+    level, values = [document], 0
+    for _ in range(MAX_DEPTH):
+        values += sum(map(len, level))
+        if values > MAX_VALUES:
+            raise BadInput(TOO_MANY_VALUES)
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [value for each in inner for value in each if isinstance(value, dict | list)]
+        if not level:
+            return
+    raise BadInput(f"it nests values more than {MAX_DEPTH} levels deep")
+
+
 def as_text(scalar: Any) -> str:
+    if isinstance(scalar, dict | list) or len(str(scalar)) > _LONGEST_TEXT:
+        raise BadInput("a value that is used as text is a mapping, a list or too long")
     return str(scalar).lower() if isinstance(scalar, bool) else str(scalar)

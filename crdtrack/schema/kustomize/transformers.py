@@ -27,8 +27,6 @@ from crdtrack.schema.kustomize.resources import (
 from crdtrack.schema.scalars import plain_scalar
 
 _NEVER_RENAMED = (CRD, "APIService", "Namespace")
-_MOST_COPIED = 4_000_000
-"""More than a server stores. Each copy of a value into itself doubles it."""
 _VARIABLE = re.compile(r"\$\$|\$\(([^)]*)\)")
 _BUILT_IN_FIELDS: dict[str, list[Object]] = {
     "namespace": [{"path": "spec/conversion/webhook/clientConfig/service/namespace"}],
@@ -240,8 +238,6 @@ def _in_plain_steps(operation: Any, document: Object) -> list[Any]:
         case {"op": "move" | "copy" as verb, "from": str(source)}:
             if not (found := list(values_at(document, _pointer(source)))):
                 raise PatchError(f"there is no {source}")
-            if len(repr(found)) > _MOST_COPIED:
-                raise PatchError(f"it copies more than the limit of {_MOST_COPIED:,} characters")
             add = operation | {"op": "add", "value": found[0]}
             return [{"op": "remove", "path": source}, add] if verb == "move" else [add]
     return [operation]
