@@ -100,10 +100,11 @@ class Loader:
         with reading(target):
             require_few_values((*files, *manifests.referenced))
         payload = _payload_of(files, image)
+        notes: list[str] = []
         if image:
             files = [file for file in files if file.problem or must_be_parsed(file)]
         if image or not any(is_kustomization(file.path) for file in files):
-            written, notes = [entry for file in files for entry in self._entries(file, image)], []
+            written = [entry for file in files for entry in self._entries(file, image)]
         else:
             written, notes = self._kustomized(files, (*manifests.files, *manifests.referenced))
         entries, unapplied = _placed(written, payload)

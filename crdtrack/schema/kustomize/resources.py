@@ -192,7 +192,8 @@ def _keys(value: Any, part: str) -> list[Any]:
 
 def require_within_limits(document: Object) -> None:
     """Each copy of a value into itself doubles it, so a few small patches can make a huge CRD."""
-    level, values = [document], 0
+    level: list[Any] = [document]
+    values = 0
     for _ in range(MAX_DEPTH):
         values += sum(map(len, level))
         if values > MAX_VALUES:

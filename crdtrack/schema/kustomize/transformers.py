@@ -282,7 +282,11 @@ def _part_of(value: Any, options: Object) -> Any:
 
 
 def _write(resource: Resource, path: str, value: Any, options: Object) -> None:
+    is_found = False
+
     def edit(old: Any) -> Any:
+        nonlocal is_found
+        is_found = True
         if delimiter := text_in(options, "delimiter"):
             parts, index = (
                 ("" if old is None else as_text(old)).split(delimiter),
@@ -297,6 +301,6 @@ def _write(resource: Resource, path: str, value: Any, options: Object) -> None:
 
     steps = dotted(path)
     document = replaced(resource.document, steps, edit, create=options.get("create") is True)
-    if not steps or not list(values_at(document, steps)):
+    if not (steps and is_found):
         raise BadInput(f"a replacement finds no {path} in {resource.identity}")
     resource.become(document)
