@@ -1,6 +1,5 @@
 """`crdtrack advisory`."""
 
-import json
 from datetime import date
 from typing import Any, BinaryIO
 
@@ -18,6 +17,9 @@ from crdtrack.model.text import one_line
 from crdtrack.reports.advisories import list_advisories
 from crdtrack.reports.advisory_text import as_markdown, as_text, describe_advisory
 from crdtrack.reports.advisory_views import Advisories, AdvisoryView, UnattachedBugs
+from crdtrack.sources.documents import json_object
+from crdtrack.sources.errors import reading
+from crdtrack.sources.files import read_given
 
 _EXIT_STATUS = {Readiness.READY: YES, Readiness.BLOCKED: NO, Readiness.UNKNOWN: COULD_NOT_TELL}
 
@@ -92,12 +94,12 @@ def edit(operators: tuple[str, ...], all_operators: bool, output: str, **changes
 @format_option
 def import_erratum(file: BinaryIO, release: str | None, output: str) -> None:
     """Create or update an advisory from the Errata Tool's /api/v1/erratum/ID. FILE may be -."""
-    source = getattr(file, "name", "<stdin>")
-    try:
-        erratum = json.load(file)
-    except (ValueError, RecursionError) as error:
-        raise BadInput(f"{source} is not JSON: {error}") from None
-    view = call(actions.import_advisory, erratum, release, source)
+    given = read_given(file)
+    with reading(given.path):
+        erratum = json_object(given.data)
+    if erratum is None:
+        raise BadInput(f"{given.path} is not JSON, or not a JSON object")
+    view = call(actions.import_advisory, erratum, release, given.path)
     show(view, output, _say_advisory)
 
 

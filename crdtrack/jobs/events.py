@@ -7,7 +7,7 @@ from crdtrack.model.bugs import Link
 from crdtrack.model.builds import Build
 from crdtrack.model.history import Failure, StreamFailure
 from crdtrack.model.releases import Release
-from crdtrack.model.verifications import Proof, Verification
+from crdtrack.model.verifications import Proof, Retraction, Verification
 from crdtrack.policy.commands import reproduce_command
 from crdtrack.policy.news import News
 from crdtrack.reports.changelogs import ChangesView, changes_in
@@ -74,7 +74,8 @@ def announce_recoveries(
 def announce_verdict(service: Service, tx: Transaction, verification: Verification) -> None:
     bug, evidence = verification.plan.bug, verification.plan.evidence
     product, _, line = evidence.release.partition("/")
-    build = evidence.green if isinstance(evidence, Proof) else evidence.red
+    assert not isinstance(evidence, Retraction)
+    build = evidence.build
     common: dict[str, Any] = {
         "bug": bug,
         "restricted": load_bugs(tx, [bug])[bug].bug.restricted,

@@ -4,20 +4,32 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
+from itertools import chain
 
 from pydantic import Field
 
 from crdtrack.model.builds import Build, BuildState, Phase
-from crdtrack.model.history import Failure, FailureState, Subject
+from crdtrack.model.history import (
+    PRESENCE,
+    Failure,
+    FailureState,
+    RegressionKind,
+    StreamFailure,
+    Subject,
+)
 from crdtrack.model.people import Actor
+from crdtrack.model.releases import Release
+from crdtrack.model.results import Outcome
+from crdtrack.policy.regressions import ReleaseHistory
 from crdtrack.reports.builds import StreamView, find_stream, page_start, stream_views
-from crdtrack.reports.evidence import known_streams
+from crdtrack.reports.evidence import known_streams, stream_histories
 from crdtrack.reports.results import worst
 from crdtrack.reports.triage import FailureBrief, briefs, by_urgency
 from crdtrack.reports.views import Page, View
 from crdtrack.service import Service
 from crdtrack.store.builds import recent_builds
-from crdtrack.store.failures import FailureFilter, list_failures
+from crdtrack.store.database import Transaction
+from crdtrack.store.failures import FailureFilter, failure_states, list_failures
 from crdtrack.store.summaries import Failing, OperatorOutcome, failing_in, outcomes_by_operator
 
 COLUMNS = 36
@@ -86,6 +98,8 @@ def show_release(
         charted = {name: builds for name, builds in charted.items() if builds}
         width = max(COLUMNS // (len(charted) or 1), FEWEST_COLUMNS_OF_A_STREAM)
         failing = failing_in(tx, [b for builds in charted.values() for b in builds])
+        for build, lost in _losses(service, tx, tracked, charted):
+            failing[build.id] = [*failing[build.id], lost]
         outcomes = outcomes_by_operator(tx, [b for each in charted.values() for b in each[-width:]])
         crds = {each.crd for found in failing.values() for each in found}
         failures = list_failures(tx, FailureFilter(release=tracked), crds=crds)
@@ -107,6 +121,28 @@ def show_release(
     )
 
 
+def _losses(
+    service: Service, tx: Transaction, release: Release, charted: Mapping[str, Sequence[Build]]
+) -> Iterator[tuple[Build, Failing]]:
+    """A build has no result for a CRD that it has lost."""
+    subjects = [subject for subject in failure_states(tx, release) if subject.check == PRESENCE]
+    history = ReleaseHistory(release, stream_histories(service, tx, [release], subjects))
+    for subject in subjects:
+        for stream, _ in history.episodes(subject):
+            for run in stream.runs[subject]:
+                for operator in {result.entry.operator for result in run.having(Outcome.FAIL)}:
+                    for build in charted.get(stream.stream.name, ()):
+                        if run.first.position <= build.position <= run.last.position:
+                            yield build, Failing(operator, *subject)
+
+
+def _regressed_in(failure: Failure, stream: StreamFailure) -> Build:
+    if stream.regression and stream.regression.kind is RegressionKind.NEW_FINDING:
+        gained = (b for b in failure.gained_in.values() if not b.precedes(stream.first_bad))
+        return min(gained, key=lambda build: build.built_at, default=stream.first_bad)
+    return stream.first_bad
+
+
 class _Painter:
     def __init__(
         self,
@@ -117,12 +153,15 @@ class _Painter:
         self._failing, self._outcomes = failing, outcomes
         self._ids = {failure.subject: key for key, failure in failures.items()}
         self._regressed_in = {
-            (each.stream, failure.subject): each.first_bad
+            (each.stream, failure.subject): _regressed_in(failure, each)
             for failure in failures.values()
             for each in failure.streams
             if each.regression
         }
-        self.operators = sorted({row.operator for rows in outcomes.values() for row in rows})
+        # An operator that has lost all its CRDs has failures, and no results.
+        self.operators = sorted(
+            {row.operator for i in outcomes for row in chain(outcomes[i], failing[i])}
+        )
 
     def grid(self, stream: str, builds: Sequence[Build], width: int) -> StreamGrid:
         columns = [list(self._column(build)) for build in builds[-width:]]

@@ -1,5 +1,6 @@
 """Gathering from the store what an advisory's readiness rests on."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -19,6 +20,7 @@ from crdtrack.policy.next_release import NextRelease
 from crdtrack.policy.ordering import names_its_place
 from crdtrack.policy.readiness import choose_candidate
 from crdtrack.policy.shipments import AdvisoryBug, Shipment
+from crdtrack.policy.taking_back import last_move
 from crdtrack.policy.trust import is_overdue
 from crdtrack.reports.evidence import (
     mirrored_product,
@@ -139,13 +141,15 @@ def _entries(
 ) -> list[AdvisoryBug]:
     config, attested = service.config, attestations_of(tx, advisory.id)
     links, verifications = links_by_bug(tx, advisory.bugs), verifications_of(tx, mirrored)
-    latest = {each.plan.bug: each for each in verifications}
+    by_bug = defaultdict(list)
+    for each in verifications:
+        by_bug[each.plan.bug].append(each)
     unsettled = unsettled_writes(tx, verifications)
     withholders = withholders_of(tx, advisory.bugs)
 
     def entry(bug_id: int) -> AdvisoryBug:
         bug = mirrored[bug_id].bug if bug_id in mirrored else Bug(bug_id, BugAccess.UNREADABLE)
-        last = latest.get(bug.id)
+        last = last_move(by_bug[bug.id])
         return AdvisoryBug(
             bug=bug,
             stage=config.workflow.stage(bug),
