@@ -86,6 +86,7 @@ def bug_reasons(shipment: Shipment) -> Iterator[Reason]:
             case _:
                 yield from _own_reasons(shipment, entry)
                 yield from _next_release_reasons(shipment, entry)
+                yield from (_unlinked_backport(entry.bug, each) for each in entry.may_backport)
 
 
 def command(shipment: Shipment, verb: str, *arguments: object) -> str:
@@ -219,6 +220,18 @@ def _withheld(bug: Bug, source: int) -> Reason:
         Party.QE,
         bug.id,
         evidence=ReasonEvidence(related_bug=source),
+    )
+
+
+def _unlinked_backport(bug: Bug, original: int) -> Reason:
+    return Reason(
+        ReasonType.NO_VERDICT,
+        UNKNOWN,
+        f"Bug {bug.id} seems to be a backport of bug {original}, whose check still fails here.",
+        f"Link it to that check if it is, or decline that backport: crdtrack backports {original}",
+        Party.QE,
+        bug.id,
+        evidence=ReasonEvidence(related_bug=original),
     )
 
 

@@ -34,6 +34,8 @@ class AdvisoryBug:
     """For a backport, the releases between it and those bugs."""
     newer: Sequence[Standing] = ()
     """Its fix in every other newer release that is supported."""
+    may_backport: Sequence[int] = ()
+    """If it has no link: the bugs whose backport it seems to be, and whose fault is still here."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from crdtrack.model.advisories import Advisory
 from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import NotFound
+from crdtrack.model.families import BackportState
 from crdtrack.model.history import FIDELITY, PRESENCE
 from crdtrack.model.people import SERVICE
 from crdtrack.model.releases import Release
@@ -167,6 +168,8 @@ def _entries(
         )
 
     standings = _newer_releases(service, tx, advisory.release, newer, links)
+    unlinked = [mirrored[i].bug for i in advisory.bugs if i in mirrored and i not in links]
+    originals = _contradicted_backports(service, tx, advisory.release, unlinked)
 
     def with_newer(bug: int) -> AdvisoryBug:
         awaited, later = newer.get(bug, NextRelease([], [])), standings.get(bug, ())
@@ -175,6 +178,7 @@ def _entries(
             next_release=list(map(entry, awaited.bugs)),
             skipped=[each for each in later if each.release in awaited.skipped],
             newer=[each for each in later if each.release not in awaited.skipped],
+            may_backport=originals.get(bug, ()),
         )
 
     return list(map(with_newer, advisory.bugs))
@@ -195,6 +199,19 @@ def _newer_releases(
         for judged in (FamilyJudge(service, tx, SERVICE).families_of(asked) if asked else ())
         for bug in asked.intersection(judged.family.ids)
     }
+
+
+def _contradicted_backports(
+    service: Service, tx: Transaction, release: Release, unlinked: Collection[Bug]
+) -> dict[int, list[int]]:
+    """Such a bug inherits no link, since only its dependency ties it to the original."""
+    awaited, found = {each for bug in unlinked for each in bug.depends_on}, defaultdict(list)
+    for judged in FamilyJudge(service, tx, SERVICE).families_of(awaited) if awaited else ():
+        for standing in judged.standings:
+            if standing.release == release and standing.state is BackportState.CONTRADICTED:
+                for bug in {each.id for each in unlinked} & {each.id for each in standing.bugs}:
+                    found[bug].append(judged.lead.id)
+    return found
 
 
 def mirrored_as_of(

@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from crdtrack.actions.builds import discard_build
+from crdtrack.actions.filing import file_bug
 from crdtrack.actions.waivers import revoke_waiver
 from crdtrack.jobs.retention import prune
 from crdtrack.model.people import SERVICE
@@ -131,7 +132,8 @@ def test_a_deletion_can_be_announced_late(world):
 
 def test_a_bug_about_the_loss_is_verified_when_the_crd_returns(world):
     ships(world, [good()], [])
-    bug = world.linked_bug(check="presence")
+    bug = file_bug(world.service, QE, world.failure(check="presence").id, component="OLM").bug
+    world.person.update(bug, status="ON_QA")
     world.sync()
     assert world.status(bug) == "ON_QA"
     (row,) = world.run("backports", bug, "--format", "json").json["releases"].values()

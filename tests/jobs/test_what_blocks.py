@@ -187,6 +187,21 @@ def test_a_bug_in_the_newer_release_does_not_end_the_hazard_while_the_fault_is_t
     assert (readiness, reasons.count("next_release_not_verified")) == ("blocked", 1)
 
 
+def test_an_unlinked_backport_is_in_doubt_while_the_fault_is_in_its_release(world):
+    world.configure(streams=[stream("nightly"), stream("nightly", "4.5")])
+    world.publish(nightly(1), bad())
+    world.arrives(build_name("nightly", 1, "4.5"), good())
+    original = world.linked_bug(status="VERIFIED", target="4.5.0")
+    backport = world.person.file("Describe widgets", status="VERIFIED", depends_on=[original])
+    world.sync()
+    world.advisory(backport)
+    assert answer(world) == ("unknown", ["no_verdict"])
+
+    world.arrives(nightly(2), good())
+
+    assert answer(world) == READY
+
+
 def test_lists_agree_with_the_status_of_a_dropped_advisory(world, fixed):
     def listed():
         ready = list_advisories(world.service, QE, readiness="ready").advisories

@@ -42,12 +42,12 @@ def test_the_grid_shows_where_each_regression_starts(get):
         "sprocket": ".>xxx",
         "dial": "!!!!!",
         "lever": "..>..",
-        "valve": " >   ",
+        "valve": " >>xx",
         "piston": ".....",
     }
-    assert view["operators"][:4] == ["gizmo", "sprocket", "widget", "dial"]
+    assert view["operators"][:4] == ["gizmo", "sprocket", "valve", "widget"]
     assert grid["trend"][0]["failures"] == 1
-    assert grid["trend"][-1]["failures"] == len(view["failures"]) == 6
+    assert grid["trend"][-1]["failures"] == len(view["failures"]) == 7
 
 
 def test_what_was_not_judged_never_shows_as_passing(world):
@@ -60,7 +60,7 @@ def test_what_was_not_judged_never_shows_as_passing(world):
     (grid,) = browser.client.get(f"/api/v1{RELEASE}").json["grids"]
     states = [cell["state"] for cell in grid["cells"]["widget"]]
 
-    assert states == ["pass", "absent", "unscanned"]
+    assert states == ["pass", "regression", "unscanned"]
     assert {browser.open(f"/builds/{build['id']}").status for build in grid["builds"]} == {200}
 
 
@@ -84,7 +84,7 @@ def test_one_stream_pages_back_through_its_builds(get, monkeypatch):
 def test_the_overview_counts_what_needs_attention(get):
     newer, older = get("/overview")["releases"]
 
-    assert [newer[key] for key in ("open_failures", "regressions", "without_bug")] == [6, 5, 4]
+    assert [newer[key] for key in ("open_failures", "regressions", "without_bug")] == [7, 6, 5]
     assert newer["newest_regressions"][0]["first_bad"] in (nightly(4), ci(4))
     assert [(a["name"], a["readiness"]) for a in newer["advisories"]] == [(ADVISORY, "blocked")]
     assert [stream["newest_build"] for stream in newer["streams"]] == [nightly(5), ci(4)]
@@ -198,4 +198,5 @@ def test_an_operator_that_left_the_builds_keeps_the_page_that_its_failures_link_
 
     view = operators.show_operator(world.service, QE, "gadget")
 
-    assert (view.versions, view.failures, world.failure(GADGETS).state) == ([], [], "gone")
+    assert (view.versions, world.failure(GADGETS).state) == ([], "gone")
+    assert [each.check for each in view.failures] == ["presence"]
