@@ -130,7 +130,8 @@ class Loader:
         built = self._kustomizer.build_all(files, others)
         entries: list[LoadedCrd | Problem] = []
         notes = []
-        for file, cause, may_hide_crds in built.failures:
+        for file, message, may_hide_crds in built.failures:
+            cause = message.removeprefix(f"{file.path}: ")
             if may_hide_crds:
                 advice = "pipe `kustomize build` to `-`, or --exclude it"
                 entries.append(Problem.in_file(file, f"it cannot be built ({cause}); {advice}"))
