@@ -5,49 +5,54 @@ from collections.abc import Sequence
 from typing import Any
 
 from crdtrack.actions.links import require_known_crd
-from crdtrack.checks.expect import Expectation
+from crdtrack.checks.base import Check
+from crdtrack.checks.expect import Expected, Suite, expectation_of
 from crdtrack.jobs.rejudge import rejudge
 from crdtrack.model.errors import BadInput, Conflict
 from crdtrack.model.people import Actor, Role
-from crdtrack.reports.expectations import Expectations, list_expectations, show_expectation
+from crdtrack.reports.expectations import (
+    Expectations,
+    ExpectationView,
+    list_expectations,
+    show_expectation,
+)
 from crdtrack.service import Service
 from crdtrack.store import audit
 from crdtrack.store import expectations as expectation_store
+from crdtrack.store.contents import crd_names
 from crdtrack.store.database import Transaction
 from crdtrack.store.expectations import StoredExpectation
 from crdtrack.store.links import links_to
 
 
 def add_expectations(
-    service: Service, actor: Actor, expectations: Sequence[Expectation], *, replace: bool = False
+    service: Service, actor: Actor, expectations: Sequence[Expected], *, replace: bool = False
 ) -> Expectations:
     """All or none. Adding the same one again changes nothing."""
     actor.require(Role.QE, "adding an expectation")
     with service.database.write() as tx:
         known = {each.name: each for each in expectation_store.list_expectations(tx)}
+        _require_known_crds(tx, expectations)
         for new in expectations:
-            require_known_crd(tx, new.crd)
             old = known.get(new.name)
             if old and old.document == new.document:
                 continue
             if old and not replace:
                 raise Conflict(f"expectation {new.name} exists and differs: replace it, or rename")
-            if old and old.crd != new.crd:
-                _require_unlinked(tx, old.crd, new.check.name)
+            if old:
+                _require_unlinked(tx, old, kept=new.checks if new.crd == old.crd else ())
             stored = StoredExpectation(new.name, new.crd, new.document, actor.name, service.now())
             expectation_store.save_expectation(tx, stored)
             audit.record(tx, service.now(), actor, "expectation.save", document=new.document)
     rejudge(service)
-    names = {each.name for each in expectations}
-    every = list_expectations(service, actor).expectations
-    return Expectations(expectations=[each for each in every if each.name in names])
+    return list_expectations(service, actor, {each.name for each in expectations})
 
 
 def import_expectations(
     service: Service, actor: Actor, documents: Sequence[dict[str, Any]], *, replace: bool = False
 ) -> Expectations:
     """From the JSON form of their files."""
-    new = [Expectation.from_document(each) for each in documents]
+    new = [expectation_of(each) for each in documents]
     for name, times in Counter(each.name for each in new).items():
         if times > 1:
             raise BadInput(f"the name {name} is used twice")
@@ -57,14 +62,29 @@ def import_expectations(
 def remove_expectation(service: Service, actor: Actor, name: str) -> None:
     actor.require(Role.QE, "removing an expectation")
     found = show_expectation(service, actor, name)
+    if found.suite:
+        raise BadInput(f"{found.name} is one test; remove or replace its suite, {found.suite}")
     with service.database.write() as tx:
-        _require_unlinked(tx, found.crd, found.check)
+        _require_unlinked(tx, found)
         expectation_store.remove_expectation(tx, found.name)
         audit.record(tx, service.now(), actor, "expectation.remove", document=found.document)
     rejudge(service)
 
 
-def _require_unlinked(tx: Transaction, crd: str, check: str) -> None:
-    for link in links_to(tx, [crd]):
-        if link.check == check:
-            raise Conflict(f"bug {link.bug} is linked to {check}: remove that link first")
+def _require_known_crds(tx: Transaction, expectations: Sequence[Expected]) -> None:
+    """A folder of suites also covers CRDs that no release ships, so one known CRD will do."""
+    of_suites = [each.crd for each in expectations if isinstance(each, Suite)]
+    others = [each.crd for each in expectations if not isinstance(each, Suite)]
+    for crd in others + (of_suites[:1] if crd_names(tx).isdisjoint(of_suites) else []):
+        require_known_crd(tx, crd)
+
+
+def _require_unlinked(
+    tx: Transaction, old: StoredExpectation | ExpectationView, kept: Sequence[Check] = ()
+) -> None:
+    """A link to a check that is gone could never be verified."""
+    lost = {check.name for check in expectation_of(old.document).checks}
+    lost -= {check.name for check in kept}
+    for link in links_to(tx, [old.crd]):
+        if link.check in lost:
+            raise Conflict(f"bug {link.bug} is linked to {link.check}: remove that link first")

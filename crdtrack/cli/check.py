@@ -44,7 +44,9 @@ def _no_results(error: CrdtrackError) -> dict[str, Any]:
 @click.option("--crd", "crds", metavar="NAME", multiple=True, help="Check only this CRD.")
 @click.option("--against", metavar="TARGET", help="The base: report what breaks its users.")
 @click.option("--declared", metavar="TARGET", help="The originals: report what installing lost.")
-@click.option("--expect", metavar="FILE", multiple=True, help="Also check these expectations.")
+@click.option(
+    "--expect", metavar="PATH", multiple=True, help="Also run expectations or test suites."
+)
 @click.option(
     "--dry-run-on", metavar="cluster:CONTEXT", help="Have this API server judge admission."
 )

@@ -1,17 +1,16 @@
 """`crdtrack expectation`."""
 
-from typing import BinaryIO
-
 import click
 import yaml
 
 from crdtrack.actions import expectations as actions
-from crdtrack.checks.expect import read_expectations
+from crdtrack.checks.expect import collect_expectations
 from crdtrack.cli.context import call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import say
 from crdtrack.model.results import Outcome
 from crdtrack.model.text import one_line
+from crdtrack.offline.request import files_in
 from crdtrack.reports import expectations as reports
 from crdtrack.reports.expectations import Expectations, ExpectationView
 
@@ -24,12 +23,12 @@ def expectation() -> None:
 
 @expectation.command()
 @config_option
-@click.argument("file", type=click.File("rb"))
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--replace", is_flag=True, help="Overwrite others of the same names.")
 @format_option
-def add(file: BinaryIO, replace: bool, output: str) -> None:
-    """Store the expectations in FILE, and run them over the stored builds."""
-    new = read_expectations(file.read(), getattr(file, "name", "standard input"))
+def add(paths: tuple[str, ...], replace: bool, output: str) -> None:
+    """Store the expectations and test suites in files or folders, and run them over the builds."""
+    new = collect_expectations(map(files_in, paths))
     added = call(actions.import_expectations, [each.document for each in new], replace=replace)
     show(added, output, _say_standings)
 
@@ -55,7 +54,7 @@ def show_one(name: str, output: str) -> None:
 @config_option
 @click.argument("name")
 def remove(name: str) -> None:
-    """Remove an expectation that no bug is linked to."""
+    """Remove an expectation or a suite that no bug is linked to."""
     call(actions.remove_expectation, name)
     say(f"Removed {name}.")
 
@@ -65,12 +64,14 @@ def _say_standings(found: Expectations) -> None:
         say(f"{each.check} on {one_line(each.crd)}")
         for standing in each.streams.values():
             say(f"  {standing.outcome:<5}  {standing.build}")
-            for finding in standing.findings if standing.outcome is not Outcome.PASS else ():
+            # A suite's findings are those of its tests, which follow.
+            is_explained = standing.outcome is not Outcome.PASS and not each.tests
+            for finding in standing.findings if is_explained else ():
                 say(f"         {one_line(finding.message)}")
         if not each.streams:
             say("  No stream's newest build has this CRD.")
     if not found.expectations:
-        say("There are no expectations. Add some with: crdtrack expectation add FILE")
+        say("There are no expectations. Add some with: crdtrack expectation add PATH")
 
 
 class _Dumper(yaml.SafeDumper):

@@ -49,10 +49,14 @@ class Request(NamedTuple):
 def choose_checks(request: Request) -> list[Check]:
     """Those named or, if none is, all that have what they need."""
     _refuse_contradictions(request)
-    expectations = _read_expectations(request.expect)
+    expectations: Mapping[str, Mapping[str, Check]] = {}
+    if request.expect:
+        from crdtrack.offline.expectations import choices_in
+
+        expectations = choices_in(map(files_in, dict.fromkeys(request.expect)), request.targets)
     comparisons = [name for name, needs in COMPARISONS.items() if needs in request.references]
     chosen: dict[str, Check] = {}
-    for name in request.checks or [*CHECKS, *comparisons, *expectations]:
+    for name in request.checks or [*CHECKS, *comparisons, *([_EXPECT] if expectations else [])]:
         if name.partition(":")[0] == _EXPECT:
             chosen |= _expectations_named(name, expectations)
         elif name in COMPARISONS and name not in (*comparisons, FIDELITY):
@@ -97,15 +101,18 @@ def references_needed(request: Request, checks: Sequence[Check]) -> dict[Referen
 
 
 def read_files(targets: Sequence[str]) -> Iterator[ManifestFile]:
+    return (file for target in dict.fromkeys(targets) for file in files_in(target))
+
+
+def files_in(target: str) -> Sequence[ManifestFile]:
     """The files that an option names. Unlike with CRDs, one that is unreadable ends the run."""
-    for target in dict.fromkeys(targets):
-        files = read_target(target).files
-        if not files:
-            raise BadInput(f"there is no YAML or JSON file in {target}")
-        for file in files:
-            if file.problem:
-                raise BadInput(f"{file.path}: {file.problem}")
-            yield file
+    files = read_target(target).files
+    if not files:
+        raise BadInput(f"there is no YAML or JSON file in {target}")
+    for file in files:
+        if file.problem:
+            raise BadInput(f"{file.path}: {file.problem}")
+    return files
 
 
 def check_named(name: str) -> Check:
@@ -130,27 +137,12 @@ def _refuse_contradictions(request: Request) -> None:
         raise BadInput("--only-new needs the base: give --against TARGET")
 
 
-def _read_expectations(targets: Sequence[str]) -> dict[str, Check]:
-    if not targets:
-        return {}
-    from crdtrack.checks.expect import read_expectations
-
-    checks: dict[str, Check] = {}
-    for file in read_files(targets):
-        for expectation in read_expectations(file.data, file.path):
-            check = expectation.check
-            first = checks.setdefault(check.name, check)
-            if (first.only_crd, first.settings) != (check.only_crd, check.settings):
-                raise BadInput(f"{file.path}: another expectation is named {expectation.name} too")
-    return checks
-
-
-def _expectations_named(name: str, given: Mapping[str, Check]) -> Mapping[str, Check]:
+def _expectations_named(name: str, given: Mapping[str, Mapping[str, Check]]) -> Mapping[str, Check]:
     if not given:
         raise BadInput(f"the check {name} needs the file that holds it: give --expect FILE")
     if name == _EXPECT:
-        return given
+        return {key: check for checks in given.values() for key, check in checks.items()}
     if name not in given:
         hint = did_you_mean(name, given) or f"; there are {listing(list(given))}"
         raise BadInput(f"there is no expectation {name} in the files given{hint}")
-    return {name: given[name]}
+    return given[name]

@@ -1,10 +1,12 @@
 """Expectations, and how each fares in the newest builds."""
 
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any
 
 from pydantic import Field
 
+from crdtrack.checks.expect import Suite, expectation_of
 from crdtrack.model.errors import NotFound
 from crdtrack.model.history import EXPECT, Run, Subject
 from crdtrack.model.people import Actor
@@ -34,33 +36,57 @@ class ExpectationView(View):
     streams: dict[str, ExpectationResult] = Field(
         description="Those whose newest build has the CRD."
     )
+    suite: str | None = Field(default=None, description="For one test, the name of its suite.")
+    tests: list[str] = Field(default=[], description="For a suite, the names of its tests.")
 
 
 class Expectations(View):
     expectations: list[ExpectationView]
 
 
-def list_expectations(service: Service, reader: Actor) -> Expectations:
+def list_expectations(
+    service: Service, reader: Actor, names: Collection[str] | None = None
+) -> Expectations:
+    """All, or those stored under `names`. A suite is followed by each of its tests."""
     with service.database.read() as tx:
-        stored = {
-            Subject(e.crd, EXPECT + e.name): e for e in expectation_store.list_expectations(tx)
+        views = {
+            Subject(view.crd, view.check): view
+            for stored in expectation_store.list_expectations(tx)
+            if names is None or stored.name in names
+            for view in _views(stored)
         }
-        histories = stream_histories(service, tx, service.config.releases, stored.keys())
+        histories = stream_histories(service, tx, service.config.releases, views.keys())
 
-    def view(subject: Subject, expectation: StoredExpectation) -> ExpectationView:
+    def with_results(subject: Subject, view: ExpectationView) -> ExpectationView:
         newest = {h.stream.name: runs[-1] for h in histories if (runs := h.runs.get(subject))}
         streams = {name: _result(run) for name, run in newest.items() if run.results}
-        return ExpectationView(**vars(expectation), check=subject.check, streams=streams)
+        return view.model_copy(update={"streams": streams})
 
-    return Expectations(expectations=[view(*item) for item in stored.items()])
+    return Expectations(expectations=[with_results(*item) for item in views.items()])
 
 
 def show_expectation(service: Service, reader: Actor, name: str) -> ExpectationView:
-    known = {each.name: each for each in list_expectations(service, reader).expectations}
     name = name.removeprefix(EXPECT)
+    near = list_expectations(service, reader, [name.partition(":")[0]]).expectations
+    known = {each.name: each for each in near}
     if name not in known:
-        raise NotFound(f"there is no expectation named {name}{did_you_mean(name, known)}")
+        with service.database.read() as tx:
+            names = [*known] or [each.name for each in expectation_store.list_expectations(tx)]
+        raise NotFound(f"there is no expectation named {name}{did_you_mean(name, names)}")
     return known[name]
+
+
+def _views(stored: StoredExpectation) -> Iterator[ExpectationView]:
+    view = ExpectationView(**vars(stored), check=EXPECT + stored.name, streams={})
+    suite = expectation_of(stored.document)
+    if not isinstance(suite, Suite):
+        yield view
+        return
+    names = {test: f"{suite.name}:{test}" for test in suite.tests}
+    yield view.model_copy(update={"tests": list(names.values())})
+    for test, name in names.items():
+        own = {"name": name, "check": EXPECT + name, "document": suite.document_of(test)}
+        yield view.model_copy(update=own | {"suite": suite.name})
 
 
 def _result(run: Run) -> ExpectationResult:

@@ -94,19 +94,20 @@ def test_claims_about_a_field(path, claim, expected):
         ("accepted", {"size": -1}, None, "fail example-rejected"),
         ("accepted", {"siz": -1}, None, "error example-pruned"),
         ("accepted", {"size": None}, None, "error example-pruned"),
-        ("accepted", {"ruled": "ok"}, None, "error needs-cel"),
+        ("accepted", {"ruled": "ok"}, None, "pass"),
+        ("accepted", {"ruled": "no"}, None, "fail example-rejected"),
         ("accepted", {"ruled": "long"}, None, "fail example-rejected"),
         ("preserved", {"free": {"x": None}}, None, "pass"),
         ("preserved", {"ports": [{"number": 1, "x": 1}]}, None, "fail example-pruned"),
         ("preserved", {"colour": None}, None, "fail example-pruned"),
         ("preserved", {"size": -1}, None, "fail example-rejected"),
-        ("preserved", {"ruled": "ok"}, None, "error needs-cel"),
+        ("preserved", {"ruled": "ok"}, None, "pass"),
         ("rejected", {"size": -1}, None, "pass"),
         ("rejected", {"size": 1}, None, "fail example-accepted"),
-        ("rejected", {"ruled": "no"}, None, "error needs-cel"),
+        ("rejected", {"ruled": "no"}, None, "pass"),
         ("rejected", {"ruled": "long"}, "spec.ruled", "pass"),
-        ("rejected", {"ruled": "no", "size": -1}, "spec.ruled", "error needs-cel"),
-        ("rejected", {"ruled": "no", "size": 1}, "spec.size", "fail example-accepted"),
+        ("rejected", {"ruled": "no", "size": -1}, "spec.ruled", "pass"),
+        ("rejected", {"ruled": "no", "size": 1}, "spec.size", "fail rejected-elsewhere"),
         ("rejected", {"size": -1}, "spec.mode", "fail rejected-elsewhere"),
         ("rejected", {"size": -1}, "spec.siz", "fail rejected-elsewhere"),
         ("rejected", {"ports": [{"number": 10}]}, "spec.ports", "pass"),
@@ -121,9 +122,7 @@ def test_claims_about_an_example(fate, spec, at, expected):
 
 
 @pytest.mark.parametrize("fate", ["accepted", "rejected", "preserved"])
-@pytest.mark.parametrize(
-    "example", [{"kind": "Gadget"}, {"metadata": {"name": "A b"}}, {"status": {"ready": 1}}]
-)
+@pytest.mark.parametrize("example", [{"kind": "Gadget"}, {"metadata": {"name": "A b"}}])
 def test_an_example_that_misses_the_schema_proves_nothing(fate, example):
     assert verdict({fate: example}) == "error example-unfit"
 
@@ -185,11 +184,11 @@ def test_a_dropped_nullable_shows_as_the_cluster_showed_it():
 
 
 def test_a_false_claim_fails_and_a_doubt_beside_it_is_not_evidence():
-    claims = [{"accepted": {"spec": {"ruled": "ok"}}}, {"field": "spec.gone", "exists": True}]
+    claims = [{"accepted": {"spec": {"siz": 1}}}, {"field": "spec.gone", "exists": True}]
     judgement = judge({"all": claims})
     assert (judgement.outcome, judgement.complete) == ("fail", False)
     assert [(each.rule, each.severity, each.path) for each in judgement.findings] == [
-        ("needs-cel", Severity.WARNING, "spec.ruled"),
+        ("example-pruned", Severity.WARNING, "spec.siz"),
         ("field-missing", Severity.ERROR, "spec.gone"),
     ]
 

@@ -133,17 +133,22 @@ def test_another_version_or_kind_is_not_served_rather_than_invalid(sent):
 @pytest.mark.parametrize(
     ("rule", "runs"),
     [
-        ({"rule": "self != ''"}, True),
-        ({"rule": "self == oldSelf"}, False),
-        ({"rule": "self != 'oldSelf'"}, True),
-        ({"rule": "self.oldSelf > 1"}, True),
+        ({"rule": "self == ''"}, True),
+        ({"rule": "self != oldSelf"}, False),
+        ({"rule": "self == 'oldSelf'"}, True),
         ({"rule": "oldSelf.hasValue()", "optionalOldSelf": True}, True),
     ],
 )
-def test_cel_rules_that_would_run_are_reported(rule, runs):
+def test_only_rules_without_an_old_self_run_on_creation(rule, runs):
     document = v1(root({"a": field(x_kubernetes_validations=[rule])}))
-    assert create(document, widget({"a": "x"})).undecided == ["spec.a"] * runs
-    assert create(document, widget({})).undecided == []
+    assert [each.path for each in create(document, widget({"a": "x"})).errors] == ["spec.a"] * runs
+    assert create(document, widget({})).errors == []
+
+
+def test_a_rule_that_does_not_compile_is_undecided():
+    document = v1(root({"a": field(x_kubernetes_validations=[{"rule": "self.b > 1"}])}))
+    admitted = create(document, widget({"a": "x"}))
+    assert (admitted.errors, admitted.undecided) == ([], ["spec.a"])
 
 
 def test_a_pattern_that_only_go_compiles_is_undecided():

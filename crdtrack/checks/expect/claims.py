@@ -35,9 +35,39 @@ class ExampleClaim:
     example: dict[str, Any]
     at: str = ""
     """Where a rejected example must be found wrong."""
+    message: str = ""
+    """What the server's reply to a rejected example must contain."""
+    old: dict[str, Any] | None = None
+    """The object that the example updates."""
+    old_is_stored: bool = False
+    """It is there from before, whether or not it could be created now."""
+
+    @property
+    def version(self) -> str:
+        """Empty unless an object names one."""
+        stated = self.example.get("apiVersion") or (self.old or {}).get("apiVersion", "")
+        return str(stated.partition("/")[2])
 
 
-Claim = FieldClaim | ExampleClaim
+class Part(StrEnum):
+    SERVED_VERSIONS = "served_versions"
+    STORAGE_VERSION = "storage_version"
+    SHORT_NAMES = "short_names"
+    CATEGORIES = "categories"
+    PRINTER_COLUMNS = "printer_columns"
+    SUBRESOURCES = "subresources"
+    SELECTABLE_FIELDS = "selectable_fields"
+
+
+@dataclass(frozen=True)
+class DefinitionClaim:
+    part: Part
+    includes: tuple[Any, ...] = ()
+    excludes: tuple[Any, ...] = ()
+    exactly: tuple[Any, ...] | None = None
+
+
+Claim = FieldClaim | ExampleClaim | DefinitionClaim
 
 
 class Miss(NamedTuple):
@@ -47,7 +77,6 @@ class Miss(NamedTuple):
     message: str
     path: str = ""
     field: str = ""
-    """From the root schema."""
     in_doubt: bool = False
 
 
@@ -55,4 +84,6 @@ def claims_a_presence(claim: Claim) -> bool:
     """Whether a missing version or schema makes the claim false, rather than empty."""
     if isinstance(claim, FieldClaim):
         return claim.exists
+    if isinstance(claim, DefinitionClaim):
+        return bool(claim.includes or claim.exactly)
     return claim.fate is not Fate.REJECTED

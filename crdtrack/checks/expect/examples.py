@@ -1,4 +1,4 @@
-"""Judging a claim about an example object, in one version of a CRD."""
+"""Judging a claim about an example object or an update, in one version of a CRD."""
 
 import re
 from collections.abc import Iterator
@@ -6,40 +6,70 @@ from typing import Any
 
 from crdtrack.checks.expect.claims import ELEMENTS, ExampleClaim, Fate, Miss
 from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.text import one_line
 from crdtrack.schema.crd import Crd, Version
-from crdtrack.schema.objects.admit import Admitted, admit
+from crdtrack.schema.objects.admit import Admitted, Resource
 from crdtrack.schema.objects.defaulting import defaulted_nulls
 from crdtrack.schema.objects.values import Invalid, shown
 
 _INDEX = re.compile(r"\[[0-9]+\]")
 _LISTED = 5
+_QUOTED = 600
 
 
 def example_misses(
     claim: ExampleClaim, crd: Crd, version: Version, kubernetes: KubernetesVersion
 ) -> Iterator[Miss]:
-    example = _completed(claim.example, crd, version)
-    admitted = admit(crd, example, kubernetes)
-    if not admitted.served:
-        message = f"The example's kind {shown(example['kind'])} is not this CRD's; omit it."
-        yield Miss("example-unfit", message, in_doubt=True)
-    elif slips := _metadata_slips(claim, admitted):
-        message = f"Give the example valid metadata, or it proves nothing: {_reasons(slips)}."
-        yield Miss("example-unfit", message, in_doubt=True)
+    resource = Resource(crd, version, kubernetes)
+    objects = [claim.example] if claim.old is None else [claim.old, claim.example]
+    implied = _implied(objects, resource, version)
+    for kind in {str(obj["kind"]) for obj in objects if "kind" in obj} - {resource.kind}:
+        yield _unfit(f"The example's kind {shown(kind)} is not this CRD's; omit it.")
+        return
+    old = None
+    if claim.old is not None:
+        old = _completed(claim.old, implied)
+        if not claim.old_is_stored:
+            created = resource.save(None, old)
+            if objection := _objection_to_old(created):
+                yield objection
+                return
+            old = created.stored
+        old = resource.read(old)
+    example = _completed(claim.example, implied)
+    admitted = resource.save(old, example)
+    if slips := _metadata_slips(objects, admitted):
+        yield _unfit(f"Give the example valid metadata, or it proves nothing: {_reasons(slips)}.")
     elif claim.fate is Fate.REJECTED:
-        yield from _not_rejected(claim.at, admitted)
+        yield from _not_rejected(claim, admitted)
     else:
         yield from _not_accepted(claim.fate, example, admitted)
 
 
-def _completed(example: dict[str, Any], crd: Crd, version: Version) -> dict[str, Any]:
-    spec, metadata = crd.document["spec"], example.get("metadata", {})
-    implied = {
-        "apiVersion": f"{spec.get('group')}/{version.name}",
-        "kind": spec.get("names", {}).get("kind"),
-    }
-    name = {} if "generateName" in metadata else {"name": _default_name(version)}
-    return implied | example | {"metadata": name | metadata}
+def _implied(objects: list[dict[str, Any]], resource: Resource, version: Version) -> dict[str, Any]:
+    """What the objects may leave out. Both sides of an update are one object."""
+    stated = {key: value for obj in objects for key, value in obj.get("metadata", {}).items()}
+    metadata = {key: stated[key] for key in ("name", "namespace") if key in stated}
+    if "generateName" not in stated or len(objects) > 1:
+        metadata.setdefault("name", _default_name(version))
+    return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
+
+
+def _completed(obj: dict[str, Any], implied: dict[str, Any]) -> dict[str, Any]:
+    return implied | obj | {"metadata": implied["metadata"] | obj.get("metadata", {})}
+
+
+def _objection_to_old(created: Admitted) -> Miss | None:
+    if created.errors:
+        return _unfit(
+            f"The object under `from` cannot be created: {_reasons(created.errors)}. "
+            "Mend it, or put it under `from_stored`."
+        )
+    return not_evaluated(created.undecided) if created.undecided else None
+
+
+def _unfit(message: str) -> Miss:
+    return Miss("example-unfit", message, in_doubt=True)
 
 
 def _default_name(version: Version) -> Any:
@@ -50,9 +80,9 @@ def _default_name(version: Version) -> Any:
     return schema.get("enum", ["example"])[0]
 
 
-def _metadata_slips(claim: ExampleClaim, admitted: Admitted) -> list[Invalid]:
+def _metadata_slips(objects: list[dict[str, Any]], admitted: Admitted) -> list[Invalid]:
     """Errors that any schema would leave, or that lie in the name that we made up."""
-    is_named = "name" in claim.example.get("metadata", {})
+    is_named = any("name" in obj.get("metadata", {}) for obj in objects)
     return [
         error
         for error in admitted.errors
@@ -61,22 +91,23 @@ def _metadata_slips(claim: ExampleClaim, admitted: Admitted) -> list[Invalid]:
     ]
 
 
-def _not_rejected(at: str, admitted: Admitted) -> Iterator[Miss]:
-    if any(_is_within(error.path, at) for error in admitted.errors):
+def _not_rejected(claim: ExampleClaim, admitted: Admitted) -> Iterator[Miss]:
+    path = explain_path(claim.at)
+    there = [error for error in admitted.errors if _is_within(error.path, claim.at)]
+    said = [text for error in there for text in error.server] if claim.at else [admitted.message]
+    if there and (not claim.message or any(claim.message in text for text in said)):
         return
-    path = _explain_path(at)
-    rules = [
-        ruled
-        for ruled in admitted.undecided
-        if _is_within(ruled, at) or _is_within(path, _explain_path(ruled))
-    ]
-    if admitted.dropped_status and (not at or _is_within(at, "status")):
-        yield _status_unseen()
-    elif rules:
-        yield _undecided(rules)
+    not_run = " That keeps the server from running CEL rules." if admitted.rules_not_run else ""
+    if admitted.undecided:
+        yield not_evaluated(admitted.undecided)
+    elif there:
+        message = f"The example is rejected, but not with {shown(claim.message, 200)}"
+        is_worded = all(error.server for error in there)
+        message += f": {_reasons(there)}.{not_run}"
+        yield Miss("message-differs", message, path, in_doubt=not is_worded)
     elif admitted.errors:
-        message = f"The example is rejected, but not at {at}: {_reasons(admitted.errors)}."
-        yield Miss("rejected-elsewhere", message, path)
+        message = f"The example is rejected, but not at {claim.at}: {_reasons(admitted.errors)}."
+        yield Miss("rejected-elsewhere", message + not_run, path)
     else:
         pruned = f" once {_some(admitted.pruned)} is pruned" if admitted.pruned else ""
         message = f"The example is accepted{pruned}; the schema should reject it."
@@ -86,40 +117,25 @@ def _not_rejected(at: str, admitted: Admitted) -> Iterator[Miss]:
 def _not_accepted(fate: Fate, example: dict[str, Any], admitted: Admitted) -> Iterator[Miss]:
     for error in admitted.errors:
         message = f"The example is rejected: {_reasons([error])}."
-        yield Miss("example-rejected", message, _explain_path(error.path))
-    if admitted.dropped_status:
-        yield _status_unseen()
+        yield Miss("example-rejected", message, explain_path(error.path))
     lost = [*admitted.pruned, *defaulted_nulls(example, admitted.stored)]
     for path in lost:
-        if path == "status" and admitted.dropped_status:
-            continue
         if fate is Fate.PRESERVED:
             fix = "declare it in the schema, as `nullable` if it is null"
-            yield Miss("example-pruned", f"{path} is pruned; {fix}.", _explain_path(path))
+            yield Miss("example-pruned", f"{path} is pruned; {fix}.", explain_path(path))
         elif not admitted.errors:
             message = (
                 f"The example is accepted only without {path}, which is pruned before validation; "
                 "take it out of the example, or claim `preserved`."
             )
-            yield Miss("example-pruned", message, _explain_path(path), in_doubt=True)
+            yield Miss("example-pruned", message, explain_path(path), in_doubt=True)
     if admitted.undecided and not admitted.errors:
-        yield _undecided(admitted.undecided)
+        yield not_evaluated(admitted.undecided)
 
 
-def _status_unseen() -> Miss:
-    message = (
-        "The example's status is a subresource, which creation drops unseen; "
-        "take it out of the example, and use `field` for claims about it."
-    )
-    return Miss("example-unfit", message, "status", in_doubt=True)
-
-
-def _undecided(paths: list[str]) -> Miss:
-    message = (
-        f"The example's fate depends on a CEL rule, or a pattern beyond RE2, at {_some(paths)}. "
-        "Neither is evaluated offline; claim the rule itself with `rule_matches`."
-    )
-    return Miss("needs-cel", message, _explain_path(paths[0]), in_doubt=True)
+def not_evaluated(paths: list[str]) -> Miss:
+    message = f"The object meets a rule or a pattern that cannot be evaluated, at {_some(paths)}."
+    return Miss("not-evaluated", message, explain_path(paths[0]), in_doubt=True)
 
 
 def _is_within(path: str, at: str) -> bool:
@@ -134,12 +150,21 @@ def _is_within(path: str, at: str) -> bool:
     return not steps
 
 
-def _explain_path(path: str) -> str:
+def explain_path(path: str) -> str:
     return _INDEX.sub("", path).replace(ELEMENTS, "")
 
 
 def _reasons(errors: list[Invalid]) -> str:
-    return "; ".join(f"{each.path or 'the object'} {each.message}" for each in errors[:_LISTED])
+    return "; ".join(map(_reason, errors[:_LISTED]))
+
+
+def _reason(error: Invalid) -> str:
+    said = f" (the server says: {cut(', '.join(error.server))})" if error.server else ""
+    return f"{error.path or 'the object'} {error.message}{said}"
+
+
+def cut(text: str) -> str:
+    return one_line(text if len(text) <= _QUOTED else f"{text[:_QUOTED]}...")
 
 
 def _some(paths: list[str]) -> str:

@@ -2,16 +2,18 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from hashlib import sha256
 from typing import Any
 
-from crdtrack.checks.base import Check
+from crdtrack.checks.base import Check, CheckInput
 from crdtrack.checks.expect import judging
 from crdtrack.checks.expect.claims import Claim, ExampleClaim
 from crdtrack.checks.expect.syntax import read_claims, text_of
 from crdtrack.model.errors import BadInput
+from crdtrack.model.results import Judgement
 from crdtrack.model.text import one_line
 from crdtrack.schema.documents import Unparsable, parse_documents
 from crdtrack.schema.names import is_host_label, is_subdomain
@@ -33,7 +35,7 @@ class Expectation:
     @classmethod
     def from_document(cls, document: Any) -> "Expectation":
         """Raises BadInput for anything but a well-formed expectation."""
-        document = _as_json(document)
+        document = as_json(document)
         name = document.get("name")
         try:
             claims = read_claims(document)
@@ -52,18 +54,27 @@ class Expectation:
     @cached_property
     def check(self) -> Check:
         asserted = {key: self.document[key] for key in self.document.keys() - {"name", "note"}}
-        return Check(
-            name=f"expect:{self.name}",
-            version=judging.VERSION,
-            summary=one_line(self.document.get("note", f"What {self.name} claims of {self.crd}.")),
-            behaviour=judging.behaviour,
-            judge=partial(judging.judge, self.claims, self.version),
-            only_crd=self.crd,
-            settings=sha256(json.dumps(asserted, sort_keys=True).encode()).hexdigest()[:32],
-        )
+        summary = self.document.get("note", f"What {self.name} claims of {self.crd}.")
+        judge = partial(judging.judge, self.claims, self.version)
+        return as_check(self.name, self.crd, summary, asserted, judge)
 
 
-def _as_json(document: Any) -> dict[str, Any]:
+def as_check(
+    name: str, crd: str, summary: str, asserted: object, judge: Callable[[CheckInput], Judgement]
+) -> Check:
+    """Results compare only while what is `asserted` stays the same."""
+    return Check(
+        name=f"expect:{name}",
+        version=judging.VERSION,
+        summary=one_line(summary),
+        behaviour=judging.behaviour,
+        judge=judge,
+        only_crd=crd,
+        settings=sha256(json.dumps(asserted, sort_keys=True).encode()).hexdigest()[:32],
+    )
+
+
+def as_json(document: Any) -> dict[str, Any]:
     """A copy that a file could have held."""
     if not isinstance(document, dict):
         raise BadInput("an expectation must be a mapping with `name`, `crd` and a claim")
@@ -102,8 +113,10 @@ def _version(document: dict[str, Any], claims: tuple[Claim, ...]) -> str:
     version = stated.removeprefix(f"{group}/")
     if stated and not is_host_label(version):
         raise BadInput(f"`version` must be a version of the CRD, such as v1, not {shown(stated)}")
-    for claim in claims:
-        own = claim.example.get("apiVersion") if isinstance(claim, ExampleClaim) else None
+    examples = [claim for claim in claims if isinstance(claim, ExampleClaim)]
+    for own in (
+        obj.get("apiVersion") for each in examples for obj in (each.example, each.old or {})
+    ):
         if own is None:
             continue
         own_group, _, own_version = own.partition("/")

@@ -1,43 +1,100 @@
 """From claims to a judgement. Absence and doubt are never a pass."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 
 from crdtrack.checks.base import CheckInput
 from crdtrack.checks.catalog import find_check
-from crdtrack.checks.expect.claims import Claim, ExampleClaim, FieldClaim, Miss, claims_a_presence
+from crdtrack.checks.expect.claims import (
+    Claim,
+    DefinitionClaim,
+    ExampleClaim,
+    FieldClaim,
+    Miss,
+    claims_a_presence,
+)
+from crdtrack.checks.expect.definition import OF_ONE_VERSION, definition_misses
 from crdtrack.checks.expect.examples import example_misses
 from crdtrack.checks.expect.fields import field_misses
 from crdtrack.checks.per_version import merged, schema_field
+from crdtrack.checks.recent import remember_last
 from crdtrack.checks.server_view import CHANGES, judge_decoded
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
-from crdtrack.schema import eras
+from crdtrack.schema import decoding, eras
 from crdtrack.schema.crd import Crd, Version
-from crdtrack.schema.objects import changes
+from crdtrack.schema.objects import admit
 
 _ADMISSION = find_check("admission")
-_CHANGES = (*CHANGES, *changes.CHANGES)
+_CHANGES = (*CHANGES, *admit.CHANGES)
 
-VERSION = 1 + _ADMISSION.version
+VERSION = 2 + _ADMISSION.version
 
 
 def behaviour(kubernetes: KubernetesVersion) -> str:
     return f"{eras.era_of(kubernetes, _CHANGES)}/{_ADMISSION.behaviour(kubernetes)}"
 
 
+class Server:
+    """An API server that has been given one CRD."""
+
+    def __init__(self, written: Crd, kubernetes: KubernetesVersion) -> None:
+        self.written = written
+        self._kubernetes = kubernetes
+
+    @cached_property
+    def refusal(self) -> Judgement | None:
+        """The answer to any claim that holds of a CRD which no server would take."""
+        if self.written.is_absent:
+            return _ABSENT
+        admission = _ADMISSION.judge(CheckInput(self.written, self._kubernetes))
+        if not admission.errors:
+            return None
+        verb = "cannot" if admission.outcome is Outcome.FAIL else "may not"
+        return unproven("crd-refused", f"The CRD {verb} be created. {admission.errors[0].message}")
+
+    @cached_property
+    def resources(self) -> dict[str, admit.Resource]:
+        """By version, served or not. Only for a CRD that is not refused."""
+        era = eras.era_of(self._kubernetes, _CHANGES)
+        crd = decoding.decode(self.written, eras.era_of(era, decoding.CHANGES))
+        return {each.name: admit.Resource(crd, each, era) for each in crd.versions}
+
+    def updated_to(self, written: Crd) -> "Server":
+        return Server(written, self._kubernetes)
+
+
+server_with = remember_last(1)(Server)
+
+
 def judge(claims: tuple[Claim, ...], version: str, given: CheckInput) -> Judgement:
     if given.crd.is_absent:
-        return _unproven("crd-absent", "The CRD is not there, so nothing can be said of it.")
+        return _ABSENT
     era = eras.era_of(given.kubernetes, _CHANGES)
     judgement = judge_decoded(given.crd, era, partial(_judge_claims, claims, version, era))
     if judgement.outcome is not Outcome.PASS:
         return judgement
-    admission = _ADMISSION.judge(given)
-    if admission.errors:
-        cause = admission.errors[0].message
-        return _unproven("crd-refused", f"The claim holds, but the CRD cannot be created. {cause}")
-    return judgement
+    return server_with(given.crd, given.kubernetes).refusal or judgement
+
+
+def judgement_of(misses: Sequence[Miss]) -> Judgement:
+    # A failure is evidence, so a mere doubt beside it must not pass for part of it.
+    fails = any(not miss.in_doubt for miss in misses)
+    findings = tuple(
+        Finding(rule, Severity.WARNING if fails and in_doubt else Severity.ERROR, *rest)
+        for rule, *rest, in_doubt in misses
+    )
+    outcome = Outcome.FAIL if fails else Outcome.ERROR if misses else Outcome.PASS
+    # An expectation is one claim: it cannot be half true at some path.
+    return Judgement(outcome, findings, complete=not misses)
+
+
+def unproven(rule: str, message: str) -> Judgement:
+    return judgement_of([Miss(rule, message, in_doubt=True)])
+
+
+_ABSENT = unproven("crd-absent", "The CRD is not there, so nothing can be said of it.")
 
 
 def _judge_claims(
@@ -45,29 +102,34 @@ def _judge_claims(
 ) -> Judgement:
     found: list[tuple[Version | None, Miss]] = []
     for claim in claims:
-        name = named or _version_of_example(claim)
+        if isinstance(claim, DefinitionClaim) and claim.part not in OF_ONE_VERSION:
+            found += [(None, miss) for miss in definition_misses(claim, crd)]
+            continue
+        name = named or (claim.version if isinstance(claim, ExampleClaim) else "")
         versions = [each for each in crd.versions if each.served and name in ("", each.name)]
         if not versions:
             found.append((None, _not_served(claim, name, crd)))
         found += [(each, miss) for each in versions for miss in _misses(claim, crd, each, era)]
 
-    # A failure is evidence, so a mere doubt beside it must not pass for part of it.
-    fails = any(not miss.in_doubt for _, miss in found)
+    judgement = judgement_of([miss for _, miss in found])
     findings = merged(
-        [(version, _finding(miss, crd, version, fails)) for version, miss in found],
+        zip((version for version, _ in found), judgement.findings, strict=True),
         among=[each for each in crd.versions if each.served],
     )
-    outcome = Outcome.FAIL if fails else Outcome.ERROR if found else Outcome.PASS
-    # An expectation is one claim: it cannot be half true at some path.
-    return Judgement(outcome, findings, complete=not found)
-
-
-def _version_of_example(claim: Claim) -> str:
-    stated = claim.example.get("apiVersion", "") if isinstance(claim, ExampleClaim) else ""
-    return str(stated.partition("/")[2])
+    return replace(judgement, findings=findings)
 
 
 def _misses(claim: Claim, crd: Crd, version: Version, era: KubernetesVersion) -> Iterator[Miss]:
+    if isinstance(claim, DefinitionClaim):
+        yield from definition_misses(claim, crd, version.name)
+        return
+    for miss in _schema_misses(claim, crd, version, era):
+        yield miss._replace(field=schema_field(crd, version) + miss.field)
+
+
+def _schema_misses(
+    claim: FieldClaim | ExampleClaim, crd: Crd, version: Version, era: KubernetesVersion
+) -> Iterator[Miss]:
     if not version.schema:
         # Without a schema any example is accepted, which is no sign of a fix.
         is_false = claim.exists if isinstance(claim, FieldClaim) else not claims_a_presence(claim)
@@ -86,14 +148,4 @@ def _not_served(claim: Claim, name: str, crd: Crd) -> Miss:
         if served
         else "No version is served; set `served: true` on one."
     )
-    return Miss("version-not-served", message, in_doubt=not claims_a_presence(claim))
-
-
-def _finding(miss: Miss, crd: Crd, version: Version | None, fails: bool) -> Finding:
-    severity = Severity.WARNING if fails and miss.in_doubt else Severity.ERROR
-    field = schema_field(crd, version) + miss.field if version else "spec.versions"
-    return Finding(miss.rule, severity, miss.message, miss.path, field)
-
-
-def _unproven(rule: str, message: str) -> Judgement:
-    return Judgement(Outcome.ERROR, (Finding(rule, Severity.ERROR, message),), complete=False)
+    return Miss("version-not-served", message, "", "spec.versions", not claims_a_presence(claim))

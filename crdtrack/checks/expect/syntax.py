@@ -4,7 +4,14 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from crdtrack.checks.expect.claims import Claim, ExampleClaim, Fate, FieldClaim
+from crdtrack.checks.expect.claims import (
+    Claim,
+    DefinitionClaim,
+    ExampleClaim,
+    Fate,
+    FieldClaim,
+    Part,
+)
 from crdtrack.model.errors import BadInput
 from crdtrack.model.text import did_you_mean
 from crdtrack.schema.objects.matching import search
@@ -17,7 +24,18 @@ _ABOUT_A_FIELD = (
     *("exists", "required", "has", "lacks", "enum_includes", "enum_excludes"),
     *("description_matches", "rule_matches"),
 )
-_CLAIM_KEYS = ("field", *_ABOUT_A_FIELD, *map(str, Fate), "at")
+_OLD = ("from", "from_stored")
+_ABOUT_A_PART = ("includes", "excludes", "is")
+_BESIDE = {
+    "field": _ABOUT_A_FIELD,
+    "definition": _ABOUT_A_PART,
+    "accepted": _OLD,
+    "rejected": (*_OLD, "at", "message"),
+    "preserved": _OLD,
+}
+"""The keys that may stand beside each subject of a claim."""
+_CLAIM_KEYS = tuple(dict.fromkeys(key for each in _BESIDE for key in (each, *_BESIDE[each])))
+_COLUMN_KEYS = ("name", "type", "jsonPath", "priority", "format", "description")
 _EXTENSIONS = (
     *("embedded-resource", "int-or-string", "list-map-keys", "list-type", "map-type"),
     *("preserve-unknown-fields", "validations"),
@@ -39,6 +57,8 @@ _NATURAL_GUESSES = {
     "survives": "did you mean preserved?",
     "apiVersion": "did you mean version?",
     "bug": "did you mean note?",
+    **dict.fromkeys(("old", "initial"), "did you mean from?"),
+    **{str(part): f"write `definition: {part}`, and `includes` beside it" for part in Part},
 }
 _FIELD_PATH = r"^[^\s.\[\]]+(\[\])*(\.[^\s.\[\]]+(\[\])*)*$"
 _OBJECT_PATH = _FIELD_PATH.replace(r"(\[\])", r"(\[\d*\])")
@@ -88,20 +108,22 @@ def _refuse_unknown_keys(entry: dict[str, Any], known: Collection[str]) -> None:
 
 
 def _claim(entry: dict[str, Any]) -> Claim:
-    subjects = [key for key in ("field", *Fate) if key in entry]
+    subjects = [key for key in _BESIDE if key in entry]
     if not subjects:
         raise BadInput(
-            "a claim needs `field` (`field: .` is the resource itself), "
+            "a claim needs `field` (`field: .` is the resource itself), `definition`, "
             "or an object under `accepted`, `rejected` or `preserved`"
         )
     subject = subjects[0]
     if len(subjects) > 1:
         raise BadInput(f"`{subject}` and `{subjects[1]}` are two claims; list them under `all`")
-    for key in entry.keys() - {subject}:
-        if key == "at" and subject != Fate.REJECTED:
-            raise BadInput("`at` goes with `rejected` only")
-        if key != "at" and subject != "field":
+    for key in sorted(entry.keys() - {subject, *_BESIDE[subject]}):
+        if key in _ABOUT_A_FIELD:
             raise BadInput(f"beside `{subject}` there can be no claim about a field; use `all`")
+        fitting = " or ".join(f"`{each}`" for each in _BESIDE if key in _BESIDE[each])
+        raise BadInput(f"`{key}` goes with {fitting} only")
+    if subject == "definition":
+        return _definition_claim(entry)
     return _field_claim(entry) if subject == "field" else _example_claim(entry, Fate(subject))
 
 
@@ -130,16 +152,56 @@ def _field_claim(entry: dict[str, Any]) -> FieldClaim:
 
 
 def _example_claim(entry: dict[str, Any], fate: Fate) -> ExampleClaim:
-    example = entry[fate]
+    example, olds = _object(entry, fate), [_object(entry, key) for key in _OLD if key in entry]
+    if len(olds) > 1:
+        raise BadInput("give `from` or `from_stored`, not both")
+    for old in olds:
+        stated = [{**obj, **obj.get("metadata", {})} for obj in (old, example)]
+        for key in ("apiVersion", "name", "namespace"):
+            if all(key in each for each in stated) and stated[0][key] != stated[1][key]:
+                raise BadInput(f"an update cannot change `{key}`; leave it out of `{fate}`")
+    at, message = _path(entry, "at", _OBJECT_PATH), text_of(entry, "message")
+    return ExampleClaim(fate, example, at, message, next(iter(olds), None), "from_stored" in entry)
+
+
+def _object(entry: dict[str, Any], key: str) -> dict[str, Any]:
+    example = entry[key]
     if not isinstance(example, dict):
-        raise BadInput(f"`{fate}` must hold the object itself, such as `spec: {{size: 3}}`")
-    for key in ("apiVersion", "kind"):
-        text_of(example, key)
+        raise BadInput(f"`{key}` must hold the object itself, such as `spec: {{size: 3}}`")
+    for name in ("apiVersion", "kind"):
+        text_of(example, name)
     if not isinstance(example.get("metadata", {}), dict):
         raise BadInput("the example's `metadata` must be a mapping")
     if "at" in example:
-        raise BadInput(f"`at` is inside the example; indent it like `{fate}`")
-    return ExampleClaim(fate, example, _path(entry, "at", _OBJECT_PATH))
+        raise BadInput(f"`at` is inside the example; indent it like `{key}`")
+    return example
+
+
+def _definition_claim(entry: dict[str, Any]) -> DefinitionClaim:
+    name, parts = text_of(entry, "definition"), list(map(str, Part))
+    if name not in parts:
+        hint = did_you_mean(name[:60], parts) or f"; the parts are {', '.join(parts)}"
+        raise BadInput(f"the definition has no part {shown(name)}{hint}")
+    if len(entry) == 1:
+        raise BadInput(f"nothing is claimed of {name}; add one of {', '.join(_ABOUT_A_PART)}")
+
+    def members(key: str) -> tuple[Any, ...]:
+        return tuple(_member(Part(name), each, key) for each in _one_or_more(entry, key))
+
+    exactly = None if "is" not in entry else () if entry["is"] == [] else members("is")
+    return DefinitionClaim(Part(name), members("includes"), members("excludes"), exactly)
+
+
+def _member(part: Part, stated: Any, key: str) -> Any:
+    if part is Part.PRINTER_COLUMNS and isinstance(stated, dict) and stated:
+        for unknown in sorted(stated.keys() - set(_COLUMN_KEYS)):
+            raise BadInput(f"a column has no {shown(unknown)}, only {', '.join(_COLUMN_KEYS)}")
+        return stated
+    if not (isinstance(stated, str) and stated):
+        raise BadInput(f"`{key}` must be a name or a list of names, but holds {shown(stated)}")
+    if part is Part.SUBRESOURCES and stated not in ("status", "scale"):
+        raise BadInput(f"the subresources are status and scale, not {shown(stated)}")
+    return stated.removeprefix(".") if part is Part.SELECTABLE_FIELDS else stated
 
 
 def _path(entry: dict[str, Any], key: str, form: str) -> str:

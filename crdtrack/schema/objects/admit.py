@@ -1,149 +1,267 @@
-"""What creating a custom resource does, from the request's body to the stored object."""
+"""What a write of a custom resource does, from the request's body to the stored object."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema import eras
-from crdtrack.schema.crd import Crd, Schema, Version
+from crdtrack.schema.crd import Crd, Version
 from crdtrack.schema.extensions import EMBEDDED, VALIDATIONS
-from crdtrack.schema.objects import changes
+from crdtrack.schema.objects import changes, rules
+from crdtrack.schema.objects.correlation import Pair
 from crdtrack.schema.objects.defaulting import apply_defaults
-from crdtrack.schema.objects.matching import search
+from crdtrack.schema.objects.list_types import duplicates
 from crdtrack.schema.objects.metadata import embedded_errors, prune_metadata, root_errors
 from crdtrack.schema.objects.pruning import prune, prune_nulls
-from crdtrack.schema.objects.validation import validate
-from crdtrack.schema.objects.values import Invalid, copy_of, placed_values, type_of
-from crdtrack.schema.walk import Node, walk
+from crdtrack.schema.objects.validation import Validator
+from crdtrack.schema.objects.values import Invalid, Place, copy_of, places_with, type_of
+from crdtrack.schema.objects.wording import INVALID, field_error, refusal
+
+CHANGES = (*changes.CHANGES, *changes.OF_WRITES, *rules.CHANGES)
+"""Every change that a write depends on."""
 
 _MAX_REPLICAS = 2**31 - 1
 _GENERATED_SUFFIX = "bcdfg"
+_RULES_NOT_RUN = (
+    "some validation rules were not checked because the object was invalid; "
+    "correct the existing errors to complete validation"
+)
 
 
 @dataclass(frozen=True)
 class Admitted:
     served: bool
-    """False if the CRD serves no such apiVersion and kind. Nothing else is then known."""
+    """False if the CRD serves no such apiVersion, kind or subresource. Nothing else is known."""
     errors: list[Invalid] = field(default_factory=list)
     stored: Any = None
-    """The object as it was validated, without the metadata that the server adds."""
+    """The object as it was validated. Of the metadata that the server adds, it has the name."""
     pruned: list[str] = field(default_factory=list)
     """What was sent and dropped: unknown fields, nulls, and a `status` that is a subresource."""
     undecided: list[str] = field(default_factory=list)
-    """Where a CEL rule would run, or a pattern that only Go can compile. Neither is evaluated."""
-    dropped_status: bool = False
-    """A `status` was sent, but is a subresource, which creation cannot set."""
+    """Where a rule or a pattern could not be evaluated, so that there may be more errors."""
+    message: str = ""
+    """The server's whole reply to an invalid object, as far as its words are known."""
+    rules_not_run: bool = False
+    """An error kept the server from running the schema's CEL rules."""
 
 
 def admit(crd: Crd, obj: Any, kubernetes: KubernetesVersion) -> Admitted:
-    """`crd` is decoded, and is taken to be one that the server accepted."""
-    version = _serving(crd, obj)
-    if version is None:
-        return Admitted(served=False)
-    era = changes.era_of(kubernetes)
-    schema = version.schema or {}
-    subresources = _subresources(crd, version)
-    stored, pruned = _decoded(crd, obj, schema, era)
-    if "status" in subresources:
-        stored.pop("status", None)
-    if dropped_status := "status" in subresources and "status" in obj:
-        others = [path for path in pruned if not f"{path}.".startswith(("status.", "status["))]
-        pruned = [*others, "status"]
-    errors = [
-        *root_errors(stored, namespaced=crd.document["spec"].get("scope") != "Cluster"),
-        *validate(_named(stored), schema, era),
-        *_scale_errors(stored, subresources.get("scale") or {}),
-    ]
-    for resource, path in _embedded(stored, schema):
-        errors += embedded_errors(resource, path)
-    undecided = list(_undecided(stored, schema, era))
-    return Admitted(True, errors, stored, pruned, undecided, dropped_status)
+    """Create the object. `crd` is decoded, and is taken to be one that the server accepted."""
+    for version in crd.versions:
+        if version.served and (resource := Resource(crd, version, kubernetes)).takes(obj):
+            return resource.create(obj)
+    return Admitted(served=False)
 
 
-def _serving(crd: Crd, obj: Any) -> Version | None:
-    if not (isinstance(obj, dict) and crd.versions):
-        return None
-    spec = crd.document["spec"]
-    if obj.get("kind") != (spec.get("names") or {}).get("kind"):
-        return None
-    served = {f"{spec.get('group')}/{each.name}": each for each in crd.versions if each.served}
-    return served.get(str(obj.get("apiVersion")))
+class Resource:
+    """The endpoints of one version of a decoded CRD. None changes what it is given."""
+
+    def __init__(self, crd: Crd, version: Version, kubernetes: KubernetesVersion) -> None:
+        spec = crd.document["spec"]
+        self._group = spec.get("group")
+        self._namespaced = spec.get("scope") != "Cluster"
+        self._kubernetes = kubernetes
+        self._era = changes.era_of(kubernetes)
+        self._schema = version.schema or {}
+        self._prunes = self._era >= eras.STRUCTURAL_SCHEMAS and not crd.preserves_unknown_fields
+        subresources = _subresources(crd, version)
+        self._scale = subresources.get("scale") or {}
+        self.has_status = subresources.get("status") is not None
+        self.api_version = f"{self._group}/{version.name}"
+        self.kind = (spec.get("names") or {}).get("kind")
+
+    def takes(self, obj: Any) -> bool:
+        stated = (obj.get("apiVersion"), obj.get("kind")) if isinstance(obj, dict) else None
+        return stated == (self.api_version, self.kind)
+
+    def read(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """An object that was stored under another schema is pruned and defaulted on the way out."""
+        return self._decoded(stored)[0]
+
+    def create(self, obj: Any) -> Admitted:
+        if not self.takes(obj):
+            return Admitted(served=False)
+        new, pruned = self._decoded(obj)
+        if self.has_status:
+            new.pop("status", None)
+        if self.has_status and "status" in obj:
+            pruned = [*(path for path in pruned if not _is_in_status(path)), "status"]
+        errors = list(root_errors(new, namespaced=self._namespaced))
+        _generate_name(new)
+        validator = Validator(self._kubernetes)
+        errors += validator.errors(new, self._schema)
+        errors += self._scale_errors(new)
+        errors += self._embedded_errors(new)
+        errors += duplicates(new, self._schema, self._kubernetes)
+        return self._with_rules(new, None, errors, validator, pruned, ratchet=False)
+
+    def update(self, old: dict[str, Any], obj: Any) -> Admitted:
+        """`old` is what an earlier write stored, or what `read` gave. `obj` has its name."""
+        if not self.takes(obj):
+            return Admitted(served=False)
+        new, pruned = self._decoded(obj)
+        if self.has_status:
+            new = _with_status_of(old, new)
+            pruned = [path for path in pruned if not _is_in_status(path)]
+        ratchet = self._kubernetes >= changes.RATCHETING
+        errors = list(root_errors(new, namespaced=self._namespaced))
+        validator = Validator(self._kubernetes)
+        errors += validator.errors(new, self._schema, self._pair(new, old) if ratchet else None)
+        errors += self._scale_errors(new)
+        errors += self._embedded_errors(new)
+        errors += self._new_duplicates(new, old)
+        return self._with_rules(new, old, errors, validator, pruned, ratchet=ratchet)
+
+    def update_status(self, old: dict[str, Any], obj: Any) -> Admitted:
+        """A write to the subresource, which takes nothing from `obj` but its `status`."""
+        if not (self.has_status and self.takes(obj)):
+            return Admitted(served=False)
+        sent, pruned = self._decoded(obj)
+        new = _with_status_of(sent, old)
+        ratchet = self._kubernetes >= changes.STATUS_RATCHETING
+        if self._kubernetes < changes.STATUS_VALIDATED_ALONE:
+            validator = Validator(self._kubernetes)
+            errors = validator.errors(new, self._schema)
+        else:
+            validator, errors = Validator(self._kubernetes, below="status"), []
+            if "status" in new and (schema := self._schema.get("properties", {}).get("status")):
+                pair = self._pair(new, old).field("status") if ratchet else None
+                errors = validator.errors(new["status"], schema, pair)
+        errors += self._scale_errors(new, skip="specReplicasPath")
+        if self._kubernetes >= changes.STATUS_LISTS_CHECKED:
+            errors += self._new_duplicates(new, old)
+        pruned = list(filter(_is_in_status, pruned))
+        return self._with_rules(new, old, errors, validator, pruned, ratchet=ratchet)
+
+    def save(self, old: dict[str, Any] | None, obj: Any) -> Admitted:
+        """Create or update the object, then write its status if that is a subresource."""
+        first = self.create(obj) if old is None else self.update(old, obj)
+        if not (first.served and self.has_status and "status" in obj):
+            return first
+        pruned = [path for path in first.pruned if not _is_in_status(path)]
+        if first.errors:
+            return replace(first, pruned=pruned)
+        second = self.update_status(self.read(first.stored), obj)
+        undecided = first.undecided + second.undecided
+        return replace(second, pruned=pruned + second.pruned, undecided=undecided)
+
+    def _decoded(self, obj: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        schema, prunes_nulls = self._schema, self._era >= changes.NULLS_PRUNED
+        new, pruned = prune(obj, schema, is_resource=True) if self._prunes else (copy_of(obj), [])
+        if self._prunes and prunes_nulls:
+            new, nulls = prune_nulls(new, schema)
+            pruned += nulls
+        pruned += prune_metadata(new, "")
+        for place in self._embedded(new):
+            pruned += prune_metadata(place.value, place.path)
+        if self._era >= eras.V1_SERVED:
+            new = apply_defaults(new, schema, replace_nulls=prunes_nulls)
+        return new, pruned
+
+    def _pair(self, new: dict[str, Any], old: dict[str, Any]) -> Pair:
+        return Pair(_with_uid(new), _with_uid(old), self._schema)
+
+    def _embedded(self, obj: dict[str, Any]) -> list[Place]:
+        places = places_with(EMBEDDED, obj, self._schema)
+        return [place for place in places if isinstance(place.value, dict)]
+
+    def _embedded_errors(self, obj: dict[str, Any]) -> Iterator[Invalid]:
+        for place in self._embedded(obj):
+            yield from embedded_errors(place.value, place.path, place.field)
+
+    def _new_duplicates(self, new: dict[str, Any], old: dict[str, Any]) -> list[Invalid]:
+        """One duplicate anywhere in the old object excuses all in the new."""
+        found = list(duplicates(new, self._schema, self._kubernetes))
+        return [] if found and any(duplicates(old, self._schema, self._kubernetes)) else found
+
+    def _scale_errors(self, obj: dict[str, Any], skip: str = "") -> Iterator[Invalid]:
+        for setting in ("specReplicasPath", "statusReplicasPath", "labelSelectorPath"):
+            if setting != skip and (path := self._scale.get(setting)):
+                is_count = setting != "labelSelectorPath"
+                yield from _scale_error(obj, path, self._kubernetes, is_count=is_count)
+
+    def _with_rules(
+        self,
+        new: dict[str, Any],
+        old: dict[str, Any] | None,
+        errors: list[Invalid],
+        validator: Validator,
+        pruned: list[str],
+        *,
+        ratchet: bool,
+    ) -> Admitted:
+        undecided = validator.undecided
+        if undecided:  # A pattern that was taken to match may have broken these.
+            errors = [error for error in errors if error.keyword not in ("oneOf", "not")]
+        said = [text for error in errors for text in error.server]
+        is_blocked = any(error.blocks for error in errors)
+        rules_not_run = is_blocked and rules.has_rules(self._schema, self._kubernetes)
+        if rules_not_run:
+            said.append(field_error("", INVALID, None, _RULES_NOT_RUN, self._kubernetes))
+        elif not is_blocked:
+            sides = (_with_uid(new), _with_uid(old)) if old else (new, None)
+            for each in rules.broken_rules(
+                sides[0], self._schema, self._kubernetes, sides[1], ratchet=ratchet
+            ):
+                if each.judged:
+                    errors.append(Invalid(each.path, VALIDATIONS, each.message, (each.server,)))
+                    said.append(each.server)
+                else:
+                    undecided.append(each.path)
+        message = refusal(self.kind, self._group, _name_of(new), said) if said else ""
+        return Admitted(True, errors, new, pruned, undecided, message, rules_not_run)
 
 
 def _subresources(crd: Crd, version: Version) -> dict[str, Any]:
+    """A version's own or, as v1beta1 allows, those for all versions."""
     spec = crd.document["spec"]
     own = [entry for entry in spec.get("versions") or () if entry.get("name") == version.name]
-    stated = (own[0].get("subresources") if own else None) or spec.get("subresources") or {}
-    return {name: value for name, value in stated.items() if value is not None}
+    return (own[0].get("subresources") if own else None) or spec.get("subresources") or {}
 
 
-def _decoded(
-    crd: Crd, obj: dict[str, Any], schema: Schema, era: KubernetesVersion
-) -> tuple[dict[str, Any], list[str]]:
-    prunes = era >= eras.STRUCTURAL_SCHEMAS and not crd.preserves_unknown_fields
-    stored, pruned = prune(obj, schema, is_resource=True) if prunes else (copy_of(obj), [])
-    if prunes and era >= changes.NULLS_PRUNED:
-        stored, nulls = prune_nulls(stored, schema)
-        pruned += nulls
-    pruned += prune_metadata(stored, "")
-    for resource, path in _embedded(stored, schema):
-        pruned += prune_metadata(resource, path)
-    if era >= eras.V1_SERVED:
-        stored = apply_defaults(stored, schema, replace_nulls=era >= changes.NULLS_PRUNED)
-    return stored, pruned
+def _is_in_status(path: str) -> bool:
+    return f"{path}.".startswith(("status.", "status["))
 
 
-def _embedded(obj: dict[str, Any], schema: Schema) -> list[tuple[dict[str, Any], str]]:
-    return [
-        (value, path)
-        for value, stated, path in placed_values(obj, schema)
-        if stated.get(EMBEDDED) and isinstance(value, dict)
-    ]
+def _with_status_of(source: dict[str, Any], obj: dict[str, Any]) -> dict[str, Any]:
+    rest = {name: value for name, value in obj.items() if name != "status"}
+    return rest | {"status": source["status"]} if "status" in source else rest
 
 
-def _named(obj: dict[str, Any]) -> dict[str, Any]:
-    """A name is generated before the schema sees it."""
+def _with_uid(obj: dict[str, Any]) -> dict[str, Any]:
+    """No schema covers what the server adds to metadata, so a whole object is never unchanged."""
     metadata = obj.get("metadata")
-    if not isinstance(metadata, dict) or not isinstance(metadata.get("generateName"), str):
-        return obj
-    return obj | {
-        "metadata": {"name": metadata["generateName"][:58] + _GENERATED_SUFFIX} | metadata
-    }
+    return obj | {"metadata": metadata | {"uid": "uid"}} if isinstance(metadata, dict) else obj
 
 
-def _scale_errors(obj: dict[str, Any], scale: dict[str, str]) -> Iterator[Invalid]:
-    for setting, stated in scale.items():
-        path = (stated or "").removeprefix(".")
-        value: Any = obj
-        for name in path.split("."):
-            if value is None or (isinstance(value, dict) and name not in value):
-                break
-            value = value[name] if isinstance(value, dict) else []
-        else:
-            if setting == "labelSelectorPath":
-                if not isinstance(value, str):
-                    yield Invalid(path, "scale", "must be a string, for the scale subresource")
-            elif type_of(value) != "integer" or not 0 <= value <= _MAX_REPLICAS:
-                yield Invalid(path, "scale", f"must be a replica count, from 0 to {_MAX_REPLICAS}")
+def _generate_name(obj: dict[str, Any]) -> None:
+    metadata = obj.get("metadata")
+    if isinstance(metadata, dict) and isinstance(prefix := metadata.get("generateName"), str):
+        metadata.setdefault("name", prefix[:58] + _GENERATED_SUFFIX)
 
 
-def _undecided(obj: dict[str, Any], schema: Schema, era: KubernetesVersion) -> Iterator[str]:
-    for value, stated, path in placed_values(obj, schema):
-        rules = stated.get(VALIDATIONS) or ()
-        is_ruled = era >= eras.VALIDATION_RULES and any(map(_runs_on_create, rules))
-        if value is not None and (is_ruled or _has_pattern_beyond_re2(stated)):
-            yield path
+def _name_of(obj: dict[str, Any]) -> str:
+    metadata = obj.get("metadata")
+    return str(metadata.get("name", "")) if isinstance(metadata, dict) else ""
 
 
-def _has_pattern_beyond_re2(schema: Schema) -> bool:
-    inside = (node.schema for each in Node(schema).clauses() for node in walk(each, clauses=True))
-    patterns = filter(None, (each.get("pattern") for each in (schema, *inside)))
-    return any(search(pattern, "") is None for pattern in patterns)
-
-
-def _runs_on_create(rule: dict[str, Any]) -> bool:
-    """A rule that reads `oldSelf` runs on updates only. In doubt, it is taken to run."""
-    # Text after the first quote or comment might only mention the word.
-    reads_old_self = search(r"""^(?:[^"'/]*[^\w."'/])?oldSelf\b""", rule.get("rule") or "")
-    return bool(rule.get("optionalOldSelf")) or not reads_old_self
+def _scale_error(
+    obj: dict[str, Any], stated: str, kubernetes: KubernetesVersion, *, is_count: bool
+) -> Iterator[Invalid]:
+    path = stated.removeprefix(".")
+    value: Any = obj
+    for name in path.split("."):
+        if value is None or (isinstance(value, dict) and name not in value):
+            return
+        value = value[name] if isinstance(value, dict) else []
+    message = f"must be a replica count, from 0 to {_MAX_REPLICAS}"
+    if not is_count:
+        if not isinstance(value, str):
+            yield Invalid(path, "scale", "must be a string, for the scale subresource")
+    elif type_of(value) != "integer":
+        yield Invalid(path, "scale", message)
+    elif not 0 <= value <= _MAX_REPLICAS:
+        wanted = "a non-negative integer" if value < 0 else f"less than or equal to {_MAX_REPLICAS}"
+        said = field_error(stated, INVALID, value, f"should be {wanted}", kubernetes)
+        yield Invalid(path, "scale", message, (said,))

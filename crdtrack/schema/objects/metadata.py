@@ -12,6 +12,7 @@ from crdtrack.schema.names import (
 )
 from crdtrack.schema.objects.matching import search
 from crdtrack.schema.objects.values import Invalid, child, shown, type_of
+from crdtrack.schema.objects.wording import INVALID, go_quote
 
 _TIMES = ("creationTimestamp", "deletionTimestamp")
 _TEXTS = ("name", "generateName", "namespace", "selfLink", "uid", "resourceVersion", *_TIMES)
@@ -54,24 +55,31 @@ def root_errors(resource: dict[str, Any], *, namespaced: bool) -> Iterator[Inval
     metadata = resource.get("metadata") or {}
     name, prefix = metadata.get("name"), metadata.get("generateName")
     if prefix and not is_subdomain(f"{prefix[:-1]}a" if prefix.endswith("-") else prefix):
-        yield _invalid("", "generateName", "must start a lower-case DNS name")
+        said = _said("metadata.generateName", prefix, "subdomain")
+        yield _invalid("", "generateName", "must start a lower-case DNS name", said)
     if not (name or prefix):
-        yield _invalid("", "name", "is required, unless there is a `generateName`")
+        said = ("metadata.name: Required value: name or generateName is required",)
+        yield _invalid("", "name", "is required, unless there is a `generateName`", said, True)
     elif name and not is_subdomain(name):
-        yield _invalid("", "name", "must be a lower-case DNS name")
+        said = _said("metadata.name", name, "subdomain")
+        yield _invalid("", "name", "must be a lower-case DNS name", said)
     # The namespace of a cluster-scoped object is cleared, and a missing one is the request's.
-    yield from _common_errors(metadata if namespaced else metadata | {"namespace": ""}, "")
+    yield from _common_errors(metadata if namespaced else metadata | {"namespace": ""}, "", "")
 
 
-def embedded_errors(resource: dict[str, Any], path: str) -> Iterator[Invalid]:
+def embedded_errors(resource: dict[str, Any], path: str, field: str = "") -> Iterator[Invalid]:
+    """`field` is the path as the server spells it."""
     for name in ("apiVersion", "kind"):
-        value = resource.get(name)
-        if not (value and isinstance(value, str)):
-            yield Invalid(child(path, name), name, "is required in an embedded resource")
+        value, here = resource.get(name), child(path, name)
+        if name not in resource:
+            said = (f"{child(field, name)}: Required value: must not be empty",)
+            yield Invalid(here, name, "is required in an embedded resource", said, blocks=True)
+        elif not (value and isinstance(value, str)):
+            yield Invalid(here, name, "is required in an embedded resource")
         elif name == "apiVersion" and value.count("/") > 1:
-            yield Invalid(child(path, name), name, "must be VERSION or GROUP/VERSION")
+            yield Invalid(here, name, "must be VERSION or GROUP/VERSION")
         elif name == "kind" and not is_label(value.lower()):
-            yield Invalid(child(path, name), name, "must be a DNS label that starts with a letter")
+            yield Invalid(here, name, "must be a DNS label that starts with a letter")
     if mistyped := list(_mistyped(resource, path)):
         yield from mistyped
         return
@@ -81,20 +89,20 @@ def embedded_errors(resource: dict[str, Any], path: str) -> Iterator[Invalid]:
             yield _invalid(path, name, "must be fit for one segment of a URL")
     if (metadata.get("generation") or 0) < 0:
         yield _invalid(path, "generation", "must not be negative")
-    yield from _common_errors(metadata, path)
+    yield from _common_errors(metadata, path, field)
 
 
 def _mistyped(resource: dict[str, Any], path: str) -> Iterator[Invalid]:
     metadata = resource.get("metadata")
     if not isinstance(metadata, dict | None):
-        yield Invalid(child(path, "metadata"), "metadata", "must be an object")
+        yield Invalid(child(path, "metadata"), "metadata", "must be an object", blocks=True)
         return
     for name, value in (metadata or {}).items():
         if name in _TYPES and not _is_typed(name, value):
             wanted = " of ".join(filter(None, _TYPES[name]))
-            yield _invalid(path, name, f"must be of type {wanted}")
+            yield _invalid(path, name, f"must be of type {wanted}", blocks=True)
         elif name in _TIMES and value and not search(_TIME, value):
-            yield _invalid(path, name, "must be a time such as 2020-01-31T12:00:00Z")
+            yield _invalid(path, name, "must be a time such as 2020-01-31T12:00:00Z", blocks=True)
 
 
 def _is_typed(name: str, value: Any) -> bool:
@@ -105,22 +113,27 @@ def _is_typed(name: str, value: Any) -> bool:
     return all(type_of(item) in (held, "null") for item in inside)
 
 
-def _common_errors(metadata: dict[str, Any], path: str) -> Iterator[Invalid]:
-    if metadata.get("namespace") and not is_host_label(metadata["namespace"]):
-        yield _invalid(path, "namespace", "must be a lower-case DNS label")
+def _common_errors(metadata: dict[str, Any], path: str, field: str) -> Iterator[Invalid]:
+    field = child(field, "metadata")
+    if (namespace := metadata.get("namespace")) and not is_host_label(namespace):
+        said = _said(f"{field}.namespace", namespace, "label")
+        yield _invalid(path, "namespace", "must be a lower-case DNS label", said)
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
     finalizers = metadata.get("finalizers") or []
-    keys = {"labels": labels, "annotations": map(str.lower, annotations), "finalizers": finalizers}
+    keys = {"labels": labels, "annotations": annotations, "finalizers": finalizers}
     for name, stated in keys.items():
         for key in stated:
-            if not is_qualified_name(key or ""):
-                yield _invalid(path, name, f"must not hold the name {shown(key)}")
+            judged = key.lower() if name == "annotations" else key or ""
+            if not is_qualified_name(judged):
+                said = _said(f"{field}.{name}", key or "", "qualified name", judged)
+                yield _invalid(path, name, f"must not hold the name {shown(key)}", said)
     for value in labels.values():
         if not is_label_value(value or ""):
-            yield _invalid(path, "labels", f"must not hold the value {shown(value)}")
+            said = _said(f"{field}.labels", value, "label value")
+            yield _invalid(path, "labels", f"must not hold the value {shown(value)}", said)
     text = "".join(key + (value or "") for key, value in annotations.items())
     if len(text.encode(errors="replace")) > _MAX_ANNOTATION_BYTES:
-        yield _invalid(path, "annotations", "must have at most 256 KiB")
+        yield _invalid(path, "annotations", "must have at most 256 KiB", blocks=True)
     if {"orphan", "foregroundDeletion"} <= set(finalizers):
         yield _invalid(path, "finalizers", "must not hold both orphan and foregroundDeletion")
     yield from _owner_errors([owner or {} for owner in metadata.get("ownerReferences") or ()], path)
@@ -134,5 +147,20 @@ def _owner_errors(owners: list[dict[str, Any]], path: str) -> Iterator[Invalid]:
         yield _invalid(path, "ownerReferences", "must have at most one controller")
 
 
-def _invalid(path: str, name: str, message: str) -> Invalid:
-    return Invalid(child(path, f"metadata.{name}"), "metadata", message)
+def _invalid(
+    path: str, name: str, message: str, said: tuple[str, ...] = (), blocks: bool = False
+) -> Invalid:
+    return Invalid(child(path, f"metadata.{name}"), "metadata", message, said, blocks)
+
+
+def _said(field: str, text: str, form: str, judged_as: str | None = None) -> tuple[str, ...]:
+    """The server words these as CEL's library of formats does, which is slow to load."""
+    from crdtrack.cel.library import formats
+
+    problems = {
+        "subdomain": formats.subdomain_problems,
+        "label": formats.label_problems,
+        "label value": formats.label_value_problems,
+        "qualified name": formats.qualified_name_problems,
+    }[form](judged_as or text)
+    return tuple(f"{field}: {INVALID}: {go_quote(text)}: {problem}" for problem in problems)

@@ -4,16 +4,17 @@ from flask import Response
 from pydantic import Field, RootModel, StrictBool
 
 from crdtrack.actions import expectations as actions
-from crdtrack.checks.expect import Expectation
+from crdtrack.checks.expect import expectation_of
 from crdtrack.reports import expectations as reports
 from crdtrack.web.access import caller, service
 from crdtrack.web.api.common import Input, Text, guarded, reply
+from crdtrack.web.bodies import body_limit
 
 routes = guarded("expectations", "QE's own checks, each for one bug's exact claim.")
 
 
 class ExpectationDocument(RootModel[dict[str, Any]]):
-    """One expectation: the JSON form of what its YAML file would hold."""
+    """One expectation or test suite: the JSON form of what its YAML file would hold."""
 
 
 class SaveQuery(Input):
@@ -41,12 +42,13 @@ def add_expectation(query: SaveQuery, body: ExpectationDocument) -> Response:
 
     Needs the qe role. Adding the same one again changes nothing.
     """
-    new = Expectation.from_document(body.root)
+    new = expectation_of(body.root)
     added = actions.add_expectations(service(), caller(), [new], replace=query.replace)
     return reply(added.expectations[0], 201)
 
 
 @routes.post("/expectation-imports", responses={200: reports.Expectations})
+@body_limit(mib=16)  # All of OpenShift's suites together take 3 MiB.
 def import_expectations(body: ExpectationImport) -> Response:
     """Add several expectations, all or none
 

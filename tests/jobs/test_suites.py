@@ -1,0 +1,83 @@
+"""Developers' test suites in the service: a bug is linked to one test, or to them all."""
+
+import pytest
+
+from tests.support.suites import MINIMAL, ODD, SUITE, crd, gates, suite
+from tests.support.world import WIDGETS, nightly
+
+WHOLE, ONE = f"expect:{SUITE}", f"expect:{SUITE}:should-refuse-an-odd-size"
+PREVIEW = "TechPreviewNoUpgrade"
+
+
+def add(world, text, *options):
+    folder = world.folder / "tests"
+    folder.mkdir(exist_ok=True)
+    (folder / "Sizes.yaml").write_text(text)
+    return world.run("expectation", "add", folder, "--format", "json", *options)
+
+
+def arrives(world, day, *documents):
+    return world.arrives(nightly(day), *documents, kubernetes="1.32.3")
+
+
+def outcomes(world):
+    listed = world.run("expectation", "list", "--format", "json").json["expectations"]
+    return {each["check"]: each["streams"]["4.3.0-0.nightly"]["outcome"] for each in listed}
+
+
+@pytest.mark.parametrize("check", [ONE, WHOLE])
+def test_the_test_that_came_with_a_fix_verifies_its_bug(world, check):
+    arrives(world, 1, crd(fixed=False))
+    assert add(world, suite(MINIMAL, ODD)).status == 0
+    assert outcomes(world) == {WHOLE: "fail", f"{WHOLE}:should-be-minimal": "pass", ONE: "fail"}
+    bug = world.linked_bug(check=check)
+    assert world.sync().verified == []
+
+    assert arrives(world, 2, crd()).verified == [bug]
+
+    shown = world.folder / "shown.yaml"
+    shown.write_text(world.run("expectation", "show", check).stdout)
+    options = "--crd", WIDGETS, "--check", check, "--expect", shown
+    builds = (f"oci:{world.layout}:{nightly(day)}" for day in (1, 2))
+    assert [world.run("check", build, *options).status for build in builds] == [1, 0]
+
+
+def test_a_skip_verifies_nothing_and_a_gate_alone_changes_the_result(world):
+    broken, fixed = (crd(fixed=each, feature_set=PREVIEW) for each in (False, True))
+    default = crd(fixed=False, feature_set="Default")
+    custom = crd(feature_set="CustomNoUpgrade")
+    arrives(world, 1, default, broken, custom, gates("Default"), gates(PREVIEW, "Even"))
+    add(world, suite(ODD, featureGates=["Even"]))
+    bug = world.linked_bug(check=ONE)
+
+    arrives(world, 2, default, broken, custom, gates("Default"), gates(PREVIEW))
+    assert "does not apply" in world.unmet(bug)["link_passes_now"]
+
+    on = gates(PREVIEW, "Even", "Unrelated")
+    assert arrives(world, 3, default, fixed, custom, gates("Default"), on).verified == [bug]
+
+    arrives(world, 4, default, fixed, custom, gates("Default", "Even"), on)
+    assert outcomes(world)[ONE] == "fail"
+
+
+def test_a_suite_cannot_lose_a_test_that_a_bug_is_linked_to(world):
+    arrives(world, 1, crd(fixed=False))
+    add(world, suite(ODD))
+    bug = world.linked_bug(check=ONE)
+
+    assert "exists and differs" in add(world, suite(MINIMAL, ODD)).stderr
+    assert add(world, suite(MINIMAL, ODD), "--replace").status == 0
+    for refused in (
+        add(world, suite(MINIMAL), "--replace"),
+        world.run("expectation", "remove", SUITE),
+    ):
+        assert f"bug {bug} is linked to {ONE}" in refused.stderr
+    assert "remove or replace its suite" in world.run("expectation", "remove", ONE).stderr
+    assert ONE in outcomes(world)
+
+
+def test_of_a_folder_of_suites_one_must_be_about_a_known_crd(world):
+    arrives(world, 1, crd())
+    unknown = suite(ODD, crdName="gadgets.example.com")
+    assert "no scanned build holds" in add(world, unknown).stderr
+    assert add(world, f"{unknown}---\n{suite(ODD)}").status == 0
