@@ -17,6 +17,8 @@ class Flaw(Enum):
     NO_ROOT_TYPE = auto()
     UNTYPED_FIELD = auto()
     NOT_NULLABLE = auto()
+    UNGUARDED_RULE = auto()
+    """A CEL rule reads an optional field without `has`."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,26 @@ class SampleCrd:
         return root
 
 
+@dataclass(frozen=True)
+class RuledCrd(SampleCrd):
+    """A CRD of today: v1, with a CEL rule that keeps `timeout` from changing once it is set."""
+
+    def manifest(self, flaws: Collection[Flaw] = ()) -> Object:
+        guard = "!has(oldSelf.timeout) || has(self.timeout) && "
+        rule = f"{'' if Flaw.UNGUARDED_RULE in flaws else guard}self.timeout == oldSelf.timeout"
+        schema = self._schema(flaws)
+        schema["properties"]["spec"]["x-kubernetes-validations"] = [
+            {"rule": rule, "message": "timeout cannot change once it is set"}
+        ]
+        old = super().manifest(flaws)
+        version = {"name": "v1", "served": True, "storage": True}
+        return old | {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "spec": {key: old["spec"][key] for key in ("group", "names", "scope")}
+            | {"versions": [version | {"schema": {"openAPIV3Schema": schema}}]},
+        }
+
+
 @cache
 def _text(crd: SampleCrd, flaws: frozenset[Flaw]) -> bytes:
     """Most builds repeat most CRDs."""
@@ -111,6 +133,29 @@ IN_RELEASE_IMAGES = (
     SampleCrd("scheduler", "Profile"),
     SampleCrd("storage", "Volume"),
 )
+
+GATEWAY = RuledCrd("ingress", "Gateway")
+"""Alone in a much later release."""
+
+GATEWAY_SUITE = b"""\
+name: Gateway
+crdName: gateways.ingress.example.com
+tests:
+  onUpdate:
+    - name: Should scale without a timeout
+      initial: |
+        {apiVersion: ingress.example.com/v1, kind: Gateway, spec: {replicas: 1}}
+      updated: &scaled |
+        {apiVersion: ingress.example.com/v1, kind: Gateway, spec: {replicas: 2}}
+      expected: *scaled
+    - name: Should keep its timeout
+      initial: |
+        {apiVersion: ingress.example.com/v1, kind: Gateway, spec: {timeout: 30s}}
+      updated: |
+        {apiVersion: ingress.example.com/v1, kind: Gateway, spec: {timeout: 60s}}
+      expectedError: timeout cannot change once it is set
+"""
+"""As its developers keep it, in the format of openshift/api. The first test came with a fix."""
 
 GUEST = SampleCrd("virt", "Guest")
 DRAIN = SampleCrd("virt", "Drain")

@@ -49,7 +49,7 @@ def run_stand_in(say: Say, port: int) -> None:
 
 
 def _tell_story(say: Say, stage: Stage) -> None:
-    say("Three weeks of a release, with the faults of four real bugs.")
+    say("Three weeks of a release, with the faults of five real bugs.")
     say("The builds are samples and Bugzilla is a stand-in. The jobs are the real ones.")
     for chapter in CHAPTERS:
         say(f"\n{chapter.heading}")

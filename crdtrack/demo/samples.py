@@ -46,6 +46,7 @@ class ImageStream:
     kubernetes: str
     spells: tuple[Spell, ...]
     upgraded_kubernetes: str | None = None
+    ships: tuple[SampleCrd, ...] = crds.IN_RELEASE_IMAGES
 
     @property
     def name(self) -> str:
@@ -83,7 +84,16 @@ NIGHTLY = ImageStream(
 CI = ImageStream(
     "4.3", "ci", range(-1, TODAY, 2), "1.16.0-beta.2", _spells_in_4_3(FIXED_IN_CI), "1.16.2"
 )
-IMAGE_STREAMS = (NIGHTLY_4_1, NIGHTLY_4_2, NIGHTLY, CI)
+NIGHTLY_WITH_CEL = ImageStream(
+    "4.19",
+    "nightly",
+    (0, 12),
+    "1.32.3",
+    (Spell(crds.GATEWAY, Flaw.UNGUARDED_RULE, fixed=TODAY),),
+    ships=(crds.GATEWAY,),
+)
+"""The story itself publishes today's build, which has the fix."""
+IMAGE_STREAMS = (NIGHTLY_4_1, NIGHTLY_4_2, NIGHTLY, CI, NIGHTLY_WITH_CEL)
 
 BUNDLES = {0: "2.4.0-1", 8: "2.4.0-2", BUNDLE_BROKEN: "2.4.0-3", BUNDLE_FIXED: "2.4.0-4"}
 """The layered product's version, by the day that it is built."""
@@ -110,7 +120,7 @@ class Samples:
         for day in range(self._next_day, last_day + 1):
             for stream in IMAGE_STREAMS:
                 if day in stream.days:
-                    self._publish_release(stream, day)
+                    self.publish_release(stream, day)
             if day in BUNDLES:
                 self._publish_bundle(day)
             if day in (OLM_BROKEN, OLM_FIXED, TODAY):
@@ -136,11 +146,11 @@ class Samples:
         )
         replace_file(self._folder / DUMPS / f"day-{day}.yaml", dump)
 
-    def _publish_release(self, stream: ImageStream, day: int) -> None:
+    def publish_release(self, stream: ImageStream, day: int) -> None:
         spells = [spell for spell in stream.spells if spell.first <= max(day, 0) < spell.fixed]
         files = {
             crd.file_name: crd.text([spell.flaw for spell in spells if spell.crd == crd])
-            for crd in crds.IN_RELEASE_IMAGES
+            for crd in stream.ships
         }
         upgraded = stream.upgraded_kubernetes if day >= KUBERNETES_UPGRADED else None
         write_release_image(

@@ -13,6 +13,7 @@ import yaml
 from crdtrack.demo import crds, samples
 from crdtrack.demo.bugzilla.person import Person
 from crdtrack.demo.bugzilla.server import StandIn
+from crdtrack.demo.bugzilla.site import PRODUCT
 from crdtrack.demo.receiver import Receiver
 from crdtrack.demo.samples import Samples
 from crdtrack.jobs.sync import sync
@@ -21,6 +22,7 @@ from crdtrack.model.errors import Unreachable
 from crdtrack.service import Service, load_config, system_clock
 
 LAYERED_PRODUCT = "Sample Virtualization"
+_FURTHER_VERSIONS = {LAYERED_PRODUCT: ["2.4.0"], PRODUCT: [f"{samples.NIGHTLY_WITH_CEL.release}.0"]}
 _OWNED = (*crds.IN_RELEASE_IMAGES, crds.GUEST)
 
 
@@ -70,7 +72,7 @@ def set_stage() -> Iterator[Stage]:
     components = sorted({crd.operator for crd in _OWNED})
     with (
         TemporaryDirectory(prefix="crdtrack-demo-") as name,
-        StandIn(0, clock, {LAYERED_PRODUCT: ["2.4.0"]}, components=components) as bugzilla,
+        StandIn(0, clock, _FURTHER_VERSIONS, components=components) as bugzilla,
         Receiver() as receiver,
     ):
         folder = Path(name)

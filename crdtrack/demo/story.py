@@ -1,13 +1,15 @@
-"""Four real bugs, played on samples through the real jobs and actions."""
+"""Five real bugs, played on samples through the real jobs and actions."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from crdtrack.actions.advisories import create_advisory, edit_advisory
 from crdtrack.actions.clones import create_clone
+from crdtrack.actions.expectations import add_expectations
 from crdtrack.actions.filing import file_bug
 from crdtrack.actions.links import link_bug
 from crdtrack.actions.waivers import waive
+from crdtrack.checks.expect import read_expectations
 from crdtrack.demo import crds, samples
 from crdtrack.demo.crds import SampleCrd
 from crdtrack.demo.narration import (
@@ -23,6 +25,7 @@ from crdtrack.demo.narration import (
 from crdtrack.demo.samples import NIGHTLY, NIGHTLY_4_2
 from crdtrack.demo.stage import Stage
 from crdtrack.model.errors import Refused
+from crdtrack.model.results import Outcome
 from crdtrack.model.text import count
 from crdtrack.policy.wording import name_changes
 from crdtrack.reports.backports import show_family
@@ -174,6 +177,33 @@ def _today(stage: Stage) -> Iterator[str]:
     stage.sync()
     yield f"Two more bugs are filed: {status(stage, waiting)} and {status(stage, unlinked)}."
 
+
+def _unguarded_rule(stage: Stage) -> Iterator[str]:
+    service, stream = stage.service, samples.NIGHTLY_WITH_CEL
+
+    suites = read_expectations(crds.GATEWAY_SUITE, "tests/gateways/AAA_ungated.yaml")
+    _, *tests = add_expectations(service, QE, suites).expectations
+    (red,) = (test for test in tests if test.streams[stream.name].outcome is Outcome.FAIL)
+    yield (
+        f"A fix is merged, with a test. QE adds the developers' suite of {len(tests)} tests as it "
+        f"is, and the new one fails in {red.streams[stream.name].build}."
+        f"\n{red.streams[stream.name].findings[0].message}"
+    )
+
+    bug = stage.person.file(
+        "A gateway without a timeout cannot be changed",
+        component=crds.GATEWAY.operator,
+        status="ON_QA",
+        version=f"{stream.release}.0",
+        target=f"{stream.release}.0",
+    )
+    link_bug(service, QE, bug, red.crd, red.check)
+    yield f"Bug {bug} is linked to that test: {status(stage, bug)}.\n{red.check}"
+
+    stage.samples.publish_release(stream, samples.TODAY)
+    tally = stage.sync()
+    yield f"A nightly ships the fix, and the test passes: {status(stage, bug)}. {sent(tally)}"
+
     tally = stage.sync()
     builds, bugs = count(len(tally.scanned), "build"), count(len(tally.verified), "bug")
     yield f"A last sync scans {builds} and verifies {bugs}. {sent(tally)}"
@@ -185,6 +215,7 @@ CHAPTERS = (
     Chapter("Like bug 1817080: a layered product's CRD is not structural", _non_structural),
     Chapter("Like bug 1838245: OLM drops `nullable` as it installs a CRD", _dropped_nullable),
     Chapter("Today", _today),
+    Chapter("Like OCPBUGS-43353: a CEL bug is verified by its developer's test", _unguarded_rule),
 )
 
 
