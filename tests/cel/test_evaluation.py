@@ -59,7 +59,7 @@ def run(text, value="", kubernetes="1.34"):
     return Program(compiled.root, environment).run(value)
 
 
-@pytest.mark.parametrize("text", map(str.strip, TRUE))
+@pytest.mark.parametrize("text", [line.strip() for line in TRUE])
 def test_is_true(text):
     assert run(text)[:2] == (True, None)
 

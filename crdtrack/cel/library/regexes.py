@@ -43,7 +43,7 @@ def _compiled(pattern: str) -> Any:
         return f"error parsing regexp: {_GO_WORDS.get(problem, problem)}: `{part}`"
 
 
-def _regex(pattern: str, long_classes: bool, context: str = "") -> Any:
+def _regex(pattern: str, text: str, long_classes: bool, context: str = "") -> Any:
     if "\\" in pattern:
         spend(len(pattern) >> 3)
         if any(token[0] == r"\C" for token in _ESCAPE.finditer(pattern)):
@@ -57,12 +57,14 @@ def _regex(pattern: str, long_classes: bool, context: str = "") -> Any:
         spend(len(pattern))
         raise EvaluationError(context + regex)
     if _compiled.cache_info().misses != misses:
-        spend(regex.programsize)
+        spend(2 * regex.programsize)
+    # The server charges by the pattern's length, which says little of `a{1000}`.
+    spend(len(text) * regex.programsize >> 7)
     return regex
 
 
 def _matches(text: str, pattern: str, *, long_classes: bool) -> bool:
-    return _regex(pattern, long_classes).search(utf8(text)) is not None
+    return _regex(pattern, text, long_classes).search(utf8(text)) is not None
 
 
 def _find(text: str, pattern: str, *, long_classes: bool) -> str:
@@ -70,12 +72,12 @@ def _find(text: str, pattern: str, *, long_classes: bool) -> str:
 
 
 def _find_all(text: str, pattern: str, limit: int = -1, *, long_classes: bool) -> list[str]:
-    regex, data = _regex(pattern, long_classes, "Illegal regex: "), utf8(text)
+    regex, data = _regex(pattern, text, long_classes, "Illegal regex: "), utf8(text)
     found: list[str] = []
     position, last_end = 0, -1
     while len(found) != limit and position <= len(data):
         # Each search may read on to the end of the text.
-        spend(8 + (len(data) - position >> 9))
+        spend(8 + (len(data) - position >> 6))
         if not (match := regex.search(data, position)):
             break
         start, end = match.span()

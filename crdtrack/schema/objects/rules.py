@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from crdtrack.cel.compiler import compile_expression
-from crdtrack.cel.environment import FIRST_MINOR, LAST_MINOR, Environment, for_stored_rules
+from crdtrack.cel.environment import Environment, for_stored_rules
 from crdtrack.cel.evaluation import Outcome, Program
 from crdtrack.cel.library.printing import SPACES, quoted, utf8
 from crdtrack.cel.limits import Budget, CostExceeded, TooMuchWork
@@ -23,7 +23,7 @@ from crdtrack.schema.objects.rule_values import typed
 from crdtrack.schema.objects.values import child, schema_of_field
 from crdtrack.schema.objects.wording import INVALID, OMITTED, field_error
 
-CHANGES = tuple(KubernetesVersion(1, minor, 0) for minor in range(FIRST_MINOR, LAST_MINOR + 1))
+CHANGES = eras.CEL_RELEASES
 """The versions at which an answer can change."""
 
 # Minors of Kubernetes 1.
