@@ -17,6 +17,10 @@ MISSING: Any = object()
 class EvaluationError(Exception):
     """A CEL error, in the server's words. `true || error` is true, as is `error || true`."""
 
+    def __init__(self, message: str) -> None:
+        spend(len(message) >> 5)  # It may quote a long value.
+        super().__init__(message)
+
 
 class Panic(Exception):
     """A crash in the server's Go code. It fails the rule, and no `||` absorbs it."""

@@ -384,7 +384,7 @@ class _Check:
             shown = OMITTED if shown in ("object", "array") else at.value
         detail = "" if reason == "FieldValueDuplicate" else said or f"failed rule: {_named(rule)}"
         server = field_error(at.field, kind, shown, detail, self._kubernetes)
-        message = f"breaks a rule: {said}" if said else f"breaks the rule `{_on_one_line(rule)}`"
+        message = f"breaks a rule: {said}" if said else f"breaks the rule `{_brief(rule['rule'])}`"
         self.broken.append(
             BrokenRule(at.path, message, server, at.field, reason or _INVALID, rule["rule"])
         )
@@ -392,7 +392,7 @@ class _Check:
     def _fail(self, rule: dict[str, Any], place: _Place, at: _At, detail: str) -> None:
         shown = place.schema.get("type", "")
         server = field_error(at.field, INVALID, shown, detail, self._kubernetes)
-        message = f"makes a rule fail: {' '.join(detail.split())}"
+        message = f"makes a rule fail: {_brief(detail)}"
         self.broken.append(
             BrokenRule(at.path, message, server, at.field, _INVALID, rule["rule"], failed=True)
         )
@@ -409,9 +409,9 @@ def _named(rule: dict[str, Any]) -> str:
     return text.strip(SPACES)
 
 
-def _on_one_line(rule: dict[str, Any]) -> str:
-    text = " ".join((rule.get("rule") or "").split())
-    return text if len(text) <= 120 else f"{text[:117]}..."
+def _brief(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= 200 else f"{text[:197]}..."
 
 
 def _failure(error: Exception, rule: str) -> str:
