@@ -110,7 +110,7 @@ def test_the_image_reads_a_git_repository(image, monkeypatch):
     report = run_in(image, "check", f"git:{Path.cwd().as_uri()}@main", "--check", "structural")
 
     assert "1 passed" in report
-    assert "git" in image.packages
+    assert {"git", "openssh-client"} <= set(image.packages)
 
 
 def built_wheel(folder):

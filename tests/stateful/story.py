@@ -1,0 +1,485 @@
+"""One bug and its advisory, through builds, people's edits and trouble in any order.
+
+The whole service runs. It is judged only by what reaches Bugzilla, the webhook receiver and
+the reader of the advisory.
+"""
+
+import re
+from collections import Counter
+from contextlib import ExitStack, closing, suppress
+from datetime import timedelta
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+from crdtrack.actions.advisories import create_advisory, edit_advisory, show_readiness_afresh
+from crdtrack.actions.backports import decline_backport
+from crdtrack.actions.backups import back_up, confirm_restore, restore
+from crdtrack.actions.bugs import exempt_bug
+from crdtrack.actions.builds import discard_build
+from crdtrack.actions.plans import approve_plan
+from crdtrack.actions.waivers import revoke_waiver, waive
+from crdtrack.jobs.sync import sync
+from crdtrack.model.errors import BadInput, Conflict, NotFound
+from crdtrack.model.people import SERVICE
+from crdtrack.reports.advisories import list_advisories
+from crdtrack.service import Service
+from crdtrack.store import outbox
+from tests.stateful.truth import CONTRADICTIONS, GADGET_FAULTS, GREEN, RED, Image, Source, Truth
+from tests.support.crds import field, root, v1, v1beta1
+from tests.support.registry import FakeRegistry, Reply
+from tests.support.tags import untag
+from tests.support.world import GADGETS, QE, bad, good, running_world, stream, undecodable
+
+RELEASE, NEXT_RELEASE, ADVISORY = "4.2", "4.3", "RHBA-2020:0062"
+STREAMS = ("nightly", "ci")
+BOT = "bot@example.com"
+DUPLICATE = "CLOSED DUPLICATE"
+
+WIDGET_CRDS = {
+    **{name: [bad(revision)] for revision, name in enumerate(RED)},
+    **{name: [good(revision)] for revision, name in enumerate(GREEN)},
+    "undecodable": [undecodable()],
+    "absent": [],
+}
+GADGET_CRDS = {
+    "fine": [good(name=GADGETS)],
+    "untyped": [v1beta1(root({"a": field(None), "b": field()}), name=GADGETS)],
+    "more untyped": [v1beta1(root({"a": field(None), "b": field(None)}), name=GADGETS)],
+    "refused": [v1(name=GADGETS, scope="Galaxy")],
+    "absent": [],
+}
+
+KINDS = ["nightly", "nightly", "ci"]
+WIDGETS = ["good"] * 5 + ["better"] * 2 + [*RED, "absent", "undecodable"]
+GADGETS_TO_COME = [None] * 6 + list(GADGET_CRDS)
+STATES = ["ON_QA"] * 4 + ["ASSIGNED", "ASSIGNED", "VERIFIED", "CLOSED WONTFIX", DUPLICATE]
+FAULTS = [None] * 12 + ["drop_next_put_reply", "kill"] * 2 + ["drop_next_put", "answer_503"]
+RACES = [None] * 9 + ["ON_QA", "ASSIGNED", "VERIFIED", DUPLICATE, "retarget", "retarget"]
+TROUBLES = ["down", "lists nothing", "withholds images", "withholds images"]
+STEPS = {
+    "a_build_arrives": (12, KINDS, WIDGETS, GADGETS_TO_COME, FAULTS, RACES),
+    "a_build_is_published": (2, KINDS, WIDGETS, [0, 25]),
+    "a_flawed_build_arrives": (4, KINDS, [*CONTRADICTIONS, "unreadable"], [True, False]),
+    "a_source_has_trouble": (4, KINDS, TROUBLES, [401, 404, 429, 500, 503], [0, 0, 7]),
+    "the_trouble_passes": (4,),
+    "the_newest_build_goes": (2, KINDS, [True, True, False]),
+    "the_clock_jumps_ahead": (1,),
+    "a_person_moves_the_bug": (4, STATES, [True, True, False]),
+    "a_person_retargets_the_bug": (1,),
+    "a_write_arrives_late": (2, [True, False], ["ASSIGNED", "ASSIGNED", "ON_QA", DUPLICATE]),
+    "a_person_decides": (3, ["waive", "waive", "revoke", "decline", "exempt", "drop"]),
+    "a_restore_loses_a_decision": (1, ["revoke", "exempt", "drop"]),
+    "a_plan_is_approved_or_writing_is_switched": (1, ["verify", "notify", "send_back", None]),
+}
+"""How often each is taken, and the choices for its arguments."""
+
+
+def play(seed, length=4):
+    """Returns how often each answer was judged. A failure's notes tell the story."""
+    random = Random(seed)
+    with (
+        TemporaryDirectory() as folder,
+        running_world(Path(folder)) as world,
+        FakeRegistry(world.layout) as registry,
+    ):
+        story = Story(world, registry)
+        try:
+            story.take(
+                "begin",
+                random.random() < 0.9,
+                random.random() < 0.5,
+                random.choice([("bad", "bad"), ("bad", "good"), ("bad", "bad"), ("good", "bad")]),
+                random.choice(["fine", "fine", "fine", "untyped", "untyped", "refused"]),
+                random.choice(["passes", "declined", "declined", "fails"]),
+            )
+            if random.random() < 0.5:
+                story.take("a_build_is_published", "nightly", "good", 0)
+            for step in random.choices(list(STEPS), [s[0] for s in STEPS.values()], k=length):
+                story.take(step, *map(random.choice, STEPS[step][1:]))
+            story.take("all_is_mended")
+        except Exception as error:
+            error.add_note("\n".join([f"Story {seed}:", *story.told]))
+            raise
+        return story.answers
+
+
+class Story:
+    def __init__(self, world, registry):
+        self.world, self.registry = world, registry
+        self.told, self.images, self.comments, self.waivers = [], [], [], []
+        self.answers = Counter()
+        self.raced = self.approved = self.lost = None
+
+    def take(self, step, *arguments):
+        self.told.append(f"{step}{arguments}")
+        self.world.wait(minutes=10)
+        getattr(self, step)(*arguments)
+
+    def begin(self, write, send_back, baseline, gadget, next_release):
+        world, sources = self.world, {kind: Source() for kind in STREAMS}
+        self.truth = Truth(sources, next_release != "passes", world.now())
+        self.write, self.actions = write, ["verify", "notify"] + ["send_back"] * send_back
+        (world.folder / "ci").symlink_to(world.layout)
+        nightlies = {"repository": self.registry.repository, "tags": f"{RELEASE}.0-0.nightly-*"}
+        world.settings["streams"] = [
+            stream("nightly", RELEASE, layout=None, registry=nightlies),
+            stream("ci", RELEASE, layout={"path": "ci", "tags": f"{RELEASE}.0-0.ci-*"}),
+            stream("nightly", NEXT_RELEASE),
+        ]
+        world.configure_bugzilla(write=write, actions=self.actions)
+        later = good() if next_release == "passes" else bad()
+        world.publish(f"{NEXT_RELEASE}.0-0.nightly-{world.now():%Y-%m-%d-%H%M%S}", later)
+        for kind, widget in zip(STREAMS, baseline, strict=True):
+            self.publish(kind, widget, gadget)
+        self.poll(world.now())
+        world.sync()
+        assert world.sent() == [], "rule 7: a baseline announces nothing"
+        self.original = world.person.file("The original")
+        self.bug = world.linked_bug(version=f"{RELEASE}.0", target=f"{RELEASE}.0")
+        create_advisory(world.service, QE, ADVISORY, RELEASE, [self.bug])
+        if next_release == "declined":
+            self.decide("decline")
+        world.wait(minutes=30)
+
+    def a_build_arrives(self, kind, widget, gadget, fault, race):
+        self.publish(kind, widget, gadget)
+        self.sync(fault, race)
+
+    def a_build_is_published(self, kind, widget, late):
+        self.publish(kind, widget, late=late)
+
+    def a_flawed_build_arrives(self, kind, flaw, after_the_fix):
+        if after_the_fix:
+            self.publish(kind, "good")
+        self.publish(kind, "good", flaw=flaw)
+        self.sync()
+
+    def a_source_has_trouble(self, kind, trouble, status, hours):
+        """The fix has been read, or it is there to be read, and a broken build may follow."""
+        if kind == "nightly" and trouble == "withholds images":
+            self.publish(kind, "good")
+            self.sync("answer_503")
+            self.publish(kind, "bad")
+        self.set_trouble(kind, trouble if kind == "nightly" else "down", status)
+        self.world.wait(hours=hours)
+        self.sync()
+
+    def the_trouble_passes(self):
+        self.end_trouble()
+        self.sync()
+
+    def the_newest_build_goes(self, kind, discarded):
+        source = self.truth.streams[kind]
+        if len(source.tagged) > 1:
+            image = source.tagged.pop()
+            untag(self.world, image.name)
+            if discarded:
+                with suppress(NotFound):
+                    name = f"{RELEASE}.0-0.{kind}"
+                    discard_build(self.world.service, SERVICE, name, image.name)
+                source.read = [each for each in source.read if each != image]
+                source.listed = [each for each in source.listed if each != image]
+                self.truth.may_have_erred = True
+        self.sync()
+
+    def the_clock_jumps_ahead(self):
+        """For one sync. Then the registry is down for three days."""
+        world, ahead = self.world, timedelta(days=365)
+        self.poll(world.now() + ahead)
+        with closing(Service.open(world.service.config, lambda: world.now() + ahead)) as service:
+            sync(service)
+        self.judge_writes(world.now() + ahead)
+        self.judge_readiness(afresh=True)
+        self.set_trouble("nightly", "down", 503)
+        world.wait(days=3)
+        self.sync()
+        assert world.sent("stream.stale"), "nobody was told of the stale stream"
+
+    def a_person_moves_the_bug(self, state, noticed):
+        if self.move(state):
+            self.truth.person_sets(state, self.world.now())
+        if noticed:
+            self.sync()
+
+    def a_person_retargets_the_bug(self):
+        if self.retarget():
+            self.note_edit("retarget")
+        self.sync()
+
+    def a_write_arrives_late(self, retried, state):
+        world, proxy = self.world, self.world.proxy
+        self.publish("nightly", "good")
+        proxy.calls.clear()
+        self.sync("drop_next_put")
+        held = [call for call in proxy.calls if call.is_write]
+        if retried:
+            self.sync()
+        world.wait(minutes=1)
+        if held and self.move(state):
+            self.truth.person_sets(state, world.now())
+            world.wait(minutes=1)
+            proxy._forward(held[0])
+            self.answers["late write"] += 1
+            self.comments = self.our_comments()  # It repeats a write, or was overtaken.
+        self.sync()
+
+    def a_person_decides(self, decision):
+        self.decide(decision)
+        self.sync()
+
+    def a_restore_loses_a_decision(self, decision):
+        service, file = self.world.service, self.world.folder / "backup"
+        self.confirm()
+        back_up(service.config, SERVICE, file)
+        self.lost = decision, list(self.waivers)
+        self.decide(decision)
+        restore(service, SERVICE, file, replace=True)
+        self.truth.restored = True
+        self.publish("nightly", "good")
+        self.sync()
+
+    def a_plan_is_approved_or_writing_is_switched(self, action):
+        if action is None:
+            self.write = not self.write
+            self.world.configure_bugzilla(write=self.write)
+        elif not self.lost:  # Whoever approves knows of the exemption that the restore lost.
+            self.approved = action
+            with suppress(Conflict):
+                approve_plan(self.world.service, QE, f"{action}-{self.bug}")
+            self.judge_writes(self.world.now())
+            self.approved = None
+
+    def all_is_mended(self):
+        """Our mistakes get undone, and a sound fix is verified and can ship."""
+        world, truth = self.world, self.truth
+        self.end_trouble()
+        if truth.exempt:
+            exempt_bug(world.service, QE, self.bug, exempt=False)
+        if not self.write:
+            world.configure_bugzilla(write=True)
+        self.write, truth.exempt = True, False
+        self.sync()
+        is_due = truth.state == "ON_QA" and truth.plainly_fixed(world.now())
+        if is_due or self.shown() != truth.state:
+            self.sync()
+        truth.check_settled(self.shown())
+        if truth.state == DUPLICATE:
+            assert world.person.bug(self.bug)["dupe_of"] == self.original
+        assert truth.state != "ON_QA" or not truth.plainly_fixed(world.now()), "it was not verified"
+
+        if truth.retargeted and self.retarget():
+            self.note_edit("retarget")
+        if truth.dropped:
+            edit_advisory(world.service, QE, ADVISORY, reopen=True)
+            truth.dropped = False
+        self.a_person_moves_the_bug("ON_QA", noticed=False)
+        if not any(image.widget in RED for image in truth.streams["nightly"].read):
+            self.publish("nightly", "bad")
+        for kind in STREAMS:
+            self.publish(kind, "best", "fine")
+        if truth.next_release_fails:
+            self.decide("decline")
+        # After a lost write, only the next sync can tell.
+        is_ready = any(self.sync() == "ready" for _ in range(2))
+        assert self.shown() == "VERIFIED", "a sound fix was not verified"
+        assert is_ready, show_readiness_afresh(world.service, QE, ADVISORY, None).reasons
+
+    def publish(self, kind, widget, gadget=None, *, flaw=None, late=0):
+        """Without `gadget`, that CRD stays as it was."""
+        self.world.wait(minutes=2)
+        now, source = self.world.now(), self.truth.streams[kind]
+        built = now + timedelta(days=23_000 * (flaw == "from the future"), minutes=-late)
+        tag = f"{RELEASE}.0-0.{kind}-{built:%Y-%m-%d-%H%M%S}"
+        name = {
+            "of another release": tag.replace(RELEASE, "4.1", 1),
+            "of CI": tag.replace(kind, "okd" if kind == "ci" else "ci"),
+            "of another time": tag.replace(f"-{built:%Y}-", "-2019-"),
+        }.get(flaw, tag)
+        gadget = gadget or source.tagged[-1].gadget
+        crds = *WIDGET_CRDS[widget], *GADGET_CRDS[gadget], good(name="others.example.com")
+        kubernetes = None if flaw == "unreadable" else "1.16.2"
+        self.world.publish(name, *crds, kubernetes=kubernetes, tag=tag)
+        self.images.append(Image(tag, kind, built, now, widget, gadget, flaw))
+        source.tagged.append(self.images[-1])
+
+    def set_trouble(self, kind, trouble, status=None):
+        self.truth.streams[kind].trouble = trouble
+        refusal = Reply(status, headers={"Retry-After": "0"})
+        if kind == "nightly":
+            part, reply = {
+                "down": ("/", refusal),
+                "lists nothing": ("/tags/", Reply(body=b'{"tags": []}')),
+                "withholds images": ("/manifests/", refusal),
+                None: ("/", None),
+            }[trouble]
+            self.registry.intercept = lambda request: reply if part in request.path else None
+        else:
+            (self.world.folder / kind).unlink(missing_ok=True)
+            if not trouble:
+                (self.world.folder / kind).symlink_to(self.world.layout)
+
+    def end_trouble(self):
+        for kind in STREAMS:
+            self.set_trouble(kind, None)
+        self.confirm()
+
+    def confirm(self):
+        """The admin redoes what the restore lost."""
+        if self.lost:
+            (decision, waivers), self.lost = self.lost, None
+            self.waivers = waivers if decision == "revoke" else self.waivers
+            self.decide(decision)
+            confirm_restore(self.world.service, SERVICE)
+            self.truth.restored = False
+
+    def decide(self, decision):
+        service, truth = self.world.service, self.truth
+        if decision == "waive" and not self.lost:
+            for failure in self.world.failures(crd=GADGETS, state="open"):
+                given = waive(service, QE, RELEASE, GADGETS, failure.check, "Accepted.")
+                self.waivers.append(given.id)
+            truth.waived.update(*(GADGET_FAULTS[s.read[-1].gadget] for s in truth.streams.values()))
+        elif decision == "revoke":
+            while self.waivers:
+                revoke_waiver(service, QE, self.waivers.pop())
+            truth.waived = set()
+        elif decision == "decline":
+            with suppress(Conflict, BadInput):
+                decline_backport(service, QE, self.bug, NEXT_RELEASE, "Gone there.")
+                truth.declined = True
+        elif decision == "exempt":
+            exempt_bug(service, QE, self.bug)
+            truth.exempt = True
+        elif decision == "drop":
+            with suppress(Conflict):
+                edit_advisory(service, QE, ADVISORY, dropped=True)
+            truth.dropped = True
+
+    def poll(self, now):
+        for source in self.truth.streams.values():
+            source.poll(now)
+
+    def sync(self, fault=None, race=None):
+        world = self.world
+        world.wait(minutes=6)
+        self.poll(world.now())
+        if race:
+            world.proxy.before_next_put(lambda: self.race(race))
+        with ExitStack() as stack:
+            if fault == "kill":
+                stack.enter_context(suppress(SystemExit))
+                stack.enter_context(patch.object(outbox, "finish", side_effect=SystemExit))
+            elif fault:
+                getattr(world.proxy, fault)()
+            problems = world.sync().problems
+            assert not [each for each in problems if "a fault in crdtrack" in each]
+        world.proxy.heal()
+        self.judge_writes(world.now())
+        return self.judge_readiness(afresh=bool(fault))
+
+    def shown(self):
+        bug = self.world.person.bug(self.bug)
+        return f"{bug['status']} {bug['resolution']}".strip()
+
+    def move(self, state):
+        """False if that changes nothing. A closed bug can only go on through ASSIGNED."""
+        person, shown = self.world.person, self.shown()
+        if shown == state:
+            return False
+        if shown.startswith("CLOSED"):
+            person.update(self.bug, status="ASSIGNED")
+            self.truth.person_sets("ASSIGNED", self.world.now())
+            self.world.wait(seconds=2)
+        if state == DUPLICATE:
+            person.mark_duplicate(self.bug, of=self.original)
+        else:
+            fields = zip(("status", "resolution"), state.split(), strict=False)
+            person.update(self.bug, **dict(fields))
+        return True
+
+    def retarget(self):
+        """To the next release if that is broken, or back."""
+        if self.truth.next_release_fails:
+            target = RELEASE if self.truth.retargeted else NEXT_RELEASE
+            self.world.person.retarget(self.bug, f"{target}.0")
+        return self.truth.next_release_fails
+
+    def race(self, edit):
+        self.world.wait(seconds=2)
+        if self.retarget() if edit == "retarget" else self.move(edit):
+            self.raced = edit
+        self.world.wait(seconds=2)
+
+    def note_edit(self, edit):
+        if edit == "retarget":
+            self.truth.retargeted, self.truth.may_have_erred = not self.truth.retargeted, True
+        elif edit:
+            self.truth.person_sets(edit, self.world.now())
+        self.raced = None
+
+    def our_comments(self):
+        return [c["text"] for c in self.world.person.all_comments(self.bug) if c["creator"] == BOT]
+
+    def judge_writes(self, now):
+        for comment in self.our_comments()[len(self.comments) :]:
+            markers = [re.search(r"crdtrack-\w+-\w+", c)[0] for c in (comment, *self.comments)]
+            assert markers.count(markers[0]) == 1, "rule 6: a comment was repeated"
+            self.comments.append(comment)
+            self.told.append(f"    {comment.splitlines()[0]}")
+            self.judge(comment, now)
+            self.note_edit(self.raced)
+        self.note_edit(self.raced)
+        self.judge_messages()
+
+    def judge(self, comment, now):
+        truth, heading = self.truth, comment.partition("\n")[0]
+        if heading.startswith("Please disregard"):
+            return
+        if heading.startswith("crdtrack takes back"):
+            assert truth.may_have_erred, "rule 4: nothing was wrong with it"
+            if put_back := re.search(r"Putting it back to (\w+)", comment):
+                truth.state, truth.stands = put_back[1], False
+                truth.cited = truth.cited[:-1] if "its verification" in heading else truth.cited
+            self.answers["take_back"] += 1
+            return
+        (image,) = (image for image in self.images if image.name in heading)
+        if heading.startswith("Verified in"):
+            action = "verify"
+            truth.check_verify(image, comment, now)
+        elif heading.startswith("Failed QA in"):
+            action = "send_back"
+            truth.check_fault_is_back(image, now)
+            truth.state, truth.stands = "ASSIGNED", False
+        elif heading.startswith("The fault is back in"):
+            action = "warn"
+            truth.check_fault_is_back(image, now)
+        else:
+            action = "notify"
+            truth.check_green(image, comment, now)
+            assert (truth.state, self.answers[action]) == ("ASSIGNED", 0), "told once, before QA"
+        assert action in (*self.actions, "warn"), "rule 5: the config does not allow it"
+        assert self.write or self.approved == action, "rule 7: writing is off"
+        truth.check_write(approved=self.approved == action)
+        self.answers[action] += self.raced in (None, "retarget") or action == "notify"
+
+    def judge_messages(self):
+        messages = {message["id"]: message for message in self.world.receiver.messages}.values()
+        types = Counter(message["type"] for message in messages)
+        assert types["bug.verified"] <= self.answers["verify"], "rule 6: no write for that event"
+        assert types["bug.failed_qa"] <= self.answers["send_back"], "rule 6: no write for it"
+        builds = [(m["type"], m["data"]["build"]) for m in messages if m["type"][:6] == "build."]
+        assert len(set(builds)) == len(builds), "rule 7: two messages of one type for a build"
+
+    def judge_readiness(self, *, afresh):
+        """The answer that the last sync stored and announced, or the one that a reader is given."""
+        service = self.world.service
+        if afresh:
+            answer = show_readiness_afresh(service, QE, ADVISORY, None).readiness
+        else:
+            answer = list_advisories(service, QE).advisories[0].readiness
+        self.answers[answer.value] += 1
+        if answer == "ready":
+            self.truth.check_ready(self.world.now())
+        return answer
