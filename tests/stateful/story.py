@@ -272,17 +272,17 @@ class Story:
         if truth.retargeted and self.retarget():
             self.note_edit("retarget")
         if truth.dropped:
-            edit_advisory(world.service, QE, ADVISORY, reopen=True)
+            edit_advisory(world.service, SERVICE, ADVISORY, reopen=True)
             truth.dropped = False
         self.a_person_moves_the_bug("ON_QA", noticed=False)
         if not any(image.widget in RED for image in truth.streams["nightly"].read):
             self.publish("nightly", "bad")
         for kind in STREAMS:
             self.publish(kind, "best", "fine")
-        if truth.next_release_fails:
+        is_ready = self.sync() == "ready"
+        if not is_ready:  # After a lost write too, only the next sync can tell.
             self.decide("decline")
-        # After a lost write, only the next sync can tell.
-        is_ready = any(self.sync() == "ready" for _ in range(2))
+            is_ready = self.sync() == "ready"
         assert self.shown() == "VERIFIED", "a sound fix was not verified"
         assert is_ready, show_readiness_afresh(world.service, QE, ADVISORY, None).reasons
 
