@@ -285,6 +285,13 @@ def test_each_overlay_is_compared_with_its_own_past(check, results):
     assert check("config", "--against", "old").exit_code == 1
 
 
+@pytest.mark.parametrize("text", ["", "resources: ["])
+def test_bases_are_not_judged_without_their_unreadable_kustomization(results, text):
+    write("config/bases/a.yaml", as_yaml(v1(root(type=None))))
+    write("config/kustomization.yaml", text)
+    assert [each["outcome"] for each in results("config")] == ["error"]
+
+
 def test_a_broken_kustomization_of_other_things_is_only_mentioned(check):
     project()
     kustomization("config/samples", resources=["lost.yaml"])

@@ -131,8 +131,13 @@ class Kustomizer:
                 near = [*reached.values(), *(f for f in own if f.path.startswith(folder))]
                 matters = folder == top or CRD.encode() in root.data or any(map(_may_matter, near))
                 failures.append(Failure(root, str(error), matters))
+                # As they are written, the CRDs beside it could fail for want of their patches.
+                used |= {file.path: file for file in near}
         with_crds = {path for path, file in used.items() if may_hold_crd(file.data)}
-        return Kustomized(_distinct(made), failures, with_crds, list(map(folder_of, reach)))
+        reported = {each.file.path for each in failures if each.may_hide_crds}
+        return Kustomized(
+            _distinct(made), failures, with_crds | reported, list(map(folder_of, reach))
+        )
 
     def documents(self, file: ManifestFile) -> list[Any]:
         if file.problem or file.data not in self._parsed:
@@ -146,7 +151,7 @@ class Kustomizer:
         try:
             settings = next(filter(None, self.documents(file)), None)
         except BadInput:
-            return False  # It is reported as any other unreadable file is.
+            return True  # Building it will say what is wrong.
         api = str(value_at(settings, "apiVersion") or "kustomize.config.k8s.io")
         return api.startswith("kustomize.config.") and value_at(settings, "kind") != "Component"
 
