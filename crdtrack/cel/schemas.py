@@ -1,6 +1,7 @@
 """The type and the size that the server derives from a schema, for `self` and all below it."""
 
 import re
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -126,6 +127,16 @@ class SchemaType:
     def _escaped_names(self) -> dict[str, str]:
         names = self.schema.get("properties", ())
         return {escaped: name for name in names if (escaped := escape(name))}
+
+    def outline(self, names: Sequence[str]) -> Hashable:
+        """All that an expression made of these names can learn of this place, to compare by."""
+        if self.element:
+            return self.type.name, self.max_size(), self.element.outline(names)
+        if self.type.fields is None:
+            return self.type.name, self.max_size()
+        return tuple(
+            [(name, found.outline(names)) for name in names if (found := self.field(name))]
+        )
 
     @cached_property
     def is_implied(self) -> bool:

@@ -1,19 +1,16 @@
 """CEL rules: what the server asks of each entry, and what its compiler then finds."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
-from crdtrack.cel import types
-from crdtrack.cel.compiler import compile_expression
 from crdtrack.cel.cost import RULE_BUDGET
 from crdtrack.cel.environment import LAST_MINOR, for_new_rules, for_stored_rules
-from crdtrack.cel.literals import check_literals
 from crdtrack.cel.parser import parse
 from crdtrack.cel.schemas import SchemaType, escape, schema_type
 from crdtrack.cel.syntax import CannotJudge, CompileError, excerpt, position
 from crdtrack.checks.admission.causes import NOT_JUDGED, choice_problem, quoted
-from crdtrack.checks.admission.cel_budget import Expression, over_budget, total_causes
+from crdtrack.checks.admission.cel_budget import over_budget, total_causes
+from crdtrack.checks.admission.cel_expressions import RESULTS, Expression
 from crdtrack.checks.admission.request import Request
 from crdtrack.checks.server_view import nodes_with
 from crdtrack.checks.violations import Violation, violation_at
@@ -22,11 +19,9 @@ from crdtrack.schema import eras
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.extensions import LIST_TYPE, VALIDATIONS
 from crdtrack.schema.field_paths import field_names, schema_at
-from crdtrack.schema.patterns import pattern_problem
 from crdtrack.schema.walk import Node, Role
 
 _REASONS = ("FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate")
-_RESULTS = {"rule": types.BOOL, "messageExpression": types.STRING}
 
 
 def rule_causes(node: Node) -> Iterator[Violation]:
@@ -77,11 +72,6 @@ class _Compiler:
         self._environment = (for_new_rules if is_new else for_stored_rules)(kubernetes)
         self._limits_each_rule = is_new or kubernetes < eras.STORED_COSTS_SPARED
         self._types: dict[str, SchemaType | None] = {}
-        self._pattern_problem = partial(
-            pattern_problem,
-            short_named_groups=kubernetes >= eras.SHORT_NAMED_GROUPS,
-            long_class_names=kubernetes >= eras.LONG_CLASS_NAMES,
-        )
 
     def causes(self, node: Node) -> Iterator[Violation]:
         if self._type_at(node) is None:
@@ -93,7 +83,7 @@ class _Compiler:
             return
         for index, rule in enumerate(node.schema[VALIDATIONS]):
             uses_old_self = False
-            for key in filter(rule.__contains__, _RESULTS):
+            for key in filter(rule.__contains__, RESULTS):
                 try:
                     expression = self._compile(node, index, key)
                 except CompileError as error:
@@ -108,16 +98,9 @@ class _Compiler:
             yield from _old_self_causes(node, index, uses_old_self)
 
     def _compile(self, node: Node, index: int, key: str) -> Expression:
-        rule, self_type = node.schema[VALIDATIONS][index], self._type_at(node)
+        self_type = self._type_at(node)
         assert self_type is not None
-        optional = rule.get("optionalOldSelf", False)
-        compiled = compile_expression(rule[key], self_type, self._environment, optional)
-        check_literals(compiled.nodes, self._environment, self._pattern_problem)
-        if compiled.root.type != _RESULTS[key]:
-            wanted, given = _RESULTS[key], compiled.root.type
-            hint = f"; convert it with `{wanted}()`" if given == types.DYN else ""
-            raise CompileError(f"it must give a {wanted}, not {given}{hint}", compiled.root.at)
-        return Expression(node, index, key, compiled, self_type, self._environment)
+        return Expression(node, index, key, self_type, self._environment)
 
     def _type_at(self, node: Node) -> SchemaType | None:
         if node.field not in self._types:
