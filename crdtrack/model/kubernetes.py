@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import total_ordering
+from functools import cached_property, total_ordering
 
 from crdtrack.model.errors import BadInput
 
@@ -37,8 +37,9 @@ class KubernetesVersion:
         return f"{self.major}.{self.minor}{patch}{prerelease}"
 
     def __lt__(self, other: "KubernetesVersion") -> bool:
-        return self._order() < other._order()
+        return self._order < other._order
 
+    @cached_property
     def _order(self) -> tuple[int, int, float, int, int, str]:
         # Any other suffix is a vendor's (1.29.0-eks-1), on a final release.
         match = _PRERELEASE.match(self.prerelease)

@@ -43,8 +43,11 @@ class Node(NamedTuple):
 
     def place(self) -> str:
         """Like `path`, but it tells a list or map from its values: `.spec.ports[*].name`."""
-        steps = {Role.ITEM: "[*]", Role.MAP_VALUE: "[*]", Role.PROPERTY: f".{self.name}"}
-        return self.parent.place() + steps.get(self.role, "") if self.parent else ""
+        if self.parent is None:
+            return ""
+        if self.role is Role.PROPERTY:
+            return f"{self.parent.place()}.{self.name}"
+        return self.parent.place() + ("" if self.role is Role.CLAUSE else "[*]")
 
     def is_in_junctor(self) -> bool:
         return any(above.role is Role.CLAUSE for above in self.lineage())

@@ -1,6 +1,7 @@
 """`admission`: whether this Kubernetes version would create the CRD, and every reason why not."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 from crdtrack.checks import server_view, violations
 from crdtrack.checks.admission.advice import advice
@@ -34,8 +35,13 @@ _CHANGES = (
 _SPARED = "The cluster keeps this CRD, but would not create it anew."
 
 
+@lru_cache
+def _era(kubernetes: KubernetesVersion) -> KubernetesVersion:
+    return eras.era_of(kubernetes, _CHANGES)
+
+
 def _judge(given: CheckInput) -> Judgement:
-    era = eras.era_of(given.kubernetes, _CHANGES)
+    era = _era(given.kubernetes)
     judgement = judge_decoded(given.crd, era, lambda crd: _judgement(given.crd, crd, era))
     # What keeps the other checks from judging is itself the answer here.
     if judgement.outcome is Outcome.ERROR and TOO_DEEP not in judgement.findings:
@@ -83,6 +89,6 @@ CHECK = Check(
     name="admission",
     version=2,
     summary="The API server would create the CRD.",
-    behaviour=lambda kubernetes: str(eras.era_of(kubernetes, _CHANGES)),
+    behaviour=lambda kubernetes: str(_era(kubernetes)),
     judge=_judge,
 )

@@ -67,12 +67,12 @@ class Expression:
         self._self_type = self_type
         self._environment = environment
         # The server costs a message once, however often its rule can run.
-        self._containers = list(_containers(node)) if key == "rule" else []
+        self._containers = _containers(node) if key == "rule" else []
         self.uses_old_self, cost = self._judged()
         self.cost = min(cost * self.runs({}), ENDLESS)
 
     def _judged(self) -> tuple[bool, int]:
-        """A release repeats most rules many times, on types that are alike in all that they read."""
+        """A release repeats most rules many times, on types that look alike to them."""
         seen = self._self_type.outline(_words(self.text))
         outline = self.text, self.key, self._is_optional, self._environment, seen
         if (judged := _JUDGED.get(outline)) is None:
@@ -98,7 +98,10 @@ class Expression:
 
     def runs(self, bounds: Bounds) -> int:
         """How many values the rule may be run on."""
-        counts = [bounds.get(one.place, one.stated) for one in self._containers]
+        counts = [above.schema.get(keyword) for above, keyword in self._containers]
+        if bounds:
+            places = (above.place() for above, _ in self._containers)
+            counts = list(map(bounds.get, places, counts))
         if None in counts:
             return MAX_REQUEST_BYTES // (self._self_type.min_bytes + 1)
         return math.prod(max(count or 0, 0) for count in counts)
@@ -107,10 +110,11 @@ class Expression:
         return min(self.once(bounds).cost * self.runs(bounds), ENDLESS)
 
     def bounds(self) -> Iterator[Bound]:
-        yield from reversed(self._containers)
+        for above, keyword in reversed(self._containers):
+            yield Bound(above.place(), keyword, above.schema)
         for found in self.once({}).measured:
-            if (keyword := found.bound_keyword()) and not found.is_implied:
-                yield Bound(found.place, keyword, found.schema)
+            if (bounding := found.bound_keyword()) and not found.is_implied:
+                yield Bound(found.place, bounding, found.schema)
 
 
 @lru_cache(maxsize=1024)
@@ -118,12 +122,16 @@ def _words(text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"\w+", text)))
 
 
-def _containers(node: Node) -> Iterator[Bound]:
-    for above in node.parent.lineage() if node.parent else ():
+def _containers(node: Node) -> list[tuple[Node, str]]:
+    """The lists and maps above the node, each with the keyword that bounds it."""
+    found = []
+    while (above := node.parent) is not None:
         if above.schema.get("type") == "array":
-            yield Bound(above.place(), "maxItems", above.schema)
-        elif above.schema.get("type") == "object" and "additionalProperties" in above.schema:
-            yield Bound(above.place(), "maxProperties", above.schema)
+            found.append((above, "maxItems"))
+        elif "additionalProperties" in above.schema and above.schema.get("type") == "object":
+            found.append((above, "maxProperties"))
+        node = above
+    return found
 
 
 def _pattern_problem(environment: Environment, pattern: str) -> str | None:
