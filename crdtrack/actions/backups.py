@@ -41,7 +41,7 @@ class RestoreView(BackupView):
     undone: list[str] = Field(description="What people did after it, if the old data showed that.")
 
 
-class Confirmation(View):
+class RestoreConfirmation(View):
     restored_at: datetime | None = Field(description="Null if no restore was waiting.")
 
 
@@ -75,14 +75,14 @@ def restore(service: Service, actor: Actor, file: Path, *, replace: bool = False
     )
 
 
-def confirm_restore(service: Service, actor: Actor) -> Confirmation:
+def confirm_restore(service: Service, actor: Actor) -> RestoreConfirmation:
     """Let writes and readiness go on. The admin vouches that what was lost has been redone."""
     actor.require(Role.ADMIN, "confirming a restore")
     with service.database.write() as tx:
         if restored_at := unconfirmed_restore(tx):
             forget_restore(tx)
             audit.record(tx, service.now(), actor, "db.confirm", restored_at=restored_at)
-    return Confirmation(restored_at=restored_at)
+    return RestoreConfirmation(restored_at=restored_at)
 
 
 def _done_by_people_since(tx: Transaction, last: AuditEntry | None) -> list[str]:

@@ -89,6 +89,7 @@ SCRIPT = f"""
 0 job retry 1
 0 audit --limit 5 --after 20
 0 audit --bug {{planned}} --format json
+0 db confirm
 0 sync
 0 doctor
 """

@@ -26,7 +26,7 @@ def examine_service() -> Response:
     return reply(actions.examine_service(service(), caller()))
 
 
-@routes.post("/restore/confirmation", responses={200: backups.Confirmation})
+@routes.post("/restore/confirmation", responses={200: backups.RestoreConfirmation})
 def confirm_restore() -> Response:
     """Confirm that what a restore lost has been redone
 
