@@ -29,7 +29,7 @@ def _ignoring(*kinds):
 def _overlooking(*kinds):
     def assess_without(shipment):
         found = assess(shipment)
-        return replace(found, reasons=[each for each in found.reasons if each.type not in kinds])
+        return replace(found, reasons=tuple(r for r in found.reasons if r.type not in kinds))
 
     return assess, assess_without
 
