@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
-from itertools import chain
 
 from pydantic import Field
 
@@ -159,9 +158,8 @@ class _Painter:
             if each.regression
         }
         # An operator that has lost all its CRDs has failures, and no results.
-        self.operators = sorted(
-            {row.operator for i in outcomes for row in chain(outcomes[i], failing[i])}
-        )
+        judged = {row.operator for rows in outcomes.values() for row in rows}
+        self.operators = sorted(judged | {row.operator for i in outcomes for row in failing[i]})
 
     def grid(self, stream: str, builds: Sequence[Build], width: int) -> StreamGrid:
         columns = [list(self._column(build)) for build in builds[-width:]]

@@ -1,7 +1,7 @@
 """Advisories: their names, bugs, attestations and last reports."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -102,7 +102,7 @@ def list_advisories(
     if bug is not None:
         listing = select(advisory_bugs.c.advisory_id).where(advisory_bugs.c.bug_id == bug)
         query = query.where(advisories.c.id.in_(listing))
-    rows = tx.execute(query.order_by(advisories.c.id).limit(limit)).all()
+    rows: Sequence[Any] = tx.execute(query.order_by(advisories.c.id).limit(limit)).all()
     ids = [row.id for row in rows]
     names, listed = _rows_of(tx, advisory_names, ids), _rows_of(tx, advisory_bugs, ids)
     return [_advisory(row, names[row.id], listed[row.id]) for row in rows]
