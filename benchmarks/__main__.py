@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import decade, files, growth, image, readers, unchanged, workers
+from benchmarks import api_tests, decade, files, growth, image, readers, unchanged, workers
 from benchmarks.measuring import Bench, Unavailable
 
 BENCHMARKS = {
@@ -16,6 +16,7 @@ BENCHMARKS = {
         files.folder,
         files.diff,
         files.small_file,
+        api_tests.api_tests,
         unchanged.unchanged_build,
         decade.pages,
         decade.one_more_scan,

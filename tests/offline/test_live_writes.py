@@ -7,13 +7,14 @@ import pytest
 from crdtrack.checks.expect.judging import Server
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import Crd
-from tests.support.api_tests import LiveServer, Refused
+from tests.support.api_tests import LiveServer, Refused, minors_at_hand
 from tests.support.apiserver import apiserver_of
 from tests.support.objects import widget
 from tests.support.writes import CHANGES, INVALID, LOOSE, STRICT
 
 pytestmark = pytest.mark.server
 
+BETWEEN = ["1.25", "1.29", "1.30", "1.31", "1.32", "1.33"]
 BAD_METADATA = [
     {"name": "A b"},
     {"name": ""},
@@ -36,7 +37,7 @@ def unordered(message):
     return sorted(re.split(r", (?=<nil>|[\w.\[\]]+: [A-Z])", re.sub(r"(?<=: )\[|\]$", "", message)))
 
 
-@pytest.mark.parametrize("minor", ["1.18", "1.25", "1.29", "1.30", "1.31", "1.32", "1.33", "1.34"])
+@pytest.mark.parametrize("minor", minors_at_hand("1.18", "1.34", also=BETWEEN))
 def test_each_write_gets_the_answer_of_the_server(minor, tmp_path):
     with apiserver_of(minor, tmp_path) as server, LiveServer(server) as live:
         kubernetes = KubernetesVersion.parse(live.call("GET", "/version")["gitVersion"])

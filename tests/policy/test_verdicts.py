@@ -26,6 +26,8 @@ from tests.support.cases import (
 STALE, RETIRED = {"freshness": Freshness.STALE}, {"freshness": Freshness.RETIRED}
 OTHER_KUBERNETES = {"behaviour": "other"}
 
+FIDELITY = {"check": "fidelity"}
+
 
 def table(rows):
     return pytest.mark.parametrize(("given", "expected"), rows.values(), ids=list(rows))
@@ -143,7 +145,7 @@ def test_a_bug_is_verified_from_this_red_build_to_this_green_one(given, expected
             "link_failed_before",
         ),
         "failed against another declaration": (
-            case(altered(nightly("RG"), "R", declared="other")),
+            case(altered(altered(nightly("RG"), "G", FIDELITY), "R", FIDELITY, declared="other")),
             "link_failed_before",
         ),
         "edited by hand in a cluster": (in_cluster("1", "1"), "link_failed_before"),

@@ -1,6 +1,7 @@
 """OpenShift's API tests, run by crdtrack and, with a runner of its own, on a real server."""
 
 import json
+import os
 import secrets
 import tarfile
 import time
@@ -33,6 +34,11 @@ class Run(NamedTuple):
     outcome: Outcome
     findings: tuple
     entry: dict
+
+
+def minors_at_hand(*always, also):
+    """CI has servers only of the first ones, and may skip nothing."""
+    return [*always, *(each for each in also if f"KUBE_{each.replace('.', '_')}_BIN" in os.environ)]
 
 
 def unpack_api(shared, folder):
