@@ -64,9 +64,10 @@ def test_each_write_gets_the_answer_of_the_server(minor, tmp_path):
             answers.append(((part, old, new), write(stored, stored | {part: new}), said))
 
     assert [sent for sent, written, said in answers if bool(written.errors) != bool(said)] == []
-    assert [
-        (sent, written.message, said)
+    worded_otherwise = [
+        f"{sent}\n  ours:   {written.message}\n  theirs: {said}"
         for sent, written, said in answers
         if all(error.server for error in written.errors)
         and unordered(written.message) != unordered(said)
-    ] == []
+    ]
+    assert not worded_otherwise, "\n".join(worded_otherwise)

@@ -1,8 +1,12 @@
 """From claims to a judgement. Absence and doubt are never a pass."""
 
+import json
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from crdtrack.checks.base import CheckInput
 from crdtrack.checks.catalog import find_check
@@ -24,10 +28,13 @@ from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.schema import decoding, eras
 from crdtrack.schema.crd import Crd, Version
+from crdtrack.schema.json_patch import patched
 from crdtrack.schema.objects import admit
+from crdtrack.schema.objects.values import same
 
 _ADMISSION = find_check("admission")
 _CHANGES = (*CHANGES, *admit.CHANGES)
+_VARIANTS_REMEMBERED = 6
 
 VERSION = 2 + _ADMISSION.version
 
@@ -41,14 +48,17 @@ class Server:
 
     def __init__(self, written: Crd, kubernetes: KubernetesVersion) -> None:
         self.written = written
-        self._kubernetes = kubernetes
+        self.kubernetes = kubernetes
+        self.misses: WeakKeyDictionary[Any, Miss | None] = WeakKeyDictionary()
+        """The outcome of each test that was run here, for as long as the test exists."""
+        self._patched: dict[str, Server] = {}
 
     @cached_property
     def refusal(self) -> Judgement | None:
         """The answer to any claim that holds of a CRD which no server would take."""
         if self.written.is_absent:
             return _ABSENT
-        admission = _ADMISSION.judge(CheckInput(self.written, self._kubernetes))
+        admission = _ADMISSION.judge(CheckInput(self.written, self.kubernetes))
         if not admission.errors:
             return None
         verb = "cannot" if admission.outcome is Outcome.FAIL else "may not"
@@ -57,15 +67,33 @@ class Server:
     @cached_property
     def resources(self) -> dict[str, admit.Resource]:
         """By version, served or not. Only for a CRD that is not refused."""
-        era = eras.era_of(self._kubernetes, _CHANGES)
+        era = eras.era_of(self.kubernetes, _CHANGES)
         crd = decoding.decode(self.written, eras.era_of(era, decoding.CHANGES))
         return {each.name: admit.Resource(crd, each, era) for each in crd.versions}
 
-    def updated_to(self, written: Crd) -> "Server":
-        return Server(written, self._kubernetes)
+    def patched(self, patches: Any) -> "Server":
+        """Raises PatchError. Tests tend to come in runs that share their patches."""
+        key = json.dumps(patches)
+        if key not in self._patched:
+            written = Crd(patched(self.written.document, patches))
+            self._patched = {key: Server(written, self.kubernetes)}
+        return self._patched[key]
 
 
-server_with = remember_last(1)(Server)
+_recent: deque[Server] = deque(maxlen=_VARIANTS_REMEMBERED)
+
+
+@remember_last(1)
+def server_with(written: Crd, kubernetes: KubernetesVersion) -> Server:
+    """The variants of a CRD often differ in annotations only, and then share their outcomes."""
+    server = Server(written, kubernetes)
+    for other in tuple(_recent):
+        sides = (each.written.document for each in (server, other))
+        essentials = [[side.get("apiVersion"), side.get("spec")] for side in sides]
+        if other.kubernetes == kubernetes and same(*essentials):
+            server.misses = other.misses
+    _recent.append(server)
+    return server
 
 
 def judge(claims: tuple[Claim, ...], version: str, given: CheckInput) -> Judgement:

@@ -11,9 +11,8 @@ from crdtrack.checks.expect.examples import cut, explain_path, not_evaluated
 from crdtrack.checks.expect.judging import Server, judgement_of, server_with, unproven
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.model.text import one_line
-from crdtrack.schema.crd import Crd
 from crdtrack.schema.documents import AliasBudget, Unparsable, parse_documents
-from crdtrack.schema.json_patch import PatchError, patched
+from crdtrack.schema.json_patch import PatchError
 from crdtrack.schema.objects.admit import Admitted, Resource
 from crdtrack.schema.objects.values import child, same, shown
 from crdtrack.schema.payloads import CUSTOM
@@ -34,7 +33,7 @@ class _Stop(Exception):
         self.miss = miss
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ApiTest:
     kind: str
     entry: dict[str, Any]
@@ -103,6 +102,12 @@ def _wanted(gates: Sequence[str]) -> str:
 
 
 def _miss(test: ApiTest, server: Server) -> Miss | None:
+    if test not in server.misses:
+        server.misses[test] = _run(test, server)
+    return server.misses[test]
+
+
+def _run(test: ApiTest, server: Server) -> Miss | None:
     try:
         if test.kind == ON_CREATE:
             _run_creation(test, server)
@@ -121,7 +126,7 @@ def _run_creation(test: ApiTest, server: Server) -> None:
     if wanted := test.entry.get("expectedError"):
         _require_refused(created, wanted, "`initial`")
     else:
-        _require_expected(test, resource.read(_accepted(created, "`initial`")))
+        _require_expected(test, resource.reread(_accepted(created, "`initial`")))
 
 
 def _run_update(test: ApiTest, server: Server) -> None:
@@ -130,7 +135,7 @@ def _run_update(test: ApiTest, server: Server) -> None:
         _update(test, resource, _store_initial(test, resource))
         return
     try:
-        loosened = server.updated_to(Crd(patched(server.written.document, patches)))
+        loosened = server.patched(patches)
     except PatchError as error:
         # Before a fix there is no rule to take out, but the update can still show the bug.
         unfit = _unfit(f"`initialCRDPatches` does not fit this CRD: {error}")
@@ -143,32 +148,32 @@ def _run_update(test: ApiTest, server: Server) -> None:
     if refusal := loosened.refusal:
         cause = refusal.findings[0].message.rstrip(".")
         raise _unfit(f"`initialCRDPatches` spoils the CRD. {cause}")
-    _update(test, resource, _store_initial(test, _resource(test, loosened)))
+    _update(test, resource, resource.read(_store_initial(test, _resource(test, loosened))))
 
 
 def _store_initial(test: ApiTest, resource: Resource) -> dict[str, Any]:
     initial = _sent(test, "initial")
     stored = _accepted(resource.create(initial), "`initial`")
     if initial.get("status") is not None:
-        written = resource.update_status(resource.read(stored), initial)
+        written = resource.update_status(resource.reread(stored), initial)
         stored = _accepted(written, "The status of `initial`")
     return stored
 
 
 def _update(test: ApiTest, resource: Resource, stored: dict[str, Any]) -> None:
-    stored, updated = resource.read(stored), _sent(test, "updated")
+    stored, updated = resource.reread(stored), _sent(test, "updated")
     updated["metadata"]["name"] = stored["metadata"]["name"]
     written = resource.update(stored, updated)
     if wanted := test.entry.get("expectedError"):
         _require_refused(written, wanted, "`updated`")
         return
-    stored = resource.read(_accepted(written, "`updated`"))
+    stored = resource.reread(_accepted(written, "`updated`"))
     if updated.get("status") is not None:
         written = resource.update_status(stored, updated)
         if wanted := test.entry.get("expectedStatusError"):
             _require_refused(written, wanted, "The status of `updated`")
             return
-        stored = resource.read(_accepted(written, "The status of `updated`"))
+        stored = resource.reread(_accepted(written, "The status of `updated`"))
     _require_expected(test, stored)
 
 

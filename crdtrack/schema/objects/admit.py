@@ -7,6 +7,7 @@ from typing import Any
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema import eras
 from crdtrack.schema.crd import Crd, Version
+from crdtrack.schema.documents import value_at
 from crdtrack.schema.extensions import EMBEDDED, VALIDATIONS
 from crdtrack.schema.objects import changes, rules
 from crdtrack.schema.objects.correlation import Pair
@@ -79,6 +80,11 @@ class Resource:
         """An object that was stored under another schema is pruned and defaulted on the way out."""
         return self._decoded(stored)[0]
 
+    def reread(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """As `read`, for what this resource stored: only a `status` can still lack its default."""
+        default = value_at(self._schema, "properties", "status", "default")
+        return stored if "status" in stored or default is None else self.read(stored)
+
     def create(self, obj: Any) -> Admitted:
         if not self.takes(obj):
             return Admitted(served=False)
@@ -142,14 +148,14 @@ class Resource:
         pruned = [path for path in first.pruned if not _is_in_status(path)]
         if first.errors:
             return replace(first, pruned=pruned)
-        second = self.update_status(self.read(first.stored), obj)
+        second = self.update_status(self.reread(first.stored), obj)
         undecided = first.undecided + second.undecided
         return replace(second, pruned=pruned + second.pruned, undecided=undecided)
 
     def _decoded(self, obj: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         schema, prunes_nulls = self._schema, self._era >= changes.NULLS_PRUNED
         new, pruned = prune(obj, schema, is_resource=True) if self._prunes else (copy_of(obj), [])
-        if self._prunes and prunes_nulls:
+        if self._prunes and prunes_nulls and _holds_null(new):
             new, nulls = prune_nulls(new, schema)
             pruned += nulls
         pruned += prune_metadata(new, "")
@@ -218,6 +224,13 @@ def _subresources(crd: Crd, version: Version) -> dict[str, Any]:
     spec = crd.document["spec"]
     own = [entry for entry in spec.get("versions") or () if entry.get("name") == version.name]
     return (own[0].get("subresources") if own else None) or spec.get("subresources") or {}
+
+
+def _holds_null(value: Any) -> bool:
+    inside = value.values() if isinstance(value, dict) else value
+    return any(
+        each is None or (isinstance(each, (dict, list)) and _holds_null(each)) for each in inside
+    )
 
 
 def _is_in_status(path: str) -> bool:
