@@ -150,7 +150,7 @@ def test_a_side_without_crds_exits_2(diff):
     result = diff([], [OLD])
 
     assert result.exit_code == 2
-    assert "there is no C" in result.stderr
+    assert "there is no CRD in" in result.stderr
 
 
 def test_one_file_is_not_held_to_the_rest_of_a_folder(diff, tmp_path):

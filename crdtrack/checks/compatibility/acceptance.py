@@ -1,18 +1,14 @@
-"""Whether a value is valid, CEL rules included."""
+"""Whether a value, or a change of one, is valid, CEL rules included."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
-from crdtrack.checks.compatibility.cel.evaluation import passes
-from crdtrack.checks.compatibility.cel.values import Maybe, typed
-from crdtrack.checks.compatibility.shape import Rule, Shape
+from crdtrack.checks.compatibility.expressions import Rule
+from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.schema.crd import Schema
-from crdtrack.schema.extensions import VALIDATIONS
+from crdtrack.schema.objects import rules
 from crdtrack.schema.objects.defaulting import apply_defaults
-from crdtrack.schema.objects.matching import search
 from crdtrack.schema.objects.validation import validate
-from crdtrack.schema.objects.values import placed_values
 
 Answer = bool | None
 """None is "cannot tell"."""
@@ -31,25 +27,29 @@ def accepts(shape: Shape, value: Any, kubernetes: KubernetesVersion) -> Answer:
     if value is None:
         return shape.takes_null
     stored = apply_defaults(value, shape.schema)
-    if validate(stored, {"allOf": shape.parts[1:]}, kubernetes, list_types=False):
+    if validate(stored, shape.schema, kubernetes):
         return False
-    return not validate(stored, shape.schema, kubernetes) and rules_pass(stored, shape.schema)
+    if shape.implied and validate(stored, shape.implied, kubernetes, list_types=False):
+        return False
+    return _rules_pass(shape, stored, None, kubernetes)
 
 
-def rules_pass(stored: Any, schema: Schema) -> Answer:
-    """Every rule that creating the object runs, at any depth."""
-    return all_of(_answers(stored, schema))
+def accepts_update(shape: Shape, before: Any, after: Any, kubernetes: KubernetesVersion) -> Answer:
+    """Of two values that the shape accepts."""
+    before, after = (apply_defaults(each, shape.schema) for each in (before, after))
+    return _rules_pass(shape, after, before, kubernetes)
 
 
-def rule_passes(rule: Rule, stored: Any, schema: Schema) -> Answer:
-    if stored is None or not rule.runs_on_create:
+def _rules_pass(shape: Shape, stored: Any, before: Any, kubernetes: KubernetesVersion) -> Answer:
+    if not shape.has_rules:
         return True
-    return passes(rule.expr, {"self": typed(stored, schema), "oldSelf": Maybe(False)})
+    old = None if before is None else {"value": before}
+    broken = rules.broken_rules({"value": stored}, shape.in_a_resource, kubernetes, old)
+    return all_of(False if each.judged else None for each in broken)
 
 
-def _answers(stored: Any, schema: Schema) -> Iterator[Answer]:
-    for value, stated, _ in placed_values(stored, schema):
-        if "pattern" in stated and search(stated["pattern"], "") is None:
-            yield None  # Only Go can compile it.
-        if VALIDATIONS in stated:
-            yield from (rule_passes(rule, value, stated) for rule in Shape(stated).rules)
+def rule_passes(
+    rule: Rule, stored: Any, shape: Shape, kubernetes: KubernetesVersion, before: Any = None
+) -> Answer:
+    stated = {"rule": rule.text, "optionalOldSelf": rule.optional_old_self}
+    return rules.holds(stated, stored, shape.schema, kubernetes, before)

@@ -61,7 +61,7 @@ MENDS = {
     "default-added": "Check that the default means what leaving the field out did",
     "default-conflicts": "Remove the default, or allow it beside the other fields",
     "rule-added": f"Let it pass what was valid before, {_NEW_VERSION}",
-    "rule-changed": "Check that it passes whatever the old rule passed",
+    "rule-changed": f"Let it pass whatever the old rule passed, {_NEW_VERSION}",
 }
 """How to mend each change that is not compatible, by its rule."""
 

@@ -16,7 +16,9 @@ from crdtrack.schema.decoding import Undecodable, decode
 from crdtrack.schema.objects import changes as object_changes
 from crdtrack.schema.objects.values import same
 
-CHANGES = tuple(sorted({*decoding.CHANGES, *object_changes.CHANGES, CA_BUNDLE_CHECKED}))
+CHANGES = tuple(
+    sorted({*decoding.CHANGES, *object_changes.CHANGES, *eras.CEL_RELEASES, CA_BUNDLE_CHECKED})
+)
 """Every change in Kubernetes that a comparison depends on."""
 
 MAX_WITNESSES = 50

@@ -84,7 +84,7 @@ def default_conflicts(site: Site) -> Iterator[Change]:
     def fails(value: Any) -> bool:
         stored = site.stored(value)
         return bool(validate(stored, {"allOf": clauses}, site.kubernetes)) or any(
-            rule_passes(rule, stored, new.schema) is False for rule in rules
+            rule_passes(rule, stored, new, site.kubernetes) is False for rule in rules
         )
 
     if not clauses and set(gained).isdisjoint(hints_of_shape(old).names) and old.rest is None:

@@ -202,7 +202,8 @@ class Pair:
 
     def _storage_demands(self, reported: list[Change]) -> Iterator[Change]:
         before, after = self.old.storage, self.new.storage
-        if before is None or after is None or before == after:
+        # If the old one is gone, the update is refused before any object is read.
+        if before is None or after is None or before == after or before not in self.new.versions:
             return
         if self.new.strategy == "None" and after in self.new.served:
             site = self._root(before, self.old.schema(before), self.new.schema(after), after)

@@ -1,7 +1,8 @@
 """Values that a shape takes, found by building likely ones and checking each."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, combinations, count, islice, product
+from copy import copy
+from itertools import chain, combinations, count, islice, product, tee
 from typing import Any
 
 from crdtrack.checks.compatibility.acceptance import accepts
@@ -35,7 +36,7 @@ class Examples:
     def __init__(self, kubernetes: KubernetesVersion) -> None:
         self.kubernetes = kubernetes
         self._effort = 0
-        self._known: dict[tuple[int, Hints, int], tuple[Shape, list[Any]]] = {}
+        self._known: dict[tuple[int, Hints], tuple[Shape, Iterator[Any]]] = {}
 
     def valid(self, shape: Shape, values: Iterable[Any]) -> Iterator[Any]:
         """Those that the shape surely takes, then those that a CEL rule may still reject."""
@@ -57,13 +58,14 @@ class Examples:
 
     def some(self, shape: Shape | None, number: int = 1, hints: Hints = NO_HINTS) -> list[Any]:
         """Up to so many different valid values, the plainest first."""
-        if shape is None:
-            return []
-        key = id(shape), hints, number
+        return list(islice(self._each_valid(shape, hints), number)) if shape else []
+
+    def _each_valid(self, shape: Shape, hints: Hints) -> Iterator[Any]:
+        """Each is found when it is first asked for, and only once."""
+        key = id(shape), hints
         if key not in self._known:
-            found = list(islice(self.valid(shape, self.likely(shape, hints)), number))
-            self._known[key] = shape, found
-        return self._known[key][1]
+            self._known[key] = shape, tee(self.valid(shape, self.likely(shape, hints)), 1)[0]
+        return copy(self._known[key][1])
 
     def likely(self, shape: Shape, hints: Hints = NO_HINTS) -> Iterator[Any]:
         if enums := shape.stated("enum"):
@@ -103,16 +105,27 @@ class Examples:
         size = max(size, shape.sizes("object")[0])
         yield self._filled(shape, base, size)
         hints = hints.plus(hints_of_shape(shape))
-        choices = {
-            name: [*self.some(field, _CHOICES, hints), *([ABSENT] if name in base else [])]
+        fields = {
+            name: field
             for name in hints.names
             if name not in fixed and (field := shape.field(name))
             if not (field.is_anything and shape.fields and name not in hints_of_shape(shape).names)
         }
-        choices = {name: values for name, values in choices.items() if values}
-        for number in range(1, len(choices) + 1):
+
+        def values_of(name: str, number: int) -> Iterator[Any]:
+            yield from islice(self._each_valid(fields[name], hints), number)
+            yield from [ABSENT] * (name in base)
+
+        def one_change(name: str) -> Iterator[Fields]:
+            is_scalar = {"object", "array"}.isdisjoint(fields[name].kinds)
+            for value in values_of(name, _CHOICES if is_scalar else _FEW_VALUES):
+                yield self._filled(shape, base | {name: value}, size)
+
+        yield from _in_turn(list(map(one_change, fields)))
+        choices = {name: values for name in fields if (values := list(values_of(name, _CHOICES)))}
+        for number in range(2, len(choices) + 1):
             # The more fields change at once, the fewer values each can try.
-            width = max(1, _CHOICES // (number - 1) ** 2) if number > 1 else None
+            width = max(1, _CHOICES // (number - 1) ** 2)
             for names in combinations(choices, number):
                 for values in product(*(choices[name][:width] for name in names)):
                     yield self._filled(shape, base | dict(zip(names, values, strict=True)), size)
@@ -140,12 +153,11 @@ class Examples:
 
     def _any_lists(self, shape: Shape, hints: Hints) -> Iterator[list[Any]]:
         yield from self.lists(shape, 0)
-        items = self.some(shape.items, _CHOICES, hints)
-        for item in items:
+        for item in islice(self._each_valid(shape.items, hints), _CHOICES):
             yield from self.lists(shape, 1, [item])
         for size in (2, *(int(n) + 1 for n in hints.numbers if 0 < n < _MAX_MEMBERS)):
             yield from self.lists(shape, size)
-        for pair in product(items[:4], repeat=2):
+        for pair in product(self.some(shape.items, 4, hints), repeat=2):
             yield from self.lists(shape, 2, pair)
 
     def _distinct(self, shape: Shape) -> Iterator[Any]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from crdtrack.checks.compatibility.cel.syntax import Expr, descendants, fields_named
+from crdtrack.checks.compatibility.expressions import Expr, descendants, fields_named
 from crdtrack.checks.compatibility.regex.automaton import Undecidable
 from crdtrack.checks.compatibility.regex.search import strings
 from crdtrack.checks.compatibility.scalars import SAMPLES_BY_FUNCTION, samples_of
@@ -42,7 +42,9 @@ def hints_of_rules(rules: list[Expr]) -> Hints:
             yield each.value if each.op == "literal" else None
             if each.name in _SEARCHES and each.args and isinstance(each.args[-1].value, str):
                 yield from _matching(each.args[-1].value)
-            yield from SAMPLES_BY_FUNCTION.get(each.name, ()) if each.op == "call" else ()
+            yield from (
+                SAMPLES_BY_FUNCTION.get(each.name, ()) if each.op in ("call", "method") else ()
+            )
 
     names = [name for rule in rules for name in fields_named(rule)]
     return _hints(names, [value for rule in rules for value in values(rule)])

@@ -1,28 +1,43 @@
 """Junctors and CEL rules: compatible if that can be proved, breaking if a value shows it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
-from crdtrack.checks.compatibility.acceptance import rule_passes
-from crdtrack.checks.compatibility.cel.keywords import as_keywords
-from crdtrack.checks.compatibility.cel.syntax import Expr, conjuncts, fields_named, is_transition
+from crdtrack.checks.compatibility.acceptance import accepts_update, rule_passes
 from crdtrack.checks.compatibility.changes import Change, Impact
-from crdtrack.checks.compatibility.examples import Examples
-from crdtrack.checks.compatibility.hints import hints_of_clauses, hints_of_rules
+from crdtrack.checks.compatibility.examples import Examples, Exhausted
+from crdtrack.checks.compatibility.expressions import (
+    Expr,
+    Rule,
+    conjuncts,
+    fields_named,
+    is_transition,
+    rewording,
+)
+from crdtrack.checks.compatibility.hints import Hints, hints_of_clauses, hints_of_rules
 from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings
 from crdtrack.checks.compatibility.proofs import clause_holds, rule_holds
+from crdtrack.checks.compatibility.rule_keywords import as_keywords
 from crdtrack.checks.compatibility.searches import Search
-from crdtrack.checks.compatibility.shape import Rule, Shape
+from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.site import Site
+from crdtrack.checks.compatibility.witnesses import is_update_allowed
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.extensions import VALIDATIONS
 from crdtrack.schema.objects.validation import validate
-from crdtrack.schema.objects.values import identity
+from crdtrack.schema.objects.values import identity, shown
 from crdtrack.schema.walk import Node, walk
 
 _UNORDERED = ("allOf", "anyOf", "oneOf", "required", "enum")
+_UPDATED = 40
+"""So many values are tried as updates of one another."""
+_UPDATES_PLACED = 6
+"""So many of those are tried inside a whole object."""
+_UPDATE_SHOWN = 200
 
 
 def junctor_changes(site: Site) -> Iterator[Change]:
@@ -102,47 +117,65 @@ def _paired(added: list[Rule], gone: list[Rule]) -> dict[Rule, Rule]:
 
 
 def _judged(site: Site, rule: Rule, forerunner: Rule | None, keyword: str) -> Change:
-    change = f"The rule {rule.quoted} was added"
+    name, change = "rule-added", f"The rule {rule.quoted} was added"
     if forerunner:
-        change = f"The rule {forerunner.quoted} became {rule.quoted}"
+        name, change = "rule-changed", f"The rule {rewording(forerunner, rule)}"
     open_parts = [part for part in conjuncts(rule.expr) if not _holds(site, rule, part)]
     if not open_parts:
         text = f"{change}; every old value passes it."
         return site.change("keyword-changed", Impact.COMPATIBLE, text, keyword)
+    hints = hints_of_rules([*open_parts, *([forerunner.expr] if forerunner else [])])
     victims = site.victims(
-        partial(_rule_suspects, site, open_parts),
-        lambda value: rule_passes(rule, site.stored(value), site.new.schema) is False,
+        partial(_rule_suspects, site, open_parts, hints),
+        lambda value: rule_passes(rule, site.stored(value), site.new, site.kubernetes) is False,
     )
-    if forerunner:
-        text = f"{change}; a changed rule cannot be decided in general, and may reject more."
-        return site.change("rule-changed", Impact.UNDECIDED, text, keyword, victims)
-    if _concerns_new_fields_only(site, rule) and not site.finds(victims):
-        text = f"{change}. It concerns new fields; whether old objects pass it cannot be decided."
-        return site.change("rule-added", Impact.UNDECIDED, text, keyword)
-    if not rule.runs_on_create:
-        text = f"{change}, so updates that were valid can be rejected."
-        return replace(
-            site.change("rule-added", Impact.BREAKING, text, keyword), is_about_updates=True
+    # A new rule on old fields is taken to be meant to reject something, even if nothing is found.
+    is_presumed = not forerunner and not _concerns_new_fields_only(site, rule)
+    if (is_presumed and not is_transition(rule.expr)) or (
+        rule.runs_on_create and site.finds(victims)
+    ):
+        text = f"{change}, so values that were valid can be rejected."
+        return site.change(name, Impact.BREAKING, text, keyword, victims)
+    if is_transition(rule.expr) and (update := _refused_update(site, rule, hints)):
+        before, after = (shown(value, _UPDATE_SHOWN) for value in update)
+        text, impact = (
+            f"{change}, which rejects the update from {before} to {after}.",
+            Impact.BREAKING,
         )
-    text = f"{change}, so values that were valid can be rejected."
-    return site.change("rule-added", Impact.BREAKING, text, keyword, victims)
+    elif is_presumed:
+        text, impact = f"{change}, so updates that were valid can be rejected.", Impact.BREAKING
+    else:
+        text = f"{change}; whether it rejects what was valid cannot be decided."
+        impact = Impact.UNDECIDED
+    is_about_updates = is_transition(rule.expr)
+    return replace(site.change(name, impact, text, keyword), is_about_updates=is_about_updates)
 
 
 def _holds(site: Site, rule: Rule, part: Expr) -> bool:
-    if part in site.old.conditions:
-        return True
-    alike = (
-        old
-        for old in site.old.rules
-        if (old.runs_on_create, old.optional_old_self)
-        == (rule.runs_on_create, rule.optional_old_self)
+    return _as_narrowings(site, part) == [] or rule_holds(
+        rule, part, site.old, site.new, site.kubernetes
     )
-    if any(part in conjuncts(old.expr) for old in alike):
-        return True
-    if _as_narrowings(site, part) == []:
-        return True
-    optional = rule.optional_old_self
-    return rule_holds(part, site.old, site.new, site.kubernetes, optional_old_self=optional)
+
+
+def _refused_update(site: Site, rule: Rule, hints: Hints) -> tuple[Any, Any] | None:
+    """The plainest update between old values that only the new rule refuses."""
+    examples = Examples(site.kubernetes)
+
+    def refused() -> Iterator[tuple[Any, Any]]:
+        values = []
+        for value in islice(examples.valid(site.old, examples.likely(site.old, hints)), _UPDATED):
+            values.append(newest := (value, site.stored(value)))
+            for other in values:
+                for (before, was), (after, now) in ((other, newest), (newest, other)):
+                    is_hit = rule_passes(rule, now, site.new, site.kubernetes, was) is False
+                    if is_hit and accepts_update(site.old, before, after, site.kubernetes):
+                        yield before, after
+
+    with suppress(Exhausted):
+        for before, after in islice(refused(), _UPDATES_PLACED):
+            if is_update_allowed(site.place, before, after, examples):
+                return before, after
+    return None
 
 
 def _as_narrowings(site: Site, part: Expr) -> list[Narrowing] | None:
@@ -153,11 +186,13 @@ def _as_narrowings(site: Site, part: Expr) -> list[Narrowing] | None:
     return list(Narrowings(site.old, Shape(keywords | fields), site.kubernetes))
 
 
-def _rule_suspects(site: Site, parts: list[Expr], examples: Examples) -> Iterator[Any]:
+def _rule_suspects(
+    site: Site, parts: list[Expr], hints: Hints, examples: Examples
+) -> Iterator[Any]:
     for part in parts:
         for narrowing in _as_narrowings(site, part) or ():
             yield from narrowing.search(examples)
-    yield from examples.likely(site.old, hints_of_rules(parts))
+    yield from examples.likely(site.old, hints)
 
 
 def _concerns_new_fields_only(site: Site, rule: Rule) -> bool:

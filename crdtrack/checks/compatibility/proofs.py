@@ -1,136 +1,126 @@
 """Proving that a new CEL rule or junctor passes every old value, by trying every case.
 
-A case settles only what is looked at: whether a field is there, which enum value it has, how a
-comparison comes out. So there are few, and a proof that needs too many is given up.
+A case counts against it unless the old rules and junctors, on the value as they saw it, refuse it.
 """
 
-from collections.abc import Callable, Hashable
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
+from crdtrack.cel.values import MISSING, NONE, Optional
 from crdtrack.checks.compatibility.acceptance import Answer, all_of
-from crdtrack.checks.compatibility.cel.evaluation import passes
-from crdtrack.checks.compatibility.cel.syntax import Expr
-from crdtrack.checks.compatibility.cel.values import Maybe, Symbol, typed
+from crdtrack.checks.compatibility.expressions import Expr, Rule, descendants, is_transition
 from crdtrack.checks.compatibility.narrowing import Narrowings
-from crdtrack.checks.compatibility.searches import finite_values
+from crdtrack.checks.compatibility.reasoning import Reasoning
 from crdtrack.checks.compatibility.shape import Shape
+from crdtrack.checks.compatibility.symbols import Cases, OldValue
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import Schema
-from crdtrack.schema.objects.defaulting import apply_defaults
+from crdtrack.schema.extensions import LIST_TYPE
 from crdtrack.schema.objects.validation import validate
+from crdtrack.schema.walk import Node, walk
 
-_MAX_CASES = 3000
 _STRUCTURE = ("properties", "required", "allOf", "anyOf", "oneOf", "not")
 
 
 def rule_holds(
-    rule: Expr, old: Shape, new: Shape, kubernetes: KubernetesVersion, *, optional_old_self: bool
+    rule: Rule, part: Expr, old: Shape, new: Shape, kubernetes: KubernetesVersion
 ) -> bool:
-    def answer(cases: _Cases, value: Any) -> Answer:
-        if optional_old_self and cases.choose("created", [True, False]):
-            return passes(rule, {"self": value, "oldSelf": Maybe(False)})
-        before = cases.value(("oldSelf",), old, new)
-        if before is None:
-            return True
-        return passes(
-            rule, {"self": value, "oldSelf": Maybe(True, before) if optional_old_self else before}
-        )
+    """`part` is one of the conditions that the rule joins with `&&`."""
+    pieces = set(descendants(part))
+    if _may_crash(pieces, new):
+        return False
 
-    return _always(old, new, kubernetes, answer, as_cel=True)
+    def shared(other: Rule) -> set[Expr]:
+        return {each for each in pieces.intersection(descendants(other.expr)) if each.args}
+
+    # The rule that it replaces settles most cases, so that one is asked first.
+    premises = sorted(old.rules, key=lambda other: -len(shared(other)))
+    cases = Cases(kubernetes)
+
+    def claim(case: _Case) -> bool:
+        return case.passes(rule, part, is_new=True)
+
+    def follows(case: _Case) -> bool:
+        return not case.passes(premises[0], premises[0].expr, is_new=False) or claim(case)
+
+    def holds(question: Callable[[_Case], bool], atoms: frozenset[Expr] = frozenset()) -> bool:
+        return cases.always(lambda: _Case(cases, old, new, atoms).bears_out(question, premises))
+
+    # Taking what has not changed as a whole needs far fewer cases, and is usually enough.
+    kept = frozenset().union(*map(shared, premises))
+    is_coarse = bool(kept) and cases.look_alike(("self",), old, new)
+    return (is_coarse and holds(follows, kept)) or holds(claim)
 
 
 def clause_holds(clause: Schema, old: Shape, new: Shape, kubernetes: KubernetesVersion) -> bool:
-    return _always(old, new, kubernetes, lambda cases, v: cases.meets(v, clause), as_cel=False)
+    cases = Cases(kubernetes)
+    premises = [rule for rule in old.rules if not is_transition(rule.expr)]
+    return cases.always(
+        lambda: _Case(cases, old, new).bears_out(
+            lambda case: case.meets(case.value("self", is_new=True), clause), premises
+        )
+    )
 
 
-def _always(
-    old: Shape,
-    new: Shape,
-    kubernetes: KubernetesVersion,
-    answer: Callable[["_Cases", Any], Answer],
-    *,
-    as_cel: bool,
-) -> bool:
-    cases = _Cases(kubernetes)
+def _may_crash(pieces: set[Expr], shape: Shape) -> bool:
+    """Comparing or joining sets of objects crashes a rule, and no `||` makes up for that."""
+    return any(
+        each.op in ("==", "!=", "+") and all(arg.op != "literal" for arg in each.args)
+        for each in pieces
+    ) and any(
+        node.schema.get(LIST_TYPE) == "set"
+        and (items := node.item())
+        and (
+            items.schema.get("type") in ("object", "array") or items.schema.get("format") == "byte"
+        )
+        for node in walk(Node(shape.schema))
+    )
 
-    def holds() -> bool:
-        value = cases.value(("self",), old, new)
-        if value is None:
+
+class _Case:
+    """One write of an old value: a creation, or an update of another old value."""
+
+    def __init__(
+        self, cases: Cases, old: Shape, new: Shape, atoms: frozenset[Expr] = frozenset()
+    ) -> None:
+        self._cases, self._old, self._new = cases, old, new
+        self._reasoning = Reasoning(cases, atoms)
+
+    def bears_out(self, claim: Callable[["_Case"], Answer], premises: list[Rule]) -> bool:
+        value = self.value("self", is_new=False)
+        if value is None or claim(self):
             return True
-        seen = _for_cel(value, new)
-        if answer(cases, seen if as_cel else value):
-            return True
-        # The case does not count if the old schema ruled it out.
-        return any(passes(each, {"self": seen}) is False for each in old.conditions) or any(
-            cases.meets(value, junctor) is False for junctor in old.junctors
+        is_consistent = self._reasoning.is_consistent
+        return (
+            not is_consistent()
+            or not all(
+                self.passes(rule, rule.expr, is_new=False) and is_consistent() for rule in premises
+            )
+            or any(self.meets(value, junctor) is False for junctor in self._old.junctors)
         )
 
-    try:
-        return cases.answers(holds, stop_at=False) == {True}
-    except _TooManyCases:
-        return False
+    def value(self, name: str, *, is_new: bool) -> Any:
+        return self._cases.value((name,), self._old, self._new, is_new=is_new)
 
-
-class _TooManyCases(Exception):
-    pass
-
-
-class _Fork(Exception):
-    def __init__(self, key: Hashable, options: list[Any]) -> None:
-        self.key, self.options = key, options
-
-
-class _Cases:
-    """Runs a question again for each way of settling what it turns out to ask."""
-
-    def __init__(self, kubernetes: KubernetesVersion) -> None:
-        self.kubernetes = kubernetes
-        self.depth = 0
-        self._settled: dict[Hashable, Any] = {}
-        self._tried = 0
-        self._finite: dict[Hashable, list[Any] | None] = {}
-
-    def choose(self, key: Hashable, options: list[Any]) -> Any:
-        if key not in self._settled:
-            raise _Fork(key, options)
-        return self._settled[key]
-
-    def answers(self, question: Callable[[], Answer], *, stop_at: Answer) -> set[Answer]:
-        outer, pending = self._settled, [self._settled]
-        answers: set[Answer] = set()
-        self.depth += 1
-        while pending and stop_at not in answers:
-            self._tried += 1
-            if self._tried > _MAX_CASES:
-                raise _TooManyCases
-            self._settled = settled = pending.pop()
-            try:
-                answers.add(question())
-            except _Fork as fork:
-                pending += [settled | {fork.key: option} for option in fork.options]
-        self._settled = outer
-        self.depth -= 1
-        return answers
-
-    def value(self, key: tuple[Any, ...], old: Shape, new: Shape) -> Any:
-        """Some old value as the new schema stores it: a JSON value, or a symbol."""
-        if key not in self._finite:
-            self._finite[key] = finite_values(old, self.kubernetes)
-        if old.takes_null and self.choose((*key, "is null"), [True, False]):
-            return None
-        if (values := self._finite[key]) is None:
-            return _OldValue(self, key, old, new)
-        return apply_defaults(self.choose((*key, "is"), values), new.schema)
+    def passes(self, rule: Rule, part: Expr, *, is_new: bool) -> bool:
+        shape, seen = self._new if is_new else self._old, self._reasoning.seen
+        scope = {"self": seen(self.value("self", is_new=is_new), shape)}
+        if is_transition(rule.expr):
+            before = None if self._cases.is_so("created") else self.value("oldSelf", is_new=is_new)
+            if rule.optional_old_self:
+                scope["oldSelf"] = NONE if before is None else Optional(seen(before, shape))
+            elif before is None:
+                return True
+            else:
+                scope["oldSelf"] = seen(before, shape)
+        return self._reasoning.gives(part, True, scope)
 
     def meets(self, value: Any, clause: Schema) -> Answer:
-        if not isinstance(value, _OldValue):
-            return not validate(value, clause, self.kubernetes)
+        if not isinstance(value, OldValue):
+            return not validate(value, clause, self._cases.kubernetes)
         return all_of(self._meets_keyword(value, *entry, clause) for entry in clause.items())
 
-    def _meets_keyword(
-        self, value: "_OldValue", keyword: str, stated: Any, clause: Schema
-    ) -> Answer:
+    def _meets_keyword(self, value: OldValue, keyword: str, stated: Any, clause: Schema) -> Answer:
         if keyword not in _STRUCTURE:
             return self._meets_plain(value, keyword, clause)
         if keyword == "not":
@@ -139,10 +129,10 @@ class _Cases:
         if keyword in ("required", "properties"):
             if value.old.kinds != ("object",):
                 return None if "object" in value.old.kinds else True
-            members = ((name, value.member(name)) for name in stated)
+            fields = ((name, value.field(name)[0]) for name in stated)
             if keyword == "required":
-                return all(member.present for _, member in members)
-            return all_of(self.meets(m.value, stated[name]) for name, m in members if m.present)
+                return all(field is not MISSING for _, field in fields)
+            return all_of(self.meets(f, stated[name]) for name, f in fields if f is not MISSING)
         answers = (self.meets(value, branch) for branch in stated)
         if keyword == "allOf":
             return all_of(answers)
@@ -152,7 +142,7 @@ class _Cases:
         settled = list(answers)
         return None if None in settled else settled.count(True) == 1
 
-    def _meets_plain(self, value: "_OldValue", keyword: str, clause: Schema) -> Answer:
+    def _meets_plain(self, value: OldValue, keyword: str, clause: Schema) -> Answer:
         if keyword in ("description", "title", "exclusiveMinimum", "exclusiveMaximum"):
             return True
         if keyword in ("items", "additionalProperties", "type"):
@@ -160,53 +150,9 @@ class _Cases:
         flag = f"exclusive{keyword.title()}"
         alone = {name: clause[name] for name in (keyword, flag) if name in clause}
         is_about_members = keyword.endswith("Properties") or keyword == "uniqueItems"
-        if not is_about_members and not any(Narrowings(value.old, Shape(alone), self.kubernetes)):
+        kubernetes = self._cases.kubernetes
+        if not is_about_members and not any(Narrowings(value.old, Shape(alone), kubernetes)):
             return True
         if keyword == "enum":
-            return any(value.equals(member) for member in clause[keyword])
-        return bool(self.choose((value.key, repr(alone)), [True, False]))
-
-
-class _OldValue(Symbol):
-    """Any value that the old shape takes, after the new shape's defaults."""
-
-    key: tuple[Any, ...]
-
-    def __init__(self, cases: _Cases, key: tuple[Any, ...], old: Shape, new: Shape) -> None:
-        super().__init__(key, cases.choose)
-        self._cases, self.old, self._new = cases, old, new
-
-    def equals(self, constant: Any) -> bool:
-        """Under the key that a rule's `==` has, so that rules and junctors agree."""
-        return Symbol(("==", (self.key, repr(constant))), self.choose).truth()
-
-    def member(self, name: str) -> Maybe:
-        old, new = self.old.field(name), self._new.field(name) or self._new.anything
-        before, after = self.old.default_of(name), self._new.default_of(name)
-        key = (*self.key, "field", name)
-        if old is not None:
-            # Where the default stays the same, it is one of the old values.
-            given = name in self.old.required if before is None else before == after
-            if given or self.choose((*key, "is there"), [True, False]):
-                return Maybe(True, self._cases.value(key, old, new))
-        return Maybe(False) if after is None else Maybe(True, apply_defaults(after, new.schema))
-
-    def lookup(self, name: str) -> Maybe:
-        member = self.member(name)
-        if member.value is None:
-            return Maybe(False)
-        return Maybe(True, _for_cel(member.value, self._new.field(name) or self._new.anything))
-
-    def for_any_member(self, question: Callable[[Any], Answer]) -> set[Answer]:
-        return self._cases.answers(partial(self._ask_of_a_member, question), stop_at=None)
-
-    def _ask_of_a_member(self, question: Callable[[Any], Answer]) -> Answer:
-        key = (*self.key, "member", self._cases.depth)
-        if self.old.kinds != ("array",):
-            return question(Symbol(key, self.choose))
-        item = self._cases.value(key, self.old.items, self._new.items)
-        return question(_for_cel(item, self._new.items))
-
-
-def _for_cel(value: Any, shape: Shape) -> Any:
-    return value if isinstance(value, Symbol) else typed(value, shape.schema)
+            return any(self._reasoning.equals(value, member) for member in clause[keyword])
+        return self._cases.is_so(value.key if is_about_members else value.place, repr(alone))

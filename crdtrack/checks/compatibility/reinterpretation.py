@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from crdtrack.checks.compatibility.cel.syntax import conjuncts, fields_named
-from crdtrack.checks.compatibility.cel.values import RETYPING_FORMATS
 from crdtrack.checks.compatibility.changes import Change, Impact
+from crdtrack.checks.compatibility.expressions import RETYPING_FORMATS, conjuncts, fields_named
 from crdtrack.checks.compatibility.hints import hints_of_clauses
 from crdtrack.checks.compatibility.shape import Shape, differing_places
 from crdtrack.checks.compatibility.site import Site

@@ -36,12 +36,17 @@ _SAMPLES = {
     "uuid5": [_UUID.format(5)],
 }
 _URLS = ["https://example.com", *_SAMPLES["uri"], "https://example.com/?a=b", "https://no host"]
-SAMPLES_BY_FUNCTION = {
+SAMPLES_BY_FUNCTION: dict[str, Sequence[str]] = {
     "isURL": _URLS,
     "url": _URLS,
     "isIP": _SAMPLES["ipv4"] + _SAMPLES["ipv6"],
     "ip": _SAMPLES["ipv4"] + _SAMPLES["ipv6"],
     "isCIDR": _SAMPLES["cidr"],
+    "cidr": _SAMPLES["cidr"],
+    **dict.fromkeys(("isQuantity", "quantity"), ("1", "0", "-1", "500m", "1Gi", "9Ei")),
+    **dict.fromkeys(("isSemver", "semver"), ("1.0.0", "0.0.0", "1.0.0-rc.1", "99.0.0")),
+    "duration": ["0s", "1s", "1h", "9999h"],
+    "timestamp": ["1970-01-02T00:00:00Z", "2999-01-01T00:00:00Z"],
 }
 """Strings on either side of what a rule that calls this function is likely to test."""
 

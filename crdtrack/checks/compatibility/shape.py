@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from crdtrack.checks.compatibility.cel.functions import SUBDOMAIN
-from crdtrack.checks.compatibility.cel.keywords import as_keywords
-from crdtrack.checks.compatibility.cel.syntax import Expr, conjuncts, is_transition, parse
+from crdtrack.checks.compatibility.expressions import Expr, Rule, conjuncts, is_transition, parse
+from crdtrack.checks.compatibility.rule_keywords import SUBDOMAIN, as_keywords
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.extensions import (
     EMBEDDED,
@@ -18,6 +17,7 @@ from crdtrack.schema.extensions import (
     PRESERVE,
     VALIDATIONS,
 )
+from crdtrack.schema.walk import Node, walk
 
 JUNCTORS = ("anyOf", "oneOf", "not")
 
@@ -25,26 +25,9 @@ KINDS = ("string", "integer", "number", "boolean", "object", "array")
 """Of values. Here a number is one that is not whole."""
 SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 
-_SHOWN = 120
 _ANYTHING = {PRESERVE: True, "nullable": True}
 _TEXT = {"type": "string"}
 _OBJECT_NAME = {"type": "string", "pattern": SUBDOMAIN, "maxLength": 253}
-
-
-class Rule(NamedTuple):
-    text: str
-    expr: Expr
-    message: str
-    optional_old_self: bool
-
-    @property
-    def runs_on_create(self) -> bool:
-        return self.optional_old_self or not is_transition(self.expr)
-
-    @property
-    def quoted(self) -> str:
-        text = " ".join(self.text.split())
-        return f"`{text if len(text) <= _SHOWN else text[: _SHOWN - 3] + '...'}`"
 
 
 class Bound(NamedTuple):
@@ -86,6 +69,21 @@ class Shape:
         if self.trusts_rules:
             parts += filter(None, (as_keywords(each, self.schema) for each in self.conditions))
         return parts
+
+    @cached_property
+    def implied(self) -> Schema | None:
+        """What validating by the schema itself leaves out: the demands on any resource."""
+        return _RESOURCE if self.schema.get(EMBEDDED) else None
+
+    @cached_property
+    def in_a_resource(self) -> Schema:
+        """The schema of a resource whose only field, `value`, has this shape."""
+        return {"type": "object", "properties": {"value": self.schema}}
+
+    @cached_property
+    def has_rules(self) -> bool:
+        """Here or further down."""
+        return any(VALIDATIONS in node.schema for node in walk(Node(self.schema)))
 
     def stated(self, keyword: str) -> list[Any]:
         return [part[keyword] for part in self.parts if keyword in part]

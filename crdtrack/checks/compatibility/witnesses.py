@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from crdtrack.checks.compatibility.acceptance import rules_pass
+from crdtrack.checks.compatibility.acceptance import accepts_update
 from crdtrack.checks.compatibility.changes import Witness
 from crdtrack.checks.compatibility.examples import Examples, Exhausted, unused_names
 from crdtrack.checks.compatibility.searches import Search
@@ -86,10 +86,21 @@ class Witnesses:
             return False
         if any(defaulted_nulls(obj, admitted.stored)):
             return False
-        return rules_pass(admitted.stored, self._schema(crd))
+        return None if admitted.undecided else True
 
     def _schema(self, crd: Crd) -> Schema:
         return next((each.schema or {} for each in crd.versions if each.name == self.version), {})
+
+
+def is_update_allowed(place: Place, before: Any, after: Any, examples: Examples) -> bool:
+    """Whether the old rules, here and further up, let one value of the place become another."""
+    root = place
+    while root.parent:
+        root = root.parent
+    objects = [next(_objects_around(value, place, examples), None) for value in (before, after)]
+    if None in objects:
+        return False
+    return accepts_update(root.old, objects[0], objects[1], examples.kubernetes) is True
 
 
 def _objects_around(value: Any, place: Place, examples: Examples) -> Iterator[Any]:

@@ -61,8 +61,9 @@ def has_invalid_ca_bundle(decoded: Crd) -> bool:
 def _too_large_to_apply(document: dict[str, Any]) -> Iterator[Finding]:
     # Marshalling is many times quicker than writing JSON, and rules out nearly every CRD.
     with suppress(ValueError):
-        rough = len(marshal.dumps(document, _MARSHAL_WITHOUT_REFERENCES))
-        if rough * _LONGEST_ESCAPE < _ANNOTATION_BYTES:
+        rough = marshal.dumps(document, _MARSHAL_WITHOUT_REFERENCES)
+        escaped = len(rough) - len(rough.translate(None, b'<>&"\\\n\t'))
+        if len(rough) * 1.25 + escaped * _LONGEST_ESCAPE < _ANNOTATION_BYTES:
             return
     if (size := _annotation_bytes_when_applied(document)) > _ANNOTATION_BYTES:
         message = (

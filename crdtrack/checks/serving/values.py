@@ -21,6 +21,7 @@ _LIMITS = ("minimum", "maximum", "multipleOf")
 _NUMBER_KEYWORDS = ("type", "format", *_LIMITS, "exclusiveMinimum", "exclusiveMaximum")
 _SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 _SIZE_KEYWORDS = frozenset(end + size for end in ("min", "max") for size in _SIZES.values())
+_VALUE_KEYWORDS = (*_NUMBER_KEYWORDS, *sorted(_SIZE_KEYWORDS), "pattern", INT_OR_STRING)
 _DEMANDS = frozenset({"required", "enum", "allOf", "anyOf", "oneOf", *_LIMITS, *_SIZE_KEYWORDS})
 _PLAIN_NUMBER = 2**31 - 1
 _REFUSED = "so every object that has this field is refused"
@@ -30,8 +31,20 @@ def value_findings(
     schema: Schema, field: str, era: KubernetesVersion, *, prunes: bool
 ) -> Iterator[Finding]:
     for node in every_node(schema):
-        if not _DEMANDS.isdisjoint(node.schema) and not _is_in_junctor(node):
+        demands = _DEMANDS.intersection(node.schema)
+        if demands and not _is_plainly_sound(node.schema, demands) and not _is_in_junctor(node):
             yield from _Place(node, field, era, prunes).findings()
+
+
+def _is_plainly_sound(schema: Schema, demands: frozenset[str]) -> bool:
+    """A quick answer for the commonest places: a list of declared names, or limits on a size."""
+    if demands == {"required"}:
+        required = schema["required"]
+        return len(schema.get("properties", {}).keys() & required) == len(required)
+    size = _SIZES.get(schema.get("type", ""))
+    if size == "Properties" or not demands <= _SIZE_KEYWORDS:
+        return False
+    return bool(max(schema.get(f"min{size}", 0), 0) <= schema.get(f"max{size}", math.inf))
 
 
 def _is_in_junctor(node: Node) -> bool:
@@ -188,12 +201,9 @@ class _Place:
         yield from self._repeats("enum")
         # Null is listed for other tools' sake, and the server never matches it.
         members = [member for member in members if member is not None]
-        rest = {k: v for k, v in self.schema.items() if k not in ("enum", "description", "default")}
-        is_plain = rest == {"type": "string"} and all(type(each) is str for each in members)
-        if members and is_plain:
+        others = [_only(part, _VALUE_KEYWORDS) for part in self.parts]
+        if others == [{"type": "string"}] and set(map(type, members)) == {str}:
             return
-        keywords = (*_NUMBER_KEYWORDS, *_SIZE_KEYWORDS, "pattern", INT_OR_STRING)
-        others = [_only(part, keywords) for part in self.parts]
         allowed = [set(map(identity, each)) for each in self._stated("enum")[1:]]
         unusable = {
             index: problems[0]

@@ -378,10 +378,10 @@ a rule is added to a list:
   both: {items: {properties: {port: integer}, required: [port]}, maxItems: 9}
   new: {rules: ["self.all(p, p.port != 8443)"]}
   finds: [error rule-added spec +witness]
-a rule that is beyond the evaluator is added:
+a rule that needs a library is added:
   both: {type: string, maxLength: 20}
   new: {rules: [isQuantity(self)]}
-  finds: [error rule-added spec]
+  finds: [error rule-added spec +witness]
 a field becomes immutable:
   old: string
   new: {type: string, rules: [self == oldSelf]}
@@ -417,10 +417,9 @@ a rule that demands a new field:
 a rule that the default of a new field meets:
   old: {properties: {a: string}}
   new: {properties: {a: string, b: {type: integer, default: 3}}, rules: [self.b > 0]}
-a rule about a new default that is beyond the evaluator:
+a rule that needs a library to pass a new default:
   old: {properties: {a: string}}
   new: {properties: {a: string, b: {type: string, maxLength: 9, default: 1Gi}}, rules: [isQuantity(self.b)]}
-  finds: [warning rule-added spec]
 a rule that fails where a parent is absent:
   old: {properties: {a: {properties: {b: string}}}}
   new: {properties: {a: {properties: {b: string, c: string}}}, rules: ["!has(self.a.c)"]}
@@ -444,7 +443,7 @@ a rule changes:
   both: {properties: {low: integer, high: integer}, required: [low, high]}
   old: {rules: [self.low <= self.high]}
   new: {rules: [self.low < self.high]}
-  finds: [warning rule-changed spec +witness]
+  finds: [error rule-changed spec +witness]
 a rule gives way to an unrelated one:
   both: {properties: {a: string, b: string}}
   old: {rules: [has(self.a)]}
@@ -468,11 +467,11 @@ a witness meets the old rules around it:
           required: [mode, url]
           rules: *union
   finds: [error bound-tightened spec.b +witness]
-no witness passes an old rule that is beyond the evaluator:
+a witness passes an old rule that needs a library:
   both: {required: [size]}
   old: {properties: {size: &size {type: string, maxLength: 9, rules: [isQuantity(self)]}, b: string}}
   new: {properties: {size: *size}}
-  finds: [error field-removed spec.b]
+  finds: [error field-removed spec.b +witness]
 
 # Names, versions and subresources
 the scope changes: {old: {crd: {scope: Cluster}}, new: {crd: {}}, finds: [error scope-changed, error immutable-field-changed]}

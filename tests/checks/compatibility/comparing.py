@@ -4,7 +4,6 @@ import yaml
 
 from crdtrack.checks.base import CheckInput
 from crdtrack.checks.compatibility import CHECK
-from crdtrack.checks.compatibility.acceptance import rules_pass
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.offline.loading import Loader
 from crdtrack.schema.crd import Crd
@@ -36,14 +35,10 @@ def summary(judgement):
 
 
 def takes_whole(document, obj, kubernetes="1.34"):
-    """CEL is left to the check's own evaluator, which a real server vouches for elsewhere."""
     version = KubernetesVersion.parse(kubernetes)
     crd = decode(Crd(document), version)
     admitted = admit(crd, obj, version)
-    if not admitted.served or admitted.errors or not holds(admitted.stored, obj):
-        return False
-    schema = next(v.schema for v in crd.versions if obj["apiVersion"].endswith(f"/{v.name}"))
-    return rules_pass(admitted.stored, schema or {}) is not False
+    return admitted.served and not admitted.errors and holds(admitted.stored, obj)
 
 
 def holds(stored, sent):

@@ -58,18 +58,25 @@ class Client:
             self._groups[key] = group, f"{path}/{copy['metadata']['name']}"
         return self._groups[key]
 
-    def fate(self, document, obj):
-        """`whole`, `pruned`, `not served`, or the server's reason to reject the object."""
+    def fate(self, document, obj, over=None):
+        """`whole`, `pruned`, `not served`, or why the server rejects the object or the update."""
         group, crd_path = self.install(document)
         wait_for(lambda: self._is_established(crd_path), f"{crd_path} to be established")
         spec, version = to_v1(Crd(document)).document["spec"], obj["apiVersion"].split("/")[1]
         namespace = "/namespaces/default" if spec["scope"] == "Namespaced" else ""
         path = f"/apis/{group}/{version}{namespace}/{spec['names']['plural']}"
         sent = obj | {"apiVersion": f"{group}/{version}"}
-        status, reply = self.request("POST", path, sent)
-        if status != 201:
+        own_path = f"{path}/{obj['metadata']['name']}"
+        status, reply = self.request("POST", path, sent | {"spec": over["spec"]} if over else sent)
+        if over:
+            assert status == 201, reply
+            sent["metadata"] = json.loads(reply)["metadata"]
+            status, reply = self.request("PUT", own_path, sent)
+            sent["metadata"] = obj["metadata"]
+        if over or status == 201:
+            self.request("DELETE", own_path)
+        if status >= 400:
             return "not served" if status == 404 else f"rejected: {json.loads(reply)['message']}"
-        self.request("DELETE", f"{path}/{obj['metadata']['name']}")
         return "whole" if holds(json.loads(reply), sent) else "pruned"
 
     def fates(self, claims):

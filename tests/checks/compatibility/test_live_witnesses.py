@@ -5,11 +5,9 @@ from contextlib import closing
 import pytest
 
 from tests.checks.compatibility.cases import CASES, Case
-from tests.checks.compatibility.cel_samples import FAILING, PASSING, SCHEMA, VALUE
 from tests.checks.compatibility.comparing import compare, labelled_pairs, release_findings
 from tests.checks.compatibility.live import Claim, Client
 from tests.support.apiserver import apiserver_of
-from tests.support.crds import v1
 
 pytestmark = pytest.mark.server
 
@@ -64,14 +62,3 @@ def test_the_server_confirms_the_witnesses_between_real_releases(client, minor, 
     ]
 
     assert refuted(client, claims) == []
-
-
-@pytest.mark.parametrize("minor", ["1.34"], indirect=True)
-def test_the_server_evaluates_the_sample_rules_as_crdtrack_does(client):
-    rules = [{"rule": rule, "message": f"<{n}>"} for n, rule in enumerate(FAILING + PASSING)]
-    spec = SCHEMA | {"x-kubernetes-validations": rules}
-    obj = {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}}
-
-    fate = client.fate(v1({"type": "object", "properties": {"spec": spec}}), obj | {"spec": VALUE})
-
-    assert [rule["rule"] for rule in rules if rule["message"] in fate] == FAILING

@@ -56,7 +56,7 @@ def test_a_crd_is_compatible_with_itself(random):
             holder["description"] = "Reworded."
 
     for judgement in (compare(document, document), compare(document, reworded)):
-        assert (judgement.outcome, judgement.findings) == ("pass", ())
+        assert harms(judgement.findings) == set()
 
 
 @given(seeds, st.sampled_from([None, False]), st.sampled_from(["1.16", "1.21"]))

@@ -2,18 +2,29 @@
 
 from typing import Any
 
-from crdtrack.checks.compatibility.cel.functions import NAME_FORMATS
-from crdtrack.checks.compatibility.cel.syntax import SELF, Expr, parse
-from crdtrack.checks.compatibility.cel.values import RETYPING_FORMATS
+from crdtrack.checks.compatibility.expressions import (
+    RETYPING_FORMATS,
+    SELF,
+    Expr,
+    descendants,
+    parse,
+)
 from crdtrack.checks.compatibility.regex.automaton import literal
 from crdtrack.schema.crd import Schema
 
-_SIZE = Expr("call", (SELF,), "size")
+_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+SUBDOMAIN = rf"^{_LABEL}(\.{_LABEL})*$"
+_NAME_FORMATS = {
+    "dns1123Label": (f"^{_LABEL}$", 63),
+    "dns1123Subdomain": (SUBDOMAIN, 253),
+    "dns1035Label": ("^[a-z]([-a-z0-9]*[a-z0-9])?$", 63),
+}
+_SIZE = Expr("method", (SELF,), "size")
 _SIZED = {"string": "Length", "array": "Items", "object": "Properties"}
 _TEXT_TESTS = {"startsWith": "^{}", "endsWith": "{}$", "contains": "{}"}
 _NAME_RULES = {
     parse(f"!format.{name}().validate(self).hasValue()"): {"pattern": pattern, "maxLength": longest}
-    for name, (pattern, longest) in NAME_FORMATS.items()
+    for name, (pattern, longest) in _NAME_FORMATS.items()
 }
 
 
@@ -23,7 +34,7 @@ def as_keywords(rule: Expr, schema: Schema) -> Schema | None:
         return None
     if rule in _NAME_RULES:
         return _NAME_RULES[rule]
-    if len(rule.args) != 2:
+    if len(rule.args) != 2 or any(isinstance(each.value, bytes) for each in descendants(rule)):
         return None
     left, right = rule.args
     if rule.op in ("<", "<="):
@@ -53,7 +64,7 @@ def _text_test(rule: Expr, operand: Any) -> Schema | None:
 def _bound(rule: Expr, type_: str) -> Schema | None:
     is_upper, strict = rule.args[1].op == "literal", rule.op == "<"
     subject, limit = rule.args if is_upper else rule.args[::-1]
-    if limit.op != "literal" or limit.name not in ("int", "float") or abs(limit.value) > 2**63:
+    if limit.op != "literal" or limit.name not in ("int", "double") or abs(limit.value) > 2**63:
         return None
     end = "max" if is_upper else "min"
     if subject == SELF and type_ in ("integer", "number"):

@@ -1,0 +1,208 @@
+"""A changed CEL rule is safe if that is proved, and a break if an object or update shows it."""
+
+import json
+import re
+from contextlib import closing
+from random import Random
+
+import pytest
+
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema.objects.defaulting import apply_defaults
+from crdtrack.schema.objects.rules import broken_rules
+from tests.checks.compatibility.cases import schema, with_spec
+from tests.checks.compatibility.comparing import compare, summary
+from tests.checks.compatibility.live import Client
+from tests.support.apiserver import apiserver_of
+
+KUBERNETES = KubernetesVersion.parse("1.34")
+TEXT = {"type": "string", "maxLength": 20}
+FIELDS = {
+    "a": "integer",
+    "b": "integer",
+    "s": TEXT,
+    "e": {"type": "string", "enum": ["x", "y"]},
+    "p": {"intOrString": True},
+    "d": TEXT | {"format": "duration"},
+    "o": {"properties": {"n": "integer", "on": "boolean"}},
+    "l": {"items": {"properties": {"n": "integer", "s": TEXT}}, "maxItems": 3},
+    "m": {"additionalProperties": "integer", "maxProperties": 3},
+}
+
+
+def crd(rule, fields=FIELDS):
+    is_optional = "oldSelf.?" in rule or "oldSelf.hasValue" in rule
+    stated = {"rule": rule, "message": "No."} | ({"optionalOldSelf": True} if is_optional else {})
+    return with_spec({"properties": fields, "required": ["b"], "rules": [stated]})
+
+
+SAFE = [
+    ("self.a > 0", "!has(self.a) || self.a > 0"),
+    ("self.s.startsWith('x')", "has(self.s) && self.s.startsWith('x')"),
+    ("isQuantity(self.s)", "has(self.s) ? isQuantity(self.s) : true"),
+    ("url(self.s).getPort() == ''", "self.b > 9 || url(self.s).getPort() == ''"),
+    ("self.o.n > 0", "self.?o.?n.orValue(1) > 0"),
+    ("self.l.all(i, i.n > 0)", "!has(self.l) || self.l.all(j, !has(j.n) || j.n > 0)"),
+    ("self.l.exists(i, i.n == 1)", "self.l.exists(i, i.n == 1 || i.s == 'x')"),
+    ("self.m.all(k, self.m[k] > 0)", "self.m.all(k, k == 'x' || self.m[k] > 0)"),
+    ("self.l.map(i, i.n).sum() < 9", "!has(self.l) || self.l.map(i, i.n).sum() < 9"),
+    ("self.a == oldSelf.a", "!has(oldSelf.a) || self.a == oldSelf.a"),
+    ("self.b > oldSelf.b", "self.b >= oldSelf.b"),
+    ("self.b <= 10", "self.b < 100"),
+    ("self.s in ['x']", "self.s in ['y', 'x']"),
+    ("self.b > 0", "!oldSelf.hasValue() || self.b > 0"),
+    (long := " || ".join(f"self.l[{n}].n == self.a" for n in range(40)), f"{long} || has(self.e)"),
+]
+BREAKING = [
+    ("self.b <= 100", "self.b <= 10"),
+    ("!has(self.a) || self.a > 0", "self.a > 0"),
+    ("!has(self.a) || self.a > 0", "has(self.a) && self.a > 0"),
+    ("self.b > 0 || has(self.a)", "self.b > 0"),
+    ("self.l.all(i, has(i.n) || has(i.s))", "self.l.all(i, has(i.n)) || self.l.all(i, has(i.s))"),
+    ("!self.l.exists(i, has(i.n))", "!self.l.exists(i, has(i.n) || has(i.s))"),
+    ("has(self.p) || self.b > 0", "self.p < 5 || !(self.p < 5) || self.b > 0"),
+    ("quantity(self.s).asInteger() >= 0", "quantity(self.s).asInteger() > 0"),
+    ("self.d <= duration('2h')", "self.d < duration('1h')"),
+    ("self.b >= oldSelf.b", "self.b > 0 || self.b == oldSelf.?b.orValue(1)"),
+]
+BREAKING_UPDATES = [
+    ("self.b >= oldSelf.b", "self.b == oldSelf.b"),
+    ("self.b >= oldSelf.b", "self.b > oldSelf.b"),
+    ("!has(oldSelf.a) || has(self.a)", "has(oldSelf.a) == has(self.a)"),
+    ("size(self.l) >= size(oldSelf.l)", "self.l == oldSelf.l"),
+    ("oldSelf.?b.orValue(0) < 9", "oldSelf.?b.orValue(0) < 5"),
+]
+
+
+@pytest.mark.parametrize(("old", "new"), SAFE, ids=lambda rule: rule[:40])
+def test_a_rule_that_only_gains_a_guard_or_a_branch_is_safe(old, new):
+    assert summary(compare(crd(old), crd(new))) == []
+
+
+@pytest.mark.parametrize(("old", "new"), BREAKING)
+def test_a_changed_rule_with_a_witness_is_an_error(old, new):
+    assert summary(compare(crd(old), crd(new))) == ["error rule-changed spec +witness"]
+
+
+def refused_update(old, new):
+    (finding,) = compare(crd(old), crd(new)).errors
+    return map(json.loads, re.search(r"update from (.*) to (.*})\. ", finding.message).groups())
+
+
+@pytest.mark.parametrize(("old", "new"), BREAKING_UPDATES)
+def test_a_changed_transition_rule_names_an_update_that_it_refuses(old, new):
+    before, after = refused_update(old, new)
+
+    assert (passes(crd(old), after, before), passes(crd(new), after, before)) == (True, False)
+
+
+def test_an_update_that_a_rule_further_up_forbids_shows_nothing():
+    def counter(rule):
+        count = {"type": "integer", "rules": [rule]}
+        return with_spec({"properties": {"n": count}, "rules": ["self == oldSelf"]})
+
+    judgement = compare(counter("self >= oldSelf"), counter("self == oldSelf"))
+
+    assert summary(judgement) == ["warning rule-changed spec.n"]
+
+
+def test_a_branch_is_no_proof_once_a_default_changes_what_the_rule_sees():
+    defaulted = FIELDS | {"o": {"properties": {"n": {"type": "integer", "default": 1}}}}
+    old = crd("!has(self.o.n)", FIELDS | {"o": {"properties": {"n": "integer"}}})
+
+    judgement = compare(old, crd("!has(self.o.n) || self.b > 9", defaulted))
+
+    assert "error rule-changed spec +witness" in summary(judgement)
+
+
+def test_of_a_long_rule_the_part_that_changed_is_shown():
+    def rule(limit):
+        return f"{'self.b != 1 && ' * 20}self.b < {limit}{' && self.b != 2' * 20}"
+
+    (finding,) = compare(crd(rule(100)), crd(rule(50))).findings
+
+    before, after = re.findall("`(.*?)`", finding.message)
+    assert ("self.b < 100" in before, "self.b < 50" in after) == (True, True)
+    assert max(len(before), len(after)) < 70
+
+
+ATOMS = [
+    *(f"has(self.{name})" for name in (*FIELDS, "o.n", "m.k")),
+    *("self.a < 1", "self.a <= 1", "self.a == self.b", "self.a < self.b", "self.b > 0"),
+    *("self.b / self.a == 1", "self.s == 'x'", "self.s in ['x', '1']", "int(self.s) > 0"),
+    *("size(self.s) < 1", "self.e == 'x'", "self.e == self.s", "self.p < 1", "self.p == 'x'"),
+    *("self.o.on", "self.?o.n.orValue(0) > 0", "self.m['k'] > 0", "size(self.l) > 1"),
+    *("self.l[0].n > 0", "self.m.all(k, self.m[k] > 0)", "self.m.exists(k, k == self.s)"),
+    *("self.a == oldSelf.a", "self.b >= oldSelf.b", "has(oldSelf.a)", "self.o == oldSelf.o"),
+]
+ITEM_ATOMS = ["has(i.n)", "has(i.s)", "i.n > 0", "i.n > 1", "i.n == self.b", "i.s == 'x'"]
+LOOPS = ["all(i, {})", "exists(i, {})", "exists_one(i, {})", "filter(i, {}).size() < 1"]
+FORMS = ["({} || {})", "({} && {})", "!({})", "({} ? {} : {})", "(({}) == ({}))"]
+
+
+def random_rule(random, atoms, depth):
+    if depth == 0 or random.random() < 0.2:
+        return random.choice(atoms)
+    if random.random() < 0.25 and "i." not in atoms[0]:
+        body = random_rule(random, random.sample(ITEM_ATOMS, 2), 1)
+        return f"self.l.{random.choice(LOOPS).format(body)}"
+    return random.choice(FORMS).format(*(random_rule(random, atoms, depth - 1) for _ in range(3)))
+
+
+def random_value(random):
+    def some(**choices):
+        return {
+            name: random.choice(each) for name, each in choices.items() if random.random() < 0.6
+        }
+
+    numbers = [0, 1, 2]
+    items = [some(n=numbers, s=["x", ""]) for _ in range(random.randint(0, 3))]
+    value = some(a=numbers, s=["x", "1", ""], e=["x", "y"], p=[0, 1, "x"], d=["1h"], l=[items])
+    nested = some(o=[some(n=numbers, on=[True, False])], m=[some(k=numbers, x=numbers)])
+    return value | nested | {"b": random.choice(numbers)}
+
+
+def passes(document, value, before):
+    root = document["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    new, old = (each and apply_defaults({"spec": each}, root) for each in (value, before))
+    return not broken_rules(new, root, KUBERNETES, old)
+
+
+def test_no_rule_that_is_called_safe_refuses_what_the_old_one_passed():
+    defaults = [
+        {"a": {"type": "integer", "default": 1}},
+        {"o": schema({"properties": {"n": {"type": "integer", "default": 0}, "on": "boolean"}})},
+    ]
+    proved = 0
+    for random in map(Random, range(40)):
+        atoms = random.sample(ATOMS, 3)
+        old, other = (random_rule(random, atoms, 2) for _ in range(2))
+        new = random.choice([other, other, f"{other} || {old}", old.replace("&&", "||")])
+        sides = crd(old), crd(new, FIELDS | random.choice([{}, {}, *defaults]))
+        if new == old or any("rule" in each.rule for each in compare(*sides).findings):
+            continue
+        proved += 1
+        for _ in range(60):
+            value, before = random_value(random), random.choice([None, random_value(random)])
+            assert passes(sides[1], value, before) or not passes(sides[0], value, before), (
+                old,
+                new,
+            )
+    assert proved > 8
+
+
+@pytest.mark.server
+def test_a_real_server_confirms_each_witness_and_each_refused_update(tmp_path):
+    widget = {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}}
+    with apiserver_of("1.34", tmp_path) as server, closing(Client(server)) as client:
+        for pair in BREAKING + BREAKING_UPDATES:
+            for rule in pair:
+                client.install(crd(rule))
+        for old, new in BREAKING:
+            (finding,) = compare(crd(old), crd(new)).errors
+            assert client.fate(crd(old), finding.witness) == "whole"
+            assert client.fate(crd(new), finding.witness).startswith("rejected")
+        for old, new in BREAKING_UPDATES:
+            before, after = (widget | {"spec": each} for each in refused_update(old, new))
+            assert client.fate(crd(old), after, over=before) == "whole"
+            assert client.fate(crd(new), after, over=before).startswith("rejected")
