@@ -2,7 +2,7 @@
 
     python -m tests.cel.differential_writes 1.34 100 SEED
 
-tries 100 CRDs, and prints each disagreement and the totals. It needs KUBE_1_34_BIN.
+tries 100 CRDs, and prints each disagreement and the totals so far. It needs KUBE_1_34_BIN.
 """
 
 import copy
@@ -29,7 +29,7 @@ from tests.support.crds import v1, version
 _SCHEMAS_IN_A_CRD = 12
 _OBJECTS_OF_A_SCHEMA = 2
 _DRY_RUN_CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?dryRun=All"
-_RETRIES = 40
+_RETRIES = 25
 _ROOT_RULES = [
     "self.metadata.name.size() < 9",
     "self.kind == 'Widget' && has(self.metadata.generateName) == false",
@@ -45,7 +45,7 @@ class Comparison:
     """A CRD holds many small schemas. An object fills one, so few rules decide its verdict."""
 
     def __init__(self, server, seed):
-        self.totals, self.disagreements = Counter(), []
+        self.totals = Counter()
         self._live = LiveServer(server)
         self._kubernetes = KubernetesVersion.parse(self._version())
         self._generator = WriteGenerator(seed, self._kubernetes)
@@ -54,12 +54,11 @@ class Comparison:
         stated = self._live.call("GET", "/version")
         return f"{stated['major']}.{stated['minor']}"
 
-    def run(self, count):
-        for number in range(count):
-            self._try_crd(f"widgets.g{number}.example.com")
-
-    def _try_crd(self, name):
-        generator = self._generator
+    def try_crd(self):
+        """Returns the disagreements."""
+        generator, name = self._generator, f"widgets.g{self.totals['crds']}.example.com"
+        self.totals["crds"] += 1
+        self._disagreements = []
         parts = {f"f{at}": generator.ruled_object() for at in range(_SCHEMAS_IN_A_CRD)}
         costly = {f"c{at}": self._costly() for at in range(2)}
         schema = _root(parts, costly)
@@ -80,13 +79,14 @@ class Comparison:
             self._live.change(crd)
         except (Refused, requests.ConnectionError):
             self.totals["crds refused"] += 1
-            self.disagreements += filter(None, map(self._refusal, (parts | costly).values()))
+            self._disagreements += filter(None, map(self._refusal, (parts | costly).values()))
         else:
             for key, part, old in stored:
                 self._try_writes(key, part, old)
             for key, part in costly.items():
                 self._try_cost(key, part)
         self._live.uninstall(crd)
+        return self._disagreements
 
     def _refusal(self, part):
         """Of a schema that `admission` passed. A crash in the server closes the connection."""
@@ -171,7 +171,7 @@ class Comparison:
             }
         )
         if not (same_verdict and said in answers):
-            self.disagreements.append(
+            self._disagreements.append(
                 {
                     "write": write,
                     "same verdict": same_verdict,
@@ -217,9 +217,9 @@ def _resource(document, kubernetes):
 def main(minor, count, seed):
     with tempfile.TemporaryDirectory() as folder, apiserver_of(minor, Path(folder)) as server:
         comparison = Comparison(server, int(seed))
-        comparison.run(int(count))
-    for line in (*comparison.disagreements, comparison.totals):
-        sys.stdout.write(json.dumps(line) + "\n")
+        for _ in range(int(count)):
+            for line in (*comparison.try_crd(), comparison.totals):
+                print(json.dumps(line), flush=True)
 
 
 if __name__ == "__main__":

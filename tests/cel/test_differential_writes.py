@@ -10,8 +10,7 @@ from tests.support.apiserver import apiserver_of
 def test_writes_get_the_servers_verdicts_and_messages(tmp_path):
     with apiserver_of("1.34", tmp_path) as server:
         comparison = Comparison(server, seed=1)
-        comparison.run(3)
-    assert comparison.disagreements == []
+        assert [found for _ in range(3) for found in comparison.try_crd()] == []
     totals = comparison.totals
     assert all(totals[write] for write in ("create", "update", "status", "cost"))
     assert 0 < totals["refused"] < totals["writes"]
