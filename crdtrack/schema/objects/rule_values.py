@@ -6,10 +6,11 @@ from base64 import b64decode
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
+from crdtrack.cel.environment import Environment
 from crdtrack.cel.library.printing import quoted
 from crdtrack.cel.library.times import SECOND, UNITS, read_duration, read_timestamp
 from crdtrack.cel.limits import spend
-from crdtrack.cel.schemas import escape
+from crdtrack.cel.schemas import escape, schema_type
 from crdtrack.cel.tokens import RESERVED
 from crdtrack.cel.values import (
     MISSING,
@@ -35,12 +36,6 @@ _EMPTY_OBJECTS_READ = 29
 _NULL_FIELDS_EQUAL = 34
 _LISTS_KEEP_TYPES = 37
 
-_STRING = {"type": "string"}
-_RESOURCE_FIELDS = {
-    "kind": _STRING,
-    "apiVersion": _STRING,
-    "metadata": {"type": "object", "properties": {"name": _STRING, "generateName": _STRING}},
-}
 _UNESCAPED = {"underscores": "__", "dot": ".", "dash": "-", "slash": "/"}
 _EXPECTED = {"string": "string", "integer": "int", "number": "float", "boolean": "bool"}
 _GO_TYPES = {
@@ -208,7 +203,8 @@ class _Preserved(_Stored):
 def _object(value: dict[str, Any], schema: Schema, minor: int, is_resource: bool) -> Any:
     fields, values = schema.get("properties"), schema.get("additionalProperties")
     if is_resource or schema.get(EMBEDDED):
-        fields = _with_resource_fields(fields or {})
+        resource = schema_type(schema, Environment(minor, minor), is_resource=True)
+        fields = resource.schema.get("properties") if resource else None
     if fields:
         return _Object(value, fields, None, minor)
     if isinstance(values, dict):
@@ -219,14 +215,6 @@ def _object(value: dict[str, Any], schema: Schema, minor: int, is_resource: bool
             " with Allows=true and non-empty Schema"
         )
     return _Object(value, {}, None, minor)
-
-
-def _with_resource_fields(fields: dict[str, Schema]) -> dict[str, Schema]:
-    metadata = fields.get("metadata", {})
-    names = map(metadata.get("properties", {}).get, ("name", "generateName"))
-    texts = fields.get("kind"), fields.get("apiVersion"), *names
-    is_complete = all(text and text.get("type") == "string" for text in texts)
-    return fields if is_complete and metadata.get("type") == "object" else fields | _RESOURCE_FIELDS
 
 
 def _unescaped(name: str) -> str | None:
