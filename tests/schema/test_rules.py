@@ -73,6 +73,11 @@ def test_a_map_list_is_compared_and_merged_by_its_keys():
     assert not said(ruled(ports, "(oldSelf + self).map(p, p.port) == [2, 1]"), [A2], [A1, B1])
 
 
+def test_a_set_remembers_what_an_earlier_rule_added_to_it():
+    schema = ruled(list_of(INTEGER, "set"), "size(self + [2]) == 2", "self == [2]")
+    assert not broken(schema, [1])
+
+
 def test_a_transition_rule_runs_only_where_there_was_a_value():
     ports = list_of(ruled(PORT, "self.port == oldSelf.port"), "map")
     assert not broken(ports, [A2])

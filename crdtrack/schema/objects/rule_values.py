@@ -69,7 +69,17 @@ class _Computed(NamedTuple):
     value: Any
 
 
-def typed(value: Any, schema: Schema, minor: int, *, is_resource: bool = False) -> Any:
+def variable(value: Any, schema: Schema, minor: int, *, is_resource: bool) -> Any:
+    """`self` or `oldSelf`, for all the rules of one place. Null is MISSING."""
+    if value is None:
+        return MISSING
+    typed = _typed(value, schema, minor, is_resource=is_resource)
+    if isinstance(typed, _SetList) and minor < _LISTS_KEEP_TYPES:
+        typed.added = set()
+    return typed
+
+
+def _typed(value: Any, schema: Schema, minor: int, *, is_resource: bool = False) -> Any:
     """What cannot be read becomes an EvaluationError, which is raised only if a rule uses it."""
     stated = schema.get("type")
     kind = type(value)
@@ -255,11 +265,13 @@ class _Object(_Stored, Map):
 
     def _read(self, key: str) -> Any:
         if self._values is not None:
-            return typed(self.json[key], self._values, self._minor) if key in self.json else MISSING
+            return (
+                _typed(self.json[key], self._values, self._minor) if key in self.json else MISSING
+            )
         name = _unescaped(key) if "__" in key else key
         if name not in self._fields or self.json.get(name) is None:
             return MISSING
-        return typed(self.json[name], self._fields[name], self._minor)
+        return _typed(self.json[name], self._fields[name], self._minor)
 
     def equals(self, other: Any) -> bool:
         if not isinstance(other, Map):
@@ -282,7 +294,7 @@ class _Object(_Stored, Map):
 class _List(_Stored, CustomList):
     def __init__(self, value: list[Any], schema: Schema, minor: int) -> None:
         items = schema["items"]
-        super().__init__([typed(item, items, minor) for item in value])
+        super().__init__([_typed(item, items, minor) for item in value])
         self.json = value
         self._schema = schema
         self._minor = minor
@@ -351,10 +363,14 @@ class _SetList(_List):
     So a set of dates differs even from itself, and a set of objects crashes the rule.
     """
 
+    added: set[Hashable] | None = None
+    """A variable remembers what `+` has added to it, and from then on takes that for its own."""
+
     def _members(self) -> set[Hashable]:
+        spend(len(self.added or ()))
         if self._minor >= _LISTS_KEEP_TYPES:
             return set(map(self._member, self))
-        return {self._member(_plain(item)) for item in self.json}
+        return {self._member(_plain(item)) for item in self.json} | (self.added or set())
 
     def _member(self, value: Any) -> Hashable:
         if isinstance(value, list | Map) or (
@@ -373,6 +389,8 @@ class _SetList(_List):
             if (member := self._member(item)) not in members:
                 members.add(member)
                 merged.append(_json_of(item))
+        if self.added is not None:
+            self.added = members
         return merged
 
 

@@ -19,7 +19,7 @@ from crdtrack.schema.crd import Schema
 from crdtrack.schema.extensions import VALIDATIONS
 from crdtrack.schema.field_paths import field_names, schema_at
 from crdtrack.schema.objects.correlation import Pair, old_items
-from crdtrack.schema.objects.rule_values import typed
+from crdtrack.schema.objects.rule_values import variable
 from crdtrack.schema.objects.values import child, schema_of_field
 from crdtrack.schema.objects.wording import INVALID, OMITTED, field_error
 
@@ -290,9 +290,7 @@ class _Check:
             self._fail(rules[0], place, at, f"validation {_NO_BUDGET}")
             raise _Stop
         own, old = (
-            MISSING
-            if side is None
-            else typed(side, place.schema, self._minor, is_resource=place.is_root)
+            variable(side, place.schema, self._minor, is_resource=place.is_root)
             for side in (at.value, at.old)
         )
         for rule in rules:
