@@ -15,6 +15,7 @@ from crdtrack.cel.values import (
     Duration,
     EvaluationError,
     Map,
+    Panic,
     Timestamp,
     TypeValue,
     UInt,
@@ -124,6 +125,8 @@ def _literal(value: Any) -> str:
     if isinstance(value, list):
         text = f"[{', '.join(map(_literal, value))}]"
     elif isinstance(value, Map):
+        if len(list(value.names())) < len(value):  # An object with fields that have no schema.
+            raise Panic("invalid memory address or nil pointer dereference")
         for key in value.names():
             if type(key) not in (str, bool, int, UInt):
                 raise EvaluationError(
