@@ -126,7 +126,7 @@ def _changed_after_a_retry(tx: Transaction, bug_ids: Collection[int]) -> dict[in
     )
     bugs = load_bugs(tx, {each.bug_id for each in retried})
     return {
-        each.bug_id: "An update that timed out may have arrived late. The next sync will tell."
+        each.bug_id: "crdtrack must first check whether an update that timed out arrived late."
         for each in retried
         if bugs[each.bug_id].bug.changed_at not in (None, each.changed_at)
     }
