@@ -8,6 +8,7 @@ from crdtrack.config.streams import StreamConfig
 from crdtrack.jobs.against import read_against
 from crdtrack.jobs.failures import redo_failures
 from crdtrack.jobs.tally import describe_error, log
+from crdtrack.jobs.upgrading import upgrade_stored_builds
 from crdtrack.jobs.vetting import vet_stored_builds
 from crdtrack.model.builds import Build, BuildState, Stream
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
@@ -82,6 +83,7 @@ def poll(service: Service, settings: StreamConfig, source: BuildSource) -> tuple
     try:
         if stream.unvetted:
             vet_stored_builds(service, settings, stream)
+            upgrade_stored_builds(service, settings, source)
         if stream.against != settings.against:
             read_against(service, settings, stream)
         offer = _survey(service, settings, stream, source)

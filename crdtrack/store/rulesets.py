@@ -1,6 +1,6 @@
 """What stored builds were judged by, for judging them again when the rules change."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, select, update
@@ -35,6 +35,19 @@ def groups_of(tx: Transaction, stream: Stream) -> set[Group]:
     }
 
 
+def newest_of_groups(tx: Transaction, stream: Stream) -> dict[Group, int]:
+    """The id of each group's newest build."""
+    query = select(*builds.c["id", "inventory_id", "ruleset_id", "kubernetes"])
+    query = query.where(builds.c.ruleset_id.is_not(None)).order_by(builds.c.position)
+    return {
+        Group(inventory_id, ruleset_id, KubernetesVersion.parse(kubernetes), is_against): build_id
+        for is_against in (False, True)
+        for build_id, inventory_id, ruleset_id, kubernetes in tx.execute(
+            query.where(_of(stream, is_against))
+        )
+    }
+
+
 def bases_of(tx: Transaction, ruleset_ids: Collection[int]) -> dict[int, set[Basis]]:
     found: dict[int, set[Basis]] = {ruleset_id: set() for ruleset_id in ruleset_ids}
     query = select(bases.c.ruleset_id, *bases.c[Basis._fields])
@@ -54,6 +67,12 @@ def move_group(
     )
     moved = update(builds).where(_of(stream, group.is_against), members)
     tx.execute(moved.values(inventory_id=inventory_id, ruleset_id=ruleset_id))
+
+
+def move_builds(tx: Transaction, positions: Mapping[int, bytes]) -> None:
+    """By id. The stream's history must then be folded again."""
+    for build_id, position in positions.items():
+        tx.execute(update(builds).where(builds.c.id == build_id).values(position=position))
 
 
 def _of(stream: Stream, is_against: bool) -> ColumnElement[bool]:
