@@ -31,7 +31,7 @@ from crdtrack.sources.clusters.source import declared_reader
 from crdtrack.sources.targets import read_target
 from crdtrack.store import outbox
 from crdtrack.store.bugs import LinkedBugFilter, load_bugs, newest_linked
-from crdtrack.store.builds import newest_scanned
+from crdtrack.store.builds import newest_scanned, unscanned_builds
 from crdtrack.store.migrate import FORMAT
 from crdtrack.store.restores import unconfirmed_restore
 from crdtrack.store.streams import all_streams
@@ -60,6 +60,8 @@ class Examination(View):
 class _Polled(NamedTuple):
     had_builds: bool = False
     doubts: tuple[Doubt, ...] = ()
+    waiting: frozenset[str] = frozenset()
+    """The builds that only wait for their turn to be scanned."""
 
 
 Remarks = Iterator[tuple[Health, str]]
@@ -134,7 +136,10 @@ def _database(config: Config) -> Remarks:
 
 def _stream(config: Config, settings: StreamConfig, polled: _Polled) -> Remarks:
     for doubt in polled.doubts:
-        yield Health.MEND, f"{doubt.message} {doubt.step}"
+        if doubt.kind is DoubtKind.BUILD_UNREAD and doubt.build in polled.waiting:
+            yield Health.NOTE, f"{doubt.build} waits to be scanned"
+        else:
+            yield Health.MEND, f"{doubt.message} {doubt.step}"
     limit = settings.stale_after or config.stale_after
     if (gap := longest_gap(settings.schedule, datetime.now(UTC))) is None or gap >= limit:
         yield Health.MEND, "it goes stale between polls; poll more often, or raise `stale_after`"
@@ -156,7 +161,11 @@ def _as_last_polled(config: Config) -> dict[str, _Polled]:
         with closing(Service.open(config)) as service, service.database.read() as tx:
             doubts = stream_doubts(service, tx)
             return {
-                name: _Polled(newest_scanned(tx, stream) is not None, doubts.get(name, ()))
+                name: _Polled(
+                    newest_scanned(tx, stream) is not None,
+                    doubts.get(name, ()),
+                    frozenset(b.name for b in unscanned_builds(tx, stream) if not b.problem),
+                )
                 for name, stream in all_streams(tx).items()
                 if stream.polled_at
             }

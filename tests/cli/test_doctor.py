@@ -3,6 +3,7 @@ import base64
 import pytest
 
 from crdtrack.demo.receiver import Receiver
+from crdtrack.jobs.sync import sync
 from tests.support.world import bad, good, nightly, stream
 
 
@@ -159,3 +160,16 @@ def test_a_restore_is_to_be_confirmed(world):
 
     assert world.run("db", "confirm").status == 0
     assert advice(world) == []
+
+
+def test_a_build_may_wait_for_its_scan_but_not_be_unreadable(world):
+    world.arrives(nightly(1), good())
+    world.publish(nightly(2), files={"0000_50_crd.yaml": b"kind: CustomResourceDefinition\n- ["})
+    world.publish(nightly(3), good())
+    sync(world.service, scanner=lambda *_: None)
+    assert advice(world) == []
+    assert any(f"{nightly(3)} waits to be scanned" in each for each in advice(world, "note"))
+
+    world.publish(nightly(4), files={"0000_50_crd.yaml": b"kind: CustomResourceDefinition\n- ["})
+    world.sync()
+    assert any(f"{nightly(4)} is unreadable" in each for each in advice(world))
