@@ -8,7 +8,7 @@ from crdtrack.model.manifests import ManifestFile, ReleaseImage
 from crdtrack.model.text import one_line
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.documents import Steps
-from crdtrack.schema.payloads import Payload
+from crdtrack.schema.payloads import GateList, Payload
 from crdtrack.schema.reader import Place, describe
 
 if TYPE_CHECKING:
@@ -86,6 +86,7 @@ class Loaded:
         is_one_file: bool = False,
         owned: Sequence[LoadedCrd] = (),
         cluster: "ClusterBuild | None" = None,
+        gates: Sequence[GateList] = (),
     ) -> None:
         self.entries = entries
         """In the order of the files."""
@@ -99,6 +100,8 @@ class Loaded:
         self.owned = owned
         """Each CRD that a ClusterServiceVersion owns, or a placeholder if its bundle lacks it."""
         self.cluster = cluster
+        self.gates = gates
+        """What the FeatureGate manifests among its plain files say."""
 
 
 def hiding(crd_name: str, problems: Sequence[Problem]) -> Problem | None:

@@ -121,7 +121,8 @@ class Loader:
         is_one_file = target == "-" or paths == [os.path.normpath(target)]
         entries, skipped = screen(entries, files, named_by_user=is_one_file)
         is_part = is_one_file and not is_kustomization(target)
-        return Loaded(entries, notes + skipped, is_one_file=is_part, owned=owned)
+        gates = payload.gate_lists
+        return Loaded(entries, notes + skipped, is_one_file=is_part, owned=owned, gates=gates)
 
     def _kustomized(
         self, files: Sequence[ManifestFile], others: Sequence[ManifestFile]
@@ -221,6 +222,20 @@ class Loader:
             elif not found.crd.deleted:
                 kubernetes = stated or newest_serving(found.crd.api_version)
                 yield LoadedCrd(found.crd, file, found.place, kubernetes, stated is None, **more)
+
+
+def sharing_gates(targets: Sequence[Loaded]) -> list[Loaded]:
+    """Plain files without FeatureGate manifests get those of the targets named beside them."""
+    payload = Payload(tuple(gate_list for target in targets for gate_list in target.gates))
+
+    def under_gates(target: Loaded) -> Loaded:
+        if target.image or target.gates or not payload.states_gates:
+            return target
+        entries, notes = _placed(target.entries, payload)
+        notes = target.notes + notes
+        return Loaded(entries, notes, is_one_file=target.is_one_file, owned=target.owned)
+
+    return list(map(under_gates, targets))
 
 
 def _payload_of(files: Sequence[ManifestFile], image: ReleaseImage | None) -> Payload:

@@ -74,6 +74,7 @@ class OtherSide:
 
         A file that gathers the CRDs of several files, as `kustomize build` does, is a whole.
         """
+        targets = [each for each in targets if each.entries or not each.gates] or targets
         if len(targets) > 1 or not targets[0].is_one_file:
             return False
         if self.loaded.image:
