@@ -6,28 +6,41 @@ from crdtrack.cel.library.printing import go_type, shortest
 from crdtrack.cel.values import (
     MISSING,
     NUMBERS,
+    CustomList,
     EvaluationError,
     Map,
     Optional,
-    no_overload,
+    contains,
     type_name,
     usable,
 )
 
-_LENIENT_PRESENCE = 28
-"""From Kubernetes 1.28, what is neither a map nor a list merely lacks every key."""
+_REWORKED = 28
+"""Before Kubernetes 1.28, `has` and the indexes of lists were stricter, and had other errors."""
 
 
-def member(holder: Any, key: Any, minor: int) -> Any:
+def member(holder: Any, key: Any, minor: int, *, is_test: bool) -> Any:
     """The value at a key or an index, or MISSING."""
     if type(key) not in NUMBERS and type(key) not in (str, bool):
         raise EvaluationError(f"invalid qualifier type: {go_type(key)}")
     if isinstance(holder, Map):
         return usable(holder.find(key))
     if not isinstance(holder, list):
-        if minor < _LENIENT_PRESENCE:
-            raise no_overload()
+        if is_test and minor < _REWORKED:
+            raise EvaluationError("invalid type for field selection.")
         return MISSING
+    if minor < _REWORKED:
+        if is_test:
+            return True if contains(holder, key) else MISSING
+        if isinstance(holder, CustomList):
+            if type(key) is not int:
+                raise EvaluationError(f"unsupported index: {key}")
+        elif type(key) in NUMBERS and not 0 <= key < len(holder):
+            raise EvaluationError(f"index '{key}' out of range in list size '{len(holder)}'")
+    return _item(holder, key)
+
+
+def _item(holder: list[Any], key: Any) -> Any:
     if type(key) not in NUMBERS:
         raise EvaluationError(f"unsupported index type '{type_name(key)}' in list")
     if type(key) is float and not key.is_integer():

@@ -71,11 +71,12 @@ def any_chain(start: Code, steps: list[Step], cost: int, is_test: bool, minor: i
         for step in steps if value is not MISSING else ():
             is_optional = is_optional or step.is_optional
             holder, key = usable(value), step.key(run)
-            value = member(holder, key, minor)
+            only_tested = is_test and step is steps[-1]
+            value = member(holder, key, minor, is_test=only_tested)
             if value is MISSING and is_optional:
                 break
             run.cost += 1
-            if value is MISSING and not (is_test and step is steps[-1]):
+            if value is MISSING and not only_tested:
                 raise absence(holder, key)
         if is_test:
             return value is not MISSING

@@ -110,28 +110,28 @@ def _uri(text: str, *, checks_brackets: bool = True) -> list[str]:
     return []
 
 
-def is_uuid(text: str) -> bool:
+def _is_uuid(text: str) -> bool:
     return bool(re.fullmatch("(?ai)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", text))
 
 
-def is_base64(text: str) -> bool:
+def _is_base64(text: str) -> bool:
     return len(text) % 4 == 0 and bool(re.fullmatch("[A-Za-z0-9+/]++={0,2}", text))
 
 
-def is_date(text: str) -> bool:
+def _is_date(text: str) -> bool:
     return read_timestamp(f"{text}T00:00:00Z") is not None
 
 
-def is_date_time(text: str) -> bool:
+def _is_date_time(text: str) -> bool:
     day, time, *_ = *text.lower().split("t"), ""
-    return is_date(day) and bool(re.fullmatch(_CLOCK, time, re.ASCII))
+    return _is_date(day) and bool(re.fullmatch(_CLOCK, time, re.ASCII))
 
 
 def _unless(test: Callable[[str], bool], problem: str) -> Problems:
     return lambda text: [] if test(text) else [problem]
 
 
-_FORMATS = {
+FORMATS = {
     "dns1123Label": Format(label_problems, 30),
     "dns1123Subdomain": Format(subdomain_problems, 60),
     "dns1035Label": Format(_dns1035_label, 30),
@@ -141,14 +141,14 @@ _FORMATS = {
     "qualifiedName": Format(qualified_name_problems, 60),
     "labelValue": Format(label_value_problems, 40),
     "uri": Format(_uri, 1103),
-    "uuid": Format(_unless(is_uuid, "does not match the UUID format"), 70),
-    "byte": Format(_unless(is_base64, "invalid base64"), 84),
-    "date": Format(_unless(is_date, "invalid date"), 71),
-    "datetime": Format(_unless(is_date_time, "invalid datetime"), 71),
+    "uuid": Format(_unless(_is_uuid, "does not match the UUID format"), 70),
+    "byte": Format(_unless(_is_base64, "invalid base64"), 84),
+    "date": Format(_unless(_is_date, "invalid date"), 71),
+    "datetime": Format(_unless(_is_date_time, "invalid datetime"), 71),
 }
-for _name in _FORMATS:
-    function(f"format.{_name}")(partial(_FORMATS.get, _name))
-function("format.named", str)(lambda name: Optional(_FORMATS[name]) if name in _FORMATS else NONE)
+for _name in FORMATS:
+    function(f"format.{_name}")(partial(FORMATS.get, _name))
+function("format.named", str)(lambda name: Optional(FORMATS[name]) if name in FORMATS else NONE)
 
 
 @function("validate", Format, str, since=CHECKED_BRACKETS)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from datetime import date
 from ipaddress import IPv6Address
 
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -22,13 +21,6 @@ _ADDRESS = rf"(?:{_DOTTED}|{_QUOTED})@[ \t]*{_DOTTED}"
 _COMMENT = r"\([^()]*\)"
 _PHRASE = rf'(?:(?:{_ATOM}|\.|""|{_QUOTED})[ \t]*)+(?:{_COMMENT}[ \t]*)*'
 _EMAIL = rf"^[ \t]*(?:{_ADDRESS}|(?:{_PHRASE})?<[ \t]*{_ADDRESS}>)[ \t]*(?:{_COMMENT}[ \t]*)*$"
-_ESCAPE = "%[0-9A-Fa-f]{2}"
-_AUTHORITY = (
-    rf"^(?:(?:[-\w.:~!$&'()*+,;=@]|{_ESCAPE})*@)?"
-    r"(?:\[[^\]]*\](?::\d*)?"
-    r"""|(?:[-\w.~!$&'()*+,;=<>"\x{80}-\x{10ffff}]|%25|%[89A-Fa-f][0-9A-Fa-f])*"""
-    r"""(?::[-\w.~!$&'()*+,;=<>":]*:\d*|::?\d*)?)$"""
-)
 _CARD = (
     r"4\d{12}(?:\d{3})?|5[1-5]\d{14}|6(?:011|5\d\d)\d{12}|3[47]\d{13}|3(?:0[0-5]|[68]\d)\d{11}"
     r"|(?:2131|1800|35\d{3})\d{11}"
@@ -55,28 +47,23 @@ def _like(pattern: str) -> Test:
     return lambda text: _is(pattern, text)
 
 
-def _uuid(version: str = "[0-9a-f]", variant: str = "[0-9a-f]") -> Test:
+def _as_in_rules(name: str) -> Test:
+    """A format that CEL has too. Its library is loaded only when a value needs it."""
+
+    def test(text: str) -> bool:
+        from crdtrack.cel.library.formats import FORMATS
+
+        return not FORMATS[name].problems(text)
+
+    return test
+
+
+def _uuid(version: str, variant: str = "[0-9a-f]") -> Test:
     digits = "[0-9a-f]"
     return _like(
         f"(?i){digits}{{8}}-?{digits}{{4}}-?{version}{digits}{{3}}-?"
         f"{variant}{digits}{{3}}-?{digits}{{12}}"
     )
-
-
-def _is_uri(text: str) -> bool:
-    """An absolute URI or an absolute path, as in an HTTP request."""
-    if search(r"[\x00-\x1f\x7f]", text):
-        return False
-    scheme = re.match("[A-Za-z][-+.A-Za-z0-9]*:", text)
-    path = text[scheme.end() if scheme else 0 :].partition("?")[0]
-    if not path.startswith("/"):
-        return bool(scheme) or text == "*"
-    if scheme and path.startswith("//"):
-        authority, _, path = path[2:].partition("/")
-        literal = re.search(r"\[([^]%[]*)", authority)
-        if not search(_AUTHORITY, authority) or (literal and not _is_ipv6(literal[1])):
-            return False
-    return _is(f"(?:[^%]|{_ESCAPE})*", path)
 
 
 def _is_hostname(text: str) -> bool:
@@ -137,23 +124,6 @@ def _is_credit_card(text: str) -> bool:
     return _is(_CARD, digits) and (sum(map(int, digits[::-2])) + sum(doubled)) % 10 == 0
 
 
-def _is_date(text: str) -> bool:
-    if not _is(r"\d{4}-\d\d-\d\d", text):
-        return False
-    year, month, day = map(int, text.split("-"))
-    try:
-        date(year or 2000, month, day)  # Go has a year 0, and it is a leap year.
-    except ValueError:
-        return False
-    return True
-
-
-def _is_date_time(text: str) -> bool:
-    day, time, *_ = *text.lower().split("t"), ""
-    clock = r"(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:.\d+)?(?:z|[-+]\d\d:\d\d)"
-    return _is_date(day) and _is(clock, time)
-
-
 def _is_duration(text: str) -> bool:
     """Go's own form, or any text that holds a number followed by a unit."""
     units = re.findall(r"(?<=[0-9])[\t\n\f\r ]*([A-Za-zµ]+)", text)
@@ -164,11 +134,11 @@ def _is_duration(text: str) -> bool:
 
 _TESTS: dict[str, Test] = {
     "bsonobjectid": _like("[[:xdigit:]]{24}"),
-    "byte": _like("(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}(?:==|[A-Za-z0-9+/]=|[A-Za-z0-9+/]{2})"),
+    "byte": _as_in_rules("byte"),
     "cidr": _is_cidr,
     "creditcard": _is_credit_card,
-    "date": _is_date,
-    "datetime": _is_date_time,
+    "date": _as_in_rules("date"),
+    "datetime": _as_in_rules("datetime"),
     "duration": _is_duration,
     "email": lambda text: search(_EMAIL, text),
     "hexcolor": _like("#?(?:[[:xdigit:]]{3}){1,2}"),
@@ -184,8 +154,8 @@ _TESTS: dict[str, Test] = {
     "password": lambda text: True,
     "rgbcolor": _like(rf"rgb\({_CHANNEL},{_CHANNEL},{_CHANNEL}\)"),
     "ssn": _like(r"\d{3}[- ]\d\d[- ]\d{4}"),
-    "uri": _is_uri,
-    "uuid": _uuid(),
+    "uri": _as_in_rules("uri"),
+    "uuid": _as_in_rules("uuid"),
     "uuid3": _uuid("3"),
     "uuid4": _uuid("4", "[89ab]"),
     "uuid5": _uuid("5", "[89ab]"),
