@@ -165,6 +165,8 @@ class _Planner:
             branches = (self._uncharged(branch, scope) for branch in call.args[1:])
             return operations.choice(self.plan(call.args[0], scope), *branches)
         args = [self.plan(each, scope) for each in call.args]
+        if name in ("_==_", "_!=_"):
+            return operations.equality(name, args[0], args[1], self._minor)
         if name in operations.SPECIAL_FORMS:
             return operations.SPECIAL_FORMS[name](*args)
         if name == "_+_" and isinstance(first, Name) and (first.name, first.type.name) == _GROWING:

@@ -6,11 +6,16 @@ from typing import Any
 
 from crdtrack.cel.library.addresses import Address, Cidr
 from crdtrack.cel.limits import spend
-from crdtrack.cel.values import MISSING, Map, Optional
+from crdtrack.cel.values import Map, Opaque, Optional
 
 Charge = Callable[..., int]
 
 NEW_LIST, NEW_MAP = 10, 30
+# Minors of Kubernetes 1.
+_QUANTITIES_CHARGED = 30
+_OPAQUE_EQUALITY_FLAT = 32
+_OPTIONALS_SIZED = 33
+
 _READING = 0.1
 _PATTERN = 0.25
 _SIZED = (str, bytes, list, Map)
@@ -20,8 +25,6 @@ def _size(value: Any) -> int:
     if isinstance(value, _SIZED):
         return len(value)
     kind = type(value)
-    if kind is Optional and value.value is not MISSING:
-        return _size(value.value)
     if kind is Address:
         return int(value.bits // 8)
     return ceil(value.length / 8) if kind is Cidr else 1
@@ -35,8 +38,22 @@ def _rewriting(text: Any, *_: Any) -> int:
     return ceil(_size(text) * 2 * _READING)
 
 
-def comparing(left: Any, right: Any) -> int:
+def _comparing(left: Any, right: Any) -> int:
     return ceil(min(_size(left), _size(right)) * _READING)
+
+
+def equality_charge(function: str, minor: int) -> Charge:
+    """For `==` or `!=`."""
+    is_flat = function == "_==_" and minor >= _OPAQUE_EQUALITY_FLAT
+
+    def charge(left: Any, right: Any) -> int:
+        if is_flat and isinstance(left, Opaque):
+            return 1
+        if minor >= _OPTIONALS_SIZED and Optional in (type(left), type(right)):
+            left, right = (side.value if type(side) is Optional else side for side in (left, right))
+        return _comparing(left, right)
+
+    return charge
 
 
 def _matching(text: Any, pattern_length: int) -> int:
@@ -107,7 +124,7 @@ _BY_OVERLOAD: dict[str, Charge] = {
     **dict.fromkeys(("starts_with_string", "ends_with_string", "strings_quote"), _reading),
     **dict.fromkeys(("string_to_bytes", "bytes_to_string", "string_format"), _reading),
     **{
-        f"{comparison}_{kind}": comparing
+        f"{comparison}_{kind}": _comparing
         for comparison in ("less", "less_equals", "greater", "greater_equals")
         for kind in ("string", "bytes")
     },
@@ -135,12 +152,14 @@ _BY_OVERLOAD: dict[str, Charge] = {
 }
 
 
-def charge_for(function: str, overloads: tuple[str, ...]) -> Charge | None:
+def charge_for(function: str, overloads: tuple[str, ...], minor: int) -> Charge | None:
     """None for a call that costs 1.
 
     When a value of type dyn leaves several overloads open, the server overlooks the sizes. The
     work is then counted as steps, so that it stays bounded.
     """
+    if function in ("quantity", "isQuantity") and minor < _QUANTITIES_CHARGED:
+        return None
     known = [_BY_OVERLOAD[each] for each in overloads if each in _BY_OVERLOAD]
     if function in ("sort", "@sortByAssociatedKeys"):
         known = [lambda *lists: _pairing(lists[-1])]

@@ -7,7 +7,7 @@ from crdtrack.cel.access import absence, member, unwrapped
 from crdtrack.cel.library.printing import go_type
 from crdtrack.cel.library.registry import function_named
 from crdtrack.cel.limits import CALL_COST_LIMIT, Budget, CostExceeded, TooMuchWork
-from crdtrack.cel.metering import NEW_LIST, NEW_MAP, charge_for, comparing
+from crdtrack.cel.metering import NEW_LIST, NEW_MAP, charge_for, equality_charge
 from crdtrack.cel.syntax import (
     Call,
 )
@@ -109,7 +109,7 @@ def applied(call: Call, args: list[Code], minor: int, *, in_turn: bool) -> Code:
     The server evaluates both of two arguments whatever the first gives, except `in_turn`.
     """
     table = function_named(call.function, minor)
-    charge = charge_for(call.function, call.overloads)
+    charge = charge_for(call.function, call.overloads, minor)
     if charge is None and len(args) == 1:
         (only,) = args
 
@@ -178,19 +178,20 @@ def _logical(first: Code, second: Code, *, decisive: bool) -> Code:
     return logical
 
 
-def _equality(first: Code, second: Code, *, wanted: bool) -> Code:
+def equality(function: str, first: Code, second: Code, minor: int) -> Code:
     """`!=` is true of values that `==` cannot compare."""
+    wanted, charge = function == "_==_", equality_charge(function, minor)
     test = equal if wanted else surely_equal
 
-    def equality(run: Run) -> bool:
+    def code(run: Run) -> bool:
         left, right = _value_or_error(first, run), _value_or_error(second, run)
         if type(left) is int is type(right):
             run.cost += 1
             return bool(left == right) is wanted
-        run.charge(comparing(left, right))
+        run.charge(charge(left, right))
         return test(usable(left), usable(right)) is wanted
 
-    return equality
+    return code
 
 
 def _fallback(first: Code, second: Code, *, unwraps: bool) -> Code:
@@ -208,8 +209,6 @@ def _fallback(first: Code, second: Code, *, unwraps: bool) -> Code:
 SPECIAL_FORMS: dict[str, Callable[[Code, Code], Code]] = {
     "_&&_": lambda left, right: _logical(left, right, decisive=False),
     "_||_": lambda left, right: _logical(left, right, decisive=True),
-    "_==_": lambda left, right: _equality(left, right, wanted=True),
-    "_!=_": lambda left, right: _equality(left, right, wanted=False),
     "or": lambda left, right: _fallback(left, right, unwraps=False),
     "orValue": lambda left, right: _fallback(left, right, unwraps=True),
 }

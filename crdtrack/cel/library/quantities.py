@@ -59,6 +59,7 @@ def _scale(suffix: str) -> tuple[int, int]:
 
 @function("quantity", str)
 def _quantity(text: str) -> Quantity:
+    spend(len(text) >> 4)
     if not (text and (match := _FORM.fullmatch(text))):
         raise EvaluationError(_MALFORMED)
     sign, zeros, whole, fraction, suffix = match.groups("")
