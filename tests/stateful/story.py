@@ -272,7 +272,7 @@ class Story:
         if truth.retargeted and self.retarget():
             self.note_edit("retarget")
         if truth.dropped:
-            edit_advisory(world.service, SERVICE, ADVISORY, reopen=True)
+            edit_advisory(world.service, QE, ADVISORY, dropped=False)
             truth.dropped = False
         self.a_person_moves_the_bug("ON_QA", noticed=False)
         if not any(image.widget in RED for image in truth.streams["nightly"].read):
