@@ -59,7 +59,7 @@ class Program:
         with room_to_recurse():
             self._code = planner.plan(root, {"self": 0, "oldSelf": 1})
         self._locals = [None] * (planner.slots - 2)
-        self._is_deep = planner.nodes > _SHALLOW_NODES
+        self._nodes = planner.nodes
 
     def run(self, own: Any = None, old: Any = MISSING, budget: Budget | None = None) -> Outcome:
         """With `own` as `self` and `old` as `oldSelf`. Raises TooMuchWork."""
@@ -68,7 +68,8 @@ class Program:
         run = Run([own, old, *self._locals], budget or Budget())
         token = current_budget.set(run.budget)
         try:
-            if self._is_deep:
+            run.budget.spend(self._nodes >> 3)
+            if self._nodes > _SHALLOW_NODES:
                 with room_to_recurse():
                     outcome = Outcome(self._code(run), None, run.cost)
             else:

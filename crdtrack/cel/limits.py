@@ -34,13 +34,15 @@ class Budget:
         self.cost = OBJECT_COST_LIMIT
         self.steps = _STEPS
 
+    def spend(self, steps: int) -> None:
+        self.steps -= steps
+        if self.steps < 0:
+            raise TooMuchWork
+
 
 current_budget: ContextVar[Budget] = ContextVar("budget")
 
 
 def spend(steps: int) -> None:
     """Call it before work that the server's cost does not bound. A step is about one list item."""
-    budget = current_budget.get(None) or Budget()
-    budget.steps -= steps
-    if budget.steps < 0:
-        raise TooMuchWork
+    (current_budget.get(None) or Budget()).spend(steps)

@@ -1,13 +1,16 @@
 """What expressions give, fail with and cost. `test_differential_writes` asks a server the same."""
 
+from itertools import product
+
 import pytest
 
 from crdtrack.cel.compiler import compile_expression
+from crdtrack.cel.declarations import function_names, overloads
 from crdtrack.cel.environment import for_stored_rules
 from crdtrack.cel.evaluation import Program
 from crdtrack.cel.limits import CostExceeded, TooMuchWork
 from crdtrack.cel.schemas import schema_type
-from crdtrack.cel.values import EvaluationError
+from crdtrack.cel.values import EvaluationError, Panic
 from crdtrack.model.kubernetes import KubernetesVersion
 
 TRUE = r"""
@@ -143,3 +146,28 @@ def test_work_that_costs_the_server_nothing_is_bounded_too(text):
 
 def test_the_deepest_rule_runs():
     assert run("(1 + " * 120 + "1" + ")" * 120).value == 121
+
+
+def test_any_function_on_any_values_gives_a_value_or_a_cel_error():
+    """A value of type dyn gets past the checker, so every function can meet every type."""
+    environment = for_stored_rules(KubernetesVersion.parse("1.37"))
+    self_type = schema_type({"x-kubernetes-int-or-string": True}, environment)
+    texts = [
+        *("null", "true", "-1", "2u", "0.0 / 0.0", "'%s'", "b'a'", "[]", "[dyn(1), dyn('a')]"),
+        *("{'a': 1}", "duration('1s')", "timestamp(0)", "optional.none()", "int", "ip('::1')"),
+        *("cidr('::/0')", "quantity('1')", "format.uri()"),
+    ]
+    values = [run(text).value for text in texts]
+    calls = ["self[oldSelf]", "self in oldSelf", "self.all(a, b, a == oldSelf)", "-self"]
+    calls += [f"self {sign} oldSelf" for sign in ("+", "-", "*", "/", "%", "<", "==", "&&")]
+    for name in sorted(function_names(environment)):
+        for each in overloads(name, environment) if name[0].isalpha() and "@" not in name else ():
+            rest = ", ".join(["oldSelf"] * (len(each.params) - 1))
+            calls.append(
+                f"self.{name}({rest})" if each.member else f"{name}(self{rest and ', '}{rest})"
+            )
+    results = set()
+    for text in filter(lambda call: not call.startswith(("format.", "optional.none")), set(calls)):
+        program = Program(compile_expression(text, self_type, environment).root, environment)
+        results |= {type(program.run(*pair).error) for pair in product(values, repeat=2)}
+    assert results <= {type(None), EvaluationError, Panic}

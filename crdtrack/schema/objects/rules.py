@@ -32,6 +32,7 @@ _FIELD_PATHS_APART = 30
 _VALUES_SHOWN = 35
 """Before it, an error showed the type of the value."""
 
+_STEPS_FOR_A_RULE = 6
 _LONGEST_MESSAGE = 5 * 1024
 _INVALID = "FieldValueInvalid"
 _KINDS = {
@@ -295,6 +296,7 @@ class _Check:
         )
         for rule in rules:
             try:
+                self._budget.spend(_STEPS_FOR_A_RULE)
                 blamed = self._run_rule(rule, place, at, own, old)
             except TooMuchWork as error:
                 self._give_up(rule, at, _Unusable(str(error)))
