@@ -89,7 +89,7 @@ def _rivals(
     shipped = [entry for entry in own if entry.purpose is Purpose.SHIPPED]
     claims = _claims(tx, {entry.content for entry in shipped}, at_hand)
     members = [Member(e.crd, claims[e.content], e.variant, e.operator, e.version) for e in shipped]
-    rivals = defaultdict(set)
+    rivals: dict[str, set[str]] = defaultdict(set)
     for index, others in rivals_among(members).items():
         rivals[shipped[index].content] |= {shipped[other].content for other in others}
     return {content: sorted(others) for content, others in rivals.items()}

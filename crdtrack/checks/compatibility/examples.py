@@ -122,7 +122,7 @@ class Examples:
                 yield self._filled(shape, base | {name: value}, size)
 
         yield from _in_turn(list(map(one_change, fields)))
-        choices = {name: values for name in fields if (values := list(values_of(name, _CHOICES)))}
+        choices = {name: found for name in fields if (found := list(values_of(name, _CHOICES)))}
         for number in range(2, len(choices) + 1):
             # The more fields change at once, the fewer values each can try.
             width = max(1, _CHOICES // (number - 1) ** 2)

@@ -22,7 +22,7 @@ from crdtrack.checks.compatibility.expressions import Expr, variables_named
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.symbols import Cases, Impossible, OldValue, Unproved
 from crdtrack.schema.extensions import INT_OR_STRING
-from crdtrack.schema.objects.rule_values import typed
+from crdtrack.schema.objects import rule_values
 
 Scope = dict[str, Any]
 
@@ -70,7 +70,9 @@ class Reasoning:
         """A value of `Cases` as a rule sees it."""
         if isinstance(value, OldValue) or (type(value) is str and "type" not in shape.schema):
             return value
-        return typed(value, shape.schema, self._environment.server)
+        return rule_values.variable(
+            value, shape.schema, self._environment.server, is_resource=False
+        )
 
     def gives(self, expr: Expr, wanted: bool, scope: Scope) -> bool:
         """A failure is neither true nor false, and one decisive operand outweighs it."""
@@ -353,7 +355,8 @@ def _kinds(value: Any) -> tuple[str, ...]:
 
 def _place(holder: Any) -> Hashable:
     """A list has the same items under either schema, however they look."""
-    return holder.place if _kinds(holder) == ("array",) else holder.key
+    place: Hashable = holder.place if _kinds(holder) == ("array",) else holder.key
+    return place
 
 
 def _key(value: Any) -> Hashable:

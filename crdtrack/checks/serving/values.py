@@ -61,11 +61,11 @@ class _Place:
 
     def __post_init__(self) -> None:
         self.schema = self.node.schema
-        self.type = self.schema.get("type")
+        self.type: str = self.schema.get("type", "")
         self.parts = list(_conjoined(self.schema))
 
     def findings(self) -> Iterator[Finding]:
-        if self.type == "object" or (self.type is None and self.node.role is Role.ROOT):
+        if self.type == "object" or (not self.type and self.node.role is Role.ROOT):
             yield from self._required()
         if self.type in _SIZES:
             yield from self._sizes()
