@@ -25,6 +25,8 @@ class CheckInput:
     """Nobody stated the version: it is the default for a plain file. Never true of a build."""
     references: tuple[Crd, ...] = ()
     """Every variant of the CRD of this name on the other side."""
+    is_plain_file: bool = True
+    """People install it with kubectl. The installer of an image or bundle replaces a whole CRD."""
     neighbours: tuple[Crd, ...] = ()
     """The CRDs that are installed with it and claim one of its names."""
     payload: Payload = field(default_factory=Payload)

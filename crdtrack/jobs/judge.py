@@ -73,6 +73,7 @@ def judge_crds(
                 crds[specimen.content],
                 kubernetes,
                 references=tuple(crds[c] for c in others),
+                is_plain_file=False,
                 neighbours=tuple(crds[c] for c in rivals.get(specimen.content, ())),
                 payload=payload_in(crds.get(specimen.declared)),
             )

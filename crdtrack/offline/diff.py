@@ -95,7 +95,7 @@ def diff_targets(
             hint = suggestion(name, set(by_name))
             raise NotFound(f"there is no CRD named {name!r} in {name_of([new])}{hint}")
     for name in sorted(by_name.keys() & crds if crds else by_name):
-        _compare(name, by_name[name], base, diff)
+        _compare(name, by_name[name], base, diff, Comparer(by_kubectl=not after.image))
     diff.entries.sort(key=lambda entry: entry.difference.rank)
     return diff
 
@@ -110,8 +110,9 @@ def _gone(base: OtherSide, after: Loaded, note: Callable[[str], None]) -> list[L
     return gone
 
 
-def _compare(name: str, subjects: list[LoadedCrd], base: OtherSide, diff: Diff) -> None:
-    comparer = Comparer()
+def _compare(
+    name: str, subjects: list[LoadedCrd], base: OtherSide, diff: Diff, comparer: Comparer
+) -> None:
     found: dict[Change, list[tuple[str, Difference]]] = {}
     judged = False
     for subject in subjects:

@@ -165,7 +165,8 @@ class Run:
             return check.judge(given)
         side = self._sides[check.reference]
         references = tuple(each.crd for each in side.counterparts(subject))
-        judgement = check.judge(replace(given, references=references))
+        is_plain_file = not any(target.image for target in self._targets)
+        judgement = check.judge(replace(given, references=references, is_plain_file=is_plain_file))
         problem = side.obscured_by(subject.crd)
         if problem and judgement.outcome is not Outcome.FAIL:
             message = (

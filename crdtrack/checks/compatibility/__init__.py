@@ -33,9 +33,8 @@ _HIDING_RULES = (
 
 def _judge(given: CheckInput) -> Judgement:
     try:
-        differences = Comparer(with_admission=True).compare(
-            given.crd, given.references, given.kubernetes
-        )
+        comparer = Comparer(by_kubectl=given.is_plain_file, with_admission=True)
+        differences = comparer.compare(given.crd, given.references, given.kubernetes)
     except Incomparable as error:
         return Judgement(Outcome.ERROR, (error.finding,), complete=False)
     if differences is None:

@@ -75,7 +75,8 @@ class Difference:
 class Comparer:
     """Remembers its work, since the files of one CRD are often the same but for annotations."""
 
-    def __init__(self, *, with_admission: bool = False) -> None:
+    def __init__(self, *, by_kubectl: bool, with_admission: bool = False) -> None:
+        self._by_kubectl = by_kubectl
         self._with_admission = with_admission
         self._compared: list[tuple[list[object], list[Change]]] = []
 
@@ -115,7 +116,7 @@ class Comparer:
         for known, changes in self._compared:
             if same(known, key):
                 return changes
-        changes = _compare(old, new, era)
+        changes = _compare(old, new, era, by_kubectl=self._by_kubectl)
         if self._with_admission:
             from crdtrack.checks.compatibility.upgrade import inadmissible
 
@@ -159,13 +160,15 @@ def _content(crd: Crd) -> tuple[object, ...]:
     return tuple(map(crd.document.get, ("apiVersion", "spec", "status")))
 
 
-def _compare(old: Crd, new: Crd, era: KubernetesVersion) -> list[Change]:
+def _compare(old: Crd, new: Crd, era: KubernetesVersion, *, by_kubectl: bool) -> list[Change]:
     # Most runs compare only equal files, and need none of this.
     from crdtrack.checks.compatibility.definition import Definition, Pair
+    from crdtrack.checks.compatibility.upgrade import refusals
 
     try:
         after, before = _decoded(new, era, is_old=False), _decoded(old, era, is_old=True)
-        return list(Pair(Definition(before), Definition(after), era).changes())
+        changes = Pair(Definition(before), Definition(after), era).changes()
+        return [*changes, *refusals(before, after, era, by_kubectl=by_kubectl)]
     except RecursionError:
         message = "The CRD is nested too deeply to be compared; flatten it."
         raise Incomparable("undecodable", message) from None

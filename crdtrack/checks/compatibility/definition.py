@@ -18,7 +18,6 @@ from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.site import Site
 from crdtrack.checks.compatibility.storage import storage_changes, storage_demands
 from crdtrack.checks.compatibility.subresources import subresource_changes
-from crdtrack.checks.compatibility.upgrade import refusals
 from crdtrack.checks.compatibility.witnesses import Place, Witnesses
 from crdtrack.checks.server_view import placed_schemas
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -96,7 +95,6 @@ class Pair:
         yield from in_versions
         yield from self._storage(kept)
         yield from self._storage_demands(in_versions)
-        yield from refusals(self.old.crd, self.new.crd, self.kubernetes)
 
     def any_object(self, version: str) -> Witness | None:
         """For a break that hits every object of a version."""

@@ -68,7 +68,8 @@ class Reasoning:
 
     def seen(self, value: Any, shape: Shape) -> Any:
         """A value of `Cases` as a rule sees it."""
-        if isinstance(value, OldValue) or (type(value) is str and "type" not in shape.schema):
+        is_bare_text = type(value) is str and "type" not in shape.schema
+        if value is None or is_bare_text or isinstance(value, OldValue):
             return value
         return rule_values.variable(
             value, shape.schema, self._environment.server, is_resource=False

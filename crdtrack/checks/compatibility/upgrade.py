@@ -32,7 +32,7 @@ _REFUSES = "the server refuses the update of the CRD"
 _PRESERVE = "preserveUnknownFields"
 
 
-def refusals(old: Crd, new: Crd, era: KubernetesVersion) -> Iterator[Change]:
+def refusals(old: Crd, new: Crd, era: KubernetesVersion, *, by_kubectl: bool) -> Iterator[Change]:
     """Of two decoded CRDs."""
     before, after = (to_v1(each).document.get("spec", {}) for each in (old, new))
     for steps in (("scope",), ("names", "kind"), ("group",), ("names", "plural")):
@@ -43,7 +43,9 @@ def refusals(old: Crd, new: Crd, era: KubernetesVersion) -> Iterator[Change]:
     yield from _stored_versions(old, before, {version.name for version in new.versions})
     if era >= CA_BUNDLE_CHECKED and has_invalid_ca_bundle(new):
         yield _ca_bundle(was_invalid=has_invalid_ca_bundle(old))
-    yield from _carried_settings(old, new)
+    # One from a cluster is what an update left, and not a file that anybody applies.
+    if by_kubectl and not value_at(new.document, "metadata", "uid"):
+        yield from _carried_settings(old, new)
 
 
 def _stored_versions(old: Crd, spec: dict[str, Any], kept: set[str]) -> Iterator[Change]:

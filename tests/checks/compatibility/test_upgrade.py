@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from crdtrack.cli.main import main
+from crdtrack.demo.bundles import write_bundle_folder
 from tests.checks.compatibility.comparing import compare, summary
 from tests.checks.serving.building import CERTIFICATE, PLACEHOLDER, converting
 from tests.support.apiserver import apiserver_of
@@ -37,11 +38,6 @@ def versions(*names, storage, build=v1):
 
 def preserving(schema):
     return v1(schema, preserveUnknownFields=True)
-
-
-def costly(**more):
-    rule = {"rule": "self.all(a, self.all(b, a.matches(b)))"}
-    return v1(root({"tags": field("array", items=field(), x_kubernetes_validations=[rule])} | more))
 
 
 OLD = ("1.18",)
@@ -109,10 +105,36 @@ def test_a_placeholder_that_stays_is_a_warning():
     assert summary(compare(old, new)) == ["warning ca-bundle-spoilt"]
 
 
+def test_a_rule_may_cost_too_much_only_while_its_schema_stays_as_it_is():
+    def costly(names=None, **more):
+        rule = {"rule": "self.all(a, a.matches('^[a-z]+$'))"}
+        tags = field("array", items=field(), maxItems=20, x_kubernetes_validations=[rule])
+        names = {"plural": "widgets", "kind": "Widget", "shortNames": names}
+        return v1(root({"tags": tags} | more), names=names)
+
+    assert refusals(costly(), costly(names=["w"])) == []
+    assert refusals(costly(), costly(size=field())) == ["update-invalid"]
+
+
 def test_the_cluster_version_operator_carries_nothing_over():
     profile = {"include.release.openshift.io/self-managed-high-availability": "true"}
 
     assert refusals(v1beta1(), v1(DEFAULTED, annotations=profile), "1.21") == []
+
+
+@pytest.mark.parametrize("command", ["check {new} --against {old}", "diff {old} {new}"])
+def test_olm_carries_nothing_over(tmp_path, command):
+    old, new = (
+        write_bundle_folder(tmp_path / number, "widgets", number, {"crd.yaml": as_yaml(crd)})
+        for number, crd in (("1.0.0", v1beta1()), ("2.0.0", v1(DEFAULTED)))
+    )
+
+    def output(folder):
+        arguments = command.format(old=f"{old}{folder}", new=f"{new}{folder}")
+        return CliRunner().invoke(main, f"{arguments} --kubernetes 1.21").stdout
+
+    assert "setting-carried-over" in output("/manifests/crd.yaml")
+    assert "setting-carried-over" not in output("")
 
 
 def test_a_crd_from_a_cluster_carries_over_what_its_last_file_left_out():
