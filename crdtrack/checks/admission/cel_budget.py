@@ -14,8 +14,8 @@ from crdtrack.schema.walk import Node
 _SUGGESTED = [2**power for power in range(21)]
 _TOO_TIGHT = 8
 """Rather than suggest a new bound below this, lower those that the schema has."""
-_MOST_TUNED = 12
-"""More bounds than this all get one value, since tuning each means costing every rule again."""
+_MOST_TUNED = 20_000
+"""Bounds times characters. Past this all bounds get one value: tuning each means costing again."""
 _MOST_NAMED = 4
 """The server names this many of the rules that take at least a hundredth of the schema's budget."""
 
@@ -84,7 +84,8 @@ def _fitting(expressions: list[Expression], budget: int) -> str | None:
     if not value:
         return None
     bounds = {one.place: one.near(value) for one in chosen}
-    for one in reversed(chosen) if len(chosen) <= _MOST_TUNED else ():
+    work = len(chosen) * sum(len(expression.text) for expression in expressions)
+    for one in reversed(chosen) if work <= _MOST_TUNED else ():
         others = {place: bound for place, bound in bounds.items() if place != one.place}
         if fits(others):
             bounds = others

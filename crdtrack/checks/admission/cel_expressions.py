@@ -13,7 +13,7 @@ from crdtrack.cel.environment import Environment
 from crdtrack.cel.literals import check_literals
 from crdtrack.cel.prices import ENDLESS
 from crdtrack.cel.schemas import MAX_REQUEST_BYTES, SchemaType
-from crdtrack.cel.syntax import CompileError
+from crdtrack.cel.syntax import CompileError, room_to_recurse
 from crdtrack.schema import eras
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.extensions import VALIDATIONS
@@ -24,6 +24,7 @@ RESULTS = {"rule": types.BOOL, "messageExpression": types.STRING}
 """The keys of a rule that hold an expression, and what each must give."""
 
 _MOST_REMEMBERED = 4096
+_LONGEST_REMEMBERED = 2000
 _JUDGED: dict[Hashable, tuple[bool, int]] = {}
 
 
@@ -73,6 +74,8 @@ class Expression:
 
     def _judged(self) -> tuple[bool, int]:
         """A release repeats most rules many times, on types that look alike to them."""
+        if len(self.text) > _LONGEST_REMEMBERED:
+            return self._compiled.uses_old_self, self.once({}).cost
         seen = self._self_type.outline(_words(self.text))
         outline = self.text, self.key, self._is_optional, self._environment, seen
         if (judged := _JUDGED.get(outline)) is None:
@@ -86,7 +89,8 @@ class Expression:
     def _compiled(self) -> Compiled:
         environment = self._environment
         compiled = compile_expression(self.text, self._self_type, environment, self._is_optional)
-        check_literals(compiled.nodes, environment, partial(_pattern_problem, environment))
+        with room_to_recurse():
+            check_literals(compiled.nodes, environment, partial(_pattern_problem, environment))
         wanted, given = RESULTS[self.key], compiled.root.type
         if given != wanted:
             hint = f"; convert it with `{wanted}()`" if given == types.DYN else ""
