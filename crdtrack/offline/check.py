@@ -12,7 +12,7 @@ from crdtrack.model.manifests import OriginKind
 from crdtrack.model.text import count, one_line
 from crdtrack.offline.judging import Run
 from crdtrack.offline.loaded import Loaded, Problem
-from crdtrack.offline.loading import Loader
+from crdtrack.offline.loading import Loader, sharing_gates
 from crdtrack.offline.request import (
     ADMISSION,
     Request,
@@ -46,7 +46,7 @@ def check_targets(request: Request, note: Note) -> list[Result]:
     loader = Loader(request.kubernetes, request.access, request.exclude)
     checks = choose_checks(request)
     waive = _waiving(request, note)
-    targets = [_load_target(loader, target, request) for target in request.targets]
+    targets = sharing_gates([_load_target(loader, each, request) for each in request.targets])
     checks = fit_checks(request, checks, targets)
     for text in dict.fromkeys((*idle_options(request, checks), *_notes_on(request, targets))):
         note(text)
@@ -76,7 +76,7 @@ def _notes_on(request: Request, targets: Sequence[Loaded]) -> Iterator[str]:
     """If every target is empty, that is the run's error instead."""
     for name, target in zip(request.targets, targets, strict=True):
         yield from target.notes
-        if not target.entries and any(other.entries for other in targets):
+        if not (target.entries or target.gates) and any(other.entries for other in targets):
             yield f"there is no CustomResourceDefinition to check in {name_of([name])}"
 
 
