@@ -76,7 +76,7 @@ STEPS = {
 """How often each is taken, and the choices for its arguments."""
 
 
-def play(seed, length=4):
+def play(seed):
     """Returns how often each answer was judged. A failure's notes tell the story."""
     random = Random(seed)
     with (
@@ -92,10 +92,11 @@ def play(seed, length=4):
                 random.random() < 0.5,
                 random.choice([("bad", "bad"), ("bad", "good"), ("bad", "bad"), ("good", "bad")]),
                 random.choice(["fine", "fine", "fine", "untyped", "untyped", "refused"]),
-                random.choice(["passes", "declined", "declined", "fails"]),
+                random.choice([None] * 6 + ["passes", "declined", "declined", "fails"]),
             )
             if random.random() < 0.5:
                 story.take("a_build_is_published", "nightly", "good", 0)
+            length = random.choice([1, 2, 2, 3, 3, 3, 4, 6])
             for step in random.choices(list(STEPS), [s[0] for s in STEPS.values()], k=length):
                 story.take(step, *map(random.choice, STEPS[step][1:]))
             story.take("all_is_mended")
@@ -119,14 +120,14 @@ class Story:
 
     def begin(self, write, send_back, baseline, gadget, next_release):
         world, sources = self.world, {kind: Source() for kind in STREAMS}
-        self.truth = Truth(sources, next_release != "passes", world.now())
+        self.truth = Truth(sources, next_release in ("declined", "fails"), world.now())
         self.write, self.actions = write, ["verify", "notify"] + ["send_back"] * send_back
         (world.folder / "ci").symlink_to(world.layout)
         nightlies = {"repository": self.registry.repository, "tags": f"{RELEASE}.0-0.nightly-*"}
         world.settings["streams"] = [
             stream("nightly", RELEASE, layout=None, registry=nightlies),
             stream("ci", RELEASE, layout={"path": "ci", "tags": f"{RELEASE}.0-0.ci-*"}),
-            stream("nightly", NEXT_RELEASE),
+            *[stream("nightly", NEXT_RELEASE)] * bool(next_release),
         ]
         world.configure_bugzilla(write=write, actions=self.actions)
         later = good() if next_release == "passes" else bad()
@@ -254,13 +255,15 @@ class Story:
     def all_is_mended(self):
         """Our mistakes get undone, and a sound fix is verified and can ship."""
         world, truth = self.world, self.truth
+        was_hindered = truth.exempt or truth.restored or not self.write
         self.end_trouble()
         if truth.exempt:
             exempt_bug(world.service, QE, self.bug, exempt=False)
         if not self.write:
             world.configure_bugzilla(write=True)
         self.write, truth.exempt = True, False
-        self.sync()
+        if was_hindered or truth.may_have_erred or truth.state == "ON_QA":
+            self.sync()
         is_due = truth.state == "ON_QA" and truth.plainly_fixed(world.now())
         if is_due or self.shown() != truth.state:
             self.sync()
@@ -345,7 +348,7 @@ class Story:
             while self.waivers:
                 revoke_waiver(service, QE, self.waivers.pop())
             truth.waived = set()
-        elif decision == "decline":
+        elif decision == "decline" and truth.next_release_fails:
             with suppress(Conflict, BadInput):
                 decline_backport(service, QE, self.bug, NEXT_RELEASE, "Gone there.")
                 truth.declined = True
