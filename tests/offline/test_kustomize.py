@@ -306,3 +306,10 @@ def test_bases_that_multiply_are_refused(check):
         kustomization(f"level{level}", resources=[f"../level{level - 1}"] * 2)
     run = check(kustomization("top", resources=["../config/crd", "../level29"]))
     assert (run.exit_code, "limit of 20,000" in " ".join(run.output.split())) == (2, True)
+
+
+@pytest.mark.parametrize("text", ["", "# kind: CustomResourceDefinition\n"])
+def test_a_patch_that_is_empty_or_commented_out_changes_nothing(text):
+    plain = made(project())
+    write("config/default/later.yaml", text)
+    assert made(project(patches=[{"path": "later.yaml"}])) == plain

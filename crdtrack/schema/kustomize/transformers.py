@@ -51,7 +51,7 @@ class Build:
     def patch(self, documents: Sequence[Any], target: Object | None, options: Object) -> None:
         """A JSON patch is a list, and a strategic merge patch is one or more objects."""
         patches = [each for each in documents if each is not None]
-        if not patches or not all(isinstance(each, list | dict) for each in patches):
+        if not all(isinstance(each, list | dict) for each in patches):
             raise BadInput("it is neither a strategic merge patch nor a JSON patch")
         if target is None and any(isinstance(each, list) for each in patches):
             raise BadInput("a JSON patch needs a target")
