@@ -138,3 +138,21 @@ def test_openshifts_own_gated_crds_follow_its_own_gates(results, shared):
     found = variants(results, "payload", "clusterapis.operator.openshift.io")
     assert "Default" not in on
     assert [set(sets) for sets, profiles in found if HA in profiles] == [on | {"CustomNoUpgrade"}]
+
+
+@pytest.mark.parametrize("as_files", [False, True])
+def test_targets_share_their_feature_gates(results, as_files):
+    for file, data in gate_manifests().items():
+        write(f"gates/{file}", data)
+    gates = [f"gates/{file}" for file in gate_manifests()] if as_files else ["gates"]
+    old = folder("old", widget(gate="Stable"))
+
+    def failing(*crds):
+        found = results(bare_folder("new", *crds), *gates, "--against", old)
+        return [(each["check"], each["variant"]) for each in found if each["outcome"] == "fail"]
+
+    assert failing(widget()) == failing(widget(gate="Stable")) == []
+    assert failing(widget(gate="Preview")) == [
+        ("compatibility", {"feature_sets": ["Default"], "profiles": [HA]})
+    ]
+    assert failing(widget(gate="Stable"), widget(root(type=None), gate="-Stable")) == []
