@@ -20,6 +20,7 @@ from crdtrack.schema.names import is_host_label, is_subdomain
 from crdtrack.schema.objects.values import shown
 
 MAX_BYTES = 2**20
+_NOT_JSON = "an expectation must be plain JSON, and not nested too deeply"
 _NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,61}[a-z0-9])?")
 
 
@@ -74,17 +75,24 @@ def as_check(
     )
 
 
-def as_json(document: Any) -> dict[str, Any]:
-    """A copy that a file could have held."""
+def json_text(document: Any) -> str:
     if not isinstance(document, dict):
         raise BadInput("an expectation must be a mapping with `name`, `crd` and a claim")
     try:
         text = json.dumps(document, allow_nan=False)
-        if len(text) > MAX_BYTES:
-            raise BadInput(f"an expectation is larger than {MAX_BYTES >> 20} MiB")
-        copy: dict[str, Any] = parse_documents(text)[0].value
-    except (ValueError, TypeError, RecursionError, Unparsable) as error:
-        raise BadInput("an expectation must be plain JSON, and not nested too deeply") from error
+    except (ValueError, TypeError, RecursionError) as error:
+        raise BadInput(_NOT_JSON) from error
+    if len(text) > MAX_BYTES:
+        raise BadInput(f"an expectation is larger than {MAX_BYTES >> 20} MiB")
+    return text
+
+
+def as_json(document: Any) -> dict[str, Any]:
+    """A copy that a file could have held."""
+    try:
+        copy: dict[str, Any] = parse_documents(json_text(document))[0].value
+    except Unparsable as error:
+        raise BadInput(_NOT_JSON) from error
     if type(copy.get("name")) is int:  # A bug's number.
         copy["name"] = str(copy["name"])
     return copy

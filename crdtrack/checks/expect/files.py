@@ -1,10 +1,12 @@
 """The expectations and test suites in files and folders."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
-from crdtrack.checks.expect.expectation import MAX_BYTES, Expectation
+from crdtrack.checks.expect.expectation import MAX_BYTES, Expectation, json_text
 from crdtrack.checks.expect.suites import Suite, is_suite
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile
@@ -22,6 +24,13 @@ _KEY_OF_OURS = re.compile(rb"""crd(?:Name)?["']?\s*:""")
 
 def expectation_of(document: Any, path: str = "") -> Expected:
     """Raises BadInput for anything but a well-formed expectation or suite."""
+    return _read(json_text(document), path)
+
+
+@lru_cache(maxsize=512)
+def _read(text: str, path: str) -> Expected:
+    """The service asks for all that are stored, for most pages and jobs."""
+    document = json.loads(text)
     if is_suite(document) and "crd" not in document:
         return Suite.from_document(document, path)
     return Expectation.from_document(document)

@@ -93,7 +93,7 @@ class Resource:
             new.pop("status", None)
         if self.has_status and "status" in obj:
             pruned = [*(path for path in pruned if not _is_in_status(path)), "status"]
-        errors = list(root_errors(new, namespaced=self._namespaced))
+        errors = list(root_errors(new, self._kubernetes, namespaced=self._namespaced))
         _generate_name(new)
         validator = Validator(self._kubernetes)
         errors += validator.errors(new, self._schema)
@@ -111,7 +111,7 @@ class Resource:
             new = _with_status_of(old, new)
             pruned = [path for path in pruned if not _is_in_status(path)]
         ratchet = self._kubernetes >= changes.RATCHETING
-        errors = list(root_errors(new, namespaced=self._namespaced))
+        errors = list(root_errors(new, self._kubernetes, namespaced=self._namespaced))
         validator = Validator(self._kubernetes)
         errors += validator.errors(new, self._schema, self._pair(new, old) if ratchet else None)
         errors += self._scale_errors(new)
@@ -174,7 +174,7 @@ class Resource:
 
     def _embedded_errors(self, obj: dict[str, Any]) -> Iterator[Invalid]:
         for place in self._embedded(obj):
-            yield from embedded_errors(place.value, place.path, place.field)
+            yield from embedded_errors(place.value, place.path, place.field, self._kubernetes)
 
     def _new_duplicates(self, new: dict[str, Any], old: dict[str, Any]) -> list[Invalid]:
         """One duplicate anywhere in the old object excuses all in the new."""

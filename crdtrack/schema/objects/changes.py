@@ -26,7 +26,8 @@ CHANGES = (
 )
 """Every change to which values a schema takes, CEL aside."""
 
-VALUES_QUOTED = _version("1.20.0")
+ERRORS_REWORDED = _version("1.20.0")
+"""Until then an error quoted the bound, or nothing, in place of the value."""
 KINDS_OF_ERRORS = _version("1.24.0")
 """Brought `Too long` and `Too many`."""
 STATUS_LISTS_CHECKED = _version("1.26.0")
@@ -38,10 +39,10 @@ STATUS_IN_PATHS = _version("1.31.0")
 LENGTHS_IN_BYTES = _version("1.32.0")
 STATUS_RATCHETING = _version("1.33.0")
 VALUES_AS_JSON = _version("1.34.0")
-"""Also brought `1 item` for `1 items`."""
+"""Also brought `1 item` for `1 items`, and a shorter `Required value`."""
 
 OF_WRITES = (
-    VALUES_QUOTED,
+    ERRORS_REWORDED,
     eras.ITEMS_NUMBERED,
     KINDS_OF_ERRORS,
     STATUS_LISTS_CHECKED,

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema import eras
 from crdtrack.schema.names import (
     is_host_label,
     is_label,
@@ -10,9 +12,10 @@ from crdtrack.schema.names import (
     is_qualified_name,
     is_subdomain,
 )
+from crdtrack.schema.objects import changes
 from crdtrack.schema.objects.matching import search
 from crdtrack.schema.objects.values import Invalid, child, shown, type_of
-from crdtrack.schema.objects.wording import INVALID, go_quote
+from crdtrack.schema.objects.wording import INVALID, field_error
 
 _TIMES = ("creationTimestamp", "deletionTimestamp")
 _TEXTS = ("name", "generateName", "namespace", "selfLink", "uid", "resourceVersion", *_TIMES)
@@ -48,31 +51,40 @@ def prune_metadata(resource: dict[str, Any], path: str) -> list[str]:
     return [child(path, f"metadata.{name}") for name in metadata if name not in _TYPES]
 
 
-def root_errors(resource: dict[str, Any], *, namespaced: bool) -> Iterator[Invalid]:
+def root_errors(
+    resource: dict[str, Any], kubernetes: KubernetesVersion, *, namespaced: bool
+) -> Iterator[Invalid]:
     if mistyped := list(_mistyped(resource, "")):
         yield from mistyped
         return
     metadata = resource.get("metadata") or {}
     name, prefix = metadata.get("name"), metadata.get("generateName")
     if prefix and not is_subdomain(f"{prefix[:-1]}a" if prefix.endswith("-") else prefix):
-        said = _said("metadata.generateName", prefix, "subdomain")
+        said = _said("metadata.generateName", prefix, "subdomain", kubernetes)
         yield _invalid("", "generateName", "must start a lower-case DNS name", said)
     if not (name or prefix):
         said = ("metadata.name: Required value: name or generateName is required",)
         yield _invalid("", "name", "is required, unless there is a `generateName`", said, True)
     elif name and not is_subdomain(name):
-        said = _said("metadata.name", name, "subdomain")
+        said = _said("metadata.name", name, "subdomain", kubernetes)
         yield _invalid("", "name", "must be a lower-case DNS name", said)
     # The namespace of a cluster-scoped object is cleared, and a missing one is the request's.
-    yield from _common_errors(metadata if namespaced else metadata | {"namespace": ""}, "", "")
+    own = metadata if namespaced else metadata | {"namespace": ""}
+    yield from _common_errors(own, "", "", kubernetes)
 
 
-def embedded_errors(resource: dict[str, Any], path: str, field: str = "") -> Iterator[Invalid]:
+def embedded_errors(
+    resource: dict[str, Any],
+    path: str,
+    field: str = "",
+    kubernetes: KubernetesVersion = eras.NEWEST,
+) -> Iterator[Invalid]:
     """`field` is the path as the server spells it."""
     for name in ("apiVersion", "kind"):
         value, here = resource.get(name), child(path, name)
         if name not in resource:
-            said = (f"{child(field, name)}: Required value: must not be empty",)
+            detail = "must not be empty" if kubernetes < changes.VALUES_AS_JSON else ""
+            said = (field_error(child(field, name), "Required value", None, detail, kubernetes),)
             yield Invalid(here, name, "is required in an embedded resource", said, blocks=True)
         elif not (value and isinstance(value, str)):
             yield Invalid(here, name, "is required in an embedded resource")
@@ -89,7 +101,7 @@ def embedded_errors(resource: dict[str, Any], path: str, field: str = "") -> Ite
             yield _invalid(path, name, "must be fit for one segment of a URL")
     if (metadata.get("generation") or 0) < 0:
         yield _invalid(path, "generation", "must not be negative")
-    yield from _common_errors(metadata, path, field)
+    yield from _common_errors(metadata, path, field, kubernetes)
 
 
 def _mistyped(resource: dict[str, Any], path: str) -> Iterator[Invalid]:
@@ -113,10 +125,12 @@ def _is_typed(name: str, value: Any) -> bool:
     return all(type_of(item) in (held, "null") for item in inside)
 
 
-def _common_errors(metadata: dict[str, Any], path: str, field: str) -> Iterator[Invalid]:
+def _common_errors(
+    metadata: dict[str, Any], path: str, field: str, kubernetes: KubernetesVersion
+) -> Iterator[Invalid]:
     field = child(field, "metadata")
     if (namespace := metadata.get("namespace")) and not is_host_label(namespace):
-        said = _said(f"{field}.namespace", namespace, "label")
+        said = _said(f"{field}.namespace", namespace, "label", kubernetes)
         yield _invalid(path, "namespace", "must be a lower-case DNS label", said)
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
     finalizers = metadata.get("finalizers") or []
@@ -125,11 +139,11 @@ def _common_errors(metadata: dict[str, Any], path: str, field: str) -> Iterator[
         for key in stated:
             judged = key.lower() if name == "annotations" else key or ""
             if not is_qualified_name(judged):
-                said = _said(f"{field}.{name}", key or "", "qualified name", judged)
+                said = _said(f"{field}.{name}", key or "", "qualified name", kubernetes, judged)
                 yield _invalid(path, name, f"must not hold the name {shown(key)}", said)
     for value in labels.values():
         if not is_label_value(value or ""):
-            said = _said(f"{field}.labels", value, "label value")
+            said = _said(f"{field}.labels", value, "label value", kubernetes)
             yield _invalid(path, "labels", f"must not hold the value {shown(value)}", said)
     text = "".join(key + (value or "") for key, value in annotations.items())
     if len(text.encode(errors="replace")) > _MAX_ANNOTATION_BYTES:
@@ -153,7 +167,9 @@ def _invalid(
     return Invalid(child(path, f"metadata.{name}"), "metadata", message, said, blocks)
 
 
-def _said(field: str, text: str, form: str, judged_as: str | None = None) -> tuple[str, ...]:
+def _said(
+    field: str, text: str, form: str, kubernetes: KubernetesVersion, judged_as: str | None = None
+) -> tuple[str, ...]:
     """The server words these as CEL's library of formats does, which is slow to load."""
     from crdtrack.cel.library import formats
 
@@ -163,4 +179,6 @@ def _said(field: str, text: str, form: str, judged_as: str | None = None) -> tup
         "label value": formats.label_value_problems,
         "qualified name": formats.qualified_name_problems,
     }[form](judged_as or text)
-    return tuple(f"{field}: {INVALID}: {go_quote(text)}: {problem}" for problem in problems)
+    if kubernetes < changes.ERRORS_REWORDED:
+        problems = [each.replace("lowercase RFC 1123", "DNS-1123") for each in problems]
+    return tuple(field_error(field, INVALID, text, each, kubernetes) for each in problems)

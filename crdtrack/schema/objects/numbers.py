@@ -5,12 +5,13 @@ It compares an integer with a bound that it has cut to an integer too: `1` meets
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from crdtrack.cel.library.printing import shortest
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.objects import changes
 from crdtrack.schema.objects.values import INT64, as_float, type_of
-from crdtrack.schema.objects.wording import go_number
 
 _EXACT_FLOATS = 2**53 - 1
 _TOLERANCE = 1e-9
@@ -30,27 +31,35 @@ def is_nearly_whole(number: float) -> bool:
     return number == whole or (whole > 0 and (number - whole) / (number + whole) < _TOLERANCE)
 
 
-def number_problems(
-    value: float, schema: Schema, era: KubernetesVersion
-) -> Iterator[tuple[str, str, str]]:
-    """Each keyword that the number breaks, and how: in our words, then in the server's if known."""
+class Problem(NamedTuple):
+    keyword: str
+    message: str
+    detail: str = ""
+    """The server's words, if they are known."""
+    limit: float = 0
+
+
+def number_problems(value: float, schema: Schema, era: KubernetesVersion) -> Iterator[Problem]:
     is_integer = type_of(value) == "integer"
     value = int(value) if is_integer else as_float(value)
     ranged = era >= changes.NUMBER_FORMATS
     if ranged and not _fits(value, schema):
-        yield "format", f"must fit {schema.get('format') or 'int64'}", ""
+        yield Problem("format", f"must fit {schema.get('format') or 'int64'}")
     for keyword in ("multipleOf", "minimum", "maximum"):
         if (stated := schema.get(keyword)) is None:
             continue
         limit = as_float(stated)
         if ranged and not _fits(limit, schema):
-            yield keyword, f"cannot be valid, since `{keyword}` does not fit the field's type", ""
+            yield Problem(
+                keyword, f"cannot be valid, since `{keyword}` does not fit the field's type"
+            )
             continue
         limit = _as_int64(limit) if is_integer else limit
         if wanted := _unmet(keyword, value, limit, schema):
             is_worded = keyword != "multipleOf" or limit > 0
-            detail = f"should be {_SERVER_WORDS.get(wanted, wanted)} {go_number(limit)}"
-            yield keyword, f"must be {wanted} {stated}", detail if is_worded else ""
+            printed = limit if is_integer else shortest(limit)
+            detail = f"should be {_SERVER_WORDS.get(wanted, wanted)} {printed}"
+            yield Problem(keyword, f"must be {wanted} {stated}", detail if is_worded else "", limit)
 
 
 def _unmet(keyword: str, value: float, limit: float, schema: Schema) -> str | None:

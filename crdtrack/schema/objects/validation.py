@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from crdtrack.cel.library.printing import quoted
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import count
 from crdtrack.schema import eras
@@ -22,7 +23,7 @@ from crdtrack.schema.objects.values import (
     shown,
     type_of,
 )
-from crdtrack.schema.objects.wording import INVALID, go_json, go_quote
+from crdtrack.schema.objects.wording import INVALID, go_json
 
 _GO_FORMATS = {"integer": "int64", "number": "float64"}
 _JUNCTORS = frozenset({"anyOf", "oneOf", "allOf", "not"})
@@ -73,8 +74,8 @@ class Validator:
             score += self._items(value, schema, name, pair)
         elif kind in _GO_FORMATS:
             score += 2
-            for keyword, message, detail in number_problems(value, schema, self._era):
-                self._in_body(name, keyword, message, value, detail)
+            for keyword, message, detail, limit in number_problems(value, schema, self._era):
+                self._in_body(name, keyword, message, self._either(limit, value), detail)
         if "enum" in schema:
             self._enum(value, schema["enum"], name)
         if kind == "object":
@@ -107,7 +108,7 @@ class Validator:
             return
         if not any(_is_enum_member(value, member) for member in allowed):
             texts = (each if isinstance(each, str) else go_json(each) for each in allowed)
-            detail = f"supported values: {', '.join(map(go_quote, texts))}"
+            detail = f"supported values: {', '.join(map(quoted, texts))}"
             said = self._said(name, "Unsupported value", value, detail)
             blocks = self._kubernetes >= changes.ENUMS_BLOCK_RULES
             self._add(name, "enum", f"must be one of {shown(allowed, 120)}", said, blocks=blocks)
@@ -122,7 +123,9 @@ class Validator:
                 self.undecided.append(self._path(name))
             elif not matches:
                 message = f"must match {shown(pattern, 120)}"
-                self._in_body(name, "pattern", message, text, f"should match '{pattern}'")
+                self._in_body(
+                    name, "pattern", message, self._either("", text), f"should match '{pattern}'"
+                )
         if not ((stated := schema.get("format")) and (test := format_test(stated, self._era))):
             return 1
         if not test(text):
@@ -140,8 +143,10 @@ class Validator:
             return True
         message = f"must have at {side} {count(bound, noun)}"
         if side == "least" or self._kubernetes < changes.KINDS_OF_ERRORS:
-            quoted = value if kind == "string" else size
-            self._in_body(name, keyword, message, quoted, detail.format(side, bound))
+            found = self._either("", value if kind == "string" else size)
+            if kind == "object" and self._kubernetes < changes.KINDS_OF_ERRORS:
+                found = bound
+            self._in_body(name, keyword, message, found, detail.format(side, bound))
         else:
             title, word = ("Too long", wording.too_long)
             if kind != "string":
@@ -229,16 +234,19 @@ class Validator:
         if not detail:
             self._add(name, keyword, message)
             return
-        quoted = value if self._kubernetes >= changes.VALUES_QUOTED else ""
-        said = self._said(name, INVALID, quoted, f"{self._spelled(name)} in body {detail}")
+        said = self._said(name, INVALID, value, f"{self._spelled(name)} in body {detail}")
         self._add(name, keyword, message, said)
 
+    def _either(self, of_old: Any, value: Any) -> Any:
+        """What an error quotes as the invalid value."""
+        return value if self._kubernetes >= changes.ERRORS_REWORDED else of_old
+
     def _mistyped(self, name: str, keyword: str, message: str, wanted: str, found: str) -> None:
-        detail = f"{self._spelled(name)} in body must be of type {wanted}: {go_quote(found)}"
+        detail = f"{self._spelled(name)} in body must be of type {wanted}: {quoted(found)}"
         self._add(name, keyword, message, self._said(name, INVALID, found, detail), blocks=True)
 
     def _summary(self, name: str, detail: str) -> str:
-        return self._said("", INVALID, "", f"{go_quote(self._spelled(name))} {detail}")
+        return self._said("", INVALID, "", f"{quoted(self._spelled(name))} {detail}")
 
     def _said(self, name: str, kind: str, value: Any, detail: str) -> str:
         in_full = self._kubernetes >= changes.STATUS_IN_PATHS

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterable
-from decimal import Decimal
 from typing import Any
 
+from crdtrack.cel.library.printing import quoted, shortest
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.objects import changes
 from crdtrack.schema.objects.values import as_float, type_of
@@ -14,7 +14,6 @@ OMITTED: Any = object()
 """In place of a value that the server leaves out."""
 
 _KINDS_WITHOUT_VALUE = ("Required value", "Forbidden", "Too long")
-_ESCAPES = dict(zip('\a\b\f\n\r\t\v"\\', 'abfnrtv"\\', strict=True))
 _JSON_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"}
 
 
@@ -23,15 +22,16 @@ def field_error(
 ) -> str:
     """Such as `spec.size: Invalid value: 0: spec.size in body should be greater than 0`."""
     has_value = value is not OMITTED and kind not in _KINDS_WITHOUT_VALUE
-    parts = (path or "<nil>", kind, _bad_value(value, kubernetes) if has_value else "", detail)
-    return ": ".join(filter(None, parts))
+    parts = (kind, _bad_value(value, kubernetes) if has_value else "", detail)
+    root = "<nil>" if kubernetes >= changes.ERRORS_REWORDED else ""
+    return ": ".join([path or root, *filter(None, parts)])
 
 
 def refusal(kind: str, group: str, name: str, errors: Iterable[str]) -> str:
     """The whole message of a reply that refuses an object."""
     distinct = list(dict.fromkeys(errors))
     listed = distinct[0] if len(distinct) == 1 else f"[{', '.join(distinct)}]"
-    return f"{kind}.{group} {go_quote(name)} is invalid: {listed}"
+    return f"{kind}.{group} {quoted(name)} is invalid: {listed}"
 
 
 def too_long(most: int, kubernetes: KubernetesVersion) -> str:
@@ -44,23 +44,6 @@ def too_many(most: int, kubernetes: KubernetesVersion) -> str:
     return f"must have at most {_counted(most, 'item', kubernetes)}"
 
 
-def go_quote(text: str) -> str:
-    """As Go's `%q`."""
-    if text.isprintable():
-        return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
-    return '"' + "".join(map(_escaped, text)) + '"'
-
-
-def go_number(number: float) -> str:
-    """As Go's `%v`, of an int64 or a float64 as the Python type says."""
-    if isinstance(number, int):
-        return str(number)
-    shortest = Decimal(repr(number)).normalize()
-    if -4 <= shortest.adjusted() < 6:
-        return f"{shortest:f}"
-    return f"{shortest.scaleb(-shortest.adjusted()):f}e{shortest.adjusted():+03d}"
-
-
 def go_json(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
     return text.translate(_JSON_ESCAPES)
@@ -69,17 +52,6 @@ def go_json(value: Any) -> str:
 def _counted(number: int, noun: str, kubernetes: KubernetesVersion) -> str:
     is_singular = number == 1 and kubernetes >= changes.VALUES_AS_JSON
     return f"{number} {noun}{'' if is_singular else 's'}"
-
-
-def _escaped(char: str) -> str:
-    if char in _ESCAPES:
-        return f"\\{_ESCAPES[char]}"
-    if char.isprintable():
-        return char
-    code = ord(char)
-    if code < 0x80:
-        return f"\\x{code:02x}"
-    return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
 
 
 def _bad_value(value: Any, kubernetes: KubernetesVersion) -> str:
@@ -92,16 +64,16 @@ def _go_syntax(value: Any) -> str:
     """As Go's `%#v`."""
     match type_of(value):
         case "object":
-            fields = (f"{go_quote(name)}:{_go_syntax(value[name])}" for name in sorted(value))
+            fields = (f"{quoted(name)}:{_go_syntax(value[name])}" for name in sorted(value))
             return f"map[string]interface {{}}{{{', '.join(fields)}}}"
         case "array":
             return f"[]interface {{}}{{{', '.join(map(_go_syntax, value))}}}"
         case "string":
-            return go_quote(value)
+            return quoted(value)
         case "integer":
             return str(int(value))
         case "number":
-            return go_number(as_float(value))
+            return shortest(as_float(value))
         case "boolean":
             return "true" if value else "false"
     return "interface {}(nil)"
