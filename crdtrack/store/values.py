@@ -90,7 +90,11 @@ def on_subjects(
     crds: dict[str, list[str]] = {}
     for subject in sorted(subjects):
         crds.setdefault(subject.check, []).append(subject.crd)
-    exact = or_(false(), *((check == name) & crd.in_(its) for name, its in crds.items()))
+    # Test suites bring thousands of checks, and SQLite takes at most 1,000 terms.
+    checks: dict[tuple[str, ...], list[str]] = {}
+    for name, its in crds.items():
+        checks.setdefault(tuple(its), []).append(name)
+    exact = or_(false(), *(check.in_(names) & crd.in_(its) for its, names in checks.items()))
     # The first part adds nothing, but lets the database use an index.
     return crd.in_({name for its in crds.values() for name in its}) & exact
 

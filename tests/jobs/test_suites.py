@@ -81,3 +81,9 @@ def test_of_a_folder_of_suites_one_must_be_about_a_known_crd(world):
     unknown = suite(ODD, crdName="gadgets.example.com")
     assert "no scanned build holds" in add(world, unknown).stderr
     assert add(world, f"{unknown}---\n{suite(ODD)}").status == 0
+
+
+def test_more_tests_than_sqlite_takes_terms_can_be_listed(world):
+    arrives(world, 1, crd())
+    assert add(world, suite(*[MINIMAL] * 1001)).status == 0
+    assert list(outcomes(world).values()) == ["pass"] * 1002

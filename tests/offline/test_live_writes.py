@@ -34,7 +34,8 @@ def refusal_of(live, *request):
 
 def unordered(message):
     """The server visits an object's fields in any order."""
-    return sorted(re.split(r", (?=<nil>|[\w.\[\]]+: [A-Z])", re.sub(r"(?<=: )\[|\]$", "", message)))
+    subject, _, errors = message.partition(" is invalid: ")
+    return subject, sorted(re.split(r", (?=[\w.<>\[\]]*: [A-Z])", errors.strip("[]")))
 
 
 @pytest.mark.parametrize("minor", minors_at_hand("1.18", "1.34", also=BETWEEN))

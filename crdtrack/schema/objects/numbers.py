@@ -36,7 +36,7 @@ class Problem(NamedTuple):
     message: str
     detail: str = ""
     """The server's words, if they are known."""
-    limit: float = 0
+    limit: str = ""
 
 
 def number_problems(value: float, schema: Schema, era: KubernetesVersion) -> Iterator[Problem]:
@@ -57,9 +57,11 @@ def number_problems(value: float, schema: Schema, era: KubernetesVersion) -> Ite
         limit = _as_int64(limit) if is_integer else limit
         if wanted := _unmet(keyword, value, limit, schema):
             is_worded = keyword != "multipleOf" or limit > 0
-            printed = limit if is_integer else shortest(limit)
+            printed = str(limit) if is_integer else shortest(limit)
             detail = f"should be {_SERVER_WORDS.get(wanted, wanted)} {printed}"
-            yield Problem(keyword, f"must be {wanted} {stated}", detail if is_worded else "", limit)
+            yield Problem(
+                keyword, f"must be {wanted} {stated}", detail if is_worded else "", printed
+            )
 
 
 def _unmet(keyword: str, value: float, limit: float, schema: Schema) -> str | None:

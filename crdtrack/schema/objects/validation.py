@@ -23,7 +23,7 @@ from crdtrack.schema.objects.values import (
     shown,
     type_of,
 )
-from crdtrack.schema.objects.wording import INVALID, go_json
+from crdtrack.schema.objects.wording import INVALID, Printed, go_json
 
 _GO_FORMATS = {"integer": "int64", "number": "float64"}
 _JUNCTORS = frozenset({"anyOf", "oneOf", "allOf", "not"})
@@ -75,7 +75,7 @@ class Validator:
         elif kind in _GO_FORMATS:
             score += 2
             for keyword, message, detail, limit in number_problems(value, schema, self._era):
-                self._in_body(name, keyword, message, self._either(limit, value), detail)
+                self._in_body(name, keyword, message, self._either(Printed(limit), value), detail)
         if "enum" in schema:
             self._enum(value, schema["enum"], name)
         if kind == "object":

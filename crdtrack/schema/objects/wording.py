@@ -17,6 +17,12 @@ _KINDS_WITHOUT_VALUE = ("Required value", "Forbidden", "Too long")
 _JSON_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"}
 
 
+class Printed(str):
+    """A value that is already in Go's spelling."""
+
+    __slots__ = ()
+
+
 def field_error(
     path: str, kind: str, value: Any, detail: str, kubernetes: KubernetesVersion
 ) -> str:
@@ -55,6 +61,8 @@ def _counted(number: int, noun: str, kubernetes: KubernetesVersion) -> str:
 
 
 def _bad_value(value: Any, kubernetes: KubernetesVersion) -> str:
+    if isinstance(value, Printed):
+        return value
     if kubernetes >= changes.VALUES_AS_JSON and isinstance(value, dict | list | None):
         return go_json(value)
     return '"null"' if value is None else _go_syntax(value)
