@@ -33,6 +33,7 @@ def ports(*items):
         ({"rejected": spec(even=1, mode="c"), "at": "spec.even"}, "fail rejected-elsewhere"),
         ({"from": spec(), "preserved": spec(unknown=1)}, "fail example-pruned"),
         ({"from": spec(even=1), "rejected": spec(even=3)}, "error example-unfit"),
+        ({"from": spec(grow=2), "accepted": spec(grows=1)}, "error example-unfit"),
         ({"from_stored": spec(even=1), "accepted": spec(even=1, other="a")}, "pass"),
         ({"from_stored": spec(even=1), "rejected": spec(even=3)}, "pass"),
         ({"from": ports(("a", 1)), "rejected": ports(("b", 1), ("a", 2))}, "pass"),
@@ -92,7 +93,7 @@ DEFINED = v1(
     [
         ("served_versions", {"includes": "v2", "excludes": "v3"}, {"includes": "v3"}),
         ("served_versions", {"is": ["v2", "v1"]}, {"is": "v1"}),
-        ("storage_version", {"is": "v1"}, {"is": "v2"}),
+        ("storage_version", {"is": "v1"}, {"includes": "v2"}),
         ("short_names", {"includes": "wd"}, {"excludes": "wd"}),
         ("categories", {"is": []}, {"includes": "all"}),
         ("subresources", {"is": "status"}, {"includes": "scale"}),

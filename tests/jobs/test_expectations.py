@@ -82,7 +82,7 @@ def test_weakening_an_expectation_takes_a_flag_and_verifies_nothing(broken):
     assert (add(broken).status, add(broken, weaker).status) == (0, 2)
 
     assert add(broken, weaker, "--replace").status == 0
-    broken.arrives(nightly(3), NOT_NULLABLE)
+    broken.arrives(nightly(3), NOT_NULLABLE, good(name=GADGETS))
 
     assert (broken.status(bug), broken.failures()) == ("ON_QA", [])
 

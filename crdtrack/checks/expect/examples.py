@@ -31,7 +31,7 @@ def example_misses(
         old = _completed(claim.old, implied)
         if not claim.old_is_stored:
             created = resource.save(None, old)
-            if objection := _objection_to_old(created):
+            if objection := _objection_to_old(created, claim.fate):
                 yield objection
                 return
             old = created.stored
@@ -59,11 +59,16 @@ def _completed(obj: dict[str, Any], implied: dict[str, Any]) -> dict[str, Any]:
     return implied | obj | {"metadata": implied["metadata"] | obj.get("metadata", {})}
 
 
-def _objection_to_old(created: Admitted) -> Miss | None:
+def _objection_to_old(created: Admitted, fate: Fate) -> Miss | None:
     if created.errors:
         return _unfit(
             f"The object under `from` cannot be created: {_reasons(created.errors)}. "
             "Mend it, or put it under `from_stored`."
+        )
+    if created.pruned and fate is not Fate.REJECTED:
+        # Without its old value, a rule about the change does not run.
+        return _unfit(
+            f"The object under `from` is stored without {_some(created.pruned)}; mend it."
         )
     return not_evaluated(created.undecided) if created.undecided else None
 
