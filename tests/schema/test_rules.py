@@ -95,6 +95,12 @@ def test_an_optional_old_self_has_lost_its_schema():
     assert broken(ruled(object_of(**{"a-b": INTEGER}), rule), {"a-b": 1}, {"a-b": 1})
 
 
+def test_a_map_list_still_equals_an_optional_old_self():
+    rule = {"rule": "self == oldSelf.value()", "optionalOldSelf": True}
+    assert not broken(ruled(list_of(PORT, "map"), rule), [A1, B1], [B1, A1])
+    assert broken(ruled(list_of(PORT, "map"), rule), [A1, B1], [B1, A2])
+
+
 def test_ratcheting_spares_an_unchanged_value():
     schema = object_of(a=ruled(INTEGER, "self < 0"), b=INTEGER)
     assert not broken(schema, {"a": 1, "b": 2}, {"a": 1}, ratchet=True)

@@ -221,7 +221,9 @@ def _of_non_zero(value: Any) -> Optional:
         is_zero = value.nanos == -62135596800 * 10**9
     else:
         # The lists and maps of an object do not know that they are empty.
-        is_zero = not value and (type(value) is BuiltMap or not isinstance(value, Map | CustomList))
+        is_zero = not value and (
+            isinstance(value, BuiltMap) or not isinstance(value, Map | CustomList)
+        )
     return NONE if is_zero else Optional(value)
 
 

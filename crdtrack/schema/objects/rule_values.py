@@ -168,10 +168,10 @@ def _plain(value: Any) -> Any:
     """JSON as a rule sees it without a schema."""
     if type(value) is dict:
         spend(2 * len(value))
-        return BuiltMap((name, _plain(item)) for name, item in value.items())
+        return _PlainMap(value)
     if type(value) is list:
         spend(len(value))
-        return list(map(_plain, value))
+        return _PlainList(value)
     if type(value) in (int, float):
         return int(value) if type_of(value) == "integer" else as_float(value)
     return value.value if type(value) is _Computed else value
@@ -187,6 +187,24 @@ class _Stored(Value):
         if self._untyped is None:
             self._untyped = _plain(self.json)
         return self._untyped
+
+
+class _PlainMap(_Stored, BuiltMap):
+    def __init__(self, value: dict[str, Any]) -> None:
+        super().__init__((name, _plain(item)) for name, item in value.items())
+        self.json = value
+
+
+class _PlainList(_Stored, list[Any]):
+    type_name = "list"
+
+    def __init__(self, value: list[Any]) -> None:
+        super().__init__(map(_plain, value))
+        self.json = value
+
+    def equals(self, other: Any) -> bool:
+        spend(len(self) >> 4)
+        return equal(list(self), other)
 
 
 def _json_of(value: Any) -> Any:
