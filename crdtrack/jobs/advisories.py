@@ -5,7 +5,7 @@ from dataclasses import replace
 from crdtrack.jobs.events import announce
 from crdtrack.jobs.mirror import mirror_with, refresh_bugs
 from crdtrack.jobs.tally import Tally
-from crdtrack.model.advisories import Advisory, AdvisoryState, Answer, Readiness, ReasonType
+from crdtrack.model.advisories import Advisory, AdvisoryState, Answer, Readiness
 from crdtrack.model.bugs import BugAccess
 from crdtrack.model.builds import BuildState
 from crdtrack.model.people import ANONYMOUS, SERVICE
@@ -20,12 +20,6 @@ from crdtrack.service import Service
 from crdtrack.store import advisories as advisory_store
 from crdtrack.store import audit
 from crdtrack.store.database import Transaction
-
-_STRICTER_SINCE_THE_UPGRADE = (
-    ReasonType.REGRESSION,
-    ReasonType.CANNOT_BE_INSTALLED,
-    ReasonType.NEXT_RELEASE_NOT_VERIFIED,
-)
 
 
 def review_advisories(service: Service, tally: Tally) -> None:
@@ -94,11 +88,8 @@ def note_answer(
         build=report.build,
         build_id=build.id if build and build.state is BuildState.SCANNED else None,
     )
-    if readiness is not Readiness.UNKNOWN:
-        answer = replace(answer, upgraded_on=None)
     if is_open and readiness not in (Readiness.UNKNOWN, last.told):
-        is_no_news = _comes_with_a_baseline(shipment, last) or _comes_with_an_upgrade(report, last)
-        if last.since is None or is_no_news:
+        if last.since is None or _comes_with_a_baseline(shipment, last):
             answer = replace(answer, told=readiness)
         elif confirmed or readiness is Readiness.BLOCKED:
             answer = replace(answer, told=readiness, announcements=last.announcements + 1)
@@ -117,17 +108,6 @@ def _has_a_record(tx: Transaction, advisory: Advisory, report: Report) -> bool:
 def _comes_with_a_baseline(shipment: Shipment, last: Answer) -> bool:
     build = shipment.candidate
     return bool(last.told is None and build and build.baseline and build.id != last.build_id)
-
-
-def _comes_with_an_upgrade(report: Report, last: Answer) -> bool:
-    """The same candidate is now judged by other rules, and no bug or waiver has changed."""
-    is_by_new_rules = all(
-        reason.type in _STRICTER_SINCE_THE_UPGRADE and not reason.evidence.lapsed_waiver
-        for reason in report.reasons
-        if reason.effect is Readiness.BLOCKED
-    )
-    is_blocked = report.readiness is Readiness.BLOCKED
-    return is_blocked and is_by_new_rules and report.build == last.upgraded_on is not None
 
 
 def _end_needless_attestations(tx: Transaction, shipment: Shipment) -> None:

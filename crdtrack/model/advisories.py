@@ -37,8 +37,6 @@ class Answer:
     told: Readiness | None = None
     """The last answer other than unknown that was announced, or passed over in silence."""
     announcements: int = 0
-    upgraded_on: str | None = None
-    """The candidate when crdtrack was upgraded, until the next answer other than unknown."""
 
 
 @dataclass(frozen=True)

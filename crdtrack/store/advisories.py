@@ -187,6 +187,5 @@ def _advisory(row: Row[Any], names: list[Row[Any]], listed: list[Row[Any]]) -> A
             build_id=row.build_id,
             told=Readiness(row.told) if row.told else None,
             announcements=row.announcements,
-            upgraded_on=row.upgraded_on,
         ),
     )

@@ -27,6 +27,4 @@ def upgrade() -> None:
     # Streams are then stale until a sync has worked out their failures again, in silence.
     op.execute("UPDATE streams SET judged_by = NULL")
 
-    op.add_column("advisories", sa.Column("upgraded_on", sa.Text(), nullable=True))
-    op.execute("UPDATE advisories SET upgraded_on = build WHERE state = 'open'")
     op.execute("UPDATE advisories SET readiness = 'blocked' WHERE state = 'dropped'")

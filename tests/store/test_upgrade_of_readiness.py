@@ -28,21 +28,23 @@ def upgraded(world, statement):
     world.receiver.messages.clear()
 
 
-def test_a_loss_from_before_blocks_in_silence_and_later_changes_are_announced(world):
+def test_a_loss_from_before_is_no_news_but_the_block_that_it_brings_is(world):
     upgraded(world, _LOSE_GADGETS)
 
     assert world.sync().problems == []
 
     assert [(each.crd, each.check) for each in world.readiness().reasons] == [(GADGETS, "presence")]
     assert world.failure(GADGETS, "presence").findings[0].first_bad == nightly(3)
-    assert [m["type"] for m in world.receiver.messages if m["type"] != "backports.digest"] == []
+    assert {m["type"] for m in world.receiver.messages} - {"backports.digest"} == {
+        "advisory.blocked"
+    }
 
     world.waive(GADGETS, "presence")
     world.sync()
     world.arrives(nightly(4), good(name=GADGETS))
 
     assert len(world.sent("advisory.ready")) == 1
-    assert WIDGETS in [each["crd"] for each in world.sent("advisory.blocked")[0]["reasons"]]
+    assert WIDGETS in [each["crd"] for each in world.sent("advisory.blocked")[1]["reasons"]]
 
 
 def test_a_block_that_a_new_build_brings_with_the_upgrade_is_announced(world):

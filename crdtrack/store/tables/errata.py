@@ -24,7 +24,6 @@ advisories = Table(
     Column("build_id", ForeignKey("builds.id"), index=True),
     Column("told", Text),
     required("announcements", Integer),
-    Column("upgraded_on", Text),
     Column("report", JSON),
     Index(None, "product", "release"),
 )
