@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from crdtrack.jobs.decide import queue_update, reaffirm
-from crdtrack.jobs.events import announce_verdict
+from crdtrack.jobs.events import announce_taking_back, announce_verdict
 from crdtrack.jobs.mirror import CLOCK_SKEW, mirror_with, record_bugs
 from crdtrack.jobs.overruling import notice_overruling
 from crdtrack.jobs.tally import Tally, log
@@ -146,6 +146,8 @@ def settle(
     notice_overruling(service, tx, load_bugs(tx, [plan.bug])[plan.bug])
     if is_verdict and state in (WriteState.WRITTEN, WriteState.UNFOUNDED):
         return _announce_or_take_back(service, tx, verification)
+    if plan.action is Action.TAKE_BACK:
+        announce_taking_back(service, tx, verification)
     return state
 
 

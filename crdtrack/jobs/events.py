@@ -6,13 +6,14 @@ from typing import Any
 from crdtrack.model.bugs import Link
 from crdtrack.model.builds import Build
 from crdtrack.model.history import Failure, StreamFailure
+from crdtrack.model.messages import MessageType
 from crdtrack.model.releases import Release
-from crdtrack.model.verifications import Proof, Retraction, Verification
+from crdtrack.model.verifications import Disproof, Proof, Retraction, Verification
 from crdtrack.policy.commands import reproduce_command
 from crdtrack.policy.news import News
 from crdtrack.reports.changelogs import ChangesView, changes_in
 from crdtrack.reports.events.base import Event
-from crdtrack.reports.events.bugs import BugFailedQa, BugVerified, VerifiedLink
+from crdtrack.reports.events.bugs import BugFailedQa, BugTakenBack, BugVerified, VerifiedLink
 from crdtrack.reports.events.builds import (
     MOST_COMMITS,
     BuildRecovered,
@@ -29,6 +30,7 @@ from crdtrack.store.bugs import load_bugs
 from crdtrack.store.database import Transaction
 from crdtrack.store.events import is_recorded, record_event
 from crdtrack.store.failures import FailureFilter, list_failures
+from crdtrack.store.verifications import verifications_of
 
 
 def announce(service: Service, tx: Transaction, event: Event, key: object) -> None:
@@ -73,19 +75,9 @@ def announce_recoveries(
 
 def announce_verdict(service: Service, tx: Transaction, verification: Verification) -> None:
     bug, evidence = verification.plan.bug, verification.plan.evidence
-    product, _, line = evidence.release.partition("/")
     assert not isinstance(evidence, Retraction)
-    build = evidence.build
-    common: dict[str, Any] = {
-        "bug": bug,
-        "restricted": load_bugs(tx, [bug])[bug].bug.restricted,
-        "url": service.config.require_bugzilla().bug_url(bug),
-        "product": product,
-        "release": line,
-        "build": build.name,
-        "digest": build.digest,
-    }
-    release = Release.of(product, line)
+    common = _verdict(service, tx, bug, evidence)
+    release = Release.of(common["product"], common["release"])
     event: Event
     if isinstance(evidence, Proof):
         links = [
@@ -104,6 +96,45 @@ def announce_verdict(service: Service, tx: Transaction, verification: Verificati
             reproduce=evidence.reproduce,
         )
     announce(service, tx, event, verification.id)
+
+
+def announce_taking_back(service: Service, tx: Transaction, retraction: Verification) -> None:
+    """Only of a verdict that was announced. It passes the same filters by operator."""
+    plan = retraction.plan
+    assert isinstance(plan.evidence, Retraction)
+    marked = [v for v in verifications_of(tx, [plan.bug]) if v.marker == plan.evidence.marker]
+    evidence = marked[-1].plan.evidence
+    assert not isinstance(evidence, Retraction)
+    if isinstance(evidence, Proof):
+        told, links = MessageType.BUG_VERIFIED, [each.link for each in evidence.links]
+    else:
+        told, links = MessageType.BUG_FAILED_QA, [evidence.link]
+    if not is_recorded(tx, told, marked[-1].id):
+        return
+    common = _verdict(service, tx, plan.bug, evidence)
+    release = Release.of(common["product"], common["release"])
+    event = BugTakenBack(
+        **common,
+        verdict=told.value,
+        why=plan.evidence.why,
+        operators=list(dict.fromkeys(_link(service, tx, release, k)["operator"] for k in links)),
+    )
+    announce(service, tx, event, retraction.id)
+
+
+def _verdict(
+    service: Service, tx: Transaction, bug: int, evidence: Proof | Disproof
+) -> dict[str, Any]:
+    product, _, line = evidence.release.partition("/")
+    return {
+        "bug": bug,
+        "restricted": load_bugs(tx, [bug])[bug].bug.restricted,
+        "url": service.config.require_bugzilla().bug_url(bug),
+        "product": product,
+        "release": line,
+        "build": evidence.build.name,
+        "digest": evidence.build.digest,
+    }
 
 
 def _link(service: Service, tx: Transaction, release: Release | None, link: Link) -> dict[str, Any]:

@@ -13,6 +13,7 @@ class MessageType(StrEnum):
     BUILD_REGRESSED = "build.regressed"
     BUG_VERIFIED = "bug.verified"
     BUG_FAILED_QA = "bug.failed_qa"
+    BUG_TAKEN_BACK = "bug.taken_back"
     BUILD_RECOVERED = "build.recovered"
     ADVISORY_READY = "advisory.ready"
     ADVISORY_BLOCKED = "advisory.blocked"

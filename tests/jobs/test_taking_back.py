@@ -82,6 +82,7 @@ def test_a_bug_that_is_edited_as_we_verify_it_goes_back_to_qa(world, bug, edit):
     assert (world.sync().taken_back, world.status(bug)) == ([bug], "ON_QA")
 
     assert (settled(world, bug), world.sent("bug.verified")) == (("ON_QA", 2), [])
+    assert world.sent("bug.taken_back") == []
     assert world.person.comments(bug)[1].startswith(TAKEN_BACK)
     assert world.run("bug", "show", bug).status == 1
 
@@ -322,3 +323,16 @@ def test_only_an_admin_confirms_a_restore_over_the_api(world):
 
     assert confirm(QE).status_code == 403
     assert confirm(Actor("admin", Role.ADMIN)).json["restored_at"]
+
+
+def test_those_who_were_told_of_a_verdict_are_told_once_that_it_is_taken_back(world, bug):
+    world.sync()
+    world.person.update(bug, target_milestone="4.2.0")
+    world.proxy.drop_next_put_reply()
+    world.sync()
+
+    settled(world, bug)
+
+    (event,) = world.sent("bug.taken_back")
+    assert (event["verdict"], event["build"]) == ("bug.verified", nightly(2))
+    assert "now targets" in event["why"]

@@ -105,3 +105,20 @@ class BugFailedQa(BugEvent):
 
     def _operators(self) -> list[str | None]:
         return [self.operator]
+
+
+class BugTakenBack(BugEvent):
+    """An earlier `bug.verified` or `bug.failed_qa` has lost its grounds."""
+
+    TYPE: ClassVar = MessageType.BUG_TAKEN_BACK
+    VERDICT: ClassVar = "has its verdict taken back"
+
+    verdict: Literal["bug.verified", "bug.failed_qa"]
+    why: str
+    operators: list[str | None]
+
+    def as_text(self) -> tuple[str, list[str]]:
+        return f"Bug {self.bug} {self.VERDICT}", [self.url, f"It no longer holds: {self.why}."]
+
+    def _operators(self) -> list[str | None]:
+        return self.operators
