@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from crdtrack.config.streams import StreamConfig
 from crdtrack.jobs.sources import access_for
-from crdtrack.jobs.unpack import unpack
+from crdtrack.jobs.unpack import Unpacked, unpack
 from crdtrack.model.errors import BadInput, Forbidden
 from crdtrack.model.history import StreamHistory
 from crdtrack.model.manifests import Manifests, OriginKind, ReleaseImage
@@ -13,7 +13,7 @@ from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
 from crdtrack.policy.cases import Case
 from crdtrack.policy.links import runs_of
-from crdtrack.policy.ordering import time_in_name
+from crdtrack.policy.ordering import place_by_name, time_in_name
 from crdtrack.policy.red import objection_to_exhibit
 from crdtrack.reports.updates import planned_update
 from crdtrack.rules import common_rules
@@ -42,6 +42,8 @@ def add_broken(service: Service, actor: Actor, bug_id: int, target: str) -> None
     target, manifests = _read_commit(target) if from_source else _read(service, settings, target)
     unpacked = unpack(service, manifests, str(stream.newest.kubernetes))
     built_at = _UNDATED if from_source else _place(service, case, target, unpacked.image)
+    if unpacked.image.kind is OriginKind.BUNDLE:
+        _require_no_newer_bundle(case, stream, target, unpacked)
     judged = unpacked.judge(service, common.of_stream(stream.stream))
     with service.database.write() as tx:
         build_id = add_outside_build(tx, target, built_at, unpacked.save(service, tx, judged))
@@ -69,6 +71,21 @@ def _stream_to_judge_by(case: Case) -> StreamHistory:
             f"bug {case.bug.id} first needs a link, and a build of its release with that CRD"
         )
     return max(scanned, key=lambda s: (s.against is not None, s.newest and s.newest.built_at))
+
+
+def _require_no_newer_bundle(
+    case: Case, stream: StreamHistory, target: str, bundle: Unpacked
+) -> None:
+    """A build that passes only because the fault has yet to reach it is no fix."""
+    assert stream.newest
+    operators = {entry.operator for entry in bundle.entries}
+    for link in case.links:
+        for entry in (r.entry for run in runs_of(link, stream)[-1:] for r in run.results):
+            shipped, version = entry.version or stream.newest.version or "", bundle.image.version
+            if entry.operator in operators and place_by_name(version) > place_by_name(shipped):
+                raise BadInput(
+                    f"{target} is {version}, which is newer than {shipped} in the builds"
+                )
 
 
 def _read_commit(target: str) -> tuple[str, Manifests]:

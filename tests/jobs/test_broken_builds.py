@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from crdtrack.actions.bugs import verify_bug
+from crdtrack.demo.bundles import write_bundle_image
 from crdtrack.model.errors import Forbidden
 from crdtrack.model.people import Actor, Role
 from tests.support.crds import as_yaml
@@ -102,3 +103,17 @@ def test_over_the_api_only_an_image_in_a_streams_repository_is_read(world):
         assert verify_bug(
             world.service, REMOTE, bug, broken=f"{registry.repository}:{OLD}"
         ).verified
+
+
+@pytest.mark.parametrize(("version", "status"), [("2.4.2", "VERIFIED"), ("2.4.10", "ON_QA")])
+def test_a_bundle_must_not_be_newer_than_the_one_that_passes(world, version, status):
+    shipped, other = world.folder / "shipped", world.folder / "other"
+    write_bundle_image(shipped, "widget", "2.4.3", {"c.yaml": as_yaml(good())}, tag="v2.4.3")
+    write_bundle_image(other, "widget", version, {"c.yaml": as_yaml(bad())}, tag="it")
+    world.configure(streams=[stream("stable", layout={"path": "shipped"}, kubernetes="1.16")])
+    world.sync()
+    bug = world.linked_bug()
+
+    command = world.run("bug", "verify", bug, "--broken", f"oci:{other}:it")
+
+    assert (world.status(bug), "newer than" in command.stderr) == (status, status == "ON_QA")
