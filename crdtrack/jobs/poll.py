@@ -9,7 +9,7 @@ from crdtrack.jobs.against import read_against
 from crdtrack.jobs.failures import redo_failures
 from crdtrack.jobs.tally import describe_error, log
 from crdtrack.jobs.upgrading import upgrade_stored_builds
-from crdtrack.jobs.vetting import vet_stored_builds
+from crdtrack.jobs.vetting import vet_future_builds, vet_stored_builds
 from crdtrack.model.builds import Build, BuildState, Stream
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.policy.ordering import (
@@ -99,6 +99,7 @@ def poll(service: Service, settings: StreamConfig, source: BuildSource) -> tuple
         for build in sorted(offer.new, key=lambda build: build.position):
             found = replace(build, absent_at=None if is_clock_wrong else stream.polled_at)
             build_store.add_build(tx, stream, found, baseline=stream.polled_at is None)
+        vet_future_builds(service, tx, stream, offer.locations)
         _follow_changes(tx, stream, offer)
         newest = build_store.newest_eligible(tx, stream, settings.phases)
         _retry_what_has_come_due(tx, stream, newest, started)
@@ -132,6 +133,10 @@ def _survey(service: Service, settings: StreamConfig, stream: Stream, source: Bu
         known = build_store.builds_named(tx, stream, (listing.name for listing in listings))
         newest = build_store.newest_eligible(tx, stream, settings.phases)
     floating = aliases.union(each.name for each in listings if not names_its_place(each.name))
+    if newest is None and (eligible := _eligible(settings, listings)):
+        # Even if the rest of this poll fails, the stream has now had a build.
+        with service.database.write() as tx:
+            stream_store.record_head(tx, stream, max(eligible, key=place_by_name))
     locations = _locate(source, listings, known, floating, newest)
     new = [
         _describe(service, source, listing, location, earlier)
@@ -158,9 +163,13 @@ def _placed(
     return [replace(b, position=place(b)) if b.name in floating else b for b in new]
 
 
+def _eligible(settings: StreamConfig, listings: Sequence[Listing]) -> set[str]:
+    return {each.name for each in listings if each.phase in (None, *settings.phases)}
+
+
 def _head(settings: StreamConfig, offer: Offer, now: datetime) -> str | None:
-    eligible = (each.name for each in offer.listings if each.phase in (None, *settings.phases))
-    names = sorted(set(eligible).difference(offer.floating), key=place_by_name, reverse=True)
+    placed = _eligible(settings, offer.listings).difference(offer.floating)
+    names = sorted(placed, key=place_by_name, reverse=True)
     return next((name for name in names if not contradiction(name, now)), None)
 
 

@@ -21,6 +21,7 @@ from crdtrack.jobs.scan import reading_settings, scan
 from crdtrack.jobs.setting_aside import begin_scan, noting_failure, record_success, scan_job_name
 from crdtrack.jobs.sources import open_source
 from crdtrack.jobs.tally import Tally, log
+from crdtrack.jobs.vetting import vet_stored_times
 from crdtrack.model.builds import Build
 from crdtrack.model.people import SERVICE
 from crdtrack.reports.evidence import may_write
@@ -95,6 +96,7 @@ def sync(service: Service, scanner: Scanner = scan_all) -> Tally:
 def mirror_bugs(service: Service, tally: Tally) -> None:
     if service.config.bugzilla:
         with tally.isolating("reading bugs"):
+            vet_stored_times(service)
             mirror(service)
             review_retried_writes(service, tally)
 

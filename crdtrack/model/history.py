@@ -178,6 +178,10 @@ class StreamHistory:
     against: Sheet | None = None
     """The results of the stream's `against` build."""
 
+    @property
+    def had_builds(self) -> bool:
+        return bool(self.newest or self.unscanned or self.stream.head)
+
     def is_eligible(self, build: Build) -> bool:
         return build.phase is None or build.phase in self.phases
 

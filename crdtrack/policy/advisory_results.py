@@ -214,7 +214,10 @@ class _Reading:
     def _gaps_in_history(self) -> Iterator[Reason]:
         """What we have yet to read could show an old failure to be a regression."""
         history = self.shipment.history
+        is_previous_read = any(each.stream.polled_at for each in history.previous)
         for each in (*history.streams, *history.previous):
+            if not each.had_builds and (is_previous_read or each in history.streams):
+                continue
             pending = [
                 build.name
                 for build in each.unscanned

@@ -1,7 +1,7 @@
 """Whether a stream's evidence can be trusted now, and whether a build is what it claims to be."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -47,6 +47,24 @@ def is_superseded(build: Build, newest_eligible: Build | None) -> bool:
     return build.contradictory and newest_eligible is not None and build.id < newest_eligible.id
 
 
+def outdone(
+    scanned: Sequence[Build], pending: Sequence[Build], listed: Collection[str], now: datetime
+) -> list[tuple[Build, str]]:
+    """The scanned builds from the future whose tag has gone, or that a sound build has followed.
+
+    The date alone is not enough, since it may be our clock that runs behind.
+    """
+    dated = {build: contradiction(build.name, now) for build in (*scanned, *pending)}
+    sound = [build for build in scanned if not dated[build]]
+    arrivals = [b.id for b in pending if not dated[b] and all(s.precedes(b) for s in sound)]
+    return [
+        (build, why)
+        for build in scanned
+        if (why := dated[build])
+        and ((sound and build.name not in listed) or build.id < max(arrivals, default=0))
+    ]
+
+
 def is_in_the_future(date: datetime, now: datetime) -> bool:
     return date > now + CLOCK_SLACK
 
@@ -85,7 +103,7 @@ def _of_the_poll(history: StreamHistory) -> Iterator[Doubt]:
         yield Doubt(DoubtKind.BUILD_UNLISTED, message, step, newest.name)
     elif newest and stream.polled_at and (why := contradiction(newest.name, stream.polled_at)):
         # It was scanned while our own clock ran ahead.
-        step = f"Check this machine's clock, or have an admin run: {_discard(newest)}"
+        step = f"Check this machine's clock first. {_ways_out(newest)}"
         yield Doubt(DoubtKind.CONTRADICTION, _is_no_evidence(newest, why), step, newest.name)
 
 
@@ -96,8 +114,7 @@ def _of_newer_builds(history: StreamHistory) -> Iterator[Doubt]:
     newer = [build for build in history.unscanned if not (newest and build.precedes(newest))]
     for build in (each for each in newer if each.contradictory):
         message = _is_no_evidence(build, build.problem)
-        step = f"Delete its tag, wait for a sound build, or have an admin run: {_discard(build)}"
-        yield Doubt(DoubtKind.CONTRADICTION, message, step, build.name)
+        yield Doubt(DoubtKind.CONTRADICTION, message, _ways_out(build), build.name)
     if unread := [each for each in newer if not each.contradictory]:
         last = unread[-1]
         how = "could not be read" if last.problem else "must be read first"
@@ -111,6 +128,10 @@ def _of_newer_builds(history: StreamHistory) -> Iterator[Doubt]:
 
 def _is_no_evidence(build: Build, why: str | None) -> str:
     return f"{build.name} is evidence of nothing: {why}."
+
+
+def _ways_out(build: Build) -> str:
+    return f"Delete its tag, wait for a sound build, or have an admin run: {_discard(build)}"
 
 
 def _discard(build: Build) -> str:

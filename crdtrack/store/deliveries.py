@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 
 from crdtrack.model.messages import DeliveryState, Message, MessageType
 from crdtrack.store.database import Transaction
+from crdtrack.store.outbox import holds
 from crdtrack.store.tables.outbox import destinations, events, outbox
 from crdtrack.store.values import matching, upsert
 
@@ -120,8 +121,8 @@ def mark_gone(tx: Transaction, destination: str, url_hash: str | None) -> None:
 
 
 def is_paused(tx: Transaction, destination: str, now: datetime) -> bool:
-    until = tx.scalar(select(destinations.c.paused_until).where(destinations.c.name == destination))
-    return until is not None and until > now
+    paused = select(holds(destinations.c.paused_until, now))
+    return bool(tx.scalar(paused.where(destinations.c.name == destination)))
 
 
 def _save(tx: Transaction, name: str, **values: object) -> None:

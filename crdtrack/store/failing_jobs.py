@@ -5,6 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import delete, select, update
 
+from crdtrack.policy.trust import is_in_the_future
 from crdtrack.store.database import Transaction
 from crdtrack.store.tables.jobs import failing_jobs
 from crdtrack.store.values import matching, upsert
@@ -21,7 +22,8 @@ class FailingJob:
     set_aside_until: datetime | None
 
     def is_set_aside(self, now: datetime) -> bool:
-        return self.set_aside_until is not None and now < self.set_aside_until
+        until = self.set_aside_until
+        return until is not None and now < until and not is_in_the_future(self.tried_at, now)
 
 
 def find_job(

@@ -16,12 +16,19 @@ from crdtrack.store.values import insert_row, matching
 LEASE = timedelta(minutes=5)
 """Longer than any one attempt can take. After it, the holder is taken for dead."""
 
+LONGEST_HOLD = timedelta(hours=7)
+"""Longer than any lease, retry or pause. A longer one was timed by a clock that ran ahead."""
+
 _WAITS = outbox.c.state == DeliveryState.WAITING
 
 
 def key_of(kind: MessageType, key: object) -> str:
     """What an event and its messages have in common."""
     return f"{kind}:{key}"
+
+
+def holds(until: ColumnElement[datetime], now: datetime) -> ColumnElement[bool]:
+    return (until > now) & (until <= now + LONGEST_HOLD)
 
 
 def enqueue(
@@ -60,10 +67,10 @@ def waiting(
 
     A destination that asked for a pause gets it, whatever `due_only` says.
     """
-    paused = select(destination_rows.c.name).where(destination_rows.c.paused_until > now)
+    paused = select(destination_rows.c.name).where(holds(destination_rows.c.paused_until, now))
     wanted = set(destinations).difference(tx.scalars(paused))
     query = select(outbox.c.id, outbox.c.destination).where(_claimable(now)).order_by(outbox.c.id)
-    rows = tx.execute(query.where(outbox.c.due_at <= now) if due_only else query)
+    rows = tx.execute(query.where(~holds(outbox.c.due_at, now)) if due_only else query)
     # Not in SQL, where it would tempt the planner to walk a destination's whole history.
     return [(row.id, row.destination) for row in rows if row.destination in wanted]
 
@@ -161,12 +168,12 @@ def _end(
 
 
 def _claimable(now: datetime) -> ColumnElement[bool]:
-    free = or_(outbox.c.leased_until.is_(None), outbox.c.leased_until <= now)
+    free = or_(outbox.c.leased_until.is_(None), ~holds(outbox.c.leased_until, now))
     other = outbox.alias("other")
     is_behind = exists().where(
         other.c.bug == outbox.c.bug,
         other.c.state == DeliveryState.WAITING,
-        or_(other.c.id < outbox.c.id, other.c.leased_until > now),
+        or_(other.c.id < outbox.c.id, holds(other.c.leased_until, now)),
     )
     return _WAITS & free & ~is_behind
 

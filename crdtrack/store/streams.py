@@ -60,6 +60,10 @@ def record_poll(
     _update(tx, stream, polled_at=at, horizon=horizon, head=head, problem=None, unvetted=False)
 
 
+def record_head(tx: Transaction, stream: Stream, head: str) -> None:
+    _update(tx, stream, head=head)
+
+
 def record_listing(
     tx: Transaction, stream: Stream, *, lists_nothing: bool, unlisted: str | None
 ) -> None:

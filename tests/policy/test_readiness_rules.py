@@ -288,7 +288,7 @@ CASES = {
     "passed in previous release": (shipment(nightly("R"), previous=[nightly("G")]), REGRESSION),
     "earlier build pending": (shipment(nightly("?R")), GAP),
     "previous release pending": (shipment(nightly(".R"), previous=[ci("?")]), GAP),
-    "stream never read": (shipment(nightly("R"), ci("", freshness=STALE)), GAP),
+    "stream never read": (shipment(nightly("R"), ci("", freshness=STALE)), "ready"),
     "earlier build pending, and no verdict": (shipment(nightly("?E")), GAP),
     "earlier build lost": (
         shipment(unscanned(nightly("?R"), state=BuildState.UNREADABLE)),
@@ -485,8 +485,8 @@ def _less_readable(case):
         stale = replace(stream, freshness=STALE)
         never_read = replace(history(stream.stream.kind, "", STALE), stream=stream.stream)
         for worse in (stale, replace(never_read, stream=replace(stream.stream, polled_at=None))):
-            # A cluster that was never read has never shown the fault, and an image cannot.
-            if worse is stale or not stream.stream.of_clusters:
+            # Only the nightlies count without ever having had a build.
+            if worse is stale or stream is case.history.streams[0]:
                 streams = [worse if each is stream else each for each in case.history.streams]
                 less = replace(case.history, streams=streams)
                 yield replace(case, history=less, candidate=choose_candidate(streams))
