@@ -43,7 +43,7 @@ def image(bench: Bench) -> Iterator[bool]:
             lambda: pulling(*extract, f"--to={bench.folder()}", accepted=(0,)),
         )
     show_costs("crdtrack check", ours, "oc adm release extract", theirs)
-    yield target("time ratio", ours.wall_seconds / theirs.wall_seconds, at_most=0.8)
+    yield target("time ratio", ours.wall_seconds / theirs.wall_seconds, at_most=0.6)
     yield target("memory ratio", ours.peak_megabytes / theirs.peak_megabytes, at_most=1)
     yield target("MB fetched", ours.fetched_megabytes, at_most=2)
 

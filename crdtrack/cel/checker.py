@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from crdtrack.cel import declarations, macros
 from crdtrack.cel.environment import Environment
-from crdtrack.cel.inference import Inference, is_variable, more_general
+from crdtrack.cel.inference import Inference, has_variable, is_variable, more_general
 from crdtrack.cel.syntax import (
     Call,
     CannotJudge,
@@ -18,7 +18,9 @@ from crdtrack.cel.syntax import (
     Name,
     Node,
     Select,
+    children,
     dotted_name,
+    walk,
 )
 from crdtrack.cel.types import BOOL, DYN, INT, STRING, Type, list_of, map_of, optional_of
 from crdtrack.model.text import did_you_mean
@@ -238,6 +240,8 @@ class _Checker:
 
     def _comprehension(self, node: Comprehension) -> Comprehension:
         over, start = self.check(node.over), self.check(node.start)
+        if node.macro.startswith("opt") and self._environment.server < 32:
+            _check_repeatable(children(start)[0], node.macro)
         outside = self._variables
         accumulating = outside | {node.accumulator: start.type}
         elements = zip(node.variables, self._element_types(node, over), strict=False)
@@ -264,6 +268,13 @@ class _Checker:
         hint = "; `split('')` gives its characters" if type_ == STRING else ""
         message = f"`{node.macro}` needs a list or a map, not {self._said(type_)}{hint}"
         raise CompileError(message, node.at)
+
+
+def _check_repeatable(receiver: Node, macro: str) -> None:
+    """Early servers check the receiver twice, and fail if it gets new type variables each time."""
+    for node in walk(receiver):
+        if has_variable(node.type):
+            raise CompileError(f"the server fails on this value before `{macro}`", node.at)
 
 
 def mixed_literal(first: str, other: str, at: int) -> CompileError:

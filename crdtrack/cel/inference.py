@@ -14,6 +14,10 @@ def is_variable(type_: Type) -> bool:
     return type_.name[0] == "?"
 
 
+def has_variable(type_: Type) -> bool:
+    return is_variable(type_) or any(map(has_variable, type_.params))
+
+
 def more_general(one: Type, other: Type) -> Type:
     return one if _covers(one, other) else other
 

@@ -36,6 +36,8 @@ FIRST_ACCEPTED = {
     "sets.contains(self.tags, ['a'])": 30,
     "'%s %d'.format([self.name, self.size]) == 'a'": 30,
     "cidr('10.0.0.0/8').containsIP(ip(self.name))": 31,
+    "self.tags.map(t, t)[?0].optMap(t, t + 'a').hasValue()": 32,
+    "self.tags[?0].optMap(t, t + 'a').hasValue()": 29,
     "self.namespace == 'a'": 32,
     "!format.dns1123Label().validate(self.name).hasValue()": 32,
     "self.labels.all(key, value, key != value)": 33,
