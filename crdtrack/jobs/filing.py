@@ -11,6 +11,7 @@ from crdtrack.model.messages import BUGZILLA, Message, MessageType
 from crdtrack.model.people import SERVICE, Actor
 from crdtrack.model.releases import Release
 from crdtrack.model.writes import Action, WriteState
+from crdtrack.policy.trust import CLOCK_SLACK
 from crdtrack.reports.clones import draft_clone_again, original_of
 from crdtrack.reports.evidence import may_write
 from crdtrack.reports.filings import Draft, draft_again
@@ -68,7 +69,8 @@ def write_filing(service: Service, tracker: Tracker, message: Message, tally: Ta
         failures = list_failures(tx, FailureFilter(id=filing.failure))
     mirror_with(service, tracker)  # Someone may have filed or linked one a moment ago.
     # Also on the first attempt, since a database that was restored has forgotten the others.
-    bug_id = tracker.find_created(filing.new_bug.product, filing.marker)
+    since = min(filing.decided_at, tracker.clock()) - CLOCK_SLACK if message.attempt > 1 else None
+    bug_id = tracker.find_created(filing.new_bug.product, filing.marker, since)
     if bug_id is None:
         for failure in failures.values():
             read_unlinked(service, tracker, failure.release)

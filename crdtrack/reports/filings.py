@@ -10,7 +10,7 @@ from crdtrack.model.bugs import Bug, Link, NewBug, ProductValues
 from crdtrack.model.builds import StreamKind
 from crdtrack.model.errors import BadInput
 from crdtrack.model.filings import Filing, FilingRequest
-from crdtrack.model.history import Failure, FailureState, Subject
+from crdtrack.model.history import COMPATIBILITY, PRESENCE, Failure, FailureState, Subject, key_of
 from crdtrack.model.releases import Release
 from crdtrack.model.text import did_you_mean, one_line
 from crdtrack.model.writes import Action
@@ -18,6 +18,7 @@ from crdtrack.policy import filing as policy
 from crdtrack.policy.filing import KnownBug
 from crdtrack.policy.inheritance import survivor
 from crdtrack.policy.links import subject_of
+from crdtrack.policy.presence import is_loss
 from crdtrack.reports.comments import bug_description
 from crdtrack.reports.evidence import mirrored_product
 from crdtrack.reports.failures import find_failure
@@ -117,6 +118,7 @@ class _Drafter:
         self._aims: dict[tuple[object, ...], bool] = {}
         self._choices = cache(lambda product: mirrored_product(service, tx, product).choices)
         self._has_shipped = cache(partial(has_shipped, tx))
+        self._losses = cache(partial(_losses, tx))
         self._proposed = cache(partial(proposed_in, service, tx))
 
     def draft(self, failure_id: int, request: FilingRequest | None) -> Draft:
@@ -125,6 +127,9 @@ class _Drafter:
         filings = self._filings[failure_id]
         known, asked = self._known_bugs(failure, filings), request is not None
         if objection := policy.objection_to_filing(failure, known, filings, asked=asked):
+            return Draft(failure_id, objection=objection, is_needed=False)
+        if same := self._same_loss(failure):
+            objection = f"it is the same loss as failure {same}: file that one"
             return Draft(failure_id, objection=objection, is_needed=False)
         request, link = request or FilingRequest(), Link(0, *failure.subject)
         proposed = () if request.force else self._proposed(failure.release)
@@ -149,6 +154,12 @@ class _Drafter:
         first_bad = policy.first_appearance(failure).first_bad
         return Draft(failure_id, first_bad.name, new_bug, objection)
 
+    def _same_loss(self, failure: Failure) -> int | None:
+        """With `against`, a lost CRD fails both `compatibility` and `presence`."""
+        crd, check = failure.subject
+        is_twin = check == COMPATIBILITY and is_loss(set(map(key_of, failure.findings)))
+        return self._losses(failure.release).get(crd) if is_twin else None
+
     def _known_bugs(self, failure: Failure, filings: Sequence[Filing]) -> list[KnownBug]:
         ours = {filing.bug for filing in filings if filing.bug}
         return [
@@ -161,6 +172,12 @@ class _Drafter:
         if key not in self._aims:
             self._aims[key] = self._service.config.may_be_for(bug, failure.release)
         return self._aims[key]
+
+
+def _losses(tx: Transaction, release: Release) -> dict[str, int]:
+    """The open `presence` failures, by CRD."""
+    only = FailureFilter(release=release, check=PRESENCE, state=FailureState.OPEN)
+    return {each.subject.crd: number for number, each in list_failures(tx, only).items()}
 
 
 def _owner(request: FilingRequest, configured: OwnerConfig) -> OwnerConfig:

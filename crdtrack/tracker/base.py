@@ -73,8 +73,13 @@ class Tracker(Protocol):
     def create(self, bug: NewBug, /) -> int:
         """File it whole, in one call. The description's last line always survives."""
 
-    def find_created(self, product: str, /, marker: str) -> int | None:
-        """The first bug whose description holds `marker`, whatever its status. Clones copy it."""
+    def find_created(
+        self, product: str, /, marker: str, since: datetime | None = None
+    ) -> int | None:
+        """The first bug whose description holds `marker`, whatever its status. Clones copy it.
+
+        A bug that was filed after `since` is found even if it has moved to another product.
+        """
 
     def close(self) -> None:
         """Release connections."""

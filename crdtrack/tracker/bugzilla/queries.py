@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from crdtrack.model.bugs import Bug, BugAccess, BugQuery
 from crdtrack.model.text import printable
@@ -54,8 +55,12 @@ def any_one(product: str) -> Search:
     return Search({"product": [product]}, limit=1)
 
 
-def commented(product: str, text: str) -> Search:
-    return Search({"product": [product]}, [_row("longdesc", "substring", text)])
+def commented(product: str, text: str, since: datetime | None) -> Iterator[Search]:
+    """Among recent bugs of any product, and then all of this one. A whole site would be slow."""
+    rows = [_row("longdesc", "substring", text)]
+    if since:
+        yield Search({"last_change_time": since}, rows)
+    yield Search({"product": [product]}, rows)
 
 
 def searches(query: BugQuery, release_field: str) -> Iterator[Search]:

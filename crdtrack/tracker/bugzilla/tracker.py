@@ -148,12 +148,15 @@ class BugzillaTracker:
 
         return self._connection.write(f"file a bug in {bug.product!r}", send)
 
-    def find_created(self, product: str, /, marker: str) -> int | None:
+    def find_created(
+        self, product: str, /, marker: str, since: datetime | None = None
+    ) -> int | None:
         """A bug whose comments cannot be read raises: to pass over it could file it twice."""
-        for bug in self._reader.matching(queries.commented(product, marker)):
-            first = comments.first_with_marker(self._comments(bug.id), marker)
-            if first and first.number == 0:
-                return bug.id
+        for search in queries.commented(product, marker, since):
+            for bug in self._reader.matching(search):
+                first = comments.first_with_marker(self._comments(bug.id), marker)
+                if first and first.number == 0:
+                    return bug.id
         return None
 
     def close(self) -> None:
