@@ -255,7 +255,8 @@ class Story:
     def all_is_mended(self):
         """Our mistakes get undone, and a sound fix is verified and can ship."""
         world, truth = self.world, self.truth
-        was_hindered = truth.exempt or truth.restored or not self.write
+        had_trouble = any(source.trouble for source in truth.streams.values())
+        was_hindered = had_trouble or truth.exempt or truth.restored or not self.write
         self.end_trouble()
         if truth.exempt:
             exempt_bug(world.service, QE, self.bug, exempt=False)
