@@ -2,6 +2,7 @@
 
 import pytest
 
+from crdtrack.web.app import create_app
 from tests.support.suites import MINIMAL, ODD, SUITE, crd, gates, suite
 from tests.support.world import WIDGETS, nightly
 
@@ -87,3 +88,12 @@ def test_more_tests_than_sqlite_takes_terms_can_be_listed(world):
     arrives(world, 1, crd())
     assert add(world, suite(*[MINIMAL] * 1001)).status == 0
     assert list(outcomes(world).values()) == ["pass"] * 1002
+
+
+def test_on_the_page_of_a_build_a_suite_stands_for_its_tests(world):
+    arrives(world, 1, crd(fixed=False))
+    add(world, suite(MINIMAL, ODD))
+    world.configure(anonymous_read=True)
+    page = create_app(world.service).test_client().get("/builds/1").text
+    assert f"/failures/{world.failure(check=WHOLE).id}" in page
+    assert (WHOLE in page, ONE in page) == (True, False)

@@ -110,8 +110,10 @@ def judgement_of(misses: Sequence[Miss]) -> Judgement:
     # A failure is evidence, so a mere doubt beside it must not pass for part of it.
     fails = any(not miss.in_doubt for miss in misses)
     findings = tuple(
-        Finding(rule, Severity.WARNING if fails and in_doubt else Severity.ERROR, *rest)
-        for rule, *rest, in_doubt in misses
+        Finding(
+            rule, Severity.WARNING if fails and in_doubt else Severity.ERROR, message, path, field
+        )
+        for rule, message, path, field, in_doubt in misses
     )
     outcome = Outcome.FAIL if fails else Outcome.ERROR if misses else Outcome.PASS
     # An expectation is one claim: it cannot be half true at some path.

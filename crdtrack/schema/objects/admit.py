@@ -70,7 +70,7 @@ class Resource:
         self._scale = subresources.get("scale") or {}
         self.has_status = subresources.get("status") is not None
         self.api_version = f"{self._group}/{version.name}"
-        self.kind = (spec.get("names") or {}).get("kind")
+        self.kind: str = (spec.get("names") or {}).get("kind", "")
 
     def takes(self, obj: Any) -> bool:
         stated = (obj.get("apiVersion"), obj.get("kind")) if isinstance(obj, dict) else None
