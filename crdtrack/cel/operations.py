@@ -187,7 +187,7 @@ def equality(function: str, first: Code, second: Code, minor: int) -> Code:
         left, right = _value_or_error(first, run), _value_or_error(second, run)
         if type(left) is int is type(right):
             run.cost += 1
-            return bool(left == right) is wanted
+            return bool((left == right) is wanted)
         run.charge(charge(left, right))
         return test(usable(left), usable(right)) is wanted
 

@@ -257,6 +257,8 @@ def _unescaped(name: str) -> str | None:
 class _Object(_Stored, Map):
     """An object if it has `fields`, and a map if it has `values`."""
 
+    json: dict[str, Any]
+
     def __init__(
         self, value: dict[str, Any], fields: dict[str, Schema], values: Schema | None, minor: int
     ) -> None:
@@ -271,7 +273,7 @@ class _Object(_Stored, Map):
 
     def names(self) -> Iterable[str]:
         if self._values is not None:
-            return iter(self.json)
+            return self.json
         return (escape(name) or name for name in self.json if name in self._fields)
 
     def find(self, key: Any) -> Any:
@@ -396,7 +398,7 @@ class _SetList(_List):
         ):
             name = {"list": "[]interface {}", "map": "map[string]interface {}", "bytes": "[]uint8"}
             raise Panic(f"hash of unhashable type {name[type_name(value)]}")
-        return type(value), value.nanos if type(value) is Timestamp else value
+        return type_name(value), value.nanos if type(value) is Timestamp else value
 
     def _has_the_items(self, other: list[Any]) -> bool:
         return self._members().issuperset(map(self._member, other))
