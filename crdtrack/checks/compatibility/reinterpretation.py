@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 
 from crdtrack.checks.compatibility.changes import Change, Impact
-from crdtrack.checks.compatibility.expressions import RETYPING_FORMATS, conjuncts, fields_named
+from crdtrack.checks.compatibility.expressions import (
+    RETYPING_FORMATS,
+    Expr,
+    conjuncts,
+    descendants,
+    fields_named,
+)
 from crdtrack.checks.compatibility.hints import hints_of_clauses
 from crdtrack.checks.compatibility.shape import Shape, differing_places
 from crdtrack.checks.compatibility.site import Site
@@ -26,7 +32,7 @@ def _retyped_under_rules(site: Site) -> Iterator[Change]:
     retyped = [set(names) for names, old, new in places if _is_retyped(old, new)]
     for index, rule in enumerate(site.new.rules if retyped else ()):
         kept = known.intersection(conjuncts(rule.expr))
-        if any(names <= set(fields_named(part)) for part in kept for names in retyped):
+        if any(_may_see(part, names) for part in kept for names in retyped):
             text = (
                 f"The rule {rule.quoted} now sees values of another type; "
                 "whether it passes the same ones cannot be decided."
@@ -35,10 +41,23 @@ def _retyped_under_rules(site: Site) -> Iterator[Change]:
             yield site.change("rule-changed", Impact.UNDECIDED, text, keyword)
 
 
+def _may_see(rule: Expr, names: set[str]) -> bool:
+    """It names the way to a place, or compares a whole value on that way: `self == oldSelf`."""
+    return names <= set(fields_named(rule)) or any(
+        each.op in ("==", "!=", "in")
+        and all(side.op != "literal" for side in each.args)
+        and any(set(fields_named(side)) <= names for side in each.args)
+        for each in descendants(rule)
+    )
+
+
 def _is_retyped(old: Shape, new: Shape) -> bool:
     """In one of the ways that count as loosening. The others are reported as breaks."""
     if (old.schema.get("type"), new.schema.get("type")) == ("integer", "number"):
         return True
+    # A map's keys are not escaped as fields are, and a null in it counts as present.
+    if "properties" in old.schema and "additionalProperties" in new.schema:
+        return "additionalProperties" not in old.schema
     stated = old.schema.get("format")
     return stated in RETYPING_FORMATS and stated != new.schema.get("format")
 

@@ -1,5 +1,6 @@
 """The simple rules that say what a schema keyword could, so that the two can be compared."""
 
+import math
 from typing import Any
 
 from crdtrack.checks.compatibility.expressions import (
@@ -68,7 +69,22 @@ def _bound(rule: Expr, type_: str) -> Schema | None:
         return None
     end = "max" if is_upper else "min"
     if subject == SELF and type_ in ("integer", "number"):
-        return {f"{end}imum": limit.value, f"exclusive{end.title()}imum": strict}
+        number = limit.value
+        if number % 1:
+            number, strict = _fractional_bound(number, type_, is_upper=is_upper, strict=strict)
+        return {f"{end}imum": number, f"exclusive{end.title()}imum": strict}
     if subject == _SIZE and type_ in _SIZED and limit.name == "int":
         return {f"{end}{_SIZED[type_]}": limit.value + strict * (-1 if is_upper else 1)}
     return None
+
+
+def _fractional_bound(
+    limit: float, type_: str, *, is_upper: bool, strict: bool
+) -> tuple[float, bool]:
+    """For an integer the server cuts the fraction off a keyword's limit, but not off a rule's."""
+    if type_ == "integer":
+        return math.floor(limit) if is_upper else math.ceil(limit), False
+    exclusive = is_upper == (limit < 0)
+    if exclusive != strict:
+        limit = math.nextafter(limit, math.inf if is_upper == exclusive else -math.inf)
+    return limit, exclusive

@@ -115,6 +115,35 @@ def test_a_branch_is_no_proof_once_a_default_changes_what_the_rule_sees():
     assert "error rule-changed spec +witness" in summary(judgement)
 
 
+@pytest.mark.parametrize("type_", ["integer", "number"])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("< 1.5", "< 1"), (">= 0", ">= 0.5"), ("<= 0", "<= -0.5"), ("> -1.5", "> -1")],
+)
+def test_a_fraction_in_a_rule_is_not_cut_off(type_, old, new):
+    def sides(*bounds):
+        return (with_spec({"type": type_, "rules": [f"self {each}"]}) for each in bounds)
+
+    assert summary(compare(*sides(old, new))) == ["error rule-changed spec +witness"]
+    assert summary(compare(*sides(new, old))) == []
+
+
+@pytest.mark.parametrize(
+    ("rule", "new", "expected"),
+    [
+        ("self == oldSelf", {"properties": {"a-b": TEXT}}, ["warning rule-changed spec"]),
+        ("has(self.a__dash__b)", {"additionalProperties": TEXT}, ["warning rule-changed spec"]),
+        ("1 < 2", {"properties": {"a-b": TEXT}}, []),
+    ],
+)
+def test_a_rule_that_stays_is_not_safe_once_it_sees_another_type(rule, new, expected):
+    old = {"properties": {"a-b": FIELDS["d"]}}
+
+    judgement = compare(*(with_spec(side | {"rules": [rule]}) for side in (old, new)))
+
+    assert summary(judgement) == expected
+
+
 def test_of_a_long_rule_the_part_that_changed_is_shown():
     def rule(limit):
         return f"{'self.b != 1 && ' * 20}self.b < {limit}{' && self.b != 2' * 20}"
