@@ -295,8 +295,11 @@ def constants(environment: Environment) -> dict[str, Type]:
         meant.append(_type("optional<dyn>"))
     if environment.libraries >= 30:
         meant += IP, CIDR
-    null = {"google.protobuf.NullValue.NULL_VALUE": types.INT}
-    return {one.name: types.type_of(one) for one in meant} | null
+    values = {"google.protobuf.NullValue.NULL_VALUE": types.INT}
+    if environment.server < 32:
+        # These servers mistake the two names for variables, which never have a value.
+        values |= {"duration": types.DURATION, "timestamp": types.TIMESTAMP}
+    return {one.name: types.type_of(one) for one in meant} | values
 
 
 @cache
