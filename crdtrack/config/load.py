@@ -13,6 +13,7 @@ from crdtrack.config.streams import StreamSources
 from crdtrack.model.errors import BadInput
 from crdtrack.schema.documents import Unparsable, decode_text
 
+_LARGEST_MIB = 1
 CONFIG_VARIABLE = "CRDTRACK_CONFIG"
 
 _PLAIN_WORDS = {
@@ -64,8 +65,12 @@ def read_config(path: Path | None, sources: StreamSources) -> Config:
 
 def _read(path: Path) -> Any:
     try:
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_MIB * 2**20 + 1)
+        if len(data) > _LARGEST_MIB * 2**20:
+            raise BadInput(f"{path}: it is larger than the limit of {_LARGEST_MIB} MiB")
         # Text copied from a web page has no-break spaces, which YAML would take for letters.
-        text = decode_text(path.read_bytes()).replace("\xa0", " ")
+        text = decode_text(data).replace("\xa0", " ")
         documents = [d for d in yaml.load_all(text, _Loader) if d is not None]
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None

@@ -1,6 +1,7 @@
 import codecs
 from datetime import UTC, datetime
 from itertools import islice
+from pathlib import Path
 
 import pytest
 
@@ -184,3 +185,8 @@ def test_steps_and_nicknames_are_those_of_cron(line, runs):
     found = runs_after(line, datetime(2019, 11, 2, tzinfo=UTC))
 
     assert [f"{moment:%m-%d %H:%M}" for moment in islice(found, 2)] == runs
+
+
+def test_an_endless_file_is_refused():
+    with pytest.raises(BadInput, match="/dev/zero: it is larger than the limit of 1 MiB"):
+        load_config(Path("/dev/zero"))
