@@ -1,6 +1,7 @@
 """A test suite in the format of openshift/api. Each test is a check, and so is the whole suite."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -135,4 +136,5 @@ def _made_up_name(document: dict[str, Any], tests: dict[str, ApiTest], path: str
 
 
 def _slug(text: str) -> str:
-    return "-".join(re.findall("[a-z0-9]+", text.lower()))[:_SLUG_LENGTH].rstrip("-")
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
+    return "-".join(re.findall("[a-z0-9]+", unaccented.lower()))[:_SLUG_LENGTH].rstrip("-")
