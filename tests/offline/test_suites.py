@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from crdtrack.cli.main import main
-from tests.support.crds import NAME, as_yaml
+from tests.support.crds import NAME, as_yaml, root, v1, version
 from tests.support.suites import (
     EVEN,
     LOOSENED,
@@ -75,6 +75,10 @@ def verdicts(*arguments, **options):
         (DOWN | {"updated": obj(), "expected": obj({"up": 1}, colour="red")}, "pass"),
         (DOWN | {"updated": obj(), "expectedStatusError": "up"}, "error test-unfit"),
         ({"initial": obj(), "expectedEror": "misspelt"}, "error test-unfit"),
+        (MINIMAL | {"expectederror": EVEN}, "error test-unfit"),
+        (MINIMAL | {"expectedStatusError": "up"}, "error test-unfit"),
+        (KEEPS_ODD | {"expectedStatusError": "up"}, "error test-unfit"),
+        (MINIMAL | {"description": "Ignored."}, "pass"),
         (ODD | {"initial": "spec: ["}, "error test-unfit"),
         (ODD | {"initial": obj().replace("Widget", "Gadget")}, "error test-unfit"),
         (KEEPS_ODD | {"initialCRDPatches": [{"op": "fold"}]}, "error test-unfit"),
@@ -96,6 +100,12 @@ def test_before_its_fix_a_test_of_ratcheting_never_passes(write):
     assert found == ["error test-unfit", "fail example-accepted"]
 
 
+@pytest.mark.parametrize("text", [suite(ODD, onUpdate=[KEEPS_ODD]), f"tests: {{}}\n{suite(ODD)}"])
+def test_tests_that_openshift_does_not_run_are_told_of(write, text):
+    found = verdicts(write("crd.yaml", [crd()]), "--expect", write("s.yaml", text))
+    assert found == ["pass tests-not-run"]
+
+
 def test_ratcheting_starts_with_the_version_that_has_it(write):
     arguments = write("crd.yaml", [crd()]), "--expect", write("s.yaml", suite(KEEPS_ODD))
     assert verdicts(*arguments, kubernetes="1.29") == ["fail example-rejected"]
@@ -106,6 +116,11 @@ def test_ratcheting_starts_with_the_version_that_has_it(write):
     ("document", "keys", "expected"),
     [
         (crd(subresource=False), {}, "fail no-status-subresource"),
+        (
+            v1(versions=[version("v1", root(), served=False, storage=True)]),
+            {},
+            "error version-not-served",
+        ),
         (crd(), {"version": "v2"}, "error version-not-served"),
         (crd() | {"metadata": {"name": NAME, "labels": {"a b": ""}}}, {}, "error crd-refused"),
     ],
@@ -184,6 +199,7 @@ def test_a_folder_may_hold_other_files_and_suites_of_one_name(write, tmp_path):
         (suite(ODD, featureGates="Even"), "`featureGates` must be a list"),
         (suite(ODD | {"initial": {"spec": {}}}), "test 1: `initial` must be text"),
         (f"crdName: {NAME}\ntests: {{oncreate: []}}", "`tests` must hold"),
+        (suite(ODD).replace("onUpdate", "onUpdates"), "`tests` must hold"),
         (suite(), "no test"),
     ],
 )

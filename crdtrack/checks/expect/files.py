@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from crdtrack.checks.expect.expectation import MAX_BYTES, Expectation, json_text
-from crdtrack.checks.expect.suites import Suite, is_suite
+from crdtrack.checks.expect.suites import REPEATED_KEY, Suite, is_suite
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.schema.documents import UTF16_MARKS
@@ -86,10 +86,12 @@ def read_expectations(data: bytes, name: str, *, is_mixed: bool = False) -> list
         raise BadInput(f"{name}: the file holds no expectation")
     # The last would win, and the claim under the first would silently go unchecked.
     # That is just what happens in OpenShift's own runner, and some of its suites rely on it.
-    if not all(is_suite(entry) for _, entry in entries) and (repeated := repeated_key(data)):
+    if entries and (repeated := repeated_key(data)):
         key, line = repeated
-        advice = "list claims under `all`, and put `---` between expectations"
-        raise BadInput(describe(name, line, f"{shown(key)} is given twice; {advice}"))
+        if not all(is_suite(entry) for _, entry in entries):
+            advice = "list claims under `all`, and put `---` between expectations"
+            raise BadInput(describe(name, line, f"{shown(key)} is given twice; {advice}"))
+        entries = [(place, entry | {REPEATED_KEY: key}) for place, entry in entries]
 
     found: list[Expected] = []
     names = set()

@@ -66,10 +66,10 @@ class Server:
 
     @cached_property
     def resources(self) -> dict[str, admit.Resource]:
-        """By version, served or not. Only for a CRD that is not refused."""
+        """By served version. Only for a CRD that is not refused."""
         era = eras.era_of(self.kubernetes, _CHANGES)
         crd = decoding.decode(self.written, eras.era_of(era, decoding.CHANGES))
-        return {each.name: admit.Resource(crd, each, era) for each in crd.versions}
+        return {each.name: admit.Resource(crd, each, era) for each in crd.versions if each.served}
 
     def patched(self, patches: Any) -> "Server":
         """Raises PatchError. Tests tend to come in runs that share their patches."""

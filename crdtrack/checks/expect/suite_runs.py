@@ -1,7 +1,7 @@
 """Running OpenShift's API tests, step by step as its own runner does on a real server."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,12 @@ from crdtrack.schema.payloads import CUSTOM
 
 ON_CREATE, ON_UPDATE = "onCreate", "onUpdate"
 
+_OF_BOTH = ("initial", "expected", "expectedError")
+_STEPS = {
+    ON_CREATE: _OF_BOTH,
+    ON_UPDATE: (*_OF_BOTH, "initialCRDPatches", "updated", "expectedStatusError"),
+}
+_LIKE_A_STEP = ("init", "updat", "exp", "err")
 _UNCOMPARED_METADATA = (
     *("name", "generateName", "namespace", "uid", "generation", "resourceVersion", "selfLink"),
     *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields"),
@@ -61,7 +67,9 @@ class ApiTest:
         return {}
 
 
-def judge_tests(tests: Sequence[ApiTest], gates: Sequence[str], given: CheckInput) -> Judgement:
+def judge_tests(
+    tests: Sequence[ApiTest], gates: Sequence[str], slip: str, given: CheckInput
+) -> Judgement:
     applies = _applies(gates, given)
     if applies is False:
         message = f"The suite needs {_wanted(gates)}, which is not so in this variant."
@@ -83,7 +91,9 @@ def judge_tests(tests: Sequence[ApiTest], gates: Sequence[str], given: CheckInpu
             f"The suite needs {_wanted(gates)}, and nothing says whether that is so in this "
             f"variant; add the FeatureGate manifests as a target. If it is: {misses[0].message}",
         )
-    return judgement_of(misses)
+    judgement = judgement_of(misses)
+    warnings = (Finding("tests-not-run", Severity.WARNING, slip),) if slip else ()
+    return replace(judgement, findings=judgement.findings + warnings)
 
 
 def _applies(gates: Sequence[str], given: CheckInput) -> bool | None:
@@ -113,11 +123,19 @@ def _run(test: ApiTest, server: Server) -> Miss | None:
             _run_creation(test, server)
         else:
             _run_update(test, server)
+        _require_all_read(test)
     except _Stop as stop:
         return stop.miss
     except RecursionError:
         return _unfit("An object is nested too deeply").miss
     return None
+
+
+def _require_all_read(test: ApiTest) -> None:
+    """A step under a misspelt or misplaced key was never taken."""
+    for key, value in test.entry.items():
+        if value and key not in _STEPS[test.kind] and key.lower().startswith(_LIKE_A_STEP):
+            raise _unfit(f"{shown(key)} is no step of an {test.kind} test")
 
 
 def _run_creation(test: ApiTest, server: Server) -> None:
@@ -178,11 +196,10 @@ def _update(test: ApiTest, resource: Resource, stored: dict[str, Any]) -> None:
 
 
 def _resource(test: ApiTest, server: Server) -> Resource:
-    """OpenShift's runner serves the version under test, whether or not the CRD does."""
     name = test.version or str(test.object("initial").get("apiVersion")).partition("/")[2]
     resource = server.resources.get(name)
     if resource is None and name:
-        message = f"The test is for version {name}, and the CRD has {', '.join(server.resources)}."
+        message = f"The test is for version {name}, which the CRD does not serve."
         raise _Stop(Miss("version-not-served", message, in_doubt=True))
     for key in ("initial", "updated") if test.kind == ON_UPDATE else ("initial",):
         if not (resource and resource.takes(test.object(key))):
@@ -245,7 +262,7 @@ def _require_refused(written: Admitted, wanted: str, what: str) -> None:
 
 
 def _require_expected(test: ApiTest, stored: dict[str, Any]) -> None:
-    if test.entry.get("expectedStatusError") and not test.entry.get("expected"):
+    if test.entry.get("expectedStatusError"):
         raise _unfit("`expectedStatusError` needs an `updated` with a status")
     found, wanted = _compared(stored), _compared(test.object("expected"))
     if not same(found, wanted):

@@ -16,6 +16,9 @@ from crdtrack.model.errors import BadInput
 from crdtrack.schema.names import is_subdomain
 from crdtrack.schema.objects.values import shown
 
+REPEATED_KEY = "repeatedKey"
+"""Added to the document of a suite whose file repeats a key."""
+
 _TEXT_KEYS = ("initial", "updated", "expected", "expectedError", "expectedStatusError")
 _ID = re.compile(r"[a-z0-9](?:[a-z0-9.-]{0,398}[a-z0-9])?")
 _SLUG_LENGTH = 120
@@ -37,7 +40,7 @@ class Suite:
 
     @classmethod
     def from_document(cls, document: Any, path: str = "") -> "Suite":
-        """Like OpenShift's own reader, it passes over unknown keys. `path` helps to name it."""
+        """`path` helps to name it."""
         document = as_json(document)
         crd = text_of(document, "crdName")
         if not ("." in crd and is_subdomain(crd)):
@@ -59,10 +62,18 @@ class Suite:
         return self.check, *self.test_checks
 
     @cached_property
+    def _slip(self) -> str:
+        """What OpenShift's runner passes over in silence. Some of its own suites have these."""
+        if key := self.document.get(REPEATED_KEY):
+            return f"The suite gives {shown(key)} twice, and only the last counts."
+        outside = [kind for kind in (ON_CREATE, ON_UPDATE) if kind in self.document]
+        return f"The suite's `{outside[0]}` is outside `tests`, and is not run." if outside else ""
+
+    @cached_property
     def check(self) -> Check:
         title = f"Every test of the suite {self.document.get('name') or self.name}."
         asserted = [check.settings for check in self.test_checks]
-        judge = partial(judge_tests, tuple(self.tests.values()), self.gates)
+        judge = partial(judge_tests, tuple(self.tests.values()), self.gates, self._slip)
         return as_check(self.name, self.crd, title, asserted, judge)
 
     @cached_property
@@ -72,8 +83,8 @@ class Suite:
                 f"{self.name}:{name}",
                 self.crd,
                 test.title,
-                [self.crd, self.gates, test.asserted],
-                partial(judge_tests, (test,), self.gates),
+                [self.crd, self.gates, self._slip, test.asserted],
+                partial(judge_tests, (test,), self.gates, self._slip),
             )
             for name, test in self.tests.items()
         )
@@ -102,8 +113,10 @@ def _tests(document: dict[str, Any]) -> dict[str, ApiTest]:
 
 
 def _entries(tests: Any) -> Iterator[tuple[str, dict[str, Any]]]:
-    if not isinstance(tests, dict) or (tests and tests.keys().isdisjoint((ON_CREATE, ON_UPDATE))):
-        raise BadInput(f"`tests` must hold a list under `{ON_CREATE}`, `{ON_UPDATE}` or both")
+    if not (isinstance(tests, dict) and tests.keys() <= {ON_CREATE, ON_UPDATE}):
+        raise BadInput(
+            f"`tests` must hold lists under `{ON_CREATE}` and `{ON_UPDATE}`, and no more"
+        )
     for kind in (ON_CREATE, ON_UPDATE):
         entries = tests.get(kind) or []
         if not (isinstance(entries, list) and all(isinstance(each, dict) for each in entries)):
