@@ -22,6 +22,7 @@ from crdtrack.cel.syntax import (
     Node,
     Select,
     room_to_recurse,
+    walk,
 )
 from crdtrack.cel.values import (
     MISSING,
@@ -101,6 +102,9 @@ class _Planner:
                 return self._constant(UInt(number))
             case Literal():
                 return self._constant(node.value)
+            case Name() if node.type in (types.DURATION, types.TIMESTAMP):
+                # Older servers declare `duration` and `timestamp`, and never give them a value.
+                return operations.unset(node.name)
             case Name():
                 is_type = node.type.name == "type"
                 return self._constant(TypeValue(node.type.params[0].name) if is_type else 0)
@@ -203,6 +207,8 @@ class _Planner:
             return operations.fold(
                 rounds, total, lambda _: empty(), step, self.plan(loop.result, outer)
             )
+        if loop.accumulator != ACCUMULATOR and Name(0, loop.accumulator) not in walk(loop.result):
+            start = self._constant(None)  # The server works out `optMap`'s variable on first use.
         return operations.fold(rounds, total, start, step, self.plan(loop.result, outer))
 
 

@@ -62,6 +62,10 @@ def variable(slot: int) -> Code:
     return lambda run: usable(run.variables[slot])
 
 
+def unset(name: str) -> Code:
+    return lambda _: usable(EvaluationError(f"no such attribute(s): {name}"))
+
+
 def any_chain(start: Code, steps: list[Step], cost: int, is_test: bool, minor: int) -> Code:
     def chain(run: Run) -> Any:
         run.cost += cost

@@ -10,7 +10,10 @@ from tests.support.apiserver import apiserver_of
 def test_writes_get_the_servers_verdicts_and_messages(tmp_path):
     with apiserver_of("1.34", tmp_path) as server:
         comparison = Comparison(server, seed=1)
-        assert [found for _ in range(3) for found in comparison.try_crd()] == []
+        disagreements = [found for _ in range(3) for found in comparison.try_crd()]
     totals = comparison.totals
+    assert [found for found in disagreements if not found.get("same verdict")] == []
+    # Which of two errors the server reports can depend on the random order of a map.
+    assert totals["same messages"] >= 0.97 * totals["writes"], disagreements
     assert all(totals[write] for write in ("create", "update", "status", "cost"))
     assert 0 < totals["refused"] < totals["writes"]

@@ -91,6 +91,11 @@ def test_fails_in_the_servers_words(text, message):
     assert str(run(text).error) == message
 
 
+def test_the_bare_name_of_a_time_has_no_value():
+    error = run("duration == duration('1s')", kubernetes="1.31").error
+    assert str(error) == "no such attribute(s): duration"
+
+
 def test_a_bad_constant_fails_before_any_run():
     with pytest.raises(EvaluationError, match="type conversion"):
         run("true || int('x') == 1")
@@ -110,6 +115,7 @@ def test_a_search_in_an_empty_string_fails_only_on_older_servers():
         ("self.matches('^a+b*$')", 23),
         ("[1, 2, 3].all(n, n > 0)", 16),
         ("[1, 2].map(n, n)", 27),
+        ("optional.of(1).optMap(unused, 2)", 3),
     ],
 )
 def test_costs_what_the_server_charges(text, cost):

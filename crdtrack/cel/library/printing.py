@@ -3,7 +3,7 @@
 import math
 from decimal import Decimal
 
-from crdtrack.cel.values import type_name
+from crdtrack.cel.values import Optional, type_name
 
 ESCAPES = dict(zip('\a\b\f\n\r\t\v\\"', (f"\\{letter}" for letter in 'abfnrtv\\"'), strict=True))
 SPACES = (
@@ -14,7 +14,9 @@ SPACES = (
 
 
 def go_type(value: object) -> str:
-    """Go's `%T`, of a scalar."""
+    """Go's `%T`, of what is neither a list nor a map."""
+    if isinstance(value, Optional):
+        return "*types.Optional"
     name = type_name(value).rpartition(".")[2].removesuffix("_type")
     return f"types.{name.title()}"
 
