@@ -115,7 +115,7 @@ def announce_taking_back(service: Service, tx: Transaction, retraction: Verifica
     release = Release.of(common["product"], common["release"])
     event = BugTakenBack(
         **common,
-        verdict=told.value,
+        verdict=told,
         why=plan.evidence.why,
         operators=list(dict.fromkeys(_link(service, tx, release, k)["operator"] for k in links)),
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 from apscheduler.executors.pool import ThreadPoolExecutor
@@ -16,12 +17,14 @@ from crdtrack.jobs.catalog import DEFAULT_LANE, LANES, START, Job, run_job, sche
 from crdtrack.jobs.sync import scan_unless_set_aside
 from crdtrack.jobs.tally import Tally, log
 from crdtrack.model.errors import BadInput
+from crdtrack.policy.trust import is_in_the_future
 from crdtrack.service import Service
 
 if TYPE_CHECKING:
     from crdtrack.jobs.workers import Workers
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_CHECK_CLOCK_EVERY_SECONDS = 60
 
 
 def require_postgres(service: Service, what: str) -> None:
@@ -41,6 +44,7 @@ def running_schedule(service: Service, *, work: bool) -> Iterator[None]:
             workers.start()
     scheduler = build_scheduler(service, workers)
     scheduler.start()
+    Thread(target=_watch_clock, args=(service, scheduler), name="clock", daemon=True).start()
     try:
         yield
     finally:
@@ -78,6 +82,19 @@ def build_scheduler(service: Service, workers: "Workers | None" = None) -> Any:
             options = {"id": job.name, "name": job.name, "executor": lane}
             scheduler.add_job(fire, _trigger(job), (job,), **options)
     return scheduler
+
+
+def bring_jobs_forward(scheduler: Any, now: datetime) -> None:
+    """Once a clock that ran ahead is set right, the scheduler would sleep until it caught up."""
+    for job in scheduler.get_jobs():
+        due = job.trigger.get_next_fire_time(None, now)
+        if due and job.next_run_time and is_in_the_future(job.next_run_time, due):
+            job.modify(next_run_time=due)
+
+
+def _watch_clock(service: Service, scheduler: Any) -> None:
+    while not service.stopping.wait(_CHECK_CLOCK_EVERY_SECONDS):
+        bring_jobs_forward(scheduler, datetime.now(UTC))
 
 
 @dataclass

@@ -15,7 +15,7 @@ from crdtrack.model.results import Finding, Variant
 from crdtrack.model.workflow import Stage, Workflow
 from crdtrack.policy.cases import Case
 from crdtrack.policy.links import Light, is_red, light, red_findings, run_at, runs_of
-from crdtrack.policy.regressions import candidate_streams
+from crdtrack.policy.regressions import streams_to_wait_for
 from crdtrack.policy.stand_in import objection_to_stand_in
 from crdtrack.policy.trust import as_clause, doubts
 
@@ -267,7 +267,7 @@ def _outweighs(
 
 def _doubt(case: Case, stream: StreamHistory, build: Build) -> str | None:
     """A stream that ships counts even if another is newer, since it may have regressed unseen."""
-    deciding = dict.fromkeys([stream, *candidate_streams(case.streams)])
+    deciding = dict.fromkeys([stream, *streams_to_wait_for(case.streams)])
     of_polls = (doubt for each in deciding for doubt in doubts(each) if doubt.build is None)
     if doubt := next(of_polls, None):
         return as_clause(doubt)

@@ -10,12 +10,12 @@ from crdtrack.model.advisories import (
     ReasonEvidence,
     ReasonType,
 )
-from crdtrack.model.builds import Build, BuildState, Doubt, DoubtKind, Freshness, StreamKind
+from crdtrack.model.builds import Build, BuildState, Doubt, DoubtKind, Freshness
 from crdtrack.model.history import StreamHistory
 from crdtrack.model.text import did_you_mean
 from crdtrack.policy.advisory_bugs import bug_reasons, command
 from crdtrack.policy.advisory_results import assess_results
-from crdtrack.policy.regressions import candidate_streams
+from crdtrack.policy.regressions import candidate_streams, streams_to_wait_for
 from crdtrack.policy.shipments import Assessment, Shipment
 from crdtrack.policy.trust import doubts
 
@@ -65,7 +65,7 @@ def _restored(shipment: Shipment) -> Iterator[Reason]:
 def _doubted_streams(shipment: Shipment) -> Iterator[Reason]:
     """Of those that the candidate was read in, and those that could hold a newer one."""
     read = {build.stream: build for build in (shipment.candidate, *shipment.clusters) if build}
-    rivals = [] if shipment.pinned else _rivals(shipment.history.shipping)
+    rivals = [] if shipment.pinned else streams_to_wait_for(shipment.history.streams)
     for each in shipment.history.streams:
         stream, build = each.stream, read.get(each.stream.name)
         for doubt in doubts(each) if build or each in rivals else ():
@@ -89,17 +89,6 @@ def _doubted_streams(shipment: Shipment) -> Iterator[Reason]:
                         problem=stream.problem,
                     ),
                 )
-
-
-def _rivals(shipping: Sequence[StreamHistory]) -> list[StreamHistory]:
-    """A stream that never had builds is none, unless nothing is known of the newest builds.
-
-    Those are the nightlies, since a stable build is a nightly that was promoted.
-    """
-    nightlies = [each for each in shipping if each.stream.kind is StreamKind.NIGHTLY]
-    unread = [] if any(each.stream.polled_at for each in nightlies) else nightlies
-    had_builds = [each for each in shipping if each.had_builds]
-    return [*had_builds, *unread] if had_builds else list(shipping)
 
 
 def _could_replace(stream: StreamHistory, doubt: Doubt, candidate: Build | None) -> bool:

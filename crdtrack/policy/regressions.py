@@ -62,6 +62,19 @@ def candidate_streams(streams: Sequence[StreamHistory]) -> list[StreamHistory]:
     return [each for each in live if not each.stream.of_clusters] or live
 
 
+def streams_to_wait_for(streams: Sequence[StreamHistory]) -> list[StreamHistory]:
+    """The candidate streams whose doubts count, even if the candidate is in another.
+
+    One that never had builds is left out, unless no nightly stream was ever read: a stable
+    build is a nightly that was promoted, so only the nightlies can tell what is newest.
+    """
+    shipping = candidate_streams(streams)
+    nightlies = [each for each in shipping if each.stream.kind is StreamKind.NIGHTLY]
+    unread = [] if any(each.stream.polled_at for each in nightlies) else nightlies
+    had_builds = [each for each in shipping if each.had_builds]
+    return [*had_builds, *unread] if had_builds else shipping
+
+
 def describe_failure(history: ReleaseHistory, subject: Subject) -> Failure | None:
     episodes = history.episodes(subject)
     if not episodes:

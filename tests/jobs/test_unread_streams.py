@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.registry import FakeRegistry, Reply
-from tests.support.world import bad, good, nightly, stream
+from tests.support.world import bad, build_name, good, nightly, stream
 
 
 @pytest.fixture
@@ -52,3 +52,16 @@ def test_a_stable_build_is_not_ready_while_the_nightlies_were_never_read(world, 
     world.advisory()
 
     assert world.readiness().readiness == "unknown"
+
+
+def test_it_leaves_a_release_that_passes_unaffected(world, registry):
+    world.configure(
+        streams=[stream("nightly", "4.2"), stream("nightly"), on(registry, "stable", "4.3.?")]
+    )
+    world.publish(build_name("nightly", 1, "4.2"), bad())
+    world.publish(nightly(1), good())
+    registry.status = 404
+    world.sync()
+    bug = world.linked_bug(target="4.2.0")
+
+    assert "unaffected" in world.run("backports", bug).stdout

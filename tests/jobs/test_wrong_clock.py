@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from crdtrack.jobs.deliver import deliver
+from crdtrack.jobs.schedule import bring_jobs_forward, build_scheduler
 from crdtrack.jobs.setting_aside import MOST_JOB_ATTEMPTS, is_set_aside, record_failure
 from crdtrack.jobs.tally import Tally
 from crdtrack.model.messages import MessageType
@@ -130,3 +131,16 @@ def test_nor_does_a_job_that_was_set_aside(world):
             assert is_set_aside(service, tx, "bugs")
 
         assert not is_set_aside(service, tx, "bugs")
+
+
+def test_nor_does_the_schedule(world):
+    scheduler, now = build_scheduler(world.service), world.now()
+    scheduler.start(paused=True)
+    for job in scheduler.get_jobs():
+        job.modify(next_run_time=now + timedelta(days=365))
+
+    bring_jobs_forward(scheduler, now)
+
+    due = [job.next_run_time for job in scheduler.get_jobs()]
+    scheduler.shutdown()
+    assert max(due) <= now + timedelta(days=1)

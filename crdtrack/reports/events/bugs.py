@@ -113,7 +113,7 @@ class BugTakenBack(BugEvent):
     TYPE: ClassVar = MessageType.BUG_TAKEN_BACK
     VERDICT: ClassVar = "has its verdict taken back"
 
-    verdict: Literal["bug.verified", "bug.failed_qa"]
+    verdict: MessageType = Field(description="`bug.verified` or `bug.failed_qa`.")
     why: str
     operators: list[str | None]
 
