@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from crdtrack.jobs.events import announce
+from crdtrack.jobs.late_writes import review_retried_writes
 from crdtrack.jobs.mirror import mirror_with, refresh_bugs
 from crdtrack.jobs.tally import Tally
 from crdtrack.model.advisories import Advisory, AdvisoryState, Answer, Readiness
@@ -25,6 +26,9 @@ from crdtrack.store.database import Transaction
 def review_advisories(service: Service, tally: Tally) -> None:
     with service.database.read() as tx:
         advisories = advisory_store.list_advisories(tx, state=AdvisoryState.OPEN)
+    if advisories and service.config.bugzilla:
+        with tally.isolating("reading the history of retried writes"):
+            review_retried_writes(service, tally)  # Our own writes may have changed their bugs.
     for advisory in advisories:
         with tally.isolating(f"advisory {advisory.name}"):
             _review(service, advisory)
@@ -55,9 +59,11 @@ def refresh_advisory(service: Service, advisory: Advisory) -> None:
         with service.database.read() as tx:
             unread = bugs_that_count(service, tx, advisory) - read
         if not unread:
-            return
+            break
         refresh_bugs(service, sorted(unread))
         read |= unread
+    if read:
+        review_retried_writes(service, Tally())  # Or any change to such a bug would be a doubt.
 
 
 def note_answer(

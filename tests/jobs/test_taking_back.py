@@ -336,3 +336,14 @@ def test_those_who_were_told_of_a_verdict_are_told_once_that_it_is_taken_back(wo
     (event,) = world.sent("bug.taken_back")
     assert (event["verdict"], event["build"]) == ("bug.verified", nightly(2))
     assert "now targets" in event["why"]
+
+
+def test_a_comment_after_a_retried_write_leaves_the_advisory_ready(world, bug):
+    world.advisory(bug)
+    time_out(world)
+    world.sync()
+    world.wait(minutes=5)
+
+    world.person.update(bug, comment="Thanks.")
+
+    assert world.readiness().readiness == "ready"
