@@ -25,6 +25,7 @@ from crdtrack.cel.syntax import (
 from crdtrack.cel.types import BOOL, DYN, INT, STRING, Type, list_of, map_of, optional_of
 from crdtrack.model.text import did_you_mean
 
+_COMPARISONS = frozenset({"_<_", "_<=_", "_>_", "_>=_"})
 _OPERATORS = {"_?_:_": "?:", "@in": "in", "_[_]": "[]", "_[?_]": "[?]"}
 _OPERATORS |= {"@sortByAssociatedKeys": "sortBy", "cel.@mapInsert": "transformMapEntry"}
 
@@ -53,7 +54,7 @@ class _Checker:
         self._most_nodes = most_nodes
         self.nodes: list[Node] = []
         self.inference = Inference(environment)
-        self._environment = environment
+        self._environment = self._comparing = environment
         self._variables = variables
         self._constants = declarations.constants(environment)
         self._functions = declarations.function_names(environment)
@@ -168,7 +169,8 @@ class _Checker:
     def _resolve(self, call: Call) -> None:
         """Notes every overload that fits. If their results differ, the call's type is dyn."""
         given = [arg.type for arg in call.args]
-        for overload in declarations.overloads(call.function, self._environment):
+        environment = self._comparing if call.function in _COMPARISONS else self._environment
+        for overload in declarations.overloads(call.function, environment):
             if overload.member != call.member or len(overload.params) != len(given):
                 continue
             result, *wanted = overload.result, *overload.params
@@ -242,6 +244,9 @@ class _Checker:
         over, start = self.check(node.over), self.check(node.start)
         if node.macro.startswith("opt") and self._environment.server < 32:
             _check_repeatable(children(start)[0], node.macro)
+        # Servers that forbid `1 < 1.5` forget to, from the first macro on.
+        if self._environment.libraries < declarations.MIXED_NUMBERS:
+            self._comparing = self._environment._replace(libraries=declarations.MIXED_NUMBERS)
         outside = self._variables
         accumulating = outside | {node.accumulator: start.type}
         elements = zip(node.variables, self._element_types(node, over), strict=False)

@@ -21,6 +21,8 @@ FORMAT = Type("kubernetes.NamedFormat")
 SEMVER = Type("kubernetes.Semver")
 VARIABLES = {"A": Type("?A"), "B": Type("?B")}
 """A type whose name begins with `?` is a variable, which the checker solves."""
+MIXED_NUMBERS = 28
+"""The release whose library lets `<` compare an int with a double."""
 
 _NAMED = VARIABLES | {
     "duration": types.DURATION,
@@ -307,7 +309,12 @@ def _signatures(environment: Environment) -> dict[str, list[str]]:
     """Grouped by function, and not yet parsed: most rules use only a few."""
     libraries = environment.libraries
     by_release = (
-        (0, "\n".join((*_operators(mixed_numbers=libraries >= 28), *_families(), _FIRST))),
+        (
+            0,
+            "\n".join(
+                (*_operators(mixed_numbers=libraries >= MIXED_NUMBERS), *_families(), _FIRST)
+            ),
+        ),
         (0, "matches(string,string) bool matches" if environment.server >= 28 else ""),
         (27, _AUTHORIZER),
         (28, _OPTIONALS + _QUANTITIES + (_MORE_OPTIONALS if environment.server >= 33 else "")),

@@ -31,6 +31,7 @@ FIRST_ACCEPTED = {
     "self.tags.isSorted() && url(self.name).getHost() == self.name": 25,
     "self.port == oldSelf.port": 25,
     "self.size < self.ratio": 29,
+    "self.tags.all(t, self.size < self.ratio)": 25,
     "self.port != null": 25,
     "self.?name.orValue('') == '' && quantity(self.name).isInteger()": 29,
     "sets.contains(self.tags, ['a'])": 30,
