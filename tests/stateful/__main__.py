@@ -1,18 +1,20 @@
 """Play many stories, or show that they catch each planted fault."""
 
 import logging
+import re
 import traceback
 from collections import Counter
 
 import click
 
 import tests.conftest  # noqa: F401  It makes a world quicker to set up.
-from tests.stateful.story import play
+from tests.stateful.planted import FAULTS, planted
+from tests.stateful.story import play, steps_of
 
 
 @click.command()
 @click.option("--first", default=0, help="The first story's seed.")
-@click.option("--stories", default=100)
+@click.option("--stories", default=2000)
 @click.option("--planted", is_flag=True, help="Play until each planted fault is caught.")
 def main(first, stories, planted):
     logging.disable()
@@ -33,12 +35,11 @@ def all_hold(seeds):
 
 
 def catches_all(seeds):
-    from tests.stateful.planted import FAULTS, planted
-
     missed = []
-    for name in FAULTS:
+    for name, (pattern, *_) in FAULTS.items():
+        likely = (seed for seed in seeds if re.search(pattern, str(list(steps_of(seed)))))
         with planted(name):
-            caught = next(filter(None, map(_objection, seeds)), None)
+            caught = next(filter(None, map(_objection, likely)), None)
         click.echo(f"{name}: {caught or 'MISSED'}")
         missed += [] if caught else [name]
     return not missed

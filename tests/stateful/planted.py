@@ -11,11 +11,9 @@ from crdtrack.model.advisories import ReasonType
 from crdtrack.model.builds import DoubtKind
 from crdtrack.policy.overruling import changed_since_overruled
 from crdtrack.policy.readiness import assess
-from crdtrack.policy.regressions import find_regression
 from crdtrack.policy.taking_back import plan_taking_back
 from crdtrack.policy.trust import contradiction, doubts, is_in_the_future, is_superseded
 from crdtrack.store.restores import unconfirmed_restore
-from crdtrack.store.waivers import revoke_waiver
 
 
 def _nothing(*_, **__):
@@ -34,34 +32,37 @@ def _overlooking(*kinds):
     return assess, assess_without
 
 
+def _by_its_tag_alone(name, now, *_, **__):
+    return contradiction(name, now)
+
+
+GADGET_BREAKS = "arrives', 'nightly', 'good', '(absent|more untyped)"
 FAULTS = {
-    "a tag is believed over its image": (
-        contradiction,
-        lambda name, now, version=None, created=None: contradiction(name, now),
-    ),
-    "a date in the future is believed": (is_in_the_future, _nothing),
-    "a contradictory build holds nothing back": (is_superseded, lambda b, _: b.contradictory),
-    "a contradictory build holds all back for ever": (is_superseded, _nothing),
-    "a failed poll is no doubt": _ignoring(DoubtKind.POLL_INCOMPLETE),
-    "an empty list is no doubt": _ignoring(DoubtKind.NOTHING_LISTED),
-    "a deleted newest build is no doubt": _ignoring(DoubtKind.BUILD_UNLISTED),
-    "a stale stream is no doubt": _ignoring(DoubtKind.STALE),
-    "nothing is a regression": (find_regression, _nothing),
-    "a build that cannot be installed can ship": _overlooking(ReasonType.CANNOT_BE_INSTALLED),
-    "an upgrade hazard can ship": _overlooking(ReasonType.NEXT_RELEASE_NOT_VERIFIED),
-    "a revoked waiver stays in force": (revoke_waiver, _nothing),
-    "a restore needs no confirming": (unconfirmed_restore, _nothing),
-    "no verdict is taken back": (plan_taking_back, _nothing),
-    "a late write goes unnoticed": (review_retried_writes, _nothing),
-    "a person's change stays overwritten": (queue_correction, _nothing),
-    "a bug that was moved back is verified again": (changed_since_overruled, _nothing),
+    "a tag is believed over its image": ("of another", contradiction, _by_its_tag_alone),
+    "a date in the future is believed": ("future", is_in_the_future, _nothing),
+    "a contradiction holds nothing back": ("of CI", is_superseded, lambda b, _: b.contradictory),
+    "a contradiction holds all back for ever": ("of CI", is_superseded, _nothing),
+    "a failed poll is no doubt": ("withholds", *_ignoring(DoubtKind.POLL_INCOMPLETE)),
+    "an empty list is no doubt": ("lists nothing", *_ignoring(DoubtKind.NOTHING_LISTED)),
+    "a deleted build is no doubt": ("goes', 'nightly', F", *_ignoring(DoubtKind.BUILD_UNLISTED)),
+    "a stale stream is no doubt": ("clock", *_ignoring(DoubtKind.STALE)),
+    "a regression can ship": (GADGET_BREAKS, *_overlooking(ReasonType.REGRESSION)),
+    "a refused CRD can ship": ("begin[^t]*'refused", *_overlooking(ReasonType.CANNOT_BE_INSTALLED)),
+    "an upgrade hazard can ship": ("'fails", *_overlooking(ReasonType.NEXT_RELEASE_NOT_VERIFIED)),
+    "a dropped advisory can ship": ("'drop'", *_overlooking(ReasonType.ADVISORY_DROPPED)),
+    "a restore needs no confirming": ("restore", unconfirmed_restore, _nothing),
+    "no verdict is taken back": ("'(declined|fails).*retarget", plan_taking_back, _nothing),
+    "a late write goes unnoticed": ("late", review_retried_writes, _nothing),
+    "a person's change stays overwritten": ("None, 'ASSIGNED", queue_correction, _nothing),
+    "a person's veto is ignored": ("bug', 'ON_QA', True", changed_since_overruled, _nothing),
 }
+"""For each: a pattern for the stories that are worth playing, a function, and its faulty twin."""
 
 
 @contextmanager
 def planted(fault):
     """The function is replaced in every module that has imported it."""
-    function, faulty = FAULTS[fault]
+    _, function, faulty = FAULTS[fault]
     with ExitStack() as stack:
         for name, module in list(sys.modules.items()):
             if name.startswith("crdtrack.") and vars(module).get(function.__name__) is function:

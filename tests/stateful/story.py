@@ -76,9 +76,27 @@ STEPS = {
 """How often each is taken, and the choices for its arguments."""
 
 
+def steps_of(seed):
+    """Each with its arguments."""
+    random = Random(seed)
+    yield (
+        "begin",
+        random.random() < 0.9,
+        random.random() < 0.5,
+        random.choice([("bad", "bad"), ("bad", "good"), ("bad", "bad"), ("good", "bad")]),
+        random.choice(["fine", "fine", "fine", "untyped", "untyped", "refused"]),
+        random.choice([None] * 6 + ["passes", "declined", "declined", "fails"]),
+    )
+    if random.random() < 0.5:
+        yield "a_build_is_published", "nightly", "good", 0
+    length = random.choice([1, 2, 2, 3, 3, 3, 4, 6])
+    for step in random.choices(list(STEPS), [each[0] for each in STEPS.values()], k=length):
+        yield step, *map(random.choice, STEPS[step][1:])
+    yield ("all_is_mended",)
+
+
 def play(seed):
     """Returns how often each answer was judged. A failure's notes tell the story."""
-    random = Random(seed)
     with (
         TemporaryDirectory() as folder,
         running_world(Path(folder)) as world,
@@ -86,20 +104,8 @@ def play(seed):
     ):
         story = Story(world, registry)
         try:
-            story.take(
-                "begin",
-                random.random() < 0.9,
-                random.random() < 0.5,
-                random.choice([("bad", "bad"), ("bad", "good"), ("bad", "bad"), ("good", "bad")]),
-                random.choice(["fine", "fine", "fine", "untyped", "untyped", "refused"]),
-                random.choice([None] * 6 + ["passes", "declined", "declined", "fails"]),
-            )
-            if random.random() < 0.5:
-                story.take("a_build_is_published", "nightly", "good", 0)
-            length = random.choice([1, 2, 2, 3, 3, 3, 4, 6])
-            for step in random.choices(list(STEPS), [s[0] for s in STEPS.values()], k=length):
-                story.take(step, *map(random.choice, STEPS[step][1:]))
-            story.take("all_is_mended")
+            for step in steps_of(seed):
+                story.take(*step)
         except Exception as error:
             error.add_note("\n".join([f"Story {seed}:", *story.told]))
             raise
