@@ -59,7 +59,7 @@ def test_every_sample_gets_the_fields_of_the_live_servers_causes(server):
 @pytest.mark.server
 def test_dry_run_compiles_rules_where_the_server_does(server):
     judgement = dry_run(with_field(ruled("self.missing > 1")))
-    expected = [("server-refused", "spec.a")] if is_new(server) else []
+    expected = [("cel-invalid", "spec.a")] if is_new(server) else []
     assert [(finding.rule, finding.path) for finding in judgement.errors] == expected
 
 
