@@ -107,6 +107,37 @@ def test_cost_names_a_value_that_no_bound_reaches():
     assert any("no size for the value at column 7" in one.message for one in costs)
 
 
+def test_suggested_bounds_leave_room_for_a_default_further_up():
+    pairs = {"rule": "self.all(t, self.exists_one(u, u.contains(t)))"}
+    holder = {"type": "object", "properties": {"tags": tags(pairs)}}
+    document = with_spec({"all": holder | {"default": {"tags": ["a" * 200]}}})
+    message = next(one.message for one in admission(document).errors if one.rule == "cel-cost")
+    assert admission(as_advised(document, message)).findings == ()
+
+
+@pytest.mark.parametrize(
+    ("costly", "way", "cheap"),
+    [
+        ("'n is ' + string(self.n)", ".format(", "'n is %s'.format([self.n])"),
+        ("'s is ' + self.?s.orValue('')", "`has()`", "has(self.s) ? 's is ' + self.s : 'no s'"),
+    ],
+)
+def test_cost_names_the_way_around_a_value_without_a_size(costly, way, cheap):
+    def saying(text):
+        fields = {"n": {"type": "integer"}, "s": {"type": "string", "maxLength": 9}}
+        rule = {"rule": "has(self.n)", "messageExpression": text}
+        return with_spec({"it": {"type": "object", "properties": fields, RULES: [rule]}})
+
+    assert any(way in one.message for one in admission(saying(costly)).errors)
+    assert admission(saying(cheap)).findings == ()
+
+
+@pytest.mark.parametrize(("message", "errors"), [("\x1c", 0), ("\x1c\na", 1), ("\x85\na", 0)])
+def test_a_message_is_trimmed_of_what_go_calls_space(message, errors):
+    document = with_spec({"tags": tags({"rule": "true", "message": message})})
+    assert len(admission(document).errors) == errors
+
+
 def test_rules_that_fit_alone_can_exceed_the_schemas_budget_together():
     fields = {f"t{n}": tags(text={"maxLength": 63}, maxItems=40_000 + n) for n in range(14)}
     errors = admission(with_spec(fields)).errors

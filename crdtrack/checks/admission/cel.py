@@ -5,6 +5,7 @@ from typing import Any
 
 from crdtrack.cel.cost import RULE_BUDGET
 from crdtrack.cel.environment import LAST_MINOR, for_new_rules, for_stored_rules
+from crdtrack.cel.library.printing import SPACES
 from crdtrack.cel.parser import parse
 from crdtrack.cel.schemas import SchemaType, escape, schema_type
 from crdtrack.cel.syntax import CannotJudge, CompileError, excerpt, position
@@ -32,7 +33,7 @@ def rule_causes(node: Node) -> Iterator[Violation]:
 
 
 def _rule_problems(rule: dict[str, Any], schema: Schema) -> Iterator[tuple[str, str]]:
-    text, message = rule.get("rule", "").strip(), rule.get("message", "").strip()
+    text, message = (rule.get(key, "").strip(SPACES) for key in ("rule", "message"))
     if not text:
         yield "rule", "The rule is empty; write it, or remove the entry."
     elif "message" in rule and (not message or _has_line_break(message)):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from crdtrack.cel.cost import RULE_BUDGET, SCHEMA_BUDGET, Bounds
 from crdtrack.cel.prices import ENDLESS
-from crdtrack.cel.syntax import excerpt, position
+from crdtrack.cel.syntax import Call, excerpt, position
 from crdtrack.checks.admission.cel_expressions import Bound, Expression
 from crdtrack.checks.violations import Violation, violation_at
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -18,6 +18,10 @@ _MOST_TUNED = 20_000
 """Bounds times characters. Past this all bounds get one value: tuning each means costing again."""
 _MOST_NAMED = 4
 """The server names this many of the rules that take at least a hundredth of the schema's budget."""
+_WAYS_AROUND = {
+    "string": " (from Kubernetes 1.30, one `'... %s'.format([...])` can make a whole message)",
+    "orValue": " (test the field with `has()` instead)",
+}
 
 
 def over_budget(expression: Expression, fits_from: KubernetesVersion | None) -> Violation:
@@ -66,7 +70,8 @@ def _unbounded(expression: Expression) -> str:
     if not unsized:
         return "no bound that the schema can state would help, so simplify or split it"
     where = position(expression.text, unsized[0].at)
-    return f"the server knows no size for the value at {where}, so write it without that value"
+    way = _WAYS_AROUND.get(unsized[0].function, "") if isinstance(unsized[0], Call) else ""
+    return f"the server knows no size for the value at {where}, so write it without that value{way}"
 
 
 def _fitting(expressions: list[Expression], budget: int) -> str | None:

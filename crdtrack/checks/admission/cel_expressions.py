@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from crdtrack.schema import eras
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.extensions import VALIDATIONS
 from crdtrack.schema.patterns import pattern_problem
-from crdtrack.schema.walk import Node
+from crdtrack.schema.walk import Node, walk
 
 RESULTS = {"rule": types.BOOL, "messageExpression": types.STRING}
 """The keys of a rule that hold an expression, and what each must give."""
@@ -34,17 +35,17 @@ class Bound(NamedTuple):
     place: str
     keyword: str
     schema: Schema
+    needed: int
+    """The size of the largest value that a default puts there."""
 
     @property
     def stated(self) -> int | None:
         return self.schema.get(self.keyword)
 
     def near(self, value: int) -> int:
-        """No more than is stated, and no less than the schema's minimum and default need."""
-        default = self.schema.get("default")
-        needed = len(default) if isinstance(default, str | list | dict) else 0
+        """No more than is stated, and no less than the schema's minimum and defaults need."""
         least: int = self.schema.get(self.keyword.replace("max", "min"), 0)
-        value = max(value, needed, least)
+        value = max(value, self.needed, least)
         return value if self.stated is None else min(value, self.stated)
 
 
@@ -114,11 +115,27 @@ class Expression:
         return min(self.once(bounds).cost * self.runs(bounds), ENDLESS)
 
     def bounds(self) -> Iterator[Bound]:
+        needed: dict[str, int] = defaultdict(int)
+        for node in (*self.node.lineage(), *walk(self.node)):
+            for place, size in _sizes(node.schema.get("default"), node):
+                needed[place] = max(needed[place], size)
         for above, keyword in reversed(self._containers):
-            yield Bound(above.place(), keyword, above.schema)
+            yield Bound(above.place(), keyword, above.schema, needed[above.place()])
         for found in self.once({}).measured:
             if (bounding := found.bound_keyword()) and not found.is_implied:
-                yield Bound(found.place, bounding, found.schema)
+                yield Bound(found.place, bounding, found.schema, needed[found.place])
+
+
+def _sizes(value: object, node: Node) -> Iterator[tuple[str, int]]:
+    """Of a value at the node, and of each inside it, by place."""
+    if isinstance(value, str | list | dict):
+        yield node.place(), len(value)
+    if isinstance(value, list) and (item := node.item()):
+        for each in value:
+            yield from _sizes(each, item)
+    elif isinstance(value, dict):
+        for name, each in value.items():
+            yield from _sizes(each, node.map_value() or node.property(name))
 
 
 @lru_cache(maxsize=1024)
