@@ -55,8 +55,8 @@ class Outcome(NamedTuple):
 class Program:
     """Raises EvaluationError for a constant that the server cannot work out, such as `int('x')`."""
 
-    def __init__(self, root: Node, environment: Environment) -> None:
-        planner = _Planner(environment.server)
+    def __init__(self, root: Node, environment: Environment, patch: int | None = None) -> None:
+        planner = _Planner(environment.server, patch)
         with room_to_recurse():
             self._code = planner.plan(root, {"self": 0, "oldSelf": 1})
         self._locals = [None] * (planner.slots - 2)
@@ -85,10 +85,11 @@ class Program:
 
 
 class _Planner:
-    def __init__(self, minor: int) -> None:
+    def __init__(self, minor: int, patch: int | None) -> None:
         self.slots = 2
         self.nodes = 0
         self._minor = minor
+        self._patch = patch
         self._constants: dict[Code, Any] = {}
 
     def plan(self, node: Node, scope: Scope) -> Code:
@@ -184,7 +185,9 @@ class _Planner:
             if all(type(item) in NUMBERS or type(item) in (str, bool) for item in items):
                 return operations.among(args[0], items)
         in_turn = name in _SEARCHES and args[1] in self._constants
-        code = operations.applied(call, args, self._minor, in_turn=in_turn or name == "format")
+        code = operations.applied(
+            call, args, self._minor, self._patch, in_turn=in_turn or name == "format"
+        )
         if name == "sum" and len(call.overloads) == 1:
             return operations.with_zero(code, ZEROS[call.type.name])
         return self._folded(code, args) if name in CONVERSIONS else code

@@ -107,12 +107,12 @@ def field_chain(slot: int, names: list[Any], cost: int, is_test: bool, general: 
     return fields
 
 
-def applied(call: Call, args: list[Code], minor: int, *, in_turn: bool) -> Code:
+def applied(call: Call, args: list[Code], minor: int, patch: int | None, *, in_turn: bool) -> Code:
     """A call is charged even if an argument fails, unless that leaves a later one unevaluated.
 
     The server evaluates both of two arguments whatever the first gives, except `in_turn`.
     """
-    table = function_named(call.function, minor)
+    table = function_named(call.function, minor, patch)
     charge = charge_for(call.function, call.overloads, minor)
     if charge is None and len(args) == 1:
         (only,) = args

@@ -51,8 +51,7 @@ class Comparison:
         self._generator = WriteGenerator(seed, self._kubernetes)
 
     def _version(self):
-        stated = self._live.call("GET", "/version")
-        return f"{stated['major']}.{stated['minor']}"
+        return self._live.call("GET", "/version")["gitVersion"]
 
     def try_crd(self):
         """Returns the disagreements."""

@@ -146,6 +146,15 @@ def test_newer_servers_show_the_value():
     assert said(schema, 7, kubernetes="1.35") == ["spec: Invalid value: 7: no"]
 
 
+@pytest.mark.parametrize(
+    ("kubernetes", "passes"), [("1.31", False), ("1.32.3", False), ("1.32.4", True), ("1.32", True)]
+)
+def test_older_servers_find_a_network_only_at_the_start_of_another(kubernetes, passes):
+    schema = ruled(STRING, "cidr('10.0.0.0/8').containsCIDR(self)")
+    assert not broken(schema, "10.0.0.0/16", kubernetes=kubernetes)
+    assert (not broken(schema, "10.1.0.0/16", kubernetes=kubernetes)) is passes
+
+
 def test_rules_do_not_run_before_1_25():
     assert not broken(ruled(INTEGER, "false"), 1, kubernetes="1.24")
 

@@ -211,9 +211,16 @@ def _contains_written_ip(cidr: Cidr, text: str) -> bool:
         raise no_overload() from None
 
 
+@function("containsCIDR", Cidr, Cidr, until=32, patch=4)
+@function("containsCIDR", Cidr, str, until=32, patch=4)
+def _starts_with_cidr(cidr: Cidr, other: Cidr | str) -> bool:
+    """Before Kubernetes 1.32.4, a network contains only those that start at its first address."""
+    other = _cidr(other) if isinstance(other, str) else other
+    return cidr.length <= other.length and cidr.masked().address == other.address
+
+
 @function("containsCIDR", Cidr, Cidr)
-def _contains_cidr(cidr: Cidr, other: Cidr) -> bool:
+@function("containsCIDR", Cidr, str)
+def _contains_cidr(cidr: Cidr, other: Cidr | str) -> bool:
+    other = _cidr(other) if isinstance(other, str) else other
     return cidr.length <= other.length and cidr.covers(other.address)
-
-
-function("containsCIDR", Cidr, str)(lambda cidr, text: _contains_cidr(cidr, _cidr(text)))

@@ -20,20 +20,23 @@ _LIKE_OPERATORS = frozenset(("size", "matches", "contains", "startsWith", "endsW
 class _Overload(NamedTuple):
     parameters: tuple[type, ...]
     run: Implementation
-    minors: range
+    since: int
+    until: tuple[int, int]
 
 
 _OVERLOADS: defaultdict[str, list[_Overload]] = defaultdict(list)
 
 
-def function(name: str, *parameters: type, since: int = 0, until: int = 9999) -> Callable[[_F], _F]:
-    """Registers an implementation, for Kubernetes 1.`since` up to but without 1.`until`.
+def function(
+    name: str, *parameters: type, since: int = 0, until: int = 9999, patch: int = 0
+) -> Callable[[_F], _F]:
+    """Registers an implementation, for Kubernetes 1.`since` up to but without 1.`until`.`patch`.
 
     Of those that fit a call, the first one runs.
     """
 
     def register(run: _F) -> _F:
-        _OVERLOADS[name].append(_Overload(parameters, run, range(since, until)))
+        _OVERLOADS[name].append(_Overload(parameters, run, since, (until, patch)))
         return run
 
     return register
@@ -85,8 +88,12 @@ def _fits(kind: type, parameter: type) -> bool:
 
 
 @cache
-def function_named(name: str, minor: int) -> Function:
+def function_named(name: str, minor: int, patch: int | None = None) -> Function:
+    """Without a patch, as in the last one."""
     for library in _LIBRARIES.split():
         import_module(f"{__package__}.{library}")
-    overloads = [each for each in _OVERLOADS.get(name, ()) if minor in each.minors]
+    release = minor, 9999 if patch is None else patch
+    overloads = [
+        each for each in _OVERLOADS.get(name, ()) if each.since <= minor and release < each.until
+    ]
     return Function(name, overloads)

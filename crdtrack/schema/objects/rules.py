@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from crdtrack.cel.compiler import compile_expression
-from crdtrack.cel.environment import Environment, for_stored_rules
+from crdtrack.cel.environment import for_stored_rules
 from crdtrack.cel.evaluation import Outcome, Program
 from crdtrack.cel.library.printing import SPACES, quoted, utf8
 from crdtrack.cel.limits import Budget, CostExceeded, TooMuchWork
@@ -132,13 +132,14 @@ class _Place:
     """A node of a schema, which compiles a rule when a value first reaches it."""
 
     def __init__(
-        self, schema: Schema, type_: SchemaType | None, environment: Environment, is_root: bool
+        self, schema: Schema, type_: SchemaType | None, kubernetes: KubernetesVersion, is_root: bool
     ) -> None:
         self.schema = schema
         self.is_root = is_root
         self.rules: list[dict[str, Any]] = schema.get(VALIDATIONS) or []
         self._type = type_
-        self._environment = environment
+        self._kubernetes = kubernetes
+        self._environment = for_stored_rules(kubernetes)
         self._expressions: dict[tuple[str, bool], _Expression | _Unusable] = {}
         self._fields: dict[str, _Place | None] = {}
 
@@ -163,7 +164,7 @@ class _Place:
         return self._fields[name]
 
     def _inner(self, schema: Any, type_: SchemaType | None) -> "_Place | None":
-        return _Place(schema, type_, self._environment, False) if _has_rules(schema) else None
+        return _Place(schema, type_, self._kubernetes, False) if _has_rules(schema) else None
 
     def expression(self, text: str, optional_old_self: bool) -> _Expression | _Unusable:
         key = text, optional_old_self
@@ -176,7 +177,10 @@ class _Place:
             return _Unusable("the value has no type", compiles=False)
         try:
             compiled = compile_expression(text, self._type, self._environment, optional_old_self)
-            return _Expression(Program(compiled.root, self._environment), compiled.uses_old_self)
+            return _Expression(
+                Program(compiled.root, self._environment, self._kubernetes.patch),
+                compiled.uses_old_self,
+            )
         except CompileError as error:
             why = f"in {excerpt(text, error.at)}, at {position(text, error.at)}, {error.message}"
             return _Unusable(why, compiles=isinstance(error, CannotJudge))
@@ -209,13 +213,13 @@ class _Held:
 
 
 def _root(schema: Schema, kubernetes: KubernetesVersion, is_root: bool) -> _Place:
-    return _cached_root(_Held(schema), for_stored_rules(kubernetes), is_root)
+    return _cached_root(_Held(schema), kubernetes, is_root)
 
 
 @lru_cache(maxsize=64)
-def _cached_root(held: _Held, environment: Environment, is_root: bool) -> _Place:
-    type_ = schema_type(held.schema, environment, is_root)
-    return _Place(held.schema, type_, environment, is_root)
+def _cached_root(held: _Held, kubernetes: KubernetesVersion, is_root: bool) -> _Place:
+    type_ = schema_type(held.schema, for_stored_rules(kubernetes), is_root)
+    return _Place(held.schema, type_, kubernetes, is_root)
 
 
 class _At(NamedTuple):
