@@ -74,7 +74,7 @@ def _walking(value: Any, *_: Any) -> int:
         return sum(map(_walking, value))
     if isinstance(value, Map):
         spend(8 + 4 * len(value))
-        return sum(_walking(key) + _walking(value.find(key)) for key in value.names())
+        return sum(_walking(key) + _walking(item) for key, item in value.entries())
     return 1
 
 

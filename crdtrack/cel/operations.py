@@ -298,7 +298,7 @@ class Rounds(NamedTuple):
         place = slice(self.slot, self.slot + 2)
         if isinstance(source, list):
             return place, enumerate(source)
-        return place, ((key, source.find(key)) for key in source.names())
+        return place, source.entries()
 
 
 def quantifier(rounds: Rounds, test: Code, *, decisive: bool) -> Code:

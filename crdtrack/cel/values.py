@@ -4,7 +4,7 @@ Null, bool, int, double, string, bytes and list are Python's own. A list may hol
 `EvaluationError` in place of an item that could not be read: it is raised when the item is used.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -146,6 +146,12 @@ class Map(Value):
 
     def __len__(self) -> int:
         raise NotImplementedError
+
+    def entries(self) -> Iterator[tuple[Any, Any]]:
+        """An object's null field has a name but no value, and so comes with an error."""
+        for key in self.names():
+            value = self.find(key)
+            yield key, EvaluationError(f"no such key: {key}") if value is MISSING else value
 
 
 class BuiltMap(Map):

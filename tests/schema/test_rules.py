@@ -66,6 +66,12 @@ def test_values_have_the_type_of_their_schema(schema, value, rule):
     assert [each.failed for each in broken(ruled(schema, f"!({rule})"), value)] == [False]
 
 
+@pytest.mark.parametrize("rule", ["'%s'.format([dyn(self)]) != ''", "dyn(self).all(k, v, v > 1)"])
+def test_walking_onto_a_null_field_fails_the_rule(rule):
+    schema = ruled(object_of(a=INTEGER | {"nullable": True}), rule)
+    assert [each.failed for each in broken(schema, {"a": None})] == [True]
+
+
 def test_a_map_list_is_compared_and_merged_by_its_keys():
     ports = list_of(PORT, "map")
     assert not said(ruled(ports, "self == oldSelf"), [A1, B1], [B1, A1])

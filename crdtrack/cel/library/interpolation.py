@@ -132,7 +132,7 @@ def _literal(value: Any) -> str:
                 raise EvaluationError(
                     f"no formatting function for map key of type {type_name(key)}"
                 )
-        entries = sorted((_literal(key), _literal(value.find(key))) for key in value.names())
+        entries = sorted((_literal(key), _literal(item)) for key, item in value.entries())
         text = "{" + ", ".join(map(":".join, entries)) + "}"
     elif kind is float:
         text = f"{value:f}" if math.isfinite(value) else quoted(shortest(value))

@@ -176,6 +176,6 @@ def _insert(building: BuiltMap, key: Any, value: Any) -> BuiltMap:
 @function("cel.@mapInsert", BuiltMap, Map)
 def _insert_all(building: BuiltMap, entries: Map) -> BuiltMap:
     spend(len(entries))
-    for key in entries.names():
-        _insert(building, key, entries.find(key))
+    for key, value in entries.entries():
+        _insert(building, key, value)
     return building
