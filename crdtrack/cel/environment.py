@@ -14,8 +14,9 @@ RELEASES = (
     *(KubernetesVersion(1, minor, 0) for minor in range(FIRST_MINOR, LAST_MINOR + 1)),
     *(KubernetesVersion(1, minor, patch) for minor, patch in _RESULTS_SIZED.items()),
     KubernetesVersion(1, 29, 1),
+    KubernetesVersion(1, 32, 4),  # Mends `containsCIDR`.
 )
-"""Each one that has another environment than the release before it."""
+"""Each one that compiles or runs rules otherwise than the release before it."""
 
 
 class Environment(NamedTuple):
