@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from crdtrack.cel.unicode_classes import with_short_classes
 
@@ -13,8 +14,19 @@ _TOKEN = re.compile(
       | \(\?(?P<marker>P?)<(?P<name>[^>]*)>""",
     re.VERBOSE | re.DOTALL,
 )
+_PIECE = rf"""\\[pPx]\{{[^}}]*\}} | {_TOKEN.pattern} | \(\?[a-zA-Z-]*[:)] | [*+?]\??
+      | \{{(?P<least>[0-9]+)(?:,(?P<most>[0-9]*))?\}}\?? | ."""
 _TOO_LARGE = "pattern too large"
 _COMPILER_BYTES = 1024
+# Go's limits, which RE2 does not share. No short pattern reaches them.
+_MOST_LEVELS = 1000
+_MOST_INSTRUCTIONS = 128 * 2**20 // 40
+_SHORT = 1000
+
+
+class _Extent(NamedTuple):
+    instructions: int = 1
+    levels: int = 1
 
 
 @lru_cache(maxsize=1024)
@@ -23,7 +35,13 @@ def pattern_problem(
 ) -> str | None:
     r"""Why the pattern is invalid, or None. The flags allow `(?<name>...)` and `\p{Letter}`."""
     for_re2 = with_short_classes(pattern) if long_class_names else pattern
-    return _re2_problem(for_re2) or _go_only_problem(pattern, short_named_groups)
+    problem = _re2_problem(for_re2) or _go_only_problem(pattern, short_named_groups)
+    if problem or len(pattern) < _SHORT:
+        return problem
+    instructions, levels = _extent(pattern)
+    if levels > _MOST_LEVELS:
+        return "expression nests too deeply"
+    return "expression too large" if instructions > _MOST_INSTRUCTIONS else None
 
 
 def _re2_problem(pattern: str) -> str | None:
@@ -52,3 +70,39 @@ def _go_only_problem(pattern: str, short_named_groups: bool) -> str | None:
         if not token["name"].isascii():
             return f"invalid named capture group: {token[0]}"
     return None
+
+
+def _extent(pattern: str) -> _Extent:
+    """Of a well-formed pattern, as Go measures it but for the pieces that Go would merge."""
+    branches: list[list[_Extent]] = [[]]
+    open_groups = []
+    for piece in re.finditer(_PIECE, pattern, _TOKEN.flags):
+        text = piece[0]
+        if text == "|":
+            branches.append([])
+        elif text == ")":
+            captures, outer = open_groups.pop()
+            instructions, levels = _alternation(branches)
+            branches = outer
+            branches[-1].append(_Extent(instructions + 2 * captures, levels + captures))
+        elif text[0] == "(":
+            if text[-1] != ")":
+                open_groups.append((text[-1] != ":", branches))
+                branches = [[]]
+        elif text[0] in "*+?" or piece["least"]:
+            instructions, levels = branches[-1].pop() if branches[-1] else _Extent()
+            least = int((piece["least"] or "1")[:4])
+            most = int(piece["most"][:4]) if piece["most"] else max(least, 1)
+            branches[-1].append(_Extent(most * instructions + most - least, levels + 1))
+        else:
+            branches[-1].append(_Extent(len(text) if text.startswith(r"\Q") else 1))
+    return _alternation(branches)
+
+
+def _alternation(branches: list[list[_Extent]]) -> _Extent:
+    return _joined([_joined(branch) for branch in branches], len(branches) - 1)
+
+
+def _joined(parts: list[_Extent], joints: int = 0) -> _Extent:
+    instructions, levels = zip(*parts or [_Extent()], strict=True)
+    return _Extent(sum(instructions) + joints, max(levels) + (len(parts) > 1))
