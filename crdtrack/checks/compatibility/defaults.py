@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from crdtrack.checks.compatibility.acceptance import rule_passes
 from crdtrack.checks.compatibility.changes import Change, Impact, listed, transition
 from crdtrack.checks.compatibility.examples import ABSENT, Examples
 from crdtrack.checks.compatibility.hints import hints_of_shape
@@ -77,19 +76,17 @@ def default_conflicts(site: Site) -> Iterator[Change]:
         for name, field in new.fields.items()
         if field.default is not None and old.default_of(name) is None
     ]
-    deeper = list(_deeper_defaults(old, new)) if clauses else []
+    deeper = list(_deeper_defaults(old, new))
     if not (gained or deeper):
         return
 
     def fails(value: Any) -> bool:
-        stored = site.stored(value)
-        return bool(validate(stored, {"allOf": clauses}, site.kubernetes)) or any(
-            rule_passes(rule, stored, new, site.kubernetes) is False for rule in rules
-        )
+        return bool(validate(site.stored(value), {"allOf": clauses}, site.kubernetes))
 
-    if not clauses and set(gained).isdisjoint(hints_of_shape(old).names) and old.rest is None:
+    defaulted = {*gained, *(path.rpartition(".")[2] for path in deeper)}
+    if not clauses and defaulted.isdisjoint(hints_of_shape(old).names) and old.rest is None:
         return
-    victims = site.victims(partial(_objects_without, old, gained), fails)
+    victims = site.victims(partial(_objects_without, old, gained), fails, rules)
     if site.finds(victims):
         names = listed(gained + deeper)
         text = f"The new default of {names} makes objects invalid that were valid."

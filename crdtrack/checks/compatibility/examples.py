@@ -5,6 +5,7 @@ from copy import copy
 from itertools import chain, combinations, count, islice, product, tee
 from typing import Any
 
+from crdtrack.cel.limits import Budget
 from crdtrack.checks.compatibility.acceptance import accepts
 from crdtrack.checks.compatibility.hints import NO_HINTS, Hints, hints_of_shape
 from crdtrack.checks.compatibility.scalars import some_fractions, some_integers, some_strings
@@ -35,6 +36,7 @@ class Examples:
 
     def __init__(self, kubernetes: KubernetesVersion) -> None:
         self.kubernetes = kubernetes
+        self.budget = Budget()
         self._effort = 0
         self._known: dict[tuple[int, Hints], tuple[Shape, Iterator[Any]]] = {}
 
@@ -46,7 +48,7 @@ class Examples:
             if (key := identity(value)) in seen:
                 continue
             seen.add(key)
-            answer = accepts(shape, value, self.kubernetes)
+            answer = accepts(shape, value, self.kubernetes, self.budget)
             misses = 0 if answer else misses + 1
             if answer:
                 yield value

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from crdtrack.checks.compatibility.acceptance import accepts_update, rule_passes
+from crdtrack.checks.compatibility.acceptance import accepts_update
 from crdtrack.checks.compatibility.changes import Change, Impact
 from crdtrack.checks.compatibility.examples import Examples, Exhausted
 from crdtrack.checks.compatibility.expressions import (
@@ -125,10 +125,7 @@ def _judged(site: Site, rule: Rule, forerunner: Rule | None, keyword: str) -> Ch
         text = f"{change}; every old value passes it."
         return site.change("keyword-changed", Impact.COMPATIBLE, text, keyword)
     hints = hints_of_rules([*open_parts, *([forerunner.expr] if forerunner else [])])
-    victims = site.victims(
-        partial(_rule_suspects, site, open_parts, hints),
-        lambda value: rule_passes(rule, site.stored(value), site.new, site.kubernetes) is False,
-    )
+    victims = site.victims(partial(_rule_suspects, site, open_parts, hints), rules=[rule])
     # A new rule on old fields is taken to be meant to reject something, even if nothing is found.
     is_presumed = not forerunner and not _concerns_new_fields_only(site, rule)
     if (is_presumed and not is_transition(rule.expr)) or (
@@ -167,8 +164,9 @@ def _refused_update(site: Site, rule: Rule, hints: Hints) -> tuple[Any, Any] | N
             values.append(newest := (value, site.stored(value)))
             for other in values:
                 for (before, was), (after, now) in ((other, newest), (newest, other)):
-                    is_hit = rule_passes(rule, now, site.new, site.kubernetes, was) is False
-                    if is_hit and accepts_update(site.old, before, after, site.kubernetes):
+                    if site.refuses(rule, now, examples, was) and accepts_update(
+                        site.old, before, after, site.kubernetes, examples.budget
+                    ):
                         yield before, after
 
     with suppress(Exhausted):

@@ -12,6 +12,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from crdtrack.cel.limits import Budget
 from crdtrack.checks.compatibility.acceptance import accepts
 from crdtrack.checks.compatibility.changes import listed, transition
 from crdtrack.checks.compatibility.examples import Examples
@@ -196,6 +197,7 @@ class Narrowings:
         """The server cuts a limit to an int64, so one that looks harmless can refuse integers."""
         old, new = self._old, self._new
         typing: Schema = {key: new.schema[key] for key in ("type", "format") if key in new.schema}
+        budget = Budget()
         for keyword in ("minimum", "maximum", "multipleOf"):
             for limit in self._added(keyword):
                 clause = {keyword: limit}
@@ -203,7 +205,7 @@ class Narrowings:
                     number
                     for number in islice(some_integers(old, ()), FEW_INTEGERS)
                     if self.rejects(typing | clause, number) and not self.rejects(typing, number)
-                    if accepts(old, number, self._kubernetes)
+                    if accepts(old, number, self._kubernetes, budget) is not False
                 ]
                 if lost:
                     victims = "integers, since the server cannot hold that limit as one"

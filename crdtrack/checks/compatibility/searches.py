@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from crdtrack.cel.limits import Budget
 from crdtrack.checks.compatibility.acceptance import accepts
 from crdtrack.checks.compatibility.examples import ABSENT, Examples, unused_names
 from crdtrack.checks.compatibility.hints import Hints, hints_of_shape
@@ -30,7 +31,10 @@ def finite_values(shape: Shape, kubernetes: KubernetesVersion) -> list[Any] | No
         return None
     # Finding each value in its own enum would take quadratic time.
     rest = replace(shape, schema={k: v for k, v in shape.schema.items() if k != "enum"})
-    return [v for v in values if v is not None and accepts(rest, v, kubernetes) is not False]
+    budget = Budget()
+    return [
+        v for v in values if v is not None and accepts(rest, v, kubernetes, budget) is not False
+    ]
 
 
 def without(shape: Shape, name: str, examples: Examples) -> Iterable[Any]:

@@ -1,14 +1,16 @@
 """One place of two schemas, and how a suspicion about it becomes a verdict."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
 
+from crdtrack.checks.compatibility.acceptance import rule_passes
 from crdtrack.checks.compatibility.changes import Change, Impact
 from crdtrack.checks.compatibility.examples import Examples, Exhausted
+from crdtrack.checks.compatibility.expressions import Rule
 from crdtrack.checks.compatibility.searches import Search
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.witnesses import Place, Witnesses
@@ -50,13 +52,32 @@ class Site:
             value, _ = prune(value, self.new.schema, is_resource=False)
         return apply_defaults(value, self.new.schema)
 
-    def victims(self, search: Search, is_hit: Callable[[Any], object] = lambda _: True) -> Search:
-        """Of what a search gives, the valid old values that the change hits."""
+    def victims(
+        self,
+        search: Search,
+        is_hit: Callable[[Any], object] | None = None,
+        rules: Sequence[Rule] = (),
+    ) -> Search:
+        """Of what a search gives, the valid old values that are hit, or break one of the rules.
+
+        Given neither, all are hit.
+        """
 
         def narrowed(examples: Examples) -> Iterator[Any]:
-            return examples.valid(self.old, filter(is_hit, islice(search(examples), _CANDIDATES)))
+            def suffers(value: Any) -> bool:
+                return bool(is_hit and is_hit(value)) or any(
+                    self.refuses(rule, self.stored(value), examples) for rule in rules
+                )
+
+            values = islice(search(examples), _CANDIDATES)
+            return examples.valid(self.old, filter(suffers, values) if is_hit or rules else values)
 
         return narrowed
+
+    def refuses(self, rule: Rule, stored: Any, examples: Examples, before: Any = None) -> bool:
+        return (
+            rule_passes(rule, stored, self.new, self.kubernetes, examples.budget, before) is False
+        )
 
     def finds(self, victims: Search) -> bool:
         with suppress(Exhausted):

@@ -65,6 +65,8 @@ class Witnesses:
         with suppress(Exhausted, RecursionError):
             for value in islice(search(examples), _VALUES_TRIED):
                 for obj in _objects_around(value, place, examples):
+                    if examples.budget.steps < 0:
+                        return None
                     if self._shows_a_break(obj):
                         return {**{key: obj[key] for key in RESOURCE_FIELDS}, **obj}
         return None
@@ -100,7 +102,10 @@ def is_update_allowed(place: Place, before: Any, after: Any, examples: Examples)
     objects = [next(_objects_around(value, place, examples), None) for value in (before, after)]
     if None in objects:
         return False
-    return accepts_update(root.old, objects[0], objects[1], examples.kubernetes) is True
+    return (
+        accepts_update(root.old, objects[0], objects[1], examples.kubernetes, examples.budget)
+        is True
+    )
 
 
 def _objects_around(value: Any, place: Place, examples: Examples) -> Iterator[Any]:

@@ -73,12 +73,14 @@ def broken_rules(
     old: Any = None,
     *,
     ratchet: bool = False,
+    budget: Budget | None = None,
 ) -> list[BrokenRule]:
     """Of a whole object, pruned and defaulted. With `ratchet`, unchanged values may be wrong."""
     if not has_rules(schema, kubernetes):
         return []
     pair = Pair(obj, old, schema) if ratchet and old is not None else None
-    return _Check(kubernetes, Budget()).of(_root(schema, kubernetes, True), _At(obj, old, pair))
+    check = _Check(kubernetes, budget or Budget())
+    return check.of(_root(schema, kubernetes, True), _At(obj, old, pair))
 
 
 def broken_by_default(
@@ -108,11 +110,12 @@ def holds(
     old: Any = None,
     *,
     is_root: bool = False,
+    budget: Budget | None = None,
 ) -> bool | None:
     """Whether one rule lets a value of the schema pass. None if that cannot be told."""
     if kubernetes < eras.VALIDATION_RULES or value is None:
         return True
-    place, check = _root(schema, kubernetes, is_root), _Check(kubernetes, Budget())
+    place, check = _root(schema, kubernetes, is_root), _Check(kubernetes, budget or Budget())
     with suppress(_Stop):
         check.run_rules([rule], place, _At(value, old))
     return not check.broken if all(each.judged for each in check.broken) else None

@@ -7,6 +7,7 @@ from random import Random
 
 import pytest
 
+from crdtrack.cel import limits
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.objects.defaulting import apply_defaults
 from crdtrack.schema.objects.rules import broken_rules
@@ -142,6 +143,34 @@ def test_a_rule_that_stays_is_not_safe_once_it_sees_another_type(rule, new, expe
     judgement = compare(*(with_spec(side | {"rules": [rule]}) for side in (old, new)))
 
     assert summary(judgement) == expected
+
+
+def test_a_default_further_down_can_break_a_rule_that_stays():
+    defaulted = FIELDS | {"o": {"properties": {"n": {"type": "integer", "default": 1}}}}
+    rule = "!has(self.o) || !has(self.o.n) || has(self.a)"
+    old = crd(rule, FIELDS | {"o": {"properties": {"n": "integer"}}})
+
+    assert "error default-conflicts spec +witness" in summary(compare(old, crd(rule, defaulted)))
+
+
+def test_a_slow_rule_has_one_budget_for_all_the_values_of_a_search(monkeypatch):
+    spent = []
+    monkeypatch.setattr(limits, "_STEPS", 10_000)
+    monkeypatch.setattr(limits.Budget, "spend", counted(limits.Budget.spend, spent))
+    doubled = "[self.b]" + ".map(x, [x, x])" * 40
+
+    judgement = compare(crd("self.b > 0"), crd(f"{doubled} == {doubled}"))
+
+    assert summary(judgement) == ["warning rule-changed spec"]
+    assert sum(spent) < 100_000
+
+
+def counted(spend, spent):
+    def spending(budget, steps):
+        spent.append(steps)
+        spend(budget, steps)
+
+    return spending
 
 
 def test_of_a_long_rule_the_part_that_changed_is_shown():
