@@ -5,8 +5,11 @@ INSTALLED := $(VENV)/.installed
 INSTALLED_DEV := $(VENV)/.installed-dev
 PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # Enough to reach each kind of query. POSTGRES_TESTS=tests runs every test of an installation.
-POSTGRES_JOBS := advisories announcements controller_changelogs family_lists mirror scanning schedule sending_back
-POSTGRES_TESTS ?= tests/store tests/web/test_server.py $(POSTGRES_JOBS:%=tests/jobs/test_%.py)
+POSTGRES_FEATURES := advisories/advisories backports/family_lists bugs/mirror history/announcements \
+	history/controller_changelogs history/retention history/scanning \
+	verification/sending_back
+POSTGRES_TESTS ?= tests/db tests/scheduler tests/web/test_server.py \
+	$(patsubst %,tests/%.py,$(subst /,/test_,$(POSTGRES_FEATURES)))
 
 .PHONY: demo test test-postgres test-real lint bench constraints
 

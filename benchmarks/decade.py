@@ -18,11 +18,11 @@ from benchmarks.history.installation import Installation, kept, opened
 from benchmarks.history.script import END, SPRINTS_A_YEAR, Line, Script, ScriptedBuild
 from benchmarks.measuring import Bench, target
 from benchmarks.timing import Timing, p95, paired_ratio, show_timings, taking_turns, timed, usual
-from crdtrack.actions.tokens import create_token
-from crdtrack.jobs.sync import follow_streams
-from crdtrack.jobs.tally import Tally
+from crdtrack.access.actions import create_token
+from crdtrack.db.tables import metadata
+from crdtrack.history.jobs.polling import follow_streams
 from crdtrack.model.people import Actor, Role
-from crdtrack.store.tables import metadata
+from crdtrack.service.tally import Tally
 from crdtrack.web.app import create_app
 
 DECADE, YEAR = Script(10 * SPRINTS_A_YEAR), Script(SPRINTS_A_YEAR)

@@ -14,7 +14,7 @@ from typing import Any
 
 from benchmarks.measuring import CRDTRACK, Bench, Cost, in_turns, require, run, show_costs, target
 from crdtrack.demo.images import tag_image, write_blob
-from crdtrack.sources.images.repository import open_layout
+from crdtrack.sources.repositories import open_layout
 from tests.support.docker_registry import DockerRegistry
 
 TAG = "4.20.0-0.nightly-2026-07-20-051500"

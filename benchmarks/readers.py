@@ -19,10 +19,10 @@ from benchmarks.history.installation import Installation, kept, opened
 from benchmarks.history.script import END, Line, ScriptedBuild
 from benchmarks.measuring import Bench, target
 from benchmarks.timing import p95
+from crdtrack.bugs.jobs.mirror import mirror
 from crdtrack.demo.bugzilla.server import StandIn
-from crdtrack.jobs.mirror import mirror
+from crdtrack.history.views.builds import list_builds
 from crdtrack.model.builds import BuildState
-from crdtrack.reports.builds import list_builds
 from crdtrack.web.app import create_app
 from tests.support.processes import in_background
 from tests.support.world import QE

@@ -7,9 +7,9 @@ from benchmarks.files import crd_folder
 from benchmarks.image import TAG
 from benchmarks.measuring import Bench, target
 from benchmarks.timing import Timing, show_timings, timed, usual
-from crdtrack.jobs import unpack
-from crdtrack.jobs.sync import follow_streams
-from crdtrack.jobs.tally import Tally
+from crdtrack.history.jobs import unpacking
+from crdtrack.history.jobs.polling import follow_streams
+from crdtrack.service.tally import Tally
 from tests.support.world import World, nightly, running_world
 
 BUILDS = 25
@@ -26,7 +26,9 @@ def unchanged_build(bench: Bench) -> Iterator[bool]:
     with running_world(bench.folder()) as world:
         _scan(world, 1, files)
         size = _size(world)
-        with patch.object(unpack, "read_crds", wraps=vars(unpack)["read_crds"]) as parsing:
+        with patch.object(
+            unpacking, "shipped_crds", wraps=vars(unpacking)["shipped_crds"]
+        ) as parsing:
             later = usual([_scan(world, 2 + day, files) for day in range(BUILDS)])
         added = (_size(world) - size) / BUILDS
     first = usual(firsts)

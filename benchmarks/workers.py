@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import text
 
 from benchmarks.measuring import Bench, Unavailable, target
-from crdtrack.jobs.workers import Workers
+from crdtrack.scheduler.workers import Workers
 from tests.support.crds import field, root, v1
 from tests.support.postgres import Postgres
 from tests.support.processes import in_background

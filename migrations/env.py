@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from crdtrack.store.tables import metadata
+from crdtrack.db.tables import metadata
 
 context.configure(
     connection=context.config.attributes["connection"],

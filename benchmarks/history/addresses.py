@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 
 from benchmarks.history.bugs import advisory_name, bug_number
 from benchmarks.history.script import Line, Script, release_at
-from crdtrack.reports.builds import list_builds
-from crdtrack.reports.deliveries import list_events
-from crdtrack.reports.failures import list_failures
+from crdtrack.dashboards.failures import list_failures
+from crdtrack.history.views.builds import list_builds
+from crdtrack.outbox.views import list_events
 from crdtrack.service import Service
 from tests.support.world import QE
 

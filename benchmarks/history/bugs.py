@@ -7,37 +7,42 @@ from sqlalchemy import update
 
 from benchmarks.history.builds import digest_of
 from benchmarks.history.script import END, KUBERNETES, SPRINT, Crd, Line, Script, release_at
-from crdtrack.actions.links import add_link
+from crdtrack.access import audit
+from crdtrack.advisories import store as advisories
+from crdtrack.advisories.events import AdvisoryReady
+from crdtrack.advisories.policy.values import (
+    Advisory,
+    AdvisoryState,
+    Answer,
+    BugStanding,
+    Readiness,
+)
+from crdtrack.advisories.store import add_waiver
+from crdtrack.advisories.views import AdvisoryBugView, Report
+from crdtrack.bugs.actions import add_link
+from crdtrack.bugs.jobs.mirror import record_bugs
+from crdtrack.bugs.policy.families import BugLocation, component_of
+from crdtrack.bugs.policy.links import token_for
+from crdtrack.bugs.store.links import save_lineages, save_locations
+from crdtrack.bugs.store.mirror import bug_row, note_readable
+from crdtrack.db.database import Transaction
+from crdtrack.db.tables import bugs as bug_tables
+from crdtrack.db.tables.bugs import followed_bugs
+from crdtrack.db.tables.service import outbox
+from crdtrack.db.values import insert_rows
 from crdtrack.demo.bugzilla.site import PRODUCT
-from crdtrack.jobs.events import announce
-from crdtrack.jobs.mirror import record_bugs
-from crdtrack.model.advisories import Advisory, AdvisoryState, Answer, BugStanding, Readiness
-from crdtrack.model.bugs import Bug, Link
-from crdtrack.model.families import Place
+from crdtrack.history.store.failures import FailureFilter, list_failures
+from crdtrack.model.bugs import Bug, Link, MirroredBug
 from crdtrack.model.history import Change
 from crdtrack.model.messages import DeliveryState
 from crdtrack.model.people import SERVICE
 from crdtrack.model.releases import find_release
-from crdtrack.model.verifications import CitedBuild, LinkProof, Plan, Proof
 from crdtrack.model.writes import Action, WriteState
-from crdtrack.policy.clones import component_of
-from crdtrack.policy.whiteboard import token_for
-from crdtrack.reports.advisory_views import AdvisoryBugView, Report
-from crdtrack.reports.events.advisories import AdvisoryReady
-from crdtrack.reports.events.bugs import BugVerified, VerifiedLink
+from crdtrack.outbox.events import announce
 from crdtrack.service import Service
-from crdtrack.store import advisories, audit
-from crdtrack.store.bugs import MirroredBug, bug_row
-from crdtrack.store.database import Transaction
-from crdtrack.store.failures import FailureFilter, list_failures
-from crdtrack.store.relations import save_lineages, save_places
-from crdtrack.store.sweeps import note_readable
-from crdtrack.store.tables import bugs as bug_tables
-from crdtrack.store.tables.families import followed_bugs
-from crdtrack.store.tables.outbox import outbox
-from crdtrack.store.values import insert_rows
-from crdtrack.store.verifications import add_verification, save_verification
-from crdtrack.store.waivers import add_waiver
+from crdtrack.verification.events import BugVerified, VerifiedLink
+from crdtrack.verification.policy.verdicts import CitedBuild, LinkProof, Plan, Proof
+from crdtrack.verification.store import add_verification, save_verification
 from tests.support.world import QE
 
 _LAST_BUG = 2_000_000
@@ -79,7 +84,9 @@ def _store_settled(tx: Transaction, bugs: Mapping[int, Bug]) -> None:
     """Closed, unlinked and with no relatives, which were looked for long ago."""
     insert_rows(tx, bug_tables.bugs, (bug_row(MirroredBug(b, END, END)) for b in bugs.values()))
     note_readable(tx, dict.fromkeys(bugs, True), ())
-    save_places(tx, {b.id: Place(b.product, b.component, "", b.targets) for b in bugs.values()})
+    save_locations(
+        tx, {b.id: BugLocation(b.product, b.component, "", b.targets) for b in bugs.values()}
+    )
     save_lineages(tx, dict.fromkeys(bugs, ()))
     rows = ({"bug_id": bug.id, "searched_in": component_of(bug)} for bug in bugs.values())
     insert_rows(tx, followed_bugs, (row | {"due": False, "searched_at": END} for row in rows))

@@ -6,26 +6,25 @@ from itertools import product
 from typing import Any
 
 from benchmarks.history.script import END, KUBERNETES, Crd, Line, Script, ScriptedBuild, file_of
-from crdtrack.jobs.failures import redo_failures
-from crdtrack.jobs.poll import register
-from crdtrack.jobs.rejudge import rejudge
-from crdtrack.jobs.unpack import unpack
+from crdtrack.db.database import Transaction
+from crdtrack.db.tables import history as tables
+from crdtrack.db.values import hash_of, insert_rows
+from crdtrack.history.evidence import common_rules
+from crdtrack.history.jobs.judging import redo_failures, rejudge
+from crdtrack.history.jobs.polling import register
+from crdtrack.history.jobs.unpacking import unpack
+from crdtrack.history.policy.builds import position
+from crdtrack.history.policy.runs import RunStart, fold
+from crdtrack.history.store.builds import builds_by_id
+from crdtrack.history.store.contents import save_inventory
+from crdtrack.history.store.results import load_results
+from crdtrack.history.store.runs import run_row
+from crdtrack.history.store.streams import record_poll
 from crdtrack.model.builds import BuildState, Stream
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile, Manifests, ReleaseImage
-from crdtrack.policy.history import RunStart, fold
-from crdtrack.policy.ordering import position
-from crdtrack.rules import common_rules
 from crdtrack.service import Service
 from crdtrack.sources.release import RELEASE_FOLDER
-from crdtrack.store.builds import builds_by_id
-from crdtrack.store.contents import save_inventory
-from crdtrack.store.database import Transaction
-from crdtrack.store.results import load_sheet
-from crdtrack.store.runs import run_row
-from crdtrack.store.streams import record_poll
-from crdtrack.store.tables import builds as tables
-from crdtrack.store.values import hash_of, insert_rows
 
 _IMAGE = ReleaseImage("", "", None, None, KubernetesVersion.parse(KUBERNETES))
 
@@ -118,8 +117,8 @@ def _runs(
         new = tuple(_new_in(script, build.sprint, build.line.rank))
         if new not in starts:
             crds = [crd.name for crd in new]
-            before = (builds[previous], load_sheet(tx, previous, crds=crds)) if previous else None
-            sheet = load_sheet(tx, number, crds=crds)
+            before = (builds[previous], load_results(tx, previous, crds=crds)) if previous else None
+            sheet = load_results(tx, number, crds=crds)
             starts[new] = list(fold([(builds[number], sheet)], after=before))
         for start in starts[new]:
             here = start._replace(first=builds[number], previous=builds.get(previous or 0))

@@ -16,16 +16,16 @@ from benchmarks.history.bugs import all_bugs, store_bugs
 from benchmarks.history.builds import store_builds
 from benchmarks.history.script import END, KUBERNETES, Crd, Script, ScriptedBuild, file_of
 from crdtrack.checks.catalog import CHECKS
+from crdtrack.db.migrate import migrations_folder
+from crdtrack.db.values import hash_of
 from crdtrack.demo.images import write_release_image
 from crdtrack.demo.receiver import Receiver
-from crdtrack.jobs.sync import sync
+from crdtrack.history.evidence import Rules
 from crdtrack.model.bugs import Bug, BugQuery, ProductValues
-from crdtrack.rules import Rules
+from crdtrack.scheduler.jobs import sync
 from crdtrack.service import Clock, Service, load_config, open_database
 from crdtrack.sources.streams.layout import LayoutStream
-from crdtrack.store.migrate import migrations_folder
-from crdtrack.store.values import hash_of
-from crdtrack.tracker.base import Tracker
+from crdtrack.trackers.base import Tracker
 
 KEPT_IN = Path(__file__).parents[2] / "build" / "histories"
 LISTED_BUILDS = 2

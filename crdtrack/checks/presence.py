@@ -1,6 +1,6 @@
 """`presence`: does a stream still ship each CRD that it once did?
 
-That depends on the builds before, so `policy.presence` works it out from the history. All that one
+That depends on the builds before, so `history.policy.runs` works it out. All that one
 build can add is a manifest that announces a deletion, and this check records those.
 """
 

@@ -1,28 +1,60 @@
-"""`crdtrack advisory`."""
+"""`crdtrack advisory`, `waive` and `waiver`."""
 
 from datetime import date
 from typing import Any, BinaryIO
 
 import click
 
-from crdtrack.actions import advisories as actions
-from crdtrack.actions import waivers
-from crdtrack.cli.context import BUG, call, call_as, show
-from crdtrack.cli.options import choice_of, config_option, format_option, format_option_with
+from crdtrack.advisories.actions import waivers as waiver_actions
+from crdtrack.advisories.actions.advisories import (
+    create_advisory,
+    edit_advisory,
+    import_advisory,
+    list_unattached_afresh,
+    show_readiness_afresh,
+)
+from crdtrack.advisories.policy.values import AdvisoryState, Readiness
+from crdtrack.advisories.text import as_markdown, as_text, describe_advisory, describe_waiver
+from crdtrack.advisories.views import (
+    Advisories,
+    AdvisoryView,
+    UnattachedBugs,
+    Waivers,
+    WaiverView,
+    list_advisories,
+    list_waivers,
+)
+from crdtrack.cli.context import BUG, ID, call, call_as, show
+from crdtrack.cli.options import (
+    check_option,
+    choice_of,
+    config_option,
+    crd_option,
+    format_option,
+    format_option_with,
+)
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say
-from crdtrack.cli.waivers import author_option, reason_option, until_option
-from crdtrack.model.advisories import AdvisoryState, Readiness
 from crdtrack.model.errors import BadInput
 from crdtrack.model.text import one_line
-from crdtrack.reports.advisories import list_advisories
-from crdtrack.reports.advisory_text import as_markdown, as_text, describe_advisory
-from crdtrack.reports.advisory_views import Advisories, AdvisoryView, UnattachedBugs
 from crdtrack.sources.documents import json_object
 from crdtrack.sources.errors import reading
 from crdtrack.sources.files import read_given
 
+reason_option = click.option("--reason", required=True, metavar="TEXT")
+until_option = click.option(
+    "--until",
+    type=click.DateTime(["%Y-%m-%d"]),
+    callback=lambda _context, _option, midnight: midnight and midnight.date(),
+    metavar="DATE",
+    help="The last day that it holds, as YYYY-MM-DD in UTC.  "
+    "[default: 30 days from now, and no end for the waiver of a lost CRD]",
+)
+author_option = click.option(
+    "--author",
+    metavar="NAME",
+    help="Whose word it is. Not through a server.  [default: your login name]",
+)
 _EXIT_STATUS = {Readiness.READY: YES, Readiness.BLOCKED: NO, Readiness.UNKNOWN: COULD_NOT_TELL}
-
 _name_argument = click.argument("name")
 _find_option = click.option(
     "--find-bugs", is_flag=True, help="Add the release's fixed bugs that are in no advisory."
@@ -35,6 +67,71 @@ _operator_option = click.option(
     help="Only this operator's regressions count. Repeatable.",
 )
 _pin_option = click.option("--build", metavar="NAME", help="Pin the candidate.")
+
+
+@click.command()
+@config_option
+@click.option("--release", required=True, metavar="X.Y")
+@crd_option
+@check_option
+@reason_option
+@until_option
+@author_option
+@format_option
+def waive(
+    release: str,
+    crd: str,
+    check: str,
+    reason: str,
+    until: date | None,
+    author: str | None,
+    output: str,
+) -> None:
+    """Stop a regression from blocking advisories. It verifies no bug."""
+    view = call_as(author, waiver_actions.waive, release, crd, check, reason, until)
+    show(view, output, _say_waiver)
+
+
+@click.group()
+@config_option
+def waiver() -> None:
+    """List and revoke waivers. `crdtrack waive` gives one."""
+
+
+@waiver.command("list")
+@config_option
+@click.option("--release", metavar="X.Y")
+@click.option("--crd", metavar="NAME")
+@click.option("--check", metavar="NAME")
+@click.option("--active", is_flag=True, help="Leave out expired and revoked ones.")
+@format_option
+def list_all_waivers(
+    release: str | None, crd: str | None, check: str | None, active: bool, output: str
+) -> None:
+    """List waivers, oldest first."""
+    view = call(list_waivers, release=release, crd=crd, check=check, active=active)
+    show(view, output, _say_waivers)
+
+
+@waiver.command()
+@config_option
+@click.argument("waiver_id", metavar="ID", type=ID)
+@format_option
+def revoke(waiver_id: int, output: str) -> None:
+    """End a waiver now."""
+    show(call(waiver_actions.revoke_waiver, waiver_id), output, _say_waiver)
+
+
+def _say_waivers(view: Waivers) -> None:
+    for each in view.waivers:
+        _say_waiver(each)
+    if not view.waivers:
+        say("No waivers.")
+
+
+def _say_waiver(view: WaiverView) -> None:
+    state = f"revoked by {view.revoked_by}" if view.revoked_by else view.state
+    say(f"Waiver {view.id} for {view.product}/{view.release} ({state}): {describe_waiver(view)}")
 
 
 @click.group()
@@ -57,7 +154,7 @@ def advisory() -> None:
 @format_option
 def create(output: str, **fields: Any) -> None:
     """Create an advisory for a release."""
-    show(call(actions.create_advisory, **fields), output, _say_advisory)
+    show(call(create_advisory, **fields), output, _say_advisory)
 
 
 @advisory.command()
@@ -83,7 +180,7 @@ def edit(operators: tuple[str, ...], all_operators: bool, output: str, **changes
     if operators and all_operators:
         raise BadInput("--operator and --all-operators contradict each other")
     limit = operators if operators or all_operators else None
-    view = call(actions.edit_advisory, operators=limit, **changes)
+    view = call(edit_advisory, operators=limit, **changes)
     show(view, output, _say_advisory)
 
 
@@ -99,7 +196,7 @@ def import_erratum(file: BinaryIO, release: str | None, output: str) -> None:
         erratum = json_object(given.data)
     if erratum is None:
         raise BadInput(f"{given.path} is not JSON, or not a JSON object")
-    view = call(actions.import_advisory, erratum, release, given.path)
+    view = call(import_advisory, erratum, release, given.path)
     show(view, output, _say_advisory)
 
 
@@ -125,7 +222,7 @@ def status(name: str, build: str | None, output: str) -> None:
 
     Exits 0 if it is ready, 1 if it is blocked, and 2 if that is unknown.
     """
-    view = call(actions.show_readiness_afresh, name, build)
+    view = call(show_readiness_afresh, name, build)
     render = as_markdown if output == "markdown" else as_text
     show(view, output, lambda report: say(render(report)))
     raise click.exceptions.Exit(_EXIT_STATUS[view.readiness])
@@ -137,7 +234,7 @@ def status(name: str, build: str | None, output: str) -> None:
 @format_option
 def unattached(release: str, output: str) -> None:
     """List a release's verified bugs that are in no advisory."""
-    show(call(actions.list_unattached_afresh, release), output, _say_bugs)
+    show(call(list_unattached_afresh, release), output, _say_bugs)
 
 
 @advisory.command()
@@ -152,7 +249,7 @@ def attest(
     name: str, bug: int, reason: str, until: date | None, author: str | None, output: str
 ) -> None:
     """Vouch for a bug that crdtrack's account may not read."""
-    view = call_as(author, waivers.attest, name, bug, reason, until)
+    view = call_as(author, waiver_actions.attest, name, bug, reason, until)
     show(view, output, _say_advisory)
 
 
@@ -163,7 +260,7 @@ def attest(
 @format_option
 def unattest(name: str, bug: int, output: str) -> None:
     """Withdraw an attestation."""
-    view = call(waivers.withdraw_attestation, name, bug)
+    view = call(waiver_actions.withdraw_attestation, name, bug)
     show(view, output, _say_advisory)
 
 

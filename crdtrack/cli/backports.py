@@ -4,9 +4,23 @@ from typing import Any
 
 import click
 
-from crdtrack.actions.backports import decline_backport, reconsider_backport, show_family_afresh
-from crdtrack.actions.clones import create_clone
-from crdtrack.cli.bug_text import show_filing
+from crdtrack.backports.actions import (
+    create_clone,
+    decline_backport,
+    reconsider_backport,
+    show_family_afresh,
+)
+from crdtrack.backports.policy import BackportState
+from crdtrack.backports.views import (
+    FamilyView,
+    Gaps,
+    MemberView,
+    ReleaseStateView,
+    family_as_csv,
+    gaps_as_csv,
+    list_gaps,
+)
+from crdtrack.cli.bugs import show_filing
 from crdtrack.cli.context import BUG, call, show
 from crdtrack.cli.options import (
     approve_option,
@@ -17,11 +31,7 @@ from crdtrack.cli.options import (
     format_option_with,
 )
 from crdtrack.cli.output import COULD_NOT_TELL, say, warn
-from crdtrack.model.families import BackportState
 from crdtrack.model.text import count, one_line
-from crdtrack.reports.backport_csv import family_as_csv, gaps_as_csv
-from crdtrack.reports.backport_views import FamilyView, Gaps, MemberView, ReleaseStateView
-from crdtrack.reports.backports import list_gaps
 
 _release_option = click.option("--release", required=True, metavar="X.Y")
 

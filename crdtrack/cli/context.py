@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 import click
 from pydantic import BaseModel
 
+from crdtrack import features
 from crdtrack.cli.logs import log_to_stderr
 from crdtrack.cli.options import CONFIG_PATH, TOKEN_VARIABLE, URL_VARIABLE
 from crdtrack.cli.output import say_json, warn
@@ -33,7 +34,7 @@ _REMOTE = "crdtrack.remote"
 def call(
     function: Callable[Concatenate[Service, Actor, P], R], /, *args: P.args, **kwargs: P.kwargs
 ) -> R:
-    """Call a function of `actions` or `reports`, here or on the server."""
+    """Call a feature's action or view, here or on the server."""
     return call_as(None, function, *args, **kwargs)
 
 
@@ -57,8 +58,7 @@ def remote() -> "Remote | None":
     context = click.get_current_context()
     url, token = (os.environ.get(name, "").strip() for name in (URL_VARIABLE, TOKEN_VARIABLE))
     if (url or token) and _REMOTE not in context.meta:
-        from crdtrack.cli.connection import Connection
-        from crdtrack.cli.remote import Remote
+        from crdtrack.cli.remote import Connection, Remote
 
         connection = context.find_root().with_resource(closing(Connection(url, token)))
         context.meta[_REMOTE] = Remote(connection)
@@ -98,7 +98,9 @@ ID = click.IntRange(1, LARGEST_BUG_ID)
 def open_service() -> Service:
     """Closed when the command ends."""
     log_to_stderr()
-    return click.get_current_context().with_resource(closing(Service.open(current_config())))
+    return click.get_current_context().with_resource(
+        closing(features.open_service(current_config()))
+    )
 
 
 def local_user(author: str | None = None) -> Actor:

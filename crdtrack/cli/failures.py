@@ -4,14 +4,14 @@ from typing import Any
 
 import click
 
+from crdtrack.advisories.policy.values import term
 from crdtrack.cli.context import call, show
 from crdtrack.cli.options import choice_of, config_option, format_option
 from crdtrack.cli.output import say, warn
-from crdtrack.model.advisories import term
+from crdtrack.dashboards.failures import Failures, FailureView, list_failures
+from crdtrack.history.views.changes import ChangesView, StreamFailureView
 from crdtrack.model.history import FailureState
 from crdtrack.model.text import count, one_line
-from crdtrack.reports.changelogs import ChangesView
-from crdtrack.reports.failures import Failures, FailureView, StreamFailureView, list_failures
 
 _MOST_FINDINGS = 3
 _MOST_COMMITS = 10

@@ -12,10 +12,10 @@ from crdtrack.cli.logs import log_to_stderr
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import COULD_NOT_TELL, YES, say, warn
 from crdtrack.cli.progress import show_progress
-from crdtrack.jobs.sync import sync as run_every_job
-from crdtrack.jobs.tally import Tally, log
 from crdtrack.model.text import count
+from crdtrack.scheduler.jobs import sync as run_every_job
 from crdtrack.service import Service
+from crdtrack.service.tally import Tally, log
 
 _LOG_LINE = "%(asctime)s %(levelname)s [%(process)d] %(message)s"
 
@@ -43,7 +43,7 @@ def _sync_here() -> Tally:
 
 
 def _sync_there() -> Tally:
-    from crdtrack.actions.operating import sync_now
+    from crdtrack.scheduler.actions import sync_now
 
     tally = call(sync_now)
     for problem in tally.problems:
@@ -82,14 +82,14 @@ def serve(host: str, port: int, processes: int, no_worker: bool) -> None:
 )
 def worker(scans: int) -> None:
     """Run the jobs that crdtrack serve enqueues. Needs PostgreSQL."""
-    from crdtrack.jobs.schedule import require_postgres
+    from crdtrack.scheduler.schedule import require_postgres
 
     service = open_service()
     log_to_stderr(_LOG_LINE)
     require_postgres(service, "crdtrack worker")
     service.config.check_secrets()
 
-    from crdtrack.jobs.workers import Workers
+    from crdtrack.scheduler.workers import Workers
 
     workers = Workers(service)
     with _stopping_on(service, signal.SIGTERM, signal.SIGINT):

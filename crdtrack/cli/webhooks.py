@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from crdtrack.actions import webhooks
 from crdtrack.cli.context import ID, call, show
 from crdtrack.cli.options import choice_of, config_option, format_option
 from crdtrack.cli.output import NO, YES, say
 from crdtrack.model.messages import DeliveryState
 from crdtrack.model.text import count, one_line
-from crdtrack.reports.deliveries import (
+from crdtrack.outbox import actions
+from crdtrack.outbox.views import (
     Deliveries,
     DeliveryView,
     Destinations,
@@ -54,7 +54,7 @@ def deliveries(after: int | None, output: str, **filters: Any) -> None:
 @format_option
 def test(destination: str, output: str) -> None:
     """Send a test message. Exits 1 unless the receiver takes it."""
-    delivery = call(webhooks.send_test, destination)
+    delivery = call(actions.send_test, destination)
     show(delivery, output, _say_test)
     raise click.exceptions.Exit(YES if delivery.state is DeliveryState.DELIVERED else NO)
 
@@ -66,7 +66,7 @@ def test(destination: str, output: str) -> None:
 @format_option
 def replay(destination: str, delivery: int | None, output: str) -> None:
     """Queue a destination's dead letters again, under the same ids."""
-    show(call(webhooks.replay, destination, delivery), output, _say_replay)
+    show(call(actions.replay, destination, delivery), output, _say_replay)
 
 
 def _say_destinations(found: Destinations) -> None:
@@ -116,7 +116,7 @@ def _say_test(delivery: DeliveryView) -> None:
         say(one_line(f"The test of {delivery.destination} failed: {delivery.last_error}"))
 
 
-def _say_replay(replayed: webhooks.Replay) -> None:
+def _say_replay(replayed: actions.Replay) -> None:
     if replayed.queued:
         messages = count(len(replayed.queued), "message")
         say(f"Queued {messages} for {replayed.destination}, for the service or the next sync.")

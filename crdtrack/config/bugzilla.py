@@ -10,9 +10,8 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 from crdtrack.config import fields
 from crdtrack.config.secrets import BUGZILLA_KEY_VARIABLE, read_secret
 from crdtrack.config.section import Section
-from crdtrack.model.bugs import LARGEST_BUG_ID
+from crdtrack.model.bugs import LARGEST_BUG_ID, Workflow
 from crdtrack.model.errors import BadInput
-from crdtrack.model.workflow import Workflow
 from crdtrack.model.writes import Action, Limits
 
 _API_ADDRESS = re.compile(r"/(rest|rest\.cgi|xmlrpc\.cgi)$")

@@ -19,10 +19,9 @@ from crdtrack.config.section import Section
 from crdtrack.config.streams import StreamConfig, StreamEntry, main_product
 from crdtrack.config.web import WebConfig
 from crdtrack.config.webhooks import WebhookConfig
-from crdtrack.model.bugs import Bug
+from crdtrack.model.bugs import Bug, Workflow
 from crdtrack.model.errors import BadInput
 from crdtrack.model.releases import Release
-from crdtrack.model.workflow import Workflow
 
 
 class OwnerConfig(Section):

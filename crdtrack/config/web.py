@@ -12,7 +12,7 @@ from crdtrack.config import fields
 from crdtrack.config.secrets import read_secret
 from crdtrack.config.section import Section
 from crdtrack.model.errors import BadInput
-from crdtrack.model.hosts import is_loopback
+from crdtrack.model.network import is_loopback
 from crdtrack.model.people import Role
 
 

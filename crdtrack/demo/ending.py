@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from crdtrack.advisories.policy.values import Readiness
+from crdtrack.advisories.views import list_advisories
+from crdtrack.backports.views import list_gaps
+from crdtrack.dashboards.failures import list_failures
 from crdtrack.demo.narration import QE, listed
-from crdtrack.model.advisories import Readiness
 from crdtrack.model.history import FailureState
-from crdtrack.policy.queue import Group
-from crdtrack.reports.advisories import list_advisories
-from crdtrack.reports.backports import list_gaps
-from crdtrack.reports.failures import list_failures
-from crdtrack.reports.queue import show_queue
 from crdtrack.service import Service
+from crdtrack.triage.policy.queue import Group
+from crdtrack.triage.views import show_queue
 
 _NEEDS = {Group.WAITING_FOR_BUILD: "waits for a build", Group.NO_CHECK: "is not linked yet"}
 

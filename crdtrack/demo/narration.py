@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from crdtrack.actions.advisories import show_readiness_afresh
+from crdtrack.advisories.actions.advisories import show_readiness_afresh
+from crdtrack.advisories.policy.values import Reason
+from crdtrack.backports.views import show_family
 from crdtrack.demo.stage import Stage
-from crdtrack.jobs.tally import Tally
-from crdtrack.model.advisories import Reason
 from crdtrack.model.people import Actor, Role
-from crdtrack.reports.backports import show_family
-from crdtrack.reports.bugs import show_bug
+from crdtrack.service.tally import Tally
+from crdtrack.verification.views import show_bug
 
 QE = Actor("demo", Role.QE)
 

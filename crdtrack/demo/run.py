@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from crdtrack.actions.tokens import create_token
+from crdtrack.access.actions import create_token
 from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.demo.ending import sights
 from crdtrack.demo.narration import QE

@@ -16,10 +16,11 @@ from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.demo.bugzilla.site import PRODUCT
 from crdtrack.demo.receiver import Receiver
 from crdtrack.demo.samples import Samples
-from crdtrack.jobs.sync import sync
-from crdtrack.jobs.tally import Tally
+from crdtrack.features import open_service
 from crdtrack.model.errors import Unreachable
+from crdtrack.scheduler.jobs import sync
 from crdtrack.service import Service, load_config, system_clock
+from crdtrack.service.tally import Tally
 
 LAYERED_PRODUCT = "Sample Virtualization"
 _FURTHER_VERSIONS = {LAYERED_PRODUCT: ["2.4.0"], PRODUCT: [f"{samples.NIGHTLY_WITH_CEL.release}.0"]}
@@ -81,7 +82,7 @@ def set_stage() -> Iterator[Stage]:
         (folder / "webhook.secret").write_text(receiver.secret)
         config_file = folder / "crdtrack.yaml"
         config_file.write_text(yaml.safe_dump(_config(bugzilla, receiver), sort_keys=False))
-        with closing(Service.open(load_config(config_file), clock)) as service:
+        with closing(open_service(load_config(config_file), clock)) as service:
             yield Stage(config_file, service, bugzilla, Person(bugzilla.url), builds, clock)
 
 

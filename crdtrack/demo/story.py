@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from crdtrack.actions.advisories import create_advisory, edit_advisory
-from crdtrack.actions.clones import create_clone
-from crdtrack.actions.expectations import add_expectations
-from crdtrack.actions.filing import file_bug
-from crdtrack.actions.links import link_bug
-from crdtrack.actions.waivers import waive
+from crdtrack.advisories.actions.advisories import create_advisory, edit_advisory
+from crdtrack.advisories.actions.waivers import waive
+from crdtrack.backports.actions import create_clone
+from crdtrack.backports.views import show_family
 from crdtrack.checks.expect import read_expectations
+from crdtrack.dashboards.failures import FailureView, list_failures
 from crdtrack.demo import crds, samples
 from crdtrack.demo.crds import SampleCrd
 from crdtrack.demo.narration import (
@@ -24,13 +23,14 @@ from crdtrack.demo.narration import (
 )
 from crdtrack.demo.samples import NIGHTLY, NIGHTLY_4_2
 from crdtrack.demo.stage import Stage
+from crdtrack.history.actions import add_expectations
+from crdtrack.history.policy.wording import name_changes
 from crdtrack.model.errors import Refused
 from crdtrack.model.results import Outcome
 from crdtrack.model.text import count
-from crdtrack.policy.wording import name_changes
-from crdtrack.reports.backports import show_family
-from crdtrack.reports.failures import FailureView, list_failures
-from crdtrack.reports.plans import FilingView
+from crdtrack.triage.actions import file_bug
+from crdtrack.triage.views import FilingView
+from crdtrack.verification.actions import link_bug
 
 
 @dataclass(frozen=True)

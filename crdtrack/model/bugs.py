@@ -1,11 +1,17 @@
-"""Bugs as the tracker reports them, and their ties to checks."""
+"""Bugs as the tracker reports them, their links to checks, and what their statuses mean."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
 LARGEST_BUG_ID = 2**31 - 1
+_ADDRESS = re.compile(
+    r"https?://(?:www\.)?(?P<repository>[\w.-]{1,253}(?::\d{1,5})?(?:/[\w.-]{1,100}){2})"
+    r"/pull/0*(?P<number>[1-9]\d{0,9})(?:[/?#]\S*)?",
+    re.ASCII,
+)
 
 
 class BugAccess(StrEnum):
@@ -159,3 +165,74 @@ class Link:
         if self.origin is LinkOrigin.PERSON:
             return str(self)
         return f"{self} (from {f'bug {self.via}' if self.via else 'its whiteboard'})"
+
+
+@dataclass(frozen=True)
+class MirroredBug:
+    bug: Bug
+    read_at: datetime
+    """When the request for it began."""
+    status_by: datetime
+    """It has had its status since this time at the latest."""
+    exempted_by: str | None = None
+    left_qa_by: datetime | None = None
+    """When it was last seen to go back from ON_QA or later."""
+
+
+class Stage(StrEnum):
+    UNKNOWN = "unknown"
+    OPEN = "open"
+    """Anything before ON_QA."""
+    ON_QA = "on_qa"
+    VERIFIED = "verified"
+    SHIPPED = "shipped"
+    CLOSED_FIXED = "closed_fixed"
+    """Said to be fixed, with no erratum."""
+    DUPLICATE = "duplicate"
+    DECLINED = "declined"
+    """Closed without a fix."""
+
+    @property
+    def is_verified(self) -> bool:
+        return self in (Stage.VERIFIED, Stage.SHIPPED)
+
+    @property
+    def is_closed(self) -> bool:
+        return self.is_closed_as_fixed or self in (Stage.DUPLICATE, Stage.DECLINED)
+
+    @property
+    def is_closed_as_fixed(self) -> bool:
+        return self in (Stage.SHIPPED, Stage.CLOSED_FIXED)
+
+
+@dataclass(frozen=True)
+class Workflow:
+    on_qa: str = "ON_QA"
+    verified: str = "VERIFIED"
+    failed_qa: str = "ASSIGNED"
+    after_verified: tuple[str, ...] = ("RELEASE_PENDING",)
+    shipped: tuple[str, ...] = ("ERRATA",)
+    """This and `fixed` are resolutions. The others are statuses."""
+    fixed: tuple[str, ...] = ("CURRENTRELEASE", "NEXTRELEASE", "FIXED")
+
+    def stage(self, bug: Bug) -> Stage:
+        if bug.access is not BugAccess.READABLE:
+            return Stage.UNKNOWN
+        if bug.duplicate_of and bug.resolution:
+            return Stage.DUPLICATE
+        if bug.resolution in self.shipped:
+            return Stage.SHIPPED
+        if bug.resolution and bug.resolution not in self.fixed:
+            return Stage.DECLINED
+        # In Bugzilla's stock workflow, these two carry a resolution.
+        if bug.status == self.on_qa:
+            return Stage.ON_QA
+        if bug.status in (self.verified, *self.after_verified):
+            return Stage.VERIFIED
+        return Stage.CLOSED_FIXED if bug.resolution else Stage.OPEN
+
+
+def pull_request_url(address: str) -> str | None:
+    """As `https://HOST/OWNER/REPO/pull/N` in lower case; None if it is no pull request."""
+    match = _ADDRESS.fullmatch(address.strip().lower())
+    return f"https://{match['repository']}/pull/{match['number']}" if match else None

@@ -1,11 +1,14 @@
-"""Streams and their builds."""
+"""Streams, their builds, and the commits that went into them."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.releases import Release
+
+CLOCK_SLACK = timedelta(hours=1)
+"""How far a builder's clock may run ahead of ours."""
 
 
 class StreamKind(StrEnum):
@@ -125,3 +128,21 @@ class Build:
     def came_after(self, moment: datetime) -> bool:
         """Whether it was made or published later. When it was scanned says nothing of that."""
         return max(self.built_at, self.absent_at or self.built_at) > moment
+
+
+@dataclass(frozen=True)
+class Commit:
+    """One change to a component. It says nothing of which CRDs that component ships."""
+
+    images: tuple[str, ...]
+    subject: str
+    url: str
+    """Of the commit, or empty."""
+    pull_request: str
+    """As `https://HOST/OWNER/REPO/pull/N` in lower case, or empty."""
+    bugs: tuple[int, ...]
+    """The Bugzilla bugs that its title names."""
+
+
+def is_in_the_future(date: datetime, now: datetime) -> bool:
+    return date > now + CLOCK_SLACK

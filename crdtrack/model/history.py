@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -70,7 +69,7 @@ NOT_HELD = (Purpose.MISSED, Purpose.DELETED)
 """A build that lists a CRD only for these does not have it."""
 
 
-class Specimen(NamedTuple):
+class JudgedInput(NamedTuple):
     """The parts of an `Entry` that a judgement depends on."""
 
     content: str
@@ -79,7 +78,7 @@ class Specimen(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Entry:
+class InventoryEntry:
     """One variant of a CRD as a build ships it."""
 
     crd: str
@@ -95,13 +94,13 @@ class Entry:
     """For an installed CRD, the content that it should equal."""
 
     @property
-    def specimen(self) -> Specimen:
-        return Specimen(self.content, self.purpose, self.declared)
+    def judged_input(self) -> JudgedInput:
+        return JudgedInput(self.content, self.purpose, self.declared)
 
 
 @dataclass(frozen=True)
 class Result:
-    entry: Entry
+    entry: InventoryEntry
     basis: Basis
     judgement: Judgement
 
@@ -114,7 +113,7 @@ class Result:
         return self.judgement.outcome
 
 
-Sheet = Mapping[Subject, tuple[Result, ...]]
+BuildResults = Mapping[Subject, tuple[Result, ...]]
 """The results of one build."""
 
 
@@ -175,7 +174,7 @@ class StreamHistory:
     """Pending and unreadable builds, and the newest that is listed if its image is missing."""
     baseline_end: bytes = b""
     """The position of the baseline's newest build."""
-    against: Sheet | None = None
+    against: BuildResults | None = None
     """The results of the stream's `against` build."""
 
     @property
@@ -258,14 +257,3 @@ class Failure:
     @property
     def is_regression(self) -> bool:
         return any(s.regression and s.state is not FailureState.FIXED for s in self.streams)
-
-
-@dataclass(frozen=True)
-class Told:
-    """What has been announced of a failure, or passed over in silence. Times are build times."""
-
-    regressed_at: datetime | None = None
-    fixed_at: datetime | None = None
-    keys: frozenset[FindingKey] = frozenset()
-    in_baseline: bool = False
-    """The regression was passed over because it came with a baseline."""

@@ -1,7 +1,6 @@
 """Who is reading or acting."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from enum import StrEnum
 
 from crdtrack.model.bugs import Bug
@@ -31,20 +30,6 @@ class Actor:
 
     def may_see(self, bug: Bug) -> bool:
         return self.sees_restricted or not bug.restricted
-
-
-@dataclass(frozen=True)
-class Token:
-    """What is known of an API token. The token itself is not kept."""
-
-    id: int
-    owner: Actor
-    created_at: datetime
-    created_by: str
-    expires_at: datetime | None
-
-    def has_expired(self, now: datetime) -> bool:
-        return self.expires_at is not None and self.expires_at <= now
 
 
 ANONYMOUS = Actor("anonymous", Role.VIEWER)

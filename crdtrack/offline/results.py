@@ -2,16 +2,36 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from datetime import date
+from typing import Any, NamedTuple
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
 from crdtrack.offline.loaded import LoadedCrd, Problem
 
-if TYPE_CHECKING:
-    from crdtrack.offline.waivers import Waiver
-
 NOT_COMPARED = "not-compared"
+
+
+class Waiver(NamedTuple):
+    crd: str
+    check: str
+    rule: str
+    path: str
+    reason: str
+    until: date | None
+    """The last day on which it holds."""
+    file: str
+    line: int
+
+    @property
+    def finding(self) -> tuple[str, str, str, str]:
+        return self.crd, self.check, self.rule, self.path
+
+    def has_expired(self, today: date) -> bool:
+        return self.until is not None and self.until < today
+
+    def as_json(self) -> dict[str, Any]:
+        return {"reason": self.reason, "until": self.until.isoformat() if self.until else None}
 
 
 @dataclass(frozen=True)
@@ -29,7 +49,7 @@ class Result:
     origin: LoadedCrd | Problem | None = None
     preexisting: frozenset[Finding] = frozenset()
     """The findings that the base has too."""
-    waivers: Mapping[Finding, "Waiver"] = field(default_factory=dict)
+    waivers: Mapping[Finding, Waiver] = field(default_factory=dict)
 
     @classmethod
     def of_problem(cls, problem: Problem, version: str | None) -> "Result":

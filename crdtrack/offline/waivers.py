@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.text import did_you_mean
 from crdtrack.offline.request import Request, check_named
-from crdtrack.offline.results import Result
+from crdtrack.offline.results import Result, Waiver
 from crdtrack.schema.documents import Steps
 from crdtrack.schema.lines import line_at, repeated_key
 from crdtrack.schema.reader import describe, read_documents
@@ -19,28 +19,6 @@ from crdtrack.schema.reader import describe, read_documents
 _EXPECT = "expect:"
 _REQUIRED = ("crd", "check", "rule", "reason")
 _KEYS = (*_REQUIRED, "path", "until")
-
-
-class Waiver(NamedTuple):
-    crd: str
-    check: str
-    rule: str
-    path: str
-    reason: str
-    until: date | None
-    """The last day on which it holds."""
-    file: str
-    line: int
-
-    @property
-    def finding(self) -> tuple[str, str, str, str]:
-        return self.crd, self.check, self.rule, self.path
-
-    def has_expired(self, today: date) -> bool:
-        return self.until is not None and self.until < today
-
-    def as_json(self) -> dict[str, Any]:
-        return {"reason": self.reason, "until": self.until.isoformat() if self.until else None}
 
 
 def read_waivers(file: ManifestFile) -> list[Waiver]:

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol, runtime_checkable
 
-from crdtrack.model.builds import Phase
-from crdtrack.model.changelogs import Commit
+from crdtrack.model.builds import Commit, Phase
 from crdtrack.model.manifests import Manifests
 
 

@@ -1,15 +1,27 @@
 """An advisory as the Errata Tool gives it at `/api/v1/erratum/ID`."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from crdtrack.model.advisories import Erratum
 from crdtrack.model.bugs import LARGEST_BUG_ID
 from crdtrack.model.errors import BadInput
 
 _Id = Annotated[int, Field(ge=1, le=LARGEST_BUG_ID)]
 _Key = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,40}-[0-9]{1,12}$")]
+
+
+@dataclass(frozen=True)
+class Erratum:
+    """An advisory as the Errata Tool has it."""
+
+    id: int
+    name: str
+    former_name: str | None
+    bugs: tuple[int, ...]
+    jira_issues: tuple[str, ...]
+    dropped: bool
 
 
 class _Erratum(BaseModel):

@@ -1,23 +1,41 @@
-"""Putting the Flask application together."""
+"""Putting the Flask application together, with its probes and its API document."""
 
+import gzip
+import json
 import pkgutil
+import re
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
+from functools import lru_cache
 from importlib import import_module
+from importlib.resources import files
+from ipaddress import IPv6Address, ip_address
+from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from flask import Flask, Response
+from flask import Blueprint, Flask, Response, render_template, request
+from flask.typing import ResponseReturnValue
+from flask_openapi3.blueprint import APIBlueprint
 from flask_openapi3.models.info import Info
 from flask_openapi3.openapi import OpenAPI
+from prometheus_client import Metric, generate_latest
+from prometheus_client.registry import Collector
+from werkzeug.middleware.proxy_fix import ProxyFix
 
 from crdtrack import __version__
+from crdtrack.config.web import Network
+from crdtrack.features import open_service
+from crdtrack.history.store.streams import all_streams
+from crdtrack.model.errors import CrdtrackError
+from crdtrack.operations.metrics import gather_metrics
+from crdtrack.scheduler.views import queue_problem
 from crdtrack.service import Service, load_config
 from crdtrack.web import api, sign_in
-from crdtrack.web.access import template_context
-from crdtrack.web.api_docs import DESCRIPTION, register_api_docs
+from crdtrack.web.access import authenticate, service, template_context, use_cookies
+from crdtrack.web.api.common import PREFIX
 from crdtrack.web.bodies import limit_bodies
-from crdtrack.web.cookies import use_cookies
 from crdtrack.web.pages import register_pages
-from crdtrack.web.probes import register_probes
-from crdtrack.web.problems import Problem, answer_errors, invalid_request
-from crdtrack.web.proxy import BehindProxies
+from crdtrack.web.problems import Problem, answer_errors, documented, invalid_request, problem
 
 _PROTECTIONS = {
     "Content-Security-Policy": (
@@ -29,6 +47,15 @@ _PROTECTIONS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
 }
+# The version that every Prometheus reads.
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+DESCRIPTION = (
+    "Send a token as `Authorization: Bearer TOKEN`. A browser that is signed in can read without "
+    "one. Writing needs at least the qe role. Errors are RFC 9457 problem "
+    "documents. To get a list's next page, pass its `next` as `after`."
+)
+_NEEDS_ROLE = re.compile(r"[Nn]eeds\s+the\s+(qe|admin)\s+role")
+_PREFIX = re.compile(r"(/[\w.~-]+)*", re.ASCII)
 
 
 def create_app(service: Service) -> Flask:
@@ -51,8 +78,9 @@ def create_app(service: Service) -> Flask:
     app.after_request(_protect)
 
     for found in pkgutil.iter_modules(api.__path__):
-        if routes := getattr(import_module(f"{api.__name__}.{found.name}"), "routes", None):
-            app.register_api(routes)
+        for routes in vars(import_module(f"{api.__name__}.{found.name}")).values():
+            if isinstance(routes, APIBlueprint):
+                app.register_api(routes)
     register_api_docs(app)
     register_probes(app, service)
     app.register_blueprint(sign_in.routes)
@@ -61,10 +89,113 @@ def create_app(service: Service) -> Flask:
 
 
 def app_from_environment() -> Flask:
-    return create_app(Service.open(load_config()))
+    return create_app(open_service(load_config()))
 
 
 def _protect(response: Response) -> Response:
     response.headers.update(_PROTECTIONS)
     response.headers.setdefault("Cache-Control", "no-store")
     return response
+
+
+class _FromDatabase(Collector):
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def collect(self) -> Iterable[Metric]:
+        return gather_metrics(self._service)
+
+
+def register_probes(app: Flask, service: Service) -> None:
+    def healthz() -> ResponseReturnValue:
+        return {"status": "ok"}
+
+    def readyz() -> ResponseReturnValue:
+        try:
+            with service.database.read() as tx:
+                all_streams(tx)
+                is_stuck = request.args.get("exclude") != "queue" and queue_problem(service, tx)
+        except CrdtrackError:
+            return problem(503, "the database cannot be read")
+        if is_stuck:
+            return problem(503, "the queue takes no jobs; crdtrack job list says why")
+        return {"status": "ok"}
+
+    def metrics() -> ResponseReturnValue:
+        authenticate()
+        return Response(generate_latest(_FromDatabase(service)), content_type=_METRICS_TYPE)
+
+    app.add_url_rule("/healthz", view_func=healthz)
+    app.add_url_rule("/readyz", view_func=readyz)
+    app.add_url_rule("/metrics", view_func=metrics)
+
+
+def register_api_docs(app: OpenAPI) -> None:
+    @lru_cache(maxsize=8)
+    def encoded(root: str, compressed: bool) -> bytes:
+        """Every command that goes through the API starts by asking for it."""
+        if compressed:
+            return gzip.compress(encoded(root, False))
+        return json.dumps(_as_served(app.api_doc, root), separators=(",", ":")).encode()
+
+    def document() -> Response:
+        compressed = bool(request.accept_encodings["gzip"])
+        headers = {"Vary": "Accept-Encoding"} | ({"Content-Encoding": "gzip"} if compressed else {})
+        body = encoded(request.script_root, compressed)
+        return Response(body, headers=headers, mimetype="application/json")
+
+    # The library's own page has inline script, so only its copy of Swagger UI is used.
+    viewer = files("flask_openapi3_swagger") / "templates" / "swagger"
+    docs = Blueprint("openapi", __name__, url_prefix=PREFIX, static_folder=str(viewer))
+    docs.add_url_rule("/", "openapi", lambda: render_template("api_docs.html"))
+    docs.add_url_rule("/openapi.json", "doc_url", document)
+    app.register_blueprint(docs)
+
+
+def _as_served(generated: dict[str, Any], root: str) -> dict[str, Any]:
+    """Adds what depends on this installation, and on the guards that all routes share."""
+    document = deepcopy(generated)
+    document["servers"] = [{"url": root or "/"}]
+    for operations in document["paths"].values():
+        for method, operation in operations.items():
+            responses = operation["responses"]
+            if method != "get" or _NEEDS_ROLE.search(operation.get("description", "")):
+                responses.setdefault("403", documented("The token lacks a role or a grant."))
+            elif service().config.anonymous_read and "403" not in responses:
+                operation["security"].append({})
+            if body := operation.get("requestBody"):
+                responses["413"] = documented("The body is too large.")
+                body["required"] = not _may_be_left_out(body, document["components"]["schemas"])
+    return document
+
+
+def _may_be_left_out(body: dict[str, Any], schemas: dict[str, Any]) -> bool:
+    """A JSON object with no required field."""
+    reference = body["content"].get("application/json", {}).get("schema", {}).get("$ref", "")
+    schema = schemas.get(reference.rpartition("/")[2], {})
+    return "properties" in schema and not schema.get("required")
+
+
+class BehindProxies:
+    def __init__(self, app: WSGIApplication, trusted: Sequence[Network]) -> None:
+        self._app, self._trusted = app, trusted
+        self._forwarded = ProxyFix(self._mounted, x_for=1, x_proto=1, x_host=1, x_prefix=1)
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        app = self._forwarded if self._trusts(environ.get("REMOTE_ADDR", "")) else self._app
+        return app(environ, start_response)
+
+    def _trusts(self, peer: str) -> bool:
+        try:
+            address = ip_address(peer)
+        except ValueError:
+            return False
+        if isinstance(address, IPv6Address):
+            address = address.ipv4_mapped or address
+        return any(address in network for network in self._trusted)
+
+    def _mounted(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        """Every link starts with the prefix, so it has to be a plain path."""
+        prefix = environ.get("SCRIPT_NAME", "").rstrip("/")
+        environ["SCRIPT_NAME"] = prefix if _PREFIX.fullmatch(prefix) else ""
+        return self._app(environ, start_response)

@@ -13,10 +13,11 @@ from flask import Flask
 from gunicorn.app.base import BaseApplication
 
 from crdtrack.config.settings import Config
-from crdtrack.jobs.schedule import require_postgres, running_schedule
-from crdtrack.jobs.tally import log
+from crdtrack.features import open_service, registry
 from crdtrack.model.errors import BadInput
+from crdtrack.scheduler.schedule import require_postgres, running_schedule
 from crdtrack.service import Service, open_database
+from crdtrack.service.tally import log
 from crdtrack.web.app import create_app
 
 THREADS_PER_PROCESS = 8
@@ -27,7 +28,7 @@ def serve(config: Config, host: str, port: int, processes: int, *, work: bool = 
     """Runs until SIGTERM or SIGINT. Without `work`, the jobs are left to `crdtrack worker`."""
     config.check_secrets()
     # Fail here, once and clearly, and not in every process.
-    with closing(Service.open(config)) as service:
+    with closing(open_service(config)) as service:
         if not work:
             require_postgres(service, "--no-worker")
             log.info("jobs are only enqueued here: crdtrack worker must be running to do them")
@@ -81,7 +82,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
     def _open(self) -> Service:
         """`serve` has checked the format. A process that starts during an outage must not fail."""
-        return Service(self._config, open_database(self._config, checked=True))
+        return Service(self._config, open_database(self._config, checked=True), registry)
 
     def _stand_for_election(self, worker: Any) -> None:
         threading.Thread(target=self._schedule_when_elected, args=(worker,), daemon=True).start()

@@ -7,12 +7,11 @@ from urllib.parse import urlsplit
 from flask import Blueprint, flash, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from crdtrack.actions import sessions
+from crdtrack.access import actions
 from crdtrack.config.web import OidcConfig
 from crdtrack.model.errors import NotFound
 from crdtrack.web import oidc
-from crdtrack.web.access import service
-from crdtrack.web.cookies import check_csrf, session_secret, start_afresh
+from crdtrack.web.access import check_csrf, service, session_secret, start_afresh
 
 routes = Blueprint("session", __name__)
 
@@ -26,7 +25,7 @@ def sign_in() -> ResponseReturnValue:
     if request.method != "POST":
         return _form()
     check_csrf()
-    secret = sessions.sign_in_with_token(service(), request.form.get("token", "").strip())
+    secret = actions.sign_in_with_token(service(), request.form.get("token", "").strip())
     if secret is None:
         return _form("That token is unknown, has expired or was revoked."), 403
     return _enter(secret, _destination())
@@ -49,7 +48,7 @@ def to_provider() -> ResponseReturnValue:
 def from_provider() -> ResponseReturnValue:
     attempt = session.pop("oidc", None)
     person, groups = oidc.finish(_oidc_settings(), _callback(), attempt, request.args)
-    response = _enter(sessions.sign_in_as(service(), person), attempt["next"])
+    response = _enter(actions.sign_in_as(service(), person), attempt["next"])
     flash(f"You have the role {person.role}; {groups}.")
     return response
 
@@ -76,7 +75,7 @@ def _enter(secret: str, destination: str) -> ResponseReturnValue:
 
 def _replace_session(secret: str | None) -> None:
     if old := session_secret():
-        sessions.sign_out(service(), old)
+        actions.sign_out(service(), old)
     start_afresh(secret)
 
 

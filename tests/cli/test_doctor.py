@@ -3,7 +3,7 @@ import base64
 import pytest
 
 from crdtrack.demo.receiver import Receiver
-from crdtrack.jobs.sync import sync
+from crdtrack.scheduler.jobs import sync
 from tests.support.world import bad, good, nightly, stream
 
 

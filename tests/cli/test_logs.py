@@ -15,7 +15,7 @@ import logging, os, threading, warnings
 from apscheduler.events import EVENT_JOB_ERROR
 from apscheduler.schedulers.background import BackgroundScheduler
 from crdtrack.cli.logs import log_to_stderr
-from crdtrack.jobs.tally import Tally
+from crdtrack.service.tally import Tally
 
 log_to_stderr()
 secret = os.environ["SECRET"]
@@ -38,7 +38,7 @@ scheduler.add_job(fail, misfire_grace_time=None)
 scheduler.start()
 failed.wait()
 
-import crdtrack.store.lanes
+import crdtrack.scheduler.lanes
 queue_log = logging.getLogger("procrastinate.worker")
 queue_log.critical("lost postgresql://me:%s@db/x?password=%s\\nand more", secret, secret)
 queue_log.critical(KeyError(secret))

@@ -6,12 +6,12 @@ import shlex
 import pytest
 from click.testing import CliRunner
 
-from crdtrack.actions.bugs import exempt_bug
-from crdtrack.actions.queue import read_queue
-from crdtrack.actions.tokens import create_token
-from crdtrack.cli.queue import suggest
+from crdtrack.access.actions import create_token
+from crdtrack.cli.triage import suggest
 from crdtrack.model.people import SERVICE, Actor, Role
-from crdtrack.reports.queue import show_queue
+from crdtrack.triage.actions import read_queue
+from crdtrack.triage.views import show_queue
+from crdtrack.verification.actions import exempt_bug
 from crdtrack.web.app import create_app
 from tests.support.world import GADGETS, QE, WIDGETS, bad, good, nightly
 

@@ -6,17 +6,17 @@ import shlex
 
 import pytest
 
-from crdtrack.actions.tokens import create_token
+from crdtrack.access.actions import create_token
 from crdtrack.cli import remote
+from crdtrack.db import state
 from crdtrack.demo import dumps
 from crdtrack.model.people import SERVICE, Actor, Role
-from crdtrack.store import failing_jobs
 from crdtrack.web.app import create_app
-from tests.pages.scene import ADVISORY, set_scene
 from tests.project.test_docs import commands
 from tests.support import cluster
 from tests.support.serving import run_remotely, serving
 from tests.support.world import running_world
+from tests.web.pages.scene import ADVISORY, set_scene
 
 OFFLINE = {"check", "diff", "explain", "demo"}
 BESIDE_THE_DATABASE = ["serve", "worker", "db upgrade", "db backup FILE", "db restore FILE"]
@@ -112,7 +112,7 @@ def prepare(world):
         webhooks=[world.settings["webhooks"][0] | {"name": "hook"}],
     )
     with world.service.database.write() as tx:
-        failing_jobs.save_attempt(tx, "poll", 5, world.now(), world.now().replace(year=2999))
+        state.save_attempt(tx, "poll", 5, world.now(), world.now().replace(year=2999))
     return vars(bugs) | {
         "bugzilla": world.proxy.url,
         "private": world.person.file("A flaw", groups=["embargoed"]),

@@ -6,7 +6,7 @@ import socket
 import pytest
 from werkzeug.wrappers import Request, Response
 
-from crdtrack.actions.tokens import create_token
+from crdtrack.access.actions import create_token
 from crdtrack.model.people import SERVICE, Actor, Role
 from crdtrack.web.app import create_app
 from tests.support.logins import write_certificate

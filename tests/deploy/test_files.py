@@ -11,7 +11,7 @@ from crdtrack.cli.main import main
 from crdtrack.config.load import CONFIG_VARIABLE
 from crdtrack.config.operations import DATABASE_PASSWORD_VARIABLE
 from crdtrack.config.secrets import BUGZILLA_KEY_VARIABLE
-from crdtrack.reports.metrics import gather_metrics
+from crdtrack.operations.metrics import gather_metrics
 from crdtrack.service import load_config
 from crdtrack.web.app import create_app
 from tests.conftest import ROOT

@@ -4,10 +4,10 @@ import json
 import re
 from collections import Counter
 
+from crdtrack.advisories.views import show_readiness
+from crdtrack.backports.views import list_gaps
+from crdtrack.history.views.builds import list_builds
 from crdtrack.model.errors import NotFound
-from crdtrack.reports.advisories import show_readiness
-from crdtrack.reports.backports import list_gaps
-from crdtrack.reports.builds import list_builds
 from tests.faults.story import ADVISORY
 from tests.support.world import QE
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+from crdtrack.db.database import DatabaseUnavailable
 from crdtrack.demo.bugzilla.person import Person
 from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.demo.receiver import Receiver
-from crdtrack.jobs.catalog import START
-from crdtrack.store.database import DatabaseUnavailable
+from crdtrack.scheduler.jobs import START
 from tests.faults import waits
 from tests.faults.fleet import Fleet
 from tests.faults.outcome import IRREVOCABLE, describe, outcome
@@ -128,7 +128,7 @@ class _Trial:
         self._services = [fleet.start(*each) for each in services]
         self._workers = None
         if world.service.database.is_postgres:
-            from crdtrack.jobs.workers import Workers
+            from crdtrack.scheduler.workers import Workers
 
             self._workers = Workers(world.service)
             self._workers.enqueue(self._workers.jobs[START])

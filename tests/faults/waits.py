@@ -4,11 +4,11 @@ from datetime import timedelta
 
 from sqlalchemy import select, text, update
 
-from crdtrack.jobs.setting_aside import MOST_JOB_ATTEMPTS, MOST_SCAN_ATTEMPTS
+from crdtrack.db.tables.service import failing_jobs, outbox
+from crdtrack.history.jobs.scanning import MOST_SCAN_ATTEMPTS
 from crdtrack.model.messages import DeliveryState
-from crdtrack.store.outbox import LEASE
-from crdtrack.store.tables.jobs import failing_jobs
-from crdtrack.store.tables.outbox import outbox
+from crdtrack.outbox.store import LEASE
+from crdtrack.service.jobs import MOST_JOB_ATTEMPTS
 
 _WAITS = outbox.c.state == DeliveryState.WAITING
 
@@ -67,6 +67,6 @@ def hasten_sweep(service, orphaned_lanes):
 
 
 def _in_queue(statement):
-    from crdtrack.store.job_queue import SCHEMA
+    from crdtrack.scheduler.queue import SCHEMA
 
     return text(statement.format(f"{SCHEMA}.procrastinate"))

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import zstandard
 
+from crdtrack.bugs.policy import links as whiteboard
 from crdtrack.checks.base import CheckInput
 from crdtrack.checks.catalog import CHECKS
 from crdtrack.model.bugs import Bug
 from crdtrack.model.errors import BadInput
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.policy import whiteboard
 from crdtrack.schema.reader import Found, find_crds
 from crdtrack.sources.images.names import RepositoryName, split_image
 from crdtrack.sources.images.release_layers import flatten, read_layer
@@ -77,9 +77,9 @@ def read_reference(data):
 
 
 def read_whiteboard(data):
-    links = whiteboard.links_in(Bug(1, whiteboard=data.decode(errors="replace")))
+    links = whiteboard.whiteboard_links(Bug(1, whiteboard=data.decode(errors="replace")))
     for link in links:
-        assert whiteboard.links_in(Bug(1, whiteboard=whiteboard.token_for(link))) == [link]
+        assert whiteboard.whiteboard_links(Bug(1, whiteboard=whiteboard.token_for(link))) == [link]
     return links
 
 

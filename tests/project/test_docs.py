@@ -7,10 +7,10 @@ import click
 import pytest
 import yaml
 
+from crdtrack.advisories.policy.values import ReasonType
 from crdtrack.cli.main import main
 from crdtrack.config.section import Section
 from crdtrack.config.settings import Config
-from crdtrack.model.advisories import ReasonType
 from crdtrack.model.history import RegressionKind
 from crdtrack.service import load_config
 from crdtrack.sources.streams import stream_sources

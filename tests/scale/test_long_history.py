@@ -11,10 +11,10 @@ from sqlalchemy import Engine, event, text
 from benchmarks.history.addresses import addresses
 from benchmarks.history.installation import generate, opened
 from benchmarks.history.script import END, Script
-from crdtrack.actions.tokens import create_token
+from crdtrack.access.actions import create_token
+from crdtrack.dashboards.failures import list_failures
+from crdtrack.history.views.results import list_results
 from crdtrack.model.people import SERVICE, Actor, Role
-from crdtrack.reports.failures import list_failures
-from crdtrack.reports.results import list_results
 from crdtrack.web.app import create_app
 
 SHORT = Script(sprints=3, releases=2, crds=40, builds_a_sprint=5, bugs_of_an_advisory=4)

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.images.repository import open_registry
 from crdtrack.sources.registry import transport
+from crdtrack.sources.repositories import open_registry
 from tests.sources.samples import OPERATOR, RELEASE, SYSTEM, add_image
 from tests.support.logins import write_certificate, write_pull_secret
 from tests.support.registry import FakeRegistry

@@ -5,8 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from crdtrack.model.builds import Phase
-from crdtrack.model.changelogs import Commit
+from crdtrack.model.builds import Commit, Phase
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import Listing

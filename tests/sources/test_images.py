@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from crdtrack.demo.images import write_release_image
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.images.repository import open_layout, open_registry
+from crdtrack.sources.repositories import open_layout, open_registry
 from crdtrack.sources.targets import read_target
 from tests.sources import samples
 from tests.sources.samples import (

@@ -11,7 +11,7 @@ import pytest
 
 from crdtrack.model.errors import NotFound, Unreachable
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.images.repository import open_layout, open_registry
+from crdtrack.sources.repositories import open_layout, open_registry
 from crdtrack.sources.targets import read_target
 from tests.sources.samples import WHOLE, contents
 from tests.support.docker_registry import (

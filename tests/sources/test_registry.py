@@ -12,8 +12,8 @@ from crdtrack.demo.images import tag_image
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.images.repository import open_registry
 from crdtrack.sources.registry import transport
+from crdtrack.sources.repositories import open_registry
 from crdtrack.sources.targets import read_target
 from tests.sources.samples import (
     DOCKER_IMAGE,

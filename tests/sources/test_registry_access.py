@@ -10,7 +10,7 @@ import pytest
 
 from crdtrack.model.errors import Unreachable
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.images.repository import open_registry
+from crdtrack.sources.repositories import open_registry
 from crdtrack.sources.targets import read_target
 from tests.sources.samples import WHOLE, contents
 from tests.support.registry import FakeRegistry, Reply

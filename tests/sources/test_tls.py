@@ -6,15 +6,15 @@ from datetime import timedelta
 
 import pytest
 
-from crdtrack.cli.connection import Connection
+from crdtrack.cli.remote import Connection
 from crdtrack.config.web import OidcConfig
 from crdtrack.model.errors import Unreachable
-from crdtrack.notify.webhooks import send_webhook
+from crdtrack.outbox.webhooks import send_webhook
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.clusters.connection import open_cluster
 from crdtrack.sources.identity_provider import open_provider
 from crdtrack.sources.registry.transport import Transport
-from crdtrack.tracker.bugzilla.session import Session
+from crdtrack.trackers.bugzilla.connection import Session
 from tests.support.logins import write_chain
 from tests.support.registry import LoopbackServer, Reply
 

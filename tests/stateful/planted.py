@@ -5,15 +5,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from unittest.mock import patch
 
-from crdtrack.jobs.bug_writes import queue_correction
-from crdtrack.jobs.late_writes import review_retried_writes
-from crdtrack.model.advisories import ReasonType
-from crdtrack.model.builds import DoubtKind
-from crdtrack.policy.overruling import changed_since_overruled
-from crdtrack.policy.readiness import assess
-from crdtrack.policy.taking_back import plan_taking_back
-from crdtrack.policy.trust import contradiction, doubts, is_in_the_future, is_superseded
-from crdtrack.store.restores import unconfirmed_restore
+from crdtrack.advisories.policy.readiness import assess
+from crdtrack.advisories.policy.values import ReasonType
+from crdtrack.db.state import unconfirmed_restore
+from crdtrack.history.policy.builds import contradiction, doubts, is_superseded
+from crdtrack.model.builds import DoubtKind, is_in_the_future
+from crdtrack.verification.jobs import queue_correction, review_retried_writes
+from crdtrack.verification.policy.conditions import changed_since_overruled
+from crdtrack.verification.policy.plans import plan_taking_back
 
 
 def _nothing(*_, **__):

@@ -13,19 +13,23 @@ from random import Random
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from crdtrack.actions.advisories import create_advisory, edit_advisory, show_readiness_afresh
-from crdtrack.actions.backports import decline_backport
-from crdtrack.actions.backups import back_up, confirm_restore, restore
-from crdtrack.actions.bugs import exempt_bug
-from crdtrack.actions.builds import discard_build
-from crdtrack.actions.plans import approve_plan
-from crdtrack.actions.waivers import revoke_waiver, waive
-from crdtrack.jobs.sync import sync
+from crdtrack.advisories.actions.advisories import (
+    create_advisory,
+    edit_advisory,
+    show_readiness_afresh,
+)
+from crdtrack.advisories.actions.waivers import revoke_waiver, waive
+from crdtrack.advisories.views import list_advisories
+from crdtrack.backports.actions import decline_backport
+from crdtrack.features import open_service
 from crdtrack.model.errors import BadInput, Conflict, NotFound
 from crdtrack.model.people import SERVICE
-from crdtrack.reports.advisories import list_advisories
-from crdtrack.service import Service
-from crdtrack.store import outbox
+from crdtrack.operations.backups import back_up, confirm_restore, restore
+from crdtrack.outbox import store as outbox
+from crdtrack.scheduler.actions import discard_build
+from crdtrack.scheduler.jobs import sync
+from crdtrack.triage.actions import approve_plan
+from crdtrack.verification.actions import exempt_bug
 from tests.stateful.truth import CONTRADICTIONS, GADGET_FAULTS, GREEN, RED, Image, Source, Truth
 from tests.support.crds import field, root, v1, v1beta1
 from tests.support.registry import FakeRegistry, Reply
@@ -195,7 +199,7 @@ class Story:
         """For one sync. Then the registry is down for three days."""
         world, ahead = self.world, timedelta(days=365)
         self.poll(world.now() + ahead)
-        with closing(Service.open(world.service.config, lambda: world.now() + ahead)) as service:
+        with closing(open_service(world.service.config, lambda: world.now() + ahead)) as service:
             sync(service)
         self.judge_writes(world.now() + ahead)
         self.judge_readiness(afresh=True)

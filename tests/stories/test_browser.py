@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from werkzeug.exceptions import NotFound
 from werkzeug.serving import make_server
 
-from crdtrack.actions.tokens import create_token
+from crdtrack.access.actions import create_token
 from crdtrack.model.people import SERVICE, Actor, Role
 from crdtrack.web.app import create_app
 from tests.support.oidc import CLIENT, SECRET, running_provider

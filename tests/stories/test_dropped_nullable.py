@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import yaml
 
-from crdtrack.actions.tokens import create_token
+from crdtrack.access.actions import create_token
 from crdtrack.demo import dumps
 from crdtrack.model.people import SERVICE
 from crdtrack.sources.streams.cluster import LiveCluster

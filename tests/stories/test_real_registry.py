@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from crdtrack.reports.builds import list_builds
-from crdtrack.reports.results import list_results
+from crdtrack.history.views.builds import list_builds
+from crdtrack.history.views.results import list_results
 from tests.support.controller import FakeController, json_reply
 from tests.support.docker_registry import (
     BCRYPT_LOGIN,

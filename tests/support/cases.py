@@ -12,16 +12,16 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 
+from crdtrack.bugs.policy.outcomes import SuppliedBuild
 from crdtrack.model.bugs import Bug, Link
 from crdtrack.model.builds import Build, BuildState, Freshness, Phase, Stream, StreamKind
-from crdtrack.model.history import Basis, Entry, Result, Run, StreamHistory, Subject
+from crdtrack.model.history import Basis, InventoryEntry, Result, Run, StreamHistory, Subject
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
-from crdtrack.model.verifications import Verification
 from crdtrack.model.writes import WriteState
-from crdtrack.policy.cases import Case, Exhibit
-from crdtrack.policy.plans import plan_update
+from crdtrack.verification.policy.plans import plan_update
+from crdtrack.verification.policy.verdicts import BugEvidence, Verification
 
 RELEASE = Release("openshift", 4, 3)
 SUBJECT = Subject("widgets.example.com", "explain")
@@ -44,7 +44,7 @@ def day(number):
 
 
 def result(letter, **entry):
-    shipped = Entry(SUBJECT.crd, Variant(), "widget", letter, "crd.yaml")
+    shipped = InventoryEntry(SUBJECT.crd, Variant(), "widget", letter, "crd.yaml")
     return Result(replace(shipped, **entry), _BASIS, _JUDGEMENTS[letter])
 
 
@@ -94,14 +94,14 @@ def altered(stream, letter, basis=None, **entry):
 def exhibit(letters, on=0):
     """One copy of the CRD for each letter."""
     build = replace(_build("ci", on, "R", "1.16.2"), stream=None, name="exhibit")
-    return Exhibit(build, {SUBJECT: tuple(map(result, letters))}, "qe", from_source=False)
+    return SuppliedBuild(build, {SUBJECT: tuple(map(result, letters))}, "qe", from_source=False)
 
 
 def case(*streams, status="ON_QA", since=0, pulls=(), **more):
     """The bug has had its status since the end of day `since`."""
     status, _, resolution = status.partition(" ")
     bug = Bug(1, status=status, resolution=resolution, pull_requests=pulls)
-    return replace(Case(bug, day(since), [LINK], RELEASE, streams=streams), **more)
+    return replace(BugEvidence(bug, day(since), [LINK], RELEASE, streams=streams), **more)
 
 
 def written(earlier, on, state=WriteState.WRITTEN):

@@ -1,8 +1,8 @@
 """An installation that tracks 4.1, 4.2 and 4.3, for tests of backports."""
 
-from crdtrack.actions.links import link_bug
-from crdtrack.reports.backports import list_gaps, show_family
-from crdtrack.reports.bugs import show_bug
+from crdtrack.backports.views import list_gaps, show_family
+from crdtrack.verification.actions import link_bug
+from crdtrack.verification.views import show_bug
 from tests.support.world import QE, WIDGETS, bad, build_name, good, stream
 
 RELEASES = ("4.1", "4.2", "4.3")

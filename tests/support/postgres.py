@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from crdtrack.store.database import Database
+from crdtrack.db.database import Database
 from tests.support.processes import eventually
 
 PASSWORD = "s3cret-for-tests"

@@ -11,18 +11,20 @@ from tempfile import TemporaryDirectory
 import yaml
 from click.testing import CliRunner
 
-from crdtrack.actions import advisories, links, waivers
+from crdtrack.advisories.actions import advisories, waivers
 from crdtrack.cli.main import main
+from crdtrack.dashboards.failures import list_failures
+from crdtrack.db.database import Database
 from crdtrack.demo.bugzilla.person import Person
 from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.demo.images import write_release_image
 from crdtrack.demo.receiver import Receiver
-from crdtrack.jobs.sync import sync
+from crdtrack.features import open_service
 from crdtrack.model.people import Actor, Role
-from crdtrack.reports.bugs import show_bug
-from crdtrack.reports.failures import list_failures
-from crdtrack.service import Service, load_config
-from crdtrack.store.database import Database
+from crdtrack.scheduler.jobs import sync
+from crdtrack.service import load_config
+from crdtrack.verification import actions as links
+from crdtrack.verification.views import show_bug
 from tests.support.bugzilla import FaultyProxy
 from tests.support.crds import NAME, as_yaml, field, root, v1, v1beta1
 from tests.support.postgres import shared_server
@@ -144,7 +146,7 @@ class World:
         self.settings |= settings
         self.config_file.write_text(yaml.safe_dump(self.settings))
         self.close()
-        self.service = Service.open(load_config(self.config_file), self.now, pause=lambda _: None)
+        self.service = open_service(load_config(self.config_file), self.now, pause=lambda _: None)
 
     def configure_bugzilla(self, **settings):
         self.configure(bugzilla=self.settings["bugzilla"] | settings)

@@ -1,6 +1,6 @@
 import pytest
 
-from crdtrack.actions.tokens import create_token
+from crdtrack.access.actions import create_token
 from crdtrack.model.people import SERVICE, Actor, Role
 from crdtrack.web.app import create_app
 

@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 from sqlalchemy import select
 
-from crdtrack.store.tables import metadata
+from crdtrack.db.tables import metadata
 from tests.support.routes import routes_of
 from tests.support.signing_in import csrf, sign_in
 from tests.support.world import WIDGETS, bad, good, nightly

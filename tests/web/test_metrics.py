@@ -4,8 +4,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import Engine, event
 
-from crdtrack.jobs.setting_aside import MOST_JOB_ATTEMPTS, record_failure
-from crdtrack.reports.metrics import gather_metrics
+from crdtrack.operations.metrics import gather_metrics
+from crdtrack.service.jobs import MOST_JOB_ATTEMPTS, record_failure
 from crdtrack.web.app import create_app
 from tests.support.receivers import scripted_receiver
 from tests.support.world import GADGETS, bad, good, nightly, stream

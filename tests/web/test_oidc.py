@@ -5,10 +5,10 @@ from uuid import uuid4
 import pytest
 import requests
 
+from crdtrack.access.views import list_audit
 from crdtrack.config.web import OidcConfig
 from crdtrack.model.errors import BadInput
 from crdtrack.model.people import SERVICE
-from crdtrack.reports.audit import list_audit
 from tests.support.oidc import CLIENT, SECRET, new_key, running_provider
 from tests.support.signing_in import is_signed_in
 

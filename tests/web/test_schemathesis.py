@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from crdtrack.actions.tokens import create_token
+from crdtrack.access.actions import create_token
 from crdtrack.model.people import SERVICE, Actor, Role
 from crdtrack.web.app import create_app
-from tests.pages.scene import ADVISORY, crd, set_scene
 from tests.support.serving import serving
+from tests.web.pages.scene import ADVISORY, crd, set_scene
 
 CHECKS = (
     "not_a_server_error",

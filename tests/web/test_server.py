@@ -6,7 +6,7 @@ from threading import Event
 
 import requests
 
-from crdtrack.store.turns import all_turns
+from crdtrack.history.store.builds import all_turns
 from tests.support.processes import crdtrack, eventually, in_background
 from tests.support.registry import FakeRegistry
 from tests.support.world import bad, good, nightly, stream

@@ -5,10 +5,10 @@ from contextlib import closing
 
 import pytest
 
-from crdtrack.actions.tokens import issue_token
+from crdtrack.access.actions import issue_token
+from crdtrack.features import open_service
 from crdtrack.model.errors import Unreachable
 from crdtrack.model.people import SERVICE, Role
-from crdtrack.service import Service
 from crdtrack.web.app import create_app
 from tests.support.signing_in import csrf, is_signed_in, sign_in
 
@@ -68,7 +68,7 @@ def test_another_site_can_sign_nobody_in_or_out(browser, token_for):
 
 def test_another_process_knows_the_session_until_it_is_signed_out(world, browser, token_for):
     sign_in(browser, token_for("qe"))
-    with closing(Service.open(world.service.config)) as service:
+    with closing(open_service(world.service.config)) as service:
         copy = with_cookie_of(browser, create_app(service).test_client())
         assert is_signed_in(copy)
 

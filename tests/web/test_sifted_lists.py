@@ -2,13 +2,13 @@
 
 import pytest
 
-from crdtrack.actions.filing import file_bug
-from crdtrack.actions.tokens import create_token
+from crdtrack.access.actions import create_token
+from crdtrack.access.views import list_audit
+from crdtrack.bugs.views import list_bugs
+from crdtrack.history.views.builds import list_streams
 from crdtrack.model.people import ANONYMOUS, SERVICE
-from crdtrack.reports.audit import list_audit
-from crdtrack.reports.bugs import list_bugs
-from crdtrack.reports.builds import list_streams
-from crdtrack.reports.deliveries import list_deliveries
+from crdtrack.outbox.views import list_deliveries
+from crdtrack.triage.actions import file_bug
 from tests.support.world import GADGETS, QE, WIDGETS, bad, good, nightly, stream
 
 

@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from crdtrack.model.errors import BadInput, Refused, Unreachable
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.retrying import retry_after
+from crdtrack.model.network import retry_after
 from crdtrack.model.text import one_line
 from crdtrack.sources.documents import json_object
 from crdtrack.sources.errors import quoted

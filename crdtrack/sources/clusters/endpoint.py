@@ -11,7 +11,7 @@ from kubernetes import client, config
 from requests.utils import get_environ_proxies
 
 from crdtrack.model.errors import BadInput
-from crdtrack.model.hosts import is_loopback
+from crdtrack.model.network import is_loopback
 from crdtrack.sources.clusters.kubeconfig import Context, Entry, credentials, find_context
 from crdtrack.tls import client_context
 

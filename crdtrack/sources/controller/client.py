@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 from urllib.parse import SplitResult, quote, urlencode, urlsplit
 
-from crdtrack.model.changelogs import Commit
+from crdtrack.model.builds import Commit
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.text import did_you_mean
 from crdtrack.sources import limits

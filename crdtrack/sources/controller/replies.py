@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from crdtrack.model.bugs import LARGEST_BUG_ID
-from crdtrack.model.builds import Phase
-from crdtrack.model.changelogs import Commit
+from crdtrack.model.bugs import LARGEST_BUG_ID, pull_request_url
+from crdtrack.model.builds import Commit, Phase
 from crdtrack.model.errors import Unreachable
-from crdtrack.model.pull_requests import pull_request_url
 from crdtrack.model.text import one_line
 from crdtrack.schema.documents import value_at
 from crdtrack.sources.documents import json_object, text_at

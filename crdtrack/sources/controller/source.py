@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from crdtrack.model.changelogs import Commit
+from crdtrack.model.builds import Commit
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.manifests import Manifests
 from crdtrack.sources.access import RegistryAccess
@@ -10,7 +10,7 @@ from crdtrack.sources.base import Listing, Location
 from crdtrack.sources.controller.client import Controller
 from crdtrack.sources.errors import reading
 from crdtrack.sources.images.names import RepositoryName, is_digest, is_tag, split_image
-from crdtrack.sources.images.repository import ImageRepository, open_registry
+from crdtrack.sources.repositories import Repository, open_registry
 
 
 class ControllerSource:
@@ -21,7 +21,7 @@ class ControllerSource:
         self._stream = stream
         self._access = access
         self._pull_specs: dict[str, str] = {}
-        self._repositories: dict[str, ImageRepository] = {}
+        self._repositories: dict[str, Repository] = {}
 
     def listings(self) -> list[Listing]:
         """Newest first. A controller never gives one name to two builds, so all are settled."""
@@ -55,10 +55,10 @@ class ControllerSource:
         while self._repositories:
             self._repositories.popitem()[1].close()
 
-    def _repository_of(self, location: Location) -> ImageRepository:
+    def _repository_of(self, location: Location) -> Repository:
         return self._repository(split_image(location.target)[0])
 
-    def _repository(self, name: str) -> ImageRepository:
+    def _repository(self, name: str) -> Repository:
         if name not in self._repositories:
             self._repositories[name] = open_registry(name, self._access)
         return self._repositories[name]

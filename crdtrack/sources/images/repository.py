@@ -1,10 +1,9 @@
-"""Release, bundle and catalog images, by tag and digest. `base` says what its errors mean."""
+"""Images by tag and digest, and the files of a release image. `base` says what its errors mean."""
 
 import io
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import TypeVar
 
 from crdtrack.model.errors import BadInput, Unreachable
@@ -14,10 +13,8 @@ from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.errors import reading
 from crdtrack.sources.images import metadata
 from crdtrack.sources.images.blobs import ImageStore, digest_of, read_within, short, verified
-from crdtrack.sources.images.layout import Layout
 from crdtrack.sources.images.names import RepositoryName, is_digest
 from crdtrack.sources.images.release_layers import Layer, flatten, read_layer
-from crdtrack.sources.olm.labels import is_of_olm
 
 _CACHED_LAYERS = 8
 _CACHED_BYTES = 32 * limits.MIB
@@ -46,9 +43,8 @@ class LabelledImage:
 class ImageRepository:
     """For one thread at a time. Keep it between polls: it remembers its login and last layers."""
 
-    def __init__(self, store: ImageStore, access: RegistryAccess) -> None:
-        """`access` is for the bundles that a catalog names."""
-        self._store, self._access = store, access
+    def __init__(self, store: ImageStore) -> None:
+        self._store = store
         self._recent_layers: dict[str, Layer] = {}
 
     def tags(self) -> list[str]:
@@ -64,15 +60,6 @@ class ImageRepository:
         """In UTC. No layer is fetched."""
         with reading(self.reference(digest)):
             return self.inspect(digest).created
-
-    def read(self, digest: str) -> Manifests:
-        with reading(self.reference(digest)):
-            return self._read(digest)
-
-    def read_tag(self, tag: str | None) -> Manifests:
-        """As `read`, with errors that name the tag. None stands for a layout's only image."""
-        with reading(self._store.name if tag is None else f"{self._store.name}:{tag}"):
-            return self._read(self._store.resolve(tag))
 
     def reference(self, digest: str) -> str:
         """A TARGET for this image."""
@@ -97,12 +84,7 @@ class ImageRepository:
             layers=image.layers,
         )
 
-    def _read(self, digest: str) -> Manifests:
-        image = self.inspect(digest)
-        if metadata.RELEASE_LABEL not in image.labels and is_of_olm(image.labels):
-            from crdtrack.sources.olm.targets import read_image
-
-            return read_image(image, self._access)
+    def read_release(self, image: LabelledImage) -> Manifests:
         contents = flatten(self._layer(blob) for blob in reversed(image.layers))
 
         files, payload = [], {}
@@ -160,17 +142,13 @@ class ImageRepository:
         return layer
 
 
-def open_registry(repository: str, access: RegistryAccess) -> ImageRepository:
-    """For `HOST/REPO`. Nothing is sent until the repository is used."""
+def registry_store(repository: str, access: RegistryAccess) -> ImageStore:
+    """For `HOST/REPO`. Nothing is sent until it is used."""
     name = RepositoryName.parse(repository)
 
     from crdtrack.sources.registry.client import Registry
 
-    return ImageRepository(Registry(name, access), access)
-
-
-def open_layout(folder: Path, access: RegistryAccess | None = None) -> ImageRepository:
-    return ImageRepository(Layout(folder, access), access or RegistryAccess())
+    return Registry(name, access)
 
 
 def _fetch_layer(

@@ -11,7 +11,11 @@ from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.documents import json_object, text_at
 from crdtrack.sources.errors import reading
 from crdtrack.sources.images.names import is_digest, split_image
-from crdtrack.sources.images.repository import ImageRepository, LabelledImage, open_registry
+from crdtrack.sources.images.repository import (
+    ImageRepository,
+    LabelledImage,
+    registry_store,
+)
 from crdtrack.sources.olm import names
 from crdtrack.sources.olm.bundles import Bundle, fingerprint, manifests_of, one_bundle
 from crdtrack.sources.olm.catalog import Entry
@@ -109,7 +113,7 @@ class Puller:
     def _repository(self, name: str) -> ImageRepository:
         """Always in a registry: a catalog cannot make us read the local disk."""
         if name not in self._repositories:
-            self._repositories[name] = open_registry(name, self._access)
+            self._repositories[name] = ImageRepository(registry_store(name, self._access))
         return self._repositories[name]
 
 

@@ -1,6 +1,5 @@
 """OLM's images and catalogs as a TARGET, whole or narrowed by what follows a `#`."""
 
-import os
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -11,14 +10,11 @@ from crdtrack.model.manifests import Manifests
 from crdtrack.model.text import did_you_mean
 from crdtrack.sources import files
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.errors import reading
-from crdtrack.sources.images.names import split_image
 from crdtrack.sources.images.repository import LabelledImage
-from crdtrack.sources.images.targets import open_image
 from crdtrack.sources.olm.bundles import Bundle, manifests_of
 from crdtrack.sources.olm.catalog import Catalog, Entry
 from crdtrack.sources.olm.catalog_files import catalog_at, catalog_in, is_catalog
-from crdtrack.sources.olm.choices import Choice, parse_choices
+from crdtrack.sources.olm.choices import Choice
 from crdtrack.sources.olm.folders import UNKNOWN_PACKAGE, bundles_at
 from crdtrack.sources.olm.labels import CATALOG_LABEL, SQLITE_LABEL
 from crdtrack.sources.olm.pulling import Puller, bundle_in, distinct
@@ -42,24 +38,7 @@ def read_catalog(path: Path, access: RegistryAccess) -> Manifests:
     return _read_catalog(catalog_at(path, ()), (), access)
 
 
-def read_chosen(target: str, access: RegistryAccess) -> Manifests | None:
-    """`WHOLE#CHOICES`. None if the `#` is only part of a path."""
-    whole, _, choices = target.rpartition("#")
-    layout = split_image(target.removeprefix("oci:"))[0]
-    if "/" in choices or ("#" in layout and os.path.lexists(layout)):
-        return None
-    if os.path.lexists(whole):
-        with reading(target):
-            return _read_chosen_at(Path(whole), parse_choices(choices), access)
-    if not (image := open_image(whole, access)):
-        return None
-    repository, tag, digest = image
-    with reading(target), closing(repository):
-        chosen = parse_choices(choices)
-        return read_image(repository.inspect(digest, tag), access, chosen)
-
-
-def _read_chosen_at(path: Path, choices: Sequence[Choice], access: RegistryAccess) -> Manifests:
+def read_chosen_at(path: Path, choices: Sequence[Choice], access: RegistryAccess) -> Manifests:
     """From a catalog, or else from a folder of bundles."""
     packages = packages_of(choices)
     catalog = None

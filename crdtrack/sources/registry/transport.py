@@ -17,8 +17,7 @@ from urllib3.exceptions import HTTPError
 
 from crdtrack import __version__
 from crdtrack.model.errors import Unreachable
-from crdtrack.model.hosts import is_loopback
-from crdtrack.model.retrying import retry_after
+from crdtrack.model.network import is_loopback, retry_after
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.images.blobs import Chunks, read_within
 from crdtrack.tls import TrustingAdapter

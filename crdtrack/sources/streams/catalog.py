@@ -18,7 +18,6 @@ from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource, Listing, Location
 from crdtrack.sources.errors import blaming_no_build, reading
-from crdtrack.sources.images.targets import open_image
 from crdtrack.sources.olm.catalog import Catalog, Entry
 from crdtrack.sources.olm.catalog_files import catalog_at, catalog_in
 from crdtrack.sources.olm.choices import parse_choices
@@ -31,6 +30,7 @@ from crdtrack.sources.olm.pulling import (
     spend_on,
 )
 from crdtrack.sources.olm.targets import entries_of
+from crdtrack.sources.repositories import open_image
 from crdtrack.sources.streams import StreamWithSource
 
 HEADS = "heads"

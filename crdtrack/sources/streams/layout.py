@@ -4,8 +4,7 @@ from crdtrack.config import fields
 from crdtrack.config.section import Section
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource
-from crdtrack.sources.images.repository import open_layout
-from crdtrack.sources.images.tagged import TaggedImages
+from crdtrack.sources.repositories import TaggedImages, open_layout
 from crdtrack.sources.streams import StreamWithSource
 
 

@@ -3,8 +3,7 @@
 from crdtrack.config.registries import AccessConfig
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource
-from crdtrack.sources.images.repository import open_registry
-from crdtrack.sources.images.tagged import TaggedImages
+from crdtrack.sources.repositories import TaggedImages, open_registry
 from crdtrack.sources.streams import StreamWithSource
 
 

@@ -38,10 +38,10 @@ def _read_elsewhere(target: str, access: RegistryAccess) -> Manifests | None:
         manifests: Manifests = import_module(f"{__name__}.{prefix}").read(target, access)
         return manifests
     if "#" in target:
-        from crdtrack.sources.olm.targets import read_chosen
+        from crdtrack.sources.repositories import read_chosen
 
         if chosen := read_chosen(target, access):
             return chosen
-    from crdtrack.sources.images.targets import read_named_image
+    from crdtrack.sources.repositories import read_named_image
 
     return read_named_image(target, access)

@@ -1,1 +1,1 @@
-"""The routes under /api/v1. Each calls one report or action."""
+"""The routes under /api/v1. Each calls one view or action."""

@@ -1,14 +1,15 @@
+"""Advisories, their readiness, and waivers."""
+
 from typing import Annotated, Any, Literal
 
 from flask import Response
 from pydantic import Field, StrictBool
 
-from crdtrack.actions import advisories as actions
-from crdtrack.actions import waivers
-from crdtrack.model.advisories import AdvisoryState, Readiness
-from crdtrack.reports import advisories as reports
-from crdtrack.reports import advisory_views as views
-from crdtrack.reports.advisory_text import as_markdown, as_text
+from crdtrack.advisories import views
+from crdtrack.advisories.actions import advisories as advisory_actions
+from crdtrack.advisories.actions import waivers as waiver_actions
+from crdtrack.advisories.policy.values import AdvisoryState, Readiness
+from crdtrack.advisories.text import as_markdown, as_text
 from crdtrack.web.access import caller, service
 from crdtrack.web.api.common import (
     Id,
@@ -23,13 +24,11 @@ from crdtrack.web.api.common import (
 )
 
 routes = guarded("advisories", "Errata, and whether they can ship.")
-
 Bugs = Annotated[list[Number], Field(max_length=5000)]
 Names = Annotated[list[Text], Field(max_length=1000)]
 FindBugs = Annotated[
     StrictBool, Field(description="Add the release's fixed bugs that are in no advisory.")
 ]
-
 _REPORT = {
     "description": "The report, in the format asked for.",
     "content": {
@@ -38,6 +37,7 @@ _REPORT = {
         "text/plain": {"schema": {"type": "string"}},
     },
 }
+waiver_routes = guarded("waivers", "Regressions that someone has accepted for a while.")
 
 
 class AdvisoryQuery(PageQuery):
@@ -104,7 +104,7 @@ class UnattachedQuery(PageQuery):
 @routes.get("/advisories", responses={200: views.Advisories})
 def list_advisories(query: AdvisoryQuery) -> Response:
     """List advisories, each with its last known readiness"""
-    return reply(reports.list_advisories(service(), caller(), **dict(query)))
+    return reply(views.list_advisories(service(), caller(), **dict(query)))
 
 
 @routes.post("/advisories", responses={201: views.AdvisoryView})
@@ -113,7 +113,7 @@ def create_advisory(body: NewAdvisory) -> Response:
 
     Needs the qe role. Creating the same one again changes nothing.
     """
-    return reply(actions.create_advisory(service(), caller(), **dict(body)), 201)
+    return reply(advisory_actions.create_advisory(service(), caller(), **dict(body)), 201)
 
 
 @routes.post("/advisory-imports", responses={200: views.AdvisoryView})
@@ -122,13 +122,13 @@ def import_advisory(body: ImportedAdvisory) -> Response:
 
     Needs the qe role.
     """
-    return reply(actions.import_advisory(service(), caller(), **dict(body)))
+    return reply(advisory_actions.import_advisory(service(), caller(), **dict(body)))
 
 
 @routes.get("/advisories/<advisory>", responses={200: views.AdvisoryView})
 def show_advisory(path: AdvisoryPath) -> Response:
     """Show one advisory"""
-    return reply(reports.show_advisory(service(), caller(), path.advisory))
+    return reply(views.show_advisory(service(), caller(), path.advisory))
 
 
 @routes.patch("/advisories/<advisory>", responses={200: views.AdvisoryView})
@@ -137,7 +137,7 @@ def edit_advisory(path: AdvisoryPath, body: AdvisoryChanges) -> Response:
 
     Needs the qe role. What is left out stays as it is. Once shipped, only its name can change.
     """
-    return reply(actions.edit_advisory(service(), caller(), path.advisory, **dict(body)))
+    return reply(advisory_actions.edit_advisory(service(), caller(), path.advisory, **dict(body)))
 
 
 @routes.get("/advisories/<advisory>/readiness", responses={200: views.ReadinessView})
@@ -146,13 +146,15 @@ def show_readiness_afresh(path: AdvisoryPath, query: ReadinessQuery) -> Response
 
     Reads its bugs from Bugzilla afresh, unless the reader is anonymous.
     """
-    return reply(actions.show_readiness_afresh(service(), caller(), path.advisory, query.build))
+    return reply(
+        advisory_actions.show_readiness_afresh(service(), caller(), path.advisory, query.build)
+    )
 
 
 @routes.get("/advisories/<advisory>/report", responses={200: _REPORT})
 def show_advisory_report(path: AdvisoryPath, query: ReportQuery) -> Response:
     """Get an advisory's readiness from the mirror, as JSON, text or Markdown"""
-    view = reports.show_readiness(service(), caller(), path.advisory, query.build)
+    view = views.show_readiness(service(), caller(), path.advisory, query.build)
     if query.format == "markdown":
         return Response(f"{as_markdown(view)}\n", mimetype="text/markdown")
     if query.format == "text":
@@ -166,7 +168,7 @@ def attest(path: AttestationPath, body: NewAttestation) -> Response:
 
     Needs the admin role. It replaces any earlier attestation of that bug in this advisory.
     """
-    return reply(waivers.attest(service(), caller(), **dict(path), **dict(body)))
+    return reply(waiver_actions.attest(service(), caller(), **dict(path), **dict(body)))
 
 
 @routes.delete("/advisories/<advisory>/attestations/<int:bug>", responses={200: views.AdvisoryView})
@@ -175,7 +177,7 @@ def withdraw_attestation(path: AttestationPath) -> Response:
 
     Needs the admin role.
     """
-    return reply(waivers.withdraw_attestation(service(), caller(), **dict(path)))
+    return reply(waiver_actions.withdraw_attestation(service(), caller(), **dict(path)))
 
 
 @routes.get("/unattached-bugs", responses={200: views.UnattachedBugs})
@@ -184,4 +186,47 @@ def list_unattached_afresh(query: UnattachedQuery) -> Response:
 
     Searches Bugzilla afresh, unless the reader is anonymous.
     """
-    return reply(actions.list_unattached_afresh(service(), caller(), **dict(query)))
+    return reply(advisory_actions.list_unattached_afresh(service(), caller(), **dict(query)))
+
+
+class WaiverQuery(PageQuery):
+    release: ReleaseName | None = None
+    crd: Text | None = None
+    check: Text | None = None
+    active: bool = Field(default=False, description="Leave out expired and revoked ones.")
+
+
+class WaiverPath(Input):
+    waiver: Id
+
+
+class NewWaiver(Input):
+    release: ReleaseName
+    crd: Text
+    check: Text
+    reason: Text
+    until: Until = None
+
+
+@waiver_routes.get("/waivers", responses={200: views.Waivers})
+def list_waivers(query: WaiverQuery) -> Response:
+    """List waivers"""
+    return reply(views.list_waivers(service(), caller(), **dict(query)))
+
+
+@waiver_routes.post("/waivers", responses={201: views.WaiverView})
+def waive(body: NewWaiver) -> Response:
+    """Stop a regression from blocking advisories
+
+    Needs the qe role. The token's name is recorded as the author.
+    """
+    return reply(waiver_actions.waive(service(), caller(), **dict(body)), 201)
+
+
+@waiver_routes.delete("/waivers/<int:waiver>", responses={200: views.WaiverView})
+def revoke_waiver(path: WaiverPath) -> Response:
+    """Revoke a waiver
+
+    Needs the qe role. It stays on record.
+    """
+    return reply(waiver_actions.revoke_waiver(service(), caller(), path.waiver))

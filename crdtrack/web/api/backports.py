@@ -1,3 +1,5 @@
+"""Families and their gaps, clones and declines."""
+
 from typing import Literal
 
 from flask import Response
@@ -6,13 +8,10 @@ from flask_openapi3.models.media_type import MediaType
 from flask_openapi3.models.schema import Schema
 from pydantic import Field
 
-from crdtrack.actions import backports as actions
-from crdtrack.actions import clones
-from crdtrack.model.families import BackportState
-from crdtrack.reports import backports as reports
-from crdtrack.reports.backport_csv import gaps_as_csv
-from crdtrack.reports.backport_views import Families, FamilyView, Gaps
-from crdtrack.reports.plans import FilingView
+from crdtrack.backports import actions, views
+from crdtrack.backports.policy import BackportState
+from crdtrack.backports.views import Families, FamilyView, Gaps, gaps_as_csv
+from crdtrack.triage.views import FilingView
 from crdtrack.web.access import caller, service
 from crdtrack.web.api.common import (
     Approve,
@@ -69,11 +68,9 @@ def list_gaps(query: GapQuery) -> Response:
     """List the gaps: releases in which a linked check still fails"""
     filters = query.model_dump(include=set(Filters.model_fields))
     if query.format == "json":
-        page = reports.list_gaps(
-            service(), caller(), **filters, after=query.after, limit=query.limit
-        )
+        page = views.list_gaps(service(), caller(), **filters, after=query.after, limit=query.limit)
         return reply(page)
-    text = gaps_as_csv(reports.list_gaps(service(), caller(), **filters).gaps)
+    text = gaps_as_csv(views.list_gaps(service(), caller(), **filters).gaps)
     headers = {"Content-Disposition": "attachment; filename=backports.csv"}
     # Without the mark, Excel does not take it for UTF-8.
     return Response(text.encode("utf-8-sig"), mimetype="text/csv", headers=headers)
@@ -82,7 +79,7 @@ def list_gaps(query: GapQuery) -> Response:
 @routes.get("/backports/families", responses={200: Families})
 def list_families(query: FamilyQuery) -> Response:
     """List families, each with its state in every supported release"""
-    return reply(reports.list_families(service(), caller(), **dict(query)))
+    return reply(views.list_families(service(), caller(), **dict(query)))
 
 
 @routes.get("/backports/<int:bug>", responses={200: FamilyView})
@@ -100,7 +97,7 @@ def create_clone(path: BugPath, body: NewClone) -> Response:
 
     Answers 409 if it has one. With writing off, 200 only shows the clone. Needs the qe role.
     """
-    view = clones.create_clone(service(), caller(), path.bug, **dict(body))
+    view = actions.create_clone(service(), caller(), path.bug, **dict(body))
     return reply(view, 201 if view.bug else 200)
 
 

@@ -1,11 +1,23 @@
+"""What the pages show: the overview, releases, operators, timelines and search."""
+
 from flask import Response
 from pydantic import Field
 
-from crdtrack.reports import overview, releases, search, timelines
+from crdtrack.dashboards import operators, overview, releases, timelines
 from crdtrack.web.access import caller, service
-from crdtrack.web.api.common import After, FailurePath, Input, Text, guarded, reply
+from crdtrack.web.api.common import (
+    After,
+    FailurePath,
+    Input,
+    ReleaseName,
+    Text,
+    TextPageQuery,
+    guarded,
+    reply,
+)
 
 routes = guarded("dashboards", "What the pages show.")
+operator_routes = guarded("operators", "Who owns the CRDs, and their results by version.")
 
 
 class ReleasePath(Input):
@@ -44,7 +56,36 @@ def show_timeline(path: FailurePath) -> Response:
     return reply(timelines.show_timeline(service(), caller(), path.failure))
 
 
-@routes.get("/search", responses={200: search.Hits})
+@routes.get("/search", responses={200: overview.Hits})
 def search_all(query: SearchQuery) -> Response:
     """Find a bug, CRD, operator, build or advisory"""
-    return reply(search.search(service(), caller(), query.q))
+    return reply(overview.search(service(), caller(), query.q))
+
+
+class OperatorsQuery(TextPageQuery):
+    release: ReleaseName | None = None
+
+
+class OperatorPath(Input):
+    operator: Text
+
+
+class OperatorQuery(Input):
+    release: ReleaseName | None = None
+    stream: Text | None = None
+    after: After = 0
+
+
+@operator_routes.get("/operators", responses={200: operators.Operators})
+def list_operators(query: OperatorsQuery) -> Response:
+    """List the operators in each stream's newest build"""
+    return reply(operators.list_operators(service(), caller(), **dict(query)))
+
+
+@operator_routes.get("/operators/<operator>", responses={200: operators.OperatorView})
+def show_operator(path: OperatorPath, query: OperatorQuery) -> Response:
+    """Show an operator's results by version
+
+    In each stream's recent builds. With one `stream`, pages go back through its builds.
+    """
+    return reply(operators.show_operator(service(), caller(), path.operator, **dict(query)))

@@ -1,4 +1,4 @@
-"""The pages. They render the views of `reports`, and their forms call `actions`."""
+"""The pages. They render the features' views, and their forms call the actions."""
 
 import pkgutil
 from importlib import import_module

@@ -1,23 +1,17 @@
+"""The audit trail, events, deliveries and planned writes."""
+
 from flask import render_template
 from flask.typing import ResponseReturnValue
 
-from crdtrack.actions.plans import approve_plan
-from crdtrack.actions.webhooks import replay
+from crdtrack.access.views import list_audit
 from crdtrack.model.messages import DeliveryState
 from crdtrack.model.text import count
-from crdtrack.reports.audit import list_audit
-from crdtrack.reports.deliveries import list_deliveries, list_destinations, list_events
-from crdtrack.reports.plans import list_plans
+from crdtrack.outbox.actions import replay
+from crdtrack.outbox.views import list_deliveries, list_destinations, list_events
+from crdtrack.triage.actions import approve_plan
+from crdtrack.triage.views import list_plans
 from crdtrack.web.access import caller, service
-from crdtrack.web.pages.common import (
-    asked,
-    asked_choice,
-    asked_number,
-    attempt,
-    done,
-    pages,
-    typed,
-)
+from crdtrack.web.pages.common import asked, asked_choice, asked_number, attempt, done, pages, typed
 
 ROWS_ON_A_PAGE = 50
 

@@ -1,10 +1,25 @@
-from flask import render_template
+"""The backport grid, and one family with its forms."""
 
-from crdtrack.model.families import BackportState
+from flask import render_template
+from flask.typing import ResponseReturnValue
+
+from crdtrack.backports.actions import create_clone, decline_backport, reconsider_backport
+from crdtrack.backports.policy import BackportState
+from crdtrack.backports.views import list_families, show_family
 from crdtrack.model.releases import Release
-from crdtrack.reports.backports import list_families
+from crdtrack.triage.views import FilingView
 from crdtrack.web.access import caller, service
-from crdtrack.web.pages.common import asked, asked_choice, asked_number, pages
+from crdtrack.web.pages.common import (
+    ID,
+    asked,
+    asked_choice,
+    asked_number,
+    attempt,
+    done,
+    pages,
+    typed,
+    writing_is_on,
+)
 
 FAMILIES_ON_A_PAGE = 25
 
@@ -34,3 +49,38 @@ def backports() -> str:
     return render_template(
         "pages/backports.html", view=view, rows=rows, columns=columns, states=list(BackportState)
     )
+
+
+@pages.get(f"/backports/<{ID}:bug_id>")
+def family(bug_id: int, draft: FilingView | None = None) -> str:
+    view, writes = show_family(service(), caller(), bug_id), writing_is_on()
+    return render_template("pages/family.html", view=view, draft=draft, writes=writes)
+
+
+@pages.post(f"/backports/<{ID}:bug_id>/clone")
+def clone(bug_id: int) -> ResponseReturnValue:
+    """With writing off, the clone is shown first, and filed only once it is approved."""
+
+    def act() -> ResponseReturnValue:
+        approve, force = bool(typed("approve")), bool(typed("force"))
+        filing = create_clone(service(), caller(), bug_id, typed("release"), approve, force)
+        if filing.bug is None:
+            return family(bug_id, filing)
+        return done(f"Bug {filing.bug} is filed.", "pages.family", bug_id=bug_id)
+
+    return attempt(act, lambda: family(bug_id))
+
+
+@pages.post(f"/backports/<{ID}:bug_id>/decline")
+def decline(bug_id: int) -> ResponseReturnValue:
+    def act() -> ResponseReturnValue:
+        decline_backport(service(), caller(), bug_id, typed("release"), typed("reason"))
+        return done("The backport is declined.", "pages.family", bug_id=bug_id)
+
+    return attempt(act, lambda: family(bug_id))
+
+
+@pages.post(f"/backports/<{ID}:bug_id>/reconsider")
+def reconsider(bug_id: int) -> ResponseReturnValue:
+    reconsider_backport(service(), caller(), bug_id, typed("release"))
+    return done("The decline is taken back.", "pages.family", bug_id=bug_id)

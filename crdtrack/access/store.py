@@ -1,0 +1,130 @@
+"""Tokens, sessions, and which bugs are restricted. Of a secret, only the hash is kept."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Row, delete, insert, select
+
+from crdtrack.db.database import Transaction
+from crdtrack.db.tables.bugs import bugs
+from crdtrack.db.tables.service import sessions, signing_keys, tokens
+from crdtrack.db.values import BUG, batches, insert_row
+from crdtrack.model.bugs import Bug
+from crdtrack.model.people import Actor, Role
+
+_COOKIES = "cookies"
+
+
+@dataclass(frozen=True)
+class Token:
+    """What is known of an API token. The token itself is not kept."""
+
+    id: int
+    owner: Actor
+    created_at: datetime
+    created_by: str
+    expires_at: datetime | None
+
+    def has_expired(self, now: datetime) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
+
+
+def add_token(
+    tx: Transaction, owner: Actor, now: datetime, created_by: str, expires_at: datetime | None
+) -> str:
+    secret = f"crdtrack_{secrets.token_urlsafe(32)}"
+    insert_row(
+        tx,
+        tokens,
+        hash=hash_secret(secret),
+        created_at=now,
+        created_by=created_by,
+        expires_at=expires_at,
+        **actor_columns(owner),
+    )
+    return secret
+
+
+def remove_token(tx: Transaction, name: str) -> None:
+    """The sessions that were started with it go too."""
+    tx.execute(delete(tokens).where(tokens.c.name == name))
+
+
+def token_named(tx: Transaction, name: str) -> Token | None:
+    row = tx.execute(select(tokens).where(tokens.c.name == name)).first()
+    return _token(row) if row else None
+
+
+def token_with_secret(tx: Transaction, secret: str) -> Token | None:
+    row = tx.execute(select(tokens).where(tokens.c.hash == hash_secret(secret))).first()
+    return _token(row) if row else None
+
+
+def list_tokens(tx: Transaction, *, after: int, limit: int | None) -> list[Token]:
+    query = select(tokens).where(tokens.c.id > after).order_by(tokens.c.id).limit(limit)
+    return [_token(row) for row in tx.execute(query)]
+
+
+def hash_secret(secret: str) -> str:
+    # 256 random bits need neither salt nor a slow hash.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def actor_columns(actor: Actor) -> dict[str, Any]:
+    return {"name": actor.name, "role": actor.role, "sees_restricted": actor.sees_restricted}
+
+
+def actor_of(row: Row[Any]) -> Actor:
+    return Actor(row.name, Role(row.role), row.sees_restricted)
+
+
+def _token(row: Row[Any]) -> Token:
+    return Token(row.id, actor_of(row), row.created_at, row.created_by, row.expires_at)
+
+
+def add_session(tx: Transaction, actor: Actor, expires_at: datetime, token: int | None) -> str:
+    secret = secrets.token_urlsafe(32)
+    row = {"hash": hash_secret(secret), "token": token, "expires_at": expires_at}
+    tx.execute(insert(sessions).values(row | actor_columns(actor)))
+    return secret
+
+
+def session_owner(tx: Transaction, secret: str, now: datetime) -> Actor | None:
+    live = select(sessions).where(sessions.c.expires_at > now)
+    row = tx.execute(live.where(sessions.c.hash == hash_secret(secret))).first()
+    return actor_of(row) if row else None
+
+
+def remove_session(tx: Transaction, secret: str) -> None:
+    tx.execute(delete(sessions).where(sessions.c.hash == hash_secret(secret)))
+
+
+def remove_expired_sessions(tx: Transaction, now: datetime) -> None:
+    tx.execute(delete(sessions).where(sessions.c.expires_at <= now))
+
+
+def cookie_key(tx: Transaction) -> str | None:
+    found: str | None = tx.scalar(
+        select(signing_keys.c.secret).where(signing_keys.c.purpose == _COOKIES)
+    )
+    return found
+
+
+def add_cookie_key(tx: Transaction) -> str:
+    secret = secrets.token_urlsafe(32)
+    tx.execute(insert(signing_keys).values(purpose=_COOKIES, secret=secret))
+    return secret
+
+
+def hidden_from(tx: Transaction, reader: Actor, bug_ids: Iterable[int | None]) -> set[int]:
+    mirrored = [] if reader.sees_restricted else mirrored_among(tx, set(filter(None, bug_ids)))
+    return {bug.id for bug in mirrored if not reader.may_see(bug)}
+
+
+def mirrored_among(tx: Transaction, bug_ids: Iterable[int]) -> list[Bug]:
+    queries = (select(bugs.c.fields).where(bugs.c.id.in_(batch)) for batch in batches(bug_ids))
+    return [BUG.load(fields) for query in queries for fields in tx.scalars(query)]

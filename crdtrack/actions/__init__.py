@@ -1,1 +1,0 @@
-"""What people do. Each action takes who is acting, and is audited."""

@@ -1,0 +1,1 @@
+"""Errata, whether they can ship, and the waivers that let them."""

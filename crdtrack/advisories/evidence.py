@@ -1,0 +1,231 @@
+"""Gathering from the store what an advisory's readiness rests on."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from datetime import datetime
+
+from crdtrack.advisories.policy.bugs import NextRelease, next_release
+from crdtrack.advisories.policy.readiness import choose_candidate
+from crdtrack.advisories.policy.values import Advisory, AdvisoryBug, AdvisoryEvidence
+from crdtrack.advisories.store import attestations_of, list_waivers
+from crdtrack.backports.evidence import FamilyJudge, supported_releases
+from crdtrack.backports.policy import BackportState, ReleaseStanding
+from crdtrack.bugs.evidence import (
+    gather_related_bugs,
+    links_by_bug,
+    mirrored_product,
+    present_paths,
+)
+from crdtrack.bugs.policy.outcomes import subject_of
+from crdtrack.bugs.store.links import withholders_of
+from crdtrack.bugs.store.mirror import load_bugs
+from crdtrack.db.database import Transaction
+from crdtrack.db.state import unconfirmed_restore
+from crdtrack.history.evidence import release_history, stream_histories
+from crdtrack.history.policy.builds import is_overdue, names_its_place
+from crdtrack.history.store.builds import builds_by_id, list_builds
+from crdtrack.history.store.failures import failure_states
+from crdtrack.history.store.results import crd_owners, outcomes_in
+from crdtrack.model.bugs import Bug, BugAccess, MirroredBug
+from crdtrack.model.builds import Build, BuildState
+from crdtrack.model.errors import NotFound
+from crdtrack.model.history import FIDELITY, PRESENCE
+from crdtrack.model.people import SERVICE
+from crdtrack.model.releases import Release
+from crdtrack.model.results import Outcome
+from crdtrack.model.writes import Action, WriteState
+from crdtrack.service import Service
+from crdtrack.verification.evidence import unsettled_writes
+from crdtrack.verification.policy.plans import last_move
+from crdtrack.verification.store import verifications_of
+
+
+def gather_advisory_evidence(
+    service: Service, tx: Transaction, advisory: Advisory, build: str | None = None
+) -> AdvisoryEvidence:
+    """From the mirror. `build` names a candidate in place of the advisory's own."""
+    release, now, limit = advisory.release, service.now(), service.config.stale_after
+    candidate = candidate_of(service, tx, advisory, build)
+    is_pinned = bool(advisory.pinned_id and not build)
+    clusters = _clusters_running(service, tx, release, candidate) if candidate else []
+    read = [each.id for each in (candidate, *clusters) if each]
+    newer = next_releases(service, tx, advisory.bugs)
+    mirrored = load_bugs(tx, set(advisory.bugs).union(*(each.bugs for each in newer.values())))
+    bugs = _entries(service, tx, advisory, mirrored, newer)
+    links = [link for entry in bugs for link in entry.links]
+
+    outcomes = [(s, found) for build_id in read for s, found in outcomes_in(tx, build_id).items()]
+    subjects = {subject for subject, found in outcomes if found & {Outcome.FAIL, Outcome.ERROR}}
+    skipped = {subject for subject, found in outcomes if Outcome.SKIP in found}
+    # These can count without a failing result in the candidate.
+    subjects |= {
+        subject
+        for subject in failure_states(tx, release)
+        if subject.check in (FIDELITY, PRESENCE) or subject in skipped
+    }
+    subjects |= set(map(subject_of, links))
+    history = release_history(service, tx, release, subjects)
+    mirrored_at = mirrored_as_of(service, tx, release, mirrored.values())
+    return AdvisoryEvidence(
+        advisory=advisory,
+        history=history,
+        candidate=candidate,
+        operators={operator for _, operator in crd_owners(tx, read[:1])},
+        bugs=bugs,
+        waivers=list_waivers(tx, release=release, crds={subject.crd for subject in subjects}),
+        paths=present_paths(tx, links, history.streams),
+        now=now,
+        pinned=bool(build or advisory.pinned_id),
+        replacement=_replacement(service, tx, candidate) if is_pinned and candidate else None,
+        clusters=clusters,
+        mirrored_at=mirrored_at,
+        mirror_is_stale=bool(bugs and mirrored_at and is_overdue(mirrored_at, now, limit)),
+        restored_at=unconfirmed_restore(tx),
+    )
+
+
+def bugs_that_count(service: Service, tx: Transaction, advisory: Advisory) -> set[int]:
+    """Its own, and those that its backports wait for."""
+    newer = next_releases(service, tx, advisory.bugs)
+    return set(advisory.bugs).union(*(each.bugs for each in newer.values()))
+
+
+def named_build(service: Service, tx: Transaction, release: Release, name: str) -> Build:
+    named = list_builds(tx, release=release, name=name)
+    clusters = {stream.name for stream in service.config.streams if stream.of_clusters}
+    if not named:
+        raise NotFound(f"{release} has no build named {name}")
+    return max(named, key=lambda build: (build.stream not in clusters, build.position))
+
+
+def candidate_of(
+    service: Service, tx: Transaction, advisory: Advisory, name: str | None = None
+) -> Build | None:
+    if name is not None:
+        return named_build(service, tx, advisory.release, name)
+    if advisory.pinned_id:
+        return builds_by_id(tx, [advisory.pinned_id])[advisory.pinned_id]
+    return choose_candidate(stream_histories(service, tx, [advisory.release], ()))
+
+
+def _replacement(service: Service, tx: Transaction, pinned: Build) -> Build | None:
+    """Floating tags and clusters are expected to move on."""
+    settings = service.config.stream(str(pinned.stream))
+    if not (settings and names_its_place(pinned.name)) or settings.of_clusters:
+        return None
+    named = list_builds(tx, stream=pinned.stream, name=pinned.name)
+    newest = max(named, key=lambda build: build.position)
+    return newest if newest.digest != pinned.digest else None
+
+
+def _clusters_running(
+    service: Service, tx: Transaction, release: Release, candidate: Build
+) -> list[Build]:
+    """For each other stream of clusters, its last reading at the candidate's version."""
+    wanted = {s.name for s in service.config.streams if s.of_clusters} - {candidate.stream}
+    named = list_builds(tx, release=release, name=candidate.version or candidate.name)
+    last = {b.stream: b for b in sorted(named, key=lambda b: b.position) if b.stream in wanted}
+    return [build for build in last.values() if build.state is BuildState.SCANNED]
+
+
+def _entries(
+    service: Service,
+    tx: Transaction,
+    advisory: Advisory,
+    mirrored: Mapping[int, MirroredBug],
+    newer: Mapping[int, NextRelease],
+) -> list[AdvisoryBug]:
+    config, attested = service.config, attestations_of(tx, advisory.id)
+    links, verifications = links_by_bug(tx, advisory.bugs), verifications_of(tx, mirrored)
+    by_bug = defaultdict(list)
+    for each in verifications:
+        by_bug[each.plan.bug].append(each)
+    unsettled = unsettled_writes(tx, verifications)
+    withholders = withholders_of(tx, advisory.bugs)
+
+    def entry(bug_id: int) -> AdvisoryBug:
+        bug = mirrored[bug_id].bug if bug_id in mirrored else Bug(bug_id, BugAccess.UNREADABLE)
+        last = last_move(by_bug[bug.id])
+        return AdvisoryBug(
+            bug=bug,
+            stage=config.workflow.stage(bug),
+            targets=config.releases_named(bug.product, bug.targets),
+            links=links.get(bug.id, []),
+            unsettled=unsettled.get(bug.id),
+            withholders=withholders.get(bug.id, ()),
+            verified_by_us=bool(
+                last
+                and last.plan.action is Action.VERIFY
+                and last.state in (WriteState.QUEUED, WriteState.WRITTEN)
+            ),
+            is_flaw=bug.product in config.errata.flaw_products,
+            attestation=attested.get(bug.id),
+        )
+
+    standings = _newer_releases(service, tx, advisory.release, newer, links)
+    unlinked = [mirrored[i].bug for i in advisory.bugs if i in mirrored and i not in links]
+    originals = _contradicted_backports(service, tx, advisory.release, unlinked)
+
+    def with_newer(bug: int) -> AdvisoryBug:
+        awaited, later = newer.get(bug, NextRelease([], [])), standings.get(bug, ())
+        return replace(
+            entry(bug),
+            next_release=list(map(entry, awaited.bugs)),
+            skipped=[each for each in later if each.release in awaited.skipped],
+            newer=[each for each in later if each.release not in awaited.skipped],
+            may_backport=originals.get(bug, ()),
+        )
+
+    return list(map(with_newer, advisory.bugs))
+
+
+def _newer_releases(
+    service: Service,
+    tx: Transaction,
+    release: Release,
+    newer: Mapping[int, NextRelease],
+    linked: Collection[int],
+) -> dict[int, list[ReleaseStanding]]:
+    """How each bug's fix stands in the releases that this one is upgraded to."""
+    later = {r for r in supported_releases(service) if r.product == release.product and r > release}
+    asked = {*linked, *(bug for bug, each in newer.items() if each.skipped)} if later else set()
+    return {
+        bug: [each for each in judged.standings if each.release in later]
+        for judged in (FamilyJudge(service, tx, SERVICE).families_of(asked) if asked else ())
+        for bug in asked.intersection(judged.family.ids)
+    }
+
+
+def _contradicted_backports(
+    service: Service, tx: Transaction, release: Release, unlinked: Collection[Bug]
+) -> dict[int, list[int]]:
+    """Such a bug inherits no link, since only its dependency ties it to the original."""
+    awaited, found = {each for bug in unlinked for each in bug.depends_on}, defaultdict(list)
+    for judged in FamilyJudge(service, tx, SERVICE).families_of(awaited) if awaited else ():
+        for standing in judged.standings:
+            if standing.release == release and standing.state is BackportState.CONTRADICTED:
+                for bug in {each.id for each in unlinked} & {each.id for each in standing.bugs}:
+                    found[bug].append(judged.lead.id)
+    return found
+
+
+def mirrored_as_of(
+    service: Service, tx: Transaction, release: Release, bugs: Collection[MirroredBug]
+) -> datetime | None:
+    """A bug is as recent as its own last reading, or as the last search for changes."""
+    oldest = min((each.read_at for each in bugs), default=None)
+    product = service.config.bugzilla_products.get(release.product)
+    searched = mirrored_product(service, tx, product).read_at if product else None
+    return max(filter(None, (oldest, searched)), default=None)
+
+
+def next_releases(
+    service: Service, tx: Transaction, bug_ids: Collection[int]
+) -> dict[int, NextRelease]:
+    """For each of these that is a backport. A bug that it waits for may not be mirrored yet."""
+    relatives = gather_related_bugs(service, tx, bug_ids)
+    links, tracked = links_by_bug(tx, relatives.bugs), supported_releases(service)
+    bugs = (relatives.bugs[each] for each in bug_ids if each in relatives.bugs)
+    found = {bug.id: next_release(relatives, bug, tracked, links) for bug in bugs}
+    return {bug_id: each for bug_id, each in found.items() if each.bugs or each.skipped}

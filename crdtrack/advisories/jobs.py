@@ -1,0 +1,139 @@
+"""Noticing when an advisory's answer changes, and when it ships."""
+
+from dataclasses import replace
+from functools import partial
+
+from crdtrack.access import audit
+from crdtrack.advisories.events import announce_answer
+from crdtrack.advisories.evidence import bugs_that_count, gather_advisory_evidence
+from crdtrack.advisories.policy.bugs import has_shipped
+from crdtrack.advisories.policy.values import (
+    Advisory,
+    AdvisoryEvidence,
+    AdvisoryState,
+    Answer,
+    Readiness,
+)
+from crdtrack.advisories.store import (
+    list_advisories,
+    load_advisory,
+    load_report,
+    remove_attestation,
+    save_advisory,
+    save_answer,
+)
+from crdtrack.advisories.views import Report, report_on
+from crdtrack.bugs.jobs.mirror import mirror_with, refresh_bugs
+from crdtrack.db.database import Transaction
+from crdtrack.model.bugs import BugAccess
+from crdtrack.model.builds import BuildState
+from crdtrack.model.people import SERVICE
+from crdtrack.service import Service
+from crdtrack.service.jobs import Job
+from crdtrack.service.tally import Tally
+from crdtrack.verification.jobs import review_retried_writes
+
+
+def advisory_jobs(service: Service) -> list[Job]:
+    return [Job("advisories", partial(review_advisories, service), 60)]
+
+
+def review_advisories(service: Service, tally: Tally) -> None:
+    with service.database.read() as tx:
+        advisories = list_advisories(tx, state=AdvisoryState.OPEN)
+    if advisories and service.config.bugzilla:
+        with tally.isolating("reading the history of retried writes"):
+            review_retried_writes(service, tally)  # Our own writes may have changed their bugs.
+    for advisory in advisories:
+        with tally.isolating(f"advisory {advisory.name}"):
+            _review(service, advisory)
+
+
+def _review(service: Service, advisory: Advisory) -> None:
+    """Writes nothing, and asks Bugzilla nothing, while nothing changes."""
+    with service.database.read() as tx:
+        evidence = gather_advisory_evidence(service, tx, advisory)
+        stored = load_report(tx, advisory.id)
+    report = report_on(evidence)
+    # People act on these two, so neither may rest on a mirror that lags.
+    confirm = has_shipped(evidence) or Readiness.READY is report.readiness != advisory.answer.told
+    if confirm:
+        refresh_advisory(service, advisory)
+    if confirm or report.model_dump(mode="json") != stored:
+        with service.database.write() as tx:
+            note_answer(service, tx, advisory.id, confirmed=confirm)
+
+
+def refresh_advisory(service: Service, advisory: Advisory) -> None:
+    """Read its bugs now, and then any others that turn out to count."""
+    if advisory.bugs:
+        with service.tracker() as tracker:
+            mirror_with(service, tracker)  # A new duplicate or clone may have brought a link.
+    read: set[int] = set()
+    while True:
+        with service.database.read() as tx:
+            unread = bugs_that_count(service, tx, advisory) - read
+        if not unread:
+            break
+        refresh_bugs(service, sorted(unread))
+        read |= unread
+    if read:
+        review_retried_writes(service, Tally())  # Or any change to such a bug would be a doubt.
+
+
+def note_answer(
+    service: Service, tx: Transaction, advisory_id: int, *, confirmed: bool = False
+) -> Advisory:
+    """Store an advisory's report, and announce a change. `confirmed`: its bugs were just read.
+
+    The answer that an advisory is created with is no change, and nor is its being dropped.
+    """
+    advisory = load_advisory(tx, advisory_id)
+    if advisory.state is AdvisoryState.SHIPPED:
+        return advisory
+    evidence, last = gather_advisory_evidence(service, tx, advisory), advisory.answer
+    _end_needless_attestations(tx, evidence)
+    report, build = report_on(evidence), evidence.candidate
+    is_open = advisory.state is AdvisoryState.OPEN
+    may_ship = is_open and confirmed and last.since and has_shipped(evidence)
+    if may_ship and _has_a_record(tx, advisory, report):
+        audit.record(tx, evidence.now, SERVICE, "advisory.ship", advisory=advisory.id)
+        shipped = replace(advisory, state=AdvisoryState.SHIPPED, shipped_at=evidence.now)
+        return save_advisory(tx, shipped)
+
+    readiness = report.readiness
+    answer = replace(
+        last,
+        readiness=readiness,
+        since=last.since if last.since and last.readiness is readiness else evidence.now,
+        build=report.build,
+        build_id=build.id if build and build.state is BuildState.SCANNED else None,
+    )
+    if is_open and readiness not in (Readiness.UNKNOWN, last.told):
+        if last.since is None or _comes_with_a_baseline(evidence, last):
+            answer = replace(answer, told=readiness)
+        elif confirmed or readiness is Readiness.BLOCKED:
+            answer = replace(answer, told=readiness, announcements=last.announcements + 1)
+            announce_answer(service, tx, advisory, report, answer.announcements)
+    save_answer(tx, advisory.id, answer, report.model_dump(mode="json"))
+    return replace(advisory, answer=answer)
+
+
+def _has_a_record(tx: Transaction, advisory: Advisory, report: Report) -> bool:
+    """One that was created with its bugs closed waits for an answer, since its record is final."""
+    stored = Report.model_validate(load_report(tx, advisory.id))
+    has_moved = [bug.status for bug in stored.bugs] != [bug.status for bug in report.bugs]
+    return has_moved or stored.readiness is not Readiness.UNKNOWN
+
+
+def _comes_with_a_baseline(evidence: AdvisoryEvidence, last: Answer) -> bool:
+    build = evidence.candidate
+    return bool(last.told is None and build and build.baseline and build.id != last.build_id)
+
+
+def _end_needless_attestations(tx: Transaction, evidence: AdvisoryEvidence) -> None:
+    """Once a bug has spoken for itself, hiding it again must not bring back an older word."""
+    for entry in evidence.bugs:
+        for each in (entry, *(entry.next_release or ())):
+            if each.attestation and each.bug.access is BugAccess.READABLE:
+                remove_attestation(tx, evidence.advisory.id, each.bug.id)

@@ -1,0 +1,1 @@
+"""Pure decisions: `readiness` joins what an advisory's `bugs` and `results` say."""

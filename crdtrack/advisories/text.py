@@ -1,0 +1,137 @@
+"""A readiness report as plain text and as Markdown, from its view alone."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from crdtrack.advisories.policy.values import BugStanding, Party, Reason, term
+from crdtrack.advisories.views import AdvisoryBugView, AdvisoryView, ReadinessView, WaiverView
+from crdtrack.model.text import count, one_line
+
+_PARTIES = {
+    Party.DEVELOPER: "a developer",
+    Party.QE: "QE",
+    Party.RELEASE_LEAD: "the release lead",
+    Party.ADMIN: "an admin of crdtrack",
+}
+_STANDINGS = {
+    BugStanding.VERIFIED_BY_CRDTRACK: "verified by crdtrack",
+    BugStanding.VERIFIED_BY_PERSON: "verified by a person",
+    BugStanding.SECURITY_FLAW: "security flaw, excepted",
+    BugStanding.NOT_VERIFIED: "not verified",
+}
+_COMMAND = re.compile(r"(.*?:) (crdtrack .*)")
+# What starts markup, HTML, an entity, a mention or an automatic link.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+
+
+class _Line(NamedTuple):
+    text: str
+    command: str | None = None
+    details: Sequence["_Line"] = ()
+
+
+def as_text(view: ReadinessView) -> str:
+    lines = [_headline(view), *map(one_line, _facts(view))]
+    for title, items in _sections(view):
+        lines += ["", f"{title}:"]
+        for item in items:
+            lines.append(f"  {one_line(item.text)}")
+            lines += ["    " + one_line(f"{d.text} {d.command or ''}") for d in item.details]
+    return "\n".join(lines)
+
+
+def as_markdown(view: ReadinessView) -> str:
+    lines = [f"# {_escaped(_headline(view))}"]
+    for fact in _facts(view):
+        lines += ["", _escaped(fact)]
+    for title, items in _sections(view):
+        lines += ["", f"## {title}", ""]
+        for item in items:
+            lines.append(f"- {_escaped(item.text)}")
+            lines += [f"  - {_escaped(d.text)}{_code(d.command)}" for d in item.details]
+    return "\n".join(lines)
+
+
+def describe_advisory(advisory: AdvisoryView) -> str:
+    limit = f" ({', '.join(advisory.operators)} only)" if advisory.operators else ""
+    return f"{advisory.product}/{advisory.release}{limit}, {count(len(advisory.bugs), 'bug')}"
+
+
+def describe_waiver(waiver: WaiverView) -> str:
+    terms = f"by {waiver.author} {term(waiver.expires_at)}"
+    return one_line(f"{waiver.check} on {waiver.crd}, {terms}: {waiver.reason}")
+
+
+def _headline(view: ReadinessView) -> str:
+    name, answer = view.advisory.name, view.readiness.upper()
+    if view.is_record:
+        return f"{name} shipped on {view.advisory.shipped_at:%Y-%m-%d}, and was {answer}"
+    return f"{name} is {answer}"
+
+
+def _facts(view: ReadinessView) -> Iterator[str]:
+    pinned = " (pinned)" if view.build and view.build == view.advisory.pinned else ""
+    yield f"{describe_advisory(view.advisory)}, candidate {view.build or 'none'}{pinned}"
+    if view.digest:
+        yield f"Digest {view.digest}"
+    if view.mirrored_at:
+        yield f"Bugs as Bugzilla had them on {view.mirrored_at:%Y-%m-%d at %H:%M} UTC"
+
+
+def _sections(view: ReadinessView) -> list[tuple[str, list[_Line]]]:
+    sections = {
+        "Blocked by": [_reason(each) for each in view.reasons if each.effect == "blocked"],
+        "Unknown because": [_reason(each) for each in view.reasons if each.effect != "blocked"],
+        "Bugs": [_bug(bug) for bug in view.bugs],
+        "Waived": [_Line(f"Waiver {each.id}: {describe_waiver(each)}") for each in view.waived],
+        "Old failures, which do not block": [
+            _Line(f"{each.check} on {each.crd}") for each in view.old_failures
+        ],
+        "Verified, and in no advisory": [
+            _Line(f"Bug {bug.id} ({bug.component}): {bug.summary}") for bug in view.unattached
+        ],
+    }
+    return [(title, items) for title, items in sections.items() if items]
+
+
+def _reason(reason: Reason) -> _Line:
+    details = [
+        _Line(f"Finding{f' at {each.path}' if each.path else ''}: {each.message}")
+        for each in reason.evidence.findings
+    ]
+    if (more := reason.evidence.findings_count - len(details)) > 0:
+        details.append(_Line(f"And {count(more, 'more finding')}."))
+    contact = f" ({reason.contact})" if reason.contact else ""
+    details.append(_Line(f"Who: {_PARTIES[reason.who]}{contact}"))
+    if step := _COMMAND.fullmatch(reason.next_step):
+        details.append(_Line(f"Next: {step[1]}", step[2]))
+    else:
+        details.append(_Line(f"Next: {reason.next_step}"))
+    if reason.reproduce:
+        details.append(_Line("Reproduce:", reason.reproduce))
+    return _Line(reason.message, details=details)
+
+
+def _bug(bug: AdvisoryBugView) -> _Line:
+    stands = _STANDINGS.get(bug.standing, bug.standing.value)
+    if bug.standing is BugStanding.VERIFIED_BY_PERSON and not bug.checks:
+        stands += ", with no check"
+    if word := bug.attestation:
+        until = f"{word.expires_at:%Y-%m-%d}"
+        return _Line(f"Bug {bug.id}, attested by {word.author} until {until}: {word.reason}")
+    if bug.status is None:
+        return _Line(f"Bug {bug.id}, {stands}")
+    return _Line(f"Bug {bug.id}, {bug.status}, {stands}: {bug.summary}")
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(text))
+
+
+def _code(command: str | None) -> str:
+    if command is None:
+        return ""
+    fence = "`" * (1 + max(map(len, re.findall("`+", command)), default=0))
+    padding = " " if len(fence) > 1 else ""
+    return f" {fence}{padding}{one_line(command)}{padding}{fence}"

@@ -1,0 +1,352 @@
+"""Advisories, their readiness, and waivers. Nothing here asks Bugzilla."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from pydantic import Field
+
+from crdtrack.access.store import hidden_from
+from crdtrack.advisories import store
+from crdtrack.advisories.evidence import gather_advisory_evidence
+from crdtrack.advisories.policy.bugs import standing, withholding
+from crdtrack.advisories.policy.readiness import assess
+from crdtrack.advisories.policy.values import (
+    Advisory,
+    AdvisoryBug,
+    AdvisoryEvidence,
+    AdvisoryState,
+    Attestation,
+    BugStanding,
+    Readiness,
+    Reason,
+    Waiver,
+    WaiverState,
+)
+from crdtrack.bugs.store.mirror import load_bugs
+from crdtrack.db.database import Transaction
+from crdtrack.history.store.builds import builds_by_id
+from crdtrack.model.bugs import LARGEST_BUG_ID, BugAccess
+from crdtrack.model.errors import NotFound
+from crdtrack.model.people import Actor
+from crdtrack.model.releases import Release
+from crdtrack.model.text import did_you_mean
+from crdtrack.service import Service
+from crdtrack.service.views import Page, View, one_more, paged
+
+
+class AdvisoryView(View):
+    id: int
+    name: str
+    former_names: list[str]
+    errata_id: int | None = Field(description="The Errata Tool's id, if it was imported.")
+    product: str
+    release: str
+    operators: list[str] = Field(description="Only their regressions count. Empty means all.")
+    pinned: str | None = Field(description="The candidate, if it is pinned.")
+    bugs: list[int]
+    jira_issues: list[str]
+    state: AdvisoryState
+    shipped_at: datetime | None
+    readiness: Readiness = Field(description="The last known.")
+    since: datetime | None = Field(description="When it came to have that readiness.")
+    build: str | None = Field(description="The candidate that it was last judged on.")
+
+    @classmethod
+    def of(cls, advisory: Advisory, pinned: str | None) -> "AdvisoryView":
+        return cls(
+            id=advisory.id,
+            name=advisory.name,
+            former_names=list(advisory.former_names),
+            errata_id=advisory.errata_id,
+            product=advisory.release.product,
+            release=advisory.release.line,
+            operators=list(advisory.operators),
+            pinned=pinned,
+            bugs=list(advisory.bugs),
+            jira_issues=list(advisory.jira_issues),
+            state=advisory.state,
+            shipped_at=advisory.shipped_at,
+            readiness=advisory.answer.readiness,
+            since=advisory.answer.since,
+            build=advisory.answer.build,
+        )
+
+
+class Advisories(Page):
+    advisories: list[AdvisoryView]
+
+
+class WaivedFinding(View):
+    rule: str
+    path: str
+
+
+class WaiverView(View):
+    id: int
+    product: str
+    release: str
+    crd: str
+    check: str
+    findings: list[WaivedFinding]
+    author: str
+    reason: str
+    created_at: datetime
+    expires_at: datetime = Field(description="In the year 9999, if it does not expire.")
+    state: WaiverState
+    revoked_by: str | None
+    revoked_at: datetime | None
+
+    @classmethod
+    def of(cls, waiver: Waiver, now: datetime) -> "WaiverView":
+        return cls(
+            id=waiver.id,
+            product=waiver.release.product,
+            release=waiver.release.line,
+            crd=waiver.subject.crd,
+            check=waiver.subject.check,
+            findings=[WaivedFinding(rule=rule, path=path) for rule, path in sorted(waiver.keys)],
+            author=waiver.author,
+            reason=waiver.reason,
+            created_at=waiver.created_at,
+            expires_at=waiver.expires_at,
+            state=waiver.state(now),
+            revoked_by=waiver.revoked_by,
+            revoked_at=waiver.revoked_at,
+        )
+
+
+class Waivers(Page):
+    waivers: list[WaiverView]
+
+
+class OldFailure(View):
+    crd: str
+    check: str
+
+
+class AdvisoryBugView(View):
+    id: int
+    standing: BugStanding
+    summary: str | None = None
+    status: str | None = None
+    checks: list[str] = Field(default=[], description="Its links, if it has any.")
+    attestation: Attestation | None = None
+
+
+class UnattachedBug(View):
+    id: int
+    summary: str
+    status: str
+    component: str
+
+
+class UnattachedBugs(Page):
+    bugs: list[UnattachedBug]
+    mirrored_at: datetime | None = Field(
+        default=None, description="How recent this is, if Bugzilla was not asked."
+    )
+
+
+class Report(View):
+    """This much is stored, so a new field needs a default."""
+
+    readiness: Readiness
+    build: str | None
+    digest: str | None
+    reasons: list[Reason]
+    bugs: list[AdvisoryBugView]
+    waived: list[WaiverView]
+    old_failures: list[OldFailure]
+    notes: list[str] = Field(default=[], description="Only in records from earlier versions.")
+
+
+class ReadinessView(Report):
+    advisory: AdvisoryView
+    is_record: bool = Field(description="It has shipped, and this was its last report.")
+    mirrored_at: datetime | None = Field(
+        description="How recent the bugs are, if they come from the mirror and not from Bugzilla."
+    )
+    unattached: list[UnattachedBug] = Field(
+        description="Verified bugs of the release that are in no advisory."
+    )
+
+
+def list_advisories(
+    service: Service,
+    reader: Actor,
+    *,
+    release: str | None = None,
+    state: AdvisoryState | None = None,
+    readiness: Readiness | None = None,
+    bug: int | None = None,
+    after: int = 0,
+    limit: int | None = None,
+) -> Advisories:
+    """Each with its last known readiness."""
+    with service.database.read() as tx:
+        found = store.list_advisories(
+            tx,
+            release=service.release(tx, release) if release else None,
+            state=state,
+            readiness=readiness,
+            bug=bug,
+            after=after,
+            limit=one_more(limit),
+        )
+        advisories, cursor = paged(found, limit, lambda advisory: advisory.id)
+        return Advisories(advisories=advisory_views(tx, advisories), next=cursor)
+
+
+def show_advisory(service: Service, reader: Actor, advisory: str) -> AdvisoryView:
+    with service.database.read() as tx:
+        return advisory_views(tx, [find_advisory(tx, advisory)])[0]
+
+
+def show_readiness(
+    service: Service,
+    reader: Actor,
+    advisory: str,
+    build: str | None = None,
+    *,
+    afresh: bool = False,
+    problem: str | None = None,
+) -> ReadinessView:
+    """From the mirror, or a shipped advisory's record.
+
+    `afresh` says that the mirror was refreshed a moment ago, and `problem` why that failed.
+    """
+    with service.database.read() as tx:
+        found, mirrored_at, unattached = find_advisory(tx, advisory), None, []
+        is_record = found.state is AdvisoryState.SHIPPED and build is None
+        if is_record:
+            report = Report.model_validate(store.load_report(tx, found.id))
+        else:
+            evidence = gather_advisory_evidence(service, tx, found, build)
+            report = report_on(replace(evidence, problem=problem))
+            mirrored_at = None if afresh and not problem else evidence.mirrored_at
+            unattached = _unattached_bugs(service, tx, reader, found.release)
+        return ReadinessView(
+            **dict(as_seen_by(tx, reader, report)),
+            advisory=advisory_views(tx, [found])[0],
+            is_record=is_record,
+            mirrored_at=mirrored_at,
+            unattached=unattached,
+        )
+
+
+def list_waivers(
+    service: Service,
+    reader: Actor,
+    *,
+    release: str | None = None,
+    crd: str | None = None,
+    check: str | None = None,
+    active: bool = False,
+    after: int = 0,
+    limit: int | None = None,
+) -> Waivers:
+    now = service.now()
+    with service.database.read() as tx:
+        found = store.list_waivers(
+            tx,
+            release=service.release(tx, release) if release else None,
+            crd=crd,
+            check=check,
+            active_at=now if active else None,
+            after=after,
+            limit=one_more(limit),
+        )
+    waivers, cursor = paged(found, limit, lambda waiver: waiver.id)
+    return Waivers(waivers=[WaiverView.of(waiver, now) for waiver in waivers], next=cursor)
+
+
+def find_advisory(tx: Transaction, text: str) -> Advisory:
+    """By any name that it has had, by its id, or else by the Errata Tool's."""
+    found = store.list_advisories(tx, name=text)
+    if text.isascii() and text.isdigit() and len(text) <= 10 and int(text) <= LARGEST_BUG_ID:
+        found = store.list_advisories(tx, advisory_id=int(text))
+        found = found or store.list_advisories(tx, errata_id=int(text))
+    if not found:
+        hint = did_you_mean(text, store.recent_names(tx))
+        raise NotFound(f"there is no advisory named {text}{hint}")
+    return found[0]
+
+
+def advisory_views(tx: Transaction, advisories: Sequence[Advisory]) -> list[AdvisoryView]:
+    pinned = builds_by_id(tx, [each.pinned_id for each in advisories])
+    return [
+        AdvisoryView.of(each, pinned[each.pinned_id].name if each.pinned_id else None)
+        for each in advisories
+    ]
+
+
+def report_on(evidence: AdvisoryEvidence) -> Report:
+    """With restricted bugs in full: pass it through `as_seen_by` before showing it."""
+    assessment, candidate = assess(evidence), evidence.candidate
+    return Report(
+        readiness=assessment.readiness,
+        build=candidate.name if candidate else None,
+        digest=candidate.digest or None if candidate else None,
+        reasons=list(assessment.reasons),
+        bugs=[_bug_view(evidence, entry) for entry in evidence.bugs],
+        waived=[WaiverView.of(waiver, evidence.now) for waiver in assessment.waived],
+        old_failures=[OldFailure(**subject._asdict()) for subject in assessment.tolerated],
+    )
+
+
+def as_seen_by(tx: Transaction, reader: Actor, report: Report) -> Report:
+    """By today's restrictions, however old the report is."""
+    if reader.sees_restricted:
+        return report
+    cited = {bug for reason in report.reasons for bug in reason.bugs}
+    hidden = hidden_from(tx, reader, cited | {each.id for each in report.bugs})
+    seen = {
+        "reasons": withholding(report.reasons, hidden),
+        "bugs": [
+            AdvisoryBugView(id=each.id, standing=BugStanding.RESTRICTED)
+            if each.id in hidden
+            else each
+            for each in report.bugs
+        ],
+    }
+    return report.model_copy(update=seen)
+
+
+def list_unattached(
+    service: Service, reader: Actor, release: str, *, after: int = 0, limit: int | None = None
+) -> UnattachedBugs:
+    """Verified bugs of the release that are in no advisory, as far as the mirror knows."""
+    with service.database.read() as tx:
+        found = _unattached_bugs(service, tx, reader, service.release(tx, release))
+    bugs, cursor = paged([bug for bug in found if bug.id > after], limit, lambda bug: bug.id)
+    return UnattachedBugs(bugs=list(bugs), next=cursor)
+
+
+def _unattached_bugs(
+    service: Service, tx: Transaction, reader: Actor, release: Release
+) -> list[UnattachedBug]:
+    """That a restricted bug is verified is itself restricted, so it is left out."""
+    config, workflow = service.config, service.config.workflow
+    statuses = (workflow.verified, *workflow.after_verified)
+    bugs = load_bugs(tx, store.unattached_in(tx, statuses))
+    return [
+        UnattachedBug(id=bug.id, summary=bug.summary, status=bug.state, component=bug.component)
+        for bug in (each.bug for each in bugs.values())
+        if bug.resolution in ("", *workflow.fixed)
+        and reader.may_see(bug)
+        and release in config.releases_named(bug.product, bug.targets)
+    ]
+
+
+def _bug_view(evidence: AdvisoryEvidence, entry: AdvisoryBug) -> AdvisoryBugView:
+    bug, stands = entry.bug, standing(entry, evidence.now)
+    is_read = bug.access is BugAccess.READABLE
+    return AdvisoryBugView(
+        id=bug.id,
+        standing=stands,
+        summary=bug.summary if is_read else None,
+        status=bug.state if is_read else None,
+        checks=[str(link) for link in entry.links],
+        attestation=entry.attestation if stands is BugStanding.ATTESTED else None,
+    )

@@ -1,0 +1,1 @@
+"""Each fix in each supported release: the gaps, clones and declines."""

@@ -1,0 +1,1 @@
+"""The mirror of the tracker's bugs, their links to checks, and their families."""

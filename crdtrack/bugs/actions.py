@@ -1,0 +1,96 @@
+"""Reading a bug afresh, and adding and removing its links."""
+
+from collections.abc import Iterable
+
+from crdtrack.access import audit
+from crdtrack.bugs.jobs.mirror import follow_relations, record_bugs
+from crdtrack.bugs.jobs.relations import relink
+from crdtrack.bugs.policy.links import token_for, whiteboard_links
+from crdtrack.bugs.store.links import links_as_stated, links_of, state_link
+from crdtrack.bugs.store.mirror import load_bugs
+from crdtrack.db.database import Transaction
+from crdtrack.history.evidence import find_any_check, require_known_crd
+from crdtrack.model.bugs import Bug, BugAccess, Link
+from crdtrack.model.errors import BadInput, Conflict, Forbidden, NotFound, Unreachable
+from crdtrack.model.people import Actor, Role
+from crdtrack.model.text import one_line
+from crdtrack.service import Service
+
+
+def read_afresh(service: Service, bug_id: int) -> Bug:
+    read_at = service.now()
+    with service.tracker() as tracker:
+        bug = tracker.read_bug(bug_id)
+    with service.database.write() as tx:
+        if bug.access is not BugAccess.MISSING or load_bugs(tx, [bug_id]):
+            record_bugs(service, tx, [bug], read_at)
+    if bug.access is BugAccess.MISSING:
+        raise NotFound(f"there is no bug {bug_id} in Bugzilla")
+    return bug
+
+
+def require_sight(actor: Actor, bug: Bug) -> None:
+    if not actor.may_see(bug):
+        raise Forbidden(f"bug {bug.id} is restricted")
+    if bug.access is BugAccess.PRIVATE:
+        raise Forbidden(f"bug {bug.id} is private, and crdtrack's Bugzilla account may not read it")
+    if bug.access is BugAccess.UNREADABLE:
+        raise Unreachable(f"Bugzilla gave no usable answer for bug {bug.id}")
+
+
+def add_links(
+    service: Service, actor: Actor, bug_id: int, targets: Iterable[tuple[str, str, str]]
+) -> None:
+    """All at once, so that no sync can verify the bug on only some of them."""
+    actor.require(Role.QE, "linking a bug")
+    links = [_link(bug_id, *target) for target in targets]
+    with service.database.read() as tx:
+        for link in links:
+            only_crd = find_any_check(tx, link.check).only_crd
+            require_known_crd(tx, link.crd)
+            if only_crd not in (None, link.crd):
+                raise BadInput(f"{link.check} is about {only_crd}, not {link.crd}")
+    require_sight(actor, read_afresh(service, bug_id))
+    with service.database.write() as tx:
+        for link in links:
+            add_link(service, tx, actor, link)
+    with service.tracker() as tracker:
+        follow_relations(service, tracker)
+
+
+def add_link(service: Service, tx: Transaction, actor: Actor, link: Link) -> None:
+    """To a mirrored bug that the actor may see."""
+    if link not in links_as_stated(tx, [link.bug], removed=False):
+        state_link(tx, link)
+        audit.record(tx, service.now(), actor, "bug.link", **vars(link))
+        relink(service, tx, [link.bug])
+
+
+def remove_link(
+    service: Service, actor: Actor, bug_id: int, crd: str, check: str, path: str
+) -> None:
+    """An inherited link can be removed too, and is not inherited again."""
+    actor.require(Role.QE, "removing a link")
+    link = _link(bug_id, crd, check, path)
+    with service.database.write() as tx:
+        mirrored = load_bugs(tx, [bug_id]).get(bug_id)
+        if mirrored and not actor.may_see(mirrored.bug):
+            raise Forbidden(f"bug {bug_id} is restricted")
+        links = links_of(tx, [bug_id])
+        if mirrored is None or link not in links:
+            others = f", only to {'; '.join(map(str, links))}" if links else ""
+            raise NotFound(f"bug {bug_id} is not linked to {link}{others}")
+        if link in whiteboard_links(mirrored.bug):
+            raise Conflict(f"take {token_for(link)} out of the whiteboard of bug {bug_id}")
+        state_link(tx, link, removed=True)
+        audit.record(tx, service.now(), actor, "bug.unlink", **vars(link))
+        relink(service, tx, [bug_id])
+
+
+def _link(bug_id: int, crd: str, check: str, path: str) -> Link:
+    for name, text in (("CRD name", crd), ("path", path)):
+        if text != one_line(text):
+            raise BadInput(f"the {name} holds stray white space or control characters")
+    if not crd:
+        raise BadInput("the CRD name is empty")
+    return Link(bug_id, crd, check, path.strip("."))

@@ -1,0 +1,103 @@
+"""Gathering from the mirror: a bug's release, its links and its relatives."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import cache
+
+from crdtrack.bugs.policy.families import RelatedBugs, dependencies
+from crdtrack.bugs.policy.links import has_token, token_mistakes
+from crdtrack.bugs.policy.outcomes import PresentPaths, runs_of
+from crdtrack.bugs.store.links import links_of, load_lineages, load_locations, with_relatives
+from crdtrack.bugs.store.mirror import MirroredProduct, load_bugs, load_product
+from crdtrack.checks.catalog import COMPARISONS
+from crdtrack.db.database import Transaction
+from crdtrack.db.state import unconfirmed_restore
+from crdtrack.db.values import hash_of
+from crdtrack.history.evidence import common_rules
+from crdtrack.history.store.contents import crd_names, load_crds
+from crdtrack.model.bugs import Bug, BugAccess, Link, Stage
+from crdtrack.model.history import StreamHistory
+from crdtrack.model.people import SERVICE, Actor
+from crdtrack.model.releases import Release
+from crdtrack.service import Service
+
+
+def may_write(service: Service, tx: Transaction) -> bool:
+    """Whether plans are written without approval. After a restore they wait for an admin."""
+    return service.config.may_write and unconfirmed_restore(tx) is None
+
+
+def target_release(service: Service, bug: Bug) -> Release | None:
+    """A bug with several targets has no one release to be judged in."""
+    named = [service.config.releases_named(bug.product, [target]) for target in bug.targets]
+    releases = {release for each in named for release in each}
+    return releases.pop() if len(releases) == 1 and all(named) else None
+
+
+def mirrored_product(service: Service, tx: Transaction, name: str) -> MirroredProduct:
+    """Other settings would read other values, so under them the mirror starts afresh."""
+    settings = service.config.require_bugzilla()
+    return load_product(tx, hash_of([settings.site, settings.release_field, name]))
+
+
+def present_paths(
+    tx: Transaction, links: Iterable[Link], streams: Collection[StreamHistory]
+) -> PresentPaths:
+    """In which of their CRDs the narrowed links have their path."""
+    wanted = {
+        (content, link.path)
+        for link in links
+        if link.path
+        for stream in streams
+        for run in runs_of(link, stream)
+        for content in run.contents
+    }
+    crds = load_crds(tx, {content for content, _ in wanted})
+    return {(content, path) for content, path in wanted if crds[content].has_path(path)}
+
+
+def belongs_in_queue(service: Service, bug: Bug) -> bool:
+    is_on_qa = service.config.workflow.stage(bug) is Stage.ON_QA
+    return is_on_qa and target_release(service, bug) in service.config.releases
+
+
+def gather_related_bugs(
+    service: Service, tx: Transaction, bug_ids: Iterable[int], reader: Actor = SERVICE
+) -> RelatedBugs:
+    """A bug that `reader` may not see is taken for one that we could never read."""
+    related = with_relatives(tx, bug_ids)
+    bugs = _load(tx, related, reader)
+    named = {other for bug in bugs.values() for other in dependencies(bug)}
+    bugs |= _load(tx, with_relatives(tx, named - related) - related, reader)
+    releases_named = cache(service.config.releases_named)
+    releases = {i: releases_named(bug.product, bug.targets) for i, bug in bugs.items()}
+    ancestors = load_lineages(tx, (i for i, bug in bugs.items() if bug.product))
+    return RelatedBugs(bugs, ancestors, releases)
+
+
+def links_by_bug(tx: Transaction, bug_ids: Collection[int]) -> dict[int, list[Link]]:
+    links = defaultdict(list)
+    for link in links_of(tx, bug_ids):
+        links[link.bug].append(link)
+    return dict(links)
+
+
+def _load(tx: Transaction, bug_ids: Iterable[int], reader: Actor) -> dict[int, Bug]:
+    bugs = {bug_id: each.bug for bug_id, each in load_bugs(tx, bug_ids).items()}
+    lost = (i for i, b in bugs.items() if b.access in (BugAccess.PRIVATE, BugAccess.UNREADABLE))
+    for bug_id, place in load_locations(tx, lost).items():
+        bugs[bug_id] = replace(bugs[bug_id], **vars(place))
+    return {
+        bug_id: bug if reader.may_see(bug) else Bug(bug_id, BugAccess.PRIVATE, restricted=True)
+        for bug_id, bug in bugs.items()
+    }
+
+
+def mistyped_tokens(tx: Transaction, bugs: Collection[Bug]) -> dict[Bug, list[str]]:
+    """For each bug that has any, what is wrong with them."""
+    marked = [bug for bug in bugs if has_token(bug)]
+    if not marked:
+        return {}
+    crds, checks = crd_names(tx), {*common_rules(tx).checks, *COMPARISONS}
+    return {bug: found for bug in marked if (found := token_mistakes(bug, crds, checks))}

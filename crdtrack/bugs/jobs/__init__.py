@@ -1,0 +1,1 @@
+"""Keeping the mirror and the links in step with the tracker."""

@@ -1,0 +1,302 @@
+"""Copying bugs from Bugzilla."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+
+from crdtrack.access import audit
+from crdtrack.bugs.evidence import belongs_in_queue, mirrored_product, mistyped_tokens
+from crdtrack.bugs.jobs.relations import note_relations, read_relatives
+from crdtrack.bugs.policy.links import TOKEN_PREFIX, has_token
+from crdtrack.bugs.store.links import links_as_stated, links_of
+from crdtrack.bugs.store.mirror import (
+    Description,
+    installation_id,
+    load_bugs,
+    load_descriptions,
+    load_queue,
+    note_readable,
+    note_reading,
+    queued_ids,
+    readable_elsewhere,
+    readable_in_products,
+    redate_readings,
+    save_bug,
+    save_description,
+    save_product,
+    save_sweep,
+    sweep_began_at,
+    unread_since,
+    update_queue,
+)
+from crdtrack.config.settings import Config
+from crdtrack.db.database import Transaction
+from crdtrack.db.values import hash_of
+from crdtrack.model.bugs import Bug, BugAccess, BugQuery, LinkOrigin, MirroredBug, Stage
+from crdtrack.model.errors import BadInput
+from crdtrack.model.people import SERVICE
+from crdtrack.model.text import printable
+from crdtrack.model.writes import Action
+from crdtrack.service import Service
+from crdtrack.service.tally import log
+from crdtrack.trackers.base import Tracker
+
+OVERLAP = timedelta(seconds=5)
+"""Bugzilla stamps a change a moment before it commits it."""
+CLOCK_SKEW = timedelta(minutes=1)
+SWEPT_PER_RUN = 100
+DESCRIPTIONS_PER_READING = 200
+"""Each costs a request."""
+CHOICES_LAST = timedelta(days=1)
+
+
+def mirror(service: Service) -> None:
+    """Read what changed since the last time. The requests do not grow with the bugs tracked."""
+    with service.tracker() as tracker:
+        mirror_with(service, tracker, sweep=True)
+        if Action.FILE in service.config.require_bugzilla().actions:
+            for product in set(service.config.bugzilla_products.values()):
+                mirror_choices(service, tracker, product, CHOICES_LAST)
+
+
+def mirror_with(
+    service: Service, tracker: Tracker, *, whole_queue: bool = False, sweep: bool = False
+) -> None:
+    """Read the changes and their relatives. New settings have the whole ON_QA queue read too."""
+    names = tuple(sorted(set(service.config.bugzilla_products.values())))
+    began, their_time, settings = service.now(), tracker.clock(), _queue_settings(service)
+    with service.database.read() as tx:
+        known = [mirrored_product(service, tx, name).changed_until for name in names]
+        round_began = sweep_began_at(tx, settings)
+    since = None if None in known else min(filter(None, known), default=None)
+    if since and since > their_time:  # Bugzilla's clock was wrong then.
+        since = round_began = None
+    _read_changes(service, tracker, names, since)
+    if whole_queue or round_began is None:
+        _read_queue(service, tracker, names)
+    if since is None:
+        _read_all(service, tracker, began)
+    round_began = min(round_began or began, began)
+    if sweep:
+        _read_hidden(service, tracker, names)
+        round_began = _sweep(service, tracker, round_began, began)
+    follow_relations(service, tracker)
+    with service.database.write() as tx:
+        installation_id(tx)  # Before any write, so that every useful backup holds it.
+        save_sweep(tx, settings, round_began)
+        for name in names:
+            product = mirrored_product(service, tx, name)
+            save_product(tx, replace(product, changed_until=their_time - OVERLAP, read_at=began))
+
+
+def _queue_settings(service: Service) -> str:
+    config, bugzilla = service.config, service.config.require_bugzilla()
+    fields = (bugzilla.site, bugzilla.release_field, config.workflow.on_qa)
+    return hash_of([fields, config.bugzilla_products, sorted(map(str, config.releases))])
+
+
+def _read_changes(
+    service: Service, tracker: Tracker, products: tuple[str, ...], since: datetime | None
+) -> None:
+    """A first run has no changes to ask for, and looks for whiteboard tokens instead."""
+    query = BugQuery(products, changed_since=since, whiteboard=None if since else TOKEN_PREFIX)
+    read_at = service.now()
+    _record_known(service, tracker.search(query), read_at)
+
+
+def _read_queue(service: Service, tracker: Tracker, products: tuple[str, ...]) -> None:
+    read_at = service.now()
+    found = tracker.search(BugQuery(products, statuses=(service.config.workflow.on_qa,)))
+    _record_known(service, found, read_at)
+    with service.database.write() as tx:
+        gone = queued_ids(tx) - {bug.id for bug in found}
+        update_queue(tx, (), gone, read_at)
+        vanished = load_bugs(tx, gone)
+    _record(service, tracker.read_bugs(vanished), read_at)
+
+
+def _read_all(service: Service, tracker: Tracker, began: datetime) -> None:
+    with service.database.read() as tx:
+        bug_ids = unread_since(tx, began, None)
+    read_at = service.now()
+    _record_known(service, tracker.read_bugs(bug_ids), read_at)
+
+
+def _read_hidden(service: Service, tracker: Tracker, products: tuple[str, ...]) -> None:
+    """A search for changes cannot show a bug that was hidden from us, deleted or moved away."""
+    with service.database.read() as tx:
+        expected, due = readable_in_products(tx), set(readable_elsewhere(tx))
+    listed = tracker.list_readable(products, expected) if expected and products else set()
+    gone, new = set(expected) - listed, listed.difference(expected)
+    if gone or new:
+        with service.database.write() as tx:
+            held = {*load_bugs(tx, gone | new), *queued_ids(tx)} & (gone | new)
+            # Those that we hold stay in doubt until they are read, so a failed run loses none.
+            note_readable(tx, dict.fromkeys(new - held, True), gone - held)
+        due |= held
+    while due:
+        read_at, bugs = service.now(), tracker.read_some(due)
+        _record_known(service, bugs, read_at)
+        due -= {bug.id for bug in bugs}
+
+
+def _sweep(service: Service, tracker: Tracker, round_began: datetime, began: datetime) -> datetime:
+    """Ask for some bugs in turn, for those that were unreadable and for changes with no date.
+
+    Returns when the round began. None is asked for twice in one, so a server that gives only the
+    lowest few numbers at a time still gets to the highest.
+    """
+    with service.database.read() as tx:
+        due = unread_since(tx, round_began, SWEPT_PER_RUN)
+        if not due:
+            round_began, due = began, unread_since(tx, began, SWEPT_PER_RUN)
+    if due:
+        read_at = service.now()
+        _record_known(service, tracker.read_some(due), read_at)
+    return round_began
+
+
+def _record_known(service: Service, bugs: Collection[Bug], read_at: datetime) -> None:
+    """Of bugs that nobody asked about, only those with a whiteboard token are mirrored."""
+    with service.database.write() as tx:
+        ours = set(load_bugs(tx, (bug.id for bug in bugs)))
+        ours |= {bug.id for bug in bugs if has_token(bug)}
+        record_bugs(service, tx, [bug for bug in bugs if bug.id in ours], read_at)
+        _note_seen(service, tx, [bug for bug in bugs if bug.id not in ours], read_at)
+
+
+def _note_seen(service: Service, tx: Transaction, bugs: Collection[Bug], read_at: datetime) -> None:
+    """Keep the queue and the list of readable bugs in step with what was read."""
+    products = {name.casefold() for name in service.config.bugzilla_products.values()}
+    readable = {
+        b.id: b.product.casefold() in products for b in bugs if b.access is BugAccess.READABLE
+    }
+    note_readable(tx, readable, (bug.id for bug in bugs if bug.id not in readable))
+    waiting = {bug.id: bug for bug in bugs if belongs_in_queue(service, bug)}
+    update_queue(tx, waiting.values(), (bug.id for bug in bugs if bug.id not in waiting), read_at)
+
+
+def refresh_bugs(service: Service, bug_ids: Collection[int]) -> None:
+    """Read these now, with the bugs that they pass links to."""
+    if bug_ids:
+        with service.tracker() as tracker:
+            read_at = service.now()
+            _record(service, tracker.read_bugs(bug_ids), read_at)
+            follow_relations(service, tracker)
+
+
+def read_descriptions(service: Service, tracker: Tracker, bug_ids: Collection[int]) -> bool:
+    """Of queued bugs: first those never read, then those that changed. True if there were any."""
+    with service.database.read() as tx:
+        known = load_descriptions(tx, bug_ids)
+        bugs = [bug for bug in load_queue(tx) if bug.id in bug_ids]
+    due = [bug for bug in bugs if bug.id not in known]
+    due += [bug for bug in bugs if bug.id in known and known[bug.id].as_of != bug.changed_at]
+    for bug in due[:DESCRIPTIONS_PER_READING]:
+        text = printable(tracker.descriptions([bug.id]).get(bug.id, ""))
+        with service.database.write() as tx:
+            save_description(tx, bug.id, Description(text, bug.changed_at))
+    return bool(due)
+
+
+def mirror_choices(service: Service, tracker: Tracker, name: str, within: timedelta) -> None:
+    """The components, versions and targets of a product, unless they were read `within` that."""
+    with service.database.read() as tx:
+        last = mirrored_product(service, tx, name).choices_read_at
+    if last is None or abs(service.now() - last) >= within:
+        choices = tracker.product_values(name)
+        with service.database.write() as tx:
+            product = mirrored_product(service, tx, name)
+            save_product(tx, replace(product, choices=choices, choices_read_at=service.now()))
+
+
+def record_bugs(
+    service: Service, tx: Transaction, bugs: Collection[Bug], read_at: datetime
+) -> None:
+    """`read_at` is when the request began, so that a slow reply cannot undo a later one."""
+    redate_readings(tx, service.now() + CLOCK_SKEW, to=read_at)
+    known = load_bugs(tx, (bug.id for bug in bugs))
+    current = [bug for bug in bugs if bug.id not in known or known[bug.id].read_at <= read_at]
+    changed, remarked = [], []
+    for read in current:
+        before = known.get(read.id)
+        is_doubtful = before and read.created_at not in (None, before.bug.created_at)
+        if before and is_doubtful and _counts_by_number(service, tx, read.id):
+            require_same_bug(service.config, before.bug, read)
+        bug = _keeping_what_was_known(read, before)
+        status_by = _status_by(bug, before, service.now())
+        mirrored = MirroredBug(bug, read_at, status_by)
+        if before:
+            was, is_now = map(service.config.workflow.stage, (before.bug, bug))
+            went_back = is_now is Stage.OPEN and was in (Stage.ON_QA, Stage.VERIFIED)
+            left_qa_by = status_by if went_back else before.left_qa_by
+            mirrored = replace(mirrored, exempted_by=before.exempted_by, left_qa_by=left_qa_by)
+        if not before or before.bug != bug:
+            save_bug(tx, mirrored)
+            changed.append(mirrored)
+        if not bug.resolution and (not before or before.bug.whiteboard != bug.whiteboard):
+            remarked.append(bug)
+    note_reading(tx, (bug.id for bug in current), read_at)
+    _note_seen(service, tx, current, read_at)
+    _report_mistyped_tokens(service, tx, remarked)
+    for each in changed:
+        service.registry().on_bug_change(service, tx, each)
+    if changed:
+        note_relations(service, tx, [each.bug for each in changed])
+
+
+def require_same_bug(config: Config, known: Bug, read: Bug) -> None:
+    """Links go by number, so in another Bugzilla they would verify the wrong bugs."""
+    is_other = known.created_at != read.created_at and known.summary != read.summary
+    if known.created_at and read.created_at and is_other:
+        site = config.require_bugzilla().site
+        raise BadInput(
+            f"bug {read.id} at {site} is not the bug that this database knows by that number: "
+            "another Bugzilla needs a database of its own. If this is the right Bugzilla, "
+            "unlink that bug and take it out of its advisories"
+        )
+
+
+def _counts_by_number(service: Service, tx: Transaction, bug_id: int) -> bool:
+    """A link from the whiteboard does not: it comes and goes with the bug that has the token."""
+    return bool(
+        any(link.origin is not LinkOrigin.WHITEBOARD for link in links_of(tx, [bug_id]))
+        or links_as_stated(tx, [bug_id], removed=False)
+        or service.registry().is_in_an_advisory(tx, bug_id)
+    )
+
+
+def _keeping_what_was_known(bug: Bug, before: MirroredBug | None) -> Bug:
+    """A bug that we cannot read keeps its links, or its failure would be filed again.
+
+    It keeps its creation time too, by which to tell whether it is the same when it returns.
+    """
+    if before is None or bug.access is BugAccess.READABLE:
+        return bug
+    tokens = "" if bug.access is BugAccess.MISSING else before.bug.whiteboard
+    return replace(bug, whiteboard=tokens, created_at=before.bug.created_at)
+
+
+def _report_mistyped_tokens(service: Service, tx: Transaction, bugs: Collection[Bug]) -> None:
+    for bug, problems in mistyped_tokens(tx, bugs).items():
+        audit.record(tx, service.now(), SERVICE, "bug.mistyped_token", bug.id, problems=problems)
+        if not bug.restricted:
+            log.warning("the whiteboard of bug %d: %s", bug.id, problems[0])
+
+
+def _status_by(bug: Bug, before: MirroredBug | None, now: datetime) -> datetime:
+    """After an outage, the bug's own time tells better than the time at which we learnt of it."""
+    if before and before.bug.state == bug.state:
+        return before.status_by
+    by = min(now, bug.changed_at + CLOCK_SKEW) if bug.changed_at else now
+    return max(by, before.read_at) if before else by
+
+
+def follow_relations(service: Service, tracker: Tracker) -> None:
+    read_relatives(service, tracker, partial(_record, service))
+
+
+def _record(service: Service, bugs: Collection[Bug], read_at: datetime) -> None:
+    with service.database.write() as tx:
+        record_bugs(service, tx, bugs, read_at)

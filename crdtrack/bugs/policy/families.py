@@ -1,0 +1,282 @@
+"""Sorting bugs into families.
+
+Bug 100 is fixed in 4.3, and bug 101 is its clone for 4.2: they are one family. A family holds the
+clones within one component, and the bugs that their duplicates were closed for.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from crdtrack.model.bugs import LARGEST_BUG_ID, Bug, BugAccess
+from crdtrack.model.releases import Release
+
+CLONE_PHRASE = "initially created as a clone of Bug #"
+MOST_ANCESTORS = 50
+MOST_DEPENDENCIES = 100
+"""A bug with more gathers the work of others, and its lists are not followed."""
+_HEADER = re.compile(
+    rf"^[ \t]*\+\+\+ This bug was {CLONE_PHRASE}(\d{{1,10}}) \+\+\+",
+    re.ASCII | re.IGNORECASE | re.MULTILINE,
+)
+_RELEASE_TAG = re.compile(r"[\[(][^\[\]()]*\d\.\d[^\[\]()]*[\])]|^v?\d+\.\d[\w.]*:")
+
+
+@dataclass(frozen=True)
+class BugLocation:
+    """Where a bug was filed. It is remembered, so that a bug that turns private leaves no hole."""
+
+    product: str
+    component: str
+    sub_component: str
+    targets: tuple[str, ...]
+
+
+def clone_header(parent: int) -> str:
+    return f"+++ This bug was {CLONE_PHRASE}{parent} +++"
+
+
+def ancestors_in(description: str) -> tuple[int, ...]:
+    """Nearest first. A header that is quoted, or part of a sentence, is none."""
+    numbers = dict.fromkeys(map(int, _HEADER.findall(description)))
+    return tuple(number for number in numbers if 1 <= number <= LARGEST_BUG_ID)[:MOST_ANCESTORS]
+
+
+def component_of(bug: Bug) -> str:
+    """In full. Empty for a bug that we never could read."""
+    return " / ".join(filter(None, (bug.product, bug.component, bug.sub_component)))
+
+
+def dependencies(bug: Bug) -> tuple[int, ...]:
+    """In both directions."""
+    listed = (*bug.depends_on, *bug.blocks)
+    return listed if len(listed) <= MOST_DEPENDENCIES else ()
+
+
+def parents(bug: Bug, ancestors: Iterable[int]) -> list[int]:
+    """Those that it says it was cloned from, nearest first."""
+    return [each for each in dict.fromkeys((bug.clone_of, *ancestors)) if each and each != bug.id]
+
+
+def namesakes(bug: Bug, bugs: Mapping[int, Bug]) -> list[int]:
+    """A dependency shows a clone only if the summaries agree, tags such as [4.1.z] aside."""
+    others = (bugs[each] for each in dependencies(bug) if each in bugs)
+    alike = (o for o in others if o.summary == bug.summary or _title(o) == _title(bug))
+    return [other.id for other in alike if component_of(other) == component_of(bug)]
+
+
+def _title(bug: Bug) -> list[str]:
+    return (_RELEASE_TAG.sub(" ", bug.summary).strip() or bug.summary).casefold().split()
+
+
+@dataclass(frozen=True)
+class Family:
+    members: tuple[Bug, ...]
+    """By number."""
+
+    @cached_property
+    def ids(self) -> list[int]:
+        return [bug.id for bug in self.members]
+
+    @property
+    def first(self) -> int:
+        return self.members[0].id
+
+
+class RelatedBugs:
+    """Whole families, and the bugs that their members name.
+
+    A bug that can no longer be read has the product, component and targets that it last had.
+    """
+
+    def __init__(
+        self,
+        bugs: Mapping[int, Bug],
+        ancestors: Mapping[int, Sequence[int]],
+        releases: Mapping[int, Collection[Release]],
+    ) -> None:
+        self.bugs, self._ancestors, self._releases = bugs, ancestors, releases
+        self._components = {bug.id: component_of(bug) for bug in bugs.values()}
+        # Clones of a common ancestor belong together even if that one is in another component.
+        clans = _groups(bugs, self._clone_ties())
+        first_of: dict[tuple[int, str], int] = {}
+        copies = [
+            (bug_id, first_of.setdefault((clans[bug_id][0], component), bug_id))
+            for bug_id, component in self._components.items()
+            if component
+        ]
+        duplicates = [(b.id, b.duplicate_of) for b in bugs.values() if b.duplicate_of in bugs]
+        self._clones = _groups(bugs, copies)
+        self._families = _groups(bugs, [*copies, *((a, b) for a, b in duplicates if b)])
+
+    def family(self, bug_id: int) -> Family:
+        return Family(tuple(self.bugs[each] for each in self._families[bug_id]))
+
+    def families(self, bug_ids: Iterable[int]) -> list[Family]:
+        firsts = {self._families[each][0] for each in bug_ids if each in self.bugs}
+        return [self.family(first) for first in sorted(firsts)]
+
+    def releases(self, bug: Bug) -> Collection[Release]:
+        """Those that it targets, tracked or not."""
+        return self._releases.get(bug.id, ())
+
+    def backports(self, bug: Bug) -> list[Bug]:
+        """Its copies for other releases, whichever was cloned from which.
+
+        A clone within one release and component splits the work, so the search ends there.
+        Bugs with no target, in other components, or never read, are only passed through.
+        """
+        own = self._place(bug, bug.id)
+        reached, new = set(), {(bug.id, own)}
+        while new:
+            reached |= new
+            steps = ((other, last) for each, last in new for other in self._neighbours[each])
+            new = {
+                (other, place or last)
+                for other, last in steps
+                if not (place := self._place(bug, other)) or place not in (own, last)
+            } - reached
+        found = {each for each, _ in reached if each != bug.id and self._place(bug, each)}
+        return [self.bugs[each] for each in sorted(found)]
+
+    def may_be_backport(self, bug: Bug, other: Bug) -> bool:
+        """Whether a bug that cannot be read may hide a tie between the two."""
+        if not component_of(bug):
+            return True
+        if self._place(bug, other.id) in (frozenset(), self._place(bug, bug.id)):
+            return False
+        is_hidden = any(each.access is not BugAccess.READABLE for each in (bug, other))
+        return is_hidden or all(self.unreadable_bugs(self.family(each.id)) for each in (bug, other))
+
+    def split_off(self, linked: Collection[Bug]) -> set[int]:
+        """The clones of these that took other work with them, and the backports of those."""
+        clones = {each for bug in linked for each in self._clones[bug.id]}
+        others = {each for each in clones if self._releases.get(each)} - {bug.id for bug in linked}
+        return others and others - {each.id for bug in linked for each in self.backports(bug)}
+
+    def targeting(self, family: Family, release: Release) -> list[Bug]:
+        """A duplicate speaks for no release: the bug that survives it does, for its own."""
+        return [b for b in family.members if release in self.releases(b) and not b.duplicate_of]
+
+    def dependents(self, family: Family, release: Release) -> list[Bug]:
+        """Bugs for `release` that are no members, but depend on one of their own component."""
+        found = {
+            other.id: other
+            for bug in family.members
+            for other in self._dependents.get(bug.id, ())
+            if other.id not in family.ids and release in self.releases(other)
+        }
+        return [found[each] for each in sorted(found)]
+
+    def looks_like_backport(self, family: Family, dependent: Bug) -> bool:
+        """It is for an older release than a member it needs, and has no other parent or need."""
+        needs = set(dependent.depends_on)
+        shared = {each for bug in family.members for each in (bug.id, *bug.depends_on)}
+        newer = (r for bug in family.members if bug.id in needs for r in self.releases(bug))
+        is_older = any(max(self.releases(dependent)) < release for release in newer)
+        return is_older and needs <= shared and not self._parents(dependent)
+
+    def unreadable_bugs(self, family: Family) -> list[int]:
+        """The bugs that members name, and that could be members if we could read them."""
+        return sorted({other for _, other in self._strangers(family)})
+
+    def unreadable_bugs_for(self, family: Family, release: Release) -> list[int]:
+        pairs = self._strangers(family)
+        return sorted({other for bug, other in pairs if self._may_be_for(release, bug, other)})
+
+    def named_by(self, bug: Bug) -> list[int]:
+        """The bugs that must be read to tell which of them are its relatives."""
+        named = (*dependencies(bug), *self._parents(bug), bug.duplicate_of)
+        return [each for each in named if each]
+
+    def _parents(self, bug: Bug) -> list[int]:
+        return parents(bug, self._ancestors.get(bug.id, ()))
+
+    def _place(self, bug: Bug, other: int) -> frozenset[Release]:
+        """The releases of `other`, if it is in the component of `bug`."""
+        is_alike = self._components.get(other) == self._components[bug.id]
+        return frozenset(self._releases.get(other, ()) if is_alike else ())
+
+    @cached_property
+    def _neighbours(self) -> dict[int, set[int]]:
+        """Each bug's nearest parent and its own clones. In a stack, each is a clone of the next."""
+        stated = [
+            tie for bug in self.bugs.values() for tie in pairwise((bug.id, *self._parents(bug)))
+        ]
+        # A clone copies its parent's dependencies, so these only tell what the headers do not.
+        clans = _groups(self.bugs, stated)
+        guessed = (
+            (bug.id, other)
+            for bug in self.bugs.values()
+            for other in namesakes(bug, self.bugs)
+            if clans[other][0] != clans[bug.id][0]
+        )
+        return _both_ways([*stated, *guessed])
+
+    @cached_property
+    def _dependents(self) -> dict[int, list[Bug]]:
+        """For each bug, the readable ones of its component that depend on it, duplicates aside."""
+        found = defaultdict(list)
+        for bug in self.bugs.values():
+            for other in (self.bugs[each] for each in dependencies(bug) if each in self.bugs):
+                depends = other.id in bug.blocks or bug.id in other.depends_on
+                is_live = other.access is BugAccess.READABLE and not other.duplicate_of
+                if depends and is_live and self._place(bug, other.id):
+                    found[bug.id].append(other)
+        return found
+
+    @cached_property
+    def _unseen(self) -> dict[int, list[int]]:
+        """For each bug, those that it names and that could be of its component, if any."""
+        found = defaultdict(list)
+        for bug in self.bugs.values():
+            for other_id in {*dependencies(bug), *self._parents(bug)[:1], bug.duplicate_of or 0}:
+                other = self.bugs.get(other_id)
+                hidden = not other or other.access in (BugAccess.PRIVATE, BugAccess.UNREADABLE)
+                component = self._components.get(other_id, "")
+                if other_id and hidden and component in ("", self._components[bug.id]):
+                    found[bug.id].append(other_id)
+        return found
+
+    def _clone_ties(self) -> Iterator[tuple[int, int]]:
+        for bug in self.bugs.values():
+            for other in (*self._parents(bug), *namesakes(bug, self.bugs)):
+                yield bug.id, other
+
+    def _strangers(self, family: Family) -> Iterator[tuple[Bug, int]]:
+        return ((bug, other) for bug in family.members for other in self._unseen.get(bug.id, ()))
+
+    def _may_be_for(self, release: Release, bug: Bug, other: int) -> bool:
+        """A backport depends on the newer release's bug, and is usually cloned from it."""
+        if last_known := self._releases.get(other):
+            return release in last_known
+        own = self.releases(bug)
+        if not own:
+            return True
+        if other == bug.duplicate_of:
+            return release in own
+        return release < max(own) if other in bug.blocks else release > min(own)
+
+
+def _both_ways(ties: Iterable[tuple[int, int]]) -> dict[int, set[int]]:
+    tied: dict[int, set[int]] = defaultdict(set)
+    for one, other in ties:
+        tied[one].add(other)
+        tied[other].add(one)
+    return tied
+
+
+def _groups(ids: Iterable[int], ties: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
+    """For each of `ids`, all that it is tied to through any chain, and itself, in order."""
+    tied = _both_ways(ties)
+    groups: dict[int, list[int]] = {}
+    for start in ids:
+        if start not in groups:
+            group, new = {start}, {start}
+            while new := {other for each in new for other in tied[each]} - group:
+                group |= new
+            groups |= dict.fromkeys(group, sorted(group))
+    return groups

@@ -1,0 +1,1 @@
+"""Queries on mirrored bugs and their links."""

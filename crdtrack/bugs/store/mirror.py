@@ -1,0 +1,322 @@
+"""The mirrored bugs, the ON_QA queue, and how far the tracker has been read."""
+
+import json
+import uuid
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, bindparam, case, delete, exists, literal, select, update
+
+from crdtrack.db.database import Transaction
+from crdtrack.db.tables.advisories import advisory_bugs
+from crdtrack.db.tables.bugs import (
+    bugs,
+    filings,
+    installation,
+    links,
+    products,
+    queued_bugs,
+    readable_bugs,
+    sweeps,
+)
+from crdtrack.db.values import (
+    BUG,
+    Codec,
+    among,
+    batches,
+    hash_of,
+    insert_rows,
+    matching,
+    on_subjects,
+    upsert,
+)
+from crdtrack.model.bugs import Bug, MirroredBug, ProductValues
+from crdtrack.model.history import Subject
+
+_LINKED = exists().where(links.c.bug_id == bugs.c.id)
+_TRACKED = (
+    _LINKED
+    | exists().where(advisory_bugs.c.bug_id == bugs.c.id)
+    | exists().where(filings.c.bug_id == bugs.c.id)
+)
+_BY_ID = (
+    select(*bugs.c["id", "fields", "read_at", "status_by", "exempted_by", "left_qa_by"])
+    .where(among(bugs.c.id, "ids"))
+    .order_by(bugs.c.id)
+)
+_UNRESOLVED = bugs.c.resolution == ""
+_CHOICES = Codec[ProductValues | None](ProductValues | None)
+
+
+class BugTarget(NamedTuple):
+    """What a bug is to be fixed in, in the tracker's words."""
+
+    product: str
+    targets: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class LinkedBugFilter:
+    """Each part that is set must hold."""
+
+    ids: Collection[int] | None = None
+    crds: Collection[str] | None = None
+    assignee: str | None = None
+    statuses: Collection[str] | None = None
+    """Any of these, or else no resolution."""
+
+
+def save_bug(tx: Transaction, mirrored: MirroredBug) -> None:
+    upsert(tx, bugs, {"id": mirrored.bug.id}, **bug_row(mirrored))
+
+
+def bug_row(mirrored: MirroredBug) -> dict[str, Any]:
+    bug = mirrored.bug
+    return {
+        "id": bug.id,
+        "status": bug.status,
+        "resolution": bug.resolution,
+        "assignee": bug.assignee.casefold(),
+        "aim": json.dumps([bug.product, *bug.targets]),
+        "fields": BUG.dump(bug),
+        "read_at": mirrored.read_at,
+        "status_by": mirrored.status_by,
+        "exempted_by": mirrored.exempted_by,
+        "left_qa_by": mirrored.left_qa_by,
+    }
+
+
+def note_reading(tx: Transaction, ids: Iterable[int], read_at: datetime) -> None:
+    for batch in batches(ids):
+        tx.execute(update(bugs).where(bugs.c.id.in_(batch)).values(read_at=read_at))
+
+
+def load_bugs(tx: Transaction, ids: Iterable[int]) -> dict[int, MirroredBug]:
+    return {
+        bug_id: MirroredBug(BUG.load(fields), *rest)
+        for batch in batches(ids)
+        for bug_id, fields, *rest in tx.execute(_BY_ID, {"ids": batch}).all()
+    }
+
+
+def tracked_bugs(
+    tx: Transaction,
+    after: int,
+    limit: int | None,
+    *,
+    status: str | None,
+    assignee: str | None,
+    crd: str | None,
+) -> list[MirroredBug]:
+    """Those that have a link, are in an advisory, or were filed by us."""
+    only = matching(bugs, status=status, assignee=assignee and assignee.casefold())
+    query = select(bugs.c.id).where(_TRACKED, only, bugs.c.id > after).order_by(bugs.c.id)
+    if crd is not None:
+        query = query.where(bugs.c.id.in_(select(links.c.bug_id).where(links.c.crd == crd)))
+    return list(load_bugs(tx, tx.scalars(query.limit(limit)).all()).values())
+
+
+def is_tracked(tx: Transaction, bug_id: int) -> bool:
+    return tx.scalar(select(bugs.c.id).where(bugs.c.id == bug_id, _TRACKED)) is not None
+
+
+def newest_linked(
+    tx: Transaction, only: LinkedBugFilter, *, below: int = 0, limit: int | None = None
+) -> list[int]:
+    """The highest numbers first."""
+    query = select(bugs.c.id).order_by(bugs.c.id.desc()).limit(limit)
+    if only.crds is None:
+        query = query.where(_LINKED)
+    else:
+        query = query.where(bugs.c.id.in_(select(links.c.bug_id).where(links.c.crd.in_(only.crds))))
+    if only.ids is not None:
+        query = query.where(bugs.c.id.in_(only.ids))
+    if only.assignee is not None:
+        query = query.where(bugs.c.assignee == only.assignee.casefold())
+    if only.statuses is not None:
+        unclosed = select(bugs.c.id).where(bugs.c.status.in_(only.statuses) | _UNRESOLVED)
+        query = query.where(bugs.c.id.in_(unclosed.correlate(None)))
+    return list(tx.scalars(query.where(bugs.c.id < below) if below else query))
+
+
+def linked_bugs_in(
+    tx: Transaction, statuses: Collection[str], *, or_unresolved: bool = False
+) -> list[Bug]:
+    wanted = bugs.c.status.in_(statuses)
+    return _bugs_where(tx, (wanted | _UNRESOLVED if or_unresolved else wanted) & _LINKED)
+
+
+def open_bugs_marked(tx: Transaction, mark: str) -> list[Bug]:
+    """Those with this text in their whiteboard, in any case."""
+    marked = bugs.c.fields["whiteboard"].as_string().icontains(mark, autoescape=True)
+    return _bugs_where(tx, _UNRESOLVED & marked)
+
+
+def linked_by_target(
+    tx: Transaction, subjects: Collection[Subject]
+) -> dict[Subject, dict[BugTarget, list[int]]]:
+    """The bugs that are linked to these. Much cheaper than loading them."""
+    query = select(links.c.crd, links.c.check, bugs.c.aim, bugs.c.id).join_from(links, bugs)
+    query = query.where(on_subjects(links.c.crd, links.c.check, subjects))
+    grouped = defaultdict(list)
+    for crd, check, aim, bug_id in tx.execute(query).all():
+        grouped[crd, check, aim].append(bug_id)
+    found: dict[Subject, dict[BugTarget, list[int]]] = {subject: {} for subject in subjects}
+    for (crd, check, aim), bug_ids in grouped.items():
+        found[Subject(crd, check)][_bug_target(aim)] = bug_ids
+    return found
+
+
+@lru_cache
+def _bug_target(text: str) -> BugTarget:
+    product, *targets = json.loads(text)
+    return BugTarget(product, tuple(targets))
+
+
+def _bugs_where(tx: Transaction, condition: ColumnElement[bool]) -> list[Bug]:
+    # Sorted here, as ORDER BY would tempt SQLite to walk all bugs in order.
+    found = map(BUG.load, tx.scalars(select(bugs.c.fields).where(condition)))
+    return sorted(found, key=lambda bug: bug.id)
+
+
+@dataclass(frozen=True)
+class Description:
+    text: str
+    as_of: datetime | None
+    """When the bug had last changed."""
+
+
+def load_queue(tx: Transaction) -> list[Bug]:
+    query = select(queued_bugs.c.fields).order_by(queued_bugs.c.id)
+    return [BUG.load(fields) for fields in tx.scalars(query)]
+
+
+def update_queue(
+    tx: Transaction, waiting: Collection[Bug], gone: Iterable[int], read_at: datetime
+) -> None:
+    """Rows that were read after `read_at` stay as they are."""
+    c = queued_bugs.c
+    for batch in batches(gone):
+        tx.execute(delete(queued_bugs).where(c.id.in_(batch), c.read_at <= read_at))
+    fields = {bug.id: BUG.dump(bug) for bug in waiting}
+    for batch in batches(fields):
+        known = set(tx.scalars(select(c.id).where(c.id.in_(batch))))
+        if known:
+            older = update(queued_bugs).where(c.id == bindparam("bug"), c.read_at <= read_at)
+            changes = [{"bug": bug_id, "new": fields[bug_id]} for bug_id in known]
+            tx.execute(older.values(fields=bindparam("new"), read_at=read_at), changes)
+        new = (bug_id for bug_id in batch if bug_id not in known)
+        rows = ({"id": bug_id, "fields": fields[bug_id], "read_at": read_at} for bug_id in new)
+        insert_rows(tx, queued_bugs, rows)
+
+
+def queued_ids(tx: Transaction) -> set[int]:
+    return set(tx.scalars(select(queued_bugs.c.id)))
+
+
+def load_descriptions(tx: Transaction, bug_ids: Iterable[int]) -> dict[int, Description]:
+    c = queued_bugs.c
+    query = select(c.id, c.description, c.described_at).where(c.description.is_not(None))
+    return {
+        row.id: Description(row.description, row.described_at)
+        for batch in batches(bug_ids)
+        for row in tx.execute(query.where(c.id.in_(batch)))
+    }
+
+
+def save_description(tx: Transaction, bug_id: int, description: Description) -> None:
+    values = {"description": description.text, "described_at": description.as_of}
+    tx.execute(update(queued_bugs).where(queued_bugs.c.id == bug_id).values(values))
+
+
+@dataclass(frozen=True)
+class MirroredProduct:
+    key: str
+    changed_until: datetime | None = None
+    """By the tracker's clock. The mirror has every change from before it."""
+    read_at: datetime | None = None
+    choices: ProductValues | None = None
+    choices_read_at: datetime | None = None
+
+
+def load_product(tx: Transaction, key: str) -> MirroredProduct:
+    row = tx.execute(select(products).where(products.c.key == key)).first()
+    if row is None:
+        return MirroredProduct(key)
+    return MirroredProduct(**{**row._asdict(), "choices": _CHOICES.load(row.choices)})
+
+
+def save_product(tx: Transaction, product: MirroredProduct) -> None:
+    tx.execute(delete(products).where(products.c.key == product.key))
+    insert_rows(tx, products, [{**vars(product), "choices": _CHOICES.dump(product.choices)}])
+
+
+def sweep_began_at(tx: Transaction, settings: str) -> datetime | None:
+    """None if the mirror last ran under other settings, or never."""
+    query = select(sweeps.c.began_at).where(sweeps.c.settings == settings)
+    began_at: datetime | None = tx.scalar(query)
+    return began_at
+
+
+def save_sweep(tx: Transaction, settings: str, began_at: datetime) -> None:
+    tx.execute(delete(sweeps))
+    insert_rows(tx, sweeps, [{"settings": settings, "began_at": began_at}])
+
+
+def unread_since(tx: Transaction, moment: datetime, limit: int | None) -> list[int]:
+    """Of mirrored and queued bugs alike, those that were read longest ago, by number."""
+    found = {
+        (read_at, bug_id)
+        for c in (bugs.c, queued_bugs.c)
+        for read_at, bug_id in tx.execute(
+            select(c.read_at, c.id).where(c.read_at < moment).order_by(c.read_at, c.id).limit(limit)
+        )
+    }
+    return sorted({bug_id for _, bug_id in sorted(found)[:limit]})
+
+
+def redate_readings(tx: Transaction, later_than: datetime, to: datetime) -> None:
+    """A reading that a wrong clock dated ahead would pass for newer than every true one."""
+    c = bugs.c
+    times = {
+        each.name: case((each > later_than, literal(to, each.type)), else_=each)
+        for each in (c.read_at, c.status_by, c.left_qa_by)
+    }
+    tx.execute(update(bugs).where(c.read_at > later_than).values(times))
+    tx.execute(update(queued_bugs).where(queued_bugs.c.read_at > later_than).values(read_at=to))
+
+
+def readable_in_products(tx: Transaction) -> list[int]:
+    c = readable_bugs.c
+    return list(tx.scalars(select(c.id).where(c.in_products).order_by(c.id)))
+
+
+def readable_elsewhere(tx: Transaction) -> list[int]:
+    """The mirrored bugs of products that are not configured."""
+    c = readable_bugs.c
+    return list(tx.scalars(select(c.id).join(bugs, bugs.c.id == c.id).where(~c.in_products)))
+
+
+def note_readable(tx: Transaction, in_products: Mapping[int, bool], gone: Iterable[int]) -> None:
+    for batch in batches([*in_products, *gone]):
+        tx.execute(delete(readable_bugs).where(readable_bugs.c.id.in_(batch)))
+    rows = ({"id": bug_id, "in_products": each} for bug_id, each in in_products.items())
+    insert_rows(tx, readable_bugs, rows)
+
+
+def installation_id(tx: Transaction) -> str:
+    """Random, and made on first use."""
+    found: str | None = tx.scalar(select(installation.c.id))
+    if found is None:
+        found = uuid.uuid4().hex
+        insert_rows(tx, installation, [{"id": found}])
+    return found
+
+
+def new_marker(tx: Transaction, kind: str, *identity: object) -> str:
+    """A database that was restored decides again, and so arrives at the marker that it forgot."""
+    return f"crdtrack-{kind}-{hash_of([installation_id(tx), *identity])[:32]}"

@@ -1,0 +1,124 @@
+"""Mirrored bugs as people read them. Of a restricted bug, most readers get only the number."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+
+from pydantic import Field
+
+from crdtrack.bugs.evidence import target_release
+from crdtrack.bugs.store.links import links_of
+from crdtrack.bugs.store.mirror import tracked_bugs
+from crdtrack.model.bugs import Bug, BugAccess, Link, MirroredBug, Stage
+from crdtrack.model.people import Actor
+from crdtrack.service import Service
+from crdtrack.service.views import Page, View, sifted_page
+
+
+class BugSummary(View):
+    """Of a restricted bug, a reader without the grant gets only `id` and `restricted`."""
+
+    id: int
+    restricted: bool
+    access: BugAccess | None = None
+    url: str | None = None
+    summary: str | None = None
+    status: str | None = None
+    resolution: str | None = None
+    stage: Stage | None = None
+    duplicate_of: int | None = None
+    component: str | None = None
+    assignee: str | None = None
+    qa_contact: str | None = None
+    release: str | None = None
+    verified: bool | None = Field(default=None, description="Null when that cannot be told.")
+    links: tuple[Link, ...] = ()
+    exempted_by: str | None = None
+    read_at: datetime | None = Field(default=None, description="When Bugzilla was last asked.")
+
+
+class Bugs(Page):
+    bugs: list[BugSummary]
+
+
+def list_bugs(
+    service: Service,
+    reader: Actor,
+    *,
+    release: str | None = None,
+    status: str | None = None,
+    assignee: str | None = None,
+    crd: str | None = None,
+    after: int = 0,
+    limit: int | None = None,
+) -> Bugs:
+    """No filter matches a bug that the reader may not see."""
+    is_filtered = any(each is not None for each in (release, status, assignee, crd))
+    with service.database.read() as tx:
+        target = service.release(tx, release) if release else None
+
+        def matches(bug: Bug) -> bool:
+            is_for_it = target is None or target == target_release(service, bug)
+            return not is_filtered or (reader.may_see(bug) and is_for_it)
+
+        bugs, cursor = sifted_page(
+            partial(tracked_bugs, tx, status=status, assignee=assignee, crd=crd),
+            lambda found: [each for each in found if matches(each.bug)],
+            lambda each: each.bug.id,
+            after,
+            limit,
+        )
+        links = links_of(tx, [each.bug.id for each in bugs])
+    return Bugs(bugs=[summarise(service, reader, each, links) for each in bugs], next=cursor)
+
+
+def summarise(
+    service: Service, reader: Actor, mirrored: MirroredBug, links: Sequence[Link]
+) -> BugSummary:
+    bug, settings = mirrored.bug, service.config.bugzilla
+    if not reader.may_see(bug):
+        return BugSummary(id=bug.id, restricted=True)
+    release, stage = target_release(service, bug), service.config.workflow.stage(bug)
+    return BugSummary(
+        id=bug.id,
+        restricted=bug.restricted,
+        access=bug.access,
+        url=settings.bug_url(bug.id) if settings else None,
+        summary=bug.summary or None,
+        status=bug.status or None,
+        resolution=bug.resolution or None,
+        stage=stage,
+        duplicate_of=bug.duplicate_of,
+        component=bug.component or None,
+        assignee=bug.assignee or None,
+        qa_contact=bug.qa_contact or None,
+        exempted_by=mirrored.exempted_by,
+        release=str(release) if release else None,
+        verified=None if stage is Stage.UNKNOWN else stage.is_verified,
+        links=tuple(link for link in links if link.bug == bug.id),
+        read_at=mirrored.read_at,
+    )
+
+
+class BugBrief(View):
+    """Of a restricted bug, a reader without the grant gets only `id`."""
+
+    id: int
+    state: str | None = None
+    stage: Stage | None = None
+    summary: str | None = None
+
+
+def bug_brief(service: Service, reader: Actor, bug: Bug) -> BugBrief:
+    if not reader.may_see(bug):
+        return BugBrief(id=bug.id)
+    stage = service.config.workflow.stage(bug)
+    return BugBrief(id=bug.id, state=bug.state or bug.access, stage=stage, summary=bug.summary)
+
+
+class TrackerView(View):
+    url: str = Field(description="What the URL of each bug starts with.")
+
+
+def show_tracker(service: Service, reader: Actor) -> TrackerView:
+    return TrackerView(url=service.config.require_bugzilla().site)

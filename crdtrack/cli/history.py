@@ -1,0 +1,180 @@
+"""`crdtrack build` and `crdtrack expectation`."""
+
+from typing import Any, BinaryIO
+
+import click
+import yaml
+
+from crdtrack.checks.expect import collect_expectations
+from crdtrack.cli.context import call, show
+from crdtrack.cli.options import choice_of, config_option, format_option
+from crdtrack.cli.output import say
+from crdtrack.cli.progress import show_progress
+from crdtrack.history.actions import import_expectations, remove_expectation
+from crdtrack.history.views.builds import Builds, BuildView, list_builds
+from crdtrack.history.views.results import (
+    Expectations,
+    ExpectationView,
+    list_expectations,
+    show_expectation,
+)
+from crdtrack.model.builds import BuildState
+from crdtrack.model.results import Outcome
+from crdtrack.model.text import one_line
+from crdtrack.offline.request import files_in
+from crdtrack.scheduler.actions import discard_build, scan_now, upload_dump
+from crdtrack.sources.files import read_given
+from crdtrack.sources.limits import TOTAL_BYTES
+
+_DIGEST_SHOWN = len("sha256:") + 12
+
+
+@click.group()
+@config_option
+def build() -> None:
+    """List builds, get one scanned without waiting for a poll, or discard one."""
+
+
+@build.command("list")
+@config_option
+@click.option("--release", metavar="X.Y")
+@click.option("--stream", metavar="NAME")
+@click.option("--state", type=choice_of(BuildState))
+@click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
+@format_option
+def list_newest(output: str, **filters: Any) -> None:
+    """List the newest builds."""
+    show(call(list_builds, **filters), output, _say_builds)
+
+
+@build.command()
+@config_option
+@click.argument("stream")
+@click.argument("name", metavar="BUILD")
+@format_option
+def scan(stream: str, name: str, output: str) -> None:
+    """Poll a stream now, and exit 0 once this build of it is scanned."""
+    with show_progress():
+        view = call(scan_now, stream, name)
+    show(view, output, _say_build)
+
+
+@build.command()
+@config_option
+@click.argument("stream")
+@click.argument("dump", type=click.File("rb"))
+@format_option
+def upload(stream: str, dump: BinaryIO, output: str) -> None:
+    """Add a cluster's dump as a build: `oc get -o yaml` output, or an archive of a must-gather."""
+    given = read_given(dump, TOTAL_BYTES)
+    builds = call(upload_dump, stream, given.data, given.path)
+    show(builds, output, _say_builds)
+
+
+@build.command()
+@config_option
+@click.argument("stream")
+@click.argument("name", metavar="BUILD")
+@format_option
+def discard(stream: str, name: str, output: str) -> None:
+    """Take a build that does not belong out of a stream's history.
+
+    First delete its tag, or narrow the stream: a build that is still listed returns, unless it
+    contradicts its name. Verdicts that rest on it alone are taken back.
+    """
+    show(call(discard_build, stream, name), output, _say_builds)
+
+
+def _say_builds(found: Builds) -> None:
+    for each in found.builds:
+        _say_build(each)
+    if not found.builds:
+        say("There are no such builds. To look for new ones: crdtrack sync")
+
+
+def _say_build(view: BuildView) -> None:
+    kubernetes = view.kubernetes and f"Kubernetes {view.kubernetes}"
+    facts = [
+        view.stream,
+        view.digest[:_DIGEST_SHOWN],
+        view.phase,
+        kubernetes,
+        view.baseline and "baseline",
+        view.problem,
+    ]
+    say(f"{view.state:<10}  {one_line(view.name)}  ({', '.join(map(str, filter(None, facts)))})")
+
+
+@click.group()
+@config_option
+def expectation() -> None:
+    """Keep QE's own checks, each for one bug's exact claim."""
+
+
+@expectation.command()
+@config_option
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option("--replace", is_flag=True, help="Overwrite others of the same names.")
+@format_option
+def add(paths: tuple[str, ...], replace: bool, output: str) -> None:
+    """Store the expectations and test suites in files or folders, and run them over the builds."""
+    new = collect_expectations(map(files_in, paths))
+    added = call(import_expectations, [each.document for each in new], replace=replace)
+    show(added, output, _say_standings)
+
+
+@expectation.command("list")
+@config_option
+@format_option
+def list_all_expectations(output: str) -> None:
+    """List expectations, with their outcome in each stream's newest build."""
+    show(call(list_expectations), output, _say_standings)
+
+
+@expectation.command("show")
+@config_option
+@click.argument("name")
+@format_option
+def show_one(name: str, output: str) -> None:
+    """Print an expectation as a file for `check --expect`."""
+    show(call(show_expectation, name), output, _say_document)
+
+
+@expectation.command()
+@config_option
+@click.argument("name")
+def remove(name: str) -> None:
+    """Remove an expectation or a suite that no bug is linked to."""
+    call(remove_expectation, name)
+    say(f"Removed {name}.")
+
+
+def _say_standings(found: Expectations) -> None:
+    for each in found.expectations:
+        say(f"{each.check} on {one_line(each.crd)}")
+        for standing in each.streams.values():
+            say(f"  {standing.outcome:<5}  {standing.build}")
+            # A suite's findings are those of its tests, which follow.
+            is_explained = standing.outcome is not Outcome.PASS and not each.tests
+            for finding in standing.findings if is_explained else ():
+                say(f"         {one_line(finding.message)}")
+        if not each.streams:
+            say("  No stream's newest build has this CRD.")
+    if not found.expectations:
+        say("There are no expectations. Add some with: crdtrack expectation add PATH")
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes every string, since Kubernetes reads a bare `y` or `1e3` otherwise than PyYAML."""
+
+
+_Dumper.add_representer(
+    str,
+    lambda dumper, text: dumper.represent_scalar(
+        "tag:yaml.org,2002:str", text, style=None if text.isalpha() and len(text) > 1 else '"'
+    ),
+)
+
+
+def _say_document(view: ExpectationView) -> None:
+    say(yaml.dump(view.document, Dumper=_Dumper, sort_keys=False).rstrip())

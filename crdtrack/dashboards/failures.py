@@ -1,0 +1,300 @@
+"""Failures with their bugs and waivers: in full, and in brief for lists."""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from functools import cache
+
+from pydantic import Field
+
+from crdtrack.advisories.policy.values import Waiver
+from crdtrack.advisories.store import list_waivers
+from crdtrack.bugs.store.mirror import BugTarget, linked_by_target, load_bugs
+from crdtrack.bugs.views import BugBrief, bug_brief
+from crdtrack.db.database import Transaction
+from crdtrack.history.evidence import find_failure, stream_histories
+from crdtrack.history.policy.builds import doubts
+from crdtrack.history.store import failures as failure_store
+from crdtrack.history.store.failures import FailureFilter
+from crdtrack.history.views.changes import StreamFailureView, changes_in, stream_failure_view
+from crdtrack.model.bugs import Bug
+from crdtrack.model.builds import Freshness
+from crdtrack.model.history import Failure, FailureState, StreamFailure, Subject, key_of
+from crdtrack.model.people import Actor
+from crdtrack.model.releases import Release
+from crdtrack.model.results import Finding
+from crdtrack.service import Service
+from crdtrack.service.views import Page, View, one_more, paged
+
+COMMITS_IN_A_LIST = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatedFinding(Finding):
+    """A finding, with the build since which the failure has had it."""
+
+    first_bad: str
+    first_bad_at: datetime
+
+
+class FailureView(View):
+    id: int
+    product: str
+    release: str
+    operator: str
+    component: str | None = Field(description="In Bugzilla, from `owners`.")
+    crd: str
+    check: str
+    state: FailureState
+    regression: bool
+    waived_until: datetime | None
+    bugs: list[int]
+    streams: dict[str, StreamFailureView]
+    findings: tuple[DatedFinding, ...]
+
+
+class Failures(Page):
+    failures: list[FailureView]
+    stale_streams: tuple[str, ...] = Field(description="Their newest builds may be missing here.")
+
+
+def list_failures(
+    service: Service,
+    reader: Actor,
+    *,
+    release: str | None = None,
+    operator: str | None = None,
+    crd: str | None = None,
+    check: str | None = None,
+    state: FailureState | None = None,
+    regression: bool | None = None,
+    after: int = 0,
+    limit: int | None = None,
+) -> Failures:
+    with service.database.read() as tx:
+        only = FailureFilter(
+            release=service.release(tx, release) if release else None,
+            operator=operator,
+            crd=crd,
+            check=check,
+            state=state,
+            regression=regression,
+        )
+        stored = failure_store.list_failures(tx, only, after, one_more(limit))
+        found = _views(service, tx, stored, COMMITS_IN_A_LIST)
+        releases = [only.release] if only.release else service.config.releases
+        stale = [
+            each.stream.name
+            for each in stream_histories(service, tx, releases, ())
+            if each.freshness is not Freshness.RETIRED and doubts(each)
+        ]
+    failures, cursor = paged(found, limit, lambda failure: failure.id)
+    return Failures(failures=list(failures), stale_streams=tuple(stale), next=cursor)
+
+
+def show_failure(service: Service, reader: Actor, failure_id: int) -> FailureView:
+    with service.database.read() as tx:
+        return _views(service, tx, {failure_id: find_failure(tx, failure_id)}, None)[0]
+
+
+def bugs_of_failures(
+    service: Service, tx: Transaction, failures: Mapping[int, Failure]
+) -> dict[int, list[int]]:
+    """For each, the bugs that are linked to its CRD and check and may be for its release."""
+    linked = linked_by_target(tx, {each.subject for each in failures.values()})
+
+    @cache
+    def may_be_for(aim: BugTarget, release: Release) -> bool:
+        return service.config.may_be_for(Bug(0, product=aim.product, targets=aim.targets), release)
+
+    def bugs_of(failure: Failure) -> list[int]:
+        by_aim = linked[failure.subject]
+        return sorted(
+            {i for aim in by_aim if may_be_for(aim, failure.release) for i in by_aim[aim]}
+        )
+
+    return {key: bugs_of(failure) for key, failure in failures.items()}
+
+
+def _dated(failure: Failure) -> tuple[DatedFinding, ...]:
+    """The newest first, so that a list which is cut short shows what regressed."""
+    since = failure.first_bad
+    began = ((each, failure.gained_in.get(key_of(each), since)) for each in failure.findings)
+    return tuple(
+        DatedFinding(**vars(each), first_bad=build.name, first_bad_at=build.built_at)
+        for each, build in sorted(began, key=lambda pair: pair[1].built_at, reverse=True)
+    )
+
+
+def _views(
+    service: Service, tx: Transaction, failures: Mapping[int, Failure], most_commits: int | None
+) -> list[FailureView]:
+    bugs, waived = bugs_of_failures(service, tx, failures), waived_until(service, tx, failures)
+    spans = {
+        (s.last_good, s.first_bad) for f in failures.values() for s in f.streams if s.last_good
+    }
+    changes = changes_in(tx, spans, most_commits)
+
+    def in_stream(failure: Failure, stream: StreamFailure) -> StreamFailureView:
+        known = changes.get((stream.last_good, stream.first_bad)) if stream.last_good else None
+        return stream_failure_view(failure, stream, known)
+
+    return [
+        FailureView(
+            id=failure_id,
+            product=failure.release.product,
+            release=failure.release.line,
+            operator=failure.operator,
+            component=service.config.component_of(failure.owner_key).component,
+            crd=failure.subject.crd,
+            check=failure.subject.check,
+            state=failure.state,
+            regression=failure.is_regression,
+            waived_until=waived.get(failure_id),
+            bugs=bugs[failure_id],
+            streams={s.stream: in_stream(failure, s) for s in failure.streams},
+            findings=_dated(failure),
+        )
+        for failure_id, failure in failures.items()
+    ]
+
+
+class Selection(StrEnum):
+    OPEN = "open"
+    REGRESSIONS = "regressions"
+    WITHOUT_BUG = "without_bug"
+    FIXED = "fixed"
+    GONE = "gone"
+    ALL = "all"
+
+
+_STATES = {
+    Selection.FIXED: FailureState.FIXED,
+    Selection.GONE: FailureState.GONE,
+    Selection.ALL: None,
+}
+
+
+class FailureBrief(View):
+    id: int
+    product: str
+    release: str
+    operator: str
+    crd: str
+    check: str
+    state: FailureState
+    regression: bool
+    first_bad: str = Field(description="The earliest, among the streams in this state.")
+    first_bad_id: int
+    since: datetime = Field(description="When that was built.")
+    waived_until: datetime | None
+    bugs: list[BugBrief]
+    needs_bug: bool = Field(description="It is open, and has no bug that is not closed.")
+
+
+class FailureBriefs(Page):
+    failures: list[FailureBrief]
+
+
+def list_briefs(
+    service: Service,
+    reader: Actor,
+    *,
+    show: Selection = Selection.OPEN,
+    release: str | None = None,
+    operator: str | None = None,
+    check: str | None = None,
+    after: int = 0,
+    limit: int = 100,
+) -> FailureBriefs:
+    """With no release named, of those in the config."""
+    sifting = show is Selection.WITHOUT_BUG
+    only = FailureFilter(
+        operator=operator,
+        check=check,
+        state=_STATES.get(show, FailureState.OPEN),
+        regression=True if show is Selection.REGRESSIONS else None,
+    )
+    with service.database.read() as tx:
+        releases = {service.release(tx, release)} if release else service.config.releases
+        most = None if sifting else one_more(limit)
+        found = briefs(
+            service,
+            reader,
+            tx,
+            failure_store.list_failures(tx, only, after, most, releases=releases),
+        )
+    kept = [each for each in found if each.needs_bug or not sifting]
+    failures, cursor = paged(kept, limit, lambda failure: failure.id)
+    return FailureBriefs(failures=list(failures), next=cursor)
+
+
+def briefs(
+    service: Service, reader: Actor, tx: Transaction, failures: Mapping[int, Failure]
+) -> list[FailureBrief]:
+    linked = bugs_of_failures(service, tx, failures)
+    waived = waived_until(service, tx, failures)
+    mirrored = load_bugs(tx, set().union(*linked.values()))
+
+    def brief(failure_id: int, failure: Failure) -> FailureBrief:
+        bugs = [bug_brief(service, reader, mirrored[each].bug) for each in linked[failure_id]]
+        first = failure.first_bad
+        is_in_hand = not all(bug.stage and bug.stage.is_closed for bug in bugs)
+        return FailureBrief(
+            id=failure_id,
+            product=failure.release.product,
+            release=failure.release.line,
+            operator=failure.operator,
+            crd=failure.subject.crd,
+            check=failure.subject.check,
+            state=failure.state,
+            regression=failure.is_regression,
+            first_bad=first.name,
+            first_bad_id=first.id,
+            since=first.built_at,
+            waived_until=waived.get(failure_id),
+            bugs=bugs,
+            needs_bug=failure.state is FailureState.OPEN and not is_in_hand,
+        )
+
+    return [brief(*each) for each in failures.items()]
+
+
+def by_urgency(failures: list[FailureBrief]) -> list[FailureBrief]:
+    """Open regressions first, and the newest first among equals."""
+    return sorted(
+        failures,
+        key=lambda f: (f.state is not FailureState.OPEN, not f.regression, -f.since.timestamp()),
+    )
+
+
+def failures_of(service: Service, reader: Actor, subjects: Set[Subject]) -> list[FailureBrief]:
+    """In every release."""
+    with service.database.read() as tx:
+        found = failure_store.list_failures(
+            tx, FailureFilter(), crds={subject.crd for subject in subjects}
+        )
+        wanted = {key: each for key, each in found.items() if each.subject in subjects}
+        return briefs(service, reader, tx, wanted)
+
+
+def waived_until(
+    service: Service, tx: Transaction, failures: Mapping[int, Failure]
+) -> dict[int, datetime]:
+    """By failure id. Readiness does not rest on this, but on the candidate's own findings."""
+    waivers = list_waivers(tx, active_at=service.now())
+    return {
+        key: max(ends)
+        for key, failure in failures.items()
+        if (ends := [waiver.expires_at for waiver in waivers if _covers(waiver, failure)])
+    }
+
+
+def _covers(waiver: Waiver, failure: Failure) -> bool:
+    if (waiver.release, waiver.subject) != (failure.release, failure.subject):
+        return False
+    # One that is older than the failure's return was for its last appearance.
+    seen = (s.first_bad.scanned_at for s in failure.streams if s.state is FailureState.OPEN)
+    keys = set(map(key_of, failure.findings))
+    return any(at and at <= waiver.created_at for at in seen) and keys <= waiver.keys

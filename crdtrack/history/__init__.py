@@ -1,0 +1,1 @@
+"""Polling streams, scanning their builds, and the results and failures that follow."""

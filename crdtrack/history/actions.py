@@ -1,0 +1,88 @@
+"""Adding and removing expectations. Stored builds are judged again at once."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from crdtrack.access import audit
+from crdtrack.checks.base import Check
+from crdtrack.checks.expect import Expected, Suite, expectation_of
+from crdtrack.db.database import Transaction
+from crdtrack.history.evidence import require_known_crd
+from crdtrack.history.jobs.judging import rejudge
+from crdtrack.history.store import contents as content_store
+from crdtrack.history.store.contents import StoredExpectation, crd_names
+from crdtrack.history.views.results import (
+    Expectations,
+    ExpectationView,
+    list_expectations,
+    show_expectation,
+)
+from crdtrack.model.errors import BadInput, Conflict
+from crdtrack.model.people import Actor, Role
+from crdtrack.service import Service
+
+
+def add_expectations(
+    service: Service, actor: Actor, expectations: Sequence[Expected], *, replace: bool = False
+) -> Expectations:
+    """All or none. Adding the same one again changes nothing."""
+    actor.require(Role.QE, "adding an expectation")
+    with service.database.write() as tx:
+        known = {each.name: each for each in content_store.list_expectations(tx)}
+        _require_known_crds(tx, expectations)
+        for new in expectations:
+            old = known.get(new.name)
+            if old and old.document == new.document:
+                continue
+            if old and not replace:
+                raise Conflict(f"expectation {new.name} exists and differs: replace it, or rename")
+            if old:
+                _require_unlinked(tx, old, kept=new.checks if new.crd == old.crd else ())
+            stored = StoredExpectation(new.name, new.crd, new.document, actor.name, service.now())
+            content_store.save_expectation(tx, stored)
+            audit.record(tx, service.now(), actor, "expectation.save", document=new.document)
+    rejudge(service)
+    return list_expectations(service, actor, {each.name for each in expectations})
+
+
+def import_expectations(
+    service: Service, actor: Actor, documents: Sequence[dict[str, Any]], *, replace: bool = False
+) -> Expectations:
+    """From the JSON form of their files."""
+    new = [expectation_of(each) for each in documents]
+    for name, times in Counter(each.name for each in new).items():
+        if times > 1:
+            raise BadInput(f"the name {name} is used twice")
+    return add_expectations(service, actor, new, replace=replace)
+
+
+def remove_expectation(service: Service, actor: Actor, name: str) -> None:
+    actor.require(Role.QE, "removing an expectation")
+    found = show_expectation(service, actor, name)
+    if found.suite:
+        raise BadInput(f"{found.name} is one test; remove or replace its suite, {found.suite}")
+    with service.database.write() as tx:
+        _require_unlinked(tx, found)
+        content_store.remove_expectation(tx, found.name)
+        audit.record(tx, service.now(), actor, "expectation.remove", document=found.document)
+    rejudge(service)
+
+
+def _require_known_crds(tx: Transaction, expectations: Sequence[Expected]) -> None:
+    """A folder of suites also covers CRDs that no release ships, so one known CRD will do."""
+    of_suites = [each.crd for each in expectations if isinstance(each, Suite)]
+    others = [each.crd for each in expectations if not isinstance(each, Suite)]
+    for crd in others + (of_suites[:1] if crd_names(tx).isdisjoint(of_suites) else []):
+        require_known_crd(tx, crd)
+
+
+def _require_unlinked(
+    tx: Transaction, old: StoredExpectation | ExpectationView, kept: Sequence[Check] = ()
+) -> None:
+    """A link to a check that is gone could never be verified."""
+    lost = {check.name for check in expectation_of(old.document).checks}
+    lost -= {check.name for check in kept}
+    for bug, check in content_store.linked_checks(tx, old.crd):
+        if check in lost:
+            raise Conflict(f"bug {bug} is linked to {check}: remove that link first")

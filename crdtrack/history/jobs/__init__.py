@@ -1,0 +1,1 @@
+"""From a stream's source to its failures: `polling`, `scanning`, `unpacking`, `judging`."""

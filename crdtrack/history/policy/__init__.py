@@ -1,0 +1,1 @@
+"""Pure decisions on builds and their results."""

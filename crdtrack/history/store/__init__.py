@@ -1,0 +1,1 @@
+"""Queries on streams, builds, results and failures."""

@@ -1,0 +1,397 @@
+"""Builds: finding them, and their passage from pending to scanned."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Row,
+    Select,
+    delete,
+    func,
+    literal,
+    or_,
+    select,
+    true,
+    tuple_,
+    union_all,
+    update,
+)
+
+from crdtrack.db.database import Transaction
+from crdtrack.db.tables.history import builds, entries, streams, turns
+from crdtrack.db.values import (
+    PARTS_PER_UNION,
+    Codec,
+    among,
+    batches,
+    insert_row,
+    insert_rows,
+    matching,
+    release_columns,
+)
+from crdtrack.model.builds import Build, BuildState, Phase, Stream
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.releases import Release
+
+_OTHER, _MARK = builds.alias(), builds.alias()
+_IDS = select(_OTHER.c.id)
+_FIELDS = [field.name for field in fields(Build)]
+_FROM_STREAM = {"stream": streams.c.name, **{n: streams.c[n] for n in ("against", "declared")}}
+_COLUMNS = {**dict(builds.c.items()), **_FROM_STREAM}
+_BUILDS = select(*(_COLUMNS[n].label(n) for n in _FIELDS)).outerjoin_from(builds, streams)
+_BY_ID = _BUILDS.where(among(builds.c.id, "ids"))
+# Sort these in Python. ORDER BY would tempt SQLite to walk the whole stream in order.
+_WAITS = builds.c.state.in_([BuildState.PENDING, BuildState.UNREADABLE])
+_DECODERS = [
+    (_FIELDS.index("state"), lru_cache(BuildState)),
+    (_FIELDS.index("kubernetes"), lru_cache(KubernetesVersion.parse)),
+    (_FIELDS.index("phase"), lru_cache(Phase)),
+]
+BUILDS_SEARCHED = 2000
+
+
+@dataclass(frozen=True)
+class BuildFilter:
+    release: Release | None = None
+    stream: str | None = None
+    name: str | None = None
+    state: BuildState | None = None
+    version: str | None = None
+    """The build's own, or that of one of its operators."""
+
+
+def newest_first(
+    tx: Transaction, query: Select[Any], only: BuildFilter, after: int, limit: int | None
+) -> Select[Any]:
+    """Narrows a query of builds. `after` is the id of the last build of the page before.
+
+    Left to itself, a planner walks all of history in order to spare a sort. So the narrowest
+    filter first finds ids by its own index.
+    """
+    chosen = matching(streams, name=only.stream, **release_columns(only.release))
+    stream_ids = list(tx.scalars(select(streams.c.id).where(chosen)))
+
+    def wanted(table: Any) -> ColumnElement[bool]:
+        return matching(table, name=only.name, state=only.state) & _older(table, after)
+
+    def in_order(table: Any, of: Select[Any]) -> Select[Any]:
+        return of.order_by(table.c.built_at.desc(), table.c.id.desc()).limit(limit)
+
+    ids: Any = None
+    if only.version is not None:
+        own = select(entries.c.inventory_id).where(entries.c.version == only.version)
+        ids = _IDS.where((_OTHER.c.version == only.version) | _OTHER.c.inventory_id.in_(own))
+    elif only.name is not None:
+        ids = _IDS.where(_OTHER.c.name == only.name)
+    elif only.state not in (None, BuildState.SCANNED):
+        ids = _IDS.where(_OTHER.c.stream_id.in_(stream_ids), _OTHER.c.state == only.state)
+    elif (only.stream is not None or only.release) and 0 < len(stream_ids) <= PARTS_PER_UNION:
+        newest = in_order(_OTHER, _IDS.where(wanted(_OTHER)))
+        parts = (newest.where(_OTHER.c.stream_id == each).subquery() for each in stream_ids)
+        ids = union_all(*map(select, parts))
+    # Adding 0 keeps the planner from using an index on `stream_id`.
+    query = query.where((builds.c.stream_id + 0).in_(stream_ids), wanted(builds))
+    query = query if ids is None else query.where(builds.c.id.in_(ids))
+    return in_order(builds, query) if stream_ids else query.limit(0)
+
+
+def _older(table: Any, build_id: int) -> ColumnElement[bool]:
+    if not build_id:
+        return true()
+    built_at = select(_MARK.c.built_at).where(_MARK.c.id == build_id).scalar_subquery()
+    return tuple_(table.c.built_at, table.c.id) < tuple_(built_at, literal(build_id))
+
+
+@dataclass(frozen=True)
+class NewBuild:
+    name: str
+    digest: str
+    target: str
+    position: bytes
+    built_at: datetime
+    phase: Phase | None = None
+    absent_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What reading an image told us."""
+
+    version: str
+    image_digest: str
+    kubernetes: KubernetesVersion
+    inventory_id: int
+    ruleset_id: int
+    at: datetime
+
+
+def add_build(tx: Transaction, stream: Stream, build: NewBuild, *, baseline: bool) -> None:
+    """Does nothing if another poll got there first."""
+    taken = select(builds.c.id).where(
+        matching(builds, stream_id=stream.id, position=build.position)
+    )
+    if tx.scalar(taken) is None:
+        values = {"stream_id": stream.id, "state": BuildState.PENDING, "baseline": baseline}
+        insert_row(tx, builds, **values, **vars(build))
+
+
+def add_outside_build(tx: Transaction, target: str, built_at: datetime, scan: Scan) -> int:
+    """One that is in no stream, and only serves for comparison."""
+    build = NewBuild(scan.version, scan.image_digest, target, b"", built_at)
+    build_id = insert_row(tx, builds, state=BuildState.PENDING, baseline=True, **vars(build))
+    record_scan(tx, build_id, scan)
+    return build_id
+
+
+def record_scan(tx: Transaction, build_id: int, scan: Scan) -> bool:
+    """False if someone else scanned the build meanwhile."""
+    return _update_unscanned(
+        tx,
+        build_id,
+        state=BuildState.SCANNED,
+        problem=None,
+        read_with=None,
+        contradictory=False,
+        version=scan.version,
+        image_digest=scan.image_digest,
+        kubernetes=str(scan.kubernetes),
+        inventory_id=scan.inventory_id,
+        ruleset_id=scan.ruleset_id,
+        scanned_at=scan.at,
+    )
+
+
+def record_no_scan(
+    tx: Transaction, build: Build, state: BuildState, problem: str | None, read_with: str | None
+) -> None:
+    values = {"state": state, "problem": problem, "read_with": read_with}
+    _update_unscanned(tx, build.id, **values, contradictory=False)
+
+
+def record_contradiction(tx: Transaction, build: Build, why: str) -> None:
+    """No setting can make it sound, so it is not read again."""
+    values = {"state": BuildState.UNREADABLE, "problem": why, "read_with": None}
+    _update_unscanned(tx, build.id, **values, contradictory=True)
+
+
+def forget_scan(tx: Transaction, build: Build, why: str) -> None:
+    found = ("version", "image_digest", "kubernetes", "inventory_id", "ruleset_id", "scanned_at")
+    values = {"state": BuildState.PRUNED, "problem": why, **dict.fromkeys(found)}
+    tx.execute(update(builds).where(builds.c.id == build.id).values(values))
+
+
+def record_phase(tx: Transaction, build: Build, phase: Phase | None) -> None:
+    tx.execute(update(builds).where(builds.c.id == build.id).values(phase=phase))
+
+
+def builds_to_scan(tx: Transaction, stream: Stream, read_with: str) -> list[Build]:
+    """Pending builds, and unreadable ones that have not been tried under these settings."""
+    untried = (builds.c.state == BuildState.PENDING) | (builds.c.read_with != read_with)
+    found = _fetch(tx, _BUILDS.where(builds.c.stream_id == stream.id, _WAITS, untried))
+    return sorted(found, key=lambda build: build.position)
+
+
+def unscanned_builds(tx: Transaction, stream: Stream) -> list[Build]:
+    return unscanned_of_streams(tx, [stream])[stream.name]
+
+
+def unscanned_of_streams(tx: Transaction, of: Collection[Stream]) -> dict[str, list[Build]]:
+    found: dict[str, list[Build]] = {stream.name: [] for stream in of}
+    query = _BUILDS.where(builds.c.stream_id.in_([stream.id for stream in of]), _WAITS)
+    for build in sorted(_fetch(tx, query), key=lambda build: build.position):
+        found[str(build.stream)].append(build)
+    return found
+
+
+def builds_named(tx: Transaction, stream: Stream, names: Iterable[str]) -> dict[str, list[Build]]:
+    """A name has several builds if its tag moved. The newest comes last."""
+    found: dict[str, list[Build]] = {}
+    for batch in batches(names):
+        # The stream is no part of the query, where it would tempt the planner to walk it.
+        for build in _fetch(tx, _BUILDS.where(builds.c.name.in_(batch)).order_by(builds.c.id)):
+            if build.stream == stream.name:
+                found.setdefault(build.name, []).append(build)
+    return found
+
+
+def unscanned_named(
+    tx: Transaction, names: Iterable[str]
+) -> dict[tuple[str | None, str, str], str]:
+    """Why each image with one of these names is not scanned, by stream, name and digest."""
+    found = [
+        b for batch in batches(names) for b in _fetch(tx, _BUILDS.where(builds.c.name.in_(batch)))
+    ]
+    scanned = {(b.stream, b.name, b.digest) for b in found if b.state is BuildState.SCANNED}
+    return {
+        key: build.problem or f"it is {build.state}"
+        for build in found
+        if (key := (build.stream, build.name, build.digest)) not in scanned
+    }
+
+
+def heads_by_stream(tx: Transaction, of: Collection[Stream]) -> dict[str, Build]:
+    """The last build that bore the name of each stream's head."""
+    named = {(stream.name, stream.head) for stream in of}
+    query = _BUILDS.where(builds.c.name.in_({head for _, head in named})).order_by(builds.c.id)
+    return {str(b.stream): b for b in _fetch(tx, query) if (b.stream, b.name) in named}
+
+
+def builds_by_id(tx: Transaction, ids: Collection[int | None]) -> dict[int, Build]:
+    return {
+        build.id: build
+        for batch in batches(set(ids) - {None})
+        for build in map(_build, tx.execute(_BY_ID, {"ids": batch}).all())
+    }
+
+
+def scanned_builds(tx: Transaction, stream: Stream) -> list[Build]:
+    return _fetch(tx, _scanned(stream).order_by(builds.c.position))
+
+
+def newest_scanned(tx: Transaction, stream: Stream, before: Build | None = None) -> Build | None:
+    query = _scanned(stream).order_by(builds.c.position.desc())
+    return _first(tx, query.where(builds.c.position < before.position) if before else query)
+
+
+def newest_eligible(tx: Transaction, stream: Stream, phases: Collection[Phase]) -> Build | None:
+    is_eligible = builds.c.phase.is_(None) | builds.c.phase.in_(phases)
+    return _first(tx, _scanned(stream).where(is_eligible).order_by(builds.c.position.desc()))
+
+
+def newest_of_streams(tx: Transaction) -> dict[str, Build]:
+    """Each stream's newest scanned build."""
+    each, of = builds.alias(), streams.alias()
+    newest = select(each.c.id).where(matching(each, stream_id=of.c.id, state=BuildState.SCANNED))
+    newest = newest.order_by(each.c.position.desc()).limit(1)
+    ids = select(newest.scalar_subquery()).select_from(of)
+    return {str(b.stream): b for b in _fetch(tx, _BUILDS.where(builds.c.id.in_(ids)))}
+
+
+def recent_builds(
+    tx: Transaction, of: Sequence[Stream], most: int, before: Build | None = None
+) -> dict[str, list[Build]]:
+    """Each stream's newest builds, scanned or not, oldest first."""
+    newest = select(builds.c.id).order_by(builds.c.position.desc()).limit(most)
+    if before:
+        newest = newest.where(builds.c.position < before.position)
+    parts = [select(newest.where(builds.c.stream_id == each.id).subquery()) for each in of]
+    found: dict[str, list[Build]] = {stream.name: [] for stream in of}
+    for start in range(0, len(parts), PARTS_PER_UNION):
+        ids = union_all(*parts[start : start + PARTS_PER_UNION])
+        for build in _fetch(tx, _BUILDS.where(builds.c.id.in_(ids)).order_by(builds.c.position)):
+            found[str(build.stream)].append(build)
+    return found
+
+
+def next_scanned(tx: Transaction, stream: Stream, after: Build) -> Build | None:
+    query = _scanned(stream).where(builds.c.position > after.position)
+    return _first(tx, query.order_by(builds.c.position))
+
+
+def list_builds(
+    tx: Transaction,
+    *,
+    release: Release | None = None,
+    stream: str | None = None,
+    name: str | None = None,
+    state: BuildState | None = None,
+    after: int = 0,
+    limit: int | None = None,
+) -> list[Build]:
+    """Newest first. `after` is the id of the last build of the page before."""
+    only = BuildFilter(release, stream, name, state)
+    return _fetch(tx, newest_first(tx, _BUILDS, only, after, limit))
+
+
+def _update_unscanned(tx: Transaction, build_id: int, **values: Any) -> bool:
+    unscanned = update(builds).where(builds.c.id == build_id, builds.c.state != BuildState.SCANNED)
+    return bool(tx.execute(unscanned.values(values)).rowcount)
+
+
+def _scanned(stream: Stream) -> Select[Any]:
+    return _BUILDS.where(matching(builds, stream_id=stream.id, state=BuildState.SCANNED))
+
+
+def _first(tx: Transaction, query: Select[Any]) -> Build | None:
+    return next(iter(_fetch(tx, query.limit(1))), None)
+
+
+def _fetch(tx: Transaction, query: Select[Any]) -> list[Build]:
+    return [_build(row) for row in tx.execute(query).all()]
+
+
+def _build(row: Row[Any]) -> Build:
+    values = list(row)
+    for index, decode in _DECODERS:
+        values[index] = values[index] and decode(values[index])
+    return Build(*values)
+
+
+def search_builds(tx: Transaction, text: str, most: int) -> list[Build]:
+    """Any by its whole name, and recent ones by a part of the name or the start of the digest."""
+    in_streams = select(builds).where(builds.c.stream_id.is_not(None))
+    in_streams = in_streams.with_only_columns(*builds.c["id", "name", "digest", "built_at"])
+    recent = in_streams.order_by(builds.c.built_at.desc(), builds.c.id.desc())
+    c = recent.limit(BUILDS_SEARCHED).subquery().c
+    tests = [c.name.icontains(text, autoescape=True)]
+    if text.startswith("sha256:"):
+        tests.append(c.digest.startswith(text, autoescape=True))
+    partly = select(c.id).where(or_(*tests)).order_by(c.built_at.desc(), c.id.desc())
+    wholly = in_streams.where(builds.c.name == text).order_by(builds.c.id.desc())
+    ids = list(dict.fromkeys(i for q in (wholly, partly) for i in tx.scalars(q.limit(most))))
+    found = builds_by_id(tx, ids[:most])
+    return [found[build_id] for build_id in ids[:most]]
+
+
+def count_unscanned(tx: Transaction, stream_ids: Collection[int]) -> Counter[tuple[int, str]]:
+    """Pending and unreadable builds, by stream and state."""
+    groups = builds.c.stream_id, builds.c.state
+    query = select(*groups, func.count()).where(
+        builds.c.stream_id.in_(stream_ids),
+        builds.c.state.in_([BuildState.PENDING, BuildState.UNREADABLE]),
+    )
+    rows = tx.execute(query.group_by(*groups))
+    return Counter({(stream_id, state): number for stream_id, state, number in rows})
+
+
+@dataclass(frozen=True)
+class PreparedScan:
+    """A scan whose CRDs and judgements are stored, and that no build points to yet."""
+
+    scan: Scan
+    rules_key: str
+
+
+_PREPARED_SCAN = Codec[PreparedScan | None](PreparedScan | None)
+
+
+def all_turns(tx: Transaction) -> dict[Build, PreparedScan | None]:
+    """In each stream's order. None while the build is still to be read."""
+    rows = tx.execute(select(turns)).all()
+    builds = builds_by_id(tx, [row.build_id for row in rows])
+    rows = sorted(rows, key=lambda row: builds[row.build_id].position)
+    return {builds[row.build_id]: _PREPARED_SCAN.load(row.reading) for row in rows}
+
+
+def reserve_turns(tx: Transaction, builds: Collection[Build]) -> None:
+    new = {build.id for build in builds} - set(tx.scalars(select(turns.c.build_id)))
+    insert_rows(tx, turns, ({"build_id": build_id} for build_id in new))
+
+
+def awaits_preparing(tx: Transaction, build_id: int) -> bool:
+    unread = select(turns.c.build_id).where(turns.c.reading.is_(None))
+    return tx.scalar(unread.where(turns.c.build_id == build_id)) is not None
+
+
+def save_prepared_scan(tx: Transaction, build: Build, reading: PreparedScan) -> None:
+    give_up_turn(tx, build)
+    insert_rows(tx, turns, [{"build_id": build.id, "reading": _PREPARED_SCAN.dump(reading)}])
+
+
+def give_up_turn(tx: Transaction, build: Build) -> None:
+    tx.execute(delete(turns).where(turns.c.build_id == build.id))

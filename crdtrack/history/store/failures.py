@@ -1,0 +1,257 @@
+"""Failures. They are derived from the runs, and kept so that they have ids and list quickly."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, delete, exists, false, func, or_, select, update
+
+from crdtrack.db.database import Transaction
+from crdtrack.db.tables.history import builds, failure_streams, failures, later_findings, streams
+from crdtrack.db.values import (
+    Codec,
+    insert_row,
+    insert_rows,
+    matching,
+    on_subjects,
+    release_columns,
+    release_of,
+)
+from crdtrack.history.policy.regressions import Announced
+from crdtrack.history.store.builds import builds_by_id
+from crdtrack.history.store.contents import FINDINGS
+from crdtrack.model.builds import Build
+from crdtrack.model.history import (
+    Failure,
+    FailureState,
+    FindingKey,
+    Regression,
+    StreamFailure,
+    Subject,
+)
+from crdtrack.model.releases import Release
+from crdtrack.model.results import Variant
+
+_REGRESSION = Codec[Regression | None](Regression | None)
+_VARIANTS = Codec[list[Variant]](list[Variant])
+_ANNOUNCED = Codec[Announced](Announced)
+NOT_RETRACTED = exists().where(failure_streams.c.failure_id == failures.c.id)
+
+
+@dataclass(frozen=True)
+class FailureFilter:
+    id: int | None = None
+    release: Release | None = None
+    operator: str | None = None
+    crd: str | None = None
+    check: str | None = None
+    state: FailureState | None = None
+    regression: bool | None = None
+
+
+def of_releases(releases: Iterable[Release]) -> ColumnElement[bool]:
+    return or_(false(), *(matching(failures, **release_columns(each)) for each in releases))
+
+
+def announced_so_far(
+    tx: Transaction, release: Release, subjects: Collection[Subject] | None = None
+) -> dict[Subject, Announced]:
+    """For every failure that the release ever had, or for those on these subjects' CRDs."""
+    query = select(failures.c.crd, failures.c.check, failures.c.told)
+    if subjects is not None:
+        query = query.where(failures.c.crd.in_({subject.crd for subject in subjects}))
+    rows = tx.execute(query.where(matching(failures, **release_columns(release))))
+    return {Subject(crd, check): _ANNOUNCED.load(told) for crd, check, told in rows}
+
+
+def failure_states(tx: Transaction, release: Release) -> dict[Subject, tuple[int, FailureState]]:
+    """The id and state of each of its failures, without their builds and findings."""
+    query = select(*failures.c["crd", "check", "id", "state"]).order_by(failures.c.id)
+    rows = tx.execute(query.where(matching(failures, **release_columns(release)), NOT_RETRACTED))
+    return {Subject(crd, check): (key, FailureState(state)) for crd, check, key, state in rows}
+
+
+def failed_variants(
+    tx: Transaction, subjects: Collection[Subject]
+) -> dict[tuple[Release, Subject], list[Variant]]:
+    """Those in which each of these ever failed, by release."""
+    query = select(*failures.c["product", "release", "crd", "check", "variants"])
+    rows = tx.execute(query.where(on_subjects(failures.c.crd, failures.c.check, subjects))).all()
+    return {(release_of(r), Subject(r.crd, r.check)): _VARIANTS.load(r.variants) for r in rows}
+
+
+def first_bad_builds(
+    tx: Transaction, subjects: Collection[Subject]
+) -> dict[int, dict[Subject, Build]]:
+    """Of the failures on these, by the id of each stream in which they are open."""
+    its = failure_streams.c
+    query = select(its.stream_id, failures.c.crd, failures.c.check, its.first_bad_id)
+    query = query.join_from(failures, failure_streams).where(
+        on_subjects(failures.c.crd, failures.c.check, subjects), its.state == FailureState.OPEN
+    )
+    rows = tx.execute(query).all()
+    known = builds_by_id(tx, [row.first_bad_id for row in rows])
+    found: dict[int, dict[Subject, Build]] = defaultdict(dict)
+    for stream_id, crd, check, first_bad in rows:
+        found[stream_id][Subject(crd, check)] = known[first_bad]
+    return found
+
+
+def open_subjects(tx: Transaction) -> set[tuple[Release, Subject]]:
+    query = select(*failures.c["product", "release", "crd", "check"])
+    rows = tx.execute(query.where(failures.c.state == FailureState.OPEN, NOT_RETRACTED)).all()
+    return {(release_of(row), Subject(row.crd, row.check)) for row in rows}
+
+
+def save_failure(
+    tx: Transaction, failure: Failure, told: Announced, variants: Iterable[Variant]
+) -> int:
+    identity = {**release_columns(failure.release), **failure.subject._asdict()}
+    values = {
+        "operator": failure.operator,
+        "state": failure.state,
+        "regression": failure.is_regression,
+        "findings": FINDINGS.dump(failure.findings),
+        "variants": _VARIANTS.dump(sorted(variants, key=str)),
+        "told": _ANNOUNCED.dump(told),
+    }
+    changed = update(failures).where(matching(failures, **identity)).values(values)
+    failure_id: int = tx.scalar(changed.returning(failures.c.id)) or insert_row(
+        tx, failures, **identity, **values
+    )
+    for table in (failure_streams, later_findings):
+        tx.execute(delete(table).where(table.c.failure_id == failure_id))
+    stream_ids = {row.name: row.id for row in tx.execute(select(streams.c.name, streams.c.id))}
+    rows = (
+        {
+            "failure_id": failure_id,
+            "stream_id": stream_ids[each.stream],
+            "state": each.state,
+            "first_bad_id": each.first_bad.id,
+            "last_good_id": each.last_good.id if each.last_good else None,
+            "fixed_in_id": each.fixed_in.id if each.fixed_in else None,
+            "regression": _REGRESSION.dump(each.regression),
+        }
+        for each in failure.streams
+    )
+    insert_rows(tx, failure_streams, rows)
+    gained = defaultdict(list)
+    for key, build in sorted(failure.gained_in.items()):
+        gained[build.id].append(key)
+    insert_rows(
+        tx,
+        later_findings,
+        ({"failure_id": failure_id, "first_bad_id": i, "finding_keys": gained[i]} for i in gained),
+    )
+    return failure_id
+
+
+def retract_failure(tx: Transaction, release: Release, subject: Subject) -> None:
+    """Hide one that no build shows any more. Its row stays, for its id and waivers."""
+    named = matching(failures, **release_columns(release), **subject._asdict())
+    # What was announced was a mistake, and must not silence a real regression.
+    tx.execute(update(failures).where(named).values(told=_ANNOUNCED.dump(Announced())))
+    ids = select(failures.c.id).where(named)
+    for table in (failure_streams, later_findings):
+        tx.execute(delete(table).where(table.c.failure_id.in_(ids)))
+
+
+def list_failures(
+    tx: Transaction,
+    only: FailureFilter,
+    after: int = 0,
+    limit: int | None = None,
+    *,
+    releases: Collection[Release] | None = None,
+    crds: Collection[str] | None = None,
+    ids: Collection[int] | None = None,
+) -> dict[int, Failure]:
+    columns = {**vars(only), "release": None, **release_columns(only.release)}
+    query = select(failures).where(
+        matching(failures, **columns), NOT_RETRACTED, failures.c.id > after
+    )
+    if releases is not None:
+        query = query.where(of_releases(releases))
+    if ids is not None:
+        query = query.where(failures.c.id.in_(ids))
+    if crds is not None:
+        query = query.where(failures.c.crd.in_(crds))
+    rows = tx.execute(query.order_by(failures.c.id).limit(limit)).all()
+    by_failure, gained_in = _histories_of(tx, {row.id for row in rows})
+    return {
+        row.id: Failure(
+            release=release_of(row),
+            subject=Subject(row.crd, row.check),
+            operator=row.operator,
+            findings=FINDINGS.load(row.findings),
+            streams=tuple(by_failure[row.id]),
+            gained_in=gained_in[row.id],
+        )
+        for row in rows
+    }
+
+
+def most_urgent(tx: Transaction, crds: Collection[str], most: int) -> list[int]:
+    """The ids of failures on these CRDs: open ones, then regressions, then the newest first."""
+    its = failure_streams.c
+    since = select(func.min(builds.c.built_at)).where(
+        its.failure_id == failures.c.id,
+        its.state == failures.c.state,
+        its.first_bad_id == builds.c.id,
+    )
+    query = select(failures.c.id).where(failures.c.crd.in_(crds), NOT_RETRACTED)
+    query = query.order_by(
+        failures.c.state != FailureState.OPEN,
+        failures.c.regression.desc(),
+        since.scalar_subquery().desc(),
+        failures.c.id,
+    )
+    return list(tx.scalars(query.limit(most)))
+
+
+def subject_of_failure(tx: Transaction, failure_id: int) -> Subject:
+    query = select(failures.c.crd, failures.c.check).where(failures.c.id == failure_id)
+    return Subject(*tx.execute(query).one())
+
+
+def _histories_of(
+    tx: Transaction, failure_ids: Collection[int]
+) -> tuple[dict[int, list[StreamFailure]], dict[int, dict[FindingKey, Build]]]:
+    """Each failure in its streams, and the first bad builds of its later findings."""
+    dated = select(later_findings).where(later_findings.c.failure_id.in_(failure_ids))
+    later = tx.execute(dated).all()
+    query = select(failure_streams, streams.c.name).join_from(failure_streams, streams)
+    query = query.where(failure_streams.c.failure_id.in_(failure_ids)).order_by(streams.c.id)
+    rows = tx.execute(query).all()
+    cited = [i for row in rows for i in (row.first_bad_id, row.last_good_id, row.fixed_in_id)]
+    builds = builds_by_id(tx, [*cited, *(row.first_bad_id for row in later)])
+    gained_in: dict[int, dict[FindingKey, Build]] = defaultdict(dict)
+    for failure_id, build_id, keys in later:
+        gained_in[failure_id] |= dict.fromkeys(map(tuple, keys), builds[build_id])
+    found = defaultdict(list)
+    for row in rows:
+        found[row.failure_id].append(
+            StreamFailure(
+                stream=row.name,
+                state=FailureState(row.state),
+                first_bad=builds[row.first_bad_id],
+                last_good=builds.get(row.last_good_id),
+                fixed_in=builds.get(row.fixed_in_id),
+                regression=_REGRESSION.load(row.regression),
+            )
+        )
+    return found, gained_in
+
+
+def count_open_failures(
+    tx: Transaction, releases: Collection[Release]
+) -> Counter[tuple[Release, bool]]:
+    """By release, and by whether they are regressions."""
+    groups = failures.c.product, failures.c.release, failures.c.regression
+    query = select(*groups, func.count().label("number")).where(
+        of_releases(releases),
+        failures.c.state == FailureState.OPEN,
+        NOT_RETRACTED,
+    )
+    rows = tx.execute(query.group_by(*groups))
+    return Counter({(release_of(row), row.regression): row.number for row in rows})

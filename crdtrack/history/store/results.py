@@ -1,0 +1,298 @@
+"""Results, which are never stored: a build's entries, joined with their judgements."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+from sqlalchemy import ColumnElement, Row, Select, and_, func, select
+
+from crdtrack.db.database import Transaction
+from crdtrack.db.tables.history import bases, builds, contents, entries, judgements
+from crdtrack.db.values import batches, matching, on_subjects
+from crdtrack.history.store.builds import BuildFilter, newest_first
+from crdtrack.history.store.contents import FINDINGS, entry_of
+from crdtrack.model.builds import Build, BuildState
+from crdtrack.model.history import (
+    NOT_HELD,
+    Basis,
+    BuildResults,
+    JudgedInput,
+    Purpose,
+    Result,
+    Subject,
+)
+from crdtrack.model.releases import Release
+from crdtrack.model.results import Judgement, Outcome
+
+_JUDGED = and_(
+    *(judgements.c[name] == entries.c[name] for name in JudgedInput._fields),
+    *(judgements.c[name] == bases.c[name] for name in Basis._fields),
+)
+_MOST_BUILDS_AT_ONCE = 4096
+_BUILDS = select(*builds.c["id", "name", "version", "inventory_id", "ruleset_id"])
+
+
+def select_results(*columns: Any) -> Select[Any]:
+    """Every build's results, to be narrowed. Read the rows with a `ResultReader`."""
+    return (
+        select(
+            *columns,
+            *(column for column in entries.c if column.name not in ("id", "inventory_id")),
+            *judgements.c[*Basis._fields, "outcome", "complete", "findings"],
+            judgements.c.id.label("judgement_id"),
+        )
+        .select_from(builds)
+        .join(entries, entries.c.inventory_id == builds.c.inventory_id)
+        .join(bases, bases.c.ruleset_id == builds.c.ruleset_id)
+        .join(judgements, _JUDGED)
+    )
+
+
+class ResultReader:
+    """Decodes each judgement once, however many rows repeat it."""
+
+    def __init__(self) -> None:
+        self._judgements: dict[int, Judgement] = {}
+
+    def read(self, row: Row[Any]) -> Result:
+        if row.judgement_id not in self._judgements:
+            self._judgements[row.judgement_id] = Judgement(
+                Outcome(row.outcome), FINDINGS.load(row.findings), row.complete
+            )
+        basis = Basis(row.check, row.check_version, row.behaviour, row.settings)
+        return Result(entry_of(row), basis, self._judgements[row.judgement_id])
+
+
+def load_results(
+    tx: Transaction,
+    build_id: int,
+    *,
+    crds: Collection[str] | None = None,
+    checks: Collection[str] | None = None,
+) -> BuildResults:
+    query = select_results(builds.c.id).where(builds.c.id == build_id)
+    if crds is not None:
+        query = query.where(entries.c.crd.in_(crds))
+    if checks is not None:
+        query = query.where(bases.c.check.in_(checks))
+    return _read_sheets(tx, query)[build_id]
+
+
+def load_results_of_builds(
+    tx: Transaction, build_ids: Iterable[int], subjects: Collection[Subject]
+) -> dict[int, BuildResults]:
+    """Builds that have the same results are read once."""
+    keys = results_keys(tx, build_ids)
+    read = {key: build_id for build_id, key in keys.items()}
+    query = select_results(builds.c.id).where(
+        builds.c.id.in_(list(read.values())), on_subjects(entries.c.crd, bases.c.check, subjects)
+    )
+    results_by_build = _read_sheets(tx, query)
+    return {build_id: results_by_build[read[key]] for build_id, key in keys.items()}
+
+
+def results_keys(tx: Transaction, build_ids: Iterable[int]) -> dict[int, tuple[int, int]]:
+    """Builds with the same key have the same results."""
+    query = select(builds.c.id, builds.c.inventory_id, builds.c.ruleset_id)
+    return {
+        build_id: (inventory_id, ruleset_id)
+        for batch in batches(build_ids)
+        for build_id, inventory_id, ruleset_id in tx.execute(query.where(builds.c.id.in_(batch)))
+    }
+
+
+def outcomes_in(tx: Transaction, build_id: int) -> dict[Subject, set[Outcome]]:
+    """Much cheaper than a sheet, as no findings are read."""
+    columns = entries.c.crd, bases.c.check, judgements.c.outcome
+    query = select_results().with_only_columns(*columns).where(builds.c.id == build_id)
+    outcomes: dict[Subject, set[Outcome]] = {}
+    for crd, check, outcome in tx.execute(query):
+        outcomes.setdefault(Subject(crd, check), set()).add(Outcome(outcome))
+    return outcomes
+
+
+def _read_sheets(tx: Transaction, query: Select[Any]) -> Mapping[int, BuildResults]:
+    """By build id, which the query must select. A build without results has an empty one."""
+    reader, results_by_build = (
+        ResultReader(),
+        defaultdict[int, dict[Subject, tuple[Result, ...]]](dict),
+    )
+    for row in tx.execute(query.order_by(entries.c.id)).all():
+        result, build_results = reader.read(row), results_by_build[row.id]
+        build_results[result.subject] = (*build_results.get(result.subject, ()), result)
+    return results_by_build
+
+
+_RESULTS = select_results(builds.c.id, entries.c.id.label("entry_id")).order_by(
+    entries.c.id, judgements.c.id
+)
+
+
+@dataclass(frozen=True)
+class ResultFilter:
+    release: Release | None = None
+    stream: str | None = None
+    operator: str | None = None
+    version: str | None = None
+    build: str | None = None
+    crd: str | None = None
+    check: str | None = None
+    outcome: Outcome | None = None
+
+
+@dataclass(frozen=True)
+class ListedResult:
+    cursor: tuple[int, int, int]
+    build: str
+    version: str
+    result: Result
+
+
+def list_results(
+    tx: Transaction, only: ResultFilter, after: tuple[int, int, int] | None, limit: int
+) -> list[ListedResult]:
+    """Newest build first, then by CRD."""
+    if not _was_ever_judged(tx, only):
+        return []
+    return list(islice(_results(tx, only, after or (0, 0, 0)), limit))
+
+
+def _was_ever_judged(tx: Transaction, only: ResultFilter) -> bool:
+    """Spares a walk through every build in search of what none has."""
+    judged = select(judgements.c.id).join_from(judgements, contents)
+    judged = judged.where(
+        matching(judgements, check=only.check, outcome=only.outcome),
+        matching(contents, crd=only.crd),
+    )
+    shipped = select(entries.c.id).where(matching(entries, operator=only.operator))
+    return all(tx.execute(select(judged.exists(), shipped.exists())).one())
+
+
+def _results(
+    tx: Transaction, only: ResultFilter, after: tuple[int, int, int]
+) -> Iterator[ListedResult]:
+    query = _RESULTS.where(
+        matching(entries, operator=only.operator, crd=only.crd),
+        matching(judgements, check=only.check, outcome=only.outcome),
+    )
+    reader = ResultReader()
+    results_by_build: dict[tuple[int, int], list[Row[Any]]] = {}
+    for batch in _builds(tx, only, after[0]):
+        keys = {each.id: (each.inventory_id, each.ruleset_id) for each in batch}
+        if unread := {
+            key: build_id for build_id, key in keys.items() if key not in results_by_build
+        }:
+            results_by_build |= {key: [] for key in unread}
+            for row in tx.execute(query.where(builds.c.id.in_(unread.values()))).all():
+                results_by_build[keys[row.id]].append(row)
+        for build in batch:
+            for row in results_by_build[keys[build.id]]:
+                cursor = build.id, row.entry_id, row.judgement_id
+                version = build.version if row.version is None else row.version
+                if only.version in (None, version) and (build.id != after[0] or cursor > after):
+                    yield ListedResult(cursor, build.name, version, reader.read(row))
+
+
+def _builds(tx: Transaction, only: ResultFilter, last: int) -> Iterator[Sequence[Row[Any]]]:
+    """From `last` on, in batches that grow, as one build may fill the page or none may match."""
+    wanted = BuildFilter(only.release, only.stream, only.build, BuildState.SCANNED, only.version)
+    if last:
+        yield tx.execute(_BUILDS.where(builds.c.id == last, builds.c.stream_id.is_not(None))).all()
+    size = 8
+    while batch := tx.execute(newest_first(tx, _BUILDS, wanted, last, size)).all():
+        yield batch
+        if len(batch) < size:
+            return
+        last, size = batch[-1].id, min(size * 8, _MOST_BUILDS_AT_ONCE)
+
+
+class Failing(NamedTuple):
+    operator: str
+    crd: str
+    check: str
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.crd, self.check)
+
+
+class OperatorOutcome(NamedTuple):
+    operator: str
+    version: str | None
+    """None stands for the build's own."""
+    check: str
+    outcome: str
+    crds: int
+
+
+class Shipped(NamedTuple):
+    operator: str
+    version: str | None
+    crd: str
+
+
+_Row = TypeVar("_Row", Failing, OperatorOutcome)
+
+
+def failing_in(tx: Transaction, of: Iterable[Build]) -> dict[int, list[Failing]]:
+    keys = entries.c.operator, entries.c.crd, bases.c.check
+    return _summarise(tx, of, Failing, keys, matching(judgements, outcome=Outcome.FAIL))
+
+
+def outcomes_by_operator(
+    tx: Transaction, of: Iterable[Build], operator: str | None = None
+) -> dict[int, list[OperatorOutcome]]:
+    keys = entries.c.operator, entries.c.version, bases.c.check, judgements.c.outcome
+    crds = func.count(entries.c.crd.distinct())
+    return _summarise(tx, of, OperatorOutcome, keys, matching(entries, operator=operator), crds)
+
+
+def shipped_in(
+    tx: Transaction, of: Collection[Build], containing: str | None = None
+) -> dict[int, list[Shipped]]:
+    """`containing` is a part of the name of the CRD or of its operator, in any case."""
+    query = (
+        select(builds.c.id, entries.c.operator, entries.c.version, entries.c.crd)
+        .join_from(builds, entries, entries.c.inventory_id == builds.c.inventory_id)
+        .where(builds.c.id.in_([build.id for build in of]), entries.c.purpose.not_in(NOT_HELD))
+    )
+    if containing:
+        crd, operator = (
+            c.icontains(containing, autoescape=True) for c in entries.c["crd", "operator"]
+        )
+        query = query.where(crd | operator)
+    found: dict[int, list[Shipped]] = {build.id: [] for build in of}
+    for build_id, *rest in tx.execute(query.distinct().order_by(entries.c.crd, entries.c.operator)):
+        found[build_id].append(Shipped(*rest))
+    return found
+
+
+def _summarise(
+    tx: Transaction,
+    of: Iterable[Build],
+    row: type[_Row],
+    keys: tuple[ColumnElement[Any], ...],
+    only: ColumnElement[bool],
+    *totals: ColumnElement[Any],
+) -> dict[int, list[_Row]]:
+    """Builds that have the same results are read once."""
+    results_by_build = results_keys(tx, [build.id for build in of])
+    read = {build_results: build_id for build_id, build_results in results_by_build.items()}
+    query = select_results().with_only_columns(builds.c.id, *keys, *totals)
+    query = query.where(builds.c.id.in_(list(read.values())), only)
+    found = defaultdict(list)
+    for build_id, *rest in tx.execute(query.group_by(builds.c.id, *keys).order_by(*keys)):
+        found[build_id].append(row(*rest))
+    return {
+        build_id: found[read[build_results]] for build_id, build_results in results_by_build.items()
+    }
+
+
+def crd_owners(tx: Transaction, build_ids: Collection[int]) -> set[tuple[str, str]]:
+    """Each CRD of these builds, with its operator."""
+    inventories = select(builds.c.inventory_id).where(builds.c.id.in_(build_ids))
+    query = select(entries.c.crd, entries.c.operator).where(entries.c.inventory_id.in_(inventories))
+    query = query.where(entries.c.purpose != Purpose.DELETED)
+    return {(crd, operator) for crd, operator in tx.execute(query.distinct())}

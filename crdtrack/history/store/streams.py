@@ -1,0 +1,109 @@
+"""Streams: how their polls went, and whether they are retired or stale."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy import delete, insert, select, update
+
+from crdtrack.db.database import Transaction
+from crdtrack.db.tables.history import builds, retired_streams, stale_spells, streams
+from crdtrack.db.values import insert_rows, release_columns, release_of, upsert
+from crdtrack.model.builds import Stream, StreamKind
+from crdtrack.model.releases import Release
+
+_STREAMS = (
+    select(streams, builds.c.inventory_id)
+    .outerjoin(builds, builds.c.id == streams.c.against_id)
+    .order_by(streams.c.id)
+)
+
+
+def all_streams(tx: Transaction) -> dict[str, Stream]:
+    return {
+        row.name: Stream(
+            id=row.id,
+            name=row.name,
+            release=release_of(row),
+            kind=StreamKind(row.kind),
+            polled_at=row.polled_at,
+            problem=row.problem,
+            against=row.against,
+            of_clusters=row.of_clusters,
+            horizon=row.horizon or b"",
+            head=row.head,
+            against_id=row.against_id,
+            against_inventory=row.inventory_id,
+            judged_by=row.judged_by,
+            lists_nothing=row.lists_nothing,
+            unlisted=row.unlisted,
+            unvetted=row.unvetted,
+        )
+        for row in tx.execute(_STREAMS).all()
+    }
+
+
+def save_stream(
+    tx: Transaction,
+    name: str,
+    release: Release,
+    kind: StreamKind,
+    *,
+    of_clusters: bool,
+    declared: str | None,
+) -> None:
+    values = {"kind": kind, "of_clusters": of_clusters, "declared": declared}
+    upsert(tx, streams, {"name": name}, **values, **release_columns(release))
+
+
+def record_poll(
+    tx: Transaction, stream: Stream, at: datetime, horizon: bytes, head: str | None
+) -> None:
+    _update(tx, stream, polled_at=at, horizon=horizon, head=head, problem=None, unvetted=False)
+
+
+def record_head(tx: Transaction, stream: Stream, head: str) -> None:
+    _update(tx, stream, head=head)
+
+
+def record_listing(
+    tx: Transaction, stream: Stream, *, lists_nothing: bool, unlisted: str | None
+) -> None:
+    _update(tx, stream, lists_nothing=lists_nothing, unlisted=unlisted)
+
+
+def record_failed_poll(tx: Transaction, stream: Stream, problem: str) -> None:
+    _update(tx, stream, problem=problem)
+
+
+def record_rules(tx: Transaction, stream: Stream, key: str) -> None:
+    _update(tx, stream, judged_by=key)
+
+
+def set_against(tx: Transaction, stream: Stream, target: str | None, build_id: int | None) -> None:
+    """Leaves the stream to be judged again."""
+    _update(tx, stream, against=target, against_id=build_id, judged_by=None)
+
+
+def _update(tx: Transaction, stream: Stream, **values: object) -> None:
+    tx.execute(update(streams).where(streams.c.id == stream.id).values(values))
+
+
+def retired_ids(tx: Transaction) -> set[int]:
+    return set(tx.scalars(select(retired_streams.c.stream_id)))
+
+
+def save_retired_ids(tx: Transaction, stream_ids: Collection[int]) -> None:
+    tx.execute(delete(retired_streams))
+    insert_rows(tx, retired_streams, ({"stream_id": each} for each in stream_ids))
+
+
+def staleness_noticed_at(tx: Transaction, period: str) -> datetime | None:
+    """A spell is one stretch of time in which a stream is stale."""
+    query = select(stale_spells.c.noticed_at).where(stale_spells.c.key == period)
+    noticed_at: datetime | None = tx.scalar(query)
+    return noticed_at
+
+
+def notice_staleness(tx: Transaction, period: str, now: datetime) -> None:
+    if staleness_noticed_at(tx, period) is None:
+        tx.execute(insert(stale_spells).values(key=period, noticed_at=now))

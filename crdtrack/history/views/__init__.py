@@ -1,0 +1,1 @@
+"""What people read of streams, builds and results."""

@@ -1,1 +1,0 @@
-"""What the schedule does, as plain idempotent functions."""

@@ -1,0 +1,1 @@
+"""Looking after an installation: the doctor, metrics and backups."""

@@ -1,0 +1,1 @@
+"""Delivers what the features decide, exactly once: webhooks, and writes to the tracker."""

@@ -1,1 +1,0 @@
-"""Pure decisions: history, regressions, verification and readiness."""

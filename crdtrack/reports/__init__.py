@@ -1,1 +1,0 @@
-"""What people read, for the command line and the API alike."""

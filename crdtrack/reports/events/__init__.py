@@ -1,1 +1,0 @@
-"""What webhooks carry: one versioned model for each type of event."""

@@ -1,0 +1,1 @@
+"""Runs the features' jobs: in one process, or on workers."""

@@ -1,1 +1,0 @@
-"""The database. Takes and returns plain values."""

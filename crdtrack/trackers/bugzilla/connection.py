@@ -1,0 +1,231 @@
+"""Calling python-bugzilla. Neither its exceptions nor the API key come back out."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import Any, Literal, TypeVar
+from urllib.parse import urlsplit
+
+import requests
+from bugzilla import Bugzilla
+
+from crdtrack.model.errors import BadInput, CrdtrackError, Refused, Unreachable
+from crdtrack.tls import TrustingAdapter
+from crdtrack.trackers.bugzilla.errors import could_not, seconds_until_worth_retrying, translate
+
+log = logging.getLogger(__name__)
+# urllib3 logs whole URLs, where upstream Bugzilla wants the key. python-bugzilla logs what it
+# sends and what it cannot parse, for restricted bugs too.
+_TALKATIVE_LOGGERS = (
+    "bugzilla._backendrest",
+    "bugzilla._backendxmlrpc",
+    "bugzilla.base",
+    "bugzilla.bug",
+    "urllib3.connection",
+    "urllib3.connectionpool",
+    "urllib3.poolmanager",
+    "urllib3.response",
+    "urllib3.util.retry",
+)
+# Bugzilla sends control characters as it stored them, which no XML parser takes. One in anybody's
+# comment would hide all of that bug's comments, and one in a whiteboard a whole page of bugs.
+_NOT_XML = re.compile(
+    rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xef\xbf[\xbe\xbf]|&#x0*(?i:[0-8bcef]|1[0-9a-f]);"
+)
+_calling_bugzilla = ContextVar("calling_bugzilla", default=False)
+Protocol = Literal["rest", "xmlrpc"]
+Flavour = Literal["auto", "upstream", "redhat"]
+Params = dict[str, Any]
+_ENDPOINTS = {"rest": "rest/", "xmlrpc": "xmlrpc.cgi"}
+T = TypeVar("T")
+# Seconds before each further try of a read. A longer outage is left to the next run.
+_PAUSES = (0.5, 1.0)
+_LONGEST_PAUSE = 5.0
+
+
+@contextmanager
+def library_logs_withheld() -> Iterator[None]:
+    """Drop the libraries' records from this thread. Other threads log as before."""
+    for name in _TALKATIVE_LOGGERS:
+        logging.getLogger(name).addFilter(_not_calling_bugzilla)
+    token = _calling_bugzilla.set(True)
+    try:
+        yield
+    finally:
+        _calling_bugzilla.reset(token)
+
+
+def _not_calling_bugzilla(_record: logging.LogRecord) -> bool:
+    return not _calling_bugzilla.get()
+
+
+class Session(requests.Session):
+    """Proxies and CA bundles still come from the environment; credentials never do."""
+
+    def __init__(self, timeout: float) -> None:
+        super().__init__()
+        self._timeout = timeout
+        self.mount("https://", TrustingAdapter())
+        # With no auth of its own, requests would look for one in ~/.netrc.
+        self.auth = lambda request: request
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        options["timeout"] = self._timeout
+        response = super().send(request, **options)
+        log.debug("%s %s: %s", request.method, urlsplit(request.url).path, response.status_code)
+        if response.is_redirect:
+            raise requests.HTTPError(response=response)
+        if request.headers.get("Content-Type") == "text/xml":
+            response._content = _NOT_XML.sub(b"", response.content)
+        return response
+
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        """Follow none: it could take the key to another host, or turn an update into a GET."""
+
+
+class Client(Bugzilla):  # type: ignore[misc]
+    """Bugs come as Bugzilla sent them.
+
+    The library's own reads rename Red Hat's fields, cut its lists to one item, fetch every comment
+    and fail a whole page for one odd bug.
+    """
+
+    def __init__(
+        self,
+        site: str,
+        api_key: str | None,
+        protocol: Protocol,
+        flavour: Flavour,
+        session: requests.Session,
+    ) -> None:
+        self._flavour = flavour
+        super().__init__(
+            f"{site}/{_ENDPOINTS[protocol]}",
+            api_key=api_key,
+            force_rest=protocol == "rest",
+            force_xmlrpc=protocol == "xmlrpc",
+            use_creds=False,
+            requests_session=session,
+        )
+
+    @property
+    def is_red_hat(self) -> bool:
+        return bool(self._is_redhat_bugzilla)
+
+    def raw_bug(self, bug_id: int, fields: list[str]) -> Any:
+        return self._backend.bug_get([bug_id], [], {"include_fields": fields})
+
+    def raw_search(self, params: Params) -> Any:
+        return self._backend.bug_search({name: self._sent(each) for name, each in params.items()})
+
+    def raw_products(self, params: Params) -> Any:
+        if self.is_rest():
+            return self._backend._get("/product", params)
+        return self._proxy.Product.get(params)
+
+    def raw_time(self) -> Any:
+        return self._backend._get("/time") if self.is_rest() else self._proxy.Bugzilla.time()
+
+    def _sent(self, value: object) -> object:
+        """A time in any other form would be read in the server's zone."""
+        if not isinstance(value, datetime):
+            return value
+        moment = value.astimezone(UTC)
+        return f"{moment:%Y-%m-%dT%H:%M:%SZ}" if self.is_rest() else moment
+
+    def _detect_is_redhat_bugzilla(self) -> bool:
+        if self._flavour == "auto":
+            return bool(super()._detect_is_redhat_bugzilla())
+        return self._flavour == "redhat"
+
+
+class Connection:
+    """An `operation` also parses its reply. A `purpose` completes "could not ..."."""
+
+    def __init__(
+        self,
+        url: str,
+        api_key: str | None,
+        timeout: float,
+        protocol: Protocol,
+        flavour: Flavour,
+        pause: Callable[[float], None],
+    ) -> None:
+        self._site = _site_url(url)
+        self._api_key = _usable_key(api_key)
+        self._protocol = protocol
+        self._flavour = flavour
+        self._pause = pause
+        self._session = Session(timeout)
+        self._client: Client | None = None
+
+    def read(self, purpose: str, operation: Callable[[Client], T]) -> T:
+        return self._call(purpose, operation, _PAUSES)
+
+    def write(self, purpose: str, operation: Callable[[Client], T]) -> T:
+        """Sent once: Bugzilla would apply a repeat again."""
+        self.read(purpose, lambda _connected: None)
+        return self._call(purpose, operation, ())
+
+    def check_key(self) -> None:
+        """Upstream takes a key in Red Hat's header for no key at all, and says nothing."""
+        if self._api_key and not self.read("check the API key", lambda client: client.logged_in):
+            raise Refused(f"Bugzilla at {self._site} ignored the API key; check bugzilla.flavour")
+
+    def unusable(self, purpose: str, what_happened: str) -> Unreachable:
+        return Unreachable(could_not(purpose, self._site, what_happened))
+
+    def close(self) -> None:
+        self._client = None
+        self._session.close()
+
+    def _call(self, purpose: str, operation: Callable[[Client], T], pauses: tuple[float, ...]) -> T:
+        try:
+            with library_logs_withheld():
+                return operation(self._connected())
+        except CrdtrackError:
+            raise
+        except Exception as error:  # On an odd reply the library can raise nearly anything.
+            failure = translate(error, self._site, purpose)
+            wait = seconds_until_worth_retrying(error)
+        if not pauses or wait > _LONGEST_PAUSE:
+            # Raised out here, so that not even __context__ leads to a URL with the key in it.
+            raise failure
+        self._pause(max(wait, pauses[0]))
+        return self._call(purpose, operation, pauses[1:])
+
+    def _connected(self) -> Client:
+        if self._client is None:
+            self._client = Client(
+                self._site, self._api_key, self._protocol, self._flavour, self._session
+            )
+        return self._client
+
+
+def _usable_key(api_key: str | None) -> str | None:
+    """One read from a file usually ends in a newline."""
+    key = (api_key or "").strip()
+    if not re.fullmatch("[!-~]*", key):
+        raise BadInput("the Bugzilla API key must be one word of ASCII; copy it again")
+    return key or None
+
+
+def _site_url(url: str) -> str:
+    """Bugzilla's front page, given that or one of its API addresses."""
+    try:
+        parts = urlsplit(url.strip())
+        usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        usable = False
+    # Neither message repeats the URL: a wrong one is the likeliest to hold a secret.
+    if not usable:
+        raise BadInput("the Bugzilla URL must look like https://bugzilla.example.com")
+    if "@" in parts.netloc or parts.query:
+        raise BadInput("the Bugzilla URL must hold no user, password or query: use an API key")
+    path = parts.path.rstrip("/")
+    for endpoint in ("/rest", "/rest.cgi", "/xmlrpc.cgi"):
+        path = path.removesuffix(endpoint)
+    return f"{parts.scheme}://{parts.netloc}{path}"

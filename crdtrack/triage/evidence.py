@@ -1,0 +1,334 @@
+"""The links that unlinked bugs seem to call for, and the bug to file for a failure."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from jinja2 import ChoiceLoader, PackageLoader
+from pydantic import Field
+
+from crdtrack.bugs.evidence import mirrored_product, target_release
+from crdtrack.bugs.policy.families import ancestors_in
+from crdtrack.bugs.policy.links import survivor
+from crdtrack.bugs.policy.outcomes import subject_of
+from crdtrack.bugs.store.links import links_as_stated, links_of, links_on, with_relatives
+from crdtrack.bugs.store.mirror import load_bugs, load_descriptions, load_queue
+from crdtrack.config.settings import OwnerConfig
+from crdtrack.db.database import Transaction
+from crdtrack.history.evidence import find_failure
+from crdtrack.history.policy.runs import is_loss
+from crdtrack.history.policy.wording import reproduce_command
+from crdtrack.history.store.builds import newest_of_streams, newest_scanned
+from crdtrack.history.store.failures import FailureFilter, failure_states, list_failures
+from crdtrack.history.store.streams import all_streams
+from crdtrack.model.bugs import Bug, Link, NewBug, ProductValues
+from crdtrack.model.builds import StreamKind
+from crdtrack.model.errors import BadInput
+from crdtrack.model.history import (
+    COMPATIBILITY,
+    PRESENCE,
+    Failure,
+    FailureState,
+    StreamFailure,
+    Subject,
+    key_of,
+)
+from crdtrack.model.releases import Release
+from crdtrack.model.text import did_you_mean, one_line
+from crdtrack.model.writes import Action
+from crdtrack.service import Service
+from crdtrack.service.views import View
+from crdtrack.triage.policy.filing import (
+    Filing,
+    FilingRequest,
+    KnownBug,
+    first_appearance,
+    objection_to_doubling,
+    objection_to_filing,
+    predecessors,
+    target_for,
+    value_for,
+)
+from crdtrack.triage.policy.proposals import faults_in, propose_links
+from crdtrack.triage.store import filings_by_failure, filings_for, names_in_builds
+from crdtrack.verification.comments import TEMPLATES
+
+REGRESSION_KEYWORD = "Regression"
+_LONGEST_SUMMARY = 255
+_TEMPLATES = TEMPLATES.overlay(
+    loader=ChoiceLoader([PackageLoader("crdtrack.triage"), PackageLoader("crdtrack.verification")])
+)
+
+
+class ProposalView(View):
+    crd: str
+    check: str
+    path: str
+    reason: str
+    doubt: str | None = Field(description="If set, it is linked only when its bug is chosen.")
+    failure: int | None = Field(description="Null if the check never failed in this release.")
+    state: FailureState | None
+
+    def link(self, bug_id: int) -> Link:
+        return Link(bug_id, self.crd, self.check, self.path)
+
+
+def unlinked_in(service: Service, tx: Transaction, release: Release) -> list[Bug]:
+    """The release's ON_QA bugs that have no link."""
+    return [bug for bug in unlinked_bugs(tx) if target_release(service, bug) == release]
+
+
+def proposed_in(service: Service, tx: Transaction, release: Release) -> list[Link]:
+    proposals = proposals_for(service, tx, unlinked_in(service, tx, release))
+    return [each.link(bug_id) for bug_id, its in proposals.items() for each in its]
+
+
+def proposals_for(
+    service: Service, tx: Transaction, bugs: Collection[Bug]
+) -> dict[int, tuple[ProposalView, ...]]:
+    bug_ids = [bug.id for bug in bugs]
+    texts = dict.fromkeys(bug_ids, "")
+    texts |= {bug_id: each.text for bug_id, each in load_descriptions(tx, bug_ids).items()}
+    by_release: dict[Release | None, list[Bug]] = {}
+    for bug in bugs:
+        if faults_in(f"{bug.summary}\n{texts[bug.id]}"):
+            by_release.setdefault(target_release(service, bug), []).append(bug)
+    removed = set(links_as_stated(tx, bug_ids, removed=True))
+    streams, newest, found = all_streams(tx), newest_of_streams(tx), {}
+    for release, its_bugs in by_release.items():
+        heads = [build.id for name, build in newest.items() if streams[name].release == release]
+        crds = names_in_builds(tx, heads)
+        failed = failure_states(tx, release) if release else {}
+        for bug in its_bugs:
+            found[bug.id] = tuple(
+                ProposalView(
+                    crd=each.link.crd,
+                    check=each.link.check,
+                    path=each.link.path,
+                    reason=each.reason,
+                    doubt=each.doubt,
+                    failure=number,
+                    state=state,
+                )
+                for each in propose_links(bug, texts[bug.id], crds, failed)
+                for number, state in [failed.get(subject_of(each.link), (None, None))]
+                if each.link not in removed
+            )
+    return found
+
+
+def unlinked_bugs(tx: Transaction) -> list[Bug]:
+    queue = load_queue(tx)
+    linked = {link.bug for link in links_of(tx, [bug.id for bug in queue])}
+    return [bug for bug in queue if bug.id not in linked]
+
+
+@dataclass(frozen=True)
+class Draft:
+    failure_id: int
+    first_bad: str = ""
+    new_bug: NewBug | None = None
+    """None if the failure needs no bug, or one cannot be made for it."""
+    objection: str | None = None
+    is_needed: bool = True
+
+
+def planned_filings(service: Service, tx: Transaction) -> Iterator[Draft]:
+    """For the regressions that need a bug, if the config has them filed."""
+    if Action.FILE not in service.config.require_bugzilla().actions:
+        return
+    wanted = FailureFilter(state=FailureState.OPEN, regression=True)
+    failures = list_failures(tx, wanted, releases=service.config.releases)
+    drafter = _Drafter(service, tx, failures, filings_by_failure(tx, failures))
+    drafts = (drafter.draft(failure_id, None) for failure_id in failures)
+    yield from (draft for draft in drafts if draft.is_needed)
+
+
+def draft_on_request(
+    service: Service,
+    tx: Transaction,
+    failure_id: int,
+    request: FilingRequest | None,
+    in_place_of: Filing | None,
+) -> Draft:
+    others = [each for each in filings_for(tx, failure_id) if each != in_place_of]
+    drafter = _Drafter(
+        service, tx, {failure_id: find_failure(tx, failure_id)}, {failure_id: others}
+    )
+    return drafter.draft(failure_id, request)
+
+
+def draft_again(service: Service, tx: Transaction, filing: Filing) -> Draft:
+    if not list_failures(tx, FailureFilter(id=filing.failure)):
+        return Draft(filing.failure, objection="the check no longer finds it", is_needed=False)
+    return draft_on_request(service, tx, filing.failure, filing.request, filing)
+
+
+def objection_to_component(service: Service, bug: NewBug, *, asked: bool) -> str | None:
+    """A person may file whatever `actions` lists, but only in the allowed components."""
+    limits = service.config.require_bugzilla().limits
+    limits = replace(limits, actions=frozenset({Action.FILE})) if asked else limits
+    return limits.objection(Action.FILE, bug.component, None)
+
+
+def has_shipped(tx: Transaction, release: Release) -> bool:
+    """A stable stream of it has a build that is no candidate."""
+    stable = (
+        s for s in all_streams(tx).values() if (s.release, s.kind) == (release, StreamKind.STABLE)
+    )
+    builds = filter(None, (newest_scanned(tx, stream) for stream in stable))
+    return any("-" not in (build.version or build.name) for build in builds)
+
+
+class _Drafter:
+    """Reads what is known of some failures' bugs once, for all of their drafts."""
+
+    def __init__(
+        self,
+        service: Service,
+        tx: Transaction,
+        failures: Mapping[int, Failure],
+        filings: Mapping[int, Sequence[Filing]],
+    ) -> None:
+        self._service, self._failures, self._filings = service, failures, filings
+        self._linked: dict[Subject, set[int]] = defaultdict(set)
+        for link in links_on(tx, {failure.subject for failure in failures.values()}):
+            self._linked[subject_of(link)].add(link.bug)
+        named = set[int]().union(*self._linked.values())
+        named |= {filing.bug for each in filings.values() for filing in each if filing.bug}
+        self._bugs = {i: each.bug for i, each in load_bugs(tx, named).items()}
+        survivors = with_relatives(tx, (bug.id for bug in self._bugs.values() if bug.duplicate_of))
+        self._bugs |= {i: each.bug for i, each in load_bugs(tx, survivors - named).items()}
+        stage = service.config.workflow.stage
+        self._stages = {i: stage(survivor(bug, self._bugs)) for i, bug in self._bugs.items()}
+        self._aims: dict[tuple[object, ...], bool] = {}
+        self._choices = cache(lambda product: mirrored_product(service, tx, product).choices)
+        self._has_shipped = cache(partial(has_shipped, tx))
+        self._losses = cache(partial(_losses, tx))
+        self._proposed = cache(partial(proposed_in, service, tx))
+
+    def draft(self, failure_id: int, request: FilingRequest | None) -> Draft:
+        """`request` is None when nobody asked."""
+        config, failure = self._service.config, self._failures[failure_id]
+        filings = self._filings[failure_id]
+        known, asked = self._known_bugs(failure, filings), request is not None
+        if objection := objection_to_filing(failure, known, filings, asked=asked):
+            return Draft(failure_id, objection=objection, is_needed=False)
+        if same := self._same_loss(failure):
+            objection = f"it is the same loss as failure {same}: file that one"
+            return Draft(failure_id, objection=objection, is_needed=False)
+        request, link = request or FilingRequest(), Link(0, *failure.subject)
+        proposed = () if request.force else self._proposed(failure.release)
+        if objection := objection_to_doubling([link], proposed):
+            # The schedule's is listed as held back, since it waits for a person.
+            return Draft(failure_id, objection=objection, is_needed=not asked)
+        owner = _owner(request, config.component_of(failure.owner_key))
+        try:
+            product = config.bugzilla_product(failure.release)
+            new_bug = _new_bug(
+                failure,
+                product,
+                self._choices(product),
+                owner,
+                predecessors(known),
+                shipped=self._has_shipped(failure.release),
+            )
+        except BadInput as error:
+            return Draft(failure_id, objection=str(error))
+        new_bug = replace(new_bug, further_fields=config.require_bugzilla().new_bug_fields)
+        objection = objection_to_component(self._service, new_bug, asked=asked)
+        first_bad = first_appearance(failure).first_bad
+        return Draft(failure_id, first_bad.name, new_bug, objection)
+
+    def _same_loss(self, failure: Failure) -> int | None:
+        """With `against`, a lost CRD fails both `compatibility` and `presence`."""
+        crd, check = failure.subject
+        is_twin = check == COMPATIBILITY and is_loss(set(map(key_of, failure.findings)))
+        return self._losses(failure.release).get(crd) if is_twin else None
+
+    def _known_bugs(self, failure: Failure, filings: Sequence[Filing]) -> list[KnownBug]:
+        ours = {filing.bug for filing in filings if filing.bug}
+        return [
+            KnownBug(bug, self._stages[bug.id], bug.id in ours or self._may_be_for(bug, failure))
+            for bug in map(self._bugs.__getitem__, sorted(ours | self._linked[failure.subject]))
+        ]
+
+    def _may_be_for(self, bug: Bug, failure: Failure) -> bool:
+        key = bug.product, bug.targets, failure.release
+        if key not in self._aims:
+            self._aims[key] = self._service.config.may_be_for(bug, failure.release)
+        return self._aims[key]
+
+
+def _losses(tx: Transaction, release: Release) -> dict[str, int]:
+    """The open `presence` failures, by CRD."""
+    only = FailureFilter(release=release, check=PRESENCE, state=FailureState.OPEN)
+    return {each.subject.crd: number for number, each in list_failures(tx, only).items()}
+
+
+def _owner(request: FilingRequest, configured: OwnerConfig) -> OwnerConfig:
+    """A sub-component belongs to its component, so another component drops the configured one."""
+    component = request.component or configured.component
+    is_configured = (component or "").casefold() == (configured.component or "").casefold()
+    usual = configured.sub_component if is_configured else None
+    return OwnerConfig(component=component, sub_component=request.sub_component or usual)
+
+
+def _new_bug(
+    failure: Failure,
+    product: str,
+    choices: ProductValues | None,
+    owner: OwnerConfig,
+    earlier: Sequence[int],
+    *,
+    shipped: bool,
+) -> NewBug:
+    release, subject = failure.release, failure.subject
+    if choices is None:
+        raise BadInput(f"the components of {product} have not been read yet: run crdtrack sync")
+    version = value_for(release, choices.versions, shipped=False)
+    if version is None and "unspecified" not in choices.versions:
+        raise BadInput(f"{product} has no version for {release.line} in Bugzilla")
+    summary = one_line(f"{subject.crd} fails the {subject.check} check in {release.line}")
+    return NewBug(
+        product=product,
+        component=_component(owner, failure.owner_key, product, choices),
+        sub_component=owner.sub_component,
+        summary=summary[:_LONGEST_SUMMARY],
+        description=bug_description(failure, first_appearance(failure), earlier),
+        version=version or "unspecified",
+        target=target_for(release, choices.targets, shipped=shipped),
+        keywords=(REGRESSION_KEYWORD,) if failure.is_regression else (),
+    )
+
+
+def _component(owner: OwnerConfig, owner_key: str, product: str, choices: ProductValues) -> str:
+    if owner.component is None:
+        raise BadInput(f"`owners` names no component for {owner_key}: add one, or use --component")
+    by_any_case = {name.casefold(): name for name in choices.components}
+    if owner.component.casefold() not in by_any_case:
+        hint = did_you_mean(owner.component, choices.components)
+        raise BadInput(f"{product} has no component {owner.component}{hint}")
+    return by_any_case[owner.component.casefold()]
+
+
+def original_of(filing: Filing) -> int | None:
+    """The bug that it clones, if any."""
+    return next(iter(ancestors_in(filing.new_bug.description)), None)
+
+
+def bug_description(failure: Failure, began: StreamFailure, earlier: Sequence[int]) -> str:
+    good, subject = began.last_good, failure.subject
+    commands = [reproduce_command(began.first_bad, subject, good)]
+    return (
+        _TEMPLATES.get_template("file.txt")
+        .render(
+            failure=failure,
+            began=began,
+            earlier=earlier,
+            more="the first command above",
+            commands=[*commands, reproduce_command(good, subject)] if good else commands,
+        )
+        .rstrip()
+    )

@@ -1,0 +1,1 @@
+"""Pure decisions on links to propose and bugs to file."""

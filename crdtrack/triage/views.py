@@ -1,0 +1,279 @@
+"""The ON_QA queue, and every write that is planned. Both are computed from the mirror."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+
+from pydantic import Field
+
+from crdtrack.access.store import hidden_from
+from crdtrack.bugs.evidence import (
+    belongs_in_queue,
+    may_write,
+    mirrored_product,
+    mistyped_tokens,
+    target_release,
+)
+from crdtrack.bugs.policy.links import TOKEN_PREFIX
+from crdtrack.bugs.store.links import links_of
+from crdtrack.bugs.store.mirror import (
+    linked_bugs_in,
+    load_descriptions,
+    load_queue,
+    open_bugs_marked,
+)
+from crdtrack.db.database import Transaction
+from crdtrack.db.values import hash_of
+from crdtrack.model.bugs import Bug, Link, NewBug, Stage
+from crdtrack.model.messages import MessageType
+from crdtrack.model.people import Actor
+from crdtrack.model.writes import Action
+from crdtrack.outbox.store import undelivered
+from crdtrack.service import Service
+from crdtrack.service.views import Page, View, paged
+from crdtrack.triage.evidence import (
+    Draft,
+    ProposalView,
+    original_of,
+    planned_filings,
+    proposals_for,
+    unlinked_bugs,
+)
+from crdtrack.triage.policy.filing import Filing
+from crdtrack.triage.policy.queue import Group, queue_group
+from crdtrack.triage.store import queued_filings
+from crdtrack.verification.evidence import PlannedUpdate, bugs_to_decide, planned_updates
+from crdtrack.verification.views import UpdateView
+
+
+class QueuedBug(View):
+    id: int
+    url: str
+    summary: str
+    restricted: bool
+    release: str | None
+    component: str
+    qa_contact: str | None
+    group: Group
+    reason: str
+    links: tuple[Link, ...]
+    proposals: tuple[ProposalView, ...]
+    description_unread: bool = Field(description="It has no link, and only its summary was read.")
+
+
+class MistypedToken(View):
+    bug: int
+    url: str
+    problem: str
+
+
+class Queue(Page):
+    """Restricted bugs are left out, and not counted, for a reader without the grant."""
+
+    bugs: list[QueuedBug]
+    counts: dict[Group, int] = Field(description="Of this page.")
+    code: str | None = Field(description="Confirms this page's proposals, if there are any.")
+    mistyped_tokens: list[MistypedToken] = Field(description="In open bugs of any status.")
+    read_at: datetime | None = Field(description="When Bugzilla was last asked; null if never.")
+    problem: str | None = Field(default=None, description="Why it could not be asked just now.")
+
+
+def show_queue(
+    service: Service,
+    reader: Actor,
+    release: str | None = None,
+    qa_contact: str | None = None,
+    *,
+    after: int = 0,
+    limit: int | None = None,
+) -> Queue:
+    """Empty if the config has no Bugzilla."""
+    with service.database.read() as tx:
+        only = service.release(tx, release) if release else None
+
+        def wanted(bugs: Iterable[Bug]) -> list[Bug]:
+            return [
+                bug
+                for bug in bugs
+                if service.config.bugzilla
+                and reader.may_see(bug)
+                and (only is None or only == target_release(service, bug))
+                and (not qa_contact or _is_for(bug, qa_contact))
+            ]
+
+        waiting = [bug for bug in wanted(_on_qa(service, tx)) if bug.id > after]
+        page, cursor = paged(waiting, limit, lambda bug: bug.id)
+        mistyped = mistyped_tokens(tx, {*page, *wanted(open_bugs_marked(tx, TOKEN_PREFIX))})
+        bugs = list(_views(service, tx, page, mistyped))
+        names = service.config.bugzilla_products.values()
+        times = [mirrored_product(service, tx, name).read_at for name in names]
+    counts = Counter(bug.group for bug in bugs)
+    return Queue(
+        bugs=bugs,
+        counts={group: counts[group] for group in Group},
+        code=_code(bugs),
+        mistyped_tokens=[
+            MistypedToken(bug=bug.id, url=_url(service, bug), problem=problem)
+            for bug in sorted(mistyped, key=lambda bug: bug.id)
+            for problem in mistyped[bug]
+        ],
+        read_at=min(filter(None, times), default=None),
+        next=cursor,
+    )
+
+
+def _on_qa(service: Service, tx: Transaction) -> list[Bug]:
+    """A linked bug is listed whatever its target, as someone expects it to be verified."""
+    workflow = service.config.workflow
+    linked = linked_bugs_in(tx, [workflow.on_qa])
+    found = {bug.id: bug for bug in load_queue(tx) if belongs_in_queue(service, bug)}
+    found |= {bug.id: bug for bug in linked if workflow.stage(bug) is Stage.ON_QA}
+    return [found[bug_id] for bug_id in sorted(found)]
+
+
+def _is_for(bug: Bug, qa_contact: str) -> bool:
+    login = bug.qa_contact.casefold()
+    return qa_contact.casefold() in (login, login.partition("@")[0])
+
+
+def _views(
+    service: Service, tx: Transaction, bugs: Sequence[Bug], mistyped: Mapping[Bug, list[str]]
+) -> Iterator[QueuedBug]:
+    links = links_of(tx, [bug.id for bug in bugs])
+    linked = {link.bug for link in links}
+    unlinked = {bug.id: bug for bug in bugs if bug.id not in linked and bug not in mistyped}
+    planned, descriptions = planned_updates(service, tx, linked), load_descriptions(tx, unlinked)
+    proposals = proposals_for(service, tx, unlinked.values())
+    for bug in bugs:
+        group, reason = Group.NO_CHECK, "It has no link."
+        if bug in mistyped:
+            group, reason = Group.NEEDS_PERSON, "Its whiteboard has a mistyped token."
+        elif bug.id in linked:
+            group, reason = _group_of(planned[bug.id])
+        release = target_release(service, bug)
+        yield QueuedBug(
+            id=bug.id,
+            url=_url(service, bug),
+            summary=bug.summary,
+            restricted=bug.restricted,
+            release=str(release) if release else None,
+            component=bug.component,
+            qa_contact=bug.qa_contact or None,
+            group=group,
+            reason=reason,
+            links=tuple(link for link in links if link.bug == bug.id),
+            proposals=proposals.get(bug.id, ()),
+            description_unread=bug.id in unlinked and bug.id not in descriptions,
+        )
+
+
+def _group_of(planned: PlannedUpdate) -> tuple[Group, str]:
+    group, reason = queue_group(planned.evidence)
+    if group is Group.VERIFIABLE and planned.objection:
+        return Group.NEEDS_PERSON, f"{reason} crdtrack will not verify it: {planned.objection}."
+    return group, reason
+
+
+def _code(bugs: Sequence[QueuedBug]) -> str | None:
+    proposed = [
+        (bug.id, bug.release, each.crd, each.check, each.path, bool(each.doubt))
+        for bug in bugs
+        for each in bug.proposals
+    ]
+    return hash_of(proposed)[:10] if proposed else None
+
+
+def _url(service: Service, bug: Bug) -> str:
+    return service.config.require_bugzilla().bug_url(bug.id)
+
+
+def show_proposals(service: Service, reader: Actor, bug_id: int) -> tuple[ProposalView, ...]:
+    """What the queue proposes for one bug."""
+    with service.database.read() as tx:
+        bugs = [bug for bug in unlinked_bugs(tx) if bug.id == bug_id and reader.may_see(bug)]
+        return proposals_for(service, tx, bugs).get(bug_id, ())
+
+
+class WaitingFiling(View):
+    """A bug or clone that is decided on, and that Bugzilla does not have yet."""
+
+    failure: int
+    new_bug: NewBug | None
+    asked_by: str | None = Field(description="Null if the schedule decided on it.")
+    since: datetime
+    problem: str | None = Field(description="Why the last attempt failed.")
+    cancelled_by: str | None = Field(description="It only waits to hear that it never arrived.")
+
+
+def waiting_filings(service: Service, reader: Actor) -> list[WaitingFiling]:
+    """The text of a clone is withheld once its original is hidden from the reader."""
+    with service.database.read() as tx:
+        filings = queued_filings(tx)
+        hidden = hidden_from(tx, reader, map(original_of, filings))
+        return [
+            WaitingFiling(
+                failure=each.failure,
+                new_bug=None if original_of(each) in hidden else each.new_bug,
+                asked_by=each.asked_by,
+                since=each.decided_at,
+                problem=next(iter(undelivered(tx, MessageType.FILE_BUG, each.id).values()), None),
+                cancelled_by=each.cancelled_by,
+            )
+            for each in filings
+        ]
+
+
+class FilingView(View):
+    id: str = Field(description="What to approve it by.")
+    failure: int
+    new_bug: NewBug | None
+    objection: str | None = Field(description="Why it will not be filed even if writing is on.")
+    bug: int | None = Field(default=None, description="Its number, once it is filed.")
+    url: str | None = None
+
+    @classmethod
+    def of(cls, draft: Draft) -> "FilingView":
+        return cls(
+            id=f"{Action.FILE}-{draft.failure_id}",
+            failure=draft.failure_id,
+            new_bug=draft.new_bug,
+            objection=draft.objection,
+        )
+
+    @classmethod
+    def filed(cls, service: Service, filing: Filing) -> "FilingView":
+        url = service.config.require_bugzilla().bug_url(filing.bug) if filing.bug else None
+        view = cls.of(Draft(filing.failure, new_bug=filing.new_bug))
+        return view.model_copy(update={"bug": filing.bug, "url": url})
+
+
+class Plans(View):
+    write: bool = Field(description="Whether the next sync writes those without an objection.")
+    updates: list[UpdateView]
+    filings: list[FilingView]
+    waiting: list[WaitingFiling] = Field(description="Filings that Bugzilla has not taken yet.")
+
+    @property
+    def due(self) -> int:
+        objections = [each.objection for each in self.updates]
+        objections += [each.objection for each in self.filings]
+        return sum(not each for each in objections)
+
+
+def list_plans(service: Service, reader: Actor) -> Plans:
+    """Those for restricted bugs are left out for a reader without the grant."""
+    if service.config.bugzilla is None:
+        return Plans(write=False, updates=[], filings=[], waiting=[])
+    with service.database.read() as tx:
+        planned = planned_updates(service, tx, bugs_to_decide(service, tx)).values()
+        drafts = list(planned_filings(service, tx))
+        writes = may_write(service, tx)
+    updates = (
+        UpdateView.of(service, each) for each in planned if reader.may_see(each.evidence.bug)
+    )
+    return Plans(
+        write=writes,
+        updates=list(filter(None, updates)),
+        filings=[FilingView.of(draft) for draft in drafts],
+        waiting=waiting_filings(service, reader),
+    )

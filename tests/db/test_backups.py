@@ -1,0 +1,105 @@
+import gzip
+import json
+
+import pytest
+from sqlalchemy import select
+
+from crdtrack.db.state import forget_restore
+from crdtrack.db.tables import metadata
+from crdtrack.model.people import SERVICE
+from crdtrack.operations.backups import back_up, restore
+from tests.db import formats
+from tests.support.world import bad, good, nightly
+
+
+def everything(world):
+    with world.service.database.read() as tx:
+        return {
+            name: tx.execute(select(table).order_by(*table.primary_key)).all()
+            for name, table in metadata.tables.items()
+            if name not in ("audit", "unconfirmed_restores")
+        }
+
+
+def kept(old, new):
+    """Later releases may add fields."""
+    if isinstance(old, dict):
+        return {key: kept(value, new[key]) for key, value in old.items()}
+    if isinstance(old, list):
+        return [kept(*pair) for pair in zip(old, new, strict=True)]
+    return new
+
+
+def test_an_installation_moves_to_sqlite_and_back_and_carries_on(world, url):
+    formats.fill(world)
+    before, file = everything(world), world.folder / "a backup?.gz"
+
+    for target in ("sqlite:///moved.db", url):
+        assert world.run("db", "backup", file).status == 0
+        world.configure(database=target)
+        assert "Restored" in world.run("db", "restore", file).stdout
+        assert everything(world) == before
+        assert world.run("db", "confirm").status == 0
+
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert world.sync().sent == []
+    assert world.arrives(nightly(4), bad()).scanned == [nightly(4)]
+
+
+@pytest.mark.parametrize("name", ["today's", *(f.name for f in formats.FOLDER.glob("*.db.gz"))])
+def test_a_database_of_each_released_format_opens_whole(world, url, name):
+    file = formats.save(world, world.folder) if name == "today's" else formats.FOLDER / name
+    expected = json.loads(file.with_name(file.name.replace(".db.gz", ".json")).read_text())
+    world.configure(database=url)
+
+    restore(world.service, SERVICE, file)
+    with world.service.database.write() as tx:
+        forget_restore(tx)  # Confirming it would add to the audit trail.
+    world.wait(days=1000)
+
+    assert kept(expected["facts"], formats.stored_facts(world.service)) == expected["facts"]
+    rows = formats.row_counts(world.service)
+    assert [table for table, count in expected["rows"].items() if rows[table] < count] == []
+
+
+def test_a_backup_waits_for_no_writer_and_replaces_what_a_server_is_reading(world):
+    world.arrives(nightly(1), good())
+    file = world.folder / "backup"
+    with world.service.database.write():
+        back_up(world.service.config, SERVICE, file)
+    world.arrives(nightly(2), bad())
+
+    refused = world.run("db", "restore", file)
+    assert (refused.status, "not empty" in refused.stderr, len(world.failures())) == (2, True, 1)
+
+    assert world.run("db", "restore", file, "--replace").status == 0
+    assert world.failures() == []
+    assert world.sync().scanned == [nightly(2)]
+
+
+def test_a_damaged_or_foreign_file_is_refused_and_nothing_is_lost(world):
+    world.arrives(nightly(1), bad())
+    file = world.folder / "backup"
+    world.run("db", "backup", file)
+    whole, before = file.read_bytes(), everything(world)
+    flipped = whole[:999] + bytes([whole[999] ^ 1]) + whole[1000:]
+
+    for data in (b"", b"notes", gzip.compress(b"notes"), whole[:-1], whole[:999], flipped):
+        file.write_bytes(data)
+        done = world.run("db", "restore", file, "--replace")
+        assert (done.status, f"{file} is " in done.stderr) == (2, True)
+
+    assert everything(world) == before
+
+
+def test_a_backup_overwrites_no_other_file_and_is_never_of_a_mistyped_database(world):
+    config = world.config_file.read_text()
+    assert "left alone" in world.run("db", "backup", world.config_file).stderr
+    assert world.config_file.read_text() == config
+    for target in ("-", "/dev/null"):
+        assert "is not a file" in world.run("db", "backup", target).stderr
+    assert "No such file" in world.run("db", "backup", world.folder / "absent" / "backup").stderr
+
+    world.config_file.write_text("database: sqlite:///mistyped.db")
+    assert "is empty" in world.run("db", "backup", world.folder / "backup").stderr
+    assert not (world.folder / "backup").exists()

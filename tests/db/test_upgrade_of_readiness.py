@@ -1,0 +1,61 @@
+"""What the stricter rules of readiness make of a database of format 0001."""
+
+import gzip
+import sqlite3
+from contextlib import closing
+
+from crdtrack.advisories.views import show_advisory
+from crdtrack.db.database import Database
+from tests.db import formats
+from tests.support.world import GADGETS, QE, WIDGETS, good, nightly
+
+_LOSE_GADGETS = f"""
+    DELETE FROM entries WHERE crd = '{GADGETS}'
+    AND inventory_id = (SELECT inventory_id FROM builds WHERE name = '{nightly(3)}')
+"""
+
+
+def upgraded(world, statement):
+    """The saved database after one change, beside the images and bugs that it was made from."""
+    formats.fill(world)
+    file = world.folder / "old.db"
+    file.write_bytes(gzip.decompress((formats.FOLDER / "0001.db.gz").read_bytes()))
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute(statement)
+    with closing(Database(f"sqlite:///{file}")) as old:
+        old.prepare(may_upgrade=True)
+    world.configure(database=f"sqlite:///{file}")
+    world.receiver.messages.clear()
+
+
+def test_a_loss_from_before_is_no_news_but_the_block_that_it_brings_is(world):
+    upgraded(world, _LOSE_GADGETS)
+
+    assert world.sync().problems == []
+
+    assert [(each.crd, each.check) for each in world.readiness().reasons] == [(GADGETS, "presence")]
+    assert world.failure(GADGETS, "presence").findings[0].first_bad == nightly(3)
+    assert {m["type"] for m in world.receiver.messages} - {"backports.digest"} == {
+        "advisory.blocked"
+    }
+
+    world.waive(GADGETS, "presence")
+    world.sync()
+    world.arrives(nightly(4), good(name=GADGETS))
+
+    assert len(world.sent("advisory.ready")) == 1
+    assert WIDGETS in [each["crd"] for each in world.sent("advisory.blocked")[1]["reasons"]]
+
+
+def test_a_block_that_a_new_build_brings_with_the_upgrade_is_announced(world):
+    upgraded(world, "SELECT 1")
+
+    world.arrives(nightly(4), good())
+
+    assert [data["build"] for data in world.sent("advisory.blocked")] == [nightly(4)]
+
+
+def test_an_advisory_that_was_dropped_while_ready_is_blocked(world):
+    upgraded(world, "UPDATE advisories SET state = 'dropped'")
+
+    assert show_advisory(world.service, QE, "1").readiness == "blocked"
