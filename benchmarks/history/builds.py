@@ -118,8 +118,8 @@ def _runs(
         if new not in starts:
             crds = [crd.name for crd in new]
             before = (builds[previous], load_results(tx, previous, crds=crds)) if previous else None
-            sheet = load_results(tx, number, crds=crds)
-            starts[new] = list(fold([(builds[number], sheet)], after=before))
+            build_results = load_results(tx, number, crds=crds)
+            starts[new] = list(fold([(builds[number], build_results)], after=before))
         for start in starts[new]:
             here = start._replace(first=builds[number], previous=builds.get(previous or 0))
             yield run_row(streams[build.line], here)

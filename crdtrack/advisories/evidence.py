@@ -200,7 +200,10 @@ def _newer_releases(
 def _contradicted_backports(
     service: Service, tx: Transaction, release: Release, unlinked: Collection[Bug]
 ) -> dict[int, list[int]]:
-    """Such a bug inherits no link, since only its dependency ties it to the original."""
+    """For each unlinked bug, the originals that it seems to backport and that still fail here.
+
+    Such a bug inherits no link, since only its dependency ties it to the original.
+    """
     awaited, found = {each for bug in unlinked for each in bug.depends_on}, defaultdict(list)
     for judged in FamilyJudge(service, tx, SERVICE).families_of(awaited) if awaited else ():
         for standing in judged.standings:

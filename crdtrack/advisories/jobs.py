@@ -120,7 +120,10 @@ def note_answer(
 
 
 def _has_a_record(tx: Transaction, advisory: Advisory, report: Report) -> bool:
-    """One that was created with its bugs closed waits for an answer, since its record is final."""
+    """Whether the stored report is fit to become the shipped advisory's final record.
+
+    An advisory that was created with its bugs closed first waits for an answer other than unknown.
+    """
     stored = Report.model_validate(load_report(tx, advisory.id))
     has_moved = [bug.status for bug in stored.bugs] != [bug.status for bug in report.bugs]
     return has_moved or stored.readiness is not Readiness.UNKNOWN
@@ -132,7 +135,7 @@ def _comes_with_a_baseline(evidence: AdvisoryEvidence, last: Answer) -> bool:
 
 
 def _end_needless_attestations(tx: Transaction, evidence: AdvisoryEvidence) -> None:
-    """Once a bug has spoken for itself, hiding it again must not bring back an older word."""
+    """Remove the attestations of readable bugs, so that hiding one again revives none."""
     for entry in evidence.bugs:
         for each in (entry, *(entry.next_release or ())):
             if each.attestation and each.bug.access is BugAccess.READABLE:

@@ -127,6 +127,11 @@ def recent_names(tx: Transaction) -> list[str]:
     return list(tx.scalars(query.limit(_RECENT_NAMES)))
 
 
+def search_advisories(tx: Transaction, text: str, most: int) -> list[str]:
+    query = select(advisories.c.name).where(advisories.c.name.icontains(text, autoescape=True))
+    return list(tx.scalars(query.order_by(advisories.c.id.desc()).limit(most)))
+
+
 def save_answer(tx: Transaction, advisory_id: int, answer: Answer, report: Any) -> None:
     named = update(advisories).where(advisories.c.id == advisory_id)
     tx.execute(named.values(**vars(answer), report=report))
@@ -200,11 +205,6 @@ def _advisory(row: Row[Any], names: list[Row[Any]], listed: list[Row[Any]]) -> A
             announcements=row.announcements,
         ),
     )
-
-
-def search_advisories(tx: Transaction, text: str, most: int) -> list[str]:
-    query = select(advisories.c.name).where(advisories.c.name.icontains(text, autoescape=True))
-    return list(tx.scalars(query.order_by(advisories.c.id.desc()).limit(most)))
 
 
 def add_waiver(

@@ -54,7 +54,7 @@ class JudgedFamily:
     """The members that are for other work."""
 
     def assignees(self, standing: ReleaseStanding) -> list[str]:
-        """Until a release has a bug of its own, it falls to whoever has the family's."""
+        """The assignees of the release's bugs or, if it has none, of the family's lead bug."""
         return sorted({bug.assignee for bug in standing.bugs or [self.lead] if bug.assignee})
 
 
@@ -115,7 +115,7 @@ class FamilyJudge:
 
 
 class _FamilyEvidence:
-    """Reads all that some families need at once. A fault is a link without its bug."""
+    """Reads the evidence on several families at once. A fault here is a link with bug 0."""
 
     def __init__(
         self, judge: FamilyJudge, relatives: RelatedBugs, families: Sequence[Family]
@@ -192,7 +192,7 @@ class _FamilyEvidence:
         ]
 
     def _needs_others(self, family: Family, release: Release) -> bool:
-        """Whether bugs of other families may speak for the release."""
+        """Whether bugs of other families could decide the release's state."""
         results = self._read(family, release, has_open_bug=False)
         return any(each.fails for each in results) or not self._own_bugs(family, release)
 
@@ -227,7 +227,7 @@ class _FamilyEvidence:
         return not is_judged and (stage.is_verified or stage.is_closed_as_fixed)
 
     def _answers_for(self, family: Family, standing: ReleaseStanding) -> bool:
-        """What other families' bugs have taken on is those families' gap."""
+        """Whether the gap is this family's. It is not if other families' bugs cover the fault."""
         if standing.bugs and all(self._is_outsider(family, bug) for bug in standing.bugs):
             return False
         failing = (result.link for result in standing.results if result.fails)

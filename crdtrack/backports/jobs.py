@@ -38,6 +38,47 @@ from crdtrack.triage.policy.filing import Filing, FilingRequest, objection_to_do
 from crdtrack.triage.store import queued_filings
 
 
+def backport_jobs(service: Service) -> list[Job]:
+    return [Job("digest", partial(send_digest, service), 5 * 60)]
+
+
+def send_digest(service: Service, tally: Tally) -> None:
+    """At most one a day, as soon after `digest_hour` as there is a gap.
+
+    With only one release there is nothing to backport to.
+    """
+    config = service.config
+    if config.backports.digest and config.bugzilla and len(config.releases) > 1:
+        with tally.isolating("the digest of backports"):
+            _send_digest(
+                service, (service.now() - timedelta(hours=config.backports.digest_hour)).date()
+            )
+
+
+def _send_digest(service: Service, day: date) -> None:
+    with service.database.read() as tx:
+        if has_digest(tx, day):
+            return
+    gaps = sorted(list_gaps(service, ANONYMOUS).gaps, key=lambda gap: gap.since)
+    if not gaps:
+        return
+    digest = BackportsDigest(
+        day=day,
+        count=len(gaps),
+        gaps=list(map(_digest_gap, gaps)),
+        url=link_to(service.config.public_url, "/backports"),
+    )
+    with service.database.write() as tx:
+        if not has_digest(tx, day):
+            note_digest(tx, day)
+            announce(service, tx, digest, day)
+
+
+def _digest_gap(gap: GapView) -> DigestGap:
+    failing = sorted({str(Subject(each.crd, each.check)) for each in gap.evidence if each.fails})
+    return DigestGap(**gap.model_dump(include=set(DigestGap.model_fields)), failing=failing)
+
+
 def standing_in(judged: JudgedFamily, release: Release) -> ReleaseStanding:
     for standing in judged.standings:
         if standing.release == release:
@@ -155,45 +196,6 @@ def _version(original: Bug, offered: Sequence[str], release: Release) -> str:
     if version is None:
         raise BadInput(f"{original.product} has no version for {release.line} in Bugzilla")
     return version
-
-
-def backport_jobs(service: Service) -> list[Job]:
-    return [Job("digest", partial(send_digest, service), 5 * 60)]
-
-
-def send_digest(service: Service, tally: Tally) -> None:
-    """At most one a day, as soon after `digest_hour` as there is a gap.
-
-    With only one release there is nothing to backport to.
-    """
-    config = service.config
-    if config.backports.digest and config.bugzilla and len(config.releases) > 1:
-        with tally.isolating("the digest of backports"):
-            _send(service, (service.now() - timedelta(hours=config.backports.digest_hour)).date())
-
-
-def _send(service: Service, day: date) -> None:
-    with service.database.read() as tx:
-        if has_digest(tx, day):
-            return
-    gaps = sorted(list_gaps(service, ANONYMOUS).gaps, key=lambda gap: gap.since)
-    if not gaps:
-        return
-    digest = BackportsDigest(
-        day=day,
-        count=len(gaps),
-        gaps=list(map(_in_brief, gaps)),
-        url=link_to(service.config.public_url, "/backports"),
-    )
-    with service.database.write() as tx:
-        if not has_digest(tx, day):
-            note_digest(tx, day)
-            announce(service, tx, digest, day)
-
-
-def _in_brief(gap: GapView) -> DigestGap:
-    failing = sorted({str(Subject(each.crd, each.check)) for each in gap.evidence if each.fails})
-    return DigestGap(**gap.model_dump(include=set(DigestGap.model_fields)), failing=failing)
 
 
 # A clone is queued as any new bug is, so this one writer files both.

@@ -27,10 +27,6 @@ from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding, Variant
 from crdtrack.model.text import one_line
 
-REOPENED = "Reopened"
-"""A keyword that tells of one bug's past, and so is not copied."""
-_LONGEST_COPY = 30_000
-
 
 class BackportState(StrEnum):
     UNAFFECTED = "unaffected"
@@ -63,7 +59,7 @@ class Decline:
     declined_at: datetime
 
 
-# Of several bugs for one release, the one that has come least far speaks.
+# Of several bugs for one release, the one that has come least far gives the state.
 _STATE_OF_STAGE = {
     Stage.OPEN: BackportState.IN_PROGRESS,
     Stage.ON_QA: BackportState.ON_QA,
@@ -206,7 +202,7 @@ def judge_release(
     unreadable_bugs: Sequence[int] = (),
     decline: Decline | None = None,
 ) -> ReleaseStanding:
-    """`bugs` target the release. `strangers` cannot be read, and may."""
+    """`bugs` target the release. `unreadable_bugs` may target it too."""
 
     def standing(state: BackportState, message: str) -> ReleaseStanding:
         return ReleaseStanding(release, state, message, bugs, results, unreadable_bugs, decline)
@@ -241,9 +237,9 @@ def judge_release(
 def presume_backport(
     workflow: Workflow, standing: ReleaseStanding, likely: Iterable[Bug]
 ) -> ReleaseStanding:
-    """A bug that only its dependency ties to the family speaks if no other does.
+    """If the release has no bug, take one that merely depends on a member for its backport.
 
-    It is a guess, so it closes no gap: closed without a fix, it says nothing.
+    That is a guess, so such a bug is ignored if it was closed without a fix.
     """
     bugs = [bug for bug in likely if workflow.stage(bug) is not Stage.DECLINED]
     if standing.bugs or standing.decline or not bugs:
@@ -258,7 +254,7 @@ def presume_backport(
 def helpful_outsiders(
     workflow: Workflow, results: Sequence[LinkResult], linked: Iterable[tuple[Bug, Link]]
 ) -> list[Bug]:
-    """Bugs of other families that have taken on all that fails, or else that fixed it here.
+    """Bugs of other families that cover all the failing links or, if none fails, all links.
 
     One that was closed as fixed says nothing of a failure that is there now.
     """
@@ -271,7 +267,10 @@ def helpful_outsiders(
 
 
 def still_answering(workflow: Workflow, linked: Iterable[tuple[Bug, Link]]) -> set[Link]:
-    """The links that answer for a failure now. A closed bug's ends when a later bug takes it on."""
+    """The links whose bugs are responsible for a failure now.
+
+    A closed bug stops being responsible once a later bug is linked to the same fault.
+    """
     answering: set[Link] = set()
     taken_on: dict[tuple[str, str], list[Link]] = defaultdict(list)
     for bug, link in sorted(linked, key=lambda pair: -pair[0].id):
@@ -351,6 +350,11 @@ def _first_bad(link: Link, stream: StreamHistory, head: Run) -> Build:
         elif run.passes or run.fails:
             break
     return first
+
+
+REOPENED = "Reopened"
+"""A keyword that tells of one bug's past, and so is not copied."""
+_LONGEST_COPY = 30_000
 
 
 class Neighbours(NamedTuple):

@@ -69,71 +69,6 @@ _operator_option = click.option(
 _pin_option = click.option("--build", metavar="NAME", help="Pin the candidate.")
 
 
-@click.command()
-@config_option
-@click.option("--release", required=True, metavar="X.Y")
-@crd_option
-@check_option
-@reason_option
-@until_option
-@author_option
-@format_option
-def waive(
-    release: str,
-    crd: str,
-    check: str,
-    reason: str,
-    until: date | None,
-    author: str | None,
-    output: str,
-) -> None:
-    """Stop a regression from blocking advisories. It verifies no bug."""
-    view = call_as(author, waiver_actions.waive, release, crd, check, reason, until)
-    show(view, output, _say_waiver)
-
-
-@click.group()
-@config_option
-def waiver() -> None:
-    """List and revoke waivers. `crdtrack waive` gives one."""
-
-
-@waiver.command("list")
-@config_option
-@click.option("--release", metavar="X.Y")
-@click.option("--crd", metavar="NAME")
-@click.option("--check", metavar="NAME")
-@click.option("--active", is_flag=True, help="Leave out expired and revoked ones.")
-@format_option
-def list_all_waivers(
-    release: str | None, crd: str | None, check: str | None, active: bool, output: str
-) -> None:
-    """List waivers, oldest first."""
-    view = call(list_waivers, release=release, crd=crd, check=check, active=active)
-    show(view, output, _say_waivers)
-
-
-@waiver.command()
-@config_option
-@click.argument("waiver_id", metavar="ID", type=ID)
-@format_option
-def revoke(waiver_id: int, output: str) -> None:
-    """End a waiver now."""
-    show(call(waiver_actions.revoke_waiver, waiver_id), output, _say_waiver)
-
-
-def _say_waivers(view: Waivers) -> None:
-    for each in view.waivers:
-        _say_waiver(each)
-    if not view.waivers:
-        say("No waivers.")
-
-
-def _say_waiver(view: WaiverView) -> None:
-    state = f"revoked by {view.revoked_by}" if view.revoked_by else view.state
-    say(f"Waiver {view.id} for {view.product}/{view.release} ({state}): {describe_waiver(view)}")
-
-
 @click.group()
 @config_option
 def advisory() -> None:
@@ -282,3 +217,68 @@ def _say_bugs(view: UnattachedBugs) -> None:
         say(one_line(f"Bug {bug.id} ({bug.component}) is {bug.status}: {bug.summary}"))
     if not view.bugs:
         say("Every verified bug is in an advisory.")
+
+
+@click.command()
+@config_option
+@click.option("--release", required=True, metavar="X.Y")
+@crd_option
+@check_option
+@reason_option
+@until_option
+@author_option
+@format_option
+def waive(
+    release: str,
+    crd: str,
+    check: str,
+    reason: str,
+    until: date | None,
+    author: str | None,
+    output: str,
+) -> None:
+    """Stop a regression from blocking advisories. It verifies no bug."""
+    view = call_as(author, waiver_actions.waive, release, crd, check, reason, until)
+    show(view, output, _say_waiver)
+
+
+@click.group()
+@config_option
+def waiver() -> None:
+    """List and revoke waivers. `crdtrack waive` gives one."""
+
+
+@waiver.command("list")
+@config_option
+@click.option("--release", metavar="X.Y")
+@click.option("--crd", metavar="NAME")
+@click.option("--check", metavar="NAME")
+@click.option("--active", is_flag=True, help="Leave out expired and revoked ones.")
+@format_option
+def list_all_waivers(
+    release: str | None, crd: str | None, check: str | None, active: bool, output: str
+) -> None:
+    """List waivers, oldest first."""
+    view = call(list_waivers, release=release, crd=crd, check=check, active=active)
+    show(view, output, _say_waivers)
+
+
+@waiver.command()
+@config_option
+@click.argument("waiver_id", metavar="ID", type=ID)
+@format_option
+def revoke(waiver_id: int, output: str) -> None:
+    """End a waiver now."""
+    show(call(waiver_actions.revoke_waiver, waiver_id), output, _say_waiver)
+
+
+def _say_waivers(view: Waivers) -> None:
+    for each in view.waivers:
+        _say_waiver(each)
+    if not view.waivers:
+        say("No waivers.")
+
+
+def _say_waiver(view: WaiverView) -> None:
+    state = f"revoked by {view.revoked_by}" if view.revoked_by else view.state
+    say(f"Waiver {view.id} for {view.product}/{view.release} ({state}): {describe_waiver(view)}")

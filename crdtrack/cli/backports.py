@@ -122,9 +122,9 @@ def _say_family(family: FamilyView) -> None:
     for member in family.members:
         say(f"  {member.id}  {one_line(_describe(member))}")
     members = {member.id for member in family.members}
-    for stranger in family.unreadable:
-        if stranger not in members:
-            say(f"  {stranger}  cannot be read, and may belong to it")
+    for unreadable in family.unreadable:
+        if unreadable not in members:
+            say(f"  {unreadable}  cannot be read, and may belong to it")
 
 
 def _describe(member: MemberView) -> str:

@@ -82,7 +82,7 @@ def list_failures(
             regression=regression,
         )
         stored = failure_store.list_failures(tx, only, after, one_more(limit))
-        found = _views(service, tx, stored, COMMITS_IN_A_LIST)
+        found = _failure_views(service, tx, stored, COMMITS_IN_A_LIST)
         releases = [only.release] if only.release else service.config.releases
         stale = [
             each.stream.name
@@ -95,7 +95,7 @@ def list_failures(
 
 def show_failure(service: Service, reader: Actor, failure_id: int) -> FailureView:
     with service.database.read() as tx:
-        return _views(service, tx, {failure_id: find_failure(tx, failure_id)}, None)[0]
+        return _failure_views(service, tx, {failure_id: find_failure(tx, failure_id)}, None)[0]
 
 
 def bugs_of_failures(
@@ -127,7 +127,7 @@ def _dated(failure: Failure) -> tuple[DatedFinding, ...]:
     )
 
 
-def _views(
+def _failure_views(
     service: Service, tx: Transaction, failures: Mapping[int, Failure], most_commits: int | None
 ) -> list[FailureView]:
     bugs, waived = bugs_of_failures(service, tx, failures), waived_until(service, tx, failures)
@@ -287,11 +287,11 @@ def waived_until(
     return {
         key: max(ends)
         for key, failure in failures.items()
-        if (ends := [waiver.expires_at for waiver in waivers if _covers(waiver, failure)])
+        if (ends := [waiver.expires_at for waiver in waivers if _waiver_covers(waiver, failure)])
     }
 
 
-def _covers(waiver: Waiver, failure: Failure) -> bool:
+def _waiver_covers(waiver: Waiver, failure: Failure) -> bool:
     if (waiver.release, waiver.subject) != (failure.release, failure.subject):
         return False
     # One that is older than the failure's return was for its last appearance.

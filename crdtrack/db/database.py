@@ -87,7 +87,7 @@ def _begin_sqlite(tx: Connection) -> None:
 
 
 class DatabaseUnavailable(Unreachable):
-    """It is down, full or locked, which is no fault of the work in hand."""
+    """The database is down, full or locked, which is no fault of the running job."""
 
 
 class Database:

@@ -106,6 +106,20 @@ def find_any_check(tx: Transaction, name: str) -> Check:
     return checks.get(name) or find_check(name)
 
 
+def find_failure(tx: Transaction, failure_id: int) -> Failure:
+    found = list_failures(tx, FailureFilter(id=failure_id))
+    if not found:
+        raise NotFound(f"there is no failure {failure_id}")
+    return found[failure_id]
+
+
+def require_known_crd(tx: Transaction, crd: str) -> None:
+    """A misspelt name would wait for ever. Before the first scan there is no way to tell."""
+    known = crd_names(tx)
+    if known and crd not in known:
+        raise NotFound(f"no scanned build holds a CRD named {crd}{did_you_mean(crd, known)}")
+
+
 def freshness(service: Service, stream: Stream, common: Rules) -> Freshness:
     """Also stale until a sync has caught up with a change to its settings or to the checks."""
     settings = service.config.stream(stream.name)
@@ -187,17 +201,3 @@ def release_history(
         streams=[each for each in both if each.stream.release == release],
         previous=[each for each in both if each.stream.release == previous],
     )
-
-
-def find_failure(tx: Transaction, failure_id: int) -> Failure:
-    found = list_failures(tx, FailureFilter(id=failure_id))
-    if not found:
-        raise NotFound(f"there is no failure {failure_id}")
-    return found[failure_id]
-
-
-def require_known_crd(tx: Transaction, crd: str) -> None:
-    """A misspelt name would wait for ever. Before the first scan there is no way to tell."""
-    known = crd_names(tx)
-    if known and crd not in known:
-        raise NotFound(f"no scanned build holds a CRD named {crd}{did_you_mean(crd, known)}")

@@ -93,7 +93,7 @@ class Stream:
 class Build:
     id: int
     stream: str | None
-    """None for an `against` build or an exhibit, which are in no stream."""
+    """None for an `against` build or one that a person supplied: these are in no stream."""
     name: str
     digest: str
     target: str

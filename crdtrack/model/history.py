@@ -70,7 +70,7 @@ NOT_HELD = (Purpose.MISSED, Purpose.DELETED)
 
 
 class JudgedInput(NamedTuple):
-    """The parts of an `Entry` that a judgement depends on."""
+    """The parts of an `InventoryEntry` that a judgement depends on."""
 
     content: str
     purpose: str

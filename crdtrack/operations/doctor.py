@@ -67,6 +67,11 @@ class _Polled(NamedTuple):
 Remarks = Iterator[tuple[Health, str]]
 
 
+def examine_service(service: Service, actor: Actor) -> Examination:
+    actor.require(Role.ADMIN, "examining the service")
+    return examine(service.config)
+
+
 def examine(config: Config) -> Examination:
     polled = _as_last_polled(config)
     trials: dict[str, Callable[[], Remarks]] = {
@@ -283,8 +288,3 @@ def _webhook(config: Config, webhook: WebhookConfig) -> Remarks:
         yield Health.NOTE, "a Slack URL is a secret; move it to `url_env` or `url_file`"
     if address.scheme == "http" and not is_loopback(address.hostname):
         yield Health.NOTE, "its messages are not encrypted; use https"
-
-
-def examine_service(service: Service, actor: Actor) -> Examination:
-    actor.require(Role.ADMIN, "examining the service")
-    return examine(service.config)

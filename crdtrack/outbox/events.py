@@ -115,6 +115,18 @@ class ShownMessage(NamedTuple):
     details: list[str]
 
 
+def announce(service: Service, tx: Transaction, event: Event, key: object) -> None:
+    """Once for each type and key, so a destination that is added later gets no old news."""
+    whole = event.narrowed(lambda release, operator: True)
+    if whole is None or is_recorded(tx, event.TYPE, key):
+        return
+    now = service.now()
+    record_event(tx, event.TYPE, key, as_message(whole, now), now)
+    for webhook in service.config.webhooks:
+        if webhook.takes(event.TYPE) and (part := event.narrowed(webhook.wants)):
+            outbox.enqueue(tx, event.TYPE, key, webhook.destination, as_message(part, now), now)
+
+
 def as_message(event: Event, now: datetime) -> dict[str, Any]:
     for characters, items in _LIMITS:
         cut = _cut(event, characters, items)
@@ -168,18 +180,6 @@ def _cut(value: Any, characters: int, items: int) -> Any:
     if type(value) is str and len(value) > characters:
         return f"{value[: characters - 1]}…"
     return value
-
-
-def announce(service: Service, tx: Transaction, event: Event, key: object) -> None:
-    """Once for each type and key, so a destination that is added later gets no old news."""
-    whole = event.narrowed(lambda release, operator: True)
-    if whole is None or is_recorded(tx, event.TYPE, key):
-        return
-    now = service.now()
-    record_event(tx, event.TYPE, key, as_message(whole, now), now)
-    for webhook in service.config.webhooks:
-        if webhook.takes(event.TYPE) and (part := event.narrowed(webhook.wants)):
-            outbox.enqueue(tx, event.TYPE, key, webhook.destination, as_message(part, now), now)
 
 
 EVENTS = (WebhookTest,)

@@ -37,7 +37,7 @@ FEWEST_ATTEMPTS = 5
 
 
 @dataclass
-class _Destination:
+class _Sender:
     """One destination's part in a round."""
 
     destination: str
@@ -67,16 +67,16 @@ def empty_outbox(service: Service, tally: Tally, *, due_only: bool) -> None:
     Messages for a destination that is not in the config keep waiting.
     """
     turn = LONGEST_TURN if due_only else timedelta.max
-    lanes = {
-        each.destination: _Destination(each.destination, turn) for each in service.config.webhooks
+    senders = {
+        each.destination: _Sender(each.destination, turn) for each in service.config.webhooks
     }
-    lanes |= {BUGZILLA: _Destination(BUGZILLA, timedelta.max)} if service.config.bugzilla else {}
-    with ThreadPoolExecutor(len(lanes) or 1, "deliver") as threads:
+    senders |= {BUGZILLA: _Sender(BUGZILLA, timedelta.max)} if service.config.bugzilla else {}
+    with ThreadPoolExecutor(len(senders) or 1, "deliver") as threads:
         try:
-            _dispatch(service, lanes, threads, tally, due_only)
+            _dispatch(service, senders, threads, tally, due_only)
         finally:
-            for lane in lanes.values():
-                lane.stop.set()
+            for sender in senders.values():
+                sender.stop.set()
 
 
 def deliver_now(service: Service, kind: MessageType, keys: Iterable[object]) -> None:
@@ -110,21 +110,23 @@ def deliver_one(service: Service, message_id: int, tally: Tally) -> bool:
 
 def _dispatch(
     service: Service,
-    lanes: dict[str, _Destination],
+    senders: dict[str, _Sender],
     threads: ThreadPoolExecutor,
     tally: Tally,
     due_only: bool,
 ) -> None:
-    """While a slow lane runs, the idle ones go on getting whatever is new."""
-    running: dict[Future[None], _Destination] = {}
+    """While a slow sender runs, the idle ones go on getting whatever is new."""
+    running: dict[Future[None], _Sender] = {}
     while True:
-        busy = {lane.destination for lane in running.values()}
-        idle = [name for name, lane in lanes.items() if not (name in busy or lane.stop.is_set())]
+        busy = {sender.destination for sender in running.values()}
+        idle = [
+            name for name, sender in senders.items() if not (name in busy or sender.stop.is_set())
+        ]
         for name, waiting in _waiting(service, idle, due_only).items():
-            lane = lanes[name]
-            if untried := [each for each in waiting if each not in lane.tried]:
-                running[threads.submit(copy_context().run, lane.run, service, untried, tally)] = (
-                    lane
+            sender = senders[name]
+            if untried := [each for each in waiting if each not in sender.tried]:
+                running[threads.submit(copy_context().run, sender.run, service, untried, tally)] = (
+                    sender
                 )
         if not running:
             return

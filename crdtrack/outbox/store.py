@@ -307,21 +307,21 @@ def last_attempts(tx: Transaction) -> dict[str, LastAttempts]:
 
 
 def record_success(tx: Transaction, message: Message, now: datetime) -> None:
-    _save(tx, message.destination, delivered_at=now, paused_until=None, gone_url=None)
+    _save_destination(tx, message.destination, delivered_at=now, paused_until=None, gone_url=None)
 
 
 def record_failure(tx: Transaction, message: Message, now: datetime, error: str) -> None:
     bug = message.body.get("bug")
-    _save(tx, message.destination, failed_at=now, last_error=error, last_error_bug=bug)
+    _save_destination(tx, message.destination, failed_at=now, last_error=error, last_error_bug=bug)
 
 
 def pause_destination(tx: Transaction, destination: str, until: datetime) -> None:
-    _save(tx, destination, paused_until=until)
+    _save_destination(tx, destination, paused_until=until)
 
 
 def mark_gone(tx: Transaction, destination: str, url_hash: str | None) -> None:
     """None takes the mark off."""
-    _save(tx, destination, gone_url=url_hash)
+    _save_destination(tx, destination, gone_url=url_hash)
 
 
 def is_paused(tx: Transaction, destination: str, now: datetime) -> bool:
@@ -329,5 +329,5 @@ def is_paused(tx: Transaction, destination: str, now: datetime) -> bool:
     return bool(tx.scalar(paused.where(destinations.c.name == destination)))
 
 
-def _save(tx: Transaction, name: str, **values: object) -> None:
+def _save_destination(tx: Transaction, name: str, **values: object) -> None:
     upsert(tx, destinations, {"name": name}, **values)

@@ -129,7 +129,7 @@ def enqueue_unread(queue: "JobQueue", tx: Transaction) -> None:
 
 
 def read_build(service: Service, build_id: int) -> None:
-    """Leaves the build's turn filled or given up."""
+    """Prepare the build's scan for `fold`, or else give up its place in the order."""
     with service.database.read() as tx:
         if not awaits_preparing(tx, build_id):
             return

@@ -26,7 +26,7 @@ class Job:
 
 
 def run_job(service: Service, job: Job) -> None:
-    """Unless it is set aside. Problems that the job gets past are not failures of the job."""
+    """Run a job unless it is set aside. A problem that it gets past does not count as failing."""
     tally = Tally()
     with tally.isolating(job.name):
         with service.database.read() as tx:

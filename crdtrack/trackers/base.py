@@ -22,7 +22,7 @@ class Tracker(Protocol):
         """One bug for every id, in the order given."""
 
     def read_some(self, bug_ids: Collection[int], /) -> list[Bug]:
-        """As many as three requests tell of, and at least one, the hidden ones included.
+        """Read as many of these bugs as three requests allow, at least one, hidden ones included.
 
         A deleted bug may pass for a private one here. `read_bug` tells them apart.
         """

@@ -180,7 +180,7 @@ def suggest_bugs(service: Service, actor: Actor, failure: int) -> Suggestions:
         since = tracker.clock() - CHANGED_WITHIN
         query = BugQuery(products, changed_since=since, mentions=names.search_terms())
         bugs = _undecided(service, failed, list(filter(actor.may_see, tracker.search(query))))
-        bugs.sort(key=lambda bug: _promise(bug, failed, names), reverse=True)
+        bugs.sort(key=lambda bug: _likelihood(bug, failed, names), reverse=True)
         descriptions = tracker.descriptions([bug.id for bug in bugs[:MOST_DESCRIPTIONS]])
     alike = {
         bug: found
@@ -210,7 +210,7 @@ def suggest_bugs(service: Service, actor: Actor, failure: int) -> Suggestions:
                 other_release=not service.config.may_be_for(bug, failed.release),
                 reasons=found.reasons,
                 path=found.path,
-                doubt=_doubt(bug, descriptions.get(bug.id, ""), failed, crds),
+                doubt=_doubt_about_link(bug, descriptions.get(bug.id, ""), failed, crds),
             )
             for bug, found in sorted(alike.items(), key=rank, reverse=True)[:MOST_SUGGESTIONS]
         ],
@@ -219,7 +219,7 @@ def suggest_bugs(service: Service, actor: Actor, failure: int) -> Suggestions:
 
 
 def _undecided(service: Service, failure: Failure, bugs: list[Bug]) -> list[Bug]:
-    """Without those that are linked to it, or that someone unlinked from it."""
+    """The bugs that nobody has yet linked to the failure, or unlinked from it."""
     bug_ids = [bug.id for bug in bugs]
     with service.database.read() as tx:
         links = links_of(tx, bug_ids) + links_as_stated(tx, bug_ids, removed=True)
@@ -227,7 +227,9 @@ def _undecided(service: Service, failure: Failure, bugs: list[Bug]) -> list[Bug]
     return [bug for bug in bugs if bug.id not in decided]
 
 
-def _doubt(bug: Bug, description: str, failure: Failure, crds: Sequence[Names]) -> str | None:
+def _doubt_about_link(
+    bug: Bug, description: str, failure: Failure, crds: Sequence[Names]
+) -> str | None:
     """What the queue would say against this link."""
     proposals = propose_links(bug, description, crds, ())
     for each in proposals:
@@ -236,8 +238,8 @@ def _doubt(bug: Bug, description: str, failure: Failure, crds: Sequence[Names]) 
     return f"its text better fits {proposals[0].link}" if proposals else None
 
 
-def _promise(bug: Bug, failure: Failure, names: Names) -> tuple[object, ...]:
-    """Whose description is most worth a request."""
+def _likelihood(bug: Bug, failure: Failure, names: Names) -> tuple[object, ...]:
+    """Ranks bugs by how likely they are to match, since each description costs a request."""
     has_fault = failure.subject.check in faults_in(bug.summary)
     return has_fault, bool(names.mention_in(bug.summary)), not bug.resolution, bug.id
 
@@ -298,7 +300,7 @@ def cancel_filing(service: Service, actor: Actor, failure_id: int) -> FilingView
 
 
 def cancel(service: Service, actor: Actor, filing: Filing) -> Filing:
-    """It is never sent again, but it waits until Bugzilla has said that it did not arrive."""
+    """Stop sending a filing. It stays queued until Bugzilla shows that no attempt arrived."""
     with service.database.write() as tx:
         _mark_cancelled(service, tx, actor, load_filing(tx, filing.id))
     unknown = "the waiting filing is cancelled, but an earlier attempt may have filed it"

@@ -165,6 +165,11 @@ def draft_again(service: Service, tx: Transaction, filing: Filing) -> Draft:
     return draft_on_request(service, tx, filing.failure, filing.request, filing)
 
 
+def original_of(filing: Filing) -> int | None:
+    """The bug that it clones, if any."""
+    return next(iter(ancestors_in(filing.new_bug.description)), None)
+
+
 def objection_to_component(service: Service, bug: NewBug, *, asked: bool) -> str | None:
     """A person may file whatever `actions` lists, but only in the allowed components."""
     limits = service.config.require_bugzilla().limits
@@ -303,21 +308,6 @@ def _new_bug(
     )
 
 
-def _component(owner: OwnerConfig, owner_key: str, product: str, choices: ProductValues) -> str:
-    if owner.component is None:
-        raise BadInput(f"`owners` names no component for {owner_key}: add one, or use --component")
-    by_any_case = {name.casefold(): name for name in choices.components}
-    if owner.component.casefold() not in by_any_case:
-        hint = did_you_mean(owner.component, choices.components)
-        raise BadInput(f"{product} has no component {owner.component}{hint}")
-    return by_any_case[owner.component.casefold()]
-
-
-def original_of(filing: Filing) -> int | None:
-    """The bug that it clones, if any."""
-    return next(iter(ancestors_in(filing.new_bug.description)), None)
-
-
 def bug_description(failure: Failure, began: StreamFailure, earlier: Sequence[int]) -> str:
     good, subject = began.last_good, failure.subject
     commands = [reproduce_command(began.first_bad, subject, good)]
@@ -332,3 +322,13 @@ def bug_description(failure: Failure, began: StreamFailure, earlier: Sequence[in
         )
         .rstrip()
     )
+
+
+def _component(owner: OwnerConfig, owner_key: str, product: str, choices: ProductValues) -> str:
+    if owner.component is None:
+        raise BadInput(f"`owners` names no component for {owner_key}: add one, or use --component")
+    by_any_case = {name.casefold(): name for name in choices.components}
+    if owner.component.casefold() not in by_any_case:
+        hint = did_you_mean(owner.component, choices.components)
+        raise BadInput(f"{product} has no component {owner.component}{hint}")
+    return by_any_case[owner.component.casefold()]

@@ -91,7 +91,7 @@ def verify_bug(
     with service.database.read() as tx:
         writes = may_write(service, tx)
     if approve or writes:
-        _write(service, bug_id, Action.VERIFY, actor if approve else None)
+        _write_now(service, bug_id, Action.VERIFY, actor if approve else None)
     return show_bug(service, actor, bug_id)
 
 
@@ -99,7 +99,7 @@ def approve_update(service: Service, actor: Actor, bug_id: int, action: Action) 
     """Write one planned update although writing is off, if it is still the one that is due."""
     actor.require(Role.QE, "approving a write")
     require_sight(actor, read_afresh(service, bug_id))
-    if objection := _write(service, bug_id, action, actor):
+    if objection := _write_now(service, bug_id, action, actor):
         raise Conflict(f"there is nothing to approve: {objection}")
     return show_bug(service, actor, bug_id)
 
@@ -120,7 +120,7 @@ def end_exemption(service: Service, actor: Actor, bug_id: int) -> BugView:
     return exempt_bug(service, actor, bug_id, exempt=False)
 
 
-def _write(service: Service, bug_id: int, action: Action, approver: Actor | None) -> str | None:
+def _write_now(service: Service, bug_id: int, action: Action, approver: Actor | None) -> str | None:
     """Returns why that action is not due. Writes that were waiting go out either way."""
     # A bug has one queued write at most, and an approval must not pass to one of another kind.
     with service.database.read() as tx:
@@ -156,9 +156,11 @@ def add_broken(service: Service, actor: Actor, bug_id: int, target: str) -> None
     assert settings
     assert stream.newest
     from_source = target.startswith("git:")
-    target, manifests = _read_commit(target) if from_source else _read(service, settings, target)
+    target, manifests = (
+        _read_commit(target) if from_source else _read_image(service, settings, target)
+    )
     unpacked = unpack(service, manifests, str(stream.newest.kubernetes))
-    built_at = _UNDATED if from_source else _place(service, evidence, target, unpacked.image)
+    built_at = _UNDATED if from_source else _built_at(service, evidence, target, unpacked.image)
     if unpacked.image.kind is OriginKind.BUNDLE:
         _require_no_newer_bundle(evidence, stream, target, unpacked)
     judged = unpacked.judge(service, common.of_stream(stream.stream))
@@ -181,7 +183,7 @@ def _require_configured_repository(service: Service, target: str) -> None:
 
 
 def _stream_to_judge_by(evidence: BugEvidence) -> StreamHistory:
-    """One that has the links' checks, so that both halves are judged alike."""
+    """A stream that has the links' checks, so that red and green are judged alike."""
     scanned = [s for s in evidence.live_streams if any(runs_of(link, s) for link in evidence.links)]
     if not scanned:
         raise BadInput(
@@ -214,14 +216,16 @@ def _read_commit(target: str) -> tuple[str, Manifests]:
     return pinned, replace(read_target(pinned), image=origin)
 
 
-def _read(service: Service, settings: StreamConfig, target: str) -> tuple[str, Manifests]:
+def _read_image(service: Service, settings: StreamConfig, target: str) -> tuple[str, Manifests]:
     manifests = read_target(target, access_for(service.config, settings))
     if manifests.image is None or not manifests.image.digest:
         raise BadInput(f"{target} is no image, bundle or git: target, so a bug could not cite it")
     return target, manifests
 
 
-def _place(service: Service, evidence: BugEvidence, target: str, image: ReleaseImage) -> datetime:
+def _built_at(
+    service: Service, evidence: BugEvidence, target: str, image: ReleaseImage
+) -> datetime:
     """When it was built. An operator's version tells neither that nor its product's release."""
     assert evidence.release
     built_at = time_in_name(image.version) or image.created

@@ -60,7 +60,7 @@ _DONE = {
     Action.WARN: "told bug %s that its fault is back",
     Action.TAKE_BACK: "took back the verdict on bug %s",
 }
-WATCHED_FOR = timedelta(days=7)
+RETRIES_WATCHED_FOR = timedelta(days=7)
 """Far longer than any server or proxy holds a request."""
 
 
@@ -282,7 +282,7 @@ def _announce_or_take_back(
 
 
 def _first_to_arrive(tracker: Tracker, message: Message, marker: str, reply: Receipt) -> Receipt:
-    """An earlier attempt may have slipped in ahead. Then this one is the late copy."""
+    """The receipt of the attempt that Bugzilla applied first, which may be an earlier one."""
     arrived = tracker.find_updates(message.body["bug"], marker) if message.attempt > 1 else []
     return arrived[0] if len(arrived) > 1 else reply
 
@@ -329,7 +329,7 @@ def _learn_what_the_mirror_misses(service: Service, tracker: Tracker, plan: Plan
 
 
 def _learn_whose_status_it_is(service: Service, tracker: Tracker, plan: Plan, marker: str) -> None:
-    """Someone who has moved the bug away and back has made the verdict their own."""
+    """If a person moved the bug away and back, the status is theirs and we do not take it back."""
     bug = tracker.read_bug(plan.bug)
     ours = tracker.find_updates(plan.bug, marker) if bug.access is BugAccess.READABLE else []
     moved = [each for each in ours if each.previous_status]
@@ -418,7 +418,7 @@ def review_retried_writes(service: Service, tally: Tally) -> None:
 def _needs_review(write: RetriedWrite, bug: Bug, now: datetime) -> bool:
     if bug.access is not BugAccess.READABLE:
         return False
-    if not (write.checked_at and bug.changed_at) or now - write.retried_at > WATCHED_FOR:
+    if not (write.checked_at and bug.changed_at) or now - write.retried_at > RETRIES_WATCHED_FOR:
         return True
     return bug.changed_at != write.changed_at or bug.changed_at >= write.checked_at - OVERLAP
 
@@ -442,7 +442,7 @@ def _review_retried_write(
             if copy and receipt.previous_status is not None:
                 key = f"{write.marker}:{copy}"
                 queue_correction(service, tx, key, write.marker, bug.id, receipt, bug.status, copy)
-        if their_time - write.retried_at > WATCHED_FOR:
+        if their_time - write.retried_at > RETRIES_WATCHED_FOR:
             forget_retried_write(tx, write)
         else:
             save_retried_write(tx, replace(write, changed_at=bug.changed_at, checked_at=their_time))

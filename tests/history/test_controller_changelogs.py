@@ -2,7 +2,7 @@
 
 import pytest
 
-from crdtrack.history.jobs.polling import MOST_ATTEMPTS
+from crdtrack.history.jobs.polling import MOST_CHANGELOG_ATTEMPTS
 from tests.support.controlled import STREAM, controlled_stream, pull
 from tests.support.controller import text_reply
 from tests.support.world import bad, good, nightly, undecodable
@@ -58,10 +58,13 @@ def test_a_blank_changelog_is_unknown_until_the_controller_fills_it_in(world, co
 
 def test_a_changelog_that_stays_blank_is_not_asked_for_for_ever(controlled):
     controlled.publish(2, good())
-    for _ in range(MOST_ATTEMPTS + 1):
+    for _ in range(MOST_CHANGELOG_ATTEMPTS + 1):
         controlled.sync()
 
-    assert sum("changelog" in r.path for r in controlled.controller.requests) == MOST_ATTEMPTS
+    assert (
+        sum("changelog" in r.path for r in controlled.controller.requests)
+        == MOST_CHANGELOG_ATTEMPTS
+    )
 
 
 def test_a_changelog_that_fails_holds_up_no_scan_and_no_other_changelog(world, controlled):

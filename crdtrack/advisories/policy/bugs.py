@@ -7,11 +7,12 @@ from datetime import datetime
 from typing import NamedTuple
 
 from crdtrack.advisories.policy.values import (
+    BLOCKED,
+    UNKNOWN,
     AdvisoryBug,
     AdvisoryEvidence,
     BugStanding,
     Party,
-    Readiness,
     Reason,
     ReasonEvidence,
     ReasonType,
@@ -22,7 +23,6 @@ from crdtrack.bugs.policy.links import survivor
 from crdtrack.model.bugs import Bug, BugAccess, Link, Stage
 from crdtrack.model.releases import Release, release_after
 
-BLOCKED, UNKNOWN = Readiness.BLOCKED, Readiness.UNKNOWN
 _NO_FAULT = "NOTABUG"
 
 
@@ -269,7 +269,7 @@ def _unreadable(
 
 
 def withholding(reasons: Iterable[Reason], hidden: Collection[int]) -> list[Reason]:
-    """With no more than the number of a hidden bug, and the effect that it has."""
+    """Replace each reason about a hidden bug with one that gives only its number and effect."""
 
     def seen(reason: Reason) -> Reason:
         bug = next((bug for bug in reason.bugs if bug in hidden), None)
@@ -285,9 +285,9 @@ def withholding(reasons: Iterable[Reason], hidden: Collection[int]) -> list[Reas
 
 class NextRelease(NamedTuple):
     bugs: list[int]
-    """Never a duplicate, but its survivor. One that cannot be read only may be what it awaits."""
+    """The bugs that it waits for, and unreadable ones that it may. Never a duplicate."""
     skipped: list[Release]
-    """Newer releases that the fix passed over: only their builds can answer for them."""
+    """Newer releases with no bug for the fix. Only their builds can show that they need none."""
 
 
 def next_release(

@@ -6,12 +6,13 @@ from datetime import datetime
 from itertools import pairwise
 
 from crdtrack.advisories.policy.values import (
+    BLOCKED,
+    UNKNOWN,
     AdvisoryBug,
     AdvisoryEvidence,
     Assessment,
     CitedFinding,
     Party,
-    Readiness,
     Reason,
     ReasonEvidence,
     ReasonType,
@@ -47,7 +48,6 @@ from crdtrack.model.history import (
 from crdtrack.model.results import Finding, Outcome
 from crdtrack.model.variants import cover, overlap
 
-BLOCKED, UNKNOWN = Readiness.BLOCKED, Readiness.UNKNOWN
 MOST_FINDINGS = 10
 _STOP_AN_INSTALL = (ADMISSION, BUNDLE)
 _INSTALL = "Install the operator on a cluster of that build, and let a stream read it."
@@ -62,8 +62,8 @@ def assess_results(evidence: AdvisoryEvidence, candidate: Build) -> Assessment:
     reasons: list[Reason] = []
     for entry in evidence.bugs:
         for link in entry.links:
-            witnesses = [c for c in clusters if link.check == FIDELITY and runs_of(link, c.stream)]
-            reasons += [r for each in witnesses or [own] for r in each.link_reasons(entry, link)]
+            installers = [c for c in clusters if link.check == FIDELITY and runs_of(link, c.stream)]
+            reasons += [r for each in installers or [own] for r in each.link_reasons(entry, link)]
     return Assessment.joined(
         [
             Assessment(tuple(reasons)),

@@ -35,6 +35,9 @@ class Readiness(StrEnum):
     UNKNOWN = "unknown"
 
 
+BLOCKED, UNKNOWN = Readiness.BLOCKED, Readiness.UNKNOWN
+
+
 class AdvisoryState(StrEnum):
     OPEN = "open"
     SHIPPED = "shipped"

@@ -158,7 +158,7 @@ def _sweep(service: Service, tracker: Tracker, round_began: datetime, began: dat
 
 
 def _record_known(service: Service, bugs: Collection[Bug], read_at: datetime) -> None:
-    """Of bugs that nobody asked about, only those with a whiteboard token are mirrored."""
+    """Update the bugs that are mirrored already, and add those with a whiteboard token."""
     with service.database.write() as tx:
         ours = set(load_bugs(tx, (bug.id for bug in bugs)))
         ours |= {bug.id for bug in bugs if has_token(bug)}
@@ -259,7 +259,10 @@ def require_same_bug(config: Config, known: Bug, read: Bug) -> None:
 
 
 def _counts_by_number(service: Service, tx: Transaction, bug_id: int) -> bool:
-    """A link from the whiteboard does not: it comes and goes with the bug that has the token."""
+    """Whether a link or an advisory of ours refers to the bug by its number.
+
+    A whiteboard link does not count, since it comes and goes with the bug that has the token.
+    """
     return bool(
         any(link.origin is not LinkOrigin.WHITEBOARD for link in links_of(tx, [bug_id]))
         or links_as_stated(tx, [bug_id], removed=False)
@@ -286,7 +289,10 @@ def _report_mistyped_tokens(service: Service, tx: Transaction, bugs: Collection[
 
 
 def _status_by(bug: Bug, before: MirroredBug | None, now: datetime) -> datetime:
-    """After an outage, the bug's own time tells better than the time at which we learnt of it."""
+    """The latest time at which the bug can have got its status.
+
+    After an outage, its own time of change is closer to that than the time of our reading.
+    """
     if before and before.bug.state == bug.state:
         return before.status_by
     by = min(now, bug.changed_at + CLOCK_SKEW) if bug.changed_at else now

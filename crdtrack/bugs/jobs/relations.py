@@ -95,7 +95,10 @@ def _tie(service: Service, tx: Transaction, bugs: Collection[Bug]) -> None:
 
 
 def _next_questions(service: Service) -> _Unasked | None:
-    """None when no bug is due. Those that need nothing more hand over to their families."""
+    """What to ask the tracker next, or None when no bug is due.
+
+    Once the due bugs need nothing more, the rest of their families are followed.
+    """
     with service.database.read() as tx:
         if not link_store.due_bugs(tx):
             return None
@@ -146,7 +149,7 @@ def _find_clones(service: Service, tracker: Tracker, record: Record, bugs: Colle
 
 
 def _find_recent_clones(service: Service, tracker: Tracker, record: Record) -> None:
-    """One search for all bugs whose own search is behind them."""
+    """Look for new clones of all bugs that were searched for before, in one search."""
     names = tuple(sorted(set(service.config.bugzilla_products.values())))
     with service.database.read() as tx:
         first_search = link_store.first_search(tx)
@@ -201,7 +204,7 @@ def relink(service: Service, tx: Transaction, bug_ids: Iterable[int]) -> None:
 
 
 def _with_sources(tx: Transaction, bug_ids: Iterable[int]) -> tuple[set[int], Inheritance]:
-    """Their relatives and the links of all. A bug that passed one on may be tied by that alone."""
+    """These bugs, their relatives and any bug that passed them a link, with all their links."""
     family = with_relatives(tx, bug_ids)
     while True:
         held = Inheritance(links_of(tx, family), confidential_links_of(tx, family))

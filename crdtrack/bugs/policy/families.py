@@ -129,7 +129,7 @@ class RelatedBugs:
         A clone within one release and component splits the work, so the search ends there.
         Bugs with no target, in other components, or never read, are only passed through.
         """
-        own = self._place(bug, bug.id)
+        own = self._releases_beside(bug, bug.id)
         reached, new = set(), {(bug.id, own)}
         while new:
             reached |= new
@@ -137,28 +137,31 @@ class RelatedBugs:
             new = {
                 (other, place or last)
                 for other, last in steps
-                if not (place := self._place(bug, other)) or place not in (own, last)
+                if not (place := self._releases_beside(bug, other)) or place not in (own, last)
             } - reached
-        found = {each for each, _ in reached if each != bug.id and self._place(bug, each)}
+        found = {each for each, _ in reached if each != bug.id and self._releases_beside(bug, each)}
         return [self.bugs[each] for each in sorted(found)]
 
     def may_be_backport(self, bug: Bug, other: Bug) -> bool:
         """Whether a bug that cannot be read may hide a tie between the two."""
         if not component_of(bug):
             return True
-        if self._place(bug, other.id) in (frozenset(), self._place(bug, bug.id)):
+        if self._releases_beside(bug, other.id) in (
+            frozenset(),
+            self._releases_beside(bug, bug.id),
+        ):
             return False
         is_hidden = any(each.access is not BugAccess.READABLE for each in (bug, other))
         return is_hidden or all(self.unreadable_bugs(self.family(each.id)) for each in (bug, other))
 
     def split_off(self, linked: Collection[Bug]) -> set[int]:
-        """The clones of these that took other work with them, and the backports of those."""
+        """The clones of these bugs that split off other work, and so are not their backports."""
         clones = {each for bug in linked for each in self._clones[bug.id]}
         others = {each for each in clones if self._releases.get(each)} - {bug.id for bug in linked}
         return others and others - {each.id for bug in linked for each in self.backports(bug)}
 
     def targeting(self, family: Family, release: Release) -> list[Bug]:
-        """A duplicate speaks for no release: the bug that survives it does, for its own."""
+        """The members that target `release`, leaving out duplicates."""
         return [b for b in family.members if release in self.releases(b) and not b.duplicate_of]
 
     def dependents(self, family: Family, release: Release) -> list[Bug]:
@@ -172,7 +175,10 @@ class RelatedBugs:
         return [found[each] for each in sorted(found)]
 
     def looks_like_backport(self, family: Family, dependent: Bug) -> bool:
-        """It is for an older release than a member it needs, and has no other parent or need."""
+        """Whether it depends on a member for a newer release, and on nothing outside the family.
+
+        It must not be a clone of another bug either.
+        """
         needs = set(dependent.depends_on)
         shared = {each for bug in family.members for each in (bug.id, *bug.depends_on)}
         newer = (r for bug in family.members if bug.id in needs for r in self.releases(bug))
@@ -181,10 +187,10 @@ class RelatedBugs:
 
     def unreadable_bugs(self, family: Family) -> list[int]:
         """The bugs that members name, and that could be members if we could read them."""
-        return sorted({other for _, other in self._strangers(family)})
+        return sorted({other for _, other in self._unreadable_pairs(family)})
 
     def unreadable_bugs_for(self, family: Family, release: Release) -> list[int]:
-        pairs = self._strangers(family)
+        pairs = self._unreadable_pairs(family)
         return sorted({other for bug, other in pairs if self._may_be_for(release, bug, other)})
 
     def named_by(self, bug: Bug) -> list[int]:
@@ -195,7 +201,7 @@ class RelatedBugs:
     def _parents(self, bug: Bug) -> list[int]:
         return parents(bug, self._ancestors.get(bug.id, ()))
 
-    def _place(self, bug: Bug, other: int) -> frozenset[Release]:
+    def _releases_beside(self, bug: Bug, other: int) -> frozenset[Release]:
         """The releases of `other`, if it is in the component of `bug`."""
         is_alike = self._components.get(other) == self._components[bug.id]
         return frozenset(self._releases.get(other, ()) if is_alike else ())
@@ -224,13 +230,13 @@ class RelatedBugs:
             for other in (self.bugs[each] for each in dependencies(bug) if each in self.bugs):
                 depends = other.id in bug.blocks or bug.id in other.depends_on
                 is_live = other.access is BugAccess.READABLE and not other.duplicate_of
-                if depends and is_live and self._place(bug, other.id):
+                if depends and is_live and self._releases_beside(bug, other.id):
                     found[bug.id].append(other)
         return found
 
     @cached_property
     def _unseen(self) -> dict[int, list[int]]:
-        """For each bug, those that it names and that could be of its component, if any."""
+        """For each bug, the unreadable bugs that it names and that may be in its component."""
         found = defaultdict(list)
         for bug in self.bugs.values():
             for other_id in {*dependencies(bug), *self._parents(bug)[:1], bug.duplicate_of or 0}:
@@ -246,7 +252,7 @@ class RelatedBugs:
             for other in (*self._parents(bug), *namesakes(bug, self.bugs)):
                 yield bug.id, other
 
-    def _strangers(self, family: Family) -> Iterator[tuple[Bug, int]]:
+    def _unreadable_pairs(self, family: Family) -> Iterator[tuple[Bug, int]]:
         return ((bug, other) for bug in family.members for other in self._unseen.get(bug.id, ()))
 
     def _may_be_for(self, release: Release, bug: Bug, other: int) -> bool:

@@ -78,7 +78,10 @@ class Inheritance:
 def inherit(
     relatives: RelatedBugs, stated: Iterable[Link], removed: Collection[Link], before: Inheritance
 ) -> Inheritance:
-    """Hiding a bug takes back no link, and one that a person removed is not inherited again."""
+    """Work out every bug's links, passing them on to backports and from duplicates.
+
+    Hiding a bug takes back no link, and a link that a person removed is not inherited again.
+    """
     bugs = relatives.bugs
     had = {link for link in before.links if link.via}
     had_openly = had.difference(before.confidential)
@@ -116,7 +119,7 @@ def _pass_on(
     earlier: Mapping[Link, Sequence[Link]],
     admits: Callable[[Link, Bug], bool],
 ) -> list[Link]:
-    """`first`, and then all that comes of them. `earlier` has what each had passed on before."""
+    """`first`, and every link inherited from them. `earlier` has what each passed on before."""
     links = dict.fromkeys(first)
     waiting = deque(links)
     while waiting:
@@ -142,7 +145,7 @@ def _heirs(relatives: RelatedBugs, link: Link) -> Iterator[tuple[Bug, LinkOrigin
 def _former_heirs(
     relatives: RelatedBugs, link: Link, earlier: Iterable[Link]
 ) -> Iterator[tuple[Bug, LinkOrigin]]:
-    """A tie that can no longer be seen is taken to hold."""
+    """Bugs that inherited this link keep it while their relation to its bug cannot be read."""
     bug = relatives.bugs[link.bug]
     for passed in earlier:
         heir = relatives.bugs[passed.bug]

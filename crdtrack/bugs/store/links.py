@@ -21,7 +21,7 @@ from crdtrack.db.values import Codec, among, batches, insert_rows, matching, on_
 from crdtrack.model.bugs import Link, LinkOrigin
 from crdtrack.model.history import Subject
 
-_PLACE = Codec[BugLocation](BugLocation)
+_LOCATION = Codec[BugLocation](BugLocation)
 
 
 def state_link(tx: Transaction, link: Link, *, removed: bool = False) -> None:
@@ -145,12 +145,12 @@ def forget_unread_lineages(tx: Transaction, bug_ids: Iterable[int]) -> None:
 def save_locations(tx: Transaction, by_bug: Mapping[int, BugLocation]) -> None:
     for batch in batches(by_bug):
         tx.execute(delete(places).where(places.c.bug_id.in_(batch)))
-    insert_rows(tx, places, ({"bug_id": i, "place": _PLACE.dump(p)} for i, p in by_bug.items()))
+    insert_rows(tx, places, ({"bug_id": i, "place": _LOCATION.dump(p)} for i, p in by_bug.items()))
 
 
 def load_locations(tx: Transaction, bug_ids: Iterable[int]) -> dict[int, BugLocation]:
     return {
-        row.bug_id: _PLACE.load(row.place)
+        row.bug_id: _LOCATION.load(row.place)
         for batch in batches(bug_ids)
         for row in tx.execute(select(places).where(places.c.bug_id.in_(batch)))
     }

@@ -280,7 +280,7 @@ def unread_since(tx: Transaction, moment: datetime, limit: int | None) -> list[i
 
 
 def redate_readings(tx: Transaction, later_than: datetime, to: datetime) -> None:
-    """A reading that a wrong clock dated ahead would pass for newer than every true one."""
+    """Reset reading times that lie in the future, or no real reading could replace them."""
     c = bugs.c
     times = {
         each.name: case((each > later_than, literal(to, each.type)), else_=each)
@@ -318,5 +318,8 @@ def installation_id(tx: Transaction) -> str:
 
 
 def new_marker(tx: Transaction, kind: str, *identity: object) -> str:
-    """A database that was restored decides again, and so arrives at the marker that it forgot."""
+    """The text by which a write is found again in the tracker.
+
+    It is derived and not random, so a restored database finds the writes that it has forgotten.
+    """
     return f"crdtrack-{kind}-{hash_of([installation_id(tx), *identity])[:32]}"

@@ -35,6 +35,92 @@ products = Table(
     required("choices", JSON),
     Column("choices_read_at", Instant),
 )
+
+
+def _link_key() -> list[Column[Any]]:
+    bug: Column[int] = Column("bug_id", ForeignKey("bugs.id"), primary_key=True)
+    return [bug, key("crd"), key("check"), key("path")]
+
+
+# What people asked for, removals included.
+stated_links = Table(
+    "stated_links",
+    metadata,
+    *_link_key(),
+    required("removed", Boolean),
+)
+
+# Those that count: the stated ones, the whiteboards', and those that bugs inherit.
+links = Table(
+    "links",
+    metadata,
+    *_link_key(),
+    required("origin"),
+    Column("via", BigInteger),
+    Index(None, "crd", "check"),
+)
+
+# Those that came from a restricted bug, whether or not their heir may have them. They are apart
+# from `links`, so that no reader of that table can show one that is withheld.
+confidential_links = Table(
+    "confidential_links",
+    metadata,
+    *_link_key(),
+    required("origin"),
+    required("via", BigInteger),
+)
+# Clones and duplicates. `other` need not be mirrored. A row may outlive its reason.
+relations = Table(
+    "relations",
+    metadata,
+    Column("bug_id", ForeignKey("bugs.id"), primary_key=True),
+    Column("other", BigInteger, primary_key=True, index=True),
+)
+# The clone headers of each description that was read, whether or not its bug is mirrored.
+lineages = Table(
+    "lineages",
+    metadata,
+    Column("bug_id", BigInteger, primary_key=True, autoincrement=False),
+    required("ancestors", JSON),
+    required("was_readable", Boolean),
+)
+places = Table(
+    "places",
+    metadata,
+    Column("bug_id", ForeignKey("bugs.id"), primary_key=True),
+    required("place", JSON),
+)
+# The bugs whose relatives we look for. `searched_in` is the component that clones were sought in.
+followed_bugs = Table(
+    "followed_bugs",
+    metadata,
+    Column("bug_id", ForeignKey("bugs.id"), primary_key=True),
+    required("due", Boolean, index=True),
+    Column("searched_in", Text, index=True),
+    Column("searched_at", Instant, index=True),
+)
+# Apart from `bugs`, as nothing may refer to these: a row goes when its bug leaves ON_QA.
+queued_bugs = Table(
+    "queued_bugs",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    required("fields", JSON),
+    required("read_at", Instant, index=True),
+    Column("description", Text),
+    Column("described_at", Instant),
+)
+# One row, for the settings that the queue was filled under.
+sweeps = Table("sweeps", metadata, key("settings"), required("began_at", Instant))
+# The bugs that we could read when we last asked: all of the configured products, tracked or not,
+# and those of other products that we have met. Counting them shows when one is hidden from us.
+readable_bugs = Table(
+    "readable_bugs",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    required("in_products", Boolean),
+)
+# One row. It sets our markers apart from those of any other installation.
+installation = Table("installation", metadata, key("id"))
 supplied_builds = Table(
     "exhibits",
     metadata,
@@ -43,8 +129,6 @@ supplied_builds = Table(
     required("supplied_by"),
     required("from_source", Boolean),
 )
-# One row. It sets our markers apart from those of any other installation.
-installation = Table("installation", metadata, key("id"))
 verifications = Table(
     "verifications",
     metadata,
@@ -82,56 +166,6 @@ filings = Table(
     Column("request", JSON),
     Column("cancelled_by", Text),
 )
-# Apart from `bugs`, as nothing may refer to these: a row goes when its bug leaves ON_QA.
-queued_bugs = Table(
-    "queued_bugs",
-    metadata,
-    Column("id", BigInteger, primary_key=True, autoincrement=False),
-    required("fields", JSON),
-    required("read_at", Instant, index=True),
-    Column("description", Text),
-    Column("described_at", Instant),
-)
-# One row, for the settings that the queue was filled under.
-sweeps = Table("sweeps", metadata, key("settings"), required("began_at", Instant))
-# The bugs that we could read when we last asked: all of the configured products, tracked or not,
-# and those of other products that we have met. Counting them shows when one is hidden from us.
-readable_bugs = Table(
-    "readable_bugs",
-    metadata,
-    Column("id", BigInteger, primary_key=True, autoincrement=False),
-    required("in_products", Boolean),
-)
-# Clones and duplicates. `other` need not be mirrored. A row may outlive its reason.
-relations = Table(
-    "relations",
-    metadata,
-    Column("bug_id", ForeignKey("bugs.id"), primary_key=True),
-    Column("other", BigInteger, primary_key=True, index=True),
-)
-# The clone headers of each description that was read, whether or not its bug is mirrored.
-lineages = Table(
-    "lineages",
-    metadata,
-    Column("bug_id", BigInteger, primary_key=True, autoincrement=False),
-    required("ancestors", JSON),
-    required("was_readable", Boolean),
-)
-places = Table(
-    "places",
-    metadata,
-    Column("bug_id", ForeignKey("bugs.id"), primary_key=True),
-    required("place", JSON),
-)
-# The bugs whose relatives we look for. `searched_in` is the component that clones were sought in.
-followed_bugs = Table(
-    "followed_bugs",
-    metadata,
-    Column("bug_id", ForeignKey("bugs.id"), primary_key=True),
-    required("due", Boolean, index=True),
-    Column("searched_in", Text, index=True),
-    Column("searched_at", Instant, index=True),
-)
 declines = Table(
     "declines",
     metadata,
@@ -143,37 +177,3 @@ declines = Table(
     required("declined_at", Instant),
 )
 backport_digests = Table("backport_digests", metadata, key("day"))
-
-
-def _link_key() -> list[Column[Any]]:
-    bug: Column[int] = Column("bug_id", ForeignKey("bugs.id"), primary_key=True)
-    return [bug, key("crd"), key("check"), key("path")]
-
-
-# What people asked for, removals included.
-stated_links = Table(
-    "stated_links",
-    metadata,
-    *_link_key(),
-    required("removed", Boolean),
-)
-
-# Those that count: the stated ones, the whiteboards', and those that bugs inherit.
-links = Table(
-    "links",
-    metadata,
-    *_link_key(),
-    required("origin"),
-    Column("via", BigInteger),
-    Index(None, "crd", "check"),
-)
-
-# Those that came from a restricted bug, whether or not their heir may have them. They are apart
-# from `links`, so that no reader of that table can show one that is withheld.
-confidential_links = Table(
-    "confidential_links",
-    metadata,
-    *_link_key(),
-    required("origin"),
-    required("via", BigInteger),
-)

@@ -193,6 +193,14 @@ failure_streams = Table(
     Column("fixed_in_id", ForeignKey("builds.id")),
     required("regression", JSON),
 )
+# The findings that a failure gained after its own first bad build. Each is a regression.
+later_findings = Table(
+    "later_findings",
+    metadata,
+    Column("failure_id", ForeignKey("failures.id"), primary_key=True),
+    Column("first_bad_id", ForeignKey("builds.id"), primary_key=True, index=True),
+    required("finding_keys", JSON),
+)
 expectations = Table(
     "expectations",
     metadata,
@@ -201,14 +209,6 @@ expectations = Table(
     required("document", JSON),
     required("author"),
     required("saved_at", Instant),
-)
-# The findings that a failure gained after its own first bad build. Each is a regression.
-later_findings = Table(
-    "later_findings",
-    metadata,
-    Column("failure_id", ForeignKey("failures.id"), primary_key=True),
-    Column("first_bad_id", ForeignKey("builds.id"), primary_key=True, index=True),
-    required("finding_keys", JSON),
 )
 # Builds that workers read side by side, until their turn comes to enter the history.
 turns = Table(

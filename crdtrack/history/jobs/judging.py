@@ -187,7 +187,7 @@ def rejudge(service: Service) -> None:
             if _identities(_outdated(tx, common_rules(tx))) != _identities(iter(outdated)):
                 continue  # Someone changed the rules again, or got there first.
             for each, moved in zip(outdated, moves, strict=True):
-                _switch(tx, each, moved)
+                _switch_rules(tx, each, moved)
             redo_failures(service, tx, (each.stream.release for each in outdated if each.groups))
 
 
@@ -216,7 +216,7 @@ def _judge_groups(
     return moves
 
 
-def _switch(
+def _switch_rules(
     tx: Transaction, outdated: _Outdated, moves: Mapping[BuildGroup, tuple[int, int]]
 ) -> None:
     pairs = {(group.ruleset_id, ruleset_id) for group, (_, ruleset_id) in moves.items()}
@@ -240,9 +240,9 @@ def update_failures(
     if not subjects:
         return
     presence = {Subject(subject.crd, PRESENCE) for subject in subjects}
-    _update(service, tx, release, {*subjects, *presence}, quiet=quiet)
+    _update_release(service, tx, release, {*subjects, *presence}, quiet=quiet)
     if following := release_after(release, (s.release for s in all_streams(tx).values())):
-        _update(service, tx, following, subjects, quiet=True)
+        _update_release(service, tx, following, subjects, quiet=True)
 
 
 def redo_failures(service: Service, tx: Transaction, releases: Iterable[Release]) -> None:
@@ -255,10 +255,10 @@ def redo_failures(service: Service, tx: Transaction, releases: Iterable[Release]
         subjects = announced_so_far(tx, release).keys() | ever_failing(tx, own)
         subjects |= {Subject(crd, PRESENCE) for crd in ever_changed(tx, own)}
         if subjects:
-            _update(service, tx, release, subjects, quiet=True)
+            _update_release(service, tx, release, subjects, quiet=True)
 
 
-def _update(
+def _update_release(
     service: Service,
     tx: Transaction,
     release: Release,

@@ -50,9 +50,9 @@ from crdtrack.sources.base import BuildSource, HasChangelogs, Listing, Location
 
 NEWEST_LOCATED_AGAIN = 50
 """A registry may keep years of nightlies, and asking where each points takes a request."""
-MOST_ATTEMPTS = 5
+MOST_CHANGELOG_ATTEMPTS = 5
 """A controller answers blank while it is still working one out, and for some pairs for ever."""
-LONGEST_PER_POLL = timedelta(minutes=2)
+CHANGELOG_TIME_PER_POLL = timedelta(minutes=2)
 
 
 def follow_streams(
@@ -65,7 +65,7 @@ def follow_streams(
             if service.stopping.is_set():
                 return
             with tally.isolating(f"stream {settings.name}"):
-                source = sources.enter_context(closing(_open(service, settings)))
+                source = sources.enter_context(closing(_open_source(service, settings)))
                 builds = find_work(service, settings, source)
                 work.append([Work(settings, source, build) for build in builds])
         with tally.isolating("judging the stored builds again"):
@@ -75,7 +75,7 @@ def follow_streams(
             scanner(service, list(merge(*work, key=lambda each: each.build.built_at)), tally)
 
 
-def _open(service: Service, settings: StreamConfig) -> BuildSource:
+def _open_source(service: Service, settings: StreamConfig) -> BuildSource:
     try:
         return open_source(service.config, settings)
     except Exception as error:
@@ -328,7 +328,7 @@ def read_changelogs(service: Service, stream: Stream, source: BuildSource, polle
     with service.database.read() as tx:
         listed = [builds[-1] for builds in builds_named(tx, stream, polled.locations).values()]
         stored = load_changelogs(tx, [build.id for build in listed])
-    deadline = service.now() + LONGEST_PER_POLL
+    deadline = service.now() + CHANGELOG_TIME_PER_POLL
     present = (build for build in listed if build.state is not BuildState.PRUNED)
     for previous, build in pairwise(sorted(present, key=lambda build: build.position)):
         known = stored.get(build.id)
@@ -336,7 +336,7 @@ def read_changelogs(service: Service, stream: Stream, source: BuildSource, polle
         # One that starts at a build which has since been pruned is closer, and stays.
         if known and known.commits is not None and not known.since.precedes(previous):
             continue
-        if attempts >= MOST_ATTEMPTS:
+        if attempts >= MOST_CHANGELOG_ATTEMPTS:
             continue
         if service.now() >= deadline:
             return

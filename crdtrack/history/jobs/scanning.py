@@ -73,6 +73,41 @@ def scan_unless_set_aside(service: Service, work: Sequence[Work], tally: Tally) 
             scan_all(service, [each], tally)
 
 
+def scan_job_name(build: Build) -> str:
+    return f"scan {build.name} of {build.stream}"
+
+
+def begin_scan(service: Service, build: Build) -> bool:
+    """False if it is set aside. It counts beforehand, as a scan can take its process down."""
+    name = scan_job_name(build)
+    with service.database.write() as tx:
+        if not is_set_aside(service, tx, name):
+            count_attempt(service, tx, name, MOST_SCAN_ATTEMPTS)
+            return True
+        give_up_turn(tx, build)
+        if build.state is BuildState.PENDING and not build.problem:
+            record_no_scan(tx, build, build.state, "its scan is set aside: crdtrack job list", None)
+    return False
+
+
+@contextmanager
+def noting_failure(service: Service, build: Build) -> Iterator[None]:
+    """The builds after one that fails go ahead without it."""
+    try:
+        yield
+    except DatabaseUnavailable:
+        raise
+    except Exception as error:
+        with service.database.write() as tx:
+            give_up_turn(tx, build)
+            stored = builds_by_id(tx, [build.id]).get(build.id, build)
+            if stored.state is BuildState.PENDING:
+                save_error(tx, scan_job_name(build), describe_error(error))
+            else:  # Unreadable, which is an answer, and is not tried again.
+                forget_job(tx, scan_job_name(build))
+        raise
+
+
 def timed(scan: _Scan) -> _Scan:
     """Adds each scan that returns True to its stream's totals."""
 
@@ -89,13 +124,22 @@ def timed(scan: _Scan) -> _Scan:
     return run
 
 
-class _Contradiction(BadInput):
-    """The build cannot be what its name says."""
-
-
 def reading_settings(settings: StreamConfig) -> str:
     """All that could make an unreadable build readable."""
     return f"{__version__} {settings.kubernetes or '-'} {settings.architecture} {settings.release}"
+
+
+def why_stray(settings: StreamConfig, name: str, version: str) -> str | None:
+    """For a name such as `latest`, which does not tell. One that does was judged when listed."""
+    if Release.named_by(settings.product, name) is None and settings.is_of_another_release(version):
+        return f"it is {version}, not of {settings.release}: narrow the stream's tags"
+    if settings.of_tags and settings.kind is not StreamKind.CI and is_ci_build(version):
+        return f"it is {version}, a CI build: narrow the stream's tags"
+    return None
+
+
+class _Contradiction(BadInput):
+    """The build cannot be what its name says."""
 
 
 @timed
@@ -115,7 +159,7 @@ def scan(service: Service, settings: StreamConfig, source: BuildSource, build: B
 def prepare_scan(
     service: Service, settings: StreamConfig, source: BuildSource, build: Build
 ) -> bool:
-    """The slow part of a scan, which needs no turn. False if the image is gone."""
+    """The slow part of a scan, which workers do in any order. False if the image is gone."""
     unpacked = _read(service, settings, source, build)
     if unpacked is None:
         return False
@@ -222,47 +266,3 @@ def _require_own_release(settings: StreamConfig, build: Build, image: ReleaseIma
         return
     if why := why_stray(settings, build.name, image.version):
         raise BadInput(why)
-
-
-def why_stray(settings: StreamConfig, name: str, version: str) -> str | None:
-    """For a name such as `latest`, which does not tell. One that does was judged when listed."""
-    if Release.named_by(settings.product, name) is None and settings.is_of_another_release(version):
-        return f"it is {version}, not of {settings.release}: narrow the stream's tags"
-    if settings.of_tags and settings.kind is not StreamKind.CI and is_ci_build(version):
-        return f"it is {version}, a CI build: narrow the stream's tags"
-    return None
-
-
-def scan_job_name(build: Build) -> str:
-    return f"scan {build.name} of {build.stream}"
-
-
-def begin_scan(service: Service, build: Build) -> bool:
-    """False if it is set aside. It counts beforehand, as a scan can take its process down."""
-    name = scan_job_name(build)
-    with service.database.write() as tx:
-        if not is_set_aside(service, tx, name):
-            count_attempt(service, tx, name, MOST_SCAN_ATTEMPTS)
-            return True
-        give_up_turn(tx, build)
-        if build.state is BuildState.PENDING and not build.problem:
-            record_no_scan(tx, build, build.state, "its scan is set aside: crdtrack job list", None)
-    return False
-
-
-@contextmanager
-def noting_failure(service: Service, build: Build) -> Iterator[None]:
-    """The builds after one that fails go ahead without it."""
-    try:
-        yield
-    except DatabaseUnavailable:
-        raise
-    except Exception as error:
-        with service.database.write() as tx:
-            give_up_turn(tx, build)
-            stored = builds_by_id(tx, [build.id]).get(build.id, build)
-            if stored.state is BuildState.PENDING:
-                save_error(tx, scan_job_name(build), describe_error(error))
-            else:  # Unreadable, which is an answer, and is not tried again.
-                forget_job(tx, scan_job_name(build))
-        raise

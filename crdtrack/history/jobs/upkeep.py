@@ -28,7 +28,7 @@ from crdtrack.service.tally import log
 
 GRACE = timedelta(minutes=15)
 """After downtime every stream is overdue. Until a poll fails, it has this long to catch up."""
-MOST_PER_RUN = 20_000
+MOST_PRUNED_PER_RUN = 20_000
 """Bounds the time for which the write lock is held."""
 _FOR_EVER = timedelta(days=500 * 365)
 
@@ -86,7 +86,7 @@ def _patience(event: StreamStale) -> timedelta:
 
 
 def _unannounced(service: Service, tx: Transaction) -> dict[str, StreamStale]:
-    """By spell, which is named for the last good poll: the next good one ends it."""
+    """By stale period. A period is named for the last good poll, so the next one ends it."""
     streams = all_streams(tx)
     overdue = (_overdue(service, each, streams.get(each.name)) for each in service.config.streams)
     periods = {f"{event.stream}:{event.polled_at}": event for event in overdue if event}
@@ -121,7 +121,7 @@ def prune(service: Service) -> None:
             return
     with service.database.write() as tx:
         # Again, as something may have come to cite one.
-        builds = prunable_builds(tx, before)[:MOST_PER_RUN]
+        builds = prunable_builds(tx, before)[:MOST_PRUNED_PER_RUN]
         delete_builds(tx, builds)
         audit.record(tx, service.now(), SERVICE, "builds.prune", count=len(builds), before=before)
     log.info("pruned %s from before %s", count(len(builds), "build"), before.date())

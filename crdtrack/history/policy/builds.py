@@ -18,7 +18,7 @@ _STEMS = (re.compile(r"(.*\d\.\d+)-\d+"), re.compile(r"(\D*\d+\.\d+)\.\d.*"))
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _SYNC = "Run crdtrack sync, and mend what it reports."
 _CLAIMED_VERSION = re.compile(r"(?<![A-Za-z\d.])v?(\d{1,3}\.\d{1,9}(?:\.\d{1,9})?)(?!\d)", re.ASCII)
-_ARCHITECTURES = re.compile(r"[-_.](x86_64|amd64|aarch64|arm64|ppc64le|s390x|multi)(?![a-z\d])")
+_ANY_ARCHITECTURE = re.compile(r"[-_.](x86_64|amd64|aarch64|arm64|ppc64le|s390x|multi)(?![a-z\d])")
 _CHANNEL = re.compile(
     r"-(?:0\.([a-z]{2,})(?![a-z\d])|((?:okd-scos\.)?(?:rc|ec|fc|alpha|beta|okd-scos)\.?\d+))",
     re.ASCII,
@@ -127,7 +127,7 @@ def is_overdue(polled_at: datetime | None, now: datetime, limit: timedelta) -> b
 
 
 def is_superseded(build: Build, newest_eligible: Build | None) -> bool:
-    """The name of a contradictory build tells nothing of its place, so arrival decides."""
+    """Whether a sound build arrived after this contradictory one, whose name proves no order."""
     return build.contradictory and newest_eligible is not None and build.id < newest_eligible.id
 
 
@@ -233,7 +233,7 @@ class _Claim(NamedTuple):
 def _claims(name: str) -> Iterator[_Claim]:
     for match in _CLAIMED_VERSION.finditer(name):
         numbers = tuple(map(int, match[1].split(".")))
-        rest = _ARCHITECTURES.sub("", name[match.end() :])
+        rest = _ANY_ARCHITECTURE.sub("", name[match.end() :])
         if channel := _CHANNEL.match(rest):
             yield _Claim(numbers, channel[1] or channel[2].replace(".", ""))
         else:

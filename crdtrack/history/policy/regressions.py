@@ -266,7 +266,7 @@ class News:
 def find_news(
     history: ReleaseHistory, subject: Subject, told: Announced
 ) -> tuple[list[News], Announced]:
-    """The news, and what will have been told after it. A baseline's is noted but not told."""
+    """What to announce, and the record afterwards. A baseline's news is only recorded."""
     episodes = history.episodes(subject)
     fixes = [episode.fix.first.built_at for _, episode in episodes if episode.fix]
     if episodes and len(fixes) == len(episodes):
@@ -311,7 +311,10 @@ def find_recovery(history: ReleaseHistory, subject: Subject, told: Announced) ->
 
 
 def _is_untold(episode: Episode, told: Announced) -> bool:
-    """One that was fixed and came back is new, even if it lingered in another stream."""
+    """Whether the episode is yet to be announced.
+
+    A failure that was fixed and came back is new, even if it lingered in another stream.
+    """
     if told.regressed_at is None:
         return True
     if told.in_baseline and episode.last_good and not episode.first_bad.baseline:

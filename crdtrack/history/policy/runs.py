@@ -31,7 +31,7 @@ from crdtrack.model.variants import cover, overlap, uncovered
 CRD_REMOVED = "crd-removed"
 """The rule of `compatibility` for the same loss, too."""
 VARIANT_REMOVED = "variant-removed"
-_BASIS = Basis(PRESENCE, 1, "any", "")
+_PRESENCE_BASIS = Basis(PRESENCE, 1, "any", "")
 _CANNOT_UPGRADE = "NoUpgrade"
 _REMEDY = "Bring it back, or waive this if it was meant to go."
 
@@ -197,7 +197,7 @@ def presence_runs(checks: Collection[Sequence[Run]]) -> tuple[Run, ...]:
         deleting = [r for r in run.results if r.entry.purpose is Purpose.DELETED]
         lost = list(_lost(before, held, [result.entry.variant for result in deleting]))
         results = (
-            *(Result(each.entry, _BASIS, Judgement(Outcome.PASS)) for each in held),
+            *(Result(each.entry, _PRESENCE_BASIS, Judgement(Outcome.PASS)) for each in held),
             *(_loss(each, is_announced=bool(deleting)) for each in lost),
             *deleting,
         )
@@ -273,4 +273,4 @@ def _loss(lost: _Shipped, *, is_announced: bool) -> Result:
     findings = tuple(
         Finding(rule, Severity.ERROR, f"{text}, {why}. {_REMEDY}") for rule, text in losses.items()
     )
-    return Result(lost.entry, _BASIS, Judgement(Outcome.FAIL, findings))
+    return Result(lost.entry, _PRESENCE_BASIS, Judgement(Outcome.FAIL, findings))

@@ -56,6 +56,29 @@ BUILDS_SEARCHED = 2000
 
 
 @dataclass(frozen=True)
+class NewBuild:
+    name: str
+    digest: str
+    target: str
+    position: bytes
+    built_at: datetime
+    phase: Phase | None = None
+    absent_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What reading an image told us."""
+
+    version: str
+    image_digest: str
+    kubernetes: KubernetesVersion
+    inventory_id: int
+    ruleset_id: int
+    at: datetime
+
+
+@dataclass(frozen=True)
 class BuildFilter:
     release: Release | None = None
     stream: str | None = None
@@ -105,29 +128,6 @@ def _older(table: Any, build_id: int) -> ColumnElement[bool]:
         return true()
     built_at = select(_MARK.c.built_at).where(_MARK.c.id == build_id).scalar_subquery()
     return tuple_(table.c.built_at, table.c.id) < tuple_(built_at, literal(build_id))
-
-
-@dataclass(frozen=True)
-class NewBuild:
-    name: str
-    digest: str
-    target: str
-    position: bytes
-    built_at: datetime
-    phase: Phase | None = None
-    absent_at: datetime | None = None
-
-
-@dataclass(frozen=True)
-class Scan:
-    """What reading an image told us."""
-
-    version: str
-    image_digest: str
-    kubernetes: KubernetesVersion
-    inventory_id: int
-    ruleset_id: int
-    at: datetime
 
 
 def add_build(tx: Transaction, stream: Stream, build: NewBuild, *, baseline: bool) -> None:
@@ -308,30 +308,6 @@ def list_builds(
     return _fetch(tx, newest_first(tx, _BUILDS, only, after, limit))
 
 
-def _update_unscanned(tx: Transaction, build_id: int, **values: Any) -> bool:
-    unscanned = update(builds).where(builds.c.id == build_id, builds.c.state != BuildState.SCANNED)
-    return bool(tx.execute(unscanned.values(values)).rowcount)
-
-
-def _scanned(stream: Stream) -> Select[Any]:
-    return _BUILDS.where(matching(builds, stream_id=stream.id, state=BuildState.SCANNED))
-
-
-def _first(tx: Transaction, query: Select[Any]) -> Build | None:
-    return next(iter(_fetch(tx, query.limit(1))), None)
-
-
-def _fetch(tx: Transaction, query: Select[Any]) -> list[Build]:
-    return [_build(row) for row in tx.execute(query).all()]
-
-
-def _build(row: Row[Any]) -> Build:
-    values = list(row)
-    for index, decode in _DECODERS:
-        values[index] = values[index] and decode(values[index])
-    return Build(*values)
-
-
 def search_builds(tx: Transaction, text: str, most: int) -> list[Build]:
     """Any by its whole name, and recent ones by a part of the name or the start of the digest."""
     in_streams = select(builds).where(builds.c.stream_id.is_not(None))
@@ -357,6 +333,30 @@ def count_unscanned(tx: Transaction, stream_ids: Collection[int]) -> Counter[tup
     )
     rows = tx.execute(query.group_by(*groups))
     return Counter({(stream_id, state): number for stream_id, state, number in rows})
+
+
+def _update_unscanned(tx: Transaction, build_id: int, **values: Any) -> bool:
+    unscanned = update(builds).where(builds.c.id == build_id, builds.c.state != BuildState.SCANNED)
+    return bool(tx.execute(unscanned.values(values)).rowcount)
+
+
+def _scanned(stream: Stream) -> Select[Any]:
+    return _BUILDS.where(matching(builds, stream_id=stream.id, state=BuildState.SCANNED))
+
+
+def _first(tx: Transaction, query: Select[Any]) -> Build | None:
+    return next(iter(_fetch(tx, query.limit(1))), None)
+
+
+def _fetch(tx: Transaction, query: Select[Any]) -> list[Build]:
+    return [_build(row) for row in tx.execute(query).all()]
+
+
+def _build(row: Row[Any]) -> Build:
+    values = list(row)
+    for index, decode in _DECODERS:
+        values[index] = values[index] and decode(values[index])
+    return Build(*values)
 
 
 @dataclass(frozen=True)

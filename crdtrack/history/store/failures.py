@@ -214,6 +214,20 @@ def subject_of_failure(tx: Transaction, failure_id: int) -> Subject:
     return Subject(*tx.execute(query).one())
 
 
+def count_open_failures(
+    tx: Transaction, releases: Collection[Release]
+) -> Counter[tuple[Release, bool]]:
+    """By release, and by whether they are regressions."""
+    groups = failures.c.product, failures.c.release, failures.c.regression
+    query = select(*groups, func.count().label("number")).where(
+        of_releases(releases),
+        failures.c.state == FailureState.OPEN,
+        NOT_RETRACTED,
+    )
+    rows = tx.execute(query.group_by(*groups))
+    return Counter({(release_of(row), row.regression): row.number for row in rows})
+
+
 def _histories_of(
     tx: Transaction, failure_ids: Collection[int]
 ) -> tuple[dict[int, list[StreamFailure]], dict[int, dict[FindingKey, Build]]]:
@@ -241,17 +255,3 @@ def _histories_of(
             )
         )
     return found, gained_in
-
-
-def count_open_failures(
-    tx: Transaction, releases: Collection[Release]
-) -> Counter[tuple[Release, bool]]:
-    """By release, and by whether they are regressions."""
-    groups = failures.c.product, failures.c.release, failures.c.regression
-    query = select(*groups, func.count().label("number")).where(
-        of_releases(releases),
-        failures.c.state == FailureState.OPEN,
-        NOT_RETRACTED,
-    )
-    rows = tx.execute(query.group_by(*groups))
-    return Counter({(release_of(row), row.regression): row.number for row in rows})

@@ -77,7 +77,7 @@ def load_results(
         query = query.where(entries.c.crd.in_(crds))
     if checks is not None:
         query = query.where(bases.c.check.in_(checks))
-    return _read_sheets(tx, query)[build_id]
+    return _read_results(tx, query)[build_id]
 
 
 def load_results_of_builds(
@@ -89,7 +89,7 @@ def load_results_of_builds(
     query = select_results(builds.c.id).where(
         builds.c.id.in_(list(read.values())), on_subjects(entries.c.crd, bases.c.check, subjects)
     )
-    results_by_build = _read_sheets(tx, query)
+    results_by_build = _read_results(tx, query)
     return {build_id: results_by_build[read[key]] for build_id, key in keys.items()}
 
 
@@ -104,7 +104,7 @@ def results_keys(tx: Transaction, build_ids: Iterable[int]) -> dict[int, tuple[i
 
 
 def outcomes_in(tx: Transaction, build_id: int) -> dict[Subject, set[Outcome]]:
-    """Much cheaper than a sheet, as no findings are read."""
+    """Much cheaper than `load_results`, as no findings are read."""
     columns = entries.c.crd, bases.c.check, judgements.c.outcome
     query = select_results().with_only_columns(*columns).where(builds.c.id == build_id)
     outcomes: dict[Subject, set[Outcome]] = {}
@@ -113,7 +113,7 @@ def outcomes_in(tx: Transaction, build_id: int) -> dict[Subject, set[Outcome]]:
     return outcomes
 
 
-def _read_sheets(tx: Transaction, query: Select[Any]) -> Mapping[int, BuildResults]:
+def _read_results(tx: Transaction, query: Select[Any]) -> Mapping[int, BuildResults]:
     """By build id, which the query must select. A build without results has an empty one."""
     reader, results_by_build = (
         ResultReader(),
@@ -269,6 +269,14 @@ def shipped_in(
     return found
 
 
+def crd_owners(tx: Transaction, build_ids: Collection[int]) -> set[tuple[str, str]]:
+    """Each CRD of these builds, with its operator."""
+    inventories = select(builds.c.inventory_id).where(builds.c.id.in_(build_ids))
+    query = select(entries.c.crd, entries.c.operator).where(entries.c.inventory_id.in_(inventories))
+    query = query.where(entries.c.purpose != Purpose.DELETED)
+    return {(crd, operator) for crd, operator in tx.execute(query.distinct())}
+
+
 def _summarise(
     tx: Transaction,
     of: Iterable[Build],
@@ -288,11 +296,3 @@ def _summarise(
     return {
         build_id: found[read[build_results]] for build_id, build_results in results_by_build.items()
     }
-
-
-def crd_owners(tx: Transaction, build_ids: Collection[int]) -> set[tuple[str, str]]:
-    """Each CRD of these builds, with its operator."""
-    inventories = select(builds.c.inventory_id).where(builds.c.id.in_(build_ids))
-    query = select(entries.c.crd, entries.c.operator).where(entries.c.inventory_id.in_(inventories))
-    query = query.where(entries.c.purpose != Purpose.DELETED)
-    return {(crd, operator) for crd, operator in tx.execute(query.distinct())}

@@ -69,7 +69,7 @@ def fold_in(tx: Transaction, stream: Stream, build: Build) -> set[Subject]:
     keys = results_keys(tx, [each.id for each in (before, build, after) if each])
     if before and len(set(keys.values())) == 1:
         return touched
-    results_by_build = _with_sheets(tx, [before, *redone] if before else redone)
+    results_by_build = _with_results(tx, [before, *redone] if before else redone)
     start = next(results_by_build) if before else None
     return touched | _save(tx, stream, fold(results_by_build, after=start))
 
@@ -83,7 +83,7 @@ def fold_out(tx: Transaction, stream: Stream, build: Build) -> None:
 
 def fold_again(tx: Transaction, stream: Stream, checks: Collection[str]) -> None:
     tx.execute(delete(runs).where(runs.c.stream_id == stream.id, runs.c.check.in_(checks)))
-    _save(tx, stream, fold(_with_sheets(tx, scanned_builds(tx, stream), checks)))
+    _save(tx, stream, fold(_with_results(tx, scanned_builds(tx, stream), checks)))
 
 
 def load_runs(
@@ -130,7 +130,7 @@ def ever_failing(tx: Transaction, of: Collection[Stream]) -> set[Subject]:
 
 
 def run_row(stream: Stream, start: RunStart) -> dict[str, Any]:
-    # A specimen and a basis decide the judgement.
+    # The input and the basis decide the judgement.
     results = [(astuple(result.entry), result.basis) for result in start.results]
     return {
         "stream_id": stream.id,
@@ -189,7 +189,7 @@ def _results_by_hash(tx: Transaction, wanted: ColumnElement[bool]) -> dict[str, 
     return found
 
 
-def _with_sheets(
+def _with_results(
     tx: Transaction, ordered: Sequence[Build], checks: Collection[str] | None = None
 ) -> Iterator[tuple[Build, BuildResults]]:
     keys = results_keys(tx, [build.id for build in ordered])

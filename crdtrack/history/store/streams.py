@@ -98,7 +98,7 @@ def save_retired_ids(tx: Transaction, stream_ids: Collection[int]) -> None:
 
 
 def staleness_noticed_at(tx: Transaction, period: str) -> datetime | None:
-    """A spell is one stretch of time in which a stream is stale."""
+    """When this period of a stream being stale was first noticed."""
     query = select(stale_spells.c.noticed_at).where(stale_spells.c.key == period)
     noticed_at: datetime | None = tx.scalar(query)
     return noticed_at

@@ -71,7 +71,7 @@ def list_results(
             limit=limit + 1,
         )
     results, cursor = paged(found, limit, lambda listed: ".".join(map(str, listed.cursor)))
-    return Results(results=[_view(listed) for listed in results], next=cursor)
+    return Results(results=[_result_view(listed) for listed in results], next=cursor)
 
 
 def worst(outcomes: Collection[str]) -> Outcome:
@@ -84,7 +84,7 @@ def _cursor(text: str) -> tuple[int, int, int]:
     return build, entry, judgement
 
 
-def _view(listed: ListedResult) -> ResultView:
+def _result_view(listed: ListedResult) -> ResultView:
     result = listed.result
     return ResultView(
         build=listed.build,
@@ -132,13 +132,13 @@ def list_expectations(
             Subject(view.crd, view.check): view
             for stored in content_store.list_expectations(tx)
             if names is None or stored.name in names
-            for view in _views(stored)
+            for view in _expectation_views(stored)
         }
         histories = stream_histories(service, tx, service.config.releases, views.keys())
 
     def with_results(subject: Subject, view: ExpectationView) -> ExpectationView:
         newest = {h.stream.name: runs[-1] for h in histories if (runs := h.runs.get(subject))}
-        streams = {name: _result(run) for name, run in newest.items() if run.results}
+        streams = {name: _expectation_result(run) for name, run in newest.items() if run.results}
         return view.model_copy(update={"streams": streams})
 
     return Expectations(expectations=[with_results(*item) for item in views.items()])
@@ -155,7 +155,7 @@ def show_expectation(service: Service, reader: Actor, name: str) -> ExpectationV
     return known[name]
 
 
-def _views(stored: StoredExpectation) -> Iterator[ExpectationView]:
+def _expectation_views(stored: StoredExpectation) -> Iterator[ExpectationView]:
     view = ExpectationView(**vars(stored), check=EXPECT + stored.name, streams={})
     suite = expectation_of(stored.document)
     if not isinstance(suite, Suite):
@@ -168,7 +168,7 @@ def _views(stored: StoredExpectation) -> Iterator[ExpectationView]:
         yield view.model_copy(update=own | {"suite": suite.name})
 
 
-def _result(run: Run) -> ExpectationResult:
+def _expectation_result(run: Run) -> ExpectationResult:
     outcome = worst({result.outcome for result in run.results})
     findings = (finding for result in run.having(outcome) for finding in result.judgement.findings)
     return ExpectationResult(

@@ -123,7 +123,10 @@ class GreenCandidate:
         self.conditions = tuple(filter(None, self._conditions()))
 
     def merit(self) -> tuple[object, ...]:
-        """The build that ships is the better witness. When none will do, explain the closest."""
+        """Prefer a nightly to a CI build, because the nightly is what ships.
+
+        If no build meets every condition, the one that comes closest is explained.
+        """
         unmet = [condition.name for condition in self.conditions if not condition.met]
         judged = sum(bool(self._runs[link].results) for link in self.evidence.links)
         ships = not self.is_ci, not self.stream.stream.of_clusters
@@ -279,7 +282,11 @@ class RedBuild:
 def find_red(
     evidence: BugEvidence, link: Link, stream: StreamHistory, green: Run
 ) -> RedBuild | None:
-    """The latest: in this stream, else this release, else the reported one, else an exhibit."""
+    """The latest build in which the link failed before `green`.
+
+    It is sought in this stream, then in the release, then in the release that the bug was reported
+    against, and last among the builds that people supplied.
+    """
     for streams in ([stream], evidence.streams, evidence.reported):
         reds = [red for each in streams for red in _reds(link, each, green)]
         if stream.stream.of_clusters:
@@ -293,20 +300,6 @@ def find_red(
     return None
 
 
-def objection_to_supplied_build(evidence: BugEvidence, supplied: SuppliedBuild) -> str | None:
-    red = [(link, run) for link in evidence.links if is_red(link, run := supplied.run(link))]
-    if not red:
-        held = any(supplied.run(link).results for link in evidence.links)
-        return "no link fails there" if held else "it does not hold the linked CRD"
-    for link, run in red:
-        failed = [result.entry.variant for result in run.having(Outcome.FAIL)]
-        if any(overlap(r.entry.variant, each) for r in run.having(Outcome.PASS) for each in failed):
-            return f"it has several copies of {link.crd}, and one passes; name the one that shipped"
-    if not any(s.newest and supplied.build.precedes(s.newest) for s in evidence.live_streams):
-        return f"it is not older than the builds of {evidence.release}"
-    return None
-
-
 def _reds(link: Link, stream: StreamHistory, green: Run) -> Iterator[RedBuild]:
     for run in runs_of(link, stream):
         if not is_red(link, run):
@@ -317,7 +310,10 @@ def _reds(link: Link, stream: StreamHistory, green: Run) -> Iterator[RedBuild]:
 
 
 def _is_comparable(red: Run, green: Run) -> bool:
-    """Judged alike. For `fidelity`, a new declaration may just lack what used to be lost."""
+    """Whether both were judged by the same check version and settings.
+
+    For `fidelity` the declared CRD must be the same too: a new one may just omit the lost field.
+    """
     if red.basis is None or green.basis is None:
         return True
     declared = [{result.entry.declared for result in run.results} for run in (red, green)]
@@ -357,7 +353,10 @@ def _has_changed(
     moment: datetime,
     cited: Sequence[Proof],
 ) -> bool:
-    """The person rejected what every stream held at that moment, not only what we cited."""
+    """Whether the CRD or its behaviour is new to whoever moved the bug back at `moment`.
+
+    They rejected what every stream held then, and not only the build that we cited.
+    """
     runs = up_to(runs_of(link, stream), green)
     if _broke_again(runs, [evidence.outcome(link, stream, run.last) for run in runs], moment):
         return True
@@ -375,7 +374,10 @@ def _has_changed(
 
 
 def _broke_again(runs: Sequence[Run], outcomes: Sequence[LinkOutcome], moment: datetime) -> bool:
-    """Red, green and red again, still or since. Then even the CRD that we cited is a new fix."""
+    """Whether the link passed and then failed again, at `moment` or later.
+
+    Then even the CRD that we cited counts as a new fix.
+    """
     reds = [i for i, outcome in enumerate(outcomes) if outcome is LinkOutcome.RED]
     then = max((i for i, run in enumerate(runs) if _was_known(run, moment)), default=0)
     return bool(reds) and reds[-1] >= then and LinkOutcome.GREEN in outcomes[reds[0] : reds[-1]]
@@ -387,3 +389,17 @@ def _known(runs: Sequence[Run], moment: datetime) -> list[Run]:
 
 def _was_known(run: Run, moment: datetime) -> bool:
     return any(build.scanned_at and build.scanned_at <= moment for build in (run.first, run.last))
+
+
+def objection_to_supplied_build(evidence: BugEvidence, supplied: SuppliedBuild) -> str | None:
+    red = [(link, run) for link in evidence.links if is_red(link, run := supplied.run(link))]
+    if not red:
+        held = any(supplied.run(link).results for link in evidence.links)
+        return "no link fails there" if held else "it does not hold the linked CRD"
+    for link, run in red:
+        failed = [result.entry.variant for result in run.having(Outcome.FAIL)]
+        if any(overlap(r.entry.variant, each) for r in run.having(Outcome.PASS) for each in failed):
+            return f"it has several copies of {link.crd}, and one passes; name the one that shipped"
+    if not any(s.newest and supplied.build.precedes(s.newest) for s in evidence.live_streams):
+        return f"it is not older than the builds of {evidence.release}"
+    return None

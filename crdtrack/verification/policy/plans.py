@@ -48,7 +48,10 @@ def plan_update(
 
 
 def _is_news(evidence: BugEvidence, proof: Proof, left_qa_by: datetime | None) -> bool:
-    """Not where the fault never was, nor to someone who took the bug off QA while it passed."""
+    """Whether to tell the assignee of an open bug that its checks pass.
+
+    Not if its release never had the fault, or if someone took the bug off QA while it passed.
+    """
     own = {stream.stream.name: stream for stream in evidence.streams}
     if evidence.done(Action.NOTIFY) or not any(
         each.red.stream in own or each.supplied_by for each in proof.links
@@ -195,7 +198,7 @@ def standing_verdict(verifications: Sequence[Verification]) -> Verification | No
 
 
 def was_edited_meanwhile(evidence: BugEvidence, grounds: Proof | Disproof | Retraction) -> bool:
-    """Asked just after a write: whether it is no longer the bug that was judged."""
+    """Just after a write: whether the bug's target or links changed since it was judged."""
     if evidence.stage is Stage.UNKNOWN or isinstance(grounds, Retraction):
         return False
     if str(evidence.release) != grounds.release:
@@ -224,7 +227,7 @@ def plan_taking_back(evidence: BugEvidence) -> Plan | None:
 
 
 def reaffirmed(evidence: BugEvidence) -> Verification | None:
-    """A verdict that lost its grounds, with the other evidence on which it holds all the same."""
+    """If a verdict lost its evidence but other builds prove the same, the verdict citing those."""
     verdict = standing_verdict(evidence.verifications)
     if (
         verdict
@@ -237,7 +240,7 @@ def reaffirmed(evidence: BugEvidence) -> Verification | None:
 
 
 def _why_unfounded(evidence: BugEvidence, verdict: Verification) -> str | None:
-    """Never a mere doubt: what was seen stays seen while a stream cannot be read."""
+    """Why a verdict no longer holds. A stream that cannot be read just now is no reason."""
     plan, is_verification = verdict.plan, verdict.plan.action is Action.VERIFY
     stands = evidence.stage is Stage.OPEN and evidence.bug.status == plan.new_status
     if not (evidence.stage is Stage.VERIFIED if is_verification else stands):

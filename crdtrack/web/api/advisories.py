@@ -23,7 +23,7 @@ from crdtrack.web.api.common import (
     reply,
 )
 
-routes = guarded("advisories", "Errata, and whether they can ship.")
+advisory_routes = guarded("advisories", "Errata, and whether they can ship.")
 Bugs = Annotated[list[Number], Field(max_length=5000)]
 Names = Annotated[list[Text], Field(max_length=1000)]
 FindBugs = Annotated[
@@ -37,7 +37,6 @@ _REPORT = {
         "text/plain": {"schema": {"type": "string"}},
     },
 }
-waiver_routes = guarded("waivers", "Regressions that someone has accepted for a while.")
 
 
 class AdvisoryQuery(PageQuery):
@@ -101,13 +100,13 @@ class UnattachedQuery(PageQuery):
     release: ReleaseName
 
 
-@routes.get("/advisories", responses={200: views.Advisories})
+@advisory_routes.get("/advisories", responses={200: views.Advisories})
 def list_advisories(query: AdvisoryQuery) -> Response:
     """List advisories, each with its last known readiness"""
     return reply(views.list_advisories(service(), caller(), **dict(query)))
 
 
-@routes.post("/advisories", responses={201: views.AdvisoryView})
+@advisory_routes.post("/advisories", responses={201: views.AdvisoryView})
 def create_advisory(body: NewAdvisory) -> Response:
     """Create an advisory
 
@@ -116,7 +115,7 @@ def create_advisory(body: NewAdvisory) -> Response:
     return reply(advisory_actions.create_advisory(service(), caller(), **dict(body)), 201)
 
 
-@routes.post("/advisory-imports", responses={200: views.AdvisoryView})
+@advisory_routes.post("/advisory-imports", responses={200: views.AdvisoryView})
 def import_advisory(body: ImportedAdvisory) -> Response:
     """Create or update an advisory from the Errata Tool's JSON
 
@@ -125,13 +124,13 @@ def import_advisory(body: ImportedAdvisory) -> Response:
     return reply(advisory_actions.import_advisory(service(), caller(), **dict(body)))
 
 
-@routes.get("/advisories/<advisory>", responses={200: views.AdvisoryView})
+@advisory_routes.get("/advisories/<advisory>", responses={200: views.AdvisoryView})
 def show_advisory(path: AdvisoryPath) -> Response:
     """Show one advisory"""
     return reply(views.show_advisory(service(), caller(), path.advisory))
 
 
-@routes.patch("/advisories/<advisory>", responses={200: views.AdvisoryView})
+@advisory_routes.patch("/advisories/<advisory>", responses={200: views.AdvisoryView})
 def edit_advisory(path: AdvisoryPath, body: AdvisoryChanges) -> Response:
     """Change an advisory
 
@@ -140,7 +139,7 @@ def edit_advisory(path: AdvisoryPath, body: AdvisoryChanges) -> Response:
     return reply(advisory_actions.edit_advisory(service(), caller(), path.advisory, **dict(body)))
 
 
-@routes.get("/advisories/<advisory>/readiness", responses={200: views.ReadinessView})
+@advisory_routes.get("/advisories/<advisory>/readiness", responses={200: views.ReadinessView})
 def show_readiness_afresh(path: AdvisoryPath, query: ReadinessQuery) -> Response:
     """Tell whether an advisory can ship, and why not
 
@@ -151,7 +150,7 @@ def show_readiness_afresh(path: AdvisoryPath, query: ReadinessQuery) -> Response
     )
 
 
-@routes.get("/advisories/<advisory>/report", responses={200: _REPORT})
+@advisory_routes.get("/advisories/<advisory>/report", responses={200: _REPORT})
 def show_advisory_report(path: AdvisoryPath, query: ReportQuery) -> Response:
     """Get an advisory's readiness from the mirror, as JSON, text or Markdown"""
     view = views.show_readiness(service(), caller(), path.advisory, query.build)
@@ -162,7 +161,9 @@ def show_advisory_report(path: AdvisoryPath, query: ReportQuery) -> Response:
     return reply(view)
 
 
-@routes.put("/advisories/<advisory>/attestations/<int:bug>", responses={200: views.AdvisoryView})
+@advisory_routes.put(
+    "/advisories/<advisory>/attestations/<int:bug>", responses={200: views.AdvisoryView}
+)
 def attest(path: AttestationPath, body: NewAttestation) -> Response:
     """Vouch for a bug that crdtrack's account may not read
 
@@ -171,7 +172,9 @@ def attest(path: AttestationPath, body: NewAttestation) -> Response:
     return reply(waiver_actions.attest(service(), caller(), **dict(path), **dict(body)))
 
 
-@routes.delete("/advisories/<advisory>/attestations/<int:bug>", responses={200: views.AdvisoryView})
+@advisory_routes.delete(
+    "/advisories/<advisory>/attestations/<int:bug>", responses={200: views.AdvisoryView}
+)
 def withdraw_attestation(path: AttestationPath) -> Response:
     """Withdraw an attestation
 
@@ -180,13 +183,16 @@ def withdraw_attestation(path: AttestationPath) -> Response:
     return reply(waiver_actions.withdraw_attestation(service(), caller(), **dict(path)))
 
 
-@routes.get("/unattached-bugs", responses={200: views.UnattachedBugs})
+@advisory_routes.get("/unattached-bugs", responses={200: views.UnattachedBugs})
 def list_unattached_afresh(query: UnattachedQuery) -> Response:
     """List a release's verified bugs that are in no advisory
 
     Searches Bugzilla afresh, unless the reader is anonymous.
     """
     return reply(advisory_actions.list_unattached_afresh(service(), caller(), **dict(query)))
+
+
+waiver_routes = guarded("waivers", "Regressions that someone has accepted for a while.")
 
 
 class WaiverQuery(PageQuery):

@@ -23,10 +23,7 @@ from crdtrack.web.api.common import (
     reply,
 )
 
-routes = guarded("bugs", "Bugs as last read from Bugzilla, and what they wait for.")
-plan_routes = guarded(
-    "plans", "What crdtrack would write to Bugzilla, and the record of what it did."
-)
+bug_routes = guarded("bugs", "Bugs as last read from Bugzilla, and what they wait for.")
 
 
 class BugQuery(PageQuery):
@@ -49,19 +46,19 @@ class VerifyInput(Input):
     )
 
 
-@routes.get("/bugs", responses={200: bug_views.Bugs})
+@bug_routes.get("/bugs", responses={200: bug_views.Bugs})
 def list_bugs(query: BugQuery) -> Response:
     """List the bugs that have a link or are in an advisory"""
     return reply(bug_views.list_bugs(service(), caller(), **dict(query)))
 
 
-@routes.get("/bugs/<int:bug>", responses={200: verification_views.BugView})
+@bug_routes.get("/bugs/<int:bug>", responses={200: verification_views.BugView})
 def show_bug(path: BugPath) -> Response:
     """Show a bug, and each condition for verifying it"""
     return reply(verification_views.show_tracked_bug(service(), caller(), path.bug))
 
 
-@routes.get("/bugs/<int:bug>/current", responses={200: verification_views.BugView})
+@bug_routes.get("/bugs/<int:bug>/current", responses={200: verification_views.BugView})
 def show_bug_afresh(path: BugPath) -> Response:
     """Show a bug as Bugzilla has it now
 
@@ -70,13 +67,13 @@ def show_bug_afresh(path: BugPath) -> Response:
     return reply(verification_actions.show_bug_afresh(service(), caller(), path.bug))
 
 
-@routes.get("/tracker", responses={200: bug_views.TrackerView})
+@bug_routes.get("/tracker", responses={200: bug_views.TrackerView})
 def show_tracker() -> Response:
     """Tell which Bugzilla the bugs are in"""
     return reply(bug_views.show_tracker(service(), caller()))
 
 
-@routes.post("/bugs/<int:bug>/links", responses={200: verification_views.BugView})
+@bug_routes.post("/bugs/<int:bug>/links", responses={200: verification_views.BugView})
 def link_bug(path: BugPath, body: LinkInput) -> Response:
     """Link a bug to a CRD and check
 
@@ -85,7 +82,7 @@ def link_bug(path: BugPath, body: LinkInput) -> Response:
     return reply(verification_actions.link_bug(service(), caller(), path.bug, **dict(body)))
 
 
-@routes.delete("/bugs/<int:bug>/links", responses={200: verification_views.BugView})
+@bug_routes.delete("/bugs/<int:bug>/links", responses={200: verification_views.BugView})
 def unlink_bug(path: BugPath, query: LinkInput) -> Response:
     """Remove a link
 
@@ -94,7 +91,7 @@ def unlink_bug(path: BugPath, query: LinkInput) -> Response:
     return reply(verification_actions.unlink_bug(service(), caller(), path.bug, **dict(query)))
 
 
-@routes.post("/bugs/<int:bug>/verification", responses={200: verification_views.BugView})
+@bug_routes.post("/bugs/<int:bug>/verification", responses={200: verification_views.BugView})
 def verify_bug(path: BugPath, body: VerifyInput) -> Response:
     """Verify a bug now, if every condition is met
 
@@ -103,7 +100,7 @@ def verify_bug(path: BugPath, body: VerifyInput) -> Response:
     return reply(verification_actions.verify_bug(service(), caller(), path.bug, **dict(body)))
 
 
-@routes.put("/bugs/<int:bug>/exemption", responses={200: verification_views.BugView})
+@bug_routes.put("/bugs/<int:bug>/exemption", responses={200: verification_views.BugView})
 def exempt_bug(path: BugPath) -> Response:
     """Keep crdtrack from writing anything to a bug
 
@@ -112,13 +109,18 @@ def exempt_bug(path: BugPath) -> Response:
     return reply(verification_actions.exempt_bug(service(), caller(), path.bug))
 
 
-@routes.delete("/bugs/<int:bug>/exemption", responses={200: verification_views.BugView})
+@bug_routes.delete("/bugs/<int:bug>/exemption", responses={200: verification_views.BugView})
 def end_exemption(path: BugPath) -> Response:
     """Let crdtrack write to a bug again
 
     Needs the qe role.
     """
     return reply(verification_actions.end_exemption(service(), caller(), path.bug))
+
+
+plan_routes = guarded(
+    "plans", "What crdtrack would write to Bugzilla, and the record of what it did."
+)
 
 
 class PlanPath(Input):

@@ -16,8 +16,7 @@ from crdtrack.web.api.common import (
     reply,
 )
 
-routes = guarded("dashboards", "What the pages show.")
-operator_routes = guarded("operators", "Who owns the CRDs, and their results by version.")
+dashboard_routes = guarded("dashboards", "What the pages show.")
 
 
 class ReleasePath(Input):
@@ -34,13 +33,13 @@ class SearchQuery(Input):
     q: Text = Field(description="A bug's number or URL, or a part of a name.")
 
 
-@routes.get("/overview", responses={200: overview.Overview})
+@dashboard_routes.get("/overview", responses={200: overview.Overview})
 def show_overview() -> Response:
     """Show each release's streams, regressions, ON_QA count and advisories"""
     return reply(overview.show_overview(service(), caller()))
 
 
-@routes.get("/releases/<product>/<release>", responses={200: releases.ReleaseView})
+@dashboard_routes.get("/releases/<product>/<release>", responses={200: releases.ReleaseView})
 def show_release(path: ReleasePath, query: ReleaseQuery) -> Response:
     """Show a release's operators by recent builds, and its failures over time
 
@@ -50,16 +49,19 @@ def show_release(path: ReleasePath, query: ReleaseQuery) -> Response:
     return reply(releases.show_release(service(), caller(), release, **dict(query)))
 
 
-@routes.get("/failures/<int:failure>/timeline", responses={200: timelines.TimelineView})
+@dashboard_routes.get("/failures/<int:failure>/timeline", responses={200: timelines.TimelineView})
 def show_timeline(path: FailurePath) -> Response:
     """Show a failure's runs in each stream, and the diff from last good to first bad"""
     return reply(timelines.show_timeline(service(), caller(), path.failure))
 
 
-@routes.get("/search", responses={200: overview.Hits})
+@dashboard_routes.get("/search", responses={200: overview.Hits})
 def search_all(query: SearchQuery) -> Response:
     """Find a bug, CRD, operator, build or advisory"""
     return reply(overview.search(service(), caller(), query.q))
+
+
+operator_routes = guarded("operators", "Who owns the CRDs, and their results by version.")
 
 
 class OperatorsQuery(TextPageQuery):

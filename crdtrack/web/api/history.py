@@ -30,8 +30,7 @@ _ANY_BYTES = {
     "required": True,
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
 }
-routes = guarded("builds", "Streams, their builds, and what the checks found in them.")
-expectation_routes = guarded("expectations", "QE's own checks, each for one bug's exact claim.")
+build_routes = guarded("builds", "Streams, their builds, and what the checks found in them.")
 
 
 class StreamQuery(Input):
@@ -82,13 +81,13 @@ class DumpQuery(Input):
     name: Text = Field(default="dump", description="The file's name, for messages and evidence.")
 
 
-@routes.get("/streams", responses={200: build_views.Streams})
+@build_routes.get("/streams", responses={200: build_views.Streams})
 def list_streams(query: StreamQuery) -> Response:
     """List streams, with how their polls went"""
     return reply(build_views.list_streams(service(), caller(), **dict(query)))
 
 
-@routes.post("/streams/<stream>/scans", responses={200: build_views.BuildView})
+@build_routes.post("/streams/<stream>/scans", responses={200: build_views.BuildView})
 def scan_now(path: StreamPath, body: BuildToScan) -> Response:
     """Scan a build now
 
@@ -97,7 +96,7 @@ def scan_now(path: StreamPath, body: BuildToScan) -> Response:
     return reply(scheduler_actions.scan_now(service(), caller(), path.stream, body.build))
 
 
-@routes.post(
+@build_routes.post(
     "/streams/<stream>/dumps",
     responses={201: build_views.Builds},
     openapi_extensions={"requestBody": _ANY_BYTES},
@@ -114,7 +113,7 @@ def upload_dump(path: StreamPath, query: DumpQuery) -> Response:
     )
 
 
-@routes.delete("/streams/<stream>/builds/<build>", responses={200: build_views.Builds})
+@build_routes.delete("/streams/<stream>/builds/<build>", responses={200: build_views.Builds})
 def discard_build(path: NamedBuildPath) -> Response:
     """Take a build that does not belong out of a stream's history
 
@@ -123,22 +122,25 @@ def discard_build(path: NamedBuildPath) -> Response:
     return reply(scheduler_actions.discard_build(service(), caller(), path.stream, path.build))
 
 
-@routes.get("/builds", responses={200: build_views.Builds})
+@build_routes.get("/builds", responses={200: build_views.Builds})
 def list_builds(query: BuildQuery) -> Response:
     """List builds, newest first"""
     return reply(build_views.list_builds(service(), caller(), **dict(query)))
 
 
-@routes.get("/builds/<int:build>", responses={200: build_views.BuildDetail})
+@build_routes.get("/builds/<int:build>", responses={200: build_views.BuildDetail})
 def show_build(path: BuildPath, query: BuildDetailQuery) -> Response:
     """Show a build, its CRDs' results, and what changed since the one before"""
     return reply(build_views.show_build(service(), caller(), path.build, **dict(query)))
 
 
-@routes.get("/results", responses={200: result_views.Results})
+@build_routes.get("/results", responses={200: result_views.Results})
 def list_results(query: ResultQuery) -> Response:
     """List results by operator and version, newest build first"""
     return reply(result_views.list_results(service(), caller(), **dict(query)))
+
+
+expectation_routes = guarded("expectations", "QE's own checks, each for one bug's exact claim.")
 
 
 class ExpectationDocument(RootModel[dict[str, Any]]):

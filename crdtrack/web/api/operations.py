@@ -17,15 +17,12 @@ from crdtrack.service.tally import Tally
 from crdtrack.web.access import caller, service
 from crdtrack.web.api.common import Id, Input, Number, PageQuery, Text, guarded, reply
 
-routes = guarded("operating", "Running the service. These routes need the admin role.", Role.ADMIN)
-job_routes = guarded("jobs", "Background jobs that are failing.")
-token_routes = guarded(
-    "tokens", "Who may use the API. These routes need the admin role.", Role.ADMIN
+operating_routes = guarded(
+    "operating", "Running the service. These routes need the admin role.", Role.ADMIN
 )
-event_routes = guarded("events", "What happened, and how the webhooks that tell of it fared.")
 
 
-@routes.post("/sync", responses={200: Tally})
+@operating_routes.post("/sync", responses={200: Tally})
 def sync_now() -> Response:
     """Run every scheduled job once
 
@@ -34,19 +31,22 @@ def sync_now() -> Response:
     return reply(scheduler_actions.sync_now(service(), caller()))
 
 
-@routes.post("/examination", responses={200: Examination})
+@operating_routes.post("/examination", responses={200: Examination})
 def examine_service() -> Response:
     """Try everything that the config names, and say what to mend"""
     return reply(doctor.examine_service(service(), caller()))
 
 
-@routes.post("/restore/confirmation", responses={200: backups.RestoreConfirmation})
+@operating_routes.post("/restore/confirmation", responses={200: backups.RestoreConfirmation})
 def confirm_restore() -> Response:
     """Confirm that what a restore lost has been redone
 
     Until then, writes to Bugzilla wait as in a dry run, and no advisory is ready.
     """
     return reply(backups.confirm_restore(service(), caller()))
+
+
+job_routes = guarded("jobs", "Background jobs that are failing.")
 
 
 class JobPath(Input):
@@ -66,6 +66,11 @@ def retry_job(path: JobPath) -> Response:
     Needs the admin role.
     """
     return reply(scheduler_actions.retry_job(service(), caller(), path.job))
+
+
+token_routes = guarded(
+    "tokens", "Who may use the API. These routes need the admin role.", Role.ADMIN
+)
 
 
 class TokenPath(Input):
@@ -100,6 +105,9 @@ def issue_token(body: TokenInput) -> Response:
 def revoke_token(path: TokenPath) -> Response:
     """Revoke a token, and sign out whoever signed in with it"""
     return reply(access_actions.revoke_token(service(), caller(), path.name))
+
+
+event_routes = guarded("events", "What happened, and how the webhooks that tell of it fared.")
 
 
 class EventQuery(PageQuery):

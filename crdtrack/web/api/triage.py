@@ -25,8 +25,7 @@ from crdtrack.web.api.common import (
     reply,
 )
 
-routes = guarded("failures", "Checks that fail, or failed, on a CRD of a release.")
-queue_routes = guarded("queue", "The ON_QA queue, and links that wait for someone to confirm them.")
+failure_routes = guarded("failures", "Checks that fail, or failed, on a CRD of a release.")
 
 
 class FailureQuery(PageQuery):
@@ -50,19 +49,19 @@ class BugToFile(Input):
     force: bool = Field(default=False, description="Although an unlinked bug may be about it.")
 
 
-@routes.get("/failures", responses={200: failures.Failures})
+@failure_routes.get("/failures", responses={200: failures.Failures})
 def list_failures(query: FailureQuery) -> Response:
     """List failures, with their first bad and last good builds"""
     return reply(failures.list_failures(service(), caller(), **dict(query)))
 
 
-@routes.get("/failures/<int:failure>", responses={200: failures.FailureView})
+@failure_routes.get("/failures/<int:failure>", responses={200: failures.FailureView})
 def show_failure(path: FailurePath) -> Response:
     """Show one failure"""
     return reply(failures.show_failure(service(), caller(), path.failure))
 
 
-@routes.post("/failures/<int:failure>/bugs", responses={200: BugView})
+@failure_routes.post("/failures/<int:failure>/bugs", responses={200: BugView})
 def link_failure(path: FailurePath, body: BugToLink) -> Response:
     """Link a failure to a bug
 
@@ -74,7 +73,7 @@ def link_failure(path: FailurePath, body: BugToLink) -> Response:
     )
 
 
-@routes.post("/failures/<int:failure>/filing", responses={200: FilingView, 201: FilingView})
+@failure_routes.post("/failures/<int:failure>/filing", responses={200: FilingView, 201: FilingView})
 def file_bug(path: FailurePath, body: BugToFile) -> Response:
     """File a bug for a failure
 
@@ -85,13 +84,16 @@ def file_bug(path: FailurePath, body: BugToFile) -> Response:
     return reply(view, 201 if view.bug else 200)
 
 
-@routes.delete("/failures/<int:failure>/filing", responses={200: FilingView})
+@failure_routes.delete("/failures/<int:failure>/filing", responses={200: FilingView})
 def cancel_filing(path: FailurePath) -> Response:
     """Cancel the bug or clone that waits to be filed
 
     Answers 409 if an earlier attempt has filed it. Needs the qe role.
     """
     return reply(actions.cancel_filing(service(), caller(), path.failure))
+
+
+queue_routes = guarded("queue", "The ON_QA queue, and links that wait for someone to confirm them.")
 
 
 class QueueFilter(Input):
