@@ -19,7 +19,7 @@ demo: $(INSTALLED)  ## Play the story, then keep serving. ARGS=--once exits inst
 test: $(INSTALLED_DEV)  ## Every test that needs nothing but Python and git.
 	$(BIN)/pytest -q -n auto -m "not (shared or server or packaging)" $(ARGS)
 
-test-postgres: $(INSTALLED_DEV)  ## The store and the jobs again, on a PostgreSQL server of their own.
+test-postgres: $(INSTALLED_DEV)  ## The database and the features again, on a PostgreSQL server of their own.
 	$(BIN)/pytest -q -n auto --postgres -m "not (shared or server or packaging)" $(POSTGRES_TESTS) $(ARGS)
 
 test-real: $(INSTALLED_DEV)  ## The rest: real data, real servers, and installing the package.
