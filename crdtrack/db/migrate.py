@@ -6,7 +6,7 @@ from sqlalchemy import Connection, inspect, text
 
 from crdtrack.model.errors import BadInput
 
-FORMAT = "0005"
+FORMAT = "0002"
 """The newest revision. Knowing it spares every command the import of Alembic."""
 
 _FORMAT_QUERY = text("SELECT version_num FROM alembic_version")

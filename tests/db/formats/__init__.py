@@ -1,6 +1,7 @@
 """A filled database of each released format, on which later migrations are tested.
 
 Before a release: python -m tests.db.formats
+0001-controller was saved by the same release, with changelogs and links from a restricted bug.
 """
 
 import json

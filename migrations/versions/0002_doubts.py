@@ -1,0 +1,163 @@
+"""Doubts about streams and writes, a date for each finding, and filings that can be corrected."""
+
+import json
+import re
+import zlib
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+_ORDERED_OTHERWISE = re.compile(r"\+|(-(x86_64|amd64|aarch64|arm64|ppc64le|s390x|multi)){2}$")
+_CONDITION = re.compile(r"(include\.)?release\.openshift\.io/")
+_SHIPPING = sa.text(
+    """
+    SELECT id FROM streams WHERE NOT of_clusters AND EXISTS (
+        SELECT 1 FROM builds
+        WHERE (builds.stream_id = streams.id OR builds.id = streams.against_id)
+        AND builds.inventory_id = :inventory
+    )
+    """
+)
+
+
+def upgrade() -> None:
+    _add_doubts()
+    _date_findings()
+    _keep_what_was_asked_of_filings()
+    _list_readable_bugs()
+    _mark_streams_that_are_read_otherwise()
+    op.add_column("destinations", sa.Column("gone_url", sa.Text()))
+
+
+def _add_doubts() -> None:
+    for table, flag in (
+        ("streams", "lists_nothing"),
+        ("streams", "unvetted"),
+        ("builds", "contradictory"),
+    ):
+        op.add_column(
+            table, sa.Column(flag, sa.Boolean(), nullable=False, server_default=sa.false())
+        )
+    op.add_column("streams", sa.Column("unlisted", sa.Text(), nullable=True))
+    op.create_table(
+        "unconfirmed_restores",
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("at", name="pk_unconfirmed_restores"),
+    )
+    op.create_table(
+        "retried_writes",
+        sa.Column("marker", sa.Text(), nullable=False),
+        sa.Column("bug_id", sa.BigInteger(), nullable=False),
+        sa.Column("retried_at", sa.DateTime(), nullable=False),
+        sa.Column("changed_at", sa.DateTime(), nullable=True),
+        sa.Column("checked_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["bug_id"], ["bugs.id"], name="fk_retried_writes_bug_id"),
+        sa.PrimaryKeyConstraint("marker", name="pk_retried_writes"),
+    )
+    op.execute(
+        """
+        INSERT INTO retried_writes (marker, bug_id, retried_at)
+        SELECT marker, bug_id, MAX(decided_at) FROM verifications
+        JOIN outbox ON outbox.key = 'bugzilla.update:' || verifications.id
+        WHERE outbox.attempts > 1 GROUP BY marker, bug_id
+        """
+    )
+    # Format 0001 took every tag at its word. Where that may have been wrong, or where the newest
+    # build may be gone, the stream is stale until its next poll has looked.
+    op.execute(
+        """
+        UPDATE streams SET unvetted = TRUE WHERE EXISTS (
+            SELECT 1 FROM builds
+            WHERE builds.stream_id = streams.id AND builds.state = 'scanned' AND (
+                builds.name <> builds.version
+                OR builds.built_at > builds.scanned_at
+                OR (streams.head IS NULL AND NOT streams.of_clusters)
+                OR builds.position > (
+                    SELECT head.position FROM builds AS head
+                    WHERE head.stream_id = streams.id AND head.name = streams.head
+                    ORDER BY head.id DESC LIMIT 1
+                )
+            )
+        )
+        """
+    )
+
+
+def _date_findings() -> None:
+    op.create_table(
+        "later_findings",
+        sa.Column("failure_id", _ID, nullable=False),
+        sa.Column("first_bad_id", _ID, nullable=False),
+        sa.Column("finding_keys", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["failure_id"], ["failures.id"], name="fk_later_findings_failure_id"
+        ),
+        sa.ForeignKeyConstraint(
+            ["first_bad_id"], ["builds.id"], name="fk_later_findings_first_bad_id"
+        ),
+        sa.PrimaryKeyConstraint("failure_id", "first_bad_id", name="pk_later_findings"),
+    )
+    op.create_index("ix_later_findings_first_bad_id", "later_findings", ["first_bad_id"])
+    # Streams are then stale until a sync has worked out their failures again, in silence.
+    op.execute("UPDATE streams SET judged_by = NULL")
+
+    op.execute("UPDATE advisories SET readiness = 'blocked' WHERE state = 'dropped'")
+
+
+def _keep_what_was_asked_of_filings() -> None:
+    op.add_column("filings", sa.Column("request", sa.JSON(), nullable=True))
+    op.add_column("filings", sa.Column("cancelled_by", sa.Text(), nullable=True))
+    filings = sa.table(
+        "filings",
+        sa.column("id"),
+        sa.column("asked_by"),
+        sa.column("new_bug", sa.JSON()),
+        sa.column("request", sa.JSON()),
+    )
+    asked = sa.select(filings.c.id, filings.c.new_bug).where(filings.c.asked_by.is_not(None))
+    for filing_id, bug in op.get_bind().execute(asked).all():
+        request = {"component": bug["component"], "sub_component": bug["sub_component"]}
+        op.execute(filings.update().where(filings.c.id == filing_id).values(request=request))
+
+
+def _list_readable_bugs() -> None:
+    """The next sync corrects this list: it reads again each bug that its search does not find."""
+    op.create_table(
+        "readable_bugs",
+        sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("in_products", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_readable_bugs"),
+    )
+    op.execute(
+        "INSERT INTO readable_bugs (id, in_products) "
+        "SELECT id, true FROM bugs WHERE status <> '' UNION SELECT id, true FROM queued_bugs"
+    )
+
+
+def _mark_streams_that_are_read_otherwise() -> None:
+    # Such a stream is stale until its next poll has ordered its builds and applied their gates.
+    database = op.get_bind()
+    names = database.execute(sa.text("SELECT stream_id, name FROM builds")).all()
+    streams = {stream for stream, name in names if stream and _ORDERED_OTHERWISE.search(name)}
+    for inventory in _inventories_with_conditions(database):
+        streams.update(database.scalars(_SHIPPING, {"inventory": inventory}))
+    for stream in streams:
+        database.execute(
+            sa.text("UPDATE streams SET unvetted = TRUE WHERE id = :id"), {"id": stream}
+        )
+
+
+def _inventories_with_conditions(database: sa.Connection) -> set[int]:
+    conditional = set()
+    for key in database.scalars(sa.text("SELECT hash FROM contents")).all():
+        query = sa.text("SELECT document FROM contents WHERE hash = :key")
+        document = json.loads(zlib.decompress(database.scalar(query, {"key": key})))
+        annotations = document["metadata"].get("annotations")
+        if isinstance(annotations, dict) and any(map(_CONDITION.match, annotations)):
+            conditional.add(key)
+    query = sa.text("SELECT inventory_id, content FROM entries WHERE purpose = 'shipped'")
+    return {inventory for inventory, key in database.execute(query) if key in conditional}
