@@ -21,7 +21,7 @@ _COMMANDS = {
     "bug": "bugs",
     "build": "history",
     "check": "check",
-    "db": "operations",
+    "db": "db",
     "demo": "demo",
     "diff": "diff",
     "doctor": "operations",

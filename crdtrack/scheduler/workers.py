@@ -54,7 +54,7 @@ class Workers:
         self._service, self._queue = service, JobQueue(service.database)
         self._threads: list[Thread] = []
         # Beside a scan it would wait for Python's lock, all the while holding the database's.
-        self._fold = Job("fold", self._fold_readings, FOLD_EVERY_SECONDS, SCAN_LANE)
+        self._fold = Job("fold", self._fold_prepared, FOLD_EVERY_SECONDS, SCAN_LANE)
         self._decide = Job("decide", partial(queue_writes, service))
         scheduled = scheduled_jobs(service, partial(hand_out, self._queue))
         self.jobs = {job.name: job for job in (*scheduled, self._fold, self._decide)}
@@ -94,7 +94,7 @@ class Workers:
         read_build(self._service, build_id)
         self.enqueue(self._fold)
 
-    def _fold_readings(self, tally: Tally) -> None:
+    def _fold_prepared(self, tally: Tally) -> None:
         fold(self._service, tally)
         with self._service.database.write() as tx:
             enqueue_unread(self._queue, tx)

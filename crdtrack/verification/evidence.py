@@ -52,9 +52,7 @@ def gather_bug_evidence(
         )
         for bug_id, each in mirrored.items()
     }
-    return by_bug | _with_builds(
-        service, tx, [evidence for evidence in by_bug.values() if evidence.release]
-    )
+    return by_bug | _with_builds(service, tx, [each for each in by_bug.values() if each.release])
 
 
 def discarded_builds(tx: Transaction, verdicts: Iterable[Verification]) -> dict[CitedBuild, str]:
@@ -68,48 +66,45 @@ def discarded_builds(tx: Transaction, verdicts: Iterable[Verification]) -> dict[
 
 
 def _with_builds(
-    service: Service, tx: Transaction, by_bug: Collection[BugEvidence]
+    service: Service, tx: Transaction, tracked: Collection[BugEvidence]
 ) -> dict[int, BugEvidence]:
-    reported = {evidence.bug.id: _reported_elsewhere(service, evidence) for evidence in by_bug}
+    """Add the builds to the evidence of bugs that target a tracked release."""
+    reported = {each.bug.id: _reported_elsewhere(service, each) for each in tracked}
     subjects: dict[Release, set[Subject]] = defaultdict(set)
-    for evidence in by_bug:
-        for release in filter(None, (evidence.release, *reported[evidence.bug.id])):
-            subjects[release].update(map(subject_of, evidence.links))
+    for each in tracked:
+        for release in filter(None, (each.release, *reported[each.bug.id])):
+            subjects[release].update(map(subject_of, each.links))
     histories = histories_by_release(service, tx, subjects)
 
     def streams_of(*releases: Release | None) -> list[StreamHistory]:
         return [stream for release in filter(None, releases) for stream in histories[release]]
 
-    bugs, bug_ids = [evidence.bug for evidence in by_bug], [evidence.bug.id for evidence in by_bug]
+    bugs, bug_ids = [each.bug for each in tracked], [each.bug.id for each in tracked]
     paths = {
         release: present_paths(
             tx,
-            [link for c in by_bug if c.release == release for link in c.links],
+            [link for each in tracked if each.release == release for link in each.links],
             histories[release],
         )
-        for release in filter(None, {evidence.release for evidence in by_bug})
+        for release in filter(None, {each.release for each in tracked})
     }
-    unheard_of = [
-        evidence.bug
-        for evidence in by_bug
-        if _is_unheard_of(evidence, streams_of(evidence.release))
-    ]
+    unheard_of = [each.bug for each in tracked if _is_unheard_of(each, streams_of(each.release))]
     mistakes = mistyped_tokens(tx, unheard_of)
     supplied_builds, landed = supplied_builds_by_bug(tx, bug_ids), builds_with_pulls(tx, bugs)
     withholders = withholders_of(tx, bug_ids)
     return {
-        evidence.bug.id: replace(
-            evidence,
-            streams=histories[evidence.release],
-            reported=streams_of(*reported[evidence.bug.id]),
-            supplied_builds=supplied_builds[evidence.bug.id],
-            paths=paths[evidence.release],
-            landed=landed[evidence.bug.id],
-            mistakes=mistakes.get(evidence.bug, ()),
-            withholders=withholders.get(evidence.bug.id, ()),
+        each.bug.id: replace(
+            each,
+            streams=histories[each.release],
+            reported=streams_of(*reported[each.bug.id]),
+            supplied_builds=supplied_builds[each.bug.id],
+            paths=paths[each.release],
+            landed=landed[each.bug.id],
+            mistakes=mistakes.get(each.bug, ()),
+            withholders=withholders.get(each.bug.id, ()),
         )
-        for evidence in by_bug
-        if evidence.release
+        for each in tracked
+        if each.release
     }
 
 
