@@ -27,7 +27,7 @@ _GO_WORDS = {
 
 @lru_cache(maxsize=256)
 def _compiled(pattern: str) -> Any:
-    """RE2's program, or Go's words for what is wrong with the pattern."""
+    """RE2's program, Go's words for what is wrong with the pattern, or None if it is too large."""
     import re2
 
     options = re2.Options()
@@ -39,7 +39,7 @@ def _compiled(pattern: str) -> Any:
     except re2.error as error:
         problem, _, part = error.args[0].decode(errors="replace").partition(": ")
         if problem.startswith("pattern too large"):
-            raise TooMuchWork from None
+            return None
         return f"error parsing regexp: {_GO_WORDS.get(problem, problem)}: `{part}`"
 
 
@@ -53,6 +53,8 @@ def _regex(pattern: str, text: str, long_classes: bool, context: str = "") -> An
         pattern = with_short_classes(pattern) if long_classes else pattern
     misses = _compiled.cache_info().misses
     regex = _compiled(pattern)
+    if regex is None:
+        raise TooMuchWork
     if isinstance(regex, str):
         spend(len(pattern))
         raise EvaluationError(context + regex)

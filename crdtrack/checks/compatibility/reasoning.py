@@ -14,7 +14,7 @@ from crdtrack.cel import types
 from crdtrack.cel.compiler import compile_expression
 from crdtrack.cel.environment import Environment, for_stored_rules
 from crdtrack.cel.evaluation import Program
-from crdtrack.cel.limits import TooMuchWork
+from crdtrack.cel.limits import Budget, TooMuchWork
 from crdtrack.cel.schemas import escape, schema_type
 from crdtrack.cel.syntax import CompileError
 from crdtrack.cel.values import MISSING, NONE, EvaluationError, Map, Optional, UInt, usable
@@ -181,7 +181,7 @@ class Reasoning:
             raise EvaluationError(_FAILS)
         if not any(map(_holds_open, values)):
             program = _program(expr.op, expr.name, len(values), self._environment)
-            if program and (outcome := _run(program, values)) is not MISSING:
+            if program and (outcome := _run(program, values, self._cases.budget)) is not MISSING:
                 return outcome
         are_plain = all(map(_is_plain, values))
         if are_plain and name in _COMPARISONS:
@@ -391,9 +391,9 @@ def _program(op: str, name: str, count: int, environment: Environment) -> Progra
     return Program(root, environment)
 
 
-def _run(program: Program, values: list[Any]) -> Any:
+def _run(program: Program, values: list[Any], budget: Budget) -> Any:
     try:
-        value, error, _ = program.run(values)
+        value, error, _ = program.run(values, budget=budget)
     except TooMuchWork:
         raise Unproved from None
     if error:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from crdtrack.cel.limits import Budget
 from crdtrack.cel.values import MISSING
 from crdtrack.checks.compatibility.expressions import RETYPING_FORMATS
 from crdtrack.checks.compatibility.searches import finite_values
@@ -40,6 +41,7 @@ class Cases:
 
     def __init__(self, kubernetes: KubernetesVersion) -> None:
         self.kubernetes = kubernetes
+        self.budget = Budget()
         self._steps = 0
         self._numbers: dict[Hashable, int] = {}
         self._settled: dict[Hashable, Any] = {}
