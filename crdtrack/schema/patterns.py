@@ -75,7 +75,7 @@ def _go_only_problem(pattern: str, short_named_groups: bool) -> str | None:
 def _extent(pattern: str) -> _Extent:
     """Of a well-formed pattern, as Go measures it but for the pieces that Go would merge."""
     branches: list[list[_Extent]] = [[]]
-    open_groups = []
+    open_groups: list[tuple[bool, list[list[_Extent]]]] = []
     for piece in re.finditer(_PIECE, pattern, _TOKEN.flags):
         text = piece[0]
         if text == "|":
