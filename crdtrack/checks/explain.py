@@ -133,7 +133,7 @@ def _is_described(node: Node) -> bool:
 
 CHECK = Check(
     name="explain",
-    version=2,
+    version=3,
     summary="`oc explain` shows a description of the resource.",
     behaviour=lambda kubernetes: str(eras.era_of(kubernetes, _CHANGES)),
     judge=partial(judge_version, ""),

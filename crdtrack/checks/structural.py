@@ -102,7 +102,7 @@ def _skip(rule: str, message: str) -> Judgement:
 
 CHECK = Check(
     name="structural",
-    version=2,
+    version=3,
     summary="The API server finds the schema structural.",
     behaviour=lambda kubernetes: str(eras.era_of(kubernetes, _CHANGES)),
     judge=_judge,

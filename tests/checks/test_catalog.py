@@ -107,7 +107,9 @@ def test_a_judged_crd_is_not_held_once_others_follow():
 
 
 @every_check
-@pytest.mark.parametrize("alike", [("1.14.0", "1.14.6"), ("1.16.0", "1.16.2"), ("1.33.0", "1.33.2")])
+@pytest.mark.parametrize(
+    "alike", [("1.14.0", "1.14.6"), ("1.16.0", "1.16.2"), ("1.33.0", "1.33.2")]
+)
 def test_versions_that_change_nothing_share_a_behaviour(check, alike):
     assert len({CHECKS[check].behaviour(KubernetesVersion.parse(text)) for text in alike}) == 1
 

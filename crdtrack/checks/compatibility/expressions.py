@@ -29,6 +29,7 @@ class Expr(NamedTuple):
     name: str = ""
     """Of the variable, field or function; for a literal, of its type."""
     value: Any = None
+    """Of a literal. For a field, its spelling: a map's keys `if` and `__if__` differ."""
 
 
 SELF = Expr("name", name="self")
@@ -94,7 +95,7 @@ def _normal(node: syntax.Node, room: int) -> Expr:
         case syntax.Name():
             return Expr("name", name=node.name)
         case syntax.Select():
-            return Expr("select", args, _unescaped(node.field))
+            return Expr("select", args, _unescaped(node.field), node.field)
         case syntax.Call():
             return _normal_call(node, args)
         case syntax.ListOf() if not node.optional:
@@ -109,7 +110,7 @@ def _normal_call(call: syntax.Call, args: tuple[Expr, ...]) -> Expr:
     if name[0] not in "_!-@":
         return Expr("method" if call.member or name in _ALSO_METHODS else "call", args, name)
     if name == "_?._":
-        return Expr(".?", args[:1], _unescaped(args[1].value))
+        return Expr(".?", args[:1], _unescaped(args[1].value), args[1].value)
     op = _OPERATORS.get(name) or name.strip("_")
     if op in ("&&", "||"):
         return Expr(op, tuple(e for each in args for e in (each.args if each.op == op else [each])))

@@ -251,9 +251,9 @@ class Reasoning:
         if select.args[0].op == "name" and select.args[0].name not in scope:
             return _Result(select)  # The name of a type.
         holder, is_optional = self._holder(select, scope)
-        found = self._field(holder, select.name)
+        found = self._field(holder, select)
         if found is NotImplemented:
-            return self._result((select.op, select.name, _key(holder), is_optional))
+            return self._result((select.op, select.value, _key(holder), is_optional))
         if is_optional or select.op == ".?":
             return NONE if found is MISSING else Optional(found)
         if found is MISSING:
@@ -262,16 +262,17 @@ class Reasoning:
 
     def _has(self, select: Expr, scope: Scope) -> Any:
         holder, is_optional = self._holder(select, scope)
-        if (found := self._field(holder, select.name)) is NotImplemented:
-            return self._result(("has", select.name, _key(holder), is_optional), name="==")
+        if (found := self._field(holder, select)) is NotImplemented:
+            return self._result(("has", select.value, _key(holder), is_optional), name="==")
         return found is not MISSING
 
-    def _field(self, holder: Any, name: str) -> Any:
+    def _field(self, holder: Any, select: Expr) -> Any:
         """Its value, MISSING, or NotImplemented if nothing is known of it."""
+        name = select.name
         if holder is MISSING:
             return MISSING
         if isinstance(holder, Map):
-            return usable(holder.find(escape(name) or name))
+            return usable(holder.find(select.value))
         if _kinds(holder) != ("object",):
             return NotImplemented
         if escape(name) != name and (holder.is_untyped or name not in holder.shape.fields):

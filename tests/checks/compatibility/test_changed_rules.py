@@ -145,6 +145,12 @@ def test_a_rule_that_stays_is_not_safe_once_it_sees_another_type(rule, new, expe
     assert summary(judgement) == expected
 
 
+def test_two_spellings_of_a_reserved_word_are_two_keys_of_a_map():
+    judgement = compare(crd("!has(self.m.__if__)"), crd("!has(self.m.if)"))
+
+    assert summary(judgement) != []
+
+
 def test_a_default_further_down_can_break_a_rule_that_stays():
     defaulted = FIELDS | {"o": {"properties": {"n": {"type": "integer", "default": 1}}}}
     rule = "!has(self.o) || !has(self.o.n) || has(self.a)"
