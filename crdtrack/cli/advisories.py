@@ -36,8 +36,7 @@ from crdtrack.cli.options import (
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say
 from crdtrack.model.errors import BadInput
 from crdtrack.model.text import one_line
-from crdtrack.sources.documents import json_object
-from crdtrack.sources.errors import reading
+from crdtrack.sources.common import json_object, reading
 from crdtrack.sources.files import read_given
 
 reason_option = click.option("--reason", required=True, metavar="TEXT")

@@ -9,7 +9,7 @@ from threading import Event, Lock, Thread
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
-    from crdtrack.sources.progress import Download
+    from crdtrack.sources.common import Download
 
 QUIET_SECONDS = 1.0
 REDRAW_SECONDS = 0.1
@@ -25,7 +25,7 @@ def show_progress() -> Iterator[None]:
         yield
         return
 
-    from crdtrack.sources.progress import reporting
+    from crdtrack.sources.common import reporting
 
     with closing(_Display(sys.stderr)) as display, reporting(display.update):
         yield

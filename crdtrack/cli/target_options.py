@@ -100,6 +100,6 @@ def target_options(command: Command) -> Command:
 
 
 def _parse_mirrors(texts: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
-    from crdtrack.sources.registry.mirrors import parse_mirror
+    from crdtrack.sources.images.names import parse_mirror
 
     return tuple(map(parse_mirror, texts))

@@ -8,8 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from crdtrack.config import fields
-from crdtrack.config.secrets import BUGZILLA_KEY_VARIABLE, read_secret
-from crdtrack.config.section import Section
+from crdtrack.config.fields import BUGZILLA_KEY_VARIABLE, Section, read_secret
 from crdtrack.model.bugs import LARGEST_BUG_ID, Workflow
 from crdtrack.model.errors import BadInput
 from crdtrack.model.writes import Action, Limits

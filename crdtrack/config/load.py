@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from crdtrack.config.secrets import read_secret
+from crdtrack.config.fields import read_secret
 from crdtrack.config.settings import Config
 from crdtrack.config.streams import StreamSources
 from crdtrack.model.errors import BadInput

@@ -9,14 +9,10 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from crdtrack.config import fields
-from crdtrack.config.backports import BackportsConfig
 from crdtrack.config.bugzilla import BugzillaConfig
-from crdtrack.config.errata import ErrataConfig
-from crdtrack.config.operations import OperationsConfig
-from crdtrack.config.registries import RegistriesConfig
-from crdtrack.config.secrets import BUGZILLA_KEY_VARIABLE
-from crdtrack.config.section import Section
-from crdtrack.config.streams import StreamConfig, StreamEntry, main_product
+from crdtrack.config.fields import BUGZILLA_KEY_VARIABLE, Section
+from crdtrack.config.sections import BackportsConfig, ErrataConfig, OperationsConfig
+from crdtrack.config.streams import RegistriesConfig, StreamConfig, StreamEntry, main_product
 from crdtrack.config.web import WebConfig
 from crdtrack.config.webhooks import WebhookConfig
 from crdtrack.model.bugs import Bug, Workflow

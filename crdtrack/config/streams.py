@@ -1,4 +1,4 @@
-"""The keys that every stream has. Each module of `sources.streams` adds its source's key."""
+"""The `registries` section."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -8,13 +8,24 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from crdtrack.config import fields
-from crdtrack.config.registries import AccessConfig
-from crdtrack.config.section import Section, needs_one_of, refuse_unknown_keys
+from crdtrack.config.fields import Section, needs_one_of, refuse_unknown_keys
 from crdtrack.model.builds import Phase, StreamKind
 from crdtrack.model.releases import DEFAULT_PRODUCT, Release
 
 _FIRST_MAJOR = 4
 _CI_NAME = re.compile(r"-0\.ci[-.]")
+
+
+class AccessConfig(Section):
+    """The keys that a stream's own `registry` can override."""
+
+    auth_file: fields.LocalPath | None = None
+    ca_file: fields.LocalPath | None = None
+    plain_http: bool = False
+
+
+class RegistriesConfig(AccessConfig):
+    mirrors: dict[str, str] = Field(default_factory=dict)
 
 
 class StreamConfig(Section):

@@ -9,8 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from crdtrack.config import fields
-from crdtrack.config.secrets import read_secret
-from crdtrack.config.section import Section
+from crdtrack.config.fields import Section, read_secret
 from crdtrack.model.errors import BadInput
 from crdtrack.model.network import is_loopback
 from crdtrack.model.people import Role

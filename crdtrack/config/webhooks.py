@@ -10,8 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, TypeAdapter, ValidationError, model_validator
 
 from crdtrack.config import fields
-from crdtrack.config.secrets import read_secret, signing_key
-from crdtrack.config.section import Section
+from crdtrack.config.fields import Section, read_secret, signing_key
 from crdtrack.model.errors import BadInput
 from crdtrack.model.messages import BUGZILLA, EVENT_TYPES
 from crdtrack.model.releases import Release

@@ -10,7 +10,7 @@ from crdtrack.demo.images import replace_file, tag_image, tar_of, write_image
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.documents import value_at
 from crdtrack.schema.reader import Found, find_crds
-from crdtrack.sources.olm.labels import (
+from crdtrack.sources.olm.names import (
     BUNDLE_PREFIX,
     MANIFESTS_FOLDER,
     METADATA_FOLDER,

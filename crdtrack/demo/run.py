@@ -6,23 +6,30 @@ import subprocess
 import sys
 import textwrap
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from crdtrack.access.actions import create_token
+from crdtrack.advisories.policy.values import Readiness
+from crdtrack.advisories.views import list_advisories
+from crdtrack.backports.views import list_gaps
+from crdtrack.dashboards.failures import list_failures
 from crdtrack.demo.bugzilla.server import StandIn
-from crdtrack.demo.ending import sights
-from crdtrack.demo.narration import QE
 from crdtrack.demo.stage import Stage, set_stage
-from crdtrack.demo.story import CHAPTERS
+from crdtrack.demo.story import CHAPTERS, QE, listed
 from crdtrack.model.errors import Unreachable
+from crdtrack.model.history import FailureState
 from crdtrack.model.people import SERVICE
+from crdtrack.service import Service
+from crdtrack.triage.policy.queue import Group
+from crdtrack.triage.views import show_queue
 from crdtrack.web.server import listen
 
 Say = Callable[[str], None]
-
 _CRDTRACK = (sys.executable, "-m", "crdtrack")
 _WIDEST = 120
+_NEEDS = {Group.WAITING_FOR_BUILD: "waits for a build", Group.NO_CHECK: "is not linked yet"}
 
 
 def run_demo(say: Say, port: int | None) -> None:
@@ -98,3 +105,27 @@ def _serve(stage: Stage, port: int | None) -> None:
         finally:
             server.terminate()
             server.wait()
+
+
+class PageToVisit(NamedTuple):
+    what: str
+    path: str
+
+
+def sights(service: Service) -> Iterator[PageToVisit]:
+    for answer in (Readiness.READY, Readiness.BLOCKED):
+        advisories = list_advisories(service, QE, readiness=answer).advisories
+        yield PageToVisit(f"{answer.title()}: {listed(a.name for a in advisories)}", "/advisories")
+
+    gaps = list_gaps(service, QE).gaps
+    states = listed(f"{gap.release} {gap.state}" for gap in gaps)
+    yield PageToVisit(f"Backport gaps: {states}", "/backports")
+
+    regressions = list_failures(service, QE, state=FailureState.OPEN, regression=True).failures
+    for failure in [each for each in regressions if not each.bugs][-1:]:
+        yield PageToVisit(f"{failure.crd} regressed, and has no bug", f"/failures/{failure.id}")
+
+    for bug in show_queue(service, QE).bugs:
+        yield PageToVisit(
+            f"Bug {bug.id} is ON_QA, and {_NEEDS.get(bug.group, bug.group)}", f"/bugs/{bug.id}"
+        )

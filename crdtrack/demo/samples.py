@@ -29,7 +29,7 @@ DECLARED = "declared.yaml"
 
 
 @dataclass(frozen=True)
-class Spell:
+class FlawedBuilds:
     """The days on which a CRD is built with a flaw."""
 
     crd: SampleCrd
@@ -44,7 +44,7 @@ class ImageStream:
     kind: str
     days: Sequence[int]
     kubernetes: str
-    spells: tuple[Spell, ...]
+    spells: tuple[FlawedBuilds, ...]
     upgraded_kubernetes: str | None = None
     ships: tuple[SampleCrd, ...] = crds.IN_RELEASE_IMAGES
 
@@ -53,28 +53,30 @@ class ImageStream:
         return f"{self.release}.0-0.{self.kind}"
 
 
-def _spells_in_4_3(router_fixed: int) -> tuple[Spell, ...]:
+def _spells_in_4_3(router_fixed: int) -> tuple[FlawedBuilds, ...]:
     preserves = Flaw.PRESERVES_UNKNOWN_FIELDS
     return (
-        Spell(crds.ROUTER, preserves, fixed=router_fixed),
-        Spell(crds.CONSOLE, preserves, fixed=OTHERS_FIXED - 1),
-        Spell(crds.MIRROR, preserves, fixed=OTHERS_FIXED),
-        Spell(crds.POOL, preserves, fixed=OTHERS_FIXED),
-        Spell(crds.RECORD, preserves),
-        Spell(crds.ROLLOUT, Flaw.NO_DESCRIPTION, FAULT_RETURNS),
+        FlawedBuilds(crds.ROUTER, preserves, fixed=router_fixed),
+        FlawedBuilds(crds.CONSOLE, preserves, fixed=OTHERS_FIXED - 1),
+        FlawedBuilds(crds.MIRROR, preserves, fixed=OTHERS_FIXED),
+        FlawedBuilds(crds.POOL, preserves, fixed=OTHERS_FIXED),
+        FlawedBuilds(crds.RECORD, preserves),
+        FlawedBuilds(crds.ROLLOUT, Flaw.NO_DESCRIPTION, FAULT_RETURNS),
         # These are left for the visitor.
-        Spell(crds.ALERT, Flaw.NO_DESCRIPTION, 14, fixed=18),
-        Spell(crds.FORWARDER, Flaw.NO_DESCRIPTION, 16),
-        Spell(crds.SNAPSHOT, preserves, 19),
-        Spell(crds.SNAPSHOT, Flaw.UNTYPED_FIELD, 19),
+        FlawedBuilds(crds.ALERT, Flaw.NO_DESCRIPTION, 14, fixed=18),
+        FlawedBuilds(crds.FORWARDER, Flaw.NO_DESCRIPTION, 16),
+        FlawedBuilds(crds.SNAPSHOT, preserves, 19),
+        FlawedBuilds(crds.SNAPSHOT, Flaw.UNTYPED_FIELD, 19),
         _AS_OLD_AS_THE_PRODUCT,
     )
 
 
-_AS_OLD_AS_THE_PRODUCT = Spell(crds.TASK, Flaw.NO_DESCRIPTION)
-_BEFORE_PRUNING = tuple(Spell(crd, Flaw.PRESERVES_UNKNOWN_FIELDS) for crd in crds.IN_RELEASE_IMAGES)
+_AS_OLD_AS_THE_PRODUCT = FlawedBuilds(crds.TASK, Flaw.NO_DESCRIPTION)
+_BEFORE_PRUNING = tuple(
+    FlawedBuilds(crd, Flaw.PRESERVES_UNKNOWN_FIELDS) for crd in crds.IN_RELEASE_IMAGES
+)
 _IN_4_2 = (*_BEFORE_PRUNING, _AS_OLD_AS_THE_PRODUCT)
-_IN_4_1 = (*_IN_4_2, Spell(crds.ROLLOUT, Flaw.NO_DESCRIPTION))
+_IN_4_1 = (*_IN_4_2, FlawedBuilds(crds.ROLLOUT, Flaw.NO_DESCRIPTION))
 
 NIGHTLY_4_1 = ImageStream("4.1", "nightly", (0, 9, 18), "1.14.0", _IN_4_1)
 NIGHTLY_4_2 = ImageStream("4.2", "nightly", (0, 6, 12, OLM_BROKEN, OLM_FIXED), "1.14.6", _IN_4_2)
@@ -89,7 +91,7 @@ NIGHTLY_WITH_CEL = ImageStream(
     "nightly",
     (0, 12),
     "1.32.3",
-    (Spell(crds.GATEWAY, Flaw.UNGUARDED_RULE, fixed=TODAY),),
+    (FlawedBuilds(crds.GATEWAY, Flaw.UNGUARDED_RULE, fixed=TODAY),),
     ships=(crds.GATEWAY,),
 )
 """The story itself publishes today's build, which has the fix."""

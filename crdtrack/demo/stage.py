@@ -11,9 +11,10 @@ from tempfile import TemporaryDirectory
 import yaml
 
 from crdtrack.demo import crds, samples
+from crdtrack.demo.bugzilla.api import Api
 from crdtrack.demo.bugzilla.person import Person
 from crdtrack.demo.bugzilla.server import StandIn
-from crdtrack.demo.bugzilla.site import PRODUCT
+from crdtrack.demo.bugzilla.site import PRODUCT, Site, products
 from crdtrack.demo.receiver import Receiver
 from crdtrack.demo.samples import Samples
 from crdtrack.features import open_service
@@ -73,7 +74,7 @@ def set_stage() -> Iterator[Stage]:
     components = sorted({crd.operator for crd in _OWNED})
     with (
         TemporaryDirectory(prefix="crdtrack-demo-") as name,
-        StandIn(0, clock, _FURTHER_VERSIONS, components=components) as bugzilla,
+        StandIn(0, Api(clock, Site(products(_FURTHER_VERSIONS, components)))) as bugzilla,
         Receiver() as receiver,
     ):
         folder = Path(name)

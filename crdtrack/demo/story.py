@@ -1,36 +1,36 @@
 """Five real bugs, played on samples through the real jobs and actions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from crdtrack.advisories.actions.advisories import create_advisory, edit_advisory
+from crdtrack.advisories.actions.advisories import (
+    create_advisory,
+    edit_advisory,
+    show_readiness_afresh,
+)
 from crdtrack.advisories.actions.waivers import waive
+from crdtrack.advisories.policy.values import Reason
 from crdtrack.backports.actions import create_clone
 from crdtrack.backports.views import show_family
 from crdtrack.checks.expect import read_expectations
 from crdtrack.dashboards.failures import FailureView, list_failures
 from crdtrack.demo import crds, samples
 from crdtrack.demo.crds import SampleCrd
-from crdtrack.demo.narration import (
-    QE,
-    backports,
-    first_sentences,
-    listed,
-    readiness,
-    sent,
-    status,
-    why_not_verified,
-)
 from crdtrack.demo.samples import NIGHTLY, NIGHTLY_4_2
 from crdtrack.demo.stage import Stage
 from crdtrack.history.actions import add_expectations
 from crdtrack.history.policy.wording import name_changes
 from crdtrack.model.errors import Refused
+from crdtrack.model.people import Actor, Role
 from crdtrack.model.results import Outcome
 from crdtrack.model.text import count
+from crdtrack.service.tally import Tally
 from crdtrack.triage.actions import file_bug
 from crdtrack.triage.views import FilingView
 from crdtrack.verification.actions import link_bug
+from crdtrack.verification.views import show_bug
+
+QE = Actor("demo", Role.QE)
 
 
 @dataclass(frozen=True)
@@ -232,3 +232,42 @@ def _filed(filing: FilingView) -> int:
     if filing.bug is None:
         raise Refused("the demo cannot go on: no bug was filed")
     return filing.bug
+
+
+def listed(words: Iterable[str]) -> str:
+    """Without repeats, as in "a, b and c"."""
+    *others, last = list(dict.fromkeys(words)) or ["nothing"]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def sent(tally: Tally) -> str:
+    return f"Sent {', '.join(tally.sent)}." if tally.sent else "Nothing is sent."
+
+
+def status(stage: Stage, bug: int) -> str:
+    """As Bugzilla has it."""
+    return f"bug {bug} is {stage.person.bug(bug)['status']}"
+
+
+def why_not_verified(stage: Stage, bug: int) -> str:
+    unmet = (each for each in show_bug(stage.service, QE, bug).conditions if not each.met)
+    return " ".join(first_sentences(each.message) for each in unmet)
+
+
+def first_sentences(text: str, most: int = 1) -> str:
+    return ". ".join(text.split(". ")[:most]).rstrip(".") + "."
+
+
+def readiness(stage: Stage, advisory: str) -> str:
+    view = show_readiness_afresh(stage.service, QE, advisory)
+    causes = f" by {listed(map(_cause, view.reasons))}" if view.reasons else ""
+    return f"{advisory} is {view.readiness}{causes}."
+
+
+def backports(stage: Stage, bug: int) -> str:
+    releases = show_family(stage.service, QE, bug).releases
+    return ", ".join(f"{line} {release.state}" for line, release in releases.items())
+
+
+def _cause(reason: Reason) -> str:
+    return reason.crd or (f"bug {reason.bug}" if reason.bug else reason.type)

@@ -15,10 +15,8 @@ from crdtrack.offline.wording import listing
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.eras import newest_serving
 from crdtrack.schema.reader import Place, read_crds
-from crdtrack.sources.clusters.build import ClusterBuild
-from crdtrack.sources.clusters.crds import NON_STRUCTURAL, NOT_ESTABLISHED
-from crdtrack.sources.clusters.pairing import Declaration
-from crdtrack.sources.clusters.snapshot import condition
+from crdtrack.sources.clusters.build import ClusterBuild, Declaration
+from crdtrack.sources.clusters.snapshot import NON_STRUCTURAL, NOT_ESTABLISHED, condition
 
 
 def fidelity_of(

@@ -31,7 +31,7 @@ from crdtrack.schema.reader import (
 )
 from crdtrack.schema.repeats import RepeatReader
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.errors import AbsentPath, reading
+from crdtrack.sources.common import AbsentPath, reading
 from crdtrack.sources.limits import require_few_values
 from crdtrack.sources.targets import read_target
 

@@ -10,7 +10,7 @@ from crdtrack.offline.loaded import LoadedCrd, Problem
 from crdtrack.offline.wording import listing
 from crdtrack.schema import patches, templates
 from crdtrack.schema.reader import crd_mentions, describe
-from crdtrack.sources.olm.labels import may_be_catalog
+from crdtrack.sources.olm.names import may_be_catalog
 
 _Entries = list[LoadedCrd | Problem]
 _CATALOG_SCHEMA = rb"""schema["']?\s*:\s*["']?olm\."""

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from crdtrack.bugs.jobs.mirror import require_same_bug
 from crdtrack.bugs.store.mirror import LinkedBugFilter, load_bugs, newest_linked
-from crdtrack.config.schedules import longest_gap
+from crdtrack.config.fields import longest_gap
 from crdtrack.config.settings import Config
 from crdtrack.config.streams import StreamConfig
 from crdtrack.config.webhooks import WebhookConfig, WebhookFormat

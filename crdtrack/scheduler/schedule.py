@@ -12,7 +12,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 from apscheduler.triggers.interval import IntervalTrigger
 
-from crdtrack.config.schedules import runs_after
+from crdtrack.config.fields import runs_after
 from crdtrack.history.jobs.scanning import scan_unless_set_aside
 from crdtrack.model.builds import is_in_the_future
 from crdtrack.model.errors import BadInput

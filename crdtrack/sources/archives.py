@@ -11,9 +11,9 @@ from pathlib import Path
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile, Manifests
 from crdtrack.sources import limits
-from crdtrack.sources.errors import reason
+from crdtrack.sources.common import reason
 from crdtrack.sources.release import is_source
-from crdtrack.sources.tars import Entry, Link, clean_path, follow, read_tar
+from crdtrack.sources.tars import Link, TarMember, clean_path, follow, read_tar
 
 _ZIP_CORRUPTION = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
 
@@ -53,12 +53,12 @@ def _is_manifest(path: str) -> bool:
     return is_source(name) and not hidden
 
 
-def _tar_entries(path: Path, wanted: Callable[[str], bool]) -> Iterator[Entry]:
+def _tar_entries(path: Path, wanted: Callable[[str], bool]) -> Iterator[TarMember]:
     with path.open("rb") as stream:
         yield from read_tar(stream, wanted)
 
 
-def _zip_entries(path: Path, wanted: Callable[[str], bool]) -> Iterator[Entry]:
+def _zip_entries(path: Path, wanted: Callable[[str], bool]) -> Iterator[TarMember]:
     try:
         with zipfile.ZipFile(path) as archive:
             for member in archive.infolist():
@@ -70,13 +70,13 @@ def _zip_entries(path: Path, wanted: Callable[[str], bool]) -> Iterator[Entry]:
         raise BadInput("it is encrypted, or compressed in an unsupported way") from error
 
 
-def _zip_entry(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Entry:
+def _zip_entry(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> TarMember:
     path = clean_path(member.filename)
     if member.file_size > limits.FILE_BYTES:
-        return Entry(path, "file", size=member.file_size)
+        return TarMember(path, "file", size=member.file_size)
     with archive.open(member) as file:
         data = file.read(member.file_size + 1)
     if stat.S_ISLNK(member.external_attr >> 16):
         target = posixpath.join(posixpath.dirname(path), data.decode())
-        return Entry(path, "symlink", target=clean_path(target))
-    return Entry(path, "file", data, size=len(data))
+        return TarMember(path, "symlink", target=clean_path(target))
+    return TarMember(path, "file", data, size=len(data))

@@ -13,7 +13,7 @@ from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.manifests import ManifestFile, Manifests, ReleaseImage
 from crdtrack.schema.patches import is_kustomization
 from crdtrack.sources import limits, release
-from crdtrack.sources.errors import reading, reason
+from crdtrack.sources.common import reading, reason
 
 STANDARD_INPUT = "<stdin>"
 _ARCHIVES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst", ".zip")

@@ -7,8 +7,7 @@ from typing import Any
 from crdtrack.model.errors import BadInput
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.documents import value_at
-from crdtrack.sources.documents import json_object, text_at
-from crdtrack.sources.errors import quoted
+from crdtrack.sources.common import json_object, quoted, text_at
 
 RELEASE_FOLDER = "release-manifests"
 BASE_FOLDER = "manifests"

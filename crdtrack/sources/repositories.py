@@ -13,15 +13,13 @@ from crdtrack.model.manifests import Manifests
 from crdtrack.model.text import one_line
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import Listing, Location
-from crdtrack.sources.errors import reading
+from crdtrack.sources.common import reading
 from crdtrack.sources.files import is_archive
 from crdtrack.sources.images import metadata
-from crdtrack.sources.images.blobs import ImageStore
-from crdtrack.sources.images.layout import Layout
+from crdtrack.sources.images.blobs import ImageStore, Layout
 from crdtrack.sources.images.names import is_host, split_image
 from crdtrack.sources.images.repository import ImageRepository, registry_store
-from crdtrack.sources.olm.choices import parse_choices
-from crdtrack.sources.olm.labels import is_of_olm
+from crdtrack.sources.olm.names import is_of_olm, parse_choices
 from crdtrack.sources.release import is_manifest
 
 # Where cosign and OCI referrers keep signatures, attestations and bills of materials.

@@ -14,7 +14,7 @@ import zstandard
 
 from crdtrack.model.errors import BadInput
 from crdtrack.sources import limits
-from crdtrack.sources.errors import quoted
+from crdtrack.sources.common import quoted
 
 _CHUNK_BYTES = 256 * 1024
 _LINK_HOPS = 16
@@ -26,7 +26,7 @@ _CORRUPTION = (
 
 
 @dataclass(frozen=True)
-class Entry:
+class TarMember:
     path: str
     """Without `./`, a leading slash or `..`. It names a member, never a place on disk."""
     kind: Literal["file", "folder", "symlink", "hardlink", "other"]
@@ -42,7 +42,7 @@ class Link:
     target: str
 
 
-def read_tar(stream: io.BufferedReader, wanted: Callable[[str], bool]) -> Iterator[Entry]:
+def read_tar(stream: io.BufferedReader, wanted: Callable[[str], bool]) -> Iterator[TarMember]:
     """Every entry, with the data of the wanted files. A damaged stream always raises."""
     try:
         if not stream.peek(1):
@@ -81,7 +81,7 @@ def clean_path(path: str) -> str:
     return posixpath.normpath(f"/{path.lstrip('/')}")[1:]
 
 
-def _entries(tar: tarfile.TarFile, wanted: Callable[[str], bool]) -> Iterator[Entry]:
+def _entries(tar: tarfile.TarFile, wanted: Callable[[str], bool]) -> Iterator[TarMember]:
     for _ in range(limits.TAR_ENTRIES + 1):
         member = tar.next()
         if member is None:
@@ -93,15 +93,15 @@ def _entries(tar: tarfile.TarFile, wanted: Callable[[str], bool]) -> Iterator[En
             raise BadInput(f"{quoted(path)} is larger than the limit of {limit}")
         if member.issym():
             target = posixpath.join(posixpath.dirname(path), member.linkname)
-            yield Entry(path, "symlink", target=clean_path(target))
+            yield TarMember(path, "symlink", target=clean_path(target))
         elif member.islnk():
-            yield Entry(path, "hardlink", target=clean_path(member.linkname))
+            yield TarMember(path, "hardlink", target=clean_path(member.linkname))
         elif member.isreg():
             keep = wanted(path) and member.size <= limits.FILE_BYTES
             file = tar.extractfile(member) if keep else None
-            yield Entry(path, "file", file.read() if file else None, size=member.size)
+            yield TarMember(path, "file", file.read() if file else None, size=member.size)
         else:
-            yield Entry(path, "folder" if member.isdir() else "other")
+            yield TarMember(path, "folder" if member.isdir() else "other")
     raise BadInput(f"it has more than the limit of {limits.TAR_ENTRIES} entries")
 
 

@@ -3,9 +3,8 @@
 from datetime import timedelta
 
 from crdtrack.bugs.policy.links import token_for
-from crdtrack.demo.bugzilla.person import Person
-from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.model.bugs import Link
+from tests.support.standin import Person, StandIn
 from tests.support.world import WIDGETS, bad, good, nightly
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from crdtrack.config.schedules import runs_after
+from crdtrack.config.fields import runs_after
 from crdtrack.model.errors import BadInput
 from crdtrack.service import load_config
 

@@ -1,8 +1,7 @@
 import pytest
 
-from crdtrack.demo.bugzilla.person import Person
-from crdtrack.demo.bugzilla.server import StandIn
 from tests.support.bugzilla import ManualClock
+from tests.support.standin import Person, StandIn
 
 
 @pytest.fixture

@@ -8,9 +8,8 @@ import pytest
 import requests
 from bugzilla import Bugzilla, BugzillaError
 
-from crdtrack.demo.bugzilla.person import Person
-from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.model.errors import BadInput, Refused
+from tests.support.standin import Person, StandIn
 
 
 @pytest.fixture

@@ -4,9 +4,8 @@ import pytest
 import requests
 
 from crdtrack.demo.bugzilla import site
-from crdtrack.demo.bugzilla.person import Person
-from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.model.errors import Refused
+from tests.support.standin import Person, StandIn
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,6 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 from crdtrack.db.database import DatabaseUnavailable
-from crdtrack.demo.bugzilla.person import Person
-from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.demo.receiver import Receiver
 from crdtrack.scheduler.jobs import START
 from tests.faults import waits
@@ -19,6 +17,7 @@ from tests.faults.relay import listening, relaying
 from tests.faults.saboteur import NEW_CHAPTER, STRANDED, Saboteur
 from tests.faults.story import Story, settings
 from tests.support.registry import PATH, FakeRegistry
+from tests.support.standin import Person, StandIn
 from tests.support.world import World
 
 PATIENCE_SECONDS = 600

@@ -15,8 +15,8 @@ from crdtrack.model.bugs import Bug
 from crdtrack.model.errors import BadInput
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.reader import Found, find_crds
+from crdtrack.sources.images.layers import flatten, read_layer
 from crdtrack.sources.images.names import RepositoryName, split_image
-from crdtrack.sources.images.release_layers import flatten, read_layer
 from tests.sources import samples
 from tests.support.crds import as_yaml, field, root, v1, v1beta1
 

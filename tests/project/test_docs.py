@@ -9,7 +9,7 @@ import yaml
 
 from crdtrack.advisories.policy.values import ReasonType
 from crdtrack.cli.main import main
-from crdtrack.config.section import Section
+from crdtrack.config.fields import Section
 from crdtrack.config.settings import Config
 from crdtrack.model.history import RegressionKind
 from crdtrack.service import load_config

@@ -9,8 +9,7 @@ from crdtrack.model.builds import Commit, Phase
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import Listing
-from crdtrack.sources.controller import client, replies
-from crdtrack.sources.controller.source import ControllerSource
+from crdtrack.sources.controller import ControllerSource
 from tests.sources.samples import WHOLE, contents
 from tests.support.controller import FakeController, json_reply, text_reply
 from tests.support.registry import Reply
@@ -137,7 +136,7 @@ def test_a_malformed_url_is_refused_and_not_repeated(url):
     ],
 )
 def test_a_faulty_reply_is_never_an_empty_stream(controller, source, monkeypatch, reply, message):
-    monkeypatch.setattr(client, "REPLY_BYTES", 100)
+    monkeypatch.setattr("crdtrack.sources.controller.REPLY_BYTES", 100)
     controller.intercept = lambda _: reply
     with pytest.raises(Unreachable, match=f"^cannot read stream {STREAM} of .*{message}"):
         source.listings()
@@ -185,7 +184,7 @@ def test_a_rebuild_has_no_commits_which_is_not_the_same_as_unknown(changelog):
     ],
 )
 def test_a_changelog_that_is_blank_or_partial_is_unknown(changelog, monkeypatch, reply):
-    monkeypatch.setattr(replies, "COMMITS", 1)
+    monkeypatch.setattr("crdtrack.sources.controller.COMMITS", 1)
     assert changelog(reply) is None
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.sources import limits
-from crdtrack.sources.errors import AbsentPath
+from crdtrack.sources.common import AbsentPath
 from crdtrack.sources.targets import read_target
 from tests.support.git import commit, git, new_repository, seal_git
 from tests.support.targets import write

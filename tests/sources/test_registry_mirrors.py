@@ -8,8 +8,7 @@ from click.testing import CliRunner
 from crdtrack.cli.main import main
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.images.names import RepositoryName
-from crdtrack.sources.registry.mirrors import mirror_of, parse_mirror
+from crdtrack.sources.images.names import RepositoryName, mirror_of, parse_mirror
 from crdtrack.sources.repositories import open_registry
 from tests.sources.samples import INDEX, WHOLE, add_image, add_list, contents
 from tests.support.crds import NAME as CRD

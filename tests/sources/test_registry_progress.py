@@ -15,7 +15,7 @@ import pytest
 
 from crdtrack.cli import progress
 from crdtrack.model.errors import Unreachable
-from crdtrack.sources.progress import Download, reporting
+from crdtrack.sources.common import Download, reporting
 from tests.sources.samples import RELEASE, add_layer
 from tests.support.processes import CRDTRACK
 from tests.support.registry import FakeRegistry

@@ -7,11 +7,10 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from crdtrack.demo.bugzilla.person import Person
-from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.demo.receiver import Receiver
 from tests.support.docker_registry import DockerRegistry, unpack_payloads
 from tests.support.processes import crdtrack, in_background
+from tests.support.standin import Person, StandIn
 
 pytestmark = pytest.mark.server
 

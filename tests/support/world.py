@@ -15,8 +15,6 @@ from crdtrack.advisories.actions import advisories, waivers
 from crdtrack.cli.main import main
 from crdtrack.dashboards.failures import list_failures
 from crdtrack.db.database import Database
-from crdtrack.demo.bugzilla.person import Person
-from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.demo.images import write_release_image
 from crdtrack.demo.receiver import Receiver
 from crdtrack.features import open_service
@@ -28,6 +26,7 @@ from crdtrack.verification.views import show_bug
 from tests.support.bugzilla import FaultyProxy
 from tests.support.crds import NAME, as_yaml, field, root, v1, v1beta1
 from tests.support.postgres import shared_server
+from tests.support.standin import Person, StandIn
 
 ON_POSTGRES = False
 """Set by `pytest --postgres`."""

@@ -2,10 +2,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from crdtrack.demo.bugzilla.person import Person
-from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.trackers.bugzilla import BugzillaTracker
 from tests.support.bugzilla import FaultyProxy, ManualClock
+from tests.support.standin import Person, StandIn
 
 
 @pytest.fixture

@@ -7,12 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crdtrack.demo.bugzilla import site
-from crdtrack.demo.bugzilla.person import Person
-from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.model.bugs import Bug, BugAccess, BugQuery
 from crdtrack.model.errors import Refused, Unreachable
 from crdtrack.trackers.bugzilla import BugzillaTracker
 from tests.support.bugzilla import FaultyProxy, Reply
+from tests.support.standin import Person, StandIn
 
 EVERYTHING = BugQuery((site.PRODUCT,))
 HIDDEN = {1, 4, 5, 6, 12, 19, 20}

@@ -12,12 +12,11 @@ from uuid import uuid4
 import pytest
 
 from crdtrack.demo.bugzilla import site
-from crdtrack.demo.bugzilla.person import Person
-from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.model.bugs import LARGEST_BUG_ID, Bug, BugAccess, BugQuery, NewBug, Receipt
 from crdtrack.model.errors import BadInput, NotFound, Refused
 from crdtrack.trackers.bugzilla import BugzillaTracker
 from tests.conftest import ORIGINAL_ENVIRONMENT
+from tests.support.standin import Person, StandIn
 
 PREFIX = "CRDTRACK_TEST_BUGZILLA_"
 ABSENT = LARGEST_BUG_ID

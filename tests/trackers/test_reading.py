@@ -2,11 +2,11 @@ from itertools import cycle
 
 import pytest
 
-from crdtrack.demo.bugzilla.person import Person
 from crdtrack.model.bugs import Bug, BugAccess, ProductValues
 from crdtrack.model.errors import BadInput
 from crdtrack.trackers.bugzilla import BugzillaTracker
 from tests.support.bugzilla import FaultyProxy
+from tests.support.standin import Person
 
 
 def each_bug(edit):

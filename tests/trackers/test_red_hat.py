@@ -5,11 +5,10 @@ from dataclasses import replace
 import pytest
 
 from crdtrack.demo.bugzilla import site
-from crdtrack.demo.bugzilla.person import Person
-from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.model.bugs import BugQuery, NewBug
 from crdtrack.model.errors import Refused
 from tests.support.bugzilla import FaultyProxy
+from tests.support.standin import Person, StandIn
 
 NETWORKING = NewBug(site.PRODUCT, "Networking", "Broken", "It is.", "4.3.0", "4.3.0")
 

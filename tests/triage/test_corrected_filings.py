@@ -5,17 +5,17 @@ import json
 import pytest
 
 from crdtrack.backports.actions import create_clone
-from crdtrack.demo.bugzilla import site
-from crdtrack.demo.bugzilla.person import Person
 from crdtrack.model.errors import BadInput, Conflict, Refused, Unreachable
 from crdtrack.model.people import ANONYMOUS
 from crdtrack.triage.actions import file_bug
 from crdtrack.triage.views import list_plans
 from tests.support.families import original, track_releases
+from tests.support.redhat import SUB_COMPONENTS
+from tests.support.standin import Person
 from tests.support.world import QE, WIDGETS, bad, good, nightly, running_world
 from tests.web.pages.browsing import Browser
 
-DIVIDED, (PART, OTHER_PART, *_) = next(iter(site.SUB_COMPONENTS.items()))
+DIVIDED, (PART, OTHER_PART, *_) = next(iter(SUB_COMPONENTS.items()))
 
 
 def regress(world, component="Samples"):

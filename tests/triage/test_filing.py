@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from crdtrack.demo.bugzilla.person import Person
 from crdtrack.model.errors import Conflict, Forbidden, Unreachable
 from crdtrack.model.people import Actor, Role
 from crdtrack.triage.actions import file_bug
+from tests.support.standin import Person
 from tests.support.world import (
     GADGETS,
     QE,

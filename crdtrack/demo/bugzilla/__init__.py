@@ -1,4 +1,4 @@
-"""A stand-in for Bugzilla 5.2: small, in memory, and meant to be no kinder than the real one.
+"""A stand-in for Bugzilla 5.2: small, in memory, and as strict as the real one.
 
-`api` has the methods, whatever the protocol; `rest`, `xmlrpc` and `pages` put it on HTTP.
+`api` has Bugzilla's methods, and `server` puts them on HTTP.
 """

@@ -1,38 +1,44 @@
 """Bugzilla's API methods, by their own names, independent of any protocol."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from threading import Lock
 
-from crdtrack.demo.bugzilla import editing, redhat, site, values, views
-from crdtrack.demo.bugzilla.database import Clock, Database, Edit
-from crdtrack.demo.bugzilla.faults import Code, Fault
-from crdtrack.demo.bugzilla.records import Bug
+from crdtrack.demo.bugzilla import editing, site, values, views
+from crdtrack.demo.bugzilla.database import Bug, Clock, Database, Edit
 from crdtrack.demo.bugzilla.search import page, search
 from crdtrack.demo.bugzilla.site import Account
-from crdtrack.demo.bugzilla.values import Params
+from crdtrack.demo.bugzilla.values import Code, Fault, Params
 from crdtrack.demo.bugzilla.views import View
 
-_KEY_PARAMETERS = ("Bugzilla_api_key", "api_key")
+KEY_PARAMETERS = ("Bugzilla_api_key", "api_key")
+
+Method = Callable[[Database, Account | None, Params], View]
 
 
 class Api:
     """Runs one call at a time."""
 
-    def __init__(self, clock: Clock, setup: site.Site) -> None:
+    def __init__(
+        self, clock: Clock = lambda: datetime.now(UTC), setup: site.Site = site.USUAL
+    ) -> None:
+        self.methods = dict(_METHODS)
         self._database = Database(clock, setup)
         self._lock = Lock()
 
+    def api_key(self, params: Params, _authorization: str) -> str:
+        """Bugzilla 5.2 reads it from the parameters, and ignores the header."""
+        return next((values.text(params[name]) for name in KEY_PARAMETERS if name in params), "")
+
     def call(self, method: str, params: Params, authorization: str) -> View:
-        is_red_hat = self._database.site.is_red_hat
-        key = _bearer_key(params, authorization) if is_red_hat else _parameter_key(params)
+        key = self.api_key(params, authorization)
         if method == "Bugzilla.version":  # Answered whatever the key: connecting proves nothing.
             return {"version": site.VERSION}
-        methods = _RED_HAT_METHODS if is_red_hat else _METHODS
-        if method not in methods:
+        if method not in self.methods:
             raise Fault(Code.NO_SUCH_METHOD, f"The stand-in has no method {method}.")
-        arguments = {name: value for name, value in params.items() if name not in _KEY_PARAMETERS}
+        arguments = {name: value for name, value in params.items() if name not in KEY_PARAMETERS}
         with self._lock:
-            return methods[method](self._database, _caller(key), arguments)
+            return self.methods[method](self._database, _caller(key), arguments)
 
     def public_bugs(self) -> list[Bug]:
         """Safe to read without the lock, as an edit replaces a bug instead of changing it."""
@@ -42,18 +48,6 @@ class Api:
     def public_bug(self, bug_id: str) -> Bug:
         with self._lock:
             return self._database.read(bug_id, None)
-
-
-def _parameter_key(params: Params) -> str:
-    """Upstream's way. A key in a header leaves the caller anonymous."""
-    return next((values.text(params[name]) for name in _KEY_PARAMETERS if name in params), "")
-
-
-def _bearer_key(params: Params, authorization: str) -> str:
-    if any(name in params for name in _KEY_PARAMETERS):
-        raise Fault(Code.OTHER, "The API key belongs in an Authorization: Bearer header.")
-    scheme, _, key = authorization.partition(" ")
-    return key if scheme == "Bearer" else ""
 
 
 def _caller(key: str) -> Account | None:
@@ -70,7 +64,7 @@ def _get(database: Database, caller: Account | None, params: Params) -> View:
     bugs, faults = [], []
     for bug_id in map(values.bug_number, values.words(values.required(params, "ids"))):
         try:
-            bugs.append(views.bug(database.site, database.read(bug_id, caller), caller, params))
+            bugs.append(views.bug(database.read(bug_id, caller), caller, params))
         except Fault as fault:
             if not params.get("permissive"):
                 raise
@@ -79,9 +73,8 @@ def _get(database: Database, caller: Account | None, params: Params) -> View:
 
 
 def _search(database: Database, caller: Account | None, params: Params) -> View:
-    found = search(database, caller, params)
-    bugs = [views.bug(database.site, b, caller, params) for b in page(database.site, found, params)]
-    return {"bugs": bugs} | ({"total_matches": len(found)} if database.site.is_red_hat else {})
+    found = page(search(database, caller, params), params)
+    return {"bugs": [views.bug(bug, caller, params) for bug in found]}
 
 
 def _comments(database: Database, caller: Account | None, params: Params) -> View:
@@ -125,14 +118,6 @@ def _add_comment(database: Database, caller: Account | None, params: Params) -> 
     return {"id": comment.id}
 
 
-def _add_external_bug(database: Database, caller: Account | None, params: Params) -> View:
-    edit = Edit(database, caller)
-    for bug_id in values.words(values.required(params, "bug_ids")):
-        redhat.add_external_bugs(edit.open(bug_id), params)
-    edit.commit()
-    return {}
-
-
 def _products(database: Database, _caller: Account | None, params: Params) -> View:
     """Unknown names are left out."""
     wanted = {str(name).casefold() for name in values.listed(values.required(params, "names"))}
@@ -160,7 +145,7 @@ def _time(database: Database, _caller: Account | None, _params: Params) -> View:
     return {**times, "tz_name": "UTC", "tz_short_name": "UTC", "tz_offset": "+0000"}
 
 
-_METHODS: dict[str, Callable[[Database, Account | None, Params], View]] = {
+_METHODS: dict[str, Method] = {
     "Bug.add_comment": _add_comment,
     "Bug.comments": _comments,
     "Bug.create": _create,
@@ -173,4 +158,3 @@ _METHODS: dict[str, Callable[[Database, Account | None, Params], View]] = {
     "Product.get": _products,
     "User.get": _users,
 }
-_RED_HAT_METHODS = _METHODS | {"ExternalBugs.add_external_bug": _add_external_bug}

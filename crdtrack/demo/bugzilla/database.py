@@ -1,4 +1,4 @@
-"""The bugs, in memory, and edits that change them entirely or not at all."""
+"""The bugs in memory, who may see them, and edits that apply entirely or not at all."""
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
@@ -6,13 +6,92 @@ from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 
 from crdtrack.demo.bugzilla import site, values
-from crdtrack.demo.bugzilla.faults import Code, Fault
-from crdtrack.demo.bugzilla.records import Bug, Change, Comment
 from crdtrack.demo.bugzilla.site import Account, Site
+from crdtrack.demo.bugzilla.values import Code, Fault
 
 Clock = Callable[[], datetime]
-
 _BOOKKEEPING = ("last_change_time", "comments", "history")
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: int
+    count: int
+    creator: str
+    time: datetime
+    text: str
+    is_private: bool
+
+
+@dataclass(frozen=True)
+class Flag:
+    id: int
+    status: str
+    setter: str
+    requestee: str
+    creation_date: datetime
+    modification_date: datetime
+
+    def __str__(self) -> str:
+        return site.FLAG + self.status + (f"({self.requestee})" if self.requestee else "")
+
+
+@dataclass(frozen=True)
+class Change:
+    who: str
+    when: datetime
+    field_name: str
+    removed: str
+    added: str
+
+
+@dataclass
+class Bug:
+    id: int
+    creator: str
+    creation_time: datetime
+    last_change_time: datetime
+    summary: str = ""
+    product: str = site.PRODUCT
+    component: str = ""
+    version: str = ""
+    target_milestone: str = site.NO_MILESTONE
+    status: str = ""
+    resolution: str = ""
+    dupe_of: int | None = None
+    assigned_to: str = site.DEFAULT_ASSIGNEE
+    qa_contact: str = site.DEFAULT_QA_CONTACT
+    priority: str = "unspecified"
+    severity: str = "unspecified"
+    op_sys: str = "All"
+    platform: str = "All"
+    url: str = ""
+    whiteboard: str = ""
+    cf_fixed_in: str = ""
+    cc: set[str] = field(default_factory=set)
+    groups: set[str] = field(default_factory=set)
+    keywords: set[str] = field(default_factory=set)
+    see_also: set[str] = field(default_factory=set)
+    depends_on: set[int] = field(default_factory=set)
+    blocks: set[int] = field(default_factory=set)
+    flags: list[Flag] = field(default_factory=list)
+    comments: list[Comment] = field(default_factory=list)
+    history: list[Change] = field(default_factory=list)
+
+    @property
+    def is_open(self) -> bool:
+        return not self.resolution
+
+    def is_visible_to(self, reader: Account | None) -> bool:
+        """Groups do not hide a bug from the people named on it."""
+        if reader is None:
+            return not self.groups
+        named = {self.creator, self.assigned_to, self.qa_contact, *self.cc}
+        return reader.login in named or self.groups <= set(reader.groups)
+
+    def comments_for(self, reader: Account | None) -> list[Comment]:
+        is_insider = reader is not None and site.INSIDERS in reader.groups
+        return [comment for comment in self.comments if is_insider or not comment.is_private]
 
 
 @dataclass
@@ -105,7 +184,7 @@ class Edit:
 
 def _differences(before: Bug, after: Bug) -> Iterator[tuple[str, str, str]]:
     """(field, removed, added), spelled as the history spells them."""
-    for name in (each.name for each in fields(Bug) if each.name not in _BOOKKEEPING):
+    for name in (each.name for each in fields(after) if each.name not in _BOOKKEEPING):
         old, new = getattr(before, name), getattr(after, name)
         if name == "flags":
             name, old, new = "flagtypes.name", set(map(str, old)), set(map(str, new))

@@ -1,17 +1,15 @@
 """The rules for filing and changing a bug."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from crdtrack.demo.bugzilla import flags, redhat, relations, see_also, site, values
-from crdtrack.demo.bugzilla.database import Edit
-from crdtrack.demo.bugzilla.faults import Code, Fault
-from crdtrack.demo.bugzilla.records import Bug
-from crdtrack.demo.bugzilla.values import Params
+from crdtrack.demo.bugzilla import site, values
+from crdtrack.demo.bugzilla.database import Bug, Edit, Flag
+from crdtrack.demo.bugzilla.values import Code, Fault, Params
 
 T = TypeVar("T")
-
 _SINGLE_VALUES: dict[str, Callable[[object], str]] = {
     "priority": partial(values.one_of, site.PRIORITIES, "priority"),
     "severity": partial(values.one_of, site.PRIORITIES, "severity"),
@@ -31,18 +29,23 @@ _MANY_VALUES: dict[str, Callable[[object], str]] = {
 }
 _DEPENDENCIES = ("depends_on", "blocks")
 _LISTS = (*_MANY_VALUES, *_DEPENDENCIES, "see_also")
-_PLACE = ("product", "component", "version", "target_milestone")
+_PRODUCT_FIELDS = ("product", "component", "version", "target_milestone")
 _ONLY_WHEN_FILING = ("description", "comment_is_private", "status", "flags")
 _IGNORED_WITHOUT_EDITBUGS = ("status", *_DEPENDENCIES)
 _ANYONE_MAY_CHANGE = ("cc", "flagtypes.name")
 _REPORTER_MAY_NOT_CHANGE = ("assigned_to", "qa_contact", "target_milestone", "priority")
+_OPPOSITE = {"depends_on": "blocks", "blocks": "depends_on"}
+_ASKED = "?"
+_CLEARED = "X"
+_GITHUB = re.compile(r"https?(://(?i:github\.com)/[^/]+/[^/]+/(?:issues|pull)/\d+(?:[?#].*)?)")
+# Bugzilla and Jira. The real one knows a few more, and takes the numbers of its own bugs.
+_OTHERS = re.compile(r"https?://[^/]+/(?:.*/)?(?:show_bug\.cgi\?id=\d+|browse/[A-Z]{2,}-\d+)")
 
 
 def file_bug(edit: Edit, params: Params) -> Bug:
     """Unlike an update, this refuses fields that it does not know."""
-    further = redhat.WRITABLE_FIELDS if edit.site.is_red_hat else ()
     for name in params:
-        if name not in (*_PLACE, *_SINGLE_VALUES, *_LISTS, *_ONLY_WHEN_FILING, *further):
+        if name not in (*_PRODUCT_FIELDS, *_SINGLE_VALUES, *_LISTS, *_ONLY_WHEN_FILING):
             raise Fault(Code.BAD_PARAMETER, f"A new bug has no field {name}.")
     for name in ("product", "component", "version", "summary"):
         values.required(params, name)
@@ -68,16 +71,16 @@ def change_bug(edit: Edit, bug: Bug, params: Params) -> None:
     private = bool(comment.get("is_private"))
     original = edit.open(params["dupe_of"]) if params.get("dupe_of") else None
     if original and original.id != bug.dupe_of:
-        relations.mark_duplicate(edit, bug, original, text, private=private)
+        _mark_duplicate(edit, bug, original, text, private=private)
     elif text:
         edit.comment(bug, text, private=private)
     implied = {"status": edit.site.closed, "resolution": site.DUPLICATE} if original else {}
     _set_status(edit, bug, {**implied, **params})
-    _check_rights(edit, bug)
+    check_rights(edit, bug)
 
 
 def _set_fields(edit: Edit, bug: Bug, params: Params) -> None:
-    _set_place(edit, bug, params)
+    _set_product_fields(edit, bug, params)
     for name, parse in _SINGLE_VALUES.items():
         if name in params:
             setattr(bug, name, parse(params[name]))
@@ -91,14 +94,16 @@ def _set_fields(edit: Edit, bug: Bug, params: Params) -> None:
     for name in _DEPENDENCIES:
         if name in params:
             others = _edited(getattr(bug, name), name, params[name], values.bug_number)
-            relations.set_dependencies(edit, bug, name, others)
+            _set_dependencies(edit, bug, name, others)
     if "see_also" in params:
-        bug.see_also = see_also.edited(bug.see_also, values.mapping("see_also", params["see_also"]))
+        bug.see_also = _edited_see_also(
+            bug.see_also, values.mapping("see_also", params["see_also"])
+        )
     for request in values.listed(params.get("flags")):
-        flags.apply(edit, bug, values.mapping("A flag", request))
+        _set_flag(edit, bug, values.mapping("A flag", request))
 
 
-def _set_place(edit: Edit, bug: Bug, params: Params) -> None:
+def _set_product_fields(edit: Edit, bug: Bug, params: Params) -> None:
     """What a bug keeps when it moves must exist in its new product too."""
     bug.product = values.one_of(edit.site.products, "product", params.get("product", bug.product))
     product = edit.site.products[bug.product]
@@ -108,11 +113,7 @@ def _set_place(edit: Edit, bug: Bug, params: Params) -> None:
         ("target_milestone", "milestone", product.milestones),
     ):
         wanted = params.get(name, getattr(bug, name))
-        if edit.site.is_red_hat:
-            wanted = next(iter(values.listed(wanted)), None)
         setattr(bug, name, values.one_of(known, kind, wanted))
-    if edit.site.is_red_hat:
-        redhat.set_fields(bug, product, params)
 
 
 def _edited(current: set[T], name: str, request: object, parse: Callable[[object], T]) -> set[T]:
@@ -166,7 +167,7 @@ def _has_full_rights(edit: Edit, bug: Bug) -> bool:
     return is_owner or site.EDIT_BUGS in edit.author.groups
 
 
-def _check_rights(edit: Edit, bug: Bug) -> None:
+def check_rights(edit: Edit, bug: Bug) -> None:
     if _has_full_rights(edit, bug):
         return
     is_reporter = edit.author.login == bug.creator
@@ -176,3 +177,88 @@ def _check_rights(edit: Edit, bug: Bug) -> None:
         )
         if not allowed:
             raise Fault(Code.CHANGE_DENIED, f"You may not change this bug's {name}.")
+
+
+def _set_dependencies(edit: Edit, bug: Bug, direction: str, others: set[int]) -> None:
+    current: set[int] = getattr(bug, direction)
+    for added in sorted(others - current):
+        getattr(edit.open(added), _OPPOSITE[direction]).add(bug.id)
+    for removed in current - others:
+        getattr(edit.draft(removed), _OPPOSITE[direction]).discard(bug.id)
+    setattr(bug, direction, others)
+    if _depends_on_itself(edit, bug):
+        raise Fault(Code.DEPENDENCY_LOOP, f"Bug {bug.id} would come to depend on itself.")
+
+
+def _mark_duplicate(edit: Edit, bug: Bug, original: Bug, comment: str, *, private: bool) -> None:
+    ancestor: int | None = original.id
+    while ancestor is not None:
+        if ancestor == bug.id:
+            raise Fault(Code.DUPLICATE_LOOP, f"Bug {bug.id} would become its own duplicate.")
+        ancestor = edit.draft(ancestor).dupe_of
+    bug.dupe_of = original.id
+    # Bugzilla's own wording, because scripts match on it.
+    notice = f"*** This bug has been marked as a duplicate of bug {original.id} ***"
+    edit.comment(bug, f"{comment}\n\n{notice}", private=private)
+    edit.comment(original, f"*** Bug {bug.id} has been marked as a duplicate of this bug. ***")
+
+
+def _depends_on_itself(edit: Edit, bug: Bug) -> bool:
+    reached: set[int] = set()
+    frontier = set(bug.depends_on)
+    while frontier:
+        reached |= frontier
+        frontier = {each for other in frontier for each in edit.draft(other).depends_on} - reached
+    return bug.id in reached
+
+
+def _set_flag(edit: Edit, bug: Bug, request: Params) -> None:
+    status = values.required(request, "status")
+    if status not in (_ASKED, "+", "-", _CLEARED):
+        raise Fault(Code.BAD_FLAG_STATUS, "A flag's status is one of ? + - X.")
+    existing = _flag_meant(bug, request)
+    if existing:
+        bug.flags.remove(existing)
+    if status == _CLEARED:
+        return
+    requestee = ""
+    if status == _ASKED and request.get("requestee"):
+        requestee = values.login(request["requestee"])
+        bug.cc.add(requestee)
+    flag_id = existing.id if existing else edit.next_flag_id()
+    created = existing.creation_date if existing else edit.now
+    bug.flags.append(Flag(flag_id, status, edit.author.login, requestee, created, edit.now))
+    bug.flags.sort(key=lambda flag: flag.id)
+
+
+def _flag_meant(bug: Bug, request: Params) -> Flag | None:
+    """By name and without `new`, a request takes over the flag that is already there."""
+    if "id" in request:
+        for flag in bug.flags:
+            if flag.id == values.number(request["id"]):
+                return flag
+        raise Fault(Code.UNKNOWN_VALUE, f"Bug {bug.id} has no flag {request['id']}.")
+    values.one_of([site.FLAG], "flag", values.required(request, "name"))
+    if request.get("new") or not bug.flags:
+        return None
+    if len(bug.flags) > 1:
+        raise Fault(Code.AMBIGUOUS_FLAG, f"There are several {site.FLAG} flags: give an id.")
+    return bug.flags[0]
+
+
+def _edited_see_also(current: set[str], request: Params) -> set[str]:
+    """Addresses are compared whatever their case. There is `add` and `remove`, and no `set`."""
+    kept = {url.lower(): url for url in current}
+    for url in map(_checked_see_also, values.words(request.get("add"))):
+        kept.setdefault(url.lower(), url)
+    for url in values.words(request.get("remove")):
+        kept.pop(url.lower(), None)
+    return set(kept.values())
+
+
+def _checked_see_also(url: str) -> str:
+    if match := _GITHUB.fullmatch(url):
+        return f"https{match[1]}"
+    if _OTHERS.fullmatch(url):
+        return url
+    raise Fault(Code.BAD_SEE_ALSO, f"{url!r} is not the address of a bug or a pull request.")

@@ -1,16 +1,15 @@
-"""Someone who uses the stand-in by hand, for the demo's story and for tests."""
+"""Someone who uses the stand-in by hand, as people do in the demo's story."""
 
 from typing import Any
-from xmlrpc import client as xmlrpc
 
 import requests
 
-from crdtrack.demo.bugzilla import redhat, site
+from crdtrack.demo.bugzilla import site
 from crdtrack.model.errors import Refused
 
 _TIMEOUT_SECONDS = 10
 _CLONED_FIELDS = (
-    *("summary", "product", "component", "sub_components", "version", "priority", "severity"),
+    *("summary", "product", "component", "version", "priority", "severity"),
     *("op_sys", "platform", "url", "keywords", "groups", "blocks"),
 )
 
@@ -18,10 +17,11 @@ _CLONED_FIELDS = (
 class Person:
     """Fields are named as in Bugzilla's REST API. What the server turns down raises `Refused`."""
 
-    def __init__(self, url: str, key: str = "human", *, red_hat: bool = False) -> None:
+    release_field = "target_milestone"
+
+    def __init__(self, url: str, key: str = "human") -> None:
         self._url = url.rstrip("/")
         self._key = key
-        self._red_hat = red_hat
 
     def file(
         self,
@@ -46,7 +46,7 @@ class Person:
             "product": product,
             "component": usual_component if component is None else component,
             "version": usual_version if version is None else version,
-            self._release_field: usual_version if target is None else target,
+            self.release_field: usual_version if target is None else target,
             "summary": summary,
             "description": summary,
         }
@@ -72,49 +72,10 @@ class Person:
         copied = {name: original[name] for name in _CLONED_FIELDS if original.get(name)}
         copied["depends_on"] = [bug_id, *original["depends_on"]]
         copied["description"] = f"{notice}\n\n{self.description(bug_id)}"
-        if self._red_hat:
-            copied["cf_clone_of"] = bug_id
         return self.file(target=target, **copied | fields)
-
-    def retarget(self, bug_id: int, /, target: str) -> None:
-        self.update(bug_id, **{self._release_field: target})
-
-    def retitle(self, bug_id: int, /, summary: str) -> None:
-        self.update(bug_id, summary=summary)
-
-    def close(self, bug_id: int, /, resolution: str, status: str = site.CLOSED) -> None:
-        self.update(bug_id, status=status, resolution=resolution)
-
-    def mark_duplicate(self, bug_id: int, /, *, of: int) -> None:
-        self.update(bug_id, dupe_of=of)
-
-    def restrict(self, bug_id: int, /) -> None:
-        """Hide the bug from all but `human`, `admin` and the people named on it."""
-        self.update(bug_id, groups=[site.EMBARGOED])
-
-    def attach_pull_request(self, bug_id: int, /, url: str) -> None:
-        """Under See Also; or on Red Hat's as an external bug, which only XML-RPC can add."""
-        if not self._red_hat:
-            self.update(bug_id, see_also=[url])
-            return
-        link = {"ext_type_url": redhat.GITHUB, "ext_bz_bug_id": url.removeprefix(redhat.GITHUB)}
-        params = {"bug_ids": [bug_id], "external_bugs": [link]}
-        call = xmlrpc.dumps((params,), "ExternalBugs.add_external_bug")
-        try:
-            xmlrpc.loads(self._request("POST", "xmlrpc.cgi", data=call.encode()).text)
-        except xmlrpc.Fault as fault:
-            raise Refused(f"Bugzilla error {fault.faultCode}: {fault.faultString}") from None
 
     def bug(self, bug_id: int, /) -> dict[str, Any]:
         return dict(self._send("GET", f"bug/{bug_id}?include_fields=_all")["bugs"][0])
-
-    def bugs(self) -> list[dict[str, Any]]:
-        """All that this person may see, by number."""
-        found: list[dict[str, Any]] = []
-        query = "bug?include_fields=_all&order=bug_id&f1=bug_id&o1=greaterthan&v1="
-        while page := self._send("GET", f"{query}{found[-1]['id'] if found else 0}")["bugs"]:
-            found += page
-        return found
 
     def description(self, bug_id: int, /) -> str:
         return "".join(each["text"] for each in self.all_comments(bug_id) if each["count"] == 0)
@@ -127,10 +88,6 @@ class Person:
         """The description too, each with its `creator` and `is_private`."""
         return list(self._send("GET", f"bug/{bug_id}/comment")["bugs"][str(bug_id)]["comments"])
 
-    @property
-    def _release_field(self) -> str:
-        return "target_release" if self._red_hat else "target_milestone"
-
     def _send(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
         reply = self._request(method, f"rest/{path}", json=body).json()
         if reply.get("error"):
@@ -140,9 +97,9 @@ class Person:
     def _request(self, method: str, path: str, **content: Any) -> requests.Response:
         with requests.Session() as session:
             session.trust_env = False  # The stand-in is on loopback: no proxy, no ~/.netrc.
-            if self._red_hat:
-                session.headers["Authorization"] = f"Bearer {self._key}"
-            else:
-                session.params = {"Bugzilla_api_key": self._key}
+            self._log_in(session)
             url = f"{self._url}/{path}"
             return session.request(method, url, timeout=_TIMEOUT_SECONDS, **content)
+
+    def _log_in(self, session: requests.Session) -> None:
+        session.params = {"Bugzilla_api_key": self._key}

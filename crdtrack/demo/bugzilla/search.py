@@ -1,16 +1,14 @@
-"""Searching, with the real one's silences: unknown filters are dropped, and results are cut."""
+"""Searching. Like Bugzilla, it drops unknown filters and cuts results without saying so."""
 
 import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
 
-from crdtrack.demo.bugzilla import redhat, site, values
-from crdtrack.demo.bugzilla.database import Database
-from crdtrack.demo.bugzilla.faults import Code, Fault
-from crdtrack.demo.bugzilla.records import Bug
+from crdtrack.demo.bugzilla import site, values
+from crdtrack.demo.bugzilla.database import Bug, Database
 from crdtrack.demo.bugzilla.site import Account, Site
-from crdtrack.demo.bugzilla.values import Params
+from crdtrack.demo.bugzilla.values import Code, Fault, Params
 
 Filter = Callable[[Bug], bool]
 
@@ -53,12 +51,12 @@ def search(database: Database, caller: Account | None, params: Params) -> list[B
     return found
 
 
-def page(setup: Site, found: list[Bug], params: Params) -> list[Bug]:
+def page(found: list[Bug], params: Params) -> list[Bug]:
     if "offset" in params:
         values.required(params, "limit")
     offset = values.number(params.get("offset", 0))
     limit = min(values.number(params.get("limit", 0)) or site.SEARCH_CAP, site.SEARCH_CAP)
-    return found[offset:][: redhat.page_size(params) if setup.is_red_hat else limit]
+    return found[offset:][:limit]
 
 
 def _field_filters(setup: Site, params: Params) -> Iterator[Filter]:
@@ -71,7 +69,7 @@ def _field_filters(setup: Site, params: Params) -> Iterator[Filter]:
             continue
         if name in _TIMES:
             yield partial(_is_since, name, values.moment(value))
-        elif name in _MATCHED_WHOLE or (name == "target_release" and setup.is_red_hat):
+        elif name in _MATCHED_WHOLE:
             yield partial(_matches, name, "equals", wanted)
         elif name in _MATCHED_IN_PART:
             yield partial(_matches, name, "substring", wanted)

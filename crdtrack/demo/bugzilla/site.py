@@ -13,8 +13,6 @@ VERSIONS = ("4.1.0", "4.2.0", "4.3.0", "4.5")
 NO_MILESTONE = "---"
 MILESTONES = (NO_MILESTONE, "4.1.z", "4.2.0", "4.3.0", "4.5.0")
 GENERAL_COMPONENT = "General"
-SUB_COMPONENTS = {"Networking": ("openshift-sdn", "ovn-kubernetes")}
-"""Red Hat's only."""
 KEYWORDS = ("Regression", "Reopened")
 PRIORITIES = ("unspecified", "urgent", "high", "medium", "low")
 FLAG = "needinfo"
@@ -39,10 +37,9 @@ class Product:
 @dataclass(frozen=True)
 class Site:
     products: Mapping[str, Product]
-    statuses: tuple[str, ...]
+    statuses: tuple[str, ...] = (*OPEN_STATUSES, CLOSED)
     """A bug starts in one of the first two. Only the last is closed."""
-    resolutions: tuple[str, ...]
-    is_red_hat: bool
+    resolutions: tuple[str, ...] = RESOLUTIONS
 
     @property
     def closed(self) -> str:
@@ -68,8 +65,7 @@ def products(further: Mapping[str, Sequence[str]], components: Sequence[str]) ->
     return known
 
 
-def statuses(renamed: Mapping[str, str]) -> tuple[str, ...]:
-    return tuple(renamed.get(name, name) for name in (*OPEN_STATUSES, CLOSED))
+USUAL = Site(products({}, ()))
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
-"""Records in the shapes that the API returns. Each protocol spells the times its own way."""
+"""Records in the shapes that the API returns."""
 
 from dataclasses import asdict
 from typing import Any
 
-from crdtrack.demo.bugzilla import redhat, site, values
-from crdtrack.demo.bugzilla.records import Bug, Change, Comment, Flag
+from crdtrack.demo.bugzilla import site, values
+from crdtrack.demo.bugzilla.database import Bug, Change, Comment, Flag
 from crdtrack.demo.bugzilla.site import Account, Site
 from crdtrack.demo.bugzilla.values import Params
 
@@ -13,11 +13,11 @@ View = dict[str, Any]
 _PEOPLE = ("creator", "assigned_to", "qa_contact")
 
 
-def bug(setup: Site, record: Bug, reader: Account | None, params: Params) -> View:
+def bug(record: Bug, reader: Account | None, params: Params) -> View:
     view: View = {
         name: sorted(value) if isinstance(value, set) else value
         for name, value in vars(record).items()
-        if name not in ("comments", "history", *redhat.STORED_FIELDS)
+        if name not in ("comments", "history")
     }
     view |= {f"{role}_detail": _person(view[role]) for role in _PEOPLE if view[role]}
     view |= {
@@ -31,11 +31,9 @@ def bug(setup: Site, record: Bug, reader: Account | None, params: Params) -> Vie
         "is_creator_accessible": True,
         "is_open": record.is_open,
     }
-    if setup.is_red_hat:
-        view |= redhat.view(record)
     if reader:
         view["update_token"] = f"{record.last_change_time:%Y%m%d%H%M%S}-{reader.id}"
-    return _chosen_fields(view, params)
+    return chosen_fields(view, params)
 
 
 def comment(record: Comment, bug_id: int) -> View:
@@ -77,7 +75,7 @@ def product(setup: Site, name: str, params: Params) -> View:
     }
     view = {kind: [{"name": each, "is_active": True} for each in lists[kind]] for kind in lists}
     included = [each.partition(".")[0] for each in values.words(params.get("include_fields"))]
-    return _chosen_fields({"name": name, "is_active": True, **view}, {"include_fields": included})
+    return chosen_fields({"name": name, "is_active": True, **view}, {"include_fields": included})
 
 
 def status_field(setup: Site) -> View:
@@ -93,7 +91,7 @@ def status_field(setup: Site) -> View:
         "value_field": None,
         "visibility_field": None,
         "visibility_values": [],
-        "values": [_status(setup, name, 100 * place) for place, name in statuses],
+        "values": [_status(setup, name, 100 * index) for index, name in statuses],
     }
 
 
@@ -120,15 +118,13 @@ def _flag(flag: Flag) -> View:
     return {name: value for name, value in view.items() if value}
 
 
-def _chosen_fields(view: View, params: Params) -> View:
+def chosen_fields(view: View, params: Params) -> View:
     """Unknown names are ignored. A person's `_detail` comes and goes with the person."""
     included = set(values.words(params.get("include_fields"))) or {"_default"}
     excluded = set(values.words(params.get("exclude_fields")))
 
     def is_chosen(name: str) -> bool:
-        spellings = {name, name.removesuffix("_detail"), "_all"}
-        if name not in redhat.ONLY_IF_ASKED_FOR:
-            spellings.add("_default")
+        spellings = {name, name.removesuffix("_detail"), "_all", "_default"}
         return bool(spellings & included) and not spellings & excluded
 
     return {name: value for name, value in view.items() if is_chosen(name)}

@@ -16,11 +16,10 @@ from crdtrack.model.errors import BadInput, Refused, Unreachable
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.network import retry_after
 from crdtrack.model.text import one_line
-from crdtrack.sources.documents import json_object
-from crdtrack.sources.errors import quoted
+from crdtrack.sources.common import json_object, quoted
 
 if TYPE_CHECKING:
-    from crdtrack.sources.clusters.endpoint import Endpoint
+    from crdtrack.sources.clusters.kubeconfig import Endpoint
 
 PREFIX = "cluster:"
 
@@ -58,7 +57,7 @@ def open_cluster(
     """`cluster:CONTEXT`, or `cluster:` for the current context."""
     if not target.startswith(PREFIX):
         raise BadInput(f"{quoted(target)} is not a cluster; write cluster: or cluster:CONTEXT")
-    from crdtrack.sources.clusters.endpoint import endpoint_of, own_endpoint
+    from crdtrack.sources.clusters.kubeconfig import endpoint_of, own_endpoint
 
     of_context = partial(endpoint_of, target.removeprefix(PREFIX), kubeconfig)
     with ExitStack() as pools:

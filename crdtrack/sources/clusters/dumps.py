@@ -9,7 +9,6 @@ from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.schema.documents import UTF16_MARKS
 from crdtrack.schema.reader import CUT_LIST, is_meant_for_a_crd, objects_in, read_documents
-from crdtrack.sources.clusters.crds import lasting_part, looks_installed
 from crdtrack.sources.clusters.snapshot import (
     CLUSTER_VERSION,
     CONFIG_MAP,
@@ -19,11 +18,13 @@ from crdtrack.sources.clusters.snapshot import (
     Object,
     Snapshot,
     is_wanted,
+    lasting_part,
+    looks_installed,
     mapping_at,
     name_of,
     objects_at,
 )
-from crdtrack.sources.documents import text_at
+from crdtrack.sources.common import text_at
 from crdtrack.sources.release import is_manifest
 
 _SAMPLE_FOLDERS = frozenset({"testdata", "vendor"})

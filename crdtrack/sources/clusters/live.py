@@ -8,8 +8,7 @@ from crdtrack.schema import eras
 from crdtrack.schema.crd import V1, V1BETA1
 from crdtrack.sources import limits
 from crdtrack.sources.clusters.connection import Answer, Cluster
-from crdtrack.sources.clusters.operators import COPY_LABEL
-from crdtrack.sources.clusters.plans import bundles_needed
+from crdtrack.sources.clusters.operators import COPY_LABEL, bundles_needed
 from crdtrack.sources.clusters.snapshot import (
     CLUSTER_VERSION,
     CONFIG_MAP,
@@ -19,12 +18,13 @@ from crdtrack.sources.clusters.snapshot import (
     INSTALL_PLAN,
     SUBSCRIPTION,
     Object,
+    RunningVersion,
     Snapshot,
     name_of,
     objects_at,
+    running_version,
 )
-from crdtrack.sources.clusters.versions import RunningVersion, running_version
-from crdtrack.sources.documents import text_at
+from crdtrack.sources.common import text_at
 
 PAGE_SIZE = 40
 """A CRD or a plan can take more than a megabyte."""

@@ -10,11 +10,15 @@ from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
 from crdtrack.model.manifests import Manifests
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import Listing, Location
-from crdtrack.sources.clusters.build import ClusterBuild, build_of
-from crdtrack.sources.clusters.pairing import Declaration, declarations
-from crdtrack.sources.clusters.snapshot import CRD, INSTALL_PLAN, Snapshot, created_at
-from crdtrack.sources.clusters.versions import running_version
-from crdtrack.sources.errors import reading
+from crdtrack.sources.clusters.build import ClusterBuild, Declaration, build_of, declarations
+from crdtrack.sources.clusters.snapshot import (
+    CRD,
+    INSTALL_PLAN,
+    Snapshot,
+    created_at,
+    running_version,
+)
+from crdtrack.sources.common import reading
 from crdtrack.sources.targets import read_target
 
 Declared = Callable[[], Manifests] | None

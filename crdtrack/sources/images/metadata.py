@@ -8,7 +8,7 @@ from crdtrack.model.errors import BadInput
 from crdtrack.schema.documents import value_at
 from crdtrack.sources import limits
 from crdtrack.sources.access import DEFAULT_ARCHITECTURE
-from crdtrack.sources.documents import json_object, text_at
+from crdtrack.sources.common import json_object, text_at
 from crdtrack.sources.images.names import is_digest, is_tag
 
 MANIFEST_TYPES = (

@@ -10,11 +10,11 @@ from crdtrack.model.errors import BadInput, Unreachable
 from crdtrack.model.manifests import ManifestFile, Manifests, ReleaseImage
 from crdtrack.sources import limits, release
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.errors import reading
+from crdtrack.sources.common import reading
 from crdtrack.sources.images import metadata
 from crdtrack.sources.images.blobs import ImageStore, digest_of, read_within, short, verified
+from crdtrack.sources.images.layers import Layer, flatten, read_layer
 from crdtrack.sources.images.names import RepositoryName, is_digest
-from crdtrack.sources.images.release_layers import Layer, flatten, read_layer
 
 _CACHED_LAYERS = 8
 _CACHED_BYTES = 32 * limits.MIB

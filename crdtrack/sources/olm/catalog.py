@@ -10,10 +10,9 @@ from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.text import count, did_you_mean
 from crdtrack.schema.documents import value_at
 from crdtrack.sources import limits
-from crdtrack.sources.documents import text_at
-from crdtrack.sources.errors import quoted
+from crdtrack.sources.common import quoted, text_at
 from crdtrack.sources.olm import names
-from crdtrack.sources.olm.labels import PACKAGE_SCHEMA
+from crdtrack.sources.olm.names import PACKAGE_SCHEMA
 
 SCHEMAS = (PACKAGE_SCHEMA, "olm.channel", "olm.bundle")
 
@@ -33,7 +32,7 @@ class Channel:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedBundle:
     """A bundle, as the catalog lists it."""
 
     package: str
@@ -44,10 +43,10 @@ class Entry:
     problem: str | None = None
 
 
-Record = Package | Channel | Entry
+Record = Package | Channel | ListedBundle
 
 
-class Sieve:
+class PackageFilter:
     """Keeps what matters of the chosen packages' documents; with none chosen, of all."""
 
     def __init__(self, packages: Collection[str]) -> None:
@@ -75,7 +74,7 @@ class Sieve:
         name = text_at(document, "name") or ""
         if document["schema"] == "olm.channel":
             return _channel(package, name, _items(document, "entries"))
-        entry = Entry(package, name, names.guessed_version(name), text_at(document, "image"))
+        entry = ListedBundle(package, name, names.guessed_version(name), text_at(document, "image"))
         values = defaultdict(list)
         for each in _items(document, "properties"):
             values[text_at(each, "type")].append(value_at(each, "value"))
@@ -107,11 +106,11 @@ class _Contents:
 
     default_channel: str | None = None
     channels: dict[str, Channel] = field(default_factory=dict)
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, ListedBundle] = field(default_factory=dict)
 
-    def entry(self, package: str, name: str) -> Entry:
+    def entry(self, package: str, name: str) -> ListedBundle:
         problem = f"a channel lists {quoted(name)}, but the catalog does not hold it"
-        return self.entries.get(name) or Entry(
+        return self.entries.get(name) or ListedBundle(
             package, name, names.guessed_version(name), problem=problem
         )
 
@@ -134,26 +133,26 @@ class Catalog:
     def packages(self) -> list[str]:
         return sorted(self._by_package)
 
-    def versions(self, package: str, channels: Sequence[str] = ()) -> Mapping[str, Entry]:
+    def versions(self, package: str, channels: Sequence[str] = ()) -> Mapping[str, ListedBundle]:
         """The bundles of these channels; with none chosen, all."""
         contents = self._contents(package)
         chosen = [self._channel(package, name) for name in channels or contents.channels]
         listed = {name for channel in chosen for name in channel.bundles}
-        found: dict[str, Entry] = {}
+        found: dict[str, ListedBundle] = {}
         for name in sorted(listed if channels else listed | contents.entries.keys()):
             entry = contents.entry(package, name)
             if (first := found.setdefault(entry.version, entry)) is not entry:
                 problem = f"{quoted(first.name)} and {quoted(name)} have the same version"
-                found[entry.version] = Entry(package, name, entry.version, problem=problem)
+                found[entry.version] = ListedBundle(package, name, entry.version, problem=problem)
         return found
 
-    def bundle(self, package: str, version: str) -> Entry:
+    def bundle(self, package: str, version: str) -> ListedBundle:
         versions = self.versions(package)
         if version not in versions:
             raise NotFound(f"{package} has no version {version}{did_you_mean(version, versions)}")
         return versions[version]
 
-    def heads(self, packages: Sequence[str], channels: Sequence[str]) -> list[Entry]:
+    def heads(self, packages: Sequence[str], channels: Sequence[str]) -> list[ListedBundle]:
         """Of each package's default channel, or else of those among `channels` that it has."""
         if not channels:
             return [self.head(package) for package in packages]
@@ -163,7 +162,7 @@ class Catalog:
         pairs += [(packages[0], c) for c in channels if all(c != used for _, used in pairs)]
         return [self.head(package, channel) for package, channel in pairs]
 
-    def head(self, package: str, channel_name: str | None = None) -> Entry:
+    def head(self, package: str, channel_name: str | None = None) -> ListedBundle:
         """The one bundle of the channel that no other replaces or skips."""
         contents = self._contents(package)
         name = channel_name or contents.default_channel
@@ -199,7 +198,7 @@ def _items(document: object, key: str) -> list[Any]:
 def _texts(record: Record) -> Iterable[str]:
     if isinstance(record, Channel):
         return (record.name, *record.bundles, *record.superseded)
-    if isinstance(record, Entry):
+    if isinstance(record, ListedBundle):
         return (record.name, record.image or "")
     return (record.default_channel or "",)
 

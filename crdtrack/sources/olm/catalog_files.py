@@ -1,38 +1,202 @@
-"""Reading a catalog from a folder, a file or an image."""
+"""Reading a catalog from a folder, a file or an image, one document at a time."""
 
 import io
+import json
 import os
 import posixpath
+import re
 import stat
 import threading
 import time
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from crdtrack.model.errors import BadInput
+from crdtrack.schema.documents import (
+    TOO_MANY_VALUES,
+    UTF16_MARKS,
+    Unparsable,
+    has_too_many_values,
+    parse_documents,
+)
 from crdtrack.sources import files, limits
-from crdtrack.sources.documents import text_at
-from crdtrack.sources.errors import reason
-from crdtrack.sources.olm.catalog import SCHEMAS, Catalog, Record, Sieve
-from crdtrack.sources.olm.catalog_documents import SqliteCatalog, documents
-from crdtrack.sources.olm.indexignore import IGNORE_FILE, Ignores
-from crdtrack.sources.olm.labels import CATALOG_LABEL, PACKAGE_SCHEMA, SQLITE_LABEL
+from crdtrack.sources.common import reason, text_at
+from crdtrack.sources.olm.bundles import searchable
+from crdtrack.sources.olm.catalog import SCHEMAS, Catalog, PackageFilter, Record
+from crdtrack.sources.olm.names import CATALOG_LABEL, PACKAGE_SCHEMA, SQLITE_LABEL, SQLITE_MARK
 from crdtrack.sources.release import is_manifest
 
-if TYPE_CHECKING:
-    from crdtrack.sources.images.repository import LabelledImage
-
+IGNORE_FILE = ".indexignore"
+_CHUNK = 256 * 1024
+_LARGEST_CHUNK = 8 * limits.MIB
+"""It is parsed before its values are counted."""
+_GAP = re.compile(r"[\s\ufeff]*")
+_SEPARATOR = re.compile(r"\n\ufeff?---(?=\s)")
+_AROUND_A_VALUE = r"""[\s"':,}]"""
 _REMEMBERED_BYTES = 64 * limits.MIB
 _REMEMBERED_CATALOGS = 16
 _SETTLED_SECONDS = 2
-
 _Part = list[Record] | BadInput
 """What one file gave. Whether its fault counts is known only once the ignore files are."""
-
 _recent: dict[Hashable, tuple[Catalog, int]] = {}
 _recent_lock = threading.Lock()
+
+
+class _Pattern(NamedTuple):
+    folder: str
+    """Where its file is, with a closing slash unless that is the top."""
+    steps: Sequence[str]
+    folders_only: bool
+    ignores: bool
+
+    def matches(self, path: str) -> bool:
+        """The file itself, or a folder above it."""
+        if not path.startswith(self.folder):
+            return False
+        parts = path.removeprefix(self.folder).split("/")
+        ends = {0}
+        for step in self.steps:
+            if step == "**":
+                ends = set(range(min(ends), len(parts) + 1)) if ends else ends
+            else:
+                ends = {at + 1 for at in ends if at < len(parts) and fnmatchcase(parts[at], step)}
+        return any(end < len(parts) or not self.folders_only for end in ends)
+
+
+class Ignores:
+    def __init__(self) -> None:
+        self._patterns: list[_Pattern] = []
+
+    def add(self, path: str, data: bytes) -> None:
+        """An ignore file, by its path in the catalog, after those of the folders above it."""
+        self._patterns += (
+            _parse(path.removesuffix(IGNORE_FILE), line.rstrip())
+            for line in searchable(data).decode("utf-8-sig", errors="replace").splitlines()
+            if line.strip() and not line.startswith("#")
+        )
+
+    def __contains__(self, path: str) -> bool:
+        """The last pattern that matches decides."""
+        if posixpath.basename(path) == IGNORE_FILE:
+            return True
+        return next((p.ignores for p in reversed(self._patterns) if p.matches(path)), False)
+
+
+def _parse(folder: str, line: str) -> _Pattern:
+    text = re.sub(r"\\(.)", _literal, line.removeprefix("!").replace("[^", "[!"))
+    steps = text.strip("/").split("/")
+    if "/" not in text.rstrip("/"):
+        steps.insert(0, "**")
+    if steps[-1] == "**":
+        steps.append("*")
+    return _Pattern(folder, steps, text.endswith("/"), not line.startswith("!"))
+
+
+def _literal(escape: re.Match[str]) -> str:
+    return f"[{escape[1]}]" if escape[1] in "*?[" else escape[1]
+
+
+class SqliteCatalog(BadInput):
+    @classmethod
+    def refusal(cls) -> "SqliteCatalog":
+        return cls(
+            "it is a SQLite catalog, which is not read; make it file-based with `opm migrate`"
+        )
+
+
+def documents(stream: io.BufferedReader, packages: Collection[str] = ()) -> Iterator[Any]:
+    """Every document, or at least those that name one of `packages`.
+
+    A fault raises only if it could hide such a document.
+    """
+    head = stream.peek(len(SQLITE_MARK))
+    if head.startswith(SQLITE_MARK):
+        raise SqliteCatalog.refusal()
+    encoding = "utf-16" if head.startswith(UTF16_MARKS) else "utf-8-sig"
+    with io.TextIOWrapper(stream, encoding=encoding, errors="replace") as text:
+        window = _Window(text)
+        window.extend()
+        reader = _json_documents if window.text.lstrip().startswith("{") else _yaml_documents
+        yield from reader(window, _mentioning(packages))
+
+
+class _Window:
+    """The part of a file that has been read and not yet used."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+        self._first_line = 1
+        self.text = ""
+        self.start = 0
+
+    def line(self, position: int) -> int:
+        return self._first_line + self.text.count("\n", 0, position)
+
+    def extend(self) -> bool:
+        """False at the end of the file. It grows fast, so a long document is tried few times."""
+        held = len(self.text) - self.start
+        if held > limits.FILE_BYTES:
+            limit = limits.in_words(limits.FILE_BYTES)
+            raise BadInput(f"line {self.line(self.start)}: no document ends within {limit}")
+        if has_too_many_values(self.text[self.start :]):
+            raise BadInput(f"line {self.line(self.start)}: {TOO_MANY_VALUES}")
+        more = self._stream.read(min(max(held, _CHUNK), _LARGEST_CHUNK))
+        if more:
+            self._first_line = self.line(self.start)
+            self.text, self.start = self.text[self.start :] + more, 0
+        return bool(more)
+
+
+def _json_documents(window: _Window, is_wanted: Callable[[str], bool]) -> Iterator[Any]:
+    decoder = json.JSONDecoder()
+    while True:
+        gap = _GAP.match(window.text, window.start)
+        window.start = gap.end() if gap else window.start
+        try:
+            value, window.start = decoder.raw_decode(window.text, window.start)
+        except (ValueError, RecursionError) as error:
+            if window.extend():
+                continue
+            rest = window.text[window.start :]
+            if not rest or not is_wanted(rest):
+                return
+            line = window.line(getattr(error, "pos", window.start))
+            cause = getattr(error, "msg", "a value is too large or too deep")
+            raise BadInput(f"line {line}: not valid JSON: {cause}") from error
+        yield value
+
+
+def _yaml_documents(window: _Window, is_wanted: Callable[[str], bool]) -> Iterator[Any]:
+    while True:
+        separator = _SEPARATOR.search(window.text, window.start)
+        if not separator and window.extend():
+            continue
+        end = separator.start() + 1 if separator else len(window.text)
+        if is_wanted(text := window.text[window.start : end]):
+            try:
+                yield from (each.value for each in parse_documents(text.lstrip("\ufeff")))
+            except Unparsable as error:
+                line = window.line(window.start) + max(error.line - 1, 0)
+                raise BadInput(f"line {line}: {error.cause}") from error
+        if not separator:
+            return
+        window.start = end
+
+
+def _mentioning(packages: Collection[str]) -> Callable[[str], bool]:
+    # Each pattern opens with the name itself, which `re` finds far faster than an alternation.
+    patterns = [
+        re.compile(rf"{name}(?<={_AROUND_A_VALUE}{name})(?={_AROUND_A_VALUE}|\Z)")
+        for name in map(re.escape, packages)
+    ]
+    return lambda text: not patterns or any(pattern.search(text) for pattern in patterns)
+
+
+if TYPE_CHECKING:
+    from crdtrack.sources.images.repository import LabelledImage
 
 
 def is_catalog(path: Path) -> bool:
@@ -62,7 +226,7 @@ def _schemas(file: Path) -> Iterator[str | None]:
 def catalog_at(path: Path, packages: Collection[str]) -> Catalog:
     members = dict(_files_at(path, lambda name: not name.startswith(".")))
 
-    def read(sieve: Sieve) -> Mapping[str, _Part]:
+    def read(sieve: PackageFilter) -> Mapping[str, _Part]:
         return {name: _sift(sieve, file) for name, file in members.items()}
 
     return _remembered(_stamp(members.values()), packages, read)
@@ -76,8 +240,8 @@ def catalog_in(image: "LabelledImage", packages: Collection[str]) -> Catalog:
     return _remembered((image.reference, image.digest), packages, lambda s: _image_parts(image, s))
 
 
-def _image_parts(image: "LabelledImage", sieve: Sieve) -> Mapping[str, _Part]:
-    from crdtrack.sources.olm.overlay import Overlay, merge
+def _image_parts(image: "LabelledImage", sieve: PackageFilter) -> Mapping[str, _Part]:
+    from crdtrack.sources.images.layers import Overlay, merge
     from crdtrack.sources.tars import clean_path
 
     folder = clean_path(image.labels[CATALOG_LABEL])
@@ -105,7 +269,7 @@ def _image_parts(image: "LabelledImage", sieve: Sieve) -> Mapping[str, _Part]:
     }
 
 
-def _unseen(name: str, sieve: Sieve, cause: str) -> _Part:
+def _unseen(name: str, sieve: PackageFilter, cause: str) -> _Part:
     """Catalogs give each package a folder, so what lies in another's is not missed."""
     *folders, _ = name.split("/")
     if folders and sieve.packages and not any(package in name for package in sieve.packages):
@@ -113,7 +277,7 @@ def _unseen(name: str, sieve: Sieve, cause: str) -> _Part:
     return BadInput(cause)
 
 
-def _sift(sieve: Sieve, source: Path | bytes) -> _Part:
+def _sift(sieve: PackageFilter, source: Path | bytes) -> _Part:
     try:
         with closing(_open(source)) as stream:
             return sieve.keep(documents(stream, sieve.packages))
@@ -177,13 +341,13 @@ def _stamp(members: Collection[Path]) -> Hashable | None:
 def _remembered(
     stamp: Hashable | None,
     packages: Collection[str],
-    read: Callable[[Sieve], Mapping[str, _Part]],
+    read: Callable[[PackageFilter], Mapping[str, _Part]],
 ) -> Catalog:
     """Each poll opens its source anew, and must not fetch an unchanged catalog again."""
     key = (stamp, frozenset(packages))
     if known := _recent.get(key):
         return known[0]
-    sieve = Sieve(packages)
+    sieve = PackageFilter(packages)
     catalog = _assemble(read(sieve))
     if stamp is not None:
         with _recent_lock:

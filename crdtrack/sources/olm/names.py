@@ -1,12 +1,33 @@
-"""Names and versions that a bundle chose, which end up in builds' names and in targets."""
+"""OLM's labels and file names, a bundle's name and version, and what follows a TARGET's `#`."""
 
 import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from crdtrack.model.errors import BadInput
-from crdtrack.sources.errors import quoted
+from crdtrack.sources.common import quoted
 
+BUNDLE_PREFIX = "operators.operatorframework.io.bundle."
+PACKAGE_LABEL = f"{BUNDLE_PREFIX}package.v1"
+CATALOG_LABEL = "operators.operatorframework.io.index.configs.v1"
+SQLITE_LABEL = "operators.operatorframework.io.index.database.v1"
+PACKAGE_SCHEMA = "olm.package"
+SQLITE_MARK = b"SQLite format 3\0"
+MANIFESTS_FOLDER = "manifests"
+METADATA_FOLDER = "metadata"
 NAME = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,252}"
 _VERSION_AT_THE_END = re.compile(r"(?:^|[._-])v?(\d+\.\d+[0-9A-Za-z.+-]{0,100})$", re.ASCII)
+_CHOICE = re.compile(rf"({NAME})(?::([^@]+)|@({NAME}))?")
+
+
+def may_be_catalog(data: bytes) -> bool:
+    """Cheaply. The second spelling is UTF-16's, in either byte order."""
+    spellings = (PACKAGE_SCHEMA.encode(), "\0".join(PACKAGE_SCHEMA).encode())
+    return data.startswith(SQLITE_MARK) or any(each in data for each in spellings)
+
+
+def is_of_olm(labels: Iterable[str]) -> bool:
+    return any(label.startswith((BUNDLE_PREFIX, CATALOG_LABEL, SQLITE_LABEL)) for label in labels)
 
 
 def checked(value: object, subject: str) -> str:
@@ -40,3 +61,19 @@ def without_version(name: str) -> str:
 def guessed_version(name: str) -> str:
     """What to call a bundle whose version cannot be read, so that it keeps its place."""
     return version_in(name) or "-".join(re.findall(NAME, name))[:128] or "unnamed"
+
+
+class Choice(NamedTuple):
+    package: str
+    channel: str | None = None
+    version: str | None = None
+
+
+def parse_choices(text: str) -> list[Choice]:
+    choices = []
+    for item in text.split(","):
+        match = _CHOICE.fullmatch(item.strip())
+        if not match:
+            raise BadInput("after # write PACKAGE, PACKAGE:CHANNEL or PACKAGE@VERSION, with commas")
+        choices.append(Choice(*match.groups()))
+    return choices

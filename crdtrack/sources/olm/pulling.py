@@ -8,8 +8,8 @@ from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
 from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, ReleaseImage
 from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.documents import json_object, text_at
-from crdtrack.sources.errors import reading
+from crdtrack.sources.common import json_object, reading, text_at
+from crdtrack.sources.images.layers import Overlay, merge
 from crdtrack.sources.images.names import is_digest, split_image
 from crdtrack.sources.images.repository import (
     ImageRepository,
@@ -18,9 +18,8 @@ from crdtrack.sources.images.repository import (
 )
 from crdtrack.sources.olm import names
 from crdtrack.sources.olm.bundles import Bundle, fingerprint, manifests_of, one_bundle
-from crdtrack.sources.olm.catalog import Entry
-from crdtrack.sources.olm.labels import MANIFESTS_FOLDER, METADATA_FOLDER, PACKAGE_LABEL
-from crdtrack.sources.olm.overlay import Overlay, merge
+from crdtrack.sources.olm.catalog import ListedBundle
+from crdtrack.sources.olm.names import MANIFESTS_FOLDER, METADATA_FOLDER, PACKAGE_LABEL
 from crdtrack.sources.olm.trees import annotated_bundle, annotations_among
 from crdtrack.sources.release import is_manifest
 
@@ -56,7 +55,7 @@ class Puller:
         self._access = access
         self._repositories: dict[str, ImageRepository] = {}
 
-    def pin(self, entry: Entry) -> Entry:
+    def pin(self, entry: ListedBundle) -> ListedBundle:
         """With a digest for its image's tag, or with no image if its own objects will do."""
         if entry.problem or not entry.image or _needs_no_image(entry):
             return replace(entry, image=None)
@@ -70,7 +69,7 @@ class Puller:
             return replace(entry, image=None, problem=str(error))
         return replace(entry, image=f"{name}@{digest}")
 
-    def bundle(self, pinned: Entry) -> Bundle:
+    def bundle(self, pinned: ListedBundle) -> Bundle:
         """Raises only if a later try may work."""
         if not pinned.image:
             return _held_by_catalog(pinned)
@@ -92,7 +91,7 @@ class Puller:
             files=tuple(replace(file, path=f"{folder}/{file.path}") for file in bundle.files),
         )
 
-    def pull_all(self, entries: Sequence[Entry]) -> Manifests:
+    def pull_all(self, entries: Sequence[ListedBundle]) -> Manifests:
         """For a TARGET, where one bundle that cannot be pulled must not hide the others."""
         pinned, bundles = [], []
         budget = limits.Budget()
@@ -117,15 +116,15 @@ class Puller:
         return self._repositories[name]
 
 
-def digest_of_entry(pinned: Entry) -> str:
+def digest_of_entry(pinned: ListedBundle) -> str:
     return pinned.image.partition("@")[2] if pinned.image else _held_by_catalog(pinned).digest
 
 
-def digest_of_all(pinned: Sequence[Entry]) -> str:
+def digest_of_all(pinned: Sequence[ListedBundle]) -> str:
     return fingerprint(sorted({(e.package, e.version, digest_of_entry(e)) for e in pinned}))
 
 
-def distinct(entries: Sequence[Entry]) -> list[Entry]:
+def distinct(entries: Sequence[ListedBundle]) -> list[ListedBundle]:
     """Channels often share their head."""
     by_version = {(entry.package, entry.version): entry for entry in entries}
     return [by_version[key] for key in sorted(by_version)]
@@ -141,7 +140,7 @@ def spend_on(bundle: Bundle, budget: limits.Budget) -> None:
     budget.spend(sum(len(file.data) for file in bundle.files), len(bundle.files))
 
 
-def _needs_no_image(entry: Entry) -> bool:
+def _needs_no_image(entry: ListedBundle) -> bool:
     """Some catalogs keep only the CSV of each bundle, to show in a console."""
     if not entry.objects:
         return False
@@ -149,7 +148,7 @@ def _needs_no_image(entry: Entry) -> bool:
     return not bundle.problem and (not bundle.owned or bundle.holds_an_owned_crd)
 
 
-def _held_by_catalog(entry: Entry) -> Bundle:
+def _held_by_catalog(entry: ListedBundle) -> Bundle:
     if entry.problem or not entry.objects:
         return _broken(entry, entry.problem or "the catalog has neither its objects nor its image")
     folder = _folder(entry)
@@ -169,9 +168,9 @@ def _file_name(data: bytes, number: int) -> str:
         return f"object-{number}.yaml"
 
 
-def _broken(entry: Entry, problem: str) -> Bundle:
+def _broken(entry: ListedBundle, problem: str) -> Bundle:
     return Bundle(_folder(entry), entry.package, entry.version, problem=problem)
 
 
-def _folder(entry: Entry) -> str:
+def _folder(entry: ListedBundle) -> str:
     return f"{entry.package}/{entry.version}"

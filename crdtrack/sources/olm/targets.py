@@ -12,12 +12,11 @@ from crdtrack.sources import files
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.images.repository import LabelledImage
 from crdtrack.sources.olm.bundles import Bundle, manifests_of
-from crdtrack.sources.olm.catalog import Catalog, Entry
+from crdtrack.sources.olm.catalog import Catalog, ListedBundle
 from crdtrack.sources.olm.catalog_files import catalog_at, catalog_in, is_catalog
-from crdtrack.sources.olm.choices import Choice
-from crdtrack.sources.olm.folders import UNKNOWN_PACKAGE, bundles_at
-from crdtrack.sources.olm.labels import CATALOG_LABEL, SQLITE_LABEL
+from crdtrack.sources.olm.names import CATALOG_LABEL, SQLITE_LABEL, Choice
 from crdtrack.sources.olm.pulling import Puller, bundle_in, distinct
+from crdtrack.sources.olm.trees import UNKNOWN_PACKAGE, bundles_at
 
 
 def read_image(
@@ -56,7 +55,7 @@ def packages_of(choices: Sequence[Choice]) -> set[str]:
     return {choice.package for choice in choices}
 
 
-def entries_of(catalog: Catalog, choices: Sequence[Choice]) -> list[Entry]:
+def entries_of(catalog: Catalog, choices: Sequence[Choice]) -> list[ListedBundle]:
     return distinct(
         [
             catalog.bundle(package, version) if version else catalog.head(package, channel)
@@ -75,11 +74,11 @@ def _read_catalog(catalog: Catalog, choices: Sequence[Choice], access: RegistryA
         return puller.pull_all(entries)
 
 
-def _head(catalog: Catalog, package: str) -> Entry:
+def _head(catalog: Catalog, package: str) -> ListedBundle:
     try:
         return catalog.head(package)
     except (BadInput, NotFound) as error:
-        return Entry(package, package, "head", problem=str(error))
+        return ListedBundle(package, package, "head", problem=str(error))
 
 
 def _bundles_of(folder: Path, packages: set[str]) -> list[Bundle]:

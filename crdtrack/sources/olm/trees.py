@@ -8,12 +8,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile, Manifests
 from crdtrack.schema.documents import value_at
 from crdtrack.schema.reader import may_hold_crd
+from crdtrack.sources import files
 from crdtrack.sources.olm import names
 from crdtrack.sources.olm.bundles import (
     Bundle,
@@ -24,7 +26,7 @@ from crdtrack.sources.olm.bundles import (
     one_bundle,
     searchable,
 )
-from crdtrack.sources.olm.labels import (
+from crdtrack.sources.olm.names import (
     BUNDLE_PREFIX,
     MANIFESTS_FOLDER,
     METADATA_FOLDER,
@@ -33,9 +35,10 @@ from crdtrack.sources.olm.labels import (
 from crdtrack.sources.release import is_manifest
 
 _PACKAGE_FILE = re.compile(r"(?:^|[/._-])package\.(?:ya?ml|json)$", re.IGNORECASE)
+UNKNOWN_PACKAGE = "unknown"
 
 
-class Placed(NamedTuple):
+class BundleLocation(NamedTuple):
     bundle: Bundle
     home: str
     """The smallest folder that says all about it."""
@@ -99,28 +102,32 @@ class Tree:
             and b"packageName" in searchable(file.data)
         }
 
-    def marked(self) -> Iterator[Placed]:
+    def marked(self) -> Iterator[BundleLocation]:
         """Those that annotations or a package file declare."""
         for home, annotations in self._annotations.items():
             folder = posixpath.join(home, MANIFESTS_FOLDER)
             files = self._files.get(folder, [])
             bundle = annotated_bundle(self._shown(folder), files, annotations, self._guess(home))
-            yield Placed(bundle, home)
+            yield BundleLocation(bundle, home)
         for folder in self._unannotated():
             if (owner := self._package_folder(folder)) is not None and self._is_likely(folder):
-                yield from (Placed(each, owner) for each in self._packaged(folder, owner))
+                yield from (BundleLocation(each, owner) for each in self._packaged(folder, owner))
 
-    def every(self) -> Iterator[Placed]:
+    def every(self) -> Iterator[BundleLocation]:
         """In a tree that is known to hold bundles, every folder that could be one."""
         yield from self.marked()
         for folder in self._unannotated():
             if self._package_folder(folder) is None and self._is_likely(folder):
                 home = _home(folder)
-                yield from (Placed(each, home, False) for each in self._bundles(folder, None))
+                yield from (
+                    BundleLocation(each, home, False) for each in self._bundles(folder, None)
+                )
             for file in self._files[folder]:
                 if file.problem and not is_manifest(file.path):  # A folder that cannot be listed.
                     guess = names.guessed_version(posixpath.basename(_home(file.path)))
-                    yield Placed(Bundle(file.path, None, guess, problem=file.problem), folder)
+                    yield BundleLocation(
+                        Bundle(file.path, None, guess, problem=file.problem), folder
+                    )
 
     def lone(self) -> list[Bundle]:
         """An undeclared bundle that was named by itself, such as one version of a package."""
@@ -130,7 +137,7 @@ class Tree:
         bundles = self._bundles(folders[0], None)
         return bundles if any(bundle.holds_an_owned_crd for bundle in bundles) else []
 
-    def is_all_of_its_home(self, placed: Placed) -> bool:
+    def is_all_of_its_home(self, placed: BundleLocation) -> bool:
         """Whether its home, as a TARGET, is read as this bundle and nothing else."""
         own = {file.path for file in placed.bundle.files}
         return placed.home in self._annotations and not any(
@@ -192,3 +199,41 @@ def _stated(file: ManifestFile, *keys: str) -> str | None:
 
 def _broken_by(bundle: Bundle, file: ManifestFile, error: BadInput) -> Bundle:
     return replace(bundle, path=file.path, owned=(), problem=str(error))
+
+
+class LocatedBundle(NamedTuple):
+    bundle: Bundle
+    target: str
+    declared_package: str | None
+
+
+def bundles_at(folder: Path) -> list[LocatedBundle]:
+    """No two of one package have the same version."""
+    tree = Tree(files.read_folder(folder).files, files.prefix_of(folder))
+    rivals: dict[tuple[str, str], list[BundleLocation]] = defaultdict(list)
+    for placed in tree.every():
+        rivals[placed.bundle.package or UNKNOWN_PACKAGE, placed.bundle.version].append(placed)
+    located = []
+    for (package, version), same in rivals.items():
+        placed = same[0]
+        bundle = placed.bundle if len(same) == 1 else _one_of([each.bundle for each in same])
+        choice = f"#{package}@{version}"
+        if len(same) > 1 or bundle.problem:
+            target = f"{folder}{choice}"
+        else:
+            target = f"{folder / placed.home}{'' if tree.is_all_of_its_home(placed) else choice}"
+        declared = bundle.package if placed.names_its_package and not bundle.problem else None
+        located.append(LocatedBundle(bundle, target, declared))
+    return located
+
+
+def _one_of(bundles: list[Bundle]) -> Bundle:
+    """Copies count once. Rivals make the version unreadable: either could be the one that ships."""
+    first = bundles[0]
+    other = next((each for each in bundles if each.digest != first.digest), None)
+    if other is None:
+        return first
+    if broken := next((each for each in bundles if each.problem), None):
+        return broken
+    problem = f"another bundle has version {first.version} too: {other.path}"
+    return replace(first, owned=(), problem=problem)

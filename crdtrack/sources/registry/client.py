@@ -10,13 +10,11 @@ from requests import Response
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
 from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.documents import json_object
+from crdtrack.sources.common import Download, json_object, report
 from crdtrack.sources.images.blobs import Chunks, digest_of, read_within, short
 from crdtrack.sources.images.metadata import MANIFEST_TYPES
-from crdtrack.sources.images.names import RepositoryName, is_digest, is_tag
-from crdtrack.sources.progress import Download, report
+from crdtrack.sources.images.names import RepositoryName, is_digest, is_tag, mirror_of
 from crdtrack.sources.registry.login import Login
-from crdtrack.sources.registry.mirrors import mirror_of
 from crdtrack.sources.registry.transport import (
     NoConnection,
     Transport,

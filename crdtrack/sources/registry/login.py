@@ -1,21 +1,189 @@
-"""Answers a registry's 401, with a password or with a token got for one."""
+"""Finds a repository's credentials as podman does: in pull secrets, and through their helpers.
 
+A faulty secret is `Unreachable`: it can be mended, and the image is fine.
+"""
+
+import base64
 import re
+import subprocess
+from dataclasses import dataclass, field
 from http import HTTPStatus
+from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode
 
 from crdtrack.model.errors import Unreachable
+from crdtrack.model.text import one_line
 from crdtrack.sources import limits
-from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.documents import json_object, text_at
+from crdtrack.sources.access import LEGACY_AUTH_FILE, RegistryAccess
+from crdtrack.sources.common import json_object, quoted, reason, text_at
 from crdtrack.sources.images.blobs import read_within
-from crdtrack.sources.images.names import RepositoryName
-from crdtrack.sources.registry.pull_secrets import Secret, find_credentials
+from crdtrack.sources.images.names import DOCKER_HUB, RepositoryName, usual_host, usual_prefix
 from crdtrack.sources.registry.transport import Transport, body, discard, status
 
+HELPER_SECONDS = 60
+_DOCKERS_KEY_FOR_HUB = "https://index.docker.io/v1/"
+# Both are part of the protocol of credential helpers.
+_HELPER_HAS_NONE = "credentials not found in native keychain"
+_USER_OF_IDENTITY_TOKENS = "<token>"
 _SCHEME_OR_PARAMETER = re.compile(r'([\w-]+)(?:\s*=\s*(?:"([^"]*)"|([^\s,]*)))?')
 _REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
 _TOKEN = re.compile(r"[!-~]+")
+
+
+@dataclass(frozen=True)
+class Secret:
+    authorization: str | None = field(default=None, repr=False)
+    """The value of a Basic header."""
+    identity_token: str | None = field(default=None, repr=False)
+    """An OAuth refresh token, which the token service takes in place of a password."""
+
+
+@dataclass(frozen=True)
+class Credentials(Secret):
+    refusal: str = ""
+    """What to say if the registry does not let us in."""
+
+
+class _HelperFailed(Exception):
+    """Not yet an error: the image may be public, or another file may have the login."""
+
+
+def find_credentials(access: RegistryAccess, repository: RepositoryName) -> Credentials:
+    """From the first file that has a login for the repository."""
+    lacks: list[str] = []
+    failures: list[str] = []
+    for path in (access.auth_file,) if access.auth_file else access.usual_auth_files:
+        content = _read(path, required=access.auth_file is not None)
+        if content is None:
+            continue
+        own_helper = _own_helper(content, repository)
+        secret, place = None, f"in {path}"
+        if helper := own_helper or text_at(content, "credsStore"):
+            program = f"docker-credential-{helper}"
+            try:
+                if secret := _from_helper(program, repository):
+                    place = f"from {program}"
+            except _HelperFailed as error:
+                failures.append(f"{path} names the credential helper {program}, which {error}")
+        # podman knows no `credsStore`, so what it wrote beside one still counts.
+        if not (secret or own_helper):
+            secret = _from_entries(content.get("auths") or {}, repository, path)
+        if secret:
+            refusal = ", and ".join([f"the registry refused the credentials {place}", *failures])
+            return Credentials(secret.authorization, secret.identity_token, refusal)
+        lacks.append(f"{path} has none for it")
+    lack = ", and ".join(failures or lacks)
+    lack = lack or "no pull secret was given; REGISTRY_AUTH_FILE can name one"
+    return Credentials(refusal=f"the registry wants a login, and {lack}")
+
+
+def _read(path: Path, *, required: bool) -> dict[str, Any] | None:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        # In a container, the usual places are often another user's.
+        if not required and isinstance(
+            error, FileNotFoundError | NotADirectoryError | PermissionError
+        ):
+            return None
+        raise Unreachable(f"the pull secret {path} is unreadable ({reason(error)})") from error
+    content = json_object(data if required or data.strip() else b"{}")
+    if content is not None and path.name == LEGACY_AUTH_FILE and "auths" not in content:
+        return {"auths": content}
+    # Docker's file holds its other settings too, and need have no logins.
+    needs_logins = required and not {"credHelpers", "credsStore"} & set(content or ())
+    if content is None or not isinstance(
+        content.get("auths"), dict if needs_logins else dict | None
+    ):
+        raise Unreachable(f'the pull secret {path} is not JSON with an "auths" object')
+    return content
+
+
+def _own_helper(content: dict[str, Any], repository: RepositoryName) -> str | None:
+    helpers = content.get("credHelpers")
+    keys = _keys_for(repository, list(helpers)) if isinstance(helpers, dict) else []
+    return text_at(helpers, keys[0]) if keys else None
+
+
+def _from_helper(program: str, repository: RepositoryName) -> Secret | None:
+    host = usual_host(repository.host)
+    for server in (host, _DOCKERS_KEY_FOR_HUB) if host == DOCKER_HUB else (host,):
+        reply = _ask_helper(program, server)
+        user, password = text_at(reply, "Username"), text_at(reply, "Secret")
+        if password and user == _USER_OF_IDENTITY_TOKENS:
+            return Secret(identity_token=password)
+        if password:
+            return Secret(_basic(f"{user or ''}:{password}".encode()))
+    return None
+
+
+def _ask_helper(program: str, server: str) -> dict[str, Any]:
+    if "/" in program or "\0" in program:
+        raise _HelperFailed("is not the name of a program")
+    try:
+        done = subprocess.run(
+            [program, "get"],
+            input=server.encode(),
+            capture_output=True,
+            timeout=HELPER_SECONDS,
+            check=False,
+        )
+    except FileNotFoundError:
+        raise _HelperFailed("is not installed") from None
+    except OSError as error:
+        raise _HelperFailed(f"cannot be run ({reason(error)})") from None
+    except subprocess.TimeoutExpired:
+        raise _HelperFailed(f"did not answer in {HELPER_SECONDS} s") from None
+    reply = json_object(done.stdout)
+    if not done.returncode:
+        if reply is None:
+            raise _HelperFailed("did not answer in JSON")
+        return reply
+    # A helper prints its error in place of the reply. A reply holds the secret.
+    said = done.stderr if b"{" in done.stdout else done.stdout or done.stderr
+    words = one_line(said.decode(errors="replace"))
+    if _HELPER_HAS_NONE in words:
+        return {}
+    raise _HelperFailed(f"failed: {quoted(words)}")
+
+
+def _from_entries(auths: dict[str, Any], repository: RepositoryName, path: Path) -> Secret | None:
+    for key in _keys_for(repository, list(auths)):
+        try:
+            login = _user_and_password(auths[key])
+        except ValueError:
+            cause = f"the entry for {key} in {path} is not base64 of USER:PASSWORD"
+            raise Unreachable(cause) from None
+        identity_token = text_at(auths[key], "identitytoken")
+        if identity_token and (not login or login.endswith(b":")):
+            return Secret(identity_token=identity_token)
+        if login:
+            return Secret(_basic(login), identity_token)
+    return None
+
+
+def _keys_for(repository: RepositoryName, keys: list[str]) -> list[str]:
+    """The longest path first, then the host, then Docker's old `https://HOST/v1/`."""
+    scopes = repository.prefixes()
+    scoped = [key for scope in scopes for key in keys if usual_prefix(key.rstrip("/")) == scope]
+    host = usual_host(repository.host)
+    urls = [key for key in keys if usual_host(key.partition("://")[2].partition("/")[0]) == host]
+    return scoped + urls
+
+
+def _user_and_password(entry: object) -> bytes | None:
+    if encoded := text_at(entry, "auth"):
+        login = base64.b64decode(encoded)
+        if b":" not in login:
+            raise ValueError("no password")
+        return login
+    user, password = text_at(entry, "username"), text_at(entry, "password")
+    return f"{user}:{password}".encode() if user and password else None
+
+
+def _basic(login: bytes) -> str:
+    return f"Basic {base64.b64encode(login).decode()}"
 
 
 class Login:

@@ -10,8 +10,8 @@ from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.manifests import Manifests
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource, Listing, Location
-from crdtrack.sources.errors import blaming_no_build, reading
-from crdtrack.sources.olm.folders import LocatedBundle, bundles_at
+from crdtrack.sources.common import blaming_no_build, reading
+from crdtrack.sources.olm.trees import LocatedBundle, bundles_at
 from crdtrack.sources.streams import StreamWithSource
 
 

@@ -11,16 +11,16 @@ from typing import NamedTuple, Self
 from pydantic import model_validator
 
 from crdtrack.config import fields
-from crdtrack.config.section import Section
+from crdtrack.config.fields import Section
 from crdtrack.model.errors import NotFound
 from crdtrack.model.manifests import Manifests
 from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource, Listing, Location
-from crdtrack.sources.errors import blaming_no_build, reading
-from crdtrack.sources.olm.catalog import Catalog, Entry
+from crdtrack.sources.common import blaming_no_build, reading
+from crdtrack.sources.olm.catalog import Catalog, ListedBundle
 from crdtrack.sources.olm.catalog_files import catalog_at, catalog_in
-from crdtrack.sources.olm.choices import parse_choices
+from crdtrack.sources.olm.names import parse_choices
 from crdtrack.sources.olm.pulling import (
     Puller,
     as_catalog,
@@ -100,7 +100,7 @@ class _CatalogSource:
             image = repository.inspect(digest, tag)
             return _State(catalog_in(image, self._packages), image.reference, image.created)
 
-    def _pinned(self, target: str) -> Iterator[list[Entry]]:
+    def _pinned(self, target: str) -> Iterator[list[ListedBundle]]:
         """What `target` chooses in the catalog that it names, then in the catalog as it is now.
 
         Registries drop a catalog's old images, while its bundles live on in the new one.
@@ -142,7 +142,7 @@ class CatalogBundles(_CatalogSource):
         assert manifests.image
         return replace(manifests, image=replace(manifests.image, digest=location.digest))
 
-    def _entry(self, location: Location) -> Entry:
+    def _entry(self, location: Location) -> ListedBundle:
         if "#" in location.target:
             found = (entry for entries in self._pinned(location.target) for entry in entries)
         else:
@@ -187,9 +187,9 @@ class CatalogHeads(_CatalogSource):
                     return as_catalog(bundles, location.digest)
             raise NotFound("it no longer holds what it did")
 
-    def _heads(self, state: _State) -> list[Entry]:
+    def _heads(self, state: _State) -> list[ListedBundle]:
         return distinct(state.catalog.heads(self._packages, self._channels))
 
 
-def _choosing(state: _State, entries: Sequence[Entry]) -> str:
+def _choosing(state: _State, entries: Sequence[ListedBundle]) -> str:
     return f"{state.target}#{','.join(f'{each.package}@{each.version}' for each in entries)}"

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import model_validator
 
 from crdtrack.config import fields
-from crdtrack.config.section import Section
+from crdtrack.config.fields import Section
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource
 from crdtrack.sources.clusters.connection import PREFIX, open_cluster

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from crdtrack.config import fields
-from crdtrack.config.section import Section
+from crdtrack.config.fields import Section
 from crdtrack.model.builds import Phase
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource
@@ -28,7 +28,7 @@ class ControllerStream(StreamWithSource):
 
     def open(self, access: RegistryAccess) -> BuildSource:
         # Commands that only read the database need not load requests.
-        from crdtrack.sources.controller.source import ControllerSource
+        from crdtrack.sources.controller import ControllerSource
 
         return ControllerSource(self.controller.url, self.controller.stream or self.name, access)
 

@@ -13,7 +13,7 @@ from crdtrack.sources.base import BuildSource
 from crdtrack.sources.clusters.dumps import may_tell_of_crds, snapshot_of
 from crdtrack.sources.clusters.snapshot import Snapshot
 from crdtrack.sources.clusters.source import ClusterSource, Declared, declared_reader
-from crdtrack.sources.errors import reading, reason
+from crdtrack.sources.common import reading, reason
 from crdtrack.sources.release import is_manifest
 from crdtrack.sources.streams import StreamWithSource
 

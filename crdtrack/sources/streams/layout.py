@@ -1,7 +1,7 @@
 """The tags of an OCI image layout."""
 
 from crdtrack.config import fields
-from crdtrack.config.section import Section
+from crdtrack.config.fields import Section
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource
 from crdtrack.sources.repositories import TaggedImages, open_layout

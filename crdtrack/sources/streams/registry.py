@@ -1,6 +1,6 @@
 """The tags of a repository in a registry."""
 
-from crdtrack.config.registries import AccessConfig
+from crdtrack.config.streams import AccessConfig
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource
 from crdtrack.sources.repositories import TaggedImages, open_registry

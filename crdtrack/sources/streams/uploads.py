@@ -13,10 +13,9 @@ from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.archives import read_archive
 from crdtrack.sources.base import BuildSource, Listing, Location
 from crdtrack.sources.clusters.dumps import may_tell_of_crds, snapshot_of
-from crdtrack.sources.clusters.snapshot import Snapshot
+from crdtrack.sources.clusters.snapshot import Snapshot, running_version
 from crdtrack.sources.clusters.source import ClusterSource, Declared
-from crdtrack.sources.clusters.versions import running_version
-from crdtrack.sources.errors import reading
+from crdtrack.sources.common import reading
 from crdtrack.sources.streams import StreamWithSource
 
 _ZIP = b"PK\x03\x04"

@@ -4,15 +4,23 @@ A path and an image need no such prefix. Each kind loads on use, so checking a f
 """
 
 import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 
 from crdtrack.model.errors import BadInput
-from crdtrack.model.manifests import Manifests
+from crdtrack.model.manifests import Manifests, OriginKind
+from crdtrack.schema.documents import UTF16_MARKS
+from crdtrack.sources import files
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.errors import reading
-from crdtrack.sources.paths import Excluded, read_path, read_standard_input
+from crdtrack.sources.common import reading
+from crdtrack.sources.olm.names import may_be_catalog
+
+Excluded = Callable[[str], bool] | None
+_SIGNS_OF_A_DUMP = (b"ClusterVersion", b"serverVersion")
 
 
 def read_target(
@@ -45,3 +53,87 @@ def _read_elsewhere(target: str, access: RegistryAccess) -> Manifests | None:
     from crdtrack.sources.repositories import read_named_image
 
     return read_named_image(target, access)
+
+
+def read_standard_input(is_excluded: Excluded) -> Manifests:
+    return _recognised(files.read_standard_input(), is_excluded)
+
+
+def read_path(path: Path, access: RegistryAccess, is_excluded: Excluded) -> Manifests:
+    if files.is_folder(path):
+        return _as_catalog(path, access) or _read_tree(
+            partial(files.read_folder, path), is_excluded, files.prefix_of(path)
+        )
+    if files.is_archive(path.name):
+        from crdtrack.sources.archives import read_archive
+
+        return _read_tree(partial(read_archive, path), is_excluded, f"{path}/")
+    manifests = files.read_file(path)
+    if may_be_catalog(manifests.files[0].data) and (catalog := _as_catalog(path, access)):
+        return catalog
+    return _recognised(manifests, is_excluded)
+
+
+def _read_tree(
+    read: Callable[[Callable[[str], bool]], Manifests], is_excluded: Excluded, prefix: str
+) -> Manifests:
+    """Most of a must-gather says nothing of CRDs, and a large cluster's would exceed the limits."""
+    has_skipped = False
+
+    def is_needed(path: str) -> bool:
+        nonlocal has_skipped
+        if "namespaces/" not in path and "cluster-scoped-resources/" not in path:
+            return True
+        from crdtrack.sources.clusters.dumps import may_tell_of_crds
+
+        needed = may_tell_of_crds(path)
+        has_skipped |= not needed
+        return needed
+
+    found = _recognised(read(is_needed), is_excluded, prefix)
+    if has_skipped and not (found.image and found.image.kind is OriginKind.CLUSTER):
+        return _recognised(read(lambda path: True), is_excluded, prefix)
+    return found
+
+
+def as_dump(manifests: Manifests) -> Manifests:
+    """The cluster that the files were saved from or, if they are no dump, the argument."""
+    if manifests.image or not any(_may_be_of_a_dump(file.data) for file in manifests.files):
+        return manifests
+    from crdtrack.sources.clusters.dumps import is_dump, snapshot_of
+
+    if not is_dump(manifests.files):
+        return manifests
+    from crdtrack.sources.clusters.build import build_of
+
+    return build_of(snapshot_of(manifests.files))
+
+
+def _may_be_of_a_dump(data: bytes) -> bool:
+    return data.startswith(UTF16_MARKS) or any(sign in data for sign in _SIGNS_OF_A_DUMP)
+
+
+def _recognised(
+    manifests: Manifests, is_excluded: Excluded, prefix: str | None = None
+) -> Manifests:
+    """As a cluster's dump or, if they are a tree below `prefix`, as bundles; else as they are."""
+    if manifests.image:
+        return manifests
+    kept = tuple(file for file in manifests.files if not (is_excluded and is_excluded(file.path)))
+    if (dump := as_dump(replace(manifests, files=kept))).image:
+        return dump
+    if prefix is None:
+        return manifests
+    from crdtrack.sources.olm.trees import as_bundles
+
+    return as_bundles(manifests, prefix)
+
+
+def _as_catalog(path: Path, access: RegistryAccess) -> Manifests | None:
+    from crdtrack.sources.olm.catalog_files import is_catalog
+
+    if not is_catalog(path):
+        return None
+    from crdtrack.sources.olm.targets import read_catalog
+
+    return read_catalog(path, access)

@@ -5,7 +5,7 @@ from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.clusters.build import build_of
 from crdtrack.sources.clusters.connection import open_cluster
 from crdtrack.sources.clusters.live import take_snapshot
-from crdtrack.sources.errors import reading
+from crdtrack.sources.common import reading
 
 
 def read(target: str, access: RegistryAccess) -> Manifests:

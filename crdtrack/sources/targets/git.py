@@ -10,10 +10,8 @@ from tempfile import TemporaryDirectory
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.manifests import Manifests
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.errors import reading
-from crdtrack.sources.git.command import Git
-from crdtrack.sources.git.files import read_files
-from crdtrack.sources.git.revisions import fetch_commit, find_commit
+from crdtrack.sources.common import reading
+from crdtrack.sources.git import Git, fetch_commit, find_commit, read_files
 
 _FORM = "write git:REPO@REF[:PATH], such as git:.@origin/main:config/crd"
 _URL = re.compile(r"((?:https|ssh|file)://[^/]*/[^@]*)@(.*)", re.DOTALL)

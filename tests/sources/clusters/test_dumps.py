@@ -8,10 +8,9 @@ import pytest
 from crdtrack.demo import dumps
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.manifests import ManifestFile, Manifests
-from crdtrack.sources.paths import as_dump
 from crdtrack.sources.streams.dumps import SavedClusters
 from crdtrack.sources.streams.uploads import UploadedDump
-from crdtrack.sources.targets import read_target
+from crdtrack.sources.targets import as_dump, read_target
 from tests.sources.clusters.samples import build_of, compared, from_bundle, only_build
 from tests.support.cluster import (
     AT_NEW,

@@ -8,7 +8,7 @@ from crdtrack.demo.bundles import csv
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.manifests import OriginKind
 from crdtrack.sources import limits
-from crdtrack.sources.olm.labels import SQLITE_LABEL
+from crdtrack.sources.olm.names import SQLITE_LABEL
 from crdtrack.sources.targets import read_target
 from tests.sources.olm.samples import (
     GADGETS,

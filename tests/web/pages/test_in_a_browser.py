@@ -6,8 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from crdtrack.demo.bugzilla.person import Person
 from tests.support.processes import in_background
+from tests.support.standin import Person
 
 pytestmark = pytest.mark.server
 

@@ -1,4 +1,4 @@
-"""The `backports` section."""
+"""The short sections: `backports`, `errata` and `operations`."""
 
 from collections.abc import Collection
 from datetime import date
@@ -7,9 +7,11 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from crdtrack.config import fields
-from crdtrack.config.section import Section
+from crdtrack.config.fields import Section, read_secret
 from crdtrack.config.streams import main_product
 from crdtrack.model.releases import Release
+
+DATABASE_PASSWORD_VARIABLE = "CRDTRACK_DATABASE_PASSWORD"
 
 
 def _day(value: Any) -> date:
@@ -34,3 +36,17 @@ class BackportsConfig(Section):
             name if "/" in name else f"{main}/{name}": day for name, day in self.end_of_life.items()
         }
         return sorted(each for each in releases if today <= ends.get(str(each), date.max))
+
+
+class ErrataConfig(Section):
+    flaw_products: tuple[str, ...] = ("Security Response",)
+    attachable: tuple[str, ...] = ("MODIFIED",)
+    """The statuses before ON_QA in which a bug is found for an advisory."""
+
+
+class OperationsConfig(Section):
+    database_password_file: fields.LocalPath | None = None
+    keep_builds: fields.Duration | None = None
+
+    def database_password(self) -> str | None:
+        return read_secret(DATABASE_PASSWORD_VARIABLE, self.database_password_file)

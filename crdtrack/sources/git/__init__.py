@@ -1,1 +1,0 @@
-"""Reading a repository through the git command, with no checkout."""
