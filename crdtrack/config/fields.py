@@ -92,7 +92,7 @@ def runs_after(line: str, start: datetime) -> Iterator[datetime]:
 
 
 def longest_gap(line: str, start: datetime) -> timedelta | None:
-    """Between runs, over a little more than a week. None if it does not run twice."""
+    """The longest time between runs in the next week or so. None if it does not run twice."""
     longest, last = timedelta(), start
     for number, run in enumerate(runs_after(line, start)):
         longest, last = max(longest, run - last), run

@@ -1,4 +1,4 @@
-"""The `registries` section."""
+"""The `streams` section, and the `registries` section that a stream can override."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -69,7 +69,7 @@ class StreamConfig(Section):
 
     @property
     def phases(self) -> frozenset[Phase]:
-        """Those in which a build may verify a bug, or be a candidate."""
+        """The phases in which a build may verify a bug, or be a candidate."""
         return frozenset({Phase.ACCEPTED})
 
     @property
@@ -101,7 +101,7 @@ class StreamConfig(Section):
 
 
 def main_product(releases: Iterable[Release]) -> str:
-    """The one that the config means where it names none."""
+    """The product that the config means where it names none."""
     products = {release.product for release in releases}
     return products.pop() if len(products) == 1 else DEFAULT_PRODUCT
 

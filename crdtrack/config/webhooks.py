@@ -77,7 +77,7 @@ class WebhookConfig(Section):
         return not self.types or kind in self.types
 
     def wants(self, release: Release, operator: str | None) -> bool:
-        """What concerns no one operator concerns them all."""
+        """An event that names no operator passes any filter by operator."""
         if self.releases and not {str(release), release.line} & set(self.releases):
             return False
         return operator is None or not self.operators or operator in self.operators

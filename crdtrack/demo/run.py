@@ -40,7 +40,7 @@ def run_demo(say: Say, port: int | None) -> None:
     with set_stage() as stage:
         _tell_story(say, stage)
         url = None if port is None else f"http://127.0.0.1:{port}"
-        _show_sights(say, stage, url)
+        _show_pages(say, stage, url)
         if url is None:
             say("\nRun it without --once to see these on the pages.")
             return
@@ -74,10 +74,10 @@ def _wrapped(text: str, first: str, further: str) -> str:
     )
 
 
-def _show_sights(say: Say, stage: Stage, url: str | None) -> None:
+def _show_pages(say: Say, stage: Stage, url: str | None) -> None:
     say("\nLeft for you")
-    found = list(sights(stage.service))
-    width = max(len(sight.what) for sight in found)
+    found = list(pages_to_visit(stage.service))
+    width = max(len(page.what) for page in found)
     for what, path in found:
         say(f"  {what:{width}}  {url}{path}" if url else f"  {what}")
 
@@ -112,7 +112,7 @@ class PageToVisit(NamedTuple):
     path: str
 
 
-def sights(service: Service) -> Iterator[PageToVisit]:
+def pages_to_visit(service: Service) -> Iterator[PageToVisit]:
     for answer in (Readiness.READY, Readiness.BLOCKED):
         advisories = list_advisories(service, QE, readiness=answer).advisories
         yield PageToVisit(f"{answer.title()}: {listed(a.name for a in advisories)}", "/advisories")

@@ -44,7 +44,7 @@ class ImageStream:
     kind: str
     days: Sequence[int]
     kubernetes: str
-    spells: tuple[FlawedBuilds, ...]
+    flawed: tuple[FlawedBuilds, ...]
     upgraded_kubernetes: str | None = None
     ships: tuple[SampleCrd, ...] = crds.IN_RELEASE_IMAGES
 
@@ -53,7 +53,7 @@ class ImageStream:
         return f"{self.release}.0-0.{self.kind}"
 
 
-def _spells_in_4_3(router_fixed: int) -> tuple[FlawedBuilds, ...]:
+def _flawed_in_4_3(router_fixed: int) -> tuple[FlawedBuilds, ...]:
     preserves = Flaw.PRESERVES_UNKNOWN_FIELDS
     return (
         FlawedBuilds(crds.ROUTER, preserves, fixed=router_fixed),
@@ -81,10 +81,10 @@ _IN_4_1 = (*_IN_4_2, FlawedBuilds(crds.ROLLOUT, Flaw.NO_DESCRIPTION))
 NIGHTLY_4_1 = ImageStream("4.1", "nightly", (0, 9, 18), "1.14.0", _IN_4_1)
 NIGHTLY_4_2 = ImageStream("4.2", "nightly", (0, 6, 12, OLM_BROKEN, OLM_FIXED), "1.14.6", _IN_4_2)
 NIGHTLY = ImageStream(
-    "4.3", "nightly", range(TODAY + 1), "1.16.0-beta.2", _spells_in_4_3(FIXED_IN_NIGHTLY), "1.16.2"
+    "4.3", "nightly", range(TODAY + 1), "1.16.0-beta.2", _flawed_in_4_3(FIXED_IN_NIGHTLY), "1.16.2"
 )
 CI = ImageStream(
-    "4.3", "ci", range(-1, TODAY, 2), "1.16.0-beta.2", _spells_in_4_3(FIXED_IN_CI), "1.16.2"
+    "4.3", "ci", range(-1, TODAY, 2), "1.16.0-beta.2", _flawed_in_4_3(FIXED_IN_CI), "1.16.2"
 )
 NIGHTLY_WITH_CEL = ImageStream(
     "4.19",
@@ -149,9 +149,9 @@ class Samples:
         replace_file(self._folder / DUMPS / f"day-{day}.yaml", dump)
 
     def publish_release(self, stream: ImageStream, day: int) -> None:
-        spells = [spell for spell in stream.spells if spell.first <= max(day, 0) < spell.fixed]
+        flawed = [builds for builds in stream.flawed if builds.first <= max(day, 0) < builds.fixed]
         files = {
-            crd.file_name: crd.text([spell.flaw for spell in spells if spell.crd == crd])
+            crd.file_name: crd.text([builds.flaw for builds in flawed if builds.crd == crd])
             for crd in stream.ships
         }
         upgraded = stream.upgraded_kubernetes if day >= KUBERNETES_UPGRADED else None

@@ -1,5 +1,6 @@
-"""Other people's text, made safe to show."""
+"""Other people's text: which encoding it has, and making it safe to show."""
 
+import codecs
 import re
 from collections.abc import Iterable
 
@@ -8,6 +9,17 @@ _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def encoding_of(head: bytes) -> str:
+    """UTF-8, unless a byte order mark says UTF-16, as in files that PowerShell wrote."""
+    return "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+
+
+def as_utf8(data: bytes) -> bytes:
+    """For searching a file without parsing it. UTF-8 is neither copied nor checked."""
+    encoding = encoding_of(data)
+    return data if encoding == "utf-8" else data.decode(encoding, errors="replace").encode()
 
 
 def printable(text: str) -> str:

@@ -1,5 +1,5 @@
 """Where manifests come from.
 
 There are two ways in: `targets` reads a TARGET, and `streams` opens what a stream polls. The rest
-does the reading for both: `paths`, `git`, `images`, `registry`, `controller`, `olm` and `clusters`.
+does the reading for both: `files`, `git`, `images`, `registry`, `controller`, `olm` and `clusters`.
 """

@@ -1,4 +1,4 @@
-"""What a stream needs from the place that its builds come from.
+"""What a stream needs from the source of its builds.
 
 The class of an error tells a job what to do. `NotFound`: the build is gone. `Unreachable` and
 `Refused`: a later try may work. `BadInput`: this digest will never be readable.
@@ -41,7 +41,7 @@ class BuildSource(Protocol):
         """In UTC. Asked only of a new build whose name holds no time."""
 
     def read(self, location: Location) -> Manifests:
-        """Whole or not at all, with `image` set. The location may be from an earlier poll."""
+        """All of the manifests, with `image` set. The location may be from an earlier poll."""
 
     def close(self) -> None:
         """Release connections."""

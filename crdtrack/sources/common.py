@@ -26,8 +26,8 @@ def reading(subject: str) -> Iterator[None]:
 
 
 @contextmanager
-def blaming_no_build() -> Iterator[None]:
-    """A catalog or folder that is half written may be mended, and condemns no digest."""
+def as_temporary() -> Iterator[None]:
+    """Make bad input a temporary error: a half-written catalog says nothing about a build."""
     try:
         yield
     except BadInput as error:
@@ -45,7 +45,7 @@ def quoted(text: str) -> str:
 
 
 def json_object(data: bytes) -> dict[str, Any] | None:
-    """None if it is none. Raises BadInput rather than parse more values than memory holds."""
+    """None unless it is a JSON object. Raises BadInput for more values than memory holds."""
     if sum(map(data.count, b",[{")) > MAX_VALUES:
         raise BadInput(TOO_MANY_VALUES)
     try:

@@ -44,7 +44,7 @@ class Tag:
 
 
 def tags(data: bytes) -> list[Tag]:
-    """Those that were built, newest first. One without a pullSpec still has a phase to follow."""
+    """Built tags, newest first. One without a pullSpec still has a phase to follow."""
     document = json_object(data) or {}
     entries = document.get("tags")
     if "tags" not in document or not isinstance(entries, list | None):
@@ -175,7 +175,7 @@ class Controller:
         self._transport.close()
 
     def _streams(self) -> list[str] | None:
-        """None if it will not say, as when the URL is not a controller's."""
+        """None if the server will not say, as when it is not a controller."""
         with suppress(Unreachable):
             reply = self._get("api/v1/releasestreams/all")
             streams = json_object(reply.data or b"")

@@ -121,7 +121,7 @@ class Git:
 
 
 def _complaint(stderr: bytes) -> str:
-    """From the first fatal line on, since what follows it is often the cure."""
+    """Git's error from its first fatal line on, since the advice often follows that."""
     text = stderr.decode(errors="replace")
     return " ".join((text.partition("fatal: ")[2] or text).split())[:400]
 
@@ -234,7 +234,7 @@ def _from_the_top(git: Git, path: str) -> list[str]:
 
 
 def _confirm_absent(git: Git, commit: str, path: str, found: GitObject) -> None:
-    """What is absent from a base is taken to be new, so nothing else may pass for absence."""
+    """A path that a base lacks counts as new, so make sure that it is really missing."""
     if found.type not in ("missing", "notdir"):
         raise BadInput("its path is a link to nothing in the repository, or a submodule")
     parts = path.split("/")

@@ -28,7 +28,7 @@ _CORRUPTION = (
 @dataclass(frozen=True)
 class TarMember:
     path: str
-    """Without `./`, a leading slash or `..`. It names a member, never a place on disk."""
+    """Without `./`, a leading slash or `..`. It is never used as a path on disk."""
     kind: Literal["file", "folder", "symlink", "hardlink", "other"]
     data: bytes | None = None
     """Of a file that was wanted and is within the limit."""
@@ -124,7 +124,7 @@ def _decompress(stream: io.BufferedReader) -> IO[bytes]:
 
 
 class _StrictHeader(tarfile.TarInfo):
-    """tarfile takes a damaged header for the end, which would pass a part for the whole."""
+    """Raises on a damaged header, which tarfile would take for the end of the archive."""
 
     @classmethod
     def fromtarfile(cls, tar: tarfile.TarFile) -> Self:

@@ -9,7 +9,7 @@ from crdtrack.model.builds import Commit, Phase
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import Listing
-from crdtrack.sources.controller import ControllerSource
+from crdtrack.sources.controller import TEXT_CHARACTERS, ControllerSource
 from tests.sources.samples import WHOLE, contents
 from tests.support.controller import FakeController, json_reply, text_reply
 from tests.support.registry import Reply
@@ -160,7 +160,7 @@ def test_a_commit_is_listed_once_with_every_image_that_has_it(changelog):
 def test_a_commits_links_are_web_addresses_and_its_subject_is_bounded(changelog):
     commit = {"subject": "x" * 5000, "commitURL": "javascript:x", "pullURL": "file:///pull/1"}
     (read,) = changelog(ENDS | {"updatedImages": [updated(commit)]})
-    assert (read.url, read.pull_request, len(read.subject)) == ("", "", replies.TEXT_CHARACTERS)
+    assert (read.url, read.pull_request, len(read.subject)) == ("", "", TEXT_CHARACTERS)
 
 
 def test_a_rebuild_has_no_commits_which_is_not_the_same_as_unknown(changelog):

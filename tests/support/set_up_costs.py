@@ -7,7 +7,6 @@ SQL, templates and URL rules anew for each. What tests share through this is cod
 import os
 import sqlite3
 import sys
-from functools import cache
 
 from flask import Flask
 from jinja2 import BytecodeCache
@@ -36,14 +35,18 @@ class _Templates(BytecodeCache):
         self._code[bucket.key, bucket.checksum] = bucket.code
 
 
-def _on_first_use(compile_builder):
-    """Werkzeug compiles two URL builders for every rule, and a test uses few of them."""
+_compiled_rules = {}
 
-    def deferred(rule, append_unknown):
-        builder = cache(lambda: compile_builder(rule, append_unknown))
-        return lambda *args, **kwargs: builder()(*args, **kwargs)
 
-    return deferred
+class _SharedRule(Rule):
+    """Every application has the same routes, so only the first one compiles each."""
+
+    def compile(self):
+        key = (self.rule, self.endpoint, frozenset(self.methods), repr(self.defaults))
+        if key not in _compiled_rules:
+            super().compile()
+            _compiled_rules[key] = dict(vars(self))
+        vars(self).update(_compiled_rules[key], map=self.map)
 
 
 def _skip_fsync(connection, _record):
@@ -60,4 +63,4 @@ def cut_set_up_costs():
     event.listen(Engine, "engine_connect", lambda c: c.execution_options(compiled_cache=statements))
     event.listen(Pool, "connect", _skip_fsync)
     Flask.jinja_options = {"bytecode_cache": _Templates()}
-    Rule._compile_builder = _on_first_use(Rule._compile_builder)
+    Flask.url_rule_class = _SharedRule

@@ -10,7 +10,7 @@ from crdtrack.checks.expect.expectation import MAX_BYTES, Expectation, json_text
 from crdtrack.checks.expect.suites import REPEATED_KEY, Suite, is_suite
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile
-from crdtrack.schema.documents import UTF16_MARKS
+from crdtrack.model.text import as_utf8
 from crdtrack.schema.lines import repeated_key
 from crdtrack.schema.objects.values import shown
 from crdtrack.schema.reader import describe, read_documents
@@ -73,8 +73,8 @@ def _in_target(files: Sequence[ManifestFile]) -> Iterator[tuple[str, Expected]]:
 
 
 def _may_hold_one(data: bytes) -> bool:
-    is_hinted = _KEY_OF_OURS.search(data) or _KEY_OF_A_SUITE.search(data)
-    return bool(is_hinted) or data.startswith(UTF16_MARKS)
+    text = as_utf8(data)
+    return bool(_KEY_OF_OURS.search(text) or _KEY_OF_A_SUITE.search(text))
 
 
 def read_expectations(data: bytes, name: str, *, is_mixed: bool = False) -> list[Expected]:

@@ -38,7 +38,7 @@ class Unpaired(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Work:
+class InstalledCrd:
     """A CRD as the current version installed it, or planned to."""
 
     crd: str
@@ -56,9 +56,9 @@ def owner_of(crd: str, steps: Sequence[Step], operators: Operators) -> Operator 
     return owners[0] if owners and planned not in owners else planned
 
 
-def planned_work(
+def planned_crds(
     crd: str, steps: Sequence[Step], operators: Operators, version: RunningVersion
-) -> Iterator[Work | Unpaired]:
+) -> Iterator[InstalledCrd | Unpaired]:
     """A step that points to its bundle shows nothing of what OLM made of the CRD."""
     if steps and not any(step.is_current for step in steps):
         yield Unpaired(crd, _file(steps[-1], operators), _too_old(steps[-1], version))
@@ -68,10 +68,10 @@ def planned_work(
             if step.problem:
                 yield Unpaired(crd, file, step.problem)
             else:
-                yield Work(crd, file, superseded=step.csv != steps[-1].csv)
+                yield InstalledCrd(crd, file, superseded=step.csv != steps[-1].csv)
 
 
-def missing_work(crd: str, steps: Sequence[Step], operators: Operators) -> Iterator[Unpaired]:
+def missing_crds(crd: str, steps: Sequence[Step], operators: Operators) -> Iterator[Unpaired]:
     """For a CRD that the snapshot lacks, as when only the plans were saved."""
     step = _installer(steps)
     if step and step.is_current:
@@ -79,21 +79,21 @@ def missing_work(crd: str, steps: Sequence[Step], operators: Operators) -> Itera
         yield Unpaired(crd, _file(step, operators), reason)
 
 
-def installed_work(
+def installed_crd(
     crd: Object,
     file: ManifestFile,
     steps: Sequence[Step],
     operators: Operators,
     version: RunningVersion,
-) -> Work | Unpaired:
+) -> InstalledCrd | Unpaired:
     name, step = name_of(crd), _installer(steps)
     if doubt := _doubt(crd, step, operators.owning(name), version):
         return Unpaired(name, file, doubt)
     if not (step and step.in_bundle):
-        return Work(name, file)
+        return InstalledCrd(name, file)
     if step.problem:
-        return Work(name, file, lacks=step.problem)
-    return Work(name, file, bundled=_file(step, operators))
+        return InstalledCrd(name, file, lacks=step.problem)
+    return InstalledCrd(name, file, bundled=_file(step, operators))
 
 
 def _doubt(
@@ -174,7 +174,9 @@ def declarations(declared: Manifests) -> list[Declaration]:
 
 
 def pair(
-    evidence: Iterable[Work | Unpaired], declared: Iterable[Declaration], cluster_version: str
+    evidence: Iterable[InstalledCrd | Unpaired],
+    declared: Iterable[Declaration],
+    cluster_version: str,
 ) -> tuple[tuple[Installation, ...], tuple[Unpaired, ...]]:
     """A CRD that is no operator's, and that nothing declares, is neither paired nor missed."""
     by_name = defaultdict(list)
@@ -196,19 +198,19 @@ def pair(
 
 
 def _declaration(
-    work: Work, namesakes: Sequence[Declaration], cluster_version: str
+    installed: InstalledCrd, namesakes: Sequence[Declaration], cluster_version: str
 ) -> ManifestFile | str:
-    """The declaration, or why there is none."""
+    """The manifest that declared the CRD, or why there is none."""
     if not namesakes:
-        return work.lacks
-    version = work.file.version
+        return installed.lacks
+    version = installed.file.version
     found = [each for each in namesakes if each.version == (version or cluster_version)]
-    if not found and not work.superseded:
+    if not found and not installed.superseded:
         found = [each for each in namesakes if each.version is None]
     if not found:
         stated = sorted({each.version or "the newest version" for each in namesakes})
         return f"it is of version {version or 'unknown'}, but {' and '.join(stated)} is declared"
-    variant = read_crds(work.file.data, work.file.path)[0].variant
+    variant = read_crds(installed.file.data, installed.file.path)[0].variant
     same = [each for each in found if each.crd.variant == variant]
     found = same or [each for each in found if overlap(each.crd.variant, variant)] or found
     first, *others = found
@@ -223,7 +225,7 @@ class ClusterBuild(Manifests):
     """Also tells what was left out, and can be paired with declarations that come later."""
 
     image: ReleaseImage
-    evidence: tuple[Work | Unpaired, ...] = ()
+    evidence: tuple[InstalledCrd | Unpaired, ...] = ()
     unpaired: tuple[Unpaired, ...] = ()
     unserved: Mapping[str, str] = field(default_factory=dict)
     """The CRDs that are not in `files`, each with the reason."""
@@ -250,18 +252,18 @@ def build_of(snapshot: Snapshot) -> ClusterBuild:
     crds = {name_of(crd): crd for crd in snapshot.all(CRD)}
     unserved = {name: reason for name, crd in crds.items() if (reason := why_not_served(crd))}
     files = list(snapshot.unreadable)
-    evidence: list[Work | Unpaired] = []
+    evidence: list[InstalledCrd | Unpaired] = []
     for name in sorted(crds.keys() | steps.keys()):
         own = steps.get(name, [])
-        evidence += planned_work(name, own, operators, version)
+        evidence += planned_crds(name, own, operators, version)
         if name not in crds or name in unserved:
-            evidence += missing_work(name, own, operators)
+            evidence += missing_crds(name, own, operators)
             continue
         file = ManifestFile(f"crd/{name}", as_bytes(lasting_part(crds[name])))
         if owner := owner_of(name, own, operators):
             file = replace(file, operator=owner.name, version=owner.version)
         files.append(file)
-        evidence.append(installed_work(crds[name], file, own, operators, version))
+        evidence.append(installed_crd(crds[name], file, own, operators, version))
     files += _unreadable_steps(steps)
     image = ReleaseImage(
         version.name, "", None, version.since, version.kubernetes, OriginKind.CLUSTER
@@ -271,7 +273,7 @@ def build_of(snapshot: Snapshot) -> ClusterBuild:
 
 
 def _unreadable_steps(steps: Mapping[str, Sequence[Step]]) -> list[ManifestFile]:
-    """What OLM planned there may be the fault, so the rest must not pass for the whole."""
+    """Steps whose manifest cannot be read. They may hide a fault, so they are reported."""
     return [
         ManifestFile(step.path, b"", problem=step.problem)
         for each in steps.values()
@@ -281,7 +283,7 @@ def _unreadable_steps(steps: Mapping[str, Sequence[Step]]) -> list[ManifestFile]
 
 
 def _identity(file: ManifestFile) -> str:
-    """Without the path, since OLM names its plans at random."""
+    """What tells this file from others. The path is left out: OLM names its plans at random."""
     return f"{_hash(file.data)} {file.operator} {file.version} {file.problem}"
 
 

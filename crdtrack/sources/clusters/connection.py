@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from crdtrack.model.errors import BadInput, Refused, Unreachable
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.network import retry_after
+from crdtrack.model.network import retry_after, with_retries
 from crdtrack.model.text import one_line
 from crdtrack.sources.common import json_object, quoted
 
@@ -30,7 +30,7 @@ READ_SECONDS = 20.0
 """For a GET, which waits for no admission webhook."""
 
 _MAX_ANSWER_BYTES = 64 * 2**20
-_TRIES_WHEN_BUSY = 4
+_PAUSES_WHEN_BUSY = (1, 1, 1)
 _LONGEST_PAUSE_SECONDS = 5
 _WARNING = re.compile(r'299 \S+ "((?:\\.|[^"\\])*)"')
 _DRY_RUN_SUPPORTED = KubernetesVersion.parse("1.13.0")
@@ -113,12 +113,8 @@ class Cluster:
             raise Unreachable(f"{self.name} {problem}") from error
 
     def _request(self, method: str, path: str, body: bytes | None = None) -> Answer:
-        for tries_left in reversed(range(_TRIES_WHEN_BUSY)):
-            status, headers, data = self._exchange(method, path, body)
-            if status != 429 or not tries_left:
-                break
-            asked = retry_after(headers.get("Retry-After"), datetime.now(UTC))
-            time.sleep(min(1 if asked is None else asked, _LONGEST_PAUSE_SECONDS))
+        exchange = partial(self._exchange, method, path, body)
+        status, headers, data = with_retries(exchange, _wait_after, _PAUSES_WHEN_BUSY, time.sleep)
         if status == 401 and self._login_has_worked and self._renew_login():
             return self._request(method, path, body)
         if status == 401:
@@ -159,8 +155,16 @@ class Cluster:
             raise Unreachable(f"cannot reach {self.name}: {_reason(error)}") from error
 
 
+def _wait_after(reply: tuple[int, Any, bytes], pause: float) -> float | None:
+    status, headers, _ = reply
+    if status != 429:
+        return None
+    asked = retry_after(headers.get("Retry-After"), datetime.now(UTC))
+    return min(pause if asked is None else asked, _LONGEST_PAUSE_SECONDS)
+
+
 def _reason(error: Exception) -> str:
-    """Not the library's own words, which can hold the URL or a header."""
+    """Why the request failed. The library's own message can hold the URL or a header."""
     from urllib3 import exceptions
 
     reasons: tuple[tuple[type[Exception], str], ...] = (
@@ -174,7 +178,7 @@ def _reason(error: Exception) -> str:
 
 
 def _as_kubectl_sends(document: dict[str, Any]) -> bytes:
-    """It writes `1.0` as `1`, which a field for whole numbers needs."""
+    """kubectl writes `1.0` as `1`, which a field for whole numbers needs."""
 
     def number(text: str) -> float:
         value = float(text)

@@ -7,7 +7,7 @@ from itertools import chain
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile
-from crdtrack.schema.documents import UTF16_MARKS
+from crdtrack.model.text import as_utf8
 from crdtrack.schema.reader import CUT_LIST, is_meant_for_a_crd, objects_in, read_documents
 from crdtrack.sources.clusters.snapshot import (
     CLUSTER_VERSION,
@@ -33,7 +33,7 @@ _ITS_API_VERSION = re.compile(rb"config\.openshift\.io\\?/")
 _NAMES_A_KIND = re.compile(
     rf"""kind["']?\s*:\s*["']?(?:{"|".join(GROUPS)})|serverVersion|apiextensions\.""".encode()
 )
-# In a must-gather, a file's place tells its API group.
+# In a must-gather, a file's path tells its API group.
 _GATHERED = re.compile(r"(?:^|/)(?:namespaces/[^/]+|cluster-scoped-resources)/([^/]+)/([^/]+)")
 
 
@@ -142,7 +142,7 @@ def may_tell_of_crds(path: str) -> bool:
 
 
 def _may_matter(file: ManifestFile, is_gathered: bool) -> bool:
-    """Most of a must-gather does not, and some of it is too large to read or is not YAML."""
+    """Most files of a must-gather are of no use to us, and some are too large or are not YAML."""
     if not may_tell_of_crds(file.path):
         return False
     if places := _GATHERED.findall(file.path):
@@ -155,14 +155,15 @@ def _may_matter(file: ManifestFile, is_gathered: bool) -> bool:
 
 def _may_state_a_version(file: ManifestFile) -> bool:
     """The CRD of ClusterVersion names the kind too, and is slow to parse."""
-    if file.data.startswith(UTF16_MARKS) or b"serverVersion" in file.data:
+    text = as_utf8(file.data)
+    if b"serverVersion" in text:
         return True
     patterns = _CLUSTER_VERSION, _ITS_API_VERSION
-    return CLUSTER_VERSION.encode() in file.data and all(p.search(file.data) for p in patterns)
+    return CLUSTER_VERSION.encode() in text and all(p.search(text) for p in patterns)
 
 
 def _mentions(pattern: re.Pattern[bytes], file: ManifestFile) -> bool:
-    return file.data.startswith(UTF16_MARKS) or bool(pattern.search(file.data))
+    return bool(pattern.search(as_utf8(file.data)))
 
 
 def _readable_objects(file: ManifestFile) -> list[Object]:

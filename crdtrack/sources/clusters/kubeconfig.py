@@ -37,7 +37,7 @@ class Context:
     """A context's cluster and user, in the file's own keys, with absolute paths."""
 
     origin: str
-    """Names it in errors."""
+    """What errors call this context."""
     cluster: Entry
     user: Entry = field(repr=False)
 
@@ -198,7 +198,7 @@ class Endpoint:
 
 
 def own_endpoint() -> Endpoint:
-    """As the service account of the pod that this runs in."""
+    """The endpoint of the cluster that this pod runs in, with its service account."""
     settings = client.Configuration()
     load: Any = config.load_incluster_config
     try:
@@ -209,7 +209,7 @@ def own_endpoint() -> Endpoint:
 
 
 def endpoint_of(name: str, kubeconfig: Path | None) -> Endpoint:
-    """Of a kubeconfig's context, or with no name of its current one."""
+    """The endpoint of a kubeconfig's context. An empty name means the current context."""
     context = find_context(name, kubeconfig)
     # The library merges files by other rules and hides a plugin's failure, so it gets neither.
     alone = {

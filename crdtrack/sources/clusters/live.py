@@ -31,7 +31,7 @@ PAGE_SIZE = 40
 
 
 def take_snapshot(cluster: Cluster) -> Snapshot:
-    """Whole, and of one settled version, or not at all."""
+    """Raises rather than return a part, or a snapshot taken while the version changed."""
     reader = _Reader(cluster)
     version = reader.settled_version()[0]
     # OLM copies a CSV into every namespace that it watches.

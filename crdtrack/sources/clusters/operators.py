@@ -76,7 +76,7 @@ def _is_outgoing(csv: Object) -> bool:
 
 
 def _version_of(csv: Object) -> str | None:
-    """As its bundle is named."""
+    """The operator's version, spelled as in its bundle's name."""
     version = text_at(csv, "spec", "version")
     return version and with_release(version, value_at(csv, "spec", "release"))
 

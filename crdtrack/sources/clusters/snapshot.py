@@ -116,7 +116,7 @@ class RunningVersion:
     name: str
     kubernetes: KubernetesVersion | None = None
     since: datetime | None = None
-    """From when all that happened was this version's doing."""
+    """Since when the cluster has run only this version."""
     had_others: bool = False
     unsettled: str | None = None
     """Why the cluster is no evidence for any version."""
@@ -177,7 +177,7 @@ def as_bytes(document: Object) -> bytes:
 
 
 def lasting_part(crd: Object) -> Object:
-    """Without what differs between two clusters, or two days, that hold the same CRD."""
+    """The CRD without the fields that differ from cluster to cluster, or from day to day."""
     metadata = mapping_at(crd, "metadata")
     annotations = {
         key: value
@@ -233,7 +233,7 @@ def written_for(crd: Object, namespace: str, csv: str) -> bool:
 
 
 def _without_certificate(spec: Object) -> Object:
-    """A conversion webhook's is renewed from time to time."""
+    """A conversion webhook's certificate is renewed from time to time, so it is left out."""
 
     def stripped(value: Object) -> Object:
         return {

@@ -45,13 +45,13 @@ def declared_reader(target: str | None, access: RegistryAccess) -> Declared:
 
 
 @dataclass(frozen=True)
-class _Reading:
-    """What one snapshot gave."""
+class _FoundBuild:
+    """The build that one snapshot shows."""
 
     name: str
     target: str
     build: ClusterBuild | str
-    """Or why it is no evidence."""
+    """Text says why the snapshot cannot count as a build."""
     last_active: datetime = _UNDATED
 
     @property
@@ -68,15 +68,15 @@ class ClusterSource(ABC):
 
     @abstractmethod
     def _snapshots(self) -> Iterator[tuple[str, Snapshot]]:
-        """Each with its TARGET."""
+        """Each snapshot, with the TARGET that names it."""
 
     def listings(self) -> list[Listing]:
-        return [Listing(name) for name in self._readings]
+        return [Listing(name) for name in self._builds]
 
     def locate(self, name: str) -> Location:
-        if name not in self._readings:
+        if name not in self._builds:
             raise NotFound(f"no cluster is at {name}")
-        return self._readings[name].location
+        return self._builds[name].location
 
     def created(self, location: Location) -> datetime | None:
         return self._build_at(location).image.created
@@ -85,10 +85,10 @@ class ClusterSource(ABC):
         return self._build_at(location)
 
     def close(self) -> None:
-        self.__dict__.pop("_readings", None)
+        self.__dict__.pop("_builds", None)
 
     def _build_at(self, location: Location) -> ClusterBuild:
-        for found in self._readings.values():
+        for found in self._builds.values():
             if isinstance(found.build, str) and found.location == location:
                 raise BadInput(f"cannot read {found.target}: {found.build}")
             if isinstance(found.build, ClusterBuild) and found.location.digest == location.digest:
@@ -96,26 +96,26 @@ class ClusterSource(ABC):
         raise NotFound(f"{location.target} no longer holds what it did")
 
     @cached_property
-    def _readings(self) -> dict[str, _Reading]:
-        """Of several dumps of one version, the one in which something was installed last."""
-        best: dict[str, _Reading] = {}
+    def _builds(self) -> dict[str, _FoundBuild]:
+        """Builds by name. Of several dumps of one version, the latest installation wins."""
+        best: dict[str, _FoundBuild] = {}
         for target, snapshot in self._snapshots():
-            found = self._reading_of(target, snapshot)
+            found = self._found_in(target, snapshot)
             rivals = (found, best.get(found.name, found))
             best[found.name] = max(
                 rivals, key=lambda each: (not isinstance(each.build, str), each.last_active)
             )
         return best
 
-    def _reading_of(self, target: str, snapshot: Snapshot) -> _Reading:
+    def _found_in(self, target: str, snapshot: Snapshot) -> _FoundBuild:
         with reading(target):
             version = running_version(snapshot)
             if version.unsettled:
-                return _Reading(version.name, target, version.unsettled)
+                return _FoundBuild(version.name, target, version.unsettled)
             build = build_of(snapshot)
         times = (created_at(each) for kind in (CRD, INSTALL_PLAN) for each in snapshot.all(kind))
         last_active = max(filter(None, times), default=_UNDATED)
-        return _Reading(version.name, target, build.paired_with(self._declarations), last_active)
+        return _FoundBuild(version.name, target, build.paired_with(self._declarations), last_active)
 
     @cached_property
     def _declarations(self) -> list[Declaration]:

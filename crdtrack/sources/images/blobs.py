@@ -59,13 +59,13 @@ def read_within(chunks: Chunks, limit: int) -> bytes | None:
 
 @contextmanager
 def verified(chunks: Chunks, blob: Descriptor) -> Iterator[io.BufferedReader]:
-    """A stream whose block ends well only if all of the blob matches its digest."""
+    """The blob as a stream. Leaving the block raises unless all of it matches its digest."""
     with closing(chunks):
         reader = _HashingReader(chunks, blob)
         try:
             yield io.BufferedReader(reader)
         except BadInput:
-            # Only the right bytes can condemn an image. Wrong ones are the download's fault.
+            # An image counts as unreadable only if its bytes are right. Else the download failed.
             reader.verify()
             raise
         reader.verify()
@@ -169,5 +169,5 @@ def _parse_index(data: bytes) -> ImageList:
     with suppress(BadInput):
         if isinstance(index := parse_manifest(data), ImageList):
             return index
-    # It may be half written, and it condemns no digest.
+    # The index may be half written, so this error is temporary.
     raise Unreachable("its index.json is not an image index")

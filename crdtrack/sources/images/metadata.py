@@ -43,7 +43,7 @@ class ImageList:
     images: tuple[Descriptor, ...]
 
     def choose(self, architecture: str = DEFAULT_ARCHITECTURE) -> Descriptor:
-        """That one for Linux; else the only one. Attestations are listed as `unknown`."""
+        """The architecture's Linux image, or else the only one. Attestations are `unknown`."""
         wanted = _go_name(architecture)
         images = [image for image in self.images if image.platform != ("unknown", "unknown")]
         offered = {

@@ -53,7 +53,7 @@ class RepositoryName:
         return list(dict.fromkeys((usual_prefix(str(self)), *in_full)))
 
     def endpoint(self) -> "RepositoryName":
-        """What to ask, and for what. Only Docker Hub does not answer to its own name."""
+        """The host and path to send requests to. Only Docker Hub's differ from its name."""
         name = self.in_full()
         return replace(name, host=f"registry-1.{DOCKER_HUB}") if name.host == DOCKER_HUB else name
 
@@ -120,7 +120,7 @@ def mirror_of(name: RepositoryName, mirrors: Iterable[tuple[str, str]]) -> Repos
         usual_prefix(_tidy(prefix).lower()): _tidy(to) for prefix, to in reversed(tuple(mirrors))
     }
     if not all(map(is_prefix, replacements)):
-        # It could never match, and the origin would be asked without a word.
+        # It could never match, and the origin would silently be asked instead.
         raise Unreachable("what a mirror replaces must be HOST or HOST/PATH, with no scheme or tag")
     whole = name.prefixes()[0]
     for prefix in name.prefixes():
@@ -129,7 +129,7 @@ def mirror_of(name: RepositoryName, mirrors: Iterable[tuple[str, str]]) -> Repos
             try:
                 return RepositoryName.parse(replacement + rest)
             except BadInput:
-                # The settings can be mended, so this condemns no image.
+                # The settings can be mended, so this error is temporary.
                 cause = (
                     f"the mirror for {quoted(prefix)} does not give a name of the form HOST/REPO"
                 )

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, OwnedCrd, ReleaseImage
-from crdtrack.model.text import one_line
-from crdtrack.schema.documents import UTF16_MARKS, value_at
+from crdtrack.model.text import as_utf8, one_line
+from crdtrack.schema.documents import value_at
 from crdtrack.schema.reader import Found, find_crds, is_read_by_opm, may_hold_crd, read_documents
 from crdtrack.sources.olm import names
 
@@ -31,14 +31,14 @@ class Bundle:
     """Its CSV's file; if it is broken, the file or folder that is at fault."""
     package: str | None
     version: str
-    """If it is broken, a guess."""
+    """Guessed from its name if the bundle is broken."""
     files: tuple[ManifestFile, ...] = ()
     owned: tuple[OwnedApi, ...] = ()
     problem: str | None = None
 
     @cached_property
     def digest(self) -> str:
-        """Of its content, wherever it lies."""
+        """A hash of the bundle's content, which stays the same if it is moved."""
         files = sorted(
             (file.path.rpartition("/")[2], hashlib.sha256(file.data).hexdigest(), not file.problem)
             for file in self.files
@@ -90,21 +90,15 @@ def manifests_of(bundles: Iterable[Bundle]) -> Manifests:
     return Manifests(tuple(files), owned=tuple(dict.fromkeys(owned)))
 
 
-def searchable(data: bytes) -> bytes:
-    return (
-        data.decode("utf-16", errors="replace").encode() if data.startswith(UTF16_MARKS) else data
-    )
-
-
 def may_hold_csv(file: ManifestFile) -> bool:
     if f"{_KIND.lower()}." in file.path.rpartition("/")[2].lower():
         return True
-    data = searchable(file.data)
+    data = as_utf8(file.data)
     return _KIND.encode() in data and bool(_KIND_AS_A_VALUE.search(data))
 
 
 def documents_in(file: ManifestFile) -> list[Any]:
-    """Raises only the cause."""
+    """Errors give the cause, and the caller adds the name of the file."""
     if file.problem:
         raise BadInput(file.problem)
     try:
@@ -116,7 +110,7 @@ def documents_in(file: ManifestFile) -> list[Any]:
 def one_bundle(
     folder: str, files: Sequence[ManifestFile], package: str | None, guess: str
 ) -> Bundle:
-    """Of manifests that must hold exactly one CSV. `guess` is the version if they do not."""
+    """The bundle of manifests that must hold one CSV. Otherwise a broken one, named `guess`."""
     first, *others = bundles_of(folder, files, package, guess)
     if others:
         problem = f"a bundle has one {_KIND}, and this one has {len(others) + 1}"
@@ -127,7 +121,7 @@ def one_bundle(
 def bundles_of(
     folder: str, files: Sequence[ManifestFile], package: str | None, guess: str
 ) -> list[Bundle]:
-    """One for each CSV, and never none. Package manifests let several share the other files."""
+    """A bundle for each CSV, and at least one. In package manifests they share the other files."""
     found = [
         bundle for file in files if may_hold_csv(file) for bundle in _read(file, package, guess)
     ]

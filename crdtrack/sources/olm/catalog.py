@@ -86,7 +86,7 @@ class PackageFilter:
         return replace(entry, objects=tuple(map(self._shared, objects)))
 
     def _shared(self, data: bytes) -> bytes:
-        """Most versions of an operator repeat most of its CRDs."""
+        """Keep one copy of equal objects: most versions of an operator repeat most CRDs."""
         if data not in self._objects:
             self._spend(len(data))
         return self._objects.setdefault(data, data)
@@ -217,7 +217,7 @@ def _version(properties: list[Any]) -> str | None:
 
 
 def _decoded(properties: list[Any]) -> list[bytes]:
-    """Nothing if any object is a reference to a file, an obsolete form: a part is of no use."""
+    """The bundle's inline objects. Empty if any refers to a file, which is an obsolete form."""
     encoded = [text_at(each, "data") or "" for each in properties]
     if not all(encoded):
         return []

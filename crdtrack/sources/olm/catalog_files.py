@@ -8,6 +8,7 @@ import re
 import stat
 import threading
 import time
+from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from fnmatch import fnmatchcase
@@ -15,16 +16,15 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from crdtrack.model.errors import BadInput
+from crdtrack.model.text import as_utf8, encoding_of
 from crdtrack.schema.documents import (
     TOO_MANY_VALUES,
-    UTF16_MARKS,
     Unparsable,
     has_too_many_values,
     parse_documents,
 )
 from crdtrack.sources import files, limits
 from crdtrack.sources.common import reason, text_at
-from crdtrack.sources.olm.bundles import searchable
 from crdtrack.sources.olm.catalog import SCHEMAS, Catalog, PackageFilter, Record
 from crdtrack.sources.olm.names import CATALOG_LABEL, PACKAGE_SCHEMA, SQLITE_LABEL, SQLITE_MARK
 from crdtrack.sources.release import is_manifest
@@ -40,7 +40,7 @@ _REMEMBERED_BYTES = 64 * limits.MIB
 _REMEMBERED_CATALOGS = 16
 _SETTLED_SECONDS = 2
 _Part = list[Record] | BadInput
-"""What one file gave. Whether its fault counts is known only once the ignore files are."""
+"""One file's documents or its error. The error is kept for later, as the file may be ignored."""
 _recent: dict[Hashable, tuple[Catalog, int]] = {}
 _recent_lock = threading.Lock()
 
@@ -53,7 +53,7 @@ class _Pattern(NamedTuple):
     ignores: bool
 
     def matches(self, path: str) -> bool:
-        """The file itself, or a folder above it."""
+        """Whether it matches the file or a folder above it."""
         if not path.startswith(self.folder):
             return False
         parts = path.removeprefix(self.folder).split("/")
@@ -67,6 +67,11 @@ class _Pattern(NamedTuple):
 
 
 class Ignores:
+    """`.indexignore` files: git's patterns, except that `!` also works inside an ignored folder.
+
+    Not `pathspec`: to opm `g/*` matches `g/old/c.json` too, and a malformed pattern is no error.
+    """
+
     def __init__(self) -> None:
         self._patterns: list[_Pattern] = []
 
@@ -74,7 +79,7 @@ class Ignores:
         """An ignore file, by its path in the catalog, after those of the folders above it."""
         self._patterns += (
             _parse(path.removesuffix(IGNORE_FILE), line.rstrip())
-            for line in searchable(data).decode("utf-8-sig", errors="replace").splitlines()
+            for line in as_utf8(data).decode("utf-8-sig", errors="replace").splitlines()
             if line.strip() and not line.startswith("#")
         )
 
@@ -115,8 +120,9 @@ def documents(stream: io.BufferedReader, packages: Collection[str] = ()) -> Iter
     head = stream.peek(len(SQLITE_MARK))
     if head.startswith(SQLITE_MARK):
         raise SqliteCatalog.refusal()
-    encoding = "utf-16" if head.startswith(UTF16_MARKS) else "utf-8-sig"
-    with io.TextIOWrapper(stream, encoding=encoding, errors="replace") as text:
+    if head.startswith(BOM_UTF8):
+        stream.read(len(BOM_UTF8))
+    with io.TextIOWrapper(stream, encoding=encoding_of(head), errors="replace") as text:
         window = _Window(text)
         window.extend()
         reader = _json_documents if window.text.lstrip().startswith("{") else _yaml_documents
@@ -226,8 +232,8 @@ def _schemas(file: Path) -> Iterator[str | None]:
 def catalog_at(path: Path, packages: Collection[str]) -> Catalog:
     members = dict(_files_at(path, lambda name: not name.startswith(".")))
 
-    def read(sieve: PackageFilter) -> Mapping[str, _Part]:
-        return {name: _sift(sieve, file) for name, file in members.items()}
+    def read(chosen: PackageFilter) -> Mapping[str, _Part]:
+        return {name: _sift(chosen, file) for name, file in members.items()}
 
     return _remembered(_stamp(members.values()), packages, read)
 
@@ -240,7 +246,7 @@ def catalog_in(image: "LabelledImage", packages: Collection[str]) -> Catalog:
     return _remembered((image.reference, image.digest), packages, lambda s: _image_parts(image, s))
 
 
-def _image_parts(image: "LabelledImage", sieve: PackageFilter) -> Mapping[str, _Part]:
+def _image_parts(image: "LabelledImage", chosen: PackageFilter) -> Mapping[str, _Part]:
     from crdtrack.sources.images.layers import Overlay, merge
     from crdtrack.sources.tars import clean_path
 
@@ -250,11 +256,11 @@ def _image_parts(image: "LabelledImage", sieve: PackageFilter) -> Mapping[str, _
 
     def keep(path: str, data: bytes | None) -> _Part | bytes:
         if data is None:
-            return _unseen(path.removeprefix(prefix), sieve, limits.file_too_large())
+            return _unreadable(path.removeprefix(prefix), chosen, limits.file_too_large())
         if posixpath.basename(path) == IGNORE_FILE:
             budget.spend(len(data))
             return data
-        return _sift(sieve, data)
+        return _sift(chosen, data)
 
     seen = merge(image.each_layer(Overlay([folder], keep).read_layer))
     kept = {path.removeprefix(prefix): part for path, part in seen.items()}
@@ -263,28 +269,28 @@ def _image_parts(image: "LabelledImage", sieve: PackageFilter) -> Mapping[str, _
         if isinstance(data := kept[name], bytes):
             ignores.add(name, data)
     return {
-        name: _unseen(name, sieve, "it is a link to no file in it") if part is None else part
+        name: _unreadable(name, chosen, "it is a link to no file in it") if part is None else part
         for name, part in kept.items()
         if not isinstance(part, bytes) and name not in ignores
     }
 
 
-def _unseen(name: str, sieve: PackageFilter, cause: str) -> _Part:
-    """Catalogs give each package a folder, so what lies in another's is not missed."""
+def _unreadable(name: str, chosen: PackageFilter, cause: str) -> _Part:
+    """An unreadable file. Each package has its own folder, so one in another's does no harm."""
     *folders, _ = name.split("/")
-    if folders and sieve.packages and not any(package in name for package in sieve.packages):
+    if folders and chosen.packages and not any(package in name for package in chosen.packages):
         return []
     return BadInput(cause)
 
 
-def _sift(sieve: PackageFilter, source: Path | bytes) -> _Part:
+def _sift(chosen: PackageFilter, source: Path | bytes) -> _Part:
     try:
         with closing(_open(source)) as stream:
-            return sieve.keep(documents(stream, sieve.packages))
+            return chosen.keep(documents(stream, chosen.packages))
     except OSError as error:
         return BadInput(reason(error))
     except BadInput as error:
-        if sieve.is_full:
+        if chosen.is_full:
             raise
         return type(error)(str(error))  # Without the traceback, which holds the file's text.
 
@@ -347,11 +353,11 @@ def _remembered(
     key = (stamp, frozenset(packages))
     if known := _recent.get(key):
         return known[0]
-    sieve = PackageFilter(packages)
-    catalog = _assemble(read(sieve))
+    chosen = PackageFilter(packages)
+    catalog = _assemble(read(chosen))
     if stamp is not None:
         with _recent_lock:
-            _recent[key] = catalog, sieve.size
+            _recent[key] = catalog, chosen.size
             while len(_recent) > 1 and (
                 len(_recent) > _REMEMBERED_CATALOGS
                 or sum(size for _, size in _recent.values()) > _REMEMBERED_BYTES

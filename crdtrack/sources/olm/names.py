@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from crdtrack.model.errors import BadInput
+from crdtrack.model.text import as_utf8
 from crdtrack.sources.common import quoted
 
 BUNDLE_PREFIX = "operators.operatorframework.io.bundle."
@@ -21,9 +22,8 @@ _CHOICE = re.compile(rf"({NAME})(?::([^@]+)|@({NAME}))?")
 
 
 def may_be_catalog(data: bytes) -> bool:
-    """Cheaply. The second spelling is UTF-16's, in either byte order."""
-    spellings = (PACKAGE_SCHEMA.encode(), "\0".join(PACKAGE_SCHEMA).encode())
-    return data.startswith(SQLITE_MARK) or any(each in data for each in spellings)
+    """A quick test, which parses nothing."""
+    return data.startswith(SQLITE_MARK) or PACKAGE_SCHEMA.encode() in as_utf8(data)
 
 
 def is_of_olm(labels: Iterable[str]) -> bool:
@@ -59,7 +59,7 @@ def without_version(name: str) -> str:
 
 
 def guessed_version(name: str) -> str:
-    """What to call a bundle whose version cannot be read, so that it keeps its place."""
+    """What to call a bundle whose version cannot be read, so that it still sorts in order."""
     return version_in(name) or "-".join(re.findall(NAME, name))[:128] or "unnamed"
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile, Manifests
+from crdtrack.model.text import as_utf8
 from crdtrack.schema.documents import value_at
 from crdtrack.schema.reader import may_hold_crd
 from crdtrack.sources import files
@@ -24,7 +25,6 @@ from crdtrack.sources.olm.bundles import (
     manifests_of,
     may_hold_csv,
     one_bundle,
-    searchable,
 )
 from crdtrack.sources.olm.names import (
     BUNDLE_PREFIX,
@@ -41,7 +41,7 @@ UNKNOWN_PACKAGE = "unknown"
 class BundleLocation(NamedTuple):
     bundle: Bundle
     home: str
-    """The smallest folder that says all about it."""
+    """The smallest folder that holds all that is known about the bundle."""
     names_its_package: bool = True
 
 
@@ -77,7 +77,7 @@ def annotated_bundle(
 
 
 def annotations_among(metadata: Sequence[ManifestFile]) -> ManifestFile | None:
-    return next((f for f in metadata if BUNDLE_PREFIX.encode() in searchable(f.data)), None)
+    return next((f for f in metadata if BUNDLE_PREFIX.encode() in as_utf8(f.data)), None)
 
 
 class Tree:
@@ -99,11 +99,11 @@ class Tree:
             for folder, held in self._files.items()
             for file in held
             if _PACKAGE_FILE.search(file.path.removeprefix(prefix))
-            and b"packageName" in searchable(file.data)
+            and b"packageName" in as_utf8(file.data)
         }
 
     def marked(self) -> Iterator[BundleLocation]:
-        """Those that annotations or a package file declare."""
+        """The bundles that annotations or a package file declare."""
         for home, annotations in self._annotations.items():
             folder = posixpath.join(home, MANIFESTS_FOLDER)
             files = self._files.get(folder, [])
@@ -228,7 +228,7 @@ def bundles_at(folder: Path) -> list[LocatedBundle]:
 
 
 def _one_of(bundles: list[Bundle]) -> Bundle:
-    """Copies count once. Rivals make the version unreadable: either could be the one that ships."""
+    """Equal copies count once. Differing ones make the version unreadable, as either may ship."""
     first = bundles[0]
     other = next((each for each in bundles if each.digest != first.digest), None)
     if other is None:

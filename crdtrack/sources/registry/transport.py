@@ -17,7 +17,7 @@ from urllib3.exceptions import HTTPError
 
 from crdtrack import __version__
 from crdtrack.model.errors import Unreachable
-from crdtrack.model.network import is_loopback, retry_after
+from crdtrack.model.network import is_loopback, retry_after, with_retries
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.images.blobs import Chunks, read_within
 from crdtrack.tls import TrustingAdapter
@@ -56,8 +56,8 @@ class Transport:
         self._access = access
         self._server = server
         self._session: requests.Session | None = None
-        self._unwelcome_until = -math.inf
-        self.tries_plain_http = access.plain_http or _is_loopback(f"//{host}")
+        self._busy_until = -math.inf
+        self.tries_plain_http = access.plain_http or is_loopback(_hostname(f"//{host}"))
 
     def request(
         self,
@@ -72,26 +72,27 @@ class Transport:
         `patience` is how many seconds the server may stay silent, if not the usual.
         """
         request = _Request(method, url, headers, patience, form)
-        if time.monotonic() < self._unwelcome_until:
+        if time.monotonic() < self._busy_until:
             raise Unreachable(f"{self._server} is busy, and has asked not to be called yet")
-        response = self._follow(request)
-        for pause in BACK_OFF_SECONDS:
-            if response.status_code != HTTPStatus.TOO_MANY_REQUESTS and response.status_code < 500:
-                break
-            asked = retry_after(response.headers.get("Retry-After"), datetime.now(UTC))
-            if asked is not None and asked > LONGEST_WAIT_SECONDS:
-                # Too long to wait. The other builds of this poll must not come back early either.
-                self._unwelcome_until = time.monotonic() + asked
-                break
-            discard(response)
-            time.sleep(pause if asked is None else asked)
-            response = self._follow(request)
-        return response
+        return with_retries(
+            lambda: self._follow(request), self._wait_after, BACK_OFF_SECONDS, time.sleep
+        )
 
     def close(self) -> None:
         if self._session:
             self._session.close()
             self._session = None
+
+    def _wait_after(self, response: requests.Response, pause: float) -> float | None:
+        if response.status_code != HTTPStatus.TOO_MANY_REQUESTS and response.status_code < 500:
+            return None
+        asked = retry_after(response.headers.get("Retry-After"), datetime.now(UTC))
+        if asked is not None and asked > LONGEST_WAIT_SECONDS:
+            # Too long to wait. The other builds of this poll must not come back early either.
+            self._busy_until = time.monotonic() + asked
+            return None
+        discard(response)
+        return pause if asked is None else asked
 
     def _follow(self, request: _Request) -> requests.Response:
         try:
@@ -108,7 +109,7 @@ class Transport:
 
     def _send(self, request: _Request) -> requests.Response:
         url = request.url
-        loopback = _is_loopback(url)
+        loopback = is_loopback(_hostname(url))
         plain_allowed = self._access.plain_http or (self.tries_plain_http and loopback)
         if urlsplit(url).scheme != "https" and not plain_allowed:
             raise Unreachable(f"{self._server} points to {_host(url)} without TLS")
@@ -150,7 +151,7 @@ def discard(response: requests.Response) -> None:
 
 
 def status(response: requests.Response) -> str:
-    """In our words: the server's could be anything."""
+    """The status with its standard phrase, since the server's own could be any text."""
     try:
         return f"{response.status_code} {HTTPStatus(response.status_code).phrase}"
     except ValueError:
@@ -213,8 +214,8 @@ def _host(url: str) -> str:
         return "an address"
 
 
-def _is_loopback(url: str) -> bool:
+def _hostname(url: str) -> str | None:
     try:
-        return is_loopback(urlsplit(url).hostname)
+        return urlsplit(url).hostname
     except ValueError:
-        return False
+        return None

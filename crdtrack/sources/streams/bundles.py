@@ -10,7 +10,7 @@ from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.manifests import Manifests
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource, Listing, Location
-from crdtrack.sources.common import blaming_no_build, reading
+from crdtrack.sources.common import as_temporary, reading
 from crdtrack.sources.olm.trees import LocatedBundle, bundles_at
 from crdtrack.sources.streams import StreamWithSource
 
@@ -71,7 +71,7 @@ class BundleFolders:
     def _candidates(self, target: str) -> Iterator[LocatedBundle]:
         """Where it was, which is quick; then anywhere, since it may have been moved."""
         home = target if os.path.lexists(target) else target.rpartition("#")[0]
-        with blaming_no_build():
+        with as_temporary():
             if home and os.path.lexists(home):
                 yield from bundles_at(Path(home))
             yield from bundles_at(self._path)

@@ -17,7 +17,7 @@ from crdtrack.model.manifests import Manifests
 from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource, Listing, Location
-from crdtrack.sources.common import blaming_no_build, reading
+from crdtrack.sources.common import as_temporary, reading
 from crdtrack.sources.olm.catalog import Catalog, ListedBundle
 from crdtrack.sources.olm.catalog_files import catalog_at, catalog_in
 from crdtrack.sources.olm.names import parse_choices
@@ -107,7 +107,7 @@ class _CatalogSource:
         """
         catalog, _, chosen = target.rpartition("#")
         for each in dict.fromkeys((catalog, self._target)):
-            with suppress(NotFound), blaming_no_build():
+            with suppress(NotFound), as_temporary():
                 entries = entries_of(self._open(each).catalog, parse_choices(chosen))
                 yield [self._puller.pin(entry) for entry in entries]
 
@@ -146,7 +146,7 @@ class CatalogBundles(_CatalogSource):
         if "#" in location.target:
             found = (entry for entries in self._pinned(location.target) for entry in entries)
         else:
-            with blaming_no_build():
+            with as_temporary():
                 listed = self._current().catalog.versions(self._package).values()
             repository = location.target.partition("@")[0]
             # Pinning a tag asks the registry, so those that already name the digest go first.

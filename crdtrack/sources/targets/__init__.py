@@ -1,6 +1,8 @@
 """Reading a TARGET. `NAME.py` here reads those that start with `NAME:`, in its function `read`.
 
-A path and an image need no such prefix. Each kind loads on use, so checking a file starts fast.
+A path and an image need no such prefix. A path may hold a catalog, a cluster's dump, bundles or
+plain manifests. Each reader loads only once there is a sign of its kind, so checking a file
+starts fast.
 """
 
 import os
@@ -13,7 +15,7 @@ from pkgutil import iter_modules
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import Manifests, OriginKind
-from crdtrack.schema.documents import UTF16_MARKS
+from crdtrack.model.text import as_utf8
 from crdtrack.sources import files
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.common import reading
@@ -26,7 +28,7 @@ _SIGNS_OF_A_DUMP = (b"ClusterVersion", b"serverVersion")
 def read_target(
     target: str, access: RegistryAccess | None = None, is_excluded: Excluded = None
 ) -> Manifests:
-    """What is on disk wins. Excluded files are no part of a dump."""
+    """A path that exists wins over any other meaning. Excluded files are left out of a dump."""
     if not target:
         raise BadInput("the target is empty: name a file, a folder or an image")
     access = access or RegistryAccess.from_environment()
@@ -97,7 +99,7 @@ def _read_tree(
 
 
 def as_dump(manifests: Manifests) -> Manifests:
-    """The cluster that the files were saved from or, if they are no dump, the argument."""
+    """The cluster that the files were saved from or, if they are not a dump, `manifests` itself."""
     if manifests.image or not any(_may_be_of_a_dump(file.data) for file in manifests.files):
         return manifests
     from crdtrack.sources.clusters.dumps import is_dump, snapshot_of
@@ -110,7 +112,8 @@ def as_dump(manifests: Manifests) -> Manifests:
 
 
 def _may_be_of_a_dump(data: bytes) -> bool:
-    return data.startswith(UTF16_MARKS) or any(sign in data for sign in _SIGNS_OF_A_DUMP)
+    text = as_utf8(data)
+    return any(sign in text for sign in _SIGNS_OF_A_DUMP)
 
 
 def _recognised(

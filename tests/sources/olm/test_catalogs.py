@@ -124,6 +124,8 @@ def test_the_head_is_what_nothing_replaces_or_skips_whatever_its_version():
         ("", "g/c.json", False),
         ("", "g/*/c.js?n", True),
         ("", "g/**", True),
+        ("", "g/*", True),
+        ("", "[z-a]\nc.json\\", False),
         ("", "# old\n\nc.json/", False),
         ("", "**/*\n!*.json", False),
         ("", "**/*\r\n!*.json\r\n**/old/*.json\r\n", True),
