@@ -28,7 +28,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from crdtrack.config import fields
-from crdtrack.config.section import Section
+from crdtrack.config.fields import Section
 from crdtrack.model.manifests import ReleaseImage
 from crdtrack.sources.base import Listing, Location
 from crdtrack.sources.files import read_folder

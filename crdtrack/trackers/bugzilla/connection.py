@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 import requests
 from bugzilla import Bugzilla
 
 from crdtrack.model.errors import BadInput, CrdtrackError, Refused, Unreachable
+from crdtrack.model.network import with_retries
 from crdtrack.tls import TrustingAdapter
 from crdtrack.trackers.bugzilla.errors import could_not, seconds_until_worth_retrying, translate
 
@@ -142,6 +143,17 @@ class Client(Bugzilla):  # type: ignore[misc]
         return self._flavour == "redhat"
 
 
+class _Failure(NamedTuple):
+    error: CrdtrackError
+    wait: float
+
+
+def _wait_after(outcome: object, pause: float) -> float | None:
+    if isinstance(outcome, _Failure) and outcome.wait <= _LONGEST_PAUSE:
+        return max(outcome.wait, pause)
+    return None
+
+
 class Connection:
     """An `operation` also parses its reply. A `purpose` completes "could not ..."."""
 
@@ -183,19 +195,21 @@ class Connection:
         self._session.close()
 
     def _call(self, purpose: str, operation: Callable[[Client], T], pauses: tuple[float, ...]) -> T:
-        try:
-            with library_logs_withheld():
-                return operation(self._connected())
-        except CrdtrackError:
-            raise
-        except Exception as error:  # On an odd reply the library can raise nearly anything.
-            failure = translate(error, self._site, purpose)
-            wait = seconds_until_worth_retrying(error)
-        if not pauses or wait > _LONGEST_PAUSE:
+        def attempt() -> T | _Failure:
+            try:
+                with library_logs_withheld():
+                    return operation(self._connected())
+            except CrdtrackError:
+                raise
+            except Exception as error:  # On an odd reply the library can raise nearly anything.
+                wait = seconds_until_worth_retrying(error)
+                return _Failure(translate(error, self._site, purpose), wait)
+
+        outcome = with_retries(attempt, _wait_after, pauses, self._pause)
+        if isinstance(outcome, _Failure):
             # Raised out here, so that not even __context__ leads to a URL with the key in it.
-            raise failure
-        self._pause(max(wait, pauses[0]))
-        return self._call(purpose, operation, pauses[1:])
+            raise outcome.error
+        return outcome
 
     def _connected(self) -> Client:
         if self._client is None:
