@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks.image import TAG
@@ -20,7 +21,7 @@ from benchmarks.measuring import (
 from crdtrack.schema.reader import may_hold_crd, read_crds
 from crdtrack.sources.targets import read_target
 from tests.support.apiserver import apiserver_of
-from tests.support.crds import as_yaml, v1
+from tests.support.crds import as_yaml, field, root, v1
 
 PREVIOUS_TAG = "4.19.0-0.nightly-2026-07-20-041500"
 _LOAD = """
@@ -55,16 +56,19 @@ def diff(bench: Bench) -> Iterator[bool]:
 
 
 def small_file(bench: Bench) -> Iterator[bool]:
-    """Check one small file"""
-    path = bench.folder() / "crd.yaml"
-    path.write_bytes(as_yaml(v1()))
-    ours, importing = in_turns(
-        bench.runs * 3,
-        lambda: run(bench, CRDTRACK, "check", path),
-        lambda: run(bench, sys.executable, "-c", "import yaml, click"),
-    )
-    show_costs("crdtrack check", ours, 'python -c "import yaml, click"', importing)
-    yield target("time ratio", ours.wall_seconds / importing.wall_seconds, at_most=2)
+    """Check one small file, without CEL rules and with two"""
+    rules = [{"rule": "self == oldSelf"}, {"rule": "self.matches('^[a-z]+$')"}]
+    ruled = root({"name": field(maxLength=63, x_kubernetes_validations=rules)})
+    for what, crd in (("no rules", v1()), ("two rules", v1(ruled))):
+        path = bench.folder() / "crd.yaml"
+        path.write_bytes(as_yaml(crd))
+        ours, importing = in_turns(
+            bench.runs * 3,
+            partial(run, bench, CRDTRACK, "check", path, accepted=(0,)),
+            partial(run, bench, sys.executable, "-c", "import yaml, click"),
+        )
+        show_costs(f"crdtrack check, {what}", ours, 'python -c "import yaml, click"', importing)
+        yield target("time ratio", ours.wall_seconds / importing.wall_seconds, at_most=2)
 
 
 def crd_folder(bench: Bench, tag: str) -> Path:
