@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from crdtrack.cel.library.printing import go_type, shortest
+from crdtrack.cel.library.printing import shortest
 from crdtrack.cel.values import (
     MISSING,
     NUMBERS,
@@ -11,6 +11,7 @@ from crdtrack.cel.values import (
     Map,
     Optional,
     contains,
+    go_type,
     type_name,
     usable,
 )

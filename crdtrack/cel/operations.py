@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from crdtrack.cel.access import absence, member, unwrapped
-from crdtrack.cel.library.printing import go_type
 from crdtrack.cel.library.registry import function_named
 from crdtrack.cel.limits import CALL_COST_LIMIT, Budget, CostExceeded, TooMuchWork
 from crdtrack.cel.metering import NEW_LIST, NEW_MAP, charge_for, equality_charge
@@ -19,6 +18,7 @@ from crdtrack.cel.values import (
     Optional,
     contains,
     equal,
+    go_type,
     no_overload,
     surely_equal,
     type_name,

@@ -29,6 +29,14 @@ class Panic(Exception):
         super().__init__(f"internal error: runtime error: {problem}")
 
 
+def go_type(value: object) -> str:
+    """Go's `%T`, of what is neither a list nor a map."""
+    if isinstance(value, Optional):
+        return "*types.Optional"
+    name = type_name(value).rpartition(".")[2].removesuffix("_type")
+    return f"types.{name.title()}"
+
+
 def no_overload() -> EvaluationError:
     return EvaluationError("no such overload")
 

@@ -40,7 +40,7 @@ _UNSUPPORTED = {
     "patternProperties": "use additionalProperties",
     "additionalItems": "remove it",
 }
-_MAYBE_UNSUPPORTED = frozenset({*_UNSUPPORTED, "items", PRESERVE})
+_MAYBE_UNSUPPORTED = frozenset({*_UNSUPPORTED, PRESERVE})
 _HAVE_RULES = JUNCTORS | {"pattern", EMBEDDED, INT_OR_STRING}
 _OUTSIDE_CLAUSES_ONLY = frozenset(
     {"type", "title", "description", "default", "nullable", "additionalProperties"}
@@ -98,7 +98,9 @@ def violation_at(node: Node, keyword: str, rule: str, message: str) -> Violation
 
 
 def unsupported_keywords(node: Node) -> Iterable[Violation]:
-    return () if _MAYBE_UNSUPPORTED.isdisjoint(node.schema) else _unsupported(node)
+    schema = node.schema
+    is_plain = _MAYBE_UNSUPPORTED.isdisjoint(schema) and type(schema.get("items")) is not list
+    return () if is_plain else _unsupported(node)
 
 
 def _unsupported(node: Node) -> Iterator[Violation]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from crdtrack.model.results import Variant
 from crdtrack.schema.documents import value_at
@@ -19,8 +19,7 @@ _DELETE = "release.openshift.io/delete"
 _ABSENT = "AbsentCustomResourceDefinition"
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(NamedTuple):
     """One version of the custom resource, with the schema that applies to it."""
 
     name: str
@@ -50,15 +49,15 @@ class Crd:
     def is_absent(self) -> bool:
         return self.document.get("kind") == _ABSENT
 
-    @property
+    @cached_property
     def name(self) -> str:
         return _text(value_at(self.document, "metadata", "name"))
 
-    @property
+    @cached_property
     def api_version(self) -> str:
         return _text(value_at(self.document, "apiVersion"))
 
-    @property
+    @cached_property
     def variant(self) -> Variant:
         annotations = self.annotations
         # In OpenShift 4.10 and 4.11, the gate annotation named the feature set.

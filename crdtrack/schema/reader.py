@@ -136,7 +136,7 @@ def find_crds(data: bytes, repeats: RepeatReader | None = None) -> list[Found | 
     budget = AliasBudget()
     try:
         text = decode_text(data)
-        values = repeats.values(text) if repeats else None
+        values = repeats.values(data, text) if repeats else None
         if values is None:
             values = [document.value for document in _documents(text, budget)]
     except Unparsable as error:

@@ -9,7 +9,6 @@ be parsed whole, which also gives its mistakes their lines.
 import re
 from collections.abc import Iterator
 from functools import cache
-from hashlib import sha256
 from typing import Any
 
 from crdtrack.schema.documents import (
@@ -24,6 +23,8 @@ _SMALLEST_BLOCK = 1000
 """In bytes. To parse a smaller one again costs less than to cut it out."""
 _DEEPEST_INDENT = 60
 """Bounds how often one line is scanned, and how deep the cutting recurses."""
+_SAMPLED = 61
+"""A block is looked up by one in so many of its bytes, and then compared whole."""
 
 _KEY = b" properties:\n"
 _PLACEHOLDER = b" !block |\n"
@@ -39,13 +40,15 @@ class RepeatReader:
     """Equal blocks in the texts that it is given share one value, which nobody may change."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[bytes, int], dict[str, Any]] = {}
+        self._known: dict[tuple[int, int, bytes], tuple[memoryview, dict[str, Any]]] = {}
 
-    def values(self, text: str) -> list[Any] | None:
-        """The value of each document, or None if the text must be parsed whole."""
+    def values(self, data: bytes, text: str) -> list[Any] | None:
+        """The value of each document in a file and its text, or None if it must be parsed whole."""
         if may_be_json(text) or has_too_many_values(text):
             return None
-        data = text.encode()
+        # The known blocks keep these bytes alive, so the file's own are better than a copy.
+        if (encoded := text.encode()) != data:
+            data = encoded
         if _KEY not in data or any(each in text for each in _OTHER_LINE_BREAKS):
             return None
         try:
@@ -54,14 +57,14 @@ class RepeatReader:
             return None
 
     def block(self, data: bytes, span: slice, depth: int) -> dict[str, Any]:
-        key = sha256(memoryview(data)[span]).digest(), depth
-        if key not in self._known:
-            match _Skeleton(self, data, span).values(depth):
-                case [dict() as mapping]:
-                    self._known[key] = mapping
-                case _:
-                    raise _ParseItWhole
-        return self._known[key]
+        key = depth, span.stop - span.start, data[span.start : span.stop : _SAMPLED]
+        if (known := self._known.get(key)) and data.startswith(known[0], span.start):
+            return known[1]
+        match _Skeleton(self, data, span).values(depth):
+            case [dict() as mapping]:
+                self._known[key] = memoryview(data)[span], mapping
+                return mapping
+        raise _ParseItWhole
 
 
 class _Skeleton(YamlBuilder):

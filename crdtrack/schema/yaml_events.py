@@ -16,6 +16,8 @@ def prepared(data: bytes) -> bytes:
     """The text to give to `event_reader`. Its lines are those of `data`."""
     # go-yaml reads `[fd00::]` as a list of one string.
     data = _COLON_ENDING_A_WORD.sub(_COLON.encode(), data)
+    if b"\\" not in data:
+        return data
     # Between double quotes, it refuses `\/` and allows `\'`. No UTF-8 holds the byte FF.
     data = data.replace(b"\\\\", b"\xff")
     data = data.replace(b"\\/", f"\\{_SLASH}".encode()).replace(b"\\'", f"{_BACKSLASH}'".encode())
@@ -25,7 +27,7 @@ def prepared(data: bytes) -> bytes:
 def event_reader(data: bytes) -> Callable[[], Any]:
     """Each call gives the next event of `prepared` text."""
     next_event: Callable[[], Any] = yaml.CSafeLoader(data).get_event
-    if _COLON.encode()[:-1] not in data:  # All stand-ins start with these bytes.
+    if data.isascii() or _COLON.encode()[:-1] not in data:  # All stand-ins start with these bytes.
         return next_event
 
     def restoring() -> Any:

@@ -66,9 +66,18 @@ def test_files_share_a_block_that_both_have():
     assert old is new
 
 
+def test_blocks_that_differ_in_any_one_letter_are_told_apart():
+    shared = RepeatReader()
+    for at in range(100):
+        document = v1(root({"a": field(description=("x" * at + "y").ljust(1000, "x"))}))
+
+        assert find_crds(as_yaml(document), shared)[0].crd.document == document
+
+
 def test_pruning_one_use_of_a_block_leaves_the_other_whole():
     block = {"properties": {"long": "x" * 1000}}
-    (value,) = RepeatReader().values(as_yaml({"a": block, "b": deepcopy(block)}).decode())
+    data = as_yaml({"a": block, "b": deepcopy(block)})
+    (value,) = RepeatReader().values(data, data.decode())
     assert value["a"]["properties"] is value["b"]["properties"]
     schema = {"properties": {"a": {"properties": {"properties": {}}}, "b": {PRESERVE: True}}}
 

@@ -1,9 +1,6 @@
 """Values as Go prints them."""
 
 import math
-from decimal import Decimal
-
-from crdtrack.cel.values import Optional, type_name
 
 ESCAPES = dict(zip('\a\b\f\n\r\t\v\\"', (f"\\{letter}" for letter in 'abfnrtv\\"'), strict=True))
 SPACES = (
@@ -11,14 +8,6 @@ SPACES = (
     "\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
 )
 """What Go trims."""
-
-
-def go_type(value: object) -> str:
-    """Go's `%T`, of what is neither a list nor a map."""
-    if isinstance(value, Optional):
-        return "*types.Optional"
-    name = type_name(value).rpartition(".")[2].removesuffix("_type")
-    return f"types.{name.title()}"
 
 
 def utf8(text: str) -> bytes:
@@ -43,6 +32,8 @@ def _escaped(character: str) -> str:
 
 def shortest(number: float) -> str:
     """Go's `%g`: the fewest digits that read back as the number."""
+    from decimal import Decimal
+
     if not math.isfinite(number):
         return "NaN" if math.isnan(number) else "+Inf" if number > 0 else "-Inf"
     exact = Decimal(repr(number)).normalize()

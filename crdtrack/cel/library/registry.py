@@ -1,7 +1,7 @@
 """The implementations of functions, chosen by the types that the arguments have at run time."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
@@ -58,14 +58,23 @@ def succeeds(parse: Implementation) -> Callable[..., bool]:
 class Function(dict[tuple[type, ...], Implementation]):
     """Maps the types of the arguments to what runs on them."""
 
-    def __init__(self, name: str, overloads: list[_Overload]) -> None:
+    def __init__(self, name: str, release: tuple[int, int]) -> None:
         self._name = name
-        self._overloads = overloads
+        self._release = release
+
+    def _overloads(self) -> Iterator[_Overload]:
+        """Loads each library only when those before it did not do. Few rules need the last."""
+        registered, seen = _OVERLOADS[self._name], 0
+        for library in _LIBRARIES.split():
+            import_module(f"{__package__}.{library}")
+            added = registered[seen:]
+            seen += len(added)
+            yield from (each for each in added if (each.since, 0) <= self._release < each.until)
 
     def __missing__(self, kinds: tuple[type, ...]) -> Implementation:
         fitting = (
             each.run
-            for each in self._overloads
+            for each in self._overloads()
             if len(each.parameters) == len(kinds) and all(map(_fits, kinds, each.parameters))
         )
         found = self[kinds] = next(fitting, self._refuse)
@@ -76,7 +85,7 @@ class Function(dict[tuple[type, ...], Implementation]):
         if name[0].isalpha() and name not in _LIKE_OPERATORS:
             types = ", ".join(map(type_name, arguments))
             raise EvaluationError(f"no such overload: {name}({types})")
-        takes_first = any(_fits(first, each.parameters[0]) for each in self._overloads)
+        takes_first = any(_fits(first, each.parameters[0]) for each in self._overloads())
         is_named = name[0] in "_-" or name == "size"
         if is_named and not takes_first and first not in (str, Duration, Timestamp):
             raise EvaluationError(f"no such overload: {name}")
@@ -90,10 +99,4 @@ def _fits(kind: type, parameter: type) -> bool:
 @cache
 def function_named(name: str, minor: int, patch: int | None = None) -> Function:
     """Without a patch, as in the last one."""
-    for library in _LIBRARIES.split():
-        import_module(f"{__package__}.{library}")
-    release = minor, 9999 if patch is None else patch
-    overloads = [
-        each for each in _OVERLOADS.get(name, ()) if each.since <= minor and release < each.until
-    ]
-    return Function(name, overloads)
+    return Function(name, (minor, 9999 if patch is None else patch))

@@ -25,12 +25,8 @@ _BESIDE_STATUS = frozenset(
     | {"minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "items"}
     | {"properties", "required", PRESERVE, VALIDATIONS}
 )
-_HARMLESS = (_BESIDE_STATUS | {"nullable"}) - {
-    "uniqueItems",
-    "items",
-    PRESERVE,
-    VALIDATIONS,
-}
+_HARMLESS = (_BESIDE_STATUS | {"nullable"}) - {"uniqueItems", "items", PRESERVE, VALIDATIONS}
+_RESTRICTED = frozenset({"uniqueItems", "enum", "additionalProperties", "default", EMBEDDED})
 
 
 def root_causes(
@@ -67,7 +63,8 @@ def keyword_causes(schema: Schema, request: Request) -> Iterator[Violation]:
         if refused := [found for found in unsupported_keywords(node) if found.always_refused]:
             yield from refused
             pending += (below for inner in _unwalked(node) for below in walk(inner, clauses=True))
-        yield from _forbidden(node, request)
+        if not _RESTRICTED.isdisjoint(keywords):
+            yield from _forbidden(node, request)
         if not LIST_KEYWORDS.isdisjoint(keywords):
             yield from list_causes(node, request)
         if VALIDATIONS in keywords:
