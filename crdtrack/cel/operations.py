@@ -169,7 +169,7 @@ def _logical(first: Code, second: Code, *, decisive: bool) -> Code:
         except EvaluationError as error:
             left = error
         if left is decisive:
-            return decisive
+            return bool(left)
         try:
             right = second(run)
         except EvaluationError as error:

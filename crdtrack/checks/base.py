@@ -1,8 +1,8 @@
 """What a check is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Judgement
@@ -17,8 +17,7 @@ class Reference(StrEnum):
     DECLARED = "declared"
 
 
-@dataclass(frozen=True)
-class CheckInput:
+class CheckInput(NamedTuple):
     crd: Crd
     kubernetes: KubernetesVersion
     kubernetes_assumed: bool = False
@@ -29,12 +28,11 @@ class CheckInput:
     """People install it with kubectl. The installer of an image or bundle replaces a whole CRD."""
     neighbours: tuple[Crd, ...] = ()
     """The CRDs that are installed with it and claim one of its names."""
-    payload: Payload = field(default_factory=Payload)
+    payload: Payload = Payload()
     """Which feature gates the CRD's build turns on, as far as it says."""
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(NamedTuple):
     name: str
     version: int
     """Raise it when any CRD would be judged otherwise, so that stored results are redone."""

@@ -21,7 +21,7 @@ from crdtrack.schema import eras
 from crdtrack.schema.crd import V1, V1BETA1, Crd, Version
 from crdtrack.schema.walk import Node, Role
 
-_CHANGES = (*server_view.CHANGES, *violations.CHANGES, *publishing.CHANGES)
+_CHANGES = frozenset({*server_view.CHANGES, *violations.CHANGES, *publishing.CHANGES})
 _VERSION_NAME = re.compile(r"v([0-9]{1,18})(?:(alpha|beta)([0-9]{1,18}))?")
 _STABILITY = (None, "beta", "alpha")
 _NO_DESCRIPTION = "no-description"

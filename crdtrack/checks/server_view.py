@@ -1,5 +1,6 @@
 """What every check needs first: the CRD as the API server holds it, or why it cannot."""
 
+import marshal
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -30,6 +31,8 @@ SCHEMAS_REMEMBERED = 4
 TOO_DEEP = Finding(
     "undecodable", Severity.ERROR, "The CRD is nested too deeply to be judged; flatten it."
 )
+
+_MARSHAL_WITHOUT_REFERENCES = 2
 
 _decoded = remember_last(1)(decode)
 
@@ -119,6 +122,15 @@ def every_node(schema: Schema) -> tuple[Node, ...]:
 
 def nodes_with(schema: Schema, keyword: str) -> list[Node]:
     return [node for node in every_node(schema) if keyword in node.schema]
+
+
+@remember_last(1)
+def marshalled(written: Crd) -> bytes | None:
+    """About as many bytes as its JSON, and many times quicker to write. None if it is too deep."""
+    try:
+        return marshal.dumps(written.document, _MARSHAL_WITHOUT_REFERENCES)
+    except ValueError:
+        return None
 
 
 def _could_not_judge(finding: Finding) -> Judgement:

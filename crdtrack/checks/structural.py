@@ -15,11 +15,13 @@ from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.schema import eras
 from crdtrack.schema.crd import V1BETA1, Crd
 
-_CHANGES = (
-    *server_view.CHANGES,
-    *violations.CHANGES,
-    eras.CONDITION_PER_VERSION,
-    eras.CONDITION_NEEDS_PRUNING,
+_CHANGES = frozenset(
+    {
+        *server_view.CHANGES,
+        *violations.CHANGES,
+        eras.CONDITION_PER_VERSION,
+        eras.CONDITION_NEEDS_PRUNING,
+    }
 )
 
 

@@ -21,11 +21,13 @@ from crdtrack.schema.extensions import (
 from crdtrack.schema.patterns import pattern_problem
 from crdtrack.schema.walk import JUNCTORS, Node, Role
 
-CHANGES = (
-    eras.SHORT_NAMED_GROUPS,
-    eras.CLAUSES_MAY_CLOSE_OBJECTS,
-    eras.LONG_CLASS_NAMES,
-    eras.EXAMPLES_ARE_STRUCTURE,
+CHANGES = frozenset(
+    {
+        eras.SHORT_NAMED_GROUPS,
+        eras.CLAUSES_MAY_CLOSE_OBJECTS,
+        eras.LONG_CLASS_NAMES,
+        eras.EXAMPLES_ARE_STRUCTURE,
+    }
 )
 """Every change that the rules depend on."""
 

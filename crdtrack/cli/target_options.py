@@ -1,7 +1,6 @@
 """What `check`, `diff` and `explain` share: how they read a TARGET, and how they stop early."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -86,8 +85,7 @@ def target_options(command: Command) -> Command:
         architecture: str,
         **others: Any,
     ) -> None:
-        access = replace(
-            RegistryAccess.from_environment(),
+        access = RegistryAccess.from_environment()._replace(
             ca_file=Path(ca_file) if ca_file else None,
             plain_http=plain_http,
             mirrors=_parse_mirrors(mirrors) if mirrors else (),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from crdtrack.model.kubernetes import KubernetesVersion
 
@@ -43,8 +44,7 @@ class ReleaseImage:
     kind: OriginKind = OriginKind.RELEASE
 
 
-@dataclass(frozen=True)
-class OwnedCrd:
+class OwnedCrd(NamedTuple):
     """A CRD that a ClusterServiceVersion says its bundle holds."""
 
     name: str
@@ -55,8 +55,7 @@ class OwnedCrd:
     """The version and kind of each entry that it has for the CRD."""
 
 
-@dataclass(frozen=True)
-class Installation:
+class Installation(NamedTuple):
     """One CRD as it was installed or planned, and as it was declared. Each file holds it alone."""
 
     installed: ManifestFile

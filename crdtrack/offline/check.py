@@ -1,7 +1,6 @@
 """Run checks on targets, with no config and no database."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -118,7 +117,7 @@ def _with_dry_run(run: Run, checks: list[Check], cluster: str) -> list[Result]:
         results = list(run.results([server if c.name == ADMISSION else c for c in checks]))
     # Its behaviour is the server's version, whichever version it is asked about.
     version = KubernetesVersion.parse(server.behaviour(NEWEST))
-    return [replace(r, kubernetes=version) if r.check == ADMISSION else r for r in results]
+    return [r._replace(kubernetes=version) if r.check == ADMISSION else r for r in results]
 
 
 def _waiving(request: Request, note: Note) -> Callable[[list[Result]], list[Result]]:

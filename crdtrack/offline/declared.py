@@ -1,7 +1,5 @@
 """A comparison with `--declared` must not exit 0 with nothing compared."""
 
-from dataclasses import replace
-
 from crdtrack.model.results import Outcome
 from crdtrack.offline.loaded import Loaded
 from crdtrack.offline.request import FIDELITY, Request
@@ -21,7 +19,7 @@ def require_a_comparison(results: list[Result], declared: Loaded, request: Reque
         NOT_COMPARED, f"It was not compared: --declared holds only {listing(names)}."
     )
     results = [
-        replace(result, judgement=undeclared)
+        result._replace(judgement=undeclared)
         if result.check == FIDELITY and result.outcome is Outcome.SKIP and result.crd not in names
         else result
         for result in results

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -36,8 +35,7 @@ def dry_run_check(target: str) -> Iterator[Check]:
         # A CRD without a name is invalid, which the server says only to those who may create one.
         api_version = V1 if eras.serves(cluster.kubernetes, V1) else V1BETA1
         cluster.dry_run_create(api_version, {})
-        yield replace(
-            ADMISSION,
+        yield ADMISSION._replace(
             behaviour=lambda _: str(cluster.kubernetes),
             judge=_DryRun(cluster).judge,
             settings=cluster.name,

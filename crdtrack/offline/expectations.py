@@ -1,7 +1,6 @@
 """The checks that `--expect` brings."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -33,9 +32,9 @@ def choices_in(
 def _falling_back_on(gates: Callable[[], Payload], check: Check) -> Check:
     def judge(given: CheckInput) -> Judgement:
         speaks_for_itself = given.payload.states_gates or given.payload.is_release
-        return check.judge(given if speaks_for_itself else replace(given, payload=gates()))
+        return check.judge(given if speaks_for_itself else given._replace(payload=gates()))
 
-    return replace(check, judge=judge)
+    return check._replace(judge=judge)
 
 
 def _gates_around(targets: Sequence[str]) -> Payload:

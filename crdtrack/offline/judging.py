@@ -1,7 +1,6 @@
 """The results of the chosen checks on what was loaded."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from crdtrack.checks.base import Check, CheckInput, Reference
@@ -79,7 +78,7 @@ class Run:
                     if applies(check, entry.crd.name, absent=False):
                         judgement = self._judge(check, entry)
                         result = Result.of_crd(entry, check.name, judgement, version)
-                        yield replace(result, preexisting=self._in_base(check, entry, judgement))
+                        yield result._replace(preexisting=self._in_base(check, entry, judgement))
 
     def _beyond_files(self, target: Loaded, check: Check) -> Iterator[Result]:
         """The results of a check whose subjects are not simply the CRDs in the files."""
@@ -96,7 +95,7 @@ class Run:
             name = subject.crd.name
             old = (f for f in judgement.findings if (name, f.rule, f.path, f.severity) in known)
             result = Result.of_crd(subject, check.name, judgement, version)
-            yield replace(result, preexisting=frozenset(old))
+            yield result._replace(preexisting=frozenset(old))
 
     def _subjects(self, loaded: Loaded, check: Check) -> Iterator[tuple[LoadedCrd, Judgement]]:
         if check.name == BUNDLE:
@@ -160,13 +159,13 @@ class Run:
             subject.crd, subject.kubernetes, subject.kubernetes_assumed, payload=subject.payload
         )
         if check.needs_neighbours:
-            given = replace(given, neighbours=self._rivals.get(_identity(subject), ()))
+            given = given._replace(neighbours=self._rivals.get(_identity(subject), ()))
         if check.reference is None:
             return check.judge(given)
         side = self._sides[check.reference]
         references = tuple(each.crd for each in side.counterparts(subject))
         is_plain_file = not any(target.image for target in self._targets)
-        judgement = check.judge(replace(given, references=references, is_plain_file=is_plain_file))
+        judgement = check.judge(given._replace(references=references, is_plain_file=is_plain_file))
         problem = side.obscured_by(subject.crd)
         if problem and judgement.outcome is not Outcome.FAIL:
             message = (

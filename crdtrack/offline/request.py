@@ -119,7 +119,7 @@ def check_named(name: str) -> Check:
     """The catalog leaves out the one check that needs a bundle."""
     if name == BUNDLE:
         return bundle.CHECK
-    if hint := did_you_mean(name, [BUNDLE]):
+    if name not in CHECKS and (hint := did_you_mean(name, [BUNDLE])):
         raise BadInput(f"there is no check named {name!r}{hint}")
     return find_check(name)
 

@@ -1,8 +1,8 @@
 """What `crdtrack check` reports."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from datetime import date
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -34,8 +34,7 @@ class Waiver(NamedTuple):
         return {"reason": self.reason, "until": self.until.isoformat() if self.until else None}
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     """One check on one CRD; or, with no CRD and no check, a file that could not be read."""
 
     file: str
@@ -43,13 +42,13 @@ class Result:
     operator: str | None = None
     version: str | None = None
     crd: str | None = None
-    variant: Variant = field(default_factory=Variant)
+    variant: Variant = Variant()
     check: str | None = None
     kubernetes: KubernetesVersion | None = None
     origin: LoadedCrd | Problem | None = None
     preexisting: frozenset[Finding] = frozenset()
     """The findings that the base has too."""
-    waivers: Mapping[Finding, Waiver] = field(default_factory=dict)
+    waivers: Mapping[Finding, Waiver] = MappingProxyType({})
 
     @classmethod
     def of_problem(cls, problem: Problem, version: str | None) -> "Result":
@@ -62,7 +61,7 @@ class Result:
     ) -> "Result":
         crd, version = subject.crd, subject.source.version or version
         where = cls(subject.file, judgement, subject.operator, version, crd.name, crd.variant)
-        return replace(where, check=check, kubernetes=subject.kubernetes, origin=subject)
+        return where._replace(check=check, kubernetes=subject.kubernetes, origin=subject)
 
     @property
     def outcome(self) -> Outcome:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -40,7 +39,7 @@ def apply_waivers(results: list[Result], waivers: Sequence[Waiver], today: date)
             )
             for finding in result.judgement.findings
         }
-        waived.append(replace(result, waivers={f: waiver for f, waiver in found.items() if waiver}))
+        waived.append(result._replace(waivers={f: waiver for f, waiver in found.items() if waiver}))
     return waived
 
 

@@ -22,19 +22,21 @@ from crdtrack.schema.shapes import (
     timestamp,
 )
 
-CHANGES = (
-    eras.STRUCTURAL_SCHEMAS,
-    eras.V1_SERVED,
-    eras.MAP_TYPES,
-    eras.DEPRECATION_WARNINGS,
-    eras.KEYS_ALWAYS_CASE_SENSITIVE,
-    eras.RULES_READ,
-    eras.VALIDATION_RULES,
-    eras.MESSAGE_EXPRESSIONS,
-    eras.RULE_REASONS,
-    eras.OPTIONAL_OLD_SELF_READ,
-    eras.OPTIONAL_OLD_SELF,
-    eras.SELECTABLE_FIELDS,
+CHANGES = frozenset(
+    {
+        eras.STRUCTURAL_SCHEMAS,
+        eras.V1_SERVED,
+        eras.MAP_TYPES,
+        eras.DEPRECATION_WARNINGS,
+        eras.KEYS_ALWAYS_CASE_SENSITIVE,
+        eras.RULES_READ,
+        eras.VALIDATION_RULES,
+        eras.MESSAGE_EXPRESSIONS,
+        eras.RULE_REASONS,
+        eras.OPTIONAL_OLD_SELF_READ,
+        eras.OPTIONAL_OLD_SELF,
+        eras.SELECTABLE_FIELDS,
+    }
 )
 """Every change that decoding depends on."""
 

@@ -1,6 +1,5 @@
 """YAML or JSON text to the JSON values that Kubernetes would make of it."""
 
-import codecs
 import json
 import math
 import re
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
+from crdtrack.model.text import encoding_of
 from crdtrack.schema.scalars import json_key, json_number, plain_scalar, tagged_scalar
 from crdtrack.schema.yaml_events import event_reader, prepared
 
@@ -18,7 +18,6 @@ MAX_VALUES = 2_000_000
 """64 MiB of OpenShift's CRDs count as 1.0 million in YAML, and 1.6 million in compact JSON."""
 MAX_DOCUMENTS = 200_000
 MAX_ALIASED_BYTES = 16 * 2**20
-UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _BYTES_PER_VALUE = 32
 _TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep"
 TOO_MANY_VALUES = f"it holds more than the limit of {MAX_VALUES:,} values"
@@ -60,12 +59,14 @@ def decode_text(data: bytes) -> str:
     if _PACKED.match(data):
         advice = "unpack it first, or give the path of a .tar, .tar.gz or .zip file"
         raise Unparsable(0, f"it is compressed or is an archive; {advice}")
-    encoding, label = ("utf-16", "UTF-16") if data.startswith(UTF16_MARKS) else ("utf-8", "UTF-8")
+    encoding = encoding_of(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise Unparsable(line, f"the text is not {label}; save the file as UTF-8") from error
+        raise Unparsable(
+            line, f"the text is not {encoding.upper()}; save the file as UTF-8"
+        ) from error
     # Files that were joined with `cat` each bring their byte order mark.
     return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 

@@ -4,6 +4,7 @@ A check lists the changes that it depends on, and judges by the era alone: the l
 changes that a version has reached. Versions of one era therefore cannot be judged differently.
 """
 
+from collections.abc import Collection
 from functools import lru_cache
 
 from crdtrack.cel.environment import RELEASES
@@ -72,8 +73,9 @@ _LAGGING = (
 
 @lru_cache
 def era_of(
-    kubernetes: KubernetesVersion, changes: tuple[KubernetesVersion, ...]
+    kubernetes: KubernetesVersion, changes: Collection[KubernetesVersion]
 ) -> KubernetesVersion:
+    """`changes` must be hashable. A frozenset is quickest, as it keeps its hash."""
     minor = kubernetes.major, kubernetes.minor
     if minor != (V1_SERVED.major, V1_SERVED.minor):
         # Only the prereleases of that one minor are told apart from their release.

@@ -7,12 +7,10 @@ The rules are those of `pkg/manifest/manifest.go` in openshift/library-go.
 
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile, OriginKind, ReleaseImage
-from crdtrack.model.releases import Release
 from crdtrack.model.results import Variant
 from crdtrack.model.variants import DEFAULT_FEATURE_SET
 from crdtrack.schema.crd import FEATURE_SETS, GATES, PROFILE_PREFIX, Crd
@@ -62,8 +60,7 @@ class GateList(NamedTuple):
     enabled: frozenset[str]
 
 
-@dataclass(frozen=True)
-class Payload:
+class Payload(NamedTuple):
     """What decides where CRDs are applied. The default knows nothing, and so changes nothing."""
 
     gate_lists: tuple[GateList, ...] = ()
@@ -78,6 +75,8 @@ class Payload:
             return cls(_gate_lists(files, None, None))
         if image.kind is not OriginKind.RELEASE:
             return cls()
+        from crdtrack.model.releases import Release
+
         release = Release.named_by("", image.version)
         major = release.major if release else None
         return cls(

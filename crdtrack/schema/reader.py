@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile
+from crdtrack.model.text import as_utf8
 from crdtrack.schema import templates
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.documents import (
-    UTF16_MARKS,
     AliasBudget,
     Document,
     Steps,
@@ -96,8 +96,7 @@ def crd_mentions(data: bytes) -> Iterator[bytes]:
 
 def _uncommented(pattern: re.Pattern[bytes], data: bytes) -> Iterator[bytes]:
     """What stands before each match on its line."""
-    if data.startswith(UTF16_MARKS):
-        data = data.decode("utf-16", errors="replace").encode()
+    data = as_utf8(data)
     for match in pattern.finditer(data):
         before = data[max(0, match.start() - _LOOK_BEHIND) : match.start()]
         line = before.replace(b"\r", b"\n").rpartition(b"\n")[2]

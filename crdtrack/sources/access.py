@@ -1,15 +1,14 @@
 """How to reach a registry."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 DEFAULT_ARCHITECTURE = "amd64"
 LEGACY_AUTH_FILE = ".dockercfg"
 
 
-@dataclass(frozen=True)
-class RegistryAccess:
+class RegistryAccess(NamedTuple):
     auth_file: Path | None = None
     """A pull secret. If there is one, no other is looked at."""
     ca_file: Path | None = None

@@ -147,7 +147,7 @@ class Controller:
         address = _address(url)
         self.url = f"{address.scheme}://{address.netloc}{address.path.rstrip('/')}"
         # The URL states its scheme, so the setting for registries has no say.
-        access = replace(access, plain_http=address.scheme == "http")
+        access = access._replace(plain_http=address.scheme == "http")
         self._transport = Transport(address.netloc, access, _NAME)
 
     def tags(self, stream: str) -> list[Tag]:

@@ -1,5 +1,4 @@
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 from sqlalchemy import func, select
@@ -44,7 +43,7 @@ def test_a_build_with_unchanged_crds_is_neither_parsed_nor_judged_and_adds_one_r
     before = rows(world)
     monkeypatch.setattr(unpacking, "shipped_crds", None)
     for name, check in CHECKS.items():
-        monkeypatch.setitem(CHECKS, name, replace(check, judge=None))
+        monkeypatch.setitem(CHECKS, name, check._replace(judge=None))
 
     world.arrives(nightly(2), bad(), good(name=GADGETS), kubernetes="1.16.3")
 
@@ -182,7 +181,7 @@ def stricter(monkeypatch, title):
 
     check = CHECKS["structural"]
     monkeypatch.setitem(
-        CHECKS, check.name, replace(check, version=check.version + 1, judge=verdict)
+        CHECKS, check.name, check._replace(version=check.version + 1, judge=verdict)
     )
 
 

@@ -1,7 +1,6 @@
 import subprocess
 import sys
 from contextlib import nullcontext
-from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -265,7 +264,7 @@ def test_registry_options_reach_the_source(check, monkeypatch):
 
 def test_dry_run_takes_the_place_of_offline_admission(results, monkeypatch):
     refusal = Judgement(Outcome.FAIL, (Finding("server-refused", Severity.ERROR, "No."),))
-    server = replace(CHECKS["admission"], judge=lambda _: refusal, behaviour=lambda _: "1.34.3")
+    server = CHECKS["admission"]._replace(judge=lambda _: refusal, behaviour=lambda _: "1.34.3")
     monkeypatch.setattr("crdtrack.offline.dry_run.dry_run_check", lambda _: nullcontext(server))
     found = results(write("a.yaml", GOOD), "--dry-run-on", "cluster:test")
     assert [(r["check"], r["kubernetes"]) for r in found if r["outcome"] == "fail"] == [

@@ -96,12 +96,12 @@ def test_pruning_one_use_of_a_block_leaves_the_other_whole():
 @example(text="%TAG !! tag:own:\n---\na:\n  properties:\n    b: !!int '1'\n")
 @example(text='{"a": NaN}\n---\nb:\n  properties:\n    c: d\n')
 def test_text_is_read_as_it_is_whole_or_not_at_all(reader, text):
-    if (values := reader.values(text)) is not None:
+    if (values := reader.values(text.encode(), text)) is not None:
         assert repr(values) == repr([document.value for document in parse_documents(text)])
 
 
 def test_blocks_inside_blocks_are_put_back(reader):
-    assert reader.values(NESTED) == [parse_documents(NESTED)[0].value]
+    assert reader.values(NESTED.encode(), NESTED) == [parse_documents(NESTED)[0].value]
 
 
 @pytest.mark.parametrize("slip", ["[", "[" * 195 + "]" * 195])

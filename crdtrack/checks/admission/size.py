@@ -1,19 +1,18 @@
 """The limits on a CRD as a whole."""
 
-import marshal
 from collections.abc import Iterator
 from typing import Any
 
 from crdtrack.checks.admission.request import Request
+from crdtrack.checks.server_view import marshalled
 from crdtrack.model.results import Finding, Severity
 
 _REQUEST_BYTES = 3 * 2**20
 _ETCD_BYTES = 3 * 2**19
-_MARSHAL_WITHOUT_REFERENCES = 2
 
 
 def size_findings(request: Request) -> Iterator[Finding]:
-    if _is_surely_small(request.written.document):
+    if (rough := marshalled(request.written)) and len(rough) < _ETCD_BYTES // 3:
         return
     size = _json_bytes(request.written.document)
     if size > _REQUEST_BYTES and "uid" not in request.metadata:
@@ -24,14 +23,6 @@ def size_findings(request: Request) -> Iterator[Finding]:
         return
     message = f"The CRD has more than the {limit}; shorten descriptions, or drop old versions."
     yield Finding("too-large", severity, message)
-
-
-def _is_surely_small(document: dict[str, Any]) -> bool:
-    """Marshalling is many times quicker than writing JSON, and gives about as many bytes."""
-    try:
-        return len(marshal.dumps(document, _MARSHAL_WITHOUT_REFERENCES)) < _ETCD_BYTES // 3
-    except ValueError:
-        return False
 
 
 def _json_bytes(document: dict[str, Any]) -> int:

@@ -13,7 +13,7 @@ from crdtrack.schema import eras
 from crdtrack.schema.crd import Crd, Version
 from crdtrack.schema.objects import changes
 
-_CHANGES = (*server_view.CHANGES, *changes.CHANGES, CA_BUNDLE_CHECKED)
+_CHANGES = frozenset({*server_view.CHANGES, *changes.CHANGES, CA_BUNDLE_CHECKED})
 
 
 def _judge(given: CheckInput) -> Judgement:

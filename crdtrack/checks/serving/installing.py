@@ -1,13 +1,12 @@
 """Warnings for a CRD that can be created, but not in every way that people install one."""
 
-import marshal
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from crdtrack.checks.server_view import nodes_with, placed_schemas
+from crdtrack.checks.server_view import marshalled, nodes_with, placed_schemas
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Severity
 from crdtrack.schema.conversion import to_v1
@@ -21,7 +20,6 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 _ANNOTATION_BYTES = 256 * 1024
 _LONGEST_ESCAPE = len(r"\u003c")
-_MARSHAL_WITHOUT_REFERENCES = 2
 _CERTIFICATE = rb"(?m)^-----BEGIN CERTIFICATE-----\s*\n([\w+/=\s]*)^-----END CERTIFICATE-----\s*$"
 
 
@@ -35,7 +33,7 @@ def installing_findings(written: Crd, decoded: Crd, era: KubernetesVersion) -> I
         yield Finding("ca-bundle-invalid", Severity.WARNING, message, field=CA_BUNDLE_FIELD)
     # A CRD from a cluster was installed somehow, and is not the file that people apply.
     if not value_at(decoded.document, "metadata", "uid"):
-        yield from _too_large_to_apply(written.document)
+        yield from _too_large_to_apply(written)
     yield from _repeated_keys(decoded)
 
 
@@ -58,14 +56,13 @@ def has_invalid_ca_bundle(decoded: Crd) -> bool:
     return bool(bundle)
 
 
-def _too_large_to_apply(document: dict[str, Any]) -> Iterator[Finding]:
-    # Marshalling is many times quicker than writing JSON, and rules out nearly every CRD.
-    with suppress(ValueError):
-        rough = marshal.dumps(document, _MARSHAL_WITHOUT_REFERENCES)
+def _too_large_to_apply(written: Crd) -> Iterator[Finding]:
+    # A rough count rules out nearly every CRD.
+    if rough := marshalled(written):
         escaped = len(rough) - len(rough.translate(None, b'<>&"\\\n\t'))
         if len(rough) * 1.25 + escaped * _LONGEST_ESCAPE < _ANNOTATION_BYTES:
             return
-    if (size := _annotation_bytes_when_applied(document)) > _ANNOTATION_BYTES:
+    if (size := _annotation_bytes_when_applied(written.document)) > _ANNOTATION_BYTES:
         message = (
             f"Plain `kubectl apply` is refused: it copies the CRD into an annotation, which makes "
             f"{size} bytes where {_ANNOTATION_BYTES} are allowed; shorten descriptions, or install "

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -52,15 +51,13 @@ def _is_in_junctor(node: Node) -> bool:
     return ("Of[" in node.field or ".not" in node.field) and node.is_in_junctor()
 
 
-@dataclass
 class _Place:
-    node: Node
-    root_field: str
-    era: KubernetesVersion
-    prunes: bool
-
-    def __post_init__(self) -> None:
-        self.schema = self.node.schema
+    def __init__(self, node: Node, root_field: str, era: KubernetesVersion, prunes: bool) -> None:
+        self.node = node
+        self.root_field = root_field
+        self.era = era
+        self.prunes = prunes
+        self.schema = node.schema
         self.type: str = self.schema.get("type", "")
         self.parts = list(_conjoined(self.schema))
 

@@ -41,8 +41,7 @@ UNKNOWN_OPERATOR = "unknown"
 
 def access_for(config: Config, settings: StreamConfig) -> RegistryAccess:
     own, common, usual = settings.own_access, config.registries, RegistryAccess.from_environment()
-    return replace(
-        usual,
+    return usual._replace(
         auth_file=own.auth_file or common.auth_file or usual.auth_file,
         ca_file=own.ca_file or common.ca_file,
         plain_http=own.plain_http or common.plain_http,

@@ -12,17 +12,19 @@ NAME_FORMATS = _version("1.35.0")
 """1.34 knows `k8s-short-name` and `k8s-long-name`, but enforces only what 1.33 did."""
 NUMBER_FORMATS = _version("1.36.0")
 
-CHANGES = (
-    NULLABLE,
-    eras.STRUCTURAL_SCHEMAS,
-    eras.V1_SERVED,
-    LIST_TYPES_ENFORCED,
-    NULLS_PRUNED,
-    eras.VALIDATION_RULES,
-    eras.SHORT_NAMED_GROUPS,
-    eras.LONG_CLASS_NAMES,
-    NAME_FORMATS,
-    NUMBER_FORMATS,
+CHANGES = frozenset(
+    {
+        NULLABLE,
+        eras.STRUCTURAL_SCHEMAS,
+        eras.V1_SERVED,
+        LIST_TYPES_ENFORCED,
+        NULLS_PRUNED,
+        eras.VALIDATION_RULES,
+        eras.SHORT_NAMED_GROUPS,
+        eras.LONG_CLASS_NAMES,
+        NAME_FORMATS,
+        NUMBER_FORMATS,
+    }
 )
 """Every change to which values a schema takes, CEL aside."""
 
