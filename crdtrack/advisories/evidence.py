@@ -149,7 +149,7 @@ def _entries(
         last = last_move(by_bug[bug.id])
         return AdvisoryBug(
             bug=bug,
-            stage=config.workflow.stage(bug),
+            stage=service.site.workflow.stage(bug),
             targets=config.releases_named(bug.product, bug.targets),
             links=links.get(bug.id, []),
             unsettled=unsettled.get(bug.id),
@@ -218,8 +218,8 @@ def mirrored_as_of(
 ) -> datetime | None:
     """A bug is as recent as its own last reading, or as the last search for changes."""
     oldest = min((each.read_at for each in bugs), default=None)
-    product = service.config.bugzilla_products.get(release.product)
-    searched = mirrored_product(service, tx, product).read_at if product else None
+    product = service.config.products.get(release.product)
+    searched = mirrored_product(service, tx, product.name).read_at if product else None
     return max(filter(None, (oldest, searched)), default=None)
 
 

@@ -41,7 +41,7 @@ def advisory_jobs(service: Service) -> list[Job]:
 def review_advisories(service: Service, tally: Tally) -> None:
     with service.database.read() as tx:
         advisories = list_advisories(tx, state=AdvisoryState.OPEN)
-    if advisories and service.config.bugzilla:
+    if advisories and service.site.is_configured:
         with tally.isolating("reading the history of retried writes"):
             review_retried_writes(service, tally)  # Our own writes may have changed their bugs.
     for advisory in advisories:

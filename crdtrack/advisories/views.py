@@ -26,7 +26,7 @@ from crdtrack.advisories.policy.values import (
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.db.database import Transaction
 from crdtrack.history.store.builds import builds_by_id
-from crdtrack.model.bugs import LARGEST_BUG_ID, BugAccess
+from crdtrack.model.bugs import LARGEST_BUG_ID, BugAccess, Stage
 from crdtrack.model.errors import NotFound
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
@@ -327,13 +327,12 @@ def _unattached_bugs(
     service: Service, tx: Transaction, reader: Actor, release: Release
 ) -> list[UnattachedBug]:
     """That a restricted bug is verified is itself restricted, so it is left out."""
-    config, workflow = service.config, service.config.workflow
-    statuses = (workflow.verified, *workflow.after_verified)
-    bugs = load_bugs(tx, store.unattached_in(tx, statuses))
+    config, workflow = service.config, service.site.workflow
+    bugs = load_bugs(tx, store.unattached_in(tx, workflow.statuses(Stage.VERIFIED)))
     return [
         UnattachedBug(id=bug.id, summary=bug.summary, status=bug.state, component=bug.component)
         for bug in (each.bug for each in bugs.values())
-        if bug.resolution in ("", *workflow.fixed)
+        if not workflow.is_final(bug.resolution)
         and reader.may_see(bug)
         and release in config.releases_named(bug.product, bug.targets)
     ]

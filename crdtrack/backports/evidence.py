@@ -72,7 +72,7 @@ class FamilyJudge:
         # A CRD that has left has no result in any build.
         subjects |= {each for _, each in open_subjects(self.tx) if each.check == PRESENCE}
         linked = self.linked_to(subjects)
-        return {link.bug for link in still_answering(self.service.config.workflow, linked)}
+        return {link.bug for link in still_answering(self.service.site.workflow, linked)}
 
     def crds_of(self, operator: str) -> set[str]:
         owners = crd_owners(self.tx, [build.id for build in self._newest_builds()])
@@ -121,10 +121,10 @@ class _FamilyEvidence:
         self, judge: FamilyJudge, relatives: RelatedBugs, families: Sequence[Family]
     ) -> None:
         service, tx, reader = judge.service, judge.tx, judge.reader
-        self._relatives, self._workflow = relatives, service.config.workflow
+        self._relatives, self._workflow = relatives, service.site.workflow
         self._releases, self._products = (
             supported_releases(service),
-            service.config.bugzilla_products,
+            {ours: each.name for ours, each in service.config.products.items()},
         )
         self._links = links_by_bug(tx, [i for i, b in relatives.bugs.items() if reader.may_see(b)])
         seen = [bug.id for family in families for bug in family.members if reader.may_see(bug)]

@@ -48,7 +48,7 @@ def send_digest(service: Service, tally: Tally) -> None:
     With only one release there is nothing to backport to.
     """
     config = service.config
-    if config.backports.digest and config.bugzilla and len(config.releases) > 1:
+    if config.backports.digest and service.site.is_configured and len(config.releases) > 1:
         with tally.isolating("the digest of backports"):
             _send_digest(
                 service, (service.now() - timedelta(hours=config.backports.digest_hour)).date()
@@ -125,7 +125,7 @@ def draft_clone(
     proposed = () if request.force else proposed_in(service, tx, release)
     if objection := objection_to_doubling([each.link for each in standing.results], proposed):
         raise Conflict(f"no clone is filed for {release}: {objection}")
-    original = near.original
+    original, site = near.original, service.site
     choices = mirrored_product(service, tx, original.product).choices
     assert choices
     target = target_for(release, choices.targets, shipped=has_shipped(tx, release))
@@ -142,21 +142,23 @@ def draft_clone(
         component=original.component,
         sub_component=original.sub_component or None,
         summary=original.summary,
-        description=clone_description(original, description, release, evidence),
+        description=clone_description(
+            site.clone_header(original.id), description, release, evidence
+        ),
         version=_version(original, choices.versions, release),
         target=target,
         severity=original.severity or None,
         keywords=tuple(k for k in original.keywords if k != REOPENED),
         depends_on=near.depends_on,
         blocks=near.blocks,
-        further_fields=service.config.require_bugzilla().new_bug_fields,
+        further_fields=site.settings.new_bug_fields,
     )
     first_bad = red[0].first_bad
     return Draft(_failures(tx, standing)[0], first_bad.name if first_bad else "", clone)
 
 
 def redraft_bug_or_clone(service: Service, tx: Transaction, filing: Filing) -> Draft:
-    if original := original_of(filing):
+    if original := original_of(service, filing):
         return _draft_clone_again(service, tx, filing, original)
     return draft_again(service, tx, filing)
 

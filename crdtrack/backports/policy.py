@@ -7,7 +7,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
-from crdtrack.bugs.policy.families import Family, clone_header
+from crdtrack.bugs.policy.families import Family
 from crdtrack.bugs.policy.outcomes import (
     LinkOutcome,
     ReleaseEvidence,
@@ -398,9 +398,9 @@ def neighbours(release: Release, placed: Iterable[tuple[Release, Bug]], lead: Bu
 
 
 def clone_description(
-    original: Bug, description: str, release: Release, evidence: Sequence[tuple[str, str]]
+    header: str, description: str, release: Release, evidence: Sequence[tuple[str, str]]
 ) -> str:
     """`evidence` is each failure's sentence with the command that reproduces it."""
     lines = [f"{one_line(message)}\n  $ {one_line(command)}" for message, command in evidence]
     ours = "\n".join([f"Cloned by crdtrack for {release.line}, which has the same fault:", *lines])
-    return "\n\n".join(filter(None, (clone_header(original.id), description[:_LONGEST_COPY], ours)))
+    return "\n\n".join(filter(None, (header, description[:_LONGEST_COPY], ours)))

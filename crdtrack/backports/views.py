@@ -18,7 +18,7 @@ from crdtrack.bugs.store.links import followed_among
 from crdtrack.bugs.store.mirror import LinkedBugFilter, is_tracked, load_bugs, newest_linked
 from crdtrack.db.database import Transaction
 from crdtrack.history.policy.wording import reproduce_command
-from crdtrack.model.bugs import Bug, BugAccess, Link
+from crdtrack.model.bugs import Bug, BugAccess, Link, Stage
 from crdtrack.model.errors import BadInput, Forbidden, NotFound
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
@@ -201,11 +201,10 @@ def _evidence(result: LinkResult) -> EvidenceView:
 def _member(service: Service, bug: Bug) -> MemberView:
     if bug.access is not BugAccess.READABLE:
         return MemberView(id=bug.id, readable=False)
-    settings = service.config.bugzilla
     return MemberView(
         id=bug.id,
         readable=True,
-        url=settings.bug_url(bug.id) if settings else None,
+        url=service.site.bug_url(bug.id) if service.site.is_configured else None,
         summary=bug.summary,
         status=bug.state,
         targets=bug.targets,
@@ -310,8 +309,7 @@ def _bugs_to_start_from(judge: FamilyJudge, only: _Filter, gaps_only: bool) -> L
     """Judging a family is costly, so only those with such a bug are held against the filter."""
     if gaps_only:
         return LinkedBugFilter(ids=judge.bugs_with_failing_links())
-    workflow = judge.service.config.workflow
-    unclosed = (workflow.on_qa, workflow.verified, *workflow.after_verified)
+    unclosed = judge.service.site.workflow.statuses(Stage.ON_QA, Stage.VERIFIED)
     return LinkedBugFilter(
         crds=None if only.operator is None else judge.crds_of(only.operator),
         assignee=only.assignee,

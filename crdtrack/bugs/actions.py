@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from crdtrack.access import audit
 from crdtrack.bugs.jobs.mirror import follow_relations, record_bugs
 from crdtrack.bugs.jobs.relations import relink
-from crdtrack.bugs.policy.links import token_for, whiteboard_links
+from crdtrack.bugs.policy.links import token_for, token_links
 from crdtrack.bugs.store.links import links_as_stated, links_of, state_link
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.db.database import Transaction
@@ -80,7 +80,7 @@ def remove_link(
         if mirrored is None or link not in links:
             others = f", only to {'; '.join(map(str, links))}" if links else ""
             raise NotFound(f"bug {bug_id} is not linked to {link}{others}")
-        if link in whiteboard_links(mirrored.bug):
+        if link in token_links(bug_id, service.site.tokens(mirrored.bug)):
             raise Conflict(f"take {token_for(link)} out of the whiteboard of bug {bug_id}")
         state_link(tx, link, removed=True)
         audit.record(tx, service.now(), actor, "bug.unlink", **vars(link))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from crdtrack.bugs.policy.families import RelatedBugs, dependencies
-from crdtrack.bugs.policy.links import has_token, token_mistakes
+from crdtrack.bugs.policy.links import token_mistakes
 from crdtrack.bugs.policy.outcomes import PresentPaths, runs_of
 from crdtrack.bugs.store.links import links_of, load_lineages, load_locations, with_relatives
 from crdtrack.bugs.store.mirror import MirroredProduct, load_bugs, load_product
@@ -37,8 +37,7 @@ def target_release(service: Service, bug: Bug) -> Release | None:
 
 def mirrored_product(service: Service, tx: Transaction, name: str) -> MirroredProduct:
     """Other settings would read other values, so under them the mirror starts afresh."""
-    settings = service.config.require_bugzilla()
-    return load_product(tx, hash_of([settings.site, settings.release_field, name]))
+    return load_product(tx, hash_of([*service.site.identity, name]))
 
 
 def present_paths(
@@ -58,7 +57,7 @@ def present_paths(
 
 
 def belongs_in_queue(service: Service, bug: Bug) -> bool:
-    is_on_qa = service.config.workflow.stage(bug) is Stage.ON_QA
+    is_on_qa = service.site.workflow.stage(bug) is Stage.ON_QA
     return is_on_qa and target_release(service, bug) in service.config.releases
 
 
@@ -94,10 +93,14 @@ def _load(tx: Transaction, bug_ids: Iterable[int], reader: Actor) -> dict[int, B
     }
 
 
-def mistyped_tokens(tx: Transaction, bugs: Collection[Bug]) -> dict[Bug, list[str]]:
+def mistyped_tokens(
+    service: Service, tx: Transaction, bugs: Collection[Bug]
+) -> dict[Bug, list[str]]:
     """For each bug that has any, what is wrong with them."""
-    marked = [bug for bug in bugs if has_token(bug)]
+    marked = {bug: tokens for bug in bugs if (tokens := service.site.tokens(bug))}
     if not marked:
         return {}
     crds, checks = crd_names(tx), {*common_rules(tx).checks, *COMPARISONS}
-    return {bug: found for bug in marked if (found := token_mistakes(bug, crds, checks))}
+    return {
+        bug: found for bug in marked if (found := token_mistakes(bug.id, marked[bug], crds, checks))
+    }

@@ -75,15 +75,15 @@ def list_bugs(
 def summarise(
     service: Service, reader: Actor, mirrored: MirroredBug, links: Sequence[Link]
 ) -> BugSummary:
-    bug, settings = mirrored.bug, service.config.bugzilla
+    bug, site = mirrored.bug, service.site
     if not reader.may_see(bug):
         return BugSummary(id=bug.id, restricted=True)
-    release, stage = target_release(service, bug), service.config.workflow.stage(bug)
+    release, stage = target_release(service, bug), service.site.workflow.stage(bug)
     return BugSummary(
         id=bug.id,
         restricted=bug.restricted,
         access=bug.access,
-        url=settings.bug_url(bug.id) if settings else None,
+        url=site.bug_url(bug.id) if site.is_configured else None,
         summary=bug.summary or None,
         status=bug.status or None,
         resolution=bug.resolution or None,
@@ -112,7 +112,7 @@ class BugBrief(View):
 def bug_brief(service: Service, reader: Actor, bug: Bug) -> BugBrief:
     if not reader.may_see(bug):
         return BugBrief(id=bug.id)
-    stage = service.config.workflow.stage(bug)
+    stage = service.site.workflow.stage(bug)
     return BugBrief(id=bug.id, state=bug.state or bug.access, stage=stage, summary=bug.summary)
 
 
@@ -121,4 +121,4 @@ class TrackerView(View):
 
 
 def show_tracker(service: Service, reader: Actor) -> TrackerView:
-    return TrackerView(url=service.config.require_bugzilla().site)
+    return TrackerView(url=service.site.url)

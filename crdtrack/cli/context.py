@@ -86,9 +86,11 @@ class _Bug(click.ParamType[int]):
     name = "bug"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        from crdtrack.trackers.bugzilla.site import BugzillaSite
+
         server = remote()
-        bugzilla = server.bugzilla if server else current_config().require_bugzilla()
-        return bugzilla.bug_number(str(value))
+        site = server.site if server else BugzillaSite(current_config().bugzilla)
+        return site.parse_bug(str(value))
 
 
 BUG = _Bug()

@@ -27,6 +27,7 @@ from crdtrack.model.errors import BadInput, CrdtrackError, Forbidden, Refused, U
 from crdtrack.model.network import is_loopback
 from crdtrack.model.text import one_line
 from crdtrack.tls import TrustingAdapter
+from crdtrack.trackers.bugzilla.site import BugzillaSite
 
 CONNECT_SECONDS = 10
 _TOKEN = re.compile(r"[\w.~+/=-]+", re.ASCII)
@@ -189,9 +190,9 @@ class Remote:
         return view
 
     @cached_property
-    def bugzilla(self) -> BugzillaConfig:
+    def site(self) -> BugzillaSite:
         """Enough of the server's settings to tell a bug's number from its URL."""
-        return BugzillaConfig(url=self.call(show_tracker).url)
+        return BugzillaSite(BugzillaConfig(url=self.call(show_tracker).url))
 
     @cached_property
     def _operations(self) -> dict[str, _Operation]:

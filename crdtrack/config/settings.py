@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -15,8 +15,9 @@ from crdtrack.config.sections import BackportsConfig, ErrataConfig, OperationsCo
 from crdtrack.config.streams import RegistriesConfig, StreamConfig, StreamEntry, main_product
 from crdtrack.config.web import WebConfig
 from crdtrack.config.webhooks import WebhookConfig
-from crdtrack.model.bugs import Bug, Workflow
+from crdtrack.model.bugs import Bug
 from crdtrack.model.errors import BadInput
+from crdtrack.model.messages import BUGZILLA
 from crdtrack.model.releases import Release
 
 
@@ -29,6 +30,12 @@ class OwnerConfig(Section):
 Owner = Annotated[
     OwnerConfig, BeforeValidator(lambda v: {"operator": v} if isinstance(v, str) else v)
 ]
+
+
+class TrackerProduct(NamedTuple):
+    tracker: str
+    name: str
+    """In that tracker."""
 
 
 class Config(Section):
@@ -72,46 +79,36 @@ class Config(Section):
         return [self.owners[key] for key in (crd, crd.partition(".")[2]) if key in self.owners]
 
     @cached_property
-    def bugzilla_products(self) -> dict[str, str]:
-        """Bugzilla's name for each product of ours that has one."""
+    def products(self) -> dict[str, TrackerProduct]:
+        """Where the bugs are filed, for each product of ours that has such a place."""
         if self.bugzilla is None:
             return {}
-        products = {release.product for release in self.releases}
+        ours = {release.product for release in self.releases}
         names = {main_product(self.releases): self.bugzilla.product, **self.bugzilla.products}
-        return {product: name for product, name in names.items() if product in products}
+        return {each: TrackerProduct(BUGZILLA, names[each]) for each in names if each in ours}
 
-    def bugzilla_product(self, release: Release) -> str:
-        if release.product not in self.bugzilla_products:
+    def product_of(self, release: Release) -> TrackerProduct:
+        if release.product not in self.products:
             raise BadInput(f"`bugzilla.products` has no name for {release.product}")
-        return self.bugzilla_products[release.product]
+        return self.products[release.product]
 
     def may_be_for(self, bug: Bug, release: Release) -> bool:
         """True also of a bug whose target is unset, or cannot be read."""
         return not bug.targets or release in self.releases_named(bug.product, bug.targets)
 
-    def releases_named(self, bugzilla_product: str, versions: Iterable[str]) -> list[Release]:
+    def releases_named(self, name: str, versions: Iterable[str]) -> list[Release]:
         """The releases that a bug's versions or targets stand for, tracked or not."""
-        names = self.bugzilla_products
         releases = {
             Release.of(product, version)
             for version in versions
-            for product, name in names.items()
-            if name == bugzilla_product
+            for product, filed_in in self.products.items()
+            if filed_in.name == name
         }
         return sorted(release for release in releases if release)
-
-    @cached_property
-    def workflow(self) -> Workflow:
-        return self.bugzilla.workflow.as_workflow() if self.bugzilla else Workflow()
 
     @property
     def may_write(self) -> bool:
         return bool(self.bugzilla and self.bugzilla.write)
-
-    def require_bugzilla(self) -> BugzillaConfig:
-        if self.bugzilla is None:
-            raise BadInput("the config has no bugzilla section")
-        return self.bugzilla
 
     def check_secrets(self) -> None:
         """For commands that send. Others need no secret, so that reading stays easy."""

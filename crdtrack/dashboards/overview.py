@@ -83,9 +83,9 @@ def show_overview(service: Service, reader: Actor) -> Overview:
 
 def _on_qa(service: Service, reader: Actor, tx: Transaction) -> Counter[Release | None]:
     """Only counted: the queue itself has to decide on each of its bugs."""
-    if service.config.bugzilla is None:
+    if not service.site.is_configured:
         return Counter()
-    found = (*load_queue(tx), *linked_bugs_in(tx, [service.config.workflow.on_qa]))
+    found = (*load_queue(tx), *linked_bugs_in(tx, [service.site.workflow.on_qa]))
     seen = {bug.id: bug for bug in found if reader.may_see(bug) and belongs_in_queue(service, bug)}
     return Counter(target_release(service, bug) for bug in seen.values())
 

@@ -7,6 +7,8 @@ from enum import StrEnum
 from typing import Any
 
 LARGEST_BUG_ID = 2**31 - 1
+TOKEN_PREFIX = "crdtrack:"
+"""Starts a link that is written on the bug itself."""
 _ADDRESS = re.compile(
     r"https?://(?:www\.)?(?P<repository>[\w.-]{1,253}(?::\d{1,5})?(?:/[\w.-]{1,100}){2})"
     r"/pull/0*(?P<number>[1-9]\d{0,9})(?:[/?#]\S*)?",
@@ -48,6 +50,7 @@ class Bug:
     sub_component: str = ""
     groups: tuple[str, ...] = ()
     whiteboard: str = ""
+    """The text in which its tracker keeps link tokens. `Site.tokens` reads it."""
     keywords: tuple[str, ...] = ()
     severity: str = ""
     depends_on: tuple[int, ...] = ()
@@ -207,13 +210,29 @@ class Stage(StrEnum):
 
 @dataclass(frozen=True)
 class Workflow:
-    on_qa: str = "ON_QA"
-    verified: str = "VERIFIED"
-    failed_qa: str = "ASSIGNED"
-    after_verified: tuple[str, ...] = ("RELEASE_PENDING",)
-    shipped: tuple[str, ...] = ("ERRATA",)
+    """A tracker's names for the stages. Decisions pass them on, and know none of them."""
+
+    on_qa: str
+    verified: str
+    failed_qa: str
+    after_verified: tuple[str, ...]
+    shipped: tuple[str, ...]
     """This and `fixed` are resolutions. The others are statuses."""
-    fixed: tuple[str, ...] = ("CURRENTRELEASE", "NEXTRELEASE", "FIXED")
+    fixed: tuple[str, ...]
+
+    def statuses(self, *stages: Stage) -> tuple[str, ...]:
+        """For searches. Only ON_QA and VERIFIED have statuses of their own."""
+        of = {Stage.ON_QA: (self.on_qa,), Stage.VERIFIED: (self.verified, *self.after_verified)}
+        return tuple(status for stage in stages for status in of[stage])
+
+    def is_with_qa(self, bug: Bug) -> bool:
+        """On QA or verified, and not yet about to ship."""
+        is_theirs = bug.status in (self.on_qa, self.verified)
+        return is_theirs and self.stage(bug) in (Stage.ON_QA, Stage.VERIFIED)
+
+    def is_final(self, resolution: str) -> bool:
+        """Shipped, declined or a duplicate, whatever the status."""
+        return resolution not in ("", *self.fixed)
 
     def stage(self, bug: Bug) -> Stage:
         if bug.access is not BugAccess.READABLE:

@@ -1,5 +1,6 @@
 """Trying everything that the config names. It scans, writes and sends nothing."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
@@ -24,6 +25,7 @@ from crdtrack.history.store.builds import newest_scanned, unscanned_builds
 from crdtrack.history.store.streams import all_streams
 from crdtrack.model.builds import Doubt, DoubtKind
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
+from crdtrack.model.messages import BUGZILLA
 from crdtrack.model.network import is_loopback
 from crdtrack.model.people import SERVICE, Actor, Role
 from crdtrack.model.releases import Release
@@ -31,11 +33,11 @@ from crdtrack.model.text import count, did_you_mean
 from crdtrack.outbox import store as outbox
 from crdtrack.outbox.views import list_destinations
 from crdtrack.scheduler.views import queue_problem
-from crdtrack.service import Service, open_tracker
+from crdtrack.service import Service, sites_of
 from crdtrack.service.views import View
 from crdtrack.sources.clusters.source import declared_reader
 from crdtrack.sources.targets import read_target
-from crdtrack.trackers.base import Tracker
+from crdtrack.trackers.base import Site, Tracker
 
 _STANDARD_SECRET_BYTES = 24
 
@@ -207,35 +209,35 @@ def _bugzilla(config: Config) -> Remarks:
     if settings is None:
         yield Health.NOTE, "it is not in the config, so no bug can be linked"
         return
-    names = config.bugzilla_products
-    for product in sorted({release.product for release in config.releases} - names.keys()):
+    site, ours = sites_of(config)[BUGZILLA], {release.product for release in config.releases}
+    for product in sorted(ours - config.products.keys()):
         yield Health.MEND, f"no bug of {product} can be verified; name it in `bugzilla.products`"
     if settings.api_key() is None:
         health = Health.MEND if settings.write else Health.NOTE
         yield health, "there is no API key, so only public bugs can be read, and none written"
-    with open_tracker(config) as tracker:
-        for name in sorted(set(names.values())):
+    with closing(site.connect(time.sleep)) as tracker:
+        for name in site.products:
             if tracker.sample_bug(name):
                 yield Health.OK, f"it has bugs of {name}, with the field {settings.release_field}"
             else:
                 yield Health.NOTE, f"it answers, but shows no bug of {name}; check the spelling"
         if settings.api_key():
-            yield from _components(config, tracker)
+            yield from _components(config, site, tracker)
         _try_a_mirrored_bug(config, tracker)
     if not settings.write:
         yield Health.NOTE, "writing is off; set `bugzilla.write: true` when the plans look right"
 
 
-def _components(config: Config, tracker: Tracker) -> Remarks:
+def _components(config: Config, site: Site, tracker: Tracker) -> Remarks:
     offered: set[str] = set()
-    for name in sorted(set(config.bugzilla_products.values())):
+    for name in site.products:
         try:
             offered.update(tracker.product_values(name).components)
         except NotFound:
             yield Health.NOTE, f"there is no product {name} that crdtrack's account may file in"
             return
     owners = (owner.component for owner in config.owners.values() if owner.component)
-    for name in sorted({*config.require_bugzilla().components, *owners}):
+    for name in sorted({*site.settings.components, *owners}):
         if name.casefold() not in map(str.casefold, offered):
             yield Health.NOTE, f"it offers no component {name}{did_you_mean(name, offered)}"
 
@@ -247,7 +249,7 @@ def _try_a_mirrored_bug(config: Config, tracker: Tracker) -> None:
     except CrdtrackError:
         return  # The trial of the database has said why.
     for bug in tracker.read_bugs(known):
-        require_same_bug(config, known[bug.id].bug, bug)
+        require_same_bug(service.site, known[bug.id].bug, bug)
 
 
 def _oidc(config: Config) -> Remarks:

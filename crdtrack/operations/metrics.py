@@ -89,8 +89,8 @@ def _failures(service: Service, tx: Transaction) -> Iterator[Metric]:
 
 
 def _outbox(service: Service, tx: Transaction, now: datetime) -> Iterator[Metric]:
-    config = service.config
-    names = [each.destination for each in config.webhooks] + ([BUGZILLA] if config.bugzilla else [])
+    names = [each.destination for each in service.config.webhooks]
+    names += [BUGZILLA] if service.site.is_configured else []
     stored = backlogs(tx)
     found = {name: stored.get(name, Backlog()) for name in names}
     yield _gauge(
@@ -121,7 +121,7 @@ def _jobs(tx: Transaction, now: datetime) -> Iterator[Metric]:
 
 
 def _mirror(service: Service, tx: Transaction, now: datetime) -> Iterator[Metric]:
-    if products := set(service.config.bugzilla_products.values()):
+    if products := service.site.products:
         yield GaugeMetricFamily(
             "crdtrack_bugzilla_mirror_age_seconds",
             "Time since the changes in Bugzilla were last read.",
@@ -138,7 +138,7 @@ def _totals(service: Service, tx: Transaction) -> Iterator[Metric]:
         seconds = totals[Total.SCAN_MICROSECONDS, name] / 1e6
         scans.add_metric([name], totals[Total.SCANS, name], seconds)
     yield scans
-    if service.config.bugzilla:
+    if service.site.is_configured:
         errors = CounterMetricFamily(
             "crdtrack_bugzilla_errors", "Reads and writes of Bugzilla that failed.", labels=["kind"]
         )

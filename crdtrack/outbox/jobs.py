@@ -70,7 +70,7 @@ def empty_outbox(service: Service, tally: Tally, *, due_only: bool) -> None:
     senders = {
         each.destination: _Sender(each.destination, turn) for each in service.config.webhooks
     }
-    senders |= {BUGZILLA: _Sender(BUGZILLA, timedelta.max)} if service.config.bugzilla else {}
+    senders |= {BUGZILLA: _Sender(BUGZILLA, timedelta.max)} if service.site.is_configured else {}
     with ThreadPoolExecutor(len(senders) or 1, "deliver") as threads:
         try:
             _dispatch(service, senders, threads, tally, due_only)

@@ -136,7 +136,7 @@ def list_destinations(service: Service, reader: Actor) -> Destinations:
     configured: dict[str, WebhookConfig | None] = {
         each.destination: each for each in service.config.webhooks
     }
-    configured |= {BUGZILLA: None} if service.config.bugzilla else {}
+    configured |= {BUGZILLA: None} if service.site.is_configured else {}
     with service.database.read() as tx:
         backlogs, last_attempts = outbox.backlogs(tx), outbox.last_attempts(tx)
         stuck = last_errors(tx)

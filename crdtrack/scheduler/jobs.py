@@ -59,7 +59,7 @@ def sync(service: Service, scanner: Scanner = scan_all) -> Tally:
 
 
 def mirror_bugs(service: Service, tally: Tally) -> None:
-    if service.config.bugzilla:
+    if service.site.is_configured:
         with tally.isolating("reading bugs"):
             vet_stored_times(service)
             mirror(service)
@@ -67,7 +67,7 @@ def mirror_bugs(service: Service, tally: Tally) -> None:
 
 
 def queue_writes(service: Service, tally: Tally) -> None:
-    if service.config.bugzilla is None or not queue_updates(service, tally):
+    if not service.site.is_configured or not queue_updates(service, tally):
         return
     with tally.isolating("filing bugs"):
         queue_filings(service, tally)
@@ -114,7 +114,11 @@ def scheduled_jobs(service: Service, scanner: Scanner) -> list[Job]:
             Job(f"stream {each.name}", partial(follow, each), each.schedule, STREAM_LANE)
             for each in config.streams
         ),
-        *([Job("bugs", bugs, config.bugzilla.schedule)] if config.bugzilla else []),
+        *(
+            [Job("bugs", bugs, service.site.settings.schedule)]
+            if service.site.is_configured
+            else []
+        ),
         *advisory_jobs(service),
         *backport_jobs(service),
         Job("deliver", partial(deliver, service, due_only=True), DELIVER_EVERY_SECONDS),

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -14,11 +15,12 @@ from crdtrack.config.settings import Config
 from crdtrack.db.database import Database, Transaction
 from crdtrack.db.state import counting_bugzilla_errors, stored_releases
 from crdtrack.model.bugs import MirroredBug
-from crdtrack.model.messages import Message, MessageType
+from crdtrack.model.messages import BUGZILLA, Message, MessageType
 from crdtrack.model.releases import Release, find_release
 from crdtrack.service.tally import Tally
 from crdtrack.sources.streams import stream_sources
-from crdtrack.trackers.base import Tracker
+from crdtrack.trackers.base import Site, Tracker
+from crdtrack.trackers.bugzilla.site import BugzillaSite
 
 Clock = Callable[[], datetime]
 Pause = Callable[[float], None]
@@ -38,23 +40,10 @@ def open_database(config: Config, *, checked: bool = False) -> Database:
     return Database(config.database, config.operations.database_password(), checked=checked)
 
 
-def open_tracker(config: Config, pause: Pause = time.sleep) -> AbstractContextManager[Tracker]:
-    """A connection of the caller's own, since one must not be shared between threads."""
-    from crdtrack.trackers.bugzilla import BugzillaTracker
-
-    settings = config.require_bugzilla()
-    timeout = settings.timeout.total_seconds()
-    return closing(
-        BugzillaTracker(
-            settings.url,
-            settings.api_key(),
-            settings.release_field,
-            timeout,
-            protocol=settings.protocol,
-            flavour=settings.flavour,
-            pause=pause,
-        )
-    )
+def sites_of(config: Config) -> dict[str, Site]:
+    """By the name of each tracker's section."""
+    names = {each.name for each in config.products.values() if each.tracker == BUGZILLA}
+    return {BUGZILLA: BugzillaSite(config.bugzilla, tuple(sorted(names)))}
 
 
 Writer = Callable[["Service", Tracker, Message, Tally], None]
@@ -85,10 +74,27 @@ class Service:
     def close(self) -> None:
         self.database.close()
 
+    @cached_property
+    def sites(self) -> dict[str, Site]:
+        return sites_of(self.config)
+
+    @property
+    def site(self) -> Site:
+        """The tracker of the stored bugs. They are stored by number, so all are Bugzilla's."""
+        return self.sites[BUGZILLA]
+
+    def require_tracker(self) -> None:
+        _ = self.site.settings  # Raises if the config has none.
+
+    def site_for(self, release: Release) -> Site:
+        return self.sites[self.config.product_of(release).tracker]
+
     @contextmanager
-    def tracker(self) -> Iterator[Tracker]:
-        with counting_bugzilla_errors(self.database), open_tracker(self.config, self.pause) as it:
-            yield it
+    def tracker(self, site: Site | None = None) -> Iterator[Tracker]:
+        """A connection of the caller's own, since one must not be shared between threads."""
+        connect = (site or self.site).connect
+        with counting_bugzilla_errors(self.database), closing(connect(self.pause)) as tracker:
+            yield tracker
 
     def release(self, tx: Transaction, text: str) -> Release:
         """The release that `text` names, among those that are or ever were in the config."""

@@ -1,10 +1,11 @@
 """What crdtrack needs from a bug tracker."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Protocol
 
-from crdtrack.model.bugs import Bug, BugQuery, Move, NewBug, ProductValues, Receipt
+from crdtrack.config.bugzilla import TrackerConfig
+from crdtrack.model.bugs import Bug, BugQuery, Move, NewBug, ProductValues, Receipt, Workflow
 
 
 class Tracker(Protocol):
@@ -13,6 +14,9 @@ class Tracker(Protocol):
     Every call may raise `Refused` (the tracker said no, and nothing took effect) or `Unreachable`
     (no usable answer, so a write may have taken effect). Reads are retried briefly, writes never.
     No message holds a secret, or anything of a bug but its number.
+
+    Comments and descriptions are plain text, in both directions. The adapter adds whatever markup
+    makes them show as written.
     """
 
     def read_bug(self, bug_id: int, /) -> Bug:
@@ -83,3 +87,54 @@ class Tracker(Protocol):
 
     def close(self) -> None:
         """Release connections."""
+
+
+class Site(Protocol):
+    """What is known of a tracker without asking it.
+
+    Mirrored bugs stay readable when its section leaves the config. What needs the section then
+    raises BadInput.
+    """
+
+    @property
+    def is_configured(self) -> bool: ...
+
+    @property
+    def settings(self) -> TrackerConfig: ...
+
+    @property
+    def url(self) -> str:
+        """What the URL of each bug starts with."""
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """The settings under which other values would be read, so that the mirror starts afresh."""
+
+    @property
+    def products(self) -> tuple[str, ...]:
+        """Its names for our products, sorted."""
+
+    @property
+    def workflow(self) -> Workflow: ...
+
+    def connect(self, pause: Callable[[float], None]) -> Tracker: ...
+
+    def bug_url(self, bug_id: int) -> str: ...
+
+    def parse_bug(self, text: str) -> int:
+        """From its name or address, as people type them. No error repeats the address."""
+
+    def tokens(self, bug: Bug) -> list[str]:
+        """The links that are written on the bug, mistyped ones included."""
+
+    def clone_header(self, parent: int) -> str:
+        """Opens the description of a clone."""
+
+    def clone_mentions(self, parents: Iterable[int] | None = None) -> tuple[str, ...]:
+        """What to search for, to find the clones of these bugs or of any."""
+
+    def ancestors_in(self, description: str) -> tuple[int, ...]:
+        """Nearest first. A header that is quoted, or part of a sentence, is none."""
+
+    def is_copied(self, description: str) -> bool:
+        """Whether any part of it seems to come from another bug."""

@@ -30,6 +30,7 @@ from crdtrack.model.writes import Action, WriteState
 from crdtrack.outbox.jobs import deliver_now
 from crdtrack.service import Service
 from crdtrack.service.views import View
+from crdtrack.trackers.base import Site
 from crdtrack.triage.evidence import draft_on_request, original_of
 from crdtrack.triage.jobs import queue_filing, read_unlinked
 from crdtrack.triage.policy.filing import Filing, FilingRequest
@@ -101,7 +102,7 @@ def confirm_queue(
 ) -> Confirmation:
     """Link what the queue with this code proposed: for `bugs`, or else all that is not in doubt."""
     actor.require(Role.QE, "confirming links")
-    service.config.require_bugzilla()
+    service.require_tracker()
     shown = show_queue(service, actor, release, qa_contact, after=after, limit=limit)
     if code != shown.code:
         raise Conflict(
@@ -167,7 +168,7 @@ class Suggestions(View):
 
 def suggest_bugs(service: Service, actor: Actor, failure: int) -> Suggestions:
     actor.require(Role.QE, "searching Bugzilla")
-    settings = service.config.require_bugzilla()
+    service.require_tracker()
     with service.database.read() as tx:
         failed = find_failure(tx, failure)
         builds = [b.id for s in failed.streams for b in (s.first_bad, s.last_good) if b]
@@ -175,8 +176,9 @@ def suggest_bugs(service: Service, actor: Actor, failure: int) -> Suggestions:
     names = next(
         (each for each in crds if each.crd == failed.subject.crd), Names(failed.subject.crd)
     )
-    products = (service.config.bugzilla_product(failed.release),)
-    with service.tracker() as tracker:
+    products = (service.config.product_of(failed.release).name,)
+    site = service.site_for(failed.release)
+    with service.tracker(site) as tracker:
         since = tracker.clock() - CHANGED_WITHIN
         query = BugQuery(products, changed_since=since, mentions=names.search_terms())
         bugs = _undecided(service, failed, list(filter(actor.may_see, tracker.search(query))))
@@ -200,7 +202,7 @@ def suggest_bugs(service: Service, actor: Actor, failure: int) -> Suggestions:
         suggestions=[
             Suggestion(
                 bug=bug.id,
-                url=settings.bug_url(bug.id),
+                url=site.bug_url(bug.id),
                 summary=bug.summary,
                 status=bug.status,
                 resolution=bug.resolution or None,
@@ -210,7 +212,7 @@ def suggest_bugs(service: Service, actor: Actor, failure: int) -> Suggestions:
                 other_release=not service.config.may_be_for(bug, failed.release),
                 reasons=found.reasons,
                 path=found.path,
-                doubt=_doubt_about_link(bug, descriptions.get(bug.id, ""), failed, crds),
+                doubt=_doubt_about_link(site, bug, descriptions.get(bug.id, ""), failed, crds),
             )
             for bug, found in sorted(alike.items(), key=rank, reverse=True)[:MOST_SUGGESTIONS]
         ],
@@ -228,10 +230,10 @@ def _undecided(service: Service, failure: Failure, bugs: list[Bug]) -> list[Bug]
 
 
 def _doubt_about_link(
-    bug: Bug, description: str, failure: Failure, crds: Sequence[Names]
+    site: Site, bug: Bug, description: str, failure: Failure, crds: Sequence[Names]
 ) -> str | None:
     """What the queue would say against this link."""
-    proposals = propose_links(bug, description, crds, ())
+    proposals = propose_links(bug, description, crds, (), is_copied=site.is_copied(description))
     for each in proposals:
         if subject_of(each.link) == failure.subject:
             return each.doubt
@@ -270,7 +272,7 @@ def file_bug(
         if (earlier := cancel(service, actor, waiting)).bug:
             raise arrived_already(earlier)
     with service.tracker() as tracker:
-        product = service.config.bugzilla_product(release)
+        product = service.config.product_of(release).name
         mirror_choices(service, tracker, product, within=timedelta())
         mirror_with(service, tracker)
         read_unlinked(service, tracker, release)
@@ -335,7 +337,7 @@ def deliver_filing(service: Service, filing_id: int) -> FilingView:
 def _mark_cancelled(service: Service, tx: Transaction, actor: Actor, filing: Filing) -> None:
     if filing.state is WriteState.QUEUED and not filing.cancelled_by:
         save_filing(tx, replace(filing, cancelled_by=actor.name))
-        original, failure = original_of(filing), filing.failure
+        original, failure = original_of(service, filing), filing.failure
         audit.record(tx, service.now(), actor, "write.cancelled", original, failure=failure)
 
 

@@ -9,7 +9,6 @@ from jinja2 import ChoiceLoader, PackageLoader
 from pydantic import Field
 
 from crdtrack.bugs.evidence import mirrored_product, target_release
-from crdtrack.bugs.policy.families import ancestors_in
 from crdtrack.bugs.policy.links import survivor
 from crdtrack.bugs.policy.outcomes import subject_of
 from crdtrack.bugs.store.links import links_as_stated, links_of, links_on, with_relatives
@@ -111,7 +110,13 @@ def proposals_for(
                     failure=number,
                     state=state,
                 )
-                for each in propose_links(bug, texts[bug.id], crds, failed)
+                for each in propose_links(
+                    bug,
+                    texts[bug.id],
+                    crds,
+                    failed,
+                    is_copied=service.site.is_copied(texts[bug.id]),
+                )
                 for number, state in [failed.get(subject_of(each.link), (None, None))]
                 if each.link not in removed
             )
@@ -136,7 +141,7 @@ class Draft:
 
 def planned_filings(service: Service, tx: Transaction) -> Iterator[Draft]:
     """For the regressions that need a bug, if the config has them filed."""
-    if Action.FILE not in service.config.require_bugzilla().actions:
+    if Action.FILE not in service.site.settings.actions:
         return
     wanted = FailureFilter(state=FailureState.OPEN, regression=True)
     failures = list_failures(tx, wanted, releases=service.config.releases)
@@ -165,14 +170,14 @@ def draft_again(service: Service, tx: Transaction, filing: Filing) -> Draft:
     return draft_on_request(service, tx, filing.failure, filing.request, filing)
 
 
-def original_of(filing: Filing) -> int | None:
+def original_of(service: Service, filing: Filing) -> int | None:
     """The bug that it clones, if any."""
-    return next(iter(ancestors_in(filing.new_bug.description)), None)
+    return next(iter(service.site.ancestors_in(filing.new_bug.description)), None)
 
 
 def objection_to_component(service: Service, bug: NewBug, *, asked: bool) -> str | None:
     """A person may file whatever `actions` lists, but only in the allowed components."""
-    limits = service.config.require_bugzilla().limits
+    limits = service.site.settings.limits
     limits = replace(limits, actions=frozenset({Action.FILE})) if asked else limits
     return limits.objection(Action.FILE, bug.component, None)
 
@@ -205,7 +210,7 @@ class _Drafter:
         self._bugs = {i: each.bug for i, each in load_bugs(tx, named).items()}
         survivors = with_relatives(tx, (bug.id for bug in self._bugs.values() if bug.duplicate_of))
         self._bugs |= {i: each.bug for i, each in load_bugs(tx, survivors - named).items()}
-        stage = service.config.workflow.stage
+        stage = service.site.workflow.stage
         self._stages = {i: stage(survivor(bug, self._bugs)) for i, bug in self._bugs.items()}
         self._aims: dict[tuple[object, ...], bool] = {}
         self._choices = cache(lambda product: mirrored_product(service, tx, product).choices)
@@ -230,7 +235,7 @@ class _Drafter:
             return Draft(failure_id, objection=objection, is_needed=not asked)
         owner = _owner(request, config.component_of(failure.owner_key))
         try:
-            product = config.bugzilla_product(failure.release)
+            product = config.product_of(failure.release).name
             new_bug = _new_bug(
                 failure,
                 product,
@@ -241,7 +246,8 @@ class _Drafter:
             )
         except BadInput as error:
             return Draft(failure_id, objection=str(error))
-        new_bug = replace(new_bug, further_fields=config.require_bugzilla().new_bug_fields)
+        settings = self._service.site_for(failure.release).settings
+        new_bug = replace(new_bug, further_fields=settings.new_bug_fields)
         objection = objection_to_component(self._service, new_bug, asked=asked)
         first_bad = first_appearance(failure).first_bad
         return Draft(failure_id, first_bad.name, new_bug, objection)

@@ -103,7 +103,7 @@ def write_filing(
             return
         record_bugs(service, tx, [bug], read_at)
         save_filing(tx, replace(filing, state=WriteState.WRITTEN, bug=bug_id))
-        if original_of(filing) is None:  # A clone inherits its links.
+        if original_of(service, filing) is None:  # A clone inherits its links.
             state_link(tx, Link(bug_id, *subject_of_failure(tx, filing.failure)))
         relink(service, tx, [bug_id])
         audit.record(
@@ -127,7 +127,7 @@ def _decide_again(
     now = service.now()
     if not outbox.renew(tx, message, now):
         return None
-    original = original_of(filing)
+    original = original_of(service, filing)
     if filing.cancelled_by:
         draft = Draft(filing.failure, objection=f"{filing.cancelled_by} cancelled it")
     else:

@@ -14,7 +14,6 @@ from crdtrack.bugs.evidence import (
     mistyped_tokens,
     target_release,
 )
-from crdtrack.bugs.policy.links import TOKEN_PREFIX
 from crdtrack.bugs.store.links import links_of
 from crdtrack.bugs.store.mirror import (
     linked_bugs_in,
@@ -24,7 +23,7 @@ from crdtrack.bugs.store.mirror import (
 )
 from crdtrack.db.database import Transaction
 from crdtrack.db.values import hash_of
-from crdtrack.model.bugs import Bug, Link, NewBug, Stage
+from crdtrack.model.bugs import TOKEN_PREFIX, Bug, Link, NewBug, Stage
 from crdtrack.model.messages import MessageType
 from crdtrack.model.people import Actor
 from crdtrack.model.writes import Action
@@ -95,7 +94,7 @@ def show_queue(
             return [
                 bug
                 for bug in bugs
-                if service.config.bugzilla
+                if service.site.is_configured
                 and reader.may_see(bug)
                 and (only is None or only == target_release(service, bug))
                 and (not qa_contact or _is_for(bug, qa_contact))
@@ -103,9 +102,11 @@ def show_queue(
 
         waiting = [bug for bug in wanted(_on_qa(service, tx)) if bug.id > after]
         page, cursor = paged(waiting, limit, lambda bug: bug.id)
-        mistyped = mistyped_tokens(tx, {*page, *wanted(open_bugs_marked(tx, TOKEN_PREFIX))})
+        mistyped = mistyped_tokens(
+            service, tx, {*page, *wanted(open_bugs_marked(tx, TOKEN_PREFIX))}
+        )
         bugs = list(_views(service, tx, page, mistyped))
-        names = service.config.bugzilla_products.values()
+        names = service.site.products
         times = [mirrored_product(service, tx, name).read_at for name in names]
     counts = Counter(bug.group for bug in bugs)
     return Queue(
@@ -124,7 +125,7 @@ def show_queue(
 
 def _on_qa(service: Service, tx: Transaction) -> list[Bug]:
     """A linked bug is listed whatever its target, as someone expects it to be verified."""
-    workflow = service.config.workflow
+    workflow = service.site.workflow
     linked = linked_bugs_in(tx, [workflow.on_qa])
     found = {bug.id: bug for bug in load_queue(tx) if belongs_in_queue(service, bug)}
     found |= {bug.id: bug for bug in linked if workflow.stage(bug) is Stage.ON_QA}
@@ -184,7 +185,7 @@ def _code(bugs: Sequence[QueuedBug]) -> str | None:
 
 
 def _url(service: Service, bug: Bug) -> str:
-    return service.config.require_bugzilla().bug_url(bug.id)
+    return service.site.bug_url(bug.id)
 
 
 def show_proposals(service: Service, reader: Actor, bug_id: int) -> tuple[ProposalView, ...]:
@@ -209,11 +210,11 @@ def waiting_filings(service: Service, reader: Actor) -> list[WaitingFiling]:
     """The text of a clone is withheld once its original is hidden from the reader."""
     with service.database.read() as tx:
         filings = queued_filings(tx)
-        hidden = hidden_from(tx, reader, map(original_of, filings))
+        hidden = hidden_from(tx, reader, (original_of(service, each) for each in filings))
         return [
             WaitingFiling(
                 failure=each.failure,
-                new_bug=None if original_of(each) in hidden else each.new_bug,
+                new_bug=None if original_of(service, each) in hidden else each.new_bug,
                 asked_by=each.asked_by,
                 since=each.decided_at,
                 problem=next(iter(undelivered(tx, MessageType.FILE_BUG, each.id).values()), None),
@@ -242,7 +243,7 @@ class FilingView(View):
 
     @classmethod
     def filed(cls, service: Service, filing: Filing) -> "FilingView":
-        url = service.config.require_bugzilla().bug_url(filing.bug) if filing.bug else None
+        url = service.site.bug_url(filing.bug) if filing.bug else None
         view = cls.of(Draft(filing.failure, new_bug=filing.new_bug))
         return view.model_copy(update={"bug": filing.bug, "url": url})
 
@@ -262,7 +263,7 @@ class Plans(View):
 
 def list_plans(service: Service, reader: Actor) -> Plans:
     """Those for restricted bugs are left out for a reader without the grant."""
-    if service.config.bugzilla is None:
+    if not service.site.is_configured:
         return Plans(write=False, updates=[], filings=[], waiting=[])
     with service.database.read() as tx:
         planned = planned_updates(service, tx, bugs_to_decide(service, tx)).values()

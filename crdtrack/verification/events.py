@@ -188,7 +188,7 @@ def _verdict(
     return {
         "bug": bug,
         "restricted": load_bugs(tx, [bug])[bug].bug.restricted,
-        "url": service.config.require_bugzilla().bug_url(bug),
+        "url": service.site.bug_url(bug),
         "product": product,
         "release": line,
         "build": evidence.build.name,

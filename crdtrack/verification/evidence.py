@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from crdtrack.bugs.evidence import links_by_bug, mistyped_tokens, present_paths, target_release
+from crdtrack.bugs.policy.links import malformed_tokens
 from crdtrack.bugs.policy.outcomes import runs_of, subject_of
 from crdtrack.bugs.store.links import links_of, withholders_of
 from crdtrack.bugs.store.mirror import linked_bugs_in, load_bugs
@@ -39,7 +40,7 @@ def gather_bug_evidence(
     for verification in verifications_of(tx, mirrored):
         verifications[verification.plan.bug].append(verification)
     discarded = discarded_builds(tx, filter(None, map(standing_verdict, verifications.values())))
-    tracked, workflow = service.config.releases, service.config.workflow
+    tracked, workflow = service.config.releases, service.site.workflow
     by_bug = {
         bug_id: BugEvidence(
             each.bug,
@@ -48,6 +49,7 @@ def gather_bug_evidence(
             release if (release := target_release(service, each.bug)) in tracked else None,
             workflow,
             verifications=verifications[bug_id],
+            malformed=malformed_tokens(service.site.tokens(each.bug)),
             discarded=discarded,
         )
         for bug_id, each in mirrored.items()
@@ -89,7 +91,7 @@ def _with_builds(
         for release in filter(None, {each.release for each in tracked})
     }
     unheard_of = [each.bug for each in tracked if _is_unheard_of(each, streams_of(each.release))]
-    mistakes = mistyped_tokens(tx, unheard_of)
+    mistakes = mistyped_tokens(service, tx, unheard_of)
     supplied_builds, landed = supplied_builds_by_bug(tx, bug_ids), builds_with_pulls(tx, bugs)
     withholders = withholders_of(tx, bug_ids)
     return {
@@ -132,12 +134,12 @@ class PlannedUpdate:
 
 def bugs_to_decide(service: Service, tx: Transaction) -> list[int]:
     """All that could be due an update. For a verified bug, that takes an open failure."""
-    workflow = service.config.workflow
+    workflow = service.site.workflow
     linked = linked_bugs_in(tx, [workflow.on_qa, workflow.verified], or_unresolved=True)
     verified = {
         bug.id: target_release(service, bug)
         for bug in linked
-        if bug.status == workflow.verified and workflow.stage(bug) is Stage.VERIFIED
+        if workflow.is_with_qa(bug) and workflow.stage(bug) is Stage.VERIFIED
     }
     still_open, links = open_subjects(tx), links_of(tx, verified)
     failing = {link.bug for link in links if (verified[link.bug], subject_of(link)) in still_open}
@@ -148,8 +150,8 @@ def bugs_to_decide(service: Service, tx: Transaction) -> list[int]:
 
 def perhaps_unfounded(service: Service, tx: Transaction) -> list[int]:
     """The bugs, linked or not, whose verdict may have lost its evidence."""
-    workflow, by_bug = service.config.workflow, defaultdict(list)
-    statuses = [workflow.verified, *workflow.after_verified, workflow.failed_qa]
+    workflow, by_bug = service.site.workflow, defaultdict(list)
+    statuses = [*workflow.statuses(Stage.VERIFIED), workflow.failed_qa]
     for each in verifications_of_bugs_in(tx, statuses):
         by_bug[each.plan.bug].append(each)
     verdicts = list(filter(None, map(standing_verdict, by_bug.values())))
@@ -183,13 +185,13 @@ def planned_updates(
 def _plan(
     service: Service, evidence: BugEvidence, mirrored: MirroredBug, awaits_correction: bool
 ) -> PlannedUpdate:
-    bugzilla, objection = service.config.bugzilla, None
-    may_send_back = bugzilla is None or Action.SEND_BACK in bugzilla.actions
+    site, objection = service.site, None
+    may_send_back = not site.is_configured or Action.SEND_BACK in site.settings.actions
     plan = plan_update(evidence, mirrored.left_qa_by, may_send_back=may_send_back)
     if mirrored.exempted_by:
         objection = f"{mirrored.exempted_by} exempted the bug"
     elif plan:
-        limits = service.config.require_bugzilla().limits
+        limits = site.settings.limits
         objection = limits.objection(plan.action, evidence.bug.component, evidence.bug.qa_contact)
     # Until that is put right, the status that Bugzilla shows is ours and not the person's.
     if plan and evidence.verifications and awaits_correction:

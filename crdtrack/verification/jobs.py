@@ -125,7 +125,7 @@ def _is_due(planned: PlannedUpdate) -> bool:
 
 def has_room(service: Service, tx: Transaction, tally: Tally) -> bool:
     """Writes that still wait count too, so that an outage does not pile them up."""
-    is_full = outbox.count_waiting(tx, BUGZILLA) >= service.config.require_bugzilla().max_writes
+    is_full = outbox.count_waiting(tx, BUGZILLA) >= service.site.settings.max_writes
     tally.held_back += is_full
     return not is_full
 
@@ -217,7 +217,7 @@ def settle(
 ) -> WriteState:
     """Record an update that arrived, and queue its repair. The bug must have been read since."""
     now, plan = service.now(), verification.plan
-    state = _outcome(service.config.workflow, plan, receipt)
+    state = _outcome(service.site.workflow, plan, receipt)
     if state is not WriteState.WRITTEN and receipt.previous_status is not None:
         key, marker = verification.id, verification.marker
         queue_correction(service, tx, key, marker, plan.bug, receipt, plan.new_status)
@@ -316,7 +316,7 @@ def _look(
 
 
 def _private(service: Service) -> bool:
-    return service.config.require_bugzilla().private_comments
+    return service.site.settings.private_comments
 
 
 def _learn_what_the_mirror_misses(service: Service, tracker: Tracker, plan: Plan) -> None:
@@ -377,7 +377,7 @@ def _decide_again(
 def _outcome(workflow: Workflow, plan: Plan, receipt: Receipt) -> WriteState:
     replaced = receipt.previous_status
     # In the stock workflow a person can decline a bug and leave its status as it was.
-    if receipt.previous_resolution not in ("", *workflow.fixed):
+    if workflow.is_final(receipt.previous_resolution):
         return WriteState.OVERRULED
     if plan.new_status is None or replaced == plan.old_status:
         return WriteState.WRITTEN
@@ -389,7 +389,7 @@ def _outcome(workflow: Workflow, plan: Plan, receipt: Receipt) -> WriteState:
 
 def notice_overruling(service: Service, tx: Transaction, mirrored: MirroredBug) -> None:
     bug = mirrored.bug
-    if service.config.workflow.stage(bug) not in (Stage.OPEN, Stage.ON_QA):
+    if service.site.workflow.stage(bug) not in (Stage.OPEN, Stage.ON_QA):
         return
     last = last_move(verifications_of(tx, [bug.id]))
     arrived = (WriteState.WRITTEN, WriteState.REDUNDANT, WriteState.UNFOUNDED)

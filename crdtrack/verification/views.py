@@ -82,7 +82,7 @@ class UpdateView(View):
             bug=plan.bug,
             status=plan.new_status,
             comment=comment_for(service, planned.evidence.bug, plan),
-            private=service.config.require_bugzilla().private_comments,
+            private=service.site.settings.private_comments,
             objection=planned.objection,
         )
 

@@ -21,13 +21,13 @@ from crdtrack.advisories.policy.values import (
 )
 from crdtrack.backports.policy import Decline, LinkResult, judge_release
 from crdtrack.history.policy.regressions import ReleaseHistory
-from crdtrack.model.bugs import Bug, BugAccess, Workflow
+from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.model.builds import BuildState, Freshness, Phase
 from crdtrack.model.errors import BadInput
 from crdtrack.model.history import FIDELITY, Subject
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Variant
-from tests.support.cases import LINK, RELEASE, SUBJECT, altered, ci, day, history, nightly
+from tests.support.cases import LINK, RELEASE, SITE, SUBJECT, altered, ci, day, history, nightly
 
 NOW = day(20)
 STALE, RETIRED = Freshness.STALE, Freshness.RETIRED
@@ -38,14 +38,14 @@ NEXT = Release("openshift", 4, 4)
 def bug(state="VERIFIED", number=1, targets=(RELEASE,), **more):
     status, _, resolution = state.partition(" ")
     read = Bug(number, status=status, resolution=resolution, assignee="dev", qa_contact="qa")
-    return AdvisoryBug(read, Workflow().stage(read), targets, **more)
+    return AdvisoryBug(read, SITE.workflow.stage(read), targets, **more)
 
 
 def hidden(entry=None, access=BugAccess.PRIVATE, attested_until=None):
     entry = entry or bug()
     unread = Bug(entry.bug.id, access)
     word = attested_until and Attestation(unread.id, "admin", "Seen.", day(0), day(attested_until))
-    return AdvisoryBug(unread, Workflow().stage(unread), (), attestation=word)
+    return AdvisoryBug(unread, SITE.workflow.stage(unread), (), attestation=word)
 
 
 def backport(*newer):
@@ -56,7 +56,7 @@ def skipping(*fails, declined=False):
     """The next release has no bug for its fix, and these verdicts on its links."""
     readings = [LinkResult(LINK, each, "So.") for each in fails]
     decline = Decline(1, NEXT, "lead", "Not needed.", NOW) if declined else None
-    return bug(skipped=[judge_release(NEXT, Workflow(), readings, [], decline=decline)])
+    return bug(skipped=[judge_release(NEXT, SITE.workflow, readings, [], decline=decline)])
 
 
 def waiver(given_on=10, until=30, keys=(("empty", ""),), subject=SUBJECT, **more):

@@ -10,11 +10,11 @@ from crdtrack.backports.events import BackportsDigest
 from crdtrack.backports.views import list_families
 from crdtrack.bugs.jobs.mirror import refresh_bugs
 from crdtrack.bugs.policy import families
-from crdtrack.bugs.policy.families import clone_header
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.model.errors import BadInput, Conflict, Forbidden
 from crdtrack.model.people import ANONYMOUS
 from crdtrack.verification.actions import link_bug, unlink_bug
+from tests.support.cases import SITE
 from tests.support.families import family, gaps, original, origins, states, track_releases
 from tests.support.world import (
     GADGETS,
@@ -39,7 +39,7 @@ def parent(world):
 
 def half_made(world, parent, target="---"):
     """A header, and no dependency."""
-    return world.person.file("Backport", target=target, description=clone_header(parent))
+    return world.person.file("Backport", target=target, description=SITE.clone_header(parent))
 
 
 def next_bugs(world, *bugs):

@@ -4,11 +4,11 @@ import pytest
 
 from crdtrack.access.actions import create_token
 from crdtrack.backports.actions import create_clone, decline_backport
-from crdtrack.bugs.policy.families import ancestors_in, clone_header
 from crdtrack.model.errors import Conflict, Unreachable
 from crdtrack.model.people import SERVICE
 from crdtrack.triage.actions import file_bug
 from crdtrack.web.app import create_app
+from tests.support.cases import SITE
 from tests.support.families import original, origins, states, track_releases
 from tests.support.world import GADGETS, QE, WIDGETS, bad, build_name, good, stream
 
@@ -37,7 +37,7 @@ def test_the_clone_has_its_target_dependency_header_and_links(world, parent):
     wanted = {"target_milestone": "4.1.z", "depends_on": [parent], "component": "OLM"}
     wanted |= {"summary": "explain is empty", "severity": "high", "status": "NEW"}
     assert {name: bug[name] for name in wanted} == wanted
-    assert text.startswith(f"{clone_header(parent)}\n\nexplain is empty\n\n")
+    assert text.startswith(f"{SITE.clone_header(parent)}\n\nexplain is empty\n\n")
     assert "$ crdtrack check " in text
     assert origins(world, made) == [("backport", parent)]
     assert states(world, parent)["4.1"] == ("in_progress", made)
@@ -66,7 +66,7 @@ def test_each_clone_hangs_on_the_next_newer_release_and_the_headers_stack(world)
     oldest = clone(world, newest, "4.1")
 
     assert world.person.bug(oldest)["depends_on"] == [middle]
-    assert ancestors_in(world.person.description(oldest)) == (middle, newest)
+    assert SITE.ancestors_in(world.person.description(oldest)) == (middle, newest)
 
 
 @pytest.mark.parametrize("closed", [False, True])
@@ -96,7 +96,9 @@ def without_a_target(world, parent):
 
 
 def with_only_a_header(world, parent):
-    world.person.file("Backport", component="OLM", target="4.1.z", description=clone_header(parent))
+    world.person.file(
+        "Backport", component="OLM", target="4.1.z", description=SITE.clone_header(parent)
+    )
 
 
 def hidden_from_us(world, parent):

@@ -14,13 +14,13 @@ from crdtrack.backports.policy import (
     read_absence,
     read_link,
 )
-from crdtrack.bugs.policy.families import RelatedBugs, ancestors_in, clone_header
+from crdtrack.bugs.policy.families import RelatedBugs
 from crdtrack.bugs.policy.links import Inheritance, inherit
-from crdtrack.model.bugs import Bug, BugAccess, Link, Workflow
+from crdtrack.model.bugs import Bug, BugAccess, Link
 from crdtrack.model.builds import Freshness
 from crdtrack.model.releases import Release
 from crdtrack.verification.policy.conditions import decide
-from tests.support.cases import case, ci, nightly
+from tests.support.cases import SITE, case, ci, nightly
 
 LINK = Link(1, "widgets.example.com", "explain")
 TRACKED = [Release("openshift", 4, minor) for minor in (1, 2, 3)]
@@ -52,15 +52,15 @@ def heirs(bugs, ancestors=None, removed=()):
 @pytest.mark.parametrize(
     ("description", "expected"),
     [
-        (f"{clone_header(9)}\n\n{clone_header(7)}\n\nText", (9, 7)),
-        (f"For 4.1.\r\n\r\n{clone_header(9)}\r\n{clone_header(9)}", (9,)),
-        (clone_header(9).replace("Bug #", "bug #"), (9,)),
-        (f"> {clone_header(9)}\nSee {clone_header(8)}", ()),
-        (f"{clone_header(0)}\n{clone_header(2**31)}\n{clone_header(10**30)}", ()),
+        (f"{SITE.clone_header(9)}\n\n{SITE.clone_header(7)}\n\nText", (9, 7)),
+        (f"For 4.1.\r\n\r\n{SITE.clone_header(9)}\r\n{SITE.clone_header(9)}", (9,)),
+        (SITE.clone_header(9).replace("Bug #", "bug #"), (9,)),
+        (f"> {SITE.clone_header(9)}\nSee {SITE.clone_header(8)}", ()),
+        (f"{SITE.clone_header(0)}\n{SITE.clone_header(2**31)}\n{SITE.clone_header(10**30)}", ()),
     ],
 )
 def test_headers_are_whole_lines_nearest_first(description, expected):
-    assert ancestors_in(description) == expected
+    assert SITE.ancestors_in(description) == expected
 
 
 INHERITANCE = {
@@ -346,7 +346,7 @@ def test_a_state_holds_the_bugs_against_the_builds(statuses, when_red, when_gree
     bugs = [having(number, state) for number, state in enumerate(statuses, 1)]
 
     found = [
-        judge_release(TRACKED[0], Workflow(), [LinkResult(LINK, fails, "So.")], bugs).state
+        judge_release(TRACKED[0], SITE.workflow, [LinkResult(LINK, fails, "So.")], bugs).state
         for fails in (True, False, None)
     ]
 

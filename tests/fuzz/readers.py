@@ -17,6 +17,7 @@ from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.reader import Found, find_crds
 from crdtrack.sources.images.layers import flatten, read_layer
 from crdtrack.sources.images.names import RepositoryName, split_image
+from crdtrack.trackers.bugzilla.site import BugzillaSite
 from tests.sources import samples
 from tests.support.crds import as_yaml, field, root, v1, v1beta1
 
@@ -77,9 +78,12 @@ def read_reference(data):
 
 
 def read_whiteboard(data):
-    links = whiteboard.whiteboard_links(Bug(1, whiteboard=data.decode(errors="replace")))
+    def links_in(text):
+        return whiteboard.token_links(1, BugzillaSite().tokens(Bug(1, whiteboard=text)))
+
+    links = links_in(data.decode(errors="replace"))
     for link in links:
-        assert whiteboard.whiteboard_links(Bug(1, whiteboard=whiteboard.token_for(link))) == [link]
+        assert links_in(whiteboard.token_for(link)) == [link]
     return links
 
 

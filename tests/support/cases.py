@@ -20,9 +20,11 @@ from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
 from crdtrack.model.writes import WriteState
+from crdtrack.trackers.bugzilla.site import BugzillaSite
 from crdtrack.verification.policy.plans import plan_update
 from crdtrack.verification.policy.verdicts import BugEvidence, Verification
 
+SITE = BugzillaSite()
 RELEASE = Release("openshift", 4, 3)
 SUBJECT = Subject("widgets.example.com", "explain")
 LINK = Link(1, *SUBJECT)
@@ -101,7 +103,9 @@ def case(*streams, status="ON_QA", since=0, pulls=(), **more):
     """The bug has had its status since the end of day `since`."""
     status, _, resolution = status.partition(" ")
     bug = Bug(1, status=status, resolution=resolution, pull_requests=pulls)
-    return replace(BugEvidence(bug, day(since), [LINK], RELEASE, streams=streams), **more)
+    return replace(
+        BugEvidence(bug, day(since), [LINK], RELEASE, SITE.workflow, streams=streams), **more
+    )
 
 
 def written(earlier, on, state=WriteState.WRITTEN):

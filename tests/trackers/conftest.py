@@ -2,7 +2,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from crdtrack.trackers.bugzilla import BugzillaTracker
+from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
 from tests.support.bugzilla import FaultyProxy, ManualClock
 from tests.support.standin import Person, StandIn
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from crdtrack.demo.bugzilla import site
 from crdtrack.model.bugs import Bug, BugAccess, BugQuery
 from crdtrack.model.errors import Refused, Unreachable
-from crdtrack.trackers.bugzilla import BugzillaTracker
+from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
 from tests.support.bugzilla import FaultyProxy, Reply
 from tests.support.standin import Person, StandIn
 

@@ -14,7 +14,7 @@ import pytest
 from crdtrack.demo.bugzilla import site
 from crdtrack.model.bugs import LARGEST_BUG_ID, Bug, BugAccess, BugQuery, NewBug, Receipt
 from crdtrack.model.errors import BadInput, NotFound, Refused
-from crdtrack.trackers.bugzilla import BugzillaTracker
+from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
 from tests.conftest import ORIGINAL_ENVIRONMENT
 from tests.support.standin import Person, StandIn
 

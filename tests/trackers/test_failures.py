@@ -12,7 +12,7 @@ import requests
 from crdtrack.demo.bugzilla.site import PRODUCT
 from crdtrack.model.bugs import BugQuery, NewBug
 from crdtrack.model.errors import BadInput, CrdtrackError, Refused, Unreachable
-from crdtrack.trackers.bugzilla import BugzillaTracker
+from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
 
 KEY = "k3y-that-must-not-show"
 

@@ -4,7 +4,7 @@ import pytest
 
 from crdtrack.model.bugs import Bug, BugAccess, ProductValues
 from crdtrack.model.errors import BadInput
-from crdtrack.trackers.bugzilla import BugzillaTracker
+from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
 from tests.support.bugzilla import FaultyProxy
 from tests.support.standin import Person
 

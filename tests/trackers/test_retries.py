@@ -8,7 +8,7 @@ import pytest
 from crdtrack.demo.bugzilla import site
 from crdtrack.model.bugs import NewBug, Receipt
 from crdtrack.model.errors import Refused, Unreachable
-from crdtrack.trackers.bugzilla import BugzillaTracker
+from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
 from tests.support.bugzilla import HTML, Reply
 
 DRAFT = NewBug(site.PRODUCT, "OLM", "Broken", "marker", "4.3.0")

@@ -14,6 +14,7 @@ from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding, Severity
 from crdtrack.schema.crd import Crd
 from crdtrack.triage.policy.proposals import Names, propose_links, resemblance
+from tests.support.cases import SITE
 
 OCM = "openshiftcontrollermanagers.operator.openshift.io"
 KAS = "kubeapiservers.operator.openshift.io"
@@ -46,7 +47,13 @@ def names_in(crd):
 
 def proposed(summary, description="", failed=(), component="", crds=None):
     bug = Bug(1, summary=summary, component=component)
-    found = propose_links(bug, description, crds or list(NAMES.values()), failed)
+    found = propose_links(
+        bug,
+        description,
+        crds or list(NAMES.values()),
+        failed,
+        is_copied=SITE.is_copied(description),
+    )
     return ["?" * bool(each.doubt) + str(each.link) for each in found]
 
 
@@ -193,6 +200,6 @@ def test_bugzilla_is_not_searched_for_an_everyday_word():
 )
 def test_whiteboard_tokens(text, links, mistake):
     bug = Bug(1, whiteboard=text)
-    mistakes = whiteboard.token_mistakes(bug, NAMES, ["explain", "expect:one"])
-    assert list(map(str, whiteboard.whiteboard_links(bug))) == links
+    mistakes = whiteboard.token_mistakes(bug.id, SITE.tokens(bug), NAMES, ["explain", "expect:one"])
+    assert list(map(str, whiteboard.token_links(bug.id, SITE.tokens(bug)))) == links
     assert [mistake in each for each in mistakes] == ([True] if mistake else [])

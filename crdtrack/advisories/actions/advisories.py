@@ -29,7 +29,7 @@ from crdtrack.bugs.store.links import links_of
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.db.database import Transaction
 from crdtrack.history.store.results import crd_owners
-from crdtrack.model.bugs import Bug, BugAccess, BugQuery
+from crdtrack.model.bugs import Bug, BugAccess, BugQuery, Stage
 from crdtrack.model.errors import BadInput, Conflict, NotFound, Refused, Unreachable
 from crdtrack.model.people import ANONYMOUS, SERVICE, Actor, Role
 from crdtrack.model.releases import Release
@@ -192,7 +192,7 @@ def list_unattached_afresh(
 ) -> UnattachedBugs:
     with service.database.read() as tx:
         tracked = service.release(tx, release)
-    service.config.require_bugzilla()
+    service.require_tracker()
     if reader != ANONYMOUS:
         mirror_verified(service, tracked)
         return list_unattached(service, reader, release, after=after, limit=limit)
@@ -286,18 +286,17 @@ def mirror_existing(service: Service, bug_ids: Collection[int]) -> list[Bug]:
 
 def mirror_verified(service: Service, release: Release) -> None:
     """Bring in the release's verified bugs, which the mirror lacks unless they have a link."""
-    if release.product not in service.config.bugzilla_products:
+    if release.product not in service.config.products:
         return
-    workflow = service.config.workflow
-    found = _mirror_targeting(service, release, (workflow.verified, *workflow.after_verified))
+    statuses = service.site_for(release).workflow.statuses(Stage.VERIFIED)
+    found = _mirror_targeting(service, release, statuses)
     # The search does not show those that have stopped being verified.
     listed = {bug.id for bug in list_unattached(service, SERVICE, str(release)).bugs}
     refresh_bugs(service, listed - {bug.id for bug in found})
 
 
 def mirror_attachable(service: Service, release: Release) -> list[Bug]:
-    workflow = service.config.workflow
-    statuses = (workflow.on_qa, workflow.verified, *workflow.after_verified)
+    statuses = service.site_for(release).workflow.statuses(Stage.ON_QA, Stage.VERIFIED)
     return _mirror_targeting(service, release, (*service.config.errata.attachable, *statuses))
 
 
@@ -318,8 +317,8 @@ def belonging_in(
 
 
 def _mirror_targeting(service: Service, release: Release, statuses: tuple[str, ...]) -> list[Bug]:
-    product = service.config.bugzilla_product(release)
-    with service.tracker() as tracker:
+    product = service.config.product_of(release).name
+    with service.tracker(service.site_for(release)) as tracker:
         targets, read_at = _targets(tracker, product, release), service.now()
         found = tracker.search(BugQuery((product,), statuses, targets))
         with service.database.write() as tx:

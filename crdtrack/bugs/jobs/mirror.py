@@ -8,7 +8,6 @@ from functools import partial
 from crdtrack.access import audit
 from crdtrack.bugs.evidence import belongs_in_queue, mirrored_product, mistyped_tokens
 from crdtrack.bugs.jobs.relations import note_relations, read_relatives
-from crdtrack.bugs.policy.links import TOKEN_PREFIX, has_token
 from crdtrack.bugs.store.links import links_as_stated, links_of
 from crdtrack.bugs.store.mirror import (
     Description,
@@ -30,17 +29,24 @@ from crdtrack.bugs.store.mirror import (
     unread_since,
     update_queue,
 )
-from crdtrack.config.settings import Config
 from crdtrack.db.database import Transaction
 from crdtrack.db.values import hash_of
-from crdtrack.model.bugs import Bug, BugAccess, BugQuery, LinkOrigin, MirroredBug, Stage
+from crdtrack.model.bugs import (
+    TOKEN_PREFIX,
+    Bug,
+    BugAccess,
+    BugQuery,
+    LinkOrigin,
+    MirroredBug,
+    Stage,
+)
 from crdtrack.model.errors import BadInput
 from crdtrack.model.people import SERVICE
 from crdtrack.model.text import printable
 from crdtrack.model.writes import Action
 from crdtrack.service import Service
 from crdtrack.service.tally import log
-from crdtrack.trackers.base import Tracker
+from crdtrack.trackers.base import Site, Tracker
 
 OVERLAP = timedelta(seconds=5)
 """Bugzilla stamps a change a moment before it commits it."""
@@ -55,8 +61,8 @@ def mirror(service: Service) -> None:
     """Read what changed since the last time. The requests do not grow with the bugs tracked."""
     with service.tracker() as tracker:
         mirror_with(service, tracker, sweep=True)
-        if Action.FILE in service.config.require_bugzilla().actions:
-            for product in set(service.config.bugzilla_products.values()):
+        if Action.FILE in service.site.settings.actions:
+            for product in service.site.products:
                 mirror_choices(service, tracker, product, CHOICES_LAST)
 
 
@@ -64,7 +70,7 @@ def mirror_with(
     service: Service, tracker: Tracker, *, whole_queue: bool = False, sweep: bool = False
 ) -> None:
     """Read the changes and their relatives. New settings have the whole ON_QA queue read too."""
-    names = tuple(sorted(set(service.config.bugzilla_products.values())))
+    names = service.site.products
     began, their_time, settings = service.now(), tracker.clock(), _queue_settings(service)
     with service.database.read() as tx:
         known = [mirrored_product(service, tx, name).changed_until for name in names]
@@ -91,9 +97,10 @@ def mirror_with(
 
 
 def _queue_settings(service: Service) -> str:
-    config, bugzilla = service.config, service.config.require_bugzilla()
-    fields = (bugzilla.site, bugzilla.release_field, config.workflow.on_qa)
-    return hash_of([fields, config.bugzilla_products, sorted(map(str, config.releases))])
+    config, site = service.config, service.site
+    fields = (*site.identity, site.workflow.on_qa)
+    names = {ours: product.name for ours, product in config.products.items()}
+    return hash_of([fields, names, sorted(map(str, config.releases))])
 
 
 def _read_changes(
@@ -107,7 +114,7 @@ def _read_changes(
 
 def _read_queue(service: Service, tracker: Tracker, products: tuple[str, ...]) -> None:
     read_at = service.now()
-    found = tracker.search(BugQuery(products, statuses=(service.config.workflow.on_qa,)))
+    found = tracker.search(BugQuery(products, service.site.workflow.statuses(Stage.ON_QA)))
     _record_known(service, found, read_at)
     with service.database.write() as tx:
         gone = queued_ids(tx) - {bug.id for bug in found}
@@ -161,14 +168,14 @@ def _record_known(service: Service, bugs: Collection[Bug], read_at: datetime) ->
     """Update the bugs that are mirrored already, and add those with a whiteboard token."""
     with service.database.write() as tx:
         ours = set(load_bugs(tx, (bug.id for bug in bugs)))
-        ours |= {bug.id for bug in bugs if has_token(bug)}
+        ours |= {bug.id for bug in bugs if service.site.tokens(bug)}
         record_bugs(service, tx, [bug for bug in bugs if bug.id in ours], read_at)
         _note_seen(service, tx, [bug for bug in bugs if bug.id not in ours], read_at)
 
 
 def _note_seen(service: Service, tx: Transaction, bugs: Collection[Bug], read_at: datetime) -> None:
     """Keep the queue and the list of readable bugs in step with what was read."""
-    products = {name.casefold() for name in service.config.bugzilla_products.values()}
+    products = {name.casefold() for name in service.site.products}
     readable = {
         b.id: b.product.casefold() in products for b in bugs if b.access is BugAccess.READABLE
     }
@@ -223,12 +230,12 @@ def record_bugs(
         before = known.get(read.id)
         is_doubtful = before and read.created_at not in (None, before.bug.created_at)
         if before and is_doubtful and _counts_by_number(service, tx, read.id):
-            require_same_bug(service.config, before.bug, read)
+            require_same_bug(service.site, before.bug, read)
         bug = _keeping_what_was_known(read, before)
         status_by = _status_by(bug, before, service.now())
         mirrored = MirroredBug(bug, read_at, status_by)
         if before:
-            was, is_now = map(service.config.workflow.stage, (before.bug, bug))
+            was, is_now = map(service.site.workflow.stage, (before.bug, bug))
             went_back = is_now is Stage.OPEN and was in (Stage.ON_QA, Stage.VERIFIED)
             left_qa_by = status_by if went_back else before.left_qa_by
             mirrored = replace(mirrored, exempted_by=before.exempted_by, left_qa_by=left_qa_by)
@@ -246,13 +253,12 @@ def record_bugs(
         note_relations(service, tx, [each.bug for each in changed])
 
 
-def require_same_bug(config: Config, known: Bug, read: Bug) -> None:
+def require_same_bug(site: Site, known: Bug, read: Bug) -> None:
     """Links go by number, so in another Bugzilla they would verify the wrong bugs."""
     is_other = known.created_at != read.created_at and known.summary != read.summary
     if known.created_at and read.created_at and is_other:
-        site = config.require_bugzilla().site
         raise BadInput(
-            f"bug {read.id} at {site} is not the bug that this database knows by that number: "
+            f"bug {read.id} at {site.url} is not the bug that this database knows by that number: "
             "another Bugzilla needs a database of its own. If this is the right Bugzilla, "
             "unlink that bug and take it out of its advisories"
         )
@@ -282,7 +288,7 @@ def _keeping_what_was_known(bug: Bug, before: MirroredBug | None) -> Bug:
 
 
 def _report_mistyped_tokens(service: Service, tx: Transaction, bugs: Collection[Bug]) -> None:
-    for bug, problems in mistyped_tokens(tx, bugs).items():
+    for bug, problems in mistyped_tokens(service, tx, bugs).items():
         audit.record(tx, service.now(), SERVICE, "bug.mistyped_token", bug.id, problems=problems)
         if not bug.restricted:
             log.warning("the whiteboard of bug %d: %s", bug.id, problems[0])

@@ -10,16 +10,13 @@ from datetime import datetime, timedelta
 from crdtrack.access import audit
 from crdtrack.bugs.evidence import gather_related_bugs, mirrored_product
 from crdtrack.bugs.policy.families import (
-    CLONE_PHRASE,
     BugLocation,
-    ancestors_in,
-    clone_header,
     component_of,
     dependencies,
     namesakes,
     parents,
 )
-from crdtrack.bugs.policy.links import Inheritance, inherit
+from crdtrack.bugs.policy.links import Inheritance, inherit, token_links
 from crdtrack.bugs.store import links as link_store
 from crdtrack.bugs.store.links import (
     confidential_links_of,
@@ -125,7 +122,7 @@ def _read_headers(service: Service, tracker: Tracker, bug_ids: Collection[int]) 
         unread = set(bug_ids) - link_store.load_lineages(tx, bug_ids).keys()
     if not unread:
         return
-    found = {i: ancestors_in(text) for i, text in tracker.descriptions(unread).items()}
+    found = {i: service.site.ancestors_in(text) for i, text in tracker.descriptions(unread).items()}
     with service.database.write() as tx:
         link_store.save_lineages(tx, {bug_id: found.get(bug_id) for bug_id in unread})
         _tie(service, tx, _mirrored(tx, (i for i in found if found[i])).values())
@@ -139,7 +136,7 @@ def _find_clones(service: Service, tracker: Tracker, record: Record, bugs: Colle
     originals = {i for bug in bugs for i in (bug.id, *parents(bug, ancestors.get(bug.id, ())))}
     query = BugQuery(
         tuple(sorted({bug.product for bug in bugs})),
-        mentions=tuple(map(clone_header, sorted(originals))),
+        mentions=service.site.clone_mentions(sorted(originals)),
     )
     read_at, wanted = service.now(), set(components.values())
     found = [bug for bug in tracker.search(query) if component_of(bug) in wanted]
@@ -150,7 +147,7 @@ def _find_clones(service: Service, tracker: Tracker, record: Record, bugs: Colle
 
 def _find_recent_clones(service: Service, tracker: Tracker, record: Record) -> None:
     """Look for new clones of all bugs that were searched for before, in one search."""
-    names = tuple(sorted(set(service.config.bugzilla_products.values())))
+    names = service.site.products
     with service.database.read() as tx:
         first_search = link_store.first_search(tx)
         cursors = [mirrored_product(service, tx, name).changed_until for name in names]
@@ -158,7 +155,8 @@ def _find_recent_clones(service: Service, tracker: Tracker, record: Record) -> N
         return
     since = min(cursor or first_search - _CLOCKS_DIFFER_BY for cursor in cursors)
     read_at = service.now()
-    found = tracker.search(BugQuery(names, changed_since=since, mentions=(CLONE_PHRASE,)))
+    mentions = service.site.clone_mentions()
+    found = tracker.search(BugQuery(names, changed_since=since, mentions=mentions))
     with service.database.read() as tx:
         wanted = link_store.searched_among(tx, set(map(component_of, found)))
     _adopt(service, tracker, record, [b for b in found if component_of(b) in wanted], read_at)
@@ -190,7 +188,9 @@ def relink(service: Service, tx: Transaction, bug_ids: Iterable[int]) -> None:
     """For these bugs and their families."""
     family, earlier = _with_sources(tx, bug_ids)
     stated, removed = (links_as_stated(tx, family, removed=flag) for flag in (False, True))
-    found = inherit(gather_related_bugs(service, tx, family), stated, set(removed), earlier)
+    relatives, tokens = gather_related_bugs(service, tx, family), service.site.tokens
+    written = (link for bug in relatives.bugs.values() for link in token_links(bug.id, tokens(bug)))
+    found = inherit(relatives, [*stated, *written], set(removed), earlier)
     before, after = earlier.links, [link for link in found.links if link.bug in family]
     replace_links(tx, family, after)
     replace_confidential(tx, family, (link for link in found.confidential if link.bug in family))

@@ -11,17 +11,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from crdtrack.model.bugs import LARGEST_BUG_ID, Bug, BugAccess
+from crdtrack.model.bugs import Bug, BugAccess
 from crdtrack.model.releases import Release
 
-CLONE_PHRASE = "initially created as a clone of Bug #"
-MOST_ANCESTORS = 50
 MOST_DEPENDENCIES = 100
 """A bug with more gathers the work of others, and its lists are not followed."""
-_HEADER = re.compile(
-    rf"^[ \t]*\+\+\+ This bug was {CLONE_PHRASE}(\d{{1,10}}) \+\+\+",
-    re.ASCII | re.IGNORECASE | re.MULTILINE,
-)
 _RELEASE_TAG = re.compile(r"[\[(][^\[\]()]*\d\.\d[^\[\]()]*[\])]|^v?\d+\.\d[\w.]*:")
 
 
@@ -33,16 +27,6 @@ class BugLocation:
     component: str
     sub_component: str
     targets: tuple[str, ...]
-
-
-def clone_header(parent: int) -> str:
-    return f"+++ This bug was {CLONE_PHRASE}{parent} +++"
-
-
-def ancestors_in(description: str) -> tuple[int, ...]:
-    """Nearest first. A header that is quoted, or part of a sentence, is none."""
-    numbers = dict.fromkeys(map(int, _HEADER.findall(description)))
-    return tuple(number for number in numbers if 1 <= number <= LARGEST_BUG_ID)[:MOST_ANCESTORS]
 
 
 def component_of(bug: Bug) -> str:

@@ -1,6 +1,6 @@
-"""Which links a bug has: stated by a person, in its whiteboard, or passed on by a relative.
+"""Which links a bug has: stated by a person, in a token on the bug, or passed on by a relative.
 
-A whiteboard token is `crdtrack:CRD/CHECK` or `crdtrack:CRD/CHECK/PATH`.
+A token is `crdtrack:CRD/CHECK` or `crdtrack:CRD/CHECK/PATH`.
 """
 
 import re
@@ -9,47 +9,38 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, replace
 
 from crdtrack.bugs.policy.families import RelatedBugs
-from crdtrack.model.bugs import Bug, BugAccess, Link, LinkOrigin
+from crdtrack.model.bugs import TOKEN_PREFIX, Bug, BugAccess, Link, LinkOrigin
 from crdtrack.model.text import did_you_mean, one_line
 
-TOKEN_PREFIX = "crdtrack:"
-# Not the host in http://crdtrack:8080/.
-_TOKEN = re.compile(rf"(?<![\w-])(?<!//){TOKEN_PREFIX}[^\s,;]*", re.IGNORECASE)
 _LINK = re.compile(
     rf"(?i:{TOKEN_PREFIX})(?P<crd>[A-Za-z0-9][A-Za-z0-9.-]*)/"
     r"(?P<check>\w(?:[\w:.-]*[\w:-])?)(?:/(?P<path>[!-~]*))?",
     re.ASCII,
 )
-# Whiteboards are full of [tags], and sentences end in a full stop.
-_AROUND = ".])\"'`"
 
 
 def token_for(link: Link) -> str:
     return "/".join(filter(None, (f"{TOKEN_PREFIX}{link.crd}", link.check, link.path)))
 
 
-def whiteboard_links(bug: Bug) -> list[Link]:
-    matches = filter(None, map(_LINK.fullmatch, _tokens(bug)))
+def token_links(bug_id: int, tokens: Iterable[str]) -> list[Link]:
+    origin = LinkOrigin.WHITEBOARD
     return [
-        Link(
-            bug.id,
-            m["crd"].lower(),
-            m["check"],
-            (m["path"] or "").strip("."),
-            LinkOrigin.WHITEBOARD,
-        )
-        for m in matches
+        Link(bug_id, m["crd"].lower(), m["check"], (m["path"] or "").strip("."), origin)
+        for m in filter(None, map(_LINK.fullmatch, tokens))
     ]
 
 
-def malformed_tokens(bug: Bug) -> list[str]:
-    return [token for token in _tokens(bug) if not _LINK.fullmatch(token)]
+def malformed_tokens(tokens: Iterable[str]) -> list[str]:
+    return [token for token in tokens if not _LINK.fullmatch(token)]
 
 
-def token_mistakes(bug: Bug, crds: Collection[str], checks: Collection[str]) -> list[str]:
+def token_mistakes(
+    bug_id: int, tokens: Collection[str], crds: Collection[str], checks: Collection[str]
+) -> list[str]:
     """Before the first scan no CRD is known, and any name may be right."""
-    found = [f"{token} is not {TOKEN_PREFIX}CRD/CHECK[/PATH]" for token in malformed_tokens(bug)]
-    for link in whiteboard_links(bug):
+    found = [f"{token} is not {TOKEN_PREFIX}CRD/CHECK[/PATH]" for token in malformed_tokens(tokens)]
+    for link in token_links(bug_id, tokens):
         if link.check not in checks:
             found.append(f"{token_for(link)} names no check{did_you_mean(link.check, checks)}")
         elif crds and link.crd not in crds:
@@ -57,14 +48,6 @@ def token_mistakes(bug: Bug, crds: Collection[str], checks: Collection[str]) -> 
             hint = f"; did you mean {in_full[0]}?" if in_full else did_you_mean(link.crd, crds)
             found.append(f"{token_for(link)} names a CRD that no scanned build holds{hint}")
     return list(map(one_line, found))
-
-
-def has_token(bug: Bug) -> bool:
-    return bool(_tokens(bug))
-
-
-def _tokens(bug: Bug) -> list[str]:
-    return [token.rstrip(_AROUND) for token in _TOKEN.findall(bug.whiteboard.replace("][", "] ["))]
 
 
 @dataclass(frozen=True)
@@ -76,7 +59,7 @@ class Inheritance:
 
 
 def inherit(
-    relatives: RelatedBugs, stated: Iterable[Link], removed: Collection[Link], before: Inheritance
+    relatives: RelatedBugs, own: Iterable[Link], removed: Collection[Link], before: Inheritance
 ) -> Inheritance:
     """Work out every bug's links, passing them on to backports and from duplicates.
 
@@ -95,7 +78,6 @@ def inherit(
         is_no_news = link in (had if heir.restricted else had_openly)
         return link not in removed and (is_no_news or _is_as_private(heir, source))
 
-    own = [*stated, *(link for bug in bugs.values() for link in whiteboard_links(bug))]
     links = _pass_on(relatives, own, earlier, may_have)
     withheld = _pass_on(relatives, links, earlier, lambda link, _: link not in removed)[
         len(links) :

@@ -1,5 +1,1 @@
-"""Bugzilla, upstream's or Red Hat's, through python-bugzilla."""
-
-from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
-
-__all__ = ["BugzillaTracker"]
+"""Bugzilla, upstream's or Red Hat's. `site` loads python-bugzilla only to connect."""

@@ -44,7 +44,6 @@ _IN_ANY_FAULT = (
     *("incompatible", "breaking", "nullable", "olm "),
 )
 MOST_PER_BUG = 5
-_CLONED = re.compile(r"\+\+\+ This bug was initially created as a clone of Bug #\d+ \+\+\+")
 
 
 class Strength(IntEnum):
@@ -155,7 +154,12 @@ class Proposal:
 
 
 def propose_links(
-    bug: Bug, description: str, crds: Sequence[Names], failed: Collection[Subject]
+    bug: Bug,
+    description: str,
+    crds: Sequence[Names],
+    failed: Collection[Subject],
+    *,
+    is_copied: bool,
 ) -> list[Proposal]:
     """The text must name both a CRD and a kind of fault. `failed` is all that ever failed."""
     faults_from, faults = "summary", faults_in(bug.summary)
@@ -175,7 +179,7 @@ def propose_links(
     if len(chosen) > 1:
         doubt = "its text fits several CRDs"
     elif named_in == "description" and not all(_is_about(bug, n) for n in chosen.values()):
-        if _CLONED.search(description):
+        if is_copied:
             doubt = "it is a clone, so its description may be about another component"
         elif faults_from == "description":
             doubt = "its summary names neither the CRD nor the fault"

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from crdtrack.bugs.policy.links import TOKEN_PREFIX, malformed_tokens
 from crdtrack.bugs.policy.outcomes import (
     LinkOutcome,
     SuppliedBuild,
@@ -19,7 +18,7 @@ from crdtrack.history.policy.builds import doubts
 from crdtrack.history.policy.regressions import what_changed
 from crdtrack.history.policy.runs import up_to
 from crdtrack.history.policy.wording import reproduce_command
-from crdtrack.model.bugs import BugAccess, Link, Stage
+from crdtrack.model.bugs import TOKEN_PREFIX, BugAccess, Link, Stage
 from crdtrack.model.builds import Build, DoubtKind, StreamKind
 from crdtrack.model.history import FIDELITY, Run, StreamHistory
 from crdtrack.model.results import Outcome, Severity
@@ -87,7 +86,7 @@ def _release_is_tracked(evidence: BugEvidence) -> Condition:
 
 def _bug_has_a_link(evidence: BugEvidence) -> Condition:
     # All links must pass, and this would have been one.
-    if malformed := malformed_tokens(evidence.bug):
+    if malformed := evidence.malformed:
         message = f"Its whiteboard has {malformed[0]}, which is not {TOKEN_PREFIX}CRD/CHECK[/PATH]."
         return Condition("bug_has_a_link", False, message)
     if evidence.mistakes:

@@ -72,9 +72,7 @@ def _is_news(evidence: BugEvidence, proof: Proof, left_qa_by: datetime | None) -
 
 def find_disproof(evidence: BugEvidence) -> Disproof | None:
     # Beyond VERIFIED a bug is about to ship or closed, and only people may stop that.
-    if evidence.bug.status not in (evidence.workflow.on_qa, evidence.workflow.verified):
-        return None
-    if evidence.stage not in (Stage.ON_QA, Stage.VERIFIED):
+    if not evidence.workflow.is_with_qa(evidence.bug):
         return None
     return next(_disproofs(evidence), None)
 

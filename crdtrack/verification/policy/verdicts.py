@@ -139,10 +139,12 @@ class BugEvidence(ReleaseEvidence):
     links: Sequence[Link]
     release: Release | None
     """The one tracked release that the bug targets."""
-    workflow: Workflow = field(default_factory=Workflow)
+    workflow: Workflow
     verifications: Sequence[Verification] = ()
     landed: Mapping[str, Sequence[Build]] = field(default_factory=dict)
     """For a pull request, the builds whose changelogs have it."""
+    malformed: Sequence[str] = ()
+    """Those of its tokens that are no link."""
     mistakes: Sequence[str] = ()
     """What is wrong with those of its whiteboard tokens that name no known CRD or check."""
     withholders: Sequence[int] = ()

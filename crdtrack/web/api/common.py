@@ -88,7 +88,7 @@ def guarded(name: str, description: str, role: Role = Role.VIEWER) -> APIBluepri
 
 
 def bug_number(reference: int | str) -> int:
-    return service().config.require_bugzilla().bug_number(str(reference))
+    return service().site.parse_bug(str(reference))
 
 
 def _refuse_unread_parameters() -> None:

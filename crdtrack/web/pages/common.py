@@ -46,7 +46,7 @@ def refuse_unusable_text() -> None:
 def what_the_reader_can_do() -> dict[str, object]:
     return {
         "may_act": caller().role is not Role.VIEWER,
-        "has_bugzilla": service().config.bugzilla is not None,
+        "has_bugzilla": service().site.is_configured,
         "tracked_releases": [str(each) for each in sorted(service().config.releases, reverse=True)],
     }
 

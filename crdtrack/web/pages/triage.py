@@ -82,7 +82,7 @@ def failure(
 def link_failure(failure_id: int) -> ResponseReturnValue:
     def act() -> ResponseReturnValue:
         view = show_failure(service(), caller(), failure_id)
-        number = service().config.require_bugzilla().bug_number(typed("bug"))
+        number = service().site.parse_bug(typed("bug"))
         ticked = request.form.getlist("also")
         also = [
             p for p in show_proposals(service(), caller(), number) if str(p.link(number)) in ticked

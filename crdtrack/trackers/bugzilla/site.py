@@ -1,0 +1,105 @@
+"""How Bugzilla names bugs, marks clones and keeps links."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import parse_qs, urlsplit
+
+from crdtrack.config.bugzilla import BugzillaConfig, WorkflowConfig
+from crdtrack.model.bugs import LARGEST_BUG_ID, TOKEN_PREFIX, Bug, Workflow
+from crdtrack.model.errors import BadInput
+from crdtrack.trackers.base import Tracker
+
+MOST_ANCESTORS = 50
+_API_ADDRESS = re.compile(r"/(rest|rest\.cgi|xmlrpc\.cgi)$")
+_BUG_NUMBER = re.compile(r"(?:(?:bug|bz|rhbz) ?)?#?(\d{1,10})", re.ASCII | re.IGNORECASE)
+_CLONE_PHRASE = "initially created as a clone of Bug #"
+_CLONED = re.compile(rf"\+\+\+ This bug was {_CLONE_PHRASE}(\d{{1,10}}) \+\+\+")
+_HEADER = re.compile(rf"^[ \t]*{_CLONED.pattern}", re.ASCII | re.IGNORECASE | re.MULTILINE)
+# Not the host in http://crdtrack:8080/.
+_TOKEN = re.compile(rf"(?<![\w-])(?<!//){TOKEN_PREFIX}[^\s,;]*", re.IGNORECASE)
+# Whiteboards are full of [tags], and sentences end in a full stop.
+_AROUND = ".])\"'`"
+
+
+@dataclass(frozen=True)
+class BugzillaSite:
+    """A `Site`."""
+
+    section: BugzillaConfig | None = None
+    products: tuple[str, ...] = ()
+
+    @property
+    def is_configured(self) -> bool:
+        return self.section is not None
+
+    @property
+    def settings(self) -> BugzillaConfig:
+        if self.section is None:
+            raise BadInput("the config has no bugzilla section")
+        return self.section
+
+    @cached_property
+    def url(self) -> str:
+        return _API_ADDRESS.sub("", self.settings.url.rstrip("/"))
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.url, self.settings.release_field
+
+    @cached_property
+    def workflow(self) -> Workflow:
+        return (self.section.workflow if self.section else WorkflowConfig()).as_workflow()
+
+    def connect(self, pause: Callable[[float], None]) -> Tracker:
+        from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
+
+        settings = self.settings
+        return BugzillaTracker(
+            settings.url,
+            settings.api_key(),
+            settings.release_field,
+            settings.timeout.total_seconds(),
+            protocol=settings.protocol,
+            flavour=settings.flavour,
+            pause=pause,
+        )
+
+    def bug_url(self, bug_id: int) -> str:
+        return f"{self.url}/show_bug.cgi?id={bug_id}"
+
+    def parse_bug(self, text: str) -> int:
+        example, text = self.bug_url(1234), text.strip()
+        match = _BUG_NUMBER.fullmatch(self._number_in(text) if "://" in text else text)
+        if not match or not 1 <= int(match[1]) <= LARGEST_BUG_ID:
+            raise BadInput(f"name a bug by its number, or as {example}")
+        return int(match[1])
+
+    def tokens(self, bug: Bug) -> list[str]:
+        found = _TOKEN.findall(bug.whiteboard.replace("][", "] ["))
+        return [token.rstrip(_AROUND) for token in found]
+
+    def clone_header(self, parent: int) -> str:
+        return f"+++ This bug was {_CLONE_PHRASE}{parent} +++"
+
+    def clone_mentions(self, parents: Iterable[int] | None = None) -> tuple[str, ...]:
+        return (_CLONE_PHRASE,) if parents is None else tuple(map(self.clone_header, parents))
+
+    def ancestors_in(self, description: str) -> tuple[int, ...]:
+        numbers = dict.fromkeys(map(int, _HEADER.findall(description)))
+        return tuple(number for number in numbers if 1 <= number <= LARGEST_BUG_ID)[:MOST_ANCESTORS]
+
+    def is_copied(self, description: str) -> bool:
+        return bool(_CLONED.search(description))
+
+    def _number_in(self, url: str) -> str:
+        try:
+            given, own = urlsplit(url), urlsplit(self.url)
+        except ValueError:
+            return ""
+        if given.netloc.lower() != own.netloc.lower():
+            raise BadInput(f"that address is not in the configured Bugzilla, {self.url}")
+        if given.path.endswith("/show_bug.cgi"):
+            return " ".join(parse_qs(given.query).get("id", []))
+        return given.path.rstrip("/").rpartition("/")[2]
