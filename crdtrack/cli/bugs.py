@@ -48,6 +48,7 @@ _HOW_IT_WENT = {
     WriteState.QUEUED: " (queued)",
     WriteState.WRITTEN: "",
     WriteState.WITHDRAWN: " (withdrawn before it was written)",
+    WriteState.ABANDONED: " (given up after its comment)",
     WriteState.REDUNDANT: " (a moment after someone else)",
     WriteState.OVERRULED: " (and someone moved it back)",
     WriteState.UNFOUNDED: " (but its grounds had changed by then)",

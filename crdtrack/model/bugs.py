@@ -138,6 +138,13 @@ class Receipt:
         return f"{self.previous_status or ''} {self.previous_resolution}".strip()
 
 
+@dataclass(frozen=True)
+class HalfDone(Receipt):
+    """The comment arrived, and the change of status that was asked with it did not."""
+
+    previous_status: None = None
+
+
 class LinkOrigin(StrEnum):
     PERSON = "person"
     WHITEBOARD = "whiteboard"

@@ -25,12 +25,18 @@ class WriteState(StrEnum):
     WRITTEN = "written"
     WITHDRAWN = "withdrawn"
     """No longer justified when its turn came, so never written."""
+    ABANDONED = "abandoned"
+    """Its comment arrived alone, and by the next attempt it was no longer justified."""
     REDUNDANT = "redundant"
     """A person did the same a moment before our update arrived."""
     OVERRULED = "overruled"
     """A person undid it, after our update or just as it was sent."""
     UNFOUNDED = "unfounded"
     """It arrived, but its grounds had changed by then."""
+
+    @property
+    def is_given_up(self) -> bool:
+        return self in (WriteState.WITHDRAWN, WriteState.ABANDONED)
 
 
 @dataclass(frozen=True)

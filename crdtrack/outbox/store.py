@@ -130,6 +130,11 @@ def renew(tx: Transaction, message: Message, now: datetime) -> bool:
     return bool(tx.execute(_held(message).values(leased_until=now + LEASE)).rowcount)
 
 
+def remember(tx: Transaction, message: Message, **notes: str) -> None:
+    """Add to the body, for the attempts that follow."""
+    tx.execute(_held(message).values(body=message.body | notes))
+
+
 def finish(tx: Transaction, message: Message, now: datetime, note: str | None = None) -> bool:
     """False if the lease has passed to someone else, whose word then counts."""
     state = DeliveryState.DROPPED if note else DeliveryState.DELIVERED

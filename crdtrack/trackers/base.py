@@ -1,7 +1,7 @@
 """What crdtrack needs from a bug tracker."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Protocol
 
 from crdtrack.config.bugzilla import TrackerConfig
@@ -11,13 +11,16 @@ from crdtrack.model.bugs import Bug, BugQuery, Move, NewBug, ProductValues, Rece
 class Tracker(Protocol):
     """One instance serves one thread.
 
-    Every call may raise `Refused` (the tracker said no, and nothing took effect) or `Unreachable`
+    Every call may raise `Refused` (the tracker said no to that request) or `Unreachable`
     (no usable answer, so a write may have taken effect). Reads are retried briefly, writes never.
     No message holds a secret, or anything of a bug but its number.
 
     Comments and descriptions are plain text, in both directions. The adapter adds whatever markup
     makes them show as written.
     """
+
+    search_lag: timedelta
+    """For this long after a bug is filed or changed, a search may miss it. Reading it does not."""
 
     def read_bug(self, bug_id: int, /) -> Bug:
         """The bug as it is now. Missing, private and unreadable are states of a bug, not errors."""
@@ -65,8 +68,13 @@ class Tracker(Protocol):
         private: bool = False,
         resolution: str = "",
         duplicate_of: int | None = None,
+        resume: bool = False,
     ) -> Receipt:
-        """Comment and set the status, both or neither. The comment's last line always survives."""
+        """Comment, and then set the status. The comment's last line, its marker, always survives.
+
+        An error can leave the comment alone, for which `find_update` gives `HalfDone`. `resume`
+        then only sets the status, and gives the receipt of the attempt that did so first.
+        """
 
     def find_update(self, bug_id: int, /, marker: str) -> Receipt | None:
         """The receipt of the update whose comment holds `marker`; None if it never arrived."""
@@ -83,6 +91,7 @@ class Tracker(Protocol):
         """The first bug whose description holds `marker`, whatever its status. Clones copy it.
 
         A bug that was filed after `since` is found even if it has moved to another product.
+        One that was filed within `search_lag` may not be found.
         """
 
     def close(self) -> None:

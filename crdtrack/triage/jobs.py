@@ -1,7 +1,8 @@
-"""Filing a bug exactly once. Bugzilla would file a repeated request again."""
+"""Filing a bug exactly once. A tracker would file a repeated request again."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
 
 from crdtrack.access import audit
 from crdtrack.bugs.evidence import may_write
@@ -12,6 +13,7 @@ from crdtrack.db.database import Transaction
 from crdtrack.history.store.failures import FailureFilter, list_failures, subject_of_failure
 from crdtrack.model.bugs import Link
 from crdtrack.model.builds import CLOCK_SLACK
+from crdtrack.model.errors import Unreachable
 from crdtrack.model.messages import BUGZILLA, Message, MessageType
 from crdtrack.model.people import SERVICE, Actor
 from crdtrack.model.releases import Release
@@ -86,12 +88,20 @@ def write_filing(
     mirror_with(service, tracker)  # Someone may have filed or linked one a moment ago.
     # Also on the first attempt, since a database that was restored has forgotten the others.
     since = min(filing.decided_at, tracker.clock()) - CLOCK_SLACK if message.attempt > 1 else None
+    searched_at = service.now()
     bug_id = tracker.find_created(filing.new_bug.product, filing.marker, since)
     if bug_id is None:
+        due = message.body.get("searchable_at")
+        if due and searched_at < datetime.fromisoformat(due):
+            raise Unreachable("the last attempt may have filed a bug that no search shows yet")
         for failure in failures.values():
             read_unlinked(service, tracker, failure.release)
         with service.database.write() as tx:
             confirmed = _decide_again(service, tx, message, load_filing(tx, filing.id), redraft)
+            if confirmed and tracker.search_lag:
+                # The request may land at any time while we hold the lease.
+                searchable_at = service.now() + outbox.LEASE + tracker.search_lag
+                outbox.remember(tx, message, searchable_at=searchable_at.isoformat())
         if confirmed is None:
             return
         filing, description = confirmed, f"{confirmed.new_bug.description}\n{filing.marker}"

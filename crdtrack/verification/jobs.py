@@ -1,7 +1,8 @@
 """Queueing a bug's update, and writing it exactly once and never over a person's change.
 
 Bugzilla has no mid-air protection and repeats a repeated comment. So every write looks for its
-own marker first, reads the bug just before it, and reads it again just after.
+own marker first, reads the bug just before it, and reads it again just after. Where the
+comment and the status are separate calls, a write that stopped between them is decided again.
 """
 
 from dataclasses import replace
@@ -12,7 +13,7 @@ from crdtrack.bugs.evidence import may_write
 from crdtrack.bugs.jobs.mirror import CLOCK_SKEW, OVERLAP, mirror_with, record_bugs
 from crdtrack.bugs.store.mirror import load_bugs, new_marker, save_bug
 from crdtrack.db.database import Transaction
-from crdtrack.model.bugs import Bug, BugAccess, MirroredBug, Receipt, Stage, Workflow
+from crdtrack.model.bugs import Bug, BugAccess, HalfDone, MirroredBug, Receipt, Stage, Workflow
 from crdtrack.model.errors import Refused, Unreachable
 from crdtrack.model.messages import BUGZILLA, Message, MessageType
 from crdtrack.model.people import SERVICE, Actor, Role
@@ -139,17 +140,22 @@ def write_update(service: Service, tracker: Tracker, message: Message, tally: Ta
     _learn_what_the_mirror_misses(service, tracker, verification.plan)
 
     bug, read_at, receipt = _look(service, tracker, message, marker)
-    if receipt is None:
+    if receipt is None or isinstance(receipt, HalfDone):
+        resume = receipt is not None
         with service.database.write() as tx:
             record_bugs(service, tx, [bug], read_at)
             _watch_if_retried(service, tx, message, marker, bug)
-            confirmed = _decide_again(service, tx, message, verification)
+            confirmed = _decide_again(service, tx, message, verification, resume)
         if confirmed is None:
             return
         verification, plan = confirmed, confirmed.plan
         comment = comment_for(service, bug, plan, marker, verification.approved_by)
         receipt = tracker.update(
-            bug_id, status=plan.new_status, comment=comment, private=_private(service)
+            bug_id,
+            status=plan.new_status,
+            comment=comment,
+            private=_private(service),
+            resume=resume,
         )
         receipt = _first_to_arrive(tracker, message, marker, receipt)
         read_at, bug = service.now(), tracker.read_bug(bug_id)
@@ -175,9 +181,11 @@ def write_correction(service: Service, tracker: Tracker, message: Message, _: Ta
     bug_id, wrong, copy = message.body["bug"], message.body["marker"], message.body.get("copy", 0)
     theirs = Receipt(**message.body["theirs"])
     with service.database.read() as tx:
-        marker = new_marker(tx, "correction", wrong, *([copy] if copy else []))
+        kind = "correction" if theirs.previous_status else "abandonment"
+        marker = new_marker(tx, kind, wrong, *([copy] if copy else []))
     bug, read_at, receipt = _look(service, tracker, message, marker)
-    if receipt is None:
+    if receipt is None or isinstance(receipt, HalfDone):
+        resume = receipt is not None
         mistake = tracker.find_updates(bug_id, wrong)[copy : copy + 1]
         untouched = bug.status == message.body["expected"] and not (
             mistake and mistake[0].moved_since
@@ -186,14 +194,16 @@ def write_correction(service: Service, tracker: Tracker, message: Message, _: Ta
             if not outbox.renew(tx, message, service.now()):
                 return
         wanted = theirs if untouched else Receipt(previous_status=None)
-        receipt = tracker.update(
-            bug_id,
-            status=wanted.previous_status,
-            resolution=wanted.previous_resolution,
-            duplicate_of=wanted.previous_duplicate_of,
-            comment=corrected_comment(theirs.previous_state, marker, restored=untouched),
-            private=_private(service),
-        )
+        if receipt is None or untouched:
+            receipt = tracker.update(
+                bug_id,
+                status=wanted.previous_status,
+                resolution=wanted.previous_resolution,
+                duplicate_of=wanted.previous_duplicate_of,
+                comment=corrected_comment(theirs.previous_state, marker, restored=untouched),
+                private=_private(service),
+                resume=resume,
+            )
         receipt = _first_to_arrive(tracker, message, marker, receipt)
         read_at, bug = service.now(), tracker.read_bug(bug_id)
 
@@ -224,9 +234,7 @@ def settle(
     is_verdict = plan.action in (Action.VERIFY, Action.SEND_BACK)
     if state is WriteState.WRITTEN and is_verdict:
         evidence = planned_update(service, tx, plan.bug).evidence
-        if verification.state is WriteState.WITHDRAWN or was_edited_meanwhile(
-            evidence, plan.evidence
-        ):
+        if verification.state.is_given_up or was_edited_meanwhile(evidence, plan.evidence):
             state = WriteState.UNFOUNDED
     overruled_at = now if state is WriteState.OVERRULED else None
     save_verification(tx, replace(verification, state=state, overruled_at=overruled_at))
@@ -311,7 +319,8 @@ def _look(
         if early or (bug := tracker.read_bug(bug_id)).access is BugAccess.READABLE:
             raise
         return bug, service.now(), None
-    read_at, bug = early if early and not receipt else (service.now(), tracker.read_bug(bug_id))
+    is_done = receipt is not None and not isinstance(receipt, HalfDone)
+    read_at, bug = early if early and not is_done else (service.now(), tracker.read_bug(bug_id))
     return bug, read_at, receipt
 
 
@@ -350,7 +359,7 @@ def _learn_when_it_last_moved(service: Service, tracker: Tracker, bug_id: int) -
 
 
 def _decide_again(
-    service: Service, tx: Transaction, message: Message, verification: Verification
+    service: Service, tx: Transaction, message: Message, verification: Verification, resume: bool
 ) -> Verification | None:
     """The verification with today's evidence, or None if it must not be written."""
     now, before = service.now(), verification.plan
@@ -360,18 +369,29 @@ def _decide_again(
     if (
         plan
         and plan.action is before.action
+        and (plan.new_status == before.new_status or not resume)
         and (verification.approved_by or may_write(service, tx))
     ):
         verification = replace(verification, plan=plan, decided_at=now)
         save_verification(tx, verification)
         return verification
-    save_verification(tx, replace(verification, state=WriteState.WITHDRAWN))
+    if resume:
+        _abandon(service, tx, verification)
+    else:
+        save_verification(tx, replace(verification, state=WriteState.WITHDRAWN))
     outbox.finish(tx, message, now, note="withdrawn")
     audit.record(tx, now, SERVICE, "write.withdrawn", before.bug, action=before.action)
     notice_overruling(service, tx, load_bugs(tx, [before.bug])[before.bug])
     if may_write(service, tx):
         queue_update(service, tx, before.bug)  # Another may be due in its place.
     return None
+
+
+def _abandon(service: Service, tx: Transaction, verification: Verification) -> None:
+    """Its comment announces a change that we will not make, so a second one says that."""
+    save_verification(tx, replace(verification, state=WriteState.ABANDONED))
+    key, marker = f"{verification.id}:abandoned", verification.marker
+    queue_correction(service, tx, key, marker, verification.plan.bug, Receipt(None), None)
 
 
 def _outcome(workflow: Workflow, plan: Plan, receipt: Receipt) -> WriteState:
@@ -436,8 +456,11 @@ def _review_retried_write(
         marked = [each for each in verifications_of(tx, [bug.id]) if each.marker == write.marker]
         if bug != before or (marked and marked[-1].state is WriteState.QUEUED):
             return
-        if receipts and marked and marked[-1].state is WriteState.WITHDRAWN:
-            settle(service, tx, marked[-1], receipts[0])
+        if receipts and marked and marked[-1].state.is_given_up:
+            if not isinstance(receipts[0], HalfDone):
+                settle(service, tx, marked[-1], receipts[0])
+            elif marked[-1].state is WriteState.WITHDRAWN:
+                _abandon(service, tx, marked[-1])
         for copy, receipt in enumerate(receipts):
             if copy and receipt.previous_status is not None:
                 key = f"{write.marker}:{copy}"

@@ -88,12 +88,13 @@ def mirror_with(
         _read_hidden(service, tracker, names)
         round_began = _sweep(service, tracker, round_began, began)
     follow_relations(service, tracker)
+    until = their_time - OVERLAP - tracker.search_lag
     with service.database.write() as tx:
         installation_id(tx)  # Before any write, so that every useful backup holds it.
         save_sweep(tx, settings, round_began)
         for name in names:
             product = mirrored_product(service, tx, name)
-            save_product(tx, replace(product, changed_until=their_time - OVERLAP, read_at=began))
+            save_product(tx, replace(product, changed_until=until, read_at=began))
 
 
 def _queue_settings(service: Service) -> str:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 from crdtrack.model.bugs import Bug, BugQuery, Move, NewBug, ProductValues, Receipt
@@ -18,6 +18,8 @@ SUMMARY_LIMIT = 255
 
 class BugzillaTracker:
     """A `Tracker` over Bugzilla's REST or XML-RPC API. It connects on first use."""
+
+    search_lag = timedelta()
 
     def __init__(
         self,
@@ -110,7 +112,9 @@ class BugzillaTracker:
         private: bool = False,
         resolution: str = "",
         duplicate_of: int | None = None,
+        resume: bool = False,
     ) -> Receipt:
+        assert not resume, "Bugzilla takes the comment and the status together, or neither"
         text = comments.postable(comment)
 
         def send(client: Client) -> Receipt:

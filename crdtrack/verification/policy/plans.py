@@ -62,7 +62,7 @@ def _is_news(evidence: BugEvidence, proof: Proof, left_qa_by: datetime | None) -
     if left_qa_by and passes_since and left_qa_by > passes_since:
         return False
     return not any(
-        each.state is WriteState.WITHDRAWN
+        each.state.is_given_up
         and each.plan.action is Action.VERIFY
         and isinstance(each.plan.evidence, Proof)
         and each.plan.evidence.contents == proof.contents
@@ -182,7 +182,7 @@ def last_move(verifications: Sequence[Verification]) -> Verification | None:
     moves = (
         each
         for each in reversed(verifications)
-        if not (each.plan.action.is_only_a_comment or each.state is WriteState.WITHDRAWN)
+        if not (each.plan.action.is_only_a_comment or each.state.is_given_up)
     )
     return next(moves, None)
 

@@ -158,7 +158,7 @@ class BugEvidence(ReleaseEvidence):
 
     def done(self, *actions: Action) -> list[Verification]:
         """Those that reached the bug, whatever became of them."""
-        unwritten = (WriteState.QUEUED, WriteState.WITHDRAWN)
+        unwritten = (WriteState.QUEUED, WriteState.WITHDRAWN, WriteState.ABANDONED)
         return [
             v for v in self.verifications if v.plan.action in actions and v.state not in unwritten
         ]
