@@ -20,12 +20,13 @@ from crdtrack.db.migrate import migrations_folder
 from crdtrack.db.values import hash_of
 from crdtrack.demo.images import write_release_image
 from crdtrack.demo.receiver import Receiver
+from crdtrack.features import registry
 from crdtrack.history.evidence import Rules
 from crdtrack.model.bugs import Bug, BugQuery, ProductValues
 from crdtrack.scheduler.jobs import sync
 from crdtrack.service import Clock, Service, load_config, open_database
 from crdtrack.sources.streams.layout import LayoutStream
-from crdtrack.trackers.base import Tracker
+from crdtrack.trackers.base import Site, Tracker
 
 KEPT_IN = Path(__file__).parents[2] / "build" / "histories"
 LISTED_BUILDS = 2
@@ -39,6 +40,7 @@ class QuietTracker:
     bugs: Mapping[int, Bug]
     unclosed: Collection[Bug]
     clock: Clock
+    search_lag: timedelta = timedelta()
 
     def read_bugs(self, bug_ids: Iterable[int]) -> list[Bug]:
         return [self.bugs[each] for each in bug_ids]
@@ -69,7 +71,7 @@ class Installation(Service):
     def _unclosed(self) -> list[Bug]:
         return [bug for bug in self.bugs.values() if not bug.resolution]
 
-    def tracker(self) -> AbstractContextManager[Tracker]:
+    def tracker(self, site: Site | None = None) -> AbstractContextManager[Tracker]:
         return nullcontext(cast(Tracker, QuietTracker(self.bugs, self._unclosed, self.now)))
 
     def sync(self) -> None:
@@ -103,7 +105,9 @@ def opened(
         file = folder / "crdtrack.yaml"
         file.write_text(yaml.safe_dump(_settings(script, bugzilla, receiver.url)))
         config = load_config(file)
-        with closing(Installation(config, open_database(config), now, bugs=all_bugs(script))) as it:
+        with closing(
+            Installation(config, open_database(config), registry, now, bugs=all_bugs(script))
+        ) as it:
             it.database.prepare()
             yield it
 
