@@ -156,8 +156,7 @@ def test_depth_is_judged_up_to_the_readers_limit_and_never_raises(check, depth, 
 
 def test_a_new_check_is_one_file(tmp_path):
     (tmp_path / "novel.py").write_text(
-        "import crdtrack.checks.explain as like\n"
-        "CHECK = like.CHECK._replace(name='novel')\n"
+        "import crdtrack.checks.explain as like\nCHECK = like.CHECK._replace(name='novel')\n"
     )
     program = (
         f"import crdtrack.checks; crdtrack.checks.__path__.append({str(tmp_path)!r})\n"
