@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from functools import lru_cache, wraps
 from typing import Any, TypeVar, cast
 
+_Value = TypeVar("_Value")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -18,6 +19,16 @@ class _Same:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Same) and other.subject is self.subject
+
+
+def first_with(key: bytes, value: _Value) -> _Value:
+    """The value that first came with this key, if that was lately. Nobody may change it."""
+    return cast("_Value", _slot(key).setdefault("value", value))
+
+
+@lru_cache(maxsize=4)
+def _slot(key: bytes) -> dict[str, object]:
+    return {}
 
 
 def remember_last(number: int) -> Callable[[_Function], _Function]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from crdtrack.checks.recent import remember_last
+from crdtrack.checks.recent import first_with, remember_last
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.schema import decoding, eras
@@ -33,8 +33,6 @@ TOO_DEEP = Finding(
 )
 
 _MARSHAL_WITHOUT_REFERENCES = 2
-
-_decoded = remember_last(1)(decode)
 
 # Map types were never added to the server's list.
 _NEED_STRUCTURE = frozenset({PRESERVE, EMBEDDED, INT_OR_STRING, LIST_TYPE, LIST_KEYS, VALIDATIONS})
@@ -66,6 +64,17 @@ def judge_decoded(crd: Crd, era: KubernetesVersion, judge: Callable[[Crd], Judge
         )
     except RecursionError:
         return _could_not_judge(TOO_DEEP)
+
+
+@remember_last(1)
+def _decoded(crd: Crd, era: KubernetesVersion) -> Crd:
+    """Variants with equal versions get one object for them, and so share the work on it."""
+    document = decode(crd, era).document
+    if versions := document.get("spec", {}).get("versions"):
+        # Not by `==`, to which 1, 1.0 and true are the same.
+        key = marshal.dumps(versions, _MARSHAL_WITHOUT_REFERENCES)
+        document = document | {"spec": document["spec"] | {"versions": first_with(key, versions)}}
+    return Crd(document)
 
 
 def unserved_api(crd: Crd, era: KubernetesVersion) -> Finding | None:

@@ -167,3 +167,12 @@ def test_a_new_check_is_one_file(tmp_path):
 
     assert found == [*CHECKS, "novel"]
     assert found[:2] == ["admission", "structural"]
+
+
+@pytest.mark.parametrize("defaults", [(1, True, 1), (True, 1, True)])
+def test_crds_that_differ_only_in_the_type_of_a_value_share_no_judgement(defaults):
+    def outcome(default):
+        crd = Crd(v1(root({"size": field("integer", default=default)})))
+        return CHECKS["admission"].judge(CheckInput(crd, KubernetesVersion.parse("1.34"))).outcome
+
+    assert list(map(outcome, defaults)) == ["fail" if d is True else "pass" for d in defaults]

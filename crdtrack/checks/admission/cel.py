@@ -12,7 +12,7 @@ from crdtrack.cel.syntax import CannotJudge, CompileError, excerpt, position
 from crdtrack.checks.admission.causes import NOT_JUDGED, choice_problem, quoted
 from crdtrack.checks.admission.cel_budget import over_budget, total_causes
 from crdtrack.checks.admission.cel_expressions import RESULTS, Expression
-from crdtrack.checks.admission.request import Request
+from crdtrack.checks.admission.request import Demands
 from crdtrack.checks.server_view import nodes_with
 from crdtrack.checks.violations import Violation, violation_at
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -55,9 +55,9 @@ def _has_line_break(text: str) -> bool:
     return "\n" in text or "\r" in text
 
 
-def compiler_causes(schema: Schema, earlier: list[Violation], request: Request) -> list[Violation]:
+def compiler_causes(schema: Schema, earlier: list[Violation], demands: Demands) -> list[Violation]:
     """The compiler passes over a node with an error in or below it."""
-    compiler = _Compiler(request.era, is_new=request.is_new)
+    compiler = _Compiler(demands.era, is_new=demands.is_new)
     causes: list[Violation] = []
     for node in nodes_with(schema, VALIDATIONS):
         if not any(found.field.startswith(f"{node.field}.") for found in earlier if found.field):

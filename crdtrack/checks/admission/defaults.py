@@ -6,7 +6,7 @@ from typing import Any
 
 from crdtrack.cel.limits import Budget
 from crdtrack.checks.admission.causes import NOT_JUDGED, quoted
-from crdtrack.checks.admission.request import Request
+from crdtrack.checks.admission.request import Demands
 from crdtrack.checks.server_view import nodes_with
 from crdtrack.checks.violations import Violation, violation_at
 from crdtrack.schema import eras
@@ -22,7 +22,7 @@ from crdtrack.schema.walk import JUNCTORS, Node, Role
 _ANY_RESOURCE = {"apiVersion": "example/v1", "kind": "Example"}
 
 
-def default_causes(schema: Schema, request: Request) -> Iterator[Violation]:
+def default_causes(schema: Schema, demands: Demands) -> Iterator[Violation]:
     budget = Budget()
     above_rules = {
         above.field for node in nodes_with(schema, VALIDATIONS) for above in node.lineage()
@@ -30,17 +30,17 @@ def default_causes(schema: Schema, request: Request) -> Iterator[Violation]:
     for node in nodes_with(schema, "default"):
         # The server never looks at the defaults in a map's values.
         if all(above.role is not Role.MAP_VALUE for above in node.lineage()):
-            causes = list(_causes(node, request))
+            causes = list(_causes(node, demands))
             yield from causes
             if node.field in above_rules and all(one.rule == "default-pruned" for one in causes):
-                yield from _rule_causes(node, request, budget)
+                yield from _rule_causes(node, demands, budget)
 
 
-def _rule_causes(node: Node, request: Request, budget: Budget) -> Iterator[Violation]:
+def _rule_causes(node: Node, demands: Demands, budget: Budget) -> Iterator[Violation]:
     from crdtrack.schema.objects.rules import broken_by_default
 
     is_root = node.role is Role.ROOT
-    for broken in broken_by_default(node.schema, request.era, budget, is_root=is_root):
+    for broken in broken_by_default(node.schema, demands.era, budget, is_root=is_root):
         blamed = _below(broken.field, dotted=False)
         if broken.judged:
             yield _invalid(node, blamed, Invalid(broken.path, VALIDATIONS, broken.message))
@@ -50,7 +50,7 @@ def _rule_causes(node: Node, request: Request, budget: Budget) -> Iterator[Viola
             yield violation_at(node, f"default{blamed}", rule, message)
 
 
-def _causes(node: Node, request: Request) -> Iterator[Violation]:
+def _causes(node: Node, demands: Demands) -> Iterator[Violation]:
     value = node.schema["default"]
     schema = node.schema | {EMBEDDED: True} if node.role is Role.ROOT else node.schema
     if resource := _surrounding_resource(node):
@@ -60,22 +60,22 @@ def _causes(node: Node, request: Request) -> Iterator[Violation]:
             return
     elif isinstance(value, dict | list):
         unknown = prune(value, schema, is_resource=False)[1]
-        if unknown and request.is_new:
+        if unknown and demands.is_new:
             message = f"The schema lacks {quoted(unknown[0])} of its default; declare or remove it."
             yield violation_at(node, "default", "default-pruned", message)
         if errors := _resource_errors(value, schema):
             yield from (_invalid(node, _below(error.path, dotted=False), error) for error in errors)
             return
-    for error in _value_errors(value, _as_validated(schema, request), request):
-        yield _invalid(node, _as_blamed(error, request), error)
+    for error in _value_errors(value, _as_validated(schema, demands), demands):
+        yield _invalid(node, _as_blamed(error, demands), error)
 
 
-def _value_errors(value: Any, schema: Schema, request: Request) -> list[Invalid]:
+def _value_errors(value: Any, schema: Schema, demands: Demands) -> list[Invalid]:
     """Beside a junctor that is not met, the server lists what the closest clause has to say."""
-    errors = validate(value, schema, request.era, list_types=False)
+    errors = validate(value, schema, demands.era, list_types=False)
     for inner, stated, path in placed_values(value, schema) if errors else ():
         for junctor in ("allOf", "anyOf", "oneOf") if inner is not None else ():
-            results = [_value_errors(inner, clause, request) for clause in stated.get(junctor, ())]
+            results = [_value_errors(inner, clause, demands) for clause in stated.get(junctor, ())]
             if junctor == "allOf" and any(results):
                 errors.append(Invalid(path, junctor, "must meet every schema of `allOf`"))
             elif results and all(results):
@@ -87,15 +87,15 @@ def _value_errors(value: Any, schema: Schema, request: Request) -> list[Invalid]
     return errors
 
 
-def _as_validated(schema: Schema, request: Request) -> Schema:
+def _as_validated(schema: Schema, demands: Demands) -> Schema:
     """The server builds a laxer validator for a default than for an object."""
     laxer = {keyword: value for keyword, value in schema.items() if keyword != INT_OR_STRING}
     for keyword in ("items", "additionalProperties"):
         if isinstance(schema.get(keyword), dict):
-            laxer[keyword] = _as_validated(schema[keyword], request)
+            laxer[keyword] = _as_validated(schema[keyword], demands)
     fields = schema.get("properties", {})
-    laxer["properties"] = {name: _as_validated(field, request) for name, field in fields.items()}
-    if request.era < eras.REQUIRED_DESPITE_DEFAULT:
+    laxer["properties"] = {name: _as_validated(field, demands) for name, field in fields.items()}
+    if demands.era < eras.REQUIRED_DESPITE_DEFAULT:
         required = schema.get("required", ())
         laxer["required"] = [name for name in required if "default" not in fields.get(name, ())]
     return laxer
@@ -144,11 +144,11 @@ def _malformed(resource: dict[str, Any], prefix: str) -> Invalid | None:
     return None
 
 
-def _as_blamed(error: Invalid, request: Request) -> str:
+def _as_blamed(error: Invalid, demands: Demands) -> str:
     """The place in the default that the server names."""
     if error.keyword in JUNCTORS:
         return ""
-    if request.era < eras.ITEMS_NUMBERED:
+    if demands.era < eras.ITEMS_NUMBERED:
         return _below(re.sub(r"\[\d+\]", "", error.path).removeprefix("."), dotted=True)
     return _below(error.path, dotted=True)
 

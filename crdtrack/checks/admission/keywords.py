@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from crdtrack.checks.admission.causes import choice_problem, quoted
 from crdtrack.checks.admission.dropped import Dropped
 from crdtrack.checks.admission.lists import LIST_KEYWORDS, list_causes
-from crdtrack.checks.admission.request import Request
+from crdtrack.checks.admission.request import Demands
 from crdtrack.checks.server_view import every_node
 from crdtrack.checks.violations import (
     UNSUPPORTED_KEYWORD,
@@ -30,11 +30,11 @@ _RESTRICTED = frozenset({"uniqueItems", "enum", "additionalProperties", "default
 
 
 def root_causes(
-    schema: Schema, empty: list[Dropped], request: Request, has_status: bool
+    schema: Schema, empty: list[Dropped], demands: Demands, has_status: bool
 ) -> Iterator[Violation]:
     root = Node(schema)
     extra = {*schema, *(dropped.key for dropped in empty if not dropped.steps)} - _BESIDE_STATUS
-    if request.era < eras.REVIEW_VERSIONS:
+    if demands.era < eras.REVIEW_VERSIONS:
         extra -= {"nullable"}
     elif "nullable" in schema:
         message = "The root cannot be nullable; remove it."
@@ -51,22 +51,22 @@ def root_causes(
         yield violation_at(root, "", "root-keyword-with-status", message)
 
 
-def keyword_causes(schema: Schema, request: Request) -> Iterator[Violation]:
+def keyword_causes(schema: Schema, demands: Demands) -> Iterator[Violation]:
     pending = list(every_node(schema))
     while pending:
         node = pending.pop()
         keywords = node.schema
         if keywords.get("type", "object") not in _TYPES:
-            yield from _unknown_type(node, request)
+            yield from _unknown_type(node, demands)
         if keywords.keys() <= _HARMLESS:
             continue
         if refused := [found for found in unsupported_keywords(node) if found.always_refused]:
             yield from refused
             pending += (below for inner in _unwalked(node) for below in walk(inner, clauses=True))
         if not _RESTRICTED.isdisjoint(keywords):
-            yield from _forbidden(node, request)
+            yield from _forbidden(node, demands)
         if not LIST_KEYWORDS.isdisjoint(keywords):
-            yield from list_causes(node, request)
+            yield from list_causes(node, demands)
         if VALIDATIONS in keywords:
             from crdtrack.checks.admission.cel import rule_causes
 
@@ -82,12 +82,12 @@ def empty_causes(empty: list[Dropped]) -> Iterator[Violation]:
             yield Violation(field, UNSUPPORTED_KEYWORD, path, message)
 
 
-def _unknown_type(node: Node, request: Request) -> Iterator[Violation]:
+def _unknown_type(node: Node, demands: Demands) -> Iterator[Violation]:
     stated = node.schema["type"]
     if stated == "null":
         message = f"The type cannot be {quoted(stated)}; give another, with `nullable: true`."
         yield violation_at(node, "type", "type-unknown", message)
-    elif request.is_strict:
+    elif demands.is_strict:
         for message in choice_problem("The type", stated, _TYPES):
             yield violation_at(node, "type", "type-unknown", message)
 
@@ -103,26 +103,26 @@ def _unwalked(node: Node) -> Iterator[Node]:
                 yield Node(schema, f"{node.field}.{keyword}[{key}]", node.path, Role.CLAUSE, node)
 
 
-def _forbidden(node: Node, request: Request) -> Iterator[Violation]:
+def _forbidden(node: Node, demands: Demands) -> Iterator[Violation]:
     schema = node.schema
     if "uniqueItems" in schema:
         message = "Kubernetes forbids `uniqueItems`; use `x-kubernetes-list-type: set`."
         yield violation_at(node, "uniqueItems", "unique-items", message)
-    if None in schema.get("enum", ()) and request.era < eras.NULL_IN_ENUMS:
+    if None in schema.get("enum", ()) and demands.era < eras.NULL_IN_ENUMS:
         message = "Before Kubernetes 1.23 the server stumbles over null in an enum; remove it."
         yield violation_at(node, "enum", "enum-null", message)
     if "properties" in schema and schema.get("additionalProperties", True) is not True:
         message = "An object cannot have both `properties` and `additionalProperties`; remove one."
         yield violation_at(node, "additionalProperties", "properties-and-map", message)
-    if "default" in schema and (problem := _default_problem(node, request)):
+    if "default" in schema and (problem := _default_problem(node, demands)):
         yield violation_at(node, "default", "default-forbidden", problem)
     if EMBEDDED in schema and any(map(Node.is_resource_field, node.lineage())):
         message = f"A resource cannot be embedded in another's metadata; remove `{EMBEDDED}`."
         yield violation_at(node, EMBEDDED, "embedded-in-metadata", message)
 
 
-def _default_problem(node: Node, request: Request) -> str:
-    if not request.allows_defaults:
+def _default_problem(node: Node, demands: Demands) -> str:
+    if not demands.allows_defaults:
         return "A v1beta1 CRD cannot be created with defaults; remove it, or convert the CRD to v1."
     in_map = False
     for above in node.lineage():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from crdtrack.checks.admission.causes import choice_problem, quoted
-from crdtrack.checks.admission.request import Request
+from crdtrack.checks.admission.request import Demands
 from crdtrack.checks.violations import Violation, violation_at
 from crdtrack.schema import eras
 from crdtrack.schema.extensions import LIST_KEYS, LIST_TYPE, MAP_TYPE
@@ -17,20 +17,20 @@ _CHOICES = (
 )
 
 
-def list_causes(node: Node, request: Request) -> Iterator[Violation]:
+def list_causes(node: Node, demands: Demands) -> Iterator[Violation]:
     yield from _choices(node)
     list_type = node.schema.get(LIST_TYPE)
     if list_type == "map":
-        yield from _map_list(node, request)
+        yield from _map_list(node, demands)
     elif node.schema.get(LIST_KEYS):
         message = f"Only a map list has keys; set `{LIST_TYPE}: map`, or remove `{LIST_KEYS}`."
         yield violation_at(node, LIST_TYPE, "list-type-invalid", message)
-    if list_type not in ("set", "map") or not request.is_new or not (item := node.item()):
+    if list_type not in ("set", "map") or not demands.is_new or not (item := node.item()):
         return
     is_set = list_type == "set" and node.schema.get("type") == "array"
-    if is_set and request.era >= eras.ATOMIC_SET_ITEMS:
-        yield from _set_item(item, request)
-    if request.era >= eras.LIST_KEYS_REQUIRED:
+    if is_set and demands.era >= eras.ATOMIC_SET_ITEMS:
+        yield from _set_item(item, demands)
+    if demands.era >= eras.LIST_KEYS_REQUIRED:
         keys = node.schema.get(LIST_KEYS, []) if list_type == "map" else []
         yield from _always_present(item, keys)
 
@@ -46,7 +46,7 @@ def _choices(node: Node) -> Iterator[Violation]:
             yield violation_at(node, keyword, rule, message)
 
 
-def _map_list(node: Node, request: Request) -> Iterator[Violation]:
+def _map_list(node: Node, demands: Demands) -> Iterator[Violation]:
     keys, item = node.schema.get(LIST_KEYS, []), node.item()
     if not keys:
         message = f"A map list needs keys; name the fields that identify an item in `{LIST_KEYS}`."
@@ -64,18 +64,18 @@ def _map_list(node: Node, request: Request) -> Iterator[Violation]:
             message = f"The key {quoted(name)} is not a property of the items; add or correct it."
             yield violation_at(node, LIST_KEYS, "list-keys-invalid", message)
         elif key.schema.get("type") in ("array", "object"):
-            if request.era < eras.MAP_TYPES:
+            if demands.era < eras.MAP_TYPES:
                 key = key._replace(field=f"{item.field}.properties.{name}")
             message = "A list's key must be a scalar; choose another field."
             yield violation_at(key, "type", "list-keys-invalid", message)
 
 
-def _set_item(item: Node, request: Request) -> Iterator[Violation]:
+def _set_item(item: Node, demands: Demands) -> Iterator[Violation]:
     stated, rule = item.schema.get("type"), "list-items-invalid"
     if stated == "array" and item.schema.get(LIST_TYPE, "atomic") != "atomic":
         message = f"The lists in a set must be atomic; give them `{LIST_TYPE}: atomic`."
         yield violation_at(item, LIST_TYPE, rule, message)
-    elif stated == "object" and request.era < eras.MAP_TYPES:
+    elif stated == "object" and demands.era < eras.MAP_TYPES:
         message = "A set cannot hold objects before Kubernetes 1.17; make it a map list."
         yield violation_at(item, "type", rule, message)
     elif stated == "object" and item.schema.get(MAP_TYPE) != "atomic":

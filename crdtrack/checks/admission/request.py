@@ -32,6 +32,15 @@ class Part(NamedTuple):
         return "spec.validation" if is_shared_schema else f"{self.field}.{key}"
 
 
+class Demands(NamedTuple):
+    """All that the judging of a schema may know of its request."""
+
+    era: KubernetesVersion
+    is_new: bool
+    is_strict: bool
+    allows_defaults: bool
+
+
 @dataclass(frozen=True)
 class Request:
     written: Crd
@@ -53,6 +62,10 @@ class Request:
     @property
     def allows_defaults(self) -> bool:
         return self.is_v1 or (not self.is_new and self.era >= eras.V1_SERVED)
+
+    @property
+    def demands(self) -> Demands:
+        return Demands(self.era, self.is_new, self.is_strict, self.allows_defaults)
 
     @property
     def metadata(self) -> Struct:

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from crdtrack.checks.admission.causes import cause
 from crdtrack.checks.admission.dropped import Dropped, as_compared
 from crdtrack.checks.admission.keywords import empty_causes, keyword_causes, root_causes
-from crdtrack.checks.admission.request import Part, Request
-from crdtrack.checks.server_view import nodes_with, uses_extensions
+from crdtrack.checks.admission.request import Demands, Part, Request
+from crdtrack.checks.recent import remember_last
+from crdtrack.checks.server_view import SCHEMAS_REMEMBERED, nodes_with, uses_extensions
 from crdtrack.checks.violations import UNSUPPORTED_KEYWORD, Violation, find_violations
 from crdtrack.model.results import Finding
 from crdtrack.schema.crd import Schema
@@ -34,22 +35,39 @@ def schema_causes(request: Request) -> tuple[list[Finding], bool]:
         causes.append(cause(_PRESERVE, "unknown-fields-preserved", message))
     for part in request.parts:
         if placed := part.schema:
-            found = [
-                *root_causes(placed.schema, part.empty, request, _has_status(part, request)),
-                *keyword_causes(placed.schema, request),
-                *empty_causes(part.empty),
-            ]
-            if needs_structure:
-                later, finished = _later_stages(placed.schema, part.empty, request, found)
-                found, complete = found + later, complete and finished
-            causes += [violation.as_finding(placed) for violation in sorted(found)]
+            given = placed.schema, request.demands, _has_status(part, request), needs_structure
+            found, finished = _stages(*given, part.empty) if part.empty else _usual_stages(*given)
+            causes += [violation.as_finding(placed) for violation in found]
+            complete &= finished
     return causes, complete
 
 
-def _later_stages(
-    schema: Schema, empty: list[Dropped], request: Request, earlier: list[Violation]
+def _stages(
+    schema: Schema, demands: Demands, has_status: bool, needs_structure: bool, empty: list[Dropped]
 ) -> tuple[list[Violation], bool]:
-    violations = find_violations(as_compared(schema, empty), request.era)
+    found = [
+        *root_causes(schema, empty, demands, has_status),
+        *keyword_causes(schema, demands),
+        *empty_causes(empty),
+    ]
+    later, finished = (
+        _later_stages(schema, empty, demands, found) if needs_structure else ([], True)
+    )
+    return sorted(found + later), finished
+
+
+@remember_last(SCHEMAS_REMEMBERED)
+def _usual_stages(
+    schema: Schema, demands: Demands, has_status: bool, needs_structure: bool
+) -> tuple[list[Violation], bool]:
+    """For a schema with no empty keyword. A CRD's variants often have the very same one."""
+    return _stages(schema, demands, has_status, needs_structure, [])
+
+
+def _later_stages(
+    schema: Schema, empty: list[Dropped], demands: Demands, earlier: list[Violation]
+) -> tuple[list[Violation], bool]:
+    violations = find_violations(as_compared(schema, empty), demands.era)
     if violations and violations[0].rule == UNSUPPORTED_KEYWORD:
         # Only `$schema` gets this far unnoticed, and the server cannot say where it was.
         return [] if earlier else [violations[0]._replace(field="")], False
@@ -58,13 +76,13 @@ def _later_stages(
     if nodes_with(schema, "default"):
         from crdtrack.checks.admission.defaults import default_causes
 
-        if invalid := list(default_causes(schema, request)):
+        if invalid := list(default_causes(schema, demands)):
             return invalid, not nodes_with(schema, VALIDATIONS)
     if not nodes_with(schema, VALIDATIONS):
         return [], True
     from crdtrack.checks.admission.cel import compiler_causes
 
-    return compiler_causes(schema, earlier, request), not earlier
+    return compiler_causes(schema, earlier, demands), not earlier
 
 
 def _missing_schemas(request: Request) -> Iterator[Finding]:

@@ -45,7 +45,7 @@ def _in_versions(
         findings = list(pointer_findings(crd, version, prunes=prunes))
         if version.schema:
             field = schema_field(crd, version)
-            findings += value_findings(version.schema, field, era, prunes=prunes)
+            findings += value_findings(version.schema, field, era, prunes)
         found += [(version, finding) for finding in findings]
     return found
 

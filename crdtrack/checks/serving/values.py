@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from crdtrack.checks.server_view import every_node
+from crdtrack.checks.recent import remember_last
+from crdtrack.checks.server_view import SCHEMAS_REMEMBERED, every_node
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Severity
 from crdtrack.model.text import did_you_mean
@@ -26,13 +27,16 @@ _PLAIN_NUMBER = 2**31 - 1
 _REFUSED = "so every object that has this field is refused"
 
 
+@remember_last(SCHEMAS_REMEMBERED)
 def value_findings(
-    schema: Schema, field: str, era: KubernetesVersion, *, prunes: bool
-) -> Iterator[Finding]:
+    schema: Schema, field: str, era: KubernetesVersion, prunes: bool
+) -> list[Finding]:
+    findings: list[Finding] = []
     for node in every_node(schema):
         demands = _DEMANDS.intersection(node.schema)
         if demands and not _is_plainly_sound(node.schema, demands) and not _is_in_junctor(node):
-            yield from _Place(node, field, era, prunes).findings()
+            findings += _Place(node, field, era, prunes).findings()
+    return findings
 
 
 def _is_plainly_sound(schema: Schema, demands: frozenset[str]) -> bool:
