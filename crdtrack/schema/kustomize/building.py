@@ -1,6 +1,5 @@
 """From a target's kustomizations to the CRDs that they make."""
 
-import posixpath
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -118,7 +117,9 @@ class Kustomizer:
         used = {path: file for each in reach.values() for path, file in each.items()}
         made: list[Made] = []
         failures = []
-        top = folder_of(posixpath.commonprefix([file.path for file in own]))
+        top = folder_of(own[0].path) if own else ""
+        while not all(file.path.startswith(top) for file in own):
+            top = folder_of(top[:-1])
         for root in candidates:
             reached = reach[root.path]
             # Those that include each other are all tried, so that the ring is reported.
