@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 from crdtrack.advisories.policy.readiness import assess
 from crdtrack.advisories.policy.values import ReasonType
-from crdtrack.db.state import unconfirmed_restore
+from crdtrack.db.state import record_restore
 from crdtrack.history.policy.builds import contradiction, doubts, is_superseded
 from crdtrack.model.builds import DoubtKind, is_in_the_future
 from crdtrack.verification.jobs import queue_correction, review_retried_writes
@@ -49,7 +49,7 @@ FAULTS = {
     "a refused CRD can ship": ("begin[^t]*'refused", *_overlooking(ReasonType.CANNOT_BE_INSTALLED)),
     "an upgrade hazard can ship": ("'fails", *_overlooking(ReasonType.NEXT_RELEASE_NOT_VERIFIED)),
     "a dropped advisory can ship": ("'drop'", *_overlooking(ReasonType.ADVISORY_DROPPED)),
-    "a restore needs no confirming": ("restore", unconfirmed_restore, _nothing),
+    "a restore needs no confirming": ("restore", record_restore, _nothing),
     "no verdict is taken back": ("'(declined|fails).*retarget", plan_taking_back, _nothing),
     "a late write goes unnoticed": ("late", review_retried_writes, _nothing),
     "a person's change stays overwritten": ("None, 'ASSIGNED", queue_correction, _nothing),
