@@ -78,13 +78,15 @@ def test_dry_run_passes_on_the_servers_warnings(server):
 @pytest.mark.server
 def test_dry_run_creates_nothing_and_judges_what_exists_already(server):
     assert dry_run(with_field(field("integer", maximum=3.0, maxLength=1.0))).outcome is Outcome.PASS
+    outdated = with_metadata(with_field(field("int")), uid="1")
+    assert dry_run(outdated).outcome is Outcome.PASS
     assert server.get(CRDS)["items"] == []
 
     assert server.kubectl("create", "--raw", CRDS, "-f-", stdin=json.dumps(v1())).returncode == 0
     dump = server.get(f"{CRDS}/{NAME}")
     assert (dry_run(v1()).findings, dry_run(dump).findings) == ((), ())
     assert dry_run(with_field({})).outcome is Outcome.FAIL
-    assert dry_run(with_metadata(with_field(field("int")), uid="1")).outcome is Outcome.PASS
+    assert rules(dry_run(outdated).errors) == ["update-refused"]
     assert server.get(f"{CRDS}/{NAME}")["spec"] == dump["spec"]
 
 
