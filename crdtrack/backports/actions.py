@@ -15,7 +15,7 @@ from crdtrack.model.errors import BadInput, Conflict, Refused, Unreachable
 from crdtrack.model.people import ANONYMOUS, SERVICE, Actor, Role
 from crdtrack.model.text import one_line
 from crdtrack.service import Service
-from crdtrack.triage.actions import arrived_already, cancel, deliver_filing
+from crdtrack.triage.actions import cancel, deliver_filing
 from crdtrack.triage.jobs import queue_filing, read_unlinked
 from crdtrack.triage.policy.filing import FilingRequest
 from crdtrack.triage.views import FilingView
@@ -102,8 +102,8 @@ def create_clone(
         waiting = queued_for(tx, standing_in(judged, target))
     if waiting and not waiting.cancelled_by:
         return deliver_filing(service, waiting.id)
-    if waiting and (earlier := cancel(service, actor, waiting)).bug:
-        raise arrived_already(earlier)
+    if waiting:
+        cancel(service, actor, waiting)
 
     refresh_bugs(service, {*judged.family.ids, *judged.unreadable_bugs})
     with service.tracker() as tracker:

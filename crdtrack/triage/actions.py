@@ -269,8 +269,7 @@ def file_bug(
         return deliver_filing(service, waiting.id)
     if waiting and will_write:
         request = request.in_place_of(waiting.request)
-        if (earlier := cancel(service, actor, waiting)).bug:
-            raise arrived_already(earlier)
+        cancel(service, actor, waiting)
     with service.tracker() as tracker:
         product = service.config.product_of(release).name
         mirror_choices(service, tracker, product, within=timedelta())
@@ -296,13 +295,12 @@ def cancel_filing(service: Service, actor: Actor, failure_id: int) -> FilingView
         waiting = queued_filing(tx, failure_id)
     if waiting is None:
         raise NotFound(f"no filing waits for failure {failure_id}")
-    if (filing := cancel(service, actor, waiting)).bug:
-        raise arrived_already(filing)
+    filing = cancel(service, actor, waiting)
     return FilingView.filed(service, filing).model_copy(update={"new_bug": None})
 
 
 def cancel(service: Service, actor: Actor, filing: Filing) -> Filing:
-    """Stop sending a filing. It stays queued until Bugzilla shows that no attempt arrived."""
+    """Stop sending a filing. Raises unless Bugzilla shows that no attempt arrived."""
     with service.database.write() as tx:
         _mark_cancelled(service, tx, actor, load_filing(tx, filing.id))
     unknown = "the waiting filing is cancelled, but an earlier attempt may have filed it"
@@ -314,14 +312,12 @@ def cancel(service: Service, actor: Actor, filing: Filing) -> Filing:
         filing = load_filing(tx, filing.id)
     if filing.state is WriteState.QUEUED:
         raise Conflict(f"{unknown}, and one is under way. Look again in a few minutes")
+    if filing.bug:
+        place = " / ".join(filter(None, (filing.new_bug.component, filing.new_bug.sub_component)))
+        raise Conflict(
+            f"an earlier attempt did file bug {filing.bug}, in {place}: edit it in Bugzilla"
+        )
     return filing
-
-
-def arrived_already(filing: Filing) -> Conflict:
-    place = " / ".join(filter(None, (filing.new_bug.component, filing.new_bug.sub_component)))
-    return Conflict(
-        f"an earlier attempt did file bug {filing.bug}, in {place}: edit it in Bugzilla"
-    )
 
 
 def deliver_filing(service: Service, filing_id: int) -> FilingView:

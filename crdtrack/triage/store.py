@@ -10,7 +10,7 @@ from crdtrack.bugs.store.mirror import new_marker
 from crdtrack.db.database import Transaction
 from crdtrack.db.tables.bugs import filings
 from crdtrack.db.tables.history import builds, contents, entries, failures
-from crdtrack.db.values import Codec, batches, insert_row, matching
+from crdtrack.db.values import Codec, batches, insert_row
 from crdtrack.model.bugs import NewBug
 from crdtrack.model.history import NOT_HELD
 from crdtrack.model.writes import WriteState
@@ -106,15 +106,12 @@ def _filing(row: Row[Any]) -> Filing:
     )
 
 
-def names_in_builds(
-    tx: Transaction, build_ids: Collection[int], crd: str | None = None
-) -> list[Names]:
+def names_in_builds(tx: Transaction, build_ids: Collection[int]) -> list[Names]:
     """From one variant of each CRD."""
     inventories = select(builds.c.inventory_id).where(builds.c.id.in_(build_ids))
     held = select(func.min(entries.c.content)).where(
         entries.c.inventory_id.in_(inventories),
         entries.c.purpose.not_in(NOT_HELD),
-        matching(entries, crd=crd),
     )
     query = select(contents.c.crd, contents.c.names)
     rows = tx.execute(query.where(contents.c.hash.in_(held.group_by(entries.c.crd))))
