@@ -3,7 +3,7 @@
 import marshal
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from crdtrack.checks.recent import first_with, remember_last
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -70,9 +70,9 @@ def judge_decoded(crd: Crd, era: KubernetesVersion, judge: Callable[[Crd], Judge
 def _decoded(crd: Crd, era: KubernetesVersion) -> Crd:
     """Variants with equal versions get one object for them, and so share the work on it."""
     document = decode(crd, era).document
-    if versions := document.get("spec", {}).get("versions"):
-        # Not by `==`, to which 1, 1.0 and true are the same.
-        key = marshal.dumps(versions, _MARSHAL_WITHOUT_REFERENCES)
+    versions = document.get("spec", {}).get("versions")
+    # Not by `==`, to which 1, 1.0 and true are the same.
+    if versions and (key := _as_bytes(versions)):
         document = document | {"spec": document["spec"] | {"versions": first_with(key, versions)}}
     return Crd(document)
 
@@ -135,9 +135,14 @@ def nodes_with(schema: Schema, keyword: str) -> list[Node]:
 
 @remember_last(1)
 def marshalled(written: Crd) -> bytes | None:
-    """About as many bytes as its JSON, and many times quicker to write. None if it is too deep."""
+    """About as many bytes as its JSON, and many times quicker to write."""
+    return _as_bytes(written.document)
+
+
+def _as_bytes(value: Any) -> bytes | None:
+    """None if it is too deep."""
     try:
-        return marshal.dumps(written.document, _MARSHAL_WITHOUT_REFERENCES)
+        return marshal.dumps(value, _MARSHAL_WITHOUT_REFERENCES)
     except ValueError:
         return None
 
