@@ -1,7 +1,7 @@
 """The `bugzilla` section, and what it shares with any tracker's."""
 
 from datetime import timedelta
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
@@ -37,6 +37,11 @@ class WorkflowConfig(Section):
 class TrackerConfig(Section):
     """The keys that any tracker's section has. The features read no others."""
 
+    product_key: ClassVar[str]
+    """The key that names the tracker's product for our main one."""
+    key_variable: ClassVar[str]
+    """The environment variable that holds the API key."""
+
     url: fields.HttpUrl
     products: dict[str, str] = Field(default_factory=dict)
     timeout: fields.Duration = timedelta(seconds=20)
@@ -48,6 +53,10 @@ class TrackerConfig(Section):
     max_writes: int = Field(default=25, ge=1)
     private_comments: bool = False
     new_bug_fields: dict[str, JsonValue] = Field(default_factory=dict)
+    release_field: str
+
+    def api_key(self) -> str | None:
+        raise NotImplementedError
 
     @property
     def limits(self) -> Limits:
@@ -55,6 +64,9 @@ class TrackerConfig(Section):
 
 
 class BugzillaConfig(TrackerConfig):
+    product_key: ClassVar[str] = "product"
+    key_variable: ClassVar[str] = BUGZILLA_KEY_VARIABLE
+
     product: str = "OpenShift Container Platform"
     release_field: str = "target_milestone"
     workflow: WorkflowConfig = WorkflowConfig()
@@ -70,4 +82,4 @@ class BugzillaConfig(TrackerConfig):
         return given
 
     def api_key(self) -> str | None:
-        return read_secret(BUGZILLA_KEY_VARIABLE, self.api_key_file)
+        return read_secret(self.key_variable, self.api_key_file)

@@ -4,9 +4,14 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple, Protocol, Self
 
+from crdtrack.model.errors import BadInput
+
+BUGZILLA, JIRA = "bugzilla", "jira"
+"""A tracker's name: that of its config section, and the destination of its writes."""
 LARGEST_BUG_ID = 2**31 - 1
+KEY_PATTERN = r"[A-Za-z][A-Za-z0-9_]{0,254}-[1-9][0-9]{0,9}"
 TOKEN_PREFIX = "crdtrack:"
 """Starts a link that is written on the bug itself."""
 _ADDRESS = re.compile(
@@ -14,6 +19,92 @@ _ADDRESS = re.compile(
     r"/pull/0*(?P<number>[1-9]\d{0,9})(?:[/?#]\S*)?",
     re.ASCII,
 )
+
+
+class BugKey(str):
+    """Such as OCPBUGS-43353. Keys sort by project and number, after all plain numbers."""
+
+    __slots__ = ()
+
+    def __new__(cls, text: str) -> Self:
+        if not re.fullmatch(KEY_PATTERN, text):
+            raise ValueError("not a key such as OCPBUGS-1234")
+        return super().__new__(cls, text.upper())
+
+    @property
+    def project(self) -> str:
+        return self.partition("-")[0]
+
+    @property
+    def number(self) -> int:
+        return int(self.partition("-")[2])
+
+    def __lt__(self, other: int | str) -> bool:
+        return sortable(self) < sortable(other)
+
+    def __le__(self, other: int | str) -> bool:
+        return sortable(self) <= sortable(other)
+
+    def __gt__(self, other: int | str) -> bool:
+        return sortable(self) > sortable(other)
+
+    def __ge__(self, other: int | str) -> bool:
+        return sortable(self) >= sortable(other)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _source: object, _handler: object) -> dict[str, Any]:
+        """Spelt out, since the model imports no library."""
+        text = {"type": "str", "pattern": f"^{KEY_PATTERN}$"}
+        function = {"type": "no-info", "function": cls}
+        return {"type": "function-after", "function": function, "schema": text}
+
+
+BugId = int | BugKey
+"""A bug as its tracker names it, in JSON too: Bugzilla by a number, and Jira by a key."""
+
+
+def tracker_of(bug: BugId) -> str:
+    return BUGZILLA if isinstance(bug, int) else JIRA
+
+
+def as_bug_id(value: int | str) -> BugId:
+    """From JSON that we wrote."""
+    return value if isinstance(value, int) else BugKey(value)
+
+
+def parse_bug_id(text: str) -> BugId:
+    """A bare number or key. `Site.parse_bug` takes addresses too."""
+    if re.fullmatch(KEY_PATTERN, text):
+        return BugKey(text)
+    if re.fullmatch("[0-9]{1,10}", text) and 1 <= int(text) <= LARGEST_BUG_ID:
+        return int(text)
+    raise BadInput(f"a bug is a number from 1 to {LARGEST_BUG_ID}, or a key such as OCPBUGS-1234")
+
+
+def sortable(bug: int | str) -> str:
+    """Its tracker and its name, as text that sorts as bugs do. The database stores this."""
+    if isinstance(bug, int):
+        return f"{BUGZILLA}:{bug:010}"
+    project, _, number = bug.partition("-")
+    return f"{JIRA}:{project}-{number:0>10}"
+
+
+def from_sortable(text: str) -> BugId:
+    project, _, number = text.partition(":")[2].rpartition("-")
+    return BugKey(f"{project}-{int(number)}") if project else int(number)
+
+
+class TrackerProduct(NamedTuple):
+    tracker: str
+    name: str
+    """In that tracker."""
+
+
+class BugTarget(NamedTuple):
+    """What a bug is to be fixed in, in the tracker's words."""
+
+    filed_in: TrackerProduct
+    targets: tuple[str, ...]
 
 
 class BugAccess(StrEnum):
@@ -28,7 +119,7 @@ class BugAccess(StrEnum):
 class Bug:
     """Only `id` and `access` mean anything unless the bug is readable."""
 
-    id: int
+    id: BugId
     access: BugAccess = BugAccess.READABLE
     summary: str = ""
     status: str = ""
@@ -41,7 +132,7 @@ class Bug:
     """What it is to be fixed in, in the tracker's words; empty when unset."""
     assignee: str = ""
     qa_contact: str = ""
-    duplicate_of: int | None = None
+    duplicate_of: BugId | None = None
     restricted: bool = False
     """Visible to some groups only, whether or not we are among them."""
     changed_at: datetime | None = None
@@ -53,11 +144,15 @@ class Bug:
     """The text in which its tracker keeps link tokens. `Site.tokens` reads it."""
     keywords: tuple[str, ...] = ()
     severity: str = ""
-    depends_on: tuple[int, ...] = ()
-    blocks: tuple[int, ...] = ()
-    clone_of: int | None = None
+    depends_on: tuple[BugId, ...] = ()
+    blocks: tuple[BugId, ...] = ()
+    clone_of: BugId | None = None
     """Red Hat's `cf_clone_of`, where there is one."""
     created_at: datetime | None = None
+
+    @property
+    def filed_in(self) -> TrackerProduct:
+        return TrackerProduct(tracker_of(self.id), self.product)
 
     @property
     def state(self) -> str:
@@ -93,8 +188,8 @@ class NewBug:
     severity: str | None = None
     keywords: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
-    depends_on: tuple[int, ...] = ()
-    blocks: tuple[int, ...] = ()
+    depends_on: tuple[BugId, ...] = ()
+    blocks: tuple[BugId, ...] = ()
     further_fields: dict[str, Any] = field(default_factory=dict)
     """By the tracker's own names, for a server that demands more."""
 
@@ -129,7 +224,7 @@ class Receipt:
     """The status that the update replaced; None if it changed no status."""
     previous_resolution: str = ""
     """The resolution that it cleared, by reopening the bug."""
-    previous_duplicate_of: int | None = None
+    previous_duplicate_of: BugId | None = None
     moved_since: bool = field(default=False, compare=False)
     """Whether the status was changed again afterwards, if only there and back."""
 
@@ -154,12 +249,12 @@ class LinkOrigin(StrEnum):
 
 @dataclass(frozen=True)
 class Link:
-    bug: int
+    bug: BugId
     crd: str
     check: str
     path: str = ""
     origin: LinkOrigin = field(default=LinkOrigin.PERSON, compare=False)
-    via: int | None = field(default=None, compare=False)
+    via: BugId | None = field(default=None, compare=False)
     """The bug that passed it on."""
 
     def __str__(self) -> str:
@@ -170,11 +265,10 @@ class Link:
         outer, inner = sorted(f"{each.path}." if each.path else "" for each in (self, other))
         return (self.crd, self.check) == (other.crd, other.check) and inner.startswith(outer)
 
-    @property
-    def with_origin(self) -> str:
+    def with_origin(self, link_field: str) -> str:
         if self.origin is LinkOrigin.PERSON:
             return str(self)
-        return f"{self} (from {f'bug {self.via}' if self.via else 'its whiteboard'})"
+        return f"{self} (from {f'bug {self.via}' if self.via else 'its ' + link_field})"
 
 
 @dataclass(frozen=True)
@@ -213,6 +307,12 @@ class Stage(StrEnum):
     @property
     def is_closed_as_fixed(self) -> bool:
         return self in (Stage.SHIPPED, Stage.CLOSED_FIXED)
+
+
+class Stages(Protocol):
+    """A workflow, or whatever knows the workflow of each bug's tracker."""
+
+    def stage(self, bug: Bug) -> Stage: ...
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ The message is the whole report: one sentence that names the thing and the cause
 secret. The command line prints it and exits 2; the API sends it as a problem document.
 """
 
+from datetime import timedelta
+
 
 class CrdtrackError(Exception):
     """Something a user can act on, as opposed to a fault in crdtrack."""
@@ -27,6 +29,14 @@ class Forbidden(CrdtrackError):
 
 class Unreachable(CrdtrackError):
     """A server gave no usable answer. A later try may work, and a write may have taken effect."""
+
+
+class Busy(Unreachable):
+    """A server wants to be left alone for a while, which it may have named."""
+
+    def __init__(self, message: str, pause: timedelta | None) -> None:
+        super().__init__(message)
+        self.pause = pause
 
 
 class Refused(CrdtrackError):

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 from typing import Protocol
 
 from crdtrack.config.bugzilla import TrackerConfig
-from crdtrack.model.bugs import Bug, BugQuery, Move, NewBug, ProductValues, Receipt, Workflow
+from crdtrack.model.bugs import Bug, BugId, BugQuery, Move, NewBug, ProductValues, Receipt, Workflow
+from crdtrack.model.errors import BadInput
 
 
 class Tracker(Protocol):
@@ -13,22 +14,25 @@ class Tracker(Protocol):
 
     Every call may raise `Refused` (the tracker said no to that request) or `Unreachable`
     (no usable answer, so a write may have taken effect). Reads are retried briefly, writes never.
-    No message holds a secret, or anything of a bug but its number.
+    No message holds a secret, or anything of a bug but its number or key.
+    It is given only the bugs of its own tracker.
 
     Comments and descriptions are plain text, in both directions. The adapter adds whatever markup
     makes them show as written.
     """
 
+    name: str
+    """That of its `Site`."""
     search_lag: timedelta
     """For this long after a bug is filed or changed, a search may miss it. Reading it does not."""
 
-    def read_bug(self, bug_id: int, /) -> Bug:
+    def read_bug(self, bug_id: BugId, /) -> Bug:
         """The bug as it is now. Missing, private and unreadable are states of a bug, not errors."""
 
-    def read_bugs(self, bug_ids: Iterable[int], /) -> list[Bug]:
+    def read_bugs(self, bug_ids: Iterable[BugId], /) -> list[Bug]:
         """One bug for every id, in the order given."""
 
-    def read_some(self, bug_ids: Collection[int], /) -> list[Bug]:
+    def read_some(self, bug_ids: Collection[BugId], /) -> list[Bug]:
         """Read as many of these bugs as three requests allow, at least one, hidden ones included.
 
         A deleted bug may pass for a private one here. `read_bug` tells them apart.
@@ -37,7 +41,7 @@ class Tracker(Protocol):
     def search(self, query: BugQuery, /) -> list[Bug]:
         """Every readable bug that matches, by number."""
 
-    def list_readable(self, products: Collection[str], expected: Sequence[int], /) -> set[int]:
+    def list_readable(self, products: Collection[str], expected: Sequence[BugId], /) -> set[BugId]:
         """The products' readable bugs, from the lowest expected number to the highest.
 
         `expected` is sorted and not empty. While it is right, this takes one request.
@@ -49,10 +53,10 @@ class Tracker(Protocol):
     def clock(self) -> datetime:
         """The tracker's own time."""
 
-    def descriptions(self, bug_ids: Collection[int], /) -> dict[int, str]:
+    def descriptions(self, bug_ids: Collection[BugId], /) -> dict[BugId, str]:
         """The first comment of each. One that is private or cannot be read is left out."""
 
-    def moves(self, bug_id: int, /) -> list[Move]:
+    def moves(self, bug_id: BugId, /) -> list[Move]:
         """Its changes of status, oldest first."""
 
     def product_values(self, product: str, /) -> ProductValues:
@@ -60,14 +64,14 @@ class Tracker(Protocol):
 
     def update(
         self,
-        bug_id: int,
+        bug_id: BugId,
         /,
         *,
         status: str | None,
         comment: str,
         private: bool = False,
         resolution: str = "",
-        duplicate_of: int | None = None,
+        duplicate_of: BugId | None = None,
         resume: bool = False,
     ) -> Receipt:
         """Comment, and then set the status. The comment's last line, its marker, always survives.
@@ -76,18 +80,18 @@ class Tracker(Protocol):
         then only sets the status, and gives the receipt of the attempt that did so first.
         """
 
-    def find_update(self, bug_id: int, /, marker: str) -> Receipt | None:
+    def find_update(self, bug_id: BugId, /, marker: str) -> Receipt | None:
         """The receipt of the update whose comment holds `marker`; None if it never arrived."""
 
-    def find_updates(self, bug_id: int, /, marker: str) -> list[Receipt]:
+    def find_updates(self, bug_id: BugId, /, marker: str) -> list[Receipt]:
         """One for each time that this update arrived, oldest first."""
 
-    def create(self, bug: NewBug, /) -> int:
+    def create(self, bug: NewBug, /) -> BugId:
         """File it whole, in one call. The description's last line always survives."""
 
     def find_created(
         self, product: str, /, marker: str, since: datetime | None = None
-    ) -> int | None:
+    ) -> BugId | None:
         """The first bug whose description holds `marker`, whatever its status. Clones copy it.
 
         A bug that was filed after `since` is found even if it has moved to another product.
@@ -104,6 +108,18 @@ class Site(Protocol):
     Mirrored bugs stay readable when its section leaves the config. What needs the section then
     raises BadInput.
     """
+
+    @property
+    def name(self) -> str:
+        """As `tracker_of` gives it for its bugs."""
+
+    @property
+    def title(self) -> str:
+        """Its name in a sentence."""
+
+    @property
+    def link_field(self) -> str:
+        """What its users call the place where `tokens` are written."""
 
     @property
     def is_configured(self) -> bool: ...
@@ -128,22 +144,40 @@ class Site(Protocol):
 
     def connect(self, pause: Callable[[float], None]) -> Tracker: ...
 
-    def bug_url(self, bug_id: int) -> str: ...
+    def bug_url(self, bug_id: BugId) -> str: ...
 
-    def parse_bug(self, text: str) -> int:
+    def parse_bug(self, text: str) -> BugId:
         """From its name or address, as people type them. No error repeats the address."""
 
     def tokens(self, bug: Bug) -> list[str]:
         """The links that are written on the bug, mistyped ones included."""
 
-    def clone_header(self, parent: int) -> str:
+    def clone_header(self, parent: BugId) -> str:
         """Opens the description of a clone."""
 
-    def clone_mentions(self, parents: Iterable[int] | None = None) -> tuple[str, ...]:
+    def clone_mentions(self, parents: Iterable[BugId] | None = None) -> tuple[str, ...]:
         """What to search for, to find the clones of these bugs or of any."""
 
-    def ancestors_in(self, description: str) -> tuple[int, ...]:
+    def ancestors_in(self, description: str) -> tuple[BugId, ...]:
         """Nearest first. A header that is quoted, or part of a sentence, is none."""
 
     def is_copied(self, description: str) -> bool:
         """Whether any part of it seems to come from another bug."""
+
+
+def configured(sites: Collection[Site]) -> list[Site]:
+    """Raises BadInput if there is none."""
+    if found := [site for site in sites if site.is_configured]:
+        return found
+    raise BadInput(f"the config has {' and '.join(f'no {site.name} section' for site in sites)}")
+
+
+def parse_bug(sites: Collection[Site], text: str) -> BugId:
+    """The bug that a person means, in whichever configured tracker names bugs that way."""
+    objections = []
+    for site in configured(sites):
+        try:
+            return site.parse_bug(text)
+        except BadInput as error:
+            objections.append(str(error))
+    raise BadInput("; or ".join(objections))

@@ -98,7 +98,7 @@ def _bug_has_a_link(evidence: BugEvidence) -> Condition:
         step = "Have someone who may see it link this bug too."
         return Condition("bug_has_a_link", False, f"{message} {step}")
     if evidence.links:
-        listed = "; ".join(link.with_origin for link in evidence.links)
+        listed = "; ".join(link.with_origin("whiteboard") for link in evidence.links)
         return Condition("bug_has_a_link", True, f"It is linked to {listed}.")
     command = f"crdtrack bug link {evidence.bug.id} --crd NAME --check NAME"
     return Condition("bug_has_a_link", False, f"It has no link. Add one with: {command}")
