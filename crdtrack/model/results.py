@@ -11,6 +11,18 @@ class Severity(StrEnum):
     WARNING = "warning"
 
 
+class Harm(StrEnum):
+    """What a change to a CRD hurts, worst first."""
+
+    UPGRADE = "upgrade"
+    STORED_DATA = "stored-data"
+    """Existing objects lose values, or come to mean something else."""
+    EDITS = "edits"
+    """Existing objects stay whole, but some updates of them are refused."""
+    NEW_OBJECTS = "new-objects"
+    """Existing objects stay editable, but could not be created again."""
+
+
 class Outcome(StrEnum):
     PASS = "pass"
     FAIL = "fail"
@@ -41,6 +53,13 @@ class Finding:
     """As the API server spells it."""
     witness: dict[str, Any] | None = dataclasses.field(default=None, compare=False)
     """For a break, an object that the old CRD takes whole and the new one rejects or prunes."""
+    object: str | None = None
+    """The custom resource that it is about, as `NAMESPACE/NAME`."""
+    cause: str = dataclasses.field(default="", compare=False)
+    """Shared by the findings that are one change. A check may leave it to `with_causes`."""
+    harm: Harm | None = dataclasses.field(default=None, compare=False)
+    usual_severity: Severity | None = dataclasses.field(default=None, compare=False)
+    """The check's own, if a setting gave the rule another."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,91 @@
+"""Which findings are one change, and which of them a reader should see first."""
+
+import json
+import zlib
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from crdtrack.model.results import Finding, Harm, Judgement, Severity
+from crdtrack.model.text import count
+
+HARMS = {
+    Harm.UPGRADE: "the upgrade",
+    Harm.STORED_DATA: "stored data",
+    Harm.EDITS: "edits of existing objects",
+    Harm.NEW_OBJECTS: "only new objects",
+}
+"""Each completes "It harms ...". The worst comes first."""
+_RANKS = {harm: rank for rank, harm in enumerate([*HARMS, None])}
+
+
+def cause_of(rule: str, *facts: object) -> str:
+    """Such as `enum-narrowed-5d41402a`. The facts are JSON values that tell one change from others.
+
+    Waivers name causes, so a change to any caller's facts makes waivers lapse.
+    """
+    digest = zlib.crc32(json.dumps([rule, *facts], sort_keys=True).encode())
+    return f"{rule.partition(':')[0]}-{digest:08x}"
+
+
+def with_causes(findings: Iterable[Finding], crd: str) -> tuple[Finding, ...]:
+    """Where the check named none, fields of one name that get one message share a cause."""
+
+    def named(finding: Finding) -> Finding:
+        name = finding.path.rpartition(".")[2]
+        words = finding.message.replace(finding.path, name)
+        facts = (name, words) if name else (crd, words)
+        return replace(finding, cause=cause_of(finding.rule, *facts))
+
+    return tuple(finding if finding.cause else named(finding) for finding in findings)
+
+
+def judgement_with_causes(judgement: Judgement, crd: str) -> Judgement:
+    if all(finding.cause for finding in judgement.findings):
+        return judgement
+    return replace(judgement, findings=with_causes(judgement.findings, crd))
+
+
+def urgency(finding: Finding) -> tuple[bool, bool, int, bool]:
+    """Sorts what stops the upgrade first, then objects that are known to be hit, then by harm."""
+    is_warning = finding.severity is Severity.WARNING
+    stops_upgrade = finding.harm is Harm.UPGRADE and not is_warning
+    is_refused_object = finding.object is not None and not is_warning
+    return not stops_upgrade, not is_refused_object, _RANKS[finding.harm], is_warning
+
+
+def is_prominent(finding: Finding) -> bool:
+    """An error, or a warning too grave to be left to `--verbose`, such as a new default."""
+    return finding.severity is Severity.ERROR or finding.harm in (Harm.UPGRADE, Harm.STORED_DATA)
+
+
+class Cause(NamedTuple):
+    """The findings of one CRD that are one change, the most urgent first."""
+
+    findings: tuple[Finding, ...]
+
+    @property
+    def first(self) -> Finding:
+        return self.findings[0]
+
+    @property
+    def remark(self) -> str:
+        """Such as "38 findings of cause X; harms stored data". Empty if it would add nothing."""
+        first, number = self.first, len(self.findings)
+        if number == 1 and not first.harm:
+            return ""
+        return describe_cause(first, count(number, "finding"))
+
+
+def describe_cause(finding: Finding, extent: str) -> str:
+    cause = f" of cause {finding.cause}" if finding.cause else ""
+    harm = f"; harms {HARMS[finding.harm]}" if finding.harm else ""
+    return f"{extent}{cause}{harm}"
+
+
+def by_cause(findings: Iterable[Finding]) -> list[Cause]:
+    """The most urgent first. Findings in verdicts that an older release stored have no cause."""
+    groups: dict[tuple[str, Severity], list[Finding]] = {}
+    for finding in sorted(findings, key=urgency):
+        groups.setdefault((finding.cause or finding.message, finding.severity), []).append(finding)
+    return [Cause(tuple(group)) for group in groups.values()]
