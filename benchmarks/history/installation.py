@@ -19,7 +19,7 @@ from crdtrack.checks.catalog import CHECKS
 from crdtrack.db.migrate import migrations_folder
 from crdtrack.db.values import hash_of
 from crdtrack.demo.images import write_release_image
-from crdtrack.demo.receiver import Receiver
+from crdtrack.demo.stage import Receiver
 from crdtrack.features import registry
 from crdtrack.history.evidence import Rules
 from crdtrack.model.bugs import Bug, BugQuery, ProductValues

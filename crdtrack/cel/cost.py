@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from crdtrack.cel import types
 from crdtrack.cel.environment import Environment
-from crdtrack.cel.macros import ACCUMULATOR
+from crdtrack.cel.parser import RESERVED
 from crdtrack.cel.prices import ENDLESS, NEW_LIST, NEW_MAP, ONE, UNKNOWN, Size, price
 from crdtrack.cel.schemas import SchemaType
 from crdtrack.cel.syntax import (
+    ACCUMULATOR,
     Call,
     Comprehension,
     ListOf,
@@ -23,7 +24,6 @@ from crdtrack.cel.syntax import (
     Select,
     room_to_recurse,
 )
-from crdtrack.cel.tokens import RESERVED
 
 RULE_BUDGET = 10_000_000
 SCHEMA_BUDGET = 100_000_000

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from crdtrack.cel import operations, types
 from crdtrack.cel.declarations import CONVERSIONS
 from crdtrack.cel.environment import Environment
-from crdtrack.cel.library.lists import ZEROS
+from crdtrack.cel.library.standard import ZEROS
 from crdtrack.cel.limits import CALL_COST_LIMIT, Budget, CostExceeded, TooMuchWork, current_budget
-from crdtrack.cel.macros import ACCUMULATOR
 from crdtrack.cel.operations import Code, Rounds, Run, Step
 from crdtrack.cel.syntax import (
+    ACCUMULATOR,
     Call,
     Comprehension,
     ListOf,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from crdtrack.cel.checker import mixed_literal
+from crdtrack.cel.compiler import mixed_literal
 from crdtrack.cel.declarations import CONVERSIONS
 from crdtrack.cel.environment import Environment
 from crdtrack.cel.syntax import (

@@ -3,16 +3,15 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from crdtrack.cel.access import absence, member, unwrapped
-from crdtrack.cel.library.registry import function_named
+from crdtrack.cel.library import function_named
 from crdtrack.cel.limits import CALL_COST_LIMIT, Budget, CostExceeded, TooMuchWork
 from crdtrack.cel.metering import NEW_LIST, NEW_MAP, charge_for, equality_charge
-from crdtrack.cel.syntax import (
-    Call,
-)
+from crdtrack.cel.syntax import Call
 from crdtrack.cel.values import (
     MISSING,
+    NUMBERS,
     BuiltMap,
+    CustomList,
     EvaluationError,
     Map,
     Optional,
@@ -20,10 +19,14 @@ from crdtrack.cel.values import (
     equal,
     go_type,
     no_overload,
+    shortest,
     surely_equal,
     type_name,
     usable,
 )
+
+_REWORKED = 28
+"""Before Kubernetes 1.28, `has` and the indexes of lists were stricter, and had other errors."""
 
 
 class Run:
@@ -346,3 +349,47 @@ def _value_or_error(code: Code, run: Run) -> Any:
         return code(run)
     except EvaluationError as error:
         return error
+
+
+def member(holder: Any, key: Any, minor: int, *, is_test: bool) -> Any:
+    """The value at a key or an index, or MISSING."""
+    if type(key) not in NUMBERS and type(key) not in (str, bool):
+        raise EvaluationError(f"invalid qualifier type: {go_type(key)}")
+    if isinstance(holder, Map):
+        return usable(holder.find(key))
+    if not isinstance(holder, list):
+        if is_test and minor < _REWORKED:
+            raise EvaluationError("invalid type for field selection.")
+        return MISSING
+    if minor < _REWORKED:
+        if is_test:
+            return True if contains(holder, key) else MISSING
+        if isinstance(holder, CustomList):
+            if type(key) is not int:
+                raise EvaluationError(f"unsupported index: {key}")
+        elif type(key) in NUMBERS and not 0 <= key < len(holder):
+            raise EvaluationError(f"index '{key}' out of range in list size '{len(holder)}'")
+    return _item(holder, key)
+
+
+def _item(holder: list[Any], key: Any) -> Any:
+    if type(key) not in NUMBERS:
+        raise EvaluationError(f"unsupported index type '{type_name(key)}' in list")
+    if type(key) is float and not key.is_integer():
+        raise EvaluationError(f"unsupported index value {shortest(key)} in list")
+    return usable(holder[int(key)]) if 0 <= key < len(holder) else MISSING
+
+
+def absence(holder: Any, key: Any) -> EvaluationError:
+    shown = shortest(key) if type(key) is float else str(key).lower() if type(key) is bool else key
+    problem = "index out of bounds" if isinstance(holder, list) else "no such key"
+    return EvaluationError(f"{problem}: {shown}")
+
+
+def unwrapped(optional: Optional) -> Any:
+    """An optional's value, or MISSING.
+
+    On the way the server forgets the value's schema. With `optionalOldSelf`, a date inside
+    `oldSelf` is therefore a string, and an escaped field name finds nothing.
+    """
+    return MISSING if optional.value is MISSING else optional.untyped()

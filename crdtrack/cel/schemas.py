@@ -7,7 +7,7 @@ from typing import Any
 
 from crdtrack.cel import types
 from crdtrack.cel.environment import Environment
-from crdtrack.cel.tokens import RESERVED
+from crdtrack.cel.parser import RESERVED
 from crdtrack.cel.types import Type
 
 MAX_REQUEST_BYTES = 3 * 1024 * 1024

@@ -1,13 +1,19 @@
-"""What a check is."""
+"""What a check is, which CRDs it judges, and how checks share their work on one CRD."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from enum import StrEnum
-from typing import NamedTuple
+from functools import lru_cache, wraps
+from typing import Any, NamedTuple, TypeVar, cast
 
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.results import Judgement
+from crdtrack.model.results import Judgement, Variant
+from crdtrack.model.variants import uncovered
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.payloads import Payload
+
+_Value = TypeVar("_Value")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Reference(StrEnum):
@@ -49,3 +55,66 @@ class Check(NamedTuple):
     only_crd: str | None = None
     settings: str = ""
     """A key for whatever else configures it, such as an expectation's text."""
+
+
+def applies(check: Check, crd_name: str, *, absent: bool) -> bool:
+    return check.only_crd in (None, crd_name) and (check.judges_absence or not absent)
+
+
+def absent_crds(
+    present: Iterable[tuple[str, Variant]], expected: Iterable[tuple[str, Variant]]
+) -> list[Crd]:
+    """A placeholder for each CRD, or variant of one, that only the reference has."""
+    have, want = _by_name(present), _by_name(expected)
+    return [
+        Crd.absent(name, variant)
+        for name in sorted(want)
+        for variant in uncovered(have[name], want[name])
+    ]
+
+
+def _by_name(crds: Iterable[tuple[str, Variant]]) -> dict[str, list[Variant]]:
+    variants = defaultdict(list)
+    for name, variant in crds:
+        variants[name].append(variant)
+    return variants
+
+
+class _Same:
+    """A key that stands for one very object. Holding that keeps its id from being reused."""
+
+    def __init__(self, subject: object) -> None:
+        self.subject = subject
+
+    def __hash__(self) -> int:
+        return id(self.subject)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.subject is self.subject
+
+
+def first_with(key: bytes, value: _Value) -> _Value:
+    """The value that first came with this key, if that was lately. Nobody may change it."""
+    return cast("_Value", _slot(key).setdefault("value", value))
+
+
+@lru_cache(maxsize=4)
+def _slot(key: bytes) -> dict[str, object]:
+    return {}
+
+
+def remember_last(number: int) -> Callable[[_Function], _Function]:
+    """Cache a pure function of an unhashable first argument. Nobody may change it or the answer."""
+
+    def decorate(function: _Function) -> _Function:
+        @lru_cache(maxsize=number)
+        def cached(same: _Same, *rest: Hashable) -> Any:
+            return function(same.subject, *rest)
+
+        @wraps(function)
+        def recall(subject: object, *rest: Hashable) -> Any:
+            return cached(_Same(subject), *rest)
+
+        return cast("_Function", recall)
+
+    return decorate

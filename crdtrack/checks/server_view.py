@@ -1,39 +1,39 @@
 """What every check needs first: the CRD as the API server holds it, or why it cannot."""
 
 import marshal
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from crdtrack.checks.recent import first_with, remember_last
+from crdtrack.checks.base import first_with, remember_last
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.schema import decoding, eras
-from crdtrack.schema.crd import V1, V1BETA1, Crd, Schema
-from crdtrack.schema.decoding import Undecodable, decode
-from crdtrack.schema.extensions import (
+from crdtrack.schema.crd import (
     EMBEDDED,
     INT_OR_STRING,
     LIST_KEYS,
     LIST_TYPE,
     PRESERVE,
+    V1,
+    V1BETA1,
     VALIDATIONS,
+    Crd,
+    Schema,
+    Version,
 )
+from crdtrack.schema.decoding import Undecodable, decode
 from crdtrack.schema.walk import Node, walk
 
 CHANGES = (*decoding.CHANGES, eras.V1_SERVED, eras.V1BETA1_REMOVED)
 """Every change that this module depends on."""
-
 SHARED_SCHEMA_FIELD = "spec.validation.openAPIV3Schema"
 SCHEMAS_REMEMBERED = 4
 """Few CRDs have more distinct schemas. Those that do are walked once for each check."""
-
 TOO_DEEP = Finding(
     "undecodable", Severity.ERROR, "The CRD is nested too deeply to be judged; flatten it."
 )
-
 _MARSHAL_WITHOUT_REFERENCES = 2
-
 # Map types were never added to the server's list.
 _NEED_STRUCTURE = frozenset({PRESERVE, EMBEDDED, INT_OR_STRING, LIST_TYPE, LIST_KEYS, VALIDATIONS})
 
@@ -149,3 +149,32 @@ def _as_bytes(value: Any) -> bytes | None:
 
 def _could_not_judge(finding: Finding) -> Judgement:
     return Judgement(Outcome.ERROR, (finding,), complete=False)
+
+
+def schema_field(crd: Crd, version: Version) -> str:
+    """Where the file has this version's schema."""
+    if version.schema is not None and version.schema is crd.shared_schema:
+        return SHARED_SCHEMA_FIELD
+    index = next(index for index, each in enumerate(crd.versions) if each is version)
+    return f"spec.versions[{index}].schema.openAPIV3Schema"
+
+
+def merged(
+    found: Iterable[tuple[Version | None, Finding]], *, among: Collection[Version]
+) -> tuple[Finding, ...]:
+    """Each finding once, naming its versions unless it is true of them all."""
+    groups: dict[Finding, tuple[Finding, dict[str, None]]] = {}
+    for version, finding in found:
+        anywhere = replace(finding, field=finding.field.partition(".openAPIV3Schema")[2])
+        _, names = groups.setdefault(anywhere, (finding, {}))
+        if version:
+            names[version.name] = None
+    return tuple(
+        _in_versions(finding, list(names)) if 0 < len(names) < len(among) else finding
+        for finding, names in groups.values()
+    )
+
+
+def _in_versions(finding: Finding, names: list[str]) -> Finding:
+    noun = "version" if len(names) == 1 else "versions"
+    return replace(finding, message=f"In {noun} {', '.join(names)}: {finding.message}")

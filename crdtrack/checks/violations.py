@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from crdtrack.checks.recent import remember_last
+from crdtrack.checks.base import remember_last
 from crdtrack.checks.server_view import SCHEMAS_REMEMBERED, PlacedSchema, every_node
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Severity
 from crdtrack.schema import eras
-from crdtrack.schema.crd import Schema
-from crdtrack.schema.extensions import (
+from crdtrack.schema.crd import (
     EMBEDDED,
     INT_OR_STRING,
     LIST_KEYS,
@@ -17,6 +16,7 @@ from crdtrack.schema.extensions import (
     MAP_TYPE,
     PRESERVE,
     VALIDATIONS,
+    Schema,
 )
 from crdtrack.schema.patterns import pattern_problem
 from crdtrack.schema.walk import JUNCTORS, Node, Role

@@ -13,8 +13,7 @@ from crdtrack.cli.options import (
     force_option,
     format_option,
 )
-from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say, say_quoted, warn
-from crdtrack.cli.progress import show_progress
+from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say, say_quoted, show_progress, warn
 from crdtrack.model.bugs import NewBug
 from crdtrack.model.text import count, one_line
 from crdtrack.model.writes import Action, WriteState

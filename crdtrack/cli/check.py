@@ -7,10 +7,8 @@ import click
 from crdtrack.checks import bundle
 from crdtrack.checks.catalog import CHECKS, COMPARISONS
 from crdtrack.cli.check_report import as_text
-from crdtrack.cli.options import format_option_with
-from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say, say_json, warn
-from crdtrack.cli.progress import show_progress
-from crdtrack.cli.target_options import Notes, json_even_on_error, target_options
+from crdtrack.cli.options import Notes, format_option_with, json_even_on_error, target_options
+from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say, say_json, show_progress, warn
 from crdtrack.model.errors import CrdtrackError
 from crdtrack.model.results import Outcome
 from crdtrack.model.text import one_line

@@ -8,14 +8,12 @@ from typing import Any
 
 import click
 
+from crdtrack.checks.compatibility import Rank, describe
 from crdtrack.checks.compatibility.changes import DESCRIPTION_CHANGED
-from crdtrack.checks.compatibility.comparison import Rank, describe
-from crdtrack.cli.options import format_option
-from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say, say_json, warn
-from crdtrack.cli.progress import show_progress
-from crdtrack.cli.target_options import Notes, json_even_on_error, target_options
+from crdtrack.cli.options import Notes, format_option, json_even_on_error, target_options
+from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say, say_json, show_progress, warn
 from crdtrack.model.text import count, one_line
-from crdtrack.offline.diff import Diff, Entry, diff_targets
+from crdtrack.offline.diff import CrdChange, Diff, diff_targets
 
 _HEADINGS = {
     Rank.ERROR: "breaking",
@@ -67,7 +65,7 @@ def _sections(found: Diff, verbose: bool) -> Iterator[str]:
         yield ""
 
 
-def _lines(entry: Entry, witness: dict[str, Any] | None, verbose: bool) -> Iterator[str]:
+def _lines(entry: CrdChange, witness: dict[str, Any] | None, verbose: bool) -> Iterator[str]:
     difference, change = entry.difference, entry.difference.change
     path = f"{change.path}: " if change.path else ""
     text = change.message if verbose else change.text
@@ -92,5 +90,5 @@ def _summary(found: Diff, verbose: bool) -> str:
     return summary
 
 
-def _is_prose(entry: Entry) -> bool:
+def _is_prose(entry: CrdChange) -> bool:
     return entry.difference.change.rule == DESCRIPTION_CHANGED

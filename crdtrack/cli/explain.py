@@ -5,19 +5,16 @@ from typing import Any
 
 import click
 
-from crdtrack.cli.options import format_option
-from crdtrack.cli.output import NO, YES, say, say_json, warn
-from crdtrack.cli.progress import show_progress
-from crdtrack.cli.target_options import Notes, json_even_on_error, target_options
+from crdtrack.cli.options import Notes, format_option, json_even_on_error, target_options
+from crdtrack.cli.output import NO, YES, say, say_json, show_progress, warn
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import one_line
 from crdtrack.model.variants import DEFAULT_FEATURE_SET, DEFAULT_PROFILE
-from crdtrack.offline.explain.choice import Question
-from crdtrack.offline.explain.explanation import Explanation, explain_resource
+from crdtrack.offline.explain.explanation import Explanation, Question, explain_resource
 from crdtrack.offline.explain.layouts import as_text
+from crdtrack.offline.loaded import name_of
 from crdtrack.offline.loading import Loader
-from crdtrack.offline.wording import name_of
 from crdtrack.sources.access import RegistryAccess
 
 

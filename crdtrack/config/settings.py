@@ -1,24 +1,85 @@
-"""The keys of the config file."""
+"""The keys of the config file, and reading it."""
 
+import os
 from collections import Counter
-from collections.abc import Iterable
-from datetime import timedelta
+from collections.abc import Collection, Iterable
+from datetime import date, timedelta
 from functools import cached_property
-from typing import Annotated, NamedTuple, Self
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+import yaml
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from crdtrack.config import fields
 from crdtrack.config.bugzilla import BugzillaConfig
-from crdtrack.config.fields import BUGZILLA_KEY_VARIABLE, Section
-from crdtrack.config.sections import BackportsConfig, ErrataConfig, OperationsConfig
-from crdtrack.config.streams import RegistriesConfig, StreamConfig, StreamEntry, main_product
+from crdtrack.config.fields import BUGZILLA_KEY_VARIABLE, Section, read_secret
+from crdtrack.config.streams import (
+    RegistriesConfig,
+    StreamConfig,
+    StreamEntry,
+    StreamSources,
+    main_product,
+)
 from crdtrack.config.web import WebConfig
 from crdtrack.config.webhooks import WebhookConfig
 from crdtrack.model.bugs import Bug
 from crdtrack.model.errors import BadInput
 from crdtrack.model.messages import BUGZILLA
 from crdtrack.model.releases import Release
+from crdtrack.schema.documents import Unparsable, decode_text
+
+DATABASE_PASSWORD_VARIABLE = "CRDTRACK_DATABASE_PASSWORD"
+_LARGEST_MIB = 1
+CONFIG_VARIABLE = "CRDTRACK_CONFIG"
+_PLAIN_WORDS = {
+    "missing": "is required",
+    "model_type": "must be a mapping of keys to values",
+    "dict_type": "must be a mapping of keys to values",
+    "tuple_type": "must be a list",
+    "frozen_set_type": "must be a list",
+    "int_parsing": "must be a whole number",
+    "string_type": "must be a single value",
+    "bool_parsing": "must be true or false",
+}
+
+
+def _day(value: Any) -> date:
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError("must be a date such as 2020-05-05") from None
+
+
+Day = Annotated[date, BeforeValidator(_day)]
+
+
+class BackportsConfig(Section):
+    end_of_life: dict[fields.ReleaseName, Day] = Field(default_factory=dict)
+    digest: bool = True
+    digest_hour: int = Field(default=6, ge=0, le=23)
+
+    def supported(self, releases: Collection[Release], today: date) -> list[Release]:
+        """Oldest first. A release is still supported on the day of its end of life."""
+        main = main_product(releases)
+        ends = {
+            name if "/" in name else f"{main}/{name}": day for name, day in self.end_of_life.items()
+        }
+        return sorted(each for each in releases if today <= ends.get(str(each), date.max))
+
+
+class ErrataConfig(Section):
+    flaw_products: tuple[str, ...] = ("Security Response",)
+    attachable: tuple[str, ...] = ("MODIFIED",)
+    """The statuses before ON_QA in which a bug is found for an advisory."""
+
+
+class OperationsConfig(Section):
+    database_password_file: fields.LocalPath | None = None
+    keep_builds: fields.Duration | None = None
+
+    def database_password(self) -> str | None:
+        return read_secret(DATABASE_PASSWORD_VARIABLE, self.database_password_file)
 
 
 class OwnerConfig(Section):
@@ -122,3 +183,70 @@ class Config(Section):
 
 def _repeated(values: Iterable[str]) -> str | None:
     return next((value for value, times in Counter(values).items() if times > 1), None)
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as they were typed, so that 4.10 is not 4.1, and refuses a repeated key."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"the key {key.value!r} is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return node
+
+
+for _tag in ("bool", "int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+
+
+def read_config(path: Path | None, sources: StreamSources) -> Config:
+    """Read the file at `path`, or else the one that the environment names."""
+    if path is None:
+        if not os.environ.get(CONFIG_VARIABLE):
+            raise BadInput(f"no config file: name one with --config or ${CONFIG_VARIABLE}")
+        path = Path(os.environ[CONFIG_VARIABLE])
+    context = {"folder": path.absolute().parent, "sources": sources}
+    try:
+        config = Config.model_validate(_read(path), context=context)
+    except ValidationError as error:
+        raise BadInput(f"{path}: {_describe(error)}") from None
+    for webhook in config.webhooks:
+        if read_secret(webhook.secret_env, None):
+            webhook.signing_key()
+    return config
+
+
+def _read(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_MIB * 2**20 + 1)
+        if len(data) > _LARGEST_MIB * 2**20:
+            raise BadInput(f"{path}: it is larger than the limit of {_LARGEST_MIB} MiB")
+        # Text copied from a web page has no-break spaces, which YAML would take for letters.
+        text = decode_text(data).replace("\xa0", " ")
+        documents = [d for d in yaml.load_all(text, _Loader) if d is not None]
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        advice = "; indent with spaces" if "\\t" in str(error.problem) else ""
+        raise BadInput(f"{path}{line}: {error.problem}{advice}") from None
+    except (Unparsable, yaml.YAMLError):
+        raise BadInput(f"{path}: not UTF-8 or UTF-16 text") from None
+    except RecursionError:
+        raise BadInput(f"{path}: nested too deeply") from None
+    if len(documents) != 1:
+        raise BadInput(f"{path}: holds {len(documents)} YAML documents, and must hold one")
+    return documents[0]
+
+
+def _describe(error: ValidationError) -> str:
+    first = error.errors()[0]
+    where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
+    message = _PLAIN_WORDS.get(first["type"]) or first["msg"].removeprefix("Value error, ")
+    message = message.replace("Input should be", "must be")
+    return f"{where.lstrip('.')}: {message}" if where else message

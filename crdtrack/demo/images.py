@@ -1,4 +1,4 @@
-"""Writes small release images, laid out as `oc adm release new` does, into an OCI layout."""
+"""Writes small release images and operator bundles, laid out as the real tools do."""
 
 import gzip
 import io
@@ -10,8 +10,18 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from crdtrack.sources.images.blobs import digest_of
-from crdtrack.sources.images.metadata import RELEASE_LABEL, TAG_ANNOTATION
+import yaml
+
+from crdtrack.schema.crd import Crd
+from crdtrack.schema.documents import value_at
+from crdtrack.schema.reader import Found, find_crds
+from crdtrack.sources.images.blobs import RELEASE_LABEL, TAG_ANNOTATION, digest_of
+from crdtrack.sources.olm.names import (
+    BUNDLE_PREFIX,
+    MANIFESTS_FOLDER,
+    METADATA_FOLDER,
+    PACKAGE_LABEL,
+)
 from crdtrack.sources.release import BASE_FOLDER, IMAGE_REFERENCES, RELEASE_FOLDER, RELEASE_METADATA
 
 _MEDIA_TYPE = "application/vnd.oci.image"
@@ -131,3 +141,81 @@ def replace_file(path: Path, data: bytes) -> None:
     draft = path.with_name(f".{path.name}.new")
     draft.write_bytes(data)
     draft.replace(path)
+
+
+def write_bundle_folder(
+    folder: Path,
+    package: str,
+    version: str,
+    files: Mapping[str, bytes],
+    *,
+    owned: Sequence[str] | None = None,
+) -> Path:
+    """Make `folder` a bundle. Its ClusterServiceVersion owns `owned`, by default every CRD."""
+    for path, data in bundle_contents(package, version, files, owned).items():
+        replace_file(folder / path, data)
+    return folder
+
+
+def write_bundle_image(
+    layout: Path,
+    package: str,
+    version: str,
+    files: Mapping[str, bytes],
+    *,
+    owned: Sequence[str] | None = None,
+    tag: str | None = None,
+    created: datetime | None = None,
+) -> str:
+    """Add the same bundle under `tag` (by default its version), and return its digest."""
+    tar = tar_of(bundle_contents(package, version, files, owned))
+    descriptor = write_image(layout, bundle_labels(package), created, [tar])
+    tag_image(layout, tag or version, descriptor)
+    return str(descriptor["digest"])
+
+
+def bundle_contents(
+    package: str, version: str, files: Mapping[str, bytes], owned: Sequence[str] | None = None
+) -> dict[str, bytes]:
+    entries = [entry for data in files.values() for entry in find_crds(data)]
+    held = {entry.crd.name: entry.crd for entry in entries if isinstance(entry, Found)}
+    described = csv(package, version, sorted(held) if owned is None else owned, held)
+    manifests = {f"{package}.clusterserviceversion.yaml": described, **files}
+    annotations = yaml.safe_dump({"annotations": bundle_labels(package)}).encode()
+    return {
+        f"{METADATA_FOLDER}/annotations.yaml": annotations,
+        **{f"{MANIFESTS_FOLDER}/{name}": data for name, data in sorted(manifests.items())},
+    }
+
+
+def _owned_api(name: str, crd: Crd) -> dict[str, str]:
+    usual_kind = name.partition(".")[0].removesuffix("s").capitalize()
+    kind = value_at(crd.document, "spec", "names", "kind") or usual_kind
+    return {"name": name, "version": crd.versions[0].name if crd.versions else "v1", "kind": kind}
+
+
+def csv(
+    package: str, version: str, owned: Sequence[str], held: Mapping[str, Crd] | None = None
+) -> bytes:
+    """A ClusterServiceVersion with no more than crdtrack reads."""
+    apis = [_owned_api(name, (held or {}).get(name, Crd({}))) for name in owned]
+    document = {
+        "apiVersion": "operators.coreos.com/v1alpha1",
+        "kind": "ClusterServiceVersion",
+        "metadata": {"name": f"{package}.v{version}"},
+        "spec": {
+            "version": version,
+            "customresourcedefinitions": {"owned": apis},
+        },
+    }
+    return yaml.safe_dump(document).encode()
+
+
+def bundle_labels(package: str) -> dict[str, str]:
+    return {
+        f"{BUNDLE_PREFIX}mediatype.v1": "registry+v1",
+        f"{BUNDLE_PREFIX}manifests.v1": f"{MANIFESTS_FOLDER}/",
+        f"{BUNDLE_PREFIX}metadata.v1": f"{METADATA_FOLDER}/",
+        f"{BUNDLE_PREFIX}channels.v1": "stable",
+        PACKAGE_LABEL: package,
+    }

@@ -1,18 +1,39 @@
 """Three weeks of sample builds, which end today: what is built on which day, with which flaws."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from enum import Enum, auto
+from functools import cache
 from pathlib import Path
 
-from crdtrack.demo import crds, dumps
-from crdtrack.demo.bundles import write_bundle_image
-from crdtrack.demo.crds import Flaw, SampleCrd
-from crdtrack.demo.images import replace_file, write_release_image
+import yaml
 
+from crdtrack.demo import dumps
+from crdtrack.demo.dumps import Object
+from crdtrack.demo.images import replace_file, write_bundle_image, write_release_image
+
+GATEWAY_SUITE = b"""\
+name: Gateway
+crdName: gateways.ingress.example.com
+tests:
+  onUpdate:
+    - name: Should scale without a timeout
+      initial: |
+        {apiVersion: ingress.example.com/v1, kind: Gateway, spec: {replicas: 1}}
+      updated: &scaled |
+        {apiVersion: ingress.example.com/v1, kind: Gateway, spec: {replicas: 2}}
+      expected: *scaled
+    - name: Should keep its timeout
+      initial: |
+        {apiVersion: ingress.example.com/v1, kind: Gateway, spec: {timeout: 30s}}
+      updated: |
+        {apiVersion: ingress.example.com/v1, kind: Gateway, spec: {timeout: 60s}}
+      expectedError: timeout cannot change once it is set
+"""
+"""As its developers keep it, in the format of openshift/api. The first test came with a fix."""
 TODAY = 20
 """Days count from the baseline, which is day 0."""
-
 KUBERNETES_UPGRADED = 4
 OTHERS_FIXED = 6
 FIXED_IN_CI = 7
@@ -22,10 +43,146 @@ BACKPORT_LINKED = 11
 FAULT_RETURNS = BUNDLE_BROKEN = 13
 BUNDLE_FIXED = OLM_BROKEN = 17
 OLM_FIXED = 19
-
 IMAGES = "images"
 DUMPS = "dumps"
 DECLARED = "declared.yaml"
+BUNDLES = {0: "2.4.0-1", 8: "2.4.0-2", BUNDLE_BROKEN: "2.4.0-3", BUNDLE_FIXED: "2.4.0-4"}
+"""The layered product's version, by the day that it is built."""
+
+
+class Flaw(Enum):
+    PRESERVES_UNKNOWN_FIELDS = auto()
+    """The default of v1beta1. It empties `oc explain` on a newer Kubernetes."""
+    NO_DESCRIPTION = auto()
+    NO_ROOT_TYPE = auto()
+    UNTYPED_FIELD = auto()
+    NOT_NULLABLE = auto()
+    UNGUARDED_RULE = auto()
+    """A CEL rule reads an optional field without `has`."""
+
+
+@dataclass(frozen=True)
+class SampleCrd:
+    operator: str
+    kind: str
+
+    @property
+    def plural(self) -> str:
+        return f"{self.kind.lower()}s"
+
+    @property
+    def group(self) -> str:
+        return f"{self.operator}.example.com"
+
+    @property
+    def name(self) -> str:
+        return f"{self.plural}.{self.group}"
+
+    @property
+    def file_name(self) -> str:
+        return f"0000_50_cluster-{self.operator}-operator_00_{self.plural}.crd.yaml"
+
+    def text(self, flaws: Collection[Flaw] = ()) -> bytes:
+        return _text(self, frozenset(flaws))
+
+    def manifest(self, flaws: Collection[Flaw] = ()) -> Object:
+        spec: Object = {
+            "group": self.group,
+            "names": {"kind": self.kind, "plural": self.plural},
+            "scope": "Cluster",
+            "version": "v1",
+        }
+        if Flaw.PRESERVES_UNKNOWN_FIELDS not in flaws:
+            spec["preserveUnknownFields"] = False
+        return {
+            "apiVersion": "apiextensions.k8s.io/v1beta1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": self.name},
+            "spec": spec | {"validation": {"openAPIV3Schema": self._schema(flaws)}},
+        }
+
+    def _schema(self, flaws: Collection[Flaw]) -> Object:
+        replicas = _field("integer", "How many to run.")
+        timeout = _field("string", "How long to wait, such as 30s. Null waits for ever.")
+        phase = _field("string", "Pending, Running or Failed.")
+        root = _field(
+            "object",
+            f"{self.kind} is a sample resource, made up for the demo.",
+            spec=_field("object", "The state that is wanted.", replicas=replicas, timeout=timeout),
+            status=_field("object", "The state that was last seen.", phase=phase),
+        )
+        if Flaw.NO_DESCRIPTION in flaws:
+            del root["description"]
+        if Flaw.NO_ROOT_TYPE in flaws:
+            del root["type"]
+        if Flaw.UNTYPED_FIELD in flaws:
+            del replicas["type"]
+        if Flaw.NOT_NULLABLE not in flaws:
+            timeout["nullable"] = True
+        return root
+
+
+@dataclass(frozen=True)
+class RuledCrd(SampleCrd):
+    """A CRD of today: v1, with a CEL rule that keeps `timeout` from changing once it is set."""
+
+    def manifest(self, flaws: Collection[Flaw] = ()) -> Object:
+        guard = "!has(oldSelf.timeout) || has(self.timeout) && "
+        rule = f"{'' if Flaw.UNGUARDED_RULE in flaws else guard}self.timeout == oldSelf.timeout"
+        schema = self._schema(flaws)
+        schema["properties"]["spec"]["x-kubernetes-validations"] = [
+            {"rule": rule, "message": "timeout cannot change once it is set"}
+        ]
+        old = super().manifest(flaws)
+        version = {"name": "v1", "served": True, "storage": True}
+        return old | {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "spec": {key: old["spec"][key] for key in ("group", "names", "scope")}
+            | {"versions": [version | {"schema": {"openAPIV3Schema": schema}}]},
+        }
+
+
+@cache
+def _text(crd: SampleCrd, flaws: frozenset[Flaw]) -> bytes:
+    """Most builds repeat most CRDs."""
+    return yaml.dump(crd.manifest(flaws), Dumper=yaml.CSafeDumper, sort_keys=False).encode()
+
+
+def _field(of_type: str, description: str, **properties: Object) -> Object:
+    field: Object = {"description": description, "type": of_type}
+    return field | {"properties": properties} if properties else field
+
+
+ALERT = SampleCrd("monitoring", "Alert")
+CONSOLE = SampleCrd("console", "Console")
+FORWARDER = SampleCrd("logging", "Forwarder")
+MIRROR = SampleCrd("registry", "Mirror")
+POOL = SampleCrd("machines", "Pool")
+RECORD = SampleCrd("dns", "Record")
+ROLLOUT = SampleCrd("apps", "Rollout")
+ROUTER = SampleCrd("ingress", "Router")
+SNAPSHOT = SampleCrd("storage", "Snapshot")
+TASK = SampleCrd("pipelines", "Task")
+
+IN_RELEASE_IMAGES = (
+    *(ALERT, CONSOLE, FORWARDER, MIRROR, POOL, RECORD, ROLLOUT, ROUTER, SNAPSHOT, TASK),
+    SampleCrd("auth", "Provider"),
+    SampleCrd("machines", "Machine"),
+    SampleCrd("monitoring", "Probe"),
+    SampleCrd("network", "Tunnel"),
+    SampleCrd("scheduler", "Profile"),
+    SampleCrd("storage", "Volume"),
+)
+
+GATEWAY = RuledCrd("ingress", "Gateway")
+"""Alone in a much later release."""
+
+GUEST = SampleCrd("virt", "Guest")
+DRAIN = SampleCrd("virt", "Drain")
+"""With GUEST, in a layered product's bundles."""
+
+CACHE = SampleCrd("vendor", "Cache")
+"""A third party's, installed by OLM."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +203,7 @@ class ImageStream:
     kubernetes: str
     flawed: tuple[FlawedBuilds, ...]
     upgraded_kubernetes: str | None = None
-    ships: tuple[SampleCrd, ...] = crds.IN_RELEASE_IMAGES
+    ships: tuple[SampleCrd, ...] = IN_RELEASE_IMAGES
 
     @property
     def name(self) -> str:
@@ -56,27 +213,27 @@ class ImageStream:
 def _flawed_in_4_3(router_fixed: int) -> tuple[FlawedBuilds, ...]:
     preserves = Flaw.PRESERVES_UNKNOWN_FIELDS
     return (
-        FlawedBuilds(crds.ROUTER, preserves, fixed=router_fixed),
-        FlawedBuilds(crds.CONSOLE, preserves, fixed=OTHERS_FIXED - 1),
-        FlawedBuilds(crds.MIRROR, preserves, fixed=OTHERS_FIXED),
-        FlawedBuilds(crds.POOL, preserves, fixed=OTHERS_FIXED),
-        FlawedBuilds(crds.RECORD, preserves),
-        FlawedBuilds(crds.ROLLOUT, Flaw.NO_DESCRIPTION, FAULT_RETURNS),
+        FlawedBuilds(ROUTER, preserves, fixed=router_fixed),
+        FlawedBuilds(CONSOLE, preserves, fixed=OTHERS_FIXED - 1),
+        FlawedBuilds(MIRROR, preserves, fixed=OTHERS_FIXED),
+        FlawedBuilds(POOL, preserves, fixed=OTHERS_FIXED),
+        FlawedBuilds(RECORD, preserves),
+        FlawedBuilds(ROLLOUT, Flaw.NO_DESCRIPTION, FAULT_RETURNS),
         # These are left for the visitor.
-        FlawedBuilds(crds.ALERT, Flaw.NO_DESCRIPTION, 14, fixed=18),
-        FlawedBuilds(crds.FORWARDER, Flaw.NO_DESCRIPTION, 16),
-        FlawedBuilds(crds.SNAPSHOT, preserves, 19),
-        FlawedBuilds(crds.SNAPSHOT, Flaw.UNTYPED_FIELD, 19),
+        FlawedBuilds(ALERT, Flaw.NO_DESCRIPTION, 14, fixed=18),
+        FlawedBuilds(FORWARDER, Flaw.NO_DESCRIPTION, 16),
+        FlawedBuilds(SNAPSHOT, preserves, 19),
+        FlawedBuilds(SNAPSHOT, Flaw.UNTYPED_FIELD, 19),
         _AS_OLD_AS_THE_PRODUCT,
     )
 
 
-_AS_OLD_AS_THE_PRODUCT = FlawedBuilds(crds.TASK, Flaw.NO_DESCRIPTION)
+_AS_OLD_AS_THE_PRODUCT = FlawedBuilds(TASK, Flaw.NO_DESCRIPTION)
 _BEFORE_PRUNING = tuple(
-    FlawedBuilds(crd, Flaw.PRESERVES_UNKNOWN_FIELDS) for crd in crds.IN_RELEASE_IMAGES
+    FlawedBuilds(crd, Flaw.PRESERVES_UNKNOWN_FIELDS) for crd in IN_RELEASE_IMAGES
 )
 _IN_4_2 = (*_BEFORE_PRUNING, _AS_OLD_AS_THE_PRODUCT)
-_IN_4_1 = (*_IN_4_2, FlawedBuilds(crds.ROLLOUT, Flaw.NO_DESCRIPTION))
+_IN_4_1 = (*_IN_4_2, FlawedBuilds(ROLLOUT, Flaw.NO_DESCRIPTION))
 
 NIGHTLY_4_1 = ImageStream("4.1", "nightly", (0, 9, 18), "1.14.0", _IN_4_1)
 NIGHTLY_4_2 = ImageStream("4.2", "nightly", (0, 6, 12, OLM_BROKEN, OLM_FIXED), "1.14.6", _IN_4_2)
@@ -91,14 +248,11 @@ NIGHTLY_WITH_CEL = ImageStream(
     "nightly",
     (0, 12),
     "1.32.3",
-    (FlawedBuilds(crds.GATEWAY, Flaw.UNGUARDED_RULE, fixed=TODAY),),
-    ships=(crds.GATEWAY,),
+    (FlawedBuilds(GATEWAY, Flaw.UNGUARDED_RULE, fixed=TODAY),),
+    ships=(GATEWAY,),
 )
 """The story itself publishes today's build, which has the fix."""
 IMAGE_STREAMS = (NIGHTLY_4_1, NIGHTLY_4_2, NIGHTLY, CI, NIGHTLY_WITH_CEL)
-
-BUNDLES = {0: "2.4.0-1", 8: "2.4.0-2", BUNDLE_BROKEN: "2.4.0-3", BUNDLE_FIXED: "2.4.0-4"}
-"""The layered product's version, by the day that it is built."""
 
 
 class Samples:
@@ -109,7 +263,7 @@ class Samples:
         self._day_zero = now.replace(microsecond=0) - timedelta(days=TODAY, hours=5)
         self._next_day = min(stream.days[0] for stream in IMAGE_STREAMS)
         (folder / DUMPS).mkdir()
-        replace_file(folder / DECLARED, crds.CACHE.text([Flaw.PRESERVES_UNKNOWN_FIELDS]))
+        replace_file(folder / DECLARED, CACHE.text([Flaw.PRESERVES_UNKNOWN_FIELDS]))
 
     def name(self, stream: ImageStream, day: int) -> str:
         return f"{stream.name}-{self._built_at(stream, day):%Y-%m-%d-%H%M%S}"
@@ -137,7 +291,7 @@ class Samples:
             if upgraded <= day
         ]
         installed, dropped = (TODAY, []) if day == TODAY else (OLM_BROKEN, [Flaw.NOT_NULLABLE])
-        crd = crds.CACHE.manifest([Flaw.PRESERVES_UNKNOWN_FIELDS, *dropped])
+        crd = CACHE.manifest([Flaw.PRESERVES_UNKNOWN_FIELDS, *dropped])
         csv, when = dumps.csv("vendor-cache", "0.4.0", crd), self._time(installed, hours=3)
         dump = dumps.dump(
             dumps.cluster_version(*history),
@@ -163,10 +317,10 @@ class Samples:
         )
 
     def _publish_bundle(self, day: int) -> None:
-        files = {"guests.yaml": crds.GUEST.text()}
+        files = {"guests.yaml": GUEST.text()}
         if day >= BUNDLE_BROKEN:
             flaws = [Flaw.NO_ROOT_TYPE, Flaw.PRESERVES_UNKNOWN_FIELDS] if day < BUNDLE_FIXED else []
-            files["drains.yaml"] = crds.DRAIN.text(flaws)
+            files["drains.yaml"] = DRAIN.text(flaws)
         version, created = BUNDLES[day], self._time(day, hours=1)
         write_bundle_image(
             self._folder / IMAGES, "virt", version, files, tag=f"v{version}", created=created

@@ -1,21 +1,27 @@
 """A throwaway installation: a config, a database, sample builds and the servers around them."""
 
+import base64
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import Any, Self
 
 import yaml
+from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
-from crdtrack.demo import crds, samples
+from crdtrack.demo import samples
 from crdtrack.demo.bugzilla.api import Api
 from crdtrack.demo.bugzilla.person import Person
 from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.demo.bugzilla.site import PRODUCT, Site, products
-from crdtrack.demo.receiver import Receiver
 from crdtrack.demo.samples import Samples
 from crdtrack.features import open_service
 from crdtrack.model.errors import Unreachable
@@ -23,9 +29,52 @@ from crdtrack.scheduler.jobs import sync
 from crdtrack.service import Service, load_config, system_clock
 from crdtrack.service.tally import Tally
 
+_SHUTDOWN_POLL_SECONDS = 0.02
 LAYERED_PRODUCT = "Sample Virtualization"
 _FURTHER_VERSIONS = {LAYERED_PRODUCT: ["2.4.0"], PRODUCT: [f"{samples.NIGHTLY_WITH_CEL.release}.0"]}
-_OWNED = (*crds.IN_RELEASE_IMAGES, crds.GUEST)
+_OWNED = (*samples.IN_RELEASE_IMAGES, samples.GUEST)
+
+
+class Receiver:
+    def __init__(self) -> None:
+        self.secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+        self.messages: list[dict[str, Any]] = []
+        """Each payload, with its `webhook-id` added as `id`."""
+        self.status: int = HTTPStatus.NO_CONTENT
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self._server.server_port}/hook"
+
+    def __enter__(self) -> Self:
+        receiver = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self) -> None:
+                body = self.rfile.read(int(self.headers.get("content-length", 0)))
+                self.send_response(receiver._accept(body, dict(self.headers)))
+                self.end_headers()
+
+            def log_message(self, *_record: object) -> None:
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        Thread(
+            target=self._server.serve_forever, args=(_SHUTDOWN_POLL_SECONDS,), daemon=True
+        ).start()
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    def _accept(self, body: bytes, headers: dict[str, str]) -> int:
+        try:
+            payload = Webhook(self.secret).verify(body, headers)
+        except (WebhookVerificationError, ValueError):
+            return HTTPStatus.UNAUTHORIZED
+        self.messages.append({"id": headers["webhook-id"], **payload})
+        return self.status
 
 
 class StoryClock:

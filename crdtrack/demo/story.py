@@ -14,9 +14,8 @@ from crdtrack.backports.actions import create_clone
 from crdtrack.backports.views import show_family
 from crdtrack.checks.expect import read_expectations
 from crdtrack.dashboards.failures import FailureView, list_failures
-from crdtrack.demo import crds, samples
-from crdtrack.demo.crds import SampleCrd
-from crdtrack.demo.samples import NIGHTLY, NIGHTLY_4_2
+from crdtrack.demo import samples
+from crdtrack.demo.samples import NIGHTLY, NIGHTLY_4_2, SampleCrd
 from crdtrack.demo.stage import Stage
 from crdtrack.history.actions import add_expectations
 from crdtrack.history.policy.wording import name_changes
@@ -58,11 +57,11 @@ def _empty_explain(stage: Stage) -> Iterator[str]:
 
     stage.go_to(samples.OTHERS_FIXED)
     bug = stage.person.file("oc explain routers is empty", component="ingress", status="ON_QA")
-    link_bug(service, QE, bug, crds.ROUTER.name, "explain")
+    link_bug(service, QE, bug, samples.ROUTER.name, "explain")
     create_advisory(service, QE, advisory, "4.3", [bug])
     stage.sync()
     yield (
-        f"A bug is linked to {crds.ROUTER.name}. After the next nightly, {status(stage, bug)}:"
+        f"A bug is linked to {samples.ROUTER.name}. After the next nightly, {status(stage, bug)}:"
         f"\n{why_not_verified(stage, bug)}"
     )
 
@@ -81,7 +80,9 @@ def _empty_explain(stage: Stage) -> Iterator[str]:
     stage.sync_on(samples.FIXED_IN_NIGHTLY)
     yield f"A nightly has the fix too: {readiness(stage, advisory)}"
 
-    waive(service, QE, "4.3", crds.RECORD.name, "explain", "Internal: only its operator writes it.")
+    waive(
+        service, QE, "4.3", samples.RECORD.name, "explain", "Internal: only its operator writes it."
+    )
     edit_advisory(service, QE, advisory, build=name(NIGHTLY, samples.FIXED_IN_NIGHTLY))
     tally = stage.sync()
     yield f"It is waived, and the build is pinned: {readiness(stage, advisory)} {sent(tally)}"
@@ -97,11 +98,11 @@ def _backported_explain(stage: Stage) -> Iterator[str]:
     split = person.clone(first, component="console", target="4.2.0")
     bug = person.clone(first, component="apps", target="4.2.0")
     person.update(bug, status="ON_QA")
-    link_bug(service, QE, bug, crds.ROLLOUT.name, "explain")
+    link_bug(service, QE, bug, samples.ROLLOUT.name, "explain")
     stage.sync()
     yield (
         f"Bug {first} is split into bugs {split} and {bug}, for other components. "
-        f"Only bug {bug} is linked, to {crds.ROLLOUT.name}."
+        f"Only bug {bug} is linked, to {samples.ROLLOUT.name}."
     )
     yield (
         f"4.2 has that fix: {status(stage, bug)}, "
@@ -125,7 +126,7 @@ def _backported_explain(stage: Stage) -> Iterator[str]:
 def _non_structural(stage: Stage) -> Iterator[str]:
     service, advisory = stage.service, "RHSA-DEMO:0003"
 
-    failure = _failure(stage, crds.DRAIN, "structural")
+    failure = _failure(stage, samples.DRAIN, "structural")
     yield f"Bundle {samples.BUNDLES[samples.BUNDLE_BROKEN]} arrives: {_described(failure)}"
 
     bug = _filed(file_bug(service, QE, failure.id))
@@ -144,7 +145,7 @@ def _non_structural(stage: Stage) -> Iterator[str]:
 def _dropped_nullable(stage: Stage) -> Iterator[str]:
     service, advisory = stage.service, "RHBA-DEMO:0004"
 
-    failure = _failure(stage, crds.CACHE, "fidelity")
+    failure = _failure(stage, samples.CACHE, "fidelity")
     yield f"A 4.2 cluster installs a third party's operator: {_described(failure)}"
 
     bug = _filed(file_bug(service, QE, failure.id))
@@ -166,11 +167,11 @@ def _dropped_nullable(stage: Stage) -> Iterator[str]:
 def _today(stage: Stage) -> Iterator[str]:
     service, person = stage.service, stage.person
 
-    waiting = _filed(file_bug(service, QE, _failure(stage, crds.FORWARDER, "explain").id))
+    waiting = _filed(file_bug(service, QE, _failure(stage, samples.FORWARDER, "explain").id))
     person.update(waiting, status="ON_QA")
     unlinked = person.file(
-        f"oc explain {crds.ALERT.name} shows an empty description",
-        component=crds.ALERT.operator,
+        f"oc explain {samples.ALERT.name} shows an empty description",
+        component=samples.ALERT.operator,
         status="ON_QA",
     )
     create_advisory(service, QE, "RHBA-DEMO:0005", "4.3", [waiting, unlinked])
@@ -181,7 +182,7 @@ def _today(stage: Stage) -> Iterator[str]:
 def _unguarded_rule(stage: Stage) -> Iterator[str]:
     service, stream = stage.service, samples.NIGHTLY_WITH_CEL
 
-    suites = read_expectations(crds.GATEWAY_SUITE, "tests/gateways/AAA_ungated.yaml")
+    suites = read_expectations(samples.GATEWAY_SUITE, "tests/gateways/AAA_ungated.yaml")
     _, *tests = add_expectations(service, QE, suites).expectations
     (red,) = (test for test in tests if test.streams[stream.name].outcome is Outcome.FAIL)
     yield (
@@ -192,7 +193,7 @@ def _unguarded_rule(stage: Stage) -> Iterator[str]:
 
     bug = stage.person.file(
         "A gateway without a timeout cannot be changed",
-        component=crds.GATEWAY.operator,
+        component=samples.GATEWAY.operator,
         status="ON_QA",
         version=f"{stream.release}.0",
         target=f"{stream.release}.0",

@@ -1,19 +1,23 @@
 """Run checks on targets, with no config and no database."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from crdtrack.checks.base import Check, Reference
+from crdtrack.checks.base import Check, CheckInput, Reference, applies
+from crdtrack.checks.serving import CHECK as SERVING
+from crdtrack.checks.serving import Member, claims_of, rivals_among
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import OriginKind
+from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.model.text import count, one_line
-from crdtrack.offline.judging import Run
-from crdtrack.offline.loaded import Loaded, Problem
+from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, hiding, listing, name_of, suggestion
 from crdtrack.offline.loading import Loader, sharing_gates
 from crdtrack.offline.request import (
     ADMISSION,
+    BUNDLE,
+    FIDELITY,
     Request,
     choose_checks,
     fit_checks,
@@ -21,14 +25,202 @@ from crdtrack.offline.request import (
     read_files,
     references_needed,
 )
-from crdtrack.offline.results import Result
-from crdtrack.offline.wording import name_of, suggestion
+from crdtrack.offline.results import Result, not_judged
+from crdtrack.schema.crd import Crd
 from crdtrack.schema.eras import NEWEST
+
+Note = Callable[[str], None]
 
 if TYPE_CHECKING:
     from crdtrack.offline.references import OtherSide
 
-Note = Callable[[str], None]
+
+class CheckRun:
+    """One run of `crdtrack check`. `sides` holds what `--against` and `--declared` name."""
+
+    def __init__(
+        self,
+        request: Request,
+        targets: Sequence[Loaded],
+        sides: Mapping[Reference, "OtherSide"],
+        note: Callable[[str], None],
+    ) -> None:
+        self._request = request
+        self._targets = targets
+        self._sides = sides
+        self._crds = [crd for target in targets for crd in target.crds]
+        self._problems = [problem for target in targets for problem in target.problems]
+        self._image = targets[0].image if len(targets) == 1 else None
+        self._note = note
+        # An image or a cluster is a whole. Plain files are applied together.
+        files = [crd for target in targets if not target.image for crd in target.crds]
+        wholes = [each.crds for each in targets if each.image]
+        wholes += [side.loaded.crds for side in sides.values() if request.only_new]
+        self._rivals = {key: crds for whole in (files, *wholes) for key, crds in _rivals(whole)}
+
+    def results(self, checks: Sequence[Check]) -> Iterator[Result]:
+        for target in self._targets:
+            yield from self._present(target, [c for c in checks if self._judges_files(c, target)])
+            for check in checks:
+                if not self._judges_files(check, target):
+                    yield from self._beyond_files(target, check)
+                elif target.cluster and check is SERVING:
+                    from crdtrack.offline.installed import not_established
+
+                    yield from not_established(target.cluster, self._request)
+        for check in checks:
+            if check.reference and check.judges_absence:
+                yield from self._gone(check, self._sides[check.reference])
+            if check.only_crd:
+                yield from self._expected(check, check.only_crd)
+        for side in self._sides.values():
+            image = side.loaded.image
+            for problem in side.loaded.problems:
+                yield Result.of_problem(problem, image.version if image else None)
+
+    def _judges_files(self, check: Check, target: Loaded) -> bool:
+        """If not, it judges what a bundle owns, or a cluster's installed and declared CRDs."""
+        if check.name == FIDELITY:
+            return not target.cluster and Reference.DECLARED in self._sides
+        return check.name != BUNDLE
+
+    def _present(self, target: Loaded, checks: Sequence[Check]) -> Iterator[Result]:
+        version = target.image.version if target.image else None
+        for entry in target.entries:
+            if isinstance(entry, Problem):
+                yield Result.of_problem(entry, version)
+            elif self._request.wants(entry.crd.name):
+                for check in checks:
+                    if applies(check, entry.crd.name, absent=False):
+                        judgement = self._judge(check, entry)
+                        result = Result.of_crd(entry, check.name, judgement, version)
+                        yield result._replace(preexisting=self._in_base(check, entry, judgement))
+
+    def _beyond_files(self, target: Loaded, check: Check) -> Iterator[Result]:
+        """The results of a check whose subjects are not simply the CRDs in the files."""
+        known = set()
+        if self._request.only_new:
+            known = {
+                (old.crd.name, finding.rule, finding.path, finding.severity)
+                for old, judgement in self._subjects(self._sides[Reference.AGAINST].loaded, check)
+                if judgement.outcome is Outcome.FAIL
+                for finding in judgement.findings
+            }
+        version = target.image.version if target.image else None
+        for subject, judgement in self._subjects(target, check):
+            name = subject.crd.name
+            old = (f for f in judgement.findings if (name, f.rule, f.path, f.severity) in known)
+            result = Result.of_crd(subject, check.name, judgement, version)
+            yield result._replace(preexisting=frozenset(old))
+
+    def _subjects(self, loaded: Loaded, check: Check) -> Iterator[tuple[LoadedCrd, Judgement]]:
+        if check.name == BUNDLE:
+            wanted = (each for each in loaded.owned if self._request.wants(each.crd.name))
+            yield from ((each, self._judge(check, each)) for each in wanted)
+        elif loaded.cluster:
+            from crdtrack.offline.installed import fidelity_of
+
+            side = self._sides.get(Reference.DECLARED)
+            declared = side.loaded if side else None
+            yield from fidelity_of(check, loaded.cluster, declared, self._request)
+
+    def _gone(self, check: Check, side: "OtherSide") -> Iterator[Result]:
+        """The results for the CRDs that only the other side has."""
+        absent = [
+            each
+            for each in side.absent_from(self._crds)
+            if self._request.wants(each.crd.name) and applies(check, each.crd.name, absent=True)
+        ]
+        if side.outgrows(self._targets):
+            absent = self._asked_for_by_name(absent, check)
+        for subject in absent:
+            if self._image and self._image.kubernetes and not self._request.kubernetes:
+                subject = subject._replace(kubernetes=self._image.kubernetes)
+            if problem := hiding(subject.crd.name, self._problems):
+                message = f"The CRD is gone, or is in {problem.file}, which cannot be read."
+                judgement = not_judged("crd-unreadable", message)
+            else:
+                judgement = self._judge(check, subject)
+            yield Result.of_crd(subject, check.name, judgement, self._version)
+
+    def _asked_for_by_name(self, absent: list[LoadedCrd], check: Check) -> list[LoadedCrd]:
+        if self._request.crds:
+            present = {each.crd.name for each in self._crds}
+            return [each for each in absent if each.crd.name not in present]
+        if self._crds and (names := sorted({each.crd.name for each in absent})):
+            self._note(
+                f"the target is one file, so what only --{check.reference} has is not called gone "
+                f"({count(len(names), 'CRD')}: {listing(names)}); name a folder to find removals"
+            )
+        return []
+
+    def _expected(self, check: Check, name: str) -> Iterator[Result]:
+        """An error if no target has the one CRD that this check is about."""
+        names = {each.crd.name for each in self._crds}
+        if name in names or not self._request.wants(name):
+            return
+        targets = self._request.targets
+        message = f"There is no CRD named {name} in {name_of(targets)}{suggestion(name, names)}"
+        if problem := hiding(name, self._problems):
+            message = f"The CRD is not there, or is in {problem.file}, which cannot be read"
+        judgement = not_judged("crd-missing", message if message.endswith("?") else f"{message}.")
+        yield Result(targets[0], judgement, version=self._version, crd=name, check=check.name)
+
+    @property
+    def _version(self) -> str | None:
+        return self._image.version if self._image else None
+
+    def _judge(self, check: Check, subject: LoadedCrd) -> Judgement:
+        given = CheckInput(
+            subject.crd, subject.kubernetes, subject.kubernetes_assumed, payload=subject.payload
+        )
+        if check.needs_neighbours:
+            given = given._replace(neighbours=self._rivals.get(_identity(subject), ()))
+        if check.reference is None:
+            return check.judge(given)
+        side = self._sides[check.reference]
+        references = tuple(each.crd for each in side.counterparts(subject))
+        is_plain_file = not any(target.image for target in self._targets)
+        judgement = check.judge(given._replace(references=references, is_plain_file=is_plain_file))
+        problem = side.obscured_by(subject.crd)
+        if problem and judgement.outcome is not Outcome.FAIL:
+            message = (
+                f"What to compare the CRD with may be in {problem.file}, which cannot be read."
+            )
+            return not_judged("reference-unreadable", message)
+        return judgement
+
+    def _in_base(self, check: Check, subject: LoadedCrd, new: Judgement) -> frozenset[Finding]:
+        """With `--only-new`, the findings that the same check makes of the base."""
+        if not (self._request.only_new and new.findings) or check.reference is Reference.AGAINST:
+            return frozenset()
+        if new.outcome is Outcome.ERROR:
+            return frozenset()  # What could not be judged may have become worse.
+        known = set()
+        for old in self._sides[Reference.AGAINST].counterparts(subject):
+            if old.kubernetes_assumed and not subject.kubernetes_assumed:
+                old = old._replace(kubernetes=subject.kubernetes, kubernetes_assumed=False)
+            for finding in self._judge(check, old).findings:
+                # A warning that has become an error is new.
+                known |= {
+                    (finding.rule, finding.path, s) for s in (finding.severity, Severity.WARNING)
+                }
+        return frozenset(f for f in new.findings if (f.rule, f.path, f.severity) in known)
+
+
+def _identity(loaded: LoadedCrd) -> object:
+    """Files with equal bytes share their `Crd`, even across targets."""
+    return id(loaded.source), id(loaded.crd)
+
+
+def _rivals(crds: Sequence[LoadedCrd]) -> Iterator[tuple[object, tuple[Crd, ...]]]:
+    """For each CRD that has any, by its identity: the others that claim one of its names."""
+    members = [
+        Member(crd.name, frozenset(claims_of(crd)), crd.variant, source.operator, source.version)
+        for crd, source in ((each.crd, each.source) for each in crds)
+    ]
+    for index, others in rivals_among(members).items():
+        yield _identity(crds[index]), tuple(crds[other].crd for other in others)
 
 
 class UnreadableTarget(BadInput):
@@ -53,7 +245,7 @@ def check_targets(request: Request, note: Note) -> list[Result]:
         reference: _load_reference(loader, reference, target, note)
         for reference, target in references_needed(request, checks).items()
     }
-    run = Run(request, targets, sides, note)
+    run = CheckRun(request, targets, sides, note)
     if request.dry_run_on is None:
         results = list(run.results(checks))
     else:
@@ -65,7 +257,7 @@ def check_targets(request: Request, note: Note) -> list[Result]:
             note(text)
     _require_something_judged(request, targets, results)
     if declared := sides.get(Reference.DECLARED):
-        from crdtrack.offline.declared import require_a_comparison
+        from crdtrack.offline.installed import require_a_comparison
 
         results = require_a_comparison(results, declared.loaded, request)
     return waive(results)
@@ -110,7 +302,7 @@ def _load_reference(loader: Loader, reference: Reference, target: str, note: Not
     return OtherSide(loaded)
 
 
-def _with_dry_run(run: Run, checks: list[Check], cluster: str) -> list[Result]:
+def _with_dry_run(run: CheckRun, checks: list[Check], cluster: str) -> list[Result]:
     from crdtrack.offline.dry_run import dry_run_check
 
     with dry_run_check(cluster) as server:

@@ -5,27 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from crdtrack.checks.compatibility import MAX_WITNESSES, Comparer, Difference, Incomparable, merged
 from crdtrack.checks.compatibility.changes import Change, Impact
-from crdtrack.checks.compatibility.comparison import (
-    MAX_WITNESSES,
-    Comparer,
-    Difference,
-    Incomparable,
-    merged,
-)
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import one_line
-from crdtrack.offline.loaded import Loaded, LoadedCrd, hiding
+from crdtrack.offline.loaded import Loaded, LoadedCrd, hiding, name_of, suggestion
 from crdtrack.offline.loading import Loader
 from crdtrack.offline.references import OtherSide
-from crdtrack.offline.wording import name_of, suggestion
 from crdtrack.sources.access import RegistryAccess
 
 _ADDED = Change("crd-added", Impact.COMPATIBLE, "The CRD was added.")
 
 
-class Entry(NamedTuple):
+class CrdChange(NamedTuple):
     """One change to a CRD, however many of its files have it."""
 
     crd: str
@@ -36,7 +29,7 @@ class Entry(NamedTuple):
 
 @dataclass
 class Diff:
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[CrdChange] = field(default_factory=list)
     """Worst first, then by CRD."""
     compared: int = 0
     """How many CRDs, by name."""
@@ -136,10 +129,10 @@ def _compare(
             variants=merged([variant for _, part in parts for variant in part.variants]),
             everywhere=len(parts) == len(subjects) and all(part.everywhere for _, part in parts),
         )
-        diff.entries.append(Entry(name, tuple(dict.fromkeys(file for file, _ in parts)), whole))
+        diff.entries.append(CrdChange(name, tuple(dict.fromkeys(file for file, _ in parts)), whole))
 
 
-def _as_json(entry: Entry, witness: dict[str, Any] | None) -> dict[str, Any]:
+def _as_json(entry: CrdChange, witness: dict[str, Any] | None) -> dict[str, Any]:
     difference, change = entry.difference, entry.difference.change
     return {
         "crd": entry.crd,

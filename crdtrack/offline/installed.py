@@ -8,13 +8,12 @@ from crdtrack.checks.structural import CHECK as STRUCTURAL
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
 from crdtrack.model.text import count
-from crdtrack.offline.loaded import Loaded, LoadedCrd
-from crdtrack.offline.request import Request
+from crdtrack.offline.loaded import Loaded, LoadedCrd, listing
+from crdtrack.offline.request import FIDELITY, Request
 from crdtrack.offline.results import NOT_COMPARED, Result, not_judged
-from crdtrack.offline.wording import listing
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.eras import newest_serving
-from crdtrack.schema.reader import Place, read_crds
+from crdtrack.schema.reader import Position, read_crds
 from crdtrack.sources.clusters.build import ClusterBuild, Declaration
 from crdtrack.sources.clusters.snapshot import NON_STRUCTURAL, NOT_ESTABLISHED, condition
 
@@ -31,7 +30,7 @@ def fidelity_of(
     def subject_of(crd: Crd, file: ManifestFile) -> LoadedCrd:
         stated = request.kubernetes or cluster.image.kubernetes
         kubernetes = stated or newest_serving(crd.api_version)
-        return LoadedCrd(crd, file, Place(()), kubernetes, stated is None, has_lines=False)
+        return LoadedCrd(crd, file, Position(()), kubernetes, stated is None, has_lines=False)
 
     compared = set()
     for pair in cluster.installations:
@@ -98,3 +97,27 @@ def notes_on(cluster: ClusterBuild, results: Sequence[Result], request: Request)
                 f"the cluster marks {result.crd} as {NON_STRUCTURAL} ({verdict['message']}), "
                 f"which Kubernetes {result.kubernetes} is not expected to do"
             )
+
+
+def require_a_comparison(results: list[Result], declared: Loaded, request: Request) -> list[Result]:
+    """A CRD that is not declared is a skip only beside one that is, and unless `--crd` names it."""
+    names = sorted({each.crd.name for each in declared.crds})
+    if not names:
+        return results  # What could not be read of them is an error already.
+    has_match = any(result.check == FIDELITY and result.crd in names for result in results)
+    if has_match and not request.crds:
+        return results
+    undeclared = not_judged(
+        NOT_COMPARED, f"It was not compared: --declared holds only {listing(names)}."
+    )
+    results = [
+        result._replace(judgement=undeclared)
+        if result.check == FIDELITY and result.outcome is Outcome.SKIP and result.crd not in names
+        else result
+        for result in results
+    ]
+    is_said = any(r.check in (FIDELITY, None) and r.outcome is Outcome.ERROR for r in results)
+    if has_match or is_said:
+        return results
+    unused = not_judged(NOT_COMPARED, "It was not compared: the targets have no installed copy.")
+    return [*results, Result.of_crd(declared.crds[0], FIDELITY, unused, None)]

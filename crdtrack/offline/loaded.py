@@ -1,15 +1,17 @@
 """What a TARGET turned out to hold."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile, ReleaseImage
-from crdtrack.model.text import one_line
+from crdtrack.model.text import did_you_mean, one_line
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.documents import Steps
 from crdtrack.schema.payloads import GateList, Payload
-from crdtrack.schema.reader import Place, describe
+from crdtrack.schema.reader import Position, describe
+
+_NAMES_SHOWN = 3
 
 if TYPE_CHECKING:
     from crdtrack.sources.clusters.build import ClusterBuild
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 class LoadedCrd(NamedTuple):
     crd: Crd
     source: ManifestFile
-    place: Place
+    place: Position
     kubernetes: KubernetesVersion
     kubernetes_assumed: bool
     has_lines: bool = True
@@ -40,7 +42,7 @@ class LoadedCrd(NamedTuple):
 
     def line_of(self, field: str) -> int:
         """The line of a field in the server's spelling, or of the nearest value around it."""
-        from crdtrack.schema.fields import steps_to
+        from crdtrack.schema.lines import steps_to
 
         return self.line_at(steps_to(field, self.crd.document))
 
@@ -106,3 +108,21 @@ class Loaded:
 
 def hiding(crd_name: str, problems: Sequence[Problem]) -> Problem | None:
     return next((problem for problem in problems if problem.may_hide(crd_name)), None)
+
+
+def listing(names: Sequence[str]) -> str:
+    hidden = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")
+
+
+def name_of(targets: Sequence[str]) -> str:
+    if len(targets) > 1:
+        return "any of the targets"
+    return "standard input" if targets[0] == "-" else one_line(targets[0])
+
+
+def suggestion(crd_name: str, known: Collection[str]) -> str:
+    """People type the plural alone, as they would to `oc`."""
+    if in_a_group := sorted(full for full in known if full.startswith(f"{crd_name}.")):
+        return f"; did you mean {in_a_group[0]}?"
+    return did_you_mean(crd_name, sorted(known))

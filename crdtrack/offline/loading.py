@@ -1,8 +1,9 @@
 """From a TARGET to its CRDs, for `check`, `diff` and `explain` alike."""
 
 import os
+import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -13,17 +14,18 @@ from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, OwnedCrd, ReleaseImage
 from crdtrack.model.results import Variant
-from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem
-from crdtrack.offline.screening import screen
-from crdtrack.offline.wording import name_of
+from crdtrack.model.text import count
+from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, listing, name_of
+from crdtrack.schema import patches, reader
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.eras import NEWEST, newest_serving
 from crdtrack.schema.patches import is_kustomization
 from crdtrack.schema.payloads import Payload
 from crdtrack.schema.reader import (
     Found,
-    Place,
+    Position,
     Unread,
+    crd_mentions,
     describe,
     find_crds,
     is_read_by_opm,
@@ -33,7 +35,11 @@ from crdtrack.schema.repeats import RepeatReader
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.common import AbsentPath, reading
 from crdtrack.sources.limits import require_few_values
+from crdtrack.sources.olm.names import may_be_catalog
 from crdtrack.sources.targets import read_target
+
+_Entries = list[LoadedCrd | Problem]
+_CATALOG_SCHEMA = rb"""schema["']?\s*:\s*["']?olm\."""
 
 if TYPE_CHECKING:
     from crdtrack.schema.kustomize.building import Kustomizer
@@ -190,7 +196,7 @@ class Loader:
             (each.kubernetes for each in own if isinstance(each, LoadedCrd)), NEWEST
         )
         return [
-            LoadedCrd(absent, csv, Place(()), kubernetes, not self._kubernetes, has_lines=False)
+            LoadedCrd(absent, csv, Position(()), kubernetes, not self._kubernetes, has_lines=False)
         ]
 
     def _is_excluded(self, file: str) -> bool:
@@ -275,3 +281,111 @@ def _shipped_with(openshift: str) -> KubernetesVersion | None:
         return None
     minor = int(match[1])
     return KubernetesVersion(1, minor + (13 if minor > 2 else 12))
+
+
+def screen(
+    entries: _Entries, files: Sequence[ManifestFile], *, named_by_user: bool
+) -> tuple[_Entries, list[str]]:
+    """The entries to keep, and notes on the others."""
+    notes: list[str] = []
+    if catalogs := _catalogs(files, entries):
+        advice = "a catalog is read only when its own folder, file or image is the target"
+        notes.append(f"skipped the catalog in {_files(catalogs)}: {advice}")
+    entries = _without_patches(entries, files, notes)
+    entries = list(_with_templates_refused(entries, notes))
+    return entries if named_by_user else _without_idle_templates(entries, files, notes), notes
+
+
+def _catalogs(files: Sequence[ManifestFile], entries: _Entries) -> list[str]:
+    read = {entry.file for entry in entries}
+    return [
+        file.path
+        for file in files
+        if file.path not in read
+        and may_be_catalog(file.data)
+        and re.search(_CATALOG_SCHEMA, file.data.replace(b"\0", b""))
+    ]
+
+
+def _without_patches(
+    entries: _Entries, files: Sequence[ManifestFile], notes: list[str]
+) -> _Entries:
+    listed = patches.listed_patches(files)
+    kept: _Entries = []
+    skipped = []
+    for entry in entries:
+        if (
+            isinstance(entry, LoadedCrd)
+            and not entry.kustomizations
+            and patches.is_patch(entry.crd, entry.file, listed)
+        ):
+            skipped.append(entry.file)
+        else:
+            kept.append(entry)
+    if skipped:
+        what = f"{count(len(skipped), 'partial CRD')} in {_files(skipped)}"
+        notes.append(
+            f"skipped {what}: kustomize patches are not checked unless a kustomization applies them"
+        )
+    return kept
+
+
+def _with_templates_refused(entries: _Entries, notes: list[str]) -> Iterator[LoadedCrd | Problem]:
+    """A template can happen to parse. Where its actions are only text, it can still be judged."""
+    for entry in entries:
+        if isinstance(entry, Problem) or not (action := _action_in(entry)):
+            yield entry
+        elif action.harmless:
+            cause = "this looks like an unrendered Helm template; it was read as it is"
+            notes.append(describe(entry.file, entry.line_at(action.steps), cause))
+            yield entry
+        else:
+            line = entry.line_at(action.steps)
+            yield Problem.in_file(entry.source, reader.UNRENDERED, line, entry.crd.name)
+
+
+def _action_in(entry: LoadedCrd) -> reader.Action | None:
+    has_braces = b"{{" in entry.source.data or b"{\0{" in entry.source.data
+    return reader.action_in(entry.crd.document) if has_braces else None
+
+
+def _without_idle_templates(
+    entries: _Entries, files: Sequence[ManifestFile], notes: list[str]
+) -> _Entries:
+    """Leaves out templates of other kinds, and a chart's copies of CRDs that were read."""
+    unrendered = {
+        entry.file
+        for entry in entries
+        if isinstance(entry, Problem) and entry.message.endswith(reader.UNRENDERED)
+    }
+    if not unrendered:
+        return entries
+    read = {entry.crd.name for entry in entries if isinstance(entry, LoadedCrd)}
+    charts = tuple(
+        file.path.removesuffix("Chart.yaml") + "templates/"
+        for file in files
+        if re.search(r"(?:^|[/:])Chart\.yaml$", file.path)
+    )
+    idle = {
+        file.path
+        for file in files
+        if file.path in unrendered
+        and _defines_only(file.data, read if file.path.startswith(charts) else set())
+    }
+    if idle:
+        what = count(len(idle), "unrendered Helm template")
+        notes.append(f"skipped {what} in {_files(idle)}: none adds a CRD to those that were read")
+    return [entry for entry in entries if isinstance(entry, LoadedCrd) or entry.file not in idle]
+
+
+def _defines_only(template: bytes, crd_names: set[str]) -> bool:
+    named = re.findall(
+        r"""(?m)^ +name: ["']?([\w.-]+)["']?\s*$""", template.decode(errors="ignore")
+    )
+    return len(list(crd_mentions(template))) <= len(crd_names.intersection(named))
+
+
+def _files(files: Iterable[str]) -> str:
+    paths = sorted(set(files))
+    folder = posixpath.dirname(posixpath.commonprefix(paths))
+    return folder if folder and len(paths) > 1 else listing(paths)

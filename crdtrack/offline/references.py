@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, combinations, islice
 
-from crdtrack.checks.plan import absent_crds
+from crdtrack.checks.base import absent_crds
 from crdtrack.model.results import Variant
 from crdtrack.model.variants import cover, overlap
 from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, hiding

@@ -1,17 +1,20 @@
 """What `crdtrack check` was asked to do, and which checks that means."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from crdtrack.checks import bundle
-from crdtrack.checks.base import Check, Reference
+from crdtrack.checks.base import Check, CheckInput, Reference
 from crdtrack.checks.catalog import CHECKS, COMPARISONS, find_check
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile
+from crdtrack.model.results import Judgement
 from crdtrack.model.text import did_you_mean
-from crdtrack.offline.loaded import Loaded
-from crdtrack.offline.wording import listing, name_of
+from crdtrack.offline.loaded import Loaded, listing, name_of
+from crdtrack.schema.payloads import Payload
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.targets import read_target
 
@@ -19,6 +22,7 @@ ADMISSION = "admission"
 BUNDLE = bundle.CHECK.name
 FIDELITY = "fidelity"
 _EXPECT = "expect"
+_GATES_OF_A_CHECKOUT = "payload-manifests/featuregates"
 
 
 class Request(NamedTuple):
@@ -51,9 +55,9 @@ def choose_checks(request: Request) -> list[Check]:
     _refuse_contradictions(request)
     expectations: Mapping[str, Mapping[str, Check]] = {}
     if request.expect:
-        from crdtrack.offline.expectations import choices_in
-
-        expectations = choices_in(map(files_in, dict.fromkeys(request.expect)), request.targets)
+        expectations = _expected_checks(
+            map(files_in, dict.fromkeys(request.expect)), request.targets
+        )
     comparisons = [name for name, needs in COMPARISONS.items() if needs in request.references]
     chosen: dict[str, Check] = {}
     for name in request.checks or [*CHECKS, *comparisons, *([_EXPECT] if expectations else [])]:
@@ -146,3 +150,40 @@ def _expectations_named(name: str, given: Mapping[str, Mapping[str, Check]]) -> 
         hint = did_you_mean(name, given) or f"; there are {listing(list(given))}"
         raise BadInput(f"there is no expectation {name} in the files given{hint}")
     return given[name]
+
+
+def _expected_checks(
+    expect: Iterable[Sequence[ManifestFile]], targets: Sequence[str]
+) -> dict[str, dict[str, Check]]:
+    """The checks that each name selects. A suite's name selects each of its tests."""
+    from crdtrack.checks.expect import Suite, collect_expectations
+
+    gates = cache(lambda: _gates_around(targets))
+    choices = {}
+    for each in collect_expectations(expect):
+        checks = each.test_checks if isinstance(each, Suite) else each.checks
+        if isinstance(each, Suite) and each.gates:
+            checks = tuple(_falling_back_on(gates, check) for check in checks)
+        choices[each.check.name] = {check.name: check for check in checks}
+        choices |= {check.name: {check.name: check} for check in checks}
+    return choices
+
+
+def _falling_back_on(gates: Callable[[], Payload], check: Check) -> Check:
+    def judge(given: CheckInput) -> Judgement:
+        speaks_for_itself = given.payload.states_gates or given.payload.is_release
+        return check.judge(given if speaks_for_itself else given._replace(payload=gates()))
+
+    return check._replace(judge=judge)
+
+
+def _gates_around(targets: Sequence[str]) -> Payload:
+    """Those among the plain files that were named, or else in the checkout of openshift/api."""
+    paths = [Path(target).resolve() for target in targets if Path(target).exists()]
+    checkouts = (folder / _GATES_OF_A_CHECKOUT for path in paths for folder in path.parents)
+    for places in (paths if len(paths) > 1 else (), filter(Path.is_dir, dict.fromkeys(checkouts))):
+        read = (read_target(str(place)) for place in places)
+        payload = Payload.of([file for each in read if not each.image for file in each.files], None)
+        if payload.states_gates:
+            return payload
+    return Payload()

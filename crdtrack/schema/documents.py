@@ -3,16 +3,39 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from base64 import b64decode
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 from crdtrack.model.text import encoding_of
-from crdtrack.schema.scalars import json_key, json_number, plain_scalar, tagged_scalar
-from crdtrack.schema.yaml_events import event_reader, prepared
 
+Scalar = str | int | float | bool | None
+_TAG = "tag:yaml.org,2002:"
+_WORDS: dict[str, Scalar] = {
+    spelling: value
+    for value, words in (
+        (True, ("y", "yes", "on", "true")),
+        (False, ("n", "no", "off", "false")),
+        (None, ("", "~", "null")),
+    )
+    for word in words
+    for spelling in (word, word.capitalize(), word.upper())
+}
+_NUMBER_START = frozenset("+-.0123456789")
+_NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
+_PREFIXED = re.compile(r"[-+]?0(?:[xX][0-9a-fA-F]+|[oO][0-7]+|[bB][01]+)")
+_OCTAL = re.compile(r"[-+]?0[0-7]+")
+_DECIMAL = re.compile(r"[-+]?[1-9][0-9]{0,19}")
+_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+_TAGGED_TYPES = {"bool": (bool,), "int": (int,), "float": (int, float), "null": (type(None),)}
+_LARGEST_WITHOUT_EXPONENT = 1e21
+# Private-use characters stand in for text that libyaml would take amiss.
+_COLON, _SLASH, _BACKSLASH = "\U0010fff0", "\U0010fff1", "\U0010fff2"
+_COLON_ENDING_A_WORD = re.compile(rb""":(?=[,\]}])(?<![\s"'\[\]{},]:)""")
+_RESTORED = str.maketrans({_COLON: ":", _SLASH: "/", _BACKSLASH: "\\"})
 MAX_DEPTH = 200
 MAX_VALUES = 2_000_000
 """64 MiB of OpenShift's CRDs count as 1.0 million in YAML, and 1.6 million in compact JSON."""
@@ -31,9 +54,87 @@ _PACKED = re.compile(
 )
 _KINDS_WITH_CRDS = ("CustomResourceDefinition", "List", "InstallPlan", "Template")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
-
 Steps = tuple[str | int, ...]
 """The keys and indexes that lead from one value to another inside it."""
+
+
+def plain_scalar(text: str) -> Scalar:
+    """The value of an unquoted scalar. Raises ValueError for one that JSON cannot hold."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in _NUMBER_START:
+        return text
+    if _NOT_FINITE.fullmatch(text):
+        raise ValueError(f"{text} has no JSON form; quote it or use a finite number")
+    number = _number(text.replace("_", ""))
+    return text if number is None else number
+
+
+def tagged_scalar(tag: str, text: str) -> Scalar:
+    """The value of a scalar such as `!!str 1`. A tag that Kubernetes does not know gives text."""
+    name = tag.removeprefix(_TAG) if tag.startswith(_TAG) else ""
+    if name == "binary":
+        return b64decode(text).decode(errors="replace")
+    if name not in _TAGGED_TYPES:
+        return text
+    value = plain_scalar(text)
+    if type(value) not in _TAGGED_TYPES[name]:
+        raise ValueError(f"{text[:40]!r} is not a !!{name}")
+    return value
+
+
+def json_key(key: object) -> str:
+    """A mapping key as it reaches the API server: always a string."""
+    if isinstance(key, bool):
+        return str(key).lower()
+    if isinstance(key, str | int | float):
+        return str(key)
+    raise ValueError(
+        "a key is null; quote it" if key is None else "a key is a list or a mapping, not text"
+    )
+
+
+def json_number(number: float) -> int | float:
+    """`1e3` and `1.0` reach the API server as integers."""
+    whole = number.is_integer() and abs(number) < _LARGEST_WITHOUT_EXPONENT
+    return int(number) if whole else number
+
+
+def _number(text: str) -> int | float | None:
+    for pattern, base in ((_DECIMAL, 10), (_OCTAL, 8), (_PREFIXED, 0)):
+        if pattern.fullmatch(text) and -(2**63) <= (whole := int(text, base)) < 2**64:
+            return whole
+    if _FLOAT.fullmatch(text) and math.isfinite(number := float(text)):
+        return json_number(number)
+    return None
+
+
+def prepared(data: bytes) -> bytes:
+    """The text to give to `event_reader`. Its lines are those of `data`."""
+    # go-yaml reads `[fd00::]` as a list of one string.
+    data = _COLON_ENDING_A_WORD.sub(_COLON.encode(), data)
+    if b"\\" not in data:
+        return data
+    # Between double quotes, it refuses `\/` and allows `\'`. No UTF-8 holds the byte FF.
+    data = data.replace(b"\\\\", b"\xff")
+    data = data.replace(b"\\/", f"\\{_SLASH}".encode()).replace(b"\\'", f"{_BACKSLASH}'".encode())
+    return data.replace(b"\xff", b"\\\\")
+
+
+def event_reader(data: bytes) -> Callable[[], Any]:
+    """Each call gives the next event of `prepared` text."""
+    next_event: Callable[[], Any] = yaml.CSafeLoader(data).get_event
+    if data.isascii() or _COLON.encode()[:-1] not in data:  # All stand-ins start with these bytes.
+        return next_event
+
+    def restoring() -> Any:
+        event = next_event()
+        if type(event) is yaml.ScalarEvent and not event.value.isascii():
+            text = event.value.replace(_BACKSLASH, "") if event.style == '"' else event.value
+            event.value = text.translate(_RESTORED)
+        return event
+
+    return restoring
 
 
 class Document(NamedTuple):

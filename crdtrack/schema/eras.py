@@ -1,4 +1,4 @@
-"""The Kubernetes versions at which the treatment of a CRD's schema changed.
+"""The Kubernetes versions at which the treatment of a CRD or a custom resource changed.
 
 A check lists the changes that it depends on, and judges by the era alone: the last of those
 changes that a version has reached. Versions of one era therefore cannot be judged differently.
@@ -12,7 +12,6 @@ from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import V1, V1BETA1
 
 _version = KubernetesVersion.parse
-
 BEGINNING = _version("1.0.0")
 REVIEW_VERSIONS = _version("1.14.0")
 """Also brought `nullable`."""
@@ -59,16 +58,63 @@ SELECTABLE_FIELDS = _version("1.31.0")
 LONG_CLASS_NAMES = _version("1.34.0")
 r"""Built with Go 1.25, whose patterns may say `\p{Letter}`."""
 EXAMPLES_ARE_STRUCTURE = _version("1.36.0")
-
 NEWEST = _version("1.36")
 _NEWEST_WITH_V1BETA1 = _version("1.21")
-
 # A change that reached an older branch first; from and until when a newer branch lacked it; and
 # the version that those act like.
 _LAGGING = (
     (UNPRUNED_CRD_UNPUBLISHED, _version("1.16.0-alpha.0"), V1_SERVED, PRESERVED_ROOT_UNPUBLISHED),
     (PRESERVED_ARRAYS_MENDED, _version("1.19.0"), _version("1.19.5"), CONDITION_PER_VERSION),
 )
+NULLABLE = REVIEW_VERSIONS
+LIST_TYPES_ENFORCED = _version("1.18.0")
+NULLS_PRUNED = _version("1.20.0")
+NAME_FORMATS = _version("1.35.0")
+"""1.34 knows `k8s-short-name` and `k8s-long-name`, but enforces only what 1.33 did."""
+NUMBER_FORMATS = _version("1.36.0")
+OBJECT_CHANGES = frozenset(
+    {
+        NULLABLE,
+        STRUCTURAL_SCHEMAS,
+        V1_SERVED,
+        LIST_TYPES_ENFORCED,
+        NULLS_PRUNED,
+        VALIDATION_RULES,
+        SHORT_NAMED_GROUPS,
+        LONG_CLASS_NAMES,
+        NAME_FORMATS,
+        NUMBER_FORMATS,
+    }
+)
+"""Every change to which values a schema takes, CEL aside."""
+ERRORS_REWORDED = _version("1.20.0")
+"""Until then an error quoted the bound, or nothing, in place of the value."""
+KINDS_OF_ERRORS = _version("1.24.0")
+"""Brought `Too long` and `Too many`."""
+STATUS_LISTS_CHECKED = _version("1.26.0")
+STATUS_VALIDATED_ALONE = _version("1.28.0")
+"""Also made validation go on inside an object with too many or too few fields."""
+ENUMS_BLOCK_RULES = _version("1.29.0")
+RATCHETING = _version("1.30.0")
+STATUS_IN_PATHS = _version("1.31.0")
+LENGTHS_IN_BYTES = _version("1.32.0")
+STATUS_RATCHETING = _version("1.33.0")
+VALUES_AS_JSON = _version("1.34.0")
+"""Also brought `1 item` for `1 items`, and a shorter `Required value`."""
+OF_WRITES = (
+    ERRORS_REWORDED,
+    ITEMS_NUMBERED,
+    KINDS_OF_ERRORS,
+    STATUS_LISTS_CHECKED,
+    STATUS_VALIDATED_ALONE,
+    ENUMS_BLOCK_RULES,
+    RATCHETING,
+    STATUS_IN_PATHS,
+    LENGTHS_IN_BYTES,
+    STATUS_RATCHETING,
+    VALUES_AS_JSON,
+)
+"""The further changes to updates, and to the wording of errors."""
 
 
 @lru_cache
@@ -92,3 +138,7 @@ def serves(era: KubernetesVersion, api_version: str) -> bool:
 
 def newest_serving(api_version: str) -> KubernetesVersion:
     return _NEWEST_WITH_V1BETA1 if api_version == V1BETA1 else NEWEST
+
+
+def object_era_of(kubernetes: KubernetesVersion) -> KubernetesVersion:
+    return era_of(kubernetes, OBJECT_CHANGES)

@@ -1,4 +1,4 @@
-"""The line on which a value is written: a second pass over a file, made only on demand."""
+"""Where a field is written in its file: a second pass, made only when a finding needs its line."""
 
 import json
 import re
@@ -10,14 +10,34 @@ from typing import Any
 import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
-from crdtrack.schema.documents import Steps, decode_text, is_json
-from crdtrack.schema.scalars import json_key, plain_scalar
-from crdtrack.schema.yaml_events import event_reader, prepared
+from crdtrack.schema.documents import (
+    Steps,
+    decode_text,
+    event_reader,
+    is_json,
+    json_key,
+    plain_scalar,
+    prepared,
+)
 
 _Outline = dict[str | int, tuple[int, "_Outline | None"]]
 """For each key or index, its line and the outline of its value."""
-
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
+_PER_VERSION = "subresources|additionalPrinterColumns|selectableFields"
+# The server moves what all versions share to the top, where only v1beta1 files can have it.
+_RESPELLINGS = (
+    (r"spec\.validation\b", "spec.versions[0].schema"),
+    (r"spec\.versions\[\d+\]\.schema\b", "spec.validation"),
+    (rf"spec\.({_PER_VERSION})\b", r"spec.versions[0].\1"),
+    (rf"spec\.versions\[\d+\]\.({_PER_VERSION})\b", r"spec.\1"),
+    (r"spec\.version$", "spec.versions[0].name"),
+    (r"spec\.versions(?:\[0\](?:\.name)?)?$", "spec.version"),
+    (r"spec\.conversion\.webhookClientConfig\b", "spec.conversion.webhook.clientConfig"),
+    (r"spec\.conversion\.webhook\.clientConfig\b", "spec.conversion.webhookClientConfig"),
+    (r"spec\.conversion\.(conversionReviewVersions)\b", r"spec.conversion.webhook.\1"),
+    (r"spec\.conversion\.webhook\.(conversionReviewVersions)\b", r"spec.conversion.\1"),
+)
+_INDEX = re.compile(r"\[(\d{1,9})\]")
 
 
 def line_at(data: bytes, steps: Steps) -> int:
@@ -125,3 +145,42 @@ def _json_outline(tokens: Iterator[tuple[int, str]], *, is_object: bool) -> _Out
         inner = _json_outline(tokens, is_object=value == "{") if value in ("{", "[") else None
         outline[key] = line, inner
     return outline
+
+
+def steps_to(field: str, document: dict[str, Any]) -> Steps:
+    """The way to the field, or to the nearest value around it that the document has."""
+    attempts = [_follow(f".{spelling}", document) for spelling in _spellings(field)]
+    return min(attempts, key=lambda attempt: attempt[0])[1]
+
+
+def _spellings(field: str) -> Iterator[str]:
+    yield field
+    for server, file in _RESPELLINGS:
+        if match := re.match(server, field):
+            yield match.expand(file) + field[match.end() :]
+
+
+def _follow(field: str, value: Any) -> tuple[int, Steps]:
+    """How much of the field is left over at best, and the steps that get so far."""
+    best: tuple[int, Steps] = len(field), ()
+    for step, rest in _first_steps(field, value):
+        left, steps = _follow(rest, value[step])
+        if left < best[0]:
+            best = left, (step, *steps)
+    return best
+
+
+def _first_steps(field: str, value: Any) -> Iterator[tuple[str | int, str]]:
+    """A key may itself hold dots and brackets, so the field can be cut in several ways."""
+    if isinstance(value, list):
+        if (index := _INDEX.match(field)) and int(index[1]) < len(value):
+            yield int(index[1]), field[index.end() :]
+    elif isinstance(value, dict) and field:
+        bracketed = field[0] == "["
+        for end in re.finditer(r"\](?=[.\[]|$)" if bracketed else r"(?<=.)(?=[.\[]|$)", field):
+            name = field[1 : end.start()]
+            if name not in value and not bracketed:
+                # Such as JSONPath, which v1 files call jsonPath.
+                name = next((key for key in value if key.lower() == name.lower()), name)
+            if name in value:
+                yield name, field[end.end() :]

@@ -19,7 +19,6 @@ from crdtrack.schema.reader import objects_in, read_documents
 
 CUSTOM = "CustomNoUpgrade"
 """Its user chooses the gates. Like OpenShift's own tests, we take every gate to be on."""
-
 _MAJORS = "release.openshift.io/major-version"
 _USUAL_FEATURE_SETS = (DEFAULT_FEATURE_SET, "DevPreviewNoUpgrade", "OKD", "TechPreviewNoUpgrade")
 _KNOWN_FEATURE_SETS = {*_USUAL_FEATURE_SETS, CUSTOM, "IPv6DualStackNoUpgrade", "LatencySensitive"}
@@ -27,6 +26,7 @@ _CONFIG_API = re.compile(rb"""apiVersion["']?\s*:\s*["']?config\.openshift\.io/"
 _PROFILE_KEY = re.compile(re.escape(PROFILE_PREFIX.encode()) + rb"""[\w.-]+["']?\s*:""")
 _BEFORE_PROFILES_COUNTED = "4.6"
 """Its manifests had begun to name profiles, which its operator did not yet read."""
+_KIND = "FeatureGatesOfBuild"
 
 
 class Conditions(NamedTuple):
@@ -216,3 +216,17 @@ def _lists_of(
 
 def _listed(annotations: dict[str, Any], key: str) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, str(annotations.get(key) or "").split(","))))
+
+
+def gates_document(payload: Payload) -> Crd | None:
+    """None if the build does not say which gates are on."""
+    lists = sorted(
+        [each.feature_set, list(each.profiles), sorted(each.enabled)] for each in payload.gate_lists
+    )
+    return Crd({"kind": _KIND, "lists": lists}) if lists else None
+
+
+def payload_in(stored: Crd | None) -> Payload:
+    """Any other document says nothing of gates."""
+    lists = stored.document["lists"] if stored and stored.document.get("kind") == _KIND else ()
+    return Payload(tuple(GateList(name, tuple(on), frozenset(gates)) for name, on, gates in lists))

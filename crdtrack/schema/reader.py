@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.text import as_utf8
-from crdtrack.schema import templates
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.documents import (
     AliasBudget,
@@ -23,12 +22,9 @@ from crdtrack.schema.repeats import RepeatReader
 
 READER_VERSION = 4
 """Raise it when the same bytes would give other CRDs, so that stored readings are redone."""
-
 MAX_FILE_BYTES = 64 * 2**20
 MAX_NAME_LENGTH = 253
-
 CUT_LIST = "its list is cut short; save it again"
-
 _KIND = "CustomResourceDefinition"
 _GROUP = "apiextensions.k8s.io"
 _GROUP_AS_API_VERSION = re.compile(rb"""apiVersion["']?[ \t]*:[ \t]*["']?apiextensions\.k8s\.io""")
@@ -45,9 +41,16 @@ _SLIPS = (
     (r"^(?:<{7} |={7}\r?$)", "resolve the merge conflict"),
     (r"\x00.\x00", "save the file as UTF-8"),
 )
+UNRENDERED = "this is an unrendered Helm or Go template; render it first, as with `helm template`"
+# Patterns are compiled on first use, since most runs meet no template.
+_ACTION = r"\{\{-?\s*(?:[.$(\"]|/\*|[a-z]\w*[ }])"
+_HELM_ACTION = r"\{\{[^{}]{0,200}(?:\.(?:Values|Release|Chart)\.|\b(?:include|template) \")"
+_OPENS_A_VALUE = r"[ \t]*(?:- +)*(?:[^\s#:][^\n#:]{0,200}:[ \t]+)?"
+_PROSE = frozenset({"description", "example", "message", "managedFields", "status"})
+_FREE_TEXT = frozenset({"annotations", "openAPIV3Schema", "deprecationWarning"})
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """Where an object is in its file."""
 
     steps: Steps
@@ -58,7 +61,7 @@ class Place(NamedTuple):
 
 class Found(NamedTuple):
     crd: Crd
-    place: Place
+    place: Position
 
 
 class Unread(NamedTuple):
@@ -176,8 +179,8 @@ def _documents(
     except Unparsable as error:
         if not error.line:
             raise
-        if line := templates.action_that_broke(text, error.line):
-            raise Unparsable(line, templates.UNRENDERED) from error
+        if line := action_that_broke(text, error.line):
+            raise Unparsable(line, UNRENDERED) from error
         raise Unparsable(error.line, error.cause + _advice(text, error.line)) from error
 
 
@@ -224,13 +227,13 @@ def _entries(objects: list[PlacedObject], budget: AliasBudget) -> Iterator[_Entr
     for value, steps in objects:
         kind = value.get("kind")
         if kind == _KIND:
-            yield _named(Crd(value), Place(steps))
+            yield _named(Crd(value), Position(steps))
         elif kind == "InstallPlan":
             from crdtrack.schema.installplans import PlanReader
 
             plans = plans or PlanReader([each.value for each in objects], budget, MAX_FILE_BYTES)
             for step in plans.crd_steps(value):
-                place = Place(steps + step.steps, embedded=True)
+                place = Position(steps + step.steps, embedded=True)
                 if step.problem:
                     yield Unread(step.problem, 0, step.name or None), place.steps
                 else:
@@ -257,13 +260,13 @@ def is_meant_for_a_crd(value: dict[str, Any]) -> bool:
     return kind == _KIND or (is_of_the_group and ("spec" in value or _KIND.startswith(kind)))
 
 
-def _named(crd: Crd, place: Place) -> _Entry:
+def _named(crd: Crd, place: Position) -> _Entry:
     if not crd.name:
         cause = f"a {_KIND} has no metadata.name"
     elif "${" in crd.name:
         cause = "metadata.name holds a parameter; fill it in first, as with `oc process`"
     elif "{{" in crd.name:
-        cause = templates.UNRENDERED
+        cause = UNRENDERED
     elif len(crd.name) > MAX_NAME_LENGTH or " " in crd.name or not crd.name.isprintable():
         cause = f"metadata.name {crd.name[:60]!r} cannot be the name of a CRD"
     else:
@@ -280,3 +283,44 @@ def _with_lines(entries: list[_Entry], data: bytes) -> list[Found | Unread]:
         entry._replace(line=line_at(data, steps)) if isinstance(entry, Unread) else entry
         for entry, steps in entries
     ]
+
+
+class Action(NamedTuple):
+    steps: Steps
+    harmless: bool
+    """It is in free text, such as an annotation, where the server would take it as it is."""
+
+
+def action_that_broke(text: str, error_line: int) -> int | None:
+    """The line of the template action that explains a syntax error, if one does."""
+    if "{{" not in text:
+        return None
+    for number, line in enumerate(text.split("\n"), start=1):
+        if "{{" not in line or line.lstrip().startswith("#"):
+            continue
+        # Descriptions quote templates too, so a line that parsed must be plainly Helm's.
+        is_near = error_line - 2 <= number <= error_line
+        is_suspect = is_near or "{{-" in line or re.search(_HELM_ACTION, line)
+        start = ".*" if number == error_line else _OPENS_A_VALUE
+        if is_suspect and re.match(start + _ACTION, line):
+            return number
+    return None
+
+
+def action_in(document: dict[str, Any]) -> Action | None:
+    """The worst action that is left in a CRD that parsed."""
+    return min(_actions(document, ()), key=lambda action: action.harmless, default=None)
+
+
+def _actions(value: Any, steps: Steps) -> Iterator[Action]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if key not in _PROSE and not key.endswith("/last-applied-configuration"):
+                yield from _actions(item, (*steps, key))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _actions(item, (*steps, index))
+    elif isinstance(value, str) and "{{" in value:
+        is_free = not _FREE_TEXT.isdisjoint(steps)
+        if re.search(_HELM_ACTION if is_free else _ACTION, value):
+            yield Action(steps, harmless=is_free)

@@ -10,8 +10,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from crdtrack.config.load import read_config
-from crdtrack.config.settings import Config
+from crdtrack.config.settings import Config, read_config
 from crdtrack.db.database import Database, Transaction
 from crdtrack.db.state import counting_bugzilla_errors, stored_releases
 from crdtrack.model.bugs import MirroredBug

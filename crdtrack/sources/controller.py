@@ -20,8 +20,8 @@ from crdtrack.sources.base import Listing, Location
 from crdtrack.sources.common import json_object, quoted, reading, text_at
 from crdtrack.sources.images.blobs import read_within
 from crdtrack.sources.images.names import RepositoryName, is_digest, is_tag, split_image
-from crdtrack.sources.registry.transport import Transport, body, status
 from crdtrack.sources.repositories import Repository, open_registry
+from crdtrack.sources.transport import Transport, body, status
 
 COMMITS = 10_000
 TEXT_CHARACTERS = 300

@@ -15,7 +15,7 @@ from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import Listing, Location
 from crdtrack.sources.common import reading
 from crdtrack.sources.files import is_archive
-from crdtrack.sources.images import metadata
+from crdtrack.sources.images import blobs
 from crdtrack.sources.images.blobs import ImageStore, Layout
 from crdtrack.sources.images.names import is_host, split_image
 from crdtrack.sources.images.repository import ImageRepository, registry_store
@@ -45,8 +45,8 @@ class Repository(ImageRepository):
 
     def _read(self, digest: str) -> Manifests:
         image = self.inspect(digest)
-        if metadata.RELEASE_LABEL not in image.labels and is_of_olm(image.labels):
-            from crdtrack.sources.olm.targets import read_image
+        if blobs.RELEASE_LABEL not in image.labels and is_of_olm(image.labels):
+            from crdtrack.sources.olm.pulling import read_image
 
             return read_image(image, self._access)
         return self.read_release(image)
@@ -125,7 +125,7 @@ def _is_in_a_registry(target: str) -> bool:
 
 def read_chosen(target: str, access: RegistryAccess) -> Manifests | None:
     """`WHOLE#CHOICES`. None if the `#` is only part of a path."""
-    from crdtrack.sources.olm.targets import read_chosen_at, read_image
+    from crdtrack.sources.olm.pulling import read_chosen_at, read_image
 
     whole, _, choices = target.rpartition("#")
     layout = split_image(target.removeprefix("oci:"))[0]

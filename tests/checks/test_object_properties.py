@@ -13,12 +13,10 @@ from crdtrack.model.errors import BadInput, CrdtrackError
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.results import Outcome
-from crdtrack.offline.explain.choice import Question
-from crdtrack.offline.explain.explanation import explain_resource
+from crdtrack.offline.explain.explanation import Question, explain_resource
 from crdtrack.offline.explain.layouts import as_text
 from crdtrack.offline.loaded import LoadedCrd
-from crdtrack.schema.conversion import to_v1
-from crdtrack.schema.crd import Crd
+from crdtrack.schema.crd import Crd, to_v1
 from tests.support.crds import NAME, root, v1, v1beta1, version
 from tests.support.objects import VALUES
 

@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from crdtrack.demo.receiver import Receiver
+from crdtrack.demo.stage import Receiver
 from crdtrack.scheduler.jobs import sync
 from tests.support.world import bad, good, nightly, stream
 

@@ -1,7 +1,6 @@
 import pytest
 from click.testing import CliRunner
 
-from crdtrack.cli import failures
 from crdtrack.cli.main import main
 from tests.support.registry import FakeRegistry
 from tests.support.world import WIDGETS, bad, good, nightly, stream
@@ -135,7 +134,7 @@ def test_the_config_is_named_by_option_or_environment_or_asked_for(world):
 
 
 def test_a_fault_of_our_own_exits_2_and_never_1(world, monkeypatch):
-    monkeypatch.setattr(failures, "list_failures", None)
+    monkeypatch.setattr("crdtrack.cli.history.list_failures", None)
 
     done = CliRunner().invoke(main, ["--config", str(world.config_file), "failures"])
 

@@ -9,8 +9,7 @@ import yaml
 from crdtrack.cli.logs import FORMAT_VARIABLE
 from crdtrack.cli.main import main
 from crdtrack.config.fields import BUGZILLA_KEY_VARIABLE
-from crdtrack.config.load import CONFIG_VARIABLE
-from crdtrack.config.sections import DATABASE_PASSWORD_VARIABLE
+from crdtrack.config.settings import CONFIG_VARIABLE, DATABASE_PASSWORD_VARIABLE
 from crdtrack.operations.metrics import gather_metrics
 from crdtrack.service import load_config
 from crdtrack.web.app import create_app

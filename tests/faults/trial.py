@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 from crdtrack.db.database import DatabaseUnavailable
-from crdtrack.demo.receiver import Receiver
+from crdtrack.demo.stage import Receiver
 from crdtrack.scheduler.jobs import START
 from tests.faults import waits
 from tests.faults.fleet import Fleet

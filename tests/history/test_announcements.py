@@ -1,6 +1,6 @@
 import pytest
 
-from crdtrack.demo.receiver import Receiver
+from crdtrack.demo.stage import Receiver
 from crdtrack.scheduler.jobs import deliver
 from crdtrack.service.tally import Tally
 from tests.support.world import GADGETS, WIDGETS, bad, ci, good, nightly, stream, untyped

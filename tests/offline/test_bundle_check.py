@@ -2,7 +2,7 @@
 
 import pytest
 
-from crdtrack.demo.bundles import write_bundle_folder
+from crdtrack.demo.images import write_bundle_folder
 from tests.support.crds import NAME, as_yaml, v1
 
 GADGETS = "gadgets.example.com"

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from crdtrack.checks.expect.judging import Server
+from crdtrack.checks.expect.expectation import Server
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import Crd
 from tests.support.api_tests import LiveServer, Refused, minors_at_hand

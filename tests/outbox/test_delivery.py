@@ -8,7 +8,7 @@ from threading import Event
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from crdtrack.demo.receiver import Receiver
+from crdtrack.demo.stage import Receiver
 from crdtrack.history.jobs.polling import follow_streams
 from crdtrack.model.messages import BUGZILLA, MessageType
 from crdtrack.model.people import ANONYMOUS

@@ -1,7 +1,6 @@
 from copy import deepcopy
 
-from crdtrack.schema.conversion import to_v1
-from crdtrack.schema.crd import Crd
+from crdtrack.schema.crd import Crd, to_v1
 from tests.support.crds import root, v1, v1beta1, version
 
 

@@ -5,8 +5,7 @@ import pytest
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.objects.admit import admit
-from crdtrack.schema.objects.defaulting import apply_defaults
-from crdtrack.schema.objects.pruning import prune
+from crdtrack.schema.objects.pruning import apply_defaults, prune
 from crdtrack.schema.objects.validation import validate
 from tests.support.crds import field, root, v1, v1beta1, version
 from tests.support.objects import EMBEDDED, POD, PRESERVE, VALUES, widget

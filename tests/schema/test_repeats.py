@@ -7,8 +7,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from crdtrack.schema import repeats
+from crdtrack.schema.crd import PRESERVE
 from crdtrack.schema.documents import parse_documents
-from crdtrack.schema.extensions import PRESERVE
 from crdtrack.schema.objects.pruning import prune
 from crdtrack.schema.reader import find_crds
 from crdtrack.schema.repeats import RepeatReader

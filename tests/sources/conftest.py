@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from crdtrack.sources import transport
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.registry import transport
 from crdtrack.sources.repositories import open_registry
 from tests.sources.samples import OPERATOR, RELEASE, SYSTEM, add_image
 from tests.support.logins import write_certificate, write_pull_secret

@@ -10,9 +10,8 @@ import zstandard
 
 from crdtrack.demo.images import tag_image
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
-from crdtrack.sources import limits
+from crdtrack.sources import limits, transport
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.registry import transport
 from crdtrack.sources.repositories import open_registry
 from crdtrack.sources.targets import read_target
 from tests.sources.samples import (

@@ -13,7 +13,7 @@ from threading import Event
 
 import pytest
 
-from crdtrack.cli import progress
+from crdtrack.cli import output
 from crdtrack.model.errors import Unreachable
 from crdtrack.sources.common import Download, reporting
 from tests.sources.samples import RELEASE, add_layer
@@ -98,20 +98,20 @@ def test_each_command_that_takes_a_target_shows_its_pull(registry, digest, words
 
 
 def test_a_quick_pull_shows_nothing(repository, digest, monkeypatch):
-    monkeypatch.setattr(progress, "QUIET_SECONDS", 60)
-    monkeypatch.setattr(progress, "REDRAW_SECONDS", 0)
+    monkeypatch.setattr(output, "QUIET_SECONDS", 60)
+    monkeypatch.setattr(output, "REDRAW_SECONDS", 0)
     terminal = Terminal()
     with open(terminal.device, "w", closefd=False) as stderr, monkeypatch.context() as patch:
         patch.setattr(sys, "stderr", stderr)
-        with progress.show_progress():
+        with output.show_progress():
             repository.read(digest)
     assert terminal.close() == ""
 
 
 def test_nothing_is_drawn_on_a_pipe(repository, digest, monkeypatch, capfd):
-    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
-    monkeypatch.setattr(progress, "REDRAW_SECONDS", 0)
-    with progress.show_progress():
+    monkeypatch.setattr(output, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(output, "REDRAW_SECONDS", 0)
+    with output.show_progress():
         repository.read(digest)
     assert capfd.readouterr() == ("", "")
 
@@ -143,4 +143,4 @@ def test_every_download_is_reported_to_its_end_even_a_failed_one(
 def test_the_line_is_the_fullest_that_fits(size, width, line):
     digest = f"sha256:{'abcdef' * 10}"
     download = Download("a.test/ocp/release", digest, 2_000_000, size and int(size))
-    assert progress.describe(download, 3.2, width) == line
+    assert output.describe(download, 3.2, width) == line

@@ -9,7 +9,7 @@ import pytest
 from crdtrack.model.errors import Unreachable
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.images.names import RepositoryName, mirror_of
-from crdtrack.sources.registry.login import find_credentials
+from crdtrack.sources.registry import find_credentials
 from crdtrack.sources.targets import read_target
 from tests.sources.samples import WHOLE, contents
 from tests.support.logins import write_program, write_pull_secret

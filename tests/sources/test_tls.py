@@ -13,7 +13,7 @@ from crdtrack.outbox.webhooks import send_webhook
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.clusters.connection import open_cluster
 from crdtrack.sources.identity_provider import open_provider
-from crdtrack.sources.registry.transport import Transport
+from crdtrack.sources.transport import Transport
 from crdtrack.trackers.bugzilla.connection import Session
 from tests.support.logins import write_chain
 from tests.support.registry import LoopbackServer, Reply

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from crdtrack.demo.receiver import Receiver
+from crdtrack.demo.stage import Receiver
 from tests.support.docker_registry import DockerRegistry, unpack_payloads
 from tests.support.processes import crdtrack, in_background
 from tests.support.standin import Person, StandIn

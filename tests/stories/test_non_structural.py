@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from crdtrack.demo.bundles import write_bundle_image
+from crdtrack.demo.images import write_bundle_image
 from tests.support.crds import NAME, as_yaml, root, v1beta1
 from tests.support.docker_registry import DockerRegistry
 from tests.support.registry import FakeRegistry

@@ -18,7 +18,7 @@ from crdtrack.model.results import Outcome
 from crdtrack.offline.check import check_targets
 from crdtrack.offline.request import Request, files_in
 from crdtrack.schema.documents import parse_documents
-from crdtrack.schema.json_patch import patched
+from crdtrack.schema.edits import patched
 
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _TABLE = {"Accept": "application/json;as=Table;v=v1;g=meta.k8s.io"}

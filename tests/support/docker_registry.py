@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from crdtrack.sources.images.metadata import MANIFEST_TYPES, TAG_ANNOTATION
+from crdtrack.sources.images.blobs import MANIFEST_TYPES, TAG_ANNOTATION
 from tests.support.registry import PATH, LoopbackServer, Reply
 
 BCRYPT_LOGIN = ("qe", "s3cret-word", "$2b$04$E35cjtHYteEvnBNMe4DHWuHMbm9Dg6dPY9JES92Tcs.RY2hDMobfO")

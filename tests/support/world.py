@@ -16,7 +16,7 @@ from crdtrack.cli.main import main
 from crdtrack.dashboards.failures import list_failures
 from crdtrack.db.database import Database
 from crdtrack.demo.images import write_release_image
-from crdtrack.demo.receiver import Receiver
+from crdtrack.demo.stage import Receiver
 from crdtrack.features import open_service
 from crdtrack.model.people import Actor, Role
 from crdtrack.scheduler.jobs import sync

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from crdtrack.demo.bundles import write_bundle_image
+from crdtrack.demo.images import write_bundle_image
 from crdtrack.model.errors import Forbidden
 from crdtrack.model.people import Actor, Role
 from crdtrack.verification.actions import verify_bug

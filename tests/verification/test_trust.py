@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from crdtrack.demo import dumps
-from crdtrack.demo.bundles import bundle_contents, write_bundle_folder, write_bundle_image
+from crdtrack.demo.images import bundle_contents, write_bundle_folder, write_bundle_image
 from crdtrack.history.views.builds import list_builds, list_streams
 from crdtrack.model.people import SERVICE
 from crdtrack.scheduler.actions import discard_build, upload_dump

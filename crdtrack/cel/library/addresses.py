@@ -5,10 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address
 
-from crdtrack.cel.library.printing import quoted
-from crdtrack.cel.library.registry import function, succeeds
+from crdtrack.cel.library import function, succeeds
 from crdtrack.cel.library.standard import whole_number
-from crdtrack.cel.values import EvaluationError, Opaque, no_overload
+from crdtrack.cel.values import EvaluationError, Opaque, no_overload, quoted
 
 _HEX = re.compile("[0-9a-fA-F]*")
 _CONVERSION = "parse error during conversion from string"

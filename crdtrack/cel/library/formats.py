@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from crdtrack.cel.library.printing import utf8
-from crdtrack.cel.library.registry import function
+from crdtrack.cel.library import function
 from crdtrack.cel.library.times import read_timestamp
 from crdtrack.cel.library.urls import CHECKED_BRACKETS, parse_url
-from crdtrack.cel.values import NONE, EvaluationError, Opaque, Optional
+from crdtrack.cel.values import NONE, EvaluationError, Opaque, Optional, utf8
 
 Problems = Callable[[str], list[str]]
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from crdtrack.cel.library.registry import function, succeeds
+from crdtrack.cel.library import function, succeeds
 from crdtrack.cel.library.standard import whole_number
 from crdtrack.cel.limits import TooMuchWork, spend
 from crdtrack.cel.values import INT_MAX, INT_MIN, EvaluationError, Opaque, no_overload

@@ -4,11 +4,10 @@ import re
 from functools import lru_cache, partial
 from typing import Any
 
-from crdtrack.cel.library.printing import utf8
-from crdtrack.cel.library.registry import function
+from crdtrack.cel.library import function
 from crdtrack.cel.limits import TooMuchWork, spend
 from crdtrack.cel.unicode_classes import has_inexact_class, with_short_classes
-from crdtrack.cel.values import EvaluationError
+from crdtrack.cel.values import EvaluationError, utf8
 
 _LONG_CLASSES = 34
 _ESCAPE = re.compile(r"\\Q.*?(?:\\E|\Z)|\\.", re.DOTALL)

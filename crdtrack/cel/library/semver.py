@@ -3,10 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from crdtrack.cel.library.printing import quoted
-from crdtrack.cel.library.registry import function, succeeds
+from crdtrack.cel.library import function, succeeds
 from crdtrack.cel.limits import spend
-from crdtrack.cel.values import UINT_MAX, EvaluationError, Opaque
+from crdtrack.cel.values import UINT_MAX, EvaluationError, Opaque, quoted
 
 _DIGITS = re.compile("[0-9]*")
 _WORD = re.compile("[-0-9A-Za-z]*")

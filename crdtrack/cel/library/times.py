@@ -6,11 +6,10 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 
-from crdtrack.cel.library.printing import quoted
-from crdtrack.cel.library.registry import function
+from crdtrack.cel.library import function
 from crdtrack.cel.library.standard import as_int, not_convertible, quotient, whole_number
 from crdtrack.cel.limits import spend
-from crdtrack.cel.values import INT_MAX, Duration, EvaluationError, Timestamp
+from crdtrack.cel.values import INT_MAX, Duration, EvaluationError, Timestamp, quoted
 
 SECOND = 10**9
 UNITS = {"ns": 1, "us": 10**3, "\xb5s": 10**3, "\u03bcs": 10**3, "ms": 10**6, "s": SECOND}

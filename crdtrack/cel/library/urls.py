@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from urllib.parse import quote, unquote, unquote_plus, unquote_to_bytes
 
+from crdtrack.cel.library import function, succeeds
 from crdtrack.cel.library.addresses import read_address
-from crdtrack.cel.library.printing import quoted
-from crdtrack.cel.library.registry import function, succeeds
 from crdtrack.cel.limits import spend
-from crdtrack.cel.values import BuiltMap, EvaluationError, Opaque
+from crdtrack.cel.values import BuiltMap, EvaluationError, Opaque, quoted
 
 CHECKED_BRACKETS = 34
 """From Kubernetes 1.34, a host in brackets must be an IPv6 address."""

@@ -1,28 +1,183 @@
-"""CEL rules: what the server asks of each entry, and what its compiler then finds."""
+"""CEL rules: what the server asks of each entry, what its compiler finds, and the cost budgets."""
 
-from collections.abc import Iterator
-from typing import Any
+import math
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple
 
-from crdtrack.cel.cost import RULE_BUDGET
-from crdtrack.cel.environment import LAST_MINOR, for_new_rules, for_stored_rules
-from crdtrack.cel.library.printing import SPACES
+from crdtrack.cel import types
+from crdtrack.cel.compiler import Compiled, compile_expression
+from crdtrack.cel.cost import RULE_BUDGET, SCHEMA_BUDGET, Bounds, Estimate, estimate
+from crdtrack.cel.environment import LAST_MINOR, Environment, for_new_rules, for_stored_rules
+from crdtrack.cel.literals import check_literals
 from crdtrack.cel.parser import parse
-from crdtrack.cel.schemas import SchemaType, escape, schema_type
-from crdtrack.cel.syntax import CannotJudge, CompileError, excerpt, position
-from crdtrack.checks.admission.causes import NOT_JUDGED, choice_problem, quoted
-from crdtrack.checks.admission.cel_budget import over_budget, total_causes
-from crdtrack.checks.admission.cel_expressions import RESULTS, Expression
-from crdtrack.checks.admission.request import Demands
+from crdtrack.cel.prices import ENDLESS
+from crdtrack.cel.schemas import MAX_REQUEST_BYTES, SchemaType, escape, schema_type
+from crdtrack.cel.syntax import Call, CannotJudge, CompileError, excerpt, position, room_to_recurse
+from crdtrack.cel.values import SPACES
+from crdtrack.checks.admission.request import NOT_JUDGED, Demands, choice_problem, quoted
 from crdtrack.checks.server_view import nodes_with
 from crdtrack.checks.violations import Violation, violation_at
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema import eras
-from crdtrack.schema.crd import Schema
-from crdtrack.schema.extensions import LIST_TYPE, VALIDATIONS
-from crdtrack.schema.field_paths import field_names, schema_at
-from crdtrack.schema.walk import Node, Role
+from crdtrack.schema.crd import LIST_TYPE, VALIDATIONS, Schema
+from crdtrack.schema.patterns import pattern_problem
+from crdtrack.schema.walk import Node, Role, field_names, schema_at, walk
 
+RESULTS = {"rule": types.BOOL, "messageExpression": types.STRING}
+"""The keys of a rule that hold an expression, and what each must give."""
+_MOST_REMEMBERED = 4096
+_LONGEST_REMEMBERED = 2000
+_JUDGED: dict[Hashable, tuple[bool, int]] = {}
 _REASONS = ("FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate")
+_SUGGESTED = [2**power for power in range(21)]
+_TOO_TIGHT = 8
+"""Rather than suggest a new bound below this, lower those that the schema has."""
+_MOST_TUNED = 20_000
+"""Bounds times characters. Past this all bounds get one value: tuning each means costing again."""
+_MOST_NAMED = 4
+"""The server names this many of the rules that take at least a hundredth of the schema's budget."""
+_WAYS_AROUND = {
+    "string": " (from Kubernetes 1.30, one `'... %s'.format([...])` can make a whole message)",
+    "orValue": " (test the field with `has()` instead)",
+}
+
+
+class Bound(NamedTuple):
+    """A `maxItems`, `maxLength` or `maxProperties` that a cost depends on, stated or not."""
+
+    place: str
+    keyword: str
+    schema: Schema
+    needed: int
+    """The size of the largest value that a default puts there."""
+
+    @property
+    def stated(self) -> int | None:
+        return self.schema.get(self.keyword)
+
+    def near(self, value: int) -> int:
+        """No more than is stated, and no less than the schema's minimum and defaults need."""
+        least: int = self.schema.get(self.keyword.replace("max", "min"), 0)
+        value = max(value, self.needed, least)
+        return value if self.stated is None else min(value, self.stated)
+
+
+class Expression:
+    """A `rule` or `messageExpression` that compiles, with its cost. Raises CompileError."""
+
+    def __init__(
+        self,
+        node: Node,
+        index: int,
+        key: str,
+        self_type: SchemaType,
+        environment: Environment,
+    ) -> None:
+        rule = node.schema[VALIDATIONS][index]
+        self.node = node
+        self.key = key
+        self.text: str = rule[key]
+        self.field = f"{VALIDATIONS}[{index}].{key}"
+        self._is_optional: bool = rule.get("optionalOldSelf", False)
+        self._self_type = self_type
+        self._environment = environment
+        # The server costs a message once, however often its rule can run.
+        self._containers = _containers(node) if key == "rule" else []
+        self.uses_old_self, cost = self._judged()
+        self.cost = min(cost * self.runs({}), ENDLESS)
+
+    def _judged(self) -> tuple[bool, int]:
+        """A release repeats most rules many times, on types that look alike to them."""
+        if len(self.text) > _LONGEST_REMEMBERED:
+            return self._compiled.uses_old_self, self.once({}).cost
+        seen = self._self_type.outline(_words(self.text))
+        outline = self.text, self.key, self._is_optional, self._environment, seen
+        if (judged := _JUDGED.get(outline)) is None:
+            judged = self._compiled.uses_old_self, self.once({}).cost
+            if len(_JUDGED) >= _MOST_REMEMBERED:
+                _JUDGED.clear()
+            _JUDGED[outline] = judged
+        return judged
+
+    @cached_property
+    def _compiled(self) -> Compiled:
+        environment = self._environment
+        compiled = compile_expression(self.text, self._self_type, environment, self._is_optional)
+        with room_to_recurse():
+            check_literals(compiled.nodes, environment, partial(_pattern_problem, environment))
+        wanted, given = RESULTS[self.key], compiled.root.type
+        if given != wanted:
+            hint = f"; convert it with `{wanted}()`" if given == types.DYN else ""
+            raise CompileError(f"it must give a {wanted}, not {given}{hint}", compiled.root.at)
+        return compiled
+
+    def once(self, bounds: Bounds) -> Estimate:
+        return estimate(self._compiled.root, self._self_type, self._environment, bounds)
+
+    def runs(self, bounds: Bounds) -> int:
+        """How many values the rule may be run on."""
+        counts = [above.schema.get(keyword) for above, keyword in self._containers]
+        if bounds:
+            places = (above.place() for above, _ in self._containers)
+            counts = list(map(bounds.get, places, counts))
+        if None in counts:
+            return MAX_REQUEST_BYTES // (self._self_type.min_bytes + 1)
+        return math.prod(max(count or 0, 0) for count in counts)
+
+    def cost_with(self, bounds: Bounds) -> int:
+        return min(self.once(bounds).cost * self.runs(bounds), ENDLESS)
+
+    def bounds(self) -> Iterator[Bound]:
+        needed: dict[str, int] = defaultdict(int)
+        for node in (*self.node.lineage(), *walk(self.node)):
+            for place, size in _sizes(node.schema.get("default"), node):
+                needed[place] = max(needed[place], size)
+        for above, keyword in reversed(self._containers):
+            yield Bound(above.place(), keyword, above.schema, needed[above.place()])
+        for found in self.once({}).measured:
+            if (bounding := found.bound_keyword()) and not found.is_implied:
+                yield Bound(found.place, bounding, found.schema, needed[found.place])
+
+
+def _sizes(value: object, node: Node) -> Iterator[tuple[str, int]]:
+    """Of a value at the node, and of each inside it, by place."""
+    if isinstance(value, str | list | dict):
+        yield node.place(), len(value)
+    if isinstance(value, list) and (item := node.item()):
+        for each in value:
+            yield from _sizes(each, item)
+    elif isinstance(value, dict):
+        for name, each in value.items():
+            yield from _sizes(each, node.map_value() or node.property(name))
+
+
+@lru_cache(maxsize=1024)
+def _words(text: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"\w+", text)))
+
+
+def _containers(node: Node) -> list[tuple[Node, str]]:
+    """The lists and maps above the node, each with the keyword that bounds it."""
+    found = []
+    while (above := node.parent) is not None:
+        if above.schema.get("type") == "array":
+            found.append((above, "maxItems"))
+        elif "additionalProperties" in above.schema and above.schema.get("type") == "object":
+            found.append((above, "maxProperties"))
+        node = above
+    return found
+
+
+def _pattern_problem(environment: Environment, pattern: str) -> str | None:
+    return pattern_problem(
+        pattern,
+        short_named_groups=environment.server >= eras.SHORT_NAMED_GROUPS.minor,
+        long_class_names=environment.server >= eras.LONG_CLASS_NAMES.minor,
+    )
 
 
 def rule_causes(node: Node) -> Iterator[Violation]:
@@ -184,3 +339,100 @@ def _old_self_causes(node: Node, index: int, uses_old_self: bool) -> Iterator[Vi
 def _is_unkeyed_item(node: Node) -> bool:
     is_item = node.role is Role.ITEM
     return is_item and node.parent is not None and node.parent.schema.get(LIST_TYPE) != "map"
+
+
+def over_budget(expression: Expression, fits_from: KubernetesVersion | None) -> Violation:
+    runs = expression.runs({})
+    repeated = f", for up to {runs:,} values," if runs > 1 else ""
+    message = (
+        f"The estimated cost of the {expression.key} {excerpt(expression.text, 0)}{repeated} is "
+        f"{_amount(expression.cost)}, over the budget of {RULE_BUDGET:,}; "
+        f"{_fitting([expression], RULE_BUDGET) or _unbounded(expression)}."
+    )
+    if fits_from:
+        message += f" As it is, it fits from Kubernetes {fits_from}."
+    return violation_at(expression.node, expression.field, "cel-cost", message)
+
+
+def total_causes(expressions: list[Expression], root: Node) -> Iterator[Violation]:
+    total = sum(expression.cost for expression in expressions)
+    if total <= SCHEMA_BUDGET:
+        return
+    ranked = sorted(expressions, key=lambda expression: -expression.cost)
+    for one in ranked[:_MOST_NAMED]:
+        if one.cost >= SCHEMA_BUDGET // 100:
+            message = (
+                f"This {one.key} is among the costliest of a schema that is over its budget: "
+                f"its estimated cost is {_amount(one.cost)}."
+            )
+            yield violation_at(one.node, one.field, "cel-total-cost", message)
+    # Only the costliest get bounds: as many as it takes to leave them half of the budget.
+    count, others = 0, total
+    while others > SCHEMA_BUDGET // 2:
+        count, others = count + 1, others - ranked[count].cost
+    advice = _fitting(ranked[:count], SCHEMA_BUDGET - others)
+    message = (
+        f"The estimated cost of all the schema's rules is {_amount(total)}, over the budget of "
+        f"{SCHEMA_BUDGET:,}; {advice or 'simplify or remove the costliest'}."
+    )
+    yield violation_at(root, "", "cel-total-cost", message)
+
+
+def _amount(cost: int) -> str:
+    return f"{cost:,}" if cost < ENDLESS // 1000 else "unlimited"
+
+
+def _unbounded(expression: Expression) -> str:
+    unsized = expression.once({}).unsized
+    if not unsized:
+        return "no bound that the schema can state would help, so simplify or split it"
+    where = position(expression.text, unsized[0].at)
+    way = _WAYS_AROUND.get(unsized[0].function, "") if isinstance(unsized[0], Call) else ""
+    return f"the server knows no size for the value at {where}, so write it without that value{way}"
+
+
+def _fitting(expressions: list[Expression], budget: int) -> str | None:
+    """Advice on the bounds with which the expressions fit, found by costing them again."""
+
+    def fits(bounds: Bounds) -> bool:
+        costs = [expression.cost_with(bounds) for expression in expressions]
+        return sum(costs) <= budget and max(costs) <= RULE_BUDGET
+
+    every = list({one.place: one for each in expressions for one in each.bounds()}.values())
+    chosen = [one for one in every if one.stated is None]
+    value = _largest(chosen, {}, fits)
+    if value < _TOO_TIGHT and (looser := _largest(every, {}, fits)) > value:
+        chosen, value = every, looser
+    if not value:
+        return None
+    bounds = {one.place: one.near(value) for one in chosen}
+    work = len(chosen) * sum(len(expression.text) for expression in expressions)
+    for one in reversed(chosen) if work <= _MOST_TUNED else ():
+        others = {place: bound for place, bound in bounds.items() if place != one.place}
+        if fits(others):
+            bounds = others
+        else:
+            bounds[one.place] = one.near(_largest([one], bounds, fits) or value)
+    changes = [
+        _change(one, bounds[one.place])
+        for one in chosen
+        if bounds.get(one.place, one.stated) != one.stated
+    ]
+    return f"it fits if you {' and '.join(changes)}"
+
+
+def _largest(varied: Sequence[Bound], fixed: Bounds, fits: Callable[[Bounds], bool]) -> int:
+    """The greatest value that fits when all the varied bounds have it, or 0."""
+
+    def is_too_large(value: int) -> bool:
+        return not fits({**fixed, **{one.place: one.near(value) for one in varied}})
+
+    fitting = bisect_left(_SUGGESTED, True, key=is_too_large)
+    return _SUGGESTED[fitting - 1] if fitting else 0
+
+
+def _change(bound: Bound, value: int) -> str:
+    place = f"`{bound.place.removeprefix('.')}`" if bound.place else "the root"
+    if bound.stated is None:
+        return f"set `{bound.keyword}: {value}` on {place}"
+    return f"lower to `{bound.keyword}: {value}` on {place}"

@@ -2,9 +2,16 @@
 
 from collections.abc import Iterator
 
-from crdtrack.checks.admission.causes import LABEL, SUBDOMAIN, cause, choice_problem, quoted
-from crdtrack.checks.admission.request import Request, Struct
-from crdtrack.checks.admission.urls import parse_url
+from crdtrack.checks.admission.names import parse_url
+from crdtrack.checks.admission.request import (
+    LABEL,
+    SUBDOMAIN,
+    Request,
+    Struct,
+    cause,
+    choice_problem,
+    quoted,
+)
 from crdtrack.model.results import Finding
 from crdtrack.schema import eras
 from crdtrack.schema.names import is_label, is_subdomain

@@ -5,18 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from crdtrack.cel.limits import Budget
-from crdtrack.checks.admission.causes import NOT_JUDGED, quoted
-from crdtrack.checks.admission.request import Demands
+from crdtrack.checks.admission.request import NOT_JUDGED, Demands, quoted
 from crdtrack.checks.server_view import nodes_with
 from crdtrack.checks.violations import Violation, violation_at
 from crdtrack.schema import eras
-from crdtrack.schema.crd import Schema
-from crdtrack.schema.decoding import OBJECT_META
-from crdtrack.schema.extensions import EMBEDDED, INT_OR_STRING, VALIDATIONS
+from crdtrack.schema.crd import EMBEDDED, INT_OR_STRING, VALIDATIONS, Schema
+from crdtrack.schema.decoding import OBJECT_META, WrongType
 from crdtrack.schema.objects.pruning import prune
 from crdtrack.schema.objects.validation import validate
 from crdtrack.schema.objects.values import Invalid, placed_values
-from crdtrack.schema.shapes import WrongType
 from crdtrack.schema.walk import JUNCTORS, Node, Role
 
 _ANY_RESOURCE = {"apiVersion": "example/v1", "kind": "Example"}

@@ -3,12 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from crdtrack.checks.admission.causes import LABEL, cause, choice_problem, quoted
-from crdtrack.checks.admission.request import Part, Request, Struct
+from crdtrack.checks.admission.request import (
+    LABEL,
+    Part,
+    Request,
+    Struct,
+    cause,
+    choice_problem,
+    quoted,
+)
 from crdtrack.model.results import Finding
 from crdtrack.schema import eras
-from crdtrack.schema.field_paths import field_names, schema_at
 from crdtrack.schema.names import is_label
+from crdtrack.schema.walk import field_names, schema_at
 
 _COLUMN_TYPES = ("integer", "number", "string", "boolean", "date")
 _COLUMN_FORMATS = ("int32", "int64", "float", "double", "byte", "date", "date-time", "password")

@@ -1,25 +1,36 @@
 """Does anything that worked under the old CRD fail, lose data or change meaning under the new?
 
-`comparison` pairs files by variant, `definition` compares two CRDs, `upgrade` asks whether the
+This module pairs files by variant, `definition` compares two CRDs, `upgrade` asks whether the
 server lets one replace the other, and `schemas` walks their schemas. A suspicion is dropped when it
 is disproved (`narrowing`, `proofs`), and is a break when arithmetic or an example bears it out
 (`examples`, `witnesses`). Otherwise it stays undecided.
 """
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from functools import partial
+
 from crdtrack.checks.admission import CHECK as ADMISSION
 from crdtrack.checks.base import Check, CheckInput, Reference
-from crdtrack.checks.compatibility.comparison import (
-    CHANGES,
-    MAX_WITNESSES,
-    Comparer,
-    Difference,
-    Incomparable,
-    Rank,
-    describe,
-)
-from crdtrack.model.results import Finding, Judgement, Outcome, Severity
+from crdtrack.checks.compatibility.changes import Change, Impact, Witness
+from crdtrack.checks.serving.installing import CA_BUNDLE_CHECKED
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
+from crdtrack.model.variants import cover, overlap
+from crdtrack.schema import decoding, eras
+from crdtrack.schema.crd import V1, V1BETA1, Crd
+from crdtrack.schema.decoding import Undecodable, decode
 from crdtrack.schema.eras import era_of
+from crdtrack.schema.objects.values import same
 
+CHANGES = tuple(
+    sorted({*decoding.CHANGES, *eras.OBJECT_CHANGES, *eras.CEL_RELEASES, CA_BUNDLE_CHECKED})
+)
+"""Every change in Kubernetes that a comparison depends on."""
+MAX_WITNESSES = 50
+"""For one CRD. Later changes go without."""
+_CANNOT_UPGRADE = "NoUpgrade"
 # What lay under a field, version or CRD that is gone or retyped was not compared.
 _HIDING_RULES = (
     "crd-removed",
@@ -29,6 +40,178 @@ _HIDING_RULES = (
     "type-changed",
     "unknown-fields-pruned",
 )
+
+
+class Rank(IntEnum):
+    ERROR = auto()
+    CANNOT_UPGRADE = auto()
+    """A break, but no cluster that has the old CRD there is ever given the new one."""
+    UNDECIDED = auto()
+    COMPATIBLE = auto()
+
+
+class Incomparable(Exception):
+    """One side is not a CRD that the API server could hold."""
+
+    def __init__(self, rule: str, message: str, path: str = "", field: str = "") -> None:
+        super().__init__(message)
+        self.finding = Finding(rule, Severity.ERROR, message, path, field)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A change, and where it applies."""
+
+    change: Change
+    variants: tuple[Variant, ...]
+    everywhere: bool
+    """In every feature set and profile of the new file."""
+
+    @property
+    def rank(self) -> Rank:
+        if self.change.impact is not Impact.BREAKING:
+            return Rank[self.change.impact.name]
+        names = [name for variant in self.variants for name in variant.feature_sets or ("",)]
+        stranded = all(name.endswith(_CANNOT_UPGRADE) for name in names)
+        return Rank.CANNOT_UPGRADE if stranded else Rank.ERROR
+
+    @property
+    def severity(self) -> Severity | None:
+        """Of the finding that the check makes of it, if it makes one."""
+        if self.rank is Rank.COMPATIBLE:
+            return None
+        return Severity.ERROR if self.is_error else Severity.WARNING
+
+    @property
+    def is_error(self) -> bool:
+        return self.rank is Rank.ERROR
+
+
+class Comparer:
+    """Remembers its work, since the files of one CRD are often the same but for annotations."""
+
+    def __init__(self, *, by_kubectl: bool, with_admission: bool = False) -> None:
+        self._by_kubectl = by_kubectl
+        self._with_admission = with_admission
+        self._compared: list[tuple[list[object], list[Change]]] = []
+
+    def compare(
+        self, new: Crd, references: Iterable[Crd], kubernetes: KubernetesVersion
+    ) -> list[Difference] | None:
+        """Worst first. None if the CRD is new wherever it applies. Raises Incomparable."""
+        shared = [
+            (old, where)
+            for old in references
+            if not old.is_absent and (where := overlap(old.variant, new.variant))
+        ]
+        if not shared:
+            return None
+        found: dict[Change, list[Variant]] = {}
+        for old, where in sorted(shared, key=lambda pair: _order(pair[1])):
+            for change in dict.fromkeys(self._changes(old, new, kubernetes)):
+                found.setdefault(change, []).append(where)
+        differences = [
+            Difference(
+                change, merged(where), len(where) == len(shared) and _fills(where, new.variant)
+            )
+            for change, where in found.items()
+        ]
+        return sorted(differences, key=lambda each: each.rank)
+
+    def _changes(self, old: Crd, new: Crd, kubernetes: KubernetesVersion) -> list[Change]:
+        era = eras.era_of(kubernetes, CHANGES)
+        if new.is_absent:
+            text = "The CRD is gone, so its objects can no longer be read or written."
+            find = partial(_any_object, old, era)
+            return [Change("crd-removed", Impact.BREAKING, text, find_witness=find)]
+        before, after = _content(old), _content(new)
+        if all(map(same, before[:2], after[:2])):
+            return []
+        key = [new.name, era, bool(new.variant.profiles), *before, *after]
+        for known, changes in self._compared:
+            if same(known, key):
+                return changes
+        changes = _compare(old, new, era, by_kubectl=self._by_kubectl)
+        if self._with_admission:
+            from crdtrack.checks.compatibility.upgrade import inadmissible
+
+            changes += inadmissible(old, new, kubernetes)
+        self._compared.append((key, changes))
+        return changes
+
+
+def merged(variants: Sequence[Variant]) -> tuple[Variant, ...]:
+    """The same ground, in fewer variants where that is easy."""
+    profiles_of: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
+    for variant in variants:
+        profiles_of.setdefault(variant.feature_sets, []).append(variant.profiles)
+    sets_of: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
+    for feature_sets, profiles in profiles_of.items():
+        sets_of.setdefault(_union(profiles), []).append(feature_sets)
+    return tuple(sorted((Variant(_union(sets), key) for key, sets in sets_of.items()), key=_order))
+
+
+def describe(variants: Iterable[Variant]) -> str:
+    """Such as `Default on ibm-cloud-managed`."""
+    return "; ".join(
+        " on ".join(", ".join(names) for names in (each.feature_sets, each.profiles) if names)
+        for each in variants
+    )
+
+
+def _union(lists: list[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(sorted(set().union(*lists))) if all(lists) else ()
+
+
+def _order(variant: Variant) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    return variant.feature_sets, variant.profiles
+
+
+def _fills(parts: list[Variant], whole: Variant) -> bool:
+    return whole in parts or cover(parts, [whole])
+
+
+def _content(crd: Crd) -> tuple[object, ...]:
+    return tuple(map(crd.document.get, ("apiVersion", "spec", "status")))
+
+
+def _compare(old: Crd, new: Crd, era: KubernetesVersion, *, by_kubectl: bool) -> list[Change]:
+    # Most runs compare only equal files, and need none of this.
+    from crdtrack.checks.compatibility.definition import Definition, DefinitionPair
+    from crdtrack.checks.compatibility.upgrade import refusals
+
+    try:
+        after, before = _decoded(new, era, is_old=False), _decoded(old, era, is_old=True)
+        changes = DefinitionPair(Definition(before), Definition(after), era).changes()
+        return [*changes, *refusals(before, after, era, by_kubectl=by_kubectl)]
+    except RecursionError:
+        message = "The CRD is nested too deeply to be compared; flatten it."
+        raise Incomparable("undecodable", message) from None
+
+
+def _any_object(old: Crd, era: KubernetesVersion) -> Witness | None:
+    from crdtrack.checks.compatibility.definition import Definition, DefinitionPair
+
+    try:
+        before = Definition(_decoded(old, era, is_old=True))
+    except (Incomparable, RecursionError):
+        return None
+    pair = DefinitionPair(before, Definition(Crd({})), era)
+    return pair.any_object(before.served[0]) if before.served else None
+
+
+def _decoded(crd: Crd, era: KubernetesVersion, *, is_old: bool) -> Crd:
+    subject = "the old CRD" if is_old else "the CRD"
+    if crd.api_version not in (V1, V1BETA1):
+        message = f"The apiVersion of {subject}, {crd.api_version[:80]!r}, holds no CRDs; use {V1}."
+        raise Incomparable("api-not-served", message, field="" if is_old else "apiVersion")
+    try:
+        return decode(crd, era)
+    except Undecodable as error:
+        message = f"The API server cannot decode {subject}: {error}."
+        raise Incomparable(
+            "undecodable", message, error.path, "" if is_old else error.field
+        ) from error
 
 
 def _judge(given: CheckInput) -> Judgement:

@@ -1,6 +1,10 @@
-"""Two CRDs of one name: their names, scope and versions, and what each version holds."""
+"""Two CRDs of one name: their names, scope, versions, subresources and storage.
 
-from collections.abc import Iterator
+Without a webhook, the storage version prunes and defaults the objects of every other version. It
+validates only what is written through it, which includes edits of the objects stored before.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,23 +17,24 @@ from crdtrack.checks.compatibility.changes import (
     remark,
     transition,
 )
+from crdtrack.checks.compatibility.examples import Examples, Search, likely, with_unknown_field
+from crdtrack.checks.compatibility.samples import NO_HINTS
 from crdtrack.checks.compatibility.schemas import schema_changes
 from crdtrack.checks.compatibility.shape import Shape
-from crdtrack.checks.compatibility.site import Site
-from crdtrack.checks.compatibility.storage import storage_changes, storage_demands
-from crdtrack.checks.compatibility.subresources import subresource_changes
-from crdtrack.checks.compatibility.witnesses import Place, Witnesses
+from crdtrack.checks.compatibility.witnesses import ComparedPlace, OldPlace, Witnesses
 from crdtrack.checks.server_view import placed_schemas
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.schema.conversion import to_v1
-from crdtrack.schema.crd import V1, Crd, Schema
-from crdtrack.schema.extensions import PRESERVE
-from crdtrack.schema.objects.values import shown
+from crdtrack.schema.crd import PRESERVE, V1, Crd, Schema, to_v1
+from crdtrack.schema.objects.values import same, shown, type_of
 
 _BREAKING, _UNDECIDED, _COMPATIBLE = Impact
 _HARMLESS_IN_A_VERSION = ("additionalPrinterColumns", "deprecated", "deprecationWarning")
-
 Entry = dict[str, Any]
+_DEMANDS = (
+    *("required-added", "type-changed", "enum-narrowed", "bound-tightened", "pattern-narrowed"),
+    *("format-narrowed", "duplicates-rejected", "junctor-narrowed", "rule-added", "rule-changed"),
+    *("embedded-resource-added", "default-conflicts"),
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +87,7 @@ class Definition:
 
 
 @dataclass(frozen=True)
-class Pair:
+class DefinitionPair:
     old: Definition
     new: Definition
     kubernetes: KubernetesVersion
@@ -215,7 +220,9 @@ class Pair:
         site = site.at(replace(site.place, old=replace(site.old, unpruned=False)), site.new)
         return list(storage_changes(site, self._root(version, was_stored, served).old, after))
 
-    def _root(self, version: str, old: Schema, new: Schema, field_of: str | None = None) -> Site:
+    def _root(
+        self, version: str, old: Schema, new: Schema, field_of: str | None = None
+    ) -> ComparedPlace:
         # Both shapes get the old names: a rename is one change, not one in every schema.
         api_version = f"{self.old.spec.get('group')}/{version}"
         shape = partial(Shape.of_resource, api_version=api_version, kind=self.old.names["kind"])
@@ -224,7 +231,7 @@ class Pair:
         named = field_of or version
         field = self.new.schema_field(named) if named in self.new.versions else ""
         witnesses = Witnesses(self.old.crd, self.new.crd, version, self.kubernetes)
-        return Site(Place(before, field), after, witnesses)
+        return ComparedPlace(OldPlace(before, field), after, witnesses)
 
 
 def _across_versions(changes: dict[str, list[Change]]) -> Iterator[Change]:
@@ -236,3 +243,136 @@ def _across_versions(changes: dict[str, list[Change]]) -> Iterator[Change]:
     for change, names in versions.items():
         where = f"In version{'s' * (len(names) > 1)} {', '.join(names)}: "
         yield change if len(names) == len(changes) else replace(change, text=where + change.text)
+
+
+def subresource_changes(
+    root: ComparedPlace, old: dict[str, Any], new: dict[str, Any], field_of: Callable[[str], str]
+) -> Iterator[Change]:
+    for key in ("status", "scale"):
+        field = field_of(key)
+        if key in old and key not in new:
+            text = f"The {key} subresource was removed, so requests to `/{key}` get 404."
+            yield Change("subresource-removed", Impact.BREAKING, text, field=field)
+        elif key in old:
+            yield from _scale_changes(old[key], new[key], field)
+        elif key == "status" and key in new and root.old.field(key):
+            text = "The status subresource was added, so a status sent with the object is lost."
+            victims = root.victims(partial(_with_status, root.old))
+            change = root.change("status-subresource-added", Impact.BREAKING, text, victims=victims)
+            yield replace(change, path="status", field=field)
+        elif key in new:
+            yield remark(f"The {key} subresource was added", field)
+    for setting, path in new.get("scale", {}).items():
+        if setting not in old.get("scale", {}):
+            yield from _scale_conflicts(root, setting, path, field_of("scale"))
+
+
+def _scale_changes(old: dict[str, str], new: dict[str, str], field: str) -> Iterator[Change]:
+    for key in old | new:
+        change = transition(f"scale.{key}", old.get(key), new.get(key))
+        if key not in old:
+            yield remark(change, f"{field}.{key}")
+        elif old[key] != new.get(key):
+            text = f"{change}, so `/scale` no longer means the same."
+            yield Change("scale-changed", Impact.BREAKING, text, field=f"{field}.{key}")
+
+
+def _scale_conflicts(site: ComparedPlace, setting: str, path: str, field: str) -> Iterator[Change]:
+    """Every write is held to the type that `/scale` needs, whatever the schema allows."""
+    for name in path.removeprefix(".").split("."):
+        if name not in site.old.fields:
+            return
+        site = site.at(site.place.of_field(name, site.old.fields[name]), site.old.fields[name])
+    needed = "string" if setting == "labelSelectorPath" else "integer"
+    victims = site.victims(
+        lambda examples: examples.likely(site.old),
+        lambda value: value is not None and type_of(value) != needed,
+    )
+    if site.finds(victims):
+        text = f"`scale.{setting}` now names the field, so only {needed}s are accepted."
+        change = site.change("scale-conflicts", Impact.BREAKING, text, victims=victims)
+        yield replace(change, field=f"{field}.{setting}")
+
+
+def _with_status(root: Shape, examples: Examples) -> Iterator[Any]:
+    for status in sorted(examples.some(root.field("status"), 2), key=lambda value: not value):
+        yield from examples.objects(root, {"status": status})
+
+
+def storage_demands(site: ComparedPlace, storage: str, reported: list[Change]) -> Iterator[Change]:
+    """`site` pairs the old storage version with the new one, which has another name."""
+    known = {(change.rule, change.path, change.impact) for change in reported}
+    for change in schema_changes(site):
+        is_new = (change.rule, change.path, change.impact) not in known
+        if is_new and change.rule in _DEMANDS and not change.is_about_updates:
+            text = (
+                f"Stored objects are not converted, and must meet the new storage version "
+                f"{shown(storage)} to be edited through it or migrated. {change.text}"
+            )
+            yield Change("storage-demands", change.impact, text, change.path, change.field)
+
+
+def storage_changes(site: ComparedPlace, stored: Shape, storage: str) -> Iterator[Change]:
+    """`site` pairs an old served version with the new storage version. `stored` is the old one."""
+    served, new = site.old, site.new
+    if new.is_anything:
+        return
+    if served.takes_null and _keeps_null(stored) and not _keeps_null(new):
+        yield _pruned(site, storage, "a null", lambda _: [None])
+    if "object" in served.kinds and served.sizes("object")[1] > 0:
+        yield from _fields(site, stored, storage)
+    has_items = "array" in served.kinds and served.sizes("array")[1] > 0
+    if has_items and (served.stated("items") or new.stated("items")):
+        yield from storage_changes(site.at(site.place.of_items(), new.items), stored.items, storage)
+
+
+def _keeps_null(shape: Shape) -> bool:
+    return shape.unpruned or "nullable" in shape.schema
+
+
+def _fields(site: ComparedPlace, stored: Shape, storage: str) -> Iterator[Change]:
+    served, new = site.old, site.new
+    for name in served.fields | stored.fields | new.fields:
+        sent, before, after = served.field(name), stored.field(name), new.field(name)
+        if sent is None:
+            continue
+        field = site.at(site.place.of_field(name, sent), after or sent)
+        if before and after:
+            found = list(storage_changes(field, before, storage))
+            # Of a value that could be anything, one loss says it all.
+            yield from found[-1:] if sent.is_anything else found
+        elif before:
+            yield _pruned(field, storage, "the field", partial(likely, sent, NO_HINTS))
+        if after and served.default_of(name) is None and name not in served.required:
+            yield from _defaults(field, stored.default_of(name), new.default_of(name), storage)
+    if served.rest and stored.rest:
+        if new.rest:
+            rest = site.at(site.place.of_rest(served.rest, new), new.rest)
+            yield from storage_changes(rest, stored.rest, storage)
+        else:
+            unknown = partial(with_unknown_field, served, new)
+            yield _pruned(site, storage, "fields that it does not declare", unknown)
+
+
+def _pruned(site: ComparedPlace, storage: str, what: str, search: Search) -> Change:
+    text = (
+        f"The storage version {shown(storage)} does not keep {what}, "
+        "and no webhook converts objects, so that is pruned from every version."
+    )
+    return site.change("storage-prunes", Impact.BREAKING, text, victims=site.victims(search))
+
+
+def _defaults(site: ComparedPlace, before: object, after: object, storage: str) -> Iterator[Change]:
+    if same(before, after):
+        return
+    change = f"In the storage version {shown(storage)}, {transition('default', before, after)}"
+    if before is None:
+        text = (
+            f"{change}, so objects that leave the field out are read with a value; "
+            "whether that changes their meaning cannot be decided."
+        )
+        yield site.change("default-added", Impact.UNDECIDED, text, "default")
+    else:
+        text = f"{change}, so objects that leave the field out change their meaning."
+        rule = "default-removed" if after is None else "default-changed"
+        yield site.change(rule, Impact.BREAKING, text)

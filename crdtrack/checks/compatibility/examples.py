@@ -1,23 +1,27 @@
 """Values that a shape takes, found by building likely ones and checking each."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
+from dataclasses import replace
 from itertools import chain, combinations, count, islice, product, tee
 from typing import Any
 
 from crdtrack.cel.limits import Budget
-from crdtrack.checks.compatibility.acceptance import accepts
-from crdtrack.checks.compatibility.hints import NO_HINTS, Hints, hints_of_shape
-from crdtrack.checks.compatibility.scalars import some_fractions, some_integers, some_strings
-from crdtrack.checks.compatibility.shape import Shape
+from crdtrack.checks.compatibility.samples import (
+    NO_HINTS,
+    Hints,
+    hints_of_shape,
+    some_fractions,
+    some_integers,
+    some_strings,
+)
+from crdtrack.checks.compatibility.shape import Shape, accepts
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.objects.values import identity
 
 ABSENT: Any = type("Absent", (), {})()
 """In place of a field's value: leave the field out."""
-
 Fields = dict[str, Any]
-
 _MAX_MEMBERS = 5000
 _MAX_EFFORT = 3_000_000
 _EFFORT_PER_CHECK = 150
@@ -25,6 +29,7 @@ _PATIENCE = 300
 _CHOICES = 12
 _FEW_VALUES = 64
 _ONE_OF_EACH_KIND = ("example", 1, True, 0.5, {"extra": 1}, [1])
+FEW_INTEGERS = 64
 
 
 class Exhausted(Exception):
@@ -224,3 +229,50 @@ def _in_turn(sources: list[Iterator[Any]]) -> Iterator[Any]:
 
 def _key_of(item: Any, keys: tuple[str, ...] | None) -> Any:
     return [item.get(key) for key in keys] if keys and isinstance(item, dict) else item
+
+
+Search = Callable[[Examples], Iterable[Any]]
+
+
+def finite_values(shape: Shape, kubernetes: KubernetesVersion) -> list[Any] | None:
+    """Every value but null that the shape may take, if there are few."""
+    values: Iterable[Any]
+    if enums := shape.stated("enum"):
+        values = enums[0]
+    elif shape.kinds == ("boolean",):
+        values = (True, False)
+    elif shape.kinds == ("integer",) and shape.whole_range[1] - shape.whole_range[0] < FEW_INTEGERS:
+        values = range(shape.whole_range[0], shape.whole_range[1] + 1)
+    else:
+        return None
+    # Finding each value in its own enum would take quadratic time.
+    rest = replace(shape, schema={k: v for k, v in shape.schema.items() if k != "enum"})
+    budget = Budget()
+    return [
+        v for v in values if v is not None and accepts(rest, v, kubernetes, budget) is not False
+    ]
+
+
+def without(shape: Shape, name: str, examples: Examples) -> Iterable[Any]:
+    return examples.objects(shape, {name: ABSENT})
+
+
+def with_unknown_field(old: Shape, new: Shape, examples: Examples) -> Iterator[Any]:
+    for value in examples.some(old.rest):
+        yield from examples.objects(old, {next(unused_names(old, new)): value})
+
+
+def these(values: list[Any]) -> Search:
+    return lambda _: values
+
+
+def likely(shape: Shape, hints: Hints, examples: Examples) -> Iterable[Any]:
+    return examples.likely(shape, hints)
+
+
+def sized(shape: Shape, kind: str, least: int, most: float, examples: Examples) -> Iterable[Any]:
+    if kind == "string":
+        return some_strings(shape, hints_of_shape(shape).texts, least, most)
+    if kind == "array":
+        return examples.lists(shape, least)
+    return chain(examples.objects(shape, {}, size=least), examples.likely(shape))

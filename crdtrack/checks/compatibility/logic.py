@@ -7,27 +7,25 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from crdtrack.checks.compatibility.acceptance import accepts_update
 from crdtrack.checks.compatibility.changes import Change, Impact
-from crdtrack.checks.compatibility.examples import Examples, Exhausted
+from crdtrack.checks.compatibility.examples import Examples, Exhausted, Search
 from crdtrack.checks.compatibility.expressions import (
+    RETYPING_FORMATS,
     Expr,
     Rule,
+    as_keywords,
     conjuncts,
+    descendants,
     fields_named,
     is_transition,
     rewording,
 )
-from crdtrack.checks.compatibility.hints import Hints, hints_of_clauses, hints_of_rules
 from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings
 from crdtrack.checks.compatibility.proofs import clause_holds, rule_holds
-from crdtrack.checks.compatibility.rule_keywords import as_keywords
-from crdtrack.checks.compatibility.searches import Search
-from crdtrack.checks.compatibility.shape import Shape
-from crdtrack.checks.compatibility.site import Site
-from crdtrack.checks.compatibility.witnesses import is_update_allowed
-from crdtrack.schema.crd import Schema
-from crdtrack.schema.extensions import VALIDATIONS
+from crdtrack.checks.compatibility.samples import Hints, hints_of_clauses, hints_of_rules
+from crdtrack.checks.compatibility.shape import Shape, accepts_update, differing_places
+from crdtrack.checks.compatibility.witnesses import ComparedPlace, is_update_allowed
+from crdtrack.schema.crd import VALIDATIONS, Schema
 from crdtrack.schema.objects.validation import validate
 from crdtrack.schema.objects.values import identity, shown
 from crdtrack.schema.walk import Node, walk
@@ -40,7 +38,7 @@ _UPDATES_PLACED = 6
 _UPDATE_SHOWN = 200
 
 
-def junctor_changes(site: Site) -> Iterator[Change]:
+def junctor_changes(site: ComparedPlace) -> Iterator[Change]:
     before = [_unordered(junctor) for junctor in site.old.junctors]
     for junctor in site.new.junctors:
         if _unordered(junctor) in before or clause_holds(
@@ -58,7 +56,7 @@ def junctor_changes(site: Site) -> Iterator[Change]:
             yield site.change("junctor-narrowed", Impact.UNDECIDED, text, keyword)
 
 
-def _junctor_victims(site: Site, junctor: Schema) -> Search:
+def _junctor_victims(site: ComparedPlace, junctor: Schema) -> Search:
     hints = hints_of_clauses([junctor])
     return site.victims(
         lambda examples: examples.likely(site.old, hints),
@@ -82,7 +80,7 @@ def _unordered(clause: Schema) -> Any:
     return frozenset((key, of(key, value)) for key, value in clause.items() if key != "description")
 
 
-def rule_changes(site: Site) -> Iterator[Change]:
+def rule_changes(site: ComparedPlace) -> Iterator[Change]:
     old, new = site.old.rules, site.new.rules
     gone = [rule for rule in old if _meaning(rule) not in map(_meaning, new)]
     added = [(i, rule) for i, rule in enumerate(new) if _meaning(rule) not in map(_meaning, old)]
@@ -116,7 +114,7 @@ def _paired(added: list[Rule], gone: list[Rule]) -> dict[Rule, Rule]:
     return pairs
 
 
-def _judged(site: Site, rule: Rule, forerunner: Rule | None, keyword: str) -> Change:
+def _judged(site: ComparedPlace, rule: Rule, forerunner: Rule | None, keyword: str) -> Change:
     name, change = "rule-added", f"The rule {rule.quoted} was added"
     if forerunner:
         name, change = "rule-changed", f"The rule {rewording(forerunner, rule)}"
@@ -148,13 +146,13 @@ def _judged(site: Site, rule: Rule, forerunner: Rule | None, keyword: str) -> Ch
     return replace(site.change(name, impact, text, keyword), is_about_updates=is_about_updates)
 
 
-def _holds(site: Site, rule: Rule, part: Expr) -> bool:
+def _holds(site: ComparedPlace, rule: Rule, part: Expr) -> bool:
     return _as_narrowings(site, part) == [] or rule_holds(
         rule, part, site.old, site.new, site.kubernetes
     )
 
 
-def _refused_update(site: Site, rule: Rule, hints: Hints) -> tuple[Any, Any] | None:
+def _refused_update(site: ComparedPlace, rule: Rule, hints: Hints) -> tuple[Any, Any] | None:
     """The plainest update between old values that only the new rule refuses."""
     examples = Examples(site.kubernetes)
 
@@ -176,7 +174,7 @@ def _refused_update(site: Site, rule: Rule, hints: Hints) -> tuple[Any, Any] | N
     return None
 
 
-def _as_narrowings(site: Site, part: Expr) -> list[Narrowing] | None:
+def _as_narrowings(site: ComparedPlace, part: Expr) -> list[Narrowing] | None:
     if (keywords := as_keywords(part, site.new.schema)) is None:
         return None
     # The new fields come along for their defaults, which count towards an object's size.
@@ -185,7 +183,7 @@ def _as_narrowings(site: Site, part: Expr) -> list[Narrowing] | None:
 
 
 def _rule_suspects(
-    site: Site, parts: list[Expr], hints: Hints, examples: Examples
+    site: ComparedPlace, parts: list[Expr], hints: Hints, examples: Examples
 ) -> Iterator[Any]:
     for part in parts:
         for narrowing in _as_narrowings(site, part) or ():
@@ -193,7 +191,7 @@ def _rule_suspects(
     yield from examples.likely(site.old, hints)
 
 
-def _concerns_new_fields_only(site: Site, rule: Rule) -> bool:
+def _concerns_new_fields_only(site: ComparedPlace, rule: Rule) -> bool:
     """It names a new field, and of the old ones only those that lead to other fields."""
     old_fields = [
         (name, field)
@@ -207,3 +205,68 @@ def _concerns_new_fields_only(site: Site, rule: Rule) -> bool:
 
 def _has_fields(node: Node) -> bool:
     return "properties" in node.schema
+
+
+def reinterpretations(site: ComparedPlace) -> Iterator[Change]:
+    yield from _retyped_under_rules(site)
+    yield from _nulls_under_junctors(site)
+
+
+def _retyped_under_rules(site: ComparedPlace) -> Iterator[Change]:
+    """`9s < 10s` holds of durations and not of strings; `3 / 2 == 1` only of integers."""
+    known = {part for rule in site.old.rules for part in conjuncts(rule.expr)}
+    if not known:
+        return
+    places = differing_places(site.old, site.new)
+    retyped = [set(names) for names, old, new in places if _is_retyped(old, new)]
+    for index, rule in enumerate(site.new.rules if retyped else ()):
+        kept = known.intersection(conjuncts(rule.expr))
+        if any(_may_see(part, names) for part in kept for names in retyped):
+            text = (
+                f"The rule {rule.quoted} now sees values of another type; "
+                "whether it passes the same ones cannot be decided."
+            )
+            keyword = f"{VALIDATIONS}[{index}].rule"
+            yield site.change("rule-changed", Impact.UNDECIDED, text, keyword)
+
+
+def _may_see(rule: Expr, names: set[str]) -> bool:
+    """It names the way to a place, or compares a whole value on that way: `self == oldSelf`."""
+    return names <= set(fields_named(rule)) or any(
+        each.op in ("==", "!=", "in")
+        and all(side.op != "literal" for side in each.args)
+        and any(set(fields_named(side)) <= names for side in each.args)
+        for each in descendants(rule)
+    )
+
+
+def _is_retyped(old: Shape, new: Shape) -> bool:
+    """In one of the ways that count as loosening. The others are reported as breaks."""
+    if (old.schema.get("type"), new.schema.get("type")) == ("integer", "number"):
+        return True
+    # A map's keys are not escaped as fields are, and a null in it counts as present.
+    if "properties" in old.schema and "additionalProperties" in new.schema:
+        return "additionalProperties" not in old.schema
+    stated = old.schema.get("format")
+    return stated in RETYPING_FORMATS and stated != new.schema.get("format")
+
+
+def _nulls_under_junctors(site: ComparedPlace) -> Iterator[Change]:
+    """A null used to be dropped before a junctor saw it. Kept, it makes its field present."""
+    kept = [each for each in site.new.junctors if each in site.old.junctors]
+    for junctor in kept:
+        if _only_asks_for_fields(junctor):
+            continue
+        (keyword,) = junctor
+        named = set(hints_of_clauses([junctor]).names)
+        for names, old, new in differing_places(site.old, site.new):
+            if names and named.issuperset(names) and new.takes_null and not old.takes_null:
+                text = (
+                    f"{shown('.'.join(names))} became nullable, so `{keyword}` sees a null that "
+                    "used to be dropped; whether a client sends one cannot be decided."
+                )
+                yield site.change("junctor-narrowed", Impact.UNDECIDED, text, keyword)
+
+
+def _only_asks_for_fields(junctor: Schema) -> bool:
+    return "anyOf" in junctor and all(each.keys() <= {"required"} for each in junctor["anyOf"])

@@ -13,15 +13,10 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from crdtrack.cel.limits import Budget
-from crdtrack.checks.compatibility.acceptance import accepts
 from crdtrack.checks.compatibility.changes import listed, transition
-from crdtrack.checks.compatibility.examples import Examples
-from crdtrack.checks.compatibility.hints import Hints
-from crdtrack.checks.compatibility.regex.automaton import Undecidable, literal
-from crdtrack.checks.compatibility.regex.search import strings
-from crdtrack.checks.compatibility.scalars import format_name, some_integers
-from crdtrack.checks.compatibility.searches import (
+from crdtrack.checks.compatibility.examples import (
     FEW_INTEGERS,
+    Examples,
     Search,
     finite_values,
     likely,
@@ -29,11 +24,13 @@ from crdtrack.checks.compatibility.searches import (
     these,
     without,
 )
-from crdtrack.checks.compatibility.shape import KINDS, SIZES, Bound, Shape
+from crdtrack.checks.compatibility.regex import Undecidable, literal, strings
+from crdtrack.checks.compatibility.samples import Hints, format_name, some_integers
+from crdtrack.checks.compatibility.shape import KINDS, SIZES, Bound, Shape, accepts
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import Schema
-from crdtrack.schema.objects.defaulting import apply_defaults
-from crdtrack.schema.objects.formats import format_test
+from crdtrack.schema.objects.pruning import apply_defaults
+from crdtrack.schema.objects.scalars import format_test
 from crdtrack.schema.objects.validation import validate
 from crdtrack.schema.objects.values import same, shown
 

@@ -7,15 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from crdtrack.cel.values import MISSING, NONE, Optional
-from crdtrack.checks.compatibility.acceptance import Answer, all_of
 from crdtrack.checks.compatibility.expressions import Expr, Rule, descendants, is_transition
 from crdtrack.checks.compatibility.narrowing import Narrowings
 from crdtrack.checks.compatibility.reasoning import Reasoning
-from crdtrack.checks.compatibility.shape import Shape
+from crdtrack.checks.compatibility.shape import Answer, Shape, all_of
 from crdtrack.checks.compatibility.symbols import Cases, OldValue
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.schema.crd import Schema
-from crdtrack.schema.extensions import LIST_TYPE
+from crdtrack.schema.crd import LIST_TYPE, Schema
 from crdtrack.schema.objects.validation import validate
 from crdtrack.schema.walk import Node, walk
 

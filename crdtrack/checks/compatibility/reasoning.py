@@ -21,7 +21,7 @@ from crdtrack.cel.values import MISSING, NONE, EvaluationError, Map, Optional, U
 from crdtrack.checks.compatibility.expressions import Expr, variables_named
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.symbols import Cases, Impossible, OldValue, Unproved
-from crdtrack.schema.extensions import INT_OR_STRING
+from crdtrack.schema.crd import INT_OR_STRING
 from crdtrack.schema.objects import rule_values
 
 Scope = dict[str, Any]

@@ -1,4 +1,4 @@
-"""Walking two schemas side by side."""
+"""Walking two schemas side by side: their fields, list and map types, and defaults."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,29 +12,31 @@ from crdtrack.checks.compatibility.changes import (
     listed,
     transition,
 )
-from crdtrack.checks.compatibility.defaults import (
-    default_changes,
-    default_conflicts,
-    member_default_changes,
+from crdtrack.checks.compatibility.examples import (
+    ABSENT,
+    Examples,
+    finite_values,
+    with_unknown_field,
+    without,
 )
-from crdtrack.checks.compatibility.examples import ABSENT
-from crdtrack.checks.compatibility.lists import list_changes, map_changes
-from crdtrack.checks.compatibility.logic import junctor_changes, rule_changes
+from crdtrack.checks.compatibility.logic import junctor_changes, reinterpretations, rule_changes
 from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings
 from crdtrack.checks.compatibility.proofs import clause_holds
-from crdtrack.checks.compatibility.reinterpretation import reinterpretations
-from crdtrack.checks.compatibility.searches import finite_values, with_unknown_field
-from crdtrack.checks.compatibility.shape import KINDS, Shape
-from crdtrack.checks.compatibility.site import Site
-from crdtrack.schema.extensions import EMBEDDED, PRESERVE, VALIDATIONS
+from crdtrack.checks.compatibility.samples import Hints, hints_of_shape
+from crdtrack.checks.compatibility.shape import KINDS, Shape, differing_places
+from crdtrack.checks.compatibility.witnesses import ComparedPlace
+from crdtrack.schema.crd import EMBEDDED, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE, VALIDATIONS
+from crdtrack.schema.objects.pruning import apply_defaults
+from crdtrack.schema.objects.validation import duplicates, validate
 from crdtrack.schema.objects.values import child, identity, same
 
 _PROSE = ("description", "title", "example", "externalDocs")
 _REPORTED_APART = {*_PROSE, "properties", "items", "additionalProperties", "allOf", VALIDATIONS}
 _NOT_A_DEMAND = {*_PROSE, "properties", "items", "additionalProperties"}
+_MERGES = "so server-side apply merges it differently; whether a client minds cannot be decided."
 
 
-def schema_changes(site: Site) -> Iterator[Change]:
+def schema_changes(site: ComparedPlace) -> Iterator[Change]:
     old, new = site.old, site.new
     prunes_alike = (old.unpruned, old.preserves) == (new.unpruned, new.preserves)
     if prunes_alike and same(old.schema, new.schema):
@@ -56,7 +58,7 @@ def schema_changes(site: Site) -> Iterator[Change]:
         yield from _member_changes(site.at(site.place.of_items(), new.items))
 
 
-def _member_changes(site: Site) -> Iterator[Change]:
+def _member_changes(site: ComparedPlace) -> Iterator[Change]:
     """Of a list's items or a map's values."""
     yield from member_default_changes(site)
     yield from schema_changes(site)
@@ -66,7 +68,7 @@ def _demands(shape: Shape) -> list[Any]:
     return [shape.takes_null, {k: v for k, v in shape.schema.items() if k not in _NOT_A_DEMAND}]
 
 
-def _own_changes(site: Site) -> Iterator[Change]:
+def _own_changes(site: ComparedPlace) -> Iterator[Change]:
     old, new = site.old, site.new
     narrowings = list(Narrowings(old, new, site.kubernetes))
     for narrowing in narrowings:
@@ -85,7 +87,7 @@ def _own_changes(site: Site) -> Iterator[Change]:
     yield from rule_changes(site)
 
 
-def _judged(site: Site, narrowing: Narrowing) -> Iterator[Change]:
+def _judged(site: ComparedPlace, narrowing: Narrowing) -> Iterator[Change]:
     rejects = partial(Narrowings(site.old, site.new, site.kubernetes).rejects, narrowing.clause)
     victims = site.victims(narrowing.search, rejects)
     if (narrowing.certain and site.is_plain) or site.finds(victims):
@@ -101,7 +103,7 @@ def _judged(site: Site, narrowing: Narrowing) -> Iterator[Change]:
     yield change
 
 
-def _remarks(site: Site, reported: list[Change]) -> Iterator[Change]:
+def _remarks(site: ComparedPlace, reported: list[Change]) -> Iterator[Change]:
     """What else differs, and does no harm."""
     old, new = site.old.schema, site.new.schema
     if any(old.get(keyword) != new.get(keyword) for keyword in _PROSE):
@@ -128,7 +130,7 @@ def _missing(values: list[Any], others: list[Any]) -> list[Any]:
     return [value for value in values if identity(value) not in known]
 
 
-def _newly_embedded(site: Site) -> Iterator[Change]:
+def _newly_embedded(site: ComparedPlace) -> Iterator[Change]:
     victims = site.victims(lambda examples: examples.objects(site.old, {"kind": ABSENT}))
     if {"apiVersion", "kind"} <= set(site.old.required):
         text = (
@@ -141,7 +143,7 @@ def _newly_embedded(site: Site) -> Iterator[Change]:
         yield site.change("embedded-resource-added", Impact.BREAKING, text, EMBEDDED, victims)
 
 
-def _object_changes(site: Site) -> Iterator[Change]:
+def _object_changes(site: ComparedPlace) -> Iterator[Change]:
     old, new = site.old, site.new
     if old.sizes("object")[1] > 0:
         for name, before in old.fields.items():
@@ -153,7 +155,7 @@ def _object_changes(site: Site) -> Iterator[Change]:
     yield from default_conflicts(site)
 
 
-def _old_field_changes(site: Site, name: str, before: Shape) -> Iterator[Change]:
+def _old_field_changes(site: ComparedPlace, name: str, before: Shape) -> Iterator[Change]:
     after = site.new.field(name)
     field = site.at(site.place.of_field(name, before), after or before)
     if after is None:
@@ -171,7 +173,7 @@ def _old_field_changes(site: Site, name: str, before: Shape) -> Iterator[Change]
     yield from harms or [field.change("keyword-changed", Impact.COMPATIBLE, text)]
 
 
-def _new_field_changes(site: Site, name: str, after: Shape) -> Iterator[Change]:
+def _new_field_changes(site: ComparedPlace, name: str, after: Shape) -> Iterator[Change]:
     before = site.old.rest
     field = site.at(site.place.of_field(name, before or after), after)
     harms = _harms(field) if before else []
@@ -191,7 +193,7 @@ def _new_field_changes(site: Site, name: str, after: Shape) -> Iterator[Change]:
         yield _in_place_of(harms[0], field.change("field-constrained", harms[0].impact, text))
 
 
-def _harms(site: Site) -> list[Change]:
+def _harms(site: ComparedPlace) -> list[Change]:
     harms = [change for change in schema_changes(site) if change.impact is not Impact.COMPATIBLE]
     return sorted(harms, key=lambda change: change.impact is not Impact.BREAKING)
 
@@ -200,7 +202,7 @@ def _in_place_of(detail: Change, summary: Change) -> Change:
     return replace(summary, find_witness=detail.find_witness)
 
 
-def _rest_changes(site: Site) -> Iterator[Change]:
+def _rest_changes(site: ComparedPlace) -> Iterator[Change]:
     old, new = site.old, site.new
     if old.rest is None:
         return
@@ -224,9 +226,174 @@ def _rest_changes(site: Site) -> Iterator[Change]:
         yield site.change("unknown-fields-pruned", Impact.BREAKING, text, victims=victims)
 
 
-def _is_covered_by_root(site: Site) -> bool:
+def _is_covered_by_root(site: ComparedPlace) -> bool:
     """When a CRD starts pruning, only free-form objects get a finding beside the root's."""
     if site.place.parent is None or not site.old.schema.get("properties"):
         return False
     stated = site.old.schema.keys() & {PRESERVE, "additionalProperties"}
     return not stated and not site.witnesses.new_root_preserves
+
+
+def list_changes(site: ComparedPlace) -> Iterator[Change]:
+    old, new = site.old, site.new
+    before, after = _list_type(old), _list_type(new)
+    if before != after:
+        keyword = LIST_TYPE
+        change = transition(keyword, before, after)
+    elif set(old.list_keys or ()) != set(new.list_keys or ()):
+        keyword = LIST_KEYS
+        change = transition(keyword, old.list_keys, new.list_keys)
+    elif old.list_keys is None and new.list_keys is not None:
+        keyword = "uniqueItems"
+        change = transition(keyword, None, True)
+    else:
+        return
+    if _may_repeat(old, new):
+        victims = site.victims(partial(_lists_with_twins, old, new), partial(_has_twins, site))
+        if site.is_plain or site.finds(victims):
+            twins = "items with the same keys" if new.list_keys else "repeated items"
+            text = f"{change}, so lists with {twins} are rejected."
+            yield site.change("duplicates-rejected", Impact.BREAKING, text, keyword, victims)
+        else:
+            text = f"{change}; whether an old list could hold duplicates cannot be decided."
+            yield site.change("duplicates-rejected", Impact.UNDECIDED, text, keyword)
+    elif keyword != "uniqueItems":
+        yield site.change("merge-changed", Impact.UNDECIDED, f"{change}, {_MERGES}", keyword)
+
+
+def map_changes(site: ComparedPlace) -> Iterator[Change]:
+    before, after = (shape.schema.get(MAP_TYPE, "granular") for shape in (site.old, site.new))
+    if before != after:
+        text = f"{transition(MAP_TYPE, before, after)}, {_MERGES}"
+        yield site.change("merge-changed", Impact.UNDECIDED, text, MAP_TYPE)
+
+
+def _list_type(shape: Shape) -> str:
+    return str(shape.schema.get(LIST_TYPE, "atomic"))
+
+
+def _may_repeat(old: Shape, new: Shape) -> bool:
+    """Whether two items of an old list can be the same to the new one."""
+    if new.list_keys is None or old.sizes("array")[1] < 2:
+        return False
+    if old.list_keys is None:
+        return True
+    if not new.list_keys:
+        return False
+    telling = old.list_keys or (old.items.fields if old.items.rest is None else None)
+    return telling is None or not set(telling) <= set(new.list_keys)
+
+
+def _lists_with_twins(old: Shape, new: Shape, examples: Examples) -> Iterator[list[Any]]:
+    others = tuple(
+        name for name in old.list_keys or old.items.fields if name not in (new.list_keys or ())
+    )
+    for item in examples.some(old.items):
+        for twin in examples.some(old.items, 8, Hints(others)):
+            yield from examples.lists(old, 2, [item, twin])
+
+
+def _has_twins(site: ComparedPlace, items: list[Any]) -> bool:
+    stored = site.stored(items)
+    return any(duplicates(stored, site.new.schema)) or len(set(map(identity, stored))) < len(stored)
+
+
+def default_changes(owner: ComparedPlace, name: str, field: ComparedPlace) -> Iterator[Change]:
+    """Of a field that both sides keep."""
+    before, after = field.old.default, field.new.default
+    if before is None and after is None:
+        return
+    change = transition("default", before, after)
+    if after is None:
+        text = f"{change}, so objects that leave the field out no longer get a value."
+        found = field.change("default-removed", Impact.BREAKING, text)
+        if name in owner.new.required:
+            text = f"{change} from a required field, so objects without it are rejected."
+            victims = owner.victims(partial(without, owner.old, name))
+            find = partial(owner.witnesses.find, owner.place, victims)
+            found = Change(found.rule, found.impact, text, found.path, found.field, find)
+        yield found
+    elif before is None:
+        if name not in owner.old.required:
+            text = (
+                f"{change}, so objects that leave the field out now get a value; "
+                "whether that changes their meaning cannot be decided."
+            )
+            yield field.change("default-added", Impact.UNDECIDED, text, "default")
+    elif _filled_in(before, field.new) != _filled_in(after, field.new):
+        text = f"{change}, so objects that leave the field out change their meaning."
+        yield field.change("default-changed", Impact.BREAKING, text, "default")
+    elif field.new.takes_null and not field.old.takes_null:
+        text = (
+            "`nullable` was added, so a null is kept where it used to get the default; "
+            "whether a client sends one cannot be decided."
+        )
+        yield field.change("default-changed", Impact.UNDECIDED, text, "nullable")
+
+
+def member_default_changes(site: ComparedPlace) -> Iterator[Change]:
+    """The default of a list's items or a map's values stands in only for a null."""
+    before, after = site.old.default, site.new.default
+    if before is None or site.old.takes_null:
+        return
+    change = transition("default", before, after)
+    if after is None:
+        text = f"{change}, so a null no longer gets a value."
+        yield site.change("default-removed", Impact.BREAKING, text)
+    elif _filled_in(before, site.new) != _filled_in(after, site.new):
+        text = f"{change}, so a null changes its meaning."
+        yield site.change("default-changed", Impact.BREAKING, text, "default")
+
+
+def default_conflicts(site: ComparedPlace) -> Iterator[Change]:
+    """A new default can make an object fail a demand that has not changed."""
+    old, new = site.old, site.new
+    clauses = [junctor for junctor in new.junctors if junctor in old.junctors]
+    for keyword in ("maxProperties", "enum"):
+        clauses += [{keyword: each} for each in new.stated(keyword) if each in old.stated(keyword)]
+    rules = [rule for rule in new.rules if rule in old.rules]
+    if not (clauses or rules):
+        return
+    gained = [
+        name
+        for name, field in new.fields.items()
+        if field.default is not None and old.default_of(name) is None
+    ]
+    deeper = list(_deeper_defaults(old, new))
+    if not (gained or deeper):
+        return
+
+    def fails(value: Any) -> bool:
+        return bool(validate(site.stored(value), {"allOf": clauses}, site.kubernetes))
+
+    defaulted = {*gained, *(path.rpartition(".")[2] for path in deeper)}
+    if not clauses and defaulted.isdisjoint(hints_of_shape(old).names) and old.rest is None:
+        return
+    victims = site.victims(partial(_objects_without, old, gained), fails, rules)
+    if site.finds(victims):
+        names = listed(gained + deeper)
+        text = f"The new default of {names} makes objects invalid that were valid."
+        yield site.change("default-conflicts", Impact.BREAKING, text, victims=victims)
+
+
+def _deeper_defaults(old: Shape, new: Shape) -> Iterator[str]:
+    for names, before, after in differing_places(old, new):
+        for name, field in after.fields.items() if before is not old else ():
+            if field.default is not None and before.default_of(name) is None:
+                yield ".".join([*names, name])
+
+
+def _objects_without(old: Shape, names: list[str], examples: Examples) -> Iterator[Any]:
+    yield from (each for enum in old.stated("enum") for each in enum)
+    most = old.sizes("object")[1]
+    for name in names:
+        size = int(most) if old.stated("maxProperties") else 0
+        yield next(examples.objects(old, {name: ABSENT}, size=size))
+    for name in names:
+        yield from examples.objects(old, {name: ABSENT})
+    yield from examples.likely(old)
+
+
+def _filled_in(default: Any, shape: Shape) -> Any:
+    """A default is itself defaulted, so `{}` can equal one that spells its fields out."""
+    return identity(apply_defaults(default, shape.schema))

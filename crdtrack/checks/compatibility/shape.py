@@ -1,33 +1,56 @@
-"""One place in a schema, read for what it means: the values that it takes and what it keeps."""
+"""One place in a schema, read for what it means, and whether it takes a value or an update.
+
+The values of one search share a budget, so that a slow CEL rule is not run hundreds of times.
+"""
 
 import math
-from collections.abc import Iterator, KeysView
+from collections.abc import Iterable, Iterator, KeysView
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from crdtrack.checks.compatibility.expressions import Expr, Rule, conjuncts, is_transition, parse
-from crdtrack.checks.compatibility.rule_keywords import SUBDOMAIN, as_keywords
-from crdtrack.schema.crd import Schema
-from crdtrack.schema.extensions import (
+from crdtrack.cel.limits import OBJECT_COST_LIMIT, Budget
+from crdtrack.checks.compatibility.expressions import (
+    SUBDOMAIN,
+    Expr,
+    Rule,
+    as_keywords,
+    conjuncts,
+    is_transition,
+    parse,
+)
+from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema.crd import (
     EMBEDDED,
     INT_OR_STRING,
     LIST_KEYS,
     LIST_TYPE,
     PRESERVE,
     VALIDATIONS,
+    Schema,
 )
+from crdtrack.schema.objects import rules
+from crdtrack.schema.objects.pruning import apply_defaults
+from crdtrack.schema.objects.validation import validate
 from crdtrack.schema.walk import Node, walk
 
 JUNCTORS = ("anyOf", "oneOf", "not")
-
 KINDS = ("string", "integer", "number", "boolean", "object", "array")
 """Of values. Here a number is one that is not whole."""
 SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
-
 _ANYTHING = {PRESERVE: True, "nullable": True}
 _TEXT = {"type": "string"}
 _OBJECT_NAME = {"type": "string", "pattern": SUBDOMAIN, "maxLength": 253}
+_RESOURCE: Schema = {
+    "required": ["apiVersion", "kind"],
+    "properties": {
+        "apiVersion": _TEXT | {"minLength": 1},
+        "kind": _TEXT | {"minLength": 1},
+        "metadata": {"type": "object"},
+    },
+}
+Answer = bool | None
+"""None is "cannot tell"."""
 
 
 class Bound(NamedTuple):
@@ -246,16 +269,6 @@ def differing_places(
         yield from differing_places(old.rest, new.rest, names)
 
 
-_RESOURCE: Schema = {
-    "required": ["apiVersion", "kind"],
-    "properties": {
-        "apiVersion": _TEXT | {"minLength": 1},
-        "kind": _TEXT | {"minLength": 1},
-        "metadata": {"type": "object"},
-    },
-}
-
-
 def _conjoined(schema: Schema) -> Iterator[Schema]:
     yield schema
     for clause in schema.get("allOf", ()):
@@ -274,3 +287,61 @@ def _kinds(schema: Schema) -> set[str]:
     else:
         kinds = set(KINDS)
     return kinds & set().union(*map(_kinds, schema["anyOf"])) if _lists_types(schema) else kinds
+
+
+def all_of(answers: Iterable[Answer]) -> Answer:
+    result: Answer = True
+    for answer in answers:
+        if answer is False:
+            return False
+        result = result and answer
+    return result
+
+
+def accepts(shape: Shape, value: Any, kubernetes: KubernetesVersion, budget: Budget) -> Answer:
+    if value is None:
+        return shape.takes_null
+    stored = apply_defaults(value, shape.schema)
+    if validate(stored, shape.schema, kubernetes):
+        return False
+    if shape.implied and validate(stored, shape.implied, kubernetes, list_types=False):
+        return False
+    return _rules_pass(shape, stored, None, kubernetes, budget)
+
+
+def accepts_update(
+    shape: Shape, before: Any, after: Any, kubernetes: KubernetesVersion, budget: Budget
+) -> Answer:
+    """Of two values that the shape accepts."""
+    before, after = (apply_defaults(each, shape.schema) for each in (before, after))
+    return _rules_pass(shape, after, before, kubernetes, budget)
+
+
+def _rules_pass(
+    shape: Shape, stored: Any, before: Any, kubernetes: KubernetesVersion, budget: Budget
+) -> Answer:
+    if not shape.has_rules:
+        return True
+    old = None if before is None else {"value": before}
+    broken = rules.broken_rules(
+        {"value": stored}, shape.in_a_resource, kubernetes, old, budget=_renewed(budget)
+    )
+    return all_of(False if each.judged else None for each in broken)
+
+
+def rule_passes(
+    rule: Rule,
+    stored: Any,
+    shape: Shape,
+    kubernetes: KubernetesVersion,
+    budget: Budget,
+    before: Any = None,
+) -> Answer:
+    stated = {"rule": rule.text, "optionalOldSelf": rule.optional_old_self}
+    return rules.holds(stated, stored, shape.schema, kubernetes, before, budget=_renewed(budget))
+
+
+def _renewed(budget: Budget) -> Budget:
+    """Each value may cost as much as the server allows. Only the steps add up."""
+    budget.cost = OBJECT_COST_LIMIT
+    return budget

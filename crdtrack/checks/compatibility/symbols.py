@@ -10,12 +10,12 @@ from typing import Any
 
 from crdtrack.cel.limits import Budget
 from crdtrack.cel.values import MISSING
+from crdtrack.checks.compatibility.examples import finite_values
 from crdtrack.checks.compatibility.expressions import RETYPING_FORMATS
-from crdtrack.checks.compatibility.searches import finite_values
 from crdtrack.checks.compatibility.shape import Shape, differing_places
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.schema.extensions import INT_OR_STRING, LIST_KEYS, LIST_TYPE
-from crdtrack.schema.objects.defaulting import apply_defaults
+from crdtrack.schema.crd import INT_OR_STRING, LIST_KEYS, LIST_TYPE
+from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.values import same
 
 _MAX_STEPS = 50_000

@@ -22,10 +22,8 @@ from crdtrack.checks.serving.installing import (
 )
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Outcome, Severity
-from crdtrack.schema.conversion import to_v1
-from crdtrack.schema.crd import V1, Crd
+from crdtrack.schema.crd import V1, VALIDATIONS, Crd, to_v1
 from crdtrack.schema.documents import value_at
-from crdtrack.schema.extensions import VALIDATIONS
 from crdtrack.schema.objects.values import same, shown
 
 _REFUSES = "the server refuses the update of the CRD"

@@ -1,53 +1,51 @@
-"""From a value at one place to a whole object that shows a break."""
+"""From a suspected break at one place of two schemas to a whole object that shows it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
-from crdtrack.checks.compatibility.acceptance import accepts_update
-from crdtrack.checks.compatibility.changes import Witness
-from crdtrack.checks.compatibility.examples import Examples, Exhausted, unused_names
-from crdtrack.checks.compatibility.searches import Search
-from crdtrack.checks.compatibility.shape import Shape
+from crdtrack.checks.compatibility.changes import Change, Impact, Witness
+from crdtrack.checks.compatibility.examples import Examples, Exhausted, Search, unused_names
+from crdtrack.checks.compatibility.expressions import Rule
+from crdtrack.checks.compatibility.shape import Shape, accepts_update, rule_passes
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.schema.conversion import to_v1
-from crdtrack.schema.crd import Crd, Schema
-from crdtrack.schema.extensions import PRESERVE
+from crdtrack.schema.crd import PRESERVE, Crd, Schema, to_v1
 from crdtrack.schema.objects.admit import admit
-from crdtrack.schema.objects.defaulting import defaulted_nulls
-from crdtrack.schema.objects.pruning import prune
+from crdtrack.schema.objects.pruning import apply_defaults, defaulted_nulls, prune
+from crdtrack.schema.objects.scalars import format_test
 from crdtrack.schema.objects.values import child
 from crdtrack.schema.walk import RESOURCE_FIELDS
 
 MAX_BYTES = 100_000
-
 _VALUES_TRIED = 6
 _HOLDERS_TRIED = 2
+_CANDIDATES = 600
 
 
 @dataclass(frozen=True)
-class Place:
+class OldPlace:
     """A place in the old schema, and the way down to it."""
 
     old: Shape
     field: str
     path: str = ""
-    parent: "Place | None" = None
+    parent: "OldPlace | None" = None
     name: str | None = None
     """Its key in the parent; None for the items of a list."""
 
-    def of_field(self, name: str, old: Shape) -> "Place":
-        return Place(old, f"{self.field}.properties[{name}]", child(self.path, name), self, name)
+    def of_field(self, name: str, old: Shape) -> "OldPlace":
+        return OldPlace(old, f"{self.field}.properties[{name}]", child(self.path, name), self, name)
 
-    def of_rest(self, old: Shape, new_parent: Shape) -> "Place":
+    def of_rest(self, old: Shape, new_parent: Shape) -> "OldPlace":
         name = next(unused_names(self.old, new_parent))
-        return Place(old, f"{self.field}.additionalProperties", self.path, self, name)
+        return OldPlace(old, f"{self.field}.additionalProperties", self.path, self, name)
 
-    def of_items(self) -> "Place":
-        return Place(self.old.items, f"{self.field}.items", self.path, self)
+    def of_items(self) -> "OldPlace":
+        return OldPlace(self.old.items, f"{self.field}.items", self.path, self)
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Witnesses:
     version: str
     kubernetes: KubernetesVersion
 
-    def find(self, place: Place, search: Search) -> Witness | None:
+    def find(self, place: OldPlace, search: Search) -> Witness | None:
         """`search` gives values for the place that the old shape takes and the new does not."""
         examples = Examples(self.kubernetes)
         with suppress(Exhausted, RecursionError):
@@ -94,7 +92,7 @@ class Witnesses:
         return next((each.schema or {} for each in crd.versions if each.name == self.version), {})
 
 
-def is_update_allowed(place: Place, before: Any, after: Any, examples: Examples) -> bool:
+def is_update_allowed(place: OldPlace, before: Any, after: Any, examples: Examples) -> bool:
     """Whether the old rules, here and further up, let one value of the place become another."""
     root = place
     while root.parent:
@@ -108,7 +106,7 @@ def is_update_allowed(place: Place, before: Any, after: Any, examples: Examples)
     )
 
 
-def _objects_around(value: Any, place: Place, examples: Examples) -> Iterator[Any]:
+def _objects_around(value: Any, place: OldPlace, examples: Examples) -> Iterator[Any]:
     if place.parent is None:
         yield value
         return
@@ -132,3 +130,75 @@ def _lost_in_storage(crd: Crd, obj: Witness) -> bool:
         for entry, version in zip(spec["versions"], crd.versions, strict=False)
         if entry.get("storage")
     )
+
+
+@dataclass(frozen=True)
+class ComparedPlace:
+    place: OldPlace
+    new: Shape
+    witnesses: Witnesses
+
+    @property
+    def old(self) -> Shape:
+        return self.place.old
+
+    @property
+    def kubernetes(self) -> KubernetesVersion:
+        return self.witnesses.kubernetes
+
+    @property
+    def is_plain(self) -> bool:
+        """Arithmetic on the old keywords tells the whole story."""
+        formats = self.old.stated("format")
+        enforced = any(format_test(name, self.kubernetes) for name in formats)
+        return not (enforced or self.old.junctors or self.old.conditions)
+
+    def at(self, place: OldPlace, new: Shape) -> "ComparedPlace":
+        return ComparedPlace(place, new, self.witnesses)
+
+    def stored(self, value: Any) -> Any:
+        """The value as the new schema would validate it."""
+        if not (self.new.unpruned or self.new.in_preserving_list):
+            value, _ = prune(value, self.new.schema, is_resource=False)
+        return apply_defaults(value, self.new.schema)
+
+    def victims(
+        self,
+        search: Search,
+        is_hit: Callable[[Any], object] | None = None,
+        rules: Sequence[Rule] = (),
+    ) -> Search:
+        """Of what a search gives, the valid old values that are hit, or break one of the rules.
+
+        Given neither, all are hit.
+        """
+
+        def narrowed(examples: Examples) -> Iterator[Any]:
+            def suffers(value: Any) -> bool:
+                return bool(is_hit and is_hit(value)) or any(
+                    self.refuses(rule, self.stored(value), examples) for rule in rules
+                )
+
+            values = islice(search(examples), _CANDIDATES)
+            return examples.valid(self.old, filter(suffers, values) if is_hit or rules else values)
+
+        return narrowed
+
+    def refuses(self, rule: Rule, stored: Any, examples: Examples, before: Any = None) -> bool:
+        return (
+            rule_passes(rule, stored, self.new, self.kubernetes, examples.budget, before) is False
+        )
+
+    def finds(self, victims: Search) -> bool:
+        with suppress(Exhausted):
+            return any(True for _ in victims(Examples(self.kubernetes)))
+        return False
+
+    def change(
+        self, rule: str, impact: Impact, text: str, keyword: str = "", victims: Search | None = None
+    ) -> Change:
+        field = f"{self.place.field}.{keyword}" if keyword else self.place.field
+        if victims is None:
+            return Change(rule, impact, text, self.place.path, field)
+        find = partial(self.witnesses.find, self.place, victims)
+        return Change(rule, impact, text, self.place.path, field, find)

@@ -9,7 +9,7 @@ from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import one_line
 from crdtrack.schema.crd import Crd, Version
 from crdtrack.schema.objects.admit import Admitted, Resource
-from crdtrack.schema.objects.defaulting import defaulted_nulls
+from crdtrack.schema.objects.pruning import defaulted_nulls
 from crdtrack.schema.objects.values import Invalid, shown
 
 _INDEX = re.compile(r"\[[0-9]+\]")

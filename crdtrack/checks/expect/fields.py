@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from crdtrack.checks.expect.claims import ELEMENTS, FieldClaim, Miss
 from crdtrack.model.text import did_you_mean
-from crdtrack.schema.crd import Schema
-from crdtrack.schema.extensions import EMBEDDED, INT_OR_STRING, PRESERVE, VALIDATIONS
-from crdtrack.schema.objects.matching import search
+from crdtrack.schema.crd import EMBEDDED, INT_OR_STRING, PRESERVE, VALIDATIONS, Schema
+from crdtrack.schema.objects.scalars import search
 from crdtrack.schema.objects.values import identity, keyword_identity, shown
 from crdtrack.schema.walk import RESOURCE_FIELDS, Node, Role
 

@@ -9,10 +9,8 @@ from typing import Any
 from crdtrack.checks.server_view import marshalled, nodes_with, placed_schemas
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Severity
-from crdtrack.schema.conversion import to_v1
-from crdtrack.schema.crd import Crd
+from crdtrack.schema.crd import VALIDATIONS, Crd, to_v1
 from crdtrack.schema.documents import value_at
-from crdtrack.schema.extensions import VALIDATIONS
 
 CA_BUNDLE_CHECKED = KubernetesVersion.parse("1.31.0")
 CA_BUNDLE_FIELD = "spec.conversion.webhookClientConfig.caBundle"

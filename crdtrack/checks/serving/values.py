@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from crdtrack.checks.recent import remember_last
+from crdtrack.checks.base import remember_last
 from crdtrack.checks.server_view import SCHEMAS_REMEMBERED, every_node
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Severity
 from crdtrack.model.text import did_you_mean
-from crdtrack.schema.crd import Schema
-from crdtrack.schema.extensions import EMBEDDED, INT_OR_STRING, PRESERVE
-from crdtrack.schema.objects.changes import NUMBER_FORMATS
+from crdtrack.schema.crd import EMBEDDED, INT_OR_STRING, PRESERVE, Schema
+from crdtrack.schema.eras import NUMBER_FORMATS
 from crdtrack.schema.objects.values import as_float, child, identity, shown, type_of
 from crdtrack.schema.walk import RESOURCE_FIELDS, Node, Role
 

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from crdtrack.checks.base import Check, CheckInput, Reference
-from crdtrack.checks.plan import absent_crds
-from crdtrack.checks.serving.names import Claim, Member, claims_of, rivals_among
+from crdtrack.checks.base import Check, CheckInput, Reference, absent_crds
+from crdtrack.checks.serving import Claim, Member, claims_of, rivals_among
 from crdtrack.db.database import Transaction
 from crdtrack.history.events import announce_recoveries, announce_regressions
 from crdtrack.history.evidence import Rules, common_rules, judges, release_history
@@ -39,7 +38,7 @@ from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.releases import Release, release_after
 from crdtrack.model.results import Judgement
 from crdtrack.schema.crd import Crd
-from crdtrack.schema.stored_gates import payload_in
+from crdtrack.schema.payloads import payload_in
 from crdtrack.service import Service
 from crdtrack.service.tally import log
 

@@ -26,9 +26,8 @@ from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile, Manifests, OwnedCrd, ReleaseImage
 from crdtrack.model.results import Variant
 from crdtrack.schema.crd import Crd
-from crdtrack.schema.payloads import Payload
+from crdtrack.schema.payloads import Payload, gates_document
 from crdtrack.schema.reader import must_be_parsed, shipped_crds
-from crdtrack.schema.stored_gates import gates_document
 from crdtrack.service import Service
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource

@@ -49,8 +49,7 @@ from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.history import InventoryEntry, Purpose
 from crdtrack.model.manifests import Manifests
 from crdtrack.schema.crd import FEATURE_SETS, GATES, Crd
-from crdtrack.schema.payloads import Conditions, Payload
-from crdtrack.schema.stored_gates import gates_document
+from crdtrack.schema.payloads import Conditions, Payload, gates_document
 from crdtrack.service import Service
 from crdtrack.service.tally import log
 from crdtrack.sources.base import BuildSource, Location

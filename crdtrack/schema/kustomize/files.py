@@ -9,10 +9,9 @@ from typing import Any
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile
-from crdtrack.schema.documents import YamlBuilder
+from crdtrack.schema.documents import Scalar, YamlBuilder, plain_scalar
 from crdtrack.schema.patches import KUSTOMIZATION_NAMES, is_kustomization
 from crdtrack.schema.reader import read_documents
-from crdtrack.schema.scalars import Scalar, plain_scalar
 
 Object = dict[str, Any]
 Lookup = Callable[[str], ManifestFile | None]

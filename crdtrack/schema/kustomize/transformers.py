@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any
 
 from crdtrack.model.errors import BadInput
-from crdtrack.schema.documents import value_at
-from crdtrack.schema.json_patch import PatchError, patched
+from crdtrack.schema.documents import plain_scalar, value_at
+from crdtrack.schema.edits import PatchError, patched
 from crdtrack.schema.kustomize.files import Object, mapping_in, mappings_in, text_in, texts_in
 from crdtrack.schema.kustomize.resources import (
     CRD,
@@ -24,7 +24,6 @@ from crdtrack.schema.kustomize.resources import (
     replaced,
     values_at,
 )
-from crdtrack.schema.scalars import plain_scalar
 
 _NEVER_RENAMED = (CRD, "APIService", "Namespace")
 _VARIABLE = re.compile(r"\$\$|\$\(([^)]*)\)")

@@ -6,20 +6,16 @@ from typing import Any
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema import eras
-from crdtrack.schema.crd import Crd, Version
+from crdtrack.schema.crd import EMBEDDED, VALIDATIONS, Crd, Version
 from crdtrack.schema.documents import value_at
-from crdtrack.schema.extensions import EMBEDDED, VALIDATIONS
-from crdtrack.schema.objects import changes, rules
-from crdtrack.schema.objects.correlation import Pair
-from crdtrack.schema.objects.defaulting import apply_defaults
-from crdtrack.schema.objects.list_types import duplicates
+from crdtrack.schema.objects import rules
 from crdtrack.schema.objects.metadata import embedded_errors, prune_metadata, root_errors
-from crdtrack.schema.objects.pruning import prune, prune_nulls
-from crdtrack.schema.objects.validation import Validator
+from crdtrack.schema.objects.pruning import apply_defaults, prune, prune_nulls
+from crdtrack.schema.objects.validation import CorrelatedValue, Validator, duplicates
 from crdtrack.schema.objects.values import Invalid, Place, copy_of, places_with, type_of
 from crdtrack.schema.objects.wording import INVALID, field_error, refusal
 
-CHANGES = (*changes.CHANGES, *changes.OF_WRITES, *rules.CHANGES)
+CHANGES = (*eras.OBJECT_CHANGES, *eras.OF_WRITES, *rules.CHANGES)
 """Every change that a write depends on."""
 
 _MAX_REPLICAS = 2**31 - 1
@@ -63,7 +59,7 @@ class Resource:
         self._group = spec.get("group")
         self._namespaced = spec.get("scope") != "Cluster"
         self._kubernetes = kubernetes
-        self._era = changes.era_of(kubernetes)
+        self._era = eras.object_era_of(kubernetes)
         self._schema = version.schema or {}
         self._prunes = self._era >= eras.STRUCTURAL_SCHEMAS and not crd.preserves_unknown_fields
         subresources = _subresources(crd, version)
@@ -110,7 +106,7 @@ class Resource:
         if self.has_status:
             new = _with_status_of(old, new)
             pruned = [path for path in pruned if not _is_in_status(path)]
-        ratchet = self._kubernetes >= changes.RATCHETING
+        ratchet = self._kubernetes >= eras.RATCHETING
         errors = list(root_errors(new, self._kubernetes, namespaced=self._namespaced))
         validator = Validator(self._kubernetes)
         errors += validator.errors(new, self._schema, self._pair(new, old) if ratchet else None)
@@ -125,8 +121,8 @@ class Resource:
             return Admitted(served=False)
         sent, pruned = self._decoded(obj)
         new = _with_status_of(sent, old)
-        ratchet = self._kubernetes >= changes.STATUS_RATCHETING
-        if self._kubernetes < changes.STATUS_VALIDATED_ALONE:
+        ratchet = self._kubernetes >= eras.STATUS_RATCHETING
+        if self._kubernetes < eras.STATUS_VALIDATED_ALONE:
             validator = Validator(self._kubernetes)
             errors = validator.errors(new, self._schema)
         else:
@@ -135,7 +131,7 @@ class Resource:
                 pair = self._pair(new, old).field("status") if ratchet else None
                 errors = validator.errors(new["status"], schema, pair)
         errors += self._scale_errors(new, skip="specReplicasPath")
-        if self._kubernetes >= changes.STATUS_LISTS_CHECKED:
+        if self._kubernetes >= eras.STATUS_LISTS_CHECKED:
             errors += self._new_duplicates(new, old)
         pruned = list(filter(_is_in_status, pruned))
         return self._with_rules(new, old, errors, validator, pruned, ratchet=ratchet)
@@ -153,7 +149,7 @@ class Resource:
         return replace(second, pruned=pruned + second.pruned, undecided=undecided)
 
     def _decoded(self, obj: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        schema, prunes_nulls = self._schema, self._era >= changes.NULLS_PRUNED
+        schema, prunes_nulls = self._schema, self._era >= eras.NULLS_PRUNED
         new, pruned = prune(obj, schema, is_resource=True) if self._prunes else (copy_of(obj), [])
         if self._prunes and prunes_nulls and _holds_null(new):
             new, nulls = prune_nulls(new, schema)
@@ -165,8 +161,8 @@ class Resource:
             new = apply_defaults(new, schema, replace_nulls=prunes_nulls)
         return new, pruned
 
-    def _pair(self, new: dict[str, Any], old: dict[str, Any]) -> Pair:
-        return Pair(_with_uid(new), _with_uid(old), self._schema)
+    def _pair(self, new: dict[str, Any], old: dict[str, Any]) -> CorrelatedValue:
+        return CorrelatedValue(_with_uid(new), _with_uid(old), self._schema)
 
     def _embedded(self, obj: dict[str, Any]) -> list[Place]:
         places = places_with(EMBEDDED, obj, self._schema)

@@ -12,8 +12,7 @@ from crdtrack.schema.names import (
     is_qualified_name,
     is_subdomain,
 )
-from crdtrack.schema.objects import changes
-from crdtrack.schema.objects.matching import search
+from crdtrack.schema.objects.scalars import search
 from crdtrack.schema.objects.values import Invalid, child, shown, type_of
 from crdtrack.schema.objects.wording import INVALID, field_error
 
@@ -83,7 +82,7 @@ def embedded_errors(
     for name in ("apiVersion", "kind"):
         value, here = resource.get(name), child(path, name)
         if name not in resource:
-            detail = "must not be empty" if kubernetes < changes.VALUES_AS_JSON else ""
+            detail = "must not be empty" if kubernetes < eras.VALUES_AS_JSON else ""
             said = (field_error(child(field, name), "Required value", None, detail, kubernetes),)
             yield Invalid(here, name, "is required in an embedded resource", said, blocks=True)
         elif not (value and isinstance(value, str)):
@@ -179,6 +178,6 @@ def _said(
         "label value": formats.label_value_problems,
         "qualified name": formats.qualified_name_problems,
     }[form](judged_as or text)
-    if kubernetes < changes.ERRORS_REWORDED:
+    if kubernetes < eras.ERRORS_REWORDED:
         problems = [each.replace("lowercase RFC 1123", "DNS-1123") for each in problems]
     return tuple(field_error(field, INVALID, text, each, kubernetes) for each in problems)

@@ -7,11 +7,10 @@ from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 from crdtrack.cel.environment import Environment
-from crdtrack.cel.library.printing import quoted
 from crdtrack.cel.library.times import SECOND, UNITS, read_duration, read_timestamp
 from crdtrack.cel.limits import spend
+from crdtrack.cel.parser import RESERVED
 from crdtrack.cel.schemas import escape, schema_type
-from crdtrack.cel.tokens import RESERVED
 from crdtrack.cel.values import (
     MISSING,
     BuiltMap,
@@ -24,11 +23,11 @@ from crdtrack.cel.values import (
     Value,
     equal,
     no_overload,
+    quoted,
     type_name,
     usable,
 )
-from crdtrack.schema.crd import Schema
-from crdtrack.schema.extensions import EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, PRESERVE
+from crdtrack.schema.crd import EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, PRESERVE, Schema
 from crdtrack.schema.objects.values import as_float, same, type_of
 
 # Minors of Kubernetes 1.

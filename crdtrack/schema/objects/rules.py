@@ -8,20 +8,27 @@ from typing import Any, NamedTuple
 from crdtrack.cel.compiler import compile_expression
 from crdtrack.cel.environment import for_stored_rules
 from crdtrack.cel.evaluation import Outcome, Program
-from crdtrack.cel.library.printing import SPACES, quoted, utf8
 from crdtrack.cel.limits import Budget, CostExceeded, TooMuchWork
 from crdtrack.cel.schemas import SchemaType, escape, schema_type
 from crdtrack.cel.syntax import CannotJudge, CompileError, excerpt, position
-from crdtrack.cel.values import MISSING, NONE, EvaluationError, Optional, Panic
+from crdtrack.cel.values import (
+    MISSING,
+    NONE,
+    SPACES,
+    EvaluationError,
+    Optional,
+    Panic,
+    quoted,
+    utf8,
+)
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema import eras
-from crdtrack.schema.crd import Schema
-from crdtrack.schema.extensions import VALIDATIONS
-from crdtrack.schema.field_paths import field_names, schema_at
-from crdtrack.schema.objects.correlation import Pair, old_items
+from crdtrack.schema.crd import VALIDATIONS, Schema
 from crdtrack.schema.objects.rule_values import variable
+from crdtrack.schema.objects.validation import CorrelatedValue, old_items
 from crdtrack.schema.objects.values import child, schema_of_field
 from crdtrack.schema.objects.wording import INVALID, OMITTED, field_error
+from crdtrack.schema.walk import field_names, schema_at
 
 CHANGES = eras.CEL_RELEASES
 """The versions at which an answer can change."""
@@ -78,7 +85,7 @@ def broken_rules(
     """Of a whole object, pruned and defaulted. With `ratchet`, unchanged values may be wrong."""
     if not has_rules(schema, kubernetes):
         return []
-    pair = Pair(obj, old, schema) if ratchet and old is not None else None
+    pair = CorrelatedValue(obj, old, schema) if ratchet and old is not None else None
     check = _Check(kubernetes, budget or Budget())
     return check.of(_root(schema, kubernetes, True), _At(obj, old, pair))
 
@@ -230,13 +237,15 @@ class _At(NamedTuple):
 
     value: Any
     old: Any
-    pair: Pair | None = None
-    parent: Pair | None = None
+    pair: CorrelatedValue | None = None
+    parent: CorrelatedValue | None = None
     """The nearest pair above. It stands in for a value that has none, such as a list's item."""
     path: str = ""
     field: str = ""
 
-    def inside(self, value: Any, old: Any, pair: Pair | None, path: str, field: str) -> "_At":
+    def inside(
+        self, value: Any, old: Any, pair: CorrelatedValue | None, path: str, field: str
+    ) -> "_At":
         return _At(value, old, pair, self.pair or self.parent, path, field)
 
     @property

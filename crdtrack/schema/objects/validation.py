@@ -1,29 +1,37 @@
 """A value against a schema, as the API server's OpenAPI validation judges and words it. No CEL."""
 
 import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
 from typing import Any
 
-from crdtrack.cel.library.printing import quoted
+from crdtrack.cel.values import quoted
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import count
 from crdtrack.schema import eras
-from crdtrack.schema.crd import Schema
-from crdtrack.schema.extensions import INT_OR_STRING
-from crdtrack.schema.objects import changes, wording
-from crdtrack.schema.objects.correlation import Pair
-from crdtrack.schema.objects.formats import format_test
-from crdtrack.schema.objects.list_types import duplicates
-from crdtrack.schema.objects.matching import is_valid_pattern, search
-from crdtrack.schema.objects.numbers import is_nearly_whole, number_problems
+from crdtrack.schema.crd import INT_OR_STRING, LIST_KEYS, LIST_TYPE, Schema
+from crdtrack.schema.objects import wording
+from crdtrack.schema.objects.scalars import (
+    format_test,
+    is_nearly_whole,
+    is_valid_pattern,
+    number_problems,
+    search,
+)
 from crdtrack.schema.objects.values import (
     Invalid,
+    Place,
     child,
     identity,
+    places_with,
+    same,
+    schema_of_field,
     schema_of_items,
     shown,
     type_of,
 )
-from crdtrack.schema.objects.wording import INVALID, Printed, go_json
+from crdtrack.schema.objects.wording import INVALID, Printed, field_error, go_json
 
 _GO_FORMATS = {"integer": "int64", "number": "float64"}
 _JUNCTORS = frozenset({"anyOf", "oneOf", "allOf", "not"})
@@ -32,6 +40,71 @@ _SIZES = {
     "array": ("Items", "item", "should have at {} {} items"),
     "object": ("Properties", "field", "should have at {} {} properties"),
 }
+
+
+def old_items(old: Any, schema: Schema) -> Callable[[Any], Any]:
+    """Finds the old item with a new item's keys. Only the items of a map list have one."""
+    names = schema.get(LIST_KEYS) if schema.get(LIST_TYPE) == "map" else None
+    if not (names and isinstance(old, list)):
+        return lambda item: None
+    by_key = {_key(item, names): item for item in reversed(old)}
+    by_key.pop(None, None)
+    return lambda item: by_key.get(_key(item, names))
+
+
+def _key(item: Any, names: list[str]) -> Hashable:
+    if not isinstance(item, dict):
+        return None
+    values = [item.get(name) for name in names]
+    return (
+        None if any(isinstance(each, dict | list | None) for each in values) else identity(values)
+    )
+
+
+class CorrelatedValue:
+    """A new value with the old one at its place."""
+
+    def __init__(self, new: Any, old: Any, schema: Schema) -> None:
+        self.new = new
+        self.old = old
+        self._schema = schema
+        self._inside: dict[str | int, CorrelatedValue | None] = {}
+
+    def field(self, name: str) -> "CorrelatedValue | None":
+        if name not in self._inside:
+            sides = self.new, self.old
+            in_both = all(isinstance(side, dict) and name in side for side in sides)
+            schema = schema_of_field(self._schema, name) if in_both else None
+            found = (
+                None if schema is None else CorrelatedValue(self.new[name], self.old[name], schema)
+            )
+            self._inside[name] = found
+        return self._inside[name]
+
+    def item(self, index: int) -> "CorrelatedValue | None":
+        if index not in self._inside:
+            new, schema = self.new[index], schema_of_items(self._schema)
+            old = self._old_item(new)
+            self._inside[index] = (
+                None if old is None or schema is None else CorrelatedValue(new, old, schema)
+            )
+        return self._inside[index]
+
+    @cached_property
+    def unchanged(self) -> bool:
+        """A map list may change its order. A field without a schema always counts as changed."""
+        new, old = self.new, self.old
+        if isinstance(new, dict) and isinstance(old, dict):
+            inside = map(self.field, new)
+        elif type(new) is type(old) is list and self._schema.get(LIST_TYPE) == "map":
+            inside = map(self.item, range(len(new)))
+        else:
+            return same(new, old)
+        return len(new) == len(old) and all(pair and pair.unchanged for pair in inside)
+
+    @cached_property
+    def _old_item(self) -> Callable[[Any], Any]:
+        return old_items(self.old, self._schema)
 
 
 def validate(
@@ -47,19 +120,21 @@ class Validator:
 
     def __init__(self, kubernetes: KubernetesVersion, below: str = "") -> None:
         self._kubernetes = kubernetes
-        self._era = changes.era_of(kubernetes)
+        self._era = eras.object_era_of(kubernetes)
         self._below = below
         self._found: list[Invalid] = []
         self.undecided: list[str] = []
         """Where a value met a pattern that Go can compile and RE2 cannot."""
 
-    def errors(self, value: Any, schema: Schema, pair: Pair | None = None) -> list[Invalid]:
+    def errors(
+        self, value: Any, schema: Schema, pair: CorrelatedValue | None = None
+    ) -> list[Invalid]:
         """With a `pair`, errors are ratcheted: a value that is unchanged may stay invalid."""
         self._found = []
         self._visit(value, schema, "", pair)
         return list(dict.fromkeys(self._found))
 
-    def _visit(self, value: Any, schema: Schema, name: str, pair: Pair | None) -> int:
+    def _visit(self, value: Any, schema: Schema, name: str, pair: CorrelatedValue | None) -> int:
         """Returns the server's score, by which it picks the clause of a junctor to report."""
         before = len(self._found)
         kind = type_of(value)
@@ -88,10 +163,10 @@ class Validator:
         stated = [schema["type"]] if schema.get("type") else []
         types = ["integer", "string"] if schema.get(INT_OR_STRING) else stated
         formatted = format_test(schema.get("format") or "", self._era) is not None
-        if self._era >= changes.NUMBER_FORMATS and types not in ([], ["string"]):
+        if self._era >= eras.NUMBER_FORMATS and types not in ([], ["string"]):
             formatted = formatted and len(types) > 1
         if value is None:
-            nullable = schema.get("nullable") and self._era >= changes.NULLABLE
+            nullable = schema.get("nullable") and self._era >= eras.NULLABLE
             if nullable or not types or "null" in types:
                 return 1
         elif _has_type(value, kind, types, formatted=formatted):
@@ -110,7 +185,7 @@ class Validator:
             texts = (each if isinstance(each, str) else go_json(each) for each in allowed)
             detail = f"supported values: {', '.join(map(quoted, texts))}"
             said = self._said(name, "Unsupported value", value, detail)
-            blocks = self._kubernetes >= changes.ENUMS_BLOCK_RULES
+            blocks = self._kubernetes >= eras.ENUMS_BLOCK_RULES
             self._add(name, "enum", f"must be one of {shown(allowed, 120)}", said, blocks=blocks)
 
     def _text(self, text: str, schema: Schema, name: str) -> int:
@@ -142,9 +217,9 @@ class Validator:
         else:
             return True
         message = f"must have at {side} {count(bound, noun)}"
-        if side == "least" or self._kubernetes < changes.KINDS_OF_ERRORS:
+        if side == "least" or self._kubernetes < eras.KINDS_OF_ERRORS:
             found = self._either("", value if kind == "string" else size)
-            if kind == "object" and self._kubernetes < changes.KINDS_OF_ERRORS:
+            if kind == "object" and self._kubernetes < eras.KINDS_OF_ERRORS:
                 found = bound
             self._in_body(name, keyword, message, found, detail.format(side, bound))
         else:
@@ -155,7 +230,9 @@ class Validator:
             self._add(name, keyword, message, said, blocks=True)
         return False
 
-    def _items(self, value: list[Any], schema: Schema, name: str, pair: Pair | None) -> int:
+    def _items(
+        self, value: list[Any], schema: Schema, name: str, pair: CorrelatedValue | None
+    ) -> int:
         score = 2
         if (items := schema_of_items(schema)) is not None:
             for index, item in enumerate(value):
@@ -166,10 +243,12 @@ class Validator:
             self._in_body(name, "uniqueItems", message, "", "shouldn't contain duplicates")
         return score
 
-    def _fields(self, value: dict[str, Any], schema: Schema, name: str, pair: Pair | None) -> int:
+    def _fields(
+        self, value: dict[str, Any], schema: Schema, name: str, pair: CorrelatedValue | None
+    ) -> int:
         score = 1
         fits = self._size(value, "object", schema, name)
-        if not fits and self._kubernetes < changes.STATUS_VALIDATED_ALONE:
+        if not fits and self._kubernetes < eras.STATUS_VALIDATED_ALONE:
             return score
         properties, others = schema.get("properties") or {}, schema.get("additionalProperties")
         for key, item in value.items():
@@ -239,7 +318,7 @@ class Validator:
 
     def _either(self, of_old: Any, value: Any) -> Any:
         """What an error quotes as the invalid value."""
-        return value if self._kubernetes >= changes.ERRORS_REWORDED else of_old
+        return value if self._kubernetes >= eras.ERRORS_REWORDED else of_old
 
     def _mistyped(self, name: str, keyword: str, message: str, wanted: str, found: str) -> None:
         detail = f"{self._spelled(name)} in body must be of type {wanted}: {quoted(found)}"
@@ -249,7 +328,7 @@ class Validator:
         return self._said("", INVALID, "", f"{quoted(self._spelled(name))} {detail}")
 
     def _said(self, name: str, kind: str, value: Any, detail: str) -> str:
-        in_full = self._kubernetes >= changes.STATUS_IN_PATHS
+        in_full = self._kubernetes >= eras.STATUS_IN_PATHS
         path = self._path(name) if in_full else self._spelled(name).removeprefix(".")
         return wording.field_error(path, kind, value, detail, self._kubernetes)
 
@@ -279,3 +358,42 @@ def _is_enum_member(value: Any, member: Any) -> bool:
     if kinds == ("integer", "string"):
         return len(member) == 1 and ord(member) == value
     return value is not None and bool(identity(value) == identity(member))
+
+
+def duplicates(
+    value: Any, schema: Schema, kubernetes: KubernetesVersion = eras.NEWEST
+) -> Iterator[Invalid]:
+    if eras.object_era_of(kubernetes) < eras.LIST_TYPES_ENFORCED:
+        return
+    for place in places_with(LIST_TYPE, value, schema):
+        if not isinstance(place.value, list):
+            continue
+        if place.schema[LIST_TYPE] == "set":
+            yield from _repeats(place.value, place, "item", kubernetes)
+        elif place.schema[LIST_TYPE] == "map":
+            yield from _map_errors(place, kubernetes)
+
+
+def _map_errors(place: Place, kubernetes: KubernetesVersion) -> Iterator[Invalid]:
+    for index, item in enumerate(place.value):
+        if not isinstance(item, dict | None):
+            detail = "must be an object for an array of list-type map"
+            said = field_error(f"{place.field}[{index}]", INVALID, item, detail, kubernetes)
+            message = "must be an object, as in any map list"
+            yield Invalid(f"{place.path}[{index}]", LIST_TYPE, message, (said,))
+            return
+    names = place.schema.get(LIST_KEYS) or []
+    keys = [{name: item[name] for name in names if item and name in item} for item in place.value]
+    yield from _repeats(keys, place, "key", kubernetes)
+
+
+def _repeats(
+    items: list[Any], place: Place, noun: str, kubernetes: KubernetesVersion
+) -> Iterator[Invalid]:
+    seen: Counter[Any] = Counter()
+    for index, item in enumerate(items):
+        seen[key := identity(item)] += 1
+        if seen[key] == 2:
+            said = field_error(f"{place.field}[{index}]", "Duplicate value", item, "", kubernetes)
+            message = f"repeats the {noun} {shown(item)}"
+            yield Invalid(f"{place.path}[{index}]", LIST_TYPE, message, (said,))

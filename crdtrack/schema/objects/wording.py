@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from crdtrack.cel.library.printing import quoted, shortest
+from crdtrack.cel.values import quoted, shortest
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.schema.objects import changes
+from crdtrack.schema import eras
 from crdtrack.schema.objects.values import as_float, type_of
 
 INVALID = "Invalid value"
@@ -29,7 +29,7 @@ def field_error(
     """Such as `spec.size: Invalid value: 0: spec.size in body should be greater than 0`."""
     has_value = value is not OMITTED and kind not in _KINDS_WITHOUT_VALUE
     parts = (kind, _bad_value(value, kubernetes) if has_value else "", detail)
-    root = "<nil>" if kubernetes >= changes.ERRORS_REWORDED else ""
+    root = "<nil>" if kubernetes >= eras.ERRORS_REWORDED else ""
     return ": ".join([path or root, *filter(None, parts)])
 
 
@@ -41,7 +41,7 @@ def refusal(kind: str, group: str, name: str, errors: Iterable[str]) -> str:
 
 
 def too_long(most: int, kubernetes: KubernetesVersion) -> str:
-    if kubernetes < changes.LENGTHS_IN_BYTES:
+    if kubernetes < eras.LENGTHS_IN_BYTES:
         return f"may not be longer than {most}"
     return f"may not be more than {_counted(most, 'byte', kubernetes)}"
 
@@ -56,14 +56,14 @@ def go_json(value: Any) -> str:
 
 
 def _counted(number: int, noun: str, kubernetes: KubernetesVersion) -> str:
-    is_singular = number == 1 and kubernetes >= changes.VALUES_AS_JSON
+    is_singular = number == 1 and kubernetes >= eras.VALUES_AS_JSON
     return f"{number} {noun}{'' if is_singular else 's'}"
 
 
 def _bad_value(value: Any, kubernetes: KubernetesVersion) -> str:
     if isinstance(value, Printed):
         return value
-    if kubernetes >= changes.VALUES_AS_JSON and isinstance(value, dict | list | None):
+    if kubernetes >= eras.VALUES_AS_JSON and isinstance(value, dict | list | None):
         return go_json(value)
     return '"null"' if value is None else _go_syntax(value)
 

@@ -13,10 +13,12 @@ from crdtrack.schema.crd import Crd
 from crdtrack.schema.kustomize.building import Kustomizer
 from crdtrack.schema.patches import is_patch, listed_patches
 from crdtrack.schema.reader import Unread, must_be_parsed, read_crds
-from crdtrack.sources.clusters.operators import Operator, Operators, Step, steps_by_crd
 from crdtrack.sources.clusters.snapshot import (
     CRD,
+    InstallStep,
     Object,
+    Operator,
+    Operators,
     RunningVersion,
     Snapshot,
     as_bytes,
@@ -24,6 +26,7 @@ from crdtrack.sources.clusters.snapshot import (
     lasting_part,
     name_of,
     running_version,
+    steps_by_crd,
     why_not_served,
     written_for,
 )
@@ -50,14 +53,14 @@ class InstalledCrd:
     """A later plan is for another version of the operator."""
 
 
-def owner_of(crd: str, steps: Sequence[Step], operators: Operators) -> Operator | None:
+def owner_of(crd: str, steps: Sequence[InstallStep], operators: Operators) -> Operator | None:
     owners, last = operators.owning(crd), _installer(steps)
     planned = operators.named(last.csv) if last and last.csv else None
     return owners[0] if owners and planned not in owners else planned
 
 
 def planned_crds(
-    crd: str, steps: Sequence[Step], operators: Operators, version: RunningVersion
+    crd: str, steps: Sequence[InstallStep], operators: Operators, version: RunningVersion
 ) -> Iterator[InstalledCrd | Unpaired]:
     """A step that points to its bundle shows nothing of what OLM made of the CRD."""
     if steps and not any(step.is_current for step in steps):
@@ -71,7 +74,9 @@ def planned_crds(
                 yield InstalledCrd(crd, file, superseded=step.csv != steps[-1].csv)
 
 
-def missing_crds(crd: str, steps: Sequence[Step], operators: Operators) -> Iterator[Unpaired]:
+def missing_crds(
+    crd: str, steps: Sequence[InstallStep], operators: Operators
+) -> Iterator[Unpaired]:
     """For a CRD that the snapshot lacks, as when only the plans were saved."""
     step = _installer(steps)
     if step and step.is_current:
@@ -82,7 +87,7 @@ def missing_crds(crd: str, steps: Sequence[Step], operators: Operators) -> Itera
 def installed_crd(
     crd: Object,
     file: ManifestFile,
-    steps: Sequence[Step],
+    steps: Sequence[InstallStep],
     operators: Operators,
     version: RunningVersion,
 ) -> InstalledCrd | Unpaired:
@@ -97,7 +102,7 @@ def installed_crd(
 
 
 def _doubt(
-    crd: Object, step: Step | None, owners: Sequence[Operator], version: RunningVersion
+    crd: Object, step: InstallStep | None, owners: Sequence[Operator], version: RunningVersion
 ) -> str | None:
     csvs = [owner.csv for owner in owners]
     if step and not step.is_current:
@@ -119,18 +124,18 @@ def _doubt(
     return f"nothing shows that it was written since the cluster reached {version.name}"
 
 
-def _installer(steps: Sequence[Step]) -> Step | None:
+def _installer(steps: Sequence[InstallStep]) -> InstallStep | None:
     return next((step for step in reversed(steps) if step.carried_out), None)
 
 
-def _too_old(step: Step, version: RunningVersion) -> str:
+def _too_old(step: InstallStep, version: RunningVersion) -> str:
     return (
         f"the InstallPlan {step.namespace}/{step.plan} is not dated after the cluster reached "
         f"{version.name}; install the operator again"
     )
 
 
-def _file(step: Step, operators: Operators) -> ManifestFile:
+def _file(step: InstallStep, operators: Operators) -> ManifestFile:
     operator = operators.named(step.csv)
     data = as_bytes(step.manifest)
     return ManifestFile(step.path, data, operator.name or None, version=operator.version)
@@ -272,7 +277,7 @@ def build_of(snapshot: Snapshot) -> ClusterBuild:
     return build.paired_with(())
 
 
-def _unreadable_steps(steps: Mapping[str, Sequence[Step]]) -> list[ManifestFile]:
+def _unreadable_steps(steps: Mapping[str, Sequence[InstallStep]]) -> list[ManifestFile]:
     """Steps whose manifest cannot be read. They may hide a fault, so they are reported."""
     return [
         ManifestFile(step.path, b"", problem=step.problem)

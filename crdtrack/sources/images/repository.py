@@ -11,7 +11,7 @@ from crdtrack.model.manifests import ManifestFile, Manifests, ReleaseImage
 from crdtrack.sources import limits, release
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.common import reading
-from crdtrack.sources.images import metadata
+from crdtrack.sources.images import blobs
 from crdtrack.sources.images.blobs import ImageStore, digest_of, read_within, short, verified
 from crdtrack.sources.images.layers import Layer, flatten, read_layer
 from crdtrack.sources.images.names import RepositoryName, is_digest
@@ -33,7 +33,7 @@ class LabelledImage:
     list_digest: str | None
     created: datetime | None
     labels: Mapping[str, str]
-    layers: tuple[metadata.Descriptor, ...]
+    layers: tuple[blobs.Descriptor, ...]
 
     def each_layer(self, read: Callable[[io.BufferedReader], _Read]) -> Iterator[_Read]:
         """From the top down."""
@@ -73,7 +73,7 @@ class ImageRepository:
         """By digest, or else by tag. Raises only the cause."""
         digest = self._store.resolve(tag) if digest is None else digest
         image_digest, image = self._image(digest)
-        config = metadata.parse_config(self._config(image))
+        config = blobs.parse_config(self._config(image))
         return LabelledImage(
             self._store,
             self.reference(digest),
@@ -102,7 +102,7 @@ class ImageRepository:
         if not files:
             raise BadInput("it holds no manifests")
         identity = ReleaseImage(
-            version=release.release_name(payload, image.labels.get(metadata.RELEASE_LABEL)),
+            version=release.release_name(payload, image.labels.get(blobs.RELEASE_LABEL)),
             digest=image.digest,
             list_digest=image.list_digest,
             created=image.created,
@@ -110,7 +110,7 @@ class ImageRepository:
         )
         return Manifests(tuple(files), identity)
 
-    def _image(self, digest: str) -> tuple[str, metadata.Image]:
+    def _image(self, digest: str) -> tuple[str, blobs.Image]:
         """The single-architecture image that a digest stands for, and its own digest."""
         if not is_digest(digest):
             raise BadInput("a digest is sha256: and 64 hexadecimal digits")
@@ -120,19 +120,19 @@ class ImageRepository:
                 raise _over_limit("its manifest", limits.DOCUMENT_BYTES)
             if digest_of(data, digest.partition(":")[0]) != digest:
                 raise Unreachable(f"manifest {short(digest)} does not match its digest")
-            manifest = metadata.parse_manifest(data)
-            if isinstance(manifest, metadata.Image):
+            manifest = blobs.parse_manifest(data)
+            if isinstance(manifest, blobs.Image):
                 return digest, manifest
             digest = manifest.choose(self._store.architecture).digest
         raise BadInput("its manifest lists are nested too deeply")
 
-    def _config(self, image: metadata.Image) -> bytes:
+    def _config(self, image: blobs.Image) -> bytes:
         if image.config.size > limits.DOCUMENT_BYTES:
             raise _over_limit("its config", limits.DOCUMENT_BYTES)
         with verified(self._store.blob(image.config.digest), image.config) as stream:
             return stream.read()
 
-    def _layer(self, blob: metadata.Descriptor) -> Layer:
+    def _layer(self, blob: blobs.Descriptor) -> Layer:
         """Most nightlies share the cluster-version operator's layer, which is the large one."""
         recent = self._recent_layers
         layer = recent.pop(blob.digest, None) or _fetch_layer(self._store, blob, read_layer)
@@ -146,13 +146,13 @@ def registry_store(repository: str, access: RegistryAccess) -> ImageStore:
     """For `HOST/REPO`. Nothing is sent until it is used."""
     name = RepositoryName.parse(repository)
 
-    from crdtrack.sources.registry.client import Registry
+    from crdtrack.sources.registry import Registry
 
     return Registry(name, access)
 
 
 def _fetch_layer(
-    store: ImageStore, blob: metadata.Descriptor, read: Callable[[io.BufferedReader], _Read]
+    store: ImageStore, blob: blobs.Descriptor, read: Callable[[io.BufferedReader], _Read]
 ) -> _Read:
     if blob.size > limits.LAYER_BYTES:
         raise _over_limit(f"layer {short(blob.digest)}", limits.LAYER_BYTES)

@@ -11,7 +11,7 @@ from crdtrack.model.manifests import Manifests
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource, Listing, Location
 from crdtrack.sources.common import as_temporary, reading
-from crdtrack.sources.olm.trees import LocatedBundle, bundles_at
+from crdtrack.sources.olm.bundles import LocatedBundle, bundles_at
 from crdtrack.sources.streams import StreamWithSource
 
 

@@ -27,9 +27,9 @@ from crdtrack.sources.olm.pulling import (
     digest_of_all,
     digest_of_entry,
     distinct,
+    entries_of,
     spend_on,
 )
-from crdtrack.sources.olm.targets import entries_of
 from crdtrack.sources.repositories import open_image
 from crdtrack.sources.streams import StreamWithSource
 

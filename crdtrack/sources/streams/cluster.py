@@ -10,8 +10,7 @@ from crdtrack.config import fields
 from crdtrack.config.fields import Section
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource
-from crdtrack.sources.clusters.connection import PREFIX, open_cluster
-from crdtrack.sources.clusters.live import take_snapshot
+from crdtrack.sources.clusters.connection import PREFIX, open_cluster, take_snapshot
 from crdtrack.sources.clusters.snapshot import Snapshot
 from crdtrack.sources.clusters.source import ClusterSource, Declared, declared_reader
 from crdtrack.sources.streams import StreamWithSource

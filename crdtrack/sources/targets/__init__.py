@@ -127,7 +127,7 @@ def _recognised(
         return dump
     if prefix is None:
         return manifests
-    from crdtrack.sources.olm.trees import as_bundles
+    from crdtrack.sources.olm.bundles import as_bundles
 
     return as_bundles(manifests, prefix)
 
@@ -137,6 +137,6 @@ def _as_catalog(path: Path, access: RegistryAccess) -> Manifests | None:
 
     if not is_catalog(path):
         return None
-    from crdtrack.sources.olm.targets import read_catalog
+    from crdtrack.sources.olm.pulling import read_catalog
 
     return read_catalog(path, access)

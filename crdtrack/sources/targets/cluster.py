@@ -3,8 +3,7 @@
 from crdtrack.model.manifests import Manifests
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.clusters.build import build_of
-from crdtrack.sources.clusters.connection import open_cluster
-from crdtrack.sources.clusters.live import take_snapshot
+from crdtrack.sources.clusters.connection import open_cluster, take_snapshot
 from crdtrack.sources.common import reading
 
 

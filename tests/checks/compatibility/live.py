@@ -7,8 +7,7 @@ from ssl import create_default_context
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from crdtrack.schema.conversion import to_v1
-from crdtrack.schema.crd import Crd
+from crdtrack.schema.crd import Crd, to_v1
 from tests.checks.compatibility.comparing import holds
 from tests.support.apiserver import wait_for
 

@@ -9,7 +9,7 @@ import pytest
 
 from crdtrack.cel import limits
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.schema.objects.defaulting import apply_defaults
+from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.rules import broken_rules
 from tests.checks.compatibility.cases import schema, with_spec
 from tests.checks.compatibility.comparing import compare, summary

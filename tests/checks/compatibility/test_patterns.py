@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crdtrack.checks.compatibility.regex.automaton import Undecidable
-from crdtrack.checks.compatibility.regex.search import strings
-from crdtrack.schema.objects.matching import search
+from crdtrack.checks.compatibility.regex import Undecidable, strings
+from crdtrack.schema.objects.scalars import search
 
 SHORT_TEXTS = ["".join(each) for size in range(4) for each in product("abA0.\n", repeat=size)]
 ATOMS = ["a", "b", ".", r"\.", r"\d", "[^a]", "[]a-b]", "^", "$", r"\x41", r"\Qa.\E", "[[:upper:]]"]

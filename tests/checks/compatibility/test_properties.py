@@ -6,8 +6,7 @@ from random import Random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crdtrack.schema.conversion import to_v1
-from crdtrack.schema.crd import Crd
+from crdtrack.schema.crd import Crd, to_v1
 from tests.checks.compatibility.cases import CASES
 from tests.checks.compatibility.comparing import compare, takes_whole
 from tests.checks.compatibility.sampling import random_object, random_pair

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from crdtrack.cli.main import main
-from crdtrack.demo.bundles import write_bundle_folder
+from crdtrack.demo.images import write_bundle_folder
 from tests.checks.compatibility.comparing import compare, summary
 from tests.checks.serving.building import CERTIFICATE, PLACEHOLDER, converting
 from tests.support.apiserver import apiserver_of

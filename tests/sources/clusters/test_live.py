@@ -8,7 +8,7 @@ from crdtrack.demo import dumps
 from crdtrack.model.errors import BadInput, NotFound, Refused, Unreachable
 from crdtrack.schema.crd import V1BETA1
 from crdtrack.sources.clusters import connection
-from crdtrack.sources.clusters.live import PAGE_SIZE
+from crdtrack.sources.clusters.connection import PAGE_SIZE
 from crdtrack.sources.streams.cluster import LiveCluster
 from crdtrack.sources.streams.uploads import UploadedDump
 from crdtrack.sources.targets import read_target

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from crdtrack.demo.bundles import bundle_contents, csv, write_bundle_folder, write_bundle_image
+from crdtrack.demo.images import bundle_contents, csv, write_bundle_folder, write_bundle_image
 from crdtrack.schema.reader import may_hold_crd, read_crds
 from crdtrack.sources.olm.names import CATALOG_LABEL
 from tests.sources.samples import add_image

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from crdtrack.demo.bundles import bundle_contents, bundle_labels, csv
+from crdtrack.demo.images import bundle_contents, bundle_labels, csv
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.manifests import OriginKind
 from crdtrack.sources.olm.names import PACKAGE_LABEL

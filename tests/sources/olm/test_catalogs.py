@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from crdtrack.demo.bundles import csv
+from crdtrack.demo.images import csv
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.manifests import OriginKind
 from crdtrack.sources import limits

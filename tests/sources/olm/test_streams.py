@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from crdtrack.demo.bundles import csv
+from crdtrack.demo.images import csv
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.manifests import OriginKind
 from crdtrack.sources.access import RegistryAccess

@@ -1,13 +1,16 @@
-"""Strings and numbers that a shape is likely to take. Whoever uses one checks it."""
+"""Strings and numbers worth trying for a shape, and the hints that its rules and junctors give."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import count, islice
+from typing import Any, NamedTuple
 
-from crdtrack.checks.compatibility.regex.automaton import Undecidable
-from crdtrack.checks.compatibility.regex.search import LONGEST, strings
+from crdtrack.checks.compatibility.expressions import Expr, descendants, fields_named
+from crdtrack.checks.compatibility.regex import LONGEST, Undecidable, strings
 from crdtrack.checks.compatibility.shape import Shape
+from crdtrack.schema.crd import Schema
+from crdtrack.schema.walk import Node, walk
 
 _UUID = "123e4567-e89b-{}2d3-a456-426614174000"
 _SAMPLES = {
@@ -49,11 +52,12 @@ SAMPLES_BY_FUNCTION: dict[str, Sequence[str]] = {
     "timestamp": ["1970-01-02T00:00:00Z", "2999-01-01T00:00:00Z"],
 }
 """Strings on either side of what a rule that calls this function is likely to test."""
-
 _PLAIN = ("example", "a", "", "Not an example!", "0")
 _COMMON = ("example.com", "example.com/a", f"example.com/a@sha256:{'a' * 64}")
 """What rules often demand in ways that no pattern states."""
 _FRACTIONS = (0.5, 0.25, 0.001)
+_SEARCHES = ("matches", "find", "findAll")
+_LIMITS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
 
 
 def format_name(stated: str) -> str:
@@ -114,3 +118,60 @@ def _fitted(seed: str, least: int) -> Iterator[str]:
     yield seed.rjust(least, "a")
     # Base64 comes in fours.
     yield seed.ljust(least + -least % 4, "a")
+
+
+class Hints(NamedTuple):
+    names: tuple[str, ...] = ()
+    texts: tuple[str, ...] = ()
+    numbers: tuple[float, ...] = ()
+
+    def plus(self, other: "Hints") -> "Hints":
+        values = [*self.texts, *self.numbers, *other.texts, *other.numbers]
+        return _hints([*self.names, *other.names], values)
+
+
+NO_HINTS = Hints()
+
+
+def hints_of_shape(shape: Shape) -> Hints:
+    rules = [rule.expr for rule in shape.rules if rule.runs_on_create]
+    return hints_of_rules(rules).plus(hints_of_clauses(shape.junctors))
+
+
+def hints_of_rules(rules: list[Expr]) -> Hints:
+    def values(expr: Expr) -> Iterator[Any]:
+        for each in descendants(expr):
+            yield each.value if each.op == "literal" else None
+            if each.name in _SEARCHES and each.args and isinstance(each.args[-1].value, str):
+                yield from _matching(each.args[-1].value)
+            yield from (
+                SAMPLES_BY_FUNCTION.get(each.name, ()) if each.op in ("call", "method") else ()
+            )
+
+    names = [name for rule in rules for name in fields_named(rule)]
+    return _hints(names, [value for rule in rules for value in values(rule)])
+
+
+def hints_of_clauses(clauses: list[Schema]) -> Hints:
+    names: list[str] = []
+    values: list[Any] = []
+    for schema in (node.schema for each in clauses for node in walk(Node(each), clauses=True)):
+        values += samples_of(schema.get("format", ""))
+        values += _matching(schema["pattern"]) if "pattern" in schema else []
+        names += [*schema.get("required", ()), *schema.get("properties", ())]
+        values += [*schema.get("enum", ()), *map(schema.get, _LIMITS)]
+    return _hints(names, values)
+
+
+def _matching(pattern: str) -> list[str]:
+    with suppress(Undecidable):
+        return list(islice(strings((pattern,), None, 1, math.inf), 1))
+    return []
+
+
+def _hints(names: Iterable[str], values: list[Any]) -> Hints:
+    return Hints(
+        tuple(dict.fromkeys(names)),
+        tuple(dict.fromkeys(value for value in values if isinstance(value, str))),
+        tuple(dict.fromkeys(value for value in values if type(value) in (int, float))),
+    )

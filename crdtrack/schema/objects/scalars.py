@@ -1,16 +1,25 @@
-"""The string formats that the API server enforces, each as loosely as it does."""
+"""The keywords for strings and numbers: patterns, formats and bounds, as the server has them.
 
+The server compares an integer with a bound that it has cut to an integer: `1` meets `minimum: 1.5`.
+"""
+
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from ipaddress import IPv6Address
+from typing import Any, NamedTuple
 
+from crdtrack.cel.values import shortest
 from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.schema import eras
+from crdtrack.schema.crd import Schema
 from crdtrack.schema.names import is_host_label, is_subdomain
-from crdtrack.schema.objects import changes
-from crdtrack.schema.objects.matching import search
+from crdtrack.schema.objects.values import INT64, as_float, type_of
+from crdtrack.schema.patterns import pattern_problem
 
+_COMPILER_BYTES = 64 * 2**20
 Test = Callable[[str], object]
-
 _HOST_CHARACTER = r"[0-9\pS\pL]"
 _HOST_LABEL = rf"{_HOST_CHARACTER}(?:[-0-9\pS\pL]*{_HOST_CHARACTER})?"
 _HOSTNAME = rf"^(?:{_HOST_CHARACTER}-?{_HOST_CHARACTER}*|(?:{_HOST_LABEL}\.)+\pL{{2,}})$"
@@ -29,12 +38,49 @@ _CHANNEL = r"\s*(?:0|[1-9]\d?|1\d\d|2[0-4]\d|25[0-5])\s*"
 _GO_DURATION = r"[-+]?(?:0|(?:(?:\d+\.?\d*|\.\d+)(?:ns|us|µs|μs|ms|s|m|h))+)"
 _SHORT_UNITS = ("ns", "us", "µs", "ms", "s", "m", "h", "hr", "d", "w", "wk")
 _LONG_UNITS = ("nano", "micro", "milli", "sec", "min", "hour", "day", "week")
+_EXACT_FLOATS = 2**53 - 1
+_TOLERANCE = 1e-9
+_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
+_INT32 = range(-(2**31), 2**31)
+_SERVER_WORDS = {
+    "more than": "greater than",
+    "at least": "greater than or equal to",
+    "at most": "less than or equal to",
+}
+
+
+def is_valid_pattern(pattern: str, era: KubernetesVersion) -> bool:
+    return not pattern_problem(
+        pattern,
+        short_named_groups=era >= eras.SHORT_NAMED_GROUPS,
+        long_class_names=era >= eras.LONG_CLASS_NAMES,
+    )
+
+
+def search(pattern: str, text: str) -> bool | None:
+    """Whether the pattern matches anywhere in the text; None if RE2 cannot compile it."""
+    compiled = _compiled(pattern)
+    return None if compiled is None else bool(compiled.search(text.encode(errors="replace")))
+
+
+@lru_cache(maxsize=256)
+def _compiled(pattern: str) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    options.never_capture = True
+    options.max_mem = _COMPILER_BYTES
+    try:
+        return re2.compile(pattern.encode(errors="replace"), options)
+    except re2.error:
+        return None
 
 
 def format_test(name: str, era: KubernetesVersion) -> Test | None:
     """None for a format that this Kubernetes ignores."""
     name = name.replace("-", "")
-    if name.startswith("k8s") and era < changes.NAME_FORMATS:
+    if name.startswith("k8s") and era < eras.NAME_FORMATS:
         return None
     return _TESTS.get(name)
 
@@ -160,3 +206,76 @@ _TESTS: dict[str, Test] = {
     "uuid4": _uuid("4", "[89ab]"),
     "uuid5": _uuid("5", "[89ab]"),
 }
+
+
+def is_nearly_whole(number: float) -> bool:
+    if not abs(number) <= _EXACT_FLOATS:
+        return False
+    whole = math.trunc(number)
+    return number == whole or (whole > 0 and (number - whole) / (number + whole) < _TOLERANCE)
+
+
+class Problem(NamedTuple):
+    keyword: str
+    message: str
+    detail: str = ""
+    """The server's words, if they are known."""
+    limit: str = ""
+
+
+def number_problems(value: float, schema: Schema, era: KubernetesVersion) -> Iterator[Problem]:
+    is_integer = type_of(value) == "integer"
+    value = int(value) if is_integer else as_float(value)
+    ranged = era >= eras.NUMBER_FORMATS
+    if ranged and not _fits(value, schema):
+        yield Problem("format", f"must fit {schema.get('format') or 'int64'}")
+    for keyword in ("multipleOf", "minimum", "maximum"):
+        if (stated := schema.get(keyword)) is None:
+            continue
+        limit = as_float(stated)
+        if ranged and not _fits(limit, schema):
+            yield Problem(
+                keyword, f"cannot be valid, since `{keyword}` does not fit the field's type"
+            )
+            continue
+        limit = _as_int64(limit) if is_integer else limit
+        if wanted := _unmet(keyword, value, limit, schema):
+            is_worded = keyword != "multipleOf" or limit > 0
+            printed = str(limit) if is_integer else shortest(limit)
+            detail = f"should be {_SERVER_WORDS.get(wanted, wanted)} {printed}"
+            yield Problem(
+                keyword, f"must be {wanted} {stated}", detail if is_worded else "", printed
+            )
+
+
+def _unmet(keyword: str, value: float, limit: float, schema: Schema) -> str | None:
+    if keyword == "multipleOf":
+        return None if _is_multiple(value, limit) else "a multiple of"
+    if keyword == "minimum":
+        if schema.get("exclusiveMinimum"):
+            return None if value > limit else "more than"
+        return None if value >= limit else "at least"
+    if schema.get("exclusiveMaximum"):
+        return None if value < limit else "less than"
+    return None if value <= limit else "at most"
+
+
+def _is_multiple(value: float, factor: float) -> bool:
+    if factor <= 0:
+        return False
+    if isinstance(value, int):
+        return value % factor == 0
+    return is_nearly_whole(1 / factor * value if factor < 1 else value / factor)
+
+
+def _fits(number: float, schema: Schema) -> bool:
+    if schema.get("type") == "integer":
+        within = _INT32 if schema.get("format") == "int32" else INT64
+        return type_of(number) == "integer" and int(number) in within
+    is_float32 = (schema.get("type"), schema.get("format")) == ("number", "float")
+    return not is_float32 or abs(number) < _FLOAT32_OVERFLOW
+
+
+def _as_int64(number: float) -> int:
+    """On x86-64, Go turns a float that is out of range into the lowest integer."""
+    return int(number) if INT64.start <= number < INT64.stop else INT64.start
