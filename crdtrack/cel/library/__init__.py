@@ -10,9 +10,7 @@ from crdtrack.cel.values import Duration, EvaluationError, Timestamp, UInt, no_o
 
 Implementation = Callable[..., Any]
 _F = TypeVar("_F", bound=Implementation)
-_LIBRARIES = (
-    "standard times strings interpolation regexes lists urls addresses quantities semver formats"
-)
+_LIBRARIES = "standard times strings regexes urls addresses quantities semver formats"
 _LIKE_OPERATORS = frozenset(("size", "matches", "contains", "startsWith", "endsWith"))
 
 
