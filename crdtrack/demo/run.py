@@ -1,4 +1,4 @@
-"""Running the demo, or its Bugzilla alone."""
+"""Running the demo, or one of its trackers alone."""
 
 import shlex
 import shutil
@@ -15,7 +15,8 @@ from crdtrack.advisories.policy.values import Readiness
 from crdtrack.advisories.views import list_advisories
 from crdtrack.backports.views import list_gaps
 from crdtrack.dashboards.failures import list_failures
-from crdtrack.demo.bugzilla.server import StandIn
+from crdtrack.demo.bugzilla import server as bugzilla
+from crdtrack.demo.jira import api as jira
 from crdtrack.demo.stage import Stage, set_stage
 from crdtrack.demo.story import CHAPTERS, QE, listed
 from crdtrack.model.errors import Unreachable
@@ -28,6 +29,7 @@ from crdtrack.web.server import listen
 
 Say = Callable[[str], None]
 _CRDTRACK = (sys.executable, "-m", "crdtrack")
+_STAND_INS = {"Bugzilla": bugzilla.StandIn, "Jira": jira.StandIn}
 _WIDEST = 120
 _NEEDS = {Group.WAITING_FOR_BUILD: "waits for a build", Group.NO_CHECK: "is not linked yet"}
 
@@ -48,10 +50,10 @@ def run_demo(say: Say, port: int | None) -> None:
         _serve(stage, port)
 
 
-def run_stand_in(say: Say, port: int) -> None:
-    with StandIn(port) as bugzilla:
-        say(f"A Bugzilla stand-in, empty and in memory, is at {bugzilla.url}")
-        say("Each account's API key is its name, such as bot or human. Stop with Ctrl-C.")
+def run_stand_in(say: Say, tracker: str, port: int) -> None:
+    with _STAND_INS[tracker](port) as stand_in:
+        say(f"A {tracker} stand-in, empty and in memory, is at {stand_in.url}")
+        say("Each account's API key or token is its name, such as bot or human. Stop with Ctrl-C.")
         threading.Event().wait()
 
 

@@ -23,6 +23,7 @@ from crdtrack.demo.bugzilla.person import Person
 from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.demo.bugzilla.site import PRODUCT, Site, products
 from crdtrack.demo.samples import Samples
+from crdtrack.demo.standins import EVERY_RELEASE
 from crdtrack.features import open_service
 from crdtrack.model.errors import Unreachable
 from crdtrack.scheduler.jobs import sync
@@ -31,7 +32,7 @@ from crdtrack.service.tally import Tally
 
 _SHUTDOWN_POLL_SECONDS = 0.02
 LAYERED_PRODUCT = "Sample Virtualization"
-_FURTHER_VERSIONS = {LAYERED_PRODUCT: ["2.4.0"], PRODUCT: [f"{samples.NIGHTLY_WITH_CEL.release}.0"]}
+_FURTHER_VERSIONS = {LAYERED_PRODUCT: ["2.4.0"], PRODUCT: EVERY_RELEASE}
 _OWNED = (*samples.IN_RELEASE_IMAGES, samples.GUEST)
 
 

@@ -8,6 +8,8 @@ import bugzilla
 import pytest
 import requests
 
+from crdtrack.demo.bugzilla.person import Person
+from crdtrack.demo.jira.person import Person as JiraPerson
 from tests.support.processes import crdtrack, eventually, in_background
 
 STORY = (
@@ -122,6 +124,14 @@ def test_the_stand_in_runs_alone_and_empty_for_the_real_client(tmp_path):
 
         assert eventually(lambda: client.logged_in, "the login")
         assert client.query({"product": "OpenShift Container Platform"}) == []
+        assert Person(url).file("Of a late release", version="5.12.0", target="4.22.z") == 1
+
+
+def test_the_jira_stand_in_runs_alone_and_empty(tmp_path):
+    with in_background(tmp_path / "log", "demo", "--jira-only", "--port", 0) as demo:
+        person = JiraPerson(demo.wait_for(r"is at (\S+)"))
+
+        assert person.file("Of a late release", version="5.12.0", target="4.22.z") == "OCPBUGS-1"
 
 
 @pytest.mark.parametrize("arguments", [[], ["--bugzilla-only"]])

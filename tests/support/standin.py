@@ -10,6 +10,7 @@ from flask import Response, request
 from crdtrack.demo.bugzilla import person, server, site, values
 from crdtrack.demo.bugzilla.api import Api
 from crdtrack.demo.bugzilla.values import Fault
+from crdtrack.demo.standins import EMBARGOED
 from crdtrack.model.errors import Refused
 from tests.support.redhat import GITHUB, SUB_COMPONENTS, RedHatApi
 
@@ -98,7 +99,7 @@ class Person(person.Person):
 
     def restrict(self, bug_id, /):
         """Hide the bug from all but `human`, `admin` and the people named on it."""
-        self.update(bug_id, groups=[site.EMBARGOED])
+        self.update(bug_id, groups=[EMBARGOED])
 
     def attach_pull_request(self, bug_id, /, url):
         """Under See Also; or on Red Hat's as an external bug, which only XML-RPC can add."""

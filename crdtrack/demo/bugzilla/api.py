@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from threading import Lock
 
 from crdtrack.demo.bugzilla import editing, site, values, views
-from crdtrack.demo.bugzilla.database import Bug, Clock, Database, Edit
+from crdtrack.demo.bugzilla.database import Bug, Database, Edit
 from crdtrack.demo.bugzilla.search import page, search
-from crdtrack.demo.bugzilla.site import Account
 from crdtrack.demo.bugzilla.values import Code, Fault, Params
 from crdtrack.demo.bugzilla.views import View
+from crdtrack.demo.standins import ACCOUNTS, BY_API_KEY, Account, Clock
 
 KEY_PARAMETERS = ("Bugzilla_api_key", "api_key")
 
@@ -51,9 +51,9 @@ class Api:
 
 
 def _caller(key: str) -> Account | None:
-    if key and key not in site.BY_API_KEY:
+    if key and key not in BY_API_KEY:
         raise Fault(Code.BAD_API_KEY, "Unknown API key. Here, each account's key is its name.")
-    return site.BY_API_KEY.get(key)
+    return BY_API_KEY.get(key)
 
 
 def _bugs_named(database: Database, caller: Account | None, params: Params) -> list[Bug]:
@@ -137,7 +137,7 @@ def _users(_database: Database, caller: Account | None, params: Params) -> View:
         raise Fault(Code.USERS_NEED_LOGIN, "Finding users by id needs an API key.")
     names = [] if ids else values.words(values.required(params, "names"))
     logins = [values.login(name) for name in names]
-    return {"users": [views.user(a) for a in site.ACCOUNTS if a.id in ids or a.login in logins]}
+    return {"users": [views.user(a) for a in ACCOUNTS if a.id in ids or a.login in logins]}
 
 
 def _time(database: Database, _caller: Account | None, _params: Params) -> View:

@@ -1,15 +1,15 @@
 """The bugs in memory, who may see them, and edits that apply entirely or not at all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 
 from crdtrack.demo.bugzilla import site, values
-from crdtrack.demo.bugzilla.site import Account, Site
+from crdtrack.demo.bugzilla.site import Site
 from crdtrack.demo.bugzilla.values import Code, Fault
+from crdtrack.demo.standins import INSIDERS, Account, Clock
 
-Clock = Callable[[], datetime]
 _BOOKKEEPING = ("last_change_time", "comments", "history")
 
 
@@ -90,7 +90,7 @@ class Bug:
         return reader.login in named or self.groups <= set(reader.groups)
 
     def comments_for(self, reader: Account | None) -> list[Comment]:
-        is_insider = reader is not None and site.INSIDERS in reader.groups
+        is_insider = reader is not None and INSIDERS in reader.groups
         return [comment for comment in self.comments if is_insider or not comment.is_private]
 
 
@@ -151,7 +151,7 @@ class Edit:
         return self._database.bugs.get(bug.id, bug)
 
     def comment(self, bug: Bug, text: str, *, private: bool = False) -> Comment:
-        if private and site.INSIDERS not in self.author.groups:
+        if private and INSIDERS not in self.author.groups:
             raise Fault(Code.NOT_AN_INSIDER, "Only insiders may write private comments.")
         self._last_comment_id += 1
         comment = Comment(

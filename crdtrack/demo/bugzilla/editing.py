@@ -8,6 +8,7 @@ from typing import TypeVar
 from crdtrack.demo.bugzilla import site, values
 from crdtrack.demo.bugzilla.database import Bug, Edit, Flag
 from crdtrack.demo.bugzilla.values import Code, Fault, Params
+from crdtrack.demo.standins import EDIT_BUGS, EMBARGOED
 
 T = TypeVar("T")
 _SINGLE_VALUES: dict[str, Callable[[object], str]] = {
@@ -51,7 +52,7 @@ def file_bug(edit: Edit, params: Params) -> Bug:
         values.required(params, name)
     if values.text(params["product"]).casefold() not in map(str.casefold, edit.site.products):
         raise Fault(Code.ENTRY_DENIED, f"You may not file bugs in {params['product']!r}.")
-    if site.EDIT_BUGS not in edit.author.groups:
+    if EDIT_BUGS not in edit.author.groups:
         params = {name: params[name] for name in params if name not in _IGNORED_WITHOUT_EDITBUGS}
     bug = edit.new_bug()
     lists = {name: {"add": params[name]} for name in _LISTS if name in params}
@@ -89,7 +90,7 @@ def _set_fields(edit: Edit, bug: Bug, params: Params) -> None:
         if name in params:
             setattr(bug, name, _edited(getattr(bug, name), name, params[name], parse))
     for group in groups ^ bug.groups:
-        if group != site.EMBARGOED or group not in edit.author.groups:
+        if group != EMBARGOED or group not in edit.author.groups:
             raise Fault(Code.GROUP_DENIED, f"You may not add or remove the group {group!r}.")
     for name in _DEPENDENCIES:
         if name in params:
@@ -164,7 +165,7 @@ def _moves_open_to(edit: Edit, bug: Bug) -> tuple[str, ...]:
 def _has_full_rights(edit: Edit, bug: Bug) -> bool:
     stored = edit.stored(bug)
     is_owner = edit.author.login in (stored.assigned_to, stored.qa_contact)
-    return is_owner or site.EDIT_BUGS in edit.author.groups
+    return is_owner or EDIT_BUGS in edit.author.groups
 
 
 def check_rights(edit: Edit, bug: Bug) -> None:

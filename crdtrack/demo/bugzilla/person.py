@@ -5,6 +5,7 @@ from typing import Any
 import requests
 
 from crdtrack.demo.bugzilla import site
+from crdtrack.demo.standins import COMPONENTS
 from crdtrack.model.errors import Refused
 
 _TIMEOUT_SECONDS = 10
@@ -38,7 +39,7 @@ class Person:
         In a further product, give a version or a target: each stands in for the other.
         """
         if product == site.PRODUCT:
-            usual_component, usual_version = site.COMPONENTS[0], "4.3.0"
+            usual_component, usual_version = COMPONENTS[0], "4.3.0"
         else:
             usual_component, usual_version = site.GENERAL_COMPONENT, version or target or ""
         progress = {name: fields.pop(name) for name in ("status", "resolution") if name in fields}

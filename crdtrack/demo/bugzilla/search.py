@@ -7,8 +7,9 @@ from functools import partial
 
 from crdtrack.demo.bugzilla import site, values
 from crdtrack.demo.bugzilla.database import Bug, Database
-from crdtrack.demo.bugzilla.site import Account, Site
+from crdtrack.demo.bugzilla.site import Site
 from crdtrack.demo.bugzilla.values import Code, Fault, Params
+from crdtrack.demo.standins import Account
 
 Filter = Callable[[Bug], bool]
 

@@ -1,25 +1,19 @@
 """Serves the stand-in on loopback: its REST API, and two read-only pages."""
 
 import json
-import os
-import socket
 from datetime import datetime
 from functools import partial
 from http import HTTPStatus
-from threading import Thread
-from typing import Any, Self
+from typing import Any
 
-from flask import Blueprint, Flask, Response, render_template, request
-from werkzeug.serving import WSGIRequestHandler, make_server
+from flask import Blueprint, Response, render_template, request
 
 from crdtrack.demo.bugzilla import site, values
 from crdtrack.demo.bugzilla.api import Api
 from crdtrack.demo.bugzilla.values import Code, Fault
 from crdtrack.demo.bugzilla.views import View
-from crdtrack.model.errors import BadInput
+from crdtrack.demo.standins import Server
 
-HOST = "127.0.0.1"
-_SHUTDOWN_POLL_SECONDS = 0.02
 _ROUTES = (
     ("GET", "/version", "Bugzilla.version"),
     ("GET", "/time", "Bugzilla.time"),
@@ -48,62 +42,14 @@ _UNAUTHORIZED = (
 _DOCUMENTATION = "https://bugzilla.readthedocs.org/en/5.0/api/"
 
 
-class StandIn:
-    """An empty Bugzilla at `url`, for as long as the `with` block lasts.
-
-    Port 0 is any free one. Without an `api`, it has the usual product and the real time.
-    """
+class StandIn(Server):
+    """An empty Bugzilla. Without an `api`, it has the usual product and the real time."""
 
     def __init__(self, port: int = 0, api: Api | None = None) -> None:
+        super().__init__("Bugzilla", port)
         api = api or Api()
-        self._port = port
-        self.app = Flask(__name__, static_folder=None)
         self.app.register_blueprint(_rest_routes(api))
         self.app.register_blueprint(_pages(api))
-
-    @property
-    def url(self) -> str:
-        return f"http://{HOST}:{self._port}"
-
-    def __enter__(self) -> Self:
-        # Left to bind for itself, werkzeug would end the process over a busy port.
-        with _listen(self._port) as listener:
-            self._port = listener.getsockname()[1]
-            self._server = make_server(
-                HOST,
-                self._port,
-                self.app,
-                threaded=True,
-                request_handler=_QuietHandler,
-                fd=listener.fileno(),
-            )
-        self._thread = Thread(
-            target=self._server.serve_forever,
-            args=(_SHUTDOWN_POLL_SECONDS,),
-            name="bugzilla-stand-in",
-            daemon=True,
-        )
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_exception: object) -> None:
-        self._server.shutdown()
-        self._thread.join()
-
-
-def _listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server((HOST, port))
-    except OverflowError:
-        reason = "ports go from 0 to 65535"
-    except OSError as error:
-        reason = os.strerror(error.errno or 0).lower()
-    raise BadInput(f"the Bugzilla stand-in cannot listen on {HOST}:{port}: {reason}")
-
-
-class _QuietHandler(WSGIRequestHandler):
-    def log(self, *_record: object) -> None:
-        """No access log: API keys travel in the URL."""
 
 
 def _rest_routes(api: Api) -> Blueprint:
@@ -174,11 +120,5 @@ def _pages(api: Api) -> Blueprint:
     def no_bug(fault: Fault) -> tuple[str, HTTPStatus]:
         status = HTTPStatus.FORBIDDEN if fault.code == Code.PRIVATE_BUG else HTTPStatus.NOT_FOUND
         return render_template("no_bug.html", reason=str(fault)), status
-
-    @pages.after_request
-    def load_nothing_else(response: Response) -> Response:
-        policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-        response.headers["Content-Security-Policy"] = policy
-        return response
 
     return pages

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from crdtrack.demo.standins import ACCOUNTS, BY_API_KEY, COMPONENTS, EVERY_RELEASE, VERSIONS
+
 VERSION = "5.2+"
 # Stock Bugzilla stops at 10,000. A low cap shows up clients that do not page.
 SEARCH_CAP = 5
 
 PRODUCT = "OpenShift Container Platform"
-COMPONENTS = ("openshift-controller-manager", "OLM", "Samples")
-VERSIONS = ("4.1.0", "4.2.0", "4.3.0", "4.5")
 NO_MILESTONE = "---"
 MILESTONES = (NO_MILESTONE, "4.1.z", "4.2.0", "4.3.0", "4.5.0")
 GENERAL_COMPONENT = "General"
@@ -21,10 +21,6 @@ OPEN_STATUSES = ("NEW", "ASSIGNED", "POST", "MODIFIED", "ON_QA", "VERIFIED", "RE
 CLOSED = "CLOSED"
 DUPLICATE = "DUPLICATE"
 RESOLUTIONS = ("ERRATA", DUPLICATE, "NOTABUG", "WONTFIX", "CURRENTRELEASE")
-
-EDIT_BUGS = "editbugs"
-EMBARGOED = "embargoed"
-INSIDERS = "insiders"
 
 
 @dataclass(frozen=True)
@@ -65,31 +61,9 @@ def products(further: Mapping[str, Sequence[str]], components: Sequence[str]) ->
     return known
 
 
-USUAL = Site(products({}, ()))
+USUAL = Site(products({PRODUCT: EVERY_RELEASE}, ()))
 
 
-@dataclass(frozen=True)
-class Account:
-    id: int
-    name: str
-    """Also its API key."""
-    real_name: str
-    groups: tuple[str, ...] = ()
-
-    @property
-    def login(self) -> str:
-        return f"{self.name}@example.com"
-
-
-ACCOUNTS = (
-    Account(1, "admin", "Admin", (EDIT_BUGS, EMBARGOED, INSIDERS)),
-    Account(2, "bot", "bot", (EDIT_BUGS,)),
-    Account(3, "bot-noedit", "bot-noedit"),
-    Account(4, "human", "human", (EDIT_BUGS, EMBARGOED, INSIDERS)),
-    Account(5, "dev", "dev"),
-    Account(6, "qa", "qa"),
-)
 BY_LOGIN = {account.login: account for account in ACCOUNTS}
-BY_API_KEY = {account.name: account for account in ACCOUNTS}
 DEFAULT_ASSIGNEE = BY_API_KEY["dev"].login
 DEFAULT_QA_CONTACT = BY_API_KEY["qa"].login

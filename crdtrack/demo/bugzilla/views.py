@@ -5,8 +5,9 @@ from typing import Any
 
 from crdtrack.demo.bugzilla import site, values
 from crdtrack.demo.bugzilla.database import Bug, Change, Comment, Flag
-from crdtrack.demo.bugzilla.site import Account, Site
+from crdtrack.demo.bugzilla.site import Site
 from crdtrack.demo.bugzilla.values import Params
+from crdtrack.demo.standins import Account
 
 View = dict[str, Any]
 
