@@ -12,6 +12,7 @@ from uuid import uuid4
 import pytest
 
 from crdtrack.demo.bugzilla import site
+from crdtrack.demo.standins import EMBARGOED
 from crdtrack.model.bugs import LARGEST_BUG_ID, Bug, BugAccess, BugQuery, NewBug, Receipt
 from crdtrack.model.errors import BadInput, NotFound, Refused
 from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
@@ -36,7 +37,7 @@ class Server:
     version: str = "4.2.0"
     target: str = "4.1.z"
     severity: str = "high"
-    group: str = site.EMBARGOED
+    group: str = EMBARGOED
     status: str = "ON_QA"
     next_status: str = "ASSIGNED"
 
