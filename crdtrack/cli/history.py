@@ -236,10 +236,12 @@ def _say_failure(failure: FailureView) -> None:
 
 
 def _say_changes(changes: ChangesView) -> None:
-    say(f"    {count(changes.count, 'commit')} since {changes.since}, to any component:")
+    scope = ", to any component" if any(commit.images for commit in changes.commits) else ""
+    say(f"    {count(changes.count, 'commit')} since {changes.since}{scope}:")
     for commit in changes.commits[:_MOST_COMMITS]:
-        where = commit.pull_request or commit.url
-        say(f"      {one_line(f'{where} {commit.subject}')} ({', '.join(commit.images)})")
+        where = commit.pull_request or commit.url or commit.id[:12]
+        images = f" ({', '.join(commit.images)})" if commit.images else ""
+        say(f"      {one_line(f'{where} {commit.subject}')}{images}")
     if changes.count > _MOST_COMMITS:
         say(f"      and {changes.count - _MOST_COMMITS} more")
 

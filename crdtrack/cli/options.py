@@ -12,7 +12,7 @@ from crdtrack.cli.output import say_json, warn
 from crdtrack.model.errors import CrdtrackError
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import one_line
-from crdtrack.sources.access import DEFAULT_ARCHITECTURE, RegistryAccess
+from crdtrack.sources.access import DEFAULT_ARCHITECTURE, ChartOptions, RegistryAccess
 
 E = TypeVar("E", bound=StrEnum)
 F = TypeVar("F", bound=Callable[..., Any])
@@ -102,7 +102,11 @@ def target_options(command: Command) -> Command:
     @click.option(
         "--exclude", metavar="GLOB", multiple=True, help="Leave out these files or folders."
     )
-    @click.option("--ca-file", metavar="FILE", help="Also trust these certificates for registries.")
+    @click.option("--values", metavar="FILE", multiple=True, help="Values for Helm charts.")
+    @click.option(
+        "--set", "settings", metavar="KEY=VALUE", multiple=True, help="A value for Helm charts."
+    )
+    @click.option("--ca-file", metavar="FILE", help="Also trust these certificates.")
     @click.option("--plain-http", is_flag=True, help="Allow registries without TLS.")
     @click.option(
         "--mirror",
@@ -121,22 +125,37 @@ def target_options(command: Command) -> Command:
     @wraps(command)
     def with_access(
         kubernetes: str | None,
+        values: tuple[str, ...],
+        settings: tuple[str, ...],
         ca_file: str | None,
         plain_http: bool,
         mirrors: tuple[str, ...],
         architecture: str,
         **others: Any,
     ) -> None:
+        version = None if kubernetes is None else KubernetesVersion.parse(kubernetes)
         access = RegistryAccess.from_environment()._replace(
             ca_file=Path(ca_file) if ca_file else None,
             plain_http=plain_http,
             mirrors=_parse_mirrors(mirrors) if mirrors else (),
             architecture=architecture,
+            chart=ChartOptions(values, settings, str(version) if version else None),
         )
-        version = None if kubernetes is None else KubernetesVersion.parse(kubernetes)
+        others = {name: _without_secrets(value) for name, value in others.items()}
         command(kubernetes=version, access=access, **others)
 
     return with_access
+
+
+def _without_secrets(value: Any) -> Any:
+    """Many options take a target, and any target can be a URL."""
+    if type(value) is tuple:
+        return tuple(map(_without_secrets, value))
+    if not (isinstance(value, str) and "://" in value):
+        return value
+    from crdtrack.model.network import hide_secrets
+
+    return hide_secrets(value)
 
 
 def _parse_mirrors(texts: tuple[str, ...]) -> tuple[tuple[str, str], ...]:

@@ -21,6 +21,7 @@ from pydantic import (
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.network import URL_WITH_LOGIN, hide_secrets
 from crdtrack.model.releases import Release
 from crdtrack.model.text import did_you_mean
 
@@ -157,14 +158,20 @@ def _release_name(text: str) -> str:
 
 def _target(text: str, info: ValidationInfo) -> str:
     """A path, alone or after `oci:` or `git:`, starts at the config file. The rest stays."""
+    if URL_WITH_LOGIN.match(text):
+        raise ValueError("must not hold a login: secrets come from the environment or files")
+    text = re.sub("(?<=#values=)[^#]+", lambda file: str(beside_config(Path(file[0]), info)), text)
+    if text.startswith(("https://", "http://")):
+        return hide_secrets(text)
     prefix, _, path = text.partition(":")
     if prefix in ("oci", "git") and path and "://" not in path:
         # As text, since a Path would tidy what follows the folder, such as a ref.
         start = "" if path.startswith("/") else f"{beside_config(Path(), info)}/"
         return f"{prefix}:{start}{path}"
-    first = Path(re.split("[/#]", text)[0] or "/")
+    path, mark, suffix = text.partition("#")
+    first = Path(path.partition("/")[0] or "/")
     return (
-        str(beside_config(Path(text), info))
+        f"{beside_config(Path(path), info)}{mark}{suffix}"
         if os.path.lexists(beside_config(first, info))
         else text
     )

@@ -73,6 +73,11 @@ class StreamConfig(Section):
         return frozenset({Phase.ACCEPTED})
 
     @property
+    def operator(self) -> str | None:
+        """Who owns the CRDs in plain files, if the source tells."""
+        return None
+
+    @property
     def own_access(self) -> AccessConfig:
         """What overrides the `registries` section."""
         return AccessConfig()

@@ -6,9 +6,13 @@ from enum import StrEnum
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.releases import Release
+from crdtrack.model.text import one_line
 
 CLOCK_SLACK = timedelta(hours=1)
 """How far a builder's clock may run ahead of ours."""
+MOST_COMMITS = 10_000
+"""A changelog that has more is unknown."""
+TEXT_CHARACTERS = 300
 
 
 class StreamKind(StrEnum):
@@ -142,7 +146,15 @@ class Commit:
     """As `https://HOST/OWNER/REPO/pull/N` in lower case, or empty."""
     bugs: tuple[int, ...]
     """The Bugzilla bugs that its title names."""
+    id: str = ""
+    """Known in a git stream."""
 
 
 def is_in_the_future(date: datetime, now: datetime) -> bool:
     return date > now + CLOCK_SLACK
+
+
+def commit_text(text: str) -> str:
+    """A subject or a name, as one short line."""
+    line = one_line(text).strip()
+    return line if len(line) <= TEXT_CHARACTERS else f"{line[: TEXT_CHARACTERS - 3]}..."

@@ -19,6 +19,8 @@ class ManifestFile:
     """Why the file could not be read, in which case `data` is empty."""
     version: str | None = None
     """The operator's, where a ClusterServiceVersion gives it one of its own."""
+    is_rendered: bool = False
+    """`data` is what a chart's template gave, so its lines are not those of the file."""
 
     @property
     def is_of_a_bundle(self) -> bool:
@@ -30,6 +32,8 @@ class OriginKind(StrEnum):
     BUNDLE = "bundle"
     CATALOG = "catalog"
     CLUSTER = "cluster"
+    SOURCE = "source"
+    """Plain files that a stream takes for a build."""
 
 
 @dataclass(frozen=True)

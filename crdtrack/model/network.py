@@ -1,5 +1,7 @@
-"""Which hosts are this machine, and trying a busy server again."""
+"""Which hosts are this machine, the secrets in a URL, and trying a busy server again."""
 
+import hashlib
+import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -7,6 +9,36 @@ from ipaddress import ip_address
 from typing import TypeVar
 
 T = TypeVar("T")
+
+# `ssh://git@host` names only a user. A password may hold a slash that nobody escaped.
+URL_WITH_LOGIN = re.compile(
+    r"((?:git:)?https?://)[^/]*@|((?:git:)?\w+://)[^/@:\[]*:(?!\d*/)[^@]*@(?:[^/]*@)?",
+    re.IGNORECASE,
+)
+_URL_WITH_QUERY = re.compile(r"(https?://[^?#]*\?)([^#]+)(.*)", re.DOTALL | re.IGNORECASE)
+_HARMLESS_PARAMETERS = {"at", "download", "format", "inline", "raw", "ref", "ref_type", "version"}
+
+
+class ShownUrl(str):
+    """A URL that is safe to print and to store. Only the download uses `whole`."""
+
+    whole: str
+
+
+def hide_secrets(text: str) -> str:
+    """Targets pass through this as they come in, so that nothing after can show a credential."""
+    text = URL_WITH_LOGIN.sub(r"\1\2***:***@", text, count=1)
+    if not (match := _URL_WITH_QUERY.fullmatch(text)):
+        return text
+    start, query, fragment = match.groups()
+    kept = [each for each in query.split("&") if each.partition("=")[0] in _HARMLESS_PARAMETERS]
+    if "&".join(kept) == query:
+        return text
+    # The hash tells apart two URLs that differ only in what is hidden.
+    kept.append(f"hidden-{hashlib.sha256(query.encode(errors='replace')).hexdigest()[:6]}")
+    shown = ShownUrl(f"{start}{'&'.join(kept)}{fragment}")
+    shown.whole = text
+    return shown
 
 
 def is_loopback(host: str | None) -> bool:

@@ -211,7 +211,8 @@ class Loader:
             return
         if file.data not in self._parsed:
             self._parsed[file.data] = find_crds(file.data, self._repeats)
-        yield from self._loaded_from(self._parsed[file.data], file, image, **more)
+        found = self._parsed[file.data]
+        yield from self._loaded_from(found, file, image, has_lines=not file.is_rendered, **more)
 
     def _loaded_from(
         self,
@@ -345,7 +346,8 @@ def _with_templates_refused(entries: _Entries, notes: list[str]) -> Iterator[Loa
 
 
 def _action_in(entry: LoadedCrd) -> reader.Action | None:
-    has_braces = b"{{" in entry.source.data or b"{\0{" in entry.source.data
+    source = entry.source
+    has_braces = not source.is_rendered and (b"{{" in source.data or b"{\0{" in source.data)
     return reader.action_in(entry.crd.document) if has_braces else None
 
 

@@ -71,7 +71,7 @@ class Payload(NamedTuple):
     @classmethod
     def of(cls, files: Sequence[ManifestFile], image: ReleaseImage | None) -> "Payload":
         """Raises BadInput if a FeatureGate manifest is unreadable."""
-        if image is None:
+        if image is None or image.kind is OriginKind.SOURCE:
             return cls(_gate_lists(files, None, None))
         if image.kind is not OriginKind.RELEASE:
             return cls()

@@ -41,7 +41,7 @@ _SLIPS = (
     (r"^(?:<{7} |={7}\r?$)", "resolve the merge conflict"),
     (r"\x00.\x00", "save the file as UTF-8"),
 )
-UNRENDERED = "this is an unrendered Helm or Go template; render it first, as with `helm template`"
+UNRENDERED = "this is an unrendered Helm or Go template; render it first, or name its chart"
 # Patterns are compiled on first use, since most runs meet no template.
 _ACTION = r"\{\{-?\s*(?:[.$(\"]|/\*|[a-z]\w*[ }])"
 _HELM_ACTION = r"\{\{[^{}]{0,200}(?:\.(?:Values|Release|Chart)\.|\b(?:include|template) \")"

@@ -1,11 +1,35 @@
-"""How to reach a registry."""
+"""How to read a target: reaching a registry, and rendering a chart."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 DEFAULT_ARCHITECTURE = "amd64"
 LEGACY_AUTH_FILE = ".dockercfg"
+
+
+class ChartOptions(NamedTuple):
+    values: tuple[str, ...] = ()
+    """Files, as for helm's `--values`."""
+    settings: tuple[str, ...] = ()
+    """As for helm's `--set`."""
+    kubernetes: str | None = None
+
+    @property
+    def suffix(self) -> str:
+        """What a target ends with, to carry these values itself."""
+        files = (f"#values={file}" for file in self.values)
+        return "".join((*files, *(f"#set={setting}" for setting in self.settings)))
+
+    def taken_from(self, target: str) -> tuple[str, "ChartOptions"]:
+        """The target without its suffix, and these options followed by those of the suffix."""
+        bare, *parts = re.split("#(values|set)=", target)
+        given = list(zip(parts[::2], parts[1::2], strict=True))
+        return bare, self._replace(
+            values=(*self.values, *(text for key, text in given if key == "values")),
+            settings=(*self.settings, *(text for key, text in given if key == "set")),
+        )
 
 
 class RegistryAccess(NamedTuple):
@@ -21,6 +45,7 @@ class RegistryAccess(NamedTuple):
     """Which image of a manifest list is read."""
     usual_auth_files: tuple[Path, ...] = ()
     """Searched in order when there is no `auth_file`. They need not exist."""
+    chart: ChartOptions = ChartOptions()
 
     @classmethod
     def from_environment(cls) -> "RegistryAccess":

@@ -18,11 +18,12 @@ from crdtrack.sources.tars import Link, TarMember, clean_path, follow, read_tar
 _ZIP_CORRUPTION = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
 
 
-def read_archive(path: Path, is_needed: Callable[[str], bool]) -> Manifests:
-    """`is_needed` is asked about each manifest, by the name that it would be given."""
+def read_archive(path: Path, is_needed: Callable[[str], bool], shown: str = "") -> Manifests:
+    """Files are named below `shown`, or else `path`. `is_needed` is asked about each such name."""
+    shown = shown or str(path)
 
     def wanted(name: str) -> bool:
-        return _is_manifest(name) and is_needed(f"{path}/{name}")
+        return _is_manifest(name) and is_needed(f"{shown}/{name}")
 
     entries = _zip_entries if path.suffix.lower() == ".zip" else _tar_entries
     budget = limits.Budget()
@@ -43,7 +44,7 @@ def read_archive(path: Path, is_needed: Callable[[str], bool]) -> Manifests:
         if isinstance(contents[name], Link):
             budget.spend(len(data or b""), files=0)
             problem = problem and "it is a link to no manifest in the archive"
-        files.append(ManifestFile(f"{path}/{name}", data or b"", problem=problem))
+        files.append(ManifestFile(f"{shown}/{name}", data or b"", problem=problem))
     return Manifests(tuple(files))
 
 

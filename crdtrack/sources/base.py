@@ -4,7 +4,7 @@ The class of an error tells a job what to do. `NotFound`: the build is gone. `Un
 `Refused`: a later try may work. `BadInput`: this digest will never be readable.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol, runtime_checkable
 
@@ -26,6 +26,8 @@ class Location:
     """Of the image, or else of the content. Under a known name, another digest is a new build."""
     target: str
     """What to give `crdtrack check` to read this very build."""
+    name: str = field(default="", compare=False)
+    """The build's, when it is scanned, for a source whose files state no version."""
 
 
 class BuildSource(Protocol):
@@ -51,3 +53,14 @@ class BuildSource(Protocol):
 class HasChangelogs(Protocol):
     def changelog(self, old_name: str, new_name: str, /) -> tuple[Commit, ...] | None:
         """None when the source cannot say, which is not the same as no commits."""
+
+
+@runtime_checkable
+class Branch(Protocol):
+    """A source whose builds follow one another, in an order that their names do not tell."""
+
+    def names_since(self, last: str | None, most: int | None, /) -> list[str]:
+        """Oldest first: the build whose digest is `last`, and those after it.
+
+        Only the newest if `last` has left the branch. With no `last`, the newest `most`.
+        """

@@ -9,10 +9,10 @@ from http import HTTPStatus
 from urllib.parse import SplitResult, quote, urlencode, urlsplit
 
 from crdtrack.model.bugs import LARGEST_BUG_ID, pull_request_url
-from crdtrack.model.builds import Commit, Phase
+from crdtrack.model.builds import MOST_COMMITS, Commit, Phase, commit_text
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.manifests import Manifests
-from crdtrack.model.text import did_you_mean, one_line
+from crdtrack.model.text import did_you_mean
 from crdtrack.schema.documents import value_at
 from crdtrack.sources import limits
 from crdtrack.sources.access import RegistryAccess
@@ -23,8 +23,6 @@ from crdtrack.sources.images.names import RepositoryName, is_digest, is_tag, spl
 from crdtrack.sources.repositories import Repository, open_registry
 from crdtrack.sources.transport import Transport, body, status
 
-COMMITS = 10_000
-TEXT_CHARACTERS = 300
 IMAGES_OF_COMMIT = 200
 BUGS_OF_COMMIT = 50
 _PHASES = {phase.value: phase for phase in Phase}
@@ -82,7 +80,7 @@ def changelog(data: bytes, old: str, new: str) -> tuple[Commit, ...] | None:
         names = dict.fromkeys(_image_names(image))
         for entry in entries:
             commits.setdefault(_commit(entry, image), {}).update(names)
-            if len(commits) > COMMITS:
+            if len(commits) > MOST_COMMITS:
                 return None
     if not commits and (updated or document.get("newImages") or document.get("removedImages")):
         return None  # Something changed, and the controller cannot say what.
@@ -99,7 +97,7 @@ def _is_about(release: object, tag: str) -> bool:
 
 def _image_names(image: object) -> Iterator[str]:
     names = (text_at(image, "name") or "").split(",")[:IMAGES_OF_COMMIT]
-    return filter(None, map(_text, names))
+    return filter(None, map(commit_text, names))
 
 
 def _commit(entry: object, image: object) -> Commit:
@@ -107,7 +105,7 @@ def _commit(entry: object, image: object) -> Commit:
     url = text_at(entry, "commitURL") or ""
     return Commit(
         images=(),
-        subject=_text(text_at(entry, "subject") or ""),
+        subject=commit_text(text_at(entry, "subject") or ""),
         url=url if _LINK.fullmatch(url) else "",
         pull_request=_pull_request(entry, image) or "",
         bugs=_bugs(value_at(entry, "bugs")),
@@ -126,11 +124,6 @@ def _bugs(links: object) -> tuple[int, ...]:
     keys = links if isinstance(links, dict) else ()
     numbers = sorted(int(key) for key in keys if _BUG.fullmatch(key))
     return tuple(number for number in numbers if number <= LARGEST_BUG_ID)[:BUGS_OF_COMMIT]
-
-
-def _text(text: str) -> str:
-    line = one_line(text).strip()
-    return line if len(line) <= TEXT_CHARACTERS else f"{line[: TEXT_CHARACTERS - 3]}..."
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,10 @@ def is_archive(name: str) -> bool:
     return name.lower().endswith(_ARCHIVES)
 
 
+def archive_suffix(name: str) -> str | None:
+    return next(filter(name.lower().endswith, _ARCHIVES), None)
+
+
 def is_folder(path: Path) -> bool:
     try:
         return stat.S_ISDIR(path.stat().st_mode)

@@ -5,11 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from crdtrack.model.builds import Commit, Phase
+from crdtrack.model.builds import TEXT_CHARACTERS, Commit, Phase
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import Listing
-from crdtrack.sources.controller import TEXT_CHARACTERS, ControllerSource
+from crdtrack.sources.controller import ControllerSource
 from tests.sources.samples import WHOLE, contents
 from tests.support.controller import FakeController, json_reply, text_reply
 from tests.support.registry import Reply
@@ -184,7 +184,7 @@ def test_a_rebuild_has_no_commits_which_is_not_the_same_as_unknown(changelog):
     ],
 )
 def test_a_changelog_that_is_blank_or_partial_is_unknown(changelog, monkeypatch, reply):
-    monkeypatch.setattr("crdtrack.sources.controller.COMMITS", 1)
+    monkeypatch.setattr("crdtrack.sources.controller.MOST_COMMITS", 1)
     assert changelog(reply) is None
 
 

@@ -1,7 +1,7 @@
 """Finding a stream's new builds and their changelogs, and getting them scanned."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from heapq import merge
@@ -26,6 +26,7 @@ from crdtrack.history.policy.builds import (
     names_its_place,
     place_by_name,
     position,
+    position_after,
     position_among,
     time_in_name,
 )
@@ -37,8 +38,10 @@ from crdtrack.history.store.builds import (
     builds_to_scan,
     newest_eligible,
     newest_scanned,
+    recent_builds,
     record_no_scan,
     record_phase,
+    record_target,
     unscanned_builds,
 )
 from crdtrack.history.store.changelogs import load_changelogs, save_changelog
@@ -46,13 +49,14 @@ from crdtrack.model.builds import Build, BuildState, Stream, is_in_the_future
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.service import Service
 from crdtrack.service.tally import Tally, describe_error, log
-from crdtrack.sources.base import BuildSource, HasChangelogs, Listing, Location
+from crdtrack.sources.base import Branch, BuildSource, HasChangelogs, Listing, Location
 
 NEWEST_LOCATED_AGAIN = 50
 """A registry may keep years of nightlies, and asking where each points takes a request."""
 MOST_CHANGELOG_ATTEMPTS = 5
 """A controller answers blank while it is still working one out, and for some pairs for ever."""
 CHANGELOG_TIME_PER_POLL = timedelta(minutes=2)
+_TICK = timedelta(milliseconds=1)
 
 
 def follow_streams(
@@ -103,6 +107,8 @@ class Poll:
     floating: Collection[str]
     """The names that tell nothing of their place."""
     is_empty: bool
+    head: str | None = None
+    """The newest build, from a source that knows the order itself."""
 
 
 def register(service: Service, settings: StreamConfig) -> Stream:
@@ -143,7 +149,8 @@ def poll(service: Service, settings: StreamConfig, source: BuildSource) -> tuple
             upgrade_stored_builds(service, settings, source)
         if stream.against != settings.against:
             read_against(service, settings, stream)
-        polled = _ask_source(service, settings, stream, source)
+        ask = _ask_branch if isinstance(source, Branch) else _ask_source
+        polled = ask(service, settings, stream, source)
     except DatabaseUnavailable:
         raise
     except Exception as error:
@@ -160,7 +167,7 @@ def poll(service: Service, settings: StreamConfig, source: BuildSource) -> tuple
         _follow_changes(tx, stream, polled)
         newest = newest_eligible(tx, stream, settings.phases)
         _retry_what_has_come_due(tx, stream, newest, started)
-        head = _head(settings, polled, started)
+        head = polled.head or _head(settings, polled, started)
         stream_store.record_poll(tx, stream, started, polled.horizon, head)
         unlisted = _unlisted(settings, polled, newest)
         stream_store.record_listing(tx, stream, lists_nothing=polled.is_empty, unlisted=unlisted)
@@ -207,6 +214,36 @@ def _ask_source(
     return Poll(listings, known, locations, placed, oldest, floating, is_empty)
 
 
+def _ask_branch(
+    service: Service, settings: StreamConfig, stream: Stream, source: BuildSource
+) -> Poll:
+    """Asks only for what follows the last build. After a force push, the history goes on."""
+    assert isinstance(source, Branch)
+    with service.database.read() as tx:
+        last = next(iter(recent_builds(tx, [stream], 1)[stream.name]), None)
+        waiting = unscanned_builds(tx, stream)
+    names = source.names_since(last.digest if last else None, settings.first_builds)
+    locations = {name: source.locate(name) for name in names}
+    for build in waiting:
+        with suppress(NotFound):
+            locations[build.name] = source.locate(build.name)
+    new: list[NewBuild] = []
+    before: Build | NewBuild | None = last
+    for name in names:
+        at = locations[name]
+        if before and before.digest == at.digest:
+            continue
+        built_at = _created(source, at) or service.now()
+        # Commits can share a second or be dated out of order, and failures are told apart by time.
+        built_at = max(built_at, before.built_at + _TICK) if before else built_at
+        place = position_after(before.position if before else b"", name)
+        new.append(before := NewBuild(name, at.digest, at.target, place, built_at))
+    with service.database.read() as tx:
+        known = builds_named(tx, stream, names)
+    listings, head = list(map(Listing, names)), names[-1] if names else None
+    return Poll(listings, known, locations, new, b"", names, not names, head)
+
+
 def _placed(
     new: Sequence[NewBuild], known: Mapping[str, Sequence[Build]], floating: Collection[str]
 ) -> list[NewBuild]:
@@ -233,8 +270,8 @@ def _head(settings: StreamConfig, polled: Poll, now: datetime) -> str | None:
 
 
 def _unlisted(settings: StreamConfig, polled: Poll, newest: Build | None) -> str | None:
-    """A cluster shows only its present state, so it is never expected to list an earlier one."""
-    if newest is None or settings.of_clusters or newest.name in polled.locations:
+    """A cluster or a branch shows its present state, and need not list an earlier one."""
+    if newest is None or settings.of_clusters or polled.head or newest.name in polled.locations:
         return None
     is_renamed = any(each.digest == newest.digest for each in polled.locations.values())
     return None if is_renamed and not names_its_place(newest.name) else newest.name
@@ -301,6 +338,10 @@ def _follow_changes(tx: Transaction, stream: Stream, polled: Poll) -> None:
     for build in unscanned_builds(tx, stream):
         if build.state is BuildState.UNREADABLE and digests.get(build.name) != build.digest:
             record_no_scan(tx, build, BuildState.PRUNED, build.problem, None)
+        elif not build.contradictory and (at := polled.locations.get(build.name)):
+            is_read_otherwise = at.digest == build.digest and at.target != build.target
+            if is_read_otherwise:
+                record_target(tx, build, at.target)
     for listing in polled.listings:
         for build in polled.known.get(listing.name, [])[-1:]:
             is_back = build.state is BuildState.PRUNED and digests.get(build.name) == build.digest

@@ -229,7 +229,7 @@ def _read(
     """None if the image is gone, which is normal. Any other problem is recorded and raised."""
     try:
         _require_no_contradiction(service, build)
-        manifests = source.read(Location(build.digest, build.target))
+        manifests = source.read(Location(build.digest, build.target, build.name))
         _require_no_contradiction(service, build, manifests.image)
         _require_own_release(settings, build, manifests.image)
         return unpack(service, manifests, settings.kubernetes)

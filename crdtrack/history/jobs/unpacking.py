@@ -29,7 +29,7 @@ from crdtrack.schema.crd import Crd
 from crdtrack.schema.payloads import Payload, gates_document
 from crdtrack.schema.reader import must_be_parsed, shipped_crds
 from crdtrack.service import Service
-from crdtrack.sources.access import RegistryAccess
+from crdtrack.sources.access import ChartOptions, RegistryAccess
 from crdtrack.sources.base import BuildSource
 from crdtrack.sources.limits import require_few_values
 from crdtrack.sources.streams import StreamWithSource
@@ -46,6 +46,7 @@ def access_for(config: Config, settings: StreamConfig) -> RegistryAccess:
         plain_http=own.plain_http or common.plain_http,
         mirrors=tuple(common.mirrors.items()),
         architecture=settings.architecture,
+        chart=ChartOptions(kubernetes=settings.kubernetes),
     )
 
 
@@ -191,6 +192,16 @@ def _owned(
     return (replace(entry, purpose=Purpose.OWNED) for entry in held)
 
 
+def against_build(config: Config, settings: StreamConfig) -> Manifests:
+    assert settings.against
+    manifests = read_target(settings.against, access_for(config, settings))
+    if manifests.image:
+        return manifests
+    from crdtrack.sources.source_trees import as_build
+
+    return as_build(manifests, settings.against, settings.operator)
+
+
 def read_against(service: Service, settings: StreamConfig, stream: Stream) -> None:
     """Once for each value of the setting, so that it is fixed even if its tag moves."""
     if settings.against is None:
@@ -198,8 +209,7 @@ def read_against(service: Service, settings: StreamConfig, stream: Stream) -> No
             set_against(tx, stream, None, None)
         return
     try:
-        manifests = read_target(settings.against, access_for(service.config, settings))
-        unpacked = unpack(service, manifests, settings.kubernetes)
+        unpacked = unpack(service, against_build(service.config, settings), settings.kubernetes)
         if not any(entry.purpose is Purpose.SHIPPED for entry in unpacked.entries):
             raise BadInput(f"there is no CRD in {settings.against} to compare with")
     except CrdtrackError as error:

@@ -67,6 +67,12 @@ def position(name: str, built_at: datetime, revision: int = 0) -> bytes:
     return _position(key, name, revision)
 
 
+def position_after(last: bytes, name: str) -> bytes:
+    """On a branch, each build follows the one found before it, whatever their names and dates."""
+    number = int(last.split()[0][1:]) + 1 if last.startswith(b"x") else 0
+    return _position(f"x{number:010}", name, 0)
+
+
 def place_by_name(name: str) -> bytes:
     """The position, as far as the name alone tells it."""
     return position(name, time_in_name(name) or _LONG_AGO)

@@ -185,6 +185,11 @@ def forget_scan(tx: Transaction, build: Build, why: str) -> None:
     tx.execute(update(builds).where(builds.c.id == build.id).values(values))
 
 
+def record_target(tx: Transaction, build: Build, target: str) -> None:
+    """An unscanned build is to be read in another way, so it is tried again."""
+    _update_unscanned(tx, build.id, target=target, state=BuildState.PENDING, problem=None)
+
+
 def record_phase(tx: Transaction, build: Build, phase: Phase | None) -> None:
     tx.execute(update(builds).where(builds.c.id == build.id).values(phase=phase))
 

@@ -1,8 +1,8 @@
 """Reading a TARGET. `NAME.py` here reads those that start with `NAME:`, in its function `read`.
 
-A path and an image need no such prefix. A path may hold a catalog, a cluster's dump, bundles or
-plain manifests. Each reader loads only once there is a sign of its kind, so checking a file
-starts fast.
+A path and an image need no such prefix. A path may hold a chart, a catalog, a cluster's dump,
+bundles or plain manifests. Each reader loads only once there is a sign of its kind, so checking a
+file starts fast.
 """
 
 import os
@@ -22,6 +22,7 @@ from crdtrack.sources.common import reading
 from crdtrack.sources.olm.names import may_be_catalog
 
 Excluded = Callable[[str], bool] | None
+CHART_FILE = "Chart.yaml"
 _SIGNS_OF_A_DUMP = (b"ClusterVersion", b"serverVersion")
 
 
@@ -35,6 +36,11 @@ def read_target(
     if target == "-":
         with reading("standard input"):
             return read_standard_input(is_excluded)
+    if target.startswith("https://"):
+        target = getattr(target, "whole", target)  # Of a `ShownUrl`.
+    if "#" in target and not os.path.lexists(target):
+        target, chart = access.chart.taken_from(target)
+        access = access._replace(chart=chart)
     if not os.path.lexists(target) and (manifests := _read_elsewhere(target, access)):
         return manifests
     with reading(target):
@@ -44,6 +50,8 @@ def read_target(
 def _read_elsewhere(target: str, access: RegistryAccess) -> Manifests | None:
     """None if it can only be a path that does not exist."""
     prefix, colon, _ = target.partition(":")
+    if target.startswith("http://"):
+        raise BadInput("a URL must start with https://")
     if colon and any(module.name == prefix for module in iter_modules(__path__)):
         manifests: Manifests = import_module(f"{__name__}.{prefix}").read(target, access)
         return manifests
@@ -63,17 +71,35 @@ def read_standard_input(is_excluded: Excluded) -> Manifests:
 
 def read_path(path: Path, access: RegistryAccess, is_excluded: Excluded) -> Manifests:
     if files.is_folder(path):
+        if os.path.lexists(path / CHART_FILE):
+            from crdtrack.sources.charts import render
+
+            return render(path, files.read_folder(path).files, files.prefix_of(path), access.chart)
         return _as_catalog(path, access) or _read_tree(
             partial(files.read_folder, path), is_excluded, files.prefix_of(path)
         )
     if files.is_archive(path.name):
-        from crdtrack.sources.archives import read_archive
-
-        return _read_tree(partial(read_archive, path), is_excluded, f"{path}/")
+        return read_archive_at(path, str(path), access, is_excluded)
     manifests = files.read_file(path)
     if may_be_catalog(manifests.files[0].data) and (catalog := _as_catalog(path, access)):
         return catalog
     return _recognised(manifests, is_excluded)
+
+
+def read_archive_at(
+    path: Path, name: str, access: RegistryAccess, is_excluded: Excluded
+) -> Manifests:
+    """Its files are named below `name`. A packed chart is a gzipped tar of the chart's folder."""
+    from crdtrack.sources.archives import read_archive
+
+    found = _read_tree(partial(read_archive, path, shown=name), is_excluded, f"{name}/")
+    inside = {file.path.removeprefix(f"{name}/") for file in found.files}
+    top, *others = {each.partition("/")[0] for each in inside} or {""}
+    if others or f"{top}/{CHART_FILE}" not in inside or not path.name.lower().endswith("gz"):
+        return found
+    from crdtrack.sources.charts import render
+
+    return render(path, found.files, f"{name}/{top}/", access.chart)
 
 
 def _read_tree(

@@ -6,7 +6,7 @@ import posixpath
 import re
 import shlex
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,12 +14,14 @@ from typing import NamedTuple
 
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.manifests import ManifestFile, Manifests
+from crdtrack.model.network import URL_WITH_LOGIN
 from crdtrack.sources import limits
-from crdtrack.sources.access import RegistryAccess
+from crdtrack.sources.access import ChartOptions, RegistryAccess
 from crdtrack.sources.common import AbsentPath, reading, reason
 from crdtrack.sources.files import with_referenced
 from crdtrack.sources.olm.bundles import as_bundles
 from crdtrack.sources.release import is_source
+from crdtrack.sources.targets import CHART_FILE
 
 TIMEOUT_SECONDS = 600
 # Git sets these for its hooks, where they would override the repository that the target names.
@@ -33,10 +35,9 @@ _NAME_AND_ANCESTRY = re.compile(rf"({_NAME}|@)((?:[~^]\d{{0,6}})*)")
 _FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _SHORT_ID = re.compile(r"[0-9a-f]{7,39}")
 _VERSION = re.compile(r"v?\d+\.\d+\.\d+.*|v\d+(?:\.\d+)?")
-_LINK, _SUBMODULE = "120000", "160000"
+LINK, _SUBMODULE = "120000", "160000"
 _FORM = "write git:REPO@REF[:PATH], such as git:.@origin/main:config/crd"
 _URL = re.compile(r"((?:https|ssh|file)://[^/]*/[^@]*)@(.*)", re.DOTALL)
-_CREDENTIALS = re.compile(r"https?://[^/]*@|\w+://[^/@:]*:[^/]*@")
 # A colon between braces belongs to the ref: main@{2025-01-01 12:00}.
 _REF_AND_PATH = re.compile(r"((?:\{[^{}]*\}|[^:])*)(?::(.*))?", re.DOTALL)
 
@@ -52,8 +53,16 @@ class Git:
     def __init__(self, folder: str) -> None:
         self.folder = folder
 
-    def text(self, *arguments: str) -> str:
-        return os.fsdecode(self._output(arguments)).removesuffix("\n")
+    def text(self, *arguments: str, lines: Iterable[str] = ()) -> str:
+        """`lines` are its standard input."""
+        request = b"".join(os.fsencode(line) + b"\n" for line in lines)
+        return os.fsdecode(self._output(arguments, request)).removesuffix("\n")
+
+    def lines(self, *arguments: str) -> list[str]:
+        return list(filter(None, self.text(*arguments).split("\n")))
+
+    def is_ancestor(self, old: str, new: str) -> bool:
+        return not self._run(("merge-base", "--is-ancestor", old, new)).returncode
 
     def commit(self, ref: str) -> str | None:
         # In two steps, since a suffix would become part of some spellings of a ref.
@@ -106,7 +115,9 @@ class Git:
     def _output(self, arguments: Sequence[str], request: bytes = b"") -> bytes:
         done = self._run(arguments, request)
         if done.returncode:
-            raise BadInput(f"git says: {_complaint(done.stderr)}")
+            # A partial clone fetches what it lacks, which may work later.
+            error = Unreachable if b"promisor remote" in done.stderr else BadInput
+            raise error(f"git says: {_complaint(done.stderr)}")
         return done.stdout
 
     def _run(
@@ -196,7 +207,7 @@ class _TreeItem(NamedTuple):
     problem: str | None = None
 
 
-def read_files(git: Git, commit: str, path: str, prefix: str) -> Manifests:
+def read_files(git: Git, commit: str, path: str, prefix: str, chart: ChartOptions) -> Manifests:
     """The file at `path`, or those below it. Their names open with `prefix`."""
     full_path, root = _find(git, commit, path)
     shown, revision = posixpath.normpath(path), prefix
@@ -212,8 +223,17 @@ def read_files(git: Git, commit: str, path: str, prefix: str) -> Manifests:
     if root.type == "blob":
         return with_referenced(_files(git, [_TreeItem(prefix + path, root.id)]), read_other)
     prefix += "" if shown == "." else f"{shown.rstrip('/')}/"
-    entries = sorted(_entries(git, commit, full_path, root.id), key=lambda e: e.path.split("/"))
-    found = _files(git, [entry._replace(path=prefix + entry.path) for entry in entries])
+
+    def read_below(wanted: Callable[[str], bool]) -> Manifests:
+        entries = _entries(git, commit, full_path, root.id, wanted)
+        in_order = sorted(entries, key=lambda entry: entry.path.split("/"))
+        return _files(git, [entry._replace(path=prefix + entry.path) for entry in in_order])
+
+    found = read_below(is_source)
+    if any(file.path == prefix + CHART_FILE for file in found.files):
+        from crdtrack.sources.charts import render_files
+
+        return render_files(read_below(lambda name: True).files, prefix, chart)
     return as_bundles(with_referenced(found, read_other), prefix)
 
 
@@ -254,7 +274,9 @@ def _confirm_absent(git: Git, commit: str, path: str, found: GitObject) -> None:
                 raise BadInput("its content is missing from this clone")
 
 
-def _entries(git: Git, commit: str, root: str, tree: str) -> Iterator[_TreeItem]:
+def _entries(
+    git: Git, commit: str, root: str, tree: str, wanted: Callable[[str], bool]
+) -> Iterator[_TreeItem]:
     """Chosen as in a folder: hidden folders are skipped, and a linked one is followed once."""
     pending, seen = [("", tree)], {tree}
     while pending:
@@ -266,16 +288,16 @@ def _entries(git: Git, commit: str, root: str, tree: str) -> Iterator[_TreeItem]
                 continue
             if mode == _SUBMODULE and not _is_hidden(path):
                 yield _TreeItem(path, problem="it is a submodule; name it as REPO, or --exclude it")
-            elif mode == _LINK and path.isprintable():
+            elif mode == LINK and path.isprintable():
                 links.append(path)
-            elif is_source(name):
+            elif wanted(name):
                 yield _TreeItem(path, object_id)
         targets = git.describe([f"{commit}:{posixpath.join(root, path)}" for path in links])
         for path, target in zip(links, targets, strict=True):
             if target.type == "tree" and target.id not in seen and not _is_hidden(path):
                 seen.add(target.id)
                 pending.append((path, target.id))
-            elif target.type == "blob" and is_source(path):
+            elif target.type == "blob" and wanted(path):
                 yield _TreeItem(path, target.id)
             elif target.type != "tree" and is_source(path):
                 yield _TreeItem(path, problem="it is a link to no file in the repository")
@@ -311,7 +333,7 @@ def _files(git: Git, entries: list[_TreeItem]) -> Manifests:
 def read(target: str, access: RegistryAccess) -> Manifests:
     """Files are named as targets are, so each name can be given back to the command."""
     with _revision(target) as (git, commit, (repository, ref, path)):
-        return read_files(git, commit, path, f"git:{repository}@{ref}:")
+        return read_files(git, commit, path, f"git:{repository}@{ref}:", access.chart)
 
 
 def pin_git(target: str) -> tuple[str, str]:
@@ -322,7 +344,7 @@ def pin_git(target: str) -> tuple[str, str]:
 
 def would_hold(target: str, files: Iterable[str]) -> bool:
     """Whether one of these files, once committed, would lie at or below the target's PATH."""
-    repository, _, path = _parse(target)
+    repository, _, path = _parse(ChartOptions().taken_from(target)[0])
     folder = Path() if "://" in repository else Path(repository)
     top = _top_of(folder)
     places = [(start / path).resolve() for start in (folder, top)]
@@ -348,7 +370,7 @@ def _top_of(folder: Path) -> Path:
 
 @contextmanager
 def _revision(target: str) -> Iterator[tuple[Git, str, tuple[str, str, str]]]:
-    if _CREDENTIALS.match(target.removeprefix("git:")):
+    if URL_WITH_LOGIN.match(target):
         raise BadInput("a git URL cannot hold credentials; give them to a git credential helper")
     with reading(target):
         repository, ref, _ = parts = _parse(target)
