@@ -26,7 +26,7 @@ streams:
       repository: 127.0.0.1:5000/ocp/release
       tags: "4.3.0-0.ci-*"
 
-# Builds can also come from a release controller, an OLM catalog, bundles or clusters.
+# Builds can also come from git, a release controller, an OLM catalog, bundles or clusters.
 
 # A stream that could not be polled for this long verifies nothing, and makes readiness unknown.
 #: stale_after: 6h

@@ -142,10 +142,8 @@ def _advice(sources: Sequence[ManifestFile], prefix: str) -> str:
     if not off:
         return ", and none of its values looks like a switch for them"
     settings = [f"{name}={str(wanted[name]).lower()}" for name in sorted(off)[:_MOST_SWITCHES]]
-    return (
-        f"; its switch may be {' or '.join(settings)}: "
-        f"give --set {settings[0]}, or end the target with #set={settings[0]}"
-    )
+    ways = f"with --set, in a git stream's `set`, or as TARGET#set={settings[0]}"
+    return f"; its switch may be {' or '.join(settings)}: give it {ways}"
 
 
 def _default_values(sources: Sequence[ManifestFile], prefix: str) -> Any:

@@ -15,7 +15,7 @@ from crdtrack.sources.common import reading
 from crdtrack.sources.files import archive_suffix
 from crdtrack.sources.images.blobs import read_within
 from crdtrack.sources.targets import as_dump, read_archive_at
-from crdtrack.sources.transport import Transport, body, status
+from crdtrack.sources.transport import Transport, body, discard, status
 
 _WEB_PAGE = re.compile(rb"\s*<(?:!doctype html|html)", re.IGNORECASE)
 _ERRORS: dict[int, type[CrdtrackError]] = {
@@ -45,8 +45,10 @@ def read(target: str, access: RegistryAccess) -> Manifests:
 def _download(url: str, access: RegistryAccess) -> bytes:
     """With no login, and over TLS all the way, whatever is allowed to registries."""
     transport = Transport("", access._replace(plain_http=False), "the server")
-    with closing(transport), transport.request("GET", url, {}) as response:
+    with closing(transport):
+        response = transport.request("GET", url, {})
         if response.status_code != HTTPStatus.OK:
+            discard(response)
             error = _ERRORS.get(response.status_code, Unreachable)
             raise error(f"the server answered {status(response)}")
         data = read_within(body(response), limits.FILE_BYTES)
