@@ -61,6 +61,10 @@ def applies(check: Check, crd_name: str, *, absent: bool) -> bool:
     return check.only_crd in (None, crd_name) and (check.judges_absence or not absent)
 
 
+def group_of(crd_name: str) -> str:
+    return crd_name.partition(".")[2]
+
+
 def absent_crds(
     present: Iterable[tuple[str, Variant]], expected: Iterable[tuple[str, Variant]]
 ) -> list[Crd]:

@@ -6,7 +6,7 @@ import click
 
 from crdtrack.checks import bundle
 from crdtrack.checks.catalog import CHECKS, COMPARISONS
-from crdtrack.cli.check_report import as_text
+from crdtrack.cli.check_report import REVIEW_FORMATS, as_text, finding_options, summary
 from crdtrack.cli.options import Notes, format_option_with, json_even_on_error, target_options
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say, say_json, show_progress, warn
 from crdtrack.model.errors import CrdtrackError
@@ -39,7 +39,7 @@ def _no_results(error: CrdtrackError) -> dict[str, Any]:
 @click.command(epilog=_EPILOG)
 @click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
 @click.option("--check", "checks", metavar="NAME", multiple=True, help="Run only this check.")
-@click.option("--crd", "crds", metavar="NAME", multiple=True, help="Check only this CRD.")
+@click.option("--crd", "crds", metavar="GLOB", multiple=True, help="Check only these CRDs.")
 @click.option("--against", metavar="TARGET", help="The base: report what breaks its users.")
 @click.option("--declared", metavar="TARGET", help="The originals: report what installing lost.")
 @click.option(
@@ -49,10 +49,12 @@ def _no_results(error: CrdtrackError) -> dict[str, Any]:
     "--dry-run-on", metavar="cluster:CONTEXT", help="Have this API server judge admission."
 )
 @click.option("--only-new", is_flag=True, help="Fail only on findings that --against lacks.")
-@click.option("--waivers", metavar="FILE", multiple=True, help="Accept the findings named here.")
+@finding_options
+@click.option("--write-waivers", metavar="FILE", help="Add waivers of today's findings to this.")
+@click.option("--reason", metavar="TEXT", help="Why, for --write-waivers.")
 @json_even_on_error(_no_results)
 @target_options
-@format_option_with("junit")
+@format_option_with("junit", *REVIEW_FORMATS)
 @click.option("-v", "--verbose", is_flag=True, help="Also list passes, warnings and field paths.")
 @click.pass_context
 def check(ctx: click.Context, /, notes: Notes, output: str, verbose: bool, **options: Any) -> None:
@@ -60,7 +62,7 @@ def check(ctx: click.Context, /, notes: Notes, output: str, verbose: bool, **opt
 
     A TARGET is a file, a folder, an archive, - for standard input, git:REPO@REF[:PATH],
     HOST/REPO:TAG, HOST/REPO@DIGEST, oci:FOLDER:TAG or cluster:[CONTEXT]. --check, --crd,
-    --exclude, --expect and --waivers can be repeated.
+    --exclude, --expect, --waivers, --error and --warn can be repeated.
 
     Exit status: 1 if a check fails, else 2 if something could not be judged, else 0.
     """
@@ -69,26 +71,34 @@ def check(ctx: click.Context, /, notes: Notes, output: str, verbose: bool, **opt
         with show_progress():
             results = check_targets(request, notes.say)
     except CrdtrackError as error:
-        if output == "junit":  # A CI server would take an empty report for a broken one.
+        if output not in ("text", "json"):  # CI would take an empty report for a broken one.
             problem = Problem(request.targets[0], one_line(str(error)))
-            _say_junit([Result.of_problem(problem, None)], notes)
+            _say_for_ci([Result.of_problem(problem, None)], output, notes)
         raise
     for result in results:
         if result.crd is None:
             warn(result.judgement.findings[0].message)
     if output == "json":
         say_json({"results": [result.as_json() for result in results], "notes": notes.said})
-    elif output == "junit":
-        _say_junit(results, notes)
+    elif output != "text":
+        _say_for_ci(results, output, notes)
     elif report := as_text(results, verbose=verbose):
         say(report)
     ctx.exit(_exit_status(results))
 
 
-def _say_junit(results: list[Result], notes: Notes) -> None:
-    from crdtrack.cli.check_junit import as_junit
+def _say_for_ci(results: list[Result], output: str, notes: Notes) -> None:
+    if output == "junit":
+        from crdtrack.cli.check_junit import as_junit
 
-    say(as_junit(results, notes.said))
+        say(as_junit(results, notes.said))
+        return
+    from crdtrack.cli.review import Review
+
+    judged = [result for result in results if result.crd is not None]
+    problems = [result.judgement.findings[0].message for result in results if result.crd is None]
+    headline = summary(results, verbose=True) if judged else ""
+    say(Review(judged, headline, problems, notes.said).render(output))
 
 
 def _exit_status(results: list[Result]) -> int:

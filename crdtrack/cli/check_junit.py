@@ -3,8 +3,9 @@
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from crdtrack.cli.check_report import acceptance, describe, statement, subject
-from crdtrack.model.results import Outcome
+from crdtrack.cli.check_report import acceptance, describe, subject
+from crdtrack.model.causes import statement, urgency
+from crdtrack.model.results import Outcome, Severity
 from crdtrack.model.text import one_line
 from crdtrack.offline.results import Result
 
@@ -53,7 +54,10 @@ def _case(result: Result, name: str) -> Element:
     case.set("file", one_line(result.file))
     # Open errors first: the first finding is all that some servers show.
     errors = result.judgement.errors
-    findings = sorted(result.judgement.findings, key=lambda f: (f not in errors, result.accepts(f)))
+    findings = sorted(
+        result.judgement.findings,
+        key=lambda f: (f.severity is not Severity.ERROR, result.accepts(f), urgency(f)),
+    )
     if not findings:
         return case
     details = "\n".join(line for each in findings for line in describe(result, each, in_full=True))
@@ -67,7 +71,7 @@ def _case(result: Result, name: str) -> Element:
         message = one_line(f"{statement(first)} ({acceptance(result, first)})")
         verdict = SubElement(case, "skipped", message=message)
     else:
-        verdict = SubElement(case, _ELEMENTS[result.outcome], message=statement(first))
+        verdict = SubElement(case, _ELEMENTS[result.outcome], message=one_line(statement(first)))
         if result.outcome is not Outcome.SKIP:
             verdict.set("type", first.rule)
     verdict.text = details

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from crdtrack.model.results import Finding, Harm, Judgement, Severity
-from crdtrack.model.text import count
+from crdtrack.model.text import count, listing
 
 HARMS = {
     Harm.UPGRADE: "the upgrade",
@@ -46,12 +46,11 @@ def judgement_with_causes(judgement: Judgement, crd: str) -> Judgement:
     return replace(judgement, findings=with_causes(judgement.findings, crd))
 
 
-def urgency(finding: Finding) -> tuple[bool, bool, int, bool]:
-    """Sorts what stops the upgrade first, then objects that are known to be hit, then by harm."""
+def urgency(finding: Finding) -> tuple[bool, int, bool]:
+    """Sorts proven harm first, to objects that exist, and the rest by what it could harm."""
     is_warning = finding.severity is Severity.WARNING
-    stops_upgrade = finding.harm is Harm.UPGRADE and not is_warning
-    is_refused_object = finding.object is not None and not is_warning
-    return not stops_upgrade, not is_refused_object, _RANKS[finding.harm], is_warning
+    hits_an_object = finding.object is not None and not is_warning
+    return not hits_an_object, _RANKS[finding.harm], is_warning
 
 
 def is_prominent(finding: Finding) -> bool:
@@ -59,8 +58,12 @@ def is_prominent(finding: Finding) -> bool:
     return finding.severity is Severity.ERROR or finding.harm in (Harm.UPGRADE, Harm.STORED_DATA)
 
 
+def statement(finding: Finding) -> str:
+    return ": ".join(filter(None, (finding.object, finding.path, finding.message)))
+
+
 class Cause(NamedTuple):
-    """The findings of one CRD that are one change, the most urgent first."""
+    """Findings that are one change, the most urgent first."""
 
     findings: tuple[Finding, ...]
 
@@ -69,18 +72,25 @@ class Cause(NamedTuple):
         return self.findings[0]
 
     @property
+    def others(self) -> list[str]:
+        """The objects, or else the paths, that it has beside those of `first`."""
+        return list(dict.fromkeys(each.object or each.path for each in self.findings))[1:]
+
+    @property
     def remark(self) -> str:
-        """Such as "38 findings of cause X; harms stored data". Empty if it would add nothing."""
-        first, number = self.first, len(self.findings)
-        if number == 1 and not first.harm:
+        """Empty for a lone fault of the CRD itself, since its finding says all."""
+        if len(self.findings) == 1 and not self.first.harm:
             return ""
-        return describe_cause(first, count(number, "finding"))
+        return self.summary
 
-
-def describe_cause(finding: Finding, extent: str) -> str:
-    cause = f" of cause {finding.cause}" if finding.cause else ""
-    harm = f"; harms {HARMS[finding.harm]}" if finding.harm else ""
-    return f"{extent}{cause}{harm}"
+    @property
+    def summary(self) -> str:
+        """Such as "38 findings of cause X; harms stored data"."""
+        first = self.first
+        cause = f" of cause {first.cause}" if first.cause else ""
+        also = f", also in {listing(self.others)}" if first.object and self.others else ""
+        harm = f"; harms {HARMS[first.harm]}" if first.harm else ""
+        return f"{count(len(self.findings), 'finding')}{cause}{also}{harm}"
 
 
 def by_cause(findings: Iterable[Finding]) -> list[Cause]:

@@ -1,6 +1,7 @@
 """What a check says about a CRD."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -74,3 +75,21 @@ class Judgement:
     @property
     def errors(self) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.severity is Severity.ERROR)
+
+
+def regraded(judgement: Judgement, severities: Mapping[str, Severity]) -> Judgement:
+    """With these severities for their rules, and the check's own for all others."""
+    if judgement.outcome not in (Outcome.PASS, Outcome.FAIL):
+        return judgement
+
+    def graded(finding: Finding) -> Finding:
+        usual = finding.usual_severity or finding.severity
+        severity = severities.get(finding.rule, usual)
+        if severity is finding.severity:
+            return finding
+        usual_severity = None if severity is usual else usual
+        return dataclasses.replace(finding, severity=severity, usual_severity=usual_severity)
+
+    findings = tuple(map(graded, judgement.findings))
+    fails = any(finding.severity is Severity.ERROR for finding in findings)
+    return Judgement(Outcome.FAIL if fails else Outcome.PASS, findings, judgement.complete)

@@ -1,7 +1,7 @@
 """Run checks on targets, with no config and no database."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from crdtrack.checks.base import Check, CheckInput, Reference, applies
@@ -11,8 +11,8 @@ from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import OriginKind
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
-from crdtrack.model.text import count, one_line
-from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, hiding, listing, name_of, suggestion
+from crdtrack.model.text import count, listing, one_line
+from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, hiding, name_of, suggestion
 from crdtrack.offline.loading import Loader, sharing_gates
 from crdtrack.offline.request import (
     ADMISSION,
@@ -22,7 +22,6 @@ from crdtrack.offline.request import (
     choose_checks,
     fit_checks,
     idle_options,
-    read_files,
     references_needed,
 )
 from crdtrack.offline.results import Result, not_judged
@@ -128,7 +127,7 @@ class CheckRun:
         """The results for the CRDs that only the other side has."""
         absent = [
             each
-            for each in side.absent_from(self._crds)
+            for each in side.absent_from(self._targets, self._request.crds)
             if self._request.wants(each.crd.name) and applies(check, each.crd.name, absent=True)
         ]
         if side.outgrows(self._targets):
@@ -144,9 +143,9 @@ class CheckRun:
             yield Result.of_crd(subject, check.name, judgement, self._version)
 
     def _asked_for_by_name(self, absent: list[LoadedCrd], check: Check) -> list[LoadedCrd]:
-        if self._request.crds:
-            present = {each.crd.name for each in self._crds}
-            return [each for each in absent if each.crd.name not in present]
+        if {each.crd.name for each in absent}.intersection(self._request.crds):
+            named = set(self._request.crds) - {each.crd.name for each in self._crds}
+            return [each for each in absent if each.crd.name in named]
         if self._crds and (names := sorted({each.crd.name for each in absent})):
             self._note(
                 f"the target is one file, so what only --{check.reference} has is not called gone "
@@ -236,7 +235,7 @@ def check_targets(request: Request, note: Note) -> list[Result]:
     request = request._replace(targets=list(dict.fromkeys(request.targets)))
     loader = Loader(request.kubernetes, request.access, request.exclude)
     checks = choose_checks(request)
-    waive = _waiving(request, note)
+    settle = settling(request, note)
     targets = sharing_gates([_load_target(loader, each, request) for each in request.targets])
     checks = fit_checks(request, checks, targets)
     for text in dict.fromkeys((*idle_options(request, checks), *_notes_on(request, targets))):
@@ -260,7 +259,7 @@ def check_targets(request: Request, note: Note) -> list[Result]:
         from crdtrack.offline.installed import require_a_comparison
 
         results = require_a_comparison(results, declared.loaded, request)
-    return waive(results)
+    return settle(results)
 
 
 def _notes_on(request: Request, targets: Sequence[Loaded]) -> Iterator[str]:
@@ -312,22 +311,15 @@ def _with_dry_run(run: CheckRun, checks: list[Check], cluster: str) -> list[Resu
     return [r._replace(kubernetes=version) if r.check == ADMISSION else r for r in results]
 
 
-def _waiving(request: Request, note: Note) -> Callable[[list[Result]], list[Result]]:
-    """Reads the files at once, so that a slip in one does not wait for an image to be pulled."""
-    if not request.waivers:
-        return lambda results: results
-    from crdtrack.offline.waivers import apply_waivers, idle_waivers, read_waivers
+def settling(request: Request, note: Note) -> Callable[[list[Result]], list[Result]]:
+    """What applies severities and waivers. A slip in them is raised now, before any pull."""
+    severities = request.severities()
+    if not request.waivers and request.write_waivers is None:
+        return lambda results: [result.graded(severities) for result in results]
+    from crdtrack.offline.waivers import Waiving
 
-    waivers = [waiver for file in read_files(request.waivers) for waiver in read_waivers(file)]
-    today = datetime.now(UTC).date()
-
-    def waive(results: list[Result]) -> list[Result]:
-        results = apply_waivers(results, waivers, today)
-        for text in idle_waivers(results, waivers, request, today):
-            note(text)
-        return results
-
-    return waive
+    waiving = Waiving(request, note)
+    return lambda results: waiving.apply([result.graded(severities) for result in results])
 
 
 def _require_something_judged(
@@ -338,15 +330,16 @@ def _require_something_judged(
     problems = [problem for target in targets for problem in target.problems]
     judged = {result.crd for result in results}
     for name in request.crds:
-        if name in names and name not in judged:
+        if any(crd and fnmatchcase(crd, name) for crd in judged):
+            continue
+        if any(fnmatchcase(crd, name) for crd in names):
             raise NotFound(f"none of the chosen checks is about {name}")
-        if name not in judged and any(t.cluster and name in t.cluster.unserved for t in targets):
+        if any(t.cluster and name in t.cluster.unserved for t in targets):
             raise NotFound(f"{where} does not serve {name}")
-        if name not in judged:
-            unread = f"; {count(len(problems), 'file')} could not be read" if problems else ""
-            cause = f" ({problems[0]})" if problems else ""
-            hint = unread + cause + suggestion(name, names)
-            raise NotFound(f"there is no CRD named {name!r} in {where}{hint}")
+        unread = f"; {count(len(problems), 'file')} could not be read" if problems else ""
+        cause = f" ({problems[0]})" if problems else ""
+        hint = unread + cause + suggestion(name, names)
+        raise NotFound(f"there is no CRD named {name!r} in {where}{hint}")
     if not results and names and request.checks:
         raise NotFound(f"none of the chosen checks is about any CRD in {where}")
     if not results:

@@ -1,36 +1,86 @@
 """Every change between the CRDs of two targets, with no config and no database."""
 
+import fnmatch
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from itertools import islice
 from typing import Any, NamedTuple
 
-from crdtrack.checks.compatibility import MAX_WITNESSES, Comparer, Difference, Incomparable, merged
+from crdtrack.checks.compatibility import CHECK as COMPATIBILITY
+from crdtrack.checks.compatibility import (
+    MAX_WITNESSES,
+    Comparer,
+    Difference,
+    Incomparable,
+    Rank,
+    merged,
+)
 from crdtrack.checks.compatibility.changes import Change, Impact
+from crdtrack.model.causes import urgency
 from crdtrack.model.errors import BadInput, NotFound
-from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.model.text import one_line
+from crdtrack.offline.check import settling
 from crdtrack.offline.loaded import Loaded, LoadedCrd, hiding, name_of, suggestion
 from crdtrack.offline.loading import Loader
 from crdtrack.offline.references import OtherSide
-from crdtrack.sources.access import RegistryAccess
+from crdtrack.offline.request import Request
+from crdtrack.offline.results import Result
 
 _ADDED = Change("crd-added", Impact.COMPATIBLE, "The CRD was added.")
+
+
+class Section(StrEnum):
+    """Where a change is listed, first to last."""
+
+    BREAKING = "breaking"
+    LOWERED = "breaking, and set to warn"
+    CANNOT_UPGRADE = "breaking only where clusters cannot upgrade"
+    UNDECIDED = "undecided"
+    WAIVED = "waived"
+    COMPATIBLE = "compatible"
 
 
 class CrdChange(NamedTuple):
     """One change to a CRD, however many of its files have it."""
 
     crd: str
-    files: tuple[str, ...]
-    """The new files; for a CRD that is gone, the old ones."""
     difference: Difference
+    results: tuple[Result, ...]
+    """The change in each file: the new ones or, for a CRD that is gone, the old ones."""
+
+    @property
+    def result(self) -> Result:
+        """The worst: one that fails, or else one that no waiver covers."""
+        return min(
+            self.results,
+            key=lambda result: (result.outcome is not Outcome.FAIL, bool(result.waivers)),
+        )
+
+    @property
+    def finding(self) -> Finding:
+        return self.result.judgement.findings[0]
+
+    @property
+    def section(self) -> Section:
+        rank = self.difference.rank
+        if rank is Rank.COMPATIBLE:
+            return Section.COMPATIBLE
+        if self.result.waivers:
+            return Section.WAIVED
+        if self.finding.severity is Severity.ERROR:
+            return Section.BREAKING
+        if rank is Rank.ERROR:
+            return Section.LOWERED if self.finding.usual_severity else Section.CANNOT_UPGRADE
+        return Section[rank.name]
 
 
 @dataclass
 class Diff:
     entries: list[CrdChange] = field(default_factory=list)
-    """Worst first, then by CRD."""
+    """By section, then by harm, then by CRD."""
     compared: int = 0
     """How many CRDs, by name."""
     problems: list[str] = field(default_factory=list)
@@ -38,7 +88,12 @@ class Diff:
 
     @property
     def breaks(self) -> bool:
-        return any(entry.difference.is_error for entry in self.entries)
+        return any(entry.section is Section.BREAKING for entry in self.entries)
+
+    @property
+    def results(self) -> list[Result]:
+        """Of the changes that `check` would make findings of."""
+        return [r for entry in self.entries if entry.difference.severity for r in entry.results]
 
     def witnesses(self) -> Iterator[dict[str, Any] | None]:
         """One for each entry. They are searched for only now."""
@@ -53,21 +108,16 @@ class Diff:
         return {"changes": changes, "compared": self.compared, "problems": self.problems}
 
 
-def diff_targets(
-    old: str,
-    new: str,
-    note: Callable[[str], None],
-    *,
-    crds: Sequence[str] = (),
-    kubernetes: KubernetesVersion | None = None,
-    access: RegistryAccess | None = None,
-    exclude: Sequence[str] = (),
-) -> Diff:
-    """Naming no `crds` means all of them. `note` is told what concerns the whole run."""
+def diff_targets(old: str, new: str, note: Callable[[str], None], **options: Any) -> Diff:
+    """`options` are fields of a `Request`. `note` is told what concerns the whole run."""
+    request = Request([new], [COMPATIBILITY.name], against=old, **options)
     if old == new == "-":
         raise BadInput("only one of OLD and NEW can be standard input")
+    if "-" in request.waivers and "-" in (old, new):
+        raise BadInput("standard input can be read once, but --waivers and a target name it")
+    settle = settling(request, note)
     # One loader parses a file that is the same on both sides only once.
-    loader = Loader(kubernetes, access, exclude)
+    loader = Loader(request.kubernetes, request.access, request.exclude)
     after = loader.load(new)
     for text in dict.fromkeys(after.notes):
         note(text)
@@ -79,24 +129,33 @@ def diff_targets(
     diff = Diff()
     diff.problems += dict.fromkeys(map(str, before.problems + after.problems))
     base = OtherSide(before)
-    subjects = after.crds + _gone(base, after, note)
+    subjects = after.crds + _gone(base, after, request, note)
     by_name: dict[str, list[LoadedCrd]] = {}
     for subject in subjects:
         by_name.setdefault(subject.crd.name, []).append(subject)
-    for name in crds:
-        if name not in by_name and not hiding(name, after.problems):
+    for name in request.crds:
+        if not (fnmatch.filter(by_name, name) or hiding(name, after.problems)):
             hint = suggestion(name, set(by_name))
             raise NotFound(f"there is no CRD named {name!r} in {name_of([new])}{hint}")
-    for name in sorted(by_name.keys() & crds if crds else by_name):
+    for name in sorted(filter(request.wants, by_name)):
         _compare(name, by_name[name], base, diff, Comparer(by_kubectl=not after.image))
-    diff.entries.sort(key=lambda entry: entry.difference.rank)
+    settled = iter(settle(diff.results))
+    diff.entries = [
+        entry._replace(results=tuple(islice(settled, len(entry.results))))
+        if entry.difference.severity
+        else entry
+        for entry in diff.entries
+    ]
+    sections = list(Section)
+    diff.entries.sort(key=lambda entry: (sections.index(entry.section), urgency(entry.finding)))
     return diff
 
 
-def _gone(base: OtherSide, after: Loaded, note: Callable[[str], None]) -> list[LoadedCrd]:
-    gone = [
-        each for each in base.absent_from(after.crds) if not hiding(each.crd.name, after.problems)
-    ]
+def _gone(
+    base: OtherSide, after: Loaded, request: Request, note: Callable[[str], None]
+) -> list[LoadedCrd]:
+    absent = base.absent_from([after], request.crds)
+    gone = [each for each in absent if not hiding(each.crd.name, after.problems)]
     if gone and base.outgrows([after]):
         note("NEW is one file out of several, so the CRDs that it lacks are left out")
         return []
@@ -106,7 +165,7 @@ def _gone(base: OtherSide, after: Loaded, note: Callable[[str], None]) -> list[L
 def _compare(
     name: str, subjects: list[LoadedCrd], base: OtherSide, diff: Diff, comparer: Comparer
 ) -> None:
-    found: dict[Change, list[tuple[str, Difference]]] = {}
+    found: dict[Change, list[tuple[LoadedCrd, Difference]]] = {}
     judged = False
     for subject in subjects:
         references = [each.crd for each in base.counterparts(subject)]
@@ -121,7 +180,7 @@ def _compare(
             differences = [Difference(_ADDED, (subject.crd.variant,), everywhere=True)]
         judged = True
         for difference in differences:
-            found.setdefault(difference.change, []).append((subject.file, difference))
+            found.setdefault(difference.change, []).append((subject, difference))
     diff.compared += judged
     for parts in found.values():
         whole = replace(
@@ -129,20 +188,29 @@ def _compare(
             variants=merged([variant for _, part in parts for variant in part.variants]),
             everywhere=len(parts) == len(subjects) and all(part.everywhere for _, part in parts),
         )
-        diff.entries.append(CrdChange(name, tuple(dict.fromkeys(file for file, _ in parts)), whole))
+        diff.entries.append(CrdChange(name, whole, tuple(_result(*part) for part in parts)))
+
+
+def _result(subject: LoadedCrd, difference: Difference) -> Result:
+    outcome = Outcome.FAIL if difference.is_error else Outcome.PASS
+    judgement = Judgement(outcome, (difference.as_finding(subject.crd.name),))
+    return Result.of_crd(subject, COMPATIBILITY.name, judgement, None)
 
 
 def _as_json(entry: CrdChange, witness: dict[str, Any] | None) -> dict[str, Any]:
     difference, change = entry.difference, entry.difference.change
     return {
         "crd": entry.crd,
-        "files": list(entry.files),
+        "files": list(dict.fromkeys(result.file for result in entry.results)),
         "variants": [
             {"feature_sets": list(each.feature_sets), "profiles": list(each.profiles)}
             for each in difference.variants
         ],
         "impact": change.impact.value,
-        "severity": difference.severity,
+        "severity": difference.severity and entry.finding.severity,
+        "harm": difference.harm,
+        "cause": entry.finding.cause,
+        "waiver": entry.result.waiver_as_json(entry.finding),
         "rule": change.rule,
         "message": change.message,
         "path": change.path,

@@ -7,8 +7,8 @@ from crdtrack.checks.serving import CHECK as SERVING
 from crdtrack.checks.structural import CHECK as STRUCTURAL
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
-from crdtrack.model.text import count
-from crdtrack.offline.loaded import Loaded, LoadedCrd, listing
+from crdtrack.model.text import count, listing
+from crdtrack.offline.loaded import Loaded, LoadedCrd
 from crdtrack.offline.request import FIDELITY, Request
 from crdtrack.offline.results import NOT_COMPARED, Result, not_judged
 from crdtrack.schema.crd import Crd

@@ -11,8 +11,6 @@ from crdtrack.schema.documents import Steps
 from crdtrack.schema.payloads import GateList, Payload
 from crdtrack.schema.reader import Position, describe
 
-_NAMES_SHOWN = 3
-
 if TYPE_CHECKING:
     from crdtrack.sources.clusters.build import ClusterBuild
 
@@ -108,11 +106,6 @@ class Loaded:
 
 def hiding(crd_name: str, problems: Sequence[Problem]) -> Problem | None:
     return next((problem for problem in problems if problem.may_hide(crd_name)), None)
-
-
-def listing(names: Sequence[str]) -> str:
-    hidden = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")
 
 
 def name_of(targets: Sequence[str]) -> str:

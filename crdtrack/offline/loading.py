@@ -14,8 +14,8 @@ from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, OwnedCrd, ReleaseImage
 from crdtrack.model.results import Variant
-from crdtrack.model.text import count
-from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, listing, name_of
+from crdtrack.model.text import count, listing
+from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, name_of
 from crdtrack.schema import patches, reader
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.eras import NEWEST, newest_serving

@@ -3,14 +3,15 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, combinations, islice
 
-from crdtrack.checks.base import absent_crds
+from crdtrack.checks.base import absent_crds, group_of
 from crdtrack.model.results import Variant
 from crdtrack.model.variants import cover, overlap
 from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, hiding
 from crdtrack.schema.crd import Crd
+from crdtrack.schema.documents import value_at
 from crdtrack.schema.payloads import Conditions
 
 _MOST_GATE_CHOICES = 1024
@@ -52,8 +53,14 @@ class OtherSide:
         variants = [each.crd.variant for each in self._by_name.get(crd.name, [])]
         return problem if problem and not cover(variants, [crd.variant]) else None
 
-    def absent_from(self, present: Sequence[LoadedCrd]) -> list[LoadedCrd]:
-        """A placeholder for each CRD or variant that only this side has, in its old file."""
+    def absent_from(self, targets: Sequence[Loaded], named: Collection[str]) -> list[LoadedCrd]:
+        """A placeholder for each CRD or variant that only this side has, in its old file.
+
+        A cluster has other operators' CRDs too. Those count only if they are `named`.
+        """
+        present = [each for target in targets for each in target.crds]
+        groups = {group_of(each.crd.name) for each in present}
+        is_shared = _is_installed(self.loaded) and not any(map(_is_installed, targets))
         new: dict[str, list[LoadedCrd]] = defaultdict(list)
         builds_crds = any(each.kustomizations for each in (*present, *self.loaded.crds))
         for each in present:
@@ -64,6 +71,7 @@ class OtherSide:
         placeholders = {
             (name, crd.variant): crd
             for name, old in sorted(self._by_name.items())
+            if not is_shared or group_of(name) in groups or name in named
             for before, after in _cases(_settled(old, by=new[name]), new[name])
             for crd in absent_crds(_identities(after), _identities(before))
         }
@@ -87,6 +95,12 @@ class OtherSide:
     def _former(self, placeholder: Crd) -> LoadedCrd:
         namesakes = self._by_name[placeholder.name]
         return next(each for each in namesakes if overlap(each.crd.variant, placeholder.variant))
+
+
+def _is_installed(side: Loaded) -> bool:
+    """It is a cluster, or what `kubectl get crd` printed of one."""
+    uids = [value_at(each.crd.document, "metadata", "uid") for each in side.crds]
+    return side.cluster is not None or (bool(uids) and all(uids))
 
 
 def _scope(loaded: LoadedCrd) -> tuple[Variant, Conditions]:

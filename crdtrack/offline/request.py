@@ -1,6 +1,7 @@
 """What `crdtrack check` was asked to do, and which checks that means."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -11,9 +12,9 @@ from crdtrack.checks.catalog import CHECKS, COMPARISONS, find_check
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile
-from crdtrack.model.results import Judgement
-from crdtrack.model.text import did_you_mean
-from crdtrack.offline.loaded import Loaded, listing, name_of
+from crdtrack.model.results import Judgement, Severity
+from crdtrack.model.text import did_you_mean, listing
+from crdtrack.offline.loaded import Loaded, name_of
 from crdtrack.schema.payloads import Payload
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.targets import read_target
@@ -38,6 +39,10 @@ class Request(NamedTuple):
     dry_run_on: str | None = None
     only_new: bool = False
     waivers: Sequence[str] = ()
+    write_waivers: str | None = None
+    reason: str | None = None
+    errors: Sequence[str] = ()
+    warnings: Sequence[str] = ()
     exclude: Sequence[str] = ()
     access: RegistryAccess | None = None
 
@@ -47,7 +52,14 @@ class Request(NamedTuple):
         return {reference: target for reference, target in given.items() if target is not None}
 
     def wants(self, crd_name: str) -> bool:
-        return not self.crds or crd_name in self.crds
+        return not self.crds or any(fnmatchcase(crd_name, glob) for glob in self.crds)
+
+    def severities(self) -> Mapping[str, Severity]:
+        if not (self.errors or self.warnings):
+            return {}
+        from crdtrack.checks.severities import severities_of
+
+        return severities_of(self.errors, self.warnings)
 
 
 def choose_checks(request: Request) -> list[Check]:
@@ -137,6 +149,8 @@ def _refuse_contradictions(request: Request) -> None:
     }
     if len(piped := [option for option, targets in readers.items() if "-" in targets]) > 1:
         raise BadInput(f"standard input can be read once, but {' and '.join(piped)} name it")
+    if (request.write_waivers is None) != (request.reason is None):
+        raise BadInput("--write-waivers FILE and --reason TEXT go together")
     if request.only_new and request.against is None:
         raise BadInput("--only-new needs the base: give --against TARGET")
 

@@ -1,37 +1,16 @@
 """What `crdtrack check` reports."""
 
 from collections.abc import Mapping
-from datetime import date
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from crdtrack.model.causes import judgement_with_causes
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
+from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant, regraded
+from crdtrack.model.waivers import FileWaiver
 from crdtrack.offline.loaded import LoadedCrd, Problem
 
 NOT_COMPARED = "not-compared"
-
-
-class Waiver(NamedTuple):
-    crd: str
-    check: str
-    rule: str
-    path: str
-    reason: str
-    until: date | None
-    """The last day on which it holds."""
-    file: str
-    line: int
-
-    @property
-    def finding(self) -> tuple[str, str, str, str]:
-        return self.crd, self.check, self.rule, self.path
-
-    def has_expired(self, today: date) -> bool:
-        return self.until is not None and self.until < today
-
-    def as_json(self) -> dict[str, Any]:
-        return {"reason": self.reason, "until": self.until.isoformat() if self.until else None}
 
 
 class Result(NamedTuple):
@@ -48,12 +27,12 @@ class Result(NamedTuple):
     origin: LoadedCrd | Problem | None = None
     preexisting: frozenset[Finding] = frozenset()
     """The findings that the base has too."""
-    waivers: Mapping[Finding, Waiver] = MappingProxyType({})
+    waivers: Mapping[Finding, FileWaiver] = MappingProxyType({})
 
     @classmethod
     def of_problem(cls, problem: Problem, version: str | None) -> "Result":
         judgement = not_judged("unreadable", problem.message)
-        return cls(problem.file, judgement, problem.operator, version, origin=problem)
+        return cls(problem.file, judgement, problem.operator, version, origin=problem).graded({})
 
     @classmethod
     def of_crd(
@@ -77,6 +56,16 @@ class Result(NamedTuple):
         """Only the other side has the CRD, and `file` is where it has it."""
         is_absent = isinstance(self.origin, LoadedCrd) and self.origin.crd.is_absent
         return is_absent and self.check == "compatibility"
+
+    def graded(self, severities: Mapping[str, Severity]) -> "Result":
+        """As it is reported: each finding has a cause, and the severity that the user set."""
+        judgement = judgement_with_causes(self.judgement, self.crd or self.file)
+        if not severities:
+            return self._replace(judgement=judgement)
+        judgement = regraded(judgement, severities)
+        pairs = zip(self.judgement.findings, judgement.findings, strict=True)
+        preexisting = frozenset(new for old, new in pairs if old in self.preexisting)
+        return self._replace(judgement=judgement, preexisting=preexisting)
 
     def accepts(self, finding: Finding) -> bool:
         return finding in self.preexisting or finding in self.waivers
@@ -107,18 +96,25 @@ class Result(NamedTuple):
         }
 
     def _finding_as_json(self, finding: Finding) -> dict[str, Any]:
-        waiver = self.waivers.get(finding)
         return {
             "rule": finding.rule,
             "severity": finding.severity.value,
             "message": finding.message,
             "path": finding.path,
             "field": finding.field,
+            "object": finding.object,
+            "cause": finding.cause,
+            "harm": finding.harm,
             "line": self.line_of(finding),
             "witness": finding.witness,
             "preexisting": finding in self.preexisting,
-            "waiver": waiver.as_json() if waiver else None,
+            "waiver": self.waiver_as_json(finding),
         }
+
+    def waiver_as_json(self, finding: Finding) -> dict[str, Any] | None:
+        if (waiver := self.waivers.get(finding)) is None:
+            return None
+        return {"reason": waiver.reason, "until": waiver.until and waiver.until.isoformat()}
 
 
 def not_judged(rule: str, message: str) -> Judgement:

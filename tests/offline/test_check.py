@@ -60,6 +60,7 @@ def test_json_has_the_documented_shape(results):
     write("a.yaml", data)
     (result,) = results("a.yaml", "--check", "explain", "--check", "explain")
     assert "no description" in result["findings"][0].pop("message")
+    assert (cause := result["findings"][0]["cause"]).startswith("no-description-")
     assert result == {
         "file": "a.yaml",
         "operator": None,
@@ -76,6 +77,9 @@ def test_json_has_the_documented_shape(results):
                 "severity": "error",
                 "path": "",
                 "field": "spec.validation.openAPIV3Schema.description",
+                "object": None,
+                "cause": cause,
+                "harm": None,
                 "line": line_with("openAPIV3Schema:", data),
                 "witness": None,
                 "preexisting": False,

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from unittest.mock import ANY
 
 import pytest
 from click.testing import CliRunner
@@ -53,11 +54,13 @@ def test_breaking_changes_come_first_and_descriptions_are_counted(diff):
         "Breaking:",
         f"  {NAME}",
         "    - spec.size: `maximum: 9` was added, which rejects larger numbers. [bound-tightened]",
+        "      1 finding of cause bound-tightened-db689f93; harms only new objects",
         "",
         "Undecided:",
         f"  {NAME}",
         '    - spec.mode: `default: "auto"` was added, so objects that leave the field out now get '
         "a value; whether that changes their meaning cannot be decided. [default-added]",
+        ANY,
         "",
         "Compatible:",
         f"  {NAME}",

@@ -7,16 +7,16 @@ is disproved (`narrowing`, `proofs`), and is a break when arithmetic or an examp
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from functools import partial
 
 from crdtrack.checks.admission import CHECK as ADMISSION
 from crdtrack.checks.base import Check, CheckInput, Reference
-from crdtrack.checks.compatibility.changes import Change, Impact, Witness
+from crdtrack.checks.compatibility.changes import Change, Impact, Witness, as_edit
 from crdtrack.checks.serving.installing import CA_BUNDLE_CHECKED
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
+from crdtrack.model.results import Finding, Harm, Judgement, Outcome, Severity, Variant
 from crdtrack.model.variants import cover, overlap
 from crdtrack.schema import decoding, eras
 from crdtrack.schema.crd import V1, V1BETA1, Crd
@@ -25,15 +25,24 @@ from crdtrack.schema.eras import era_of
 from crdtrack.schema.objects.values import same
 
 CHANGES = tuple(
-    sorted({*decoding.CHANGES, *eras.OBJECT_CHANGES, *eras.CEL_RELEASES, CA_BUNDLE_CHECKED})
+    sorted(
+        {
+            *decoding.CHANGES,
+            *eras.OBJECT_CHANGES,
+            *eras.CEL_RELEASES,
+            eras.RATCHETING,
+            CA_BUNDLE_CHECKED,
+        }
+    )
 )
 """Every change in Kubernetes that a comparison depends on."""
 MAX_WITNESSES = 50
 """For one CRD. Later changes go without."""
 _CANNOT_UPGRADE = "NoUpgrade"
+_CRD_REMOVED = "crd-removed"
 # What lay under a field, version or CRD that is gone or retyped was not compared.
 _HIDING_RULES = (
-    "crd-removed",
+    _CRD_REMOVED,
     "version-removed",
     "field-removed",
     "field-constrained",
@@ -71,9 +80,7 @@ class Difference:
     def rank(self) -> Rank:
         if self.change.impact is not Impact.BREAKING:
             return Rank[self.change.impact.name]
-        names = [name for variant in self.variants for name in variant.feature_sets or ("",)]
-        stranded = all(name.endswith(_CANNOT_UPGRADE) for name in names)
-        return Rank.CANNOT_UPGRADE if stranded else Rank.ERROR
+        return Rank.CANNOT_UPGRADE if self._is_stranded else Rank.ERROR
 
     @property
     def severity(self) -> Severity | None:
@@ -85,6 +92,40 @@ class Difference:
     @property
     def is_error(self) -> bool:
         return self.rank is Rank.ERROR
+
+    @property
+    def harm(self) -> Harm | None:
+        """Where clusters cannot upgrade, no object is carried over to be harmed."""
+        return None if self._is_stranded or not self.severity else self.change.harm
+
+    @property
+    def _is_stranded(self) -> bool:
+        names = [name for variant in self.variants for name in variant.feature_sets or ("",)]
+        return all(name.endswith(_CANNOT_UPGRADE) for name in names)
+
+    def cause(self, crd: str) -> str:
+        if self.change.rule == _CRD_REMOVED:
+            # To accept its loss from one variant is not to accept its loss from the others.
+            return replace(self.change, edit=as_edit(describe(self.variants))).cause(crd)
+        return self.change.cause(crd)
+
+    def as_finding(self, crd: str, witness: Witness | None = None) -> Finding:
+        change = self.change
+        message = change.message
+        if not self.everywhere:
+            message = f"In {describe(self.variants)}: {message}"
+        if self.rank is Rank.CANNOT_UPGRADE:
+            message += " This is a warning, since such clusters cannot upgrade."
+        return Finding(
+            change.rule,
+            self.severity or Severity.WARNING,
+            message,
+            change.path,
+            change.field,
+            witness,
+            cause=self.cause(crd),
+            harm=self.harm,
+        )
 
 
 class Comparer:
@@ -123,7 +164,7 @@ class Comparer:
         if new.is_absent:
             text = "The CRD is gone, so its objects can no longer be read or written."
             find = partial(_any_object, old, era)
-            return [Change("crd-removed", Impact.BREAKING, text, find_witness=find)]
+            return [Change(_CRD_REMOVED, Impact.BREAKING, text, find_witness=find)]
         before, after = _content(old), _content(new)
         if all(map(same, before[:2], after[:2])):
             return []
@@ -224,22 +265,15 @@ def _judge(given: CheckInput) -> Judgement:
         message = "The CRD is new, so there is nothing to compare it with."
         return Judgement(Outcome.SKIP, (Finding("new-crd", Severity.WARNING, message),))
     harms = [each for each in differences if each.severity]
-    findings = tuple(_finding(each, index < MAX_WITNESSES) for index, each in enumerate(harms))
+    findings = tuple(
+        each.as_finding(
+            given.crd.name, each.change.find_witness() if index < MAX_WITNESSES else None
+        )
+        for index, each in enumerate(harms)
+    )
     errors = [each.change.rule for each in harms if each.is_error]
     complete = not any(rule in _HIDING_RULES for rule in errors)
     return Judgement(Outcome.FAIL if errors else Outcome.PASS, findings, complete)
-
-
-def _finding(difference: Difference, with_witness: bool) -> Finding:
-    change = difference.change
-    message = change.message
-    if not difference.everywhere:
-        message = f"In {describe(difference.variants)}: {message}"
-    if difference.rank is Rank.CANNOT_UPGRADE:
-        message += " This is a warning, since such clusters cannot upgrade."
-    severity = difference.severity or Severity.WARNING
-    witness = change.find_witness() if with_witness else None
-    return Finding(change.rule, severity, message, change.path, change.field, witness)
 
 
 CHECK = Check(

@@ -1,11 +1,14 @@
 """What a comparison finds."""
 
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
 from enum import StrEnum
 from typing import Any
 
+from crdtrack.model.causes import cause_of
+from crdtrack.model.results import Harm
 from crdtrack.schema.objects.values import shown
 
 Witness = dict[str, Any]
@@ -65,6 +68,16 @@ MENDS = {
 }
 """How to mend each change that is not compatible, by its rule."""
 
+_STOP_THE_UPGRADE = (
+    *("scope-changed", "stored-version-removed", "immutable-field-changed", "ca-bundle-spoilt"),
+    *("setting-carried-over", "update-invalid"),
+)
+_ALTER_STORED_DATA = (
+    *("crd-removed", "storage-prunes", "conversion-changed", "status-subresource-added"),
+    *("field-removed", "unknown-fields-pruned", "type-changed", "nullable-removed"),
+    *("default-changed", "default-removed", "default-added"),
+)
+
 
 @dataclass(frozen=True)
 class Change:
@@ -80,10 +93,32 @@ class Change:
     """The search is put off until someone wants its result."""
     is_about_updates: bool = dataclass_field(default=False, compare=False)
     """It limits how an object may change, and not what it may hold."""
+    is_ratcheted: bool = dataclass_field(default=False, compare=False)
+    """An object that keeps the old value can still be edited in every other field."""
+    edit: str = ""
+    """What was done to the schema, in full, since `text` shortens long values."""
+    shared_by: tuple[object, ...] = dataclass_field(default=(), compare=False)
+    """Equal wherever one field of a shared type appears. Empty if the change is one CRD's own."""
+
+    @property
+    def harm(self) -> Harm:
+        if self.rule in _STOP_THE_UPGRADE:
+            return Harm.UPGRADE
+        if self.rule in _ALTER_STORED_DATA:
+            return Harm.STORED_DATA
+        return Harm.NEW_OBJECTS if self.is_ratcheted else Harm.EDITS
+
+    def cause(self, crd: str) -> str:
+        """It rests on the edit and on the old CRD, so later work on the new CRD leaves it alone."""
+        return cause_of(self.rule, self.edit or self.text, self.shared_by or crd)
 
     @property
     def message(self) -> str:
         return f"{self.text} {MENDS[self.rule]}." if self.rule in MENDS else self.text
+
+
+def as_edit(*facts: Any) -> str:
+    return json.dumps(facts, sort_keys=True)
 
 
 def remark(change: str, field: str) -> Change:

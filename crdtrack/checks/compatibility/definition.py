@@ -13,6 +13,7 @@ from crdtrack.checks.compatibility.changes import (
     Change,
     Impact,
     Witness,
+    as_edit,
     listed,
     remark,
     transition,
@@ -241,8 +242,12 @@ def _across_versions(changes: dict[str, list[Change]]) -> Iterator[Change]:
         for change in dict.fromkeys(found):
             versions.setdefault(change, []).append(name)
     for change, names in versions.items():
-        where = f"In version{'s' * (len(names) > 1)} {', '.join(names)}: "
-        yield change if len(names) == len(changes) else replace(change, text=where + change.text)
+        if len(names) < len(changes):
+            # To accept a break in one version is not to accept it in the others.
+            where = f"In version{'s' * (len(names) > 1)} {', '.join(names)}: "
+            edit = as_edit(change.edit or change.text, sorted(names))
+            change = replace(change, text=where + change.text, edit=edit)
+        yield change
 
 
 def subresource_changes(
@@ -309,7 +314,15 @@ def storage_demands(site: ComparedPlace, storage: str, reported: list[Change]) -
                 f"Stored objects are not converted, and must meet the new storage version "
                 f"{shown(storage)} to be edited through it or migrated. {change.text}"
             )
-            yield Change("storage-demands", change.impact, text, change.path, change.field)
+            yield Change(
+                "storage-demands",
+                change.impact,
+                text,
+                change.path,
+                change.field,
+                edit=as_edit(storage, change.rule, change.edit),
+                shared_by=change.shared_by,
+            )
 
 
 def storage_changes(site: ComparedPlace, stored: Shape, storage: str) -> Iterator[Change]:
@@ -359,7 +372,10 @@ def _pruned(site: ComparedPlace, storage: str, what: str, search: Search) -> Cha
         f"The storage version {shown(storage)} does not keep {what}, "
         "and no webhook converts objects, so that is pruned from every version."
     )
-    return site.change("storage-prunes", Impact.BREAKING, text, victims=site.victims(search))
+    victims = site.victims(search)
+    return site.change(
+        "storage-prunes", Impact.BREAKING, text, victims=victims, edit=(storage, what)
+    )
 
 
 def _defaults(site: ComparedPlace, before: object, after: object, storage: str) -> Iterator[Change]:
@@ -371,8 +387,8 @@ def _defaults(site: ComparedPlace, before: object, after: object, storage: str) 
             f"{change}, so objects that leave the field out are read with a value; "
             "whether that changes their meaning cannot be decided."
         )
-        yield site.change("default-added", Impact.UNDECIDED, text, "default")
+        yield site.change("default-added", Impact.UNDECIDED, text, "default", edit=(before, after))
     else:
         text = f"{change}, so objects that leave the field out change their meaning."
         rule = "default-removed" if after is None else "default-changed"
-        yield site.change(rule, Impact.BREAKING, text)
+        yield site.change(rule, Impact.BREAKING, text, edit=(before, after))

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from crdtrack.checks.compatibility.changes import Change, Impact
+from crdtrack.checks.compatibility.changes import Change, Impact, as_edit
 from crdtrack.checks.compatibility.examples import Examples, Exhausted, Search
 from crdtrack.checks.compatibility.expressions import (
     RETYPING_FORMATS,
@@ -50,10 +50,10 @@ def junctor_changes(site: ComparedPlace) -> Iterator[Change]:
         victims = _junctor_victims(site, junctor)
         if site.finds(victims):
             text = f"`{keyword}` {verb}, so values that were valid are rejected."
-            yield site.change("junctor-narrowed", Impact.BREAKING, text, keyword, victims)
+            yield site.change("junctor-narrowed", Impact.BREAKING, text, keyword, victims, junctor)
         else:
             text = f"`{keyword}` {verb}; whether it rejects an old value cannot be decided."
-            yield site.change("junctor-narrowed", Impact.UNDECIDED, text, keyword)
+            yield site.change("junctor-narrowed", Impact.UNDECIDED, text, keyword, edit=junctor)
 
 
 def _junctor_victims(site: ComparedPlace, junctor: Schema) -> Search:
@@ -86,11 +86,26 @@ def rule_changes(site: ComparedPlace) -> Iterator[Change]:
     added = [(i, rule) for i, rule in enumerate(new) if _meaning(rule) not in map(_meaning, old)]
     forerunners = _paired([rule for _, rule in added], gone)
     for index, rule in added:
-        yield _judged(site, rule, forerunners.get(rule), f"{VALIDATIONS}[{index}].rule")
+        change = _judged(site, rule, forerunners.get(rule), f"{VALIDATIONS}[{index}].rule")
+        yield _about_rule(change, rule, forerunners.get(rule))
     for rule in gone:
         if rule not in forerunners.values():
             text = f"The rule {rule.quoted} was removed."
-            yield site.change("keyword-changed", Impact.COMPATIBLE, text, VALIDATIONS)
+            change = site.change("keyword-changed", Impact.COMPATIBLE, text, VALIDATIONS)
+            yield _about_rule(change, None, rule)
+
+
+def _about_rule(change: Change, new: Rule | None, old: Rule | None) -> Change:
+    """A rule that names fields belongs to their type, under whatever name that is used."""
+    rules = [rule for rule in (old, new) if rule]
+    edit = [rule and (rule.text.split(), rule.optional_old_self) for rule in (old, new)]
+    is_of_type = change.path and fields_named(rules[-1].expr)
+    return replace(
+        change,
+        edit=as_edit(edit),
+        shared_by=("type",) if is_of_type else change.shared_by,
+        is_ratcheted=change.is_ratcheted and not is_transition(rules[-1].expr),
+    )
 
 
 def _meaning(rule: Rule) -> tuple[Expr, bool]:
@@ -227,7 +242,9 @@ def _retyped_under_rules(site: ComparedPlace) -> Iterator[Change]:
                 "whether it passes the same ones cannot be decided."
             )
             keyword = f"{VALIDATIONS}[{index}].rule"
-            yield site.change("rule-changed", Impact.UNDECIDED, text, keyword)
+            yield site.change(
+                "rule-changed", Impact.UNDECIDED, text, keyword, edit=rule.text.split()
+            )
 
 
 def _may_see(rule: Expr, names: set[str]) -> bool:
@@ -265,7 +282,7 @@ def _nulls_under_junctors(site: ComparedPlace) -> Iterator[Change]:
                     f"{shown('.'.join(names))} became nullable, so `{keyword}` sees a null that "
                     "used to be dropped; whether a client sends one cannot be decided."
                 )
-                yield site.change("junctor-narrowed", Impact.UNDECIDED, text, keyword)
+                yield site.change("junctor-narrowed", Impact.UNDECIDED, text, keyword, edit=names)
 
 
 def _only_asks_for_fields(junctor: Schema) -> bool:

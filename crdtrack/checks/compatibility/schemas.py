@@ -9,6 +9,7 @@ from crdtrack.checks.compatibility.changes import (
     DESCRIPTION_CHANGED,
     Change,
     Impact,
+    as_edit,
     listed,
     transition,
 )
@@ -28,7 +29,7 @@ from crdtrack.checks.compatibility.witnesses import ComparedPlace
 from crdtrack.schema.crd import EMBEDDED, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE, VALIDATIONS
 from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.validation import duplicates, validate
-from crdtrack.schema.objects.values import child, identity, same
+from crdtrack.schema.objects.values import identity, same
 
 _PROSE = ("description", "title", "example", "externalDocs")
 _REPORTED_APART = {*_PROSE, "properties", "items", "additionalProperties", "allOf", VALIDATIONS}
@@ -89,25 +90,41 @@ def _own_changes(site: ComparedPlace) -> Iterator[Change]:
 
 def _judged(site: ComparedPlace, narrowing: Narrowing) -> Iterator[Change]:
     rejects = partial(Narrowings(site.old, site.new, site.kubernetes).rejects, narrowing.clause)
-    victims = site.victims(narrowing.search, rejects)
+    victims, edit = site.victims(narrowing.search, rejects), _edit_of(site, narrowing)
     if (narrowing.certain and site.is_plain) or site.finds(victims):
         text = f"{narrowing.change}, which rejects {narrowing.victims}."
-        change = site.change(narrowing.rule, Impact.BREAKING, text, narrowing.keyword, victims)
+        change = site.change(
+            narrowing.rule, Impact.BREAKING, text, narrowing.keyword, victims, edit
+        )
     elif clause_holds(narrowing.clause, site.old, site.new, site.kubernetes):
         return
     else:
         text = f"{narrowing.change}; whether that rejects an old value cannot be decided."
-        change = site.change(narrowing.rule, Impact.UNDECIDED, text, narrowing.keyword)
+        change = site.change(narrowing.rule, Impact.UNDECIDED, text, narrowing.keyword, edit=edit)
     if narrowing.field is not None:
-        change = replace(change, path=child(change.path, narrowing.field))
+        field = site.place.of_field(narrowing.field, site.old.fields.get(narrowing.field, site.old))
+        change = replace(change, path=field.path, shared_by=field.traits)
     yield change
+
+
+def _edit_of(site: ComparedPlace, narrowing: Narrowing) -> Any:
+    """Without what can change around it: other required fields, an enum's order or gains."""
+    if narrowing.keyword == "required":
+        return None
+    before = site.old.stated(narrowing.keyword)
+    if narrowing.keyword == "enum":
+        allowed = narrowing.clause["enum"]
+        values = _missing(before[0], allowed) if before else allowed
+        return bool(before), sorted(map(as_edit, values))
+    return before, narrowing.clause
 
 
 def _remarks(site: ComparedPlace, reported: list[Change]) -> Iterator[Change]:
     """What else differs, and does no harm."""
     old, new = site.old.schema, site.new.schema
     if any(old.get(keyword) != new.get(keyword) for keyword in _PROSE):
-        yield site.change(DESCRIPTION_CHANGED, Impact.COMPATIBLE, "The description changed.")
+        text, edit = "The description changed.", list(map(new.get, _PROSE))
+        yield site.change(DESCRIPTION_CHANGED, Impact.COMPATIBLE, text, edit=edit)
     if any(change.impact is not Impact.COMPATIBLE for change in reported):
         return
     for keyword in old | new:
@@ -122,7 +139,8 @@ def _remarks(site: ComparedPlace, reported: list[Change]) -> Iterator[Change]:
             moves = [(verb, _missing(values, others)) for verb, values, others in sides]
             texts = [f"`{keyword}` {verb} {listed(values)}" for verb, values in moves if values]
         for text in texts:
-            yield site.change("keyword-changed", Impact.COMPATIBLE, f"{text}.", keyword)
+            edit = text, before, after
+            yield site.change("keyword-changed", Impact.COMPATIBLE, f"{text}.", keyword, edit=edit)
 
 
 def _missing(values: list[Any], others: list[Any]) -> list[Any]:
@@ -187,10 +205,10 @@ def _new_field_changes(site: ComparedPlace, name: str, after: Shape) -> Iterator
             "The field was added where unknown fields were kept unchecked; "
             "whether an object already uses its name cannot be decided."
         )
-        yield _in_place_of(harms[0], field.change("field-constrained", Impact.UNDECIDED, text))
+        yield _in_place_of(harms, field.change("field-constrained", Impact.UNDECIDED, text))
     else:
         text = "The field could hold anything, and now has a schema that rejects or prunes values."
-        yield _in_place_of(harms[0], field.change("field-constrained", harms[0].impact, text))
+        yield _in_place_of(harms, field.change("field-constrained", harms[0].impact, text))
 
 
 def _harms(site: ComparedPlace) -> list[Change]:
@@ -198,8 +216,11 @@ def _harms(site: ComparedPlace) -> list[Change]:
     return sorted(harms, key=lambda change: change.impact is not Impact.BREAKING)
 
 
-def _in_place_of(detail: Change, summary: Change) -> Change:
-    return replace(summary, find_witness=detail.find_witness)
+def _in_place_of(details: list[Change], summary: Change) -> Change:
+    edit = as_edit(
+        sorted((each.rule, each.path.removeprefix(summary.path), each.edit) for each in details)
+    )
+    return replace(summary, find_witness=details[0].find_witness, edit=edit)
 
 
 def _rest_changes(site: ComparedPlace) -> Iterator[Change]:
@@ -248,24 +269,25 @@ def list_changes(site: ComparedPlace) -> Iterator[Change]:
         change = transition(keyword, None, True)
     else:
         return
+    report = partial(site.change, edit=(change, new.list_keys))
     if _may_repeat(old, new):
         victims = site.victims(partial(_lists_with_twins, old, new), partial(_has_twins, site))
         if site.is_plain or site.finds(victims):
             twins = "items with the same keys" if new.list_keys else "repeated items"
             text = f"{change}, so lists with {twins} are rejected."
-            yield site.change("duplicates-rejected", Impact.BREAKING, text, keyword, victims)
+            yield report("duplicates-rejected", Impact.BREAKING, text, keyword, victims)
         else:
             text = f"{change}; whether an old list could hold duplicates cannot be decided."
-            yield site.change("duplicates-rejected", Impact.UNDECIDED, text, keyword)
+            yield report("duplicates-rejected", Impact.UNDECIDED, text, keyword)
     elif keyword != "uniqueItems":
-        yield site.change("merge-changed", Impact.UNDECIDED, f"{change}, {_MERGES}", keyword)
+        yield report("merge-changed", Impact.UNDECIDED, f"{change}, {_MERGES}", keyword)
 
 
 def map_changes(site: ComparedPlace) -> Iterator[Change]:
     before, after = (shape.schema.get(MAP_TYPE, "granular") for shape in (site.old, site.new))
     if before != after:
         text = f"{transition(MAP_TYPE, before, after)}, {_MERGES}"
-        yield site.change("merge-changed", Impact.UNDECIDED, text, MAP_TYPE)
+        yield site.change("merge-changed", Impact.UNDECIDED, text, MAP_TYPE, edit=after)
 
 
 def _list_type(shape: Shape) -> str:
@@ -304,14 +326,15 @@ def default_changes(owner: ComparedPlace, name: str, field: ComparedPlace) -> It
     if before is None and after is None:
         return
     change = transition("default", before, after)
+    report = partial(field.change, edit=(before, after))
     if after is None:
         text = f"{change}, so objects that leave the field out no longer get a value."
-        found = field.change("default-removed", Impact.BREAKING, text)
+        found = report("default-removed", Impact.BREAKING, text)
         if name in owner.new.required:
             text = f"{change} from a required field, so objects without it are rejected."
             victims = owner.victims(partial(without, owner.old, name))
             find = partial(owner.witnesses.find, owner.place, victims)
-            found = Change(found.rule, found.impact, text, found.path, found.field, find)
+            found = replace(found, text=text, find_witness=find)
         yield found
     elif before is None:
         if name not in owner.old.required:
@@ -319,16 +342,16 @@ def default_changes(owner: ComparedPlace, name: str, field: ComparedPlace) -> It
                 f"{change}, so objects that leave the field out now get a value; "
                 "whether that changes their meaning cannot be decided."
             )
-            yield field.change("default-added", Impact.UNDECIDED, text, "default")
+            yield report("default-added", Impact.UNDECIDED, text, "default")
     elif _filled_in(before, field.new) != _filled_in(after, field.new):
         text = f"{change}, so objects that leave the field out change their meaning."
-        yield field.change("default-changed", Impact.BREAKING, text, "default")
+        yield report("default-changed", Impact.BREAKING, text, "default")
     elif field.new.takes_null and not field.old.takes_null:
         text = (
             "`nullable` was added, so a null is kept where it used to get the default; "
             "whether a client sends one cannot be decided."
         )
-        yield field.change("default-changed", Impact.UNDECIDED, text, "nullable")
+        yield report("default-changed", Impact.UNDECIDED, text, "nullable")
 
 
 def member_default_changes(site: ComparedPlace) -> Iterator[Change]:
@@ -339,10 +362,10 @@ def member_default_changes(site: ComparedPlace) -> Iterator[Change]:
     change = transition("default", before, after)
     if after is None:
         text = f"{change}, so a null no longer gets a value."
-        yield site.change("default-removed", Impact.BREAKING, text)
+        yield site.change("default-removed", Impact.BREAKING, text, edit=before)
     elif _filled_in(before, site.new) != _filled_in(after, site.new):
         text = f"{change}, so a null changes its meaning."
-        yield site.change("default-changed", Impact.BREAKING, text, "default")
+        yield site.change("default-changed", Impact.BREAKING, text, "default", edit=(before, after))
 
 
 def default_conflicts(site: ComparedPlace) -> Iterator[Change]:
@@ -373,7 +396,8 @@ def default_conflicts(site: ComparedPlace) -> Iterator[Change]:
     if site.finds(victims):
         names = listed(gained + deeper)
         text = f"The new default of {names} makes objects invalid that were valid."
-        yield site.change("default-conflicts", Impact.BREAKING, text, victims=victims)
+        edit = sorted(gained + deeper)
+        yield site.change("default-conflicts", Impact.BREAKING, text, victims=victims, edit=edit)
 
 
 def _deeper_defaults(old: Shape, new: Shape) -> Iterator[str]:

@@ -12,7 +12,7 @@ from typing import Any
 from crdtrack.checks.admission import CHECK as ADMISSION
 from crdtrack.checks.admission import is_spared
 from crdtrack.checks.base import CheckInput
-from crdtrack.checks.compatibility.changes import Change, Impact, remark, transition
+from crdtrack.checks.compatibility.changes import Change, Impact, as_edit, remark, transition
 from crdtrack.checks.server_view import nodes_with
 from crdtrack.checks.serving.installing import (
     CA_BUNDLE_CHECKED,
@@ -136,7 +136,8 @@ def inadmissible(old: Crd, new: Crd, kubernetes: KubernetesVersion) -> Iterator[
     if causes:
         first, others = causes[0], f" and {len(causes) - 1} more" * (len(causes) > 1)
         text = f"The new CRD is invalid (`{first.rule}`{others}), so {_REFUSES}."
-        yield Change("update-invalid", Impact.BREAKING, text, first.path, first.field)
+        edit = as_edit(sorted({(each.rule, each.path) for each in causes}))
+        yield Change("update-invalid", Impact.BREAKING, text, first.path, first.field, edit=edit)
 
 
 def _as_installed(crd: Crd, kubernetes: KubernetesVersion) -> tuple[Finding, ...]:

@@ -3,17 +3,18 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Any
 
-from crdtrack.checks.compatibility.changes import Change, Impact, Witness
+from crdtrack.checks.compatibility.changes import Change, Impact, Witness, as_edit
 from crdtrack.checks.compatibility.examples import Examples, Exhausted, Search, unused_names
 from crdtrack.checks.compatibility.expressions import Rule
 from crdtrack.checks.compatibility.shape import Shape, accepts_update, rule_passes
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import PRESERVE, Crd, Schema, to_v1
+from crdtrack.schema.eras import RATCHETING
 from crdtrack.schema.objects.admit import admit
 from crdtrack.schema.objects.pruning import apply_defaults, defaulted_nulls, prune
 from crdtrack.schema.objects.scalars import format_test
@@ -23,6 +24,10 @@ from crdtrack.schema.walk import RESOURCE_FIELDS
 MAX_BYTES = 100_000
 _VALUES_TRIED = 6
 _HOLDERS_TRIED = 2
+_RATCHETED = (
+    *("enum-narrowed", "bound-tightened", "pattern-narrowed", "format-narrowed"),
+    *("junctor-narrowed", "rule-added", "rule-changed"),
+)
 _CANDIDATES = 600
 
 
@@ -46,6 +51,23 @@ class OldPlace:
 
     def of_items(self) -> "OldPlace":
         return OldPlace(self.old.items, f"{self.field}.items", self.path, self)
+
+    @property
+    def traits(self) -> tuple[object, ...]:
+        """What all uses of one field of a Go type have in common, and namesakes seldom do."""
+        if self.parent and self.parent.path == self.path:
+            return (*self.parent.traits, "member") if self.path else ()
+        schema = self.old.schema
+        outline = sorted((self.old.items if "items" in schema else self.old).fields)
+        return (self.name, schema.get("description", "").split() or outline) if self.path else ()
+
+    @property
+    def is_paired_in_updates(self) -> bool:
+        """The server finds its earlier value, as it cannot inside a list without keys."""
+        if self.parent is None:
+            return True
+        has_keys = self.name is not None or bool(self.parent.old.list_keys)
+        return has_keys and self.parent.is_paired_in_updates
 
 
 @dataclass(frozen=True)
@@ -195,10 +217,35 @@ class ComparedPlace:
         return False
 
     def change(
-        self, rule: str, impact: Impact, text: str, keyword: str = "", victims: Search | None = None
+        self,
+        rule: str,
+        impact: Impact,
+        text: str,
+        keyword: str = "",
+        victims: Search | None = None,
+        edit: Any = None,
     ) -> Change:
-        field = f"{self.place.field}.{keyword}" if keyword else self.place.field
+        """`edit` is what tells it from another change of this rule here, as a JSON value."""
+        change = Change(
+            rule,
+            impact,
+            text,
+            self.place.path,
+            f"{self.place.field}.{keyword}" if keyword else self.place.field,
+            is_ratcheted=rule in _RATCHETED and self._ratchets,
+            edit=as_edit(edit),
+            shared_by=self.place.traits,
+        )
         if victims is None:
-            return Change(rule, impact, text, self.place.path, field)
-        find = partial(self.witnesses.find, self.place, victims)
-        return Change(rule, impact, text, self.place.path, field, find)
+            return change
+        return replace(change, find_witness=partial(self.witnesses.find, self.place, victims))
+
+    @property
+    def _ratchets(self) -> bool:
+        """A list or an object is validated anew when any part changes. A status changes often."""
+        return (
+            self.kubernetes >= RATCHETING
+            and self.place.is_paired_in_updates
+            and not {"object", "array"}.intersection(self.old.kinds)
+            and self.place.path.partition(".")[0] != "status"
+        )
