@@ -26,7 +26,7 @@ from crdtrack.config.bugzilla import BugzillaConfig
 from crdtrack.model.errors import BadInput, CrdtrackError, Forbidden, Refused, Unreachable
 from crdtrack.model.network import is_loopback
 from crdtrack.model.text import one_line
-from crdtrack.tls import TrustingAdapter
+from crdtrack.tls.adapter import TrustingAdapter
 from crdtrack.trackers.bugzilla.site import BugzillaSite
 
 CONNECT_SECONDS = 10

@@ -13,7 +13,7 @@ import requests
 from urllib3.exceptions import HTTPError
 
 from crdtrack.model.errors import Unreachable
-from crdtrack.tls import TrustingAdapter
+from crdtrack.tls.adapter import TrustingAdapter
 
 _COMPLAINT_BYTES = 200
 

@@ -4,8 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
 from crdtrack.model.text import one_line
@@ -60,8 +59,7 @@ def text_at(document: object, *keys: str) -> str | None:
     return value if isinstance(value, str) and value else None
 
 
-@dataclass(frozen=True)
-class Download:
+class Download(NamedTuple):
     """Reported when it is asked for, as it grows, and once when it ends, well or badly."""
 
     repository: str

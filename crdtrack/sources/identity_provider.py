@@ -15,7 +15,7 @@ from joserfc.errors import JoseError
 from crdtrack.config.web import OidcConfig
 from crdtrack.model.errors import Refused, Unreachable
 from crdtrack.model.text import one_line
-from crdtrack.tls import TrustingAdapter
+from crdtrack.tls.adapter import TrustingAdapter
 
 _TIMEOUT_SECONDS = 10
 # RFC 6749 has the first for a wrong secret. Keycloak answers the second.

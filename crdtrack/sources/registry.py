@@ -5,15 +5,12 @@ A faulty pull secret is `Unreachable`: it can be mended, and the image is fine.
 
 import base64
 import re
-import subprocess
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode, urlsplit
-
-from requests import Response
 
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
 from crdtrack.model.text import one_line
@@ -30,7 +27,15 @@ from crdtrack.sources.images.names import (
     usual_host,
     usual_prefix,
 )
-from crdtrack.sources.transport import NoConnection, Transport, body, discard, origin, status
+from crdtrack.sources.transport import (
+    NoConnection,
+    Response,
+    Transport,
+    body,
+    discard,
+    origin,
+    status,
+)
 
 # Without all four, a registry answers with schema 1, which has another digest, or with 404.
 _ACCEPT = ", ".join(MANIFEST_TYPES)
@@ -40,6 +45,7 @@ _DOCKERS_KEY_FOR_HUB = "https://index.docker.io/v1/"
 _HELPER_HAS_NONE = "credentials not found in native keychain"
 _USER_OF_IDENTITY_TOKENS = "<token>"
 _SCHEME_OR_PARAMETER = re.compile(r'([\w-]+)(?:\s*=\s*(?:"([^"]*)"|([^\s,]*)))?')
+_NEXT_PAGE = re.compile(r"""<([^<>]*)>[^<]*?;\s*rel\s*=\s*["']?next\b""")
 _REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
 _TOKEN = re.compile(r"[!-~]+")
 
@@ -67,9 +73,9 @@ class Registry:
                 break
             allowance -= len(page)
             tags += _tags_in(page)
-            if "next" not in response.links:
+            if not (link := _NEXT_PAGE.search(response.headers.get("Link", ""))):
                 return tags
-            path = f"tags/list?{_query(response.links['next']['url'])}"
+            path = f"tags/list?{_query(link[1])}"
         raise Unreachable("the registry's list of tags does not end within the limit")
 
     def resolve(self, tag: str | None) -> str:
@@ -101,14 +107,14 @@ class Registry:
         report(download)
         try:
             response = self._fetch("GET", f"blobs/{digest}", missing)
-            download = replace(download, size=_length(response))
+            download = download._replace(size=_length(response))
             with closing(body(response)) as chunks:
                 for chunk in chunks:
-                    download = replace(download, received=download.received + len(chunk))
+                    download = download._replace(received=download.received + len(chunk))
                     report(download)
                     yield chunk
         finally:
-            report(replace(download, ended=True))
+            report(download._replace(ended=True))
 
     def close(self) -> None:
         self._transport.close()
@@ -196,17 +202,19 @@ def _query(link: str) -> str:
         raise Unreachable("the registry's link to more tags is malformed") from error
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False, eq=False)
 class Secret:
-    authorization: str | None = field(default=None, repr=False)
+    """It has no `repr`, so that no log shows it."""
+
+    authorization: str | None = None
     """The value of a Basic header."""
-    identity_token: str | None = field(default=None, repr=False)
+    identity_token: str | None = None
     """An OAuth refresh token, which the token service takes in place of a password."""
 
 
-@dataclass(frozen=True)
-class Credentials(Secret):
-    refusal: str = ""
+class Credentials(NamedTuple):
+    secret: Secret
+    refusal: str
     """What to say if the registry does not let us in."""
 
 
@@ -236,11 +244,11 @@ def find_credentials(access: RegistryAccess, repository: RepositoryName) -> Cred
             secret = _from_entries(content.get("auths") or {}, repository, path)
         if secret:
             refusal = ", and ".join([f"the registry refused the credentials {place}", *failures])
-            return Credentials(secret.authorization, secret.identity_token, refusal)
+            return Credentials(secret, refusal)
         lacks.append(f"{path} has none for it")
     lack = ", and ".join(failures or lacks)
     lack = lack or "no pull secret was given; REGISTRY_AUTH_FILE can name one"
-    return Credentials(refusal=f"the registry wants a login, and {lack}")
+    return Credentials(Secret(), f"the registry wants a login, and {lack}")
 
 
 def _read(path: Path, *, required: bool) -> dict[str, Any] | None:
@@ -284,6 +292,8 @@ def _from_helper(program: str, repository: RepositoryName) -> Secret | None:
 
 
 def _ask_helper(program: str, server: str) -> dict[str, Any]:
+    import subprocess
+
     if "/" in program or "\0" in program:
         raise _HelperFailed("is not the name of a program")
     try:
@@ -361,12 +371,12 @@ class Login:
 
     def renew(self, challenge: str) -> None:
         """The secret is read each time, so that a rotated one needs no restart."""
-        credentials = find_credentials(self._access, self._name)
-        basic, self._refusal = credentials.authorization, credentials.refusal
+        secret, self._refusal = find_credentials(self._access, self._name)
+        basic = secret.authorization
         self.headers = {}
         schemes = _parse_challenge(challenge)
         if "bearer" in schemes:
-            token = self._token(schemes["bearer"], credentials)
+            token = self._token(schemes["bearer"], secret)
             self.headers = {"Authorization": f"Bearer {token}"}
         elif "basic" in schemes and basic:
             self.headers = {"Authorization": basic}

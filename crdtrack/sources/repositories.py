@@ -1,10 +1,7 @@
 """Reading an image of any kind, for a TARGET or a stream: a release, a bundle or a catalog."""
 
 import os
-import re
 from contextlib import closing
-from datetime import datetime
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +9,6 @@ from crdtrack.model.errors import NotFound
 from crdtrack.model.manifests import Manifests
 from crdtrack.model.text import one_line
 from crdtrack.sources.access import RegistryAccess
-from crdtrack.sources.base import Listing, Location
 from crdtrack.sources.common import reading
 from crdtrack.sources.files import is_archive
 from crdtrack.sources.images import blobs
@@ -21,9 +17,6 @@ from crdtrack.sources.images.names import is_host, split_image
 from crdtrack.sources.images.repository import ImageRepository, registry_store
 from crdtrack.sources.olm.names import is_of_olm, parse_choices
 from crdtrack.sources.release import is_manifest
-
-# Where cosign and OCI referrers keep signatures, attestations and bills of materials.
-_ATTACHMENT = re.compile(r"sha256-[0-9a-f]{64}(\.\w+)?")
 
 
 class Repository(ImageRepository):
@@ -58,28 +51,6 @@ def open_registry(repository: str, access: RegistryAccess) -> Repository:
 
 def open_layout(folder: Path, access: RegistryAccess | None = None) -> Repository:
     return Repository(Layout(folder, access), access or RegistryAccess())
-
-
-class TaggedImages:
-    def __init__(self, repository: Repository, pattern: str) -> None:
-        self._repository, self._pattern = repository, pattern
-
-    def listings(self) -> list[Listing]:
-        tags = (tag for tag in self._repository.tags() if not _ATTACHMENT.fullmatch(tag))
-        return [Listing(tag) for tag in tags if fnmatchcase(tag, self._pattern)]
-
-    def locate(self, name: str) -> Location:
-        digest = self._repository.digest(name)
-        return Location(digest, self._repository.reference(digest))
-
-    def created(self, location: Location) -> datetime | None:
-        return self._repository.created(location.digest)
-
-    def read(self, location: Location) -> Manifests:
-        return self._repository.read(location.digest)
-
-    def close(self) -> None:
-        self._repository.close()
 
 
 class NamedImage(NamedTuple):

@@ -7,8 +7,7 @@ import posixpath
 import tarfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import IO, Literal, Self, cast
+from typing import IO, Literal, NamedTuple, Self, cast
 
 import zstandard
 
@@ -25,8 +24,7 @@ _CORRUPTION = (
 )
 
 
-@dataclass(frozen=True)
-class TarMember:
+class TarMember(NamedTuple):
     path: str
     """Without `./`, a leading slash or `..`. It is never used as a path on disk."""
     kind: Literal["file", "folder", "symlink", "hardlink", "other"]
@@ -37,8 +35,7 @@ class TarMember:
     size: int = 0
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(NamedTuple):
     target: str
 
 

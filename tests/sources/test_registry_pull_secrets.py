@@ -117,7 +117,7 @@ HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
 def test_docker_hub_goes_by_several_names(pull_secret, host, key):
     name = RepositoryName.parse(f"{host}/release")
     assert str(name.endpoint()) == "registry-1.docker.io/library/release"
-    assert find_credentials(RegistryAccess(pull_secret({key: LOGIN})), name).authorization
+    assert find_credentials(RegistryAccess(pull_secret({key: LOGIN})), name).secret.authorization
 
 
 @pytest.mark.parametrize("host", HUB)
@@ -185,7 +185,7 @@ def test_a_missing_helper_does_not_bar_a_public_image(registry, pull, docker_log
 def test_a_store_is_asked_for_docker_hub_as_docker_names_it(docker_login):
     docker_login({"https://index.docker.io/v1/": LOGIN}, {}, credsStore="vault")
     name = RepositoryName.parse("docker.io/team/release")
-    assert find_credentials(RegistryAccess.from_environment(), name).authorization
+    assert find_credentials(RegistryAccess.from_environment(), name).secret.authorization
 
 
 @pytest.mark.parametrize("kept_in", ["file", "helper"])

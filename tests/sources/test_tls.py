@@ -13,7 +13,7 @@ from crdtrack.outbox.webhooks import send_webhook
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.clusters.connection import open_cluster
 from crdtrack.sources.identity_provider import open_provider
-from crdtrack.sources.transport import Transport
+from crdtrack.sources.transport import Transport, discard
 from crdtrack.trackers.bugzilla.connection import Session
 from tests.support.logins import write_chain
 from tests.support.registry import LoopbackServer, Reply
@@ -26,7 +26,7 @@ class Server(LoopbackServer):
 
 def registry(url, ca_file, _):
     with closing(Transport("registry.invalid", RegistryAccess(ca_file=ca_file))) as transport:
-        transport.request("GET", url, {}).close()
+        discard(transport.request("GET", url, {}))
 
 
 def cluster(url, ca_file, folder):

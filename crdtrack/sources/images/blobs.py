@@ -4,10 +4,9 @@ import hashlib
 import io
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
 from crdtrack.model.text import count, did_you_mean
@@ -30,23 +29,20 @@ Chunks = Generator[bytes, None, None]
 _CHUNK_BYTES = 64 * 1024
 
 
-@dataclass(frozen=True)
-class Descriptor:
+class Descriptor(NamedTuple):
     digest: str
     size: int
     platform: tuple[str | None, str | None] = (None, None)
     tag: str | None = None
 
 
-@dataclass(frozen=True)
-class Image:
+class Image(NamedTuple):
     config: Descriptor
     layers: tuple[Descriptor, ...]
     """From the bottom up."""
 
 
-@dataclass(frozen=True)
-class ImageList:
+class ImageList(NamedTuple):
     images: tuple[Descriptor, ...]
 
     def choose(self, architecture: str = DEFAULT_ARCHITECTURE) -> Descriptor:
@@ -68,8 +64,7 @@ class ImageList:
         )
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(NamedTuple):
     created: datetime | None
     labels: dict[str, str]
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from crdtrack.model.errors import BadInput, Unreachable
 from crdtrack.sources.common import quoted
@@ -19,8 +19,7 @@ _DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
 DOCKER_HUB = "docker.io"
 
 
-@dataclass(frozen=True)
-class RepositoryName:
+class RepositoryName(NamedTuple):
     host: str
     """With its port, if one was given."""
     path: str
@@ -55,7 +54,7 @@ class RepositoryName:
     def endpoint(self) -> "RepositoryName":
         """The host and path to send requests to. Only Docker Hub's differ from its name."""
         name = self.in_full()
-        return replace(name, host=f"registry-1.{DOCKER_HUB}") if name.host == DOCKER_HUB else name
+        return name._replace(host=f"registry-1.{DOCKER_HUB}") if name.host == DOCKER_HUB else name
 
 
 def usual_host(host: str) -> str:

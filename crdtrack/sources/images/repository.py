@@ -2,9 +2,8 @@
 
 import io
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from crdtrack.model.errors import BadInput, Unreachable
 from crdtrack.model.manifests import ManifestFile, Manifests, ReleaseImage
@@ -23,8 +22,7 @@ _LIST_DEPTH = 3
 _Read = TypeVar("_Read")
 
 
-@dataclass(frozen=True)
-class LabelledImage:
+class LabelledImage(NamedTuple):
     """An image of which no layer has been fetched yet. Its repository must stay open."""
 
     store: ImageStore

@@ -4,8 +4,9 @@ from crdtrack.config import fields
 from crdtrack.config.fields import Section
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.base import BuildSource
-from crdtrack.sources.repositories import TaggedImages, open_layout
+from crdtrack.sources.repositories import open_layout
 from crdtrack.sources.streams import StreamWithSource
+from crdtrack.sources.streams.registry import TaggedImages
 
 
 class LayoutConfig(Section):

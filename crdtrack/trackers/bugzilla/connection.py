@@ -14,7 +14,7 @@ from bugzilla import Bugzilla
 
 from crdtrack.model.errors import BadInput, CrdtrackError, Refused, Unreachable
 from crdtrack.model.network import with_retries
-from crdtrack.tls import TrustingAdapter
+from crdtrack.tls.adapter import TrustingAdapter
 from crdtrack.trackers.bugzilla.errors import could_not, seconds_until_worth_retrying, translate
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from crdtrack.demo.images import bundle_contents, bundle_labels, csv
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.manifests import OriginKind
 from crdtrack.sources.olm.names import PACKAGE_LABEL
-from crdtrack.sources.repositories import TaggedImages
+from crdtrack.sources.streams.registry import TaggedImages
 from crdtrack.sources.targets import read_target
 from tests.sources.olm.samples import (
     GADGETS,
