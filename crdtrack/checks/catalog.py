@@ -17,7 +17,7 @@ COMPARISONS: Mapping[str, Reference] = {
 
 _CAUSES_FIRST = ("admission", "structural")
 """What these find often explains what the others find, so it is reported first."""
-_NEED_MORE_THAN_A_CRD = (*COMPARISONS, "bundle", "expect", "presence")
+_NEED_MORE_THAN_A_CRD = (*COMPARISONS, "bundle", "expect", "objects", "presence")
 
 
 def _discover() -> Iterator[Check]:
