@@ -62,7 +62,6 @@ def open_engine(address: URL, password: str | None) -> Engine:
         return open_postgres(address, password, LOCK_TIMEOUT_SECONDS)
     engine = create_engine(address, hide_parameters=True, max_overflow=-1)
     event.listen(engine, "connect", _configure_sqlite)
-    event.listen(engine, "begin", _begin_sqlite)
     return engine
 
 
@@ -82,8 +81,11 @@ def _configure_sqlite(connection: Any, _record: Any) -> None:
             time.sleep(0.1)
 
 
-def _begin_sqlite(tx: Connection) -> None:
-    tx.exec_driver_sql("BEGIN IMMEDIATE" if tx.get_execution_options()["writing"] else "BEGIN")
+def _begin_sqlite(tx: Connection, *, writing: bool) -> None:
+    if writing:
+        tx.exec_driver_sql("BEGIN IMMEDIATE")
+    else:  # This takes no lock, so it needs none of SQLAlchemy's handling of errors.
+        tx.connection.execute("BEGIN")
 
 
 class DatabaseUnavailable(Unreachable):
@@ -97,6 +99,11 @@ class Database:
         self.is_postgres = address.drivername == "postgresql"
         self._engine = open_engine(address, password)
         self._is_prepared = checked
+        self._begin = _begin_sqlite
+        if self.is_postgres:
+            from crdtrack.db.postgres import begin
+
+            self._begin = begin
 
     def read(self) -> AbstractContextManager[Transaction]:
         """A consistent view, which waits for nobody."""
@@ -127,7 +134,8 @@ class Database:
     @contextmanager
     def _transaction(self, *, writing: bool) -> Iterator[Transaction]:
         try:
-            with self._engine.connect().execution_options(writing=writing) as tx, tx.begin():
+            with self._engine.connect() as tx, tx.begin():
+                self._begin(tx, writing=writing)
                 if writing and self._is_prepared:
                     require_unchanged(tx, self.name)
                 yield tx

@@ -53,7 +53,6 @@ def open_postgres(address: URL, password: str | None, lock_timeout: int) -> Engi
     engine.dialect.ddl_compiler = _SortingByBytes
     session = _SESSION.format(seconds=lock_timeout)
     event.listen(engine, "connect", lambda connection, _: connection.execute(session))
-    event.listen(engine, "begin", _begin)
     event.listen(engine, "before_cursor_execute", _replace_nul, retval=True)
     return engine
 
@@ -66,8 +65,8 @@ class _SortingByBytes(PGDDLCompiler):
         return f'{usual} COLLATE "C"' if isinstance(column.type, Text) else str(usual)
 
 
-def _begin(tx: Connection) -> None:
-    tx.exec_driver_sql(_BEGIN_WRITING if tx.get_execution_options()["writing"] else _BEGIN_READING)
+def begin(tx: Connection, *, writing: bool) -> None:
+    tx.exec_driver_sql(_BEGIN_WRITING if writing else _BEGIN_READING)
 
 
 def _replace_nul(

@@ -7,11 +7,14 @@ SQL, templates and URL rules anew for each. What tests share through this is cod
 import os
 import sqlite3
 import sys
+from functools import partial
 
 from flask import Flask
 from jinja2 import BytecodeCache
-from sqlalchemy import Engine, Pool, event
+from sqlalchemy import Pool, event
 from werkzeug.routing import Rule
+
+from crdtrack.db import database
 
 
 class _Statements(dict):
@@ -59,8 +62,8 @@ def cut_set_up_costs():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
 
-    statements = _Statements()
-    event.listen(Engine, "engine_connect", lambda c: c.execution_options(compiled_cache=statements))
+    options = {"compiled_cache": _Statements()}
+    database.create_engine = partial(database.create_engine, execution_options=options)
     event.listen(Pool, "connect", _skip_fsync)
     Flask.jinja_options = {"bytecode_cache": _Templates()}
     Flask.url_rule_class = _SharedRule

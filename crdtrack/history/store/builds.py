@@ -11,6 +11,7 @@ from sqlalchemy import (
     ColumnElement,
     Row,
     Select,
+    Update,
     delete,
     func,
     literal,
@@ -23,12 +24,11 @@ from sqlalchemy import (
 )
 
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import Builder, run, run_in_batches
 from crdtrack.db.tables.history import builds, entries, streams, turns
 from crdtrack.db.values import (
     PARTS_PER_UNION,
     Codec,
-    among,
-    batches,
     insert_row,
     insert_rows,
     matching,
@@ -44,7 +44,6 @@ _FIELDS = [field.name for field in fields(Build)]
 _FROM_STREAM = {"stream": streams.c.name, **{n: streams.c[n] for n in ("against", "declared")}}
 _COLUMNS = {**dict(builds.c.items()), **_FROM_STREAM}
 _BUILDS = select(*(_COLUMNS[n].label(n) for n in _FIELDS)).outerjoin_from(builds, streams)
-_BY_ID = _BUILDS.where(among(builds.c.id, "ids"))
 # Sort these in Python. ORDER BY would tempt SQLite to walk the whole stream in order.
 _WAITS = builds.c.state.in_([BuildState.PENDING, BuildState.UNREADABLE])
 _DECODERS = [
@@ -132,10 +131,11 @@ def _older(table: Any, build_id: int) -> ColumnElement[bool]:
 
 def add_build(tx: Transaction, stream: Stream, build: NewBuild, *, baseline: bool) -> None:
     """Does nothing if another poll got there first."""
-    taken = select(builds.c.id).where(
-        matching(builds, stream_id=stream.id, position=build.position)
-    )
-    if tx.scalar(taken) is None:
+
+    def taken(stream_id: int, position: bytes) -> Select[Any]:
+        return select(builds.c.id).filter_by(stream_id=stream_id, position=position)
+
+    if run(tx, taken, stream.id, build.position).scalar() is None:
         values = {"stream_id": stream.id, "state": BuildState.PENDING, "baseline": baseline}
         insert_row(tx, builds, **values, **vars(build))
 
@@ -196,9 +196,12 @@ def record_phase(tx: Transaction, build: Build, phase: Phase | None) -> None:
 
 def builds_to_scan(tx: Transaction, stream: Stream, read_with: str) -> list[Build]:
     """Pending builds, and unreadable ones that have not been tried under these settings."""
-    untried = (builds.c.state == BuildState.PENDING) | (builds.c.read_with != read_with)
-    found = _fetch(tx, _BUILDS.where(builds.c.stream_id == stream.id, _WAITS, untried))
-    return sorted(found, key=lambda build: build.position)
+
+    def query(stream_id: int, settings: str) -> Select[Any]:
+        untried = (builds.c.state == BuildState.PENDING) | (builds.c.read_with != settings)
+        return _BUILDS.where(builds.c.stream_id == stream_id, _WAITS, untried)
+
+    return sorted(_fetch(tx, query, stream.id, read_with), key=lambda build: build.position)
 
 
 def unscanned_builds(tx: Transaction, stream: Stream) -> list[Build]:
@@ -207,8 +210,9 @@ def unscanned_builds(tx: Transaction, stream: Stream) -> list[Build]:
 
 def unscanned_of_streams(tx: Transaction, of: Collection[Stream]) -> dict[str, list[Build]]:
     found: dict[str, list[Build]] = {stream.name: [] for stream in of}
-    query = _BUILDS.where(builds.c.stream_id.in_([stream.id for stream in of]), _WAITS)
-    for build in sorted(_fetch(tx, query), key=lambda build: build.position):
+    stream_ids = [stream.id for stream in of]
+    waiting = _fetch(tx, lambda ids: _BUILDS.where(builds.c.stream_id.in_(ids), _WAITS), stream_ids)
+    for build in sorted(waiting, key=lambda build: build.position):
         found[str(build.stream)].append(build)
     return found
 
@@ -216,21 +220,25 @@ def unscanned_of_streams(tx: Transaction, of: Collection[Stream]) -> dict[str, l
 def builds_named(tx: Transaction, stream: Stream, names: Iterable[str]) -> dict[str, list[Build]]:
     """A name has several builds if its tag moved. The newest comes last."""
     found: dict[str, list[Build]] = {}
-    for batch in batches(names):
-        # The stream is no part of the query, where it would tempt the planner to walk it.
-        for build in _fetch(tx, _BUILDS.where(builds.c.name.in_(batch)).order_by(builds.c.id)):
-            if build.stream == stream.name:
-                found.setdefault(build.name, []).append(build)
+    for build in _named(tx, names):
+        if build.stream == stream.name:
+            found.setdefault(build.name, []).append(build)
     return found
+
+
+def _named(tx: Transaction, names: Iterable[str | None]) -> list[Build]:
+    """The stream is no part of the query, where it would tempt the planner to walk it."""
+    rows = run_in_batches(
+        tx, lambda some: _BUILDS.where(builds.c.name.in_(some)).order_by(builds.c.id), names
+    )
+    return list(map(_build, rows))
 
 
 def unscanned_named(
     tx: Transaction, names: Iterable[str]
 ) -> dict[tuple[str | None, str, str], str]:
     """Why each image with one of these names is not scanned, by stream, name and digest."""
-    found = [
-        b for batch in batches(names) for b in _fetch(tx, _BUILDS.where(builds.c.name.in_(batch)))
-    ]
+    found = _named(tx, names)
     scanned = {(b.stream, b.name, b.digest) for b in found if b.state is BuildState.SCANNED}
     return {
         key: build.problem or f"it is {build.state}"
@@ -242,39 +250,48 @@ def unscanned_named(
 def heads_by_stream(tx: Transaction, of: Collection[Stream]) -> dict[str, Build]:
     """The last build that bore the name of each stream's head."""
     named = {(stream.name, stream.head) for stream in of}
-    query = _BUILDS.where(builds.c.name.in_({head for _, head in named})).order_by(builds.c.id)
-    return {str(b.stream): b for b in _fetch(tx, query) if (b.stream, b.name) in named}
+    found = _named(tx, {head for _, head in named})
+    return {str(b.stream): b for b in found if (b.stream, b.name) in named}
 
 
 def builds_by_id(tx: Transaction, ids: Collection[int | None]) -> dict[int, Build]:
-    return {
-        build.id: build
-        for batch in batches(set(ids) - {None})
-        for build in map(_build, tx.execute(_BY_ID, {"ids": batch}).all())
-    }
+    rows = run_in_batches(tx, lambda some: _BUILDS.where(builds.c.id.in_(some)), set(ids) - {None})
+    return {build.id: build for build in map(_build, rows)}
 
 
 def scanned_builds(tx: Transaction, stream: Stream) -> list[Build]:
-    return _fetch(tx, _scanned(stream).order_by(builds.c.position))
+    return _fetch(tx, lambda key: _scanned(key).order_by(builds.c.position), stream.id)
 
 
 def newest_scanned(tx: Transaction, stream: Stream, before: Build | None = None) -> Build | None:
-    query = _scanned(stream).order_by(builds.c.position.desc())
-    return _first(tx, query.where(builds.c.position < before.position) if before else query)
+    if before is None:
+        return _first(tx, lambda key: _newest(_scanned(key)), stream.id)
+    return _first(
+        tx,
+        lambda key, end: _newest(_scanned(key).where(builds.c.position < end)),
+        stream.id,
+        before.position,
+    )
 
 
 def newest_eligible(tx: Transaction, stream: Stream, phases: Collection[Phase]) -> Build | None:
-    is_eligible = builds.c.phase.is_(None) | builds.c.phase.in_(phases)
-    return _first(tx, _scanned(stream).where(is_eligible).order_by(builds.c.position.desc()))
+    def query(stream_id: int, wanted: list[Phase]) -> Select[Any]:
+        is_eligible = builds.c.phase.is_(None) | builds.c.phase.in_(wanted)
+        return _newest(_scanned(stream_id).where(is_eligible))
+
+    return _first(tx, query, stream.id, list(phases))
 
 
 def newest_of_streams(tx: Transaction) -> dict[str, Build]:
     """Each stream's newest scanned build."""
-    each, of = builds.alias(), streams.alias()
-    newest = select(each.c.id).where(matching(each, stream_id=of.c.id, state=BuildState.SCANNED))
-    newest = newest.order_by(each.c.position.desc()).limit(1)
-    ids = select(newest.scalar_subquery()).select_from(of)
-    return {str(b.stream): b for b in _fetch(tx, _BUILDS.where(builds.c.id.in_(ids)))}
+
+    def query() -> Select[Any]:
+        each, of = builds.alias(), streams.alias()
+        newest = select(each.c.id).filter_by(stream_id=of.c.id, state=BuildState.SCANNED)
+        newest = newest.order_by(each.c.position.desc()).limit(1)
+        return _BUILDS.where(builds.c.id.in_(select(newest.scalar_subquery()).select_from(of)))
+
+    return {str(build.stream): build for build in _fetch(tx, query)}
 
 
 def recent_builds(
@@ -288,14 +305,18 @@ def recent_builds(
     found: dict[str, list[Build]] = {stream.name: [] for stream in of}
     for start in range(0, len(parts), PARTS_PER_UNION):
         ids = union_all(*parts[start : start + PARTS_PER_UNION])
-        for build in _fetch(tx, _BUILDS.where(builds.c.id.in_(ids)).order_by(builds.c.position)):
+        query = _BUILDS.where(builds.c.id.in_(ids)).order_by(builds.c.position)
+        for build in map(_build, tx.execute(query).all()):
             found[str(build.stream)].append(build)
     return found
 
 
 def next_scanned(tx: Transaction, stream: Stream, after: Build) -> Build | None:
-    query = _scanned(stream).where(builds.c.position > after.position)
-    return _first(tx, query.order_by(builds.c.position))
+    def query(stream_id: int, start: bytes) -> Select[Any]:
+        later = _scanned(stream_id).where(builds.c.position > start)
+        return later.order_by(builds.c.position).limit(1)
+
+    return _first(tx, query, stream.id, after.position)
 
 
 def list_builds(
@@ -310,7 +331,7 @@ def list_builds(
 ) -> list[Build]:
     """Newest first. `after` is the id of the last build of the page before."""
     only = BuildFilter(release, stream, name, state)
-    return _fetch(tx, newest_first(tx, _BUILDS, only, after, limit))
+    return list(map(_build, tx.execute(newest_first(tx, _BUILDS, only, after, limit)).all()))
 
 
 def search_builds(tx: Transaction, text: str, most: int) -> list[Build]:
@@ -341,20 +362,26 @@ def count_unscanned(tx: Transaction, stream_ids: Collection[int]) -> Counter[tup
 
 
 def _update_unscanned(tx: Transaction, build_id: int, **values: Any) -> bool:
-    unscanned = update(builds).where(builds.c.id == build_id, builds.c.state != BuildState.SCANNED)
-    return bool(tx.execute(unscanned.values(values)).rowcount)
+    def unscanned(key: int) -> Update:
+        return update(builds).where(builds.c.id == key, builds.c.state != BuildState.SCANNED)
+
+    return bool(run(tx, unscanned, build_id, **values).rowcount)
 
 
-def _scanned(stream: Stream) -> Select[Any]:
-    return _BUILDS.where(matching(builds, stream_id=stream.id, state=BuildState.SCANNED))
+def _scanned(stream_id: int) -> Select[Any]:
+    return _BUILDS.where(builds.c.stream_id == stream_id, builds.c.state == BuildState.SCANNED)
 
 
-def _first(tx: Transaction, query: Select[Any]) -> Build | None:
-    return next(iter(_fetch(tx, query.limit(1))), None)
+def _newest(query: Select[Any]) -> Select[Any]:
+    return query.order_by(builds.c.position.desc()).limit(1)
 
 
-def _fetch(tx: Transaction, query: Select[Any]) -> list[Build]:
-    return [_build(row) for row in tx.execute(query).all()]
+def _first(tx: Transaction, query: Builder, *values: object) -> Build | None:
+    return next(iter(_fetch(tx, query, *values)), None)
+
+
+def _fetch(tx: Transaction, query: Builder, *values: object) -> list[Build]:
+    return [_build(row) for row in run(tx, query, *values).all()]
 
 
 def _build(row: Row[Any]) -> Build:
@@ -399,4 +426,4 @@ def save_prepared_scan(tx: Transaction, build: Build, reading: PreparedScan) -> 
 
 
 def give_up_turn(tx: Transaction, build: Build) -> None:
-    tx.execute(delete(turns).where(turns.c.build_id == build.id))
+    run(tx, lambda key: delete(turns).where(turns.c.build_id == key), build.id)

@@ -3,10 +3,24 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from operator import eq
+from typing import Any
 
-from sqlalchemy import ColumnElement, delete, exists, false, func, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Executable,
+    Select,
+    delete,
+    exists,
+    false,
+    func,
+    or_,
+    select,
+    update,
+)
 
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import run, run_in_batches
 from crdtrack.db.tables.history import builds, failure_streams, failures, later_findings, streams
 from crdtrack.db.values import (
     Codec,
@@ -35,6 +49,7 @@ from crdtrack.model.results import Variant
 _REGRESSION = Codec[Regression | None](Regression | None)
 _VARIANTS = Codec[list[Variant]](list[Variant])
 _ANNOUNCED = Codec[Announced](Announced)
+_IDENTITY = failures.c["product", "release", "crd", "check"]
 NOT_RETRACTED = exists().where(failure_streams.c.failure_id == failures.c.id)
 
 
@@ -53,21 +68,32 @@ def of_releases(releases: Iterable[Release]) -> ColumnElement[bool]:
     return or_(false(), *(matching(failures, **release_columns(each)) for each in releases))
 
 
+def _on(subjects: Collection[Subject]) -> ColumnElement[bool]:
+    return on_subjects(failures.c.crd, failures.c.check, subjects)
+
+
 def announced_so_far(
     tx: Transaction, release: Release, subjects: Collection[Subject] | None = None
 ) -> dict[Subject, Announced]:
     """For every failure that the release ever had, or for those on these subjects' CRDs."""
-    query = select(failures.c.crd, failures.c.check, failures.c.told)
-    if subjects is not None:
-        query = query.where(failures.c.crd.in_({subject.crd for subject in subjects}))
-    rows = tx.execute(query.where(matching(failures, **release_columns(release))))
+    is_narrowed = subjects is not None
+
+    def query(crds: list[str]) -> Select[Any]:
+        told = select(*failures.c["crd", "check", "told"]).where(of_releases([release]))
+        return told.where(failures.c.crd.in_(crds)) if is_narrowed else told
+
+    rows = run(tx, query, list({subject.crd for subject in subjects or ()})).all()
     return {Subject(crd, check): _ANNOUNCED.load(told) for crd, check, told in rows}
 
 
 def failure_states(tx: Transaction, release: Release) -> dict[Subject, tuple[int, FailureState]]:
     """The id and state of each of its failures, without their builds and findings."""
-    query = select(*failures.c["crd", "check", "id", "state"]).order_by(failures.c.id)
-    rows = tx.execute(query.where(matching(failures, **release_columns(release)), NOT_RETRACTED))
+
+    def query() -> Select[Any]:
+        states = select(*failures.c["crd", "check", "id", "state"]).order_by(failures.c.id)
+        return states.where(of_releases([release]), NOT_RETRACTED)
+
+    rows = run(tx, query).all()
     return {Subject(crd, check): (key, FailureState(state)) for crd, check, key, state in rows}
 
 
@@ -75,8 +101,8 @@ def failed_variants(
     tx: Transaction, subjects: Collection[Subject]
 ) -> dict[tuple[Release, Subject], list[Variant]]:
     """Those in which each of these ever failed, by release."""
-    query = select(*failures.c["product", "release", "crd", "check", "variants"])
-    rows = tx.execute(query.where(on_subjects(failures.c.crd, failures.c.check, subjects))).all()
+    wanted = frozenset(subjects)
+    rows = run(tx, lambda: select(*_IDENTITY, failures.c.variants).where(_on(wanted))).all()
     return {(release_of(r), Subject(r.crd, r.check)): _VARIANTS.load(r.variants) for r in rows}
 
 
@@ -84,12 +110,15 @@ def first_bad_builds(
     tx: Transaction, subjects: Collection[Subject]
 ) -> dict[int, dict[Subject, Build]]:
     """Of the failures on these, by the id of each stream in which they are open."""
-    its = failure_streams.c
-    query = select(its.stream_id, failures.c.crd, failures.c.check, its.first_bad_id)
-    query = query.join_from(failures, failure_streams).where(
-        on_subjects(failures.c.crd, failures.c.check, subjects), its.state == FailureState.OPEN
-    )
-    rows = tx.execute(query).all()
+    wanted = frozenset(subjects)
+
+    def query() -> Select[Any]:
+        its = failure_streams.c
+        starts = select(its.stream_id, failures.c.crd, failures.c.check, its.first_bad_id)
+        starts = starts.join_from(failures, failure_streams)
+        return starts.where(_on(wanted), its.state == FailureState.OPEN)
+
+    rows = run(tx, query).all()
     known = builds_by_id(tx, [row.first_bad_id for row in rows])
     found: dict[int, dict[Subject, Build]] = defaultdict(dict)
     for stream_id, crd, check, first_bad in rows:
@@ -98,8 +127,9 @@ def first_bad_builds(
 
 
 def open_subjects(tx: Transaction) -> set[tuple[Release, Subject]]:
-    query = select(*failures.c["product", "release", "crd", "check"])
-    rows = tx.execute(query.where(failures.c.state == FailureState.OPEN, NOT_RETRACTED)).all()
+    rows = run(
+        tx, lambda: select(*_IDENTITY).where(failures.c.state == FailureState.OPEN, NOT_RETRACTED)
+    ).all()
     return {(release_of(row), Subject(row.crd, row.check)) for row in rows}
 
 
@@ -115,13 +145,16 @@ def save_failure(
         "variants": _VARIANTS.dump(sorted(variants, key=str)),
         "told": _ANNOUNCED.dump(told),
     }
-    changed = update(failures).where(matching(failures, **identity)).values(values)
-    failure_id: int = tx.scalar(changed.returning(failures.c.id)) or insert_row(
-        tx, failures, **identity, **values
-    )
-    for table in (failure_streams, later_findings):
-        tx.execute(delete(table).where(table.c.failure_id == failure_id))
-    stream_ids = {row.name: row.id for row in tx.execute(select(streams.c.name, streams.c.id))}
+
+    def changed(*key: str) -> Executable:
+        return update(failures).where(*map(eq, _IDENTITY, key)).returning(failures.c.id)
+
+    failure_id: int | None = run(tx, changed, *identity.values(), **values).scalar()
+    if failure_id:
+        _forget_history(tx, failure_id)
+    else:
+        failure_id = insert_row(tx, failures, **identity, **values)
+    stream_ids = dict(run(tx, lambda: select(streams.c.name, streams.c.id)).all())
     rows = (
         {
             "failure_id": failure_id,
@@ -150,10 +183,14 @@ def retract_failure(tx: Transaction, release: Release, subject: Subject) -> None
     """Hide one that no build shows any more. Its row stays, for its id and waivers."""
     named = matching(failures, **release_columns(release), **subject._asdict())
     # What was announced was a mistake, and must not silence a real regression.
-    tx.execute(update(failures).where(named).values(told=_ANNOUNCED.dump(Announced())))
-    ids = select(failures.c.id).where(named)
-    for table in (failure_streams, later_findings):
-        tx.execute(delete(table).where(table.c.failure_id.in_(ids)))
+    untold = update(failures).where(named).values(told=_ANNOUNCED.dump(Announced()))
+    if failure_id := tx.scalar(untold.returning(failures.c.id)):
+        _forget_history(tx, failure_id)
+
+
+def _forget_history(tx: Transaction, failure_id: int) -> None:
+    run(tx, lambda key: delete(failure_streams).filter_by(failure_id=key), failure_id)
+    run(tx, lambda key: delete(later_findings).filter_by(failure_id=key), failure_id)
 
 
 def list_failures(
@@ -232,11 +269,17 @@ def _histories_of(
     tx: Transaction, failure_ids: Collection[int]
 ) -> tuple[dict[int, list[StreamFailure]], dict[int, dict[FindingKey, Build]]]:
     """Each failure in its streams, and the first bad builds of its later findings."""
-    dated = select(later_findings).where(later_findings.c.failure_id.in_(failure_ids))
-    later = tx.execute(dated).all()
-    query = select(failure_streams, streams.c.name).join_from(failure_streams, streams)
-    query = query.where(failure_streams.c.failure_id.in_(failure_ids)).order_by(streams.c.id)
-    rows = tx.execute(query).all()
+
+    def in_streams(ids: list[int]) -> Select[Any]:
+        query = select(failure_streams, streams.c.name).join_from(failure_streams, streams)
+        return query.where(failure_streams.c.failure_id.in_(ids)).order_by(streams.c.id)
+
+    rows = run_in_batches(tx, in_streams, failure_ids)
+    later = run_in_batches(
+        tx,
+        lambda ids: select(later_findings).where(later_findings.c.failure_id.in_(ids)),
+        failure_ids,
+    )
     cited = [i for row in rows for i in (row.first_bad_id, row.last_good_id, row.fixed_in_id)]
     builds = builds_by_id(tx, [*cited, *(row.first_bad_id for row in later)])
     gained_in: dict[int, dict[FindingKey, Build]] = defaultdict(dict)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Row, Select, and_, func, select
+from sqlalchemy import ColumnElement, Row, Select, and_, func, select, true
 
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import run, run_in_batches
 from crdtrack.db.tables.history import bases, builds, contents, entries, judgements
-from crdtrack.db.values import batches, matching, on_subjects
+from crdtrack.db.values import matching, on_subjects
 from crdtrack.history.store.builds import BuildFilter, newest_first
 from crdtrack.history.store.contents import FINDINGS, entry_of
 from crdtrack.model.builds import Build, BuildState
@@ -50,6 +51,9 @@ def select_results(*columns: Any) -> Select[Any]:
     )
 
 
+_OF_BUILDS = select_results(builds.c.id).order_by(entries.c.id)
+
+
 class ResultReader:
     """Decodes each judgement once, however many rows repeat it."""
 
@@ -72,12 +76,16 @@ def load_results(
     crds: Collection[str] | None = None,
     checks: Collection[str] | None = None,
 ) -> BuildResults:
-    query = select_results(builds.c.id).where(builds.c.id == build_id)
-    if crds is not None:
-        query = query.where(entries.c.crd.in_(crds))
-    if checks is not None:
-        query = query.where(bases.c.check.in_(checks))
-    return _read_results(tx, query)[build_id]
+    by_crd, by_check = crds is not None, checks is not None
+
+    def query(key: int, its_crds: list[str], its_checks: list[str]) -> Select[Any]:
+        return _OF_BUILDS.where(
+            builds.c.id == key,
+            entries.c.crd.in_(its_crds) if by_crd else true(),
+            bases.c.check.in_(its_checks) if by_check else true(),
+        )
+
+    return _read_results(run(tx, query, build_id, [*(crds or ())], [*(checks or ())]))[build_id]
 
 
 def load_results_of_builds(
@@ -86,40 +94,42 @@ def load_results_of_builds(
     """Builds that have the same results are read once."""
     keys = results_keys(tx, build_ids)
     read = {key: build_id for build_id, key in keys.items()}
-    query = select_results(builds.c.id).where(
-        builds.c.id.in_(list(read.values())), on_subjects(entries.c.crd, bases.c.check, subjects)
-    )
-    results_by_build = _read_results(tx, query)
+    wanted = frozenset(subjects)
+
+    def query(ids: list[int]) -> Select[Any]:
+        on_these = on_subjects(entries.c.crd, bases.c.check, wanted)
+        return _OF_BUILDS.where(builds.c.id.in_(ids), on_these)
+
+    results_by_build = _read_results(run_in_batches(tx, query, read.values()))
     return {build_id: results_by_build[read[key]] for build_id, key in keys.items()}
 
 
 def results_keys(tx: Transaction, build_ids: Iterable[int]) -> dict[int, tuple[int, int]]:
     """Builds with the same key have the same results."""
-    query = select(builds.c.id, builds.c.inventory_id, builds.c.ruleset_id)
-    return {
-        build_id: (inventory_id, ruleset_id)
-        for batch in batches(build_ids)
-        for build_id, inventory_id, ruleset_id in tx.execute(query.where(builds.c.id.in_(batch)))
-    }
+    rows = run_in_batches(tx, lambda ids: _BUILDS.where(builds.c.id.in_(ids)), build_ids)
+    return {build_id: (inventory, ruleset) for build_id, _, _, inventory, ruleset in rows}
 
 
 def outcomes_in(tx: Transaction, build_id: int) -> dict[Subject, set[Outcome]]:
     """Much cheaper than `load_results`, as no findings are read."""
-    columns = entries.c.crd, bases.c.check, judgements.c.outcome
-    query = select_results().with_only_columns(*columns).where(builds.c.id == build_id)
+
+    def query(key: int) -> Select[Any]:
+        columns = entries.c.crd, bases.c.check, judgements.c.outcome
+        return select_results().with_only_columns(*columns).where(builds.c.id == key)
+
     outcomes: dict[Subject, set[Outcome]] = {}
-    for crd, check, outcome in tx.execute(query):
+    for crd, check, outcome in run(tx, query, build_id).all():
         outcomes.setdefault(Subject(crd, check), set()).add(Outcome(outcome))
     return outcomes
 
 
-def _read_results(tx: Transaction, query: Select[Any]) -> Mapping[int, BuildResults]:
-    """By build id, which the query must select. A build without results has an empty one."""
+def _read_results(rows: Iterable[Row[Any]]) -> Mapping[int, BuildResults]:
+    """By build id. A build without results has an empty one."""
     reader, results_by_build = (
         ResultReader(),
         defaultdict[int, dict[Subject, tuple[Result, ...]]](dict),
     )
-    for row in tx.execute(query.order_by(entries.c.id)).all():
+    for row in rows:
         result, build_results = reader.read(row), results_by_build[row.id]
         build_results[result.subject] = (*build_results.get(result.subject, ()), result)
     return results_by_build
@@ -234,19 +244,19 @@ class Shipped(NamedTuple):
 
 
 _Row = TypeVar("_Row", Failing, OperatorOutcome)
+_COUNT_OF_CRDS = func.count(entries.c.crd.distinct())
 
 
 def failing_in(tx: Transaction, of: Iterable[Build]) -> dict[int, list[Failing]]:
     keys = entries.c.operator, entries.c.crd, bases.c.check
-    return _summarise(tx, of, Failing, keys, matching(judgements, outcome=Outcome.FAIL))
+    return _summarise(tx, of, Failing, keys, outcome=Outcome.FAIL)
 
 
 def outcomes_by_operator(
     tx: Transaction, of: Iterable[Build], operator: str | None = None
 ) -> dict[int, list[OperatorOutcome]]:
     keys = entries.c.operator, entries.c.version, bases.c.check, judgements.c.outcome
-    crds = func.count(entries.c.crd.distinct())
-    return _summarise(tx, of, OperatorOutcome, keys, matching(entries, operator=operator), crds)
+    return _summarise(tx, of, OperatorOutcome, keys, _COUNT_OF_CRDS, operator=operator)
 
 
 def shipped_in(
@@ -282,16 +292,22 @@ def _summarise(
     of: Iterable[Build],
     row: type[_Row],
     keys: tuple[ColumnElement[Any], ...],
-    only: ColumnElement[bool],
     *totals: ColumnElement[Any],
+    operator: str | None = None,
+    outcome: Outcome | None = None,
 ) -> dict[int, list[_Row]]:
     """Builds that have the same results are read once."""
     results_by_build = results_keys(tx, [build.id for build in of])
     read = {build_results: build_id for build_id, build_results in results_by_build.items()}
-    query = select_results().with_only_columns(builds.c.id, *keys, *totals)
-    query = query.where(builds.c.id.in_(list(read.values())), only)
+
+    def query(ids: list[int]) -> Select[Any]:
+        only = matching(entries, operator=operator), matching(judgements, outcome=outcome)
+        summary = select_results().with_only_columns(builds.c.id, *keys, *totals)
+        summary = summary.where(builds.c.id.in_(ids), *only)
+        return summary.group_by(builds.c.id, *keys).order_by(*keys)
+
     found = defaultdict(list)
-    for build_id, *rest in tx.execute(query.group_by(builds.c.id, *keys).order_by(*keys)):
+    for build_id, *rest in run_in_batches(tx, query, read.values()):
         found[build_id].append(row(*rest))
     return {
         build_id: found[read[build_results]] for build_id, build_results in results_by_build.items()

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, and_, delete, func, or_, select
+from sqlalchemy import ColumnElement, Select, and_, delete, func, or_, select
 
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import run
 from crdtrack.db.tables.history import bases, builds, entries, judgements, runs, streams
 from crdtrack.db.values import among, batches, hash_of, insert_rows, on_subjects
 from crdtrack.history.policy.builds import is_superseded, place_by_name, time_in_name
@@ -34,7 +35,13 @@ from crdtrack.model.history import (
 )
 from crdtrack.model.results import Outcome
 
+_SubjectsOfStreams = tuple[tuple[int, frozenset[Subject]], ...]
+
 _HASH_DIGITS = 32
+_SUBJECT = runs.c["crd", "check"]
+_STARTS = select(
+    runs.c.stream_id, *_SUBJECT, *runs.c["first_build_id", "previous_build_id", "results_hash"]
+)
 _AT_RUN_START = and_(
     runs.c.first_build_id == builds.c.id, runs.c.crd == entries.c.crd, runs.c.check == bases.c.check
 )
@@ -63,8 +70,12 @@ def fold_in(tx: Transaction, stream: Stream, build: Build) -> set[Subject]:
     before = newest_scanned(tx, stream, before=build)
     after = next_scanned(tx, stream, after=build)
     redone = [build, after] if after else [build]
-    stale = delete(runs).where(runs.c.first_build_id.in_([each.id for each in redone]))
-    touched = {Subject(*row) for row in tx.execute(stale.returning(runs.c.crd, runs.c.check))}
+    stale = run(
+        tx,
+        lambda ids: delete(runs).where(runs.c.first_build_id.in_(ids)).returning(*_SUBJECT),
+        [each.id for each in redone],
+    )
+    touched = {Subject(*row) for row in stale}
 
     keys = results_keys(tx, [each.id for each in (before, build, after) if each])
     if before and len(set(keys.values())) == 1:
@@ -82,8 +93,9 @@ def fold_out(tx: Transaction, stream: Stream, build: Build) -> None:
 
 
 def fold_again(tx: Transaction, stream: Stream, checks: Collection[str]) -> None:
-    tx.execute(delete(runs).where(runs.c.stream_id == stream.id, runs.c.check.in_(checks)))
-    _save(tx, stream, fold(_with_results(tx, scanned_builds(tx, stream), checks)))
+    if checks:
+        tx.execute(delete(runs).where(runs.c.stream_id == stream.id, runs.c.check.in_(checks)))
+        _save(tx, stream, fold(_with_results(tx, scanned_builds(tx, stream), checks)))
 
 
 def load_runs(
@@ -92,9 +104,8 @@ def load_runs(
     """By stream id, as are the arguments. Each stream's last run ends at its `newest` build."""
     if not any(subjects.values()):
         return {}
-    columns = runs.c["stream_id", "crd", "check", "first_build_id", "previous_build_id"]
-    wanted = _of_streams(subjects)
-    rows: Sequence[Any] = tx.execute(select(*columns, runs.c.results_hash).where(wanted)).all()
+    wanted = tuple(subjects.items())
+    rows = run(tx, lambda: _STARTS.where(_of_streams(wanted))).all()
     starts, build_ids = defaultdict(list), set()
     for stream_id, crd, check, first, previous, key in rows:
         starts[stream_id, crd, check].append((first, previous, key))
@@ -161,9 +172,9 @@ def _of_subjects(subjects: Collection[Subject]) -> ColumnElement[bool]:
     return runs.c.crd.in_({each.crd for each in subjects}) & (runs.c.crd.in_(whole) | rest)
 
 
-def _of_streams(subjects: Mapping[int, frozenset[Subject]]) -> ColumnElement[bool]:
+def _of_streams(subjects: _SubjectsOfStreams) -> ColumnElement[bool]:
     alike = defaultdict(list)
-    for stream_id, its in subjects.items():
+    for stream_id, its in subjects:
         alike[its].append(stream_id)
     return or_(
         *(
@@ -174,17 +185,20 @@ def _of_streams(subjects: Mapping[int, frozenset[Subject]]) -> ColumnElement[boo
     )
 
 
-def _results_by_hash(tx: Transaction, wanted: ColumnElement[bool]) -> dict[str, tuple[Result, ...]]:
+def _results_by_hash(tx: Transaction, wanted: _SubjectsOfStreams) -> dict[str, tuple[Result, ...]]:
     """Streams mostly go through the same results, so one run stands for all with its hash."""
-    keys = runs.c["results_hash", "crd", "check"]
-    sample = select(*keys, func.min(runs.c.first_build_id).label("build_id"))
-    run = sample.where(wanted).group_by(*keys).subquery()
-    query = select_results(run.c.results_hash).join(
-        run, and_(run.c.build_id == builds.c.id, run.c.crd == entries.c.crd)
-    )
-    query = query.where(run.c.check == bases.c.check).order_by(entries.c.id)
+
+    def query() -> Select[Any]:
+        keys = runs.c["results_hash", "crd", "check"]
+        samples = select(*keys, func.min(runs.c.first_build_id).label("build_id"))
+        sample = samples.where(_of_streams(wanted)).group_by(*keys).subquery()
+        results = select_results(sample.c.results_hash).join(
+            sample, and_(sample.c.build_id == builds.c.id, sample.c.crd == entries.c.crd)
+        )
+        return results.where(sample.c.check == bases.c.check).order_by(entries.c.id)
+
     reader, found = ResultReader(), defaultdict[str, tuple[Result, ...]](tuple)
-    for row in tx.execute(query).all():
+    for row in run(tx, query).all():
         found[row.results_hash] += (reader.read(row),)
     return found
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import delete, insert, select, update
 
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import run
 from crdtrack.db.tables.history import builds, retired_streams, stale_spells, streams
 from crdtrack.db.values import insert_rows, release_columns, release_of, upsert
 from crdtrack.model.builds import Stream, StreamKind
@@ -85,11 +86,11 @@ def set_against(tx: Transaction, stream: Stream, target: str | None, build_id: i
 
 
 def _update(tx: Transaction, stream: Stream, **values: object) -> None:
-    tx.execute(update(streams).where(streams.c.id == stream.id).values(values))
+    run(tx, lambda key: update(streams).where(streams.c.id == key), stream.id, **values)
 
 
 def retired_ids(tx: Transaction) -> set[int]:
-    return set(tx.scalars(select(retired_streams.c.stream_id)))
+    return set(run(tx, lambda: select(retired_streams.c.stream_id)).scalars())
 
 
 def save_retired_ids(tx: Transaction, stream_ids: Collection[int]) -> None:
