@@ -178,7 +178,7 @@ def _store_verdict(service: Service, tx: Transaction, plan: Plan, crd: Crd) -> N
         release=line,
         bug=plan.bug,
         restricted=False,
-        url=service.site.bug_url(plan.bug),
+        url=service.bug_url(plan.bug),
         build=green.name,
         digest=green.digest,
         nightlies_without_the_fix=[],

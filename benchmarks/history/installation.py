@@ -22,7 +22,7 @@ from crdtrack.demo.images import write_release_image
 from crdtrack.demo.stage import Receiver
 from crdtrack.features import registry
 from crdtrack.history.evidence import Rules
-from crdtrack.model.bugs import Bug, BugQuery, ProductValues
+from crdtrack.model.bugs import BUGZILLA, Bug, BugQuery, ProductValues
 from crdtrack.scheduler.jobs import sync
 from crdtrack.service import Clock, Service, load_config, open_database
 from crdtrack.sources.streams.layout import LayoutStream
@@ -41,6 +41,7 @@ class QuietTracker:
     unclosed: Collection[Bug]
     clock: Clock
     search_lag: timedelta = timedelta()
+    name: str = BUGZILLA
 
     def read_bugs(self, bug_ids: Iterable[int]) -> list[Bug]:
         return [self.bugs[each] for each in bug_ids]
@@ -71,7 +72,7 @@ class Installation(Service):
     def _unclosed(self) -> list[Bug]:
         return [bug for bug in self.bugs.values() if not bug.resolution]
 
-    def tracker(self, site: Site | None = None) -> AbstractContextManager[Tracker]:
+    def tracker(self, site: Site) -> AbstractContextManager[Tracker]:
         return nullcontext(cast(Tracker, QuietTracker(self.bugs, self._unclosed, self.now)))
 
     def sync(self) -> None:

@@ -10,6 +10,7 @@ from sqlalchemy import select
 from crdtrack.db.database import Transaction
 from crdtrack.db.tables.service import audit
 from crdtrack.db.values import insert_row, matching
+from crdtrack.model.bugs import BugId
 from crdtrack.model.people import Actor
 
 
@@ -19,7 +20,7 @@ class AuditEntry:
     at: datetime
     actor: str
     action: str
-    bug: int | None
+    bug: BugId | None
     details: dict[str, Any]
 
 
@@ -29,7 +30,7 @@ def record(
     actor: Actor,
     action: str,
     /,
-    bug: int | None = None,
+    bug: BugId | None = None,
     **details: object,
 ) -> None:
     """Name the `bug` whenever the details say anything of one, so that they can be withheld."""
@@ -38,7 +39,7 @@ def record(
 
 
 def list_entries(
-    tx: Transaction, after: int, limit: int | None, *, bug: int | None, action: str | None
+    tx: Transaction, after: int, limit: int | None, *, bug: BugId | None, action: str | None
 ) -> list[AuditEntry]:
     """Newest first."""
     query = select(audit).where(matching(audit, bug=bug, action=action))

@@ -13,7 +13,7 @@ from crdtrack.db.database import Transaction
 from crdtrack.db.tables.bugs import bugs
 from crdtrack.db.tables.service import sessions, signing_keys, tokens
 from crdtrack.db.values import BUG, batches, insert_row
-from crdtrack.model.bugs import Bug
+from crdtrack.model.bugs import Bug, BugId
 from crdtrack.model.people import Actor, Role
 
 _COOKIES = "cookies"
@@ -120,11 +120,11 @@ def add_cookie_key(tx: Transaction) -> str:
     return secret
 
 
-def hidden_from(tx: Transaction, reader: Actor, bug_ids: Iterable[int | None]) -> set[int]:
+def hidden_from(tx: Transaction, reader: Actor, bug_ids: Iterable[BugId | None]) -> set[BugId]:
     mirrored = [] if reader.sees_restricted else mirrored_among(tx, set(filter(None, bug_ids)))
     return {bug.id for bug in mirrored if not reader.may_see(bug)}
 
 
-def mirrored_among(tx: Transaction, bug_ids: Iterable[int]) -> list[Bug]:
+def mirrored_among(tx: Transaction, bug_ids: Iterable[BugId]) -> list[Bug]:
     queries = (select(bugs.c.fields).where(bugs.c.id.in_(batch)) for batch in batches(bug_ids))
     return [BUG.load(fields) for query in queries for fields in tx.scalars(query)]

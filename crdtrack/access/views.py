@@ -10,6 +10,7 @@ from pydantic import Field
 from crdtrack.access import store
 from crdtrack.access.audit import AuditEntry, list_entries
 from crdtrack.access.store import Token, hidden_from
+from crdtrack.model.bugs import BugId
 from crdtrack.model.people import Actor, Role
 from crdtrack.service import Service
 from crdtrack.service.views import Page, View, one_more, paged, sifted_page
@@ -63,7 +64,7 @@ class AuditEntryView(View):
     at: datetime
     actor: str
     action: str
-    bug: int | None
+    bug: BugId | None
     details: dict[str, Any] = Field(description="For a write, its plan with all the evidence.")
 
 
@@ -75,7 +76,7 @@ def list_audit(
     service: Service,
     reader: Actor,
     *,
-    bug: int | None = None,
+    bug: BugId | None = None,
     action: str | None = None,
     after: int = 0,
     limit: int | None = None,

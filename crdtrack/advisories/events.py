@@ -9,6 +9,7 @@ from crdtrack.advisories.policy.bugs import withholding
 from crdtrack.advisories.policy.values import Advisory, Readiness, Reason
 from crdtrack.advisories.views import Report, as_seen_by
 from crdtrack.db.database import Transaction
+from crdtrack.model.bugs import BugId
 from crdtrack.model.messages import MessageType
 from crdtrack.model.people import ANONYMOUS
 from crdtrack.model.text import count
@@ -26,7 +27,7 @@ class AdvisoryEvent(ReleaseEvent):
     previous: Readiness | None = Field(description="The last answer other than unknown.")
     build: str | None
     digest: str | None
-    bugs: list[int]
+    bugs: list[BugId]
     count: int = Field(description="Of its reasons, of which only the first are listed.")
     reasons: list[Reason]
     url: str | None = Field(default=None, description="Its page, which has every reason.")
@@ -43,10 +44,10 @@ class AdvisoryEvent(ReleaseEvent):
             each.findings_count > len(each.findings) for each in cited
         )
 
-    def bugs_described(self) -> Collection[int]:
+    def bugs_described(self) -> Collection[BugId]:
         return {bug for reason in self.reasons for bug in reason.bugs}
 
-    def discreet(self, restricted: Collection[int]) -> Self:
+    def discreet(self, restricted: Collection[BugId]) -> Self:
         reasons = withholding(self.reasons, restricted)
         total = self.count - len(self.reasons) + len(reasons)
         return self.model_copy(update={"reasons": reasons, "count": total})
@@ -73,7 +74,7 @@ class AdvisoryBlocked(AdvisoryEvent):
 
 
 def announce_answer(
-    service: Service, tx: Transaction, advisory: Advisory, report: Report, number: int
+    service: Service, tx: Transaction, advisory: Advisory, report: Report, number: BugId
 ) -> None:
     kind = AdvisoryReady if report.readiness is Readiness.READY else AdvisoryBlocked
     reasons = as_seen_by(tx, ANONYMOUS, report).reasons

@@ -1,7 +1,7 @@
 """Gathering from the store what an advisory's readiness rests on."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
 
@@ -16,6 +16,7 @@ from crdtrack.bugs.evidence import (
     links_by_bug,
     mirrored_product,
     present_paths,
+    read_times,
 )
 from crdtrack.bugs.policy.outcomes import subject_of
 from crdtrack.bugs.store.links import withholders_of
@@ -27,7 +28,7 @@ from crdtrack.history.policy.builds import is_overdue, names_its_place
 from crdtrack.history.store.builds import builds_by_id, list_builds
 from crdtrack.history.store.failures import failure_states
 from crdtrack.history.store.results import crd_owners, outcomes_in
-from crdtrack.model.bugs import Bug, BugAccess, MirroredBug
+from crdtrack.model.bugs import Bug, BugAccess, BugId, MirroredBug
 from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import NotFound
 from crdtrack.model.history import FIDELITY, PRESENCE
@@ -36,6 +37,7 @@ from crdtrack.model.releases import Release
 from crdtrack.model.results import Outcome
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.service import Service
+from crdtrack.trackers.base import Site
 from crdtrack.verification.evidence import unsettled_writes
 from crdtrack.verification.policy.plans import last_move
 from crdtrack.verification.store import verifications_of
@@ -66,7 +68,7 @@ def gather_advisory_evidence(
     }
     subjects |= set(map(subject_of, links))
     history = release_history(service, tx, release, subjects)
-    mirrored_at = mirrored_as_of(service, tx, release, mirrored.values())
+    mirrored_at = mirrored_as_of(service, tx, release, mirrored)
     return AdvisoryEvidence(
         advisory=advisory,
         history=history,
@@ -79,13 +81,14 @@ def gather_advisory_evidence(
         pinned=bool(build or advisory.pinned_id),
         replacement=_replacement(service, tx, candidate) if is_pinned and candidate else None,
         clusters=clusters,
+        tracker=trackers_named(service, release, mirrored),
         mirrored_at=mirrored_at,
         mirror_is_stale=bool(bugs and mirrored_at and is_overdue(mirrored_at, now, limit)),
         restored_at=unconfirmed_restore(tx),
     )
 
 
-def bugs_that_count(service: Service, tx: Transaction, advisory: Advisory) -> set[int]:
+def bugs_that_count(service: Service, tx: Transaction, advisory: Advisory) -> set[BugId]:
     """Its own, and those that its backports wait for."""
     newer = next_releases(service, tx, advisory.bugs)
     return set(advisory.bugs).union(*(each.bugs for each in newer.values()))
@@ -133,8 +136,8 @@ def _entries(
     service: Service,
     tx: Transaction,
     advisory: Advisory,
-    mirrored: Mapping[int, MirroredBug],
-    newer: Mapping[int, NextRelease],
+    mirrored: Mapping[BugId, MirroredBug],
+    newer: Mapping[BugId, NextRelease],
 ) -> list[AdvisoryBug]:
     config, attested = service.config, attestations_of(tx, advisory.id)
     links, verifications = links_by_bug(tx, advisory.bugs), verifications_of(tx, mirrored)
@@ -144,13 +147,13 @@ def _entries(
     unsettled = unsettled_writes(tx, verifications)
     withholders = withholders_of(tx, advisory.bugs)
 
-    def entry(bug_id: int) -> AdvisoryBug:
+    def entry(bug_id: BugId) -> AdvisoryBug:
         bug = mirrored[bug_id].bug if bug_id in mirrored else Bug(bug_id, BugAccess.UNREADABLE)
         last = last_move(by_bug[bug.id])
         return AdvisoryBug(
             bug=bug,
-            stage=service.site.workflow.stage(bug),
-            targets=config.releases_named(bug.product, bug.targets),
+            stage=service.stage(bug),
+            targets=config.releases_named(bug.filed_in, bug.targets),
             links=links.get(bug.id, []),
             unsettled=unsettled.get(bug.id),
             withholders=withholders.get(bug.id, ()),
@@ -167,7 +170,7 @@ def _entries(
     unlinked = [mirrored[i].bug for i in advisory.bugs if i in mirrored and i not in links]
     originals = _contradicted_backports(service, tx, advisory.release, unlinked)
 
-    def with_newer(bug: int) -> AdvisoryBug:
+    def with_newer(bug: BugId) -> AdvisoryBug:
         awaited, later = newer.get(bug, NextRelease([], [])), standings.get(bug, ())
         return replace(
             entry(bug),
@@ -184,9 +187,9 @@ def _newer_releases(
     service: Service,
     tx: Transaction,
     release: Release,
-    newer: Mapping[int, NextRelease],
-    linked: Collection[int],
-) -> dict[int, list[ReleaseStanding]]:
+    newer: Mapping[BugId, NextRelease],
+    linked: Collection[BugId],
+) -> dict[BugId, list[ReleaseStanding]]:
     """How each bug's fix stands in the releases that this one is upgraded to."""
     later = {r for r in supported_releases(service) if r.product == release.product and r > release}
     asked = {*linked, *(bug for bug, each in newer.items() if each.skipped)} if later else set()
@@ -199,7 +202,7 @@ def _newer_releases(
 
 def _contradicted_backports(
     service: Service, tx: Transaction, release: Release, unlinked: Collection[Bug]
-) -> dict[int, list[int]]:
+) -> dict[BugId, list[BugId]]:
     """For each unlinked bug, the originals that it seems to backport and that still fail here.
 
     Such a bug inherits no link, since only its dependency ties it to the original.
@@ -213,19 +216,36 @@ def _contradicted_backports(
     return found
 
 
+def trackers_named(service: Service, release: Release, bug_ids: Iterable[BugId]) -> str:
+    """Those of the release and of these bugs, for a sentence."""
+    titles = {site.title for site, _ in service.by_site(bug_ids)}
+    if release.product in service.config.products:
+        titles.add(service.site_for(release).title)
+    return " or ".join(sorted(titles)) or "The tracker"
+
+
 def mirrored_as_of(
-    service: Service, tx: Transaction, release: Release, bugs: Collection[MirroredBug]
+    service: Service, tx: Transaction, release: Release, bugs: Mapping[BugId, MirroredBug]
 ) -> datetime | None:
-    """A bug is as recent as its own last reading, or as the last search for changes."""
-    oldest = min((each.read_at for each in bugs), default=None)
+    """A bug is as recent as its own last reading, or as its tracker's last search for changes."""
     product = service.config.products.get(release.product)
-    searched = mirrored_product(service, tx, product.name).read_at if product else None
-    return max(filter(None, (oldest, searched)), default=None)
+
+    def as_of(site: Site, its_bugs: Iterable[BugId]) -> datetime | None:
+        oldest = min((bugs[each].read_at for each in its_bugs), default=None)
+        if product and product.tracker == site.name:
+            searched = mirrored_product(tx, site, product.name).read_at
+        else:
+            searched = min(filter(None, read_times(tx, site)), default=None)
+        return max(filter(None, (oldest, searched)), default=None)
+
+    if not bugs:
+        return as_of(service.sites[product.tracker], ()) if product else None
+    return min(filter(None, (as_of(*each) for each in service.by_site(bugs))))
 
 
 def next_releases(
-    service: Service, tx: Transaction, bug_ids: Collection[int]
-) -> dict[int, NextRelease]:
+    service: Service, tx: Transaction, bug_ids: Collection[BugId]
+) -> dict[BugId, NextRelease]:
     """For each of these that is a backport. A bug that it waits for may not be mirrored yet."""
     relatives = gather_related_bugs(service, tx, bug_ids)
     links, tracked = links_by_bug(tx, relatives.bugs), supported_releases(service)

@@ -25,7 +25,7 @@ from crdtrack.advisories.store import (
 from crdtrack.advisories.views import Report, report_on
 from crdtrack.bugs.jobs.mirror import mirror_with, refresh_bugs
 from crdtrack.db.database import Transaction
-from crdtrack.model.bugs import BugAccess
+from crdtrack.model.bugs import BugAccess, BugId
 from crdtrack.model.builds import BuildState
 from crdtrack.model.people import SERVICE
 from crdtrack.service import Service
@@ -41,16 +41,16 @@ def advisory_jobs(service: Service) -> list[Job]:
 def review_advisories(service: Service, tally: Tally) -> None:
     with service.database.read() as tx:
         advisories = list_advisories(tx, state=AdvisoryState.OPEN)
-    if advisories and service.site.is_configured:
+    for site in service.configured_sites if advisories else ():
         with tally.isolating("reading the history of retried writes"):
-            review_retried_writes(service, tally)  # Our own writes may have changed their bugs.
+            review_retried_writes(service, site, tally)  # Our writes may have changed their bugs.
     for advisory in advisories:
         with tally.isolating(f"advisory {advisory.name}"):
             _review(service, advisory)
 
 
 def _review(service: Service, advisory: Advisory) -> None:
-    """Writes nothing, and asks Bugzilla nothing, while nothing changes."""
+    """Writes nothing, and asks the tracker nothing, while nothing changes."""
     with service.database.read() as tx:
         evidence = gather_advisory_evidence(service, tx, advisory)
         stored = load_report(tx, advisory.id)
@@ -66,10 +66,10 @@ def _review(service: Service, advisory: Advisory) -> None:
 
 def refresh_advisory(service: Service, advisory: Advisory) -> None:
     """Read its bugs now, and then any others that turn out to count."""
-    if advisory.bugs:
-        with service.tracker() as tracker:
+    for site, _ in service.by_site(advisory.bugs):
+        with service.tracker(site) as tracker:
             mirror_with(service, tracker)  # A new duplicate or clone may have brought a link.
-    read: set[int] = set()
+    read: set[BugId] = set()
     while True:
         with service.database.read() as tx:
             unread = bugs_that_count(service, tx, advisory) - read
@@ -77,8 +77,8 @@ def refresh_advisory(service: Service, advisory: Advisory) -> None:
             break
         refresh_bugs(service, sorted(unread))
         read |= unread
-    if read:
-        review_retried_writes(service, Tally())  # Or any change to such a bug would be a doubt.
+    for site, _ in service.by_site(read):
+        review_retried_writes(service, site, Tally())  # Or any change to them would be a doubt.
 
 
 def note_answer(

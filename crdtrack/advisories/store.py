@@ -31,12 +31,14 @@ from crdtrack.db.tables.history import failures
 from crdtrack.db.tables.service import unconfirmed_restores
 from crdtrack.db.values import (
     batches,
+    in_tracker,
     insert_row,
     insert_rows,
     matching,
     release_columns,
     release_of,
 )
+from crdtrack.model.bugs import BugId
 from crdtrack.model.history import FindingKey, Subject
 from crdtrack.model.releases import Release
 
@@ -97,7 +99,7 @@ def list_advisories(
     release: Release | None = None,
     state: AdvisoryState | None = None,
     readiness: Readiness | None = None,
-    bug: int | None = None,
+    bug: BugId | None = None,
     after: int = 0,
     limit: int | None = None,
 ) -> list[Advisory]:
@@ -141,7 +143,7 @@ def load_report(tx: Transaction, advisory_id: int) -> Any:
     return tx.scalar(select(advisories.c.report).where(advisories.c.id == advisory_id))
 
 
-def attestations_of(tx: Transaction, advisory_id: int) -> dict[int, Attestation]:
+def attestations_of(tx: Transaction, advisory_id: int) -> dict[BugId, Attestation]:
     return {
         row.bug_id: Attestation(row.bug_id, row.author, row.reason, row.created_at, row.expires_at)
         for row in _rows_of(tx, attestations, [advisory_id])[advisory_id]
@@ -155,23 +157,24 @@ def save_attestation(tx: Transaction, advisory_id: int, attestation: Attestation
     insert_rows(tx, attestations, [values])
 
 
-def remove_attestation(tx: Transaction, advisory_id: int, bug: int) -> bool:
+def remove_attestation(tx: Transaction, advisory_id: int, bug: BugId) -> bool:
     named = matching(attestations, advisory_id=advisory_id, bug_id=bug)
     return bool(tx.execute(delete(attestations).where(named)).rowcount)
 
 
-def is_in_an_advisory(tx: Transaction, bug_id: int) -> bool:
+def is_in_an_advisory(tx: Transaction, bug_id: BugId) -> bool:
     """Of a mirrored bug."""
     return not unattached_among(tx, [bug_id])
 
 
-def unattached_among(tx: Transaction, bug_ids: Iterable[int]) -> list[int]:
+def unattached_among(tx: Transaction, bug_ids: Iterable[BugId]) -> list[BugId]:
     query = select(bugs.c.id).where(~_ATTACHED).order_by(bugs.c.id)
     return [b for batch in batches(bug_ids) for b in tx.scalars(query.where(bugs.c.id.in_(batch)))]
 
 
-def unattached_in(tx: Transaction, statuses: Collection[str]) -> list[int]:
-    return sorted(tx.scalars(select(bugs.c.id).where(bugs.c.status.in_(statuses), ~_ATTACHED)))
+def unattached_in(tx: Transaction, tracker: str, statuses: Collection[str]) -> list[BugId]:
+    query = select(bugs.c.id).where(bugs.c.status.in_(statuses), in_tracker(bugs.c.id, tracker))
+    return sorted(tx.scalars(query.where(~_ATTACHED)))
 
 
 def _rows_of(tx: Transaction, table: Any, ids: Iterable[int]) -> dict[int, list[Row[Any]]]:

@@ -76,7 +76,7 @@ def _facts(view: ReadinessView) -> Iterator[str]:
     if view.digest:
         yield f"Digest {view.digest}"
     if view.mirrored_at:
-        yield f"Bugs as Bugzilla had them on {view.mirrored_at:%Y-%m-%d at %H:%M} UTC"
+        yield f"Bugs as {view.tracker} had them on {view.mirrored_at:%Y-%m-%d at %H:%M} UTC"
 
 
 def _sections(view: ReadinessView) -> list[tuple[str, list[_Line]]]:

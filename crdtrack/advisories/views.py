@@ -1,4 +1,4 @@
-"""Advisories, their readiness, and waivers. Nothing here asks Bugzilla."""
+"""Advisories, their readiness, and waivers. Nothing here asks the tracker."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ from pydantic import Field
 
 from crdtrack.access.store import hidden_from
 from crdtrack.advisories import store
-from crdtrack.advisories.evidence import gather_advisory_evidence
+from crdtrack.advisories.evidence import gather_advisory_evidence, trackers_named
 from crdtrack.advisories.policy.bugs import standing, withholding
 from crdtrack.advisories.policy.readiness import assess
 from crdtrack.advisories.policy.values import (
@@ -26,7 +26,7 @@ from crdtrack.advisories.policy.values import (
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.db.database import Transaction
 from crdtrack.history.store.builds import builds_by_id
-from crdtrack.model.bugs import LARGEST_BUG_ID, BugAccess, Stage
+from crdtrack.model.bugs import LARGEST_BUG_ID, BugAccess, BugId, Stage
 from crdtrack.model.errors import NotFound
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
@@ -44,7 +44,7 @@ class AdvisoryView(View):
     release: str
     operators: list[str] = Field(description="Only their regressions count. Empty means all.")
     pinned: str | None = Field(description="The candidate, if it is pinned.")
-    bugs: list[int]
+    bugs: list[BugId]
     jira_issues: list[str]
     state: AdvisoryState
     shipped_at: datetime | None
@@ -126,7 +126,7 @@ class OldFailure(View):
 
 
 class AdvisoryBugView(View):
-    id: int
+    id: BugId
     standing: BugStanding
     summary: str | None = None
     status: str | None = None
@@ -135,7 +135,7 @@ class AdvisoryBugView(View):
 
 
 class UnattachedBug(View):
-    id: int
+    id: BugId
     summary: str
     status: str
     component: str
@@ -144,7 +144,7 @@ class UnattachedBug(View):
 class UnattachedBugs(Page):
     bugs: list[UnattachedBug]
     mirrored_at: datetime | None = Field(
-        default=None, description="How recent this is, if Bugzilla was not asked."
+        default=None, description="How recent this is, if the tracker was not asked."
     )
 
 
@@ -165,8 +165,9 @@ class ReadinessView(Report):
     advisory: AdvisoryView
     is_record: bool = Field(description="It has shipped, and this was its last report.")
     mirrored_at: datetime | None = Field(
-        description="How recent the bugs are, if they come from the mirror and not from Bugzilla."
+        description="How recent the bugs are, if they come from the mirror and were not just read."
     )
+    tracker: str = Field(description="The name of the tracker of its bugs, for people.")
     unattached: list[UnattachedBug] = Field(
         description="Verified bugs of the release that are in no advisory."
     )
@@ -179,7 +180,7 @@ def list_advisories(
     release: str | None = None,
     state: AdvisoryState | None = None,
     readiness: Readiness | None = None,
-    bug: int | None = None,
+    bug: BugId | None = None,
     after: int = 0,
     limit: int | None = None,
 ) -> Advisories:
@@ -230,6 +231,7 @@ def show_readiness(
             **dict(as_seen_by(tx, reader, report)),
             advisory=advisory_views(tx, [found])[0],
             is_record=is_record,
+            tracker=trackers_named(service, found.release, found.bugs),
             mirrored_at=mirrored_at,
             unattached=unattached,
         )
@@ -314,12 +316,18 @@ def as_seen_by(tx: Transaction, reader: Actor, report: Report) -> Report:
 
 
 def list_unattached(
-    service: Service, reader: Actor, release: str, *, after: int = 0, limit: int | None = None
+    service: Service,
+    reader: Actor,
+    release: str,
+    *,
+    after: BugId | None = None,
+    limit: int | None = None,
 ) -> UnattachedBugs:
     """Verified bugs of the release that are in no advisory, as far as the mirror knows."""
     with service.database.read() as tx:
         found = _unattached_bugs(service, tx, reader, service.release(tx, release))
-    bugs, cursor = paged([bug for bug in found if bug.id > after], limit, lambda bug: bug.id)
+    found = [bug for bug in found if not after or bug.id > after]
+    bugs, cursor = paged(found, limit, lambda bug: bug.id)
     return UnattachedBugs(bugs=list(bugs), next=cursor)
 
 
@@ -327,14 +335,17 @@ def _unattached_bugs(
     service: Service, tx: Transaction, reader: Actor, release: Release
 ) -> list[UnattachedBug]:
     """That a restricted bug is verified is itself restricted, so it is left out."""
-    config, workflow = service.config, service.site.workflow
-    bugs = load_bugs(tx, store.unattached_in(tx, workflow.statuses(Stage.VERIFIED)))
+    if release.product not in service.config.products:
+        return []
+    site = service.site_for(release)
+    config, workflow = service.config, site.workflow
+    bugs = load_bugs(tx, store.unattached_in(tx, site.name, workflow.statuses(Stage.VERIFIED)))
     return [
         UnattachedBug(id=bug.id, summary=bug.summary, status=bug.state, component=bug.component)
         for bug in (each.bug for each in bugs.values())
         if not workflow.is_final(bug.resolution)
         and reader.may_see(bug)
-        and release in config.releases_named(bug.product, bug.targets)
+        and release in config.releases_named(bug.filed_in, bug.targets)
     ]
 
 

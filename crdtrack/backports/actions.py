@@ -3,14 +3,21 @@
 from datetime import timedelta
 
 from crdtrack.access import audit
-from crdtrack.backports.jobs import clone_neighbours, draft_clone, queued_for, standing_in
-from crdtrack.backports.policy import BackportState, Decline, objection_to_cloning
+from crdtrack.backports.jobs import (
+    clone_neighbours,
+    draft_clone,
+    objection_to_clone,
+    queued_for,
+    standing_in,
+)
+from crdtrack.backports.policy import BackportState, Decline
 from crdtrack.backports.store import declines_of, delete_decline, save_decline
 from crdtrack.backports.views import FamilyView, find_family, show_family
 from crdtrack.bugs.actions import read_afresh
 from crdtrack.bugs.evidence import may_write
 from crdtrack.bugs.jobs.mirror import mirror_choices, mirror_with, refresh_bugs
 from crdtrack.bugs.store.mirror import load_bugs
+from crdtrack.model.bugs import BugId
 from crdtrack.model.errors import BadInput, Conflict, Refused, Unreachable
 from crdtrack.model.people import ANONYMOUS, SERVICE, Actor, Role
 from crdtrack.model.text import one_line
@@ -23,8 +30,8 @@ from crdtrack.triage.views import FilingView
 LONGEST_REASON = 1000
 
 
-def show_family_afresh(service: Service, reader: Actor, bug: int) -> FamilyView:
-    """Falls back on the mirror, and says so, if Bugzilla cannot be asked."""
+def show_family_afresh(service: Service, reader: Actor, bug: BugId) -> FamilyView:
+    """Falls back on the mirror, and says so, if the tracker cannot be asked."""
     if reader == ANONYMOUS:
         known = show_family(service, reader, bug)
         with service.database.read() as tx:
@@ -40,13 +47,14 @@ def show_family_afresh(service: Service, reader: Actor, bug: int) -> FamilyView:
         with service.database.read() as tx:
             if not load_bugs(tx, [bug]):
                 raise
-        note = f"This is the last reading, as Bugzilla could not be asked: {error}."
+        tracker = service.site_of(bug).title
+        note = f"This is the last reading, as {tracker} could not be asked: {error}."
         return show_family(service, reader, bug).model_copy(update={"note": note})
     return show_family(service, reader, bug)
 
 
 def decline_backport(
-    service: Service, actor: Actor, bug: int, release: str, reason: str
+    service: Service, actor: Actor, bug: BugId, release: str, reason: str
 ) -> FamilyView:
     """Nothing is filed. Declining again replaces the reason."""
     actor.require(Role.QE, "declining a backport")
@@ -73,7 +81,7 @@ def decline_backport(
     return show_family(service, actor, bug)
 
 
-def reconsider_backport(service: Service, actor: Actor, bug: int, release: str) -> FamilyView:
+def reconsider_backport(service: Service, actor: Actor, bug: BugId, release: str) -> FamilyView:
     """Take a decline back, if there is one."""
     actor.require(Role.QE, "reconsidering a backport")
     with service.database.write() as tx:
@@ -90,7 +98,7 @@ def reconsider_backport(service: Service, actor: Actor, bug: int, release: str) 
 def create_clone(
     service: Service,
     actor: Actor,
-    bug: int,
+    bug: BugId,
     release: str,
     approve: bool = False,
     force: bool = False,
@@ -106,7 +114,8 @@ def create_clone(
         cancel(service, actor, waiting)
 
     refresh_bugs(service, {*judged.family.ids, *judged.unreadable_bugs})
-    with service.tracker() as tracker:
+    site = service.site_for(target)
+    with service.tracker(site) as tracker:
         mirror_choices(service, tracker, judged.lead.product, within=timedelta())
         mirror_with(service, tracker)
         read_unlinked(service, tracker, target)
@@ -119,14 +128,12 @@ def create_clone(
         # A clone that the actor may not see is a clone all the same.
         judged = find_family(service, tx, SERVICE, bug)
         standing = standing_in(judged, target)
-        is_met = objection_to_cloning(
-            judged.family, judged.unreadable_bugs, standing
-        ) or queued_for(tx, standing)
+        is_met = objection_to_clone(service, judged, target) or queued_for(tx, standing)
         if is_met or clone_neighbours(service, judged, target).original.id != original:
             raise Conflict(f"no clone is filed for {target}: the family has changed, so look again")
         request = FilingRequest(force=force)
         draft = draft_clone(service, tx, judged, target, description, request)
-        if not (approve or may_write(service, tx)):
+        if not (approve or may_write(tx, site)):
             return FilingView.of(draft)
         filing_id = queue_filing(
             service, tx, draft, actor, request, approved=approve, original=original

@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 from pydantic import Field
 
 from crdtrack.backports.policy import BackportState
+from crdtrack.model.bugs import BugId
 from crdtrack.model.messages import MessageType
 from crdtrack.model.releases import Release
 from crdtrack.model.text import count
@@ -17,11 +18,11 @@ MOST_GAPS = 100
 
 
 class DigestGap(View):
-    bug: int = Field(description="The one that the family goes by.")
+    bug: BugId = Field(description="The one that the family goes by.")
     product: str
     release: str
     state: BackportState
-    bugs: list[int]
+    bugs: list[BugId]
     operators: list[str]
     failing: list[str] = Field(description="Each as `CHECK on CRD`.")
     fixed_in_older: list[str]
@@ -51,10 +52,10 @@ class BackportsDigest(Event):
     def is_cut(self) -> bool:
         return self.count > len(self.gaps)
 
-    def bugs_described(self) -> Collection[int]:
+    def bugs_described(self) -> Collection[BugId]:
         return {bug for gap in self.gaps for bug in (gap.bug, *gap.bugs)}
 
-    def discreet(self, restricted: Collection[int]) -> Self:
+    def discreet(self, restricted: Collection[BugId]) -> Self:
         gaps = [gap for gap in self.gaps if {gap.bug, *gap.bugs}.isdisjoint(restricted)]
         total = self.count - len(self.gaps) + len(gaps)
         return self.model_copy(update={"count": total, "gaps": gaps})

@@ -28,7 +28,7 @@ from crdtrack.history.evidence import histories_by_release, stream_histories
 from crdtrack.history.store.failures import failed_variants, first_bad_builds, open_subjects
 from crdtrack.history.store.results import crd_owners, failing_in, load_results_of_builds
 from crdtrack.history.store.runs import holders_of
-from crdtrack.model.bugs import Bug, Link
+from crdtrack.model.bugs import Bug, BugId, Fault, Link
 from crdtrack.model.builds import Build
 from crdtrack.model.history import PRESENCE, Run, StreamHistory, Subject
 from crdtrack.model.people import Actor
@@ -46,11 +46,11 @@ class JudgedFamily:
     lead: Bug
     """The family goes by its number: the first member that was linked itself, if any was."""
     links: Sequence[Link]
-    unreadable_bugs: Sequence[int]
+    unreadable_bugs: Sequence[BugId]
     standings: Sequence[ReleaseStanding]
     """Oldest release first."""
     gaps: Sequence[ReleaseStanding]
-    split_off: Collection[int]
+    split_off: Collection[BugId]
     """The members that are for other work."""
 
     def assignees(self, standing: ReleaseStanding) -> list[str]:
@@ -65,20 +65,20 @@ class FamilyJudge:
         self.service, self.tx, self.reader = service, tx, reader
         self._linked: dict[Subject, list[tuple[Bug, Link]]] = {}
 
-    def bugs_with_failing_links(self) -> set[int]:
+    def bugs_with_failing_links(self) -> set[BugId]:
         """Only their families can have a gap."""
         failing = failing_in(self.tx, self._newest_builds())
         subjects = {each.subject for found in failing.values() for each in found}
         # A CRD that has left has no result in any build.
         subjects |= {each for _, each in open_subjects(self.tx) if each.check == PRESENCE}
         linked = self.linked_to(subjects)
-        return {link.bug for link in still_answering(self.service.site.workflow, linked)}
+        return {link.bug for link in still_answering(self.service, linked)}
 
     def crds_of(self, operator: str) -> set[str]:
         owners = crd_owners(self.tx, [build.id for build in self._newest_builds()])
         return {crd for crd, owner in owners if owner == operator}
 
-    def families_of(self, bug_ids: Collection[int]) -> list[JudgedFamily]:
+    def families_of(self, bug_ids: Collection[BugId]) -> list[JudgedFamily]:
         """By the number of their lead."""
         relatives = self.relatives(bug_ids)
         seen = (
@@ -88,7 +88,7 @@ class FamilyJudge:
             self.judge(relatives, relatives.families(seen)), key=lambda each: each.lead.id
         )
 
-    def relatives(self, bug_ids: Collection[int]) -> RelatedBugs:
+    def relatives(self, bug_ids: Collection[BugId]) -> RelatedBugs:
         return gather_related_bugs(self.service, self.tx, bug_ids, self.reader)
 
     def judge(self, relatives: RelatedBugs, families: Sequence[Family]) -> list[JudgedFamily]:
@@ -115,17 +115,14 @@ class FamilyJudge:
 
 
 class _FamilyEvidence:
-    """Reads the evidence on several families at once. A fault here is a link with bug 0."""
+    """Reads the evidence on several families at once."""
 
     def __init__(
         self, judge: FamilyJudge, relatives: RelatedBugs, families: Sequence[Family]
     ) -> None:
         service, tx, reader = judge.service, judge.tx, judge.reader
-        self._relatives, self._workflow = relatives, service.site.workflow
-        self._releases, self._products = (
-            supported_releases(service),
-            {ours: each.name for ours, each in service.config.products.items()},
-        )
+        self._relatives, self._stages = relatives, service
+        self._releases, self._products = supported_releases(service), service.config.products
         self._links = links_by_bug(tx, [i for i, b in relatives.bugs.items() if reader.may_see(b)])
         seen = [bug.id for family in families for bug in family.members if reader.may_see(bug)]
         self._declines = {(each.bug, each.release): each for each in declines_of(tx, seen)}
@@ -140,11 +137,11 @@ class _FamilyEvidence:
         unsettled = (f for f in families if any(self._needs_others(f, r) for r in self._for(f)))
         subjects = {subject_of(fault) for f in unsettled for fault in self._faults[f.first]}
         linked = judge.linked_to(subjects)
-        self._answering = still_answering(self._workflow, linked)
+        self._answering = {(link.bug, link.fault) for link in still_answering(service, linked)}
         self._linked = defaultdict(list)
         for bug, link in linked:
             targets = () if bug.duplicate_of else bug.targets
-            for release in service.config.releases_named(bug.product, targets):
+            for release in service.config.releases_named(bug.filed_in, targets):
                 self._linked[release, link.crd].append((bug, link))
 
     def judge(self, family: Family) -> JudgedFamily:
@@ -171,13 +168,13 @@ class _FamilyEvidence:
         links = (link for bug in family.members for link in self._links.get(bug.id, ()))
         return sorted(links, key=lambda link: link.via is not None)
 
-    def _faults_of(self, family: Family) -> dict[Link, Link]:
+    def _faults_of(self, family: Family) -> dict[Fault, Link]:
         """Each with the first link that has it."""
-        first = {Link(0, k.crd, k.check, k.path): k for k in reversed(self._links_of(family))}
+        first = {k.fault: k for k in reversed(self._links_of(family))}
         return {fault: first[fault] for fault in sorted(first, key=str)}
 
     def _for(self, family: Family) -> list[Release]:
-        products = {bug.product for bug in family.members}
+        products = {bug.filed_in for bug in family.members}
         return [each for each in self._releases if self._products.get(each.product) in products]
 
     def _own_bugs(self, family: Family, release: Release) -> list[Bug]:
@@ -206,23 +203,23 @@ class _FamilyEvidence:
                 for bug, link in self._linked.get((release, crd), ())
                 if bug.id not in family.ids
             )
-            bugs += helpful_outsiders(self._workflow, results, linked)
+            bugs += helpful_outsiders(self._stages, results, linked)
         if any(bug.status and not bug.resolution for bug in bugs):
             results = self._read(family, release, has_open_bug=True)
         declines = (self._declines.get((bug_id, release)) for bug_id in family.ids)
         decline = next(filter(None, declines), None) if self._declines else None
         unreadable_bugs = relatives.unreadable_bugs_for(family, release)
-        standing = judge_release(release, self._workflow, results, bugs, unreadable_bugs, decline)
+        standing = judge_release(release, self._stages, results, bugs, unreadable_bugs, decline)
         if not (dependents := relatives.dependents(family, release)):
             return standing
         unlinked = (bug for bug in dependents if bug.id not in self._links)
         likely = (bug for bug in unlinked if relatives.looks_like_backport(family, bug))
-        standing = presume_backport(self._workflow, standing, likely)
+        standing = presume_backport(self._stages, standing, likely)
         return replace(standing, dependents=dependents)
 
     def _is_fixed(self, bug: Bug) -> bool:
         """In a release that is no longer, or was never, tracked."""
-        stage = self._workflow.stage(bug)
+        stage = self._stages.stage(bug)
         is_judged = any(release in self._releases for release in self._relatives.releases(bug))
         return not is_judged and (stage.is_verified or stage.is_closed_as_fixed)
 
@@ -231,7 +228,7 @@ class _FamilyEvidence:
         if standing.bugs and all(self._is_outsider(family, bug) for bug in standing.bugs):
             return False
         failing = (result.link for result in standing.results if result.fails)
-        return any(replace(link, bug=i) in self._answering for link in failing for i in family.ids)
+        return any((i, fault) in self._answering for fault in failing for i in family.ids)
 
     def _is_outsider(self, family: Family, bug: Bug) -> bool:
         is_presumed = bug.id in self._relatives.bugs and bug.id not in self._links
@@ -246,7 +243,7 @@ class LinkResults:
         service: Service,
         tx: Transaction,
         releases: Sequence[Release],
-        links: Collection[Link],
+        links: Collection[Fault],
     ) -> None:
         subjects = set(map(subject_of, links))
         newest = _newest_results(service, tx, releases, subjects)
@@ -265,15 +262,15 @@ class LinkResults:
         doubted = {link for _, link in self._in_doubt}
         self._whole = _with_paths(tx, histories_by_release(service, tx, wanted), doubted)
         self._holders = holders_of(tx, {link.crd for link in doubted})
-        self._known: dict[tuple[Release, Link, bool], LinkResult] = {}
+        self._known: dict[tuple[Release, Fault, bool], LinkResult] = {}
 
-    def read(self, release: Release, link: Link, *, has_open_bug: bool) -> LinkResult:
+    def read(self, release: Release, link: Fault, *, has_open_bug: bool) -> LinkResult:
         key = release, link, has_open_bug
         if key not in self._known:
             self._known[key] = self._read(*key)
         return self._known[key]
 
-    def _read(self, release: Release, link: Link, has_open_bug: bool) -> LinkResult:
+    def _read(self, release: Release, link: Fault, has_open_bug: bool) -> LinkResult:
         if (release, link) not in self._in_doubt:
             return read_link(self._newest[release], link)
         evidence = self._whole[release]
@@ -306,7 +303,7 @@ def _newest_results(
 def _with_paths(
     tx: Transaction,
     streams: dict[Release, list[StreamHistory]],
-    links: Collection[Link],
+    links: Collection[Fault],
 ) -> dict[Release, ReleaseEvidence]:
     paths = present_paths(tx, links, [stream for each in streams.values() for stream in each])
     return {

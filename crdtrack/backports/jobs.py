@@ -22,7 +22,7 @@ from crdtrack.bugs.policy.outcomes import subject_of
 from crdtrack.db.database import Transaction
 from crdtrack.history.policy.wording import reproduce_command
 from crdtrack.history.store.failures import FailureFilter, list_failures
-from crdtrack.model.bugs import Bug, NewBug
+from crdtrack.model.bugs import Bug, BugId, NewBug
 from crdtrack.model.errors import BadInput, Conflict
 from crdtrack.model.history import Subject
 from crdtrack.model.messages import MessageType
@@ -32,6 +32,7 @@ from crdtrack.outbox.events import announce, link_to
 from crdtrack.service import Service, Writer
 from crdtrack.service.jobs import Job
 from crdtrack.service.tally import Tally
+from crdtrack.trackers.base import Site
 from crdtrack.triage.evidence import Draft, draft_again, has_shipped, original_of, proposed_in
 from crdtrack.triage.jobs import write_filing
 from crdtrack.triage.policy.filing import Filing, FilingRequest, objection_to_doubling, target_for
@@ -48,7 +49,7 @@ def send_digest(service: Service, tally: Tally) -> None:
     With only one release there is nothing to backport to.
     """
     config = service.config
-    if config.backports.digest and service.site.is_configured and len(config.releases) > 1:
+    if config.backports.digest and config.trackers and len(config.releases) > 1:
         with tally.isolating("the digest of backports"):
             _send_digest(
                 service, (service.now() - timedelta(hours=config.backports.digest_hour)).date()
@@ -92,10 +93,14 @@ def queued_for(tx: Transaction, standing: ReleaseStanding) -> Filing | None:
     return next((each for each in queued_filings(tx) if each.failure in failures), None)
 
 
+def objection_to_clone(service: Service, judged: JudgedFamily, release: Release) -> str | None:
+    standing, tracker = standing_in(judged, release), service.site_of(judged.lead.id).title
+    return objection_to_cloning(judged.family, judged.unreadable_bugs, standing, tracker)
+
+
 def clone_neighbours(service: Service, judged: JudgedFamily, release: Release) -> Neighbours:
     """Raises Conflict unless the release needs a clone."""
-    standing = standing_in(judged, release)
-    if objection := objection_to_cloning(judged.family, judged.unreadable_bugs, standing):
+    if objection := objection_to_clone(service, judged, release):
         raise Conflict(f"no clone is filed for {release}: {objection}")
     config = service.config
     placed = [
@@ -103,11 +108,11 @@ def clone_neighbours(service: Service, judged: JudgedFamily, release: Release) -
         for bug in judged.family.members
         if (bug.product, bug.component) == (judged.lead.product, judged.lead.component)
         and bug.id not in judged.split_off
-        for target in config.releases_named(bug.product, bug.targets)
+        for target in config.releases_named(bug.filed_in, bug.targets)
     ]
     found = neighbours(release, placed, judged.lead)
     if found.original.restricted:
-        advice = "clone it in Bugzilla, which keeps its groups"
+        advice = f"clone it in {service.site_for(release).title}, which keeps its groups"
         raise Conflict(f"bug {found.original.id} is restricted: {advice}")
     return found
 
@@ -125,12 +130,12 @@ def draft_clone(
     proposed = () if request.force else proposed_in(service, tx, release)
     if objection := objection_to_doubling([each.link for each in standing.results], proposed):
         raise Conflict(f"no clone is filed for {release}: {objection}")
-    original, site = near.original, service.site
-    choices = mirrored_product(service, tx, original.product).choices
+    original, site = near.original, service.site_for(release)
+    choices = mirrored_product(tx, site, original.product).choices
     assert choices
     target = target_for(release, choices.targets, shipped=has_shipped(tx, release))
     if target is None:
-        raise BadInput(f"{original.product} has no target for {release.line} in Bugzilla")
+        raise BadInput(f"{original.product} has no target for {release.line} in {site.title}")
     red = [result for result in standing.results if result.fails]
     evidence = [
         (each.message, reproduce_command(each.build, subject_of(each.link)))
@@ -145,7 +150,7 @@ def draft_clone(
         description=clone_description(
             site.clone_header(original.id), description, release, evidence
         ),
-        version=_version(original, choices.versions, release),
+        version=_version(site, original, choices.versions, release),
         target=target,
         severity=original.severity or None,
         keywords=tuple(k for k in original.keywords if k != REOPENED),
@@ -154,7 +159,9 @@ def draft_clone(
         further_fields=site.settings.new_bug_fields,
     )
     first_bad = red[0].first_bad
-    return Draft(_failures(tx, standing)[0], first_bad.name if first_bad else "", clone)
+    return Draft(
+        _failures(tx, standing)[0], first_bad.name if first_bad else "", clone, tracker=site.name
+    )
 
 
 def redraft_bug_or_clone(service: Service, tx: Transaction, filing: Filing) -> Draft:
@@ -163,16 +170,14 @@ def redraft_bug_or_clone(service: Service, tx: Transaction, filing: Filing) -> D
     return draft_again(service, tx, filing)
 
 
-def _draft_clone_again(service: Service, tx: Transaction, filing: Filing, original: int) -> Draft:
+def _draft_clone_again(service: Service, tx: Transaction, filing: Filing, original: BugId) -> Draft:
     """The same text under the original's present fields, unless the gap has closed since."""
     failure = list_failures(tx, FailureFilter(id=filing.failure)).get(filing.failure)
     judged = FamilyJudge(service, tx, SERVICE).families_of([original])[0]
     try:
         if failure is None:
             raise Conflict("the check no longer finds the fault")
-        if objection_to_cloning(
-            judged.family, judged.unreadable_bugs, standing_in(judged, failure.release)
-        ):
+        if objection_to_clone(service, judged, failure.release):
             raise Conflict("the backport is no longer missing")  # Saying why could tell of a bug.
         if clone_neighbours(service, judged, failure.release).original.id != original:
             raise Conflict("its family has changed")
@@ -182,7 +187,7 @@ def _draft_clone_again(service: Service, tx: Transaction, filing: Filing, origin
         return Draft(filing.failure, objection=str(error), is_needed=False)
     assert clone
     clone = replace(clone, description=filing.new_bug.description)
-    return Draft(filing.failure, filing.first_bad, clone)
+    return Draft(filing.failure, filing.first_bad, clone, tracker=filing.tracker)
 
 
 def _failures(tx: Transaction, standing: ReleaseStanding) -> list[int]:
@@ -191,12 +196,12 @@ def _failures(tx: Transaction, standing: ReleaseStanding) -> list[int]:
     return list(dict.fromkeys(found for each in wanted for found in list_failures(tx, each)))
 
 
-def _version(original: Bug, offered: Sequence[str], release: Release) -> str:
+def _version(site: Site, original: Bug, offered: Sequence[str], release: Release) -> str:
     """The original's, since the red half of a verification may come from that release."""
     own = (each for each in offered if Release.of(release.product, each) == release)
     version = next((each for each in (*original.versions, *own) if each in offered), None)
     if version is None:
-        raise BadInput(f"{original.product} has no version for {release.line} in Bugzilla")
+        raise BadInput(f"{original.product} has no version for {release.line} in {site.title}")
     return version
 
 

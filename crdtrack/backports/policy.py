@@ -20,7 +20,16 @@ from crdtrack.bugs.policy.outcomes import (
 )
 from crdtrack.history.policy.builds import as_clause, doubts
 from crdtrack.history.policy.regressions import streams_to_wait_for
-from crdtrack.model.bugs import Bug, BugAccess, Link, Stage, Workflow
+from crdtrack.model.bugs import (
+    Bug,
+    BugAccess,
+    BugId,
+    Fault,
+    Link,
+    Stage,
+    Stages,
+    TrackerProduct,
+)
 from crdtrack.model.builds import Build, DoubtKind, Stream, StreamKind
 from crdtrack.model.history import FIDELITY, Run, StreamHistory
 from crdtrack.model.releases import Release
@@ -52,7 +61,7 @@ class BackportState(StrEnum):
 class Decline:
     """A person's decision that a release will not get the fix of this bug's family."""
 
-    bug: int
+    bug: BugId
     release: Release
     author: str
     reason: str
@@ -75,7 +84,7 @@ _STATE_OF_STAGE = {
 class LinkResult:
     """What a release's builds say of one link."""
 
-    link: Link
+    link: Fault
     fails: bool | None
     """None when they give no verdict."""
     message: str
@@ -102,7 +111,7 @@ class ReleaseStanding:
     message: str
     bugs: Sequence[Bug]
     results: Sequence[LinkResult]
-    unreadable_bugs: Sequence[int] = ()
+    unreadable_bugs: Sequence[BugId] = ()
     decline: Decline | None = None
     dependents: Sequence[Bug] = ()
     """Bugs of the family's component for this release that depend on a member, and are none."""
@@ -120,7 +129,7 @@ class ReleaseStanding:
         return min((r.first_bad.built_at for r in self.results if r.first_bad), default=None)
 
 
-def read_link(evidence: ReleaseEvidence, link: Link, *, has_open_bug: bool = False) -> LinkResult:
+def read_link(evidence: ReleaseEvidence, link: Fault, *, has_open_bug: bool = False) -> LinkResult:
     """By each stream's newest eligible build. A failure stands until a pass outweighs it.
 
     A nightly may lag behind CI only while a bug is open to see the fix through.
@@ -154,7 +163,9 @@ def read_link(evidence: ReleaseEvidence, link: Link, *, has_open_bug: bool = Fal
     )
 
 
-def plainly_passes(evidence: ReleaseEvidence, link: Link, ever_failed: Collection[Variant]) -> bool:
+def plainly_passes(
+    evidence: ReleaseEvidence, link: Fault, ever_failed: Collection[Variant]
+) -> bool:
     """In every stream's newest eligible build, and in every variant that ever failed.
 
     Then no earlier build can change what `read_link` says.
@@ -165,7 +176,7 @@ def plainly_passes(evidence: ReleaseEvidence, link: Link, ever_failed: Collectio
     return outcomes == {LinkOutcome.GREEN}
 
 
-def plainly_fails(evidence: ReleaseEvidence, link: Link) -> bool:
+def plainly_fails(evidence: ReleaseEvidence, link: Fault) -> bool:
     """As a whole check, in every stream's newest build, which is eligible.
 
     Then all that `read_link` takes from earlier builds is the failure's first bad one.
@@ -176,7 +187,7 @@ def plainly_fails(evidence: ReleaseEvidence, link: Link) -> bool:
 
 
 def read_absence(
-    evidence: ReleaseEvidence, release: Release, link: Link, holders: Collection[Stream]
+    evidence: ReleaseEvidence, release: Release, link: Fault, holders: Collection[Stream]
 ) -> LinkResult | None:
     """For a release that never shipped a CRD which others do. `holders` have ever held it.
 
@@ -196,10 +207,10 @@ def read_absence(
 
 def judge_release(
     release: Release,
-    workflow: Workflow,
+    workflow: Stages,
     results: Sequence[LinkResult],
     bugs: Sequence[Bug],
-    unreadable_bugs: Sequence[int] = (),
+    unreadable_bugs: Sequence[BugId] = (),
     decline: Decline | None = None,
 ) -> ReleaseStanding:
     """`bugs` target the release. `unreadable_bugs` may target it too."""
@@ -235,7 +246,7 @@ def judge_release(
 
 
 def presume_backport(
-    workflow: Workflow, standing: ReleaseStanding, likely: Iterable[Bug]
+    workflow: Stages, standing: ReleaseStanding, likely: Iterable[Bug]
 ) -> ReleaseStanding:
     """If the release has no bug, take one that merely depends on a member for its backport.
 
@@ -252,7 +263,7 @@ def presume_backport(
 
 
 def helpful_outsiders(
-    workflow: Workflow, results: Sequence[LinkResult], linked: Iterable[tuple[Bug, Link]]
+    workflow: Stages, results: Sequence[LinkResult], linked: Iterable[tuple[Bug, Link]]
 ) -> list[Bug]:
     """Bugs of other families that cover all the failing links or, if none fails, all links.
 
@@ -266,15 +277,15 @@ def helpful_outsiders(
     return [found[bug_id] for bug_id in sorted(found)]
 
 
-def still_answering(workflow: Workflow, linked: Iterable[tuple[Bug, Link]]) -> set[Link]:
+def still_answering(workflow: Stages, linked: Iterable[tuple[Bug, Link]]) -> set[Link]:
     """The links whose bugs are responsible for a failure now.
 
     A closed bug stops being responsible once a later bug is linked to the same fault.
     """
     answering: set[Link] = set()
-    taken_on: dict[tuple[str, str], list[Link]] = defaultdict(list)
-    for bug, link in sorted(linked, key=lambda pair: -pair[0].id):
-        stage, later = workflow.stage(bug), taken_on[bug.product, link.crd]
+    taken_on: dict[tuple[TrackerProduct, str], list[Link]] = defaultdict(list)
+    for bug, link in sorted(linked, key=lambda pair: pair[0].id, reverse=True):
+        stage, later = workflow.stage(bug), taken_on[bug.filed_in, link.crd]
         if not (stage.is_closed and any(_covers(each, link) for each in later)):
             answering.add(link)
             if stage not in (Stage.DECLINED, Stage.DUPLICATE):
@@ -302,7 +313,7 @@ def _all_pass(results: Collection[LinkResult]) -> bool:
     return bool(results) and all(result.fails is False for result in results)
 
 
-def _covers(link: Link, other: Link) -> bool:
+def _covers(link: Fault, other: Fault) -> bool:
     is_within = not link.path or f"{other.path}.".startswith(f"{link.path}.")
     return (link.crd, link.check) == (other.crd, other.check) and is_within
 
@@ -313,7 +324,7 @@ def _is_ci_for_nightly(green: StreamHistory, red: StreamHistory) -> bool:
 
 def _outweighs(
     evidence: ReleaseEvidence,
-    link: Link,
+    link: Fault,
     green: tuple[StreamHistory, Run],
     red: tuple[StreamHistory, Run],
 ) -> bool:
@@ -341,7 +352,7 @@ def _unseen(stream: StreamHistory) -> Iterator[str]:
     yield from (f"{build.name} is {build.state}" for build in stream.unscanned)
 
 
-def _first_bad(link: Link, stream: StreamHistory, head: Run) -> Build:
+def _first_bad(link: Fault, stream: StreamHistory, head: Run) -> Build:
     """As for a failure, builds that give no verdict do not interrupt it."""
     first = head.first
     for run in reversed([r for r in runs_of(link, stream) if r.first.precedes(head.first)]):
@@ -359,20 +370,20 @@ _LONGEST_COPY = 30_000
 
 class Neighbours(NamedTuple):
     original: Bug
-    depends_on: tuple[int, ...]
-    blocks: tuple[int, ...]
+    depends_on: tuple[BugId, ...]
+    blocks: tuple[BugId, ...]
 
 
 def objection_to_cloning(
-    family: Family, unreadable_bugs: Sequence[int], standing: ReleaseStanding
+    family: Family, unreadable_bugs: Sequence[BugId], standing: ReleaseStanding, tracker: str
 ) -> str | None:
     if standing.state is not BackportState.MISSING:
         return f"it is {standing.state}. {standing.message}"
     if unreadable_bugs:
-        return f"bug {unreadable_bugs[0]} cannot be read, and may be that clone. Look in Bugzilla."
+        return f"bug {unreadable_bugs[0]} cannot be read, and may be that clone. Look in {tracker}."
     if standing.dependents:
         doubt = f"bug {standing.dependents[0].id} depends on this fix, and may be that clone."
-        return f"{doubt} Link it if it is, or else clone in Bugzilla."
+        return f"{doubt} Link it if it is, or else clone in {tracker}."
     for bug in family.members:
         if bug.access is BugAccess.READABLE and not (bug.targets or bug.resolution):
             return f"bug {bug.id} has no target release, and may be that clone. Set its target."

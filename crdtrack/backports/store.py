@@ -9,6 +9,7 @@ from crdtrack.backports.policy import Decline
 from crdtrack.db.database import Transaction
 from crdtrack.db.tables.bugs import backport_digests, declines
 from crdtrack.db.values import batches, insert_rows, matching, release_columns, release_of
+from crdtrack.model.bugs import BugId
 
 
 def save_decline(tx: Transaction, decline: Decline) -> None:
@@ -22,7 +23,7 @@ def delete_decline(tx: Transaction, decline: Decline) -> None:
     tx.execute(delete(declines).where(named))
 
 
-def declines_of(tx: Transaction, bug_ids: Iterable[int]) -> list[Decline]:
+def declines_of(tx: Transaction, bug_ids: Iterable[BugId]) -> list[Decline]:
     query = select(declines).order_by(declines.c.declined_at, declines.c.bug_id)
     return [
         Decline(row.bug_id, release_of(row), row.author, row.reason, row.declined_at)

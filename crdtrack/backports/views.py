@@ -4,6 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
@@ -18,7 +19,7 @@ from crdtrack.bugs.store.links import followed_among
 from crdtrack.bugs.store.mirror import LinkedBugFilter, is_tracked, load_bugs, newest_linked
 from crdtrack.db.database import Transaction
 from crdtrack.history.policy.wording import reproduce_command
-from crdtrack.model.bugs import Bug, BugAccess, Link, Stage
+from crdtrack.model.bugs import Bug, BugAccess, BugId, Link, Stage, parse_bug_id
 from crdtrack.model.errors import BadInput, Forbidden, NotFound
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
@@ -57,14 +58,14 @@ class DeclineView(View):
 
 class ReleaseStateView(View):
     state: BackportState
-    bugs: list[int] = Field(description="Those that target it, in the family or with its links.")
+    bugs: list[BugId] = Field(description="Those that target it, in the family or with its links.")
     product: str
     release: str
     message: str
     next_step: str | None
     gap: bool
     fixed_in_older: list[str] = Field(description="Upgrading from these brings the fault back.")
-    unreadable: list[int] = Field(description="Bugs that cannot be read, and may target it.")
+    unreadable: list[BugId] = Field(description="Bugs that cannot be read, and may target it.")
     declined: DeclineView | None
     evidence: list[EvidenceView]
 
@@ -72,7 +73,7 @@ class ReleaseStateView(View):
 class MemberView(View):
     """Of a bug that cannot be read, only `id` and `readable`."""
 
-    id: int
+    id: BugId
     readable: bool
     url: str | None = None
     summary: str | None = None
@@ -80,18 +81,18 @@ class MemberView(View):
     targets: tuple[str, ...] = ()
     component: str | None = None
     assignee: str | None = None
-    duplicate_of: int | None = None
+    duplicate_of: BugId | None = None
 
 
 class FamilyView(View):
-    bug: int = Field(description="The family goes by its first bug that was linked.")
+    bug: BugId = Field(description="The family goes by its first bug that was linked.")
     summary: str
     releases: dict[str, ReleaseStateView] = Field(description="The supported ones, oldest first.")
     upgrade_hazard: bool
     links: list[Link]
     members: list[MemberView]
-    untargeted: list[int] = Field(description="Open members with no target: half-made clones.")
-    unreadable: list[int] = Field(description="Bugs that cannot be read, and may be members.")
+    untargeted: list[BugId] = Field(description="Open members with no target: half-made clones.")
+    unreadable: list[BugId] = Field(description="Bugs that cannot be read, and may be members.")
     note: str | None = Field(default=None, description="Why this may be out of date.")
     mirrored_at: datetime | None = Field(
         default=None, description="For an anonymous reader, the oldest reading of a member."
@@ -104,7 +105,7 @@ class Families(Page):
 
 
 class GapView(ReleaseStateView):
-    bug: int = Field(description="The one that the family goes by.")
+    bug: BugId = Field(description="The one that the family goes by.")
     summary: str
     operators: list[str]
     assignees: list[str] = Field(description="Of the release's bugs, or else of `bug`.")
@@ -176,7 +177,7 @@ def _next_step(judged: JudgedFamily, standing: ReleaseStanding) -> str | None:
     return f"crdtrack backport clone {judged.lead.id} --release {standing.release}"
 
 
-def _untargeted(bugs: Sequence[Bug]) -> list[int]:
+def _untargeted(bugs: Sequence[Bug]) -> list[BugId]:
     return [
         b.id for b in bugs if b.access is BugAccess.READABLE and not (b.targets or b.resolution)
     ]
@@ -204,7 +205,7 @@ def _member(service: Service, bug: Bug) -> MemberView:
     return MemberView(
         id=bug.id,
         readable=True,
-        url=service.site.bug_url(bug.id) if service.site.is_configured else None,
+        url=service.bug_url(bug.id),
         summary=bug.summary,
         status=bug.state,
         targets=bug.targets,
@@ -214,13 +215,13 @@ def _member(service: Service, bug: Bug) -> MemberView:
     )
 
 
-def show_family(service: Service, reader: Actor, bug: int) -> FamilyView:
+def show_family(service: Service, reader: Actor, bug: BugId) -> FamilyView:
     """From the mirror. Any member names the family."""
     with service.database.read() as tx:
         return family_view(service, find_family(service, tx, reader, bug))
 
 
-def find_family(service: Service, tx: Transaction, reader: Actor, bug: int) -> JudgedFamily:
+def find_family(service: Service, tx: Transaction, reader: Actor, bug: BugId) -> JudgedFamily:
     mirrored = load_bugs(tx, [bug]).get(bug)
     # The mirror also has bugs that someone only looked at, which are not for every reader.
     if not (mirrored and (reader.is_local or followed_among(tx, [bug]) or is_tracked(tx, bug))):
@@ -239,7 +240,7 @@ def list_families(
     assignee: str | None = None,
     state: BackportState | None = None,
     gaps_only: bool = False,
-    after: int = 0,
+    after: BugId | None = None,
     limit: int | None = None,
 ) -> Families:
     """Those with a link, the one with the newest bug first. One release must meet all filters."""
@@ -309,7 +310,8 @@ def _bugs_to_start_from(judge: FamilyJudge, only: _Filter, gaps_only: bool) -> L
     """Judging a family is costly, so only those with such a bug are held against the filter."""
     if gaps_only:
         return LinkedBugFilter(ids=judge.bugs_with_failing_links())
-    unclosed = judge.service.site.workflow.statuses(Stage.ON_QA, Stage.VERIFIED)
+    workflows = (site.workflow for site in judge.service.sites.values())
+    unclosed = {name for each in workflows for name in each.statuses(Stage.ON_QA, Stage.VERIFIED)}
     return LinkedBugFilter(
         crds=None if only.operator is None else judge.crds_of(only.operator),
         assignee=only.assignee,
@@ -318,8 +320,8 @@ def _bugs_to_start_from(judge: FamilyJudge, only: _Filter, gaps_only: bool) -> L
 
 
 def _newest_first(
-    judge: FamilyJudge, bugs: LinkedBugFilter, below: int, batch: int
-) -> Iterator[tuple[int, JudgedFamily]]:
+    judge: FamilyJudge, bugs: LinkedBugFilter, below: BugId | None, batch: int
+) -> Iterator[tuple[BugId, JudgedFamily]]:
     """The families of these bugs, each with the newest of them, judged `batch` at a time."""
     most = batch * (len(judge.service.config.releases) + 1)
     while bug_ids := newest_linked(judge.tx, bugs, below=below, limit=most):
@@ -345,13 +347,13 @@ def _with_distinct_names(service: Service, family: FamilyView) -> FamilyView:
     return family.model_copy(update={"releases": releases})
 
 
-def _position(cursor: str) -> tuple[int, Release]:
+def _position(cursor: str) -> tuple[BugId, Release]:
     bug, _, name = cursor.partition(":")
     product, _, line = name.partition("/")
-    release = Release.of(product, line)
-    if not (bug.isdecimal() and release):
-        raise BadInput("after: pass the `next` of the page before")
-    return int(bug), release
+    if release := Release.of(product, line):
+        with suppress(BadInput):
+            return parse_bug_id(bug), release
+    raise BadInput("after: pass the `next` of the page before")
 
 
 def gaps_as_csv(gaps: Iterable[GapView]) -> str:
@@ -367,7 +369,7 @@ def family_as_csv(family: FamilyView) -> str:
     return _csv([_STATE_COLUMNS, *rows])
 
 
-def _state_cells(bug: int, summary: str, view: ReleaseStateView) -> tuple[object, ...]:
+def _state_cells(bug: BugId, summary: str, view: ReleaseStateView) -> tuple[object, ...]:
     # With its product, since a spreadsheet would turn 4.10 into 4.1.
     release, *older = (f"{view.product}/{line}" for line in (view.release, *view.fixed_in_older))
     return bug, summary, release, view.state, view.bugs, older, view.message

@@ -10,36 +10,40 @@ from crdtrack.bugs.store.links import links_as_stated, links_of, state_link
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.db.database import Transaction
 from crdtrack.history.evidence import find_any_check, require_known_crd
-from crdtrack.model.bugs import Bug, BugAccess, Link
+from crdtrack.model.bugs import Bug, BugAccess, BugId, Link
 from crdtrack.model.errors import BadInput, Conflict, Forbidden, NotFound, Unreachable
 from crdtrack.model.people import Actor, Role
 from crdtrack.model.text import one_line
 from crdtrack.service import Service
 
 
-def read_afresh(service: Service, bug_id: int) -> Bug:
-    read_at = service.now()
-    with service.tracker() as tracker:
+def read_afresh(service: Service, bug_id: BugId) -> Bug:
+    read_at, site = service.now(), service.site_of(bug_id)
+    with service.tracker(site) as tracker:
         bug = tracker.read_bug(bug_id)
     with service.database.write() as tx:
         if bug.access is not BugAccess.MISSING or load_bugs(tx, [bug_id]):
             record_bugs(service, tx, [bug], read_at)
     if bug.access is BugAccess.MISSING:
-        raise NotFound(f"there is no bug {bug_id} in Bugzilla")
+        raise NotFound(f"there is no bug {bug_id} in {site.title}")
     return bug
 
 
-def require_sight(actor: Actor, bug: Bug) -> None:
+def read_in_sight(service: Service, actor: Actor, bug_id: BugId) -> None:
+    """Read a bug afresh, and raise unless both crdtrack and the actor can see it."""
+    bug, tracker = read_afresh(service, bug_id), service.site_of(bug_id).title
     if not actor.may_see(bug):
         raise Forbidden(f"bug {bug.id} is restricted")
     if bug.access is BugAccess.PRIVATE:
-        raise Forbidden(f"bug {bug.id} is private, and crdtrack's Bugzilla account may not read it")
+        raise Forbidden(
+            f"bug {bug.id} is private, and crdtrack's {tracker} account may not read it"
+        )
     if bug.access is BugAccess.UNREADABLE:
-        raise Unreachable(f"Bugzilla gave no usable answer for bug {bug.id}")
+        raise Unreachable(f"{tracker} gave no usable answer for bug {bug.id}")
 
 
 def add_links(
-    service: Service, actor: Actor, bug_id: int, targets: Iterable[tuple[str, str, str]]
+    service: Service, actor: Actor, bug_id: BugId, targets: Iterable[tuple[str, str, str]]
 ) -> None:
     """All at once, so that no sync can verify the bug on only some of them."""
     actor.require(Role.QE, "linking a bug")
@@ -50,11 +54,11 @@ def add_links(
             require_known_crd(tx, link.crd)
             if only_crd not in (None, link.crd):
                 raise BadInput(f"{link.check} is about {only_crd}, not {link.crd}")
-    require_sight(actor, read_afresh(service, bug_id))
+    read_in_sight(service, actor, bug_id)
     with service.database.write() as tx:
         for link in links:
             add_link(service, tx, actor, link)
-    with service.tracker() as tracker:
+    with service.tracker(service.site_of(bug_id)) as tracker:
         follow_relations(service, tracker)
 
 
@@ -67,7 +71,7 @@ def add_link(service: Service, tx: Transaction, actor: Actor, link: Link) -> Non
 
 
 def remove_link(
-    service: Service, actor: Actor, bug_id: int, crd: str, check: str, path: str
+    service: Service, actor: Actor, bug_id: BugId, crd: str, check: str, path: str
 ) -> None:
     """An inherited link can be removed too, and is not inherited again."""
     actor.require(Role.QE, "removing a link")
@@ -80,14 +84,15 @@ def remove_link(
         if mirrored is None or link not in links:
             others = f", only to {'; '.join(map(str, links))}" if links else ""
             raise NotFound(f"bug {bug_id} is not linked to {link}{others}")
-        if link in token_links(bug_id, service.site.tokens(mirrored.bug)):
-            raise Conflict(f"take {token_for(link)} out of the whiteboard of bug {bug_id}")
+        if link in token_links(bug_id, service.tokens(mirrored.bug)):
+            place = service.site_of(bug_id).link_field
+            raise Conflict(f"take {token_for(link)} out of the {place} of bug {bug_id}")
         state_link(tx, link, removed=True)
         audit.record(tx, service.now(), actor, "bug.unlink", **vars(link))
         relink(service, tx, [bug_id])
 
 
-def _link(bug_id: int, crd: str, check: str, path: str) -> Link:
+def _link(bug_id: BugId, crd: str, check: str, path: str) -> Link:
     for name, text in (("CRD name", crd), ("path", path)):
         if text != one_line(text):
             raise BadInput(f"the {name} holds stray white space or control characters")

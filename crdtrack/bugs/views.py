@@ -9,16 +9,17 @@ from pydantic import Field
 from crdtrack.bugs.evidence import target_release
 from crdtrack.bugs.store.links import links_of
 from crdtrack.bugs.store.mirror import tracked_bugs
-from crdtrack.model.bugs import Bug, BugAccess, Link, MirroredBug, Stage
+from crdtrack.model.bugs import Bug, BugAccess, BugId, Link, MirroredBug, Stage
 from crdtrack.model.people import Actor
 from crdtrack.service import Service
 from crdtrack.service.views import Page, View, sifted_page
+from crdtrack.trackers.base import configured
 
 
 class BugSummary(View):
     """Of a restricted bug, a reader without the grant gets only `id` and `restricted`."""
 
-    id: int
+    id: BugId
     restricted: bool
     access: BugAccess | None = None
     url: str | None = None
@@ -26,7 +27,7 @@ class BugSummary(View):
     status: str | None = None
     resolution: str | None = None
     stage: Stage | None = None
-    duplicate_of: int | None = None
+    duplicate_of: BugId | None = None
     component: str | None = None
     assignee: str | None = None
     qa_contact: str | None = None
@@ -34,7 +35,7 @@ class BugSummary(View):
     verified: bool | None = Field(default=None, description="Null when that cannot be told.")
     links: tuple[Link, ...] = ()
     exempted_by: str | None = None
-    read_at: datetime | None = Field(default=None, description="When Bugzilla was last asked.")
+    read_at: datetime | None = Field(default=None, description="When the tracker was last asked.")
 
 
 class Bugs(Page):
@@ -49,7 +50,7 @@ def list_bugs(
     status: str | None = None,
     assignee: str | None = None,
     crd: str | None = None,
-    after: int = 0,
+    after: BugId | None = None,
     limit: int | None = None,
 ) -> Bugs:
     """No filter matches a bug that the reader may not see."""
@@ -75,15 +76,15 @@ def list_bugs(
 def summarise(
     service: Service, reader: Actor, mirrored: MirroredBug, links: Sequence[Link]
 ) -> BugSummary:
-    bug, site = mirrored.bug, service.site
+    bug = mirrored.bug
     if not reader.may_see(bug):
         return BugSummary(id=bug.id, restricted=True)
-    release, stage = target_release(service, bug), service.site.workflow.stage(bug)
+    release, stage = target_release(service, bug), service.stage(bug)
     return BugSummary(
         id=bug.id,
         restricted=bug.restricted,
         access=bug.access,
-        url=site.bug_url(bug.id) if site.is_configured else None,
+        url=service.bug_url(bug.id),
         summary=bug.summary or None,
         status=bug.status or None,
         resolution=bug.resolution or None,
@@ -103,7 +104,7 @@ def summarise(
 class BugBrief(View):
     """Of a restricted bug, a reader without the grant gets only `id`."""
 
-    id: int
+    id: BugId
     state: str | None = None
     stage: Stage | None = None
     summary: str | None = None
@@ -112,13 +113,15 @@ class BugBrief(View):
 def bug_brief(service: Service, reader: Actor, bug: Bug) -> BugBrief:
     if not reader.may_see(bug):
         return BugBrief(id=bug.id)
-    stage = service.site.workflow.stage(bug)
+    stage = service.stage(bug)
     return BugBrief(id=bug.id, state=bug.state or bug.access, stage=stage, summary=bug.summary)
 
 
 class TrackerView(View):
-    url: str = Field(description="What the URL of each bug starts with.")
+    url: str = Field(description="What the URL of each bug starts with, in the first tracker.")
+    urls: dict[str, str] = Field(description="The same for each tracker, by its name.")
 
 
 def show_tracker(service: Service, reader: Actor) -> TrackerView:
-    return TrackerView(url=service.site.url)
+    sites = configured(service.sites.values())
+    return TrackerView(url=sites[0].url, urls={site.name: site.url for site in sites})

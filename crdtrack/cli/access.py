@@ -18,6 +18,7 @@ from crdtrack.access.views import (
 from crdtrack.cli.context import BUG, ID, call, show
 from crdtrack.cli.options import choice_of, config_option, format_option
 from crdtrack.cli.output import say
+from crdtrack.model.bugs import BugId
 from crdtrack.model.people import Role
 from crdtrack.model.text import one_line
 
@@ -93,7 +94,9 @@ def _minute(instant: datetime) -> str:
 @click.option("--after", type=ID, metavar="ID", help="Start below this entry.")
 @click.option("--limit", type=click.IntRange(1, 100_000), default=50, show_default=True)
 @format_option
-def audit(bug: int | None, action: str | None, after: int | None, limit: int, output: str) -> None:
+def audit(
+    bug: BugId | None, action: str | None, after: int | None, limit: int, output: str
+) -> None:
     """Show who decided and wrote what, newest first. The JSON has the evidence."""
     trail = call(list_audit, bug=bug, action=action, after=after or 0, limit=limit)
     show(trail, output, _say_trail)

@@ -34,6 +34,7 @@ from crdtrack.cli.options import (
     format_option_with,
 )
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say
+from crdtrack.model.bugs import BugId
 from crdtrack.model.errors import BadInput
 from crdtrack.model.text import one_line
 from crdtrack.sources.common import json_object, reading
@@ -180,7 +181,7 @@ def unattached(release: str, output: str) -> None:
 @author_option
 @format_option
 def attest(
-    name: str, bug: int, reason: str, until: date | None, author: str | None, output: str
+    name: str, bug: BugId, reason: str, until: date | None, author: str | None, output: str
 ) -> None:
     """Vouch for a bug that crdtrack's account may not read."""
     view = call_as(author, waiver_actions.attest, name, bug, reason, until)
@@ -192,7 +193,7 @@ def attest(
 @_name_argument
 @click.argument("bug", type=BUG)
 @format_option
-def unattest(name: str, bug: int, output: str) -> None:
+def unattest(name: str, bug: BugId, output: str) -> None:
     """Withdraw an attestation."""
     view = call(waiver_actions.withdraw_attestation, name, bug)
     show(view, output, _say_advisory)

@@ -31,6 +31,7 @@ from crdtrack.cli.options import (
     format_option_with,
 )
 from crdtrack.cli.output import COULD_NOT_TELL, say, warn
+from crdtrack.model.bugs import BugId
 from crdtrack.model.text import count, one_line
 
 _release_option = click.option("--release", required=True, metavar="X.Y")
@@ -44,7 +45,7 @@ _release_option = click.option("--release", required=True, metavar="X.Y")
 @click.option("--assignee", metavar="LOGIN")
 @click.option("--state", type=choice_of(BackportState))
 @format_option_with("csv")
-def backports(bug: int | None, output: str, **filters: Any) -> None:
+def backports(bug: BugId | None, output: str, **filters: Any) -> None:
     """List the releases that still lack a fix, or show one BUG's fix in every release."""
     if bug is not None:
         if any(filters.values()):
@@ -71,7 +72,7 @@ def backport() -> None:
 @force_option
 @approve_option
 @format_option
-def clone(bug: int, release: str, force: bool, approve: bool, output: str) -> None:
+def clone(bug: BugId, release: str, force: bool, approve: bool, output: str) -> None:
     """File the clone of BUG that a release lacks.
 
     With writing off, it prints the clone instead and exits 1.
@@ -85,7 +86,7 @@ def clone(bug: int, release: str, force: bool, approve: bool, output: str) -> No
 @_release_option
 @click.option("--reason", required=True, metavar="TEXT")
 @format_option
-def decline(bug: int, release: str, reason: str, output: str) -> None:
+def decline(bug: BugId, release: str, reason: str, output: str) -> None:
     """Record that a release will not get BUG's fix. Nothing is filed."""
     _show_family(call(decline_backport, bug, release, reason), output)
 
@@ -95,7 +96,7 @@ def decline(bug: int, release: str, reason: str, output: str) -> None:
 @click.argument("bug", type=BUG)
 @_release_option
 @format_option
-def reconsider(bug: int, release: str, output: str) -> None:
+def reconsider(bug: BugId, release: str, output: str) -> None:
     """Take a decline back."""
     _show_family(call(reconsider_backport, bug, release), output)
 

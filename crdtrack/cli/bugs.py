@@ -14,7 +14,7 @@ from crdtrack.cli.options import (
     format_option,
 )
 from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say, say_quoted, show_progress, warn
-from crdtrack.model.bugs import NewBug
+from crdtrack.model.bugs import BugId, NewBug
 from crdtrack.model.text import count, one_line
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.triage.actions import approve_plan, cancel_filing, file_bug
@@ -59,7 +59,7 @@ _HOW_IT_WENT = {
 def bug() -> None:
     """File bugs, link them to checks, and see why they are not verified yet.
 
-    BUG is a number or a URL.
+    BUG is a number, a key or a URL.
     """
 
 
@@ -70,7 +70,7 @@ def bug() -> None:
 @check_option
 @_path_option
 @format_option
-def link(number: int, crd: str, check: str, path: str, output: str) -> None:
+def link(number: BugId, crd: str, check: str, path: str, output: str) -> None:
     """Tie a bug to a check on a CRD. The bug is verified when all its links turn green."""
     view = call(link_bug, number, crd, check, path)
     show(view, output, say_bug)
@@ -83,7 +83,7 @@ def link(number: int, crd: str, check: str, path: str, output: str) -> None:
 @check_option
 @_path_option
 @format_option
-def unlink(number: int, crd: str, check: str, path: str, output: str) -> None:
+def unlink(number: BugId, crd: str, check: str, path: str, output: str) -> None:
     """Remove a link."""
     view = call(unlink_bug, number, crd, check, path)
     show(view, output, say_bug)
@@ -93,7 +93,7 @@ def unlink(number: int, crd: str, check: str, path: str, output: str) -> None:
 @config_option
 @_bug_argument
 @format_option
-def show_one(number: int, output: str) -> None:
+def show_one(number: BugId, output: str) -> None:
     """Show each condition for verifying a bug. Exits 0 if it is verified, else 1."""
     _answer(call(show_bug_afresh, number), output)
 
@@ -106,7 +106,7 @@ def show_one(number: int, output: str) -> None:
 )
 @approve_option
 @format_option
-def verify(number: int, broken: str | None, approve: bool, output: str) -> None:
+def verify(number: BugId, broken: str | None, approve: bool, output: str) -> None:
     """Verify a bug now, if every condition is met."""
     with show_progress():
         view = call(verify_bug, number, approve=approve, broken=broken)
@@ -116,7 +116,7 @@ def verify(number: int, broken: str | None, approve: bool, output: str) -> None:
 @bug.command()
 @config_option
 @click.argument("failure", type=ID)
-@click.option("--component", metavar="NAME", help="In Bugzilla.  [default: from `owners`]")
+@click.option("--component", metavar="NAME", help="In the tracker.  [default: from `owners`]")
 @click.option("--sub-component", metavar="NAME")
 @click.option("--cancel", is_flag=True, help="Cancel the bug or clone that waits to be filed.")
 @force_option
@@ -141,7 +141,7 @@ def file(failure: int, cancel: bool, output: str, **choices: Any) -> None:
 @_bug_argument
 @click.option("--undo", is_flag=True, help="Let crdtrack write to it again.")
 @format_option
-def exempt(number: int, undo: bool, output: str) -> None:
+def exempt(number: BugId, undo: bool, output: str) -> None:
     """Keep crdtrack from writing anything to a bug."""
     view = call(end_exemption, number) if undo else call(exempt_bug, number)
     show(view, output, say_bug)
@@ -155,7 +155,7 @@ def _answer(view: BugView, output: str) -> NoReturn:
 @click.group()
 @config_option
 def plan() -> None:
-    """Read what crdtrack would write to Bugzilla, and approve a write."""
+    """Read what crdtrack would write to the tracker, and approve a write."""
 
 
 @plan.command("list")
@@ -171,7 +171,7 @@ def list_all_plans(output: str) -> None:
 @click.argument("plan_id", metavar="ID")
 @format_option
 def approve(plan_id: str, output: str) -> None:
-    """Write one plan although bugzilla.write is off, if it is still due."""
+    """Write one plan although writing is off, if it is still due."""
     show(call(approve_plan, plan_id), output, say_bug)
 
 
@@ -188,8 +188,9 @@ def _say_plans(plans: Plans) -> None:
         _say_waiting(each)
         say()
     say(f"{count(plans.due, 'write')} due.")
-    if plans.due and not plans.write:
-        say("bugzilla.write is off. To write one of them: crdtrack plan approve ID")
+    for tracker in plans.dry_run:
+        if plans.due_in([tracker]):
+            say(f"{tracker}.write is off. To write one of them: crdtrack plan approve ID")
 
 
 def _say_waiting(filing: WaitingFiling) -> None:
@@ -251,7 +252,7 @@ def show_filing(filing: FilingView, output: str) -> None:
     """Exits 1 if the bug could only be shown."""
     show(filing, output, say_filing)
     if filing.bug is None:
-        warn("nothing was filed, as bugzilla.write is off: add --approve to file this one")
+        warn(f"nothing was filed, as {filing.tracker}.write is off: add --approve to file this one")
         raise click.exceptions.Exit(NO)
 
 

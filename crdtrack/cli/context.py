@@ -15,11 +15,12 @@ from crdtrack.cli.logs import log_to_stderr
 from crdtrack.cli.options import CONFIG_PATH, TOKEN_VARIABLE, URL_VARIABLE
 from crdtrack.cli.output import say_json, warn
 from crdtrack.config.settings import Config
-from crdtrack.model.bugs import LARGEST_BUG_ID
+from crdtrack.model.bugs import LARGEST_BUG_ID, BugId
 from crdtrack.model.errors import BadInput
 from crdtrack.model.people import Actor, Role
 from crdtrack.model.text import one_line
-from crdtrack.service import Service, load_config
+from crdtrack.service import Service, load_config, sites_of
+from crdtrack.trackers.base import parse_bug
 
 if TYPE_CHECKING:
     from crdtrack.cli.remote import Remote
@@ -80,17 +81,17 @@ def current_config() -> Config:
     return load_config(Path(path) if path else None)
 
 
-class _Bug(click.ParamType[int]):
-    """A bug's number or its URL."""
+class _Bug(click.ParamType[BugId]):
+    """A bug's number, key or URL."""
 
     name = "bug"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        from crdtrack.trackers.bugzilla.site import BugzillaSite
-
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> BugId:
         server = remote()
-        site = server.site if server else BugzillaSite(current_config().bugzilla)
-        return site.parse_bug(str(value))
+        sites = sites_of(server.trackers if server else current_config())
+        return parse_bug(sites.values(), str(value))
 
 
 BUG = _Bug()

@@ -135,5 +135,5 @@ def _say_restored(done: backups.RestoreView) -> None:
         say("The database that was replaced had recorded:")
     for entry in done.undone:
         say(f"  {entry}")
-    say("Writes to Bugzilla wait, and no advisory is ready. Redo what was lost, read")
+    say("Writes to the tracker wait, and no advisory is ready. Redo what was lost, read")
     say("`crdtrack plan list` after a sync, and then run: crdtrack db confirm")

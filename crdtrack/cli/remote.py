@@ -22,12 +22,11 @@ from pydantic_core import to_jsonable_python
 from crdtrack import __version__
 from crdtrack.bugs.views import show_tracker
 from crdtrack.cli.options import TOKEN_VARIABLE, URL_VARIABLE
-from crdtrack.config.bugzilla import BugzillaConfig
+from crdtrack.config.settings import Config
 from crdtrack.model.errors import BadInput, CrdtrackError, Forbidden, Refused, Unreachable
 from crdtrack.model.network import is_loopback
 from crdtrack.model.text import one_line
 from crdtrack.tls.adapter import TrustingAdapter
-from crdtrack.trackers.bugzilla.site import BugzillaSite
 
 CONNECT_SECONDS = 10
 _TOKEN = re.compile(r"[\w.~+/=-]+", re.ASCII)
@@ -190,9 +189,10 @@ class Remote:
         return view
 
     @cached_property
-    def site(self) -> BugzillaSite:
-        """Enough of the server's settings to tell a bug's number from its URL."""
-        return BugzillaSite(BugzillaConfig(url=self.call(show_tracker).url))
+    def trackers(self) -> Config:
+        """Enough of the server's config to read a bug's name or URL."""
+        urls = self.call(show_tracker).urls
+        return Config.model_validate({name: {"url": url} for name, url in urls.items()})
 
     @cached_property
     def _operations(self) -> dict[str, _Operation]:

@@ -8,6 +8,7 @@ import click
 from crdtrack.cli.context import BUG, ID, call, show
 from crdtrack.cli.options import config_option, format_option
 from crdtrack.cli.output import COULD_NOT_TELL, NO, say, warn
+from crdtrack.model.bugs import BugId
 from crdtrack.model.errors import Forbidden
 from crdtrack.model.history import FailureState
 from crdtrack.model.text import count, one_line
@@ -48,7 +49,7 @@ def queue(
     release: str | None,
     qa_contact: str | None,
     code: str | None,
-    bugs: tuple[int, ...],
+    bugs: tuple[BugId, ...],
     output: str,
 ) -> None:
     """Show what each ON_QA bug waits for, and propose links for those that have none."""
@@ -65,7 +66,7 @@ def queue(
         view = call(read_queue, release, qa_contact)
     except Forbidden:
         view = call(show_queue, release, qa_contact)
-        warn("this is the last reading: asking Bugzilla for a new one needs the qe role")
+        warn("this is the last reading: asking the tracker for a new one needs the qe role")
     show(view, output, partial(_say_queue, command))
     if view.problem:
         warn(f"this is the reading of {view.read_at:%Y-%m-%d %H:%M} UTC: {view.problem}")
@@ -77,7 +78,7 @@ def queue(
 @click.argument("failure", type=ID)
 @format_option
 def suggest(failure: int, output: str) -> None:
-    """Search Bugzilla for bugs about a failure, by its number in `crdtrack failures`.
+    """Search the tracker for bugs about a failure, by its number in `crdtrack failures`.
 
     Links nothing. Exits 1 if it finds none.
     """
@@ -96,7 +97,8 @@ def _say_queue(command: str, view: Queue) -> None:
                 _say_bug(bug)
             say()
     if view.mistyped_tokens:
-        say("Mistyped whiteboard tokens")
+        places = sorted({each.link_field for each in view.mistyped_tokens})
+        say(f"Mistyped {' and '.join(places)} tokens")
         for each in view.mistyped_tokens:
             say(f"  {each.bug}  {each.problem}")
         say()

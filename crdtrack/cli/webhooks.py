@@ -44,7 +44,7 @@ def list_all(output: str) -> None:
 @click.option("--limit", type=click.IntRange(1, 1000), default=50, show_default=True)
 @format_option
 def deliveries(after: int | None, output: str, **filters: Any) -> None:
-    """Show messages and Bugzilla writes, newest first."""
+    """Show messages and writes to trackers, newest first."""
     show(call(list_deliveries, after=after or 0, **filters), output, _say_deliveries)
 
 

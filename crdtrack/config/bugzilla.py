@@ -58,9 +58,8 @@ class TrackerConfig(Section):
     def api_key(self) -> str | None:
         raise NotImplementedError
 
-    @property
-    def limits(self) -> Limits:
-        return Limits(self.actions, self.components, self.qa_contacts)
+    def limits(self, section: str) -> Limits:
+        return Limits(section, self.actions, self.components, self.qa_contacts)
 
 
 class BugzillaConfig(TrackerConfig):

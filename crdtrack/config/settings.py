@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterable
 from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
 import yaml
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from crdtrack.config import fields
-from crdtrack.config.bugzilla import BugzillaConfig
-from crdtrack.config.fields import BUGZILLA_KEY_VARIABLE, Section, read_secret
+from crdtrack.config.bugzilla import BugzillaConfig, TrackerConfig
+from crdtrack.config.fields import Section, read_secret
 from crdtrack.config.streams import (
     RegistriesConfig,
     StreamConfig,
@@ -23,9 +23,8 @@ from crdtrack.config.streams import (
 )
 from crdtrack.config.web import WebConfig
 from crdtrack.config.webhooks import WebhookConfig
-from crdtrack.model.bugs import Bug
+from crdtrack.model.bugs import BUGZILLA, Bug, BugTarget, TrackerProduct
 from crdtrack.model.errors import BadInput
-from crdtrack.model.messages import BUGZILLA
 from crdtrack.model.releases import Release
 from crdtrack.schema.documents import Unparsable, decode_text
 
@@ -93,12 +92,6 @@ Owner = Annotated[
 ]
 
 
-class TrackerProduct(NamedTuple):
-    tracker: str
-    name: str
-    """In that tracker."""
-
-
 class Config(Section):
     database: fields.DatabaseUrl = Field("sqlite:///crdtrack.db", validate_default=True)
     streams: tuple[StreamEntry, ...] = ()
@@ -120,6 +113,11 @@ class Config(Section):
             raise ValueError(f"two streams are named {name}")
         if name := _repeated(webhook.destination for webhook in self.webhooks):
             raise ValueError(f"two webhooks are named {name}")
+        if name := _repeated([*self.trackers, *(each.destination for each in self.webhooks)]):
+            raise ValueError(f"the webhook name {name} is taken by the writes to that tracker")
+        if name := _repeated(ours for each in self.trackers.values() for ours in each.products):
+            raise ValueError(f"two trackers have {name} among their `products`")
+        self._main_tracker()
         return self
 
     @cached_property
@@ -139,37 +137,67 @@ class Config(Section):
         """By the CRD's name, then by its group."""
         return [self.owners[key] for key in (crd, crd.partition(".")[2]) if key in self.owners]
 
+    @property
+    def trackers(self) -> dict[str, TrackerConfig]:
+        """The sections that are given, by name."""
+        return {name: section for name, section in self if isinstance(section, TrackerConfig)}
+
     @cached_property
     def products(self) -> dict[str, TrackerProduct]:
         """Where the bugs are filed, for each product of ours that has such a place."""
-        if self.bugzilla is None:
-            return {}
-        ours = {release.product for release in self.releases}
-        names = {main_product(self.releases): self.bugzilla.product, **self.bugzilla.products}
-        return {each: TrackerProduct(BUGZILLA, names[each]) for each in names if each in ours}
+        trackers, ours = self.trackers, {release.product for release in self.releases}
+        named = {
+            product: TrackerProduct(tracker, name)
+            for tracker, section in trackers.items()
+            for product, name in section.products.items()
+            if product in ours
+        }
+        if tracker := self._main_tracker():
+            name = getattr(trackers[tracker], trackers[tracker].product_key)
+            named[main_product(self.releases)] = TrackerProduct(tracker, name)
+        return named
+
+    def _main_tracker(self) -> str | None:
+        """The main product's, if no `products` lists it.
+
+        Of two, it is the one that lists no other product, or else the one that names its own.
+        """
+        main, trackers = main_product(self.releases), self.trackers
+        is_ours = any(release.product == main for release in self.releases)
+        if not is_ours or any(main in each.products for each in trackers.values()):
+            return None
+        claims = {
+            name: (not each.products, each.product_key in each.model_fields_set)
+            for name, each in trackers.items()
+        }
+        best = [name for name in claims if claims[name] == max(claims.values())]
+        if len(best) > 1:
+            raise ValueError(f"{main} could be in {' or '.join(best)}: list it in one's `products`")
+        return next(iter(best), None)
+
+    def products_in(self, tracker: str) -> tuple[str, ...]:
+        """By that tracker's names, sorted."""
+        return tuple(sorted({p.name for p in self.products.values() if p.tracker == tracker}))
 
     def product_of(self, release: Release) -> TrackerProduct:
         if release.product not in self.products:
-            raise BadInput(f"`bugzilla.products` has no name for {release.product}")
+            keys = " or ".join(f"`{name}.products`" for name in self.trackers or [BUGZILLA])
+            raise BadInput(f"{keys} has no name for {release.product}")
         return self.products[release.product]
 
-    def may_be_for(self, bug: Bug, release: Release) -> bool:
+    def may_be_for(self, bug: Bug | BugTarget, release: Release) -> bool:
         """True also of a bug whose target is unset, or cannot be read."""
-        return not bug.targets or release in self.releases_named(bug.product, bug.targets)
+        return not bug.targets or release in self.releases_named(bug.filed_in, bug.targets)
 
-    def releases_named(self, name: str, versions: Iterable[str]) -> list[Release]:
+    def releases_named(self, filed_in: TrackerProduct, versions: Iterable[str]) -> list[Release]:
         """The releases that a bug's versions or targets stand for, tracked or not."""
         releases = {
             Release.of(product, version)
             for version in versions
-            for product, filed_in in self.products.items()
-            if filed_in.name == name
+            for product, theirs in self.products.items()
+            if theirs == filed_in
         }
         return sorted(release for release in releases if release)
-
-    @property
-    def may_write(self) -> bool:
-        return bool(self.bugzilla and self.bugzilla.write)
 
     def check_secrets(self) -> None:
         """For commands that send. Others need no secret, so that reading stays easy."""
@@ -177,8 +205,9 @@ class Config(Section):
         for webhook in self.webhooks:
             webhook.address()
             webhook.signing_keys()
-        if self.bugzilla and self.bugzilla.api_key() is None and self.bugzilla.write:
-            raise BadInput(f"bugzilla.write is true, but ${BUGZILLA_KEY_VARIABLE} holds no key")
+        for name, section in self.trackers.items():
+            if section.api_key() is None and section.write:
+                raise BadInput(f"{name}.write is true, but ${section.key_variable} holds no key")
 
 
 def _repeated(values: Iterable[str]) -> str | None:

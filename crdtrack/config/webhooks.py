@@ -11,8 +11,9 @@ from pydantic import AfterValidator, TypeAdapter, ValidationError, model_validat
 
 from crdtrack.config import fields
 from crdtrack.config.fields import Section, read_secret, signing_key
+from crdtrack.model.bugs import BUGZILLA
 from crdtrack.model.errors import BadInput
-from crdtrack.model.messages import BUGZILLA, EVENT_TYPES
+from crdtrack.model.messages import EVENT_TYPES
 from crdtrack.model.releases import Release
 from crdtrack.model.text import did_you_mean
 

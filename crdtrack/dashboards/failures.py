@@ -10,7 +10,7 @@ from pydantic import Field
 
 from crdtrack.advisories.policy.values import Waiver
 from crdtrack.advisories.store import list_waivers
-from crdtrack.bugs.store.mirror import BugTarget, linked_by_target, load_bugs
+from crdtrack.bugs.store.mirror import linked_by_target, load_bugs
 from crdtrack.bugs.views import BugBrief, bug_brief
 from crdtrack.db.database import Transaction
 from crdtrack.history.evidence import find_failure, stream_histories
@@ -18,11 +18,10 @@ from crdtrack.history.policy.builds import doubts
 from crdtrack.history.store import failures as failure_store
 from crdtrack.history.store.failures import FailureFilter
 from crdtrack.history.views.changes import StreamFailureView, changes_in, stream_failure_view
-from crdtrack.model.bugs import Bug
+from crdtrack.model.bugs import BugId
 from crdtrack.model.builds import Freshness
 from crdtrack.model.history import Failure, FailureState, StreamFailure, Subject, key_of
 from crdtrack.model.people import Actor
-from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding
 from crdtrack.service import Service
 from crdtrack.service.views import Page, View, one_more, paged
@@ -43,13 +42,13 @@ class FailureView(View):
     product: str
     release: str
     operator: str
-    component: str | None = Field(description="In Bugzilla, from `owners`.")
+    component: str | None = Field(description="In the tracker, from `owners`.")
     crd: str
     check: str
     state: FailureState
     regression: bool
     waived_until: datetime | None
-    bugs: list[int]
+    bugs: list[BugId]
     streams: dict[str, StreamFailureView]
     findings: tuple[DatedFinding, ...]
 
@@ -100,15 +99,13 @@ def show_failure(service: Service, reader: Actor, failure_id: int) -> FailureVie
 
 def bugs_of_failures(
     service: Service, tx: Transaction, failures: Mapping[int, Failure]
-) -> dict[int, list[int]]:
+) -> dict[int, list[BugId]]:
     """For each, the bugs that are linked to its CRD and check and may be for its release."""
     linked = linked_by_target(tx, {each.subject for each in failures.values()})
 
-    @cache
-    def may_be_for(aim: BugTarget, release: Release) -> bool:
-        return service.config.may_be_for(Bug(0, product=aim.product, targets=aim.targets), release)
+    may_be_for = cache(service.config.may_be_for)
 
-    def bugs_of(failure: Failure) -> list[int]:
+    def bugs_of(failure: Failure) -> list[BugId]:
         by_aim = linked[failure.subject]
         return sorted(
             {i for aim in by_aim if may_be_for(aim, failure.release) for i in by_aim[aim]}

@@ -9,8 +9,8 @@ from pydantic import Field
 from crdtrack.advisories.policy.values import AdvisoryState
 from crdtrack.advisories.store import list_advisories, search_advisories
 from crdtrack.advisories.views import AdvisoryView, advisory_views
-from crdtrack.bugs.evidence import belongs_in_queue, target_release
-from crdtrack.bugs.store.mirror import is_tracked, linked_bugs_in, load_bugs, load_queue
+from crdtrack.bugs.evidence import bugs_on_qa, target_release
+from crdtrack.bugs.store.mirror import is_tracked, load_bugs
 from crdtrack.bugs.views import BugBrief, bug_brief
 from crdtrack.dashboards.failures import FailureBrief, briefs, by_urgency
 from crdtrack.db.database import Transaction
@@ -19,7 +19,8 @@ from crdtrack.history.store.builds import newest_of_streams, search_builds
 from crdtrack.history.store.failures import FailureFilter, list_failures, most_urgent
 from crdtrack.history.store.results import shipped_in
 from crdtrack.history.views.builds import BuildView, StreamView, build_view, stream_views
-from crdtrack.model.bugs import LARGEST_BUG_ID
+from crdtrack.model.bugs import KEY_PATTERN, parse_bug_id
+from crdtrack.model.errors import BadInput
 from crdtrack.model.history import FailureState
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import DEFAULT_PRODUCT, Release
@@ -28,7 +29,10 @@ from crdtrack.service.views import View
 
 REGRESSIONS_SHOWN = 4
 MOST_OF_A_KIND = 25
-_BUG = re.compile(r"(?:(?:bug|bz|rhbz)? ?#? ?|https?://\S+[=/])(\d{1,10})(?:#c\d+)?", re.A | re.I)
+_BUG = re.compile(
+    rf"(?:(?:bug|bz|rhbz)? ?#? ?|https?://\S+[=/])??(\d{{1,10}}|{KEY_PATTERN})(?:#c\d+)?",
+    re.A | re.I,
+)
 
 
 class ReleaseSummary(View):
@@ -83,11 +87,8 @@ def show_overview(service: Service, reader: Actor) -> Overview:
 
 def _on_qa(service: Service, reader: Actor, tx: Transaction) -> Counter[Release | None]:
     """Only counted: the queue itself has to decide on each of its bugs."""
-    if not service.site.is_configured:
-        return Counter()
-    found = (*load_queue(tx), *linked_bugs_in(tx, [service.site.workflow.on_qa]))
-    seen = {bug.id: bug for bug in found if reader.may_see(bug) and belongs_in_queue(service, bug)}
-    return Counter(target_release(service, bug) for bug in seen.values())
+    seen = filter(reader.may_see, bugs_on_qa(service, tx))
+    return Counter(target_release(service, bug) for bug in seen)
 
 
 def _in_order(releases: Iterable[Release]) -> list[Release]:
@@ -148,6 +149,10 @@ def search(service: Service, reader: Actor, q: str) -> Hits:
 
 def _bug(service: Service, reader: Actor, tx: Transaction, text: str) -> BugBrief | None:
     match = _BUG.fullmatch(text)
-    if not match or (number := int(match[1])) > LARGEST_BUG_ID or not is_tracked(tx, number):
+    try:
+        number = parse_bug_id(match[1] if match else "")
+    except BadInput:
+        return None
+    if not is_tracked(tx, number):
         return None
     return bug_brief(service, reader, load_bugs(tx, [number])[number].bug)

@@ -35,7 +35,6 @@ _RECENT_BUILDS = 1000
 class Total(StrEnum):
     SCANS = "scans"
     SCAN_MICROSECONDS = "scan_microseconds"
-    BUGZILLA_ERRORS = "bugzilla_errors"
 
 
 def all_totals(tx: Transaction) -> Counter[tuple[str, str]]:
@@ -43,7 +42,9 @@ def all_totals(tx: Transaction) -> Counter[tuple[str, str]]:
     return Counter({(row.name, row.subject): row.total for row in tx.execute(select(counters))})
 
 
-def add_to_totals(database: Database, subject: str, amounts: Mapping[Total, int]) -> None:
+def add_to_totals(
+    database: Database, subject: str, amounts: Mapping[Total, int] | Mapping[str, int]
+) -> None:
     """A count that cannot be stored is dropped: it must not change how the work itself ends."""
     with suppress(CrdtrackError), database.write() as tx:
         for name, amount in amounts.items():
@@ -52,16 +53,21 @@ def add_to_totals(database: Database, subject: str, amounts: Mapping[Total, int]
                 tx.execute(insert(counters).values(name=name, subject=subject, total=amount))
 
 
+def errors_of(tracker: str) -> str:
+    """The name of that total."""
+    return f"{tracker}_errors"
+
+
 @contextmanager
-def counting_bugzilla_errors(database: Database) -> Iterator[None]:
-    """For a block whose only server, the database aside, is Bugzilla."""
+def counting_errors(database: Database, tracker: str) -> Iterator[None]:
+    """For a block whose only server, the database aside, is that tracker."""
     try:
         yield
     except DatabaseUnavailable:
         raise
     except (Unreachable, Refused) as error:
         kind = REFUSED if isinstance(error, Refused) else UNREACHABLE
-        add_to_totals(database, kind, {Total.BUGZILLA_ERRORS: 1})
+        add_to_totals(database, kind, {errors_of(tracker): 1})
         raise
 
 

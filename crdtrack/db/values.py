@@ -13,6 +13,7 @@ from sqlalchemy import (
     Row,
     Select,
     Table,
+    Text,
     and_,
     bindparam,
     false,
@@ -21,6 +22,7 @@ from sqlalchemy import (
     or_,
     select,
     true,
+    type_coerce,
     update,
 )
 
@@ -86,6 +88,11 @@ def matching(table: Any, **values: Any) -> ColumnElement[bool]:
 def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
     """For a query that is built once, and given its list when it runs."""
     return column.in_(bindparam(parameter, expanding=True))
+
+
+def in_tracker(bug: ColumnElement[Any], tracker: str) -> ColumnElement[bool]:
+    """Not as a range, which would tempt the planner away from better indexes."""
+    return type_coerce(bug, Text).like(f"{tracker}:%")
 
 
 def on_subjects(

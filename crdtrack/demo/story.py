@@ -230,7 +230,7 @@ def _described(failure: FailureView) -> str:
 
 
 def _filed(filing: FilingView) -> int:
-    if filing.bug is None:
+    if not isinstance(filing.bug, int):
         raise Refused("the demo cannot go on: no bug was filed")
     return filing.bug
 

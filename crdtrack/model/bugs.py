@@ -248,22 +248,38 @@ class LinkOrigin(StrEnum):
 
 
 @dataclass(frozen=True)
-class Link:
-    bug: BugId
+class Fault:
+    """A check on a CRD. With a path, only its findings at that field or below."""
+
     crd: str
     check: str
     path: str = ""
-    origin: LinkOrigin = field(default=LinkOrigin.PERSON, compare=False)
-    via: BugId | None = field(default=None, compare=False)
-    """The bug that passed it on."""
 
     def __str__(self) -> str:
         return f"{self.check} on {self.crd}" + (f" at {self.path}" if self.path else "")
 
-    def overlaps(self, other: "Link") -> bool:
+    def overlaps(self, other: "Fault") -> bool:
         """The two are about one check on one CRD, and one's path holds the other's."""
         outer, inner = sorted(f"{each.path}." if each.path else "" for each in (self, other))
         return (self.crd, self.check) == (other.crd, other.check) and inner.startswith(outer)
+
+
+@dataclass(frozen=True)
+class _OnBug:
+    bug: BugId
+
+
+@dataclass(frozen=True)
+class Link(Fault, _OnBug):
+    """`Link(bug, crd, check, path)` ties a bug to a fault."""
+
+    origin: LinkOrigin = field(default=LinkOrigin.PERSON, compare=False)
+    via: BugId | None = field(default=None, compare=False)
+    """The bug that passed it on."""
+
+    @property
+    def fault(self) -> Fault:
+        return Fault(self.crd, self.check, self.path)
 
     def with_origin(self, link_field: str) -> str:
         if self.origin is LinkOrigin.PERSON:

@@ -5,8 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-BUGZILLA = "bugzilla"
-"""The destination of Bugzilla writes. Any other destination is a webhook's."""
+from crdtrack.model.bugs import BugId, as_bug_id
 
 
 class MessageType(StrEnum):
@@ -24,15 +23,20 @@ class MessageType(StrEnum):
     FILE_BUG = "bugzilla.file"
     RESTORE_BUG = "bugzilla.restore"
 
+    @property
+    def is_write(self) -> bool:
+        """To any tracker, which its destination names. The other types are for webhooks."""
+        return self in (MessageType.UPDATE_BUG, MessageType.FILE_BUG, MessageType.RESTORE_BUG)
 
-EVENT_TYPES = tuple(kind for kind in MessageType if not kind.startswith(f"{BUGZILLA}."))
+
+EVENT_TYPES = tuple(kind for kind in MessageType if not kind.is_write)
 
 
 class DeliveryState(StrEnum):
     WAITING = "waiting"
     DELIVERED = "delivered"
     DEAD = "dead"
-    """Given up on, until someone replays it. A Bugzilla write never is."""
+    """Given up on, until someone replays it. A write to a tracker never is."""
     DROPPED = "dropped"
     """A write that was withdrawn, or a test that failed."""
 
@@ -52,3 +56,8 @@ class Message:
     """When it was decided on, or last replayed."""
     failures: int
     """The attempts that failed since `queued_at`."""
+
+    @property
+    def bug(self) -> BugId:
+        """Of an update or a correction."""
+        return as_bug_id(self.body["bug"])

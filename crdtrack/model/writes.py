@@ -43,6 +43,8 @@ class WriteState(StrEnum):
 class Limits:
     """What crdtrack may do unasked. An empty list of names limits nothing."""
 
+    section: str
+    """Of the config."""
     actions: frozenset[Action] = frozenset()
     components: tuple[str, ...] = ()
     qa_contacts: tuple[str, ...] = ()
@@ -52,11 +54,11 @@ class Limits:
         if action is Action.TAKE_BACK:
             return None  # It repairs a write that was allowed.
         if action not in (*self.actions, Action.WARN):
-            return f"bugzilla.actions does not list {action}"
+            return f"{self.section}.actions does not list {action}"
         if not _lists(self.components, component):
-            return f"bugzilla.components does not list {component}"
+            return f"{self.section}.components does not list {component}"
         if qa_contact is not None and not _lists(self.qa_contacts, qa_contact):
-            return f"bugzilla.qa_contacts does not list {qa_contact or 'an unset QA contact'}"
+            return f"{self.section}.qa_contacts does not list {qa_contact or 'an unset QA contact'}"
         return None
 
 

@@ -25,7 +25,6 @@ from crdtrack.history.store.builds import newest_scanned, unscanned_builds
 from crdtrack.history.store.streams import all_streams
 from crdtrack.model.builds import Doubt, DoubtKind
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
-from crdtrack.model.messages import BUGZILLA
 from crdtrack.model.network import is_loopback
 from crdtrack.model.people import SERVICE, Actor, Role
 from crdtrack.model.releases import Release
@@ -75,7 +74,7 @@ def examine_service(service: Service, actor: Actor) -> Examination:
 
 
 def examine(config: Config) -> Examination:
-    polled = _as_last_polled(config)
+    polled, sites = _as_last_polled(config), sites_of(config)
     trials: dict[str, Callable[[], Remarks]] = {
         "config": partial(_config, config),
         "database": partial(_database, config),
@@ -83,7 +82,7 @@ def examine(config: Config) -> Examination:
             f"stream {each.name}": partial(_stream, config, each, polled.get(each.name, _Polled()))
             for each in config.streams
         },
-        "bugzilla": partial(_bugzilla, config),
+        **{name: partial(_tracker, config, sites[name]) for name in config.trackers or sites},
         "oidc": partial(_oidc, config),
         **{
             f"webhook {each.destination}": partial(_webhook, config, each)
@@ -204,14 +203,13 @@ def _source(config: Config, settings: StreamConfig, *, must_list: bool) -> Remar
     yield Health.OK, f"{count(len(names), 'build')}; read {names[-1]}, for Kubernetes {kubernetes}"
 
 
-def _bugzilla(config: Config) -> Remarks:
-    settings = config.bugzilla
-    if settings is None:
+def _tracker(config: Config, site: Site) -> Remarks:
+    if not site.is_configured:
         yield Health.NOTE, "it is not in the config, so no bug can be linked"
         return
-    site, ours = sites_of(config)[BUGZILLA], {release.product for release in config.releases}
+    settings, ours = site.settings, {release.product for release in config.releases}
     for product in sorted(ours - config.products.keys()):
-        yield Health.MEND, f"no bug of {product} can be verified; name it in `bugzilla.products`"
+        yield Health.MEND, f"no bug of {product} can be verified; name it in `{site.name}.products`"
     if settings.api_key() is None:
         health = Health.MEND if settings.write else Health.NOTE
         yield health, "there is no API key, so only public bugs can be read, and none written"
@@ -223,9 +221,12 @@ def _bugzilla(config: Config) -> Remarks:
                 yield Health.NOTE, f"it answers, but shows no bug of {name}; check the spelling"
         if settings.api_key():
             yield from _components(config, site, tracker)
-        _try_a_mirrored_bug(config, tracker)
+        _try_a_mirrored_bug(config, site, tracker)
     if not settings.write:
-        yield Health.NOTE, "writing is off; set `bugzilla.write: true` when the plans look right"
+        yield (
+            Health.NOTE,
+            f"writing is off; set `{site.name}.write: true` when the plans look right",
+        )
 
 
 def _components(config: Config, site: Site, tracker: Tracker) -> Remarks:
@@ -242,14 +243,14 @@ def _components(config: Config, site: Site, tracker: Tracker) -> Remarks:
             yield Health.NOTE, f"it offers no component {name}{did_you_mean(name, offered)}"
 
 
-def _try_a_mirrored_bug(config: Config, tracker: Tracker) -> None:
+def _try_a_mirrored_bug(config: Config, site: Site, tracker: Tracker) -> None:
     try:
         with closing(open_service(config)) as service, service.database.read() as tx:
-            known = load_bugs(tx, newest_linked(tx, LinkedBugFilter(), limit=1))
+            known = load_bugs(tx, newest_linked(tx, LinkedBugFilter(tracker=site.name), limit=1))
     except CrdtrackError:
         return  # The trial of the database has said why.
     for bug in tracker.read_bugs(known):
-        require_same_bug(service.site, known[bug.id].bug, bug)
+        require_same_bug(site, known[bug.id].bug, bug)
 
 
 def _oidc(config: Config) -> Remarks:

@@ -14,14 +14,13 @@ from prometheus_client.core import (
     SummaryMetricFamily,
 )
 
-from crdtrack.bugs.evidence import mirrored_product
+from crdtrack.bugs.evidence import read_times
 from crdtrack.db.database import Transaction
-from crdtrack.db.state import REFUSED, UNREACHABLE, Total, all_totals, list_failing_jobs
+from crdtrack.db.state import REFUSED, UNREACHABLE, Total, all_totals, errors_of, list_failing_jobs
 from crdtrack.history.store.builds import count_unscanned
 from crdtrack.history.store.failures import count_open_failures
 from crdtrack.history.store.streams import all_streams
 from crdtrack.model.builds import BuildState
-from crdtrack.model.messages import BUGZILLA
 from crdtrack.outbox.store import Backlog, backlogs
 from crdtrack.service import Service
 
@@ -90,12 +89,12 @@ def _failures(service: Service, tx: Transaction) -> Iterator[Metric]:
 
 def _outbox(service: Service, tx: Transaction, now: datetime) -> Iterator[Metric]:
     names = [each.destination for each in service.config.webhooks]
-    names += [BUGZILLA] if service.site.is_configured else []
+    names += service.config.trackers
     stored = backlogs(tx)
     found = {name: stored.get(name, Backlog()) for name in names}
     yield _gauge(
         "outbox_waiting_messages",
-        "Webhooks and Bugzilla writes that wait.",
+        "Webhooks and writes to trackers that wait.",
         "destination",
         {name: each.waiting for name, each in found.items()},
     )
@@ -121,12 +120,13 @@ def _jobs(tx: Transaction, now: datetime) -> Iterator[Metric]:
 
 
 def _mirror(service: Service, tx: Transaction, now: datetime) -> Iterator[Metric]:
-    if products := service.site.products:
-        yield GaugeMetricFamily(
-            "crdtrack_bugzilla_mirror_age_seconds",
-            "Time since the changes in Bugzilla were last read.",
-            max(_age(mirrored_product(service, tx, name).read_at, now) for name in products),
-        )
+    for site in service.configured_sites:
+        if times := read_times(tx, site):
+            yield GaugeMetricFamily(
+                f"crdtrack_{site.name}_mirror_age_seconds",
+                f"Time since the changes in {site.title} were last read.",
+                max(_age(at, now) for at in times),
+            )
 
 
 def _totals(service: Service, tx: Transaction) -> Iterator[Metric]:
@@ -138,12 +138,11 @@ def _totals(service: Service, tx: Transaction) -> Iterator[Metric]:
         seconds = totals[Total.SCAN_MICROSECONDS, name] / 1e6
         scans.add_metric([name], totals[Total.SCANS, name], seconds)
     yield scans
-    if service.site.is_configured:
-        errors = CounterMetricFamily(
-            "crdtrack_bugzilla_errors", "Reads and writes of Bugzilla that failed.", labels=["kind"]
-        )
+    for site in service.configured_sites:
+        meaning = f"Reads and writes of {site.title} that failed."
+        errors = CounterMetricFamily(f"crdtrack_{site.name}_errors", meaning, labels=["kind"])
         for kind in (UNREACHABLE, REFUSED):
-            errors.add_metric([kind], totals[Total.BUGZILLA_ERRORS, kind])
+            errors.add_metric([kind], totals[errors_of(site.name), kind])
         yield errors
 
 

@@ -7,7 +7,6 @@ from pydantic import Field
 
 from crdtrack.access import audit
 from crdtrack.model.errors import Conflict, CrdtrackError, NotFound
-from crdtrack.model.messages import BUGZILLA
 from crdtrack.model.people import Actor, Role
 from crdtrack.model.text import did_you_mean
 from crdtrack.outbox import store as outbox
@@ -62,9 +61,11 @@ def replay(service: Service, actor: Actor, destination: str, delivery: int | Non
 
 
 def _require_webhook(service: Service, destination: str) -> None:
-    if destination == BUGZILLA:
-        raise Conflict("Bugzilla is no webhook; its writes are retried until they are made")
     names = [webhook.destination for webhook in service.config.webhooks]
     if destination not in names:
+        if site := service.sites.get(destination):
+            raise Conflict(
+                f"{site.title} is no webhook; its writes are retried until they are made"
+            )
         hint = did_you_mean(destination, names) or f"; it has {', '.join(names) or 'none'}"
         raise NotFound(f"the config has no webhook {destination}{hint}")

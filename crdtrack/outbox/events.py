@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 
 from crdtrack.access.store import mirrored_among
 from crdtrack.db.database import Transaction
+from crdtrack.model.bugs import BugId
 from crdtrack.model.messages import MessageType
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding
@@ -49,11 +50,11 @@ class Event(View):
         """Whether a list holds less than its count says."""
         return False
 
-    def bugs_described(self) -> Collection[int]:
+    def bugs_described(self) -> Collection[BugId]:
         """The bugs of which it says more than the number."""
         return ()
 
-    def discreet(self, restricted: Collection[int]) -> "Event":
+    def discreet(self, restricted: Collection[BugId]) -> "Event":
         """Without more than the number of these bugs. It is applied at each sending and reading."""
         return self
 
@@ -153,7 +154,7 @@ def show_messages(
     return [_show(body, event) for body, event in zip(bodies, shown, strict=True)]
 
 
-def restricted_in(tx: Transaction, events: Sequence[Event]) -> set[int]:
+def restricted_in(tx: Transaction, events: Sequence[Event]) -> set[BugId]:
     """A bug that is not in the mirror counts as restricted."""
     named = {bug for event in events for bug in event.bugs_described()}
     return named - {bug.id for bug in mirrored_among(tx, named) if not bug.restricted}

@@ -11,14 +11,13 @@ from typing import Any
 
 from crdtrack.config.webhooks import WebhookConfig, WebhookFormat
 from crdtrack.db.values import hash_of
-from crdtrack.model.errors import CrdtrackError, Refused, Unreachable
-from crdtrack.model.messages import BUGZILLA, Message, MessageType
+from crdtrack.model.errors import Busy, CrdtrackError, Refused, Unreachable
+from crdtrack.model.messages import Message, MessageType
 from crdtrack.outbox import store as outbox
 from crdtrack.outbox.events import show_messages
 from crdtrack.outbox.store import LastAttempts, is_paused
 from crdtrack.outbox.webhooks import (
     SECONDS_BETWEEN_MESSAGES,
-    Busy,
     Gone,
     send_webhook,
     slack_message,
@@ -70,7 +69,7 @@ def empty_outbox(service: Service, tally: Tally, *, due_only: bool) -> None:
     senders = {
         each.destination: _Sender(each.destination, turn) for each in service.config.webhooks
     }
-    senders |= {BUGZILLA: _Sender(BUGZILLA, timedelta.max)} if service.site.is_configured else {}
+    senders |= {name: _Sender(name, timedelta.max) for name in service.config.trackers}
     with ThreadPoolExecutor(len(senders) or 1, "deliver") as threads:
         try:
             _dispatch(service, senders, threads, tally, due_only)
@@ -153,15 +152,15 @@ def _claim(service: Service, message_id: int) -> Message | None:
 def _describe(message: Message) -> str:
     if message.type is MessageType.FILE_BUG:
         return "filing a bug"
-    if message.destination == BUGZILLA:
-        return f"writing to bug {message.body['bug']}"
+    if message.type.is_write:
+        return f"writing to bug {message.bug}"
     return f"sending {message.type} to {message.destination}"
 
 
 def attempt(service: Service, message: Message, tally: Tally) -> None:
     """For a message that was claimed. A failure is recorded, and raised."""
     try:
-        if message.destination == BUGZILLA:
+        if message.type.is_write:
             _write(service, message, tally)
         else:
             _send(service, message, tally)
@@ -171,7 +170,7 @@ def attempt(service: Service, message: Message, tally: Tally) -> None:
 
 
 def _write(service: Service, message: Message, tally: Tally) -> None:
-    with service.tracker() as tracker:
+    with service.tracker(service.sites[message.destination]) as tracker:
         service.registry().writers[message.type](service, tracker, message, tally)
     with service.database.write() as tx:
         outbox.record_success(tx, message, service.now())
@@ -210,8 +209,8 @@ def _record_failure(service: Service, message: Message, error: Exception) -> Non
 
 
 def _is_hopeless(service: Service, message: Message, error: Exception, now: datetime) -> bool:
-    """Never a write to Bugzilla: that waits, with its error in view, until it is made."""
-    if message.destination == BUGZILLA:
+    """Never a write to the tracker: that waits, with its error in view, until it is made."""
+    if message.type.is_write:
         return False
     is_old = now - message.queued_at >= _webhook(service, message).give_up_after
     return isinstance(error, Gone) or (is_old and message.failures + 1 >= FEWEST_ATTEMPTS)

@@ -12,7 +12,8 @@ from crdtrack.db.database import Transaction
 from crdtrack.db.tables.service import destinations, events, outbox
 from crdtrack.db.tables.service import destinations as destination_rows
 from crdtrack.db.values import insert_row, matching, upsert
-from crdtrack.model.messages import BUGZILLA, DeliveryState, Message, MessageType
+from crdtrack.model.bugs import BugId
+from crdtrack.model.messages import DeliveryState, Message, MessageType
 
 LEASE = timedelta(minutes=5)
 """Longer than any one attempt can take. After it, the holder is taken for dead."""
@@ -49,7 +50,7 @@ def enqueue(
             uid=uid,
             type=kind,
             body=body,
-            bug=body.get("bug") if destination == BUGZILLA else None,
+            bug=body.get("bug") if kind.is_write else None,
             state=DeliveryState.WAITING,
             attempts=0,
             failures=0,
@@ -143,7 +144,7 @@ def finish(tx: Transaction, message: Message, now: datetime, note: str | None = 
 
 def give_up(tx: Transaction, message: Message, now: datetime, error: str) -> bool:
     """Make it a dead letter. False if the lease has passed to someone else."""
-    assert message.destination != BUGZILLA, "a write waits until it is made or withdrawn"
+    assert not message.type.is_write, "a write waits until it is made or withdrawn"
     return _end(tx, message, now, DeliveryState.DEAD, error)
 
 
@@ -210,7 +211,7 @@ def record_event(
 
 
 def list_events(
-    tx: Transaction, *, kind: MessageType | None, bug: int | None, after: int, limit: int | None
+    tx: Transaction, *, kind: MessageType | None, bug: BugId | None, after: int, limit: int | None
 ) -> list[RecordedEvent]:
     """Newest first."""
     query = select(events.c.id, events.c.body).where(matching(events, type=kind, bug=bug))
@@ -228,7 +229,7 @@ class Delivery:
     type: MessageType
     destination: str
     event: int | None
-    bug: int | None
+    bug: BugId | None
     state: DeliveryState
     attempts: int
     created_at: datetime
@@ -252,7 +253,7 @@ class LastAttempts:
     delivered_at: datetime | None = None
     failed_at: datetime | None = None
     last_error: str | None = None
-    last_error_bug: int | None = None
+    last_error_bug: BugId | None = None
     paused_until: datetime | None = None
     gone_url: str | None = None
     """The hash of a URL that answered 410."""

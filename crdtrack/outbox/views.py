@@ -9,7 +9,8 @@ from pydantic import Field, TypeAdapter
 
 from crdtrack.access.store import hidden_from
 from crdtrack.config.webhooks import WebhookConfig, WebhookFormat
-from crdtrack.model.messages import BUGZILLA, EVENT_TYPES, DeliveryState, MessageType
+from crdtrack.model.bugs import BugId
+from crdtrack.model.messages import EVENT_TYPES, DeliveryState, MessageType
 from crdtrack.model.people import Actor
 from crdtrack.outbox import store as outbox
 from crdtrack.outbox.events import show_messages
@@ -41,7 +42,7 @@ class DeliveryView(View):
     type: MessageType
     destination: str
     event: int | None
-    bug: int | None = Field(description="For a write to Bugzilla.")
+    bug: BugId | None = Field(description="For a write to the tracker.")
     state: DeliveryState
     attempts: int
     created_at: datetime
@@ -57,7 +58,7 @@ class Deliveries(Page):
 class DestinationView(View):
     name: str
     configured: bool = Field(description="If not, its messages wait for it to return.")
-    format: WebhookFormat | None = Field(description="Null for Bugzilla.")
+    format: WebhookFormat | None = Field(description="Null for a tracker.")
     types: tuple[str, ...] = Field(description="Empty means all.")
     releases: tuple[str, ...] = Field(description="Empty means all.")
     operators: tuple[str, ...] = Field(description="Empty means all.")
@@ -80,7 +81,7 @@ def list_events(
     reader: Actor,
     *,
     type: MessageType | None = None,  # noqa: A002
-    bug: int | None = None,
+    bug: BugId | None = None,
     after: int = 0,
     limit: int | None = None,
 ) -> Events:
@@ -132,11 +133,11 @@ def delivery_views(deliveries: Sequence[Delivery]) -> list[DeliveryView]:
 
 
 def list_destinations(service: Service, reader: Actor) -> Destinations:
-    """The webhooks, Bugzilla, and any that left the config with messages undelivered."""
+    """The webhooks, the trackers, and any that left the config with messages undelivered."""
     configured: dict[str, WebhookConfig | None] = {
         each.destination: each for each in service.config.webhooks
     }
-    configured |= {BUGZILLA: None} if service.site.is_configured else {}
+    configured |= dict.fromkeys(service.config.trackers)
     with service.database.read() as tx:
         backlogs, last_attempts = outbox.backlogs(tx), outbox.last_attempts(tx)
         stuck = last_errors(tx)

@@ -11,7 +11,7 @@ from typing import Any
 from standardwebhooks.webhooks import Webhook
 
 from crdtrack import __version__
-from crdtrack.model.errors import Refused, Unreachable
+from crdtrack.model.errors import Busy, Refused, Unreachable
 from crdtrack.model.network import retry_after
 from crdtrack.model.text import count, one_line
 from crdtrack.outbox.transport import post
@@ -26,14 +26,6 @@ MOST_LINES = 15
 LONGEST_LINE = 400
 SECONDS_BETWEEN_MESSAGES = 1.0
 """Slack's rate limit for one incoming webhook."""
-
-
-class Busy(Unreachable):
-    """The receiver wants to be left alone for a while, which it may have named."""
-
-    def __init__(self, message: str, pause: timedelta | None) -> None:
-        super().__init__(message)
-        self.pause = pause
 
 
 class Gone(Refused):

@@ -18,6 +18,7 @@ from crdtrack.outbox.jobs import empty_outbox
 from crdtrack.service import Service
 from crdtrack.service.jobs import DEFAULT_LANE, Job
 from crdtrack.service.tally import Tally, log
+from crdtrack.trackers.base import Site
 from crdtrack.triage.jobs import queue_filings
 from crdtrack.triage.views import list_plans
 from crdtrack.verification.jobs import queue_updates, review_retried_writes
@@ -47,32 +48,34 @@ def sync(service: Service, scanner: Scanner = scan_all) -> Tally:
     send_digest(service, tally)
     deliver(service, tally, due_only=True)
     with service.database.read() as tx:
-        is_dry_run = not may_write(service, tx)
+        dry_run = [site.name for site in service.configured_sites if not may_write(tx, site)]
         if unconfirmed_restore(tx):
             log.warning("writes wait, as the restore is not confirmed: crdtrack db confirm")
-    if is_dry_run:
+    if dry_run:
         with tally.isolating("counting the planned writes"):
-            tally.planned = list_plans(service, SERVICE).due
+            tally.planned = list_plans(service, SERVICE).due_in(dry_run)
     with tally.isolating("pruning old builds"):
         prune(service)
     return tally
 
 
-def mirror_bugs(service: Service, tally: Tally) -> None:
-    if service.site.is_configured:
+def mirror_bugs(service: Service, tally: Tally, *sites: Site) -> None:
+    """Of these trackers, or of all. One that is down does not stop another."""
+    for site in sites or service.configured_sites:
         with tally.isolating("reading bugs"):
-            vet_stored_times(service)
-            mirror(service)
-            review_retried_writes(service, tally)
+            vet_stored_times(service, site)
+            mirror(service, site)
+            review_retried_writes(service, site, tally)
 
 
-def queue_writes(service: Service, tally: Tally) -> None:
-    if not service.site.is_configured or not queue_updates(service, tally):
-        return
-    with tally.isolating("filing bugs"):
-        queue_filings(service, tally)
-    if tally.held_back:
-        log.warning("bugzilla.max_writes left %s for a later run", count(tally.held_back, "write"))
+def queue_writes(service: Service, tally: Tally, *sites: Site) -> None:
+    for site in sites or service.configured_sites:
+        before = tally.held_back
+        if queue_updates(service, site, tally):
+            with tally.isolating("filing bugs"):
+                queue_filings(service, site, tally)
+        if left := tally.held_back - before:
+            log.warning("%s.max_writes left %s for a later run", site.name, count(left, "write"))
 
 
 def deliver(service: Service, tally: Tally, *, due_only: bool) -> None:
@@ -81,12 +84,12 @@ def deliver(service: Service, tally: Tally, *, due_only: bool) -> None:
     empty_outbox(service, tally, due_only=due_only)
 
 
-def vet_stored_times(service: Service) -> None:
-    """Bugzilla's clock tells whether ours ran ahead then, or runs behind now."""
+def vet_stored_times(service: Service, site: Site) -> None:
+    """The tracker's clock tells whether ours ran ahead then, or runs behind now."""
     with service.database.read() as tx:
         if not has_times_after(tx, service.now() + CLOCK_SLACK):
             return
-    with service.tracker() as tracker:
+    with service.tracker(site) as tracker:
         is_clock_right = abs(tracker.clock() - service.now()) <= CLOCK_SLACK
     if is_clock_right:
         with service.database.write() as tx:
@@ -103,9 +106,9 @@ def scheduled_jobs(service: Service, scanner: Scanner) -> list[Job]:
         follow_streams(service, [settings], tally, scanner)
         queue_writes(service, tally)  # Also without a new build, as a phase may have changed.
 
-    def bugs(tally: Tally) -> None:
-        mirror_bugs(service, tally)
-        queue_writes(service, tally)
+    def bugs(site: Site, tally: Tally) -> None:
+        mirror_bugs(service, tally, site)
+        queue_writes(service, tally, site)
 
     config = service.config
     return [
@@ -115,9 +118,12 @@ def scheduled_jobs(service: Service, scanner: Scanner) -> list[Job]:
             for each in config.streams
         ),
         *(
-            [Job("bugs", bugs, service.site.settings.schedule)]
-            if service.site.is_configured
-            else []
+            Job(
+                f"bugs in {site.name}" if later else "bugs",
+                partial(bugs, site),
+                site.settings.schedule,
+            )
+            for later, site in enumerate(service.configured_sites)
         ),
         *advisory_jobs(service),
         *backport_jobs(service),

@@ -1,24 +1,25 @@
 """What every feature is given: the config, the database, the clock and the registry."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from threading import Event
 from typing import Any
 
 from crdtrack.config.settings import Config, read_config
 from crdtrack.db.database import Database, Transaction
-from crdtrack.db.state import counting_bugzilla_errors, stored_releases
-from crdtrack.model.bugs import MirroredBug
-from crdtrack.model.messages import BUGZILLA, Message, MessageType
+from crdtrack.db.state import counting_errors, stored_releases
+from crdtrack.model.bugs import BUGZILLA, Bug, BugId, MirroredBug, Stage, tracker_of
+from crdtrack.model.messages import Message, MessageType
 from crdtrack.model.releases import Release, find_release
 from crdtrack.service.tally import Tally
 from crdtrack.sources.streams import stream_sources
-from crdtrack.trackers.base import Site, Tracker
+from crdtrack.trackers.base import Site, Tracker, configured, parse_bug
 from crdtrack.trackers.bugzilla.site import BugzillaSite
 
 Clock = Callable[[], datetime]
@@ -41,8 +42,7 @@ def open_database(config: Config, *, checked: bool = False) -> Database:
 
 def sites_of(config: Config) -> dict[str, Site]:
     """By the name of each tracker's section."""
-    names = {each.name for each in config.products.values() if each.tracker == BUGZILLA}
-    return {BUGZILLA: BugzillaSite(config.bugzilla, tuple(sorted(names)))}
+    return {BUGZILLA: BugzillaSite(config.bugzilla, config.products_in(BUGZILLA))}
 
 
 Writer = Callable[["Service", Tracker, Message, Tally], None]
@@ -57,7 +57,7 @@ class Registry:
     writers: Mapping[MessageType, Writer]
     on_bug_change: Callable[["Service", Transaction, MirroredBug], None]
     """Runs in the transaction that mirrors the change."""
-    is_in_an_advisory: Callable[[Transaction, int], bool]
+    is_in_an_advisory: Callable[[Transaction, BugId], bool]
 
 
 @dataclass(frozen=True)
@@ -78,22 +78,42 @@ class Service:
         return sites_of(self.config)
 
     @property
-    def site(self) -> Site:
-        """The tracker of the stored bugs. They are stored by number, so all are Bugzilla's."""
-        return self.sites[BUGZILLA]
+    def configured_sites(self) -> list[Site]:
+        return [site for site in self.sites.values() if site.is_configured]
 
     def require_tracker(self) -> None:
-        _ = self.site.settings  # Raises if the config has none.
+        configured(self.sites.values())
+
+    def site_of(self, bug_id: BugId) -> Site:
+        return self.sites[tracker_of(bug_id)]
 
     def site_for(self, release: Release) -> Site:
+        self.require_tracker()
         return self.sites[self.config.product_of(release).tracker]
 
+    def by_site(self, bug_ids: Iterable[BugId]) -> list[tuple[Site, list[BugId]]]:
+        """The trackers that have any of these bugs, each with its own in order."""
+        grouped = groupby(sorted(bug_ids), tracker_of)
+        return [(self.sites[name], list(its_bugs)) for name, its_bugs in grouped]
+
+    def parse_bug(self, text: str) -> BugId:
+        return parse_bug(self.sites.values(), text)
+
+    def bug_url(self, bug_id: BugId) -> str | None:
+        site = self.site_of(bug_id)
+        return site.bug_url(bug_id) if site.is_configured else None
+
+    def stage(self, bug: Bug) -> Stage:
+        return self.site_of(bug.id).workflow.stage(bug)
+
+    def tokens(self, bug: Bug) -> list[str]:
+        return self.site_of(bug.id).tokens(bug)
+
     @contextmanager
-    def tracker(self, site: Site | None = None) -> Iterator[Tracker]:
+    def tracker(self, site: Site) -> Iterator[Tracker]:
         """A connection of the caller's own, since one must not be shared between threads."""
-        connect = (site or self.site).connect
-        with counting_bugzilla_errors(self.database), closing(connect(self.pause)) as tracker:
-            yield tracker
+        with counting_errors(self.database, site.name), closing(site.connect(self.pause)) as opened:
+            yield opened
 
     def release(self, tx: Transaction, text: str) -> Release:
         """The release that `text` names, among those that are or ever were in the config."""

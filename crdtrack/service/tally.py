@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from pydantic import BaseModel
 
+from crdtrack.model.bugs import BugId
 from crdtrack.model.errors import CrdtrackError
 from crdtrack.model.text import one_line
 from crdtrack.model.writes import Action
@@ -22,20 +23,20 @@ def describe_error(error: Exception) -> str:
 
 class Tally(BaseModel):
     scanned: list[str] = []
-    verified: list[int] = []
-    notified: list[int] = []
-    sent_back: list[int] = []
-    taken_back: list[int] = []
-    filed: list[int] = []
+    verified: list[BugId] = []
+    notified: list[BugId] = []
+    sent_back: list[BugId] = []
+    taken_back: list[BugId] = []
+    filed: list[BugId] = []
     held_back: int = 0
-    """Writes beyond `bugzilla.max_writes`, left for a later run."""
+    """Writes beyond a tracker's `max_writes`, left for a later run."""
     planned: int = 0
-    """Writes that are due, and wait because `bugzilla.write` is off or a restore is unconfirmed."""
+    """Writes that are due, and wait because `write` is off or a restore is unconfirmed."""
     sent: list[str] = []
     """The type of each webhook that was delivered."""
     problems: list[str] = []
 
-    def wrote(self, action: Action, bug: int) -> None:
+    def wrote(self, action: Action, bug: BugId) -> None:
         {
             Action.VERIFY: self.verified,
             Action.NOTIFY: self.notified,

@@ -6,6 +6,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 T = TypeVar("T")
+C = TypeVar("C")
 
 _FEWEST_FETCHED = 50
 
@@ -34,10 +35,10 @@ def paged(
 
 
 def sifted_page(
-    fetch: Callable[[int, int | None], Sequence[T]],
+    fetch: Callable[[C, int | None], Sequence[T]],
     sift: Callable[[Sequence[T]], Iterable[T]],
-    number: Callable[[T], int],
-    after: int,
+    number: Callable[[T], C],
+    after: C,
     limit: int | None,
 ) -> tuple[Sequence[T], str | None]:
     """A full page of the rows that `sift` keeps, so the others leave no trace in the paging."""

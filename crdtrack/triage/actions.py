@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -21,7 +22,14 @@ from crdtrack.bugs.policy.outcomes import subject_of
 from crdtrack.bugs.store.links import links_as_stated, links_of
 from crdtrack.db.database import Transaction
 from crdtrack.history.evidence import find_failure
-from crdtrack.model.bugs import LARGEST_BUG_ID, Bug, BugQuery, Link
+from crdtrack.model.bugs import (
+    KEY_PATTERN,
+    Bug,
+    BugId,
+    BugQuery,
+    Link,
+    parse_bug_id,
+)
 from crdtrack.model.errors import BadInput, Conflict, NotFound, Refused, Unreachable
 from crdtrack.model.history import Failure
 from crdtrack.model.messages import MessageType
@@ -42,19 +50,19 @@ from crdtrack.triage.policy.proposals import (
     resemblance,
 )
 from crdtrack.triage.store import load_filing, names_in_builds, queued_filing, save_filing
-from crdtrack.triage.views import FilingView, Queue, QueuedBug, show_queue
+from crdtrack.triage.views import FilingView, Queue, QueuedBug, show_queue, sites_of_queue
 from crdtrack.verification.actions import approve_update
 from crdtrack.verification.views import BugView, show_bug
 
 CHANGED_WITHIN = timedelta(days=365)
 MOST_DESCRIPTIONS = 30
 MOST_SUGGESTIONS = 10
-_PLAN_ID = re.compile(rf"({'|'.join(Action)})-(\d{{1,10}})", re.ASCII)
+_PLAN_ID = re.compile(rf"({'|'.join(Action)})-(\d{{1,10}}|{KEY_PATTERN})", re.ASCII)
 
 
 class Confirmation(View):
     linked: list[Link]
-    passed_over: dict[int, str]
+    passed_over: dict[BugId, str]
     """Bugs with proposals that were not linked, and why."""
     queue: Queue
 
@@ -65,39 +73,43 @@ def read_queue(
     release: str | None = None,
     qa_contact: str | None = None,
     *,
-    after: int = 0,
+    after: BugId | None = None,
     limit: int | None = None,
 ) -> Queue:
-    """Falls back on the mirror, and says so, if Bugzilla cannot be asked."""
-    actor.require(Role.QE, "reading the queue from Bugzilla")
+    """Falls back on the mirror, and says so, if the tracker cannot be asked."""
+    actor.require(Role.QE, "reading the queue from the tracker")
 
     def shown() -> Queue:
         return show_queue(service, actor, release, qa_contact, after=after, limit=limit)
 
-    if release:
-        with service.database.read() as tx:
-            service.release(tx, release)
-    try:
-        with service.tracker() as tracker:
-            mirror_with(service, tracker, whole_queue=True)
+    with service.database.read() as tx:
+        only = service.release(tx, release) if release else None
+    service.require_tracker()
+    errors = []
+    for site in sites_of_queue(service, only):
+        try:
+            with service.tracker(site) as tracker:
+                mirror_with(service, tracker, whole_queue=True)
+                queue = shown()
+                if read_descriptions(service, tracker, {b.id for b in queue.bugs if not b.links}):
+                    queue = shown()
+        except (Unreachable, Refused) as error:
+            errors.append(error)
             queue = shown()
-            unlinked = {bug.id for bug in queue.bugs if not bug.links}
-            return shown() if read_descriptions(service, tracker, unlinked) else queue
-    except (Unreachable, Refused) as error:
-        if (queue := shown()).read_at is None:
-            raise
-        return queue.model_copy(update={"problem": str(error)})
+    if errors and queue.read_at is None:
+        raise errors[0]
+    return queue.model_copy(update={"problem": "; ".join(map(str, errors)) or None})
 
 
 def confirm_queue(
     service: Service,
     actor: Actor,
     code: str,
-    bugs: Collection[int] = (),
+    bugs: Collection[BugId] = (),
     release: str | None = None,
     qa_contact: str | None = None,
     *,
-    after: int = 0,
+    after: BugId | None = None,
     limit: int | None = None,
 ) -> Confirmation:
     """Link what the queue with this code proposed: for `bugs`, or else all that is not in doubt."""
@@ -110,30 +122,31 @@ def confirm_queue(
             "nothing was linked: read the queue again"
         )
     chosen, passed_over = _choose(shown, bugs)
-    linked = []
-    with service.tracker() as tracker:
-        read_at = service.now()
-        current = tracker.read_bugs(chosen)
-        with service.database.write() as tx:
-            record_bugs(service, tx, current, read_at)
-            for bug in current:
-                was = chosen[bug.id]
-                if not (
-                    actor.may_see(bug)
-                    and belongs_in_queue(service, bug)
-                    and bug.summary == was.summary
-                ):
-                    passed_over[bug.id] = "it has changed in Bugzilla since it was shown"
-                    continue
+    read_at, current, linked = service.now(), [], []
+    for site, its_bugs in service.by_site(chosen):
+        with service.tracker(site) as tracker:
+            current += tracker.read_bugs(its_bugs)
+    with service.database.write() as tx:
+        record_bugs(service, tx, current, read_at)
+        for bug in current:
+            was = chosen[bug.id]
+            if actor.may_see(bug) and belongs_in_queue(service, bug) and bug.summary == was.summary:
                 for each in was.proposals:
                     linked.append(each.link(bug.id))
                     add_link(service, tx, actor, linked[-1])
-        follow_relations(service, tracker)
+            else:
+                title = service.site_of(bug.id).title
+                passed_over[bug.id] = f"it has changed in {title} since it was shown"
+    for site, _ in service.by_site(chosen):
+        with service.tracker(site) as tracker:
+            follow_relations(service, tracker)
     queue = show_queue(service, actor, release, qa_contact, after=after, limit=limit)
     return Confirmation(linked=linked, passed_over=passed_over, queue=queue)
 
 
-def _choose(shown: Queue, bugs: Collection[int]) -> tuple[dict[int, QueuedBug], dict[int, str]]:
+def _choose(
+    shown: Queue, bugs: Collection[BugId]
+) -> tuple[dict[BugId, QueuedBug], dict[BugId, str]]:
     proposed = {bug.id: bug for bug in shown.bugs if bug.proposals}
     if unknown := sorted(set(bugs) - set(proposed)):
         raise BadInput(f"the queue proposes no link for bug {unknown[0]}; nothing was linked")
@@ -144,7 +157,7 @@ def _choose(shown: Queue, bugs: Collection[int]) -> tuple[dict[int, QueuedBug], 
 
 
 class Suggestion(View):
-    bug: int
+    bug: BugId
     url: str
     summary: str
     status: str
@@ -167,7 +180,7 @@ class Suggestions(View):
 
 
 def suggest_bugs(service: Service, actor: Actor, failure: int) -> Suggestions:
-    actor.require(Role.QE, "searching Bugzilla")
+    actor.require(Role.QE, "searching the tracker")
     service.require_tracker()
     with service.database.read() as tx:
         failed = find_failure(tx, failure)
@@ -263,14 +276,15 @@ def file_bug(
     actor.require(Role.QE, "filing a bug")
     request = FilingRequest(component or None, sub_component or None, force)
     with service.database.read() as tx:
-        will_write = approve or may_write(service, tx)
         release, waiting = find_failure(tx, failure_id).release, queued_filing(tx, failure_id)
+        site = service.site_for(release)
+        will_write = approve or may_write(tx, site)
     if waiting and not waiting.cancelled_by and request in (FilingRequest(), waiting.request):
         return deliver_filing(service, waiting.id)
     if waiting and will_write:
         request = request.in_place_of(waiting.request)
         cancel(service, actor, waiting)
-    with service.tracker() as tracker:
+    with service.tracker(site) as tracker:
         product = service.config.product_of(release).name
         mirror_choices(service, tracker, product, within=timedelta())
         mirror_with(service, tracker)
@@ -300,7 +314,7 @@ def cancel_filing(service: Service, actor: Actor, failure_id: int) -> FilingView
 
 
 def cancel(service: Service, actor: Actor, filing: Filing) -> Filing:
-    """Stop sending a filing. Raises unless Bugzilla shows that no attempt arrived."""
+    """Stop sending a filing. Raises unless the tracker shows that no attempt arrived."""
     with service.database.write() as tx:
         _mark_cancelled(service, tx, actor, load_filing(tx, filing.id))
     unknown = "the waiting filing is cancelled, but an earlier attempt may have filed it"
@@ -314,8 +328,9 @@ def cancel(service: Service, actor: Actor, filing: Filing) -> Filing:
         raise Conflict(f"{unknown}, and one is under way. Look again in a few minutes")
     if filing.bug:
         place = " / ".join(filter(None, (filing.new_bug.component, filing.new_bug.sub_component)))
+        title = service.site_of(filing.bug).title
         raise Conflict(
-            f"an earlier attempt did file bug {filing.bug}, in {place}: edit it in Bugzilla"
+            f"an earlier attempt did file bug {filing.bug}, in {place}: edit it in {title}"
         )
     return filing
 
@@ -339,12 +354,13 @@ def _mark_cancelled(service: Service, tx: Transaction, actor: Actor, filing: Fil
 
 def approve_plan(service: Service, actor: Actor, plan_id: str) -> BugView:
     """It is decided again first, so nothing is written that the evidence no longer calls for."""
-    match = _PLAN_ID.fullmatch(plan_id)
-    if not match or not 1 <= int(match[2]) <= LARGEST_BUG_ID:
+    match, number = _PLAN_ID.fullmatch(plan_id), None
+    with suppress(BadInput):
+        number = match and parse_bug_id(match[2])
+    if match and number and match[1] != Action.FILE:
+        return approve_update(service, actor, number, Action(match[1]))
+    if not isinstance(number, int):
         raise NotFound(f"{plan_id!r} names no plan, as verify-1234 would")
-    action, number = Action(match[1]), int(match[2])
-    if action is not Action.FILE:
-        return approve_update(service, actor, number, action)
     filed = file_bug(service, actor, number, approve=True).bug
     assert filed
     return show_bug(service, actor, filed)

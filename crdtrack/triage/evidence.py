@@ -21,7 +21,7 @@ from crdtrack.history.policy.wording import reproduce_command
 from crdtrack.history.store.builds import newest_of_streams, newest_scanned
 from crdtrack.history.store.failures import FailureFilter, failure_states, list_failures
 from crdtrack.history.store.streams import all_streams
-from crdtrack.model.bugs import Bug, Link, NewBug, ProductValues
+from crdtrack.model.bugs import Bug, BugId, Fault, Link, NewBug, ProductValues
 from crdtrack.model.builds import StreamKind
 from crdtrack.model.errors import BadInput
 from crdtrack.model.history import (
@@ -38,6 +38,7 @@ from crdtrack.model.text import did_you_mean, one_line
 from crdtrack.model.writes import Action
 from crdtrack.service import Service
 from crdtrack.service.views import View
+from crdtrack.trackers.base import Site
 from crdtrack.triage.policy.filing import (
     Filing,
     FilingRequest,
@@ -69,7 +70,7 @@ class ProposalView(View):
     failure: int | None = Field(description="Null if the check never failed in this release.")
     state: FailureState | None
 
-    def link(self, bug_id: int) -> Link:
+    def link(self, bug_id: BugId) -> Link:
         return Link(bug_id, self.crd, self.check, self.path)
 
 
@@ -85,7 +86,7 @@ def proposed_in(service: Service, tx: Transaction, release: Release) -> list[Lin
 
 def proposals_for(
     service: Service, tx: Transaction, bugs: Collection[Bug]
-) -> dict[int, tuple[ProposalView, ...]]:
+) -> dict[BugId, tuple[ProposalView, ...]]:
     bug_ids = [bug.id for bug in bugs]
     texts = dict.fromkeys(bug_ids, "")
     texts |= {bug_id: each.text for bug_id, each in load_descriptions(tx, bug_ids).items()}
@@ -115,7 +116,7 @@ def proposals_for(
                     texts[bug.id],
                     crds,
                     failed,
-                    is_copied=service.site.is_copied(texts[bug.id]),
+                    is_copied=service.site_of(bug.id).is_copied(texts[bug.id]),
                 )
                 for number, state in [failed.get(subject_of(each.link), (None, None))]
                 if each.link not in removed
@@ -137,14 +138,23 @@ class Draft:
     """None if the failure needs no bug, or one cannot be made for it."""
     objection: str | None = None
     is_needed: bool = True
+    tracker: str | None = None
+    """Where `new_bug` is to be filed."""
 
 
-def planned_filings(service: Service, tx: Transaction) -> Iterator[Draft]:
+def planned_filings(service: Service, tx: Transaction, site: Site) -> Iterator[Draft]:
     """For the regressions that need a bug, if the config has them filed."""
-    if Action.FILE not in service.site.settings.actions:
+    if Action.FILE not in site.settings.actions:
         return
     wanted = FailureFilter(state=FailureState.OPEN, regression=True)
-    failures = list_failures(tx, wanted, releases=service.config.releases)
+    # A product with no tracker is listed under the first, with that as the objection.
+    products, first = service.config.products, service.configured_sites[0].name
+    releases = {
+        each
+        for each in service.config.releases
+        if (products[each.product].tracker if each.product in products else first) == site.name
+    }
+    failures = list_failures(tx, wanted, releases=releases)
     drafter = _Drafter(service, tx, failures, filings_by_failure(tx, failures))
     drafts = (drafter.draft(failure_id, None) for failure_id in failures)
     yield from (draft for draft in drafts if draft.is_needed)
@@ -170,14 +180,14 @@ def draft_again(service: Service, tx: Transaction, filing: Filing) -> Draft:
     return draft_on_request(service, tx, filing.failure, filing.request, filing)
 
 
-def original_of(service: Service, filing: Filing) -> int | None:
+def original_of(service: Service, filing: Filing) -> BugId | None:
     """The bug that it clones, if any."""
-    return next(iter(service.site.ancestors_in(filing.new_bug.description)), None)
+    return next(iter(service.sites[filing.tracker].ancestors_in(filing.new_bug.description)), None)
 
 
-def objection_to_component(service: Service, bug: NewBug, *, asked: bool) -> str | None:
+def objection_to_component(site: Site, bug: NewBug, *, asked: bool) -> str | None:
     """A person may file whatever `actions` lists, but only in the allowed components."""
-    limits = service.site.settings.limits
+    limits = site.settings.limits(site.name)
     limits = replace(limits, actions=frozenset({Action.FILE})) if asked else limits
     return limits.objection(Action.FILE, bug.component, None)
 
@@ -202,18 +212,21 @@ class _Drafter:
         filings: Mapping[int, Sequence[Filing]],
     ) -> None:
         self._service, self._failures, self._filings = service, failures, filings
-        self._linked: dict[Subject, set[int]] = defaultdict(set)
+        self._linked: dict[Subject, set[BugId]] = defaultdict(set)
         for link in links_on(tx, {failure.subject for failure in failures.values()}):
             self._linked[subject_of(link)].add(link.bug)
-        named = set[int]().union(*self._linked.values())
+        named = set[BugId]().union(*self._linked.values())
         named |= {filing.bug for each in filings.values() for filing in each if filing.bug}
         self._bugs = {i: each.bug for i, each in load_bugs(tx, named).items()}
         survivors = with_relatives(tx, (bug.id for bug in self._bugs.values() if bug.duplicate_of))
         self._bugs |= {i: each.bug for i, each in load_bugs(tx, survivors - named).items()}
-        stage = service.site.workflow.stage
-        self._stages = {i: stage(survivor(bug, self._bugs)) for i, bug in self._bugs.items()}
+        self._stages = {
+            i: service.stage(survivor(bug, self._bugs)) for i, bug in self._bugs.items()
+        }
         self._aims: dict[tuple[object, ...], bool] = {}
-        self._choices = cache(lambda product: mirrored_product(service, tx, product).choices)
+        self._choices = cache(
+            lambda p: mirrored_product(tx, service.sites[p.tracker], p.name).choices
+        )
         self._has_shipped = cache(partial(has_shipped, tx))
         self._losses = cache(partial(_losses, tx))
         self._proposed = cache(partial(proposed_in, service, tx))
@@ -228,17 +241,19 @@ class _Drafter:
         if same := self._same_loss(failure):
             objection = f"it is the same loss as failure {same}: file that one"
             return Draft(failure_id, objection=objection, is_needed=False)
-        request, link = request or FilingRequest(), Link(0, *failure.subject)
+        request = request or FilingRequest()
         proposed = () if request.force else self._proposed(failure.release)
-        if objection := objection_to_doubling([link], proposed):
+        if objection := objection_to_doubling([Fault(*failure.subject)], proposed):
             # The schedule's is listed as held back, since it waits for a person.
             return Draft(failure_id, objection=objection, is_needed=not asked)
         owner = _owner(request, config.component_of(failure.owner_key))
         try:
-            product = config.product_of(failure.release).name
+            product = config.product_of(failure.release)
+            site = self._service.sites[product.tracker]
             new_bug = _new_bug(
                 failure,
-                product,
+                site,
+                product.name,
                 self._choices(product),
                 owner,
                 predecessors(known),
@@ -246,11 +261,10 @@ class _Drafter:
             )
         except BadInput as error:
             return Draft(failure_id, objection=str(error))
-        settings = self._service.site_for(failure.release).settings
-        new_bug = replace(new_bug, further_fields=settings.new_bug_fields)
-        objection = objection_to_component(self._service, new_bug, asked=asked)
+        new_bug = replace(new_bug, further_fields=site.settings.new_bug_fields)
+        objection = objection_to_component(site, new_bug, asked=asked)
         first_bad = first_appearance(failure).first_bad
-        return Draft(failure_id, first_bad.name, new_bug, objection)
+        return Draft(failure_id, first_bad.name, new_bug, objection, tracker=site.name)
 
     def _same_loss(self, failure: Failure) -> int | None:
         """With `against`, a lost CRD fails both `compatibility` and `presence`."""
@@ -266,7 +280,7 @@ class _Drafter:
         ]
 
     def _may_be_for(self, bug: Bug, failure: Failure) -> bool:
-        key = bug.product, bug.targets, failure.release
+        key = bug.filed_in, bug.targets, failure.release
         if key not in self._aims:
             self._aims[key] = self._service.config.may_be_for(bug, failure.release)
         return self._aims[key]
@@ -288,10 +302,11 @@ def _owner(request: FilingRequest, configured: OwnerConfig) -> OwnerConfig:
 
 def _new_bug(
     failure: Failure,
+    site: Site,
     product: str,
     choices: ProductValues | None,
     owner: OwnerConfig,
-    earlier: Sequence[int],
+    earlier: Sequence[BugId],
     *,
     shipped: bool,
 ) -> NewBug:
@@ -300,7 +315,7 @@ def _new_bug(
         raise BadInput(f"the components of {product} have not been read yet: run crdtrack sync")
     version = value_for(release, choices.versions, shipped=False)
     if version is None and "unspecified" not in choices.versions:
-        raise BadInput(f"{product} has no version for {release.line} in Bugzilla")
+        raise BadInput(f"{product} has no version for {release.line} in {site.title}")
     summary = one_line(f"{subject.crd} fails the {subject.check} check in {release.line}")
     return NewBug(
         product=product,
@@ -314,7 +329,7 @@ def _new_bug(
     )
 
 
-def bug_description(failure: Failure, began: StreamFailure, earlier: Sequence[int]) -> str:
+def bug_description(failure: Failure, began: StreamFailure, earlier: Sequence[BugId]) -> str:
     good, subject = began.last_good, failure.subject
     commands = [reproduce_command(began.first_bad, subject, good)]
     return (

@@ -11,17 +11,17 @@ from crdtrack.bugs.jobs.relations import relink
 from crdtrack.bugs.store.links import state_link
 from crdtrack.db.database import Transaction
 from crdtrack.history.store.failures import FailureFilter, list_failures, subject_of_failure
-from crdtrack.model.bugs import Link
+from crdtrack.model.bugs import BugId, Link
 from crdtrack.model.builds import CLOCK_SLACK
 from crdtrack.model.errors import Unreachable
-from crdtrack.model.messages import BUGZILLA, Message, MessageType
+from crdtrack.model.messages import Message, MessageType
 from crdtrack.model.people import SERVICE, Actor
 from crdtrack.model.releases import Release
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.outbox import store as outbox
 from crdtrack.service import Service
 from crdtrack.service.tally import Tally, log
-from crdtrack.trackers.base import Tracker
+from crdtrack.trackers.base import Site, Tracker
 from crdtrack.triage.evidence import Draft, original_of, planned_filings, unlinked_in
 from crdtrack.triage.policy.filing import Filing, FilingRequest
 from crdtrack.triage.store import add_filing, load_filing, save_filing
@@ -30,13 +30,13 @@ from crdtrack.verification.jobs import has_room
 Redraft = Callable[[Service, Transaction, Filing], Draft]
 
 
-def queue_filings(service: Service, tally: Tally) -> None:
+def queue_filings(service: Service, site: Site, tally: Tally) -> None:
     with service.database.read() as tx:
-        if all(draft.objection for draft in planned_filings(service, tx)):
+        if all(draft.objection for draft in planned_filings(service, tx, site)):
             return
     with service.database.write() as tx:
-        for draft in planned_filings(service, tx):
-            if draft.objection is None and has_room(service, tx, tally):
+        for draft in planned_filings(service, tx, site):
+            if draft.objection is None and has_room(tx, site, tally):
                 queue_filing(service, tx, draft)
 
 
@@ -48,15 +48,17 @@ def queue_filing(
     request: FilingRequest | None = None,
     *,
     approved: bool = False,
-    original: int | None = None,
+    original: BugId | None = None,
 ) -> int:
     """`original` is the bug whose text a clone repeats."""
     assert draft.new_bug
+    assert draft.tracker
     now, failure_id = service.now(), draft.failure_id
     filing_id = add_filing(
         tx,
         failure_id,
         draft.first_bad,
+        draft.tracker,
         draft.new_bug,
         now,
         asked_by=asker.name if asker else None,
@@ -65,7 +67,7 @@ def queue_filing(
         original=original,
     )
     body = {"failure": failure_id, "filing": filing_id}
-    outbox.enqueue(tx, MessageType.FILE_BUG, filing_id, BUGZILLA, body, now)
+    outbox.enqueue(tx, MessageType.FILE_BUG, filing_id, draft.tracker, body, now)
     # Without its text, which could not be withheld once the new bug is restricted.
     audit.record(tx, now, asker or SERVICE, "write.decided", original, failure=failure_id)
     return filing_id
@@ -142,7 +144,10 @@ def _decide_again(
         draft = Draft(filing.failure, objection=f"{filing.cancelled_by} cancelled it")
     else:
         draft = redraft(service, tx, filing)
-    if draft.new_bug and not draft.objection and (filing.approved or may_write(service, tx)):
+    if draft.tracker not in (None, filing.tracker):
+        draft = Draft(filing.failure, objection="its product has moved to another tracker")
+    is_on = filing.approved or may_write(tx, service.sites[filing.tracker])
+    if draft.new_bug and not draft.objection and is_on:
         filing = replace(filing, new_bug=draft.new_bug)
         save_filing(tx, filing)
         return filing

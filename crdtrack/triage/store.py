@@ -11,7 +11,7 @@ from crdtrack.db.database import Transaction
 from crdtrack.db.tables.bugs import filings
 from crdtrack.db.tables.history import builds, contents, entries, failures
 from crdtrack.db.values import Codec, batches, insert_row
-from crdtrack.model.bugs import NewBug
+from crdtrack.model.bugs import BugId, NewBug
 from crdtrack.model.history import NOT_HELD
 from crdtrack.model.writes import WriteState
 from crdtrack.triage.policy.filing import Filing, FilingRequest
@@ -25,13 +25,14 @@ def add_filing(
     tx: Transaction,
     failure_id: int,
     first_bad: str,
+    tracker: str,
     new_bug: NewBug,
     at: datetime,
     *,
     asked_by: str | None,
     request: FilingRequest | None,
     approved: bool,
-    original: int | None,
+    original: BugId | None,
 ) -> int:
     """`original` is the bug that it clones. The marker rests on nothing that a restore changes."""
     named = select(*failures.c["product", "release", "crd", "check"])
@@ -42,6 +43,7 @@ def add_filing(
         filings,
         failure_id=failure_id,
         first_bad=first_bad,
+        tracker=tracker,
         state=WriteState.QUEUED,
         marker=new_marker(tx, "filing", *failure, original, first_bad, earlier),
         new_bug=_NEW_BUG.dump(new_bug),
@@ -94,6 +96,7 @@ def _filing(row: Row[Any]) -> Filing:
         id=row.id,
         failure=row.failure_id,
         first_bad=row.first_bad,
+        tracker=row.tracker,
         new_bug=_NEW_BUG.load(row.new_bug),
         state=WriteState(row.state),
         marker=row.marker,

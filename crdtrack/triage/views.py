@@ -1,35 +1,35 @@
 """The ON_QA queue, and every write that is planned. Both are computed from the mirror."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from pydantic import Field
 
 from crdtrack.access.store import hidden_from
 from crdtrack.bugs.evidence import (
-    belongs_in_queue,
+    bugs_on_qa,
     may_write,
-    mirrored_product,
     mistyped_tokens,
+    read_times,
     target_release,
 )
 from crdtrack.bugs.store.links import links_of
 from crdtrack.bugs.store.mirror import (
-    linked_bugs_in,
     load_descriptions,
-    load_queue,
     open_bugs_marked,
 )
 from crdtrack.db.database import Transaction
 from crdtrack.db.values import hash_of
-from crdtrack.model.bugs import TOKEN_PREFIX, Bug, Link, NewBug, Stage
+from crdtrack.model.bugs import TOKEN_PREFIX, Bug, BugId, Link, NewBug
 from crdtrack.model.messages import MessageType
 from crdtrack.model.people import Actor
+from crdtrack.model.releases import Release
 from crdtrack.model.writes import Action
 from crdtrack.outbox.store import undelivered
 from crdtrack.service import Service
 from crdtrack.service.views import Page, View, paged
+from crdtrack.trackers.base import Site
 from crdtrack.triage.evidence import (
     Draft,
     ProposalView,
@@ -46,7 +46,7 @@ from crdtrack.verification.views import UpdateView
 
 
 class QueuedBug(View):
-    id: int
+    id: BugId
     url: str
     summary: str
     restricted: bool
@@ -61,8 +61,9 @@ class QueuedBug(View):
 
 
 class MistypedToken(View):
-    bug: int
+    bug: BugId
     url: str
+    link_field: str = Field(description="What its tracker calls the place of the token.")
     problem: str
 
 
@@ -73,7 +74,7 @@ class Queue(Page):
     counts: dict[Group, int] = Field(description="Of this page.")
     code: str | None = Field(description="Confirms this page's proposals, if there are any.")
     mistyped_tokens: list[MistypedToken] = Field(description="In open bugs of any status.")
-    read_at: datetime | None = Field(description="When Bugzilla was last asked; null if never.")
+    read_at: datetime | None = Field(description="When the tracker was last asked; null if never.")
     problem: str | None = Field(default=None, description="Why it could not be asked just now.")
 
 
@@ -83,10 +84,10 @@ def show_queue(
     release: str | None = None,
     qa_contact: str | None = None,
     *,
-    after: int = 0,
+    after: BugId | None = None,
     limit: int | None = None,
 ) -> Queue:
-    """Empty if the config has no Bugzilla."""
+    """Empty if the config has no tracker."""
     with service.database.read() as tx:
         only = service.release(tx, release) if release else None
 
@@ -94,28 +95,30 @@ def show_queue(
             return [
                 bug
                 for bug in bugs
-                if service.site.is_configured
+                if service.site_of(bug.id).is_configured
                 and reader.may_see(bug)
                 and (only is None or only == target_release(service, bug))
                 and (not qa_contact or _is_for(bug, qa_contact))
             ]
 
-        waiting = [bug for bug in wanted(_on_qa(service, tx)) if bug.id > after]
+        waiting = [bug for bug in wanted(bugs_on_qa(service, tx)) if not after or bug.id > after]
         page, cursor = paged(waiting, limit, lambda bug: bug.id)
         mistyped = mistyped_tokens(
             service, tx, {*page, *wanted(open_bugs_marked(tx, TOKEN_PREFIX))}
         )
         bugs = list(_views(service, tx, page, mistyped))
-        names = service.site.products
-        times = [mirrored_product(service, tx, name).read_at for name in names]
+        times = [at for site in sites_of_queue(service, only) for at in read_times(tx, site)]
     counts = Counter(bug.group for bug in bugs)
     return Queue(
         bugs=bugs,
         counts={group: counts[group] for group in Group},
         code=_code(bugs),
         mistyped_tokens=[
-            MistypedToken(bug=bug.id, url=_url(service, bug), problem=problem)
+            MistypedToken(
+                bug=bug.id, url=site.bug_url(bug.id), link_field=site.link_field, problem=problem
+            )
             for bug in sorted(mistyped, key=lambda bug: bug.id)
+            for site in [service.site_of(bug.id)]
             for problem in mistyped[bug]
         ],
         read_at=min(filter(None, times), default=None),
@@ -123,13 +126,11 @@ def show_queue(
     )
 
 
-def _on_qa(service: Service, tx: Transaction) -> list[Bug]:
-    """A linked bug is listed whatever its target, as someone expects it to be verified."""
-    workflow = service.site.workflow
-    linked = linked_bugs_in(tx, [workflow.on_qa])
-    found = {bug.id: bug for bug in load_queue(tx) if belongs_in_queue(service, bug)}
-    found |= {bug.id: bug for bug in linked if workflow.stage(bug) is Stage.ON_QA}
-    return [found[bug_id] for bug_id in sorted(found)]
+def sites_of_queue(service: Service, release: Release | None) -> list[Site]:
+    """A release's queue does not wait for the tracker of another product."""
+    if release and release.product in service.config.products:
+        return [service.site_for(release)]
+    return service.configured_sites
 
 
 def _is_for(bug: Bug, qa_contact: str) -> bool:
@@ -146,15 +147,16 @@ def _views(
     planned, descriptions = planned_updates(service, tx, linked), load_descriptions(tx, unlinked)
     proposals = proposals_for(service, tx, unlinked.values())
     for bug in bugs:
+        site = service.site_of(bug.id)
         group, reason = Group.NO_CHECK, "It has no link."
         if bug in mistyped:
-            group, reason = Group.NEEDS_PERSON, "Its whiteboard has a mistyped token."
+            group, reason = Group.NEEDS_PERSON, f"Its {site.link_field} has a mistyped token."
         elif bug.id in linked:
             group, reason = _group_of(planned[bug.id])
         release = target_release(service, bug)
         yield QueuedBug(
             id=bug.id,
-            url=_url(service, bug),
+            url=site.bug_url(bug.id),
             summary=bug.summary,
             restricted=bug.restricted,
             release=str(release) if release else None,
@@ -184,11 +186,7 @@ def _code(bugs: Sequence[QueuedBug]) -> str | None:
     return hash_of(proposed)[:10] if proposed else None
 
 
-def _url(service: Service, bug: Bug) -> str:
-    return service.site.bug_url(bug.id)
-
-
-def show_proposals(service: Service, reader: Actor, bug_id: int) -> tuple[ProposalView, ...]:
+def show_proposals(service: Service, reader: Actor, bug_id: BugId) -> tuple[ProposalView, ...]:
     """What the queue proposes for one bug."""
     with service.database.read() as tx:
         bugs = [bug for bug in unlinked_bugs(tx) if bug.id == bug_id and reader.may_see(bug)]
@@ -196,7 +194,7 @@ def show_proposals(service: Service, reader: Actor, bug_id: int) -> tuple[Propos
 
 
 class WaitingFiling(View):
-    """A bug or clone that is decided on, and that Bugzilla does not have yet."""
+    """A bug or clone that is decided on, and that the tracker does not have yet."""
 
     failure: int
     new_bug: NewBug | None
@@ -227,9 +225,10 @@ def waiting_filings(service: Service, reader: Actor) -> list[WaitingFiling]:
 class FilingView(View):
     id: str = Field(description="What to approve it by.")
     failure: int
+    tracker: str | None = Field(description="Where `new_bug` is filed: `bugzilla` or `jira`.")
     new_bug: NewBug | None
     objection: str | None = Field(description="Why it will not be filed even if writing is on.")
-    bug: int | None = Field(default=None, description="Its number, once it is filed.")
+    bug: BugId | None = Field(default=None, description="Its number or key, once it is filed.")
     url: str | None = None
 
     @classmethod
@@ -237,43 +236,50 @@ class FilingView(View):
         return cls(
             id=f"{Action.FILE}-{draft.failure_id}",
             failure=draft.failure_id,
+            tracker=draft.tracker,
             new_bug=draft.new_bug,
             objection=draft.objection,
         )
 
     @classmethod
     def filed(cls, service: Service, filing: Filing) -> "FilingView":
-        url = service.site.bug_url(filing.bug) if filing.bug else None
-        view = cls.of(Draft(filing.failure, new_bug=filing.new_bug))
+        url = service.bug_url(filing.bug) if filing.bug else None
+        view = cls.of(Draft(filing.failure, new_bug=filing.new_bug, tracker=filing.tracker))
         return view.model_copy(update={"bug": filing.bug, "url": url})
 
 
 class Plans(View):
     write: bool = Field(description="Whether the next sync writes those without an objection.")
+    dry_run: list[str] = Field(description="The trackers in which writing is off.")
     updates: list[UpdateView]
     filings: list[FilingView]
-    waiting: list[WaitingFiling] = Field(description="Filings that Bugzilla has not taken yet.")
+    waiting: list[WaitingFiling] = Field(description="Filings that the tracker has not taken yet.")
+
+    def due_in(self, trackers: Collection[str] | None = None) -> int:
+        writes: list[UpdateView | FilingView] = [*self.updates, *self.filings]
+        return sum(not w.objection and (trackers is None or w.tracker in trackers) for w in writes)
 
     @property
     def due(self) -> int:
-        objections = [each.objection for each in self.updates]
-        objections += [each.objection for each in self.filings]
-        return sum(not each for each in objections)
+        return self.due_in()
 
 
 def list_plans(service: Service, reader: Actor) -> Plans:
     """Those for restricted bugs are left out for a reader without the grant."""
-    if not service.site.is_configured:
-        return Plans(write=False, updates=[], filings=[], waiting=[])
+    sites = service.configured_sites
+    if not sites:
+        return Plans(write=False, dry_run=[], updates=[], filings=[], waiting=[])
     with service.database.read() as tx:
-        planned = planned_updates(service, tx, bugs_to_decide(service, tx)).values()
-        drafts = list(planned_filings(service, tx))
-        writes = may_write(service, tx)
+        bug_ids = [each for site in sites for each in bugs_to_decide(service, tx, site)]
+        planned = planned_updates(service, tx, bug_ids).values()
+        drafts = [each for site in sites for each in planned_filings(service, tx, site)]
+        dry_run = [site.name for site in sites if not may_write(tx, site)]
     updates = (
         UpdateView.of(service, each) for each in planned if reader.may_see(each.evidence.bug)
     )
     return Plans(
-        write=writes,
+        write=not dry_run,
+        dry_run=dry_run,
         updates=list(filter(None, updates)),
         filings=[FilingView.of(draft) for draft in drafts],
         waiting=waiting_filings(service, reader),

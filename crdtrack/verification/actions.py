@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from crdtrack.access import audit
-from crdtrack.bugs.actions import add_links, read_afresh, remove_link, require_sight
+from crdtrack.bugs.actions import add_links, read_afresh, read_in_sight, remove_link
 from crdtrack.bugs.evidence import may_write
 from crdtrack.bugs.policy.outcomes import runs_of
 from crdtrack.bugs.store.mirror import load_bugs, save_bug
@@ -17,6 +17,7 @@ from crdtrack.history.evidence import common_rules
 from crdtrack.history.jobs.unpacking import Unpacked, access_for, unpack
 from crdtrack.history.policy.builds import place_by_name, time_in_name
 from crdtrack.history.store.builds import add_outside_build
+from crdtrack.model.bugs import BugId
 from crdtrack.model.errors import BadInput, Conflict, Forbidden, Refused, Unreachable
 from crdtrack.model.history import StreamHistory
 from crdtrack.model.manifests import Manifests, OriginKind, ReleaseImage
@@ -39,8 +40,8 @@ from crdtrack.verification.views import BugView, show_bug, show_tracked_bug
 _UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def show_bug_afresh(service: Service, reader: Actor, bug_id: int) -> BugView:
-    """Falls back on the mirror, and says so, if Bugzilla cannot be asked."""
+def show_bug_afresh(service: Service, reader: Actor, bug_id: BugId) -> BugView:
+    """Falls back on the mirror, and says so, if the tracker cannot be asked."""
     if reader.role is Role.VIEWER:
         # Who cannot link a bug cannot have an untracked one read either.
         mirrored = show_tracked_bug(service, reader, bug_id)
@@ -57,57 +58,62 @@ def show_bug_afresh(service: Service, reader: Actor, bug_id: int) -> BugView:
 
 
 def link_bug(
-    service: Service, actor: Actor, bug_id: int, crd: str, check: str, path: str = ""
+    service: Service, actor: Actor, bug_id: BugId, crd: str, check: str, path: str = ""
 ) -> BugView:
     """Linking again changes nothing."""
     return link_bug_to_all(service, actor, bug_id, [(crd, check, path)])
 
 
 def link_bug_to_all(
-    service: Service, actor: Actor, bug_id: int, targets: Iterable[tuple[str, str, str]]
+    service: Service, actor: Actor, bug_id: BugId, targets: Iterable[tuple[str, str, str]]
 ) -> BugView:
     add_links(service, actor, bug_id, targets)
     return show_bug(service, actor, bug_id)
 
 
 def unlink_bug(
-    service: Service, actor: Actor, bug_id: int, crd: str, check: str, path: str = ""
+    service: Service, actor: Actor, bug_id: BugId, crd: str, check: str, path: str = ""
 ) -> BugView:
     remove_link(service, actor, bug_id, crd, check, path)
     return show_bug(service, actor, bug_id)
 
 
 def verify_bug(
-    service: Service, actor: Actor, bug_id: int, *, approve: bool = False, broken: str | None = None
+    service: Service,
+    actor: Actor,
+    bug_id: BugId,
+    *,
+    approve: bool = False,
+    broken: str | None = None,
 ) -> BugView:
     """Decide now instead of at the next sync. With writing off, only `approve` writes.
 
     `broken` is a target that shows the fault, for a bug that was fixed before we saw it fail.
     """
     actor.require(Role.QE, "verifying a bug")
-    require_sight(actor, read_afresh(service, bug_id))
+    read_in_sight(service, actor, bug_id)
     if broken is not None:
         add_broken(service, actor, bug_id, broken)
     with service.database.read() as tx:
-        writes = may_write(service, tx)
+        writes = may_write(tx, service.site_of(bug_id))
     if approve or writes:
         _write_now(service, bug_id, Action.VERIFY, actor if approve else None)
     return show_bug(service, actor, bug_id)
 
 
-def approve_update(service: Service, actor: Actor, bug_id: int, action: Action) -> BugView:
+def approve_update(service: Service, actor: Actor, bug_id: BugId, action: Action) -> BugView:
     """Write one planned update although writing is off, if it is still the one that is due."""
     actor.require(Role.QE, "approving a write")
-    require_sight(actor, read_afresh(service, bug_id))
+    read_in_sight(service, actor, bug_id)
     if objection := _write_now(service, bug_id, action, actor):
         raise Conflict(f"there is nothing to approve: {objection}")
     return show_bug(service, actor, bug_id)
 
 
-def exempt_bug(service: Service, actor: Actor, bug_id: int, *, exempt: bool = True) -> BugView:
+def exempt_bug(service: Service, actor: Actor, bug_id: BugId, *, exempt: bool = True) -> BugView:
     """crdtrack writes nothing to an exempted bug, but goes on judging it."""
     actor.require(Role.QE, "exempting a bug")
-    require_sight(actor, read_afresh(service, bug_id))
+    read_in_sight(service, actor, bug_id)
     with service.database.write() as tx:
         mirrored = load_bugs(tx, [bug_id])[bug_id]
         if exempt is not bool(mirrored.exempted_by):
@@ -116,11 +122,13 @@ def exempt_bug(service: Service, actor: Actor, bug_id: int, *, exempt: bool = Tr
     return show_bug(service, actor, bug_id)
 
 
-def end_exemption(service: Service, actor: Actor, bug_id: int) -> BugView:
+def end_exemption(service: Service, actor: Actor, bug_id: BugId) -> BugView:
     return exempt_bug(service, actor, bug_id, exempt=False)
 
 
-def _write_now(service: Service, bug_id: int, action: Action, approver: Actor | None) -> str | None:
+def _write_now(
+    service: Service, bug_id: BugId, action: Action, approver: Actor | None
+) -> str | None:
     """Returns why that action is not due. Writes that were waiting go out either way."""
     # A bug has one queued write at most, and an approval must not pass to one of another kind.
     with service.database.read() as tx:
@@ -145,7 +153,7 @@ def _write_now(service: Service, bug_id: int, action: Action, approver: Actor | 
     return objection
 
 
-def add_broken(service: Service, actor: Actor, bug_id: int, target: str) -> None:
+def add_broken(service: Service, actor: Actor, bug_id: BugId, target: str) -> None:
     """Stores nothing unless the target is older than the release's builds and fails a link."""
     if not actor.is_local:
         _require_configured_repository(service, target)
@@ -233,7 +241,7 @@ def _built_at(
         return _UNDATED
     related = {
         evidence.release,
-        *service.config.releases_named(evidence.bug.product, evidence.bug.versions),
+        *service.config.releases_named(evidence.bug.filed_in, evidence.bug.versions),
     }
     if Release.named_by(evidence.release.product, image.version) not in related:
         names = " or ".join(release.line for release in sorted(related))

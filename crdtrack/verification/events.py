@@ -9,7 +9,7 @@ from pydantic import Field
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.db.database import Transaction
 from crdtrack.history.store.failures import FailureFilter, list_failures
-from crdtrack.model.bugs import Link
+from crdtrack.model.bugs import BugId, Link
 from crdtrack.model.messages import MessageType
 from crdtrack.model.releases import Release
 from crdtrack.outbox.events import BriefFinding, Event, Interest, ReleaseEvent, announce, brief
@@ -23,7 +23,7 @@ from crdtrack.verification.store import verifications_of
 class RestrictedBug(Event):
     """All that is told of a restricted bug."""
 
-    bug: int
+    bug: BugId
     restricted: Literal[True] = True
     verdict: str = Field(exclude=True)
 
@@ -37,7 +37,7 @@ class RestrictedBug(Event):
 class BugEvent(ReleaseEvent):
     VERDICT: ClassVar[str]
 
-    bug: int
+    bug: BugId
     restricted: bool
     url: str
     build: str
@@ -48,10 +48,10 @@ class BugEvent(ReleaseEvent):
         is_wanted = any(wanted(self.tracked_release, each) for each in self._operators())
         return self if is_wanted or self.restricted else None
 
-    def bugs_described(self) -> Collection[int]:
+    def bugs_described(self) -> Collection[BugId]:
         return [self.bug]
 
-    def discreet(self, restricted: Collection[int]) -> Event:
+    def discreet(self, restricted: Collection[BugId]) -> Event:
         return RestrictedBug(bug=self.bug, verdict=self.VERDICT) if self.bug in restricted else self
 
     @classmethod
@@ -182,13 +182,13 @@ def announce_taking_back(service: Service, tx: Transaction, retraction: Verifica
 
 
 def _verdict(
-    service: Service, tx: Transaction, bug: int, evidence: Proof | Disproof
+    service: Service, tx: Transaction, bug: BugId, evidence: Proof | Disproof
 ) -> dict[str, Any]:
     product, _, line = evidence.release.partition("/")
     return {
         "bug": bug,
         "restricted": load_bugs(tx, [bug])[bug].bug.restricted,
-        "url": service.site.bug_url(bug),
+        "url": service.site_of(bug).bug_url(bug),
         "product": product,
         "release": line,
         "build": evidence.build.name,

@@ -14,13 +14,14 @@ from crdtrack.history.evidence import histories_by_release
 from crdtrack.history.store.builds import unscanned_named
 from crdtrack.history.store.changelogs import builds_with_pulls
 from crdtrack.history.store.failures import open_subjects
-from crdtrack.model.bugs import MirroredBug, Stage
+from crdtrack.model.bugs import BugId, MirroredBug, Stage
 from crdtrack.model.history import StreamHistory, Subject
 from crdtrack.model.messages import MessageType
 from crdtrack.model.releases import Release
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.outbox import store as outbox
 from crdtrack.service import Service
+from crdtrack.trackers.base import Site
 from crdtrack.verification.policy.plans import plan_update, standing_verdict
 from crdtrack.verification.policy.verdicts import BugEvidence, CitedBuild, Plan, Verification
 from crdtrack.verification.store import (
@@ -33,23 +34,24 @@ from crdtrack.verification.store import (
 
 
 def gather_bug_evidence(
-    service: Service, tx: Transaction, mirrored: Mapping[int, MirroredBug]
-) -> dict[int, BugEvidence]:
+    service: Service, tx: Transaction, mirrored: Mapping[BugId, MirroredBug]
+) -> dict[BugId, BugEvidence]:
     """By bug. Bugs of one release share their streams, which hold the runs of all their links."""
     links, verifications = links_by_bug(tx, mirrored), defaultdict(list)
     for verification in verifications_of(tx, mirrored):
         verifications[verification.plan.bug].append(verification)
     discarded = discarded_builds(tx, filter(None, map(standing_verdict, verifications.values())))
-    tracked, workflow = service.config.releases, service.site.workflow
+    tracked = service.config.releases
     by_bug = {
         bug_id: BugEvidence(
             each.bug,
             each.status_by,
             links.get(bug_id, []),
             release if (release := target_release(service, each.bug)) in tracked else None,
-            workflow,
+            service.site_of(bug_id).workflow,
+            link_field=service.site_of(bug_id).link_field,
             verifications=verifications[bug_id],
-            malformed=malformed_tokens(service.site.tokens(each.bug)),
+            malformed=malformed_tokens(service.tokens(each.bug)),
             discarded=discarded,
         )
         for bug_id, each in mirrored.items()
@@ -69,7 +71,7 @@ def discarded_builds(tx: Transaction, verdicts: Iterable[Verification]) -> dict[
 
 def _with_builds(
     service: Service, tx: Transaction, tracked: Collection[BugEvidence]
-) -> dict[int, BugEvidence]:
+) -> dict[BugId, BugEvidence]:
     """Add the builds to the evidence of bugs that target a tracked release."""
     reported = {each.bug.id: _reported_elsewhere(service, each) for each in tracked}
     subjects: dict[Release, set[Subject]] = defaultdict(set)
@@ -111,7 +113,7 @@ def _with_builds(
 
 
 def _reported_elsewhere(service: Service, evidence: BugEvidence) -> list[Release]:
-    named = service.config.releases_named(evidence.bug.product, evidence.bug.versions)
+    named = service.config.releases_named(evidence.bug.filed_in, evidence.bug.versions)
     return [release for release in named if release != evidence.release]
 
 
@@ -125,17 +127,17 @@ class PlannedUpdate:
     plan: Plan | None
     """What the evidence calls for."""
     objection: str | None
-    """Why crdtrack may not do that, `bugzilla.write` aside."""
+    """Why crdtrack may not do that, even if writing is on."""
 
     @property
     def allowed(self) -> Plan | None:
         return None if self.objection else self.plan
 
 
-def bugs_to_decide(service: Service, tx: Transaction) -> list[int]:
+def bugs_to_decide(service: Service, tx: Transaction, site: Site) -> list[BugId]:
     """All that could be due an update. For a verified bug, that takes an open failure."""
-    workflow = service.site.workflow
-    linked = linked_bugs_in(tx, [workflow.on_qa, workflow.verified], or_unresolved=True)
+    workflow = site.workflow
+    linked = linked_bugs_in(tx, site.name, [workflow.on_qa, workflow.verified], or_unresolved=True)
     verified = {
         bug.id: target_release(service, bug)
         for bug in linked
@@ -145,14 +147,14 @@ def bugs_to_decide(service: Service, tx: Transaction) -> list[int]:
     failing = {link.bug for link in links if (verified[link.bug], subject_of(link)) in still_open}
     unverified = (Stage.OPEN, Stage.ON_QA)
     due = {bug.id for bug in linked if bug.id in failing or workflow.stage(bug) in unverified}
-    return sorted(due.union(perhaps_unfounded(service, tx)))
+    return sorted(due.union(perhaps_unfounded(service, tx, site)))
 
 
-def perhaps_unfounded(service: Service, tx: Transaction) -> list[int]:
+def perhaps_unfounded(service: Service, tx: Transaction, site: Site) -> list[BugId]:
     """The bugs, linked or not, whose verdict may have lost its evidence."""
-    workflow, by_bug = service.site.workflow, defaultdict(list)
+    workflow, by_bug = site.workflow, defaultdict(list)
     statuses = [*workflow.statuses(Stage.VERIFIED), workflow.failed_qa]
-    for each in verifications_of_bugs_in(tx, statuses):
+    for each in verifications_of_bugs_in(tx, site.name, statuses):
         by_bug[each.plan.bug].append(each)
     verdicts = list(filter(None, map(standing_verdict, by_bug.values())))
     discarded, bugs = discarded_builds(tx, verdicts), load_bugs(tx, by_bug)
@@ -165,13 +167,13 @@ def perhaps_unfounded(service: Service, tx: Transaction) -> list[int]:
     ]
 
 
-def planned_update(service: Service, tx: Transaction, bug_id: int) -> PlannedUpdate:
+def planned_update(service: Service, tx: Transaction, bug_id: BugId) -> PlannedUpdate:
     return planned_updates(service, tx, [bug_id])[bug_id]
 
 
 def planned_updates(
-    service: Service, tx: Transaction, bug_ids: Collection[int]
-) -> dict[int, PlannedUpdate]:
+    service: Service, tx: Transaction, bug_ids: Collection[BugId]
+) -> dict[BugId, PlannedUpdate]:
     """For mirrored bugs, by number. The queries grow with their releases, and not with the bugs."""
     if not bug_ids:
         return {}
@@ -185,22 +187,22 @@ def planned_updates(
 def _plan(
     service: Service, evidence: BugEvidence, mirrored: MirroredBug, awaits_correction: bool
 ) -> PlannedUpdate:
-    site, objection = service.site, None
+    site, objection = service.site_of(evidence.bug.id), None
     may_send_back = not site.is_configured or Action.SEND_BACK in site.settings.actions
     plan = plan_update(evidence, mirrored.left_qa_by, may_send_back=may_send_back)
     if mirrored.exempted_by:
         objection = f"{mirrored.exempted_by} exempted the bug"
     elif plan:
-        limits = site.settings.limits
+        limits = site.settings.limits(site.name)
         objection = limits.objection(plan.action, evidence.bug.component, evidence.bug.qa_contact)
-    # Until that is put right, the status that Bugzilla shows is ours and not the person's.
+    # Until that is put right, the status that the tracker shows is ours and not the person's.
     if plan and evidence.verifications and awaits_correction:
         objection = "an earlier update has to be put right first"
     return PlannedUpdate(evidence, plan, objection)
 
 
-def unsettled_writes(tx: Transaction, verifications: Sequence[Verification]) -> dict[int, str]:
-    """While a write of ours is under way, a VERIFIED in Bugzilla may have overwritten someone."""
+def unsettled_writes(tx: Transaction, verifications: Sequence[Verification]) -> dict[BugId, str]:
+    """While a write of ours is under way, a verified status may have overwritten someone."""
     corrections = waiting_corrections(tx) if verifications else {}
     found = {
         bug_id: _with_cause("crdtrack overwrote someone's change and has to put it back", error)
@@ -215,7 +217,7 @@ def unsettled_writes(tx: Transaction, verifications: Sequence[Verification]) -> 
     return _changed_after_a_retry(tx, {each.plan.bug for each in verifications}) | found
 
 
-def _changed_after_a_retry(tx: Transaction, bug_ids: Collection[int]) -> dict[int, str]:
+def _changed_after_a_retry(tx: Transaction, bug_ids: Collection[BugId]) -> dict[BugId, str]:
     retried = (
         [each for each in list_retried_writes(tx) if each.bug_id in bug_ids] if bug_ids else []
     )

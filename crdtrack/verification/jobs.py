@@ -1,6 +1,6 @@
 """Queueing a bug's update, and writing it exactly once and never over a person's change.
 
-Bugzilla has no mid-air protection and repeats a repeated comment. So every write looks for its
+Trackers have no mid-air protection and repeat a repeated comment. So every write looks for its
 own marker first, reads the bug just before it, and reads it again just after. Where the
 comment and the status are separate calls, a write that stopped between them is decided again.
 """
@@ -13,15 +13,26 @@ from crdtrack.bugs.evidence import may_write
 from crdtrack.bugs.jobs.mirror import CLOCK_SKEW, OVERLAP, mirror_with, record_bugs
 from crdtrack.bugs.store.mirror import load_bugs, new_marker, save_bug
 from crdtrack.db.database import Transaction
-from crdtrack.model.bugs import Bug, BugAccess, HalfDone, MirroredBug, Receipt, Stage, Workflow
+from crdtrack.db.values import Codec
+from crdtrack.model.bugs import (
+    Bug,
+    BugAccess,
+    BugId,
+    HalfDone,
+    MirroredBug,
+    Receipt,
+    Stage,
+    Workflow,
+    tracker_of,
+)
 from crdtrack.model.errors import Refused, Unreachable
-from crdtrack.model.messages import BUGZILLA, Message, MessageType
+from crdtrack.model.messages import Message, MessageType
 from crdtrack.model.people import SERVICE, Actor, Role
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.outbox import store as outbox
 from crdtrack.service import Service, Writer
 from crdtrack.service.tally import Tally, log
-from crdtrack.trackers.base import Tracker
+from crdtrack.trackers.base import Site, Tracker
 from crdtrack.verification.comments import comment_for, corrected_comment
 from crdtrack.verification.events import announce_taking_back, announce_verdict
 from crdtrack.verification.evidence import (
@@ -65,23 +76,23 @@ RETRIES_WATCHED_FOR = timedelta(days=7)
 """Far longer than any server or proxy holds a request."""
 
 
-def queue_updates(service: Service, tally: Tally) -> bool:
+def queue_updates(service: Service, site: Site, tally: Tally) -> bool:
     """Returns whether writing is on. If not, nothing is queued: plans are computed when read."""
     # Mostly nothing is due, and finding that out must not hold the write lock.
     with service.database.read() as tx:
-        is_on = may_write(service, tx)
-        bug_ids = (bugs_to_decide if is_on else perhaps_unfounded)(service, tx)
+        is_on = may_write(tx, site)
+        bug_ids = (bugs_to_decide if is_on else perhaps_unfounded)(service, tx, site)
     for bug_id in _perhaps_due(service, bug_ids):
         with tally.isolating(f"bug {bug_id}"), service.database.write() as tx:
             planned = planned_update(service, tx, bug_id)
             reaffirm(service, tx, planned.evidence)
-            if may_write(service, tx) and _is_due(planned) and has_room(service, tx, tally):
+            if may_write(tx, site) and _is_due(planned) and has_room(tx, site, tally):
                 queue_update(service, tx, bug_id)
     return is_on
 
 
 def queue_update(
-    service: Service, tx: Transaction, bug_id: int, approver: Actor | None = None
+    service: Service, tx: Transaction, bug_id: BugId, approver: Actor | None = None
 ) -> None:
     """Queue the update that the bug deserves, if any, and never a second one."""
     approved_by = approver.name if approver else None
@@ -95,7 +106,7 @@ def queue_update(
         now = service.now()
         verification = add_verification(tx, plan, now, approved_by)
         body = {"bug": bug_id, "verification": verification.id}
-        outbox.enqueue(tx, MessageType.UPDATE_BUG, verification.id, BUGZILLA, body, now)
+        outbox.enqueue(tx, MessageType.UPDATE_BUG, verification.id, tracker_of(bug_id), body, now)
         audit.record(tx, now, approver or SERVICE, "write.decided", bug_id, plan=plan)
 
 
@@ -108,7 +119,7 @@ def reaffirm(service: Service, tx: Transaction, evidence: BugEvidence) -> None:
         )
 
 
-def _perhaps_due(service: Service, bug_ids: list[int]) -> list[int]:
+def _perhaps_due(service: Service, bug_ids: list[BugId]) -> list[BugId]:
     try:
         with service.database.read() as tx:
             planned = planned_updates(service, tx, bug_ids)
@@ -124,15 +135,15 @@ def _is_due(planned: PlannedUpdate) -> bool:
     return bool(planned.allowed) and not is_queued
 
 
-def has_room(service: Service, tx: Transaction, tally: Tally) -> bool:
+def has_room(tx: Transaction, site: Site, tally: Tally) -> bool:
     """Writes that still wait count too, so that an outage does not pile them up."""
-    is_full = outbox.count_waiting(tx, BUGZILLA) >= service.site.settings.max_writes
+    is_full = outbox.count_waiting(tx, site.name) >= site.settings.max_writes
     tally.held_back += is_full
     return not is_full
 
 
 def write_update(service: Service, tracker: Tracker, message: Message, tally: Tally) -> None:
-    bug_id = message.body["bug"]
+    bug_id = message.bug
     with service.database.read() as tx:
         queued = {each.id: each for each in verifications_of(tx, [bug_id])}
     verification = queued[message.body["verification"]]
@@ -154,7 +165,7 @@ def write_update(service: Service, tracker: Tracker, message: Message, tally: Ta
             bug_id,
             status=plan.new_status,
             comment=comment,
-            private=_private(service),
+            private=service.site_of(bug_id).settings.private_comments,
             resume=resume,
         )
         receipt = _first_to_arrive(tracker, message, marker, receipt)
@@ -162,7 +173,8 @@ def write_update(service: Service, tracker: Tracker, message: Message, tally: Ta
         if action is Action.VERIFY:
             mirror_with(service, tracker)  # As before the write, for a duplicate or a clone.
     if bug.access is BugAccess.UNREADABLE:
-        raise Unreachable(f"Bugzilla gave no usable answer for bug {bug_id} after its update")
+        title = service.site_of(bug_id).title
+        raise Unreachable(f"{title} gave no usable answer for bug {bug_id} after its update")
 
     with service.database.write() as tx:
         if not outbox.finish(tx, message, service.now()):
@@ -178,8 +190,8 @@ def write_update(service: Service, tracker: Tracker, message: Message, tally: Ta
 
 def write_correction(service: Service, tracker: Tracker, message: Message, _: Tally) -> None:
     """Put back a status that we overwrote. This repairs our own write, so it needs no approval."""
-    bug_id, wrong, copy = message.body["bug"], message.body["marker"], message.body.get("copy", 0)
-    theirs = Receipt(**message.body["theirs"])
+    bug_id, wrong, copy = message.bug, message.body["marker"], message.body.get("copy", 0)
+    theirs = Codec[Receipt](Receipt).load(message.body["theirs"])
     with service.database.read() as tx:
         kind = "correction" if theirs.previous_status else "abandonment"
         marker = new_marker(tx, kind, wrong, *([copy] if copy else []))
@@ -201,7 +213,7 @@ def write_correction(service: Service, tracker: Tracker, message: Message, _: Ta
                 resolution=wanted.previous_resolution,
                 duplicate_of=wanted.previous_duplicate_of,
                 comment=corrected_comment(theirs.previous_state, marker, restored=untouched),
-                private=_private(service),
+                private=service.site_of(bug_id).settings.private_comments,
                 resume=resume,
             )
         receipt = _first_to_arrive(tracker, message, marker, receipt)
@@ -227,7 +239,7 @@ def settle(
 ) -> WriteState:
     """Record an update that arrived, and queue its repair. The bug must have been read since."""
     now, plan = service.now(), verification.plan
-    state = _outcome(service.site.workflow, plan, receipt)
+    state = _outcome(service.site_of(plan.bug).workflow, plan, receipt)
     if state is not WriteState.WRITTEN and receipt.previous_status is not None:
         key, marker = verification.id, verification.marker
         queue_correction(service, tx, key, marker, plan.bug, receipt, plan.new_status)
@@ -255,14 +267,20 @@ def queue_correction(
     tx: Transaction,
     key: object,
     marker: str,
-    bug_id: int,
+    bug_id: BugId,
     theirs: Receipt,
     expected: str | None,
     copy: int = 0,
 ) -> None:
     """`copy` tells apart the updates that bear one marker. `expected` is the status that it set."""
-    body = {"bug": bug_id, "marker": marker, "theirs": vars(theirs), "expected": expected}
-    outbox.enqueue(tx, MessageType.RESTORE_BUG, key, BUGZILLA, body | {"copy": copy}, service.now())
+    body = {
+        "bug": bug_id,
+        "marker": marker,
+        "theirs": vars(theirs),
+        "expected": expected,
+        "copy": copy,
+    }
+    outbox.enqueue(tx, MessageType.RESTORE_BUG, key, tracker_of(bug_id), body, service.now())
 
 
 def _announce_or_take_back(
@@ -271,7 +289,7 @@ def _announce_or_take_back(
     bug_id = verification.plan.bug
     planned = planned_update(service, tx, bug_id)
     if planned.plan and planned.plan.action is Action.TAKE_BACK:
-        if verification.approved_by or may_write(service, tx):
+        if verification.approved_by or may_write(tx, service.site_of(bug_id)):
             approver = (
                 Actor(verification.approved_by, Role.QE) if verification.approved_by else None
             )
@@ -290,8 +308,8 @@ def _announce_or_take_back(
 
 
 def _first_to_arrive(tracker: Tracker, message: Message, marker: str, reply: Receipt) -> Receipt:
-    """The receipt of the attempt that Bugzilla applied first, which may be an earlier one."""
-    arrived = tracker.find_updates(message.body["bug"], marker) if message.attempt > 1 else []
+    """The receipt of the attempt that the tracker applied first, which may be an earlier one."""
+    arrived = tracker.find_updates(message.bug, marker) if message.attempt > 1 else []
     return arrived[0] if len(arrived) > 1 else reply
 
 
@@ -310,7 +328,7 @@ def _look(
     Even a first attempt can have had one, if the database was restored since. A retry reads the
     bug first: the attempt before may land at any moment, and must not pass for a person's change.
     """
-    bug_id = message.body["bug"]
+    bug_id = message.bug
     early = (service.now(), tracker.read_bug(bug_id)) if message.attempt > 1 else None
     try:
         receipt = tracker.find_update(bug_id, marker)
@@ -322,10 +340,6 @@ def _look(
     is_done = receipt is not None and not isinstance(receipt, HalfDone)
     read_at, bug = early if early and not is_done else (service.now(), tracker.read_bug(bug_id))
     return bug, read_at, receipt
-
-
-def _private(service: Service) -> bool:
-    return service.site.settings.private_comments
 
 
 def _learn_what_the_mirror_misses(service: Service, tracker: Tracker, plan: Plan) -> None:
@@ -348,7 +362,7 @@ def _learn_whose_status_it_is(service: Service, tracker: Tracker, plan: Plan, ma
             save_verification(tx, replace(verdict, state=WriteState.REDUNDANT))
 
 
-def _learn_when_it_last_moved(service: Service, tracker: Tracker, bug_id: int) -> None:
+def _learn_when_it_last_moved(service: Service, tracker: Tracker, bug_id: BugId) -> None:
     """The mirror misses a bug that leaves ON_QA and returns between two readings."""
     moves = tracker.moves(bug_id)
     with service.database.write() as tx:
@@ -366,11 +380,12 @@ def _decide_again(
     if not outbox.renew(tx, message, now):
         return None
     plan = planned_update(service, tx, before.bug).allowed
+    is_on = may_write(tx, service.site_of(before.bug))
     if (
         plan
         and plan.action is before.action
         and (plan.new_status == before.new_status or not resume)
-        and (verification.approved_by or may_write(service, tx))
+        and (verification.approved_by or is_on)
     ):
         verification = replace(verification, plan=plan, decided_at=now)
         save_verification(tx, verification)
@@ -382,7 +397,7 @@ def _decide_again(
     outbox.finish(tx, message, now, note="withdrawn")
     audit.record(tx, now, SERVICE, "write.withdrawn", before.bug, action=before.action)
     notice_overruling(service, tx, load_bugs(tx, [before.bug])[before.bug])
-    if may_write(service, tx):
+    if is_on:
         queue_update(service, tx, before.bug)  # Another may be due in its place.
     return None
 
@@ -409,7 +424,7 @@ def _outcome(workflow: Workflow, plan: Plan, receipt: Receipt) -> WriteState:
 
 def notice_overruling(service: Service, tx: Transaction, mirrored: MirroredBug) -> None:
     bug = mirrored.bug
-    if service.site.workflow.stage(bug) not in (Stage.OPEN, Stage.ON_QA):
+    if service.stage(bug) not in (Stage.OPEN, Stage.ON_QA):
         return
     last = last_move(verifications_of(tx, [bug.id]))
     arrived = (WriteState.WRITTEN, WriteState.REDUNDANT, WriteState.UNFOUNDED)
@@ -420,15 +435,15 @@ def notice_overruling(service: Service, tx: Transaction, mirrored: MirroredBug) 
         audit.record(tx, service.now(), SERVICE, "write.overruled", bug.id, status=bug.state)
 
 
-def review_retried_writes(service: Service, tally: Tally) -> None:
+def review_retried_writes(service: Service, site: Site, tally: Tally) -> None:
     """After the mirror was read. Only a bug that has changed costs requests."""
     with service.database.read() as tx:
-        writes = list_retried_writes(tx)
+        writes = [each for each in list_retried_writes(tx) if tracker_of(each.bug_id) == site.name]
         bugs = load_bugs(tx, {each.bug_id for each in writes})
     due = [each for each in writes if _needs_review(each, bugs[each.bug_id].bug, service.now())]
     if not due:
         return
-    with service.tracker() as tracker:
+    with service.tracker(site) as tracker:
         their_time = tracker.clock()
         for write in due:
             with tally.isolating(f"the history of bug {write.bug_id}"):

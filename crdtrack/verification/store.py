@@ -11,9 +11,10 @@ from crdtrack.bugs.store.mirror import new_marker
 from crdtrack.db.database import Transaction
 from crdtrack.db.tables.bugs import bugs, retried_writes, supplied_builds, verifications
 from crdtrack.db.tables.service import outbox
-from crdtrack.db.values import Codec, batches, insert_row, insert_rows, upsert
+from crdtrack.db.values import Codec, batches, in_tracker, insert_row, insert_rows, upsert
 from crdtrack.history.store.builds import builds_by_id
 from crdtrack.history.store.results import load_results
+from crdtrack.model.bugs import BugId
 from crdtrack.model.messages import MessageType
 from crdtrack.model.writes import WriteState
 from crdtrack.verification.policy.verdicts import Plan, Verification
@@ -40,7 +41,7 @@ def save_verification(tx: Transaction, verification: Verification) -> None:
     tx.execute(update(verifications).where(verifications.c.id == values.pop("id")).values(values))
 
 
-def verifications_of(tx: Transaction, bug_ids: Collection[int]) -> list[Verification]:
+def verifications_of(tx: Transaction, bug_ids: Collection[BugId]) -> list[Verification]:
     """Oldest first."""
     return [
         verification
@@ -49,10 +50,11 @@ def verifications_of(tx: Transaction, bug_ids: Collection[int]) -> list[Verifica
     ]
 
 
-def verifications_of_bugs_in(tx: Transaction, statuses: Collection[str]) -> list[Verification]:
-    return _load(
-        tx, verifications.c.bug_id.in_(select(bugs.c.id).where(bugs.c.status.in_(statuses)))
-    )
+def verifications_of_bugs_in(
+    tx: Transaction, tracker: str, statuses: Collection[str]
+) -> list[Verification]:
+    wanted = select(bugs.c.id).where(bugs.c.status.in_(statuses), in_tracker(bugs.c.id, tracker))
+    return _load(tx, verifications.c.bug_id.in_(wanted))
 
 
 def withdraw_update_approvals(tx: Transaction) -> None:
@@ -60,11 +62,11 @@ def withdraw_update_approvals(tx: Transaction) -> None:
     tx.execute(waiting.values(approved_by=None))
 
 
-def waiting_corrections(tx: Transaction) -> dict[int, str | None]:
+def waiting_corrections(tx: Transaction) -> dict[BugId, str | None]:
     """By bug, the last error of the first message that is to put back a change. They are rare."""
-    query = select(outbox.c.body, outbox.c.last_error).order_by(outbox.c.id.desc())
+    query = select(outbox.c.bug, outbox.c.last_error).order_by(outbox.c.id.desc())
     query = query.where(outbox.c.done_at.is_(None), outbox.c.type == MessageType.RESTORE_BUG)
-    return {row.body["bug"]: row.last_error for row in tx.execute(query)}
+    return {row.bug: row.last_error for row in tx.execute(query)}
 
 
 def _load(tx: Transaction, condition: ColumnElement[bool]) -> list[Verification]:
@@ -85,7 +87,7 @@ def _load(tx: Transaction, condition: ColumnElement[bool]) -> list[Verification]
 @dataclass(frozen=True)
 class RetriedWrite:
     marker: str
-    bug_id: int
+    bug_id: BugId
     retried_at: datetime
     changed_at: datetime | None
     """The bug's last change that is accounted for."""
@@ -107,19 +109,19 @@ def forget_retried_write(tx: Transaction, write: RetriedWrite) -> None:
 
 
 def add_supplied_build(
-    tx: Transaction, bug_id: int, build_id: int, supplied_by: str, *, from_source: bool
+    tx: Transaction, bug_id: BugId, build_id: int, supplied_by: str, *, from_source: bool
 ) -> None:
     row = {"bug_id": bug_id, "build_id": build_id, "supplied_by": supplied_by}
     insert_rows(tx, supplied_builds, [{**row, "from_source": from_source}])
 
 
-def supplied_builds_of(tx: Transaction, bug_id: int) -> list[SuppliedBuild]:
+def supplied_builds_of(tx: Transaction, bug_id: BugId) -> list[SuppliedBuild]:
     return supplied_builds_by_bug(tx, [bug_id])[bug_id]
 
 
 def supplied_builds_by_bug(
-    tx: Transaction, bug_ids: Collection[int]
-) -> dict[int, list[SuppliedBuild]]:
+    tx: Transaction, bug_ids: Collection[BugId]
+) -> dict[BugId, list[SuppliedBuild]]:
     """Oldest first."""
     query = select(supplied_builds).order_by(supplied_builds.c.build_id)
     rows = [
@@ -128,7 +130,7 @@ def supplied_builds_by_bug(
         for row in tx.execute(query.where(supplied_builds.c.bug_id.in_(batch)))
     ]
     builds = builds_by_id(tx, [row.build_id for row in rows])
-    found: dict[int, list[SuppliedBuild]] = {bug_id: [] for bug_id in bug_ids}
+    found: dict[BugId, list[SuppliedBuild]] = {bug_id: [] for bug_id in bug_ids}
     for row in rows:
         build, build_results = builds[row.build_id], load_results(tx, row.build_id)
         found[row.bug_id].append(

@@ -10,7 +10,7 @@ from crdtrack.bugs.views import BugSummary, summarise
 from crdtrack.db.database import Transaction
 from crdtrack.history.store.changelogs import builds_with_pulls
 from crdtrack.history.store.streams import all_streams
-from crdtrack.model.bugs import Bug, Stage
+from crdtrack.model.bugs import Bug, BugId, Stage
 from crdtrack.model.errors import NotFound
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
@@ -66,7 +66,8 @@ class UpdateView(View):
 
     id: str = Field(description="What to approve it by.")
     action: Action
-    bug: int
+    bug: BugId
+    tracker: str = Field(description="`bugzilla` or `jira`.")
     status: str | None = Field(description="The one to set, if any.")
     comment: str
     private: bool
@@ -76,13 +77,15 @@ class UpdateView(View):
     def of(cls, service: Service, planned: PlannedUpdate) -> "UpdateView | None":
         if (plan := planned.plan) is None:
             return None
+        site = service.site_of(plan.bug)
         return cls(
             id=f"{plan.action}-{plan.bug}",
             action=plan.action,
             bug=plan.bug,
+            tracker=site.name,
             status=plan.new_status,
             comment=comment_for(service, planned.evidence.bug, plan),
-            private=service.site.settings.private_comments,
+            private=site.settings.private_comments,
             objection=planned.objection,
         )
 
@@ -97,7 +100,7 @@ class BugView(BugSummary):
     )
 
 
-def show_tracked_bug(service: Service, reader: Actor, bug_id: int) -> BugView:
+def show_tracked_bug(service: Service, reader: Actor, bug_id: BugId) -> BugView:
     """Refuses a bug that is mirrored only because someone looked at it."""
     with service.database.read() as tx:
         if not is_tracked(tx, bug_id):
@@ -105,7 +108,7 @@ def show_tracked_bug(service: Service, reader: Actor, bug_id: int) -> BugView:
     return show_bug(service, reader, bug_id)
 
 
-def show_bug(service: Service, reader: Actor, bug_id: int, problem: str | None = None) -> BugView:
+def show_bug(service: Service, reader: Actor, bug_id: BugId, problem: str | None = None) -> BugView:
     """Of a mirrored bug. `problem` is why an attempt to refresh it has just failed."""
     with service.database.read() as tx:
         mirrored, planned = load_bugs(tx, [bug_id])[bug_id], planned_update(service, tx, bug_id)
@@ -122,7 +125,8 @@ def show_bug(service: Service, reader: Actor, bug_id: int, problem: str | None =
     if evidence.stage.is_verified:
         conditions = tuple(each for each in conditions if each.name == "link_passes_now")
     if problem:
-        note = f"This is the last reading, as Bugzilla could not be asked: {problem}."
+        tracker = service.site_of(bug_id).title
+        note = f"This is the last reading, as {tracker} could not be asked: {problem}."
     is_contradicted = evidence.stage is Stage.VERIFIED and (
         not all(each.met for each in conditions) or (update and update.action is Action.TAKE_BACK)
     )
@@ -140,9 +144,10 @@ def show_bug(service: Service, reader: Actor, bug_id: int, problem: str | None =
 def _when_written(service: Service, tx: Transaction, update: UpdateView) -> str:
     if update.objection:
         return f"It will not be written: {update.objection}."
-    if may_write(service, tx):
+    site = service.site_of(update.bug)
+    if may_write(tx, site):
         return "It will be written at the next sync."
-    why = "The restore is not confirmed" if service.config.may_write else "bugzilla.write is off"
+    why = "The restore is not confirmed" if site.settings.write else f"{site.name}.write is off"
     return f"{why}. To write this one: crdtrack plan approve {update.id}"
 
 

@@ -21,11 +21,13 @@ from flask_openapi3.openapi import OpenAPI
 from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
 from werkzeug.middleware.proxy_fix import ProxyFix
+from werkzeug.routing import BaseConverter
 
 from crdtrack import __version__
 from crdtrack.config.web import Network
 from crdtrack.features import open_service
 from crdtrack.history.store.streams import all_streams
+from crdtrack.model.bugs import KEY_PATTERN, BugId, BugKey
 from crdtrack.model.errors import CrdtrackError
 from crdtrack.operations.metrics import gather_metrics
 from crdtrack.scheduler.views import queue_problem
@@ -58,6 +60,13 @@ _NEEDS_ROLE = re.compile(r"[Nn]eeds\s+the\s+(qe|admin)\s+role")
 _PREFIX = re.compile(r"(/[\w.~-]+)*", re.ASCII)
 
 
+class _BugConverter(BaseConverter):
+    regex = f"(?:[0-9]{{1,1000}}|{KEY_PATTERN})"
+
+    def to_python(self, value: str) -> BugId:
+        return int(value) if value.isdigit() else BugKey(value)
+
+
 def create_app(service: Service) -> Flask:
     """The pages and the API. It starts no scheduler, so any number of processes may serve it."""
     settings = service.config.web
@@ -70,6 +79,7 @@ def create_app(service: Service) -> Flask:
         doc_ui=False,
     )
     app.extensions["crdtrack"] = service
+    app.url_map.converters["bug"] = _BugConverter
     app.wsgi_app = BehindProxies(app.wsgi_app, settings.trusted_proxies)  # type: ignore[method-assign]
     limit_bodies(app, settings.largest_body_kib)
     use_cookies(app, service)

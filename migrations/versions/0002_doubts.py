@@ -24,6 +24,18 @@ _SHIPPING = sa.text(
 )
 
 
+_BUG_COLUMNS = {
+    **dict.fromkeys(("bugs", "queued_bugs", "readable_bugs"), ("id",)),
+    **dict.fromkeys(("audit", "events", "landed_pulls", "outbox"), ("bug",)),
+    **dict.fromkeys(("advisory_bugs", "attestations", "declines", "exhibits"), ("bug_id",)),
+    **dict.fromkeys(("filings", "followed_bugs", "lineages", "places"), ("bug_id",)),
+    **dict.fromkeys(("retried_writes", "stated_links", "verifications"), ("bug_id",)),
+    **dict.fromkeys(("links", "confidential_links"), ("bug_id", "via")),
+    "relations": ("bug_id", "other"),
+    "destinations": ("last_error_bug",),
+}
+
+
 def upgrade() -> None:
     _add_doubts()
     _date_findings()
@@ -31,6 +43,7 @@ def upgrade() -> None:
     _list_readable_bugs()
     _mark_streams_that_are_read_otherwise()
     op.add_column("destinations", sa.Column("gone_url", sa.Text()))
+    _store_bugs_by_tracker()
 
 
 def _add_doubts() -> None:
@@ -161,3 +174,54 @@ def _inventories_with_conditions(database: sa.Connection) -> set[int]:
             conditional.add(key)
     query = sa.text("SELECT inventory_id, content FROM entries WHERE purpose = 'shipped'")
     return {inventory for inventory, key in database.execute(query) if key in conditional}
+
+
+def _store_bugs_by_tracker() -> None:
+    """Bug 1769016 becomes `bugzilla:0001769016`. In JSON it stays a number."""
+    for name in ("filings", "sweeps"):
+        op.add_column(
+            name, sa.Column("tracker", sa.Text(), nullable=False, server_default="bugzilla")
+        )
+    database = op.get_bind()
+    if database.dialect.name == "sqlite":
+        _rebuild_with_bug_names(database)
+        return
+    referring = [
+        name
+        for (_, name), keys in sa.inspect(database).get_multi_foreign_keys().items()
+        if any(key["referred_table"] == "bugs" for key in keys)
+    ]
+    for name in referring:
+        op.drop_constraint(f"fk_{name}_bug_id", name)
+    for name, columns in _BUG_COLUMNS.items():
+        for column in columns:
+            digits = f"lpad({column}::text, greatest(10, length({column}::text)), '0')"
+            using = f"'bugzilla:' || {digits}"
+            op.alter_column(name, column, type_=sa.Text(collation="C"), postgresql_using=using)
+    for name in referring:
+        op.create_foreign_key(f"fk_{name}_bug_id", name, "bugs", ["bug_id"], ["id"])
+
+
+def _rebuild_with_bug_names(database: sa.Connection) -> None:
+    """SQLite cannot change a column's type, nor drop a table while rows refer to it."""
+    metadata = sa.MetaData()
+    metadata.reflect(database, only=list(_BUG_COLUMNS))
+    tables = [table for table in metadata.sorted_tables if table.name in _BUG_COLUMNS]
+    for table in reversed(tables):
+        values = {column.name: f'"{column.name}"' for column in table.c}
+        for name in _BUG_COLUMNS[table.name]:
+            table.c[name].type = sa.Text()
+            values[name] = f"CASE WHEN {name} NOTNULL THEN printf('bugzilla:%010d', {name}) END"
+        # Columns without a type keep each value exactly as it is stored.
+        op.execute(
+            f"CREATE TABLE old_{table.name} ({', '.join(f'c{n}' for n in range(len(values)))})"
+        )
+        selected = ", ".join(values.values())
+        database.exec_driver_sql(
+            f"INSERT INTO old_{table.name} SELECT {selected} FROM {table.name}"
+        )
+        table.drop(database)
+    for table in tables:
+        table.create(database)
+        op.execute(f"INSERT INTO {table.name} SELECT * FROM old_{table.name}")
+        op.drop_table(f"old_{table.name}")

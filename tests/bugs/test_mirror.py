@@ -121,13 +121,14 @@ def test_an_unlinked_bug_leaves_nothing_behind_when_it_leaves_the_queue(world):
     bug = world.person.file("x", status="ON_QA")
     mirror(world.service)
     with world.service.database.read() as tx:
-        assert (queued_ids(tx), bugs_to_decide(world.service, tx)) == ({bug}, [])
+        site = world.service.site_of(bug)
+        assert (queued_ids(tx, site.name), bugs_to_decide(world.service, tx, site)) == ({bug}, [])
 
     world.person.update(bug, status="VERIFIED")
     mirror(world.service)
 
     with world.service.database.read() as tx:
-        assert (queued_ids(tx), load_bugs(tx, [bug])) == (set(), {})
+        assert (queued_ids(tx, site.name), load_bugs(tx, [bug])) == (set(), {})
 
 
 def test_a_token_links_for_as_long_as_it_is_in_the_whiteboard(world):

@@ -137,7 +137,9 @@ def test_each_bugzilla_product_has_releases_of_its_own(load):
     config = load(f"{STREAM}{other}bugzilla: {{url: 'http://127.0.0.1', products: {{cnv: CNV}}}}")
 
     def named(product):
-        return list(map(str, config.releases_named(product, ["4.10.z", "4.10.0", "---"])))
+        return list(
+            map(str, config.releases_named(("bugzilla", product), ["4.10.z", "4.10.0", "---"]))
+        )
 
     assert named("OpenShift Container Platform") == ["openshift/4.10"]
     assert (named("CNV"), named("Fedora")) == (["cnv/4.10"], [])

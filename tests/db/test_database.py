@@ -15,6 +15,7 @@ from crdtrack.access import audit
 from crdtrack.db.database import Database
 from crdtrack.db.migrate import FORMAT, migrations_folder
 from crdtrack.db.tables import metadata
+from crdtrack.model.bugs import BugKey
 from crdtrack.model.errors import BadInput, CrdtrackError
 from crdtrack.model.people import SERVICE
 from tests.support.processes import crdtrack
@@ -66,6 +67,19 @@ def test_a_reader_waits_for_nobody_and_sees_one_moment(database):
             record(writer, "new")
             assert count(reader) == 0
         assert count(reader) == 0
+
+
+def test_bugs_sort_in_the_database_as_they_do_in_python(database):
+    bugs = [9, 10, 1769016, *map(BugKey, ["A-9", "A-10", "A1-2", "AB-1", "A_B-1", "ocpbugs-9"])]
+    with database.write() as tx:
+        for bug in reversed(bugs):
+            audit.record(tx, datetime.now(UTC), SERVICE, "bug.link", bug)
+
+    with database.read() as tx:
+        stored = list(tx.scalars(select(AUDIT.c.bug).order_by(AUDIT.c.bug)))
+    assert stored == sorted(set(bugs)) == bugs
+    assert [type(bug) for bug in stored] == [type(bug) for bug in bugs]
+    assert stored[-1] == "OCPBUGS-9"
 
 
 def test_text_sorts_by_bytes_and_odd_values_are_no_error(database):

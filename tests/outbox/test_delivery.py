@@ -10,7 +10,8 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from crdtrack.demo.stage import Receiver
 from crdtrack.history.jobs.polling import follow_streams
-from crdtrack.model.messages import BUGZILLA, MessageType
+from crdtrack.model.bugs import BUGZILLA
+from crdtrack.model.messages import MessageType
 from crdtrack.model.people import ANONYMOUS
 from crdtrack.outbox import store as outbox
 from crdtrack.outbox.store import backlogs

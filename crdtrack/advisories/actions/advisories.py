@@ -29,7 +29,7 @@ from crdtrack.bugs.store.links import links_of
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.db.database import Transaction
 from crdtrack.history.store.results import crd_owners
-from crdtrack.model.bugs import Bug, BugAccess, BugQuery, Stage
+from crdtrack.model.bugs import Bug, BugAccess, BugId, BugQuery, Stage
 from crdtrack.model.errors import BadInput, Conflict, NotFound, Refused, Unreachable
 from crdtrack.model.people import ANONYMOUS, SERVICE, Actor, Role
 from crdtrack.model.releases import Release
@@ -46,7 +46,7 @@ def create_advisory(
     actor: Actor,
     name: str,
     release: str,
-    bugs: Collection[int] = (),
+    bugs: Collection[BugId] = (),
     *,
     find_bugs: bool = False,
     operators: Iterable[str] = (),
@@ -80,8 +80,8 @@ def edit_advisory(
     *,
     name: str | None = None,
     release: str | None = None,
-    add_bugs: Collection[int] = (),
-    remove_bugs: Collection[int] = (),
+    add_bugs: Collection[BugId] = (),
+    remove_bugs: Collection[BugId] = (),
     find_bugs: bool = False,
     remove_issues: Collection[str] = (),
     operators: Iterable[str] | None = None,
@@ -170,7 +170,7 @@ def import_advisory(
 def show_readiness_afresh(
     service: Service, reader: Actor, advisory: str, build: str | None = None
 ) -> ReadinessView:
-    """Asks Bugzilla first, since a bug may have been moved back a moment ago."""
+    """Asks the tracker first, since a bug may have been moved back a moment ago."""
     if reader == ANONYMOUS:
         return show_readiness(service, reader, advisory, build)
     with service.database.read() as tx:
@@ -188,7 +188,12 @@ def show_readiness_afresh(
 
 
 def list_unattached_afresh(
-    service: Service, reader: Actor, release: str, *, after: int = 0, limit: int | None = None
+    service: Service,
+    reader: Actor,
+    release: str,
+    *,
+    after: BugId | None = None,
+    limit: int | None = None,
 ) -> UnattachedBugs:
     with service.database.read() as tx:
         tracked = service.release(tx, release)
@@ -198,7 +203,7 @@ def list_unattached_afresh(
         return list_unattached(service, reader, release, after=after, limit=limit)
     page = list_unattached(service, reader, release, after=after, limit=limit)
     with service.database.read() as tx:
-        listed = load_bugs(tx, (bug.id for bug in page.bugs)).values()
+        listed = load_bugs(tx, (bug.id for bug in page.bugs))
         return page.model_copy(update={"mirrored_at": mirrored_as_of(service, tx, tracked, listed)})
 
 
@@ -248,7 +253,7 @@ def _state(advisory: Advisory, dropped: bool | None) -> AdvisoryState:
 def _release_of(service: Service, actor: Actor, bugs: Sequence[Bug], source: str) -> Release:
     """The Errata Tool's releases, such as "RHOSE ASYNC", do not say."""
     config, seen = service.config, filter(actor.may_see, bugs)
-    named = {each for bug in seen for each in config.releases_named(bug.product, bug.targets)}
+    named = {each for bug in seen for each in config.releases_named(bug.filed_in, bug.targets)}
     if len(named) != 1 or not named <= config.releases:
         raise BadInput(f"{source}: its bugs do not all target one tracked release, so name one")
     return named.pop()
@@ -261,7 +266,7 @@ def _operators(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(operators))
 
 
-def _ordered(*bugs: Iterable[int]) -> tuple[int, ...]:
+def _ordered(*bugs: Iterable[BugId]) -> tuple[BugId, ...]:
     return tuple(sorted({bug for each in bugs for bug in each}))
 
 
@@ -270,18 +275,19 @@ def _taken(name: str, other: Advisory) -> Conflict:
     return Conflict(f"advisory {name} exists{now_named}: edit it, or use another name")
 
 
-def mirror_existing(service: Service, bug_ids: Collection[int]) -> list[Bug]:
+def mirror_existing(service: Service, bug_ids: Collection[BugId]) -> list[Bug]:
     """A private bug is welcome, and leaves its advisory unknown. A missing one is a typo."""
-    if not bug_ids:
-        return []
-    with service.tracker() as tracker:
-        read_at, bugs = service.now(), tracker.read_bugs(sorted(bug_ids))
-        if missing := [str(bug.id) for bug in bugs if bug.access is BugAccess.MISSING]:
-            raise NotFound(f"there is no bug {', '.join(missing)} in Bugzilla")
-        with service.database.write() as tx:
-            record_bugs(service, tx, bugs, read_at)
-        follow_relations(service, tracker)
-    return bugs
+    found = []
+    for site, its_bugs in service.by_site(bug_ids):
+        with service.tracker(site) as tracker:
+            read_at, bugs = service.now(), tracker.read_bugs(its_bugs)
+            if missing := [str(bug.id) for bug in bugs if bug.access is BugAccess.MISSING]:
+                raise NotFound(f"there is no bug {', '.join(missing)} in {site.title}")
+            with service.database.write() as tx:
+                record_bugs(service, tx, bugs, read_at)
+            follow_relations(service, tracker)
+        found += bugs
+    return found
 
 
 def mirror_verified(service: Service, release: Release) -> None:
@@ -302,7 +308,7 @@ def mirror_attachable(service: Service, release: Release) -> list[Bug]:
 
 def belonging_in(
     service: Service, tx: Transaction, actor: Actor, advisory: Advisory, bugs: Sequence[Bug]
-) -> set[int]:
+) -> set[BugId]:
     """Those in no advisory yet; for a limited one, those of its operators by link or component."""
     free = set(unattached_among(tx, (bug.id for bug in bugs if actor.may_see(bug))))
     if not advisory.operators:

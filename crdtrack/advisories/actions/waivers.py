@@ -15,7 +15,7 @@ from crdtrack.db.database import Transaction
 from crdtrack.history.evidence import find_any_check
 from crdtrack.history.policy.runs import is_loss
 from crdtrack.history.store.failures import FailureFilter, list_failures
-from crdtrack.model.bugs import BugAccess, Link
+from crdtrack.model.bugs import BugAccess, BugId, Fault
 from crdtrack.model.errors import BadInput, Conflict, NotFound
 from crdtrack.model.history import Failure, FailureState, FindingKey, key_of
 from crdtrack.model.people import Actor, Role
@@ -72,7 +72,12 @@ def revoke_waiver(service: Service, actor: Actor, waiver: int) -> WaiverView:
 
 
 def attest(
-    service: Service, actor: Actor, advisory: str, bug: int, reason: str, until: date | None = None
+    service: Service,
+    actor: Actor,
+    advisory: str,
+    bug: BugId,
+    reason: str,
+    until: date | None = None,
 ) -> AdvisoryView:
     """Vouch for a bug that our account may not read, through the day `until` in UTC."""
     actor.require(Role.ADMIN, "attesting a bug")
@@ -95,7 +100,7 @@ def attest(
         return advisory_views(tx, [note_answer(service, tx, found.id)])[0]
 
 
-def withdraw_attestation(service: Service, actor: Actor, advisory: str, bug: int) -> AdvisoryView:
+def withdraw_attestation(service: Service, actor: Actor, advisory: str, bug: BugId) -> AdvisoryView:
     actor.require(Role.ADMIN, "withdrawing an attestation")
     with service.database.write() as tx:
         found = _unshipped(tx, advisory)
@@ -151,7 +156,7 @@ def _same_loss(
 
 def _keys_of(service: Service, tx: Transaction, failure: Failure) -> frozenset[FindingKey]:
     """Also those in pinned candidates, which can have findings that the newest build has not."""
-    release, link = failure.release, Link(0, *failure.subject)
+    release, link = failure.release, Fault(*failure.subject)
     advisories = store.list_advisories(tx, release=release, state=AdvisoryState.OPEN)
     pinned = (gather_advisory_evidence(service, tx, each) for each in advisories if each.pinned_id)
     return frozenset(map(key_of, failure.findings)).union(

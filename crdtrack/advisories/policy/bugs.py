@@ -20,10 +20,10 @@ from crdtrack.advisories.policy.values import (
 from crdtrack.backports.policy import BackportState, ReleaseStanding
 from crdtrack.bugs.policy.families import Family, RelatedBugs
 from crdtrack.bugs.policy.links import survivor
-from crdtrack.model.bugs import Bug, BugAccess, Link, Stage
+from crdtrack.model.bugs import Bug, BugAccess, BugId, Fault, Link, Stage
 from crdtrack.model.releases import Release, release_after
 
-_NO_FAULT = "NOTABUG"
+_NO_FAULT = ("NOTABUG", "NOT A BUG")
 
 
 def standing(entry: AdvisoryBug, now: datetime) -> BugStanding:
@@ -64,8 +64,8 @@ def bug_reasons(evidence: AdvisoryEvidence) -> Iterator[Reason]:
         yield Reason(
             ReasonType.BUGZILLA_UNREADABLE,
             UNKNOWN,
-            f"Bugzilla cannot be read: {evidence.problem}.",
-            "Run crdtrack doctor, and ask again when Bugzilla answers.",
+            f"{evidence.tracker} cannot be read: {evidence.problem}.",
+            f"Run crdtrack doctor, and ask again when {evidence.tracker} answers.",
             Party.ADMIN,
             evidence=ReasonEvidence(problem=evidence.problem),
         )
@@ -74,7 +74,7 @@ def bug_reasons(evidence: AdvisoryEvidence) -> Iterator[Reason]:
         yield Reason(
             ReasonType.MIRROR_STALE,
             UNKNOWN,
-            f"Bugzilla was last read on {evidence.mirrored_at:%Y-%m-%d at %H:%M} UTC.",
+            f"{evidence.tracker} was last read on {evidence.mirrored_at:%Y-%m-%d at %H:%M} UTC.",
             "Run crdtrack sync, and mend what it reports.",
             Party.ADMIN,
             evidence=ReasonEvidence(read_at=evidence.mirrored_at),
@@ -180,9 +180,9 @@ def _upgrade_hazards(entry: AdvisoryBug) -> Iterator[Reason]:
     awaited = [
         each for each in entry.next_release if not (each.stage.is_verified or _is_settled(each))
     ]
-    own = {(link.crd, link.check, link.path) for link in entry.links}
+    own = {link.fault for link in entry.links}
     for newer in entry.newer:
-        failing = {(r.link.crd, r.link.check, r.link.path) for r in newer.results if r.fails}
+        failing = {Fault(r.link.crd, r.link.check, r.link.path) for r in newer.results if r.fails}
         if failing & own and not any(newer.release in each.targets for each in awaited):
             yield from _hazard(entry.bug, newer)
 
@@ -203,7 +203,7 @@ def _hazard(bug: Bug, newer: ReleaseStanding) -> Iterator[Reason]:
 
 def _is_settled(newer: AdvisoryBug) -> bool:
     """Closed because its release has the fix, or never had the fault."""
-    return newer.stage is Stage.CLOSED_FIXED or newer.bug.resolution == _NO_FAULT
+    return newer.stage is Stage.CLOSED_FIXED or newer.bug.resolution.upper() in _NO_FAULT
 
 
 def _whose_turn(entry: AdvisoryBug) -> tuple[Party, str | None]:
@@ -214,7 +214,7 @@ def _whose_turn(entry: AdvisoryBug) -> tuple[Party, str | None]:
     return Party.RELEASE_LEAD, None
 
 
-def _withheld(bug: Bug, source: int) -> Reason:
+def _withheld(bug: Bug, source: BugId) -> Reason:
     return Reason(
         ReasonType.LINK_WITHHELD,
         UNKNOWN,
@@ -226,7 +226,7 @@ def _withheld(bug: Bug, source: int) -> Reason:
     )
 
 
-def _unlinked_backport(bug: Bug, original: int) -> Reason:
+def _unlinked_backport(bug: Bug, original: BugId) -> Reason:
     return Reason(
         ReasonType.NO_VERDICT,
         UNKNOWN,
@@ -257,7 +257,7 @@ def _unreadable(
     bug = entry.bug
     role = f", which backport {backport.id} may wait for," if backport else ""
     message = f"Bug {bug.id}{role} cannot be read: it is {bug.access}."
-    step = "Check its number, and that Bugzilla shows it to crdtrack's account."
+    step = f"Check its number, and that {evidence.tracker} shows it to crdtrack's account."
     if bug.access is BugAccess.PRIVATE:
         attest = command(evidence, "attest", bug.id, "--reason", "TEXT")
         step = f"Let crdtrack's account see it, or vouch for it: {attest}"
@@ -268,7 +268,7 @@ def _unreadable(
     return Reason(kind, UNKNOWN, message, step, Party.ADMIN, bug.id, evidence=cited)
 
 
-def withholding(reasons: Iterable[Reason], hidden: Collection[int]) -> list[Reason]:
+def withholding(reasons: Iterable[Reason], hidden: Collection[BugId]) -> list[Reason]:
     """Replace each reason about a hidden bug with one that gives only its number and effect."""
 
     def seen(reason: Reason) -> Reason:
@@ -284,7 +284,7 @@ def withholding(reasons: Iterable[Reason], hidden: Collection[int]) -> list[Reas
 
 
 class NextRelease(NamedTuple):
-    bugs: list[int]
+    bugs: list[BugId]
     """The bugs that it waits for, and unreadable ones that it may. Never a duplicate."""
     skipped: list[Release]
     """Newer releases with no bug for the fix. Only their builds can show that they need none."""
@@ -294,7 +294,7 @@ def next_release(
     relatives: RelatedBugs,
     bug: Bug,
     tracked: Collection[Release],
-    links: Mapping[int, Sequence[Link]],
+    links: Mapping[BugId, Sequence[Link]],
 ) -> NextRelease:
     """The fix's bugs in the nearest newer release that has any, and all blockers up to there."""
     if bug.access is not BugAccess.READABLE or not relatives.releases(bug):
@@ -317,7 +317,7 @@ def next_release(
     return NextRelease(sorted({*found, *_blockers(relatives, bug, own, release)}), skipped)
 
 
-def _bugs_for(relatives: RelatedBugs, family: Family, bug: Bug, release: Release) -> list[int]:
+def _bugs_for(relatives: RelatedBugs, family: Family, bug: Bug, release: Release) -> list[BugId]:
     found = relatives.targeting(family, release)
     guesses = relatives.unreadable_bugs_for(family, release)
     if found:
@@ -330,7 +330,7 @@ def _bugs_for(relatives: RelatedBugs, family: Family, bug: Bug, release: Release
     return [*(each.id for each in found), *guesses]
 
 
-def _blockers(relatives: RelatedBugs, bug: Bug, own: Release, last: Release) -> Iterator[int]:
+def _blockers(relatives: RelatedBugs, bug: Bug, own: Release, last: Release) -> Iterator[BugId]:
     """Whatever it depends on in those releases counts, be it a clone or not."""
 
     def is_between(other: Bug) -> bool:
@@ -345,12 +345,12 @@ def _blockers(relatives: RelatedBugs, bug: Bug, own: Release, last: Release) -> 
 
 
 def _filed_by_hand(
-    relatives: RelatedBugs, bug: Bug, links: Mapping[int, Sequence[Link]]
+    relatives: RelatedBugs, bug: Bug, links: Mapping[BugId, Sequence[Link]]
 ) -> list[Bug]:
     """What it depends on and shares a link with is the same fix, even if nothing was cloned."""
 
-    def faults(bug_id: int) -> set[tuple[str, str, str]]:
-        return {(link.crd, link.check, link.path) for link in links.get(bug_id, ())}
+    def faults(bug_id: BugId) -> set[Fault]:
+        return {link.fault for link in links.get(bug_id, ())}
 
     shared = (each for each in bug.depends_on if faults(each) & faults(bug.id))
     return [member for family in relatives.families(shared) for member in family.members]

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from crdtrack.backports.policy import ReleaseStanding
 from crdtrack.bugs.policy.outcomes import PresentPaths
 from crdtrack.history.policy.regressions import ReleaseHistory
-from crdtrack.model.bugs import Bug, Link, Stage
+from crdtrack.model.bugs import Bug, BugId, Link, Stage
 from crdtrack.model.builds import Build
 from crdtrack.model.errors import BadInput
 from crdtrack.model.history import FindingKey, Subject
@@ -65,7 +65,7 @@ class Advisory:
     id: int
     name: str
     release: Release
-    bugs: tuple[int, ...] = ()
+    bugs: tuple[BugId, ...] = ()
     former_names: tuple[str, ...] = ()
     operators: tuple[str, ...] = ()
     """Only their regressions count. None named means all."""
@@ -112,7 +112,7 @@ def term(expires_at: datetime) -> str:
 class Attestation:
     """An admin's word that a bug which we may not read is fit to ship in one advisory."""
 
-    bug: int
+    bug: BugId
     author: str
     reason: str
     created_at: datetime
@@ -183,7 +183,7 @@ class ReasonEvidence:
     status: str | None = None
     """Of `related_bug` if there is one, else of the reason's bug."""
     targets: tuple[str, ...] = ()
-    related_bug: int | None = None
+    related_bug: BugId | None = None
     issue: str | None = None
     stream: str | None = None
     build: str | None = None
@@ -207,7 +207,7 @@ class Reason:
     message: str
     next_step: str
     who: Party
-    bug: int | None = None
+    bug: BugId | None = None
     crd: str | None = None
     check: str | None = None
     reproduce: str | None = None
@@ -216,7 +216,7 @@ class Reason:
     evidence: ReasonEvidence = ReasonEvidence()
 
     @property
-    def bugs(self) -> tuple[int, ...]:
+    def bugs(self) -> tuple[BugId, ...]:
         """The bugs that it says something of."""
         return tuple(bug for bug in (self.bug, self.evidence.related_bug) if bug)
 
@@ -227,7 +227,7 @@ class AdvisoryBug:
     stage: Stage
     targets: Sequence[Release]
     links: Sequence[Link] = ()
-    withholders: Sequence[int] = ()
+    withholders: Sequence[BugId] = ()
     """The bugs that would pass it a link, if that did not come from a restricted bug."""
     unsettled: str | None = None
     """Why a write of ours leaves its status in doubt."""
@@ -240,7 +240,7 @@ class AdvisoryBug:
     """For a backport, the releases between it and those bugs."""
     newer: Sequence[ReleaseStanding] = ()
     """Its fix in every other newer release that is supported."""
-    may_backport: Sequence[int] = ()
+    may_backport: Sequence[BugId] = ()
     """If it has no link: the bugs whose backport it seems to be, and whose fault is still here."""
 
 
@@ -261,6 +261,8 @@ class AdvisoryEvidence:
     """The image that a pinned candidate's name has moved to."""
     clusters: Sequence[Build] = ()
     """Clusters that run the candidate. Only they can show what it installs."""
+    tracker: str = "Bugzilla"
+    """The name of the tracker of its bugs, for messages."""
     problem: str | None = None
     """Why the tracker could not be asked just now."""
     mirrored_at: datetime | None = None

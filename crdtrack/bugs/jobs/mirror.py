@@ -1,4 +1,4 @@
-"""Copying bugs from Bugzilla."""
+"""Copying bugs from the tracker."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -35,10 +35,12 @@ from crdtrack.model.bugs import (
     TOKEN_PREFIX,
     Bug,
     BugAccess,
+    BugId,
     BugQuery,
     LinkOrigin,
     MirroredBug,
     Stage,
+    tracker_of,
 )
 from crdtrack.model.errors import BadInput
 from crdtrack.model.people import SERVICE
@@ -49,7 +51,7 @@ from crdtrack.service.tally import log
 from crdtrack.trackers.base import Site, Tracker
 
 OVERLAP = timedelta(seconds=5)
-"""Bugzilla stamps a change a moment before it commits it."""
+"""The tracker stamps a change a moment before it commits it."""
 CLOCK_SKEW = timedelta(minutes=1)
 SWEPT_PER_RUN = 100
 DESCRIPTIONS_PER_READING = 200
@@ -57,26 +59,28 @@ DESCRIPTIONS_PER_READING = 200
 CHOICES_LAST = timedelta(days=1)
 
 
-def mirror(service: Service) -> None:
-    """Read what changed since the last time. The requests do not grow with the bugs tracked."""
-    with service.tracker() as tracker:
-        mirror_with(service, tracker, sweep=True)
-        if Action.FILE in service.site.settings.actions:
-            for product in service.site.products:
-                mirror_choices(service, tracker, product, CHOICES_LAST)
+def mirror(service: Service, *sites: Site) -> None:
+    """Read what changed in these trackers, or in all. The requests do not grow with the bugs."""
+    for site in sites or service.configured_sites:
+        with service.tracker(site) as tracker:
+            mirror_with(service, tracker, sweep=True)
+            if Action.FILE in site.settings.actions:
+                for product in site.products:
+                    mirror_choices(service, tracker, product, CHOICES_LAST)
 
 
 def mirror_with(
     service: Service, tracker: Tracker, *, whole_queue: bool = False, sweep: bool = False
 ) -> None:
     """Read the changes and their relatives. New settings have the whole ON_QA queue read too."""
-    names = service.site.products
-    began, their_time, settings = service.now(), tracker.clock(), _queue_settings(service)
+    site = service.sites[tracker.name]
+    names = site.products
+    began, their_time, settings = service.now(), tracker.clock(), _queue_settings(service, site)
     with service.database.read() as tx:
-        known = [mirrored_product(service, tx, name).changed_until for name in names]
+        known = [mirrored_product(tx, site, name).changed_until for name in names]
         round_began = sweep_began_at(tx, settings)
     since = None if None in known else min(filter(None, known), default=None)
-    if since and since > their_time:  # Bugzilla's clock was wrong then.
+    if since and since > their_time:  # The tracker's clock was wrong then.
         since = round_began = None
     _read_changes(service, tracker, names, since)
     if whole_queue or round_began is None:
@@ -91,16 +95,16 @@ def mirror_with(
     until = their_time - OVERLAP - tracker.search_lag
     with service.database.write() as tx:
         installation_id(tx)  # Before any write, so that every useful backup holds it.
-        save_sweep(tx, settings, round_began)
+        save_sweep(tx, site.name, settings, round_began)
         for name in names:
-            product = mirrored_product(service, tx, name)
+            product = mirrored_product(tx, site, name)
             save_product(tx, replace(product, changed_until=until, read_at=began))
 
 
-def _queue_settings(service: Service) -> str:
-    config, site = service.config, service.site
+def _queue_settings(service: Service, site: Site) -> str:
+    config = service.config
     fields = (*site.identity, site.workflow.on_qa)
-    names = {ours: product.name for ours, product in config.products.items()}
+    names = {ours: p.name for ours, p in config.products.items() if p.tracker == site.name}
     return hash_of([fields, names, sorted(map(str, config.releases))])
 
 
@@ -115,10 +119,11 @@ def _read_changes(
 
 def _read_queue(service: Service, tracker: Tracker, products: tuple[str, ...]) -> None:
     read_at = service.now()
-    found = tracker.search(BugQuery(products, service.site.workflow.statuses(Stage.ON_QA)))
+    on_qa = service.sites[tracker.name].workflow.statuses(Stage.ON_QA)
+    found = tracker.search(BugQuery(products, on_qa))
     _record_known(service, found, read_at)
     with service.database.write() as tx:
-        gone = queued_ids(tx) - {bug.id for bug in found}
+        gone = queued_ids(tx, tracker.name) - {bug.id for bug in found}
         update_queue(tx, (), gone, read_at)
         vanished = load_bugs(tx, gone)
     _record(service, tracker.read_bugs(vanished), read_at)
@@ -126,7 +131,7 @@ def _read_queue(service: Service, tracker: Tracker, products: tuple[str, ...]) -
 
 def _read_all(service: Service, tracker: Tracker, began: datetime) -> None:
     with service.database.read() as tx:
-        bug_ids = unread_since(tx, began, None)
+        bug_ids = unread_since(tx, tracker.name, began, None)
     read_at = service.now()
     _record_known(service, tracker.read_bugs(bug_ids), read_at)
 
@@ -134,12 +139,15 @@ def _read_all(service: Service, tracker: Tracker, began: datetime) -> None:
 def _read_hidden(service: Service, tracker: Tracker, products: tuple[str, ...]) -> None:
     """A search for changes cannot show a bug that was hidden from us, deleted or moved away."""
     with service.database.read() as tx:
-        expected, due = readable_in_products(tx), set(readable_elsewhere(tx))
+        expected, due = (
+            readable_in_products(tx, tracker.name),
+            set(readable_elsewhere(tx, tracker.name)),
+        )
     listed = tracker.list_readable(products, expected) if expected and products else set()
     gone, new = set(expected) - listed, listed.difference(expected)
     if gone or new:
         with service.database.write() as tx:
-            held = {*load_bugs(tx, gone | new), *queued_ids(tx)} & (gone | new)
+            held = {*load_bugs(tx, gone | new), *queued_ids(tx, tracker.name)} & (gone | new)
             # Those that we hold stay in doubt until they are read, so a failed run loses none.
             note_readable(tx, dict.fromkeys(new - held, True), gone - held)
         due |= held
@@ -156,9 +164,9 @@ def _sweep(service: Service, tracker: Tracker, round_began: datetime, began: dat
     lowest few numbers at a time still gets to the highest.
     """
     with service.database.read() as tx:
-        due = unread_since(tx, round_began, SWEPT_PER_RUN)
+        due = unread_since(tx, tracker.name, round_began, SWEPT_PER_RUN)
         if not due:
-            round_began, due = began, unread_since(tx, began, SWEPT_PER_RUN)
+            round_began, due = began, unread_since(tx, tracker.name, began, SWEPT_PER_RUN)
     if due:
         read_at = service.now()
         _record_known(service, tracker.read_some(due), read_at)
@@ -169,36 +177,42 @@ def _record_known(service: Service, bugs: Collection[Bug], read_at: datetime) ->
     """Update the bugs that are mirrored already, and add those with a whiteboard token."""
     with service.database.write() as tx:
         ours = set(load_bugs(tx, (bug.id for bug in bugs)))
-        ours |= {bug.id for bug in bugs if service.site.tokens(bug)}
+        ours |= {bug.id for bug in bugs if service.tokens(bug)}
         record_bugs(service, tx, [bug for bug in bugs if bug.id in ours], read_at)
         _note_seen(service, tx, [bug for bug in bugs if bug.id not in ours], read_at)
 
 
 def _note_seen(service: Service, tx: Transaction, bugs: Collection[Bug], read_at: datetime) -> None:
     """Keep the queue and the list of readable bugs in step with what was read."""
-    products = {name.casefold() for name in service.site.products}
+    products = {(each.tracker, each.name.casefold()) for each in service.config.products.values()}
     readable = {
-        b.id: b.product.casefold() in products for b in bugs if b.access is BugAccess.READABLE
+        b.id: (tracker_of(b.id), b.product.casefold()) in products
+        for b in bugs
+        if b.access is BugAccess.READABLE
     }
     note_readable(tx, readable, (bug.id for bug in bugs if bug.id not in readable))
     waiting = {bug.id: bug for bug in bugs if belongs_in_queue(service, bug)}
     update_queue(tx, waiting.values(), (bug.id for bug in bugs if bug.id not in waiting), read_at)
 
 
-def refresh_bugs(service: Service, bug_ids: Collection[int]) -> None:
+def refresh_bugs(service: Service, bug_ids: Collection[BugId]) -> None:
     """Read these now, with the bugs that they pass links to."""
-    if bug_ids:
-        with service.tracker() as tracker:
+    for site, its_bugs in service.by_site(bug_ids):
+        with service.tracker(site) as tracker:
             read_at = service.now()
-            _record(service, tracker.read_bugs(bug_ids), read_at)
+            _record(service, tracker.read_bugs(its_bugs), read_at)
             follow_relations(service, tracker)
 
 
-def read_descriptions(service: Service, tracker: Tracker, bug_ids: Collection[int]) -> bool:
+def read_descriptions(service: Service, tracker: Tracker, bug_ids: Collection[BugId]) -> bool:
     """Of queued bugs: first those never read, then those that changed. True if there were any."""
     with service.database.read() as tx:
         known = load_descriptions(tx, bug_ids)
-        bugs = [bug for bug in load_queue(tx) if bug.id in bug_ids]
+        bugs = [
+            bug
+            for bug in load_queue(tx)
+            if bug.id in bug_ids and tracker_of(bug.id) == tracker.name
+        ]
     due = [bug for bug in bugs if bug.id not in known]
     due += [bug for bug in bugs if bug.id in known and known[bug.id].as_of != bug.changed_at]
     for bug in due[:DESCRIPTIONS_PER_READING]:
@@ -210,12 +224,13 @@ def read_descriptions(service: Service, tracker: Tracker, bug_ids: Collection[in
 
 def mirror_choices(service: Service, tracker: Tracker, name: str, within: timedelta) -> None:
     """The components, versions and targets of a product, unless they were read `within` that."""
+    site = service.sites[tracker.name]
     with service.database.read() as tx:
-        last = mirrored_product(service, tx, name).choices_read_at
+        last = mirrored_product(tx, site, name).choices_read_at
     if last is None or abs(service.now() - last) >= within:
         choices = tracker.product_values(name)
         with service.database.write() as tx:
-            product = mirrored_product(service, tx, name)
+            product = mirrored_product(tx, site, name)
             save_product(tx, replace(product, choices=choices, choices_read_at=service.now()))
 
 
@@ -231,12 +246,12 @@ def record_bugs(
         before = known.get(read.id)
         is_doubtful = before and read.created_at not in (None, before.bug.created_at)
         if before and is_doubtful and _counts_by_number(service, tx, read.id):
-            require_same_bug(service.site, before.bug, read)
+            require_same_bug(service.site_of(read.id), before.bug, read)
         bug = _keeping_what_was_known(read, before)
         status_by = _status_by(bug, before, service.now())
         mirrored = MirroredBug(bug, read_at, status_by)
         if before:
-            was, is_now = map(service.site.workflow.stage, (before.bug, bug))
+            was, is_now = map(service.stage, (before.bug, bug))
             went_back = is_now is Stage.OPEN and was in (Stage.ON_QA, Stage.VERIFIED)
             left_qa_by = status_by if went_back else before.left_qa_by
             mirrored = replace(mirrored, exempted_by=before.exempted_by, left_qa_by=left_qa_by)
@@ -255,17 +270,17 @@ def record_bugs(
 
 
 def require_same_bug(site: Site, known: Bug, read: Bug) -> None:
-    """Links go by number, so in another Bugzilla they would verify the wrong bugs."""
+    """Links go by number, so in another server they would verify the wrong bugs."""
     is_other = known.created_at != read.created_at and known.summary != read.summary
     if known.created_at and read.created_at and is_other:
         raise BadInput(
             f"bug {read.id} at {site.url} is not the bug that this database knows by that number: "
-            "another Bugzilla needs a database of its own. If this is the right Bugzilla, "
+            f"another {site.title} needs a database of its own. If this is the right {site.title}, "
             "unlink that bug and take it out of its advisories"
         )
 
 
-def _counts_by_number(service: Service, tx: Transaction, bug_id: int) -> bool:
+def _counts_by_number(service: Service, tx: Transaction, bug_id: BugId) -> bool:
     """Whether a link or an advisory of ours refers to the bug by its number.
 
     A whiteboard link does not count, since it comes and goes with the bug that has the token.
@@ -292,7 +307,8 @@ def _report_mistyped_tokens(service: Service, tx: Transaction, bugs: Collection[
     for bug, problems in mistyped_tokens(service, tx, bugs).items():
         audit.record(tx, service.now(), SERVICE, "bug.mistyped_token", bug.id, problems=problems)
         if not bug.restricted:
-            log.warning("the whiteboard of bug %d: %s", bug.id, problems[0])
+            place = service.site_of(bug.id).link_field
+            log.warning("the %s of bug %s: %s", place, bug.id, problems[0])
 
 
 def _status_by(bug: Bug, before: MirroredBug | None, now: datetime) -> datetime:

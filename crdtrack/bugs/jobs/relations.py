@@ -28,7 +28,7 @@ from crdtrack.bugs.store.links import (
 )
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.db.database import Transaction
-from crdtrack.model.bugs import Bug, BugAccess, BugQuery, LinkOrigin
+from crdtrack.model.bugs import Bug, BugAccess, BugId, BugQuery, LinkOrigin
 from crdtrack.model.people import SERVICE
 from crdtrack.service import Service
 from crdtrack.trackers.base import Tracker
@@ -40,10 +40,10 @@ _CLOCKS_DIFFER_BY = timedelta(days=1)
 
 @dataclass(frozen=True)
 class _Unasked:
-    """What Bugzilla must still tell of the bugs that are due."""
+    """What the tracker must still tell of the bugs that are due."""
 
-    descriptions: list[int]
-    bugs: set[int]
+    descriptions: list[BugId]
+    bugs: set[BugId]
     clones_of: list[Bug]
 
 
@@ -61,7 +61,7 @@ def note_relations(service: Service, tx: Transaction, changed: Collection[Bug]) 
 def read_relatives(service: Service, tracker: Tracker, record: Record) -> None:
     """With nothing new, this takes one search."""
     _find_recent_clones(service, tracker, record)
-    while unasked := _next_questions(service):
+    while unasked := _next_questions(service, tracker.name):
         if unasked.descriptions:
             _read_headers(service, tracker, unasked.descriptions)
         elif unasked.bugs:
@@ -91,16 +91,16 @@ def _tie(service: Service, tx: Transaction, bugs: Collection[Bug]) -> None:
     relink(service, tx, affected)
 
 
-def _next_questions(service: Service) -> _Unasked | None:
+def _next_questions(service: Service, tracker: str) -> _Unasked | None:
     """What to ask the tracker next, or None when no bug is due.
 
     Once the due bugs need nothing more, the rest of their families are followed.
     """
     with service.database.read() as tx:
-        if not link_store.due_bugs(tx):
+        if not link_store.due_bugs(tx, tracker):
             return None
     with service.database.write() as tx:
-        due = link_store.due_bugs(tx)
+        due = link_store.due_bugs(tx, tracker)
         relatives = gather_related_bugs(service, tx, due)
         bugs = [relatives.bugs[i] for i in due if relatives.bugs[i].access is BugAccess.READABLE]
         described, searched = link_store.load_lineages(tx, due), link_store.followed_among(tx, due)
@@ -116,13 +116,14 @@ def _next_questions(service: Service) -> _Unasked | None:
         return unasked
 
 
-def _read_headers(service: Service, tracker: Tracker, bug_ids: Collection[int]) -> None:
+def _read_headers(service: Service, tracker: Tracker, bug_ids: Collection[BugId]) -> None:
     """A description costs a request and does not change, so each is read once."""
     with service.database.read() as tx:
         unread = set(bug_ids) - link_store.load_lineages(tx, bug_ids).keys()
     if not unread:
         return
-    found = {i: service.site.ancestors_in(text) for i, text in tracker.descriptions(unread).items()}
+    site = service.sites[tracker.name]
+    found = {i: site.ancestors_in(text) for i, text in tracker.descriptions(unread).items()}
     with service.database.write() as tx:
         link_store.save_lineages(tx, {bug_id: found.get(bug_id) for bug_id in unread})
         _tie(service, tx, _mirrored(tx, (i for i in found if found[i])).values())
@@ -136,7 +137,7 @@ def _find_clones(service: Service, tracker: Tracker, record: Record, bugs: Colle
     originals = {i for bug in bugs for i in (bug.id, *parents(bug, ancestors.get(bug.id, ())))}
     query = BugQuery(
         tuple(sorted({bug.product for bug in bugs})),
-        mentions=service.site.clone_mentions(sorted(originals)),
+        mentions=service.sites[tracker.name].clone_mentions(sorted(originals)),
     )
     read_at, wanted = service.now(), set(components.values())
     found = [bug for bug in tracker.search(query) if component_of(bug) in wanted]
@@ -147,15 +148,16 @@ def _find_clones(service: Service, tracker: Tracker, record: Record, bugs: Colle
 
 def _find_recent_clones(service: Service, tracker: Tracker, record: Record) -> None:
     """Look for new clones of all bugs that were searched for before, in one search."""
-    names = service.site.products
+    site = service.sites[tracker.name]
+    names = site.products
     with service.database.read() as tx:
         first_search = link_store.first_search(tx)
-        cursors = [mirrored_product(service, tx, name).changed_until for name in names]
+        cursors = [mirrored_product(tx, site, name).changed_until for name in names]
     if first_search is None or not names:
         return
     since = min(cursor or first_search - _CLOCKS_DIFFER_BY for cursor in cursors)
     read_at = service.now()
-    mentions = service.site.clone_mentions()
+    mentions = site.clone_mentions()
     found = tracker.search(BugQuery(names, changed_since=since, mentions=mentions))
     with service.database.read() as tx:
         wanted = link_store.searched_among(tx, set(map(component_of, found)))
@@ -180,15 +182,15 @@ def _adopt(
         record(ours, read_at)
 
 
-def _mirrored(tx: Transaction, bug_ids: Iterable[int]) -> dict[int, Bug]:
+def _mirrored(tx: Transaction, bug_ids: Iterable[BugId]) -> dict[BugId, Bug]:
     return {bug_id: each.bug for bug_id, each in load_bugs(tx, bug_ids).items()}
 
 
-def relink(service: Service, tx: Transaction, bug_ids: Iterable[int]) -> None:
+def relink(service: Service, tx: Transaction, bug_ids: Iterable[BugId]) -> None:
     """For these bugs and their families."""
     family, earlier = _with_sources(tx, bug_ids)
     stated, removed = (links_as_stated(tx, family, removed=flag) for flag in (False, True))
-    relatives, tokens = gather_related_bugs(service, tx, family), service.site.tokens
+    relatives, tokens = gather_related_bugs(service, tx, family), service.tokens
     written = (link for bug in relatives.bugs.values() for link in token_links(bug.id, tokens(bug)))
     found = inherit(relatives, [*stated, *written], set(removed), earlier)
     before, after = earlier.links, [link for link in found.links if link.bug in family]
@@ -203,7 +205,7 @@ def relink(service: Service, tx: Transaction, bug_ids: Iterable[int]) -> None:
                 audit.record(tx, service.now(), SERVICE, action, **vars(link))
 
 
-def _with_sources(tx: Transaction, bug_ids: Iterable[int]) -> tuple[set[int], Inheritance]:
+def _with_sources(tx: Transaction, bug_ids: Iterable[BugId]) -> tuple[set[BugId], Inheritance]:
     """These bugs, their relatives and any bug that passed them a link, with all their links."""
     family = with_relatives(tx, bug_ids)
     while True:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from crdtrack.model.bugs import Bug, BugAccess
+from crdtrack.model.bugs import Bug, BugAccess, BugId
 from crdtrack.model.releases import Release
 
 MOST_DEPENDENCIES = 100
@@ -34,18 +34,18 @@ def component_of(bug: Bug) -> str:
     return " / ".join(filter(None, (bug.product, bug.component, bug.sub_component)))
 
 
-def dependencies(bug: Bug) -> tuple[int, ...]:
+def dependencies(bug: Bug) -> tuple[BugId, ...]:
     """In both directions."""
     listed = (*bug.depends_on, *bug.blocks)
     return listed if len(listed) <= MOST_DEPENDENCIES else ()
 
 
-def parents(bug: Bug, ancestors: Iterable[int]) -> list[int]:
+def parents(bug: Bug, ancestors: Iterable[BugId]) -> list[BugId]:
     """Those that it says it was cloned from, nearest first."""
     return [each for each in dict.fromkeys((bug.clone_of, *ancestors)) if each and each != bug.id]
 
 
-def namesakes(bug: Bug, bugs: Mapping[int, Bug]) -> list[int]:
+def namesakes(bug: Bug, bugs: Mapping[BugId, Bug]) -> list[BugId]:
     """A dependency shows a clone only if the summaries agree, tags such as [4.1.z] aside."""
     others = (bugs[each] for each in dependencies(bug) if each in bugs)
     alike = (o for o in others if o.summary == bug.summary or _title(o) == _title(bug))
@@ -62,11 +62,11 @@ class Family:
     """By number."""
 
     @cached_property
-    def ids(self) -> list[int]:
+    def ids(self) -> list[BugId]:
         return [bug.id for bug in self.members]
 
     @property
-    def first(self) -> int:
+    def first(self) -> BugId:
         return self.members[0].id
 
 
@@ -78,15 +78,15 @@ class RelatedBugs:
 
     def __init__(
         self,
-        bugs: Mapping[int, Bug],
-        ancestors: Mapping[int, Sequence[int]],
-        releases: Mapping[int, Collection[Release]],
+        bugs: Mapping[BugId, Bug],
+        ancestors: Mapping[BugId, Sequence[BugId]],
+        releases: Mapping[BugId, Collection[Release]],
     ) -> None:
         self.bugs, self._ancestors, self._releases = bugs, ancestors, releases
         self._components = {bug.id: component_of(bug) for bug in bugs.values()}
         # Clones of a common ancestor belong together even if that one is in another component.
         clans = _groups(bugs, self._clone_ties())
-        first_of: dict[tuple[int, str], int] = {}
+        first_of: dict[tuple[BugId, str], BugId] = {}
         copies = [
             (bug_id, first_of.setdefault((clans[bug_id][0], component), bug_id))
             for bug_id, component in self._components.items()
@@ -96,10 +96,10 @@ class RelatedBugs:
         self._clones = _groups(bugs, copies)
         self._families = _groups(bugs, [*copies, *((a, b) for a, b in duplicates if b)])
 
-    def family(self, bug_id: int) -> Family:
+    def family(self, bug_id: BugId) -> Family:
         return Family(tuple(self.bugs[each] for each in self._families[bug_id]))
 
-    def families(self, bug_ids: Iterable[int]) -> list[Family]:
+    def families(self, bug_ids: Iterable[BugId]) -> list[Family]:
         firsts = {self._families[each][0] for each in bug_ids if each in self.bugs}
         return [self.family(first) for first in sorted(firsts)]
 
@@ -138,7 +138,7 @@ class RelatedBugs:
         is_hidden = any(each.access is not BugAccess.READABLE for each in (bug, other))
         return is_hidden or all(self.unreadable_bugs(self.family(each.id)) for each in (bug, other))
 
-    def split_off(self, linked: Collection[Bug]) -> set[int]:
+    def split_off(self, linked: Collection[Bug]) -> set[BugId]:
         """The clones of these bugs that split off other work, and so are not their backports."""
         clones = {each for bug in linked for each in self._clones[bug.id]}
         others = {each for each in clones if self._releases.get(each)} - {bug.id for bug in linked}
@@ -169,29 +169,29 @@ class RelatedBugs:
         is_older = any(max(self.releases(dependent)) < release for release in newer)
         return is_older and needs <= shared and not self._parents(dependent)
 
-    def unreadable_bugs(self, family: Family) -> list[int]:
+    def unreadable_bugs(self, family: Family) -> list[BugId]:
         """The bugs that members name, and that could be members if we could read them."""
         return sorted({other for _, other in self._unreadable_pairs(family)})
 
-    def unreadable_bugs_for(self, family: Family, release: Release) -> list[int]:
+    def unreadable_bugs_for(self, family: Family, release: Release) -> list[BugId]:
         pairs = self._unreadable_pairs(family)
         return sorted({other for bug, other in pairs if self._may_be_for(release, bug, other)})
 
-    def named_by(self, bug: Bug) -> list[int]:
+    def named_by(self, bug: Bug) -> list[BugId]:
         """The bugs that must be read to tell which of them are its relatives."""
         named = (*dependencies(bug), *self._parents(bug), bug.duplicate_of)
         return [each for each in named if each]
 
-    def _parents(self, bug: Bug) -> list[int]:
+    def _parents(self, bug: Bug) -> list[BugId]:
         return parents(bug, self._ancestors.get(bug.id, ()))
 
-    def _releases_beside(self, bug: Bug, other: int) -> frozenset[Release]:
+    def _releases_beside(self, bug: Bug, other: BugId) -> frozenset[Release]:
         """The releases of `other`, if it is in the component of `bug`."""
         is_alike = self._components.get(other) == self._components[bug.id]
         return frozenset(self._releases.get(other, ()) if is_alike else ())
 
     @cached_property
-    def _neighbours(self) -> dict[int, set[int]]:
+    def _neighbours(self) -> dict[BugId, set[BugId]]:
         """Each bug's nearest parent and its own clones. In a stack, each is a clone of the next."""
         stated = [
             tie for bug in self.bugs.values() for tie in pairwise((bug.id, *self._parents(bug)))
@@ -207,7 +207,7 @@ class RelatedBugs:
         return _both_ways([*stated, *guessed])
 
     @cached_property
-    def _dependents(self) -> dict[int, list[Bug]]:
+    def _dependents(self) -> dict[BugId, list[Bug]]:
         """For each bug, the readable ones of its component that depend on it, duplicates aside."""
         found = defaultdict(list)
         for bug in self.bugs.values():
@@ -219,27 +219,28 @@ class RelatedBugs:
         return found
 
     @cached_property
-    def _unseen(self) -> dict[int, list[int]]:
+    def _unseen(self) -> dict[BugId, list[BugId]]:
         """For each bug, the unreadable bugs that it names and that may be in its component."""
         found = defaultdict(list)
         for bug in self.bugs.values():
-            for other_id in {*dependencies(bug), *self._parents(bug)[:1], bug.duplicate_of or 0}:
+            named = (*dependencies(bug), *self._parents(bug)[:1], bug.duplicate_of)
+            for other_id in set(filter(None, named)):
                 other = self.bugs.get(other_id)
                 hidden = not other or other.access in (BugAccess.PRIVATE, BugAccess.UNREADABLE)
                 component = self._components.get(other_id, "")
-                if other_id and hidden and component in ("", self._components[bug.id]):
+                if hidden and component in ("", self._components[bug.id]):
                     found[bug.id].append(other_id)
         return found
 
-    def _clone_ties(self) -> Iterator[tuple[int, int]]:
+    def _clone_ties(self) -> Iterator[tuple[BugId, BugId]]:
         for bug in self.bugs.values():
             for other in (*self._parents(bug), *namesakes(bug, self.bugs)):
                 yield bug.id, other
 
-    def _unreadable_pairs(self, family: Family) -> Iterator[tuple[Bug, int]]:
+    def _unreadable_pairs(self, family: Family) -> Iterator[tuple[Bug, BugId]]:
         return ((bug, other) for bug in family.members for other in self._unseen.get(bug.id, ()))
 
-    def _may_be_for(self, release: Release, bug: Bug, other: int) -> bool:
+    def _may_be_for(self, release: Release, bug: Bug, other: BugId) -> bool:
         """A backport depends on the newer release's bug, and is usually cloned from it."""
         if last_known := self._releases.get(other):
             return release in last_known
@@ -251,18 +252,18 @@ class RelatedBugs:
         return release < max(own) if other in bug.blocks else release > min(own)
 
 
-def _both_ways(ties: Iterable[tuple[int, int]]) -> dict[int, set[int]]:
-    tied: dict[int, set[int]] = defaultdict(set)
+def _both_ways(ties: Iterable[tuple[BugId, BugId]]) -> dict[BugId, set[BugId]]:
+    tied: dict[BugId, set[BugId]] = defaultdict(set)
     for one, other in ties:
         tied[one].add(other)
         tied[other].add(one)
     return tied
 
 
-def _groups(ids: Iterable[int], ties: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
+def _groups(ids: Iterable[BugId], ties: Iterable[tuple[BugId, BugId]]) -> dict[BugId, list[BugId]]:
     """For each of `ids`, all that it is tied to through any chain, and itself, in order."""
     tied = _both_ways(ties)
-    groups: dict[int, list[int]] = {}
+    groups: dict[BugId, list[BugId]] = {}
     for start in ids:
         if start not in groups:
             group, new = {start}, {start}

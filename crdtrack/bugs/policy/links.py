@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, replace
 
 from crdtrack.bugs.policy.families import RelatedBugs
-from crdtrack.model.bugs import TOKEN_PREFIX, Bug, BugAccess, Link, LinkOrigin
+from crdtrack.model.bugs import TOKEN_PREFIX, Bug, BugAccess, BugId, Link, LinkOrigin
 from crdtrack.model.text import did_you_mean, one_line
 
 _LINK = re.compile(
@@ -23,7 +23,7 @@ def token_for(link: Link) -> str:
     return "/".join(filter(None, (f"{TOKEN_PREFIX}{link.crd}", link.check, link.path)))
 
 
-def token_links(bug_id: int, tokens: Iterable[str]) -> list[Link]:
+def token_links(bug_id: BugId, tokens: Iterable[str]) -> list[Link]:
     origin = LinkOrigin.WHITEBOARD
     return [
         Link(bug_id, m["crd"].lower(), m["check"], (m["path"] or "").strip("."), origin)
@@ -36,7 +36,7 @@ def malformed_tokens(tokens: Iterable[str]) -> list[str]:
 
 
 def token_mistakes(
-    bug_id: int, tokens: Collection[str], crds: Collection[str], checks: Collection[str]
+    bug_id: BugId, tokens: Collection[str], crds: Collection[str], checks: Collection[str]
 ) -> list[str]:
     """Before the first scan no CRD is known, and any name may be right."""
     found = [f"{token} is not {TOKEN_PREFIX}CRD/CHECK[/PATH]" for token in malformed_tokens(tokens)]
@@ -86,10 +86,10 @@ def inherit(
     return Inheritance(links, [*entrusted, *withheld])
 
 
-def survivor(bug: Bug, bugs: Mapping[int, Bug]) -> Bug:
+def survivor(bug: Bug, bugs: Mapping[BugId, Bug]) -> Bug:
     """The end of a chain of duplicates, as far as it is known."""
     seen = set()
-    while (heir := bugs.get(bug.duplicate_of or 0)) and bug.id not in seen:
+    while bug.duplicate_of and (heir := bugs.get(bug.duplicate_of)) and bug.id not in seen:
         seen.add(bug.id)
         bug = heir
     return bug
@@ -117,7 +117,7 @@ def _pass_on(
 
 def _heirs(relatives: RelatedBugs, link: Link) -> Iterator[tuple[Bug, LinkOrigin]]:
     bug = relatives.bugs[link.bug]
-    if heir := relatives.bugs.get(bug.duplicate_of or 0):
+    if bug.duplicate_of and (heir := relatives.bugs.get(bug.duplicate_of)):
         yield heir, LinkOrigin.DUPLICATE
     # Every backport had it from the source. Passed on, it would return to the source's release.
     if link.origin is not LinkOrigin.BACKPORT:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from crdtrack.history.policy.builds import as_clause, doubts
-from crdtrack.model.bugs import Link
+from crdtrack.model.bugs import Fault
 from crdtrack.model.builds import Build, DoubtKind, Freshness
 from crdtrack.model.history import FIDELITY, BuildResults, Result, Run, StreamHistory, Subject
 from crdtrack.model.results import Finding, Outcome, Variant
@@ -30,15 +30,15 @@ class LinkOutcome(StrEnum):
     VARIANT_GONE = "has no verdict: a variant that failed is no longer there"
 
 
-def subject_of(link: Link) -> Subject:
+def subject_of(link: Fault) -> Subject:
     return Subject(link.crd, link.check)
 
 
-def runs_of(link: Link, stream: StreamHistory) -> tuple[Run, ...]:
+def runs_of(link: Fault, stream: StreamHistory) -> tuple[Run, ...]:
     return stream.runs.get(subject_of(link), ())
 
 
-def run_at(link: Link, stream: StreamHistory, build: Build) -> Run | None:
+def run_at(link: Fault, stream: StreamHistory, build: Build) -> Run | None:
     """The run that `build` is in, cut off there. None if the stream never had the subject."""
     runs = runs_of(link, stream)
     run = next((run for run in reversed(runs) if run.first.position <= build.position), None)
@@ -47,16 +47,16 @@ def run_at(link: Link, stream: StreamHistory, build: Build) -> Run | None:
     return Run(build, build, ()) if runs else None
 
 
-def red_findings(link: Link, results: Iterable[Result]) -> tuple[Finding, ...]:
+def red_findings(link: Fault, results: Iterable[Result]) -> tuple[Finding, ...]:
     """The errors at the link's path or below it."""
     return tuple(dict.fromkeys(_red_findings(link, results)))
 
 
-def is_red(link: Link, run: Run) -> bool:
+def is_red(link: Fault, run: Run) -> bool:
     return any(_red_findings(link, run.results))
 
 
-def red_variants(link: Link, runs: Sequence[Run]) -> set[Variant]:
+def red_variants(link: Fault, runs: Sequence[Run]) -> set[Variant]:
     """The variants in which the link failed, in the last stretch of runs in which it did."""
     variants: set[Variant] = set()
     for run in reversed(runs):
@@ -67,7 +67,7 @@ def red_variants(link: Link, runs: Sequence[Run]) -> set[Variant]:
     return variants
 
 
-def _red_findings(link: Link, results: Iterable[Result]) -> Iterator[Finding]:
+def _red_findings(link: Fault, results: Iterable[Result]) -> Iterator[Finding]:
     for result in results:
         if result.judgement.outcome is Outcome.FAIL:
             for finding in result.judgement.errors:
@@ -76,7 +76,7 @@ def _red_findings(link: Link, results: Iterable[Result]) -> Iterator[Finding]:
 
 
 def link_outcome(
-    link: Link, run: Run | None, failed: Collection[Variant], paths: PresentPaths
+    link: Fault, run: Run | None, failed: Collection[Variant], paths: PresentPaths
 ) -> LinkOutcome:
     """Green needs a clean result in each of the `failed` variants, and no doubt in any other."""
     if run is None:
@@ -110,7 +110,7 @@ class SuppliedBuild:
     supplied_by: str
     from_source: bool
 
-    def run(self, link: Link) -> Run:
+    def run(self, link: Fault) -> Run:
         return Run(self.build, self.build, self.build_results.get(subject_of(link), ()))
 
 
@@ -128,7 +128,7 @@ class ReleaseEvidence:
     def live_streams(self) -> list[StreamHistory]:
         return [s for s in self.streams if s.freshness is not Freshness.RETIRED]
 
-    def outcome(self, link: Link, stream: StreamHistory, build: Build) -> LinkOutcome:
+    def outcome(self, link: Fault, stream: StreamHistory, build: Build) -> LinkOutcome:
         # Only when the fault never reached this release do the variants of another count.
         failed = (
             [v for s in self.streams for v in red_variants(link, runs_of(link, s))]
@@ -143,7 +143,7 @@ class ReleaseEvidence:
 
 
 def objection_to_stand_in(
-    evidence: ReleaseEvidence, link: Link, green: Run, nightly: StreamHistory
+    evidence: ReleaseEvidence, link: Fault, green: Run, nightly: StreamHistory
 ) -> str | None:
     """None only if the nightly passes too, or still ships the CRD as it was before the fix."""
     runs = runs_of(link, nightly)

@@ -17,8 +17,8 @@ from crdtrack.db.tables.bugs import (
     stated_links,
 )
 from crdtrack.db.tables.bugs import followed_bugs as followed
-from crdtrack.db.values import Codec, among, batches, insert_rows, matching, on_subjects
-from crdtrack.model.bugs import Link, LinkOrigin
+from crdtrack.db.values import Codec, among, batches, in_tracker, insert_rows, matching, on_subjects
+from crdtrack.model.bugs import BugId, Link, LinkOrigin, as_bug_id
 from crdtrack.model.history import Subject
 
 _LOCATION = Codec[BugLocation](BugLocation)
@@ -29,7 +29,7 @@ def state_link(tx: Transaction, link: Link, *, removed: bool = False) -> None:
     insert_rows(tx, stated_links, [{**_identity(link), "removed": removed}])
 
 
-def links_as_stated(tx: Transaction, bug_ids: Collection[int], *, removed: bool) -> list[Link]:
+def links_as_stated(tx: Transaction, bug_ids: Collection[BugId], *, removed: bool) -> list[Link]:
     query = select(*stated_links.primary_key).where(stated_links.c.removed == removed)
     return [
         Link(row.bug_id, row.crd, row.check, row.path)
@@ -40,35 +40,35 @@ def links_as_stated(tx: Transaction, bug_ids: Collection[int], *, removed: bool)
     ]
 
 
-def replace_links(tx: Transaction, bug_ids: Collection[int], new: Collection[Link]) -> None:
+def replace_links(tx: Transaction, bug_ids: Collection[BugId], new: Collection[Link]) -> None:
     follow(tx, {link.bug for link in new})
     _replace(tx, links, bug_ids, new)
 
 
-def replace_confidential(tx: Transaction, bug_ids: Collection[int], new: Iterable[Link]) -> None:
+def replace_confidential(tx: Transaction, bug_ids: Collection[BugId], new: Iterable[Link]) -> None:
     """The links that come from a restricted bug, whether or not they are withheld."""
     _replace(tx, confidential_links, bug_ids, new)
 
 
-def confidential_links_of(tx: Transaction, bug_ids: Collection[int]) -> list[Link]:
+def confidential_links_of(tx: Transaction, bug_ids: Collection[BugId]) -> list[Link]:
     table = confidential_links
     queries = (select(table).where(table.c.bug_id.in_(batch)) for batch in batches(bug_ids))
     return [link for query in queries for link in _fetch(tx, query, table)]
 
 
-def withholders_of(tx: Transaction, bug_ids: Collection[int]) -> dict[int, list[int]]:
+def withholders_of(tx: Transaction, bug_ids: Collection[BugId]) -> dict[BugId, list[BugId]]:
     """For each of these from which a link is withheld, the bugs that would pass one on."""
     table = confidential_links
     counts = exists().where(*(each == links.c[each.name] for each in table.primary_key))
     query = select(table.c.bug_id, table.c.via).distinct().where(~counts).order_by(table.c.via)
-    found: dict[int, list[int]] = {}
+    found: dict[BugId, list[BugId]] = {}
     for batch in batches(bug_ids):
         for row in tx.execute(query.where(table.c.bug_id.in_(batch))):
             found.setdefault(row.bug_id, []).append(row.via)
     return found
 
 
-def links_of(tx: Transaction, bug_ids: Collection[int]) -> list[Link]:
+def links_of(tx: Transaction, bug_ids: Collection[BugId]) -> list[Link]:
     queries = (select(links).where(links.c.bug_id.in_(batch)) for batch in batches(bug_ids))
     return [link for query in queries for link in _fetch(tx, query)]
 
@@ -77,7 +77,9 @@ def links_on(tx: Transaction, subjects: Collection[Subject]) -> list[Link]:
     return _fetch(tx, select(links).where(on_subjects(links.c.crd, links.c.check, subjects)))
 
 
-def _replace(tx: Transaction, table: Table, bug_ids: Collection[int], new: Iterable[Link]) -> None:
+def _replace(
+    tx: Transaction, table: Table, bug_ids: Collection[BugId], new: Iterable[Link]
+) -> None:
     for batch in batches(bug_ids):
         tx.execute(delete(table).where(table.c.bug_id.in_(batch)))
     insert_rows(tx, table, ({**_identity(k), "origin": k.origin, "via": k.via} for k in new))
@@ -106,19 +108,19 @@ def _relatives_query() -> Select[Any]:
 _RELATIVES = _relatives_query()
 
 
-def save_relations(tx: Transaction, others: Mapping[int, Collection[int]]) -> None:
+def save_relations(tx: Transaction, others: Mapping[BugId, Collection[BugId]]) -> None:
     for batch in batches(others):
         tx.execute(delete(relations).where(relations.c.bug_id.in_(batch)))
     insert_rows(tx, relations, ({"bug_id": i, "other": o} for i in others for o in others[i]))
 
 
-def with_relatives(tx: Transaction, bug_ids: Iterable[int]) -> set[int]:
+def with_relatives(tx: Transaction, bug_ids: Iterable[BugId]) -> set[BugId]:
     """These, and all that they are related to through any chain, mirrored or not."""
     given = set(bug_ids)
     return given.union(*(tx.scalars(_RELATIVES, {"ids": batch}) for batch in batches(given)))
 
 
-def save_lineages(tx: Transaction, ancestors: Mapping[int, tuple[int, ...] | None]) -> None:
+def save_lineages(tx: Transaction, ancestors: Mapping[BugId, tuple[BugId, ...] | None]) -> None:
     """None stands for a description that could not be read."""
     for batch in batches(ancestors):
         tx.execute(delete(lineages).where(lineages.c.bug_id.in_(batch)))
@@ -129,26 +131,26 @@ def save_lineages(tx: Transaction, ancestors: Mapping[int, tuple[int, ...] | Non
     insert_rows(tx, lineages, rows)
 
 
-def load_lineages(tx: Transaction, bug_ids: Iterable[int]) -> dict[int, tuple[int, ...]]:
+def load_lineages(tx: Transaction, bug_ids: Iterable[BugId]) -> dict[BugId, tuple[BugId, ...]]:
     return {
-        row.bug_id: tuple(row.ancestors)
+        row.bug_id: tuple(map(as_bug_id, row.ancestors))
         for batch in batches(bug_ids)
         for row in tx.execute(select(lineages).where(lineages.c.bug_id.in_(batch)))
     }
 
 
-def forget_unread_lineages(tx: Transaction, bug_ids: Iterable[int]) -> None:
+def forget_unread_lineages(tx: Transaction, bug_ids: Iterable[BugId]) -> None:
     for batch in batches(bug_ids):
         tx.execute(delete(lineages).where(lineages.c.bug_id.in_(batch), ~lineages.c.was_readable))
 
 
-def save_locations(tx: Transaction, by_bug: Mapping[int, BugLocation]) -> None:
+def save_locations(tx: Transaction, by_bug: Mapping[BugId, BugLocation]) -> None:
     for batch in batches(by_bug):
         tx.execute(delete(places).where(places.c.bug_id.in_(batch)))
     insert_rows(tx, places, ({"bug_id": i, "place": _LOCATION.dump(p)} for i, p in by_bug.items()))
 
 
-def load_locations(tx: Transaction, bug_ids: Iterable[int]) -> dict[int, BugLocation]:
+def load_locations(tx: Transaction, bug_ids: Iterable[BugId]) -> dict[BugId, BugLocation]:
     return {
         row.bug_id: _LOCATION.load(row.place)
         for batch in batches(bug_ids)
@@ -156,12 +158,13 @@ def load_locations(tx: Transaction, bug_ids: Iterable[int]) -> dict[int, BugLoca
     }
 
 
-def due_bugs(tx: Transaction) -> set[int]:
+def due_bugs(tx: Transaction, tracker: str) -> set[BugId]:
     """Those that changed since the last look, or never had one."""
-    return set(tx.scalars(select(followed.c.bug_id).where(followed.c.due == true())))
+    due = select(followed.c.bug_id).where(followed.c.due == true())
+    return set(tx.scalars(due.where(in_tracker(followed.c.bug_id, tracker))))
 
 
-def followed_among(tx: Transaction, bug_ids: Iterable[int]) -> dict[int, str | None]:
+def followed_among(tx: Transaction, bug_ids: Iterable[BugId]) -> dict[BugId, str | None]:
     """Each with the component in which its clones were searched for, if they were."""
     return {
         row.bug_id: row.searched_in
@@ -170,17 +173,17 @@ def followed_among(tx: Transaction, bug_ids: Iterable[int]) -> dict[int, str | N
     }
 
 
-def follow(tx: Transaction, bug_ids: Collection[int]) -> None:
+def follow(tx: Transaction, bug_ids: Collection[BugId]) -> None:
     new = set(bug_ids) - followed_among(tx, bug_ids).keys()
     insert_rows(tx, followed, ({"bug_id": bug_id, "due": True} for bug_id in sorted(new)))
 
 
-def set_due(tx: Transaction, bug_ids: Iterable[int], *, due: bool) -> None:
+def set_due(tx: Transaction, bug_ids: Iterable[BugId], *, due: bool) -> None:
     for batch in batches(bug_ids):
         tx.execute(update(followed).where(followed.c.bug_id.in_(batch)).values(due=due))
 
 
-def note_searches(tx: Transaction, components: Mapping[int, str], at: datetime) -> None:
+def note_searches(tx: Transaction, components: Mapping[BugId, str], at: datetime) -> None:
     for bug_id, component in components.items():
         row = update(followed).where(followed.c.bug_id == bug_id)
         tx.execute(row.values(searched_in=component, searched_at=at))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, case, delete, exists, literal, select, update
 
@@ -29,12 +29,21 @@ from crdtrack.db.values import (
     among,
     batches,
     hash_of,
+    in_tracker,
     insert_rows,
     matching,
     on_subjects,
     upsert,
 )
-from crdtrack.model.bugs import Bug, MirroredBug, ProductValues
+from crdtrack.model.bugs import (
+    Bug,
+    BugId,
+    BugTarget,
+    MirroredBug,
+    ProductValues,
+    TrackerProduct,
+    tracker_of,
+)
 from crdtrack.model.history import Subject
 
 _LINKED = exists().where(links.c.bug_id == bugs.c.id)
@@ -52,22 +61,16 @@ _UNRESOLVED = bugs.c.resolution == ""
 _CHOICES = Codec[ProductValues | None](ProductValues | None)
 
 
-class BugTarget(NamedTuple):
-    """What a bug is to be fixed in, in the tracker's words."""
-
-    product: str
-    targets: tuple[str, ...]
-
-
 @dataclass(frozen=True)
 class LinkedBugFilter:
     """Each part that is set must hold."""
 
-    ids: Collection[int] | None = None
+    ids: Collection[BugId] | None = None
     crds: Collection[str] | None = None
     assignee: str | None = None
     statuses: Collection[str] | None = None
     """Any of these, or else no resolution."""
+    tracker: str | None = None
 
 
 def save_bug(tx: Transaction, mirrored: MirroredBug) -> None:
@@ -90,12 +93,12 @@ def bug_row(mirrored: MirroredBug) -> dict[str, Any]:
     }
 
 
-def note_reading(tx: Transaction, ids: Iterable[int], read_at: datetime) -> None:
+def note_reading(tx: Transaction, ids: Iterable[BugId], read_at: datetime) -> None:
     for batch in batches(ids):
         tx.execute(update(bugs).where(bugs.c.id.in_(batch)).values(read_at=read_at))
 
 
-def load_bugs(tx: Transaction, ids: Iterable[int]) -> dict[int, MirroredBug]:
+def load_bugs(tx: Transaction, ids: Iterable[BugId]) -> dict[BugId, MirroredBug]:
     return {
         bug_id: MirroredBug(BUG.load(fields), *rest)
         for batch in batches(ids)
@@ -105,7 +108,7 @@ def load_bugs(tx: Transaction, ids: Iterable[int]) -> dict[int, MirroredBug]:
 
 def tracked_bugs(
     tx: Transaction,
-    after: int,
+    after: BugId | None,
     limit: int | None,
     *,
     status: str | None,
@@ -114,19 +117,21 @@ def tracked_bugs(
 ) -> list[MirroredBug]:
     """Those that have a link, are in an advisory, or were filed by us."""
     only = matching(bugs, status=status, assignee=assignee and assignee.casefold())
-    query = select(bugs.c.id).where(_TRACKED, only, bugs.c.id > after).order_by(bugs.c.id)
+    query = select(bugs.c.id).where(_TRACKED, only).order_by(bugs.c.id)
+    if after:
+        query = query.where(bugs.c.id > after)
     if crd is not None:
         query = query.where(bugs.c.id.in_(select(links.c.bug_id).where(links.c.crd == crd)))
     return list(load_bugs(tx, tx.scalars(query.limit(limit)).all()).values())
 
 
-def is_tracked(tx: Transaction, bug_id: int) -> bool:
+def is_tracked(tx: Transaction, bug_id: BugId) -> bool:
     return tx.scalar(select(bugs.c.id).where(bugs.c.id == bug_id, _TRACKED)) is not None
 
 
 def newest_linked(
-    tx: Transaction, only: LinkedBugFilter, *, below: int = 0, limit: int | None = None
-) -> list[int]:
+    tx: Transaction, only: LinkedBugFilter, *, below: BugId | None = None, limit: int | None = None
+) -> list[BugId]:
     """The highest numbers first."""
     query = select(bugs.c.id).order_by(bugs.c.id.desc()).limit(limit)
     if only.crds is None:
@@ -135,6 +140,8 @@ def newest_linked(
         query = query.where(bugs.c.id.in_(select(links.c.bug_id).where(links.c.crd.in_(only.crds))))
     if only.ids is not None:
         query = query.where(bugs.c.id.in_(only.ids))
+    if only.tracker is not None:
+        query = query.where(in_tracker(bugs.c.id, only.tracker))
     if only.assignee is not None:
         query = query.where(bugs.c.assignee == only.assignee.casefold())
     if only.statuses is not None:
@@ -144,10 +151,11 @@ def newest_linked(
 
 
 def linked_bugs_in(
-    tx: Transaction, statuses: Collection[str], *, or_unresolved: bool = False
+    tx: Transaction, tracker: str, statuses: Collection[str], *, or_unresolved: bool = False
 ) -> list[Bug]:
-    wanted = bugs.c.status.in_(statuses)
-    return _bugs_where(tx, (wanted | _UNRESOLVED if or_unresolved else wanted) & _LINKED)
+    in_status = bugs.c.status.in_(statuses)
+    wanted = in_status | _UNRESOLVED if or_unresolved else in_status
+    return _bugs_where(tx, wanted & in_tracker(bugs.c.id, tracker) & _LINKED)
 
 
 def open_bugs_marked(tx: Transaction, mark: str) -> list[Bug]:
@@ -158,23 +166,23 @@ def open_bugs_marked(tx: Transaction, mark: str) -> list[Bug]:
 
 def linked_by_target(
     tx: Transaction, subjects: Collection[Subject]
-) -> dict[Subject, dict[BugTarget, list[int]]]:
+) -> dict[Subject, dict[BugTarget, list[BugId]]]:
     """The bugs that are linked to these. Much cheaper than loading them."""
     query = select(links.c.crd, links.c.check, bugs.c.aim, bugs.c.id).join_from(links, bugs)
     query = query.where(on_subjects(links.c.crd, links.c.check, subjects))
     grouped = defaultdict(list)
     for crd, check, aim, bug_id in tx.execute(query).all():
-        grouped[crd, check, aim].append(bug_id)
-    found: dict[Subject, dict[BugTarget, list[int]]] = {subject: {} for subject in subjects}
-    for (crd, check, aim), bug_ids in grouped.items():
-        found[Subject(crd, check)][_bug_target(aim)] = bug_ids
+        grouped[crd, check, tracker_of(bug_id), aim].append(bug_id)
+    found: dict[Subject, dict[BugTarget, list[BugId]]] = {subject: {} for subject in subjects}
+    for (crd, check, tracker, aim), bug_ids in grouped.items():
+        found[Subject(crd, check)][_bug_target(tracker, aim)] = bug_ids
     return found
 
 
 @lru_cache
-def _bug_target(text: str) -> BugTarget:
+def _bug_target(tracker: str, text: str) -> BugTarget:
     product, *targets = json.loads(text)
-    return BugTarget(product, tuple(targets))
+    return BugTarget(TrackerProduct(tracker, product), tuple(targets))
 
 
 def _bugs_where(tx: Transaction, condition: ColumnElement[bool]) -> list[Bug]:
@@ -196,7 +204,7 @@ def load_queue(tx: Transaction) -> list[Bug]:
 
 
 def update_queue(
-    tx: Transaction, waiting: Collection[Bug], gone: Iterable[int], read_at: datetime
+    tx: Transaction, waiting: Collection[Bug], gone: Iterable[BugId], read_at: datetime
 ) -> None:
     """Rows that were read after `read_at` stay as they are."""
     c = queued_bugs.c
@@ -214,11 +222,11 @@ def update_queue(
         insert_rows(tx, queued_bugs, rows)
 
 
-def queued_ids(tx: Transaction) -> set[int]:
-    return set(tx.scalars(select(queued_bugs.c.id)))
+def queued_ids(tx: Transaction, tracker: str) -> set[BugId]:
+    return set(tx.scalars(select(queued_bugs.c.id).where(in_tracker(queued_bugs.c.id, tracker))))
 
 
-def load_descriptions(tx: Transaction, bug_ids: Iterable[int]) -> dict[int, Description]:
+def load_descriptions(tx: Transaction, bug_ids: Iterable[BugId]) -> dict[BugId, Description]:
     c = queued_bugs.c
     query = select(c.id, c.description, c.described_at).where(c.description.is_not(None))
     return {
@@ -228,7 +236,7 @@ def load_descriptions(tx: Transaction, bug_ids: Iterable[int]) -> dict[int, Desc
     }
 
 
-def save_description(tx: Transaction, bug_id: int, description: Description) -> None:
+def save_description(tx: Transaction, bug_id: BugId, description: Description) -> None:
     values = {"description": description.text, "described_at": description.as_of}
     tx.execute(update(queued_bugs).where(queued_bugs.c.id == bug_id).values(values))
 
@@ -262,18 +270,20 @@ def sweep_began_at(tx: Transaction, settings: str) -> datetime | None:
     return began_at
 
 
-def save_sweep(tx: Transaction, settings: str, began_at: datetime) -> None:
-    tx.execute(delete(sweeps))
-    insert_rows(tx, sweeps, [{"settings": settings, "began_at": began_at}])
+def save_sweep(tx: Transaction, tracker: str, settings: str, began_at: datetime) -> None:
+    upsert(tx, sweeps, {"tracker": tracker}, settings=settings, began_at=began_at)
 
 
-def unread_since(tx: Transaction, moment: datetime, limit: int | None) -> list[int]:
+def unread_since(tx: Transaction, tracker: str, moment: datetime, limit: int | None) -> list[BugId]:
     """Of mirrored and queued bugs alike, those that were read longest ago, by number."""
     found = {
         (read_at, bug_id)
         for c in (bugs.c, queued_bugs.c)
         for read_at, bug_id in tx.execute(
-            select(c.read_at, c.id).where(c.read_at < moment).order_by(c.read_at, c.id).limit(limit)
+            select(c.read_at, c.id)
+            .where(c.read_at < moment, in_tracker(c.id, tracker))
+            .order_by(c.read_at, c.id)
+            .limit(limit)
         )
     }
     return sorted({bug_id for _, bug_id in sorted(found)[:limit]})
@@ -290,18 +300,23 @@ def redate_readings(tx: Transaction, later_than: datetime, to: datetime) -> None
     tx.execute(update(queued_bugs).where(queued_bugs.c.read_at > later_than).values(read_at=to))
 
 
-def readable_in_products(tx: Transaction) -> list[int]:
+def readable_in_products(tx: Transaction, tracker: str) -> list[BugId]:
     c = readable_bugs.c
-    return list(tx.scalars(select(c.id).where(c.in_products).order_by(c.id)))
+    return list(
+        tx.scalars(select(c.id).where(c.in_products, in_tracker(c.id, tracker)).order_by(c.id))
+    )
 
 
-def readable_elsewhere(tx: Transaction) -> list[int]:
+def readable_elsewhere(tx: Transaction, tracker: str) -> list[BugId]:
     """The mirrored bugs of products that are not configured."""
     c = readable_bugs.c
-    return list(tx.scalars(select(c.id).join(bugs, bugs.c.id == c.id).where(~c.in_products)))
+    mirrored = select(c.id).join(bugs, bugs.c.id == c.id)
+    return list(tx.scalars(mirrored.where(~c.in_products, in_tracker(c.id, tracker))))
 
 
-def note_readable(tx: Transaction, in_products: Mapping[int, bool], gone: Iterable[int]) -> None:
+def note_readable(
+    tx: Transaction, in_products: Mapping[BugId, bool], gone: Iterable[BugId]
+) -> None:
     for batch in batches([*in_products, *gone]):
         tx.execute(delete(readable_bugs).where(readable_bugs.c.id.in_(batch)))
     rows = ({"id": bug_id, "in_products": each} for bug_id, each in in_products.items())

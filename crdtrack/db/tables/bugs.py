@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, ForeignKey, Index, Table, Text
+from sqlalchemy import JSON, Boolean, Column, ForeignKey, Index, Table, Text
 
-from crdtrack.db.tables.columns import Instant, key, metadata, required, serial_id
+from crdtrack.db.tables.columns import BugName, Instant, key, metadata, required, serial_id
+from crdtrack.model.bugs import BugId
 
 bugs = Table(
     "bugs",
     metadata,
-    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    key("id", BugName),
     # These four repeat what `fields` holds, for quick queries. The assignee is case-folded.
     required("status"),
     required("resolution"),
@@ -38,7 +39,7 @@ products = Table(
 
 
 def _link_key() -> list[Column[Any]]:
-    bug: Column[int] = Column("bug_id", ForeignKey("bugs.id"), primary_key=True)
+    bug: Column[BugId] = Column("bug_id", ForeignKey("bugs.id"), primary_key=True)
     return [bug, key("crd"), key("check"), key("path")]
 
 
@@ -56,7 +57,7 @@ links = Table(
     metadata,
     *_link_key(),
     required("origin"),
-    Column("via", BigInteger),
+    Column("via", BugName),
     Index(None, "crd", "check"),
 )
 
@@ -67,20 +68,20 @@ confidential_links = Table(
     metadata,
     *_link_key(),
     required("origin"),
-    required("via", BigInteger),
+    required("via", BugName),
 )
 # Clones and duplicates. `other` need not be mirrored. A row may outlive its reason.
 relations = Table(
     "relations",
     metadata,
     Column("bug_id", ForeignKey("bugs.id"), primary_key=True),
-    Column("other", BigInteger, primary_key=True, index=True),
+    Column("other", BugName, primary_key=True, index=True),
 )
 # The clone headers of each description that was read, whether or not its bug is mirrored.
 lineages = Table(
     "lineages",
     metadata,
-    Column("bug_id", BigInteger, primary_key=True, autoincrement=False),
+    key("bug_id", BugName),
     required("ancestors", JSON),
     required("was_readable", Boolean),
 )
@@ -103,20 +104,22 @@ followed_bugs = Table(
 queued_bugs = Table(
     "queued_bugs",
     metadata,
-    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    key("id", BugName),
     required("fields", JSON),
     required("read_at", Instant, index=True),
     Column("description", Text),
     Column("described_at", Instant),
 )
-# One row, for the settings that the queue was filled under.
-sweeps = Table("sweeps", metadata, key("settings"), required("began_at", Instant))
+# One row for each tracker, with the settings that its queue was filled under.
+sweeps = Table(
+    "sweeps", metadata, key("settings"), required("began_at", Instant), required("tracker")
+)
 # The bugs that we could read when we last asked: all of the configured products, tracked or not,
 # and those of other products that we have met. Counting them shows when one is hidden from us.
 readable_bugs = Table(
     "readable_bugs",
     metadata,
-    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    key("id", BugName),
     required("in_products", Boolean),
 )
 # One row. It sets our markers apart from those of any other installation.
@@ -165,6 +168,7 @@ filings = Table(
     Column("bug_id", ForeignKey("bugs.id"), index=True),
     Column("request", JSON),
     Column("cancelled_by", Text),
+    required("tracker"),
 )
 declines = Table(
     "declines",

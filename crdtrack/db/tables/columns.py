@@ -5,6 +5,8 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Column, DateTime, Dialect, Integer, MetaData, Text, TypeDecorator
 
+from crdtrack.model.bugs import BugId, from_sortable, sortable
+
 
 class Instant(TypeDecorator[datetime]):
     """UTC in the database, aware in Python: SQLite would drop the zone."""
@@ -18,6 +20,19 @@ class Instant(TypeDecorator[datetime]):
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         # This is quicker than `replace`.
         return datetime.combine(value, value.time(), UTC) if value else None
+
+
+class BugName(TypeDecorator[BugId]):
+    """A bug's tracker and its number or key, as text that sorts as bugs do."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: BugId | None, dialect: Dialect) -> str | None:
+        return None if value is None else sortable(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> BugId | None:
+        return from_sortable(value) if value else None
 
 
 metadata = MetaData(

@@ -2,7 +2,6 @@
 
 from sqlalchemy import (
     JSON,
-    BigInteger,
     Boolean,
     Column,
     ForeignKey,
@@ -15,7 +14,7 @@ from sqlalchemy import (
     false,
 )
 
-from crdtrack.db.tables.columns import Instant, key, metadata, required, serial_id
+from crdtrack.db.tables.columns import BugName, Instant, key, metadata, required, serial_id
 from crdtrack.model.history import Basis, JudgedInput
 
 streams = Table(
@@ -149,7 +148,7 @@ landed_pulls = Table(
     serial_id(),
     required("build_id", ForeignKey("builds.id"), index=True),
     required("pull_request", index=True),
-    Column("bug", BigInteger, index=True),
+    Column("bug", BugName, index=True),
 )
 runs = Table(
     "runs",

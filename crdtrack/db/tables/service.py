@@ -13,7 +13,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from crdtrack.db.tables.columns import Instant, key, metadata, required, serial_id
+from crdtrack.db.tables.columns import BugName, Instant, key, metadata, required, serial_id
 
 tokens = Table(
     "tokens",
@@ -45,7 +45,7 @@ audit = Table(
     required("at", Instant),
     required("actor"),
     required("action"),
-    Column("bug", BigInteger, index=True),
+    Column("bug", BugName, index=True),
     required("details", JSON),
     Index(None, "action", "id"),
 )
@@ -58,7 +58,7 @@ outbox = Table(
     required("uid", unique=True),
     required("type"),
     required("body", JSON),
-    Column("bug", Integer, index=True),  # Only of a Bugzilla write.
+    Column("bug", BugName, index=True),  # Only of a write to a tracker.
     required("created_at", Instant),
     required("queued_at", Instant),
     required("due_at", Instant),
@@ -80,7 +80,7 @@ destinations = Table(
     Column("delivered_at", Instant),
     Column("failed_at", Instant),
     Column("last_error", Text),
-    Column("last_error_bug", Integer),
+    Column("last_error_bug", BugName),
     Column("paused_until", Instant),
     Column("gone_url", Text),
 )
@@ -90,7 +90,7 @@ events = Table(
     serial_id(),
     required("key", unique=True),
     required("type"),
-    Column("bug", Integer, index=True),
+    Column("bug", BugName, index=True),
     required("created_at", Instant),
     required("body", JSON),
     Index("ix_events_type_id", "type", "id"),

@@ -9,7 +9,7 @@ from crdtrack.db.database import Transaction
 from crdtrack.db.tables.history import changelogs, landed_pulls
 from crdtrack.db.values import Codec, batches, insert_rows
 from crdtrack.history.store.builds import builds_by_id
-from crdtrack.model.bugs import Bug
+from crdtrack.model.bugs import Bug, BugId
 from crdtrack.model.builds import Build, Commit
 
 _COMMITS = Codec[tuple[Commit, ...] | None](tuple[Commit, ...] | None)
@@ -52,7 +52,9 @@ def load_changelogs(tx: Transaction, build_ids: Collection[int]) -> dict[int, Ch
     }
 
 
-def builds_with_pulls(tx: Transaction, bugs: Collection[Bug]) -> dict[int, dict[str, list[Build]]]:
+def builds_with_pulls(
+    tx: Transaction, bugs: Collection[Bug]
+) -> dict[BugId, dict[str, list[Build]]]:
     """For each pull request that is attached to a bug or names it, the builds that brought it."""
     c = landed_pulls.c
     attached = {pull for bug in bugs for pull in bug.pull_requests}

@@ -22,6 +22,7 @@ from crdtrack.db.values import (
     insert_rows,
     matching,
 )
+from crdtrack.model.bugs import BugId
 from crdtrack.model.builds import Stream
 from crdtrack.model.history import Basis, InventoryEntry, JudgedInput, Purpose
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -281,7 +282,7 @@ def remove_expectation(tx: Transaction, name: str) -> bool:
     return bool(tx.execute(delete(expectations).where(expectations.c.name == name)).rowcount)
 
 
-def linked_checks(tx: Transaction, crd: str) -> list[tuple[int, str]]:
+def linked_checks(tx: Transaction, crd: str) -> list[tuple[BugId, str]]:
     """Each bug that is linked to this CRD, with the check."""
     query = select(links.c.bug_id, links.c.check).where(links.c.crd == crd)
     return [(bug, check) for bug, check in tx.execute(query.order_by(*links.primary_key))]

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import requests
 from bugzilla import Bugzilla
 
+from crdtrack.model.bugs import BugId
 from crdtrack.model.errors import BadInput, CrdtrackError, Refused, Unreachable
 from crdtrack.model.network import with_retries
 from crdtrack.tls.adapter import TrustingAdapter
@@ -116,7 +117,7 @@ class Client(Bugzilla):  # type: ignore[misc]
     def is_red_hat(self) -> bool:
         return bool(self._is_redhat_bugzilla)
 
-    def raw_bug(self, bug_id: int, fields: list[str]) -> Any:
+    def raw_bug(self, bug_id: BugId, fields: list[str]) -> Any:
         return self._backend.bug_get([bug_id], [], {"include_fields": fields})
 
     def raw_search(self, params: Params) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from crdtrack.model.bugs import Bug, BugAccess, BugQuery
+from crdtrack.model.bugs import Bug, BugAccess, BugId, BugQuery
 from crdtrack.model.text import printable
 from crdtrack.trackers.bugzilla.connection import Params
 from crdtrack.trackers.bugzilla.replies import UNSET
@@ -24,7 +24,7 @@ class Search:
     rows: list[Row] = field(default_factory=list)
     limit: int = PAGE_SIZE
 
-    def after(self, bug_id: int) -> "Search":
+    def after(self, bug_id: BugId) -> "Search":
         return replace(self, rows=[*self.rows, _row("bug_id", "greaterthan", str(bug_id))])
 
     def only(self, position: int) -> "Search":
@@ -42,7 +42,7 @@ class Search:
         return {**self.params, **rows, **paging, "include_fields": fields}
 
 
-def by_number(bug_ids: list[int]) -> Search:
+def by_number(bug_ids: list[BugId]) -> Search:
     return Search({"id": bug_ids})
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from crdtrack.model.bugs import Bug, BugAccess
+from crdtrack.model.bugs import Bug, BugAccess, BugId
 from crdtrack.trackers.bugzilla import queries, replies
 from crdtrack.trackers.bugzilla.connection import Client, Connection
 from crdtrack.trackers.bugzilla.errors import INVALID_BUG, NO_SUCH_BUG, PRIVATE_BUG, CodedError
@@ -29,7 +29,7 @@ class Reader:
         self._release_field = release_field
         self._fields = [*replies.BUG_FIELDS, release_field]
 
-    def one(self, bug_id: int) -> Bug:
+    def one(self, bug_id: BugId) -> Bug:
         found = self.about(
             bug_id,
             f"read bug {bug_id}",
@@ -39,7 +39,7 @@ class Reader:
         )
         return replies.unseen(bug_id, found) if isinstance(found, BugAccess) else found
 
-    def about(self, bug_id: int, purpose: str, operation: Callable[[Client], T]) -> T | BugAccess:
+    def about(self, bug_id: BugId, purpose: str, operation: Callable[[Client], T]) -> T | BugAccess:
         """What `operation` reads of one bug, or why that bug cannot be read."""
         try:
             return self._connection.read(purpose, operation)
@@ -50,13 +50,13 @@ class Reader:
         self._numbers(queries.by_number([bug_id]), purpose)
         return BugAccess.UNREADABLE
 
-    def each(self, bug_ids: Iterable[int]) -> dict[int, Bug]:
+    def each(self, bug_ids: Iterable[BugId]) -> dict[BugId, Bug]:
         """A search silently drops missing bugs, private bugs and whatever exceeds its cap.
 
         So ask again for what is left until nothing comes; only then is it worth a request each.
         """
         wanted = sorted(set(bug_ids))
-        bugs: dict[int, Bug] = {}
+        bugs: dict[BugId, Bug] = {}
         for start in range(0, len(wanted), BATCH_SIZE):
             left = wanted[start : start + BATCH_SIZE]
             while len(left) > 1 and (found := self._among(left)):
@@ -64,14 +64,14 @@ class Reader:
                 left = [bug_id for bug_id in left if bug_id > max(found)]
         return {bug_id: bugs.get(bug_id) or self.one(bug_id) for bug_id in wanted}
 
-    def some(self, bug_ids: Collection[int]) -> list[Bug]:
+    def some(self, bug_ids: Collection[BugId]) -> list[Bug]:
         """In at most three requests. Two are pages, as only an empty page shows the last's fate.
 
         Numbers are given out in order, so one that is absent below a bug that exists is taken
         to be private. Telling it from a deleted bug would cost a request each.
         """
         asked = left = sorted(set(bug_ids))[:BATCH_SIZE]
-        bugs: dict[int, Bug] = {}
+        bugs: dict[BugId, Bug] = {}
         for _page in range(2):
             found = self._among(left) if len(left) > 1 else {}
             if not found:
@@ -86,7 +86,7 @@ class Reader:
             if bug_id in bugs or bug_id < highest
         ]
 
-    def listed(self, search: Search, after: int, expected: Sequence[int]) -> set[int]:
+    def listed(self, search: Search, after: BugId, expected: Sequence[BugId]) -> set[BugId]:
         """The numbers that the search finds above `after`, up to the last one expected.
 
         If that one is at its expected position, none before it has gone. If not, list them.
@@ -95,7 +95,7 @@ class Reader:
         purpose, last = "list the bugs", expected[-1]
         if self._numbers(search.only(len(expected) - 1), purpose, after) == [last]:
             return set(expected)
-        found: set[int] = set()
+        found: set[BugId] = set()
         while after < last and (page := self._numbers(search, purpose, after)):
             found.update(bug_id for bug_id in page if bug_id <= last)
             after = page[-1]
@@ -109,12 +109,12 @@ class Reader:
 
     def matching(self, search: Search) -> Iterator[Bug]:
         """Nothing tells that a page was cut, so only an empty one is the last."""
-        last = 0
+        last: BugId = 0
         while page := self.page(search, last):
             yield from page
             last = page[-1].id
 
-    def page(self, search: Search, after: int = 0, purpose: str = "search for bugs") -> list[Bug]:
+    def page(self, search: Search, after: BugId = 0, purpose: str = "search for bugs") -> list[Bug]:
         params = search.after(after).asking_for(self._fields)
         with suppress(CodedError):
             page = self._connection.read(
@@ -126,13 +126,13 @@ class Reader:
         # One bug may have spoilt the page.
         return [self.one(bug_id) for bug_id in self._numbers(search, purpose, after)]
 
-    def _among(self, bug_ids: list[int]) -> dict[int, Bug]:
+    def _among(self, bug_ids: list[BugId]) -> dict[BugId, Bug]:
         page = self.page(queries.by_number(bug_ids), purpose=f"read {len(bug_ids)} bugs")
         if not {bug.id for bug in page} <= set(bug_ids):
             raise self._connection.unusable("read bugs", "sent others than those asked for")
         return {bug.id: bug for bug in page}
 
-    def _numbers(self, search: Search, purpose: str, after: int = 0) -> list[int]:
+    def _numbers(self, search: Search, purpose: str, after: BugId = 0) -> list[BugId]:
         params = search.after(after).asking_for(["id"])
         return self._connection.read(
             purpose, lambda client: replies.numbers(client.raw_search(params), after)

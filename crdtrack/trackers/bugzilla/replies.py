@@ -8,7 +8,15 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 from xmlrpc.client import DateTime
 
-from crdtrack.model.bugs import Bug, BugAccess, Move, ProductValues, Receipt, pull_request_url
+from crdtrack.model.bugs import (
+    Bug,
+    BugAccess,
+    BugId,
+    Move,
+    ProductValues,
+    Receipt,
+    pull_request_url,
+)
 from crdtrack.model.errors import BadInput
 from crdtrack.trackers.bugzilla.comments import Comment
 
@@ -33,17 +41,17 @@ VALUE_FIELDS = ["name"] + [
 _WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
 
 
-def unseen(bug_id: int, access: BugAccess) -> Bug:
+def unseen(bug_id: BugId, access: BugAccess) -> Bug:
     """Restricted, unless it is known not to exist."""
     return Bug(bug_id, access=access, restricted=access is not BugAccess.MISSING)
 
 
-def only_bug(reply: Any, bug_id: int, release_field: str) -> Bug:
+def only_bug(reply: Any, bug_id: BugId, release_field: str) -> Bug:
     (fields,) = expect(list, reply["bugs"])
     return _bug_or_unreadable(bug_id, fields, release_field)
 
 
-def page(reply: Any, after: int, release_field: str) -> list[Bug] | None:
+def page(reply: Any, after: BugId, release_field: str) -> list[Bug] | None:
     """None if there is a bug on it that does not even have a number."""
     listed = expect(list, reply["bugs"])
     if not all(isinstance(each, dict) and isinstance(each.get("id"), int) for each in listed):
@@ -54,15 +62,15 @@ def page(reply: Any, after: int, release_field: str) -> list[Bug] | None:
     ]
 
 
-def numbers(reply: Any, after: int) -> list[int]:
+def numbers(reply: Any, after: BugId) -> list[BugId]:
     """Out of order, a page would hide bugs from the next one, or never end."""
-    found = [expect(int, each["id"]) for each in expect(list, reply["bugs"])]
+    found: list[BugId] = [expect(int, each["id"]) for each in expect(list, reply["bugs"])]
     if found != sorted(set(found)) or (found and found[0] <= after):
         raise ValueError("not the page that was asked for")
     return found
 
 
-def receipt(reply: Any, bug_id: int) -> Receipt:
+def receipt(reply: Any, bug_id: BugId) -> Receipt:
     changes = expect(dict, _entry_for(reply, bug_id)["changes"])
     if "status" not in changes:
         return Receipt(previous_status=None)
@@ -74,11 +82,11 @@ def receipt(reply: Any, bug_id: int) -> Receipt:
     )
 
 
-def comments(reply: Any, bug_id: int) -> list[Comment]:
+def comments(reply: Any, bug_id: BugId) -> list[Comment]:
     return [_comment(each) for each in expect(list, reply["bugs"][str(bug_id)]["comments"])]
 
 
-def description(reply: Any, bug_id: int) -> Comment | None:
+def description(reply: Any, bug_id: BugId) -> Comment | None:
     """When it is hidden from us, the list starts with some later comment."""
     listed = expect(list, reply["bugs"][str(bug_id)]["comments"])
     try:
@@ -88,7 +96,7 @@ def description(reply: Any, bug_id: int) -> Comment | None:
     return first if first.number == 0 else None
 
 
-def status_moves(reply: Any, bug_id: int) -> list[Move]:
+def status_moves(reply: Any, bug_id: BugId) -> list[Move]:
     return [
         Move(expect(str, entry["who"]), _time(entry["when"]), old, new, _cleared(entry))
         for entry in expect(list, _entry_for(reply, bug_id)["history"])
@@ -120,7 +128,7 @@ def expect(kind: type[T], value: object) -> T:
     return value
 
 
-def _bug_or_unreadable(bug_id: int, fields: Any, release_field: str) -> Bug:
+def _bug_or_unreadable(bug_id: BugId, fields: Any, release_field: str) -> Bug:
     try:
         bug = _bug(fields, release_field)
     except _WRONG_SHAPE:
@@ -219,7 +227,7 @@ def _active(listed: Iterable[Any]) -> tuple[str, ...]:
     return _values([each["name"] for each in listed if each.get("is_active", True)])
 
 
-def _entry_for(reply: Any, bug_id: int) -> Any:
+def _entry_for(reply: Any, bug_id: BugId) -> Any:
     (entry,) = (entry for entry in reply["bugs"] if entry["id"] == bug_id)
     return entry
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from urllib.parse import parse_qs, urlsplit
 
 from crdtrack.config.bugzilla import BugzillaConfig, WorkflowConfig
-from crdtrack.model.bugs import LARGEST_BUG_ID, TOKEN_PREFIX, Bug, Workflow
+from crdtrack.model.bugs import BUGZILLA, LARGEST_BUG_ID, TOKEN_PREFIX, Bug, BugId, Workflow
 from crdtrack.model.errors import BadInput
 from crdtrack.trackers.base import Tracker
 
@@ -26,6 +26,10 @@ _AROUND = ".])\"'`"
 @dataclass(frozen=True)
 class BugzillaSite:
     """A `Site`."""
+
+    name = BUGZILLA
+    title = "Bugzilla"
+    link_field = "whiteboard"
 
     section: BugzillaConfig | None = None
     products: tuple[str, ...] = ()
@@ -66,7 +70,7 @@ class BugzillaSite:
             pause=pause,
         )
 
-    def bug_url(self, bug_id: int) -> str:
+    def bug_url(self, bug_id: BugId) -> str:
         return f"{self.url}/show_bug.cgi?id={bug_id}"
 
     def parse_bug(self, text: str) -> int:
@@ -80,10 +84,10 @@ class BugzillaSite:
         found = _TOKEN.findall(bug.whiteboard.replace("][", "] ["))
         return [token.rstrip(_AROUND) for token in found]
 
-    def clone_header(self, parent: int) -> str:
+    def clone_header(self, parent: BugId) -> str:
         return f"+++ This bug was {_CLONE_PHRASE}{parent} +++"
 
-    def clone_mentions(self, parents: Iterable[int] | None = None) -> tuple[str, ...]:
+    def clone_mentions(self, parents: Iterable[BugId] | None = None) -> tuple[str, ...]:
         return (_CLONE_PHRASE,) if parents is None else tuple(map(self.clone_header, parents))
 
     def ancestors_in(self, description: str) -> tuple[int, ...]:

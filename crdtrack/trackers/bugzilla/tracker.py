@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
-from crdtrack.model.bugs import Bug, BugQuery, Move, NewBug, ProductValues, Receipt
+from crdtrack.model.bugs import BUGZILLA, Bug, BugId, BugQuery, Move, NewBug, ProductValues, Receipt
 from crdtrack.model.errors import NotFound
 from crdtrack.model.text import one_line
 from crdtrack.trackers.bugzilla import comments, queries, replies
@@ -19,6 +19,7 @@ SUMMARY_LIMIT = 255
 class BugzillaTracker:
     """A `Tracker` over Bugzilla's REST or XML-RPC API. It connects on first use."""
 
+    name = BUGZILLA
     search_lag = timedelta()
 
     def __init__(
@@ -36,15 +37,15 @@ class BugzillaTracker:
         self._reader = Reader(self._connection, release_field)
         self._release_field = release_field
 
-    def read_bug(self, bug_id: int, /) -> Bug:
+    def read_bug(self, bug_id: BugId, /) -> Bug:
         return self._reader.one(bug_id)
 
-    def read_bugs(self, bug_ids: Iterable[int], /) -> list[Bug]:
+    def read_bugs(self, bug_ids: Iterable[BugId], /) -> list[Bug]:
         wanted = list(bug_ids)
         bugs = self._reader.each(wanted)
         return [bugs[bug_id] for bug_id in wanted]
 
-    def read_some(self, bug_ids: Collection[int], /) -> list[Bug]:
+    def read_some(self, bug_ids: Collection[BugId], /) -> list[Bug]:
         return self._reader.some(bug_ids)
 
     def search(self, query: BugQuery, /) -> list[Bug]:
@@ -55,8 +56,8 @@ class BugzillaTracker:
         }
         return [found[bug_id] for bug_id in sorted(found) if queries.matches(query, found[bug_id])]
 
-    def list_readable(self, products: Collection[str], expected: Sequence[int], /) -> set[int]:
-        return self._reader.listed(queries.all_of(products), expected[0] - 1, expected)
+    def list_readable(self, products: Collection[str], expected: Sequence[BugId], /) -> set[BugId]:
+        return self._reader.listed(queries.all_of(products), int(expected[0]) - 1, expected)
 
     def sample_bug(self, product: str, /) -> Bug | None:
         self._connection.check_key()
@@ -68,7 +69,7 @@ class BugzillaTracker:
             "read the time", lambda client: replies.database_time(client.raw_time())
         )
 
-    def descriptions(self, bug_ids: Collection[int], /) -> dict[int, str]:
+    def descriptions(self, bug_ids: Collection[BugId], /) -> dict[BugId, str]:
         found = {
             bug_id: self._reader.about(
                 bug_id, f"read the description of bug {bug_id}", partial(_description, bug_id)
@@ -81,7 +82,7 @@ class BugzillaTracker:
             if isinstance(first, comments.Comment) and not first.private
         }
 
-    def moves(self, bug_id: int, /) -> list[Move]:
+    def moves(self, bug_id: BugId, /) -> list[Move]:
         listed = self._connection.read(
             f"read the history of bug {bug_id}",
             lambda client: replies.status_moves(client.bugs_history_raw([bug_id]), bug_id),
@@ -104,14 +105,14 @@ class BugzillaTracker:
 
     def update(
         self,
-        bug_id: int,
+        bug_id: BugId,
         /,
         *,
         status: str | None,
         comment: str,
         private: bool = False,
         resolution: str = "",
-        duplicate_of: int | None = None,
+        duplicate_of: BugId | None = None,
         resume: bool = False,
     ) -> Receipt:
         assert not resume, "Bugzilla takes the comment and the status together, or neither"
@@ -129,10 +130,10 @@ class BugzillaTracker:
 
         return self._connection.write(f"update bug {bug_id}", send)
 
-    def find_update(self, bug_id: int, /, marker: str) -> Receipt | None:
+    def find_update(self, bug_id: BugId, /, marker: str) -> Receipt | None:
         return next(iter(self.find_updates(bug_id, marker)), None)
 
-    def find_updates(self, bug_id: int, /, marker: str) -> list[Receipt]:
+    def find_updates(self, bug_id: BugId, /, marker: str) -> list[Receipt]:
         posted = self._comments(bug_id)
         copies = comments.copies_with_marker(posted, marker)
         moves = self.moves(bug_id) if copies else []
@@ -157,7 +158,7 @@ class BugzillaTracker:
 
     def find_created(
         self, product: str, /, marker: str, since: datetime | None = None
-    ) -> int | None:
+    ) -> BugId | None:
         """A bug whose comments cannot be read raises: to pass over it could file it twice."""
         for search in queries.commented(product, marker, since):
             for bug in self._reader.matching(search):
@@ -169,14 +170,14 @@ class BugzillaTracker:
     def close(self) -> None:
         self._connection.close()
 
-    def _comments(self, bug_id: int) -> list[comments.Comment]:
+    def _comments(self, bug_id: BugId) -> list[comments.Comment]:
         return self._connection.read(
             f"read the comments of bug {bug_id}",
             lambda client: replies.comments(client.get_comments([bug_id]), bug_id),
         )
 
 
-def _description(bug_id: int, client: Client) -> comments.Comment | None:
+def _description(bug_id: BugId, client: Client) -> comments.Comment | None:
     return replies.description(client.get_comments([bug_id]), bug_id)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from crdtrack.model.bugs import Bug, Link, NewBug, Stage
+from crdtrack.model.bugs import Bug, BugId, Fault, Link, NewBug, Stage
 from crdtrack.model.history import Failure, FailureState, StreamFailure
 from crdtrack.model.releases import Release
 from crdtrack.model.writes import WriteState
@@ -35,6 +35,7 @@ class Filing:
     failure: int
     first_bad: str
     """Tells one appearance of the failure from its return."""
+    tracker: str
     new_bug: NewBug
     state: WriteState
     marker: str
@@ -44,7 +45,7 @@ class Filing:
     """None if the schedule decided on it."""
     approved: bool = False
     """It may be written although writing is off."""
-    bug: int | None = None
+    bug: BugId | None = None
     request: FilingRequest | None = None
     cancelled_by: str | None = None
 
@@ -88,7 +89,7 @@ def objection_to_filing(
     return None
 
 
-def objection_to_doubling(wanted: Sequence[Link], proposed: Iterable[Link]) -> str | None:
+def objection_to_doubling(wanted: Sequence[Fault], proposed: Iterable[Link]) -> str | None:
     """`wanted` is the new bug's links, and `proposed` the queue's for the bugs of its release."""
     for link in proposed:
         if any(map(link.overlaps, wanted)):
@@ -103,7 +104,7 @@ def first_appearance(failure: Failure) -> StreamFailure:
     return min(still_open, key=lambda each: each.first_bad.built_at)
 
 
-def predecessors(known: Iterable[KnownBug]) -> list[int]:
+def predecessors(known: Iterable[KnownBug]) -> list[BugId]:
     """The bugs that a new one points to. Of a restricted one it may not even say that it closed."""
     fixed = (each.bug for each in known if each.stage.is_closed_as_fixed)
     return sorted(bug.id for bug in fixed if not (bug.duplicate_of or bug.restricted))

@@ -85,12 +85,13 @@ def _release_is_tracked(evidence: BugEvidence) -> Condition:
 
 
 def _bug_has_a_link(evidence: BugEvidence) -> Condition:
+    place = evidence.link_field
     # All links must pass, and this would have been one.
     if malformed := evidence.malformed:
-        message = f"Its whiteboard has {malformed[0]}, which is not {TOKEN_PREFIX}CRD/CHECK[/PATH]."
+        message = f"Its {place} has {malformed[0]}, which is not {TOKEN_PREFIX}CRD/CHECK[/PATH]."
         return Condition("bug_has_a_link", False, message)
     if evidence.mistakes:
-        return Condition("bug_has_a_link", False, f"In its whiteboard, {evidence.mistakes[0]}")
+        return Condition("bug_has_a_link", False, f"In its {place}, {evidence.mistakes[0]}")
     if evidence.withholders:
         message = (
             f"A link from bug {evidence.withholders[0]} is withheld, as its source is restricted."
@@ -98,7 +99,7 @@ def _bug_has_a_link(evidence: BugEvidence) -> Condition:
         step = "Have someone who may see it link this bug too."
         return Condition("bug_has_a_link", False, f"{message} {step}")
     if evidence.links:
-        listed = "; ".join(link.with_origin("whiteboard") for link in evidence.links)
+        listed = "; ".join(link.with_origin(place) for link in evidence.links)
         return Condition("bug_has_a_link", True, f"It is linked to {listed}.")
     command = f"crdtrack bug link {evidence.bug.id} --crd NAME --check NAME"
     return Condition("bug_has_a_link", False, f"It has no link. Add one with: {command}")

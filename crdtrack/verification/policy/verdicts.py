@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from crdtrack.bugs.policy.outcomes import ReleaseEvidence
-from crdtrack.model.bugs import Bug, Link, Stage, Workflow
+from crdtrack.model.bugs import Bug, BugId, Link, Stage, Workflow
 from crdtrack.model.builds import Build
 from crdtrack.model.history import Change
 from crdtrack.model.releases import Release
@@ -105,7 +105,7 @@ class Retraction:
 class Plan:
     """One update of a bug."""
 
-    bug: int
+    bug: BugId
     action: Action
     evidence: Proof | Disproof | Retraction
     old_status: str
@@ -143,11 +143,13 @@ class BugEvidence(ReleaseEvidence):
     verifications: Sequence[Verification] = ()
     landed: Mapping[str, Sequence[Build]] = field(default_factory=dict)
     """For a pull request, the builds whose changelogs have it."""
+    link_field: str = "whiteboard"
+    """What its tracker calls the place of its tokens."""
     malformed: Sequence[str] = ()
     """Those of its tokens that are no link."""
     mistakes: Sequence[str] = ()
     """What is wrong with those of its whiteboard tokens that name no known CRD or check."""
-    withholders: Sequence[int] = ()
+    withholders: Sequence[BugId] = ()
     """The bugs that would pass it a link, if that did not come from a restricted bug."""
     discarded: Mapping[CitedBuild, str] = field(default_factory=dict)
     """The builds that our verdicts cite and that no longer count, each with the reason."""

@@ -12,9 +12,11 @@ from crdtrack.advisories.policy.values import AdvisoryState, Readiness
 from crdtrack.advisories.text import as_markdown, as_text
 from crdtrack.web.access import caller, service
 from crdtrack.web.api.common import (
+    BugInBody,
+    BugName,
+    BugPageQuery,
     Id,
     Input,
-    Number,
     PageQuery,
     ReleaseName,
     Text,
@@ -24,7 +26,7 @@ from crdtrack.web.api.common import (
 )
 
 advisory_routes = guarded("advisories", "Errata, and whether they can ship.")
-Bugs = Annotated[list[Number], Field(max_length=5000)]
+Bugs = Annotated[list[BugInBody], Field(max_length=5000)]
 Names = Annotated[list[Text], Field(max_length=1000)]
 FindBugs = Annotated[
     StrictBool, Field(description="Add the release's fixed bugs that are in no advisory.")
@@ -43,7 +45,7 @@ class AdvisoryQuery(PageQuery):
     release: ReleaseName | None = None
     state: AdvisoryState | None = None
     readiness: Readiness | None = None
-    bug: Id | None = None
+    bug: BugName | None = None
 
 
 class NewAdvisory(Input):
@@ -80,7 +82,7 @@ class AdvisoryPath(Input):
 
 
 class AttestationPath(AdvisoryPath):
-    bug: Id
+    bug: BugName
 
 
 class NewAttestation(Input):
@@ -96,7 +98,7 @@ class ReportQuery(ReadinessQuery):
     format: Literal["json", "text", "markdown"] = "json"
 
 
-class UnattachedQuery(PageQuery):
+class UnattachedQuery(BugPageQuery):
     release: ReleaseName
 
 
@@ -143,7 +145,7 @@ def edit_advisory(path: AdvisoryPath, body: AdvisoryChanges) -> Response:
 def show_readiness_afresh(path: AdvisoryPath, query: ReadinessQuery) -> Response:
     """Tell whether an advisory can ship, and why not
 
-    Reads its bugs from Bugzilla afresh, unless the reader is anonymous.
+    Reads its bugs from the tracker afresh, unless the reader is anonymous.
     """
     return reply(
         advisory_actions.show_readiness_afresh(service(), caller(), path.advisory, query.build)
@@ -162,7 +164,7 @@ def show_advisory_report(path: AdvisoryPath, query: ReportQuery) -> Response:
 
 
 @advisory_routes.put(
-    "/advisories/<advisory>/attestations/<int:bug>", responses={200: views.AdvisoryView}
+    "/advisories/<advisory>/attestations/<bug:bug>", responses={200: views.AdvisoryView}
 )
 def attest(path: AttestationPath, body: NewAttestation) -> Response:
     """Vouch for a bug that crdtrack's account may not read
@@ -173,7 +175,7 @@ def attest(path: AttestationPath, body: NewAttestation) -> Response:
 
 
 @advisory_routes.delete(
-    "/advisories/<advisory>/attestations/<int:bug>", responses={200: views.AdvisoryView}
+    "/advisories/<advisory>/attestations/<bug:bug>", responses={200: views.AdvisoryView}
 )
 def withdraw_attestation(path: AttestationPath) -> Response:
     """Withdraw an attestation
@@ -187,7 +189,7 @@ def withdraw_attestation(path: AttestationPath) -> Response:
 def list_unattached_afresh(query: UnattachedQuery) -> Response:
     """List a release's verified bugs that are in no advisory
 
-    Searches Bugzilla afresh, unless the reader is anonymous.
+    Searches the tracker afresh, unless the reader is anonymous.
     """
     return reply(advisory_actions.list_unattached_afresh(service(), caller(), **dict(query)))
 

@@ -15,9 +15,9 @@ from crdtrack.triage.views import FilingView
 from crdtrack.web.access import caller, service
 from crdtrack.web.api.common import (
     Approve,
+    BugPageQuery,
     BugPath,
     Input,
-    PageQuery,
     ReleaseName,
     Text,
     TextPageQuery,
@@ -39,7 +39,7 @@ class GapQuery(Filters, TextPageQuery):
     format: Literal["json", "csv"] = Field(default="json", description="CSV comes unpaged.")
 
 
-class FamilyQuery(Filters, PageQuery):
+class FamilyQuery(Filters, BugPageQuery):
     gaps_only: bool = False
 
 
@@ -82,16 +82,16 @@ def list_families(query: FamilyQuery) -> Response:
     return reply(views.list_families(service(), caller(), **dict(query)))
 
 
-@routes.get("/backports/<int:bug>", responses={200: FamilyView})
+@routes.get("/backports/<bug:bug>", responses={200: FamilyView})
 def show_family_afresh(path: BugPath) -> Response:
     """Show a bug's family
 
-    Reads it from Bugzilla afresh, unless the reader is anonymous.
+    Reads it from the tracker afresh, unless the reader is anonymous.
     """
     return reply(actions.show_family_afresh(service(), caller(), path.bug))
 
 
-@routes.post("/backports/<int:bug>/clones", responses={200: FilingView, 201: FilingView})
+@routes.post("/backports/<bug:bug>/clones", responses={200: FilingView, 201: FilingView})
 def create_clone(path: BugPath, body: NewClone) -> Response:
     """File the clone that a release lacks
 
@@ -101,7 +101,7 @@ def create_clone(path: BugPath, body: NewClone) -> Response:
     return reply(view, 201 if view.bug else 200)
 
 
-@routes.post("/backports/<int:bug>/decline", responses={200: FamilyView})
+@routes.post("/backports/<bug:bug>/decline", responses={200: FamilyView})
 def decline_backport(path: BugPath, body: NewDecline) -> Response:
     """Decline a backport
 
@@ -110,7 +110,7 @@ def decline_backport(path: BugPath, body: NewDecline) -> Response:
     return reply(actions.decline_backport(service(), caller(), path.bug, **dict(body)))
 
 
-@routes.delete("/backports/<int:bug>/decline", responses={200: FamilyView})
+@routes.delete("/backports/<bug:bug>/decline", responses={200: FamilyView})
 def reconsider_backport(path: BugPath, query: DeclinedRelease) -> Response:
     """Take a decline back
 

@@ -13,8 +13,9 @@ from crdtrack.verification.views import BugView
 from crdtrack.web.access import caller, service
 from crdtrack.web.api.common import (
     Approve,
+    BugName,
+    BugPageQuery,
     BugPath,
-    Id,
     Input,
     PageQuery,
     ReleaseName,
@@ -23,10 +24,10 @@ from crdtrack.web.api.common import (
     reply,
 )
 
-bug_routes = guarded("bugs", "Bugs as last read from Bugzilla, and what they wait for.")
+bug_routes = guarded("bugs", "Bugs as last read from the tracker, and what they wait for.")
 
 
-class BugQuery(PageQuery):
+class BugQuery(BugPageQuery):
     release: ReleaseName | None = Field(default=None, description="The one that it targets.")
     status: Text | None = None
     assignee: Text | None = None
@@ -52,15 +53,15 @@ def list_bugs(query: BugQuery) -> Response:
     return reply(bug_views.list_bugs(service(), caller(), **dict(query)))
 
 
-@bug_routes.get("/bugs/<int:bug>", responses={200: verification_views.BugView})
+@bug_routes.get("/bugs/<bug:bug>", responses={200: verification_views.BugView})
 def show_bug(path: BugPath) -> Response:
     """Show a bug, and each condition for verifying it"""
     return reply(verification_views.show_tracked_bug(service(), caller(), path.bug))
 
 
-@bug_routes.get("/bugs/<int:bug>/current", responses={200: verification_views.BugView})
+@bug_routes.get("/bugs/<bug:bug>/current", responses={200: verification_views.BugView})
 def show_bug_afresh(path: BugPath) -> Response:
-    """Show a bug as Bugzilla has it now
+    """Show a bug as the tracker has it now
 
     A viewer gets only tracked bugs, and an anonymous reader only the last reading.
     """
@@ -69,11 +70,11 @@ def show_bug_afresh(path: BugPath) -> Response:
 
 @bug_routes.get("/tracker", responses={200: bug_views.TrackerView})
 def show_tracker() -> Response:
-    """Tell which Bugzilla the bugs are in"""
+    """Tell which trackers the bugs are in"""
     return reply(bug_views.show_tracker(service(), caller()))
 
 
-@bug_routes.post("/bugs/<int:bug>/links", responses={200: verification_views.BugView})
+@bug_routes.post("/bugs/<bug:bug>/links", responses={200: verification_views.BugView})
 def link_bug(path: BugPath, body: LinkInput) -> Response:
     """Link a bug to a CRD and check
 
@@ -82,7 +83,7 @@ def link_bug(path: BugPath, body: LinkInput) -> Response:
     return reply(verification_actions.link_bug(service(), caller(), path.bug, **dict(body)))
 
 
-@bug_routes.delete("/bugs/<int:bug>/links", responses={200: verification_views.BugView})
+@bug_routes.delete("/bugs/<bug:bug>/links", responses={200: verification_views.BugView})
 def unlink_bug(path: BugPath, query: LinkInput) -> Response:
     """Remove a link
 
@@ -91,7 +92,7 @@ def unlink_bug(path: BugPath, query: LinkInput) -> Response:
     return reply(verification_actions.unlink_bug(service(), caller(), path.bug, **dict(query)))
 
 
-@bug_routes.post("/bugs/<int:bug>/verification", responses={200: verification_views.BugView})
+@bug_routes.post("/bugs/<bug:bug>/verification", responses={200: verification_views.BugView})
 def verify_bug(path: BugPath, body: VerifyInput) -> Response:
     """Verify a bug now, if every condition is met
 
@@ -100,7 +101,7 @@ def verify_bug(path: BugPath, body: VerifyInput) -> Response:
     return reply(verification_actions.verify_bug(service(), caller(), path.bug, **dict(body)))
 
 
-@bug_routes.put("/bugs/<int:bug>/exemption", responses={200: verification_views.BugView})
+@bug_routes.put("/bugs/<bug:bug>/exemption", responses={200: verification_views.BugView})
 def exempt_bug(path: BugPath) -> Response:
     """Keep crdtrack from writing anything to a bug
 
@@ -109,7 +110,7 @@ def exempt_bug(path: BugPath) -> Response:
     return reply(verification_actions.exempt_bug(service(), caller(), path.bug))
 
 
-@bug_routes.delete("/bugs/<int:bug>/exemption", responses={200: verification_views.BugView})
+@bug_routes.delete("/bugs/<bug:bug>/exemption", responses={200: verification_views.BugView})
 def end_exemption(path: BugPath) -> Response:
     """Let crdtrack write to a bug again
 
@@ -119,7 +120,7 @@ def end_exemption(path: BugPath) -> Response:
 
 
 plan_routes = guarded(
-    "plans", "What crdtrack would write to Bugzilla, and the record of what it did."
+    "plans", "What crdtrack would write to the tracker, and the record of what it did."
 )
 
 
@@ -128,7 +129,7 @@ class PlanPath(Input):
 
 
 class AuditQuery(PageQuery):
-    bug: Id | None = None
+    bug: BugName | None = None
     action: Text | None = None
 
 

@@ -1,5 +1,6 @@
 """What the routes share."""
 
+from collections.abc import Callable
 from datetime import date
 from inspect import signature
 from typing import Annotated
@@ -7,9 +8,17 @@ from typing import Annotated
 from flask import Response, current_app, request
 from flask_openapi3.blueprint import APIBlueprint
 from flask_openapi3.models.tag import Tag
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
 
-from crdtrack.model.bugs import LARGEST_BUG_ID
+from crdtrack.model.bugs import LARGEST_BUG_ID, BugId, BugKey
 from crdtrack.model.errors import BadInput
 from crdtrack.model.people import Role
 from crdtrack.model.text import did_you_mean
@@ -22,7 +31,7 @@ Id = Annotated[int, Field(ge=1, le=LARGEST_BUG_ID)]
 Number = Annotated[Id, Field(strict=True)]
 """In a body, where `true` must not pass for 1."""
 Text = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
-BugReference = Annotated[Number | Text, Field(description="A bug's number or its URL.")]
+BugReference = Annotated[Number | Text, Field(description="A bug's number, key or URL.")]
 ReleaseName = Annotated[Text, Field(description="Such as `4.3` or `openshift/4.3`.")]
 Approve = Annotated[StrictBool, Field(description="Write this one although writing is off.")]
 Until = Annotated[date | None, Field(description="The last day. By default, 30 days from now.")]
@@ -30,6 +39,18 @@ Until = Annotated[date | None, Field(description="The last day. By default, 30 d
 NEXT = "The last page's `next`."
 After = Annotated[int, Field(ge=0, le=LARGEST_BUG_ID, description=NEXT)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
+
+
+def _with_one_error(given: object, validate: Callable[[object], object]) -> object:
+    try:
+        return validate(given)
+    except ValidationError:
+        raise ValueError(f"must be a bug's key, or its number up to {LARGEST_BUG_ID}") from None
+
+
+BugName = Annotated[Id | BugKey, WrapValidator(_with_one_error)]
+BugInBody = Annotated[Number | BugKey, WrapValidator(_with_one_error)]
+AfterBug = Annotated[After | BugKey, WrapValidator(_with_one_error), Field(description=NEXT)]
 
 
 class Input(BaseModel):
@@ -49,6 +70,11 @@ class PageQuery(Input):
     after: After = 0
 
 
+class BugPageQuery(Input):
+    limit: Limit = 100
+    after: AfterBug | None = None
+
+
 class TextPageQuery(Input):
     """For a list whose order is not that of ids."""
 
@@ -57,7 +83,7 @@ class TextPageQuery(Input):
 
 
 class BugPath(Input):
-    bug: Id
+    bug: BugName
 
 
 class FailurePath(Input):
@@ -87,8 +113,8 @@ def guarded(name: str, description: str, role: Role = Role.VIEWER) -> APIBluepri
     return routes
 
 
-def bug_number(reference: int | str) -> int:
-    return service().site.parse_bug(str(reference))
+def bug_named(reference: int | str) -> BugId:
+    return service().parse_bug(str(reference))
 
 
 def _refuse_unread_parameters() -> None:

@@ -30,7 +30,7 @@ class ReleaseQuery(Input):
 
 
 class SearchQuery(Input):
-    q: Text = Field(description="A bug's number or URL, or a part of a name.")
+    q: Text = Field(description="A bug's number, key or URL, or a part of a name.")
 
 
 @dashboard_routes.get("/overview", responses={200: overview.Overview})

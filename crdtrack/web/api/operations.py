@@ -15,7 +15,7 @@ from crdtrack.scheduler import actions as scheduler_actions
 from crdtrack.scheduler import views as scheduler_views
 from crdtrack.service.tally import Tally
 from crdtrack.web.access import caller, service
-from crdtrack.web.api.common import Id, Input, Number, PageQuery, Text, guarded, reply
+from crdtrack.web.api.common import BugName, Id, Input, Number, PageQuery, Text, guarded, reply
 
 operating_routes = guarded(
     "operating", "Running the service. These routes need the admin role.", Role.ADMIN
@@ -41,7 +41,7 @@ def examine_service() -> Response:
 def confirm_restore() -> Response:
     """Confirm that what a restore lost has been redone
 
-    Until then, writes to Bugzilla wait as in a dry run, and no advisory is ready.
+    Until then, writes to the tracker wait as in a dry run, and no advisory is ready.
     """
     return reply(backups.confirm_restore(service(), caller()))
 
@@ -112,7 +112,7 @@ event_routes = guarded("events", "What happened, and how the webhooks that tell 
 
 class EventQuery(PageQuery):
     type: MessageType | None = None
-    bug: Id | None = None
+    bug: BugName | None = None
 
 
 class DeliveryQuery(PageQuery):
@@ -143,7 +143,7 @@ def list_event_types() -> Response:
 
 @event_routes.get("/deliveries", responses={200: outbox_views.Deliveries})
 def list_deliveries(query: DeliveryQuery) -> Response:
-    """List webhook messages and Bugzilla writes, newest first"""
+    """List webhook messages and writes to trackers, newest first"""
     return reply(outbox_views.list_deliveries(service(), caller(), **dict(query)))
 
 

@@ -11,7 +11,7 @@ from crdtrack.verification.actions import link_bug
 from crdtrack.verification.views import BugView
 from crdtrack.web.access import caller, service
 from crdtrack.web.api.common import (
-    After,
+    AfterBug,
     Approve,
     BugReference,
     FailurePath,
@@ -20,7 +20,7 @@ from crdtrack.web.api.common import (
     PageQuery,
     ReleaseName,
     Text,
-    bug_number,
+    bug_named,
     guarded,
     reply,
 )
@@ -69,7 +69,7 @@ def link_failure(path: FailurePath, body: BugToLink) -> Response:
     """
     failure = failures.show_failure(service(), caller(), path.failure)
     return reply(
-        link_bug(service(), caller(), bug_number(body.bug), failure.crd, failure.check, body.path)
+        link_bug(service(), caller(), bug_named(body.bug), failure.crd, failure.check, body.path)
     )
 
 
@@ -100,7 +100,7 @@ class QueueFilter(Input):
     release: ReleaseName | None = None
     qa_contact: Text | None = Field(default=None, description="A login, or its part before the @.")
     limit: Limit | None = Field(default=None, description="By default, all.")
-    after: After = 0
+    after: AfterBug | None = None
 
 
 class QueueToConfirm(QueueFilter):
@@ -118,7 +118,7 @@ def show_queue(query: QueueFilter) -> Response:
 
 @queue_routes.post("/queue/reading", responses={200: views.Queue})
 def read_queue(body: QueueFilter) -> Response:
-    """Read the queue from Bugzilla, with the descriptions of bugs that have no link
+    """Read the queue from the tracker, with the descriptions of bugs that have no link
 
     Needs the qe role.
     """
@@ -132,13 +132,13 @@ def confirm_queue(body: QueueToConfirm) -> Response:
     Answers 409, and links nothing, if the proposals have changed. Needs the qe role.
     """
     arguments = dict(body)
-    arguments["bugs"] = [bug_number(bug) for bug in body.bugs]
+    arguments["bugs"] = [bug_named(bug) for bug in body.bugs]
     return reply(actions.confirm_queue(service(), caller(), **arguments))
 
 
 @queue_routes.get("/failures/<int:failure>/suggestions", responses={200: actions.Suggestions})
 def suggest_bugs(path: FailurePath) -> Response:
-    """Search Bugzilla for bugs that may be about a failure
+    """Search the tracker for bugs that may be about a failure
 
     Links nothing. Needs the qe role.
     """

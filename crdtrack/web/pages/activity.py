@@ -11,7 +11,16 @@ from crdtrack.outbox.views import list_deliveries, list_destinations, list_event
 from crdtrack.triage.actions import approve_plan
 from crdtrack.triage.views import list_plans
 from crdtrack.web.access import caller, service
-from crdtrack.web.pages.common import asked, asked_choice, asked_number, attempt, done, pages, typed
+from crdtrack.web.pages.common import (
+    asked,
+    asked_bug,
+    asked_choice,
+    asked_number,
+    attempt,
+    done,
+    pages,
+    typed,
+)
 
 ROWS_ON_A_PAGE = 50
 
@@ -21,7 +30,7 @@ def activity() -> str:
     view = list_audit(
         service(),
         caller(),
-        bug=asked_number("bug") or None,
+        bug=asked_bug("bug"),
         action=asked("action"),
         after=asked_number("after"),
         limit=ROWS_ON_A_PAGE,

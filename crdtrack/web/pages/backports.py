@@ -6,14 +6,14 @@ from flask.typing import ResponseReturnValue
 from crdtrack.backports.actions import create_clone, decline_backport, reconsider_backport
 from crdtrack.backports.policy import BackportState
 from crdtrack.backports.views import list_families, show_family
+from crdtrack.model.bugs import BugId
 from crdtrack.model.releases import Release
 from crdtrack.triage.views import FilingView
 from crdtrack.web.access import caller, service
 from crdtrack.web.pages.common import (
-    ID,
     asked,
+    asked_bug,
     asked_choice,
-    asked_number,
     attempt,
     done,
     pages,
@@ -34,7 +34,7 @@ def backports() -> str:
         assignee=asked("assignee"),
         state=asked_choice("state", BackportState),
         gaps_only=asked("gaps_only") is not None,
-        after=asked_number("after"),
+        after=asked_bug("after"),
         limit=FAMILIES_ON_A_PAGE,
     )
     # Two products may each have a release of one number.
@@ -51,14 +51,16 @@ def backports() -> str:
     )
 
 
-@pages.get(f"/backports/<{ID}:bug_id>")
-def family(bug_id: int, draft: FilingView | None = None) -> str:
-    view, writes = show_family(service(), caller(), bug_id), writing_is_on()
-    return render_template("pages/family.html", view=view, draft=draft, writes=writes)
+@pages.get("/backports/<bug:bug_id>")
+def family(bug_id: BugId, draft: FilingView | None = None) -> str:
+    view, site = show_family(service(), caller(), bug_id), service().site_of(bug_id)
+    return render_template(
+        "pages/family.html", view=view, draft=draft, site=site, writes=writing_is_on(site)
+    )
 
 
-@pages.post(f"/backports/<{ID}:bug_id>/clone")
-def clone(bug_id: int) -> ResponseReturnValue:
+@pages.post("/backports/<bug:bug_id>/clone")
+def clone(bug_id: BugId) -> ResponseReturnValue:
     """With writing off, the clone is shown first, and filed only once it is approved."""
 
     def act() -> ResponseReturnValue:
@@ -71,8 +73,8 @@ def clone(bug_id: int) -> ResponseReturnValue:
     return attempt(act, lambda: family(bug_id))
 
 
-@pages.post(f"/backports/<{ID}:bug_id>/decline")
-def decline(bug_id: int) -> ResponseReturnValue:
+@pages.post("/backports/<bug:bug_id>/decline")
+def decline(bug_id: BugId) -> ResponseReturnValue:
     def act() -> ResponseReturnValue:
         decline_backport(service(), caller(), bug_id, typed("release"), typed("reason"))
         return done("The backport is declined.", "pages.family", bug_id=bug_id)
@@ -80,7 +82,7 @@ def decline(bug_id: int) -> ResponseReturnValue:
     return attempt(act, lambda: family(bug_id))
 
 
-@pages.post(f"/backports/<{ID}:bug_id>/reconsider")
-def reconsider(bug_id: int) -> ResponseReturnValue:
+@pages.post("/backports/<bug:bug_id>/reconsider")
+def reconsider(bug_id: BugId) -> ResponseReturnValue:
     reconsider_backport(service(), caller(), bug_id, typed("release"))
     return done("The decline is taken back.", "pages.family", bug_id=bug_id)

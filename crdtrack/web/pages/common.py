@@ -16,11 +16,12 @@ from markupsafe import Markup
 from crdtrack.advisories.policy.values import term
 from crdtrack.bugs.evidence import may_write
 from crdtrack.history.policy.wording import name_changes
-from crdtrack.model.bugs import LARGEST_BUG_ID
+from crdtrack.model.bugs import LARGEST_BUG_ID, BugId, parse_bug_id
 from crdtrack.model.builds import Commit
 from crdtrack.model.errors import BadInput, CrdtrackError
 from crdtrack.model.people import Role
 from crdtrack.model.text import count, printable
+from crdtrack.trackers.base import Site
 from crdtrack.web.access import authenticate_page, caller, service
 from crdtrack.web.problems import status_of
 
@@ -46,7 +47,8 @@ def refuse_unusable_text() -> None:
 def what_the_reader_can_do() -> dict[str, object]:
     return {
         "may_act": caller().role is not Role.VIEWER,
-        "has_bugzilla": service().site.is_configured,
+        "sites": service().configured_sites,
+        "trackers": " and ".join(site.title for site in service().configured_sites),
         "tracked_releases": [str(each) for each in sorted(service().config.releases, reverse=True)],
     }
 
@@ -59,9 +61,9 @@ def here(**changes: object) -> str:
     return url_for(str(request.endpoint), **request.view_args or {}) + (query and f"?{query}")
 
 
-def writing_is_on() -> bool:
+def writing_is_on(site: Site | None) -> bool:
     with service().database.read() as tx:
-        return may_write(service(), tx)
+        return site is not None and may_write(tx, site)
 
 
 def asked(name: str) -> str | None:
@@ -74,6 +76,11 @@ def asked_number(name: str) -> int:
     if not (text.isascii() and text.isdigit() and int(text) <= LARGEST_BUG_ID):
         raise BadInput(f"{name} must be a number up to {LARGEST_BUG_ID}, not {text!r}")
     return int(text)
+
+
+def asked_bug(name: str) -> BugId | None:
+    text = asked(name)
+    return parse_bug_id(text) if text and text != "0" else None
 
 
 def asked_choice(name: str, choices: type[_Choice]) -> _Choice | None:

@@ -1,5 +1,6 @@
 """Failures, bugs and the ON_QA queue, with their forms."""
 
+from contextlib import suppress
 from datetime import date
 
 from flask import render_template, request
@@ -17,8 +18,10 @@ from crdtrack.dashboards.failures import (
     show_failure,
 )
 from crdtrack.dashboards.timelines import show_timeline
+from crdtrack.model.bugs import BugId, parse_bug_id
 from crdtrack.model.errors import BadInput, Conflict
 from crdtrack.triage.actions import Suggestions, cancel_filing, file_bug, suggest_bugs
+from crdtrack.triage.evidence import ProposalView
 from crdtrack.triage.views import FilingView, show_proposals, show_queue, waiting_filings
 from crdtrack.verification.actions import link_bug_to_all, unlink_bug
 from crdtrack.verification.views import show_tracked_bug
@@ -26,6 +29,7 @@ from crdtrack.web.access import caller, service
 from crdtrack.web.pages.common import (
     ID,
     asked,
+    asked_bug,
     asked_choice,
     asked_number,
     attempt,
@@ -61,8 +65,15 @@ def failure(
     view = show_failure(service(), caller(), failure_id)
     release = f"{view.product}/{view.release}"
     given = list_waivers(service(), caller(), release=release, crd=view.crd, check=view.check)
-    typed_bug = request.values.get("bug", "")
-    is_number = typed_bug.isascii() and typed_bug.isdigit()
+    product = service().config.products.get(view.product)
+    site = (
+        service().sites[product.tracker]
+        if product
+        else next(iter(service().configured_sites), None)
+    )
+    proposals: tuple[ProposalView, ...] = ()
+    with suppress(BadInput):
+        proposals = show_proposals(service(), caller(), parse_bug_id(request.values.get("bug", "")))
     waiting = (each for each in waiting_filings(service(), caller()) if each.failure == failure_id)
     return render_template(
         "pages/failure.html",
@@ -72,9 +83,10 @@ def failure(
         alike=alike,
         draft=draft,
         waiting=next(waiting, None),
-        proposals=show_proposals(service(), caller(), int(typed_bug)) if is_number else (),
+        proposals=proposals,
         now=service().now(),
-        writes=writing_is_on(),
+        site=site,
+        writes=writing_is_on(site),
     )
 
 
@@ -82,7 +94,7 @@ def failure(
 def link_failure(failure_id: int) -> ResponseReturnValue:
     def act() -> ResponseReturnValue:
         view = show_failure(service(), caller(), failure_id)
-        number = service().site.parse_bug(typed("bug"))
+        number = service().parse_bug(typed("bug"))
         ticked = request.form.getlist("also")
         also = [
             p for p in show_proposals(service(), caller(), number) if str(p.link(number)) in ticked
@@ -98,7 +110,7 @@ def link_failure(failure_id: int) -> ResponseReturnValue:
 
 @pages.post(f"/failures/<{ID}:failure_id>/suggest")
 def suggest(failure_id: int) -> ResponseReturnValue:
-    """A POST, as it asks Bugzilla."""
+    """A POST, as it asks the tracker."""
     return attempt(
         lambda: failure(failure_id, alike=suggest_bugs(service(), caller(), failure_id)),
         lambda: failure(failure_id),
@@ -160,15 +172,17 @@ def _day(text: str) -> date | None:
         raise BadInput(f"{text!r} is not a date such as 2030-01-31") from None
 
 
-@pages.get(f"/bugs/<{ID}:bug_id>")
-def bug(bug_id: int) -> str:
+@pages.get("/bugs/<bug:bug_id>")
+def bug(bug_id: BugId) -> str:
     view = show_tracked_bug(service(), caller(), bug_id)
     failures = failures_of(service(), caller(), set(map(subject_of, view.links)))
-    return render_template("pages/bug.html", view=view, failures=failures)
+    return render_template(
+        "pages/bug.html", view=view, failures=failures, site=service().site_of(bug_id)
+    )
 
 
-@pages.post(f"/bugs/<{ID}:bug_id>/unlink")
-def unlink(bug_id: int) -> ResponseReturnValue:
+@pages.post("/bugs/<bug:bug_id>/unlink")
+def unlink(bug_id: BugId) -> ResponseReturnValue:
     def act() -> ResponseReturnValue:
         view = unlink_bug(service(), caller(), bug_id, typed("crd"), typed("check"), typed("path"))
         if view.links:
@@ -180,6 +194,6 @@ def unlink(bug_id: int) -> ResponseReturnValue:
 
 @pages.get("/bugs")
 def queue() -> str:
-    release, qa_contact, after = asked("release"), asked("qa_contact"), asked_number("after")
+    release, qa_contact, after = asked("release"), asked("qa_contact"), asked_bug("after")
     view = show_queue(service(), caller(), release, qa_contact, after=after, limit=BUGS_ON_A_PAGE)
     return render_template("pages/queue.html", view=view)
