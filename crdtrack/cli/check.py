@@ -22,6 +22,7 @@ _SUMMARIES = {
     **{name: f"Runs with --{reference}." for name, reference in COMPARISONS.items()},
     "fidelity": "Runs with --declared, and on a cluster or its dump.",
     bundle.CHECK.name: bundle.CHECK.summary,
+    "objects": "Runs with --objects, and on a bundle's alm-examples.",
     "expect:NAME": "Runs with --expect.",
 }
 _EPILOG = (
@@ -43,6 +44,12 @@ def _no_results(error: CrdtrackError) -> dict[str, Any]:
 @click.option("--against", metavar="TARGET", help="The base: report what breaks its users.")
 @click.option("--declared", metavar="TARGET", help="The originals: report what installing lost.")
 @click.option(
+    "--objects",
+    metavar="SOURCE",
+    multiple=True,
+    help="Name the objects in this cluster or these files that would not survive.",
+)
+@click.option(
     "--expect", metavar="PATH", multiple=True, help="Also run expectations or test suites."
 )
 @click.option(
@@ -62,7 +69,7 @@ def check(ctx: click.Context, /, notes: Notes, output: str, verbose: bool, **opt
 
     A TARGET is a file, a folder, an archive, - for standard input, git:REPO@REF[:PATH],
     HOST/REPO:TAG, HOST/REPO@DIGEST, oci:FOLDER:TAG or cluster:[CONTEXT]. --check, --crd,
-    --exclude, --expect, --waivers, --error and --warn can be repeated.
+    --exclude, --objects, --expect, --waivers, --error and --warn can be repeated.
 
     Exit status: 1 if a check fails, else 2 if something could not be judged, else 0.
     """

@@ -13,6 +13,7 @@ ADMISSION = "admission"
 BUNDLE = "bundle"
 COMPATIBILITY = "compatibility"
 FIDELITY = "fidelity"
+OBJECTS = "objects"
 PRESENCE = "presence"
 """It fails while a stream lacks a CRD that it once shipped."""
 EXPECT = "expect:"
@@ -63,6 +64,10 @@ class Purpose(StrEnum):
     """A ClusterServiceVersion says that its bundle has it."""
     INSTALLED = "installed"
     """It is in a cluster, and we know what was declared."""
+    EXAMPLES = "examples"
+    """Its bundle has examples of it."""
+    OBJECTS = "objects"
+    """It was held against its stream's objects."""
 
 
 NOT_HELD = (Purpose.MISSED, Purpose.DELETED)
@@ -91,7 +96,7 @@ class InventoryEntry:
     """The operator's, unless it is the build's."""
     purpose: Purpose = Purpose.SHIPPED
     declared: str = ""
-    """For an installed CRD, the content that it should equal."""
+    """For an installed CRD, the content that it should equal. For objects, the verdict on them."""
 
     @property
     def judged_input(self) -> JudgedInput:
@@ -196,6 +201,7 @@ class RegressionKind(StrEnum):
     PASSED_IN_PREVIOUS_RELEASE = "passed_in_previous_release"
     NEW_AFTER_BASELINE = "new_after_baseline"
     ABSENT_FROM_AGAINST = "absent_from_against"
+    FIRST_OBJECTS = "first_objects"
     NEW_FINDING = "new_finding"
     REMOVED = "removed"
 
@@ -204,6 +210,7 @@ class Change(StrEnum):
     CRD = "crd"
     KUBERNETES = "kubernetes"
     OTHER_CRDS = "other_crds"
+    OBJECTS = "objects"
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,8 @@ class OwnedCrd(NamedTuple):
     file: str
     apis: tuple[tuple[str, str], ...] = ()
     """The version and kind of each entry that it has for the CRD."""
+    examples: str = ""
+    """The ClusterServiceVersion's `alm-examples`, as JSON."""
 
 
 class Installation(NamedTuple):

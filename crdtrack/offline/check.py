@@ -249,6 +249,14 @@ def check_targets(request: Request, note: Note) -> list[Result]:
         results = list(run.results(checks))
     else:
         results = _with_dry_run(run, checks, request.dry_run_on)
+    has_examples = any(each.examples for target in targets for each in target.owned)
+    if request.checks_objects and (request.objects or has_examples):
+        from crdtrack.offline.objects import results_of_examples, results_of_objects
+
+        base = sides.get(Reference.AGAINST)
+        gone = [r.origin for r in results if r.is_gone and isinstance(r.origin, LoadedCrd)]
+        results += results_of_objects(request, targets, base, gone, loader.is_excluded, note)
+        results += results_of_examples(request, targets, base)
     for cluster in filter(None, (target.cluster for target in targets)):
         from crdtrack.offline.installed import notes_on
 

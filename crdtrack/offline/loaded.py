@@ -29,6 +29,8 @@ class LoadedCrd(NamedTuple):
     """Those that make `crd` of what `source` holds."""
     is_unlisted: bool = False
     """It lies in a kustomization's folder, and none includes it."""
+    examples: str = ""
+    """For a CRD that a bundle owns, the bundle's `alm-examples`."""
 
     @property
     def file(self) -> str:

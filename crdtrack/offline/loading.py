@@ -98,11 +98,11 @@ class Loader:
         return loaded
 
     def _load(self, target: str) -> Loaded:
-        manifests = read_target(target, self._access, self._is_excluded)
+        manifests = read_target(target, self._access, self.is_excluded)
         if manifests.image and manifests.image.kind is OriginKind.CLUSTER:
             return self._load_cluster(manifests)
         image = manifests.image
-        files = [file for file in manifests.files if not self._is_excluded(file.path)]
+        files = [file for file in manifests.files if not self.is_excluded(file.path)]
         with reading(target):
             require_few_values((*files, *manifests.referenced))
         payload = _payload_of(files, image)
@@ -118,7 +118,7 @@ class Loader:
         owned = [
             crd
             for each in manifests.owned
-            if not self._is_excluded(each.file)
+            if not self.is_excluded(each.file)
             for crd in self._held(each, entries, manifests.files)
         ]
         if image:
@@ -145,7 +145,7 @@ class Loader:
             else:
                 notes.append(f"skipped {file.path}, which leads to no CRD here: {cause}")
         for found, file, kustomizations in built.made:
-            if not self._is_excluded(file.path):
+            if not self.is_excluded(file.path):
                 plain = ManifestFile(file.path, file.data)  # Even if it lies in a bundle.
                 entries += self._loaded_from([found], plain, None, kustomizations=kustomizations)
         folders = tuple(built.folders)
@@ -173,7 +173,7 @@ class Loader:
         entries = [
             entry._replace(has_lines=False) if isinstance(entry, LoadedCrd) else entry
             for file in cluster.files
-            if not self._is_excluded(file.path)
+            if not self.is_excluded(file.path)
             for entry in self._entries(file, image)
         ]
         return Loaded(entries, notes, image=image, cluster=replace(cluster, image=image))
@@ -188,8 +188,9 @@ class Loader:
         own = [entry for entry in entries if entry.file in bundle]
         held = [each for each in own if isinstance(each, LoadedCrd) and each.crd.name == owned.name]
         is_unread = any(isinstance(each, Problem) and each.may_hide(owned.name) for each in own)
-        if held or is_unread or any(map(self._is_excluded, bundle)):
-            return [each._replace(crd=as_owned(each.crd, owned)) for each in held]
+        if held or is_unread or any(map(self.is_excluded, bundle)):
+            examples = owned.examples
+            return [e._replace(crd=as_owned(e.crd, owned), examples=examples) for e in held]
         absent = Crd.absent(owned.name, Variant())
         csv = ManifestFile(owned.file, b"", owned.operator, version=owned.version)
         kubernetes = self._kubernetes or next(
@@ -199,7 +200,7 @@ class Loader:
             LoadedCrd(absent, csv, Position(()), kubernetes, not self._kubernetes, has_lines=False)
         ]
 
-    def _is_excluded(self, file: str) -> bool:
+    def is_excluded(self, file: str) -> bool:
         path = file.rpartition(":")[2] if file.startswith("git:") else file
         return any(fnmatchcase(f"/{path}/", f"*/{pattern}/*") for pattern in self._exclude)
 

@@ -22,6 +22,7 @@ from crdtrack.sources.targets import read_target
 ADMISSION = "admission"
 BUNDLE = bundle.CHECK.name
 FIDELITY = "fidelity"
+OBJECTS = "objects"
 _EXPECT = "expect"
 _GATES_OF_A_CHECKOUT = "payload-manifests/featuregates"
 
@@ -35,6 +36,7 @@ class Request(NamedTuple):
     kubernetes: KubernetesVersion | None = None
     against: str | None = None
     declared: str | None = None
+    objects: Sequence[str] = ()
     expect: Sequence[str] = ()
     dry_run_on: str | None = None
     only_new: bool = False
@@ -50,6 +52,11 @@ class Request(NamedTuple):
     def references(self) -> dict[Reference, str]:
         given = {Reference.AGAINST: self.against, Reference.DECLARED: self.declared}
         return {reference: target for reference, target in given.items() if target is not None}
+
+    @property
+    def checks_objects(self) -> bool:
+        """That check stands apart, since it goes through the objects once for all CRDs."""
+        return not self.checks or OBJECTS in self.checks
 
     def wants(self, crd_name: str) -> bool:
         return not self.crds or any(fnmatchcase(crd_name, glob) for glob in self.crds)
@@ -77,7 +84,7 @@ def choose_checks(request: Request) -> list[Check]:
             chosen |= _expectations_named(name, expectations)
         elif name in COMPARISONS and name not in (*comparisons, FIDELITY):
             raise BadInput(f"the check {name} compares, so it needs --{COMPARISONS[name]} TARGET")
-        else:
+        elif name != OBJECTS:
             chosen[name] = check_named(name)
     if request.dry_run_on is not None and ADMISSION not in chosen:
         raise BadInput(f"--dry-run-on is for the check {ADMISSION}, which --check leaves out")
@@ -95,6 +102,9 @@ def fit_checks(request: Request, checks: list[Check], targets: Sequence[Loaded])
         return checks  # What they need may be in what could not be read.
     if FIDELITY in request.checks and request.declared is None and not has_cluster:
         raise BadInput(f"the check {FIDELITY} compares, so it needs --declared TARGET")
+    has_examples = any(each.examples for target in targets for each in target.owned)
+    if OBJECTS in request.checks and not (request.objects or has_examples):
+        raise BadInput(f"the check {OBJECTS} needs --objects, or a bundle with alm-examples")
     if BUNDLE in request.checks and not has_bundle:
         where = name_of(request.targets)
         raise NotFound(f"the check {BUNDLE} found no bundle that owns a CRD in {where}")
@@ -105,13 +115,15 @@ def idle_options(request: Request, checks: Sequence[Check]) -> Iterator[str]:
     """A note for each option that `--check` leaves with nothing to do."""
     for reference in request.references.keys() - references_needed(request, checks).keys():
         yield f"--{reference} has no effect, since --check leaves out the check that uses it"
+    if request.objects and not request.checks_objects:
+        yield f"--objects has no effect, since --check leaves out {OBJECTS}"
     if request.expect and not any(check.only_crd for check in checks):
         yield f"--expect has no effect, since --check names no expectation; add --check {_EXPECT}"
 
 
 def references_needed(request: Request, checks: Sequence[Check]) -> dict[Reference, str]:
     needed = {check.reference for check in checks}
-    if request.only_new:
+    if request.only_new or (request.objects and request.checks_objects):
         needed.add(Reference.AGAINST)
     return {key: target for key, target in request.references.items() if key in needed}
 
@@ -135,7 +147,7 @@ def check_named(name: str) -> Check:
     """The catalog leaves out the one check that needs a bundle."""
     if name == BUNDLE:
         return bundle.CHECK
-    if name not in CHECKS and (hint := did_you_mean(name, [BUNDLE])):
+    if name not in CHECKS and (hint := did_you_mean(name, [BUNDLE, OBJECTS])):
         raise BadInput(f"there is no check named {name!r}{hint}")
     return find_check(name)
 
@@ -143,6 +155,7 @@ def check_named(name: str) -> Check:
 def _refuse_contradictions(request: Request) -> None:
     readers = {
         "TARGET": request.targets,
+        "--objects": request.objects,
         "--expect": request.expect,
         "--waivers": request.waivers,
         **{f"--{reference}": [target] for reference, target in request.references.items()},

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -11,9 +12,11 @@ from crdtrack.schema.documents import value_at
 from crdtrack.schema.objects import rules
 from crdtrack.schema.objects.metadata import embedded_errors, prune_metadata, root_errors
 from crdtrack.schema.objects.pruning import apply_defaults, prune, prune_nulls
+from crdtrack.schema.objects.survey import Alteration, Shape
 from crdtrack.schema.objects.validation import CorrelatedValue, Validator, duplicates
 from crdtrack.schema.objects.values import Invalid, Place, copy_of, places_with, type_of
 from crdtrack.schema.objects.wording import INVALID, field_error, refusal
+from crdtrack.schema.walk import JUNCTORS, Node
 
 CHANGES = (*eras.OBJECT_CHANGES, *eras.OF_WRITES, *rules.CHANGES)
 """Every change that a write depends on."""
@@ -148,6 +151,39 @@ class Resource:
         undecided = first.undecided + second.undecided
         return replace(second, pruned=pruned + second.pruned, undecided=undecided)
 
+    def survey(self, obj: dict[str, Any]) -> tuple[list[Alteration], bool]:
+        """What is pruned or defaulted, and whether `save` is sure to take it as a new object."""
+        altered: list[Alteration] = []
+        is_valid = (
+            self._shape.fits(obj, altered)
+            and not self._root_minds_status
+            and bool(value_at(obj, "metadata", "name"))
+            and not any(root_errors(obj, self._kubernetes, namespaced=self._namespaced))
+            and not any(self._scale_errors(obj))
+        )
+        if is_valid and rules.has_rules(self._schema, self._kubernetes):
+            is_valid = self._keeps_rules(self.read(obj) if altered else obj)
+        return altered, is_valid
+
+    @cached_property
+    def _shape(self) -> Shape:
+        return Shape(Node(self._schema), self._kubernetes, prunes=self._prunes)
+
+    @cached_property
+    def _root_minds_status(self) -> bool:
+        """An object is created without its status, so that the whole may be valid in vain."""
+        counts = not self._schema.keys().isdisjoint({*JUNCTORS, "minProperties", "enum"})
+        return self.has_status and (counts or "status" in self._schema.get("required", ()))
+
+    def _keeps_rules(self, obj: dict[str, Any]) -> bool:
+        """The root's own rules are also run on the object as it is created, without its status."""
+        schema, kubernetes = self._schema, self._kubernetes
+        created = _with_status_of({}, obj)
+        own = schema.get(VALIDATIONS, ()) if self.has_status and "status" in obj else ()
+        return not rules.broken_rules(obj, schema, kubernetes) and all(
+            rules.holds(rule, created, schema, kubernetes, is_root=True) for rule in own
+        )
+
     def _decoded(self, obj: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         schema, prunes_nulls = self._schema, self._era >= eras.NULLS_PRUNED
         new, pruned = prune(obj, schema, is_resource=True) if self._prunes else (copy_of(obj), [])
@@ -207,7 +243,8 @@ class Resource:
                 sides[0], self._schema, self._kubernetes, sides[1], ratchet=ratchet
             ):
                 if each.judged:
-                    errors.append(Invalid(each.path, VALIDATIONS, each.message, (each.server,)))
+                    error = Invalid(each.path, VALIDATIONS, each.message, (each.server,))
+                    errors.append(error._replace(rule=each.rule))
                     said.append(each.server)
                 else:
                     undecided.append(each.path)

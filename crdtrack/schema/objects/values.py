@@ -23,6 +23,8 @@ class Invalid(NamedTuple):
     """The same in the server's words, which may take several errors. Empty if they are unknown."""
     blocks: bool = False
     """The server runs no CEL rule on an object with such an error."""
+    rule: str = ""
+    """The text of the CEL rule that was broken."""
 
 
 class Place(NamedTuple):

@@ -131,6 +131,12 @@ def _is_gathered(files: Sequence[ManifestFile]) -> bool:
     return any(_GATHERED.search(file.path) for file in files)
 
 
+def gathered_group(path: str) -> str | None:
+    """The API group of the objects in a must-gather's file."""
+    places = _GATHERED.findall(path)
+    return str(places[-1][0]) if places else None
+
+
 def may_tell_of_crds(path: str) -> bool:
     """False where a must-gather keeps objects of other kinds."""
     if not (places := _GATHERED.findall(path)):

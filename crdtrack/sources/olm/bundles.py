@@ -51,6 +51,7 @@ class Bundle:
     files: tuple[ManifestFile, ...] = ()
     owned: tuple[OwnedApi, ...] = ()
     problem: str | None = None
+    examples: str = ""
 
     @cached_property
     def digest(self) -> str:
@@ -99,8 +100,9 @@ def manifests_of(bundles: Iterable[Bundle]) -> Manifests:
         apis: dict[str, list[tuple[str, str]]] = {}
         for api in bundle.owned:
             apis.setdefault(api.crd, []).append((api.version, api.kind))
+        package = bundle.package or ""
         owned += (
-            OwnedCrd(name, bundle.package or "", bundle.version, bundle.path, tuple(apis[name]))
+            OwnedCrd(name, package, bundle.version, bundle.path, tuple(apis[name]), bundle.examples)
             for name in apis
         )
     return Manifests(tuple(files), owned=tuple(dict.fromkeys(owned)))
@@ -182,7 +184,9 @@ def _described_by(csv: object, path: str, package: str | None) -> Bundle:
         )
         for entry in entries
     )
-    return Bundle(path, package, version, owned=tuple(owned))
+    examples = value_at(csv, "metadata", "annotations", "alm-examples") or ""
+    text = examples if isinstance(examples, str) else json.dumps(examples)
+    return Bundle(path, package, version, owned=tuple(owned), examples=text)
 
 
 class BundleLocation(NamedTuple):
