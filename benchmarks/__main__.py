@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import api_tests, decade, files, growth, image, readers, unchanged, workers
+from benchmarks import api_tests, decade, files, growth, image, objects, readers, unchanged, workers
 from benchmarks.measuring import Bench, Unavailable
 
 BENCHMARKS = {
@@ -25,6 +25,8 @@ BENCHMARKS = {
         readers.readers,
         growth.more_crds,
         growth.more_fields,
+        objects.objects,
+        objects.more_objects,
     )
 }
 DEFAULT_DATA = os.environ.get("CRDTRACK_TEST_DATA") or Path(__file__).parents[2] / "shared"

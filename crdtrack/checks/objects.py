@@ -16,7 +16,7 @@ from typing import Any
 from crdtrack.checks.server_view import judge_decoded, schema_field
 from crdtrack.model.causes import cause_of
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.objects import Object, ObjectKind, UnreadObjects
+from crdtrack.model.objects import NO_OBJECTS, UNREADABLE, Object, ObjectKind, UnreadObjects
 from crdtrack.model.results import Finding, Harm, Judgement, Outcome, Severity
 from crdtrack.model.text import one_line
 from crdtrack.schema import eras
@@ -28,8 +28,6 @@ from crdtrack.schema.objects.values import Invalid, same, shown
 from crdtrack.schema.reader import objects_in
 from crdtrack.schema.walk import Node, Role
 
-UNREADABLE = "objects-unreadable"
-NO_OBJECTS = "no-objects"
 _UNDECIDED = "object-undecided"
 _LONGEST_NAME = 320
 _VERSION = re.compile(r"v\d{1,4}((alpha|beta)\d{1,4})?")

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from crdtrack.model.builds import Build, Freshness, Phase, Stream
+from crdtrack.model.objects import NO_OBJECTS, UNREADABLE
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding, Judgement, Outcome, Variant
 
@@ -157,6 +158,17 @@ class Run:
     @property
     def contents(self) -> frozenset[str]:
         return frozenset(result.entry.content for result in self.results)
+
+    @property
+    def fails_on_objects(self) -> bool:
+        """Its stream's objects, that is, which another stream may never have seen."""
+        return any(each.entry.purpose is Purpose.OBJECTS for each in self.having(Outcome.FAIL))
+
+    @property
+    def lacks_objects(self) -> bool:
+        """Its stream's source of objects was empty, or could not be read."""
+        findings = (f for each in self.having(Outcome.ERROR) for f in each.judgement.findings)
+        return any(finding.rule in (UNREADABLE, NO_OBJECTS) for finding in findings)
 
     @property
     def basis(self) -> Basis | None:

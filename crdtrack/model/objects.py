@@ -4,6 +4,10 @@ from typing import Any, NamedTuple
 
 Object = dict[str, Any]
 
+UNREADABLE = "objects-unreadable"
+NO_OBJECTS = "no-objects"
+"""The rules of the findings that are about a source, and not about a CRD."""
+
 
 class ObjectKind(NamedTuple):
     """The custom resources that one CRD defines."""
