@@ -206,7 +206,8 @@ class _JudgedBuild:
         could_worsen = episode is not None and bool(episode.after)
         if episode is None or any(run.passes for run in episode.after):
             episode = Episode(tuple(runs[:-1]), (runs[-1],), ())
-        if could_worsen or find_regression(self.evidence.history, self.stream, subject, episode):
+        matters = could_worsen or runs[-1].lacks_objects
+        if matters or find_regression(self.evidence.history, self.stream, subject, episode):
             message = f"In {self.build.name}, {subject} could not be judged."
             yield self._no_verdict(subject, runs[-1], message, "Run the check to see why.")
         else:

@@ -313,9 +313,12 @@ def _is_comparable(red: Run, green: Run) -> bool:
     """Whether both were judged by the same check version and settings.
 
     For `fidelity` the declared CRD must be the same too: a new one may just omit the lost field.
+    For `objects` the stream must be, since only it keeps track of the objects that were at fault.
     """
     if red.basis is None or green.basis is None:
         return True
+    if red.fails_on_objects and red.last.stream != green.last.stream:
+        return False
     declared = [{result.entry.declared for result in run.results} for run in (red, green)]
     keeps_declared = red.basis.check != FIDELITY or declared[0] <= declared[1]
     return red.basis.standard == green.basis.standard and keeps_declared
