@@ -72,9 +72,9 @@ def shared():
 @pytest.fixture
 def world(tmp_path):
     """An installation with a nightly and a CI stream of 4.3, Bugzilla and a webhook receiver."""
-    from tests.support.world import running_world
+    from tests.support.reuse import world_on_lasting_servers
 
-    with running_world(tmp_path) as world:
+    with world_on_lasting_servers(tmp_path) as world:
         yield world
 
 

@@ -14,12 +14,15 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, CursorResult, Executable, Row, bindparam
 
 T = TypeVar("T")
+AnyRow = Row[*tuple[Any, ...]]
 Builder = Callable[..., Executable]
 
 _PARAMETERS_PER_QUERY = 5000
 
 
-def run(tx: Connection, build: Builder, /, *values: Any, **columns: Any) -> CursorResult[Any]:
+def run(
+    tx: Connection, build: Builder, /, *values: Any, **columns: Any
+) -> CursorResult[*tuple[Any, ...]]:
     """`build` is given a placeholder for each value. `columns` are what an UPDATE or INSERT sets.
 
     A variable that `build` takes from the function around it is part of the statement, so each
@@ -40,9 +43,9 @@ def _slot(_module: str, _code: object, _variables: tuple[object, ...]) -> list[E
 
 def run_in_batches(
     tx: Connection, build: Builder, many: Iterable[Any], /, *values: Any, **columns: Any
-) -> list[Row[Any]]:
+) -> list[AnyRow]:
     """The first placeholder is for `in_`. With nothing in `many`, nothing is run."""
-    rows: list[Row[Any]] = []
+    rows: list[AnyRow] = []
     for batch in batches(many):
         result = run(tx, build, batch, *values, **columns)
         rows += result.all() if result.returns_rows else ()

@@ -10,6 +10,7 @@ from tests.support import cluster
 from tests.support.controlled import controlled_stream
 from tests.support.crds import as_yaml
 from tests.support.registry import FakeRegistry
+from tests.support.reuse import set_up_once
 from tests.support.world import bad, ci, good, nightly, stream, undecodable, untyped
 
 
@@ -19,6 +20,7 @@ def answer(world, build=None):
 
 
 @pytest.fixture
+@set_up_once
 def verified_bug(world):
     world.arrives(nightly(1), bad())
     bug = world.linked_bug()
@@ -29,6 +31,7 @@ def verified_bug(world):
 
 
 @pytest.fixture
+@set_up_once
 def regressed(world):
     world.arrives(nightly(1), good())
     world.arrives(nightly(2), bad())

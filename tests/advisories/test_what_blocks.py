@@ -8,6 +8,7 @@ from crdtrack.advisories.views import list_advisories, show_advisory
 from crdtrack.backports.actions import decline_backport
 from crdtrack.db.state import forget_restore, record_restore
 from tests.support.crds import field, root, v1, v1beta1
+from tests.support.reuse import set_up_once
 from tests.support.world import (
     GADGETS,
     QE,
@@ -147,6 +148,7 @@ def test_a_build_that_cannot_be_installed_blocks_unless_waived(world):
 
 
 @pytest.fixture
+@set_up_once
 def fixed(world):
     """4.3 has a verified fix in an advisory, and 4.4 and 4.5 have no builds yet."""
     world.configure(streams=[stream("nightly", each) for each in ("4.3", "4.4", "4.5")])

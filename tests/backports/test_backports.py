@@ -16,6 +16,7 @@ from crdtrack.model.people import ANONYMOUS
 from crdtrack.verification.actions import link_bug, unlink_bug
 from tests.support.cases import SITE
 from tests.support.families import family, gaps, original, origins, states, track_releases
+from tests.support.reuse import set_up_once
 from tests.support.world import (
     GADGETS,
     QE,
@@ -31,6 +32,7 @@ from tests.support.world import (
 
 
 @pytest.fixture
+@set_up_once
 def parent(world):
     """Verified in 4.2, while 4.1 fails."""
     track_releases(world)

@@ -10,10 +10,12 @@ from crdtrack.triage.actions import file_bug
 from crdtrack.web.app import create_app
 from tests.support.cases import SITE
 from tests.support.families import original, origins, states, track_releases
+from tests.support.reuse import set_up_once
 from tests.support.world import GADGETS, QE, WIDGETS, bad, build_name, good, stream
 
 
 @pytest.fixture
+@set_up_once
 def parent(world):
     """Verified in 4.2, while 4.1 fails."""
     track_releases(world)

@@ -4,10 +4,12 @@ import pytest
 
 from crdtrack.verification.actions import link_bug
 from tests.support.families import origins
+from tests.support.reuse import set_up_once
 from tests.support.world import GADGETS, QE, bad, good, nightly
 
 
 @pytest.fixture
+@set_up_once
 def bugs(world):
     """The survivor's own check is fixed. That of the duplicate-to-be still fails."""
     world.publish(nightly(1), bad(), bad(name=GADGETS))

@@ -10,6 +10,7 @@ import pytest
 from crdtrack.checks.expect import read_expectations
 from crdtrack.history.jobs import unpacking
 from tests.support.crds import field, root, v1
+from tests.support.reuse import set_up_once
 from tests.support.world import GADGETS, WIDGETS, good, nightly
 
 CHECK = "expect:keeps-nullable"
@@ -31,6 +32,7 @@ def add(world, text=FILE, *options):
 
 
 @pytest.fixture
+@set_up_once
 def broken(world):
     world.arrives(nightly(1), NULLABLE, good(name=GADGETS))
     world.arrives(nightly(2), NOT_NULLABLE, good(name=GADGETS))

@@ -12,6 +12,7 @@ from crdtrack.scheduler.jobs import deliver
 from crdtrack.scheduler.schedule import bring_jobs_forward, build_scheduler
 from crdtrack.service.jobs import MOST_JOB_ATTEMPTS, is_set_aside, record_failure
 from crdtrack.service.tally import Tally
+from tests.support.reuse import set_up_once
 from tests.support.tags import untag
 from tests.support.world import QE, bad, good, nightly
 
@@ -28,6 +29,7 @@ def dated(world, days_ago):
 
 
 @pytest.fixture
+@set_up_once
 def future(world):
     """Two green builds from the future, scanned after a sound one."""
     world.arrives(nightly(1), good())

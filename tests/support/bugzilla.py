@@ -1,13 +1,14 @@
 """A bad network between crdtrack and Bugzilla, and a clock for the stand-in."""
 
 import json
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
-from typing import NamedTuple
 from urllib.parse import urlsplit
-from xmlrpc import client as xmlrpc
+
+from tests.support.shortcuts import Call, Reply, shortcut_to
 
 HTML = "<html><body><h1>Down for maintenance</h1></body></html>"
 
@@ -23,30 +24,6 @@ class ManualClock:
 
     def tick(self, seconds=1):
         self.now += timedelta(seconds=seconds)
-
-
-class Call(NamedTuple):
-    method: str
-    target: str
-    """The path and the query."""
-    headers: dict
-    body: bytes
-
-    @property
-    def path(self):
-        return urlsplit(self.target).path
-
-    @property
-    def is_write(self):
-        if self.path.endswith("/xmlrpc.cgi"):
-            return xmlrpc.loads(self.body)[1] in ("Bug.update", "Bug.create")
-        return self.method != "GET"
-
-
-class Reply(NamedTuple):
-    status: int
-    body: bytes
-    headers: dict
 
 
 class FaultyProxy:
@@ -78,6 +55,19 @@ class FaultyProxy:
         self._server.server_close()
         if self._callback_errors:
             raise self._callback_errors[0]
+
+    @contextmanager
+    def for_one_test(self):
+        self.heal()
+        self.calls, self._closing, self._callback_errors = [], Event(), []
+        yield
+        self._closing.set()
+        if self._callback_errors:
+            raise self._callback_errors.pop(0)
+
+    def answer_directly(self, call):
+        """For a shortcut. Every fault is played on the socket."""
+        return None if self._everything or self._next_put else self._respond(call)
 
     @property
     def requests(self):
@@ -156,9 +146,12 @@ class FaultyProxy:
     def _forward(self, call):
         if not call.target.startswith(f"{self._prefix}/"):
             return Reply(404, HTML.encode(), {})
+        target = call.target.removeprefix(self._prefix)
+        if answer := shortcut_to(self._upstream):
+            reply = answer(call._replace(target=target))
+            return reply._replace(headers={"Content-Type": reply.headers["Content-Type"]})
         upstream = HTTPConnection(self._upstream, timeout=10)
         try:
-            target = call.target.removeprefix(self._prefix)
             upstream.request(call.method, target, call.body, call.headers)
             response = upstream.getresponse()
             headers = {"Content-Type": response.headers["Content-Type"]}

@@ -3,11 +3,13 @@
 from crdtrack.backports.views import list_gaps, show_family
 from crdtrack.verification.actions import link_bug
 from crdtrack.verification.views import show_bug
+from tests.support.reuse import set_up_once
 from tests.support.world import QE, WIDGETS, bad, build_name, good, stream
 
 RELEASES = ("4.1", "4.2", "4.3")
 
 
+@set_up_once
 def track_releases(world, failing=("4.1",)):
     world.configure(streams=[stream("nightly", release) for release in RELEASES])
     for day, release in enumerate(RELEASES, 1):

@@ -1,5 +1,6 @@
 """The demo's Bugzilla stand-in, with what only tests need: XML-RPC and other set-ups."""
 
+from copy import deepcopy
 from datetime import UTC, datetime
 from functools import partial
 from xml.parsers.expat import ExpatError
@@ -13,6 +14,8 @@ from crdtrack.demo.bugzilla.values import Fault
 from crdtrack.demo.standins import EMBARGOED
 from crdtrack.model.errors import Refused
 from tests.support.redhat import GITHUB, SUB_COMPONENTS, RedHatApi
+
+_EMPTY = {"bugs": {}, "last_comment_id": 0, "last_flag_id": 0}
 
 
 class StandIn(server.StandIn):
@@ -39,8 +42,18 @@ class StandIn(server.StandIn):
         )
         api = (RedHatApi if red_hat else Api)(clock, setup)
         super().__init__(port, api)
+        self._database = api._database
         endpoint = partial(_serve_xmlrpc, api)
         self.app.add_url_rule("/xmlrpc.cgi", "xmlrpc", endpoint, methods=["HEAD", "POST"])
+
+    @property
+    def contents(self):
+        """All that requests can change. Setting None empties it."""
+        return {name: getattr(self._database, name) for name in _EMPTY}
+
+    @contents.setter
+    def contents(self, contents):
+        vars(self._database).update(contents or deepcopy(_EMPTY))
 
 
 def _serve_xmlrpc(api):

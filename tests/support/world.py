@@ -4,7 +4,7 @@ import json
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,6 +26,7 @@ from crdtrack.verification.views import show_bug
 from tests.support.bugzilla import FaultyProxy
 from tests.support.crds import NAME, as_yaml, field, root, v1, v1beta1
 from tests.support.postgres import shared_server
+from tests.support.shortcuts import call_app, shortcut
 from tests.support.standin import Person, StandIn
 
 ON_POSTGRES = False
@@ -121,7 +122,7 @@ class World:
         self.folder, self.proxy, self.receiver, self.now = folder, proxy, receiver, now or Clock()
         self.layout = folder / "images"
         self.config_file = folder / "crdtrack.yaml"
-        self.person = Person(bugzilla.url)
+        self.bugzilla, self.person = bugzilla, Person(bugzilla.url)
         self.service = None
         (folder / "key").write_text("bot")
         (folder / "secret").write_text(receiver.secret)
@@ -143,7 +144,7 @@ class World:
     def configure(self, **settings):
         """Change top-level keys of the config, as if the service were restarted."""
         self.settings |= settings
-        self.config_file.write_text(yaml.safe_dump(self.settings))
+        self.config_file.write_text(yaml.dump(self.settings, Dumper=yaml.CSafeDumper))
         self.close()
         self.service = open_service(load_config(self.config_file), self.now, pause=lambda _: None)
 
@@ -217,13 +218,24 @@ def new_database():
 
 
 @contextmanager
-def running_world(folder, database=None, **bugzilla_options):
+def running_servers(**bugzilla_options):
+    """A clock, Bugzilla, the proxy in front of it, and a webhook receiver."""
     now = Clock()
     with (
-        nullcontext(database) if database else new_database() as url,
         StandIn(clock=now, **bugzilla_options) as bugzilla,
         FaultyProxy(bugzilla.url) as proxy,
         Receiver() as receiver,
+        shortcut(bugzilla.url, partial(call_app, bugzilla.app, bugzilla.url)),
+        shortcut(proxy.url, proxy.answer_directly),
+    ):
+        yield now, bugzilla, proxy, receiver
+
+
+@contextmanager
+def running_world(folder, database=None, **bugzilla_options):
+    with (
+        nullcontext(database) if database else new_database() as url,
+        running_servers(**bugzilla_options) as (now, bugzilla, proxy, receiver),
         closing(World(folder, bugzilla, proxy, receiver, now, url)) as world,
     ):
         yield world

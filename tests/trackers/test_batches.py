@@ -10,7 +10,8 @@ from crdtrack.demo.bugzilla import site
 from crdtrack.model.bugs import Bug, BugAccess, BugQuery
 from crdtrack.model.errors import Refused, Unreachable
 from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
-from tests.support.bugzilla import FaultyProxy, Reply
+from tests.support.bugzilla import FaultyProxy
+from tests.support.shortcuts import Reply
 from tests.support.standin import Person, StandIn
 
 EVERYTHING = BugQuery((site.PRODUCT,))

@@ -9,7 +9,8 @@ from crdtrack.demo.bugzilla import site
 from crdtrack.model.bugs import NewBug, Receipt
 from crdtrack.model.errors import Refused, Unreachable
 from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
-from tests.support.bugzilla import HTML, Reply
+from tests.support.bugzilla import HTML
+from tests.support.shortcuts import Reply
 
 DRAFT = NewBug(site.PRODUCT, "OLM", "Broken", "marker", "4.3.0")
 

@@ -7,6 +7,7 @@ import pytest
 from crdtrack.model.errors import Conflict, Forbidden, Unreachable
 from crdtrack.model.people import Actor, Role
 from crdtrack.triage.actions import file_bug
+from tests.support.reuse import set_up_once
 from tests.support.standin import Person
 from tests.support.world import (
     GADGETS,
@@ -37,6 +38,7 @@ def numbers(world):
 
 
 @pytest.fixture
+@set_up_once
 def failure(world):
     return regress(world)
 

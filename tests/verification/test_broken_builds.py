@@ -11,6 +11,7 @@ from crdtrack.verification.actions import verify_bug
 from tests.support.crds import as_yaml
 from tests.support.git import commit, git, new_repository, seal_git
 from tests.support.registry import FakeRegistry
+from tests.support.reuse import set_up_once
 from tests.support.world import GADGETS, bad, build_name, good, nightly, stream
 
 OLD = "4.3.0-0.pruned-2019-11-01-120000"
@@ -18,6 +19,7 @@ REMOTE = Actor("qe", Role.QE)
 
 
 @pytest.fixture
+@set_up_once
 def bug(world):
     """Fixed before the first build that was scanned."""
     world.arrives(nightly(5), good())

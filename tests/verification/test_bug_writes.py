@@ -10,10 +10,12 @@ from crdtrack.service.tally import Tally
 from crdtrack.verification import jobs as bug_writes
 from crdtrack.verification.actions import link_bug, verify_bug
 from crdtrack.verification.views import show_bug
+from tests.support.reuse import set_up_once
 from tests.support.world import GADGETS, QE, WIDGETS, bad, ci, good, nightly
 
 
 @pytest.fixture
+@set_up_once
 def bug(world):
     """ON_QA and linked, with its fix published but not yet scanned."""
     world.arrives(nightly(1), bad())

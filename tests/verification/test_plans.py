@@ -7,10 +7,12 @@ from crdtrack.model.people import SERVICE, Actor, Role
 from crdtrack.scheduler.jobs import mirror_bugs, queue_writes
 from crdtrack.service.tally import Tally
 from crdtrack.web.app import create_app
+from tests.support.reuse import set_up_once
 from tests.support.world import bad, good, nightly
 
 
 @pytest.fixture
+@set_up_once
 def bug(world):
     """Due to be verified, with writing off."""
     world.configure_bugzilla(write=False)

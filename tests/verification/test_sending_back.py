@@ -3,12 +3,14 @@
 import pytest
 
 from tests.support.controlled import controlled_stream, pull
+from tests.support.reuse import set_up_once
 from tests.support.world import bad, good, nightly
 
 ALL_UPDATES = ["verify", "notify", "send_back"]
 
 
 @pytest.fixture
+@set_up_once
 def bug(world):
     """Verified by us, with the fault's return published but not yet scanned."""
     world.configure_bugzilla(actions=ALL_UPDATES)

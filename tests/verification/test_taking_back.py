@@ -13,6 +13,7 @@ from crdtrack.scheduler.actions import discard_build
 from crdtrack.verification.actions import exempt_bug, verify_bug
 from crdtrack.verification.jobs import queue_update
 from crdtrack.web.app import create_app
+from tests.support.reuse import set_up_once
 from tests.support.tags import untag
 from tests.support.world import GADGETS, QE, bad, build_name, ci, good, nightly, stream
 
@@ -29,6 +30,7 @@ RACES = {
 
 
 @pytest.fixture
+@set_up_once
 def bug(world):
     """ON_QA and linked, with its fix published but not yet scanned. 4.2 stays broken."""
     world.configure(streams=[*world.settings["streams"], stream("nightly", "4.2")])

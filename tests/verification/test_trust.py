@@ -18,6 +18,7 @@ from tests.support.controller import FakeController, json_reply
 from tests.support.crds import as_yaml
 from tests.support.docker_registry import unpack_payloads
 from tests.support.registry import FakeRegistry, Reply
+from tests.support.reuse import set_up_once
 from tests.support.tags import untag
 from tests.support.world import QE, bad, build_name, ci, good, nightly, stream
 from tests.web.pages.browsing import Browser
@@ -34,6 +35,7 @@ FALSE_BUILDS = {
 
 
 @pytest.fixture
+@set_up_once
 def bug(world):
     """ON_QA, linked on a red nightly, and alone in an advisory."""
     world.arrives(nightly(1), bad())

@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import select
 
 from crdtrack.db.tables import metadata
+from tests.support.reuse import set_up_once
 from tests.support.routes import routes_of
 from tests.support.signing_in import csrf, sign_in
 from tests.support.world import WIDGETS, bad, good, nightly
@@ -61,6 +62,7 @@ def everything_stored(world):
 
 
 @pytest.fixture
+@set_up_once
 def filled(world):
     world.arrives(nightly(1), good())
     world.arrives(nightly(2), bad())

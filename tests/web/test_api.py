@@ -7,11 +7,13 @@ from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 from sqlalchemy import Engine, event
 
+from tests.support.reuse import set_up_once
 from tests.support.routes import routes_of
 from tests.support.world import GADGETS, WIDGETS, bad, ci, good, nightly
 
 
 @pytest.fixture
+@set_up_once
 def filled(world):
     world.arrives(nightly(1), good(), good(name=GADGETS))
     world.arrives(nightly(2), bad(), bad(name=GADGETS))

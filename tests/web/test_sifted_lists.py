@@ -9,10 +9,12 @@ from crdtrack.history.views.builds import list_streams
 from crdtrack.model.people import ANONYMOUS, SERVICE
 from crdtrack.outbox.views import list_deliveries
 from crdtrack.triage.actions import file_bug
+from tests.support.reuse import set_up_once
 from tests.support.world import GADGETS, QE, WIDGETS, bad, good, nightly, stream
 
 
 @pytest.fixture
+@set_up_once
 def secret(world):
     """A bug that crdtrack filed and verified, and that was restricted afterwards."""
     (world.folder / "key").write_text("human")
