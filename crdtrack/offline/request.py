@@ -188,11 +188,11 @@ def _expected_checks(
     gates = cache(lambda: _gates_around(targets))
     choices = {}
     for each in collect_expectations(expect):
-        checks = each.test_checks if isinstance(each, Suite) else each.checks
+        checks = each.reported_checks if isinstance(each, Suite) else each.checks
         if isinstance(each, Suite) and each.gates:
             checks = tuple(_falling_back_on(gates, check) for check in checks)
-        choices[each.check.name] = {check.name: check for check in checks}
         choices |= {check.name: {check.name: check} for check in checks}
+        choices[each.check.name] = {check.name: check for check in checks}
     return choices
 
 

@@ -100,10 +100,18 @@ def test_before_its_fix_a_test_of_ratcheting_never_passes(write):
     assert found == ["error test-unfit", "fail example-accepted"]
 
 
-@pytest.mark.parametrize("text", [suite(ODD, onUpdate=[KEEPS_ODD]), f"tests: {{}}\n{suite(ODD)}"])
-def test_tests_that_openshift_does_not_run_are_told_of(write, text):
+@pytest.mark.parametrize(
+    "text",
+    [
+        suite(ODD, onUpdate=[KEEPS_ODD]),
+        suite(ODD, test={"onUpdate": [KEEPS_ODD]}),
+        suite(ODD | {"onUpdate": [KEEPS_ODD]}),
+        f"tests: {{}}\n{suite(ODD)}",
+    ],
+)
+def test_a_suite_with_tests_that_are_not_run_cannot_pass_as_a_whole(write, text):
     found = verdicts(write("crd.yaml", [crd()]), "--expect", write("s.yaml", text))
-    assert found == ["pass tests-not-run"]
+    assert found == ["error tests-not-run", "pass tests-not-run"]
 
 
 def test_ratcheting_starts_with_the_version_that_has_it(write):

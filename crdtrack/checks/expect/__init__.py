@@ -72,7 +72,7 @@ def _in_target(files: Sequence[ManifestFile]) -> Iterator[tuple[str, Expected]]:
         if not is_mixed or _may_hold_one(file.data):
             read = read_expectations(file.data, file.path, is_mixed=is_mixed)
             found += [(file.path, each) for each in read]
-    tested = [each for each in found if not isinstance(each[1], Suite) or each[1].tests]
+    tested = [each for each in found if not isinstance(each[1], Suite) or each[1].reported_checks]
     if not tested:
         others = f" or the {len(files) - 1} files beside it" if len(files) > 1 else ""
         raise BadInput(f"there is no expectation and no test in {files[0].path}{others}")

@@ -84,8 +84,9 @@ class ApiTest:
 
 
 def judge_tests(
-    tests: Sequence[ApiTest], gates: Sequence[str], slip: str, given: CheckInput
+    tests: Sequence[ApiTest], gates: Sequence[str], slip: str, is_whole: bool, given: CheckInput
 ) -> Judgement:
+    """`slip` says why some of the suite's tests are not run, so the whole of it cannot pass."""
     applies = _applies(gates, given)
     if applies is False:
         message = f"The suite needs {_wanted(gates)}, which is not so in this variant."
@@ -95,7 +96,7 @@ def judge_tests(
     if refusal := server.refusal:
         return refusal
     if not tests:
-        return unproven("test-unfit", "The suite has no tests, so it proves nothing.")
+        return unproven("test-unfit", slip or "The suite has no tests, so it proves nothing.")
     misses = [
         miss._replace(message=f"{test.title}: {miss.message}") if len(tests) > 1 else miss
         for test in tests
@@ -107,6 +108,8 @@ def judge_tests(
             f"The suite needs {_wanted(gates)}, and nothing says whether that is so in this "
             f"variant; add the FeatureGate manifests as a target. If it is: {misses[0].message}",
         )
+    if slip and is_whole:
+        return judgement_of([*misses, Miss("tests-not-run", slip, in_doubt=True)])
     judgement = judgement_of(misses)
     warnings = (Finding("tests-not-run", Severity.WARNING, slip),) if slip else ()
     return replace(judgement, findings=judgement.findings + warnings)
@@ -351,19 +354,28 @@ class Suite:
     def checks(self) -> tuple[Check, ...]:
         return self.check, *self.test_checks
 
+    @property
+    def reported_checks(self) -> tuple[Check, ...]:
+        """Its tests, and the whole suite too if they do not tell all about it."""
+        return self.checks if self._slip else self.test_checks
+
     @cached_property
     def _slip(self) -> str:
         """What OpenShift's runner passes over in silence. Some of its own suites have these."""
         if key := self.document.get(REPEATED_KEY):
-            return f"The suite gives {shown(key)} twice, and only the last counts."
-        outside = [kind for kind in (ON_CREATE, ON_UPDATE) if kind in self.document]
-        return f"The suite's `{outside[0]}` is outside `tests`, and is not run." if outside else ""
+            return f"The suite gives {shown(key)} twice, and only the last is run; merge the two."
+        outside = {key: value for key, value in self.document.items() if key != "tests"}
+        for holder in (outside, *(test.entry for test in self.tests.values())):
+            for key, value in holder.items():
+                if _holds_a_test(value):
+                    return f"The tests under {shown(key)} are not run; move them into `tests`."
+        return ""
 
     @cached_property
     def check(self) -> Check:
         title = f"Every test of the suite {self.document.get('name') or self.name}."
         asserted = [check.settings for check in self.test_checks]
-        judge = partial(judge_tests, tuple(self.tests.values()), self.gates, self._slip)
+        judge = partial(judge_tests, tuple(self.tests.values()), self.gates, self._slip, True)
         return as_check(self.name, self.crd, title, asserted, judge)
 
     @cached_property
@@ -374,10 +386,16 @@ class Suite:
                 self.crd,
                 test.title,
                 [self.crd, self.gates, self._slip, test.asserted],
-                partial(judge_tests, (test,), self.gates, self._slip),
+                partial(judge_tests, (test,), self.gates, self._slip, False),
             )
             for name, test in self.tests.items()
         )
+
+
+def _holds_a_test(value: Any) -> bool:
+    if isinstance(value, dict):
+        return isinstance(value.get("initial"), str) or any(map(_holds_a_test, value.values()))
+    return isinstance(value, list) and any(map(_holds_a_test, value))
 
 
 def _gates(document: dict[str, Any]) -> tuple[str, ...]:
