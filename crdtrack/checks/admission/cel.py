@@ -220,6 +220,16 @@ def compiler_causes(schema: Schema, earlier: list[Violation], demands: Demands) 
     return [*causes, *total_causes(compiler.compiled, Node(schema))]
 
 
+def costed_rule(node: Node, rule: Schema, kubernetes: KubernetesVersion) -> Expression | None:
+    """As if it were the node's, in a stored CRD. None if it does not compile."""
+    node = node._replace(schema=node.schema | {VALIDATIONS: [{"rule": ""} | rule]})
+    compiler = _Compiler(kubernetes, is_new=False)
+    try:
+        return compiler.compile(node, 0, "rule") if compiler.type_at(node) else None
+    except CompileError:
+        return None
+
+
 class _Compiler:
     """One server at work on one schema."""
 
@@ -230,7 +240,7 @@ class _Compiler:
         self._types: dict[str, SchemaType | None] = {}
 
     def causes(self, node: Node) -> Iterator[Violation]:
-        if self._type_at(node) is None:
+        if self.type_at(node) is None:
             message = (
                 "CEL cannot see a value without a type, nor what is inside one that has rules; "
                 "give it one, or remove the rules."
@@ -241,7 +251,7 @@ class _Compiler:
             uses_old_self = False
             for key in filter(rule.__contains__, RESULTS):
                 try:
-                    expression = self._compile(node, index, key)
+                    expression = self.compile(node, index, key)
                 except CompileError as error:
                     yield self._refusal(node, index, key, error)
                     if isinstance(error, CannotJudge):
@@ -253,12 +263,12 @@ class _Compiler:
                     yield over_budget(expression, self._first_to_accept(node, index, key, fit=True))
             yield from _old_self_causes(node, index, uses_old_self)
 
-    def _compile(self, node: Node, index: int, key: str) -> Expression:
-        self_type = self._type_at(node)
+    def compile(self, node: Node, index: int, key: str) -> Expression:
+        self_type = self.type_at(node)
         assert self_type is not None
         return Expression(node, index, key, self_type, self._environment)
 
-    def _type_at(self, node: Node) -> SchemaType | None:
+    def type_at(self, node: Node) -> SchemaType | None:
         if node.field not in self._types:
             self._types[node.field] = self._derived(node)
         return self._types[node.field]
@@ -267,7 +277,7 @@ class _Compiler:
         """Below another rule, a value has the type that this rule sees, which may lack bounds."""
         parent = node.parent
         if parent and any(VALIDATIONS in above.schema for above in parent.lineage()):
-            outer = self._type_at(parent)
+            outer = self.type_at(parent)
             if outer is None:
                 return None
             if node.role is not Role.PROPERTY:
@@ -305,7 +315,7 @@ class _Compiler:
 
         def accepts(kubernetes: KubernetesVersion) -> bool:
             try:
-                expression = _Compiler(kubernetes, is_new=True)._compile(node, index, key)
+                expression = _Compiler(kubernetes, is_new=True).compile(node, index, key)
             except CompileError:
                 return False
             return not fit or expression.cost <= RULE_BUDGET

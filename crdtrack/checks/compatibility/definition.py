@@ -232,7 +232,7 @@ class DefinitionPair:
         named = field_of or version
         field = self.new.schema_field(named) if named in self.new.versions else ""
         witnesses = Witnesses(self.old.crd, self.new.crd, version, self.kubernetes)
-        return ComparedPlace(OldPlace(before, field), after, witnesses)
+        return ComparedPlace(OldPlace(before, field), after, witnesses, (old, new))
 
 
 def _across_versions(changes: dict[str, list[Change]]) -> Iterator[Change]:

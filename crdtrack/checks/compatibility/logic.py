@@ -135,6 +135,14 @@ def _judged(site: ComparedPlace, rule: Rule, forerunner: Rule | None, keyword: s
         name, change = "rule-changed", f"The rule {rewording(forerunner, rule)}"
     open_parts = [part for part in conjuncts(rule.expr) if not _holds(site, rule, part)]
     if not open_parts:
+        from crdtrack.checks.compatibility.costs import overrun
+
+        if limit := overrun(rule, forerunner, site.new.schema, site.roots, site.kubernetes):
+            text = (
+                f"{change}. It holds of every old value, but may cost more to run; whether a large "
+                f"one now exceeds the server's limit of {limit} cannot be decided."
+            )
+            return site.change(name, Impact.UNDECIDED, text, keyword)
         text = f"{change}; every old value passes it."
         return site.change("keyword-changed", Impact.COMPATIBLE, text, keyword)
     hints = hints_of_rules([*open_parts, *([forerunner.expr] if forerunner else [])])

@@ -159,6 +159,8 @@ class ComparedPlace:
     place: OldPlace
     new: Shape
     witnesses: Witnesses
+    roots: tuple[Schema, Schema]
+    """The whole old and new schemas."""
 
     @property
     def old(self) -> Shape:
@@ -176,7 +178,7 @@ class ComparedPlace:
         return not (enforced or self.old.junctors or self.old.conditions)
 
     def at(self, place: OldPlace, new: Shape) -> "ComparedPlace":
-        return ComparedPlace(place, new, self.witnesses)
+        return ComparedPlace(place, new, self.witnesses, self.roots)
 
     def stored(self, value: Any) -> Any:
         """The value as the new schema would validate it."""

@@ -270,3 +270,51 @@ def test_a_real_server_confirms_each_witness_and_each_refused_update(tmp_path):
             before, after = (widget | {"spec": each} for each in refused_update(old, new))
             assert client.fate(crd(old), after, over=before) == "whole"
             assert client.fate(crd(new), after, over=before).startswith("rejected")
+
+
+PAIRS = "self.l.all(x, self.l.exists(y, x == y))"
+LONG = {"b": "integer", "l": {"items": "integer", "maxItems": 700}}
+
+
+def rows(rule, most):
+    item = {"properties": {"b": "integer", "l": {"items": "integer", "maxItems": 30}}}
+    others = [{"rule": PAIRS}, {"rule": PAIRS.replace("x == y", "x <= y")}]
+    item |= {"required": ["b"], "rules": [{"rule": rule}, *others]}
+    return with_spec({"properties": {"rows": {"items": item, "maxItems": most}}})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_safe"),
+    [
+        ("self.b > 0", f"{PAIRS} || self.b > 0", False),
+        (f"self.b > 0 || {PAIRS}", f"{PAIRS} || self.b > 0", False),
+        ("self.b > 0", f"self.b > 0 || {PAIRS}", True),
+        (PAIRS, f"!has(self.l) || {PAIRS}", True),
+        (f"self.b > 0 && {PAIRS}", PAIRS, True),
+        (f"self.b > 0 && {PAIRS}", f"self.b >= 0 && {PAIRS}", True),
+        ("self.b > 0", "self.l.exists(x, x == 1) || self.b > 0", True),
+    ],
+)
+def test_a_weaker_rule_is_not_safe_if_it_can_run_out_of_budget(old, new, is_safe):
+    found = summary(compare(crd(old, LONG), crd(new, LONG)))
+    assert found == ([] if is_safe else ["warning rule-changed spec"])
+
+
+def test_the_costly_branch_does_refuse_an_old_value():
+    value = {"spec": {"b": 1, "l": list(range(700))}}
+    for rule, is_refused in (("self.b > 0", False), (f"{PAIRS} || self.b > 0", True)):
+        root = crd(rule, LONG)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+        assert bool(list(broken_rules(value, root, KUBERNETES))) is is_refused
+
+
+def test_only_what_an_old_value_can_hold_counts_towards_the_budget():
+    new = crd(f"!has(self.l) || {PAIRS}", LONG)
+    assert summary(compare(crd("true", {"b": "integer"}), new)) == []
+    short = LONG | {"l": {"items": "integer", "maxItems": 9}}
+    assert summary(compare(crd("self.b > 0", short), crd(f"{PAIRS} || self.b > 0", LONG))) == []
+
+
+@pytest.mark.parametrize(("most", "found"), [(100, []), (1000, ["warning rule-changed spec.rows"])])
+def test_the_rules_of_an_object_share_a_budget(most, found):
+    weaker = f"{PAIRS.replace('x == y', 'x >= y')} || self.b > 0"
+    assert summary(compare(rows("self.b > 0", most), rows(weaker, most))) == found
