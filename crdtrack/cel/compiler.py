@@ -1,6 +1,7 @@
 """Compiling an expression for one place in a schema, which checks its types."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ _BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _LEVELS_PER_BRACKET = 9
 _COMPARISONS = frozenset({"_<_", "_<=_", "_>_", "_>=_"})
 _OPERATORS = {"_?_:_": "?:", "@in": "in", "_[_]": "[]", "_[?_]": "[?]"}
+_OPERATORS |= {"@sortByAssociatedKeys": "sortBy", "cel.@mapInsert": "transformMapEntry"}
 _NEVER_NULL = frozenset({"bool", "int", "uint", "double", "string", "bytes", "list", "map", "type"})
 _MOST_PARTS = 2000
 
@@ -54,7 +56,10 @@ def compile_expression(
         if environment.server < 28 and _early_depth(text, written) > MAX_DEPTH:
             raise CannotJudge("it may be too deep for Kubernetes before 1.28")
         # `optMap` repeats its receiver, so a chain of them doubles at each link.
-        root, nodes = check(written, variables, environment, most_nodes=10_000 + 3 * len(text))
+        checker = _Checker(variables, environment, most_nodes=10_000 + 3 * len(text))
+        root, nodes = checker.check(written), checker.nodes
+        for node in nodes:
+            node.type = checker.inference.resolved(node.type, final=True)
     uses_old_self = "oldSelf" in text and any(
         isinstance(node, Name) and node.name == "oldSelf" for node in nodes
     )
@@ -69,26 +74,6 @@ def _early_depth(text: str, written: Node) -> int:
 
 def _height(node: Node) -> int:
     return 1 + max([_height(child) for child in children(node)], default=0)
-
-
-_OPERATORS |= {"@sortByAssociatedKeys": "sortBy", "cel.@mapInsert": "transformMapEntry"}
-
-
-class Checked(NamedTuple):
-    root: Node
-    nodes: list[Node]
-    """All of them, each after its children."""
-
-
-def check(
-    root: Node, variables: dict[str, Type], environment: Environment, most_nodes: int
-) -> Checked:
-    """Raises CompileError at the first fault."""
-    checker = _Checker(variables, environment, most_nodes)
-    checked = checker.check(root)
-    for node in checker.nodes:
-        node.type = checker.inference.resolved(node.type, final=True)
-    return Checked(checked, checker.nodes)
 
 
 class _Checker:
@@ -214,9 +199,8 @@ class _Checker:
         """Notes every overload that fits. If their results differ, the call's type is dyn."""
         given = [arg.type for arg in call.args]
         environment = self._comparing if call.function in _COMPARISONS else self._environment
-        for overload in declarations.overloads(call.function, environment):
-            if overload.member != call.member or len(overload.params) != len(given):
-                continue
+        names = tuple(map(_settled_name, given))
+        for overload in _candidates(call.function, call.member, names, environment):
             result, *wanted = overload.result, *overload.params
             if overload.generic:
                 result, *wanted = self.inference.fresh([result, *wanted])
@@ -317,6 +301,28 @@ class _Checker:
         hint = "; `split('')` gives its characters" if type_ == STRING else ""
         message = f"`{node.macro}` needs a list or a map, not {self._said(type_)}{hint}"
         raise CompileError(message, node.at)
+
+
+@lru_cache(maxsize=1024)
+def _candidates(
+    function: str, member: bool, names: tuple[str | None, ...], environment: Environment
+) -> list[declarations.Overload]:
+    """The overloads that the names of the arguments' types do not rule out. `<` has dozens."""
+    return [
+        overload
+        for overload in declarations.overloads(function, environment)
+        if overload.member == member
+        and len(overload.params) == len(names)
+        and all(
+            given is None or wanted in (None, given)
+            for given, wanted in zip(names, map(_settled_name, overload.params), strict=True)
+        )
+    ]
+
+
+def _settled_name(type_: Type) -> str | None:
+    """None if it can fit a type of another name."""
+    return None if type_ in (DYN, NULL) or is_variable(type_) else type_.name
 
 
 def _check_repeatable(receiver: Node, macro: str) -> None:

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from math import ceil
 from typing import Any
 
-from crdtrack.cel.library.addresses import Address, Cidr
 from crdtrack.cel.limits import spend
-from crdtrack.cel.values import Map, Opaque, Optional
+from crdtrack.cel.values import Map, Opaque, Optional, Value
 
 Charge = Callable[..., int]
 
@@ -24,10 +23,7 @@ _SIZED = (str, bytes, list, Map)
 def _size(value: Any) -> int:
     if isinstance(value, _SIZED):
         return len(value)
-    kind = type(value)
-    if kind is Address:
-        return int(value.bits // 8)
-    return ceil(value.length / 8) if kind is Cidr else 1
+    return value.metered_size() if isinstance(value, Value) else 1
 
 
 def _reading(text: Any, *_: Any) -> int:

@@ -35,15 +35,27 @@ class CannotJudge(CompileError):
     """The server may well accept the expression, but crdtrack cannot tell."""
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Node:
-    """Nodes are equal when they say the same, wherever they stand."""
+    """Nodes are equal when they say the same, wherever they stand.
 
-    at: int = field(compare=False)
-    type: Type = field(default=DYN, compare=False, kw_only=True)
+    They inherit `==` and `repr`, since making both for each class slows every start.
+    """
+
+    at: int
+    type: Type = field(default=DYN, kw_only=True)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._said() == other._said()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._said()})"
+
+    def _said(self) -> dict[str, object]:
+        return {k: v for k, v in vars(self).items() if k not in ("at", "type", "overloads")}
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Literal(Node):
     """`kind` tells `1` from `1u`, `1.0` and `true`."""
 
@@ -51,14 +63,14 @@ class Literal(Node):
     value: bool | int | float | str | bytes | None
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Name(Node):
     """A variable, or the name of a type."""
 
     name: str
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Select(Node):
     """`operand.field`, or with `test`, `has(operand.field)`."""
 
@@ -67,7 +79,7 @@ class Select(Node):
     test: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Call(Node):
     """`function(args)`, or with `member`, `args[0].function(args[1:])`.
 
@@ -78,10 +90,10 @@ class Call(Node):
     function: str
     args: tuple[Node, ...]
     member: bool = False
-    overloads: tuple[str, ...] = field(default=(), compare=False)
+    overloads: tuple[str, ...] = ()
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class ListOf(Node):
     """`optional` holds the indexes of the items written `?item`."""
 
@@ -89,14 +101,16 @@ class ListOf(Node):
     optional: frozenset[int] = frozenset()
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class MapOf(Node):
+    """`optional` holds the indexes of the entries written `?key: value`."""
+
     keys: tuple[Node, ...]
     values: tuple[Node, ...]
     optional: frozenset[int] = frozenset()
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Message(Node):
     """`name{field: value}`, which only protobuf's own types allow."""
 
@@ -106,7 +120,7 @@ class Message(Node):
     optional: frozenset[int] = frozenset()
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Comprehension(Node):
     """What a macro expands to: a fold over a list or map.
 

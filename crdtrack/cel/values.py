@@ -66,6 +66,10 @@ class Value:
     __slots__ = ()
     type_name: ClassVar[str]
 
+    def metered_size(self) -> int:
+        """The size by which the server charges for a call."""
+        return 1
+
     def equals(self, other: Any) -> bool:
         return bool(self == other)
 

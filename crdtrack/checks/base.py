@@ -97,13 +97,13 @@ class _Same:
         return isinstance(other, _Same) and other.subject is self.subject
 
 
-def first_with(key: bytes, value: _Value) -> _Value:
+def first_with(key: Hashable, value: _Value) -> _Value:
     """The value that first came with this key, if that was lately. Nobody may change it."""
     return cast("_Value", _slot(key).setdefault("value", value))
 
 
 @lru_cache(maxsize=4)
-def _slot(key: bytes) -> dict[str, object]:
+def _slot(key: Hashable) -> dict[str, object]:
     return {}
 
 

@@ -3,7 +3,7 @@
 import marshal
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from crdtrack.checks.base import first_with, remember_last
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -23,6 +23,7 @@ from crdtrack.schema.crd import (
     Version,
 )
 from crdtrack.schema.decoding import Undecodable, decode
+from crdtrack.schema.documents import value_at
 from crdtrack.schema.walk import Node, walk
 
 CHANGES = (*decoding.CHANGES, eras.V1_SERVED, eras.V1BETA1_REMOVED)
@@ -72,8 +73,9 @@ def _decoded(crd: Crd, era: KubernetesVersion) -> Crd:
     document = decode(crd, era).document
     versions = document.get("spec", {}).get("versions")
     # Not by `==`, to which 1, 1.0 and true are the same.
-    if versions and (key := _as_bytes(versions)):
-        document = document | {"spec": document["spec"] | {"versions": first_with(key, versions)}}
+    if versions and (written := _marshalled_parts(crd)):
+        versions = first_with((era, crd.api_version, written[0]), versions)
+        document = document | {"spec": document["spec"] | {"versions": versions}}
     return Crd(document)
 
 
@@ -133,16 +135,20 @@ def nodes_with(schema: Schema, keyword: str) -> list[Node]:
     return [node for node in every_node(schema) if keyword in node.schema]
 
 
-@remember_last(1)
 def marshalled(written: Crd) -> bytes | None:
-    """About as many bytes as its JSON, and many times quicker to write."""
-    return _as_bytes(written.document)
+    """About as many bytes as its JSON, and many times quicker to write. None if it is too deep."""
+    parts = _marshalled_parts(written)
+    return b"".join(parts) if parts else None
 
 
-def _as_bytes(value: Any) -> bytes | None:
-    """None if it is too deep."""
+@remember_last(1)
+def _marshalled_parts(written: Crd) -> list[bytes] | None:
+    """Its versions, and the rest."""
+    rest, versions = written.document, value_at(written.document, "spec", "versions")
+    if versions:
+        rest = rest | {"spec": rest["spec"] | {"versions": None}}
     try:
-        return marshal.dumps(value, _MARSHAL_WITHOUT_REFERENCES)
+        return [marshal.dumps(part, _MARSHAL_WITHOUT_REFERENCES) for part in (versions, rest)]
     except ValueError:
         return None
 

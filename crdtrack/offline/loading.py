@@ -1,7 +1,6 @@
 """From a TARGET to its CRDs, for `check`, `diff` and `explain` alike."""
 
 import os
-import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -14,7 +13,7 @@ from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, OwnedCrd, ReleaseImage
 from crdtrack.model.results import Variant
-from crdtrack.model.text import count, listing
+from crdtrack.model.text import as_utf8, count, listing
 from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, name_of
 from crdtrack.schema import patches, reader
 from crdtrack.schema.crd import Crd
@@ -34,6 +33,7 @@ from crdtrack.schema.reader import (
 from crdtrack.schema.repeats import RepeatReader
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.common import AbsentPath, reading
+from crdtrack.sources.files import shared_folder
 from crdtrack.sources.limits import require_few_values
 from crdtrack.sources.olm.names import may_be_catalog
 from crdtrack.sources.targets import read_target
@@ -348,7 +348,8 @@ def _with_templates_refused(entries: _Entries, notes: list[str]) -> Iterator[Loa
 
 def _action_in(entry: LoadedCrd) -> reader.Action | None:
     source = entry.source
-    has_braces = not source.is_rendered and (b"{{" in source.data or b"{\0{" in source.data)
+    # To find one byte takes a tenth of the time, and many files have no brace at all.
+    has_braces = not source.is_rendered and b"{" in source.data and b"{{" in as_utf8(source.data)
     return reader.action_in(entry.crd.document) if has_braces else None
 
 
@@ -390,5 +391,5 @@ def _defines_only(template: bytes, crd_names: set[str]) -> bool:
 
 def _files(files: Iterable[str]) -> str:
     paths = sorted(set(files))
-    folder = posixpath.dirname(posixpath.commonprefix(paths))
+    folder = shared_folder(paths)
     return folder if folder and len(paths) > 1 else listing(paths)

@@ -1,10 +1,10 @@
 """The other side of a comparison: what a CRD is compared with, and which CRDs are gone."""
 
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, combinations, islice
+from itertools import chain, combinations, islice, takewhile
+from operator import eq
 
 from crdtrack.checks.base import absent_crds, group_of
 from crdtrack.model.results import Variant
@@ -129,6 +129,9 @@ def _cases(
     """
     both = [*old, *new]
     undecided = [each.payload.undecided(each.crd) for each in both]
+    if not any(each.gates or each.majors for each in undecided):
+        yield list(old), list(new)
+        return
     gates = sorted({gate.removeprefix("-") for each in undecided for gate in each.gates})
     named = {int(n) for each in undecided for n in re.findall("[0-9]{1,19}", ",".join(each.majors))}
     known = {each.payload.major for each in both if each.payload.major is not None}
@@ -161,5 +164,5 @@ def _kinship(new: LoadedCrd, old: LoadedCrd) -> tuple[int, ...]:
 
 def _likeness(path: str, other: str) -> int:
     """How many names the two paths share at their end."""
-    backwards = [re.split("[/:]", each)[::-1] for each in (path, other)]
-    return len(posixpath.commonprefix(backwards))
+    backwards = [reversed(re.split("[/:]", each)) for each in (path, other)]
+    return sum(takewhile(bool, map(eq, *backwards)))

@@ -118,7 +118,7 @@ class Crd:
             for version in self.versions
         )
 
-    @property
+    @cached_property
     def annotations(self) -> dict[str, Any]:
         return _mapping(value_at(self.document, "metadata", "annotations"))
 

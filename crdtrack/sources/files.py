@@ -3,9 +3,10 @@
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -89,6 +90,12 @@ def _read_if_there(path: str) -> ManifestFile | None:
 def prefix_of(folder: Path) -> str:
     """What the paths of its files open with."""
     return str(folder / "_").removesuffix("_")
+
+
+def shared_folder(paths: Iterable[str]) -> str:
+    """The deepest that holds them all, as they spell it. `commonpath` would respell a URL."""
+    levels = zip(*(path.split("/")[:-1] for path in paths), strict=False)
+    return "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
 
 
 def walk(root: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[Path, str | None]]:

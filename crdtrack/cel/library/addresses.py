@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address
+from math import ceil
 
 from crdtrack.cel.library import function, succeeds
 from crdtrack.cel.library.standard import whole_number
@@ -23,6 +24,9 @@ class Address(Opaque):
     def __str__(self) -> str:
         return str(IPv4Address(self.number) if self.bits == 32 else IPv6Address(self.number))
 
+    def metered_size(self) -> int:
+        return self.bits // 8
+
     @property
     def is_mapped(self) -> bool:
         return self.number >> 32 == 0xFFFF
@@ -33,6 +37,9 @@ class Cidr(Opaque):
     type_name = "net.CIDR"
     address: Address
     length: int
+
+    def metered_size(self) -> int:
+        return ceil(self.length / 8)
 
     def masked(self) -> "Cidr":
         bits = self.address.bits

@@ -1,6 +1,5 @@
 """Saved `oc get -o yaml` output and must-gathers."""
 
-import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -25,6 +24,7 @@ from crdtrack.sources.clusters.snapshot import (
     objects_at,
 )
 from crdtrack.sources.common import text_at
+from crdtrack.sources.files import shared_folder
 from crdtrack.sources.release import is_manifest
 
 _SAMPLE_FOLDERS = frozenset({"testdata", "vendor"})
@@ -39,7 +39,7 @@ _GATHERED = re.compile(r"(?:^|/)(?:namespaces/[^/]+|cluster-scoped-resources)/([
 
 def is_dump(files: Sequence[ManifestFile]) -> bool:
     """Whether they say which version a cluster ran, and their CRDs are not merely sources."""
-    root = posixpath.dirname(posixpath.commonprefix([file.path for file in files]))
+    root = shared_folder([file.path for file in files])
     stating = (
         _readable_objects(file)
         for file in files

@@ -4,7 +4,6 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -117,8 +116,7 @@ def _revision(value: Object) -> tuple[int, str]:
     return len(text), text
 
 
-@dataclass(frozen=True)
-class RunningVersion:
+class RunningVersion(NamedTuple):
     name: str
     kubernetes: KubernetesVersion | None = None
     since: datetime | None = None
@@ -144,7 +142,7 @@ def running_version(snapshot: Snapshot) -> RunningVersion:
         names = " and ".join(sorted({version.name for version in versions}))
         raise BadInput(f"it mixes ClusterVersions that differ ({names}); give each dump by itself")
     if versions:
-        return replace(versions.pop(), kubernetes=kubernetes)
+        return versions.pop()._replace(kubernetes=kubernetes)
     if kubernetes is None:
         raise BadInput("it states no version; add the output of `oc get clusterversion -o yaml`")
     return RunningVersion(str(kubernetes), kubernetes)
@@ -302,8 +300,7 @@ def _version_of(csv: Object) -> str | None:
     return version and with_release(version, value_at(csv, "spec", "release"))
 
 
-@dataclass(frozen=True)
-class InstallStep:
+class InstallStep(NamedTuple):
     """One plan's step for one CRD."""
 
     namespace: str

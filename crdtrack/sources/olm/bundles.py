@@ -3,7 +3,6 @@
 A CSV alone does not make a bundle: source trees keep templates of it far from their CRDs.
 """
 
-import hashlib
 import json
 import posixpath
 import re
@@ -57,7 +56,7 @@ class Bundle:
     def digest(self) -> str:
         """A hash of the bundle's content, which stays the same if it is moved."""
         files = sorted(
-            (file.path.rpartition("/")[2], hashlib.sha256(file.data).hexdigest(), not file.problem)
+            (file.path.rpartition("/")[2], _sha256(file.data), not file.problem)
             for file in self.files
         )
         return fingerprint([self.package, self.version, not self.problem, files])
@@ -84,7 +83,13 @@ class Bundle:
 
 
 def fingerprint(value: object) -> str:
-    return f"sha256:{hashlib.sha256(json.dumps(value).encode()).hexdigest()}"
+    return f"sha256:{_sha256(json.dumps(value).encode())}"
+
+
+def _sha256(data: bytes) -> str:
+    import hashlib  # Every folder is searched for bundles, and few hold one.
+
+    return hashlib.sha256(data).hexdigest()
 
 
 def manifests_of(bundles: Iterable[Bundle]) -> Manifests:

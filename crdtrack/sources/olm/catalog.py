@@ -3,8 +3,8 @@
 import base64
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.text import count, did_you_mean
@@ -17,22 +17,19 @@ from crdtrack.sources.olm.names import PACKAGE_SCHEMA
 SCHEMAS = (PACKAGE_SCHEMA, "olm.channel", "olm.bundle")
 
 
-@dataclass(frozen=True)
-class Package:
+class Package(NamedTuple):
     package: str
     default_channel: str | None
 
 
-@dataclass(frozen=True)
-class Channel:
+class Channel(NamedTuple):
     package: str
     name: str
     bundles: tuple[str, ...]
     superseded: frozenset[str]
 
 
-@dataclass(frozen=True)
-class ListedBundle:
+class ListedBundle(NamedTuple):
     """A bundle, as the catalog lists it."""
 
     package: str
@@ -79,11 +76,11 @@ class PackageFilter:
         for each in _items(document, "properties"):
             values[text_at(each, "type")].append(value_at(each, "value"))
         try:
-            entry = replace(entry, version=_version(values[PACKAGE_SCHEMA]) or entry.version)
+            entry = entry._replace(version=_version(values[PACKAGE_SCHEMA]) or entry.version)
             objects = _decoded(values["olm.bundle.object"])
         except BadInput as error:
-            return replace(entry, problem=str(error))
-        return replace(entry, objects=tuple(map(self._shared, objects)))
+            return entry._replace(problem=str(error))
+        return entry._replace(objects=tuple(map(self._shared, objects)))
 
     def _shared(self, data: bytes) -> bytes:
         """Keep one copy of equal objects: most versions of an operator repeat most CRDs."""
@@ -127,7 +124,7 @@ class Catalog:
                     raise BadInput(f"{record.package} has two channels named {quoted(record.name)}")
             elif contents.entries.setdefault(record.name, record) != record:
                 problem = f"the catalog holds two bundles named {quoted(record.name)}"
-                contents.entries[record.name] = replace(record, objects=(), problem=problem)
+                contents.entries[record.name] = record._replace(objects=(), problem=problem)
 
     @property
     def packages(self) -> list[str]:

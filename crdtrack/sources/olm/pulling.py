@@ -73,7 +73,7 @@ class Puller:
     def pin(self, entry: ListedBundle) -> ListedBundle:
         """With a digest for its image's tag, or with no image if its own objects will do."""
         if entry.problem or not entry.image or _needs_no_image(entry):
-            return replace(entry, image=None)
+            return entry._replace(image=None)
         name, tag, digest = split_image(entry.image.removeprefix("docker://"))
         try:
             repository = self._repository(name)
@@ -81,8 +81,8 @@ class Puller:
             if not is_digest(digest):
                 raise BadInput("its image has a malformed digest")
         except (BadInput, NotFound) as error:
-            return replace(entry, image=None, problem=str(error))
-        return replace(entry, image=f"{name}@{digest}")
+            return entry._replace(image=None, problem=str(error))
+        return entry._replace(image=f"{name}@{digest}")
 
     def bundle(self, pinned: ListedBundle) -> Bundle:
         """Raises only if a later try may work."""
