@@ -28,12 +28,12 @@ def registry() -> Registry:
     from crdtrack.history import events as history_events
     from crdtrack.outbox import events as outbox_events
     from crdtrack.verification import events as verification_events
-    from crdtrack.verification import jobs as verification_jobs
+    from crdtrack.verification.jobs import settling, writing
 
     events = (advisory_events, backport_events, history_events, outbox_events, verification_events)
     return Registry(
         events={event.TYPE: event for module in events for event in module.EVENTS},
-        writers={**verification_jobs.WRITERS, **backport_jobs.WRITERS},
-        on_bug_change=verification_jobs.notice_overruling,
+        writers={**writing.WRITERS, **backport_jobs.WRITERS},
+        on_bug_change=settling.notice_overruling,
         is_in_an_advisory=is_in_an_advisory,
     )

@@ -48,14 +48,8 @@ def list_tokens(
 
 
 def token_view(token: Token, now: datetime) -> TokenView:
-    return TokenView(
-        name=token.owner.name,
-        role=token.owner.role,
-        sees_restricted=token.owner.sees_restricted,
-        created_at=token.created_at,
-        created_by=token.created_by,
-        expires_at=token.expires_at,
-        expired=token.has_expired(now),
+    return TokenView.model_validate(
+        vars(token) | vars(token.owner) | {"expired": token.has_expired(now)}
     )
 
 

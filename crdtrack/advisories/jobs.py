@@ -31,7 +31,7 @@ from crdtrack.model.people import SERVICE
 from crdtrack.service import Service
 from crdtrack.service.jobs import Job
 from crdtrack.service.tally import Tally
-from crdtrack.verification.jobs import review_retried_writes
+from crdtrack.verification.jobs.settling import review_retried_writes
 
 
 def advisory_jobs(service: Service) -> list[Job]:

@@ -15,21 +15,47 @@ from crdtrack.service import Service
 from crdtrack.service.views import Page, View, sifted_page
 from crdtrack.trackers.base import configured
 
+_AS_READ = ("summary", "targets", "component", "assignee", "duplicate_of")
+_NULL_IF_UNSET = ("summary", "status", "resolution", "component", "assignee", "qa_contact")
 
-class BugSummary(View):
+
+class BugBrief(View):
     """Of a restricted bug, a reader without the grant gets only `id` and `restricted`."""
 
     id: BugId
     restricted: bool
-    access: BugAccess | None = None
+    readable: bool = False
     url: str | None = None
     summary: str | None = None
-    status: str | None = None
-    resolution: str | None = None
+    status: str | None = Field(default=None, description="With its resolution: CLOSED ERRATA.")
+    state: str | None = Field(default=None, description="The same, or why it cannot be read.")
     stage: Stage | None = None
-    duplicate_of: BugId | None = None
+    targets: tuple[str, ...] = ()
     component: str | None = None
     assignee: str | None = None
+    duplicate_of: BugId | None = None
+
+
+def bug_brief(service: Service, reader: Actor, bug: Bug) -> BugBrief:
+    if not reader.may_see(bug):
+        return BugBrief(id=bug.id, restricted=True)
+    is_read = bug.access is BugAccess.READABLE
+    return BugBrief(
+        id=bug.id,
+        restricted=bug.restricted,
+        readable=is_read,
+        url=service.bug_url(bug.id),
+        status=bug.state or None,
+        state=bug.state or bug.access,
+        stage=service.stage(bug),
+        **{name: getattr(bug, name) for name in _AS_READ if is_read},
+    )
+
+
+class BugSummary(BugBrief):
+    status: str | None = Field(default=None, description="Without its resolution.")
+    resolution: str | None = None
+    access: BugAccess | None = None
     qa_contact: str | None = None
     release: str | None = None
     verified: bool | None = Field(default=None, description="Null when that cannot be told.")
@@ -77,44 +103,19 @@ def summarise(
     service: Service, reader: Actor, mirrored: MirroredBug, links: Sequence[Link]
 ) -> BugSummary:
     bug = mirrored.bug
+    brief = dict(bug_brief(service, reader, bug))
     if not reader.may_see(bug):
-        return BugSummary(id=bug.id, restricted=True)
+        return BugSummary(**brief)
     release, stage = target_release(service, bug), service.stage(bug)
     return BugSummary(
-        id=bug.id,
-        restricted=bug.restricted,
+        **brief | {name: getattr(bug, name) or None for name in _NULL_IF_UNSET},
         access=bug.access,
-        url=service.bug_url(bug.id),
-        summary=bug.summary or None,
-        status=bug.status or None,
-        resolution=bug.resolution or None,
-        stage=stage,
-        duplicate_of=bug.duplicate_of,
-        component=bug.component or None,
-        assignee=bug.assignee or None,
-        qa_contact=bug.qa_contact or None,
         exempted_by=mirrored.exempted_by,
         release=str(release) if release else None,
         verified=None if stage is Stage.UNKNOWN else stage.is_verified,
         links=tuple(link for link in links if link.bug == bug.id),
         read_at=mirrored.read_at,
     )
-
-
-class BugBrief(View):
-    """Of a restricted bug, a reader without the grant gets only `id`."""
-
-    id: BugId
-    state: str | None = None
-    stage: Stage | None = None
-    summary: str | None = None
-
-
-def bug_brief(service: Service, reader: Actor, bug: Bug) -> BugBrief:
-    if not reader.may_see(bug):
-        return BugBrief(id=bug.id)
-    stage = service.stage(bug)
-    return BugBrief(id=bug.id, state=bug.state or bug.access, stage=stage, summary=bug.summary)
 
 
 class TrackerView(View):

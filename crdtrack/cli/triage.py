@@ -20,7 +20,7 @@ from crdtrack.triage.actions import (
     suggest_bugs,
 )
 from crdtrack.triage.evidence import ProposalView
-from crdtrack.triage.policy.queue import Group
+from crdtrack.triage.policy.proposals import Group
 from crdtrack.triage.views import Queue, QueuedBug, show_queue
 
 _HEADINGS = {

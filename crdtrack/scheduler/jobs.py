@@ -21,7 +21,8 @@ from crdtrack.service.tally import Tally, log
 from crdtrack.trackers.base import Site
 from crdtrack.triage.jobs import queue_filings
 from crdtrack.triage.views import list_plans
-from crdtrack.verification.jobs import queue_updates, review_retried_writes
+from crdtrack.verification.jobs.queueing import queue_updates
+from crdtrack.verification.jobs.settling import review_retried_writes
 
 START = "start"
 DELIVER_EVERY_SECONDS = 10

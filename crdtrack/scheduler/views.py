@@ -45,11 +45,6 @@ def list_jobs(service: Service, reader: Actor, *, after: int = 0, limit: int | N
 
 
 def job_view(job: FailingJob, now: datetime) -> JobView:
-    return JobView(
-        id=job.id,
-        name=job.name,
-        attempts=job.attempts,
-        tried_at=job.tried_at,
-        error=job.error or "it has not finished: it is running, or its process died",
-        set_aside_until=job.set_aside_until if job.is_set_aside(now) else None,
-    )
+    error = job.error or "it has not finished: it is running, or its process died"
+    until = job.set_aside_until if job.is_set_aside(now) else None
+    return JobView.model_validate(vars(job) | {"error": error, "set_aside_until": until})

@@ -25,7 +25,7 @@ from crdtrack.trackers.base import Site, Tracker
 from crdtrack.triage.evidence import Draft, original_of, planned_filings, unlinked_in
 from crdtrack.triage.policy.filing import Filing, FilingRequest
 from crdtrack.triage.store import add_filing, load_filing, save_filing
-from crdtrack.verification.jobs import has_room
+from crdtrack.verification.jobs.queueing import has_room
 
 Redraft = Callable[[Service, Transaction, Filing], Draft]
 

@@ -19,6 +19,7 @@ from crdtrack.bugs.store.mirror import (
     load_descriptions,
     open_bugs_marked,
 )
+from crdtrack.bugs.views import BugBrief, bug_brief
 from crdtrack.db.database import Transaction
 from crdtrack.db.values import hash_of
 from crdtrack.model.bugs import TOKEN_PREFIX, Bug, BugId, Link, NewBug
@@ -39,19 +40,17 @@ from crdtrack.triage.evidence import (
     unlinked_bugs,
 )
 from crdtrack.triage.policy.filing import Filing
-from crdtrack.triage.policy.queue import Group, queue_group
+from crdtrack.triage.policy.proposals import Group, queue_group
 from crdtrack.triage.store import queued_filings
 from crdtrack.verification.evidence import PlannedUpdate, bugs_to_decide, planned_updates
 from crdtrack.verification.views import UpdateView
 
 
-class QueuedBug(View):
-    id: BugId
+class QueuedBug(BugBrief):
     url: str
     summary: str
-    restricted: bool
-    release: str | None
     component: str
+    release: str | None
     qa_contact: str | None
     group: Group
     reason: str
@@ -106,7 +105,7 @@ def show_queue(
         mistyped = mistyped_tokens(
             service, tx, {*page, *wanted(open_bugs_marked(tx, TOKEN_PREFIX))}
         )
-        bugs = list(_views(service, tx, page, mistyped))
+        bugs = list(_views(service, tx, reader, page, mistyped))
         times = [at for site in sites_of_queue(service, only) for at in read_times(tx, site)]
     counts = Counter(bug.group for bug in bugs)
     return Queue(
@@ -139,7 +138,11 @@ def _is_for(bug: Bug, qa_contact: str) -> bool:
 
 
 def _views(
-    service: Service, tx: Transaction, bugs: Sequence[Bug], mistyped: Mapping[Bug, list[str]]
+    service: Service,
+    tx: Transaction,
+    reader: Actor,
+    bugs: Sequence[Bug],
+    mistyped: Mapping[Bug, list[str]],
 ) -> Iterator[QueuedBug]:
     links = links_of(tx, [bug.id for bug in bugs])
     linked = {link.bug for link in links}
@@ -147,20 +150,16 @@ def _views(
     planned, descriptions = planned_updates(service, tx, linked), load_descriptions(tx, unlinked)
     proposals = proposals_for(service, tx, unlinked.values())
     for bug in bugs:
-        site = service.site_of(bug.id)
+        place = service.site_of(bug.id).link_field
         group, reason = Group.NO_CHECK, "It has no link."
         if bug in mistyped:
-            group, reason = Group.NEEDS_PERSON, f"Its {site.link_field} has a mistyped token."
+            group, reason = Group.NEEDS_PERSON, f"Its {place} has a mistyped token."
         elif bug.id in linked:
             group, reason = _group_of(planned[bug.id])
         release = target_release(service, bug)
         yield QueuedBug(
-            id=bug.id,
-            url=site.bug_url(bug.id),
-            summary=bug.summary,
-            restricted=bug.restricted,
+            **dict(bug_brief(service, reader, bug)),
             release=str(release) if release else None,
-            component=bug.component,
             qa_contact=bug.qa_contact or None,
             group=group,
             reason=reason,

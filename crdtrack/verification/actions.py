@@ -31,10 +31,10 @@ from crdtrack.sources.images.names import split_image
 from crdtrack.sources.streams.registry import RegistryStream
 from crdtrack.sources.targets import read_target
 from crdtrack.verification.evidence import planned_update
-from crdtrack.verification.jobs import queue_update
+from crdtrack.verification.jobs.queueing import queue_update
 from crdtrack.verification.policy.conditions import objection_to_supplied_build
 from crdtrack.verification.policy.verdicts import BugEvidence
-from crdtrack.verification.store import add_supplied_build, supplied_builds_of, verifications_of
+from crdtrack.verification.store import add_supplied_build, supplied_builds_by_bug, verifications_of
 from crdtrack.verification.views import BugView, show_bug, show_tracked_bug
 
 _UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
@@ -175,7 +175,8 @@ def add_broken(service: Service, actor: Actor, bug_id: BugId, target: str) -> No
     with service.database.write() as tx:
         build_id = add_outside_build(tx, target, built_at, unpacked.save(service, tx, judged))
         add_supplied_build(tx, bug_id, build_id, actor.name, from_source=from_source)
-        if objection := objection_to_supplied_build(evidence, supplied_builds_of(tx, bug_id)[-1]):
+        supplied = supplied_builds_by_bug(tx, [bug_id])[bug_id][-1]
+        if objection := objection_to_supplied_build(evidence, supplied):
             raise BadInput(f"{target} cannot be the red half of bug {bug_id}: {objection}")
         audit.record(tx, service.now(), actor, "bug.broken", bug_id, target=target)
 

@@ -115,10 +115,6 @@ def add_supplied_build(
     insert_rows(tx, supplied_builds, [{**row, "from_source": from_source}])
 
 
-def supplied_builds_of(tx: Transaction, bug_id: BugId) -> list[SuppliedBuild]:
-    return supplied_builds_by_bug(tx, [bug_id])[bug_id]
-
-
 def supplied_builds_by_bug(
     tx: Transaction, bug_ids: Collection[BugId]
 ) -> dict[BugId, list[SuppliedBuild]]:

@@ -1,4 +1,4 @@
-"""Who is calling. Every route that shows or changes data passes through here first.
+"""Who is calling, and how much they may send. Every route with data passes through here first.
 
 The one cookie holds the session's secret, the CSRF token and flashed messages.
 """
@@ -6,8 +6,10 @@ The one cookie holds the session's secret, the CSRF token and flashed messages.
 import hashlib
 import hmac
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 from urllib.parse import quote
 
 from flask import Flask, current_app, g, redirect, request, session, url_for
@@ -15,7 +17,7 @@ from flask.sessions import SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import Unauthorized
+from werkzeug.exceptions import RequestEntityTooLarge, Unauthorized
 
 from crdtrack.access.actions import cookie_key, session_owner, token_owner
 from crdtrack.model.errors import Forbidden, Unreachable
@@ -25,6 +27,9 @@ from crdtrack.service import Service
 _HOW = "send a token, as in: Authorization: Bearer TOKEN"
 CSRF_FIELD = "csrf_token"
 _SESSION = "session"
+P = ParamSpec("P")
+R = TypeVar("R")
+_OWN_LIMIT = "has_own_body_limit"
 
 
 def service() -> Service:
@@ -177,3 +182,35 @@ class _Cookie(SecureCookieSessionInterface):
         if not self.get_cookie_secure(app):
             return "crdtrack"
         return "__Secure-crdtrack" if request.script_root else "__Host-crdtrack"
+
+
+def limit_bodies(app: Flask, kib: int) -> None:
+    """For every route that states no limit of its own."""
+    app.config["MAX_FORM_MEMORY_SIZE"] = kib * 1024
+
+    @app.before_request
+    def refuse_too_much() -> None:
+        if not hasattr(app.view_functions.get(request.endpoint or ""), _OWN_LIMIT):
+            _read_at_most(kib * 1024, f"the {kib} KiB that web.largest_body_kib allows")
+
+
+def body_limit(mib: int) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """A route's own limit. Nothing of the body is read until the route's guards have passed."""
+
+    def decorate(view: Callable[P, R]) -> Callable[P, R]:
+        @wraps(view)
+        def limited(*args: P.args, **kwargs: P.kwargs) -> R:
+            _read_at_most(mib * 1024 * 1024, f"the {mib} MiB that this route takes")
+            return view(*args, **kwargs)
+
+        setattr(limited, _OWN_LIMIT, True)
+        return limited
+
+    return decorate
+
+
+def _read_at_most(largest: int, limit_in_words: str) -> None:
+    # Werkzeug cuts a body of unstated length off at its limit, silently. One more byte tells.
+    request.max_content_length = largest + 1
+    if (request.content_length or len(request.get_data())) > largest:
+        raise RequestEntityTooLarge(f"the body is larger than {limit_in_words}")

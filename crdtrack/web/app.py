@@ -33,9 +33,8 @@ from crdtrack.operations.metrics import gather_metrics
 from crdtrack.scheduler.views import queue_problem
 from crdtrack.service import Service, load_config
 from crdtrack.web import api, sign_in
-from crdtrack.web.access import authenticate, service, template_context, use_cookies
+from crdtrack.web.access import authenticate, limit_bodies, service, template_context, use_cookies
 from crdtrack.web.api.common import PREFIX
-from crdtrack.web.bodies import limit_bodies
 from crdtrack.web.pages import register_pages
 from crdtrack.web.problems import Problem, answer_errors, documented, invalid_request, problem
 

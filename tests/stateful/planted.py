@@ -10,7 +10,8 @@ from crdtrack.advisories.policy.values import ReasonType
 from crdtrack.db.state import record_restore
 from crdtrack.history.policy.builds import contradiction, doubts, is_superseded
 from crdtrack.model.builds import DoubtKind, is_in_the_future
-from crdtrack.verification.jobs import queue_correction, review_retried_writes
+from crdtrack.verification.jobs.queueing import queue_correction
+from crdtrack.verification.jobs.settling import review_retried_writes
 from crdtrack.verification.policy.conditions import changed_since_overruled
 from crdtrack.verification.policy.plans import plan_taking_back
 

@@ -11,7 +11,7 @@ from crdtrack.operations.backups import confirm_restore
 from crdtrack.outbox import store as outbox
 from crdtrack.scheduler.actions import discard_build
 from crdtrack.verification.actions import exempt_bug, verify_bug
-from crdtrack.verification.jobs import queue_update
+from crdtrack.verification.jobs.queueing import queue_update
 from crdtrack.web.app import create_app
 from tests.support.reuse import set_up_once
 from tests.support.tags import untag

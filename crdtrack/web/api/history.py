@@ -12,7 +12,7 @@ from crdtrack.history.views import results as result_views
 from crdtrack.model.builds import BuildState
 from crdtrack.model.results import Outcome
 from crdtrack.scheduler import actions as scheduler_actions
-from crdtrack.web.access import caller, service
+from crdtrack.web.access import body_limit, caller, service
 from crdtrack.web.api.common import (
     NEXT,
     Id,
@@ -24,7 +24,6 @@ from crdtrack.web.api.common import (
     guarded,
     reply,
 )
-from crdtrack.web.bodies import body_limit
 
 _ANY_BYTES = {
     "required": True,

@@ -1,0 +1,1 @@
+"""Queueing a bug's update, writing it, and settling what became of it."""
