@@ -19,7 +19,7 @@ from crdtrack.db.migrate import FORMAT
 from crdtrack.db.state import unconfirmed_restore
 from crdtrack.features import open_service
 from crdtrack.history.evidence import stream_doubts
-from crdtrack.history.jobs.unpacking import access_for, identify, open_source
+from crdtrack.history.jobs.unpacking import access_for, against_build, identify, open_source
 from crdtrack.history.policy.builds import place_by_name, stem_of
 from crdtrack.history.store.builds import newest_scanned, unscanned_builds
 from crdtrack.history.store.streams import all_streams
@@ -35,7 +35,6 @@ from crdtrack.scheduler.views import queue_problem
 from crdtrack.service import Service, sites_of
 from crdtrack.service.views import View
 from crdtrack.sources.clusters.source import declared_reader
-from crdtrack.sources.targets import read_target
 from crdtrack.trackers.base import Site, Tracker
 
 _STANDARD_SECRET_BYTES = 24
@@ -150,7 +149,7 @@ def _stream(config: Config, settings: StreamConfig, polled: _Polled) -> Remarks:
     if (gap := longest_gap(settings.schedule, datetime.now(UTC))) is None or gap >= limit:
         yield Health.MEND, "it goes stale between polls; poll more often, or raise `stale_after`"
     if settings.against:
-        identify(read_target(settings.against, access_for(config, settings)), settings.kubernetes)
+        identify(against_build(config, settings), settings.kubernetes)
         yield Health.OK, "its `against` build can be read"
     if declared := declared_reader(settings.declared, access_for(config, settings)):
         yield Health.OK, f"`declared` holds {count(len(declared().files), 'file')}"

@@ -113,6 +113,15 @@ def test_a_branch_has_a_build_for_each_merge_that_changes_the_path(world):
     assert len(world.sent(REGRESSED)) == 2
 
 
+def test_a_bug_is_verified_by_the_commit_that_fixes_it(world):
+    push(bad())
+    follow(world, {"product": "openshift", "release": "4.3"}, branch="main")
+    bug = world.linked_bug()
+    fix = push(good())
+    assert world.sync().verified == [bug]
+    assert fix in world.person.comments(bug)[0]
+
+
 def test_a_quiet_branch_stays_trusted(world):
     push(good())
     follow(world, branch="main")
@@ -176,6 +185,7 @@ def test_against_takes_plain_files(world, against):
     push(v1(root({"name": field()})), tag="v1.0.1")
     assert follow(world, {"against": against}, tags="v*") == []
     assert seen(world, "compatibility").first_bad == "v1.0.1"
+    assert "`against` build can be read" in world.run("doctor").stdout
 
 
 def test_a_tag_without_the_path_is_a_doubt_until_the_path_is_mended(world):

@@ -112,7 +112,7 @@ def upload_dump(path: StreamPath, query: DumpQuery) -> Response:
     )
 
 
-@build_routes.delete("/streams/<stream>/builds/<build>", responses={200: build_views.Builds})
+@build_routes.delete("/streams/<stream>/builds/<path:build>", responses={200: build_views.Builds})
 def discard_build(path: NamedBuildPath) -> Response:
     """Take a build that does not belong out of a stream's history
 
