@@ -40,7 +40,7 @@ def show_family_afresh(service: Service, reader: Actor, bug: BugId) -> FamilyVie
         return known.model_copy(update={"mirrored_at": oldest})
     try:
         if reader.is_local:
-            read_afresh(service, bug)
+            bug = read_afresh(service, bug).id
         known = show_family(service, reader, bug)
         refresh_bugs(service, {*(member.id for member in known.members), *known.unreadable})
     except (Unreachable, Refused) as error:

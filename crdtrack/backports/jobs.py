@@ -34,7 +34,7 @@ from crdtrack.service.jobs import Job
 from crdtrack.service.tally import Tally
 from crdtrack.trackers.base import Site
 from crdtrack.triage.evidence import Draft, draft_again, has_shipped, original_of, proposed_in
-from crdtrack.triage.jobs import write_filing
+from crdtrack.triage.jobs import write_disowning, write_filing
 from crdtrack.triage.policy.filing import Filing, FilingRequest, objection_to_doubling, target_for
 from crdtrack.triage.store import queued_filings
 
@@ -114,6 +114,8 @@ def clone_neighbours(service: Service, judged: JudgedFamily, release: Release) -
     if found.original.restricted:
         advice = f"clone it in {service.site_for(release).title}, which keeps its groups"
         raise Conflict(f"bug {found.original.id} is restricted: {advice}")
+    if ban := service.site_of(found.original.id).clone_ban(found.original):
+        raise Conflict(f"no clone is filed for {release}: bug {found.original.id} {ban}")
     return found
 
 
@@ -207,5 +209,6 @@ def _version(site: Site, original: Bug, offered: Sequence[str], release: Release
 
 # A clone is queued as any new bug is, so this one writer files both.
 WRITERS: dict[MessageType, Writer] = {
-    MessageType.FILE_BUG: partial(write_filing, redraft=redraft_bug_or_clone)
+    MessageType.FILE_BUG: partial(write_filing, redraft=redraft_bug_or_clone),
+    MessageType.DISOWN_BUG: write_disowning,
 }

@@ -1,6 +1,7 @@
 """Reading a bug afresh, and adding and removing its links."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from crdtrack.access import audit
 from crdtrack.bugs.jobs.mirror import follow_relations, record_bugs
@@ -18,6 +19,7 @@ from crdtrack.service import Service
 
 
 def read_afresh(service: Service, bug_id: BugId) -> Bug:
+    """A bug that has moved comes under its present key."""
     read_at, site = service.now(), service.site_of(bug_id)
     with service.tracker(site) as tracker:
         bug = tracker.read_bug(bug_id)
@@ -26,26 +28,26 @@ def read_afresh(service: Service, bug_id: BugId) -> Bug:
             record_bugs(service, tx, [bug], read_at)
     if bug.access is BugAccess.MISSING:
         raise NotFound(f"there is no bug {bug_id} in {site.title}")
-    return bug
+    return replace(bug, id=bug.moved_to, moved_to=None) if bug.moved_to else bug
 
 
-def read_in_sight(service: Service, actor: Actor, bug_id: BugId) -> None:
-    """Read a bug afresh, and raise unless both crdtrack and the actor can see it."""
-    bug, tracker = read_afresh(service, bug_id), service.site_of(bug_id).title
+def read_in_sight(service: Service, actor: Actor, bug_id: BugId) -> BugId:
+    """Read a bug afresh, and return its present key if both crdtrack and the actor can see it."""
+    bug, site = read_afresh(service, bug_id), service.site_of(bug_id)
     if not actor.may_see(bug):
         raise Forbidden(f"bug {bug.id} is restricted")
     if bug.access is BugAccess.PRIVATE:
-        raise Forbidden(
-            f"bug {bug.id} is private, and crdtrack's {tracker} account may not read it"
-        )
+        state = "does not exist, or is private" if site.conceals_bugs else "is private,"
+        raise Forbidden(f"bug {bug.id} {state} and crdtrack's {site.title} account may not read it")
     if bug.access is BugAccess.UNREADABLE:
-        raise Unreachable(f"{tracker} gave no usable answer for bug {bug.id}")
+        raise Unreachable(f"{site.title} gave no usable answer for bug {bug.id}")
+    return bug.id
 
 
 def add_links(
     service: Service, actor: Actor, bug_id: BugId, targets: Iterable[tuple[str, str, str]]
-) -> None:
-    """All at once, so that no sync can verify the bug on only some of them."""
+) -> BugId:
+    """All at once, so that no sync can verify the bug on only some. Returns its present key."""
     actor.require(Role.QE, "linking a bug")
     links = [_link(bug_id, *target) for target in targets]
     with service.database.read() as tx:
@@ -54,12 +56,13 @@ def add_links(
             require_known_crd(tx, link.crd)
             if only_crd not in (None, link.crd):
                 raise BadInput(f"{link.check} is about {only_crd}, not {link.crd}")
-    read_in_sight(service, actor, bug_id)
+    bug_id = read_in_sight(service, actor, bug_id)
     with service.database.write() as tx:
         for link in links:
-            add_link(service, tx, actor, link)
+            add_link(service, tx, actor, replace(link, bug=bug_id))
     with service.tracker(service.site_of(bug_id)) as tracker:
         follow_relations(service, tracker)
+    return bug_id
 
 
 def add_link(service: Service, tx: Transaction, actor: Actor, link: Link) -> None:

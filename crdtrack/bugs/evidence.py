@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cache
 
-from crdtrack.bugs.policy.families import RelatedBugs, dependencies
+from crdtrack.bugs.policy.families import RelatedBugs, component_of, dependencies, parents
 from crdtrack.bugs.policy.links import token_mistakes
 from crdtrack.bugs.policy.outcomes import PresentPaths, runs_of
 from crdtrack.bugs.store.links import links_of, load_lineages, load_locations, with_relatives
@@ -89,12 +89,26 @@ def gather_related_bugs(
     """A bug that `reader` may not see is taken for one that we could never read."""
     related = with_relatives(tx, bug_ids)
     bugs = _load(tx, related, reader)
-    named = {other for bug in bugs.values() for other in dependencies(bug)}
+    named = {other for bug in bugs.values() for other in (*dependencies(bug), *bug.clones)}
     bugs |= _load(tx, with_relatives(tx, named - related) - related, reader)
+    ancestors = load_lineages(tx, (i for i, bug in bugs.items() if bug.product))
+    bugs |= {
+        bug.id: replace(bug, targets=())
+        for bug in bugs.values()
+        if service.site_of(bug.id).clones_are_copies
+        for parent in parents(bug, ancestors.get(bug.id, ()))[:1]
+        if parent in bugs and _is_half_made(service, bug, bugs[parent])
+    }
     releases_named = cache(service.config.releases_named)
     releases = {i: releases_named(bug.filed_in, bug.targets) for i, bug in bugs.items()}
-    ancestors = load_lineages(tx, (i for i, bug in bugs.items() if bug.product))
     return RelatedBugs(bugs, ancestors, releases)
+
+
+def _is_half_made(service: Service, clone: Bug, original: Bug) -> bool:
+    """It is still a mere copy, so its target is its original's and not yet its own."""
+    is_copy = (clone.targets, component_of(clone)) == (original.targets, component_of(original))
+    is_namesake = bool(original.summary) and clone.summary.endswith(original.summary)
+    return is_copy and is_namesake and service.stage(clone) is Stage.OPEN
 
 
 def links_by_bug(tx: Transaction, bug_ids: Collection[BugId]) -> dict[BugId, list[Link]]:

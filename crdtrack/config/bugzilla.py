@@ -10,10 +10,6 @@ from crdtrack.config.fields import BUGZILLA_KEY_VARIABLE, Section, read_secret
 from crdtrack.model.bugs import Workflow
 from crdtrack.model.writes import Action, Limits
 
-_CHOSEN_FOR_EACH_BUG = frozenset(
-    {"product", "component", "sub_components", "version", "summary", "description", "comment"}
-)
-
 
 class WorkflowConfig(Section):
     on_qa: str = "ON_QA"
@@ -26,12 +22,12 @@ class WorkflowConfig(Section):
     @model_validator(mode="after")
     def _statuses_differ(self) -> Self:
         statuses = (self.on_qa, self.verified, self.failed_qa, *self.after_verified)
-        if len(set(statuses)) < len(statuses):
+        if len(set(map(str.casefold, statuses))) < len(statuses):
             raise ValueError("names one status twice")
         return self
 
     def as_workflow(self) -> Workflow:
-        return Workflow(**dict(self))
+        return Workflow(**{name: getattr(self, name) for name in WorkflowConfig.model_fields})
 
 
 class TrackerConfig(Section):
@@ -41,6 +37,8 @@ class TrackerConfig(Section):
     """The key that names the tracker's product for our main one."""
     key_variable: ClassVar[str]
     """The environment variable that holds the API key."""
+    chosen_fields: ClassVar[frozenset[str]]
+    """Those of a new bug that `new_bug_fields` cannot set."""
 
     url: fields.HttpUrl
     products: dict[str, str] = Field(default_factory=dict)
@@ -55,6 +53,13 @@ class TrackerConfig(Section):
     new_bug_fields: dict[str, JsonValue] = Field(default_factory=dict)
     release_field: str
 
+    @field_validator("new_bug_fields")
+    @classmethod
+    def _leaves_our_fields(cls, given: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if taken := sorted(cls.chosen_fields.intersection(given)):
+            raise ValueError(f"cannot set {taken[0]}, which crdtrack chooses for each bug")
+        return given
+
     def api_key(self) -> str | None:
         raise NotImplementedError
 
@@ -65,6 +70,9 @@ class TrackerConfig(Section):
 class BugzillaConfig(TrackerConfig):
     product_key: ClassVar[str] = "product"
     key_variable: ClassVar[str] = BUGZILLA_KEY_VARIABLE
+    chosen_fields: ClassVar[frozenset[str]] = frozenset(
+        {"product", "component", "sub_components", "version", "summary", "description", "comment"}
+    )
 
     product: str = "OpenShift Container Platform"
     release_field: str = "target_milestone"
@@ -72,13 +80,6 @@ class BugzillaConfig(TrackerConfig):
     protocol: Literal["rest", "xmlrpc"] = "rest"
     flavour: Literal["auto", "upstream", "redhat"] = "auto"
     api_key_file: fields.LocalPath | None = None
-
-    @field_validator("new_bug_fields")
-    @classmethod
-    def _leaves_our_fields(cls, given: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        if taken := sorted(_CHOSEN_FOR_EACH_BUG.intersection(given)):
-            raise ValueError(f"cannot set {taken[0]}, which crdtrack chooses for each bug")
-        return given
 
     def api_key(self) -> str | None:
         return read_secret(self.key_variable, self.api_key_file)

@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from crdtrack.config import fields
 from crdtrack.config.bugzilla import BugzillaConfig, TrackerConfig
 from crdtrack.config.fields import Section, read_secret
+from crdtrack.config.jira import JiraConfig
 from crdtrack.config.streams import (
     RegistriesConfig,
     StreamConfig,
@@ -99,6 +100,7 @@ class Config(Section):
     registries: RegistriesConfig = RegistriesConfig()
     owners: dict[str, Owner] = Field(default_factory=dict)
     bugzilla: BugzillaConfig | None = None
+    jira: JiraConfig | None = None
     webhooks: tuple[WebhookConfig, ...] = ()
     web: WebConfig = WebConfig()
     backports: BackportsConfig = BackportsConfig()
@@ -117,7 +119,6 @@ class Config(Section):
             raise ValueError(f"the webhook name {name} is taken by the writes to that tracker")
         if name := _repeated(ours for each in self.trackers.values() for ours in each.products):
             raise ValueError(f"two trackers have {name} among their `products`")
-        self._main_tracker()
         return self
 
     @cached_property
@@ -160,20 +161,18 @@ class Config(Section):
     def _main_tracker(self) -> str | None:
         """The main product's, if no `products` lists it.
 
-        Of two, it is the one that lists no other product, or else the one that names its own.
+        Of two it is Bugzilla, unless only Jira's section names its own product or lists no other.
         """
         main, trackers = main_product(self.releases), self.trackers
         is_ours = any(release.product == main for release in self.releases)
         if not is_ours or any(main in each.products for each in trackers.values()):
             return None
-        claims = {
-            name: (not each.products, each.product_key in each.model_fields_set)
+        claiming = (
+            name
             for name, each in trackers.items()
-        }
-        best = [name for name in claims if claims[name] == max(claims.values())]
-        if len(best) > 1:
-            raise ValueError(f"{main} could be in {' or '.join(best)}: list it in one's `products`")
-        return next(iter(best), None)
+            if not each.products or each.product_key in each.model_fields_set
+        )
+        return next(claiming, next(iter(trackers), None))
 
     def products_in(self, tracker: str) -> tuple[str, ...]:
         """By that tracker's names, sorted."""

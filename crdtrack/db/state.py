@@ -1,7 +1,7 @@
 """What the service records of itself: totals, failing jobs, a restore, and times dated ahead."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -13,10 +13,11 @@ from crdtrack.db.database import Database, DatabaseUnavailable, Transaction
 from crdtrack.db.tables.advisories import waivers
 from crdtrack.db.tables.bugs import verifications
 from crdtrack.db.tables.history import builds, streams
-from crdtrack.db.tables.service import counters, failing_jobs, unconfirmed_restores
+from crdtrack.db.tables.service import counters, destinations, failing_jobs, unconfirmed_restores
 from crdtrack.db.values import insert_rows, matching, release_of, upsert
 from crdtrack.model.builds import is_in_the_future
-from crdtrack.model.errors import CrdtrackError, Refused, Unreachable
+from crdtrack.model.errors import Busy, CrdtrackError, Refused, Unreachable
+from crdtrack.model.network import LONGEST_REST, LONGEST_WAIT
 from crdtrack.model.releases import Release
 
 UNREACHABLE, REFUSED = "unreachable", "refused"
@@ -68,6 +69,26 @@ def counting_errors(database: Database, tracker: str) -> Iterator[None]:
     except (Unreachable, Refused) as error:
         kind = REFUSED if isinstance(error, Refused) else UNREACHABLE
         add_to_totals(database, kind, {errors_of(tracker): 1})
+        raise
+
+
+@contextmanager
+def honouring_pauses(
+    database: Database, tracker: str, now: Callable[[], datetime], sleep: Callable[[float], None]
+) -> Iterator[None]:
+    """When a tracker asks to be left alone, every job of every process leaves it alone."""
+    with database.read() as tx:
+        until = tx.scalar(select(destinations.c.paused_until).where(destinations.c.name == tracker))
+    if until and timedelta() < (left := until - now()) <= LONGEST_REST:
+        if left > LONGEST_WAIT:
+            raise Busy(f"{tracker} asked for no requests until {until:%H:%M:%S} UTC", left)
+        sleep(left.total_seconds())
+    try:
+        yield
+    except Busy as error:
+        if error.pause:
+            with database.write() as tx:
+                upsert(tx, destinations, {"name": tracker}, paused_until=now() + error.pause)
         raise
 
 

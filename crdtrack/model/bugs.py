@@ -147,12 +147,24 @@ class Bug:
     depends_on: tuple[BugId, ...] = ()
     blocks: tuple[BugId, ...] = ()
     clone_of: BugId | None = None
-    """Red Hat's `cf_clone_of`, where there is one."""
+    """Where the tracker has a field or a link for that."""
     created_at: datetime | None = None
+    clones: tuple[BugId, ...] = ()
+    """Where the tracker lists them."""
+    abridged: bool = False
+    """It was read among others: its pull requests were not, and the rest may lag a little."""
+    moved_to: BugId | None = None
+    """Its present key. The mirror keeps it under that, and has this one as missing."""
 
     @property
     def filed_in(self) -> TrackerProduct:
         return TrackerProduct(tracker_of(self.id), self.product)
+
+    @property
+    def neighbours(self) -> set[BugId]:
+        """The bugs that its fields name."""
+        named = (*self.depends_on, *self.blocks, *self.clones, self.clone_of, self.duplicate_of)
+        return set(filter(None, named))
 
     @property
     def state(self) -> str:

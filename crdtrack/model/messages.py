@@ -22,11 +22,12 @@ class MessageType(StrEnum):
     UPDATE_BUG = "bugzilla.update"
     FILE_BUG = "bugzilla.file"
     RESTORE_BUG = "bugzilla.restore"
+    DISOWN_BUG = "bugzilla.disown"
 
     @property
     def is_write(self) -> bool:
         """To any tracker, which its destination names. The other types are for webhooks."""
-        return self in (MessageType.UPDATE_BUG, MessageType.FILE_BUG, MessageType.RESTORE_BUG)
+        return self.startswith("bugzilla.")
 
 
 EVENT_TYPES = tuple(kind for kind in MessageType if not kind.is_write)

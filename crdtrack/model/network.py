@@ -3,12 +3,17 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from ipaddress import ip_address
 from typing import TypeVar
 
 T = TypeVar("T")
+
+LONGEST_WAIT = timedelta(seconds=10)
+"""A tracker's request for a longer pause ends the job, which is left to a later run."""
+LONGEST_REST = timedelta(hours=1)
+"""A tracker is tried again after this long, whatever pause it asked for."""
 
 # `ssh://git@host` names only a user. A password may hold a slash that nobody escaped.
 URL_WITH_LOGIN = re.compile(

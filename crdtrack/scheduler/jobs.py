@@ -4,7 +4,7 @@ from functools import partial
 
 from crdtrack.advisories.jobs import advisory_jobs, review_advisories
 from crdtrack.backports.jobs import backport_jobs, send_digest
-from crdtrack.bugs.evidence import may_write
+from crdtrack.bugs.evidence import may_write, read_times
 from crdtrack.bugs.jobs.mirror import mirror
 from crdtrack.config.streams import StreamConfig
 from crdtrack.db.state import has_times_after, redate, unconfirmed_restore
@@ -19,7 +19,7 @@ from crdtrack.service import Service
 from crdtrack.service.jobs import DEFAULT_LANE, Job
 from crdtrack.service.tally import Tally, log
 from crdtrack.trackers.base import Site
-from crdtrack.triage.jobs import queue_filings
+from crdtrack.triage.jobs import find_second_bugs, queue_filings
 from crdtrack.triage.views import list_plans
 from crdtrack.verification.jobs.queueing import queue_updates
 from crdtrack.verification.jobs.settling import review_retried_writes
@@ -65,8 +65,11 @@ def mirror_bugs(service: Service, tally: Tally, *sites: Site) -> None:
     for site in sites or service.configured_sites:
         with tally.isolating("reading bugs"):
             vet_stored_times(service, site)
+            with service.database.read() as tx:
+                last_read = min(filter(None, read_times(tx, site)), default=None)
             mirror(service, site)
             review_retried_writes(service, site, tally)
+            find_second_bugs(service, site, last_read)
 
 
 def queue_writes(service: Service, tally: Tally, *sites: Site) -> None:

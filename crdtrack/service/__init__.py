@@ -13,14 +13,15 @@ from typing import Any
 
 from crdtrack.config.settings import Config, read_config
 from crdtrack.db.database import Database, Transaction
-from crdtrack.db.state import counting_errors, stored_releases
-from crdtrack.model.bugs import BUGZILLA, Bug, BugId, MirroredBug, Stage, tracker_of
+from crdtrack.db.state import counting_errors, honouring_pauses, stored_releases
+from crdtrack.model.bugs import BUGZILLA, JIRA, Bug, BugId, MirroredBug, Stage, tracker_of
 from crdtrack.model.messages import Message, MessageType
 from crdtrack.model.releases import Release, find_release
 from crdtrack.service.tally import Tally
 from crdtrack.sources.streams import stream_sources
 from crdtrack.trackers.base import Site, Tracker, configured, parse_bug
 from crdtrack.trackers.bugzilla.site import BugzillaSite
+from crdtrack.trackers.jira.site import JiraSite
 
 Clock = Callable[[], datetime]
 Pause = Callable[[float], None]
@@ -42,7 +43,10 @@ def open_database(config: Config, *, checked: bool = False) -> Database:
 
 def sites_of(config: Config) -> dict[str, Site]:
     """By the name of each tracker's section."""
-    return {BUGZILLA: BugzillaSite(config.bugzilla, config.products_in(BUGZILLA))}
+    return {
+        BUGZILLA: BugzillaSite(config.bugzilla, config.products_in(BUGZILLA)),
+        JIRA: JiraSite(config.jira, config.products_in(JIRA)),
+    }
 
 
 Writer = Callable[["Service", Tracker, Message, Tally], None]
@@ -112,7 +116,11 @@ class Service:
     @contextmanager
     def tracker(self, site: Site) -> Iterator[Tracker]:
         """A connection of the caller's own, since one must not be shared between threads."""
-        with counting_errors(self.database, site.name), closing(site.connect(self.pause)) as opened:
+        with (
+            honouring_pauses(self.database, site.name, self.now, self.pause),
+            counting_errors(self.database, site.name),
+            closing(site.connect(self.pause)) as opened,
+        ):
             yield opened
 
     def release(self, tx: Transaction, text: str) -> Release:

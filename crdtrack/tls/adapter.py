@@ -4,6 +4,7 @@ import ssl
 from functools import cached_property
 from typing import Any
 
+import requests
 from requests.adapters import HTTPAdapter
 
 from crdtrack.tls import client_context
@@ -19,3 +20,16 @@ class TrustingAdapter(HTTPAdapter):
     def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
         host, pool = super().build_connection_pool_key_attributes(*args, **kwargs)
         return host, {**pool, "ssl_context": self._context} if host["scheme"] == "https" else pool
+
+
+def why_unanswered(error: requests.RequestException) -> str:
+    """Completes "the server ...". The library's own words hold the URL, and any secret in it."""
+    match error:
+        case requests.Timeout():
+            return "did not answer in time"
+        case requests.exceptions.SSLError():
+            return "failed the TLS handshake; a private CA goes in REQUESTS_CA_BUNDLE"
+        case requests.exceptions.ProxyError():
+            return "could not be reached through the proxy"
+        case _:
+            return "could not be reached, or hung up before it had answered"

@@ -5,15 +5,29 @@ from datetime import datetime, timedelta
 from typing import Protocol
 
 from crdtrack.config.bugzilla import TrackerConfig
-from crdtrack.model.bugs import Bug, BugId, BugQuery, Move, NewBug, ProductValues, Receipt, Workflow
+from crdtrack.model.bugs import (
+    Bug,
+    BugAccess,
+    BugId,
+    BugQuery,
+    Move,
+    NewBug,
+    ProductValues,
+    Receipt,
+    Workflow,
+)
 from crdtrack.model.errors import BadInput
+
+UNSET = "---"
+"""In a query's targets, stands for a bug that has none."""
 
 
 class Tracker(Protocol):
     """One instance serves one thread.
 
     Every call may raise `Refused` (the tracker said no to that request) or `Unreachable`
-    (no usable answer, so a write may have taken effect). Reads are retried briefly, writes never.
+    (no usable answer, so a write may have taken effect). Reads are retried briefly, and
+    writes only if the tracker said that it was too busy to take them. `Busy` asks for a pause.
     No message holds a secret, or anything of a bug but its number or key.
     It is given only the bugs of its own tracker.
 
@@ -27,7 +41,10 @@ class Tracker(Protocol):
     """For this long after a bug is filed or changed, a search may miss it. Reading it does not."""
 
     def read_bug(self, bug_id: BugId, /) -> Bug:
-        """The bug as it is now. Missing, private and unreadable are states of a bug, not errors."""
+        """The bug as it is now. Missing, private and unreadable are states of a bug, not errors.
+
+        Only this gives a bug that is never `abridged`, and only searches give none that has moved.
+        """
 
     def read_bugs(self, bug_ids: Iterable[BugId], /) -> list[Bug]:
         """One bug for every id, in the order given."""
@@ -44,7 +61,8 @@ class Tracker(Protocol):
     def list_readable(self, products: Collection[str], expected: Sequence[BugId], /) -> set[BugId]:
         """The products' readable bugs, from the lowest expected number to the highest.
 
-        `expected` is sorted and not empty. While it is right, this takes one request.
+        `expected` is sorted and not empty. While it is right, this takes one request where the
+        tracker can count. Others may be included, and a search that lags may leave some out.
         """
 
     def sample_bug(self, product: str, /) -> Bug | None:
@@ -87,7 +105,10 @@ class Tracker(Protocol):
         """One for each time that this update arrived, oldest first."""
 
     def create(self, bug: NewBug, /) -> BugId:
-        """File it whole, in one call. The description's last line always survives."""
+        """File it, in one write. The description's last line, its marker, always survives."""
+
+    def complete(self, bug_id: BugId, bug: NewBug, /) -> None:
+        """Add to a bug of ours whatever `create` could not, and it still lacks."""
 
     def find_created(
         self, product: str, /, marker: str, since: datetime | None = None
@@ -97,6 +118,11 @@ class Tracker(Protocol):
         A bug that was filed after `since` is found even if it has moved to another product.
         One that was filed within `search_lag` may not be found.
         """
+
+    def find_creations(
+        self, product: str, /, marker: str, since: datetime | None = None
+    ) -> list[BugId]:
+        """One for each time that this bug was filed, by number. Clones are not among them."""
 
     def close(self) -> None:
         """Release connections."""
@@ -120,6 +146,14 @@ class Site(Protocol):
     @property
     def link_field(self) -> str:
         """What its users call the place where `tokens` are written."""
+
+    @property
+    def clones_are_copies(self) -> bool:
+        """Whether a clone starts out with its original's tokens and target."""
+
+    @property
+    def conceals_bugs(self) -> bool:
+        """Whether a private bug looks like a missing one, and drops out of other bugs' lists."""
 
     @property
     def is_configured(self) -> bool: ...
@@ -164,6 +198,9 @@ class Site(Protocol):
     def is_copied(self, description: str) -> bool:
         """Whether any part of it seems to come from another bug."""
 
+    def clone_ban(self, bug: Bug, /) -> str | None:
+        """Completes "the bug ...", if someone has marked it as not to be cloned."""
+
 
 def configured(sites: Collection[Site]) -> list[Site]:
     """Raises BadInput if there is none."""
@@ -181,3 +218,21 @@ def parse_bug(sites: Collection[Site], text: str) -> BugId:
         except BadInput as error:
             objections.append(str(error))
     raise BadInput("; or ".join(objections))
+
+
+def matches(query: BugQuery, bug: Bug) -> bool:
+    """All but `mentions`, which would take every comment. Case is ignored, as trackers do."""
+    since = query.changed_since and query.changed_since.replace(microsecond=0)
+    return (
+        bug.access is BugAccess.READABLE
+        and _among(query.products, [bug.product])
+        and (not query.statuses or _among(query.statuses, [bug.status]))
+        and (not query.targets or _among(query.targets, bug.targets or [UNSET]))
+        and (query.qa_contact is None or _among([query.qa_contact], [bug.qa_contact]))
+        and (query.whiteboard or "").casefold() in bug.whiteboard.casefold()
+        and not (since and bug.changed_at and bug.changed_at < since)
+    )
+
+
+def _among(wanted: Iterable[str], held: Iterable[str]) -> bool:
+    return not set(map(str.casefold, wanted)).isdisjoint(map(str.casefold, held))

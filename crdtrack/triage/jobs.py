@@ -1,8 +1,9 @@
 """Filing a bug exactly once. A tracker would file a repeated request again."""
 
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from crdtrack.access import audit
 from crdtrack.bugs.evidence import may_write
@@ -11,9 +12,9 @@ from crdtrack.bugs.jobs.relations import relink
 from crdtrack.bugs.store.links import state_link
 from crdtrack.db.database import Transaction
 from crdtrack.history.store.failures import FailureFilter, list_failures, subject_of_failure
-from crdtrack.model.bugs import BugId, Link
+from crdtrack.model.bugs import BugAccess, BugId, Link
 from crdtrack.model.builds import CLOCK_SLACK
-from crdtrack.model.errors import Unreachable
+from crdtrack.model.errors import Refused, Unreachable
 from crdtrack.model.messages import Message, MessageType
 from crdtrack.model.people import SERVICE, Actor
 from crdtrack.model.releases import Release
@@ -24,10 +25,13 @@ from crdtrack.service.tally import Tally, log
 from crdtrack.trackers.base import Site, Tracker
 from crdtrack.triage.evidence import Draft, original_of, planned_filings, unlinked_in
 from crdtrack.triage.policy.filing import Filing, FilingRequest
-from crdtrack.triage.store import add_filing, load_filing, save_filing
+from crdtrack.triage.store import add_filing, filings_for, load_filing, retried_filings, save_filing
+from crdtrack.verification.comments import TEMPLATES
 from crdtrack.verification.jobs.queueing import has_room
 
 Redraft = Callable[[Service, Transaction, Filing], Draft]
+LATEST_ARRIVAL = timedelta(hours=6)
+"""Far longer than any server or proxy holds a request."""
 
 
 def queue_filings(service: Service, site: Site, tally: Tally) -> None:
@@ -107,9 +111,18 @@ def write_filing(
         if confirmed is None:
             return
         filing, description = confirmed, f"{confirmed.new_bug.description}\n{filing.marker}"
-        bug_id = tracker.create(replace(filing.new_bug, description=description))
+        try:
+            bug_id = tracker.create(replace(filing.new_bug, description=description))
+        except Refused:
+            with service.database.write() as tx:
+                outbox.remember(tx, message)  # As it was: this attempt filed nothing.
+            raise
+    # Cancelling is the way out of a filing whose last steps are refused.
+    with suppress(Refused) if filing.cancelled_by else nullcontext():
+        tracker.complete(bug_id, filing.new_bug)
 
     read_at, bug = service.now(), tracker.read_bug(bug_id)
+    bug_id = bug.moved_to or bug_id
     with service.database.write() as tx:
         if not outbox.finish(tx, message, service.now()):
             return
@@ -131,6 +144,53 @@ def write_filing(
     log.info("filed bug %s", bug_id)
     with tally.isolating(f"reading the family of bug {bug_id}"):
         follow_relations(service, tracker)
+
+
+def find_second_bugs(service: Service, site: Site, last_read: datetime | None) -> None:
+    """A request that timed out can still file its bug, after the filing was repeated or withdrawn.
+
+    `last_read` is when the tracker was read before, so that an outage of ours misses none.
+    """
+    with service.database.read() as tx:
+        since = min(last_read or service.now(), service.now()) - LATEST_ARRIVAL
+        watched = retried_filings(tx, site.name, since)
+    for filing in watched:
+        with service.tracker(site) as tracker:
+            began = min(filing.decided_at, tracker.clock()) - CLOCK_SLACK
+            found = tracker.find_creations(filing.new_bug.product, filing.marker, began)
+        with service.database.write() as tx:
+            # A withdrawn filing passes its marker on to the next, which adopts its bug.
+            alike = [
+                each for each in filings_for(tx, filing.failure) if each.marker == filing.marker
+            ]
+            if any(each.state is WriteState.QUEUED for each in alike):
+                continue
+            kept = next((each.bug for each in alike if each.bug), None)
+            for bug_id in (each for each in found if each != kept):
+                body = {"bug": bug_id, "kept": kept, "marker": filing.marker}
+                outbox.enqueue(tx, MessageType.DISOWN_BUG, bug_id, site.name, body, service.now())
+
+
+def write_disowning(service: Service, tracker: Tracker, message: Message, _: Tally) -> None:
+    """Say on a bug that we filed by accident that we did. Closing it is left to a person."""
+    kept, marker = message.body["kept"], message.body["marker"].replace("filing", "accident", 1)
+    read_at, bug = service.now(), tracker.read_bug(message.bug)
+    if bug.access is BugAccess.UNREADABLE:
+        raise Unreachable(f"there was no usable answer for bug {bug.id}")
+    if bug.access is BugAccess.READABLE and not tracker.find_update(bug.id, marker):
+        with service.database.write() as tx:
+            if not outbox.renew(tx, message, service.now()):
+                return
+        comment = TEMPLATES.get_template("disown.txt").render(kept=kept, marker=marker)
+        private = service.site_of(bug.id).settings.private_comments
+        tracker.update(bug.id, status=None, comment=comment, private=private)
+    with service.database.write() as tx:
+        if not outbox.finish(tx, message, service.now()):
+            return
+        record_bugs(service, tx, [bug], read_at)
+        audit.record(tx, service.now(), SERVICE, "write.doubled", bug.id, kept=kept)
+    beside = f"as well as bug {kept}" if kept else "after its filing was withdrawn"
+    log.warning("a request that had timed out filed bug %s, %s", bug.id, beside)
 
 
 def _decide_again(

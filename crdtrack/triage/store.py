@@ -10,9 +10,11 @@ from crdtrack.bugs.store.mirror import new_marker
 from crdtrack.db.database import Transaction
 from crdtrack.db.tables.bugs import filings
 from crdtrack.db.tables.history import builds, contents, entries, failures
+from crdtrack.db.tables.service import outbox
 from crdtrack.db.values import Codec, batches, insert_row
 from crdtrack.model.bugs import BugId, NewBug
 from crdtrack.model.history import NOT_HELD
+from crdtrack.model.messages import MessageType
 from crdtrack.model.writes import WriteState
 from crdtrack.triage.policy.filing import Filing, FilingRequest
 from crdtrack.triage.policy.proposals import Names
@@ -71,6 +73,14 @@ def load_filing(tx: Transaction, filing_id: int) -> Filing:
 def queued_filings(tx: Transaction) -> list[Filing]:
     query = select(filings).where(filings.c.state == WriteState.QUEUED).order_by(filings.c.id)
     return list(map(_filing, tx.execute(query)))
+
+
+def retried_filings(tx: Transaction, tracker: str, since: datetime) -> list[Filing]:
+    """Those that took several attempts, and ended after `since`."""
+    c = outbox.c
+    ended = select(c.body, c.destination).where(c.done_at > since, c.attempts > 1)
+    rows = tx.execute(ended.where(c.type == MessageType.FILE_BUG)).all()
+    return [load_filing(tx, body["filing"]) for body, destination in rows if destination == tracker]
 
 
 def queued_filing(tx: Transaction, failure_id: int) -> Filing | None:

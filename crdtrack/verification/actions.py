@@ -48,7 +48,7 @@ def show_bug_afresh(service: Service, reader: Actor, bug_id: BugId) -> BugView:
         if reader == ANONYMOUS:
             return mirrored
     try:
-        read_afresh(service, bug_id)
+        bug_id = read_afresh(service, bug_id).id
     except (Unreachable, Refused) as error:
         with service.database.read() as tx:
             if not load_bugs(tx, [bug_id]):
@@ -67,7 +67,7 @@ def link_bug(
 def link_bug_to_all(
     service: Service, actor: Actor, bug_id: BugId, targets: Iterable[tuple[str, str, str]]
 ) -> BugView:
-    add_links(service, actor, bug_id, targets)
+    bug_id = add_links(service, actor, bug_id, targets)
     return show_bug(service, actor, bug_id)
 
 
@@ -91,7 +91,7 @@ def verify_bug(
     `broken` is a target that shows the fault, for a bug that was fixed before we saw it fail.
     """
     actor.require(Role.QE, "verifying a bug")
-    read_in_sight(service, actor, bug_id)
+    bug_id = read_in_sight(service, actor, bug_id)
     if broken is not None:
         add_broken(service, actor, bug_id, broken)
     with service.database.read() as tx:
@@ -104,7 +104,7 @@ def verify_bug(
 def approve_update(service: Service, actor: Actor, bug_id: BugId, action: Action) -> BugView:
     """Write one planned update although writing is off, if it is still the one that is due."""
     actor.require(Role.QE, "approving a write")
-    read_in_sight(service, actor, bug_id)
+    bug_id = read_in_sight(service, actor, bug_id)
     if objection := _write_now(service, bug_id, action, actor):
         raise Conflict(f"there is nothing to approve: {objection}")
     return show_bug(service, actor, bug_id)
@@ -113,7 +113,7 @@ def approve_update(service: Service, actor: Actor, bug_id: BugId, action: Action
 def exempt_bug(service: Service, actor: Actor, bug_id: BugId, *, exempt: bool = True) -> BugView:
     """crdtrack writes nothing to an exempted bug, but goes on judging it."""
     actor.require(Role.QE, "exempting a bug")
-    read_in_sight(service, actor, bug_id)
+    bug_id = read_in_sight(service, actor, bug_id)
     with service.database.write() as tx:
         mirrored = load_bugs(tx, [bug_id])[bug_id]
         if exempt is not bool(mirrored.exempted_by):

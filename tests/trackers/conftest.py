@@ -3,6 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
+from tests.conftest import SHARED
 from tests.support.bugzilla import FaultyProxy, ManualClock
 from tests.support.standin import Person, StandIn
 
@@ -50,3 +51,9 @@ def connect(proxy, pauses):
 @pytest.fixture
 def tracker(connect):
     return connect()
+
+
+@pytest.fixture(scope="session")
+def jira_spec():
+    """The folder with Jira's OpenAPI description, to which every call is held if it is here."""
+    return SHARED if (SHARED / "jira").is_dir() else None

@@ -1,6 +1,6 @@
 """Copying bugs from the tracker."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -11,6 +11,7 @@ from crdtrack.bugs.jobs.relations import note_relations, read_relatives
 from crdtrack.bugs.store.links import links_as_stated, links_of
 from crdtrack.bugs.store.mirror import (
     Description,
+    abridged_bugs,
     installation_id,
     load_bugs,
     load_descriptions,
@@ -21,6 +22,7 @@ from crdtrack.bugs.store.mirror import (
     readable_elsewhere,
     readable_in_products,
     redate_readings,
+    rename_bug,
     save_bug,
     save_description,
     save_product,
@@ -53,6 +55,8 @@ from crdtrack.trackers.base import Site, Tracker
 OVERLAP = timedelta(seconds=5)
 """The tracker stamps a change a moment before it commits it."""
 CLOCK_SKEW = timedelta(minutes=1)
+LONGEST_LAG = timedelta(minutes=15)
+"""For this long, a search that shows a bug as older than we know it is taken to lag."""
 SWEPT_PER_RUN = 100
 DESCRIPTIONS_PER_READING = 200
 """Each costs a request."""
@@ -82,14 +86,15 @@ def mirror_with(
     since = None if None in known else min(filter(None, known), default=None)
     if since and since > their_time:  # The tracker's clock was wrong then.
         since = round_began = None
-    _read_changes(service, tracker, names, since)
+    has_newcomers = _read_changes(service, tracker, names, since)
     if whole_queue or round_began is None:
         _read_queue(service, tracker, names)
     if since is None:
         _read_all(service, tracker, began)
     round_began = min(round_began or began, began)
-    if sweep:
+    if sweep or (has_newcomers and since):  # A newcomer may be a bug of ours under a new key.
         _read_hidden(service, tracker, names)
+    if sweep:
         round_began = _sweep(service, tracker, round_began, began)
     follow_relations(service, tracker)
     until = their_time - OVERLAP - tracker.search_lag
@@ -110,11 +115,21 @@ def _queue_settings(service: Service, site: Site) -> str:
 
 def _read_changes(
     service: Service, tracker: Tracker, products: tuple[str, ...], since: datetime | None
-) -> None:
-    """A first run has no changes to ask for, and looks for whiteboard tokens instead."""
+) -> bool:
+    """A first run has no changes to ask for, and looks for tokens instead.
+
+    Returns whether a bug with a token was mirrored for the first time.
+    """
     query = BugQuery(products, changed_since=since, whiteboard=None if since else TOKEN_PREFIX)
-    read_at = service.now()
-    _record_known(service, tracker.search(query), read_at)
+    read_at, found = service.now(), {bug.id: bug for bug in tracker.search(query)}
+    with service.database.read() as tx:
+        known = load_bugs(tx, found)
+    parted: set[BugId] = set()
+    if service.sites[tracker.name].conceals_bugs:
+        # Only reading it tells whether a neighbour was unlinked, or hidden.
+        parted = {other for i in known for other in known[i].bug.neighbours - found[i].neighbours}
+    _record_known(service, [*found.values(), *tracker.read_bugs(parted - found.keys())], read_at)
+    return any(service.tokens(bug) for bug in found.values() if bug.id not in known)
 
 
 def _read_queue(service: Service, tracker: Tracker, products: tuple[str, ...]) -> None:
@@ -124,9 +139,10 @@ def _read_queue(service: Service, tracker: Tracker, products: tuple[str, ...]) -
     _record_known(service, found, read_at)
     with service.database.write() as tx:
         gone = queued_ids(tx, tracker.name) - {bug.id for bug in found}
-        update_queue(tx, (), gone, read_at)
-        vanished = load_bugs(tx, gone)
-    _record(service, tracker.read_bugs(vanished), read_at)
+        if not tracker.search_lag:  # Then the search is proof enough that they have left.
+            update_queue(tx, (), gone, read_at)
+            gone = set(load_bugs(tx, gone))
+    _record_known(service, tracker.read_bugs(gone), read_at)
 
 
 def _read_all(service: Service, tracker: Tracker, began: datetime) -> None:
@@ -188,10 +204,10 @@ def _note_seen(service: Service, tx: Transaction, bugs: Collection[Bug], read_at
     readable = {
         b.id: (tracker_of(b.id), b.product.casefold()) in products
         for b in bugs
-        if b.access is BugAccess.READABLE
+        if b.access is BugAccess.READABLE and not b.moved_to
     }
     note_readable(tx, readable, (bug.id for bug in bugs if bug.id not in readable))
-    waiting = {bug.id: bug for bug in bugs if belongs_in_queue(service, bug)}
+    waiting = {bug.id: bug for bug in bugs if bug.id in readable and belongs_in_queue(service, bug)}
     update_queue(tx, waiting.values(), (bug.id for bug in bugs if bug.id not in waiting), read_at)
 
 
@@ -239,8 +255,10 @@ def record_bugs(
 ) -> None:
     """`read_at` is when the request began, so that a slow reply cannot undo a later one."""
     redate_readings(tx, service.now() + CLOCK_SKEW, to=read_at)
+    bugs = {bug.id: bug for bug in _following_moves(service, tx, bugs, read_at)}.values()
     known = load_bugs(tx, (bug.id for bug in bugs))
-    current = [bug for bug in bugs if bug.id not in known or known[bug.id].read_at <= read_at]
+    current = [bug for bug in bugs if _is_current(bug, read_at, known.get(bug.id))]
+    current = _with_hidden_neighbours(service, tx, current, known)
     changed, remarked = [], []
     for read in current:
         before = known.get(read.id)
@@ -267,6 +285,77 @@ def record_bugs(
         service.registry().on_bug_change(service, tx, each)
     if changed:
         note_relations(service, tx, [each.bug for each in changed])
+
+
+def _is_current(bug: Bug, read_at: datetime, before: MirroredBug | None) -> bool:
+    if before is None:
+        return True
+    was, is_now = before.bug.changed_at, bug.changed_at
+    lags = bug.abridged and was and is_now and is_now < was
+    return read_at >= before.read_at + (LONGEST_LAG if lags else timedelta())
+
+
+def _following_moves(
+    service: Service, tx: Transaction, bugs: Collection[Bug], read_at: datetime
+) -> Iterator[Bug]:
+    """A bug that has a new key takes along all that we know of it, and its old key is missing."""
+    for bug in bugs:
+        if not bug.moved_to:
+            yield bug
+            continue
+        present = replace(bug, id=bug.moved_to, moved_to=None)
+        known = load_bugs(tx, [bug.id, present.id])
+        old, new = known.get(bug.id), known.get(present.id)
+        if old and not old.bug.moved_to:
+            if _counts_by_number(service, tx, bug.id):
+                require_same_bug(service.site_of(bug.id), old.bug, bug)
+            exempted_by = old.exempted_by or (new.exempted_by if new else None)
+            save_bug(tx, replace(old, bug=replace(old.bug, id=present.id), exempted_by=exempted_by))
+        elif not new:
+            save_bug(tx, MirroredBug(Bug(present.id, BugAccess.UNREADABLE), read_at, read_at))
+        is_news = not old or old.bug.moved_to != present.id
+        rename_bug(tx, bug.id, present.id, in_documents=is_news)
+        stub = Bug(bug.id, BugAccess.MISSING, moved_to=present.id)
+        save_bug(tx, MirroredBug(stub, read_at, read_at))
+        _note_seen(service, tx, [stub], read_at)
+        if is_news:
+            audit.record(tx, service.now(), SERVICE, "bug.moved", present.id, old_key=bug.id)
+        yield present
+
+
+def _with_hidden_neighbours(
+    service: Service, tx: Transaction, bugs: Collection[Bug], known: Mapping[BugId, MirroredBug]
+) -> list[Bug]:
+    """Where a tracker drops the links to a bug that it hides, that bug would leave no doubt behind.
+
+    Taking a link off changes the bug, so one that went without a change was hidden too.
+    """
+    parted = {
+        bug.id: gone
+        for bug in bugs
+        if bug.id in known and bug.access is BugAccess.READABLE
+        if service.site_of(bug.id).conceals_bugs
+        if (gone := known[bug.id].bug.neighbours - bug.neighbours)
+    }
+    others = load_bugs(tx, {other for gone in parted.values() for other in gone})
+    access = {bug.id: bug.access for bug in (*(each.bug for each in others.values()), *bugs)}
+
+    def completed(bug: Bug) -> Bug:
+        was = known[bug.id].bug
+        hiding = {BugAccess.PRIVATE, BugAccess.UNREADABLE}
+        hiding |= {BugAccess.READABLE} if was.changed_at == bug.changed_at else set()
+        kept = {each for each in parted[bug.id] if access.get(each, BugAccess.READABLE) in hiding}
+        is_duplicate = was.duplicate_of in kept and bug.resolution == was.resolution
+        return replace(
+            bug,
+            depends_on=tuple(sorted({*bug.depends_on, *kept.intersection(was.depends_on)})),
+            blocks=tuple(sorted({*bug.blocks, *kept.intersection(was.blocks)})),
+            clones=tuple(sorted({*bug.clones, *kept.intersection(was.clones)})),
+            clone_of=was.clone_of if was.clone_of in kept else bug.clone_of,
+            duplicate_of=was.duplicate_of if is_duplicate else bug.duplicate_of,
+        )
+
+    return [completed(bug) if bug.id in parted else bug for bug in bugs]
 
 
 def require_same_bug(site: Site, known: Bug, read: Bug) -> None:
@@ -297,8 +386,13 @@ def _keeping_what_was_known(bug: Bug, before: MirroredBug | None) -> Bug:
 
     It keeps its creation time too, by which to tell whether it is the same when it returns.
     """
-    if before is None or bug.access is BugAccess.READABLE:
+    if before is None or (bug.access is BugAccess.READABLE and not bug.abridged):
         return bug
+    if before.bug.moved_to and bug.access is not BugAccess.READABLE:
+        return before.bug
+    if bug.abridged:
+        is_due = before.bug.abridged or before.bug.changed_at != bug.changed_at
+        return replace(bug, pull_requests=before.bug.pull_requests, abridged=is_due)
     tokens = "" if bug.access is BugAccess.MISSING else before.bug.whiteboard
     return replace(bug, whiteboard=tokens, created_at=before.bug.created_at)
 
@@ -324,6 +418,17 @@ def _status_by(bug: Bug, before: MirroredBug | None, now: datetime) -> datetime:
 
 def follow_relations(service: Service, tracker: Tracker) -> None:
     read_relatives(service, tracker, partial(_record, service))
+    _read_pull_requests(service, tracker)
+
+
+def _read_pull_requests(service: Service, tracker: Tracker) -> None:
+    """Where they cost a request each: of the bugs that they can decide on, when those change."""
+    statuses = service.sites[tracker.name].workflow.statuses(Stage.ON_QA, Stage.VERIFIED)
+    with service.database.read() as tx:
+        due = abridged_bugs(tx, tracker.name, statuses, DESCRIPTIONS_PER_READING)
+    for bug_id in due:
+        read_at = service.now()
+        _record(service, [tracker.read_bug(bug_id)], read_at)
 
 
 def _record(service: Service, bugs: Collection[Bug], read_at: datetime) -> None:

@@ -11,6 +11,7 @@ from crdtrack.access import audit
 from crdtrack.bugs.evidence import gather_related_bugs, mirrored_product
 from crdtrack.bugs.policy.families import (
     BugLocation,
+    RelatedBugs,
     component_of,
     dependencies,
     namesakes,
@@ -28,7 +29,7 @@ from crdtrack.bugs.store.links import (
 )
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.db.database import Transaction
-from crdtrack.model.bugs import Bug, BugAccess, BugId, BugQuery, LinkOrigin
+from crdtrack.model.bugs import Bug, BugAccess, BugId, BugQuery, Link, LinkOrigin
 from crdtrack.model.people import SERVICE
 from crdtrack.service import Service
 from crdtrack.trackers.base import Tracker
@@ -125,6 +126,10 @@ def _read_headers(service: Service, tracker: Tracker, bug_ids: Collection[BugId]
     site = service.sites[tracker.name]
     found = {i: site.ancestors_in(text) for i, text in tracker.descriptions(unread).items()}
     with service.database.write() as tx:
+        # A header names its original by the key that it had then.
+        named = _mirrored(tx, {other for each in found.values() for other in each})
+        moved = {bug.id: bug.moved_to for bug in named.values() if bug.moved_to}
+        found = {i: tuple(moved.get(other, other) for other in found[i]) for i in found}
         link_store.save_lineages(tx, {bug_id: found.get(bug_id) for bug_id in unread})
         _tie(service, tx, _mirrored(tx, (i for i in found if found[i])).values())
 
@@ -190,8 +195,10 @@ def relink(service: Service, tx: Transaction, bug_ids: Iterable[BugId]) -> None:
     """For these bugs and their families."""
     family, earlier = _with_sources(tx, bug_ids)
     stated, removed = (links_as_stated(tx, family, removed=flag) for flag in (False, True))
-    relatives, tokens = gather_related_bugs(service, tx, family), service.tokens
-    written = (link for bug in relatives.bugs.values() for link in token_links(bug.id, tokens(bug)))
+    relatives = gather_related_bugs(service, tx, family)
+    written = (
+        link for bug in relatives.bugs.values() for link in _written(service, relatives, bug)
+    )
     found = inherit(relatives, [*stated, *written], set(removed), earlier)
     before, after = earlier.links, [link for link in found.links if link.bug in family]
     replace_links(tx, family, after)
@@ -203,6 +210,21 @@ def relink(service: Service, tx: Transaction, bug_ids: Iterable[BugId]) -> None:
         for link in these:
             if link not in others and link.origin is not LinkOrigin.PERSON and link not in removed:
                 audit.record(tx, service.now(), SERVICE, action, **vars(link))
+
+
+def _written(service: Service, relatives: RelatedBugs, bug: Bug) -> list[Link]:
+    """A token that came with the clone says nothing of it: the clone may be for other work.
+
+    A backport inherits that link instead.
+    """
+    links = token_links(bug.id, service.tokens(bug))
+    if not (links and service.site_of(bug.id).clones_are_copies):
+        return links
+    originals = [relatives.bugs[each] for each in relatives.parents(bug) if each in relatives.bugs]
+    if any(each.access is BugAccess.PRIVATE and not each.product for each in originals[:1]):
+        return []  # We never saw its tokens.
+    copied = {link for each in originals for link in token_links(bug.id, service.tokens(each))}
+    return [link for link in links if link not in copied]
 
 
 def _with_sources(tx: Transaction, bug_ids: Iterable[BugId]) -> tuple[set[BugId], Inheritance]:

@@ -167,7 +167,7 @@ class RelatedBugs:
         shared = {each for bug in family.members for each in (bug.id, *bug.depends_on)}
         newer = (r for bug in family.members if bug.id in needs for r in self.releases(bug))
         is_older = any(max(self.releases(dependent)) < release for release in newer)
-        return is_older and needs <= shared and not self._parents(dependent)
+        return is_older and needs <= shared and not self.parents(dependent)
 
     def unreadable_bugs(self, family: Family) -> list[BugId]:
         """The bugs that members name, and that could be members if we could read them."""
@@ -179,10 +179,10 @@ class RelatedBugs:
 
     def named_by(self, bug: Bug) -> list[BugId]:
         """The bugs that must be read to tell which of them are its relatives."""
-        named = (*dependencies(bug), *self._parents(bug), bug.duplicate_of)
+        named = (*dependencies(bug), *bug.clones, *self.parents(bug), bug.duplicate_of)
         return [each for each in named if each]
 
-    def _parents(self, bug: Bug) -> list[BugId]:
+    def parents(self, bug: Bug) -> list[BugId]:
         return parents(bug, self._ancestors.get(bug.id, ()))
 
     def _releases_beside(self, bug: Bug, other: BugId) -> frozenset[Release]:
@@ -194,7 +194,7 @@ class RelatedBugs:
     def _neighbours(self) -> dict[BugId, set[BugId]]:
         """Each bug's nearest parent and its own clones. In a stack, each is a clone of the next."""
         stated = [
-            tie for bug in self.bugs.values() for tie in pairwise((bug.id, *self._parents(bug)))
+            tie for bug in self.bugs.values() for tie in pairwise((bug.id, *self.parents(bug)))
         ]
         # A clone copies its parent's dependencies, so these only tell what the headers do not.
         clans = _groups(self.bugs, stated)
@@ -223,7 +223,7 @@ class RelatedBugs:
         """For each bug, the unreadable bugs that it names and that may be in its component."""
         found = defaultdict(list)
         for bug in self.bugs.values():
-            named = (*dependencies(bug), *self._parents(bug)[:1], bug.duplicate_of)
+            named = (*dependencies(bug), *bug.clones, *self.parents(bug)[:1], bug.duplicate_of)
             for other_id in set(filter(None, named)):
                 other = self.bugs.get(other_id)
                 hidden = not other or other.access in (BugAccess.PRIVATE, BugAccess.UNREADABLE)
@@ -234,7 +234,7 @@ class RelatedBugs:
 
     def _clone_ties(self) -> Iterator[tuple[BugId, BugId]]:
         for bug in self.bugs.values():
-            for other in (*self._parents(bug), *namesakes(bug, self.bugs)):
+            for other in (*self.parents(bug), *namesakes(bug, self.bugs)):
                 yield bug.id, other
 
     def _unreadable_pairs(self, family: Family) -> Iterator[tuple[Bug, BugId]]:
@@ -249,7 +249,7 @@ class RelatedBugs:
             return True
         if other == bug.duplicate_of:
             return release in own
-        return release < max(own) if other in bug.blocks else release > min(own)
+        return release < max(own) if other in (*bug.blocks, *bug.clones) else release > min(own)
 
 
 def _both_ways(ties: Iterable[tuple[BugId, BugId]]) -> dict[BugId, set[BugId]]:

@@ -9,7 +9,20 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, case, delete, exists, literal, select, update
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Table,
+    Text,
+    bindparam,
+    case,
+    cast,
+    delete,
+    exists,
+    literal,
+    select,
+    update,
+)
 
 from crdtrack.db.database import Transaction
 from crdtrack.db.tables.advisories import advisory_bugs
@@ -17,12 +30,16 @@ from crdtrack.db.tables.bugs import (
     bugs,
     filings,
     installation,
+    lineages,
     links,
     products,
     queued_bugs,
     readable_bugs,
     sweeps,
+    verifications,
 )
+from crdtrack.db.tables.columns import BugName, metadata
+from crdtrack.db.tables.service import events, outbox
 from crdtrack.db.values import (
     BUG,
     Codec,
@@ -98,6 +115,39 @@ def note_reading(tx: Transaction, ids: Iterable[BugId], read_at: datetime) -> No
         tx.execute(update(bugs).where(bugs.c.id.in_(batch)).values(read_at=read_at))
 
 
+def rename_bug(tx: Transaction, old: BugId, new: BugId, *, in_documents: bool) -> None:
+    """Make every row that refers to `old` refer to `new`, which must be mirrored already.
+
+    Looking `in_documents` reads whole tables. A write that is under way loses its lease, and so
+    begins again under the new key.
+    """
+    waiting = update(outbox).where(outbox.c.bug == old, outbox.c.done_at.is_(None))
+    tx.execute(waiting.values(attempts=outbox.c.attempts + 1, leased_until=None))
+    for table in metadata.sorted_tables:
+        for column in table.c:
+            if isinstance(column.type, BugName) and table not in (bugs, queued_bugs, readable_bugs):
+                _rename_in_column(tx, table, column, old, new)
+    documents = (bugs.c.fields, lineages.c.ancestors, verifications.c.plan, filings.c.new_bug)
+    for column in (*documents, outbox.c.body, events.c.body) if in_documents else ():
+        table, name = column.table, json.dumps(old)
+        holding = cast(column, Text).contains(name, autoescape=True)
+        for row in tx.execute(select(table).where(holding)).mappings().all():
+            renamed = json.loads(json.dumps(row[column]).replace(name, json.dumps(new)))
+            its_row = (each == row[each] for each in table.primary_key)
+            tx.execute(update(table).where(*its_row).values({column: renamed}))
+
+
+def _rename_in_column(
+    tx: Transaction, table: Table, column: Column[Any], old: BugId, new: BugId
+) -> None:
+    if column.primary_key:  # Of two rows that would become one, the older key's stays.
+        other = table.alias()
+        same = (other.c[each.name] == each for each in table.primary_key if each is not column)
+        twin = exists().where(other.c[column.name] == old, *same)
+        tx.execute(delete(table).where(column == new, twin))
+    tx.execute(update(table).where(column == old).values({column: new}))
+
+
 def load_bugs(tx: Transaction, ids: Iterable[BugId]) -> dict[BugId, MirroredBug]:
     return {
         bug_id: MirroredBug(BUG.load(fields), *rest)
@@ -156,6 +206,16 @@ def linked_bugs_in(
     in_status = bugs.c.status.in_(statuses)
     wanted = in_status | _UNRESOLVED if or_unresolved else in_status
     return _bugs_where(tx, wanted & in_tracker(bugs.c.id, tracker) & _LINKED)
+
+
+def abridged_bugs(
+    tx: Transaction, tracker: str, statuses: Collection[str], limit: int
+) -> list[BugId]:
+    """The linked ones in these statuses."""
+    wanted = bugs.c.status.in_(statuses) & bugs.c.fields["abridged"].as_boolean() & _LINKED
+    return list(
+        tx.scalars(select(bugs.c.id).where(wanted, in_tracker(bugs.c.id, tracker)).limit(limit))
+    )
 
 
 def open_bugs_marked(tx: Transaction, mark: str) -> list[Bug]:

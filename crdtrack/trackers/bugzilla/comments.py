@@ -1,4 +1,4 @@
-"""Comments: making ours fit to post, finding them again, and the moves made with them.
+"""Comments: finding ours again, and the moves made with them.
 
 Bugzilla records neither the order of a bug's moves, nor which came with a comment. A comment and
 a change share only an author and a time, to the second, and within a second the history is merged
@@ -14,12 +14,10 @@ from itertools import groupby
 from operator import attrgetter
 
 from crdtrack.model.bugs import Move
-from crdtrack.model.text import printable
+from crdtrack.trackers.text import postable
 
 COMMENT_LIMIT = 65_535
-_CUT_NOTICE = "\n[cut to fit Bugzilla's limit]\n"
 _DUPLICATE_NOTICE = re.compile(r"marked as a duplicate of bug (\d+) \*\*\*\s*\Z")
-_TERMINAL_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 @dataclass(frozen=True)
@@ -30,23 +28,6 @@ class Comment:
     at: datetime
     text: str
     private: bool
-
-
-def postable(text: str) -> str:
-    """Within the limit, last line intact, and free of control characters.
-
-    REST would store those, and then nobody could read the bug's comments over XML-RPC.
-    """
-    text = printable(without_colours(re.sub(r"\r\n?", "\n", text))).rstrip()
-    if len(text) <= COMMENT_LIMIT:
-        return text
-    body, _, last_line = text.rpartition("\n")
-    ending = (_CUT_NOTICE + last_line)[-COMMENT_LIMIT:]
-    return body[: COMMENT_LIMIT - len(ending)] + ending
-
-
-def without_colours(text: str) -> str:
-    return _TERMINAL_SEQUENCE.sub("", text)
 
 
 def first_with_marker(comments: Iterable[Comment], marker: str) -> Comment | None:

@@ -15,6 +15,7 @@ from bugzilla import BugzillaError
 from crdtrack.model.errors import CrdtrackError, Refused, Unreachable
 from crdtrack.model.network import retry_after
 from crdtrack.model.text import one_line
+from crdtrack.tls.adapter import why_unanswered
 
 INVALID_BUG = 100
 NO_SUCH_BUG = 101
@@ -109,14 +110,8 @@ def _what_happened(error: Exception) -> str:
             return "reported an internal error"
         case requests.HTTPError(response=requests.Response() as response):
             return _describe_status(response)
-        case requests.Timeout():
-            return "did not answer in time"
-        case requests.exceptions.SSLError():
-            return "failed the TLS handshake; a private CA goes in REQUESTS_CA_BUNDLE"
-        case requests.exceptions.ProxyError():
-            return "could not be reached through the proxy"
         case requests.RequestException():
-            return "could not be reached, or hung up before it had answered"
+            return why_unanswered(error)
         case _:
             return "sent something other than its API's reply; check bugzilla.url if this persists"
 

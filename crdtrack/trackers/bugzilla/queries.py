@@ -1,13 +1,12 @@
-"""Searches: how to ask, and how to check the answer, as Bugzilla drops what it does not know."""
+"""Searches: how to ask. Bugzilla drops what it does not know, so answers are checked again."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from crdtrack.model.bugs import Bug, BugAccess, BugId, BugQuery
+from crdtrack.model.bugs import BugId, BugQuery
 from crdtrack.model.text import printable
 from crdtrack.trackers.bugzilla.connection import Params
-from crdtrack.trackers.bugzilla.replies import UNSET
 
 # Servers may give fewer. A page of their own size, up to 10,000 bugs, could outlast the timeout.
 PAGE_SIZE = 200
@@ -92,24 +91,6 @@ def searches(query: BugQuery, release_field: str) -> Iterator[Search]:
             for name in ("short_desc", "longdesc")
         ]
         yield Search(params, [*rows, {"f": "OP", "j": "OR"}, *either, {"f": "CP"}])
-
-
-def matches(query: BugQuery, bug: Bug) -> bool:
-    """All but `mentions`, which would take every comment. Case is ignored, as Bugzilla does."""
-    since = query.changed_since and query.changed_since.replace(microsecond=0)
-    return (
-        bug.access is BugAccess.READABLE
-        and _among(query.products, [bug.product])
-        and (not query.statuses or _among(query.statuses, [bug.status]))
-        and (not query.targets or _among(query.targets, bug.targets or [UNSET]))
-        and (query.qa_contact is None or _among([query.qa_contact], [bug.qa_contact]))
-        and (query.whiteboard or "").casefold() in bug.whiteboard.casefold()
-        and not (since and bug.changed_at and bug.changed_at < since)
-    )
-
-
-def _among(wanted: Iterable[str], held: Iterable[str]) -> bool:
-    return not set(map(str.casefold, wanted)).isdisjoint(map(str.casefold, held))
 
 
 def _row(name: str, operator: str, value: str) -> Row:

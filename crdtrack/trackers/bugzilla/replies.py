@@ -5,7 +5,7 @@ A reply of the wrong shape raises a built-in error, which the connection reports
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 from xmlrpc.client import DateTime
 
 from crdtrack.model.bugs import (
@@ -18,9 +18,9 @@ from crdtrack.model.bugs import (
     pull_request_url,
 )
 from crdtrack.model.errors import BadInput
+from crdtrack.trackers.base import UNSET
 from crdtrack.trackers.bugzilla.comments import Comment
-
-T = TypeVar("T")
+from crdtrack.trackers.text import WRONG_SHAPE, expect, free_text
 
 BUG_FIELDS = (
     *("id", "summary", "status", "resolution", "product", "component", "version", "severity"),
@@ -29,7 +29,6 @@ BUG_FIELDS = (
     # Red Hat's. Upstream ignores a field that it does not know.
     *("external_bugs", "sub_components", "cf_clone_of"),
 )
-UNSET = "---"
 DUPLICATE = "DUPLICATE"
 
 _TARGET_LISTS = {"target_milestone": "milestones", "version": "versions"}
@@ -38,7 +37,6 @@ VALUE_FIELDS = ["name"] + [
     for values in ("components", *_TARGET_LISTS.values())
     for part in ("name", "is_active")
 ]
-_WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
 
 
 def unseen(bug_id: BugId, access: BugAccess) -> Bug:
@@ -91,7 +89,7 @@ def description(reply: Any, bug_id: BugId) -> Comment | None:
     listed = expect(list, reply["bugs"][str(bug_id)]["comments"])
     try:
         first = _comment(listed[0])
-    except _WRONG_SHAPE:
+    except WRONG_SHAPE:
         return None
     return first if first.number == 0 else None
 
@@ -122,16 +120,10 @@ def product_values(reply: Any, name: str, release_field: str) -> ProductValues |
     return None
 
 
-def expect(kind: type[T], value: object) -> T:
-    if not isinstance(value, kind):
-        raise TypeError(f"expected {kind.__name__}")
-    return value
-
-
 def _bug_or_unreadable(bug_id: BugId, fields: Any, release_field: str) -> Bug:
     try:
         bug = _bug(fields, release_field)
-    except _WRONG_SHAPE:
+    except WRONG_SHAPE:
         return unseen(bug_id, BugAccess.UNREADABLE)
     return bug if bug.id == bug_id else unseen(bug_id, BugAccess.UNREADABLE)
 
@@ -141,7 +133,7 @@ def _bug(fields: Any, release_field: str) -> Bug:
     sub_components = _values((fields.get("sub_components") or {}).get(component))
     return Bug(
         id=expect(int, fields["id"]),
-        summary=_free_text(fields["summary"]),
+        summary=free_text(fields["summary"]),
         status=expect(str, fields["status"]),
         resolution=expect(str, fields["resolution"]),
         product=expect(str, fields["product"]),
@@ -153,7 +145,7 @@ def _bug(fields: Any, release_field: str) -> Bug:
         qa_contact=expect(str, fields.get("qa_contact") or ""),
         restricted=fields.get("groups") != [],
         groups=_values(fields.get("groups")),
-        whiteboard=_free_text(fields.get("whiteboard") or ""),
+        whiteboard=free_text(fields.get("whiteboard") or ""),
         keywords=_values(fields.get("keywords")),
         duplicate_of=expect(int, fields["dupe_of"]) if fields.get("dupe_of") else None,
         depends_on=_bug_numbers(fields["depends_on"]),
@@ -165,11 +157,6 @@ def _bug(fields: Any, release_field: str) -> Bug:
         # Last, so that a garbled reply is not blamed on the config.
         targets=_targets(fields, release_field),
     )
-
-
-def _free_text(value: object) -> str:
-    """Over REST people can store a NUL, and PostgreSQL cannot search JSON that holds one."""
-    return expect(str, value).replace("\0", "\ufffd")
 
 
 def _comment(fields: Any) -> Comment:

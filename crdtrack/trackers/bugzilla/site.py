@@ -7,20 +7,16 @@ from functools import cached_property
 from urllib.parse import parse_qs, urlsplit
 
 from crdtrack.config.bugzilla import BugzillaConfig, WorkflowConfig
-from crdtrack.model.bugs import BUGZILLA, LARGEST_BUG_ID, TOKEN_PREFIX, Bug, BugId, Workflow
+from crdtrack.model.bugs import BUGZILLA, LARGEST_BUG_ID, Bug, BugId, Workflow
 from crdtrack.model.errors import BadInput
 from crdtrack.trackers.base import Tracker
+from crdtrack.trackers.text import MOST_ANCESTORS, tokens_in
 
-MOST_ANCESTORS = 50
 _API_ADDRESS = re.compile(r"/(rest|rest\.cgi|xmlrpc\.cgi)$")
 _BUG_NUMBER = re.compile(r"(?:(?:bug|bz|rhbz) ?)?#?(\d{1,10})", re.ASCII | re.IGNORECASE)
 _CLONE_PHRASE = "initially created as a clone of Bug #"
 _CLONED = re.compile(rf"\+\+\+ This bug was {_CLONE_PHRASE}(\d{{1,10}}) \+\+\+")
 _HEADER = re.compile(rf"^[ \t]*{_CLONED.pattern}", re.ASCII | re.IGNORECASE | re.MULTILINE)
-# Not the host in http://crdtrack:8080/.
-_TOKEN = re.compile(rf"(?<![\w-])(?<!//){TOKEN_PREFIX}[^\s,;]*", re.IGNORECASE)
-# Whiteboards are full of [tags], and sentences end in a full stop.
-_AROUND = ".])\"'`"
 
 
 @dataclass(frozen=True)
@@ -30,6 +26,8 @@ class BugzillaSite:
     name = BUGZILLA
     title = "Bugzilla"
     link_field = "whiteboard"
+    clones_are_copies = False
+    conceals_bugs = False
 
     section: BugzillaConfig | None = None
     products: tuple[str, ...] = ()
@@ -81,8 +79,7 @@ class BugzillaSite:
         return int(match[1])
 
     def tokens(self, bug: Bug) -> list[str]:
-        found = _TOKEN.findall(bug.whiteboard.replace("][", "] ["))
-        return [token.rstrip(_AROUND) for token in found]
+        return tokens_in(bug.whiteboard)
 
     def clone_header(self, parent: BugId) -> str:
         return f"+++ This bug was {_CLONE_PHRASE}{parent} +++"
@@ -96,6 +93,9 @@ class BugzillaSite:
 
     def is_copied(self, description: str) -> bool:
         return bool(_CLONED.search(description))
+
+    def clone_ban(self, _bug: Bug, /) -> str | None:
+        return None
 
     def _number_in(self, url: str) -> str:
         try:

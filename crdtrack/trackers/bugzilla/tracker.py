@@ -1,19 +1,18 @@
 """The `Tracker` operations, in terms of Bugzilla's calls."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
 from crdtrack.model.bugs import BUGZILLA, Bug, BugId, BugQuery, Move, NewBug, ProductValues, Receipt
 from crdtrack.model.errors import NotFound
-from crdtrack.model.text import one_line
+from crdtrack.trackers.base import matches
 from crdtrack.trackers.bugzilla import comments, queries, replies
-from crdtrack.trackers.bugzilla.comments import postable, without_colours
+from crdtrack.trackers.bugzilla.comments import COMMENT_LIMIT
 from crdtrack.trackers.bugzilla.connection import Client, Connection, Flavour, Params, Protocol
 from crdtrack.trackers.bugzilla.reader import Reader
-
-SUMMARY_LIMIT = 255
+from crdtrack.trackers.text import cut, expect, postable, summary_line
 
 
 class BugzillaTracker:
@@ -54,7 +53,7 @@ class BugzillaTracker:
             for search in queries.searches(query, self._release_field)
             for bug in self._reader.matching(search)
         }
-        return [found[bug_id] for bug_id in sorted(found) if queries.matches(query, found[bug_id])]
+        return [found[bug_id] for bug_id in sorted(found) if matches(query, found[bug_id])]
 
     def list_readable(self, products: Collection[str], expected: Sequence[BugId], /) -> set[BugId]:
         return self._reader.listed(queries.all_of(products), int(expected[0]) - 1, expected)
@@ -62,7 +61,7 @@ class BugzillaTracker:
     def sample_bug(self, product: str, /) -> Bug | None:
         self._connection.check_key()
         page = self._reader.page(queries.any_one(product))
-        return next((bug for bug in page if queries.matches(BugQuery((product,)), bug)), None)
+        return next((bug for bug in page if matches(BugQuery((product,)), bug)), None)
 
     def clock(self) -> datetime:
         return self._connection.read(
@@ -116,7 +115,7 @@ class BugzillaTracker:
         resume: bool = False,
     ) -> Receipt:
         assert not resume, "Bugzilla takes the comment and the status together, or neither"
-        text = comments.postable(comment)
+        text = cut(postable(comment), COMMENT_LIMIT)
 
         def send(client: Client) -> Receipt:
             change = client.build_update(
@@ -152,23 +151,38 @@ class BugzillaTracker:
     def create(self, bug: NewBug, /) -> int:
         def send(client: Client) -> int:
             params = new_bug_params(bug, self._release_field, red_hat=client.is_red_hat)
-            return replies.expect(int, client.createbug(params).id)
+            return expect(int, client.createbug(params).id)
 
         return self._connection.write(f"file a bug in {bug.product!r}", send)
+
+    def complete(self, bug_id: BugId, bug: NewBug, /) -> None:
+        """Bugzilla files a bug whole."""
 
     def find_created(
         self, product: str, /, marker: str, since: datetime | None = None
     ) -> BugId | None:
+        return next((bug_id for bug_id, _ in self._described_with(product, marker, since)), None)
+
+    def find_creations(
+        self, product: str, /, marker: str, since: datetime | None = None
+    ) -> list[BugId]:
+        """A clone repeats the description under a header, and so begins otherwise."""
+        found = sorted(dict(self._described_with(product, marker, since)).items())
+        openings = [(each.author, each.text.partition("\n")[0]) for _, each in found]
+        return [each[0] for each, its in zip(found, openings, strict=True) if its == openings[0]]
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _described_with(
+        self, product: str, marker: str, since: datetime | None
+    ) -> Iterator[tuple[BugId, comments.Comment]]:
         """A bug whose comments cannot be read raises: to pass over it could file it twice."""
         for search in queries.commented(product, marker, since):
             for bug in self._reader.matching(search):
                 first = comments.first_with_marker(self._comments(bug.id), marker)
                 if first and first.number == 0:
-                    return bug.id
-        return None
-
-    def close(self) -> None:
-        self._connection.close()
+                    yield bug.id, first
 
     def _comments(self, bug_id: BugId) -> list[comments.Comment]:
         return self._connection.read(
@@ -198,8 +212,8 @@ def new_bug_params(bug: NewBug, release_field: str, *, red_hat: bool) -> Params:
         "product": bug.product,
         "component": bug.component,
         "version": bug.version,
-        "summary": _summary(bug.summary),
-        "description": postable(bug.description),
+        "summary": summary_line(bug.summary),
+        "description": cut(postable(bug.description), COMMENT_LIMIT),
         # Stock Bugzilla demands these two, and has no default for them.
         "op_sys": "All",
         "platform": "All",
@@ -211,8 +225,3 @@ def new_bug_params(bug: NewBug, release_field: str, *, red_hat: bool) -> Params:
 def _joined(ours: tuple[object, ...], configured: object) -> list[object]:
     more = configured if isinstance(configured, list) else [configured]
     return [*ours, *(each for each in more if each not in ours)]
-
-
-def _summary(text: str) -> str:
-    line = one_line(without_colours(text))
-    return line if len(line) <= SUMMARY_LIMIT else f"{line[: SUMMARY_LIMIT - 3]}..."

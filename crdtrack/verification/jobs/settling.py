@@ -168,7 +168,7 @@ def _review_retried_write(
         record_bugs(service, tx, [bug], read_at)
         # A withdrawn write passes its marker on to the next of its kind.
         marked = [each for each in verifications_of(tx, [bug.id]) if each.marker == write.marker]
-        if bug != before or (marked and marked[-1].state is WriteState.QUEUED):
+        if bug != before or bug.moved_to or (marked and marked[-1].state is WriteState.QUEUED):
             return
         if receipts and marked and marked[-1].state.is_given_up:
             if not isinstance(receipts[0], HalfDone):

@@ -95,9 +95,9 @@ def write_update(service: Service, tracker: Tracker, message: Message, tally: Ta
         raise Unreachable(f"{title} gave no usable answer for bug {bug_id} after its update")
 
     with service.database.write() as tx:
+        record_bugs(service, tx, [bug], read_at)  # First: a bug that has moved ends the lease.
         if not outbox.finish(tx, message, service.now()):
             return
-        record_bugs(service, tx, [bug], read_at)
         _watch_if_retried(service, tx, message, marker, bug)
         state = settle(service, tx, verification, receipt)
     was_undone = verification.plan.new_status and bug.status == verification.plan.old_status
@@ -138,9 +138,9 @@ def write_correction(service: Service, tracker: Tracker, message: Message, _: Ta
         read_at, bug = service.now(), tracker.read_bug(bug_id)
 
     with service.database.write() as tx:
+        record_bugs(service, tx, [bug], read_at)  # First: a bug that has moved ends the lease.
         if not outbox.finish(tx, message, service.now()):
             return
-        record_bugs(service, tx, [bug], read_at)
         _watch_if_retried(service, tx, message, marker, bug)
         audit.record(
             tx, service.now(), SERVICE, "write.corrected", bug_id, status=theirs.previous_state

@@ -1,0 +1,1 @@
+"""The adapter for Jira Cloud and Data Center, over REST v2."""
