@@ -17,6 +17,9 @@ streams:
     #: schedule: "*/15 * * * *"  # crontab, in UTC
     # The last shipped build. It turns on the compatibility check.
     #: against: 127.0.0.1:5000/ocp/release:4.2.0
+    #: error: [default-added]
+    #: warn: [alias-removed]
+    #: waivers: waivers.yaml
     #: kubernetes: "1.16"  # for images that state no version
 
   - name: 4.3.0-0.ci

@@ -37,6 +37,7 @@ from crdtrack.model.history import Change
 from crdtrack.model.messages import DeliveryState
 from crdtrack.model.people import SERVICE
 from crdtrack.model.releases import find_release
+from crdtrack.model.waivers import Scope
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.outbox.events import announce
 from crdtrack.service import Service
@@ -217,4 +218,5 @@ def _store_waivers(tx: Transaction) -> None:
         began = failure.streams[0].first_bad.built_at
         keys = [(finding.rule, finding.path) for finding in failure.findings]
         terms = {"author": QE.name, "reason": "A fix is on its way."}
-        add_waiver(tx, number, keys, **terms, created_at=began, expires_at=began + SPRINT / 14)
+        scopes = {Scope(rule=rule, paths=(path,)) for rule, path in keys}
+        add_waiver(tx, number, scopes, **terms, created_at=began, expires_at=began + SPRINT / 14)

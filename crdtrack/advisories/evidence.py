@@ -1,14 +1,24 @@
 """Gathering from the store what an advisory's readiness rests on."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from crdtrack.advisories.policy.bugs import NextRelease, next_release
 from crdtrack.advisories.policy.readiness import choose_candidate
-from crdtrack.advisories.policy.values import Advisory, AdvisoryBug, AdvisoryEvidence
-from crdtrack.advisories.store import attestations_of, list_waivers
+from crdtrack.advisories.policy.values import (
+    NEVER,
+    Advisory,
+    AdvisoryBug,
+    AdvisoryEvidence,
+    AdvisoryState,
+    NearbyBug,
+    Waiver,
+    waivers_from_file,
+)
+from crdtrack.advisories.policy.waivers import BREAKS, errors_in
+from crdtrack.advisories.store import attestations_of, list_advisories, list_waivers
 from crdtrack.backports.evidence import FamilyJudge, supported_releases
 from crdtrack.backports.policy import BackportState, ReleaseStanding
 from crdtrack.bugs.evidence import (
@@ -19,22 +29,30 @@ from crdtrack.bugs.evidence import (
     read_times,
 )
 from crdtrack.bugs.policy.outcomes import subject_of
-from crdtrack.bugs.store.links import withholders_of
+from crdtrack.bugs.store.links import links_on, withholders_of
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.db.database import Transaction
 from crdtrack.db.state import unconfirmed_restore
-from crdtrack.history.evidence import release_history, stream_histories
+from crdtrack.history.evidence import (
+    histories_by_release,
+    release_history,
+    stream_histories,
+    stream_waivers,
+)
 from crdtrack.history.policy.builds import is_overdue, names_its_place
+from crdtrack.history.policy.regressions import ReleaseHistory
+from crdtrack.history.policy.runs import up_to
 from crdtrack.history.store.builds import builds_by_id, list_builds
+from crdtrack.history.store.changelogs import load_changelogs
 from crdtrack.history.store.failures import failure_states
 from crdtrack.history.store.results import crd_owners, outcomes_in
-from crdtrack.model.bugs import Bug, BugAccess, BugId, MirroredBug
+from crdtrack.model.bugs import Bug, BugAccess, BugId, Link, MirroredBug
 from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import NotFound
-from crdtrack.model.history import FIDELITY, PRESENCE
+from crdtrack.model.history import COMPATIBILITY, FIDELITY, PRESENCE, Failure, FailureState
 from crdtrack.model.people import SERVICE
 from crdtrack.model.releases import Release
-from crdtrack.model.results import Outcome
+from crdtrack.model.results import Finding, Outcome
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.service import Service
 from crdtrack.trackers.base import Site
@@ -61,11 +79,12 @@ def gather_advisory_evidence(
     subjects = {subject for subject, found in outcomes if found & {Outcome.FAIL, Outcome.ERROR}}
     skipped = {subject for subject, found in outcomes if Outcome.SKIP in found}
     # These can count without a failing result in the candidate.
-    subjects |= {
-        subject
-        for subject in failure_states(tx, release)
-        if subject.check in (FIDELITY, PRESENCE) or subject in skipped
-    }
+    failed = failure_states(tx, release)
+    subjects |= {s for s in failed if s.check in (FIDELITY, PRESENCE) or s in skipped}
+    # The fix of a bug on the same CRD may have brought a break.
+    crds = {subject.crd for subject in subjects}
+    nearby_links = links_on(tx, [subject for subject in failed if subject.crd in crds])
+    subjects |= set(map(subject_of, nearby_links))
     subjects |= set(map(subject_of, links))
     history = release_history(service, tx, release, subjects)
     mirrored_at = mirrored_as_of(service, tx, release, mirrored)
@@ -85,7 +104,92 @@ def gather_advisory_evidence(
         mirrored_at=mirrored_at,
         mirror_is_stale=bool(bugs and mirrored_at and is_overdue(mirrored_at, now, limit)),
         restored_at=unconfirmed_restore(tx),
+        file_waivers={
+            name: waivers_from_file(stream_waivers(service, name), release, subjects)
+            for name in (each.stream.name for each in history.streams)
+        },
+        nearby_bugs=_nearby_bugs(service, tx, history, nearby_links, bugs),
     )
+
+
+def _nearby_bugs(
+    service: Service,
+    tx: Transaction,
+    history: ReleaseHistory,
+    links: Sequence[Link],
+    own: Sequence[AdvisoryBug],
+) -> list[NearbyBug]:
+    """The bugs of these links, and those whose fix was all that a build with a break brought."""
+    breaks = {
+        run.first.id
+        for stream in history.streams
+        for subject, runs in stream.runs.items()
+        if subject.check in BREAKS
+        for run in runs
+        if run.fails
+    }
+    only_changes = {
+        build_id: log.commits
+        for build_id, log in load_changelogs(tx, breaks).items()
+        if log.commits and len({each.pull_request or each for each in log.commits}) == 1
+    }
+    named = {bug for commits in only_changes.values() for each in commits for bug in each.bugs}
+    mirrored = load_bugs(tx, named.union(link.bug for link in links))
+    bugs = {each.bug.id: each.bug for each in own} | {
+        key: each.bug for key, each in mirrored.items()
+    }
+    return [
+        NearbyBug(
+            bug,
+            service.stage(bug),
+            [link for link in links if link.bug == bug.id],
+            [
+                build_id
+                for build_id, commits in only_changes.items()
+                if any(bug.id in c.bugs or c.pull_request in bug.pull_requests for c in commits)
+            ],
+        )
+        for _, bug in sorted(bugs.items())
+        if not bug.restricted and service.config.may_be_for(bug, history.release)
+    ]
+
+
+def waivable_errors(service: Service, tx: Transaction, failure: Failure) -> list[Finding]:
+    """Also those in pinned candidates, which can have findings that the newest build has not."""
+    release, subject = failure.release, failure.subject
+    history = release_history(service, tx, release, [subject])
+    current = {each.stream for each in failure.streams if each.state is FailureState.OPEN}
+    runs = [
+        episode.bad[-1]
+        for stream, episode in history.episodes(subject)
+        if stream.stream.name in current or not current
+    ]
+    advisories = list_advisories(tx, release=release, state=AdvisoryState.OPEN)
+    for build in builds_by_id(tx, [each.pinned_id for each in advisories]).values():
+        own = (each for each in history.streams if each.stream.name == build.stream)
+        runs += [run for each in own for run in up_to(each.runs.get(subject, ()), build)[-1:]]
+    return [finding for run in runs for finding in errors_in(run)]
+
+
+def outlived_waivers(service: Service, tx: Transaction) -> list[Waiver]:
+    """Those of changes that the base has moved past, so that no build has them as findings."""
+    active = list_waivers(tx, check=COMPATIBILITY, active_at=service.now())
+    lasting = [waiver for waiver in active if waiver.expires_at == NEVER]
+    subjects = defaultdict(set)
+    for waiver in lasting:
+        subjects[waiver.release].add(waiver.subject)
+    histories = histories_by_release(service, tx, subjects) if lasting else {}
+    return [
+        waiver
+        for waiver in lasting
+        if not any(
+            waiver.covers(finding)
+            for stream in histories[waiver.release]
+            for run in stream.runs.get(waiver.subject, ())
+            for result in run.results
+            for finding in result.judgement.findings
+        )
+    ]
 
 
 def bugs_that_count(service: Service, tx: Transaction, advisory: Advisory) -> set[BugId]:

@@ -5,7 +5,7 @@ from functools import partial
 
 from crdtrack.access import audit
 from crdtrack.advisories.events import announce_answer
-from crdtrack.advisories.evidence import bugs_that_count, gather_advisory_evidence
+from crdtrack.advisories.evidence import bugs_that_count, gather_advisory_evidence, outlived_waivers
 from crdtrack.advisories.policy.bugs import has_shipped
 from crdtrack.advisories.policy.values import (
     Advisory,
@@ -15,6 +15,7 @@ from crdtrack.advisories.policy.values import (
     Readiness,
 )
 from crdtrack.advisories.store import (
+    expire_waiver,
     list_advisories,
     load_advisory,
     load_report,
@@ -41,6 +42,12 @@ def advisory_jobs(service: Service) -> list[Job]:
 def review_advisories(service: Service, tally: Tally) -> None:
     with service.database.read() as tx:
         advisories = list_advisories(tx, state=AdvisoryState.OPEN)
+        has_outlived = bool(outlived_waivers(service, tx))
+    if has_outlived:
+        with service.database.write() as tx:
+            for waiver in outlived_waivers(service, tx):
+                expire_waiver(tx, waiver, service.now())
+                audit.record(tx, service.now(), SERVICE, "waiver.expire", waiver=waiver.id)
     for site in service.configured_sites if advisories else ():
         with tally.isolating("reading the history of retried writes"):
             review_retried_writes(service, site, tally)  # Our writes may have changed their bugs.

@@ -39,8 +39,9 @@ from crdtrack.db.values import (
     release_of,
 )
 from crdtrack.model.bugs import BugId
-from crdtrack.model.history import FindingKey, Subject
+from crdtrack.model.history import Subject
 from crdtrack.model.releases import Release
+from crdtrack.model.waivers import Scope
 
 _RECENT_NAMES = 1000
 _ATTACHED = exists().where(
@@ -210,10 +211,15 @@ def _advisory(row: Row[Any], names: list[Row[Any]], listed: list[Row[Any]]) -> A
     )
 
 
+def _scope(rule: str, path: str, cause: str = "") -> Scope:
+    """Format 0001 has no causes."""
+    return Scope(rule=rule, paths=(path,), cause=cause)
+
+
 def add_waiver(
     tx: Transaction,
     failure_id: int,
-    keys: Iterable[FindingKey],
+    scopes: Iterable[Scope],
     *,
     author: str,
     reason: str,
@@ -224,13 +230,17 @@ def add_waiver(
         tx,
         waivers,
         failure_id=failure_id,
-        finding_keys=sorted(keys),
+        finding_keys=sorted([scope.rule, *scope.paths, scope.cause] for scope in scopes),
         author=author,
         reason=reason,
         created_at=created_at,
         expires_at=expires_at,
     )
     return list_waivers(tx, waiver_id=waiver_id)[0]
+
+
+def expire_waiver(tx: Transaction, waiver: Waiver, at: datetime) -> None:
+    tx.execute(update(waivers).where(waivers.c.id == waiver.id).values(expires_at=at))
 
 
 def revoke_waiver(tx: Transaction, waiver_id: int, by: str, at: datetime) -> None:
@@ -267,7 +277,7 @@ def list_waivers(
             id=row.id,
             release=release_of(row),
             subject=Subject(row.crd, row.check),
-            keys=frozenset((rule, path) for rule, path in row.finding_keys),
+            scopes=frozenset(_scope(*key) for key in row.finding_keys),
             author=row.author,
             reason=row.reason,
             created_at=row.created_at,

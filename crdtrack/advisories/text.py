@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from crdtrack.advisories.policy.values import BugStanding, Party, Reason, term
+from crdtrack.advisories.policy.values import BugStanding, CitedFinding, Party, Reason, term
 from crdtrack.advisories.views import AdvisoryBugView, AdvisoryView, ReadinessView, WaiverView
-from crdtrack.model.text import count, one_line
+from crdtrack.model.causes import HARMS
+from crdtrack.model.text import count, markdown_code, markdown_text, one_line
 
 _PARTIES = {
     Party.DEVELOPER: "a developer",
@@ -21,8 +22,6 @@ _STANDINGS = {
     BugStanding.NOT_VERIFIED: "not verified",
 }
 _COMMAND = re.compile(r"(.*?:) (crdtrack .*)")
-# What starts markup, HTML, an entity, a mention or an automatic link.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 
 
 class _Line(NamedTuple):
@@ -42,14 +41,14 @@ def as_text(view: ReadinessView) -> str:
 
 
 def as_markdown(view: ReadinessView) -> str:
-    lines = [f"# {_escaped(_headline(view))}"]
+    lines = [f"# {markdown_text(_headline(view))}"]
     for fact in _facts(view):
-        lines += ["", _escaped(fact)]
+        lines += ["", markdown_text(fact)]
     for title, items in _sections(view):
         lines += ["", f"## {title}", ""]
         for item in items:
-            lines.append(f"- {_escaped(item.text)}")
-            lines += [f"  - {_escaped(d.text)}{_code(d.command)}" for d in item.details]
+            lines.append(f"- {markdown_text(item.text)}")
+            lines += [f"  - {markdown_text(d.text)}{_code(d.command)}" for d in item.details]
     return "\n".join(lines)
 
 
@@ -59,7 +58,7 @@ def describe_advisory(advisory: AdvisoryView) -> str:
 
 
 def describe_waiver(waiver: WaiverView) -> str:
-    terms = f"by {waiver.author} {term(waiver.expires_at)}"
+    terms = f"by {waiver.author} {term(waiver.expires_at, waiver.check)}"
     return one_line(f"{waiver.check} on {waiver.crd}, {terms}: {waiver.reason}")
 
 
@@ -84,7 +83,10 @@ def _sections(view: ReadinessView) -> list[tuple[str, list[_Line]]]:
         "Blocked by": [_reason(each) for each in view.reasons if each.effect == "blocked"],
         "Unknown because": [_reason(each) for each in view.reasons if each.effect != "blocked"],
         "Bugs": [_bug(bug) for bug in view.bugs],
-        "Waived": [_Line(f"Waiver {each.id}: {describe_waiver(each)}") for each in view.waived],
+        "Waived": [
+            _Line(f"Waiver {each.id or 'in a file'}: {describe_waiver(each)}")
+            for each in view.waived
+        ],
         "Old failures, which do not block": [
             _Line(f"{each.check} on {each.crd}") for each in view.old_failures
         ],
@@ -96,11 +98,9 @@ def _sections(view: ReadinessView) -> list[tuple[str, list[_Line]]]:
 
 
 def _reason(reason: Reason) -> _Line:
-    details = [
-        _Line(f"Finding{f' at {each.path}' if each.path else ''}: {each.message}")
-        for each in reason.evidence.findings
-    ]
-    if (more := reason.evidence.findings_count - len(details)) > 0:
+    cited = reason.evidence.findings
+    details = list(map(_finding, cited))
+    if (more := reason.evidence.findings_count - sum(each.count for each in cited)) > 0:
         details.append(_Line(f"And {count(more, 'more finding')}."))
     contact = f" ({reason.contact})" if reason.contact else ""
     details.append(_Line(f"Who: {_PARTIES[reason.who]}{contact}"))
@@ -125,13 +125,14 @@ def _bug(bug: AdvisoryBugView) -> _Line:
     return _Line(f"Bug {bug.id}, {bug.status}, {stands}: {bug.summary}")
 
 
-def _escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", one_line(text))
-
-
 def _code(command: str | None) -> str:
-    if command is None:
-        return ""
-    fence = "`" * (1 + max(map(len, re.findall("`+", command)), default=0))
-    padding = " " if len(fence) > 1 else ""
-    return f" {fence}{padding}{one_line(command)}{padding}{fence}"
+    return f" {markdown_code(command)}" if command else ""
+
+
+def _finding(finding: CitedFinding) -> _Line:
+    what = count(finding.count, "finding") if finding.count > 1 else "Finding"
+    cause = f" of cause {finding.cause}" if finding.count > 1 or finding.harm else ""
+    place = " ".join(filter(None, (finding.object, finding.path)))
+    at = f"{', the first' * (finding.count > 1)} at {place}" if place else ""
+    harm = f" It harms {HARMS[finding.harm]}." if finding.harm else ""
+    return _Line(f"{what}{cause}{at}: {finding.message}{harm}")

@@ -80,10 +80,11 @@ class Advisories(Page):
 class WaivedFinding(View):
     rule: str
     path: str
+    cause: str | None = Field(default=None, description="If set, other causes are not covered.")
 
 
 class WaiverView(View):
-    id: int
+    id: int | None = Field(description="Null in a report, for one of a stream's waiver file.")
     product: str
     release: str
     crd: str
@@ -96,6 +97,7 @@ class WaiverView(View):
     state: WaiverState
     revoked_by: str | None
     revoked_at: datetime | None
+    given_with: list[int] = Field(default=[], description="Only in a reply that gave several.")
 
     @classmethod
     def of(cls, waiver: Waiver, now: datetime) -> "WaiverView":
@@ -105,7 +107,11 @@ class WaiverView(View):
             release=waiver.release.line,
             crd=waiver.subject.crd,
             check=waiver.subject.check,
-            findings=[WaivedFinding(rule=rule, path=path) for rule, path in sorted(waiver.keys)],
+            findings=[
+                WaivedFinding(rule=scope.rule, path=path, cause=scope.cause or None)
+                for scope in sorted(waiver.scopes)
+                for path in scope.paths
+            ],
             author=waiver.author,
             reason=waiver.reason,
             created_at=waiver.created_at,
@@ -259,7 +265,7 @@ def list_waivers(
             after=after,
             limit=one_more(limit),
         )
-    waivers, cursor = paged(found, limit, lambda waiver: waiver.id)
+    waivers, cursor = paged(found, limit, lambda waiver: waiver.id or 0)
     return Waivers(waivers=[WaiverView.of(waiver, now) for waiver in waivers], next=cursor)
 
 

@@ -24,10 +24,10 @@ from crdtrack.model.errors import BadInput, Forbidden, NotFound
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
 from crdtrack.model.text import one_line
+from crdtrack.outbox.events import brief
 from crdtrack.service import Service
 from crdtrack.service.views import Page, View, one_more, paged
 
-MOST_FINDINGS = 5
 _FAMILIES_AT_ONCE = 100
 _ALWAYS_FAILING = (BackportState.MISSING, BackportState.CONTRADICTED)
 _UNCLOSED = (BackportState.IN_PROGRESS, BackportState.ON_QA, BackportState.VERIFIED)
@@ -194,7 +194,7 @@ def _evidence(result: LinkResult) -> EvidenceView:
         message=result.message,
         build=build.name if build else None,
         first_bad=result.first_bad.name if result.first_bad else None,
-        findings=[finding.message for finding in result.findings[:MOST_FINDINGS]],
+        findings=[each.as_text() for each in brief(result.findings)],
         reproduce=reproduce_command(build, subject_of(link)) if build else None,
     )
 

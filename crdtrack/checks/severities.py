@@ -58,14 +58,14 @@ _RULES = {
 }
 RULES = {check: frozenset(rules.split()) for check, rules in _RULES.items()}
 """By check, the rules that a pass or a failure can have."""
+_KNOWN = frozenset[str]().union(*RULES.values())
 
 
 def severities_of(errors: Collection[str], warnings: Collection[str]) -> dict[str, Severity]:
     """A misspelt rule is refused, or what was meant to fail would go on passing."""
-    known = frozenset().union(*RULES.values())
     for rule in (*errors, *warnings):
-        if rule not in known:
-            hint = did_you_mean(rule, sorted(known))
+        if rule not in _KNOWN:
+            hint = did_you_mean(rule, sorted(_KNOWN))
             raise BadInput(f"there is no rule {rule[:60]!r} whose severity can be set{hint}")
         if rule in errors and rule in warnings:
             raise BadInput(f"the rule {rule} cannot be both an error and a warning")
@@ -84,6 +84,6 @@ def with_severities(check: Check, severities: Mapping[str, Severity]) -> Check:
     )
 
 
-def severities_for(check: str, severities: Mapping[str, Severity]) -> dict[str, Severity]:
+def severities_for(check: str, severities: Mapping[str, str]) -> dict[str, Severity]:
     rules = RULES.get(check.partition(":")[0], frozenset())
-    return {rule: severity for rule, severity in severities.items() if rule in rules}
+    return {rule: Severity(each) for rule, each in severities.items() if rule in rules}

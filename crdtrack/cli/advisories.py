@@ -26,10 +26,8 @@ from crdtrack.advisories.views import (
 )
 from crdtrack.cli.context import BUG, ID, call, call_as, show
 from crdtrack.cli.options import (
-    check_option,
     choice_of,
     config_option,
-    crd_option,
     format_option,
     format_option_with,
 )
@@ -47,7 +45,7 @@ until_option = click.option(
     callback=lambda _context, _option, midnight: midnight and midnight.date(),
     metavar="DATE",
     help="The last day that it holds, as YYYY-MM-DD in UTC.  "
-    "[default: 30 days from now, and no end for the waiver of a lost CRD]",
+    "[default: 30 days from now; none for a compatibility change or a lost CRD]",
 )
 author_option = click.option(
     "--author",
@@ -222,23 +220,27 @@ def _say_bugs(view: UnattachedBugs) -> None:
 @click.command()
 @config_option
 @click.option("--release", required=True, metavar="X.Y")
-@crd_option
-@check_option
+@click.option("--crd", metavar="GLOB", help="Needed, with --check, unless --cause is given.")
+@click.option("--check", metavar="NAME", help="Such as explain.")
+@click.option("--cause", metavar="CAUSE", multiple=True, help="Only today's findings of this.")
+@click.option("--path", metavar="GLOB", help="Only today's findings at these paths.")
 @reason_option
 @until_option
 @author_option
 @format_option
 def waive(
     release: str,
-    crd: str,
-    check: str,
+    crd: str | None,
+    check: str | None,
+    cause: tuple[str, ...],
+    path: str | None,
     reason: str,
     until: date | None,
     author: str | None,
     output: str,
 ) -> None:
     """Stop a regression from blocking advisories. It verifies no bug."""
-    view = call_as(author, waiver_actions.waive, release, crd, check, reason, until)
+    view = call_as(author, waiver_actions.waive, release, crd, check, reason, until, cause, path)
     show(view, output, _say_waiver)
 
 
@@ -282,3 +284,5 @@ def _say_waivers(view: Waivers) -> None:
 def _say_waiver(view: WaiverView) -> None:
     state = f"revoked by {view.revoked_by}" if view.revoked_by else view.state
     say(f"Waiver {view.id} for {view.product}/{view.release} ({state}): {describe_waiver(view)}")
+    if view.given_with:
+        say(f"With it, for other failures: {', '.join(map(str, view.given_with))}.")

@@ -67,9 +67,10 @@ def _no_results(error: CrdtrackError) -> dict[str, Any]:
 def check(ctx: click.Context, /, notes: Notes, output: str, verbose: bool, **options: Any) -> None:
     """Check the CRDs in files, folders, git revisions, images, bundles or clusters.
 
-    A TARGET is a file, a folder, an archive, - for standard input, git:REPO@REF[:PATH],
-    HOST/REPO:TAG, HOST/REPO@DIGEST, oci:FOLDER:TAG or cluster:[CONTEXT]. --check, --crd,
-    --exclude, --objects, --expect, --waivers, --error and --warn can be repeated.
+    A TARGET is a file, a folder, an archive, a Helm chart, an https:// URL, - for standard
+    input, git:REPO@REF[:PATH], HOST/REPO:TAG, HOST/REPO@DIGEST, oci:FOLDER:TAG or
+    cluster:[CONTEXT]. --check, --crd, --exclude, --objects, --expect, --waivers, --error and
+    --warn can be repeated.
 
     Exit status: 1 if a check fails, else 2 if something could not be judged, else 0.
     """

@@ -1,6 +1,6 @@
 """`crdtrack build`, `expectation` and `failures`."""
 
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import click
 import yaml
@@ -10,7 +10,7 @@ from crdtrack.checks.expect import collect_expectations
 from crdtrack.cli.context import call, show
 from crdtrack.cli.options import choice_of, config_option, format_option
 from crdtrack.cli.output import say, show_progress, warn
-from crdtrack.dashboards.failures import Failures, FailureView, list_failures
+from crdtrack.dashboards.failures import DatedFinding, Failures, FailureView, list_failures
 from crdtrack.history.actions import import_expectations, remove_expectation
 from crdtrack.history.views.builds import Builds, BuildView, list_builds
 from crdtrack.history.views.changes import ChangesView, StreamFailureView
@@ -21,6 +21,7 @@ from crdtrack.history.views.results import (
     show_expectation,
 )
 from crdtrack.model.builds import BuildState
+from crdtrack.model.causes import by_cause, statement
 from crdtrack.model.history import FailureState
 from crdtrack.model.results import Outcome
 from crdtrack.model.text import count, one_line
@@ -220,7 +221,7 @@ def _say_failure(failure: FailureView) -> None:
     bugs = f"bug {', '.join(map(str, failure.bugs))}" if failure.bugs else "no bug"
     say(f"  #{failure.id}, {failure.product}/{failure.release}, {failure.operator}, {bugs}")
     if failure.waived_until:
-        say(f"  waived {term(failure.waived_until)}")
+        say(f"  waived {term(failure.waived_until, failure.check)}")
     for name, stream in failure.streams.items():
         say(f"  {name}: {_history(stream)}")
         if stream.cause and is_open:
@@ -228,11 +229,15 @@ def _say_failure(failure: FailureView) -> None:
         if stream.changes and is_open:
             _say_changes(stream.changes)
     if is_open:
-        for finding in failure.findings[:_MOST_FINDINGS]:
-            say(f"  - {one_line(f'{finding.path}: ' * bool(finding.path) + finding.message)}")
+        causes = by_cause(failure.findings)
+        for cause in causes[:_MOST_FINDINGS]:
+            finding = cast("DatedFinding", cause.first)
+            say(f"  - {one_line(statement(finding))}")
+            if cause.remark:
+                say(f"    {one_line(cause.remark)}")
             say(f"    since {finding.first_bad}, {finding.first_bad_at:%Y-%m-%d}")
-        if more := failure.findings[_MOST_FINDINGS:]:
-            say(f"  - and {len(more)} more")
+        if more := sum(len(cause.findings) for cause in causes[_MOST_FINDINGS:]):
+            say(f"  - and {more} more")
 
 
 def _say_changes(changes: ChangesView) -> None:

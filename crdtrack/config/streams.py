@@ -7,10 +7,13 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
+from crdtrack.checks.severities import severities_of
 from crdtrack.config import fields
 from crdtrack.config.fields import Section, needs_one_of, refuse_unknown_keys
 from crdtrack.model.builds import Phase, StreamKind
+from crdtrack.model.errors import BadInput
 from crdtrack.model.releases import DEFAULT_PRODUCT, Release
+from crdtrack.model.results import Severity
 
 _FIRST_MAJOR = 4
 _CI_NAME = re.compile(r"-0\.ci[-.]")
@@ -41,6 +44,9 @@ class StreamConfig(Section):
     declared: fields.Target | None = None
     kubernetes: fields.Kubernetes | None = None
     architecture: str = "amd64"
+    error: tuple[str, ...] = ()
+    warn: tuple[str, ...] = ()
+    waivers: fields.LocalPath | None = None
 
     # What the jobs need to know about a source. Its subclass overrides what differs.
     of_bundles: ClassVar[bool] = False
@@ -60,6 +66,18 @@ class StreamConfig(Section):
         if self.declared and not self.of_clusters:
             raise ValueError("`declared` applies only to cluster, dumps and uploads")
         return self
+
+    @model_validator(mode="after")
+    def _names_known_rules(self) -> Self:
+        try:
+            severities_of(self.error, self.warn)
+        except BadInput as error:
+            raise ValueError(str(error)) from error
+        return self
+
+    @property
+    def severities(self) -> dict[str, Severity]:
+        return severities_of(self.error, self.warn)
 
     @property
     def tracked_release(self) -> Release:

@@ -1,19 +1,20 @@
 """Failures with their bugs and waivers: in full, and in brief for lists."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from functools import cache
+from functools import cache, partial
 
 from pydantic import Field
 
-from crdtrack.advisories.policy.values import Waiver
+from crdtrack.advisories.policy.values import waivers_from_file
 from crdtrack.advisories.store import list_waivers
 from crdtrack.bugs.store.mirror import linked_by_target, load_bugs
 from crdtrack.bugs.views import BugBrief, bug_brief
 from crdtrack.db.database import Transaction
-from crdtrack.history.evidence import find_failure, stream_histories
+from crdtrack.history.evidence import find_failure, stream_histories, stream_waivers
 from crdtrack.history.policy.builds import doubts
 from crdtrack.history.store import failures as failure_store
 from crdtrack.history.store.failures import FailureFilter
@@ -280,18 +281,24 @@ def waived_until(
     service: Service, tx: Transaction, failures: Mapping[int, Failure]
 ) -> dict[int, datetime]:
     """By failure id. Readiness does not rest on this, but on the candidate's own findings."""
-    waivers = list_waivers(tx, active_at=service.now())
-    return {
-        key: max(ends)
-        for key, failure in failures.items()
-        if (ends := [waiver.expires_at for waiver in waivers if _waiver_covers(waiver, failure)])
-    }
-
-
-def _waiver_covers(waiver: Waiver, failure: Failure) -> bool:
-    if (waiver.release, waiver.subject) != (failure.release, failure.subject):
-        return False
-    # One that is older than the failure's return was for its last appearance.
-    seen = (s.first_bad.scanned_at for s in failure.streams if s.state is FailureState.OPEN)
-    keys = set(map(key_of, failure.findings))
-    return any(at and at <= waiver.created_at for at in seen) and keys <= waiver.keys
+    now, ends = service.now(), {}
+    stored = defaultdict(list)
+    for waiver in list_waivers(tx, active_at=now):
+        stored[waiver.release, waiver.subject].append(waiver)
+    in_files = cache(partial(stream_waivers, service))
+    for key, failure in failures.items():
+        given = stored[failure.release, failure.subject]
+        streams = [each for each in failure.streams if each.state is FailureState.OPEN]
+        # One that is older than the failure's return was for its last appearance.
+        seen = [at for each in streams if (at := each.first_bad.scanned_at)]
+        given = [waiver for waiver in given if any(at <= waiver.created_at for at in seen)]
+        last_days: list[datetime] = []
+        for each in streams:
+            filed = waivers_from_file(in_files(each.stream), failure.release, [failure.subject])
+            last_days += (
+                max((w.expires_at for w in (*given, *filed) if w.covers(finding)), default=now)
+                for finding in failure.findings
+            )
+        if last_days and min(last_days) > now:
+            ends[key] = min(last_days)
+    return ends

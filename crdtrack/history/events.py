@@ -51,12 +51,10 @@ class RegressedFailure(NamedFailure):
     reproduce: str
 
     def as_text(self) -> str:
-        text = ": ".join([str(self), *(finding.message for finding in self.findings[:1])])
-        return (
-            f"{text} ({self.findings_count - 1} more: {self.url})"
-            if self.findings_count > 1
-            else text
-        )
+        shown = self.findings[:1]
+        text = ": ".join([str(self), *(finding.as_text() for finding in shown)])
+        more = self.findings_count - sum(finding.count for finding in shown)
+        return f"{text} ({more} more: {self.url})" if more > 0 else text
 
 
 class BuildEvent(ReleaseEvent):

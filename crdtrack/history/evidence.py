@@ -1,13 +1,15 @@
 """The checks that a stream is judged by, and its history as every policy sees it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from crdtrack.checks import bundle, presence
 from crdtrack.checks.base import Check
 from crdtrack.checks.catalog import CHECKS, find_check
 from crdtrack.checks.expect import expectation_of
+from crdtrack.checks.severities import with_severities
+from crdtrack.config.streams import StreamConfig
 from crdtrack.db.database import Transaction
 from crdtrack.db.values import hash_of
 from crdtrack.history.policy.builds import doubts, is_overdue
@@ -17,7 +19,7 @@ from crdtrack.history.store.failures import FailureFilter, list_failures
 from crdtrack.history.store.runs import WantedHistory, load_histories
 from crdtrack.history.store.streams import all_streams
 from crdtrack.model.builds import Doubt, Freshness, Stream
-from crdtrack.model.errors import NotFound
+from crdtrack.model.errors import CrdtrackError, NotFound
 from crdtrack.model.history import (
     COMPATIBILITY,
     EXPECT,
@@ -32,7 +34,11 @@ from crdtrack.model.history import (
 )
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.releases import Release, release_before
+from crdtrack.model.results import Finding
 from crdtrack.model.text import did_you_mean
+from crdtrack.model.waivers import FileWaiver
+from crdtrack.offline.request import files_in
+from crdtrack.offline.waivers import read_waivers
 from crdtrack.service import Service
 
 _CHECK_FOR = {
@@ -41,6 +47,7 @@ _CHECK_FOR = {
     Purpose.INSTALLED: FIDELITY,
     Purpose.DELETED: PRESENCE,
 }
+_read_waivers = lru_cache(maxsize=32)(read_waivers)
 _NOT_FOR_SHIPPED = (bundle.CHECK.name, FIDELITY, PRESENCE)
 
 
@@ -49,6 +56,8 @@ class Rules:
     checks: Mapping[str, Check]
     against: int | None = None
     """The inventory of the `against` build."""
+    own_groups_only: bool = False
+    """That build is a cluster, which has other operators' CRDs too."""
 
     @cached_property
     def key(self) -> str:
@@ -75,14 +84,21 @@ class Rules:
         )
 
     def of_stream(self, stream: Stream) -> "Rules":
-        if stream.against_inventory is None:
+        if stream.against_inventory is None and not stream.severities:
             return self
-        checks = {**self.checks, COMPATIBILITY: find_check(COMPATIBILITY)}
-        return Rules(checks, stream.against_inventory)
+        checks = dict(self.checks)
+        if stream.against_inventory is not None:
+            checks[COMPATIBILITY] = find_check(COMPATIBILITY)
+        if stream.severities:
+            checks = {name: with_severities(c, stream.severities) for name, c in checks.items()}
+        is_shared = stream.against_is_cluster and not stream.of_clusters
+        return Rules(checks, stream.against_inventory, is_shared)
 
     def _settings(self, check: Check) -> str:
+        if check.name != COMPATIBILITY:
+            return check.settings
         return (
-            f"against inventory {self.against}" if check.name == COMPATIBILITY else check.settings
+            f"against inventory {self.against}{' in part' * self.own_groups_only}{check.settings}"
         )
 
 
@@ -120,6 +136,36 @@ def require_known_crd(tx: Transaction, crd: str) -> None:
         raise NotFound(f"no scanned build holds a CRD named {crd}{did_you_mean(crd, known)}")
 
 
+def read_stream_waivers(settings: StreamConfig) -> list[FileWaiver]:
+    files = files_in(str(settings.waivers)) if settings.waivers else ()
+    return [waiver for file in files for waiver in _read_waivers(file)]
+
+
+def stream_waivers(service: Service, stream: str | None) -> list[FileWaiver]:
+    """A file that cannot be read waives nothing. The stream's next poll says why."""
+    settings = service.config.stream(stream) if stream else None
+    try:
+        return read_stream_waivers(settings) if settings else []
+    except CrdtrackError:
+        return []
+
+
+def not_waived_by_file(
+    service: Service, stream: str | None, subject: Subject, findings: Iterable[Finding]
+) -> tuple[Finding, ...]:
+    today = service.now().date()
+    scopes = [w.scope for w in stream_waivers(service, stream) if not w.has_expired(today)]
+    return tuple(f for f in findings if not any(scope.covers(*subject, f) for scope in scopes))
+
+
+def is_waived_by_file(service: Service, failure: Failure) -> bool:
+    """In every stream in which it has its present state."""
+    streams = (each.stream for each in failure.streams if each.state is failure.state)
+    return not any(
+        not_waived_by_file(service, s, failure.subject, failure.findings) for s in streams
+    )
+
+
 def freshness(service: Service, stream: Stream, common: Rules) -> Freshness:
     """Also stale until a sync has caught up with a change to its settings or to the checks."""
     settings = service.config.stream(stream.name)
@@ -130,6 +176,7 @@ def freshness(service: Service, stream: Stream, common: Rules) -> Freshness:
     is_stale = (
         is_overdue(stream.polled_at, service.now(), limit)
         or configured != (stream.release, stream.kind, stream.against)
+        or settings.severities != stream.severities
         or stream.judged_by != common.of_stream(stream).key
         or stream.unvetted
     )

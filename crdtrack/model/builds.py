@@ -1,11 +1,13 @@
 """Streams, their builds, and the commits that went into them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.releases import Release
+from crdtrack.model.results import Severity
 from crdtrack.model.text import one_line
 
 CLOCK_SLACK = timedelta(hours=1)
@@ -91,6 +93,11 @@ class Stream:
     """Its newest eligible scanned build, if the last poll found that gone."""
     unvetted: bool = False
     """It holds builds from an older format, which are yet to be compared with their names."""
+    against_is_cluster: bool = False
+    severities: Mapping[str, Severity] = field(default_factory=dict, compare=False)
+    """By rule, from its `error` and `warn`."""
+    raised_until: Mapping[str, datetime] = field(default_factory=dict, compare=False)
+    """For each rule that its `error` once named, when that ended."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +128,8 @@ class Build:
     """Its stream's `against` target."""
     declared: str | None = None
     """Its stream's `declared` target."""
+    severities: Mapping[str, str] | None = field(default=None, compare=False)
+    """Its stream's, if that sets any."""
     contradictory: bool = False
     """It cannot be what its name says. It is unreadable, or pruned for good if it was discarded."""
 

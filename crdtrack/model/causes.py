@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from crdtrack.model.results import Finding, Harm, Judgement, Severity
 from crdtrack.model.text import count, listing
@@ -91,6 +91,11 @@ class Cause(NamedTuple):
         also = f", also in {listing(self.others)}" if first.object and self.others else ""
         harm = f"; harms {HARMS[first.harm]}" if first.harm else ""
         return f"{count(len(self.findings), 'finding')}{cause}{also}{harm}"
+
+    def in_brief(self) -> dict[str, Any]:
+        """What webhooks and advisories cite of it."""
+        keys = ("rule", "path", "message", "object", "cause", "harm")
+        return {key: getattr(self.first, key) for key in keys} | {"count": len(self.findings)}
 
 
 def by_cause(findings: Iterable[Finding]) -> list[Cause]:

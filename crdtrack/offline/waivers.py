@@ -72,7 +72,7 @@ def read_waivers(file: ManifestFile) -> list[FileWaiver]:
 def _waived(results: list[Result], waivers: Sequence[FileWaiver], today: date) -> list[Result]:
     # A file can have thousands, and most name one place.
     at_one_place: dict[tuple[str, str], list[FileWaiver]] = defaultdict(list)
-    wider = []
+    wider: list[FileWaiver] = []
     for waiver in reversed(waivers):
         crds, paths = waiver.scope.crds, waiver.scope.paths
         if not waiver.has_expired(today):

@@ -15,9 +15,10 @@ from pydantic import BaseModel, Field
 from crdtrack.access.store import mirrored_among
 from crdtrack.db.database import Transaction
 from crdtrack.model.bugs import BugId
+from crdtrack.model.causes import by_cause
 from crdtrack.model.messages import MessageType
 from crdtrack.model.releases import Release
-from crdtrack.model.results import Finding
+from crdtrack.model.results import Finding, Harm
 from crdtrack.outbox import store as outbox
 from crdtrack.outbox.store import is_recorded, record_event
 from crdtrack.outbox.webhooks import encode
@@ -81,18 +82,23 @@ def link_to(public_url: str | None, path: str) -> str:
 
 
 class BriefFinding(View):
-    """Without its witness, which can be large."""
+    """The first finding of a cause, without its witness, which can be large."""
 
     rule: str
     message: str
     path: str
+    object: str | None = None
+    cause: str | None = None
+    harm: Harm | None = None
+    count: int = Field(default=1, description="Of the findings that have this cause.")
+
+    def as_text(self) -> str:
+        text = f"{self.object}: {self.message}" if self.object else self.message
+        return f"{text} ({self.count} findings of cause {self.cause})" if self.count > 1 else text
 
 
 def brief(findings: Sequence[Finding]) -> list[BriefFinding]:
-    return [
-        BriefFinding(rule=each.rule, message=each.message, path=each.path)
-        for each in findings[:MOST_FINDINGS]
-    ]
+    return [BriefFinding(**cause.in_brief()) for cause in by_cause(findings)[:MOST_FINDINGS]]
 
 
 class WebhookTest(Event):

@@ -15,7 +15,7 @@ from crdtrack.bugs.store.links import links_as_stated, links_of, links_on, with_
 from crdtrack.bugs.store.mirror import load_bugs, load_descriptions, load_queue
 from crdtrack.config.settings import OwnerConfig
 from crdtrack.db.database import Transaction
-from crdtrack.history.evidence import find_failure
+from crdtrack.history.evidence import find_failure, is_waived_by_file
 from crdtrack.history.policy.runs import is_loss
 from crdtrack.history.policy.wording import reproduce_command
 from crdtrack.history.store.builds import newest_of_streams, newest_scanned
@@ -238,6 +238,8 @@ class _Drafter:
         known, asked = self._known_bugs(failure, filings), request is not None
         if objection := objection_to_filing(failure, known, filings, asked=asked):
             return Draft(failure_id, objection=objection, is_needed=False)
+        if not asked and is_waived_by_file(self._service, failure):
+            return Draft(failure_id, objection="its stream's waivers accept it", is_needed=False)
         if same := self._same_loss(failure):
             objection = f"it is the same loss as failure {same}: file that one"
             return Draft(failure_id, objection=objection, is_needed=False)

@@ -4,6 +4,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from crdtrack.history.policy.wording import explain_regression, name_changes
 from crdtrack.model.bugs import Bug
+from crdtrack.model.causes import by_cause, statement
 from crdtrack.model.text import count, one_line
 from crdtrack.service import Service
 from crdtrack.verification.policy.verdicts import Plan
@@ -19,6 +20,8 @@ TEMPLATES = Environment(
     finalize=lambda value: one_line(str(value)),
 )
 TEMPLATES.globals.update(
+    by_cause=by_cause,
+    statement=statement,
     count=count,
     name_changes=name_changes,
     explain_regression=explain_regression,

@@ -108,7 +108,7 @@ class BugFailedQa(BugEvent):
         return self.findings_count > len(self.findings)
 
     def as_text(self) -> tuple[str, list[str]]:
-        faults = [f"{self.check} on {self.crd}: {each.message}" for each in self.findings]
+        faults = [f"{self.check} on {self.crd}: {each.as_text()}" for each in self.findings]
         return f"Bug {self.bug} {self.VERDICT} in {self.build}", [self.url, *faults, self.reproduce]
 
     def _operators(self) -> list[str | None]:

@@ -39,6 +39,7 @@ _BUG_COLUMNS = {
 def upgrade() -> None:
     _add_doubts()
     _date_findings()
+    _add_stream_settings()
     _keep_what_was_asked_of_filings()
     _list_readable_bugs()
     _mark_streams_that_are_read_otherwise()
@@ -98,6 +99,16 @@ def _add_doubts() -> None:
         )
         """
     )
+
+
+def _add_stream_settings() -> None:
+    for name in ("severities", "raised_until"):
+        op.add_column("streams", sa.Column(name, sa.JSON(), nullable=True))
+    op.add_column(
+        "streams",
+        sa.Column("against_is_cluster", sa.Boolean(), nullable=False, server_default=sa.false()),
+    )
+    op.execute("UPDATE streams SET against_is_cluster = TRUE WHERE against LIKE 'cluster:%'")
 
 
 def _date_findings() -> None:

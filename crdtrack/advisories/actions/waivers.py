@@ -1,59 +1,124 @@
 """A person's word in place of evidence: waivers for regressions, attestations for hidden bugs."""
 
-from collections.abc import Iterator
-from datetime import UTC, date, datetime, time, timedelta
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, timedelta
 
 from crdtrack.access import audit
 from crdtrack.advisories import store
-from crdtrack.advisories.evidence import bugs_that_count, gather_advisory_evidence
+from crdtrack.advisories.evidence import bugs_that_count, waivable_errors
 from crdtrack.advisories.jobs import note_answer, refresh_advisory
-from crdtrack.advisories.policy.values import NEVER, Advisory, AdvisoryState, Attestation, Waiver
+from crdtrack.advisories.policy.values import (
+    NEVER,
+    Advisory,
+    AdvisoryState,
+    Attestation,
+    Waiver,
+    end_of,
+)
 from crdtrack.advisories.views import AdvisoryView, WaiverView, advisory_views, find_advisory
-from crdtrack.bugs.policy.outcomes import run_at
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.db.database import Transaction
 from crdtrack.history.evidence import find_any_check
 from crdtrack.history.policy.runs import is_loss
 from crdtrack.history.store.failures import FailureFilter, list_failures
-from crdtrack.model.bugs import BugAccess, BugId, Fault
+from crdtrack.model.bugs import BugAccess, BugId
 from crdtrack.model.errors import BadInput, Conflict, NotFound
-from crdtrack.model.history import Failure, FailureState, FindingKey, key_of
+from crdtrack.model.history import COMPATIBILITY, FIDELITY, Failure, FailureState, key_of
 from crdtrack.model.people import Actor, Role
 from crdtrack.model.releases import Release
+from crdtrack.model.results import Finding
 from crdtrack.model.text import did_you_mean, printable
+from crdtrack.model.waivers import ANY, Scope
 from crdtrack.service import Service
 
 DEFAULT_TERM = timedelta(days=30)
+_BY_CAUSE = (COMPATIBILITY, FIDELITY, "objects")
+"""Another cause at the same place is another change. Other checks may only have been reworded."""
 
 
 def waive(
     service: Service,
     actor: Actor,
     release: str,
-    crd: str,
-    check: str,
+    crd: str | None,
+    check: str | None,
     reason: str,
     until: date | None = None,
+    cause: str | Sequence[str] = (),
+    path: str | None = None,
 ) -> WaiverView:
-    """Accept the findings that a failure has now, through the day `until` in UTC."""
+    """Accept the findings that failures have now, through the day `until` in UTC.
+
+    `cause` and the glob `path` choose among those findings, so no later one is ever covered.
+    """
     actor.require(Role.QE, "waiving a failure")
+    causes = [each for each in ([cause] if isinstance(cause, str) else cause) if each]
+    if not (causes or (crd and check)):
+        raise BadInput("a waiver needs a cause, or else a CRD and a check")
     now = service.now()
     reason, expires_at = _terms("a waiver", reason, until, now)
+    paths = (ANY if path is None else path.removeprefix("."),)
+    wanted = [
+        Scope((crd or ANY,), check or ANY, paths=paths, cause=each) for each in causes or [""]
+    ]
     with service.database.write() as tx:
         tracked = service.release(tx, release)
-        find_any_check(tx, check)
-        failures = list_failures(tx, FailureFilter(release=tracked, check=check))
-        by_crd = {failure.subject.crd: (key, failure) for key, failure in failures.items()}
-        if crd not in by_crd:
-            raise NotFound(f"{tracked} has no {check} failure on {crd}{did_you_mean(crd, by_crd)}")
-        waived = [(*by_crd[crd], _keys_of(service, tx, by_crd[crd][1]))]
-        if is_loss(waived[0][2]):
-            # Nothing will ever mend a CRD that was meant to go.
-            expires_at = expires_at if until else NEVER
-            waived += _same_loss(service, tx, by_crd[crd][1])
-        given = [_give(tx, actor, now, reason, expires_at, *each) for each in waived]
+        if check:
+            find_any_check(tx, check)
+        chosen = _choose(service, tx, tracked, wanted)
+        given = []
+        for failure_id, (failure, findings) in chosen.items():
+            # Nothing will ever mend a change that was meant, or a CRD that was meant to go.
+            lasts = failure.subject.check == COMPATIBILITY or _is_loss(findings)
+            ends = NEVER if lasts and not until else expires_at
+            given.append(_give(tx, actor, now, reason, ends, failure_id, failure, findings))
         _note_answers(service, tx, tracked)
-    return WaiverView.of(given[0], now)
+    others = [each.id for each in given[1:]]
+    return WaiverView.of(given[0], now).model_copy(update={"given_with": others})
+
+
+def _choose(
+    service: Service, tx: Transaction, release: Release, wanted: Sequence[Scope]
+) -> dict[int, tuple[Failure, list[Finding]]]:
+    """By failure id. The scopes differ only in their causes."""
+    (crd,), check = wanted[0].crds, wanted[0].check
+    failures = list_failures(tx, FailureFilter(release=release))
+    named = {
+        key: failure
+        for key, failure in failures.items()
+        if wanted[0].concerns(*failure.subject)
+        and (failure.state is not FailureState.FIXED or failure.subject == (crd, check))
+    }
+    if not named:
+        known = [each.subject.crd for each in failures.values() if each.subject.check == check]
+        raise NotFound(f"{release} has no {check} failure on {crd}{did_you_mean(crd, known)}")
+    chosen, unmet = {}, list(wanted)
+    for key, failure in named.items():
+        errors = waivable_errors(service, tx, failure)
+        met = {
+            s: hit for s in wanted if (hit := [f for f in errors if s.covers(*failure.subject, f)])
+        }
+        unmet = [scope for scope in unmet if scope not in met]
+        if met:
+            chosen[key] = failure, [finding for hit in met.values() for finding in hit]
+    if unmet:
+        cause = f" of cause {unmet[0].cause}" if unmet[0].cause else ""
+        raise NotFound(f"{release} has no finding{cause} at {unmet[0].paths[0]} of {crd}")
+    # With `against`, one loss fails both `presence` and `compatibility`.
+    lost = {failure.subject.crd for failure, findings in chosen.values() if _is_loss(findings)}
+    for key, other in failures.items():
+        is_twin = other.subject.crd in lost and other.state is FailureState.OPEN
+        if (
+            is_twin
+            and key not in chosen
+            and _is_loss(errors := waivable_errors(service, tx, other))
+        ):
+            chosen[key] = other, errors
+    return chosen
+
+
+def _is_loss(findings: Iterable[Finding]) -> bool:
+    return is_loss(set(map(key_of, findings)))
 
 
 def revoke_waiver(service: Service, actor: Actor, waiver: int) -> WaiverView:
@@ -119,22 +184,26 @@ def _give(
     expires_at: datetime,
     failure_id: int,
     failure: Failure,
-    keys: frozenset[FindingKey],
+    findings: Iterable[Finding],
 ) -> Waiver:
     """Giving the same waiver again changes nothing."""
     crd, check = failure.subject
+    scopes = frozenset(
+        Scope(rule=each.rule, paths=(each.path,), cause=each.cause * (check in _BY_CAUSE))
+        for each in findings
+    )
     # An earlier waiver with the same terms may have been for an earlier episode.
     began = max(each.first_bad.scanned_at or now for each in failure.streams)
     for given in store.list_waivers(
         tx, release=failure.release, crd=crd, check=check, active_at=now
     ):
-        terms = (given.author, given.reason, given.expires_at, given.keys)
-        if terms == (actor.name, reason, expires_at, keys) and given.created_at >= began:
+        terms = (given.author, given.reason, given.expires_at, given.scopes)
+        if terms == (actor.name, reason, expires_at, scopes) and given.created_at >= began:
             return given
     waiver = store.add_waiver(
         tx,
         failure_id,
-        keys,
+        scopes,
         author=actor.name,
         reason=reason,
         created_at=now,
@@ -144,36 +213,11 @@ def _give(
     return waiver
 
 
-def _same_loss(
-    service: Service, tx: Transaction, failure: Failure
-) -> Iterator[tuple[int, Failure, frozenset[FindingKey]]]:
-    """With `against`, one loss fails both `presence` and `compatibility`."""
-    only = FailureFilter(release=failure.release, crd=failure.subject.crd, state=FailureState.OPEN)
-    for failure_id, other in list_failures(tx, only).items():
-        if other.subject != failure.subject and is_loss(keys := _keys_of(service, tx, other)):
-            yield failure_id, other, keys
-
-
-def _keys_of(service: Service, tx: Transaction, failure: Failure) -> frozenset[FindingKey]:
-    """Also those in pinned candidates, which can have findings that the newest build has not."""
-    release, link = failure.release, Fault(*failure.subject)
-    advisories = store.list_advisories(tx, release=release, state=AdvisoryState.OPEN)
-    pinned = (gather_advisory_evidence(service, tx, each) for each in advisories if each.pinned_id)
-    return frozenset(map(key_of, failure.findings)).union(
-        key
-        for evidence in pinned
-        for stream in evidence.history.streams
-        if (build := evidence.candidate) and build.stream == stream.stream.name
-        if (run := run_at(link, stream, build))
-        for key in run.error_keys
-    )
-
-
 def _terms(what: str, reason: str, until: date | None, now: datetime) -> tuple[str, datetime]:
     reason = printable(reason).strip()
     if not reason:
         raise BadInput(f"{what} needs a reason")
-    expires_at = datetime.combine(until or (now + DEFAULT_TERM).date(), time(23, 59, 59), UTC)
+    expires_at = end_of(until or (now + DEFAULT_TERM).date())
     if expires_at <= now:
         raise BadInput(f"{until} has passed, so {what} until then would never be in force")
     return reason, expires_at

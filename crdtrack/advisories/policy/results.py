@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
-from itertools import pairwise
 
 from crdtrack.advisories.policy.values import (
     BLOCKED,
@@ -16,9 +14,8 @@ from crdtrack.advisories.policy.values import (
     Reason,
     ReasonEvidence,
     ReasonType,
-    Waiver,
-    WaiverState,
 )
+from crdtrack.advisories.policy.waivers import apply_waivers, errors_in, waived_whole, with_intent
 from crdtrack.bugs.policy.outcomes import (
     LinkOutcome,
     link_outcome,
@@ -33,6 +30,7 @@ from crdtrack.history.policy.runs import Episode, latest_episode, up_to
 from crdtrack.history.policy.wording import explain_regression, reproduce_command, waive_command
 from crdtrack.model.bugs import Link
 from crdtrack.model.builds import Build, BuildState, Freshness
+from crdtrack.model.causes import by_cause, statement
 from crdtrack.model.history import (
     ADMISSION,
     BUNDLE,
@@ -152,14 +150,17 @@ class _JudgedBuild:
         regression = find_regression(history, self.stream, subject, episode)
         if regression is None and subject.check not in _STOP_AN_INSTALL:
             return Assessment(tuple(self._gaps_in_history()), tolerated=(subject,))
-        lapses = _lapses(self.evidence, subject, episode)
-        if waiver := _in_force(lapses):
-            return Assessment(waived=(waiver,))
-        findings, first_bad = run.errors, episode.first_bad.name
+        blocking, first_bad = errors_in(run), episode.first_bad.name
         if regression and regression.kind is RegressionKind.NEW_FINDING:
             new = new_findings(history, self.stream, subject, episode)
-            findings = tuple(each for each in findings if key_of(each) in new)
             first_bad = episode.onsets()[next(iter(new))].first.name
+            if subject.check not in _STOP_AN_INSTALL:
+                blocking = [each for each in blocking if key_of(each) in new]
+        waivers, findings, lapses = apply_waivers(
+            self.evidence, self.stream, subject, episode, blocking
+        )
+        if not findings:
+            return Assessment(waived=waivers)
         if regression:
             kind = ReasonType.REGRESSION
             message = f"{subject} regressed in {first_bad}: {explain_regression(regression)}."
@@ -171,7 +172,7 @@ class _JudgedBuild:
         reason = Reason(
             kind,
             BLOCKED,
-            f"{message} Waiver {lapsed.id} {lapses[lapsed]}." if lapsed else message,
+            f"{message} {lapsed.name} {lapses[lapsed]}." if lapsed else message,
             f"Fix it, or run: {waive_command(history.release, subject)}",
             Party.DEVELOPER,
             crd=subject.crd,
@@ -184,6 +185,8 @@ class _JudgedBuild:
                 lapsed_waiver=lapsed.id if lapsed else None,
             ),
         )
+        if subject.check not in _STOP_AN_INSTALL:
+            reason = with_intent(reason, self.evidence, self.stream, subject, episode, findings)
         return Assessment((reason,))
 
     def _skipped(self, subject: Subject, episode: Episode) -> Assessment:
@@ -191,8 +194,8 @@ class _JudgedBuild:
         history = self.evidence.history
         if not find_regression(history, self.stream, subject, episode):
             return Assessment()
-        if waiver := _in_force(_lapses(self.evidence, subject, episode)):
-            return Assessment(waived=(waiver,))
+        if waivers := waived_whole(self.evidence, self.stream, subject, episode):
+            return Assessment(waived=waivers)
         message = (
             f"{subject} regressed in {episode.first_bad.name}, and was not fixed:"
             f" in {self.build.name} the check no longer applies."
@@ -280,7 +283,7 @@ def _uncompared(
             histories: list[Sequence[Run]] = [judged.runs(subject)] if judged else [runs, earlier]
             for episode in map(latest_episode, histories):
                 if episode and _is_open_regression(evidence, stream, subject, episode):
-                    yield _in_doubt(evidence, candidate, subject, episode)
+                    yield _in_doubt(evidence, stream, candidate, subject, episode)
                     break
 
 
@@ -295,10 +298,14 @@ def _is_open_regression(
 
 
 def _in_doubt(
-    evidence: AdvisoryEvidence, candidate: Build, subject: Subject, episode: Episode
+    evidence: AdvisoryEvidence,
+    stream: StreamHistory,
+    candidate: Build,
+    subject: Subject,
+    episode: Episode,
 ) -> Assessment:
-    if waiver := _in_force(_lapses(evidence, subject, episode)):
-        return Assessment(waived=(waiver,))
+    if waivers := waived_whole(evidence, stream, subject, episode):
+        return Assessment(waived=waivers)
     run, first_bad = episode.bad[-1], episode.first_bad.name
     reason = Reason(
         ReasonType.NO_VERDICT,
@@ -320,48 +327,13 @@ def _in_scope(evidence: AdvisoryEvidence, runs: Sequence[Run]) -> bool:
 
 
 def _evidence(build: Build, run: Run | None, findings: Iterable[Finding]) -> ReasonEvidence:
-    cited = dict.fromkeys(CitedFinding(each.rule, each.path, each.message) for each in findings)
+    cited = {(each.rule, statement(each)): each for each in findings}.values()
     results = (run.having(Outcome.FAIL) or run.results) if run else ()
     return ReasonEvidence(
         stream=build.stream,
         build=build.name,
         digest=build.digest,
         operator=results[0].entry.operator if results else None,
-        findings=tuple(cited)[:MOST_FINDINGS],
+        findings=tuple(CitedFinding(**each.in_brief()) for each in by_cause(cited)[:MOST_FINDINGS]),
         findings_count=len(cited),
-    )
-
-
-def _lapses(
-    evidence: AdvisoryEvidence, subject: Subject, episode: Episode
-) -> dict[Waiver, str | None]:
-    """Each waiver of the failure, oldest first, with why it does not cover this episode."""
-
-    def lapse(waiver: Waiver) -> str | None:
-        if waiver.state(evidence.now) is WaiverState.REVOKED:
-            return f"was revoked by {waiver.revoked_by}"
-        if waiver.state(evidence.now) is WaiverState.EXPIRED:
-            return f"expired on {waiver.expires_at:%Y-%m-%d}"
-        if not _had_returned_by(evidence, waiver.created_at, subject, episode.previous_fix):
-            return "was given before the failure was fixed and came back"
-        if not episode.bad[-1].error_keys <= waiver.keys:
-            return "does not cover all of its findings"
-        return None
-
-    return {waiver: lapse(waiver) for waiver in evidence.waivers if waiver.subject == subject}
-
-
-def _in_force(lapses: dict[Waiver, str | None]) -> Waiver | None:
-    return next((waiver for waiver in reversed(lapses) if lapses[waiver] is None), None)
-
-
-def _had_returned_by(
-    evidence: AdvisoryEvidence, moment: datetime, subject: Subject, fix: Build | None
-) -> bool:
-    """Whether any stream had shown the failure's return after `fix`, if it is a return."""
-    return fix is None or any(
-        fix.precedes(build := run.first) and build.scanned_at and build.scanned_at <= moment
-        for stream in evidence.history.streams
-        for earlier, run in pairwise(stream.runs.get(subject, ()))
-        if run.fails and not earlier.fails
     )

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time
 from enum import StrEnum
+from pathlib import PurePath
 from urllib.parse import unquote
 
 from crdtrack.backports.policy import ReleaseStanding
@@ -14,12 +15,15 @@ from crdtrack.history.policy.regressions import ReleaseHistory
 from crdtrack.model.bugs import Bug, BugId, Link, Stage
 from crdtrack.model.builds import Build
 from crdtrack.model.errors import BadInput
-from crdtrack.model.history import FindingKey, Subject
+from crdtrack.model.history import COMPATIBILITY, Subject
 from crdtrack.model.releases import Release
+from crdtrack.model.results import Finding, Harm
 from crdtrack.model.text import printable
+from crdtrack.model.waivers import FileWaiver, Scope
 
 NEVER = datetime(9999, 1, 1, tzinfo=UTC)
-"""When the waiver of a lost CRD expires. It is a date, since programs read that field as one."""
+"""When a waiver with no last day expires. It is a date, since programs read that field as one."""
+_UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 _ERRATUM = re.compile(
     r"(?:https?://\S+/)?(RH[BES]A)[-_: ]*(\d{4})[-_:/ ]+(\d{1,9})(?:-\d{1,3})?"
     r"(?:\.html|/)?(?:[?#]\S*)?",
@@ -86,10 +90,11 @@ class WaiverState(StrEnum):
 
 @dataclass(frozen=True)
 class Waiver:
-    id: int
+    id: int | None
+    """None for one in a stream's waiver file."""
     release: Release
     subject: Subject
-    keys: frozenset[FindingKey]
+    scopes: frozenset[Scope]
     author: str
     reason: str
     created_at: datetime
@@ -97,15 +102,49 @@ class Waiver:
     revoked_by: str | None = None
     revoked_at: datetime | None = None
 
+    @property
+    def name(self) -> str:
+        return f"Waiver {self.id}" if self.id else f"The waiver in {self.author}"
+
+    def covers(self, finding: Finding) -> bool:
+        return any(scope.covers(*self.subject, finding) for scope in self.scopes)
+
     def state(self, now: datetime) -> WaiverState:
         if self.revoked_at:
             return WaiverState.REVOKED
         return WaiverState.ACTIVE if now < self.expires_at else WaiverState.EXPIRED
 
 
-def term(expires_at: datetime) -> str:
+def term(expires_at: datetime, check: str) -> str:
     """How long a waiver holds, in words."""
-    return "with no expiry" if expires_at == NEVER else f"until {expires_at:%Y-%m-%d}"
+    if expires_at != NEVER:
+        return f"until {expires_at:%Y-%m-%d}"
+    return "until the base moves past it" if check == COMPATIBILITY else "with no expiry"
+
+
+def end_of(day: date) -> datetime:
+    return datetime.combine(day, time(23, 59, 59), UTC)
+
+
+def waivers_from_file(
+    waivers: Sequence[FileWaiver], release: Release, subjects: Iterable[Subject]
+) -> list[Waiver]:
+    """Each as the service would store it, once for every subject that it concerns."""
+    return [
+        Waiver(
+            None,
+            release,
+            subject,
+            frozenset({each.scope}),
+            author=f"{PurePath(each.file).name}:{each.line}",
+            reason=each.reason,
+            created_at=_UNDATED,
+            expires_at=end_of(each.until) if each.until else NEVER,
+        )
+        for subject in sorted(subjects)
+        for each in waivers
+        if each.scope.concerns(*subject)
+    ]
 
 
 @dataclass(frozen=True)
@@ -171,9 +210,16 @@ class Party(StrEnum):
 
 @dataclass(frozen=True)
 class CitedFinding:
+    """The first finding of a cause."""
+
     rule: str
     path: str
     message: str
+    object: str | None = None
+    cause: str | None = None
+    harm: Harm | None = None
+    count: int = 1
+    """Of the findings that have this cause."""
 
 
 @dataclass(frozen=True)
@@ -245,6 +291,17 @@ class AdvisoryBug:
 
 
 @dataclass(frozen=True)
+class NearbyBug:
+    """One of the release, not restricted, that may show a regression to be intended."""
+
+    bug: Bug
+    stage: Stage
+    links: Sequence[Link]
+    builds: Collection[int] = ()
+    """The ids of the builds that brought nothing but its fix."""
+
+
+@dataclass(frozen=True)
 class AdvisoryEvidence:
     advisory: Advisory
     history: ReleaseHistory
@@ -270,6 +327,9 @@ class AdvisoryEvidence:
     mirror_is_stale: bool = False
     restored_at: datetime | None = None
     """When the database was restored, if no admin has confirmed that."""
+    file_waivers: Mapping[str, Sequence[Waiver]] = field(default_factory=dict)
+    """By stream."""
+    nearby_bugs: Sequence[NearbyBug] = ()
 
 
 @dataclass(frozen=True)

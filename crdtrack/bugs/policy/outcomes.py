@@ -8,7 +8,7 @@ from crdtrack.history.policy.builds import as_clause, doubts
 from crdtrack.model.bugs import Fault
 from crdtrack.model.builds import Build, DoubtKind, Freshness
 from crdtrack.model.history import FIDELITY, BuildResults, Result, Run, StreamHistory, Subject
-from crdtrack.model.results import Finding, Outcome, Variant
+from crdtrack.model.results import Finding, Outcome, Severity, Variant
 from crdtrack.model.variants import cover
 
 PresentPaths = Collection[tuple[str, str]]
@@ -26,6 +26,7 @@ class LinkOutcome(StrEnum):
     NOT_JUDGED = "has no verdict: the check could not judge the CRD"
     SKIPPED = "has no verdict: the check does not apply to the CRD"
     HIDDEN = "has no verdict: another error may hide findings at that path"
+    LOWERED = "has no verdict: a finding is still there, and only the stream's settings let it pass"
     PATH_GONE = "has no verdict: the path is not in the schema"
     VARIANT_GONE = "has no verdict: a variant that failed is no longer there"
 
@@ -71,8 +72,27 @@ def _red_findings(link: Fault, results: Iterable[Result]) -> Iterator[Finding]:
     for result in results:
         if result.judgement.outcome is Outcome.FAIL:
             for finding in result.judgement.errors:
-                if not link.path or f"{finding.path}.".startswith(f"{link.path}."):
+                if is_within(link, finding):
                     yield finding
+
+
+def is_within(link: Fault, finding: Finding) -> bool:
+    return not link.path or f"{finding.path}.".startswith(f"{link.path}.")
+
+
+def _findings_within(link: Fault, run: Run) -> Iterator[Finding]:
+    return (f for result in run.results for f in result.judgement.findings if is_within(link, f))
+
+
+def _passes_by_a_setting(link: Fault, stream: StreamHistory, run: Run) -> bool:
+    """It failed as it is, until the stream's `error` stopped naming a rule."""
+    ended = stream.stream.raised_until
+    return bool(ended) and any(
+        finding.rule in ended
+        and run.first.scanned_at
+        and run.first.scanned_at <= ended[finding.rule]
+        for finding in _findings_within(link, run)
+    )
 
 
 def link_outcome(
@@ -87,6 +107,8 @@ def link_outcome(
         return LinkOutcome.RED
     if run.having(Outcome.ERROR):
         return LinkOutcome.NOT_JUDGED
+    if any(finding.usual_severity is Severity.ERROR for finding in _findings_within(link, run)):
+        return LinkOutcome.LOWERED
     judged = run.having(Outcome.PASS) + run.having(Outcome.FAIL)
     if not all(result.judgement.complete for result in judged):
         return LinkOutcome.HIDDEN
@@ -135,7 +157,11 @@ class ReleaseEvidence:
             or [v for s in self.reported for v in red_variants(link, runs_of(link, s))]
             or [v for each in self.supplied_builds for v in red_variants(link, [each.run(link)])]
         )
-        return link_outcome(link, run_at(link, stream, build), failed, self.paths)
+        run = run_at(link, stream, build)
+        shown = link_outcome(link, run, failed, self.paths)
+        if run and shown is LinkOutcome.GREEN and _passes_by_a_setting(link, stream, run):
+            return LinkOutcome.LOWERED
+        return shown
 
     def waiting_after(self, build: Build) -> list[Build]:
         """Builds that could yet say otherwise."""

@@ -139,7 +139,7 @@ def _remarks(site: ComparedPlace, reported: list[Change]) -> Iterator[Change]:
             moves = [(verb, _missing(values, others)) for verb, values, others in sides]
             texts = [f"`{keyword}` {verb} {listed(values)}" for verb, values in moves if values]
         for text in texts:
-            edit = text, before, after
+            edit = [text, before, after]
             yield site.change("keyword-changed", Impact.COMPATIBLE, f"{text}.", keyword, edit=edit)
 
 

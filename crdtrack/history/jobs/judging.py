@@ -4,11 +4,18 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from crdtrack.checks.base import Check, CheckInput, Reference, absent_crds
+from crdtrack.checks.base import Check, CheckInput, Reference, absent_crds, group_of
 from crdtrack.checks.serving import Claim, Member, claims_of, rivals_among
 from crdtrack.db.database import Transaction
 from crdtrack.history.events import announce_recoveries, announce_regressions
-from crdtrack.history.evidence import Rules, common_rules, judges, release_history
+from crdtrack.history.evidence import (
+    Rules,
+    common_rules,
+    is_waived_by_file,
+    judges,
+    not_waived_by_file,
+    release_history,
+)
 from crdtrack.history.policy.regressions import (
     Announced,
     describe_failure,
@@ -76,6 +83,9 @@ def judge_crds(
         for entry in load_inventory(tx, rules.against) if rules.against else ():
             if entry.purpose is Purpose.SHIPPED:
                 old[entry.crd].append(entry)
+        if rules.own_groups_only:
+            groups = {group_of(entry.crd) for entry in own}
+            old = {crd: entries for crd, entries in old.items() if group_of(crd) in groups}
         placeholders = _placeholders(own, old)
         rivals = _rivals(tx, own, at_hand)
         bases = sorted(rules.bases(kubernetes, rivals))
@@ -278,8 +288,10 @@ def _update_release(
         news, told = find_news(history, subject, before)
         failure_id = save_failure(tx, failure, told, history.failed_variants(subject))
         for item in news:
-            by_build[item.build].append((failure_id, failure, item))
-        if fix := find_recovery(history, subject, before):
+            if findings := not_waived_by_file(service, item.build.stream, subject, item.findings):
+                by_build[item.build].append((failure_id, failure, replace(item, findings=findings)))
+        fix = find_recovery(history, subject, before)
+        if fix and not is_waived_by_file(service, failure):
             recovered[fix].append((failure_id, failure))
     if not quiet:
         for build, items in by_build.items():

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from crdtrack.config.streams import StreamConfig
 from crdtrack.db.database import DatabaseUnavailable, Transaction
+from crdtrack.history.evidence import read_stream_waivers
 from crdtrack.history.jobs.judging import redo_failures, rejudge
 from crdtrack.history.jobs.scanning import Scanner, Work, reading_settings, scan_all
 from crdtrack.history.jobs.unpacking import open_source, read_against
@@ -126,6 +127,9 @@ def register(service: Service, settings: StreamConfig) -> Stream:
             of_clusters=settings.of_clusters,
             declared=settings.declared,
         )
+        stream = stream_store.all_streams(tx)[settings.name]
+        if stream.severities != settings.severities:
+            stream_store.set_severities(tx, stream, settings.severities, service.now())
         if before and before.release != release:
             redo_failures(service, tx, [before.release, release])
         return stream_store.all_streams(tx)[settings.name]
@@ -147,6 +151,7 @@ def poll(service: Service, settings: StreamConfig, source: BuildSource) -> tuple
         if stream.unvetted:
             vet_stored_builds(service, settings, stream)
             upgrade_stored_builds(service, settings, source)
+        read_stream_waivers(settings)  # Only here is a mistake in them reported.
         if stream.against != settings.against:
             read_against(service, settings, stream)
         ask = _ask_branch if isinstance(source, Branch) else _ask_source

@@ -23,7 +23,7 @@ from crdtrack.model.builds import Stream
 from crdtrack.model.errors import BadInput, CrdtrackError
 from crdtrack.model.history import InventoryEntry, Purpose
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.manifests import ManifestFile, Manifests, OwnedCrd, ReleaseImage
+from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, OwnedCrd, ReleaseImage
 from crdtrack.model.results import Variant
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.payloads import Payload, gates_document
@@ -206,7 +206,7 @@ def read_against(service: Service, settings: StreamConfig, stream: Stream) -> No
     """Once for each value of the setting, so that it is fixed even if its tag moves."""
     if settings.against is None:
         with service.database.write() as tx:
-            set_against(tx, stream, None, None)
+            set_against(tx, stream, None, None, is_cluster=False)
         return
     try:
         unpacked = unpack(service, against_build(service.config, settings), settings.kubernetes)
@@ -221,4 +221,5 @@ def read_against(service: Service, settings: StreamConfig, stream: Stream) -> No
         build_id = add_outside_build(
             tx, settings.against, service.now(), unpacked.save(service, tx, judged)
         )
-        set_against(tx, stream, settings.against, build_id)
+        is_cluster = unpacked.image.kind is OriginKind.CLUSTER
+        set_against(tx, stream, settings.against, build_id, is_cluster=is_cluster)

@@ -43,7 +43,7 @@ from crdtrack.history.store.contents import (
     newest_of_groups,
 )
 from crdtrack.history.store.runs import fold_again, fold_out
-from crdtrack.history.store.streams import all_streams, set_against
+from crdtrack.history.store.streams import all_streams, record_rules
 from crdtrack.model.builds import Build, BuildState, Stream
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.history import InventoryEntry, Purpose
@@ -208,7 +208,7 @@ def _switch(service: Service, stream: Stream, moves: Mapping[BuildGroup, tuple[i
             move_group(tx, stream, group, *ids)
         _redo_history(service, tx, stream)
         # The rules may have changed meanwhile, and do change with the `against` build's CRDs.
-        set_against(tx, stream, stream.against, stream.against_id)
+        record_rules(tx, stream, None)
 
 
 def _redo_history(service: Service, tx: Transaction, stream: Stream) -> None:

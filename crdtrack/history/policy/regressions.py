@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
+from crdtrack.checks.severities import severities_for
 from crdtrack.history.policy.runs import Episode, failing_variants, lacking, latest_episode
 from crdtrack.model.builds import Build, Freshness, StreamKind
 from crdtrack.model.history import (
@@ -23,7 +24,7 @@ from crdtrack.model.history import (
     key_of,
 )
 from crdtrack.model.releases import Release
-from crdtrack.model.results import Finding, Outcome, Variant
+from crdtrack.model.results import Finding, Outcome, Variant, regraded
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ def _failing_before(
     def failing(streams: Iterable[StreamHistory]) -> list[Run]:
         # A cluster holds one variant and the server's defaults, so it is unlike an image.
         alike = (s for s in streams if s.stream.of_clusters == stream.stream.of_clusters)
-        return [run for each in alike for run in each.runs.get(subject, ()) if run.fails]
+        return [run for run in _runs_like(stream, alike, subject) if run.fails]
 
     for streams in ([stream], history.streams):
         earlier = (run for run in failing(streams) if run.first.precedes(onset.first))
@@ -171,7 +172,7 @@ def _failing_before(
             yield (run.last if run.last.precedes(onset.first) else run.first).name, run.results
             break
     if stream.against is not None:
-        yield str(stream.stream.against), stream.against.get(subject, ())
+        yield str(stream.stream.against), _graded_like(stream, stream.against.get(subject, ()))
     if run := _newest(failing(history.previous)):
         yield run.last.name, run.results
 
@@ -187,7 +188,8 @@ def _in_stream(
     if subject.check == PRESENCE and episode.last_good:
         return Regression(RegressionKind.REMOVED, (), episode.last_good.last.name)
 
-    elsewhere = [run for run in _passes(history.streams, subject) if run.first.precedes(bad.first)]
+    passes = _passes(stream, history.streams, subject)
+    elsewhere = [run for run in passes if run.first.precedes(bad.first)]
     if good := episode.last_good or _newest(elsewhere):
         build = good.last if good.last.precedes(bad.first) else good.first
         return regression(RegressionKind.PASSED_BEFORE, good.results, build.name)
@@ -198,14 +200,14 @@ def _in_stream(
 
     # This takes in every compatibility failure, as nothing breaks its own CRDs.
     if stream.against is not None:
-        results = stream.against.get(subject, ())
+        results = _graded_like(stream, stream.against.get(subject, ()))
         if not any(result.outcome is Outcome.FAIL for result in results):
             return regression(
                 RegressionKind.ABSENT_FROM_AGAINST, results, str(stream.stream.against)
             )
 
     # Whenever that was: an upgrade from it brings the fault.
-    if good := _newest(_passes(history.previous, subject)):
+    if good := _newest(_passes(stream, history.previous, subject)):
         return regression(RegressionKind.PASSED_IN_PREVIOUS_RELEASE, good.results, good.last.name)
 
     # A CRD that gains its first schema is as new to a check as one that was not there.
@@ -231,8 +233,26 @@ def what_changed(before: Sequence[Result], after: Sequence[Result]) -> tuple[Cha
     return tuple(changes)
 
 
-def _passes(streams: Iterable[StreamHistory], subject: Subject) -> list[Run]:
-    return [run for stream in streams for run in stream.runs.get(subject, ()) if run.passes]
+def _passes(like: StreamHistory, streams: Iterable[StreamHistory], subject: Subject) -> list[Run]:
+    return [run for run in _runs_like(like, streams, subject) if run.passes]
+
+
+def _runs_like(
+    like: StreamHistory, streams: Iterable[StreamHistory], subject: Subject
+) -> Iterator[Run]:
+    """With the severities of `like`. A fault is no newer because another stream only warns."""
+    for stream in streams:
+        differs = stream.stream.severities != like.stream.severities
+        for run in stream.runs.get(subject, ()):
+            yield replace(run, results=_graded_like(like, run.results)) if differs else run
+
+
+def _graded_like(like: StreamHistory, results: Iterable[Result]) -> tuple[Result, ...]:
+    def graded(result: Result) -> Result:
+        severities = severities_for(result.basis.check, like.stream.severities)
+        return replace(result, judgement=regraded(result.judgement, severities))
+
+    return tuple(map(graded, results))
 
 
 def _newest(runs: Iterable[Run]) -> Run | None:

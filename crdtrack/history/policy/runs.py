@@ -11,6 +11,7 @@ from itertools import pairwise, product
 from typing import NamedTuple
 
 from crdtrack.model.builds import Build
+from crdtrack.model.causes import with_causes
 from crdtrack.model.history import (
     FIDELITY,
     PRESENCE,
@@ -273,4 +274,6 @@ def _loss(lost: _Shipped, *, is_announced: bool) -> Result:
     findings = tuple(
         Finding(rule, Severity.ERROR, f"{text}, {why}. {_REMEDY}") for rule, text in losses.items()
     )
-    return Result(lost.entry, _PRESENCE_BASIS, Judgement(Outcome.FAIL, findings))
+    return Result(
+        lost.entry, _PRESENCE_BASIS, Judgement(Outcome.FAIL, with_causes(findings, lost.entry.crd))
+    )

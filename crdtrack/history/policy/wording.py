@@ -1,8 +1,9 @@
 """Phrases and commands that verdicts, comments and messages quote."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from crdtrack.checks.severities import severities_for
 from crdtrack.model.builds import Build
 from crdtrack.model.history import (
     COMPATIBILITY,
@@ -15,6 +16,7 @@ from crdtrack.model.history import (
     Subject,
 )
 from crdtrack.model.releases import Release
+from crdtrack.model.results import Severity
 
 _NAMES = {
     Change.CRD: "the CRD",
@@ -49,6 +51,8 @@ def reproduce_command(build: Build, subject: Subject, last_good: Build | None = 
         compared = ["--check", COMPATIBILITY, "--against", last_good.target] if last_good else []
         return shlex.join([*command, "--crd", subject.crd, *compared])
     command += _subject_options(subject)
+    for rule, severity in sorted(severities_for(subject.check, build.severities or {}).items()):
+        command += ["--error" if severity is Severity.ERROR else "--warn", rule]
     if subject.check == COMPATIBILITY and build.against:
         command += ["--against", build.against]
     if subject.check == FIDELITY and build.declared:
@@ -59,8 +63,11 @@ def reproduce_command(build: Build, subject: Subject, last_good: Build | None = 
     return f"{shlex.join(show)} | {shlex.join([*command, '--expect', '-'])}"
 
 
-def waive_command(release: Release, subject: Subject) -> str:
-    options = ["--release", str(release), *_subject_options(subject), "--reason", "TEXT"]
+def waive_command(
+    release: Release, subject: Subject, reason: str = "TEXT", causes: Iterable[str] = ()
+) -> str:
+    only = (word for cause in causes for word in ("--cause", cause))
+    options = ["--release", str(release), *_subject_options(subject), *only, "--reason", reason]
     return shlex.join(["crdtrack", "waive", *options])
 
 

@@ -41,7 +41,10 @@ from crdtrack.model.releases import Release
 _OTHER, _MARK = builds.alias(), builds.alias()
 _IDS = select(_OTHER.c.id)
 _FIELDS = [field.name for field in fields(Build)]
-_FROM_STREAM = {"stream": streams.c.name, **{n: streams.c[n] for n in ("against", "declared")}}
+_FROM_STREAM = {
+    "stream": streams.c.name,
+    **{n: streams.c[n] for n in ("against", "declared", "severities")},
+}
 _COLUMNS = {**dict(builds.c.items()), **_FROM_STREAM}
 _BUILDS = select(*(_COLUMNS[n].label(n) for n in _FIELDS)).outerjoin_from(builds, streams)
 # Sort these in Python. ORDER BY would tempt SQLite to walk the whole stream in order.

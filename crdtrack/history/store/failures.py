@@ -35,6 +35,7 @@ from crdtrack.history.policy.regressions import Announced
 from crdtrack.history.store.builds import builds_by_id
 from crdtrack.history.store.contents import FINDINGS
 from crdtrack.model.builds import Build
+from crdtrack.model.causes import with_causes
 from crdtrack.model.history import (
     Failure,
     FailureState,
@@ -220,7 +221,7 @@ def list_failures(
             release=release_of(row),
             subject=Subject(row.crd, row.check),
             operator=row.operator,
-            findings=FINDINGS.load(row.findings),
+            findings=with_causes(FINDINGS.load(row.findings), row.crd),
             streams=tuple(by_failure[row.id]),
             gained_in=gained_in[row.id],
         )

@@ -15,6 +15,7 @@ from crdtrack.db.values import matching, on_subjects
 from crdtrack.history.store.builds import BuildFilter, newest_first
 from crdtrack.history.store.contents import FINDINGS, entry_of
 from crdtrack.model.builds import Build, BuildState
+from crdtrack.model.causes import with_causes
 from crdtrack.model.history import (
     NOT_HELD,
     Basis,
@@ -63,7 +64,9 @@ class ResultReader:
     def read(self, row: Row[Any]) -> Result:
         if row.judgement_id not in self._judgements:
             self._judgements[row.judgement_id] = Judgement(
-                Outcome(row.outcome), FINDINGS.load(row.findings), row.complete
+                Outcome(row.outcome),
+                with_causes(FINDINGS.load(row.findings), row.crd),
+                row.complete,
             )
         basis = Basis(row.check, row.check_version, row.behaviour, row.settings)
         return Result(entry_of(row), basis, self._judgements[row.judgement_id])

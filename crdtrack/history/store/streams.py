@@ -1,6 +1,6 @@
 """Streams: how their polls went, and whether they are retired or stale."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from sqlalchemy import delete, insert, select, update
@@ -11,6 +11,7 @@ from crdtrack.db.tables.history import builds, retired_streams, stale_spells, st
 from crdtrack.db.values import insert_rows, release_columns, release_of, upsert
 from crdtrack.model.builds import Stream, StreamKind
 from crdtrack.model.releases import Release
+from crdtrack.model.results import Severity
 
 _STREAMS = (
     select(streams, builds.c.inventory_id)
@@ -38,6 +39,11 @@ def all_streams(tx: Transaction) -> dict[str, Stream]:
             lists_nothing=row.lists_nothing,
             unlisted=row.unlisted,
             unvetted=row.unvetted,
+            against_is_cluster=row.against_is_cluster,
+            severities={rule: Severity(each) for rule, each in (row.severities or {}).items()},
+            raised_until={
+                rule: datetime.fromisoformat(at) for rule, at in (row.raised_until or {}).items()
+            },
         )
         for row in tx.execute(_STREAMS).all()
     }
@@ -76,13 +82,32 @@ def record_failed_poll(tx: Transaction, stream: Stream, problem: str) -> None:
     _update(tx, stream, problem=problem)
 
 
-def record_rules(tx: Transaction, stream: Stream, key: str) -> None:
+def record_rules(tx: Transaction, stream: Stream, key: str | None) -> None:
+    """None leaves the stream to be judged again."""
     _update(tx, stream, judged_by=key)
 
 
-def set_against(tx: Transaction, stream: Stream, target: str | None, build_id: int | None) -> None:
+def set_against(
+    tx: Transaction, stream: Stream, target: str | None, build_id: int | None, *, is_cluster: bool
+) -> None:
     """Leaves the stream to be judged again."""
-    _update(tx, stream, against=target, against_id=build_id, judged_by=None)
+    _update(
+        tx,
+        stream,
+        against=target,
+        against_id=build_id,
+        against_is_cluster=is_cluster,
+        judged_by=None,
+    )
+
+
+def set_severities(
+    tx: Transaction, stream: Stream, severities: Mapping[str, Severity], now: datetime
+) -> None:
+    raised = (rule for rule, each in stream.severities.items() if each is Severity.ERROR)
+    ended = {rule: now for rule in raised if severities.get(rule) is not Severity.ERROR}
+    until = {rule: at.isoformat() for rule, at in {**stream.raised_until, **ended}.items()}
+    _update(tx, stream, severities=dict(severities), raised_until=until)
 
 
 def _update(tx: Transaction, stream: Stream, **values: object) -> None:

@@ -210,10 +210,12 @@ class WaiverPath(Input):
 
 class NewWaiver(Input):
     release: ReleaseName
-    crd: Text
-    check: Text
+    crd: Text | None = Field(default=None, description="A glob. Needed unless `cause` is given.")
+    check: Text | None = Field(default=None, description="Needed unless `cause` is given.")
     reason: Text
     until: Until = None
+    cause: Text | list[Text] = Field(default=[], description="Only today's findings of these.")
+    path: Text | None = Field(default=None, description="Only today's findings at this glob.")
 
 
 @waiver_routes.get("/waivers", responses={200: views.Waivers})

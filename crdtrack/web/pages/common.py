@@ -18,6 +18,7 @@ from crdtrack.bugs.evidence import may_write
 from crdtrack.history.policy.wording import name_changes
 from crdtrack.model.bugs import LARGEST_BUG_ID, BugId, parse_bug_id
 from crdtrack.model.builds import Commit
+from crdtrack.model.causes import by_cause
 from crdtrack.model.errors import BadInput, CrdtrackError
 from crdtrack.model.people import Role
 from crdtrack.model.text import count, printable
@@ -111,6 +112,7 @@ def attempt(act: Callable[[], ResponseReturnValue], show: Callable[[], str]) -> 
 
 
 pages.add_app_template_filter(count, "counted")
+pages.add_app_template_filter(by_cause)
 pages.add_app_template_filter(name_changes)
 pages.add_app_template_filter(printable)
 pages.add_app_template_filter(term)

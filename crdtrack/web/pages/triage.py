@@ -152,8 +152,9 @@ def waive_failure(failure_id: int) -> ResponseReturnValue:
     def act() -> ResponseReturnValue:
         view = show_failure(service(), caller(), failure_id)
         release, until = f"{view.product}/{view.release}", _day(typed("until"))
-        waiver = waive(service(), caller(), release, view.crd, view.check, typed("reason"), until)
-        message = f"It is waived {term(waiver.expires_at)}."
+        terms = typed("reason"), until, typed("cause")
+        waiver = waive(service(), caller(), release, view.crd, view.check, *terms)
+        message = f"It is waived {term(waiver.expires_at, view.check)}."
         return done(message, "pages.failure", failure_id=failure_id)
 
     return attempt(act, lambda: failure(failure_id))
