@@ -22,6 +22,7 @@ from crdtrack.model.errors import BadInput, Conflict, Forbidden, Refused, Unreac
 from crdtrack.model.history import StreamHistory
 from crdtrack.model.manifests import Manifests, OriginKind, ReleaseImage
 from crdtrack.model.messages import MessageType
+from crdtrack.model.network import hide_secrets
 from crdtrack.model.people import ANONYMOUS, Actor, Role
 from crdtrack.model.releases import Release
 from crdtrack.model.writes import Action, WriteState
@@ -155,6 +156,7 @@ def _write_now(
 
 def add_broken(service: Service, actor: Actor, bug_id: BugId, target: str) -> None:
     """Stores nothing unless the target is older than the release's builds and fails a link."""
+    target = hide_secrets(target)
     if not actor.is_local:
         _require_configured_repository(service, target)
     with service.database.read() as tx:
@@ -218,11 +220,13 @@ def _require_no_newer_bundle(
 
 def _read_commit(target: str) -> tuple[str, Manifests]:
     """A branch moves on, so the evidence names the commit."""
+    from crdtrack.sources.source_trees import applied_files
     from crdtrack.sources.targets.git import pin_git
 
     pinned, commit = pin_git(target)
     origin = ReleaseImage(f"commit {commit[:12]}", commit, None, None, None)
-    return pinned, replace(read_target(pinned), image=origin)
+    found = read_target(pinned)
+    return pinned, replace(found, files=tuple(applied_files(found)), image=origin)
 
 
 def _read_image(service: Service, settings: StreamConfig, target: str) -> tuple[str, Manifests]:

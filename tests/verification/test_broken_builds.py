@@ -64,6 +64,18 @@ def test_a_commit_supplies_it_as_evidence_from_source(world, bug, monkeypatch):
     assert reproduced(world, comment) == [1, 0]
 
 
+def test_a_crd_that_its_kustomization_mends_is_not_broken(world, bug, monkeypatch):
+    seal_git(monkeypatch, world.folder)
+    monkeypatch.chdir(new_repository(world.folder / "source"))
+    patch = "- {op: add, path: /spec/versions/0/schema/openAPIV3Schema/description, value: W.}"
+    top = "resources: [crd.yaml]\npatches: [{path: patch.yaml, target: {name: widgets.*}}]"
+    commit({"crd.yaml": as_yaml(bad()), "patch.yaml": patch, "kustomization.yaml": top})
+
+    command = world.run("bug", "verify", bug, "--broken", "git:.@main")
+
+    assert (command.status, "no link fails there" in command.stderr) == (2, True)
+
+
 def test_a_target_that_proves_nothing_is_turned_down_and_leaves_no_trace(world, bug):
     (world.folder / "crd.yaml").write_bytes(as_yaml(bad()))
     for target, saying in {

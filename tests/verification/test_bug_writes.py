@@ -7,8 +7,8 @@ import pytest
 from crdtrack.history.jobs.polling import follow_streams
 from crdtrack.scheduler.jobs import deliver, queue_writes
 from crdtrack.service.tally import Tally
-from crdtrack.verification.jobs import settling as bug_writes
 from crdtrack.verification.actions import link_bug, verify_bug
+from crdtrack.verification.jobs import settling as bug_writes
 from crdtrack.verification.views import show_bug
 from tests.support.reuse import set_up_once
 from tests.support.world import GADGETS, QE, WIDGETS, bad, ci, good, nightly
