@@ -10,9 +10,13 @@ from typing import Any
 from sqlalchemy import Row, delete, insert, select
 
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import (
+    row_with,
+    rows_with,
+)
 from crdtrack.db.tables.bugs import bugs
 from crdtrack.db.tables.service import sessions, signing_keys, tokens
-from crdtrack.db.values import BUG, batches, insert_row
+from crdtrack.db.values import BUG, insert_row
 from crdtrack.model.bugs import Bug, BugId
 from crdtrack.model.people import Actor, Role
 
@@ -55,12 +59,12 @@ def remove_token(tx: Transaction, name: str) -> None:
 
 
 def token_named(tx: Transaction, name: str) -> Token | None:
-    row = tx.execute(select(tokens).where(tokens.c.name == name)).first()
+    row = row_with(tx, tokens.c.name, name)
     return _token(row) if row else None
 
 
 def token_with_secret(tx: Transaction, secret: str) -> Token | None:
-    row = tx.execute(select(tokens).where(tokens.c.hash == hash_secret(secret))).first()
+    row = row_with(tx, tokens.c.hash, hash_secret(secret))
     return _token(row) if row else None
 
 
@@ -94,9 +98,8 @@ def add_session(tx: Transaction, actor: Actor, expires_at: datetime, token: int 
 
 
 def session_owner(tx: Transaction, secret: str, now: datetime) -> Actor | None:
-    live = select(sessions).where(sessions.c.expires_at > now)
-    row = tx.execute(live.where(sessions.c.hash == hash_secret(secret))).first()
-    return actor_of(row) if row else None
+    row = row_with(tx, sessions.c.hash, hash_secret(secret))
+    return actor_of(row) if row and row.expires_at > now else None
 
 
 def remove_session(tx: Transaction, secret: str) -> None:
@@ -108,10 +111,8 @@ def remove_expired_sessions(tx: Transaction, now: datetime) -> None:
 
 
 def cookie_key(tx: Transaction) -> str | None:
-    found: str | None = tx.scalar(
-        select(signing_keys.c.secret).where(signing_keys.c.purpose == _COOKIES)
-    )
-    return found
+    row = row_with(tx, signing_keys.c.purpose, _COOKIES)
+    return row.secret if row else None
 
 
 def add_cookie_key(tx: Transaction) -> str:
@@ -126,5 +127,4 @@ def hidden_from(tx: Transaction, reader: Actor, bug_ids: Iterable[BugId | None])
 
 
 def mirrored_among(tx: Transaction, bug_ids: Iterable[BugId]) -> list[Bug]:
-    queries = (select(bugs.c.fields).where(bugs.c.id.in_(batch)) for batch in batches(bug_ids))
-    return [BUG.load(fields) for query in queries for fields in tx.scalars(query)]
+    return [BUG.load(row.fields) for row in rows_with(tx, bugs.c.id, bug_ids)]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, case, delete, exists, select, update
+from sqlalchemy import Row, Select, case, delete, exists, select, update
 
 from crdtrack.advisories.policy.values import (
     Advisory,
@@ -19,6 +19,13 @@ from crdtrack.advisories.policy.values import (
 )
 from crdtrack.bugs.store.links import follow
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import (
+    delete_with,
+    rows_with,
+    run,
+    run_in_batches,
+    update_with,
+)
 from crdtrack.db.tables.advisories import (
     advisories,
     advisory_bugs,
@@ -30,7 +37,6 @@ from crdtrack.db.tables.bugs import bugs
 from crdtrack.db.tables.history import failures
 from crdtrack.db.tables.service import unconfirmed_restores
 from crdtrack.db.values import (
-    batches,
     in_tracker,
     insert_row,
     insert_rows,
@@ -58,6 +64,10 @@ _READINESS = case(
     ),
     else_=advisories.c.readiness,
 )
+_ADVISORIES = select(
+    *(column for column in advisories.c if column.name not in ("report", "readiness")),
+    _READINESS.label("readiness"),
+)
 
 
 def save_advisory(tx: Transaction, advisory: Advisory) -> Advisory:
@@ -73,12 +83,12 @@ def save_advisory(tx: Transaction, advisory: Advisory) -> Advisory:
         "shipped_at": advisory.shipped_at,
     }
     if advisory.id:
-        tx.execute(update(advisories).where(advisories.c.id == advisory.id).values(values))
+        update_with(tx, advisories.c.id, [advisory.id], **values)
     else:
         advisory = replace(advisory, id=insert_row(tx, advisories, **values, **vars(Answer())))
     owner = {"advisory_id": advisory.id}
     for table in (advisory_names, advisory_bugs):
-        tx.execute(delete(table).where(matching(table, **owner)))
+        delete_with(tx, table.c.advisory_id, [advisory.id])
     names = {name_key(name): name for name in (*advisory.former_names, advisory.name)}
     rows = ({**owner, "key": key, "name": name} for key, name in names.items())
     insert_rows(tx, advisory_names, rows)
@@ -105,21 +115,24 @@ def list_advisories(
     limit: int | None = None,
 ) -> list[Advisory]:
     """`name` is any spelling of any name that one has had."""
-    stored = (column for column in advisories.c if column.name not in ("report", "readiness"))
-    query = select(*stored, _READINESS.label("readiness")).where(
-        matching(advisories, id=advisory_id, errata_id=errata_id, state=state),
-        matching(advisories, **release_columns(release)),
-        advisories.c.id > after,
-    )
-    if readiness is not None:
-        query = query.where(_READINESS.in_([readiness]))
-    if name is not None:
-        named = select(advisory_names.c.advisory_id).where(advisory_names.c.key == name_key(name))
-        query = query.where(advisories.c.id.in_(named))
-    if bug is not None:
-        listing = select(advisory_bugs.c.advisory_id).where(advisory_bugs.c.bug_id == bug)
-        query = query.where(advisories.c.id.in_(listing))
-    rows: Sequence[Any] = tx.execute(query.order_by(advisories.c.id).limit(limit)).all()
+
+    def query() -> Select[Any]:
+        found = _ADVISORIES.where(
+            matching(advisories, id=advisory_id, errata_id=errata_id, state=state),
+            matching(advisories, **release_columns(release)),
+            advisories.c.id > after,
+        )
+        if readiness is not None:
+            found = found.where(_READINESS.in_([readiness]))
+        if name is not None:
+            named = select(advisory_names.c.advisory_id).filter_by(key=name_key(name))
+            found = found.where(advisories.c.id.in_(named))
+        if bug is not None:
+            listing = select(advisory_bugs.c.advisory_id).filter_by(bug_id=bug)
+            found = found.where(advisories.c.id.in_(listing))
+        return found.order_by(advisories.c.id).limit(limit)
+
+    rows: Sequence[Any] = run(tx, query).all()
     ids = [row.id for row in rows]
     names, listed = _rows_of(tx, advisory_names, ids), _rows_of(tx, advisory_bugs, ids)
     return [_advisory(row, names[row.id], listed[row.id]) for row in rows]
@@ -136,12 +149,11 @@ def search_advisories(tx: Transaction, text: str, most: int) -> list[str]:
 
 
 def save_answer(tx: Transaction, advisory_id: int, answer: Answer, report: Any) -> None:
-    named = update(advisories).where(advisories.c.id == advisory_id)
-    tx.execute(named.values(**vars(answer), report=report))
+    update_with(tx, advisories.c.id, [advisory_id], **vars(answer), report=report)
 
 
 def load_report(tx: Transaction, advisory_id: int) -> Any:
-    return tx.scalar(select(advisories.c.report).where(advisories.c.id == advisory_id))
+    return run(tx, lambda key: select(advisories.c.report).filter_by(id=key), advisory_id).scalar()
 
 
 def attestations_of(tx: Transaction, advisory_id: int) -> dict[BugId, Attestation]:
@@ -169,8 +181,10 @@ def is_in_an_advisory(tx: Transaction, bug_id: BugId) -> bool:
 
 
 def unattached_among(tx: Transaction, bug_ids: Iterable[BugId]) -> list[BugId]:
-    query = select(bugs.c.id).where(~_ATTACHED).order_by(bugs.c.id)
-    return [b for batch in batches(bug_ids) for b in tx.scalars(query.where(bugs.c.id.in_(batch)))]
+    def query(ids: list[BugId]) -> Select[Any]:
+        return select(bugs.c.id).where(~_ATTACHED, bugs.c.id.in_(ids)).order_by(bugs.c.id)
+
+    return [bug_id for (bug_id,) in run_in_batches(tx, query, bug_ids)]
 
 
 def unattached_in(tx: Transaction, tracker: str, statuses: Collection[str]) -> list[BugId]:
@@ -180,10 +194,8 @@ def unattached_in(tx: Transaction, tracker: str, statuses: Collection[str]) -> l
 
 def _rows_of(tx: Transaction, table: Any, ids: Iterable[int]) -> dict[int, list[Row[Any]]]:
     found = defaultdict(list)
-    for batch in batches(ids):
-        query = select(table).where(table.c.advisory_id.in_(batch))
-        for row in tx.execute(query.order_by(*table.primary_key)):
-            found[row.advisory_id].append(row)
+    for row in rows_with(tx, table.c.advisory_id, ids):
+        found[row.advisory_id].append(row)
     return found
 
 
@@ -260,18 +272,23 @@ def list_waivers(
     after: int = 0,
     limit: int | None = None,
 ) -> list[Waiver]:
-    query = (
-        select(waivers, *failures.c["product", "release", "crd", "check"])
-        .join_from(waivers, failures)
-        .where(matching(failures, crd=crd, check=check, **release_columns(release)))
-        .where(matching(waivers, id=waiver_id), waivers.c.id > after)
-    )
-    if crds is not None:
-        query = query.where(failures.c.crd.in_(crds))
-    if active_at:
-        # As a subquery, it gets SQLite to use the index instead of walking them in order.
-        unexpired = select(waivers.c.id).where(waivers.c.expires_at > active_at).correlate(None)
-        query = query.where(waivers.c.revoked_at.is_(None), waivers.c.id.in_(unexpired))
+    by_crds, by_time = crds is not None, active_at is not None
+
+    def query(its_crds: list[str], at: datetime) -> Select[Any]:
+        found = (
+            select(waivers, *failures.c["product", "release", "crd", "check"])
+            .join_from(waivers, failures)
+            .where(matching(failures, crd=crd, check=check, **release_columns(release)))
+            .where(matching(waivers, id=waiver_id), waivers.c.id > after)
+        )
+        if by_crds:
+            found = found.where(failures.c.crd.in_(its_crds))
+        if by_time:
+            # As a subquery, it gets SQLite to use the index instead of walking them in order.
+            unexpired = select(waivers.c.id).where(waivers.c.expires_at > at).correlate(None)
+            found = found.where(waivers.c.revoked_at.is_(None), waivers.c.id.in_(unexpired))
+        return found.order_by(waivers.c.id).limit(limit)
+
     return [
         Waiver(
             id=row.id,
@@ -285,5 +302,5 @@ def list_waivers(
             revoked_by=row.revoked_by,
             revoked_at=row.revoked_at,
         )
-        for row in tx.execute(query.order_by(waivers.c.id).limit(limit))
+        for row in run(tx, query, list(crds or ()), active_at).all()
     ]

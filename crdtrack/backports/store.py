@@ -3,12 +3,16 @@
 from collections.abc import Iterable
 from datetime import date
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete
 
 from crdtrack.backports.policy import Decline
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import (
+    row_with,
+    rows_with,
+)
 from crdtrack.db.tables.bugs import backport_digests, declines
-from crdtrack.db.values import batches, insert_rows, matching, release_columns, release_of
+from crdtrack.db.values import insert_rows, matching, release_columns, release_of
 from crdtrack.model.bugs import BugId
 
 
@@ -24,16 +28,13 @@ def delete_decline(tx: Transaction, decline: Decline) -> None:
 
 
 def declines_of(tx: Transaction, bug_ids: Iterable[BugId]) -> list[Decline]:
-    query = select(declines).order_by(declines.c.declined_at, declines.c.bug_id)
-    return [
-        Decline(row.bug_id, release_of(row), row.author, row.reason, row.declined_at)
-        for batch in batches(bug_ids)
-        for row in tx.execute(query.where(declines.c.bug_id.in_(batch)))
-    ]
+    rows = rows_with(tx, declines.c.bug_id, bug_ids)
+    found = (Decline(r.bug_id, release_of(r), r.author, r.reason, r.declined_at) for r in rows)
+    return sorted(found, key=lambda decline: decline.declined_at)
 
 
 def has_digest(tx: Transaction, day: date) -> bool:
-    return tx.scalar(select(backport_digests).filter_by(day=day.isoformat())) is not None
+    return row_with(tx, backport_digests.c.day, day.isoformat()) is not None
 
 
 def note_digest(tx: Transaction, day: date) -> None:

@@ -11,7 +11,17 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, CursorResult, Executable, Row, bindparam
+from sqlalchemy import (
+    Column,
+    Connection,
+    CursorResult,
+    Executable,
+    Row,
+    bindparam,
+    delete,
+    select,
+    update,
+)
 
 T = TypeVar("T")
 AnyRow = Row[*tuple[Any, ...]]
@@ -50,6 +60,27 @@ def run_in_batches(
         result = run(tx, build, batch, *values, **columns)
         rows += result.all() if result.returns_rows else ()
     return rows
+
+
+def row_with(tx: Connection, column: Column[Any], value: object) -> AnyRow | None:
+    return run(tx, lambda key: select(column.table).where(column == key), value).first()
+
+
+def rows_with(tx: Connection, column: Column[Any], values: Iterable[Any]) -> list[AnyRow]:
+    """Whole rows. Those with one value are in the order of the table's key."""
+
+    def query(some: list[Any]) -> Executable:
+        return select(column.table).where(column.in_(some)).order_by(*column.table.primary_key)
+
+    return run_in_batches(tx, query, values)
+
+
+def update_with(tx: Connection, column: Column[Any], values: Iterable[Any], /, **new: Any) -> None:
+    run_in_batches(tx, lambda some: update(column.table).where(column.in_(some)), values, **new)
+
+
+def delete_with(tx: Connection, column: Column[Any], values: Iterable[Any]) -> None:
+    run_in_batches(tx, lambda some: delete(column.table).where(column.in_(some)), values)
 
 
 def batches(values: Iterable[T]) -> Iterator[list[T]]:

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
@@ -14,6 +14,7 @@ from sqlalchemy import (
     Select,
     Table,
     Text,
+    Update,
     and_,
     bindparam,
     false,
@@ -27,6 +28,10 @@ from sqlalchemy import (
 )
 
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import (
+    batches,
+    run,
+)
 from crdtrack.model.bugs import Bug
 from crdtrack.model.history import Subject
 from crdtrack.model.releases import Release
@@ -34,7 +39,6 @@ from crdtrack.model.releases import Release
 T = TypeVar("T")
 
 PARTS_PER_UNION = 200  # SQLite takes 500.
-_PARAMETERS_PER_QUERY = 5000
 
 
 class Codec(Generic[T]):
@@ -57,26 +61,28 @@ def hash_of(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def batches(values: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(values)
-    while batch := list(islice(remaining, _PARAMETERS_PER_QUERY)):
-        yield batch
-
-
 def insert_row(tx: Transaction, table: Table, **values: Any) -> int:
-    row_id: int = tx.execute(insert(table).values(values).returning(table.c.id)).scalar_one()
+    row_id: int = run(tx, lambda: insert(table).returning(table.c.id), **values).scalar_one()
     return row_id
+
+
+_insert = cache(insert)
 
 
 def insert_rows(tx: Transaction, table: Table, rows: Iterable[dict[str, Any]]) -> None:
     for batch in batches(rows):
-        tx.execute(insert(table), batch)
+        tx.execute(_insert(table), batch)
 
 
 def upsert(tx: Transaction, table: Table, identity: dict[str, Any], **values: Any) -> None:
     """Update the row with this identity, or add it. Writers take turns, so there is no race."""
-    if not tx.execute(update(table).filter_by(**identity).values(values)).rowcount:
-        tx.execute(insert(table).values({**identity, **values}))
+    names = tuple(identity)
+
+    def change(*key: object) -> Update:
+        return update(table).filter_by(**dict(zip(names, key, strict=True)))
+
+    if not run(tx, change, *identity.values(), **values).rowcount:
+        insert_rows(tx, table, [identity | values])
 
 
 def matching(table: Any, **values: Any) -> ColumnElement[bool]:

@@ -3,11 +3,14 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete
 
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import (
+    rows_with,
+)
 from crdtrack.db.tables.history import changelogs, landed_pulls
-from crdtrack.db.values import Codec, batches, insert_rows
+from crdtrack.db.values import Codec, insert_rows
 from crdtrack.history.store.builds import builds_by_id
 from crdtrack.model.bugs import Bug, BugId
 from crdtrack.model.builds import Build, Commit
@@ -40,11 +43,7 @@ def save_changelog(
 
 
 def load_changelogs(tx: Transaction, build_ids: Collection[int]) -> dict[int, Changelog]:
-    rows = [
-        row
-        for batch in batches(build_ids)
-        for row in tx.execute(select(changelogs).where(changelogs.c.build_id.in_(batch)))
-    ]
+    rows = rows_with(tx, changelogs.c.build_id, build_ids)
     starts = builds_by_id(tx, [row.since_id for row in rows])
     return {
         row.build_id: Changelog(starts[row.since_id], _COMMITS.load(row.commits), row.attempts)
@@ -61,8 +60,7 @@ def builds_with_pulls(
     rows = {
         (row.pull_request, row.bug, row.build_id)
         for column, values in ((c.bug, [bug.id for bug in bugs]), (c.pull_request, attached))
-        for batch in batches(values)
-        for row in tx.execute(select(landed_pulls).where(column.in_(batch)))
+        for row in rows_with(tx, column, values)
     }
     builds = builds_by_id(tx, [build_id for *_, build_id in rows])
 

@@ -7,15 +7,29 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Table, delete, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Row,
+    Select,
+    Table,
+    delete,
+    insert,
+    select,
+    update,
+)
 
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import (
+    row_with,
+    rows_with,
+    run,
+    run_in_batches,
+)
 from crdtrack.db.tables import history as history_tables
 from crdtrack.db.tables.bugs import links
 from crdtrack.db.tables.history import bases, builds, expectations
 from crdtrack.db.values import (
     Codec,
-    batches,
     distinct_by_index,
     hash_of,
     insert_row,
@@ -52,12 +66,10 @@ def content_hash(crd: Crd) -> str:
 
 
 def known_files(tx: Transaction, hashes: Iterable[str]) -> dict[str, tuple[StoredCrd, ...]]:
-    files = history_tables.parsed_files
-    query = select(files).where(files.c.reader_version == READER_VERSION)
     return {
         row.hash: _STORED_CRDS.load(row.crds)
-        for batch in batches(hashes)
-        for row in tx.execute(query.where(files.c.hash.in_(batch)))
+        for row in rows_with(tx, history_tables.parsed_files.c.hash, hashes)
+        if row.reader_version == READER_VERSION
     }
 
 
@@ -70,19 +82,15 @@ def save_files(tx: Transaction, files: Mapping[str, tuple[StoredCrd, ...]]) -> N
 
 
 def load_crds(tx: Transaction, hashes: Iterable[str]) -> dict[str, Crd]:
-    return {
-        row.hash: Crd(json.loads(zlib.decompress(row.document)))
-        for batch in batches(hashes)
-        for row in tx.execute(
-            select(history_tables.contents).where(history_tables.contents.c.hash.in_(batch))
-        )
-    }
+    rows = rows_with(tx, history_tables.contents.c.hash, hashes)
+    return {row.hash: Crd(json.loads(zlib.decompress(row.document))) for row in rows}
 
 
 def save_crds(tx: Transaction, crds: Mapping[str, Crd]) -> None:
     column = history_tables.contents.c.hash
     known = {
-        h for batch in batches(crds) for h in tx.scalars(select(column).where(column.in_(batch)))
+        key
+        for (key,) in run_in_batches(tx, lambda some: select(column).where(column.in_(some)), crds)
     }
     rows = (_content_row(key, crd) for key, crd in crds.items() if key not in known)
     insert_rows(tx, history_tables.contents, rows)
@@ -107,14 +115,13 @@ def crd_names(tx: Transaction) -> set[str]:
 
 
 def already_judged(tx: Transaction, contents: Iterable[str]) -> set[tuple[JudgedInput, Basis]]:
-    c = history_tables.judgements.c
-    query = select(*c[*JudgedInput._fields, *Basis._fields])
+    def query(some: list[str]) -> Select[Any]:
+        c = history_tables.judgements.c
+        return select(*c[*JudgedInput._fields, *Basis._fields]).where(c.content.in_(some))
+
     width = len(JudgedInput._fields)
-    return {
-        (JudgedInput(*row[:width]), Basis(*row[width:]))
-        for batch in batches(contents)
-        for row in tx.execute(query.where(c.content.in_(batch)))
-    }
+    rows = run_in_batches(tx, query, contents)
+    return {(JudgedInput(*row[:width]), Basis(*row[width:])) for row in rows}
 
 
 def save_judgements(
@@ -155,10 +162,8 @@ def save_inventory(tx: Transaction, entries: Collection[InventoryEntry]) -> int:
 
 def load_inventory(tx: Transaction, inventory_id: int) -> list[InventoryEntry]:
     """The build's own entries, without those that its stream's `against` build gave rise to."""
-    c = history_tables.entries.c
-    own = (c.inventory_id == inventory_id) & (c.purpose != Purpose.MISSED)
-    query = select(history_tables.entries).where(own).order_by(c.id)
-    return [entry_of(row) for row in tx.execute(query)]
+    rows = rows_with(tx, history_tables.entries.c.inventory_id, [inventory_id])
+    return [entry_of(row) for row in rows if row.purpose != Purpose.MISSED]
 
 
 def entry_of(row: Row[Any]) -> InventoryEntry:
@@ -184,10 +189,10 @@ def _save_shared_set(
     tx: Transaction, sets: Table, members: Table, set_column: str, rows: Sequence[dict[str, Any]]
 ) -> int:
     key = hash_of(rows)
-    set_id: int | None = tx.scalar(select(sets.c.id).where(sets.c.hash == key))
-    if set_id is None:
-        set_id = insert_row(tx, sets, hash=key)
-        insert_rows(tx, members, ({set_column: set_id, **row} for row in rows))
+    if known := row_with(tx, sets.c.hash, key):
+        return int(known.id)
+    set_id = insert_row(tx, sets, hash=key)
+    insert_rows(tx, members, ({set_column: set_id, **row} for row in rows))
     return set_id
 
 
@@ -203,13 +208,17 @@ class BuildGroup:
 
 def groups_of(tx: Transaction, stream: Stream) -> set[BuildGroup]:
     """Its scanned builds, and its `against` build."""
-    query = select(*builds.c["inventory_id", "ruleset_id", "kubernetes"]).distinct()
+
+    def query(stream_id: int, against_id: int) -> Select[Any]:
+        keys = builds.c["inventory_id", "ruleset_id", "kubernetes"]
+        is_its = (builds.c.stream_id == stream_id) | (builds.c.id == against_id)
+        groups = select(*keys, builds.c.stream_id.is_(None)).distinct()
+        return groups.where(is_its, builds.c.ruleset_id.is_not(None))
+
+    rows = run(tx, query, stream.id, stream.against_id).all()
     return {
         BuildGroup(inventory_id, ruleset_id, KubernetesVersion.parse(kubernetes), is_against)
-        for is_against in (False, True)
-        for inventory_id, ruleset_id, kubernetes in tx.execute(
-            query.where(_of(stream, is_against), builds.c.ruleset_id.is_not(None))
-        )
+        for inventory_id, ruleset_id, kubernetes, is_against in rows
     }
 
 
@@ -269,7 +278,7 @@ class StoredExpectation:
 
 
 def list_expectations(tx: Transaction) -> list[StoredExpectation]:
-    rows = tx.execute(select(expectations).order_by(expectations.c.name))
+    rows = run(tx, lambda: select(expectations).order_by(expectations.c.name)).all()
     return [StoredExpectation(**row._asdict()) for row in rows]
 
 
