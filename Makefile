@@ -17,7 +17,7 @@ demo: $(INSTALLED)  ## Play the story, then keep serving. ARGS=--once exits inst
 	@$(BIN)/crdtrack demo $(ARGS)
 
 test: $(INSTALLED_DEV)  ## Every test that needs nothing but Python and git.
-	$(BIN)/pytest -q -n auto -m "not (shared or server or packaging)" $(ARGS)
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not (shared or server or packaging)" $(ARGS)
 
 test-postgres: $(INSTALLED_DEV)  ## The database and the features again, on a PostgreSQL server of their own.
 	$(BIN)/pytest -q -n auto --postgres -m "not (shared or server or packaging)" $(POSTGRES_TESTS) $(ARGS)

@@ -8,11 +8,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support.set_up_costs import cut_set_up_costs
+from tests.support.set_up_costs import cut_set_up_costs, how_many
 
 cut_set_up_costs()
 gc.set_threshold(100_000)  # As the command does.
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=how_many(60), database=None
+)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent

@@ -28,6 +28,7 @@ from crdtrack.model.history import FIDELITY, Subject
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Variant
 from tests.support.cases import LINK, RELEASE, SITE, SUBJECT, altered, ci, day, history, nightly
+from tests.support.set_up_costs import how_many
 
 NOW = day(20)
 STALE, RETIRED = Freshness.STALE, Freshness.RETIRED
@@ -498,7 +499,7 @@ def _less_readable(case):
                 yield replace(case, history=less, candidate=choose_candidate(streams))
 
 
-@settings(max_examples=300)
+@settings(max_examples=how_many(300))
 @given(
     TIMELINES,
     TIMELINES,

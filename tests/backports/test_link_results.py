@@ -19,6 +19,7 @@ from crdtrack.model.bugs import Link
 from crdtrack.model.history import Subject
 from crdtrack.model.people import SERVICE
 from crdtrack.scheduler.actions import discard_build
+from tests.support.set_up_costs import how_many
 from tests.support.world import (
     GADGETS,
     WIDGETS,
@@ -76,7 +77,7 @@ def check_runs(tx, history):
             assert (run.results if run else ()) == sheet.get(subject, ())
 
 
-@settings(max_examples=6)
+@settings(max_examples=how_many(6))
 @given(BUILDS, st.booleans())
 @example({1: ("nightly", "bad preview", False), 2: ("nightly", "default alone", False)}, False)
 @example({day: ("ci", s, False) for day, s in enumerate(["bad", "absent", "bad"], 1)}, False)

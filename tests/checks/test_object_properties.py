@@ -19,6 +19,7 @@ from crdtrack.offline.loaded import LoadedCrd
 from crdtrack.schema.crd import Crd, to_v1
 from tests.support.crds import NAME, root, v1, v1beta1, version
 from tests.support.objects import VALUES
+from tests.support.set_up_costs import how_many
 
 KUBERNETES = st.sampled_from(["1.13", "1.16", "1.21", "1.36"]).map(KubernetesVersion.parse)
 WORDS = st.sampled_from(
@@ -87,7 +88,7 @@ def test_a_crd_is_faithful_to_itself_and_to_its_v1_form(case, kubernetes):
         assert (judgement.outcome, judgement.findings) == (Outcome.PASS, ())
 
 
-@settings(max_examples=200)
+@settings(max_examples=how_many(200))
 @given(cases(), KUBERNETES, st.data())
 def test_no_value_in_a_crd_makes_anything_raise(case, kubernetes, data):
     whole, crd = Crd(case[0]), Crd(damaged(data, case[0]))
@@ -102,7 +103,7 @@ def test_no_value_in_a_crd_makes_anything_raise(case, kubernetes, data):
         assert as_text(explanation, recursive=True) or explanation.causes
 
 
-@settings(max_examples=200)
+@settings(max_examples=how_many(200))
 @given(cases(), KUBERNETES, st.data())
 def test_no_value_in_an_expectation_makes_it_raise(case, kubernetes, data):
     with suppress(BadInput):

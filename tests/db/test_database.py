@@ -1,9 +1,8 @@
 import resource
 import sys
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
-from multiprocessing import get_context
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -27,7 +26,6 @@ AUDIT = metadata.tables["audit"]
 def prepare(url):
     with closing(Database(url)) as database:
         database.prepare()
-    return True
 
 
 def record(tx, action):
@@ -45,8 +43,17 @@ def test_the_migrations_build_exactly_the_tables_that_the_code_expects(database)
 
 
 def test_processes_that_start_together_create_one_database(url):
-    with ProcessPoolExecutor(3, mp_context=get_context("spawn")) as pool:
-        assert all(pool.map(prepare, [url] * 3))
+    script = (
+        "import sys; from crdtrack.db.database import Database; Database(sys.argv[1]).prepare()"
+    )
+
+    def start(_):
+        return crdtrack("-c", script, url, command=[sys.executable])
+
+    with ThreadPoolExecutor(3) as pool:
+        assert [(each.returncode, each.stderr) for each in pool.map(start, range(3))] == [
+            (0, "")
+        ] * 3
 
 
 def test_what_a_writer_reads_stays_true_until_it_commits(database):

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.set_up_costs import how_many
 from tests.support.world import GADGETS, World, bad, good, nightly, stream
 
 CRDS = {"good": good(), "good again": good(1), "bad": bad(), "worse": bad(1), "absent": None}
@@ -33,7 +34,7 @@ def expected_loss(states):
     return expected(states[:first] + since)
 
 
-@settings(max_examples=25)
+@settings(max_examples=how_many(25))
 @given(st.lists(st.sampled_from(list(CRDS)), min_size=2, max_size=6), st.randoms())
 def test_history_is_the_same_in_whatever_order_builds_arrive(tmp_path_factory, states, random):
     arrivals = list(enumerate(states, start=1))

@@ -16,6 +16,13 @@ from werkzeug.routing import Rule
 
 from crdtrack.db import database
 
+_IS_THOROUGH = bool(os.environ.get("CRDTRACK_THOROUGH"))
+
+
+def how_many(full):
+    """How many cases a seeded test tries: a quarter, unless CRDTRACK_THOROUGH is set, as in CI."""
+    return full if _IS_THOROUGH else max(full // 4, 2)
+
 
 class _Statements(dict):
     """SQLAlchemy's keys start with the engine's own dialect object. Here its class will do."""

@@ -11,6 +11,7 @@ from crdtrack.model.bugs import Bug, BugAccess, BugQuery
 from crdtrack.model.errors import Refused, Unreachable
 from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
 from tests.support.bugzilla import FaultyProxy
+from tests.support.set_up_costs import how_many
 from tests.support.shortcuts import Reply
 from tests.support.standin import Person, StandIn
 
@@ -35,7 +36,7 @@ def twenty():
         tracker.close()
 
 
-@settings(max_examples=25)
+@settings(max_examples=how_many(25))
 @given(st.sets(st.integers(1, 23)))
 def test_reading_some_takes_three_requests_at_most_and_always_gets_on(twenty, wanted):
     tracker, proxy = twenty

@@ -27,6 +27,7 @@ from tests.checks.admission.samples import SAMPLES
 from tests.checks.judging import judge, rules
 from tests.checks.test_catalog import VERSIONS, places
 from tests.support.crds import field, root, v1, v1beta1, version
+from tests.support.set_up_costs import how_many
 
 WORDS = st.sampled_from(
     [*schema_keywords(eras.NEWEST), "object", "array", "map", "set", "metadata", "k", ""]
@@ -200,7 +201,7 @@ def test_no_odd_value_in_any_position_raises(name):
         container[key] = original
 
 
-@settings(max_examples=150)
+@settings(max_examples=how_many(150))
 @given(name=st.sampled_from(list(SAMPLES)), data=st.data())
 def test_any_json_in_any_position_is_judged_by_behaviour_alone(name, data):
     document = deepcopy(sample(name))
