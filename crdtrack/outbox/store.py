@@ -6,9 +6,14 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Update, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, Select, Update, exists, func, or_, select, update
 
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import (
+    row_with,
+    rows_with,
+    run,
+)
 from crdtrack.db.tables.service import destinations, events, outbox
 from crdtrack.db.tables.service import destinations as destination_rows
 from crdtrack.db.values import insert_row, matching, upsert
@@ -27,8 +32,9 @@ def key_of(kind: MessageType, key: object) -> str:
     return f"{kind}:{key}"
 
 
-def holds(until: ColumnElement[datetime], now: datetime) -> ColumnElement[bool]:
-    return (until > now) & (until <= now + LONGEST_HOLD)
+def _holds(until: ColumnElement[datetime], now: datetime, latest: datetime) -> ColumnElement[bool]:
+    """`latest` is `LONGEST_HOLD` from now."""
+    return (until > now) & (until <= latest)
 
 
 def enqueue(
@@ -41,7 +47,8 @@ def enqueue(
 ) -> None:
     """Does nothing if this destination ever had a message of this type and key."""
     identity = {"key": key_of(kind, key), "destination": destination}
-    if tx.scalar(select(outbox.c.id).where(matching(outbox, **identity))) is None:
+    earlier = rows_with(tx, outbox.c.key, [identity["key"]])
+    if all(row.destination != destination for row in earlier):
         uid = f"msg_{uuid.uuid4().hex}"
         times = {"created_at": now, "queued_at": now, "due_at": now}
         insert_row(
@@ -67,18 +74,29 @@ def waiting(
 
     A destination that asked for a pause gets it, whatever `due_only` says.
     """
-    paused = select(destination_rows.c.name).where(holds(destination_rows.c.paused_until, now))
-    wanted = set(destinations).difference(tx.scalars(paused))
-    query = select(outbox.c.id, outbox.c.destination).where(_claimable(now)).order_by(outbox.c.id)
-    rows = tx.execute(query.where(~holds(outbox.c.due_at, now)) if due_only else query)
+
+    def query(*times: datetime) -> Select[Any]:
+        c = destination_rows.c
+        is_paused = exists().where(c.name == outbox.c.destination, _holds(c.paused_until, *times))
+        found = select(outbox.c.id, outbox.c.destination).where(_claimable(*times), ~is_paused)
+        return (found.where(~_holds(outbox.c.due_at, *times)) if due_only else found).order_by(
+            outbox.c.id
+        )
+
+    rows = run(tx, query, now, now + LONGEST_HOLD).all()
     # Not in SQL, where it would tempt the planner to walk a destination's whole history.
-    return [(row.id, row.destination) for row in rows if row.destination in wanted]
+    return [(row.id, row.destination) for row in rows if row.destination in destinations]
 
 
 def count_waiting(tx: Transaction, destination: str) -> int:
     """Those that were refused are left out, or a few that are stuck would stop all others."""
-    counted = func.count().filter(outbox.c.destination == destination, ~outbox.c.refused)
-    return tx.scalar(select(counted).where(_WAITS)) or 0
+
+    def query(name: str) -> Select[Any]:
+        return select(func.count().filter(outbox.c.destination == name, ~outbox.c.refused)).where(
+            _WAITS
+        )
+
+    return run(tx, query, destination).scalar() or 0
 
 
 def undelivered(tx: Transaction, kind: MessageType, key: object) -> dict[int, str | None]:
@@ -106,12 +124,12 @@ def ahead_of(tx: Transaction, message_id: int) -> list[int]:
 
 def claim(tx: Transaction, message_id: int, now: datetime) -> Message | None:
     """Take the lease, unless the message is done, held, or behind another write to its bug."""
-    claimed = (
-        update(outbox)
-        .where(outbox.c.id == message_id, _claimable(now))
-        .values(leased_until=now + LEASE, attempts=outbox.c.attempts + 1)
-    )
-    row = tx.execute(claimed.returning(*outbox.c)).first()
+
+    def claimed(key: int, *times: datetime) -> Update:
+        free = update(outbox).where(outbox.c.id == key, _claimable(*times))
+        return free.values(attempts=outbox.c.attempts + 1).returning(*outbox.c)
+
+    row = run(tx, claimed, message_id, now, now + LONGEST_HOLD, leased_until=now + LEASE).first()
     if row is None:
         return None
     return Message(
@@ -128,12 +146,12 @@ def claim(tx: Transaction, message_id: int, now: datetime) -> Message | None:
 
 def renew(tx: Transaction, message: Message, now: datetime) -> bool:
     """False if the lease has passed to someone else."""
-    return bool(tx.execute(_held(message).values(leased_until=now + LEASE)).rowcount)
+    return _update_held(tx, message, leased_until=now + LEASE)
 
 
 def remember(tx: Transaction, message: Message, **notes: str) -> None:
     """Add to the body, for the attempts that follow."""
-    tx.execute(_held(message).values(body=message.body | notes))
+    _update_held(tx, message, body=message.body | notes)
 
 
 def finish(tx: Transaction, message: Message, now: datetime, note: str | None = None) -> bool:
@@ -152,7 +170,7 @@ def put_off(
     tx: Transaction, message: Message, until: datetime, error: str, *, refused: bool
 ) -> None:
     values = {"due_at": until, "leased_until": None, "last_error": error, "refused": refused}
-    tx.execute(_held(message).values(**values, failures=message.failures + 1))
+    _update_held(tx, message, **values, failures=message.failures + 1)
 
 
 def requeue(tx: Transaction, destination: str, now: datetime, message_id: int | None) -> list[int]:
@@ -168,23 +186,25 @@ def requeue(tx: Transaction, destination: str, now: datetime, message_id: int | 
 def _end(
     tx: Transaction, message: Message, now: datetime, state: DeliveryState, note: str | None
 ) -> bool:
-    ended = _held(message).values(state=state, done_at=now, leased_until=None, last_error=note)
-    return bool(tx.execute(ended).rowcount)
+    return _update_held(tx, message, state=state, done_at=now, leased_until=None, last_error=note)
 
 
-def _claimable(now: datetime) -> ColumnElement[bool]:
-    free = or_(outbox.c.leased_until.is_(None), ~holds(outbox.c.leased_until, now))
+def _claimable(*times: datetime) -> ColumnElement[bool]:
+    free = or_(outbox.c.leased_until.is_(None), ~_holds(outbox.c.leased_until, *times))
     other = outbox.alias("other")
     is_behind = exists().where(
         other.c.bug == outbox.c.bug,
         other.c.state == DeliveryState.WAITING,
-        or_(other.c.id < outbox.c.id, holds(other.c.leased_until, now)),
+        or_(other.c.id < outbox.c.id, _holds(other.c.leased_until, *times)),
     )
     return _WAITS & free & ~is_behind
 
 
-def _held(message: Message) -> Update:
-    return update(outbox).where(matching(outbox, id=message.id, attempts=message.attempt), _WAITS)
+def _update_held(tx: Transaction, message: Message, **values: object) -> bool:
+    def held(key: int, attempt: int) -> Update:
+        return update(outbox).filter_by(id=key, attempts=attempt).where(_WAITS)
+
+    return bool(run(tx, held, message.id, message.attempt, **values).rowcount)
 
 
 @dataclass(frozen=True)
@@ -194,7 +214,7 @@ class RecordedEvent:
 
 
 def is_recorded(tx: Transaction, kind: MessageType, key: object) -> bool:
-    return tx.scalar(select(events.c.id).where(events.c.key == key_of(kind, key))) is not None
+    return row_with(tx, events.c.key, key_of(kind, key)) is not None
 
 
 def record_event(
@@ -331,8 +351,8 @@ def mark_gone(tx: Transaction, destination: str, url_hash: str | None) -> None:
 
 
 def is_paused(tx: Transaction, destination: str, now: datetime) -> bool:
-    paused = select(holds(destinations.c.paused_until, now))
-    return bool(tx.scalar(paused.where(destinations.c.name == destination)))
+    row = row_with(tx, destinations.c.name, destination)
+    return bool(row and row.paused_until and now < row.paused_until <= now + LONGEST_HOLD)
 
 
 def _save_destination(tx: Transaction, name: str, **values: object) -> None:

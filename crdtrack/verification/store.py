@@ -1,17 +1,23 @@
 """Verdicts, the writes that were tried more than once, and the builds that people supplied."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy import Select, delete, select, update
 
 from crdtrack.bugs.policy.outcomes import SuppliedBuild
 from crdtrack.bugs.store.mirror import new_marker
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import (
+    rows_with,
+    run,
+    update_with,
+)
 from crdtrack.db.tables.bugs import bugs, retried_writes, supplied_builds, verifications
 from crdtrack.db.tables.service import outbox
-from crdtrack.db.values import Codec, batches, in_tracker, insert_row, insert_rows, upsert
+from crdtrack.db.values import Codec, in_tracker, insert_row, insert_rows, upsert
 from crdtrack.history.store.builds import builds_by_id
 from crdtrack.history.store.results import load_results
 from crdtrack.model.bugs import BugId
@@ -38,23 +44,27 @@ def add_verification(
 
 def save_verification(tx: Transaction, verification: Verification) -> None:
     values = {**vars(verification), "plan": _PLAN.dump(verification.plan)}
-    tx.execute(update(verifications).where(verifications.c.id == values.pop("id")).values(values))
+    key = values.pop("id")
+    update_with(tx, verifications.c.id, [key], **values)
 
 
 def verifications_of(tx: Transaction, bug_ids: Collection[BugId]) -> list[Verification]:
     """Oldest first."""
-    return [
-        verification
-        for batch in batches(bug_ids)
-        for verification in _load(tx, verifications.c.bug_id.in_(batch))
-    ]
+    return _verifications(rows_with(tx, verifications.c.bug_id, bug_ids))
 
 
 def verifications_of_bugs_in(
     tx: Transaction, tracker: str, statuses: Collection[str]
 ) -> list[Verification]:
-    wanted = select(bugs.c.id).where(bugs.c.status.in_(statuses), in_tracker(bugs.c.id, tracker))
-    return _load(tx, verifications.c.bug_id.in_(wanted))
+    def query(wanted: list[str]) -> Select[Any]:
+        its = select(bugs.c.id).where(bugs.c.status.in_(wanted), in_tracker(bugs.c.id, tracker))
+        return (
+            select(verifications)
+            .where(verifications.c.bug_id.in_(its))
+            .order_by(verifications.c.id)
+        )
+
+    return _verifications(run(tx, query, list(statuses)).all())
 
 
 def withdraw_update_approvals(tx: Transaction) -> None:
@@ -64,12 +74,15 @@ def withdraw_update_approvals(tx: Transaction) -> None:
 
 def waiting_corrections(tx: Transaction) -> dict[BugId, str | None]:
     """By bug, the last error of the first message that is to put back a change. They are rare."""
-    query = select(outbox.c.bug, outbox.c.last_error).order_by(outbox.c.id.desc())
-    query = query.where(outbox.c.done_at.is_(None), outbox.c.type == MessageType.RESTORE_BUG)
-    return {row.bug: row.last_error for row in tx.execute(query)}
+
+    def query() -> Select[Any]:
+        errors = select(outbox.c.bug, outbox.c.last_error).order_by(outbox.c.id.desc())
+        return errors.where(outbox.c.done_at.is_(None), outbox.c.type == MessageType.RESTORE_BUG)
+
+    return {row.bug: row.last_error for row in run(tx, query)}
 
 
-def _load(tx: Transaction, condition: ColumnElement[bool]) -> list[Verification]:
+def _verifications(rows: Sequence[Any]) -> list[Verification]:
     return [
         Verification(
             id=row.id,
@@ -80,7 +93,7 @@ def _load(tx: Transaction, condition: ColumnElement[bool]) -> list[Verification]
             approved_by=row.approved_by,
             overruled_at=row.overruled_at,
         )
-        for row in tx.execute(select(verifications).where(condition).order_by(verifications.c.id))
+        for row in rows
     ]
 
 
@@ -101,7 +114,7 @@ def save_retried_write(tx: Transaction, write: RetriedWrite) -> None:
 
 
 def list_retried_writes(tx: Transaction) -> list[RetriedWrite]:
-    return [RetriedWrite(**row._asdict()) for row in tx.execute(select(retried_writes))]
+    return [RetriedWrite(**row._asdict()) for row in run(tx, lambda: select(retried_writes))]
 
 
 def forget_retried_write(tx: Transaction, write: RetriedWrite) -> None:
@@ -119,12 +132,7 @@ def supplied_builds_by_bug(
     tx: Transaction, bug_ids: Collection[BugId]
 ) -> dict[BugId, list[SuppliedBuild]]:
     """Oldest first."""
-    query = select(supplied_builds).order_by(supplied_builds.c.build_id)
-    rows = [
-        row
-        for batch in batches(bug_ids)
-        for row in tx.execute(query.where(supplied_builds.c.bug_id.in_(batch)))
-    ]
+    rows = sorted(rows_with(tx, supplied_builds.c.bug_id, bug_ids), key=lambda row: row.build_id)
     builds = builds_by_id(tx, [row.build_id for row in rows])
     found: dict[BugId, list[SuppliedBuild]] = {bug_id: [] for bug_id in bug_ids}
     for row in rows:

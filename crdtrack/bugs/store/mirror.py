@@ -25,6 +25,7 @@ from sqlalchemy import (
 )
 
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import batches
 from crdtrack.db.tables.advisories import advisory_bugs
 from crdtrack.db.tables.bugs import (
     bugs,
@@ -44,7 +45,6 @@ from crdtrack.db.values import (
     BUG,
     Codec,
     among,
-    batches,
     hash_of,
     in_tracker,
     insert_rows,

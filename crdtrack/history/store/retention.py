@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import JSON, ColumnElement, Row, Table, Text, delete, exists, func, select, update
 
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import batches
 from crdtrack.db.tables import metadata
 from crdtrack.db.tables.history import (
     builds,
@@ -20,7 +21,6 @@ from crdtrack.db.tables.history import (
     runs,
     streams,
 )
-from crdtrack.db.values import batches
 from crdtrack.history.policy.builds import time_in_name
 from crdtrack.model.builds import BuildState
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Select, and_, delete, func, or_, select
 
 from crdtrack.db.database import Transaction
-from crdtrack.db.statements import run
+from crdtrack.db.statements import batches, run
 from crdtrack.db.tables.history import bases, builds, entries, judgements, runs, streams
-from crdtrack.db.values import among, batches, hash_of, insert_rows, on_subjects
+from crdtrack.db.values import among, hash_of, insert_rows, on_subjects
 from crdtrack.history.policy.builds import is_superseded, place_by_name, time_in_name
 from crdtrack.history.policy.runs import RunStart, fold, presence_runs, unfold
 from crdtrack.history.store.builds import (
