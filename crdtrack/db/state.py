@@ -6,10 +6,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import Any
 
-from sqlalchemy import delete, exists, func, insert, or_, select, update
+from sqlalchemy import Select, Update, delete, exists, func, or_, select, update
 
 from crdtrack.db.database import Database, DatabaseUnavailable, Transaction
+from crdtrack.db.statements import delete_with, run
 from crdtrack.db.tables.advisories import waivers
 from crdtrack.db.tables.bugs import verifications
 from crdtrack.db.tables.history import builds, streams
@@ -49,9 +51,13 @@ def add_to_totals(
     """A count that cannot be stored is dropped: it must not change how the work itself ends."""
     with suppress(CrdtrackError), database.write() as tx:
         for name, amount in amounts.items():
-            row = update(counters).where(matching(counters, name=name, subject=subject))
-            if not tx.execute(row.values(total=counters.c.total + amount)).rowcount:
-                tx.execute(insert(counters).values(name=name, subject=subject, total=amount))
+            if not run(tx, _add_to_total, name, subject, amount).rowcount:
+                insert_rows(tx, counters, [{"name": name, "subject": subject, "total": amount}])
+
+
+def _add_to_total(name: str, subject: str, amount: int) -> Update:
+    row = update(counters).filter_by(name=name, subject=subject)
+    return row.values(total=counters.c.total + amount)
 
 
 def errors_of(tracker: str) -> str:
@@ -134,7 +140,7 @@ def save_error(tx: Transaction, name: str, error: str) -> None:
 
 
 def forget_job(tx: Transaction, name: str) -> None:
-    tx.execute(delete(failing_jobs).where(failing_jobs.c.name == name))
+    delete_with(tx, failing_jobs.c.name, [name])
 
 
 def bring_back(tx: Transaction, name: str) -> None:
@@ -144,7 +150,7 @@ def bring_back(tx: Transaction, name: str) -> None:
 
 def unconfirmed_restore(tx: Transaction) -> datetime | None:
     """When the database was restored, if that is yet to be confirmed."""
-    at: datetime | None = tx.scalar(select(unconfirmed_restores.c.at))
+    at: datetime | None = run(tx, lambda: select(unconfirmed_restores.c.at)).scalar()
     return at
 
 
@@ -158,12 +164,15 @@ def forget_restore(tx: Transaction) -> None:
 
 
 def has_times_after(tx: Transaction, moment: datetime) -> bool:
-    is_recent = builds.c.id > select(func.max(builds.c.id) - _RECENT_BUILDS).scalar_subquery()
-    late = (
-        exists().where(column > moment, *([is_recent] if column.table is builds else []))
-        for column in _COMPARED
-    )
-    return bool(tx.scalar(select(or_(*late))))
+    def query(end: datetime) -> Select[Any]:
+        is_recent = builds.c.id > select(func.max(builds.c.id) - _RECENT_BUILDS).scalar_subquery()
+        late = (
+            exists().where(column > end, *([is_recent] if column.table is builds else []))
+            for column in _COMPARED
+        )
+        return select(or_(*late))
+
+    return bool(run(tx, query, moment).scalar())
 
 
 def redate(tx: Transaction, now: datetime) -> None:
@@ -182,4 +191,4 @@ def redate(tx: Transaction, now: datetime) -> None:
 
 def stored_releases(tx: Transaction) -> set[Release]:
     """Every release that has, or ever had, a stream."""
-    return set(map(release_of, tx.execute(select(streams.c.product, streams.c.release))))
+    return set(map(release_of, run(tx, lambda: select(streams.c.product, streams.c.release))))

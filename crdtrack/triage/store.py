@@ -8,10 +8,13 @@ from sqlalchemy import Row, func, select, update
 
 from crdtrack.bugs.store.mirror import new_marker
 from crdtrack.db.database import Transaction
+from crdtrack.db.statements import (
+    rows_with,
+)
 from crdtrack.db.tables.bugs import filings
 from crdtrack.db.tables.history import builds, contents, entries, failures
 from crdtrack.db.tables.service import outbox
-from crdtrack.db.values import Codec, batches, insert_row
+from crdtrack.db.values import Codec, insert_row
 from crdtrack.model.bugs import BugId, NewBug
 from crdtrack.model.history import NOT_HELD
 from crdtrack.model.messages import MessageType
@@ -71,8 +74,7 @@ def load_filing(tx: Transaction, filing_id: int) -> Filing:
 
 
 def queued_filings(tx: Transaction) -> list[Filing]:
-    query = select(filings).where(filings.c.state == WriteState.QUEUED).order_by(filings.c.id)
-    return list(map(_filing, tx.execute(query)))
+    return list(map(_filing, rows_with(tx, filings.c.state, [WriteState.QUEUED])))
 
 
 def retried_filings(tx: Transaction, tracker: str, since: datetime) -> list[Filing]:
@@ -94,10 +96,8 @@ def filings_for(tx: Transaction, failure_id: int) -> list[Filing]:
 def filings_by_failure(tx: Transaction, failure_ids: Collection[int]) -> dict[int, list[Filing]]:
     """Oldest first."""
     found: dict[int, list[Filing]] = {failure_id: [] for failure_id in failure_ids}
-    for batch in batches(failure_ids):
-        query = select(filings).where(filings.c.failure_id.in_(batch)).order_by(filings.c.id)
-        for row in tx.execute(query):
-            found[row.failure_id].append(_filing(row))
+    for row in rows_with(tx, filings.c.failure_id, failure_ids):
+        found[row.failure_id].append(_filing(row))
     return found
 
 

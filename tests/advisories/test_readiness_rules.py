@@ -27,6 +27,7 @@ from crdtrack.model.errors import BadInput
 from crdtrack.model.history import FIDELITY, Subject
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Variant
+from crdtrack.model.waivers import Scope
 from tests.support.cases import LINK, RELEASE, SITE, SUBJECT, altered, ci, day, history, nightly
 from tests.support.set_up_costs import how_many
 
@@ -61,7 +62,8 @@ def skipping(*fails, declined=False):
 
 
 def waiver(given_on=10, until=30, keys=(("empty", ""),), subject=SUBJECT, **more):
-    terms = (frozenset(keys), "lead", "Known.", day(given_on), day(until))
+    scopes = frozenset(Scope(rule=rule, paths=(path,)) for rule, path in keys)
+    terms = (scopes, "lead", "Known.", day(given_on), day(until))
     return Waiver(7, RELEASE, subject, *terms, **more)
 
 

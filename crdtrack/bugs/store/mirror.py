@@ -11,21 +11,30 @@ from typing import Any
 
 from sqlalchemy import (
     Column,
-    ColumnElement,
+    Delete,
+    Select,
     Table,
     Text,
-    bindparam,
     case,
     cast,
     delete,
     exists,
     literal,
+    or_,
     select,
     update,
 )
 
 from crdtrack.db.database import Transaction
-from crdtrack.db.statements import batches
+from crdtrack.db.statements import (
+    batches,
+    delete_with,
+    row_with,
+    rows_with,
+    run,
+    run_in_batches,
+    update_with,
+)
 from crdtrack.db.tables.advisories import advisory_bugs
 from crdtrack.db.tables.bugs import (
     bugs,
@@ -44,7 +53,6 @@ from crdtrack.db.tables.service import events, outbox
 from crdtrack.db.values import (
     BUG,
     Codec,
-    among,
     hash_of,
     in_tracker,
     insert_rows,
@@ -69,11 +77,7 @@ _TRACKED = (
     | exists().where(advisory_bugs.c.bug_id == bugs.c.id)
     | exists().where(filings.c.bug_id == bugs.c.id)
 )
-_BY_ID = (
-    select(*bugs.c["id", "fields", "read_at", "status_by", "exempted_by", "left_qa_by"])
-    .where(among(bugs.c.id, "ids"))
-    .order_by(bugs.c.id)
-)
+_MIRRORED = select(*bugs.c["id", "fields", "read_at", "status_by", "exempted_by", "left_qa_by"])
 _UNRESOLVED = bugs.c.resolution == ""
 _CHOICES = Codec[ProductValues | None](ProductValues | None)
 
@@ -111,8 +115,7 @@ def bug_row(mirrored: MirroredBug) -> dict[str, Any]:
 
 
 def note_reading(tx: Transaction, ids: Iterable[BugId], read_at: datetime) -> None:
-    for batch in batches(ids):
-        tx.execute(update(bugs).where(bugs.c.id.in_(batch)).values(read_at=read_at))
+    update_with(tx, bugs.c.id, ids, read_at=read_at)
 
 
 def rename_bug(tx: Transaction, old: BugId, new: BugId, *, in_documents: bool) -> None:
@@ -149,11 +152,10 @@ def _rename_in_column(
 
 
 def load_bugs(tx: Transaction, ids: Iterable[BugId]) -> dict[BugId, MirroredBug]:
-    return {
-        bug_id: MirroredBug(BUG.load(fields), *rest)
-        for batch in batches(ids)
-        for bug_id, fields, *rest in tx.execute(_BY_ID, {"ids": batch}).all()
-    }
+    rows = run_in_batches(
+        tx, lambda some: _MIRRORED.where(bugs.c.id.in_(some)).order_by(bugs.c.id), ids
+    )
+    return {bug_id: MirroredBug(BUG.load(fields), *rest) for bug_id, fields, *rest in rows}
 
 
 def tracked_bugs(
@@ -176,7 +178,10 @@ def tracked_bugs(
 
 
 def is_tracked(tx: Transaction, bug_id: BugId) -> bool:
-    return tx.scalar(select(bugs.c.id).where(bugs.c.id == bug_id, _TRACKED)) is not None
+    return (
+        run(tx, lambda key: select(bugs.c.id).where(bugs.c.id == key, _TRACKED), bug_id).scalar()
+        is not None
+    )
 
 
 def newest_linked(
@@ -203,9 +208,12 @@ def newest_linked(
 def linked_bugs_in(
     tx: Transaction, tracker: str, statuses: Collection[str], *, or_unresolved: bool = False
 ) -> list[Bug]:
-    in_status = bugs.c.status.in_(statuses)
-    wanted = in_status | _UNRESOLVED if or_unresolved else in_status
-    return _bugs_where(tx, wanted & in_tracker(bugs.c.id, tracker) & _LINKED)
+    def query(wanted: list[str]) -> Select[Any]:
+        in_status = bugs.c.status.in_(wanted)
+        either = in_status | _UNRESOLVED if or_unresolved else in_status
+        return select(bugs.c.fields).where(either, in_tracker(bugs.c.id, tracker), _LINKED)
+
+    return _in_order(run(tx, query, list(statuses)).scalars())
 
 
 def abridged_bugs(
@@ -221,17 +229,21 @@ def abridged_bugs(
 def open_bugs_marked(tx: Transaction, mark: str) -> list[Bug]:
     """Those with this text in their whiteboard, in any case."""
     marked = bugs.c.fields["whiteboard"].as_string().icontains(mark, autoescape=True)
-    return _bugs_where(tx, _UNRESOLVED & marked)
+    return _in_order(tx.scalars(select(bugs.c.fields).where(_UNRESOLVED, marked)))
 
 
 def linked_by_target(
     tx: Transaction, subjects: Collection[Subject]
 ) -> dict[Subject, dict[BugTarget, list[BugId]]]:
     """The bugs that are linked to these. Much cheaper than loading them."""
-    query = select(links.c.crd, links.c.check, bugs.c.aim, bugs.c.id).join_from(links, bugs)
-    query = query.where(on_subjects(links.c.crd, links.c.check, subjects))
+    wanted = frozenset(subjects)
+
+    def query() -> Select[Any]:
+        linked = select(links.c.crd, links.c.check, bugs.c.aim, bugs.c.id).join_from(links, bugs)
+        return linked.where(on_subjects(links.c.crd, links.c.check, wanted))
+
     grouped = defaultdict(list)
-    for crd, check, aim, bug_id in tx.execute(query).all():
+    for crd, check, aim, bug_id in run(tx, query).all():
         grouped[crd, check, tracker_of(bug_id), aim].append(bug_id)
     found: dict[Subject, dict[BugTarget, list[BugId]]] = {subject: {} for subject in subjects}
     for (crd, check, tracker, aim), bug_ids in grouped.items():
@@ -245,10 +257,9 @@ def _bug_target(tracker: str, text: str) -> BugTarget:
     return BugTarget(TrackerProduct(tracker, product), tuple(targets))
 
 
-def _bugs_where(tx: Transaction, condition: ColumnElement[bool]) -> list[Bug]:
-    # Sorted here, as ORDER BY would tempt SQLite to walk all bugs in order.
-    found = map(BUG.load, tx.scalars(select(bugs.c.fields).where(condition)))
-    return sorted(found, key=lambda bug: bug.id)
+def _in_order(stored: Iterable[Any]) -> list[Bug]:
+    """Sorted here, as ORDER BY would tempt SQLite to walk all bugs in order."""
+    return sorted(map(BUG.load, stored), key=lambda bug: bug.id)
 
 
 @dataclass(frozen=True)
@@ -259,31 +270,30 @@ class Description:
 
 
 def load_queue(tx: Transaction) -> list[Bug]:
-    query = select(queued_bugs.c.fields).order_by(queued_bugs.c.id)
-    return [BUG.load(fields) for fields in tx.scalars(query)]
+    rows = run(tx, lambda: select(queued_bugs.c.fields).order_by(queued_bugs.c.id))
+    return [BUG.load(fields) for fields in rows.scalars()]
 
 
 def update_queue(
     tx: Transaction, waiting: Collection[Bug], gone: Iterable[BugId], read_at: datetime
 ) -> None:
     """Rows that were read after `read_at` stay as they are."""
-    c = queued_bugs.c
-    for batch in batches(gone):
-        tx.execute(delete(queued_bugs).where(c.id.in_(batch), c.read_at <= read_at))
+
+    def drop(ids: list[BugId], at: datetime) -> Delete:
+        return delete(queued_bugs).where(queued_bugs.c.id.in_(ids), queued_bugs.c.read_at <= at)
+
+    run_in_batches(tx, drop, gone, read_at)
     fields = {bug.id: BUG.dump(bug) for bug in waiting}
-    for batch in batches(fields):
-        known = set(tx.scalars(select(c.id).where(c.id.in_(batch))))
-        if known:
-            older = update(queued_bugs).where(c.id == bindparam("bug"), c.read_at <= read_at)
-            changes = [{"bug": bug_id, "new": fields[bug_id]} for bug_id in known]
-            tx.execute(older.values(fields=bindparam("new"), read_at=read_at), changes)
-        new = (bug_id for bug_id in batch if bug_id not in known)
-        rows = ({"id": bug_id, "fields": fields[bug_id], "read_at": read_at} for bug_id in new)
-        insert_rows(tx, queued_bugs, rows)
+    known = {row.id: row.read_at for row in rows_with(tx, queued_bugs.c.id, fields)}
+    for bug_id in (bug_id for bug_id, at in known.items() if at <= read_at):
+        update_with(tx, queued_bugs.c.id, [bug_id], fields=fields[bug_id], read_at=read_at)
+    new = (bug_id for bug_id in fields if bug_id not in known)
+    insert_rows(tx, queued_bugs, ({"id": i, "fields": fields[i], "read_at": read_at} for i in new))
 
 
 def queued_ids(tx: Transaction, tracker: str) -> set[BugId]:
-    return set(tx.scalars(select(queued_bugs.c.id).where(in_tracker(queued_bugs.c.id, tracker))))
+    column = queued_bugs.c.id
+    return set(run(tx, lambda: select(column).where(in_tracker(column, tracker))).scalars())
 
 
 def load_descriptions(tx: Transaction, bug_ids: Iterable[BugId]) -> dict[BugId, Description]:
@@ -312,22 +322,21 @@ class MirroredProduct:
 
 
 def load_product(tx: Transaction, key: str) -> MirroredProduct:
-    row = tx.execute(select(products).where(products.c.key == key)).first()
+    row = row_with(tx, products.c.key, key)
     if row is None:
         return MirroredProduct(key)
     return MirroredProduct(**{**row._asdict(), "choices": _CHOICES.load(row.choices)})
 
 
 def save_product(tx: Transaction, product: MirroredProduct) -> None:
-    tx.execute(delete(products).where(products.c.key == product.key))
+    delete_with(tx, products.c.key, [product.key])
     insert_rows(tx, products, [{**vars(product), "choices": _CHOICES.dump(product.choices)}])
 
 
 def sweep_began_at(tx: Transaction, settings: str) -> datetime | None:
     """None if the mirror last ran under other settings, or never."""
-    query = select(sweeps.c.began_at).where(sweeps.c.settings == settings)
-    began_at: datetime | None = tx.scalar(query)
-    return began_at
+    row = row_with(tx, sweeps.c.settings, settings)
+    return row.began_at if row else None
 
 
 def save_sweep(tx: Transaction, tracker: str, settings: str, began_at: datetime) -> None:
@@ -336,21 +345,29 @@ def save_sweep(tx: Transaction, tracker: str, settings: str, began_at: datetime)
 
 def unread_since(tx: Transaction, tracker: str, moment: datetime, limit: int | None) -> list[BugId]:
     """Of mirrored and queued bugs alike, those that were read longest ago, by number."""
-    found = {
-        (read_at, bug_id)
-        for c in (bugs.c, queued_bugs.c)
-        for read_at, bug_id in tx.execute(
-            select(c.read_at, c.id)
-            .where(c.read_at < moment, in_tracker(c.id, tracker))
-            .order_by(c.read_at, c.id)
-            .limit(limit)
-        )
-    }
+
+    def oldest(table: Table) -> list[Any]:
+        def query(end: datetime) -> Select[Any]:
+            c = table.c
+            unread = select(c.read_at, c.id).where(c.read_at < end, in_tracker(c.id, tracker))
+            return unread.order_by(c.read_at, c.id).limit(limit)
+
+        return [*map(tuple, run(tx, query, moment))]
+
+    found = {*oldest(bugs), *oldest(queued_bugs)}
     return sorted({bug_id for _, bug_id in sorted(found)[:limit]})
 
 
 def redate_readings(tx: Transaction, later_than: datetime, to: datetime) -> None:
     """Reset reading times that lie in the future, or no real reading could replace them."""
+
+    def any_ahead(moment: datetime) -> Select[Any]:
+        return select(
+            or_(*(exists().where(each.c.read_at > moment) for each in (bugs, queued_bugs)))
+        )
+
+    if not run(tx, any_ahead, later_than).scalar():
+        return
     c = bugs.c
     times = {
         each.name: case((each > later_than, literal(to, each.type)), else_=each)
@@ -361,31 +378,35 @@ def redate_readings(tx: Transaction, later_than: datetime, to: datetime) -> None
 
 
 def readable_in_products(tx: Transaction, tracker: str) -> list[BugId]:
-    c = readable_bugs.c
-    return list(
-        tx.scalars(select(c.id).where(c.in_products, in_tracker(c.id, tracker)).order_by(c.id))
-    )
+    def query() -> Select[Any]:
+        c = readable_bugs.c
+        return select(c.id).where(c.in_products, in_tracker(c.id, tracker)).order_by(c.id)
+
+    return list(run(tx, query).scalars())
 
 
 def readable_elsewhere(tx: Transaction, tracker: str) -> list[BugId]:
     """The mirrored bugs of products that are not configured."""
-    c = readable_bugs.c
-    mirrored = select(c.id).join(bugs, bugs.c.id == c.id)
-    return list(tx.scalars(mirrored.where(~c.in_products, in_tracker(c.id, tracker))))
+
+    def query() -> Select[Any]:
+        c = readable_bugs.c
+        mirrored = select(c.id).join(bugs, bugs.c.id == c.id)
+        return mirrored.where(~c.in_products, in_tracker(c.id, tracker))
+
+    return list(run(tx, query).scalars())
 
 
 def note_readable(
     tx: Transaction, in_products: Mapping[BugId, bool], gone: Iterable[BugId]
 ) -> None:
-    for batch in batches([*in_products, *gone]):
-        tx.execute(delete(readable_bugs).where(readable_bugs.c.id.in_(batch)))
+    delete_with(tx, readable_bugs.c.id, [*in_products, *gone])
     rows = ({"id": bug_id, "in_products": each} for bug_id, each in in_products.items())
     insert_rows(tx, readable_bugs, rows)
 
 
 def installation_id(tx: Transaction) -> str:
     """Random, and made on first use."""
-    found: str | None = tx.scalar(select(installation.c.id))
+    found: str | None = run(tx, lambda: select(installation.c.id)).scalar()
     if found is None:
         found = uuid.uuid4().hex
         insert_rows(tx, installation, [{"id": found}])
