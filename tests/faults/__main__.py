@@ -1,4 +1,4 @@
-"""The long fault test: python -m tests.faults sqlite|postgres [--kills N] [--seed N]"""
+"""The long fault test: python -m tests.faults sqlite|postgres [--tracker T] [--kills N] [--seed N]"""
 
 import shutil
 import signal
@@ -12,6 +12,7 @@ from pathlib import Path
 import click
 
 from tests.faults.trial import ON_POSTGRES, ON_SQLITE, disturbed, undisturbed
+from tests.support.jira_world import TRACKERS
 from tests.support.postgres import Postgres
 
 
@@ -20,12 +21,13 @@ from tests.support.postgres import Postgres
 @click.option("--kills", default=200, show_default=True, help="Play until there were this many.")
 @click.option("--seed", default=1, show_default=True, help="Of the first play. The next count up.")
 @click.option("--size", type=click.IntRange(1, 6), default=3, show_default=True)
-def main(database, kills, seed, size):
+@click.option("--tracker", type=click.Choice(TRACKERS), default=TRACKERS[0], show_default=True)
+def main(database, kills, seed, size, tracker):
     """Play the story under faults, again and again. A play that fails leaves its logs behind."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that PostgreSQL is stopped.
     folder = Path(tempfile.mkdtemp(prefix="crdtrack-faults-"))
     click.echo(f"Working in {folder}")
-    expected = undisturbed(folder / "undisturbed", size)
+    expected = undisturbed(folder / "undisturbed", size, tracker=tracker)
     faults, victims, repeats, began = Counter(), Counter(), 0, time.monotonic()
     on_postgres = database == "postgres"
     with (
@@ -36,7 +38,9 @@ def main(database, kills, seed, size):
         if on_postgres:
             options = {"services": ON_POSTGRES, "postgres": postgres, "crashes": 7}
         for each in count(seed):
-            figures = disturbed(folder / str(each), size, expected, seed=each, **options)
+            figures = disturbed(
+                folder / str(each), size, expected, seed=each, tracker=tracker, **options
+            )
             faults, victims = faults + figures.faults, victims + figures.victims
             repeats += figures.repeated_webhooks
             took = time.monotonic() - began

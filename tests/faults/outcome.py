@@ -8,19 +8,21 @@ from crdtrack.advisories.views import show_readiness
 from crdtrack.backports.views import list_gaps
 from crdtrack.history.views.builds import list_builds
 from crdtrack.model.errors import NotFound
-from tests.faults.story import ADVISORY
+from tests.faults.story import ADVISORY, all_bugs
 from tests.support.world import QE
 
 IRREVOCABLE = ("bug", "comment", "webhook", "changed webhook")
 """The kinds of fact that catching up cannot take back."""
 
-_INCIDENTAL = re.compile(r"127\.0\.0\.1:\d+|crdtrack-[a-z]+-[0-9a-f]{8,}|Bug #\d+|/failures/\d+")
+_INCIDENTAL = re.compile(
+    r"127\.0\.0\.1:\d+|crdtrack-[a-z]+-[0-9a-f]{8,}|Bug #\d+|OCPBUGS-\d+|/failures/\d+"
+)
 
 
 def outcome(world, receivers):
-    bugs = world.person.bugs()
-    names = {bug["id"]: f"{bug['summary']} [{bug['target_milestone']}]" for bug in bugs}
-    facts = [*_in_bugzilla(world, bugs, names), *_in_crdtrack(world, names)]
+    bugs = all_bugs(world)
+    names = {bug.id: f"{bug.summary} [{bug.target}]" for bug in bugs}
+    facts = [*_in_the_tracker(bugs, names), *_in_crdtrack(world, names)]
     for number, receiver in enumerate(receivers):
         facts += _received(number, list(receiver.messages), names)
     return Counter((kind, _as_text(details)) for kind, *details in facts)
@@ -35,13 +37,15 @@ def describe(expected, found):
     )
 
 
-def _in_bugzilla(world, bugs, names):
+def _in_the_tracker(bugs, names):
     for bug in bugs:
-        name = names[bug["id"]]
+        name = names[bug.id]
         yield "bug", name
-        yield "status", name, bug["status"]
-        for comment in world.person.all_comments(bug["id"]):
-            yield "comment", name, comment["text"]
+        yield "status", name, bug.status
+        for text in bug.texts:
+            yield "comment", name, text
+        for *kind, other in bug.links:
+            yield "link", name, kind, names.get(other)
 
 
 def _in_crdtrack(world, names):

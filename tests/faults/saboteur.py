@@ -12,18 +12,29 @@ STRANDED = "holding a lease from before a crash"
 
 _CHANCES = {
     "reading a layer": {KILL: 0.1, CRASH: 0.01},
-    "reading Bugzilla": {KILL: 0.01},
+    "reading the tracker": {KILL: 0.01},
     "before a commit": {KILL: 0.06, CRASH: 0.01},
     "after a commit": {KILL: 0.06},
     "bug update, not applied": {KILL: 0.2},
     "bug update, applied": {KILL: 0.5, DROP: 0.6, CRASH: 0.3},
     "new bug, not applied": {KILL: 0.2},
     "new bug, applied": {KILL: 0.5, DROP: 0.6, CRASH: 0.3},
+    "comment, not applied": {KILL: 0.2},
+    "comment, applied": {KILL: 0.4, DROP: 0.4, CRASH: 0.3},
+    "link, not applied": {KILL: 0.3},
+    "link, applied": {KILL: 0.4, DROP: 0.4},
     "webhook, not received": {KILL: 0.08},
     "webhook, received": {KILL: 0.2, DROP: 0.25, CRASH: 0.05},
     ANY_TIME: {KILL: 0.03},
 }
-AFTER_AN_EFFECT = ("bug update, applied", "new bug, applied", "webhook, received")
+_WRITES = {"bug": "new bug", "issue": "new bug", "comment": "comment", "issueLink": "link"}
+"""By the end of the path. Only Jira takes comments and links in calls of their own."""
+AFTER_AN_EFFECT = (
+    "bug update, applied",
+    "new bug, applied",
+    "comment, applied",
+    "webhook, received",
+)
 _MOST_IN_A_CHAPTER = 3
 """Of one fault at one kind of moment, so that each chapter ends."""
 
@@ -52,10 +63,11 @@ class Saboteur:
     def at_registry(self, pid, _method, path, applied):
         return not (applied and "/blobs/" in path) or self.spares(pid, "reading a layer")
 
-    def at_bugzilla(self, pid, method, _path, applied):
-        if method == "GET":
-            return not applied or self.spares(pid, "reading Bugzilla")
-        write = "new bug" if method == "POST" else "bug update"
+    def at_tracker(self, pid, method, path, applied):
+        if method == "GET" or path.endswith(("/search", "/search/jql", "/bulkfetch")):
+            return not applied or self.spares(pid, "reading the tracker")
+        resource = path.partition("?")[0].rpartition("/")[2]
+        write = _WRITES.get(resource, "bug update")
         return self.spares(pid, f"{write}, {'applied' if applied else 'not applied'}")
 
     def at_receiver(self, pid, _method, _path, applied):

@@ -4,11 +4,41 @@ Each chapter yields the commands that its people run. The next begins once crdtr
 """
 
 import shutil
+from typing import NamedTuple
 
+from tests.support.jira_world import JiraWorld
 from tests.support.world import bad, build_name, good, stream
 
 ADVISORY = "RHBA-2020:0062"
 STREAMS = (("nightly", "4.2"), ("nightly", "4.3"), ("ci", "4.3"))
+
+
+class Seen(NamedTuple):
+    id: int | str
+    summary: str
+    target: str
+    status: str
+    texts: list[str]
+    """The description and the comments."""
+    links: list[tuple]
+
+
+def all_bugs(world):
+    person, bugs = world.person, []
+    if isinstance(world, JiraWorld):
+        for bug in map(person.bug, person.search("order by key")):
+            texts = [bug["description"], *person.comments(bug["key"])]
+            bugs.append(
+                Seen(bug["key"], bug["summary"], bug["target"], bug["status"], texts, bug["links"])
+            )
+        return bugs
+    for bug in person.bugs():
+        texts = [each["text"] for each in person.all_comments(bug["id"])]
+        links = [("depends on", other) for other in bug["depends_on"]]
+        bugs.append(
+            Seen(bug["id"], bug["summary"], bug["target_milestone"], bug["status"], texts, links)
+        )
+    return bugs
 
 
 def settings(repository):
@@ -83,9 +113,9 @@ class Story:
         return []
 
     def ci_verifies_their_fixes(self):
-        for bug in self._person.bugs():
-            if bug["status"] == "NEW":
-                self._person.update(bug["id"], status="ON_QA")
+        for bug in all_bugs(self._world):
+            if bug.status.upper() == "NEW":
+                self._person.update(bug.id, status="ON_QA")
         self._build("ci", "4.3", self._shipped["nightly", "4.3"])
         self._build("ci", "4.3", _fixed(*self._new))
         return []

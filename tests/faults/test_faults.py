@@ -20,10 +20,13 @@ def struck_after_an_effect(figures):
     return {fault for fault, moment in figures.faults if moment in AFTER_AN_EFFECT}
 
 
-def test_a_sync_that_is_killed_or_gets_no_reply_verifies_a_bug_once(tmp_path):
-    until_verified = undisturbed(tmp_path / "undisturbed", SIZE, chapters=3)
+@pytest.mark.parametrize("tracker", ["bugzilla", "jira-cloud"])
+def test_a_sync_that_is_killed_or_gets_no_reply_verifies_a_bug_once(tmp_path, tracker):
+    until_verified = undisturbed(tmp_path / "undisturbed", SIZE, chapters=3, tracker=tracker)
 
-    figures = disturbed(tmp_path / "play", SIZE, until_verified, services=[("sync",)], zeal=0)
+    figures = disturbed(
+        tmp_path / "play", SIZE, until_verified, services=[("sync",)], zeal=0, tracker=tracker
+    )
 
     assert struck_after_an_effect(figures) == {KILL, DROP}
     assert figures.repeated_webhooks

@@ -4,8 +4,11 @@ import time
 from collections import Counter
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from types import SimpleNamespace
 from urllib.parse import urlsplit
+
+import requests
 
 from crdtrack.db.database import DatabaseUnavailable
 from crdtrack.demo.stage import Receiver
@@ -16,12 +19,15 @@ from tests.faults.outcome import IRREVOCABLE, describe, outcome
 from tests.faults.relay import listening, relaying
 from tests.faults.saboteur import NEW_CHAPTER, STRANDED, Saboteur
 from tests.faults.story import Story, settings
+from tests.support.jira import JiraStandIn
+from tests.support.jira_world import JiraWorld
 from tests.support.registry import PATH, FakeRegistry
-from tests.support.standin import Person, StandIn
+from tests.support.standin import StandIn
 from tests.support.world import World
 
 PATIENCE_SECONDS = 600
 """For one chapter."""
+SEARCH_LAG = timedelta(seconds=1)
 _BEAT_SECONDS = 0.25
 _BEATS_PER_ROUND = 4
 
@@ -40,8 +46,8 @@ class Figures:
 
 
 @contextmanager
-def _installation(folder, database=None, saboteur=None):
-    """With a saboteur, each server is behind a relay."""
+def _installation(folder, tracker, database=None, saboteur=None):
+    """With a saboteur, each server is behind a relay, and Jira's search lags and has short pages."""
     served = folder / "served"
     served.mkdir(parents=True)
     (served / "blobs").symlink_to(folder / "images" / "blobs")
@@ -51,28 +57,32 @@ def _installation(folder, database=None, saboteur=None):
         def address(server, place):
             return enter(relaying(server.url, getattr(saboteur, place))) if saboteur else server.url
 
-        bugzilla, registry = enter(StandIn()), enter(FakeRegistry(served))
+        on_jira = tracker != "bugzilla"
+        stand_in = enter(JiraStandIn(tracker == "jira-cloud") if on_jira else StandIn())
+        if on_jira and saboteur:
+            stand_in.search_lag, stand_in.page_size = SEARCH_LAG.total_seconds(), 5
+        registry = enter(FakeRegistry(served))
         receivers = [enter(Receiver()), enter(Receiver())]
-        front = SimpleNamespace(url=address(bugzilla, "at_bugzilla"))
-        world = enter(closing(World(folder, bugzilla, front, receivers[0], database=database)))
+        front = SimpleNamespace(url=address(stand_in, "at_tracker"))
+        kind, section = (JiraWorld, "jira") if on_jira else (World, "bugzilla")
+        world = enter(closing(kind(folder, stand_in, front, receivers[0], database=database)))
         webhooks = []
         for number, receiver in enumerate(receivers):
             (folder / f"secret{number}").write_text(receiver.secret)
             url = address(receiver, "at_receiver")
             webhooks.append({"url": url, "secret_file": f"secret{number}", "timeout": "60s"})
+        world.settings[section] |= {"actions": ["verify", "notify", "file"], "timeout": "60s"}
         world.configure(
             **settings(f"{urlsplit(address(registry, 'at_registry')).netloc}/{PATH}"),
-            bugzilla=world.settings["bugzilla"]
-            | {"actions": ["verify", "notify", "file"], "timeout": "60s"},
             webhooks=webhooks,
         )
         yield world, receivers, served
 
 
-def undisturbed(folder, size, chapters=None):
+def undisturbed(folder, size, chapters=None, tracker="bugzilla"):
     """The outcome after each chapter."""
     outcomes = []
-    with _installation(folder) as (world, receivers, served):
+    with _installation(folder, tracker) as (world, receivers, served):
         story = Story(world, size)
         for chapter in story.chapters[:chapters]:
             commands = chapter()
@@ -85,7 +95,18 @@ def undisturbed(folder, size, chapters=None):
     return outcomes
 
 
-def disturbed(folder, size, expected, *, services, seed=1, zeal=1, postgres=None, crashes=0):
+def disturbed(
+    folder,
+    size,
+    expected,
+    *,
+    services,
+    seed=1,
+    zeal=1,
+    postgres=None,
+    crashes=0,
+    tracker="bugzilla",
+):
     """Fails unless each chapter comes to its `expected` outcome, and the last one stays there."""
     folder.mkdir(parents=True)
     fleet = Fleet(folder / "crdtrack.yaml")
@@ -99,7 +120,7 @@ def disturbed(folder, size, expected, *, services, seed=1, zeal=1, postgres=None
 
     with (
         postgres.database() if postgres else nullcontext() as database,
-        _installation(folder, database, saboteur) as (world, receivers, served),
+        _installation(folder, tracker, database, saboteur) as (world, receivers, served),
         listening(hear) as fleet.port,
         closing(fleet),
     ):
@@ -168,8 +189,9 @@ class _Trial:
         service, (leases, _) = self._world.service, self._fleet.orphans()
         if leases & {each.leased_until for each in waits.waiting_messages(service)}:
             # A write that the dead have sent lands before their lease ends, as it would in minutes.
-            Person(self._world.proxy.url).bugs()
+            requests.get(self._world.proxy.url, timeout=120)
         waits.hasten_messages(service, leases)
+        waits.hasten_filings(service, SEARCH_LAG)
 
     def _hasten_workers(self):
         if not self._workers:

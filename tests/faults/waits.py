@@ -1,6 +1,6 @@
 """Skipping the waits that recovery takes, by doing to the rows what time would do."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import select, text, update
 
@@ -37,6 +37,26 @@ def hasten_messages(service, orphaned_leases):
             tx.execute(update(outbox).where(_WAITS, outbox.c.due_at > now).values(due_at=now))
             theirs = update(outbox).where(outbox.c.leased_until.in_(expired))
             tx.execute(theirs.values(leased_until=now - timedelta(seconds=1)))
+
+
+def hasten_filings(service, search_lag):
+    """A filing that may have arrived waits for the search. Here that lags by far less."""
+    now = service.now()
+    unheld = outbox.c.leased_until.is_(None) | (outbox.c.leased_until < now)
+    waiting = select(outbox.c.id, outbox.c.body).where(_WAITS, unheld)
+
+    def waiting_too_long(tx):
+        for number, body in tx.execute(waiting).all():
+            due = body.get("searchable_at")
+            if due and datetime.fromisoformat(due) > now + 2 * search_lag:
+                yield number, body | {"searchable_at": (now + 2 * search_lag).isoformat()}
+
+    with service.database.read() as tx:
+        is_needed = any(waiting_too_long(tx))
+    if is_needed:
+        with service.database.write() as tx:
+            for number, body in waiting_too_long(tx):
+                tx.execute(update(outbox).where(outbox.c.id == number).values(body=body))
 
 
 def leases_taken_before(service, moment):

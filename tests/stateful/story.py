@@ -1,12 +1,13 @@
 """One bug and its advisory, through builds, people's edits and trouble in any order.
 
-The whole service runs. It is judged only by what reaches Bugzilla, the webhook receiver and
+The whole service runs. It is judged only by what reaches the tracker, the webhook receiver and
 the reader of the advisory.
 """
 
 import re
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from random import Random
@@ -30,16 +31,18 @@ from crdtrack.scheduler.actions import discard_build
 from crdtrack.scheduler.jobs import sync
 from crdtrack.triage.actions import approve_plan
 from crdtrack.verification.actions import exempt_bug
+from tests.stateful.trackers import DUPLICATE, JIRA_FAULTS, InBugzilla, InJira
 from tests.stateful.truth import CONTRADICTIONS, GADGET_FAULTS, GREEN, RED, Image, Source, Truth
 from tests.support.crds import field, root, v1, v1beta1
+from tests.support.jira_world import world_on
 from tests.support.registry import FakeRegistry, Reply
 from tests.support.tags import untag
-from tests.support.world import GADGETS, QE, bad, good, running_world, stream, undecodable
+from tests.support.world import GADGETS, QE, bad, good, stream, undecodable
 
 RELEASE, NEXT_RELEASE, ADVISORY = "4.2", "4.3", "RHBA-2020:0062"
 STREAMS = ("nightly", "ci")
-BOT = "bot@example.com"
-DUPLICATE = "CLOSED DUPLICATE"
+MARKER = r"crdtrack-\w+-\w+"
+ANNOUNCING_A_MOVE = ("Verified in", "Failed QA in", "crdtrack takes back")
 
 WIDGET_CRDS = {
     **{name: [bad(revision)] for revision, name in enumerate(RED)},
@@ -61,6 +64,7 @@ GADGETS_TO_COME = [None] * 6 + list(GADGET_CRDS)
 STATES = ["ON_QA"] * 4 + ["ASSIGNED", "ASSIGNED", "VERIFIED", "CLOSED WONTFIX", DUPLICATE]
 FAULTS = [None] * 12 + ["drop_next_put_reply", "kill"] * 2 + ["drop_next_put", "answer_503"]
 RACES = [None] * 9 + ["ON_QA", "ASSIGNED", "VERIFIED", DUPLICATE, "retarget", "retarget"]
+ZONES = ["Etc/UTC", "Asia/Kolkata", "America/Los_Angeles"]
 TROUBLES = ["down", "lists nothing", "withholds images", "withholds images"]
 STEPS = {
     "a_build_arrives": (12, KINDS, WIDGETS, GADGETS_TO_COME, FAULTS, RACES),
@@ -78,11 +82,27 @@ STEPS = {
     "a_plan_is_approved_or_writing_is_switched": (1, ["verify", "notify", "send_back", None]),
 }
 """How often each is taken, and the choices for its arguments."""
+FAULTS_OF_JIRA = [None] * 8 + ["kill"] * 2 + list(JIRA_FAULTS)
+STEPS_ON_JIRA = STEPS | {
+    "a_build_arrives": (14, KINDS, WIDGETS, GADGETS_TO_COME, FAULTS_OF_JIRA, RACES),
+    "a_write_arrives_late": (
+        3,
+        *STEPS["a_write_arrives_late"][1:],
+        ["drop_next_put", "drop the transition", "drop the transition"],
+    ),
+    "a_change_goes_unseen": (3, STATES, ["expired token", "it vanishes from search"]),
+    "the_bug_is_half_cloned": (2, [0, 1, 2]),
+    "jira_is_migrated": (1,),
+}
 
 
-def steps_of(seed):
+def steps_of(seed, tracker="bugzilla"):
     """Each with its arguments."""
     random = Random(seed)
+    steps = STEPS if tracker == "bugzilla" else STEPS_ON_JIRA
+    if steps is STEPS_ON_JIRA:
+        habits = [0, 45], [1, 2, 5000], ["POST .*/comment", "POST .*/transitions"], [True, False]
+        yield "jira_has_habits", *map(random.choice, habits)
     yield (
         "begin",
         random.random() < 0.9,
@@ -94,39 +114,46 @@ def steps_of(seed):
     if random.random() < 0.5:
         yield "a_build_is_published", "nightly", "good", 0
     length = random.choice([1, 2, 2, 3, 3, 3, 4, 6])
-    for step in random.choices(list(STEPS), [each[0] for each in STEPS.values()], k=length):
-        yield step, *map(random.choice, STEPS[step][1:])
+    for step in random.choices(list(steps), [each[0] for each in steps.values()], k=length):
+        yield step, *map(random.choice, steps[step][1:])
     yield ("all_is_mended",)
 
 
-def play(seed):
+def play(seed, tracker="bugzilla"):
     """Returns how often each answer was judged. A failure's notes tell the story."""
+    options = {} if tracker == "bugzilla" else {"zone": ZONES[seed % len(ZONES)]}
     with (
         TemporaryDirectory() as folder,
-        running_world(Path(folder)) as world,
+        world_on(tracker, Path(folder), **options) as world,
         FakeRegistry(world.layout) as registry,
     ):
-        story = Story(world, registry)
+        story = Story(world, registry, (InBugzilla if tracker == "bugzilla" else InJira)(world))
         try:
-            for step in steps_of(seed):
+            for step in steps_of(seed, tracker):
                 story.take(*step)
         except Exception as error:
-            error.add_note("\n".join([f"Story {seed}:", *story.told]))
+            error.add_note("\n".join([f"Story {seed} on {tracker}:", *story.told]))
             raise
         return story.answers
 
 
 class Story:
-    def __init__(self, world, registry):
-        self.world, self.registry = world, registry
+    def __init__(self, world, registry, tracker):
+        self.world, self.registry, self.tracker = world, registry, tracker
         self.told, self.images, self.comments, self.waivers = [], [], [], []
-        self.answers = Counter()
+        self.answers, self.clones = Counter(), []
         self.raced = self.approved = self.lost = None
 
     def take(self, step, *arguments):
         self.told.append(f"{step}{arguments}")
         self.world.wait(minutes=10)
         getattr(self, step)(*arguments)
+
+    def jira_has_habits(self, search_lag, page_size, raced_at, hides_addresses):
+        habits = {"search_lag": search_lag, "page_size": page_size}
+        self.tracker.habits = habits | {"hides_addresses": hides_addresses}
+        self.tracker.raced_at = raced_at
+        self.tracker.heal()
 
     def begin(self, write, send_back, baseline, gadget, next_release):
         world, sources = self.world, {kind: Source() for kind in STREAMS}
@@ -139,7 +166,7 @@ class Story:
             stream("ci", RELEASE, layout={"path": "ci", "tags": f"{RELEASE}.0-0.ci-*"}),
             *[stream("nightly", NEXT_RELEASE)] * bool(next_release),
         ]
-        world.configure_bugzilla(write=write, actions=self.actions)
+        self.tracker.configure(write=write, actions=self.actions)
         later = good() if next_release == "passes" else bad()
         world.publish(f"{NEXT_RELEASE}.0-0.nightly-{world.now():%Y-%m-%d-%H%M%S}", later)
         for kind, widget in zip(STREAMS, baseline, strict=True):
@@ -219,21 +246,35 @@ class Story:
             self.note_edit("retarget")
         self.sync()
 
-    def a_write_arrives_late(self, retried, state):
-        world, proxy = self.world, self.world.proxy
+    def a_write_arrives_late(self, retried, state, fault="drop_next_put"):
+        world = self.world
         self.publish("nightly", "good")
-        proxy.calls.clear()
-        self.sync("drop_next_put")
-        held = [call for call in proxy.calls if call.is_write]
+        self.sync(fault)
+        deliver = self.tracker.held_write()
         if retried:
             self.sync()
         world.wait(minutes=1)
-        if held and self.move(state):
+        if deliver and self.move(state):
             self.truth.person_sets(state, world.now())
             world.wait(minutes=1)
-            proxy._forward(held[0])
+            deliver()
             self.answers["late write"] += 1
-            self.comments = self.our_comments()  # It repeats a write, or was overtaken.
+            # It repeats a write, or was overtaken.
+            self.comments += [each.comment for each in self.tracker.new_writes(self.bug)]
+        self.sync()
+
+    def a_change_goes_unseen(self, state, fault):
+        self.publish("nightly", "good")
+        self.a_person_moves_the_bug(state, noticed=False)
+        self.sync(fault)
+
+    def the_bug_is_half_cloned(self, steps):
+        """The copy has the bug's target, and nobody has worked on it."""
+        self.clones.append(self.world.jira.half_clone(self.bug, steps))
+        self.sync()
+
+    def jira_is_migrated(self):
+        self.world.jira.migrate()
         self.sync()
 
     def a_person_decides(self, decision):
@@ -254,7 +295,7 @@ class Story:
     def a_plan_is_approved_or_writing_is_switched(self, action):
         if action is None:
             self.write = not self.write
-            self.world.configure_bugzilla(write=self.write)
+            self.tracker.configure(write=self.write)
         elif not self.lost:  # Whoever approves knows of the exemption that the restore lost.
             self.approved = action
             with suppress(Conflict):
@@ -268,10 +309,12 @@ class Story:
         had_trouble = any(source.trouble for source in truth.streams.values())
         was_hindered = had_trouble or truth.exempt or truth.restored or not self.write
         self.end_trouble()
+        for clone in self.clones:
+            world.person.update(clone, target="4.1.z")
         if truth.exempt:
             exempt_bug(world.service, QE, self.bug, exempt=False)
         if not self.write:
-            world.configure_bugzilla(write=True)
+            self.tracker.configure(write=True)
         self.write, truth.exempt = True, False
         if was_hindered or truth.may_have_erred or truth.state == "ON_QA":
             self.sync()
@@ -280,7 +323,7 @@ class Story:
             self.sync()
         truth.check_settled(self.shown())
         if truth.state == DUPLICATE:
-            assert world.person.bug(self.bug)["dupe_of"] == self.original
+            assert self.tracker.duplicate_of(self.bug) == self.original
         assert truth.state != "ON_QA" or not truth.plainly_fixed(world.now()), "it was not verified"
 
         if truth.retargeted and self.retarget():
@@ -298,6 +341,7 @@ class Story:
             self.decide("decline")
             is_ready = self.sync() == "ready"
         assert self.shown() == "VERIFIED", "a sound fix was not verified"
+        assert all(self.tracker.state(clone) == "NEW" for clone in self.clones), "a clone was moved"
         assert is_ready, show_readiness_afresh(world.service, QE, ADVISORY, None).reasons
 
     def publish(self, kind, widget, gadget=None, *, flaw=None, late=0):
@@ -380,44 +424,42 @@ class Story:
         world.wait(minutes=6)
         self.poll(world.now())
         if race:
-            world.proxy.before_next_put(lambda: self.race(race))
+            self.tracker.before_next_write(lambda: self.race(race))
         with ExitStack() as stack:
             if fault == "kill":
                 stack.enter_context(suppress(SystemExit))
                 stack.enter_context(patch.object(outbox, "finish", side_effect=SystemExit))
             elif fault:
-                getattr(world.proxy, fault)()
+                self.tracker.inflict(fault)
             problems = world.sync().problems
             assert not [each for each in problems if "a fault in crdtrack" in each]
-        world.proxy.heal()
+        if fault == "expired token":
+            assert problems, "rule 2: a bad token passed for a quiet day"
+            assert self.judge_readiness(afresh=True) != "ready", "rule 2: its bug cannot be read"
+        self.tracker.heal()
         self.judge_writes(world.now())
         return self.judge_readiness(afresh=bool(fault))
 
     def shown(self):
-        bug = self.world.person.bug(self.bug)
-        return f"{bug['status']} {bug['resolution']}".strip()
+        return self.tracker.state(self.bug)
 
     def move(self, state):
         """False if that changes nothing. A closed bug can only go on through ASSIGNED."""
-        person, shown = self.world.person, self.shown()
+        shown = self.shown()
         if shown == state:
             return False
         if shown.startswith("CLOSED"):
-            person.update(self.bug, status="ASSIGNED")
+            self.tracker.move(self.bug, "ASSIGNED", None)
             self.truth.person_sets("ASSIGNED", self.world.now())
             self.world.wait(seconds=2)
-        if state == DUPLICATE:
-            person.mark_duplicate(self.bug, of=self.original)
-        else:
-            fields = zip(("status", "resolution"), state.split(), strict=False)
-            person.update(self.bug, **dict(fields))
+        self.tracker.move(self.bug, state, self.original)
         return True
 
     def retarget(self):
         """To the next release if that is broken, or back."""
         if self.truth.next_release_fails:
             target = RELEASE if self.truth.retargeted else NEXT_RELEASE
-            self.world.person.retarget(self.bug, f"{target}.0")
+            self.tracker.retarget(self.bug, f"{target}.0")
         return self.truth.next_release_fails
 
     def race(self, edit):
@@ -433,19 +475,30 @@ class Story:
             self.truth.person_sets(edit, self.world.now())
         self.raced = None
 
-    def our_comments(self):
-        return [c["text"] for c in self.world.person.all_comments(self.bug) if c["creator"] == BOT]
-
     def judge_writes(self, now):
-        for comment in self.our_comments()[len(self.comments) :]:
-            markers = [re.search(r"crdtrack-\w+-\w+", c)[0] for c in (comment, *self.comments)]
-            assert markers.count(markers[0]) == 1, "rule 6: a comment was repeated"
+        for comment, is_new, has_moved in self.tracker.new_writes(self.bug):
+            markers = [re.search(MARKER, each)[0] for each in (comment, *self.comments)]
+            assert markers.count(markers[0]) == 1 or not is_new, "rule 6: a comment was repeated"
             self.comments.append(comment)
-            self.told.append(f"    {comment.splitlines()[0]}")
-            self.judge(comment, now)
+            self.told.append(f"    {comment.splitlines()[0]} ({is_new=}, {has_moved=})")
+            # Jira records no move to the status that a person has just set.
+            is_overtaken = (
+                self.raced and self.raced == self.shown() and self.raced in comment.upper()
+            )
+            if has_moved or is_overtaken or not comment.startswith(ANNOUNCING_A_MOVE):
+                self.judge(comment, now)
+            else:
+                self.judge_announcement(comment, now)
             self.note_edit(self.raced)
         self.note_edit(self.raced)
         self.judge_messages()
+
+    def judge_announcement(self, comment, now):
+        """It must be justified like the move itself, but changes nothing until that is made."""
+        truth, answers = self.truth, self.answers
+        self.truth, self.answers = replace(truth, cited=list(truth.cited)), answers.copy()
+        self.judge(comment, now)
+        self.truth, self.answers = truth, answers + Counter(["half done"])
 
     def judge(self, comment, now):
         truth, heading = self.truth, comment.partition("\n")[0]
@@ -454,7 +507,7 @@ class Story:
         if heading.startswith("crdtrack takes back"):
             assert truth.may_have_erred, "rule 4: nothing was wrong with it"
             if put_back := re.search(r"Putting it back to (\w+)", comment):
-                truth.state, truth.stands = put_back[1], False
+                truth.state, truth.stands = put_back[1].upper(), False
                 truth.cited = truth.cited[:-1] if "its verification" in heading else truth.cited
             self.answers["take_back"] += 1
             return

@@ -3,11 +3,12 @@
 import pytest
 
 from tests.stateful.story import play
+from tests.support.jira_world import TRACKERS
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_the_rules_hold_in_whatever_order_things_happen(seed):
-    answers = play(seed)
+@pytest.mark.parametrize(("seed", "tracker"), list(enumerate(TRACKERS * 3)))
+def test_the_rules_hold_in_whatever_order_things_happen(seed, tracker):
+    answers = play(seed, tracker)
 
     assert answers["verify"]
     assert answers["ready"]
