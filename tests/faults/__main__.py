@@ -1,4 +1,4 @@
-"""The long fault test: python -m tests.faults sqlite|postgres [--tracker T] [--kills N] [--seed N]"""
+"""The long fault test: python -m tests.faults sqlite|postgres [--tracker T] [--kills N]"""
 
 import shutil
 import signal

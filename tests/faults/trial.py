@@ -47,7 +47,7 @@ class Figures:
 
 @contextmanager
 def _installation(folder, tracker, database=None, saboteur=None):
-    """With a saboteur, each server is behind a relay, and Jira's search lags and has short pages."""
+    """With a saboteur, each server is behind a relay, and Jira has lag and short pages."""
     served = folder / "served"
     served.mkdir(parents=True)
     (served / "blobs").symlink_to(folder / "images" / "blobs")

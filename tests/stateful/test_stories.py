@@ -4,9 +4,10 @@ import pytest
 
 from tests.stateful.story import play
 from tests.support.jira_world import TRACKERS
+from tests.support.set_up_costs import how_many
 
 
-@pytest.mark.parametrize(("seed", "tracker"), list(enumerate(TRACKERS * 3)))
+@pytest.mark.parametrize(("seed", "tracker"), list(enumerate(TRACKERS * how_many(4))))
 def test_the_rules_hold_in_whatever_order_things_happen(seed, tracker):
     answers = play(seed, tracker)
 

@@ -21,6 +21,7 @@ from crdtrack.demo.jira.editing import Edit, item
 from crdtrack.demo.jira.issues import Database, Fault
 from crdtrack.demo.jira.person import Person
 from crdtrack.demo.jira.views import Views
+from crdtrack.model.bugs import BugKey
 
 PROJECT = site.PROJECT
 HUMAN = standins.BY_API_KEY["human"]
@@ -136,6 +137,10 @@ class JiraStandIn(api.StandIn):
         user = {"user": "bot@example.com"} if self.cloud else {}
         return {"url": self.url, "project": PROJECT, **user}
 
+    @property
+    def has_plans(self):
+        return any(each["times"] > 0 for each in self._planned)
+
     # These fire for the next `times` requests whose "METHOD /path" matches `on`.
 
     def before(self, callback, on=WRITE, times=1):
@@ -192,7 +197,7 @@ class JiraStandIn(api.StandIn):
                 item("project", (None, issue.project), (None, project)),
             ]
             Edit(database, HUMAN).save(replace(issue, key=new_key, values=values), items)
-        return new_key
+        return BugKey(new_key)
 
     def half_clone(self, key, steps=0, **fields):
         """OpenShift's bot copies, links with Cloners (1), then Blocks (2), then sets the target."""

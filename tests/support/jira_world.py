@@ -1,9 +1,10 @@
-"""The world with its bugs in Jira, or in both trackers."""
+"""The world with its bugs in Jira."""
 
 from contextlib import closing, contextmanager
 
 from crdtrack.demo.stage import Receiver
 from tests.support.jira import JiraStandIn
+from tests.support.shortcuts import call_app, shortcut
 from tests.support.world import Clock, World, new_database, running_world
 
 TRACKERS = ("bugzilla", "jira-cloud", "jira-data-center")
@@ -32,6 +33,18 @@ def jira_section(jira, **settings):
 
 
 @contextmanager
+def running_jira(cloud=True, **options):
+    """Requests skip the socket, unless a fault is planned: that may have to hang up."""
+    with JiraStandIn(cloud, **options) as jira:
+
+        def answer(call):
+            return None if jira.has_plans else call_app(jira.app, jira.url, call)
+
+        with shortcut(jira.url, answer):
+            yield jira
+
+
+@contextmanager
 def world_on(tracker, folder, **options):
     """`tracker` is one of TRACKERS, and `options` are its stand-in's."""
     if tracker == "bugzilla":
@@ -41,7 +54,7 @@ def world_on(tracker, folder, **options):
     now = Clock()
     with (
         new_database() as url,
-        JiraStandIn(tracker == "jira-cloud", clock=now, **options) as jira,
+        running_jira(tracker == "jira-cloud", clock=now, **options) as jira,
         Receiver() as receiver,
         closing(JiraWorld(folder, jira, jira, receiver, now, url)) as world,
     ):

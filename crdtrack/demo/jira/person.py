@@ -8,6 +8,7 @@ import requests
 from crdtrack.demo.jira import site
 from crdtrack.demo.jira.issues import Json
 from crdtrack.demo.standins import COMPONENTS
+from crdtrack.model.bugs import BugKey
 from crdtrack.model.errors import Refused
 
 _TIMEOUT_SECONDS = 10
@@ -26,14 +27,14 @@ class Person:
         self._url = f"{url}/rest/api/2"
         self._token = token
 
-    def file(self, summary: str, **fields: Any) -> str:
+    def file(self, summary: str, **fields: Any) -> BugKey:
         """No issue starts as ON_QA or the like, so a `status` is set in a second step."""
         progress = {name: fields.pop(name) for name in ("status", "resolution") if name in fields}
         usual: Json = {"project": site.PROJECT, "type": "Bug", "component": COMPONENTS[0]}
         is_usual = fields.get("project", site.PROJECT) == site.PROJECT
         version = "4.3.0" if is_usual else fields.get("version") or fields.get("target")
         usual |= {"summary": summary, "description": summary, "version": version, "target": version}
-        key = str(self.send("POST", "issue", {"fields": self._encoded(usual | fields)})["key"])
+        key = BugKey(self.send("POST", "issue", {"fields": self._encoded(usual | fields)})["key"])
         self.update(key, **progress)
         return key
 
@@ -63,7 +64,7 @@ class Person:
     def remote_link(self, key: str, url: str) -> None:
         self.send("POST", f"issue/{key}/remotelink", {"object": {"url": url, "title": url}})
 
-    def copy(self, key: str, /, **fields: Any) -> str:
+    def copy(self, key: str, /, **fields: Any) -> BugKey:
         """The first step of a clone. It has no links yet, and the target of its original."""
         original = self.bug(key)
         # The wording of OpenShift's bot, because scripts match on it.
@@ -72,7 +73,7 @@ class Person:
         copied["description"] = f"{notice}\n\n{original['description'] or ''}"
         return self.file(**copied | fields)
 
-    def clone(self, key: str, /, *, target: str | None = None, **fields: Any) -> str:
+    def clone(self, key: str, /, *, target: str | None = None, **fields: Any) -> BugKey:
         """A backport, in the steps that OpenShift's bot takes."""
         clone = self.copy(key, **fields)
         self.link("Cloners", clone, key)
