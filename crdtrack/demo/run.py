@@ -59,7 +59,7 @@ def run_stand_in(say: Say, tracker: str, port: int) -> None:
 
 def _tell_story(say: Say, stage: Stage) -> None:
     say("Three weeks of a release, with the faults of five real bugs.")
-    say("The builds are samples and Bugzilla is a stand-in. The jobs are the real ones.")
+    say("The builds are samples, and Bugzilla and Jira are stand-ins. The jobs are the real ones.")
     for chapter in CHAPTERS:
         say(f"\n{chapter.heading}")
         for number, step in enumerate(chapter.steps(stage), 1):
@@ -91,6 +91,7 @@ def _invite(say: Say, stage: Stage, url: str) -> None:
         f"\nStart here:         {url}/"
         f"\nToken to sign in:   {create_token(stage.service, SERVICE, QE)}"
         f"\nBugzilla stand-in:  {stage.bugzilla.url}/"
+        f"\nJira stand-in:      {stage.jira.url}/"
         f"\nCommand line:       export CRDTRACK_CONFIG={shlex.quote(str(stage.config_file))}"
         f"\n                    {crdtrack} failures"
         "\n\nReading needs no token. Stop with Ctrl-C: nothing is kept.\n"

@@ -1,7 +1,7 @@
 """Three weeks of sample builds, which end today: what is built on which day, with which flaws."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
 from functools import cache
@@ -175,7 +175,7 @@ IN_RELEASE_IMAGES = (
 )
 
 GATEWAY = RuledCrd("ingress", "Gateway")
-"""Alone in a much later release."""
+"""Alone in two much later releases."""
 
 GUEST = SampleCrd("virt", "Guest")
 DRAIN = SampleCrd("virt", "Drain")
@@ -204,6 +204,7 @@ class ImageStream:
     flawed: tuple[FlawedBuilds, ...]
     upgraded_kubernetes: str | None = None
     ships: tuple[SampleCrd, ...] = IN_RELEASE_IMAGES
+    product: str = "openshift"
 
     @property
     def name(self) -> str:
@@ -250,9 +251,11 @@ NIGHTLY_WITH_CEL = ImageStream(
     "1.32.3",
     (FlawedBuilds(GATEWAY, Flaw.UNGUARDED_RULE, fixed=TODAY),),
     ships=(GATEWAY,),
+    product="ocp",
 )
-"""The story itself publishes today's build, which has the fix."""
-IMAGE_STREAMS = (NIGHTLY_4_1, NIGHTLY_4_2, NIGHTLY, CI, NIGHTLY_WITH_CEL)
+"""Its product's bugs are in Jira. The story itself publishes today's build, which has the fix."""
+OLDER_WITH_CEL = replace(NIGHTLY_WITH_CEL, release="4.18", days=(0,), kubernetes="1.31.6")
+IMAGE_STREAMS = (NIGHTLY_4_1, NIGHTLY_4_2, NIGHTLY, CI, OLDER_WITH_CEL, NIGHTLY_WITH_CEL)
 
 
 class Samples:

@@ -22,6 +22,10 @@ from crdtrack.demo.bugzilla.api import Api
 from crdtrack.demo.bugzilla.person import Person
 from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.demo.bugzilla.site import PRODUCT, Site, products
+from crdtrack.demo.jira import site as jira_site
+from crdtrack.demo.jira.api import StandIn as Jira
+from crdtrack.demo.jira.issues import Database
+from crdtrack.demo.jira.person import Person as JiraPerson
 from crdtrack.demo.samples import Samples
 from crdtrack.demo.standins import EVERY_RELEASE
 from crdtrack.features import open_service
@@ -97,6 +101,8 @@ class Stage:
     service: Service
     bugzilla: StandIn
     person: Person
+    jira: Jira
+    jira_person: JiraPerson
     samples: Samples
     clock: StoryClock
 
@@ -125,22 +131,25 @@ def set_stage() -> Iterator[Stage]:
     with (
         TemporaryDirectory(prefix="crdtrack-demo-") as name,
         StandIn(0, Api(clock, Site(products(_FURTHER_VERSIONS, components)))) as bugzilla,
+        Jira(0, Database(clock, jira_site.usual(components))) as jira,
         Receiver() as receiver,
     ):
         folder = Path(name)
         builds = Samples(folder, clock())
-        (folder / "bugzilla.key").write_text("bot")
+        (folder / "bot.key").write_text("bot")
         (folder / "webhook.secret").write_text(receiver.secret)
         config_file = folder / "crdtrack.yaml"
-        config_file.write_text(yaml.safe_dump(_config(bugzilla, receiver), sort_keys=False))
+        config_file.write_text(yaml.safe_dump(_config(bugzilla, jira, receiver), sort_keys=False))
         with closing(open_service(load_config(config_file), clock)) as service:
-            yield Stage(config_file, service, bugzilla, Person(bugzilla.url), builds, clock)
+            trackers = bugzilla, Person(bugzilla.url), jira, JiraPerson(jira.url)
+            yield Stage(config_file, service, *trackers, builds, clock)
 
 
-def _config(bugzilla: StandIn, receiver: Receiver) -> dict[str, object]:
+def _config(bugzilla: StandIn, jira: Jira, receiver: Receiver) -> dict[str, object]:
     images = [
         {
             "name": stream.name,
+            "product": stream.product,
             "release": stream.release,
             "kind": stream.kind,
             "layout": {"path": samples.IMAGES, "tags": f"{stream.name}-*"},
@@ -163,6 +172,8 @@ def _config(bugzilla: StandIn, receiver: Receiver) -> dict[str, object]:
         "layout": {"path": samples.IMAGES, "tags": "v2.4.*"},
     }
     owners = {crd.group: {"operator": crd.operator, "component": crd.operator} for crd in _OWNED}
+    # Read every minute: a visitor should not wait long to see a bug verified.
+    writing = {"write": True, "schedule": "* * * * *"}
     return {
         "anonymous_read": True,
         "streams": [*images, cluster, bundles],
@@ -170,9 +181,14 @@ def _config(bugzilla: StandIn, receiver: Receiver) -> dict[str, object]:
         "bugzilla": {
             "url": bugzilla.url,
             "products": {"cnv": LAYERED_PRODUCT},
-            "api_key_file": "bugzilla.key",
-            "write": True,
-            "schedule": "* * * * *",  # A visitor should not wait long to see a bug verified.
+            "api_key_file": "bot.key",
+            **writing,
+        },
+        "jira": {
+            "url": jira.url,
+            "products": {samples.NIGHTLY_WITH_CEL.product: jira_site.PROJECT},
+            "token_file": "bot.key",
+            **writing,
         },
         "webhooks": [{"url": receiver.url, "secret_file": "webhook.secret"}],
     }

@@ -19,6 +19,7 @@ from crdtrack.demo.samples import NIGHTLY, NIGHTLY_4_2, SampleCrd
 from crdtrack.demo.stage import Stage
 from crdtrack.history.actions import add_expectations
 from crdtrack.history.policy.wording import name_changes
+from crdtrack.model.bugs import BugId, BugKey
 from crdtrack.model.errors import Refused
 from crdtrack.model.people import Actor, Role
 from crdtrack.model.results import Outcome
@@ -180,7 +181,8 @@ def _today(stage: Stage) -> Iterator[str]:
 
 
 def _unguarded_rule(stage: Stage) -> Iterator[str]:
-    service, stream = stage.service, samples.NIGHTLY_WITH_CEL
+    service, person, advisory = stage.service, stage.jira_person, "RHBA-DEMO:0006"
+    stream, older = samples.NIGHTLY_WITH_CEL, samples.OLDER_WITH_CEL
 
     suites = read_expectations(samples.GATEWAY_SUITE, "tests/gateways/AAA_ungated.yaml")
     _, *tests = add_expectations(service, QE, suites).expectations
@@ -191,23 +193,41 @@ def _unguarded_rule(stage: Stage) -> Iterator[str]:
         f"\n{red.streams[stream.name].findings[0].message}"
     )
 
-    bug = stage.person.file(
+    bug = person.file(
         "A gateway without a timeout cannot be changed",
         component=samples.GATEWAY.operator,
         status="ON_QA",
-        version=f"{stream.release}.0",
+        version=f"{older.release}.0",
         target=f"{stream.release}.0",
     )
     link_bug(service, QE, bug, red.crd, red.check)
-    yield f"Bug {bug} is linked to that test: {status(stage, bug)}.\n{red.check}"
+    yield f"The bug is in Jira, and is linked to that test: {status(stage, bug)}.\n{red.check}"
 
     stage.samples.publish_release(stream, samples.TODAY)
     tally = stage.sync()
     yield f"A nightly ships the fix, and the test passes: {status(stage, bug)}. {sent(tally)}"
+    yield f"The same test judges the release before: {backports(stage, bug)}."
 
+    clone = str(create_clone(service, QE, bug, older.release).bug)
+    create_advisory(service, QE, advisory, f"{older.product}/{older.release}", [BugKey(clone)])
+    made = person.bug(clone)
+    kinds = listed(kind for kind, *_ in made["links"])
+    yield (
+        f"crdtrack clones it for {made['target']} as {clone}, with the links {kinds}. "
+        f"{readiness(stage, advisory)}"
+    )
+
+    person.update(clone, status="ON_QA")
+    stage.samples.publish_release(older, samples.TODAY)
+    stage.sync()
+    yield f"The backport reaches a nightly: {status(stage, clone)}. {readiness(stage, advisory)}"
+
+    person.update(clone, status="Closed", resolution="Done-Errata")
     tally = stage.sync()
+    yield f"The advisory ships, and its bug is closed as Done-Errata: {backports(stage, bug)}."
+
     builds, bugs = count(len(tally.scanned), "build"), count(len(tally.verified), "bug")
-    yield f"A last sync scans {builds} and verifies {bugs}. {sent(tally)}"
+    yield f"That last sync scans {builds} and verifies {bugs}. {sent(tally)}"
 
 
 CHAPTERS = (
@@ -216,7 +236,10 @@ CHAPTERS = (
     Chapter("Like bug 1817080: a layered product's CRD is not structural", _non_structural),
     Chapter("Like bug 1838245: OLM drops `nullable` as it installs a CRD", _dropped_nullable),
     Chapter("Today", _today),
-    Chapter("Like OCPBUGS-43353: a CEL bug is verified by its developer's test", _unguarded_rule),
+    Chapter(
+        "Like OCPBUGS-43353: a CEL bug is verified by its developer's test, and backported",
+        _unguarded_rule,
+    ),
 )
 
 
@@ -245,9 +268,10 @@ def sent(tally: Tally) -> str:
     return f"Sent {', '.join(tally.sent)}." if tally.sent else "Nothing is sent."
 
 
-def status(stage: Stage, bug: int) -> str:
-    """As Bugzilla has it."""
-    return f"bug {bug} is {stage.person.bug(bug)['status']}"
+def status(stage: Stage, bug: int | str) -> str:
+    """As its tracker has it."""
+    fields = stage.person.bug(bug) if isinstance(bug, int) else stage.jira_person.bug(bug)
+    return f"bug {bug} is {fields['status']}"
 
 
 def why_not_verified(stage: Stage, bug: int) -> str:
@@ -265,7 +289,7 @@ def readiness(stage: Stage, advisory: str) -> str:
     return f"{advisory} is {view.readiness}{causes}."
 
 
-def backports(stage: Stage, bug: int) -> str:
+def backports(stage: Stage, bug: BugId) -> str:
     releases = show_family(stage.service, QE, bug).releases
     return ", ".join(f"{line} {release.state}" for line, release in releases.items())
 

@@ -486,7 +486,7 @@ class Story:
                 self.raced and self.raced == self.shown() and self.raced in comment.upper()
             )
             if has_moved or is_overtaken or not comment.startswith(ANNOUNCING_A_MOVE):
-                self.judge(comment, now)
+                self.judge(comment, now, is_new)
             else:
                 self.judge_announcement(comment, now)
             self.note_edit(self.raced)
@@ -500,7 +500,7 @@ class Story:
         self.judge(comment, now)
         self.truth, self.answers = truth, answers + Counter(["half done"])
 
-    def judge(self, comment, now):
+    def judge(self, comment, now, is_new=True):
         truth, heading = self.truth, comment.partition("\n")[0]
         if heading.startswith("Please disregard"):
             return
@@ -514,11 +514,12 @@ class Story:
         (image,) = (image for image in self.images if image.name in heading)
         if heading.startswith("Verified in"):
             action = "verify"
-            truth.check_verify(image, comment, now)
+            if is_new:
+                truth.check_verify(image, comment, now)
         elif heading.startswith("Failed QA in"):
             action = "send_back"
-            truth.check_fault_is_back(image, now)
-            truth.state, truth.stands = "ASSIGNED", False
+            if is_new:
+                truth.check_fault_is_back(image, now)
         elif heading.startswith("The fault is back in"):
             action = "warn"
             truth.check_fault_is_back(image, now)
@@ -526,6 +527,10 @@ class Story:
             action = "notify"
             truth.check_green(image, comment, now)
             assert (truth.state, self.answers[action]) == ("ASSIGNED", 0), "told once, before QA"
+        if not is_new:
+            truth.check_resumed(action, now)
+        if action == "send_back":
+            truth.state, truth.stands = "ASSIGNED", False
         assert action in (*self.actions, "warn"), "rule 5: the config does not allow it"
         assert self.write or self.approved == action, "rule 7: writing is off"
         truth.check_write(approved=self.approved == action)

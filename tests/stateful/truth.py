@@ -135,6 +135,20 @@ class Truth:
         self.cited.append(green)
         self.state, self.stands = "VERIFIED", True
 
+    def check_resumed(self, action, now):
+        """A move that comes later than its comment must rest on what some stream ships by then."""
+        objections = []
+        for head in (source.read[-1] for source in self.streams.values()):
+            try:
+                if action == "send_back":
+                    return self.check_fault_is_back(head, now)
+                lags = head.stream == "ci" and self.streams["nightly"].read[-1].widget in RED
+                words = [each.name for each in self.read] + ["lacks the fix"] * lags
+                return self.check_verify(head, " ".join(words), now)
+            except AssertionError as objection:
+                objections.append(f"{head.stream}: {objection}")
+        raise AssertionError("; ".join(objections))
+
     def check_fault_is_back(self, red, now):
         source = self.streams[red.stream]
         assert self.state in ("ON_QA", "VERIFIED"), "rule 5: not ours to move"

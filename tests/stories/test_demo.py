@@ -13,7 +13,7 @@ from crdtrack.demo.jira.person import Person as JiraPerson
 from tests.support.processes import crdtrack, eventually, in_background
 
 STORY = (
-    "Bugzilla is a stand-in",
+    "Bugzilla and Jira are stand-ins",
     "bug 1769016",
     "is the baseline, with 1 old failure. Nothing is sent.",
     "the Kubernetes version changed: explain regresses for 5 CRDs. Sent build.regressed. 3.",
@@ -42,10 +42,14 @@ STORY = (
     "bug 7 is VERIFIED. RHBA-DEMO:0004 is ready.",
     "OCPBUGS-43353",
     "no such key: timeout evaluating rule",
-    "bug 10 is ON_QA",
-    "the test passes: bug 10 is VERIFIED. Sent",
+    "bug OCPBUGS-1 is ON_QA",
+    "the test passes: bug OCPBUGS-1 is Verified. Sent bug.verified.",
+    "4.18 missing, 4.19 verified",
+    "as OCPBUGS-2, with the links Cloners and Blocks. RHBA-DEMO:0006 is blocked",
+    "bug OCPBUGS-2 is Verified. RHBA-DEMO:0006 is ready.",
+    "4.18 shipped, 4.19 verified",
     "scans 0 builds and verifies 0 bugs. Nothing is sent.",
-    "Ready: RHBA-DEMO:0001, RHSA-DEMO:0003 and RHBA-DEMO:0004",
+    "Ready: RHBA-DEMO:0001, RHSA-DEMO:0003, RHBA-DEMO:0004 and RHBA-DEMO:0006",
     "Blocked: RHBA-DEMO:0002 and RHBA-DEMO:0005",
     "Backport gaps: 4.1 in_progress and 4.3 missing",
     "snapshots.storage.example.com regressed, and has no bug",
