@@ -7,9 +7,9 @@ from tests.support.jira_world import TRACKERS
 from tests.support.set_up_costs import how_many
 
 
-@pytest.mark.parametrize(("seed", "tracker"), list(enumerate(TRACKERS * how_many(4))))
-def test_the_rules_hold_in_whatever_order_things_happen(seed, tracker):
-    answers = play(seed, tracker)
+@pytest.mark.parametrize("seed", range(how_many(12)))
+def test_the_rules_hold_in_whatever_order_things_happen(seed):
+    answers = play(seed, TRACKERS[seed % len(TRACKERS)])
 
     assert answers["verify"]
     assert answers["ready"]
