@@ -31,6 +31,13 @@ _KEYS = ("crd", "check", "rule", "reason", "path", "cause", "until")
 _CAUSE = re.compile(r"[a-z-]+-[0-9a-f]{8}")
 
 
+class _Dumper(yaml.SafeDumper):
+    """Also quotes what only Kubernetes takes for a boolean or a number, such as `y` or `1e3`."""
+
+
+_Dumper.add_implicit_resolver("!other", re.compile(r"[yYnN]$|[-+.\d]"), None)
+
+
 class Waiving:
     """The waivers of one run: those of `--waivers`, and those that `--write-waivers` adds to."""
 
@@ -194,7 +201,7 @@ def _extended(text: str, entries: list[dict[str, Any]], *, is_json: bool) -> Ite
         listed = value.get("waivers", value) if isinstance(value, dict) else value
         kept = listed if isinstance(listed, list) else [listed] * bool(listed)
         yield json.dumps({"waivers": [*kept, *entries]}, indent=2, ensure_ascii=False) + "\n"
-    items = yaml.safe_dump(entries, sort_keys=False, allow_unicode=True, width=100) * bool(entries)
+    items = yaml.dump(entries, Dumper=_Dumper, sort_keys=False, allow_unicode=True) * bool(entries)
     margins = dict.fromkeys([*re.findall(r"(?m)^( *)-\s", text), "  "])
     whole = f"waivers:\n{indent(items, '  ')}"
     endings = [whole, *(indent(items, margin) for margin in margins), f"---\n{whole}"]

@@ -12,7 +12,9 @@ from crdtrack.db.tables.advisories import waivers
 from crdtrack.demo import dumps
 from crdtrack.model.errors import BadInput, NotFound
 from tests.support.cluster import day
-from tests.support.crds import field, root, v1
+from tests.support.crds import as_yaml, field, root, v1
+from tests.support.git import git, new_repository, seal_git
+from tests.support.targets import write
 from tests.support.world import GADGETS, QE, WIDGETS, good, nightly, stream
 
 CHECK = "compatibility"
@@ -147,6 +149,23 @@ def test_break_that_came_with_a_verified_fix_is_accepted_in_one_step(world):
     (reason,) = world.readiness().reasons
     assert [each.path for each in reason.evidence.findings] == ["spec.size"]
     assert reason.next_step.startswith("Fix it")
+
+
+def test_break_in_a_commit_that_names_a_verified_bug_came_with_its_fix(world, monkeypatch):
+    seal_git(monkeypatch, world.folder)
+    monkeypatch.chdir(new_repository(world.folder / "widgets"))
+    bug = world.person.file("URLs can be too long", status="VERIFIED")
+    source = {"repository": "widgets", "path": "crds", "tags": "4.3.*"}
+    settings = {"git": source, "against": f"oci:{world.layout}:4.2.0"}
+    world.configure(streams=[{"name": "tags", "release": "4.3", "kind": "stable", **settings}])
+    for tag, shipped in (("4.3.0", crd()), ("4.3.1", crd(url=9))):
+        write("crds/widgets.yaml", as_yaml(shipped))
+        git("add", "--all")
+        git("commit", "-qm", f"Bug {bug}: Limit URLs (#12)")
+        git("tag", tag)
+    world.sync()
+    world.advisory(bug)
+    assert f"It came with the fix of bug {bug}" in world.readiness().reasons[0].message
 
 
 def test_break_whose_bug_is_no_bug_is_accepted_in_one_step(world):

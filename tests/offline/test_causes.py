@@ -279,6 +279,7 @@ def test_written_waivers_are_added_to_what_the_file_has(shared_type, before):
 def test_written_waivers_hide_no_later_break(shared_type):
     write("w.json", json.dumps([yaml.safe_load(KEPT)]))
     run(*CHECK, "--write-waivers", "w.json", "--reason", "Meant.")
+    assert run(*CHECK, "--write-waivers", "w.yaml", "--reason", "y").exit_code == 0
     assert [w["reason"] for w in json.loads(Path("w.json").read_text())["waivers"]] == [
         "Kept.",
         "Meant.",
