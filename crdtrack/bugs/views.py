@@ -107,8 +107,9 @@ def summarise(
     if not reader.may_see(bug):
         return BugSummary(**brief)
     release, stage = target_release(service, bug), service.stage(bug)
+    brief |= {name: getattr(bug, name) or None for name in _NULL_IF_UNSET}
     return BugSummary(
-        **brief | {name: getattr(bug, name) or None for name in _NULL_IF_UNSET},
+        **brief,
         access=bug.access,
         exempted_by=mirrored.exempted_by,
         release=str(release) if release else None,

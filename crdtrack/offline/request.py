@@ -186,7 +186,7 @@ def _expected_checks(
     from crdtrack.checks.expect import Suite, collect_expectations
 
     gates = cache(lambda: _gates_around(targets))
-    choices = {}
+    choices: dict[str, dict[str, Check]] = {}
     for each in collect_expectations(expect):
         checks = each.reported_checks if isinstance(each, Suite) else each.checks
         if isinstance(each, Suite) and each.gates:

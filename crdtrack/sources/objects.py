@@ -109,7 +109,7 @@ def _version_to_list(kind: ObjectKind, discover: Callable[[str, str], list[Objec
 def _listed(cluster: Cluster, kind: ObjectKind, version: str) -> Iterator[Object]:
     """An object can come twice, if the list had to be started again."""
     path = "/apis/" + "/".join(quote(each, safe="") for each in (kind.group, version, kind.plural))
-    limit, token, expiries, followed = PAGE_SIZE, "", 0, set()
+    limit, token, expiries, followed = PAGE_SIZE, "", 0, set[str]()
     while True:
         try:
             answer = cluster.get(f"{path}?{urlencode({'limit': limit, 'continue': token})}")

@@ -26,7 +26,7 @@ def trusting_context(ca_file: Path | None) -> ssl.SSLContext:
 
     context = client_context()
     bundle = os.getenv("REQUESTS_CA_BUNDLE") or os.getenv("CURL_CA_BUNDLE") or certifi.where()
-    for path in map(Path, filter(None, (bundle, ca_file))):
+    for path in (Path(each) for each in (bundle, ca_file) if each):
         try:
             if path.is_dir():
                 context.load_verify_locations(capath=path)

@@ -100,7 +100,7 @@ class Shape:
 
     def _items_fit(self, value: list[Any], altered: list[Alteration]) -> bool:
         schema, items, before = self._schema, self._items, len(altered)
-        fits = schema.get("minItems", 0) <= len(value) <= schema.get("maxItems", len(value))
+        fits: bool = schema.get("minItems", 0) <= len(value) <= schema.get("maxItems", len(value))
         for item in value:
             if type(item) is not items._free:
                 fits &= items.fits(item, altered)
