@@ -180,6 +180,22 @@ def is_in_an_advisory(tx: Transaction, bug_id: BugId) -> bool:
     return not unattached_among(tx, [bug_id])
 
 
+def holders_of(tx: Transaction, bug_ids: Iterable[BugId]) -> dict[BugId, list[str]]:
+    """The names of the advisories that each bug is in. A dropped one holds none."""
+
+    def query(ids: list[BugId]) -> Select[Any]:
+        held = select(advisory_bugs.c.bug_id, advisories.c.name).join_from(
+            advisory_bugs, advisories
+        )
+        is_kept = advisories.c.state != AdvisoryState.DROPPED
+        return held.where(advisory_bugs.c.bug_id.in_(ids), is_kept).order_by(advisories.c.id)
+
+    found = defaultdict(list)
+    for bug_id, name in run_in_batches(tx, query, bug_ids):
+        found[bug_id].append(name)
+    return found
+
+
 def unattached_among(tx: Transaction, bug_ids: Iterable[BugId]) -> list[BugId]:
     def query(ids: list[BugId]) -> Select[Any]:
         return select(bugs.c.id).where(~_ATTACHED, bugs.c.id.in_(ids)).order_by(bugs.c.id)

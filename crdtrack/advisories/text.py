@@ -1,6 +1,5 @@
 """A readiness report as plain text and as Markdown, from its view alone."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -21,7 +20,6 @@ _STANDINGS = {
     BugStanding.SECURITY_FLAW: "security flaw, excepted",
     BugStanding.NOT_VERIFIED: "not verified",
 }
-_COMMAND = re.compile(r"(.*?:) (crdtrack .*)")
 
 
 class _Line(NamedTuple):
@@ -57,6 +55,10 @@ def describe_advisory(advisory: AdvisoryView) -> str:
     return f"{advisory.product}/{advisory.release}{limit}, {count(len(advisory.bugs), 'bug')}"
 
 
+def describe_shared(advisory: AdvisoryView) -> list[str]:
+    return [f"Bug {each.bug} is also in {each.advisory}." for each in advisory.shared]
+
+
 def describe_waiver(waiver: WaiverView) -> str:
     terms = f"by {waiver.author} {term(waiver.expires_at, waiver.check)}"
     return one_line(f"{waiver.check} on {waiver.crd}, {terms}: {waiver.reason}")
@@ -76,6 +78,7 @@ def _facts(view: ReadinessView) -> Iterator[str]:
         yield f"Digest {view.digest}"
     if view.mirrored_at:
         yield f"Bugs as {view.tracker} had them on {view.mirrored_at:%Y-%m-%d at %H:%M} UTC"
+    yield from describe_shared(view.advisory)
 
 
 def _sections(view: ReadinessView) -> list[tuple[str, list[_Line]]]:
@@ -104,10 +107,8 @@ def _reason(reason: Reason) -> _Line:
         details.append(_Line(f"And {count(more, 'more finding')}."))
     contact = f" ({reason.contact})" if reason.contact else ""
     details.append(_Line(f"Who: {_PARTIES[reason.who]}{contact}"))
-    if step := _COMMAND.fullmatch(reason.next_step):
-        details.append(_Line(f"Next: {step[1]}", step[2]))
-    else:
-        details.append(_Line(f"Next: {reason.next_step}"))
+    words, command = reason.step
+    details.append(_Line(f"Next: {words}{':' if command else ''}", command))
     if reason.reproduce:
         details.append(_Line("Reproduce:", reason.reproduce))
     return _Line(reason.message, details=details)

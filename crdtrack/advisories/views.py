@@ -1,6 +1,6 @@
 """Advisories, their readiness, and waivers. Nothing here asks the tracker."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -35,6 +35,11 @@ from crdtrack.service import Service
 from crdtrack.service.views import Page, View, one_more, paged
 
 
+class SharedBug(View):
+    bug: BugId
+    advisory: str = Field(description="The name of the other advisory.")
+
+
 class AdvisoryView(View):
     id: int
     name: str
@@ -45,6 +50,7 @@ class AdvisoryView(View):
     operators: list[str] = Field(description="Only their regressions count. Empty means all.")
     pinned: str | None = Field(description="The candidate, if it is pinned.")
     bugs: list[BugId]
+    shared: list[SharedBug] = Field(description="Its bugs that are in another advisory too.")
     jira_issues: list[str]
     state: AdvisoryState
     shipped_at: datetime | None
@@ -53,7 +59,9 @@ class AdvisoryView(View):
     build: str | None = Field(description="The candidate that it was last judged on.")
 
     @classmethod
-    def of(cls, advisory: Advisory, pinned: str | None) -> "AdvisoryView":
+    def of(
+        cls, advisory: Advisory, pinned: str | None, holders: Mapping[BugId, list[str]]
+    ) -> "AdvisoryView":
         return cls(
             id=advisory.id,
             name=advisory.name,
@@ -64,6 +72,12 @@ class AdvisoryView(View):
             operators=list(advisory.operators),
             pinned=pinned,
             bugs=list(advisory.bugs),
+            shared=[
+                SharedBug(bug=bug, advisory=name)
+                for bug in advisory.bugs
+                for name in holders.get(bug, ())
+                if name != advisory.name
+            ],
             jira_issues=list(advisory.jira_issues),
             state=advisory.state,
             shipped_at=advisory.shipped_at,
@@ -283,8 +297,9 @@ def find_advisory(tx: Transaction, text: str) -> Advisory:
 
 def advisory_views(tx: Transaction, advisories: Sequence[Advisory]) -> list[AdvisoryView]:
     pinned = builds_by_id(tx, [each.pinned_id for each in advisories])
+    holders = store.holders_of(tx, {bug for each in advisories for bug in each.bugs})
     return [
-        AdvisoryView.of(each, pinned[each.pinned_id].name if each.pinned_id else None)
+        AdvisoryView.of(each, pinned[each.pinned_id].name if each.pinned_id else None, holders)
         for each in advisories
     ]
 

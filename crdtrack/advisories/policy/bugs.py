@@ -16,6 +16,7 @@ from crdtrack.advisories.policy.values import (
     Reason,
     ReasonEvidence,
     ReasonType,
+    Remedy,
 )
 from crdtrack.backports.policy import BackportState, ReleaseStanding
 from crdtrack.bugs.policy.families import Family, RelatedBugs
@@ -102,6 +103,7 @@ def _own_reasons(evidence: AdvisoryEvidence, entry: AdvisoryBug) -> Iterator[Rea
     removal = command(evidence, "edit", "--remove-bug", bug.id)
     if not entry.stage.is_verified:
         who, contact = _whose_turn(entry)
+        remedy = Remedy.SEE_BUG if who is Party.QE else Remedy.REMOVE_BUG
         if who is Party.RELEASE_LEAD:
             step = f"Reopen it, or take it out: {removal}"
         elif who is Party.DEVELOPER:
@@ -109,7 +111,7 @@ def _own_reasons(evidence: AdvisoryEvidence, entry: AdvisoryBug) -> Iterator[Rea
         elif entry.links:
             step = f"See what it waits for: crdtrack bug show {bug.id}"
         else:
-            step = "Verify it by hand, or link it to a check with crdtrack bug link."
+            step = f"Verify it by hand, or link it to a check: {_link_command(bug)}"
         yield Reason(
             ReasonType.BUG_NOT_VERIFIED,
             BLOCKED,
@@ -119,6 +121,7 @@ def _own_reasons(evidence: AdvisoryEvidence, entry: AdvisoryBug) -> Iterator[Rea
             bug.id,
             contact=contact,
             evidence=cited,
+            remedy=remedy,
         )
     elif entry.unsettled:
         yield _unsettled(entry)
@@ -132,7 +135,12 @@ def _own_reasons(evidence: AdvisoryEvidence, entry: AdvisoryBug) -> Iterator[Rea
             Party.RELEASE_LEAD,
             bug.id,
             evidence=cited,
+            remedy=Remedy.REMOVE_BUG,
         )
+
+
+def _link_command(bug: Bug) -> str:
+    return f"crdtrack bug link {bug.id} --crd NAME --check NAME"
 
 
 def _next_release_reasons(evidence: AdvisoryEvidence, entry: AdvisoryBug) -> Iterator[Reason]:
@@ -172,7 +180,8 @@ def _skipped_reasons(bug: Bug, skipped: ReleaseStanding) -> Iterator[Reason]:
     elif skipped.results and not (skipped.passes or skipped.decline):
         message = f"{lacks}, and no verdict on the fault."
         step = f"See why, and decline the backport if that release needs none: {look}"
-        yield Reason(ReasonType.NO_VERDICT, UNKNOWN, message, step, Party.RELEASE_LEAD, bug.id)
+        kind, who = ReasonType.NO_VERDICT, Party.RELEASE_LEAD
+        yield Reason(kind, UNKNOWN, message, step, who, bug.id, remedy=Remedy.SEE_BACKPORTS)
 
 
 def _upgrade_hazards(entry: AdvisoryBug) -> Iterator[Reason]:
@@ -198,6 +207,7 @@ def _hazard(bug: Bug, newer: ReleaseStanding) -> Iterator[Reason]:
         f"Have it fixed in {line} first, or decline that: crdtrack backports {bug.id}",
         Party.RELEASE_LEAD,
         bug.id,
+        remedy=Remedy.SEE_BACKPORTS,
     )
 
 
@@ -219,10 +229,11 @@ def _withheld(bug: Bug, source: BugId) -> Reason:
         ReasonType.LINK_WITHHELD,
         UNKNOWN,
         f"A link from bug {source} is withheld from bug {bug.id}, as its source is restricted.",
-        f"Have someone who may see it link bug {bug.id} too, with crdtrack bug link.",
+        f"Have someone who may see it link bug {bug.id} too: {_link_command(bug)}",
         Party.QE,
         bug.id,
         evidence=ReasonEvidence(related_bug=source),
+        remedy=Remedy.SEE_BUG,
     )
 
 
@@ -235,6 +246,7 @@ def _unlinked_backport(bug: Bug, original: BugId) -> Reason:
         Party.QE,
         bug.id,
         evidence=ReasonEvidence(related_bug=original),
+        remedy=Remedy.SEE_BACKPORTS,
     )
 
 
@@ -258,14 +270,15 @@ def _unreadable(
     role = f", which backport {backport.id} may wait for," if backport else ""
     message = f"Bug {bug.id}{role} cannot be read: it is {bug.access}."
     step = f"Check its number, and that {evidence.tracker} shows it to crdtrack's account."
-    if bug.access is BugAccess.PRIVATE:
+    remedy = Remedy.ATTEST if bug.access is BugAccess.PRIVATE else None
+    if remedy:
         attest = command(evidence, "attest", bug.id, "--reason", "TEXT")
         step = f"Let crdtrack's account see it, or vouch for it: {attest}"
         if entry.attestation:
             message += f" Its attestation expired on {entry.attestation.expires_at:%Y-%m-%d}."
     cited = ReasonEvidence(related_bug=backport.id if backport else None, problem=bug.access)
     kind = ReasonType.BUG_UNREADABLE
-    return Reason(kind, UNKNOWN, message, step, Party.ADMIN, bug.id, evidence=cited)
+    return Reason(kind, UNKNOWN, message, step, Party.ADMIN, bug.id, evidence=cited, remedy=remedy)
 
 
 def withholding(reasons: Iterable[Reason], hidden: Collection[BugId]) -> list[Reason]:

@@ -13,6 +13,7 @@ from crdtrack.advisories.policy.values import (
     Reason,
     ReasonEvidence,
     ReasonType,
+    Remedy,
 )
 from crdtrack.history.policy.builds import doubts
 from crdtrack.history.policy.regressions import candidate_streams, streams_to_wait_for
@@ -46,8 +47,9 @@ def _dropped(evidence: AdvisoryEvidence) -> Iterator[Reason]:
             ReasonType.ADVISORY_DROPPED,
             Readiness.BLOCKED,
             "The advisory was dropped.",
-            f"If it is to ship after all, run: {command(evidence, 'edit', '--no-drop')}",
+            f"If it is to ship after all, restore it: {command(evidence, 'edit', '--no-drop')}",
             Party.RELEASE_LEAD,
+            remedy=Remedy.REVIVE,
         )
 
 
@@ -108,7 +110,7 @@ def _candidate_reasons(evidence: AdvisoryEvidence) -> Iterator[Reason]:
     if build is None:
         message = f"{evidence.advisory.release} has no accepted nightly or stable build."
         step = f"Wait for one, or pin a build: {pin}"
-        yield _unknown(ReasonType.NO_CANDIDATE, message, step, lead, ReasonEvidence())
+        yield _unknown(ReasonType.NO_CANDIDATE, message, step, lead, ReasonEvidence(), Remedy.PIN)
         return
     cited = ReasonEvidence(
         stream=build.stream,
@@ -122,21 +124,23 @@ def _candidate_reasons(evidence: AdvisoryEvidence) -> Iterator[Reason]:
     if stream.freshness is not Freshness.RETIRED and not stream.is_eligible(build):
         message = f"{candidate} is {build.phase} at the release controller."
         step = f"Have it accepted, or {another}"
-        yield _unknown(ReasonType.CANDIDATE_NOT_ACCEPTED, message, step, lead, cited)
+        yield _unknown(ReasonType.CANDIDATE_NOT_ACCEPTED, message, step, lead, cited, Remedy.PIN)
     if evidence.replacement:
         message = f"{candidate} now names another image, {evidence.replacement.digest}."
         step = (
             f"To judge that one, pin it again: {command(evidence, 'edit', '--build', build.name)}"
         )
-        yield _unknown(ReasonType.CANDIDATE_REPLACED, message, step, lead, cited)
+        yield _unknown(ReasonType.CANDIDATE_REPLACED, message, step, lead, cited, Remedy.PIN_AGAIN)
     if build.state is not BuildState.SCANNED:
         message = f"{candidate} is {build.state}{_because(build.problem)}."
         mend = "Delete its tag" if build.contradictory else "Run crdtrack sync"
         step = f"{mend}, or {another}"
-        yield _unknown(ReasonType.CANDIDATE_NOT_SCANNED, message, step, Party.ADMIN, cited)
+        yield _unknown(
+            ReasonType.CANDIDATE_NOT_SCANNED, message, step, Party.ADMIN, cited, Remedy.PIN
+        )
     elif not evidence.operators:
         message, step = f"{candidate} holds no CRD.", f"Check its stream's source, or {another}"
-        yield _unknown(ReasonType.NO_VERDICT, message, step, lead, cited)
+        yield _unknown(ReasonType.NO_VERDICT, message, step, lead, cited, Remedy.PIN)
     else:
         yield from _absent_operators(evidence, build)
 
@@ -152,6 +156,7 @@ def _absent_operators(evidence: AdvisoryEvidence, build: Build) -> Iterator[Reas
                 f"Correct the advisory: {command(evidence, 'edit', '--operator', 'NAME')}",
                 Party.RELEASE_LEAD,
                 ReasonEvidence(build=build.name, operator=name),
+                Remedy.EDIT,
             )
 
 
@@ -160,6 +165,11 @@ def _because(problem: str | None) -> str:
 
 
 def _unknown(
-    kind: ReasonType, message: str, step: str, who: Party, evidence: ReasonEvidence
+    kind: ReasonType,
+    message: str,
+    step: str,
+    who: Party,
+    evidence: ReasonEvidence,
+    remedy: Remedy | None = None,
 ) -> Reason:
-    return Reason(kind, Readiness.UNKNOWN, message, step, who, evidence=evidence)
+    return Reason(kind, Readiness.UNKNOWN, message, step, who, evidence=evidence, remedy=remedy)

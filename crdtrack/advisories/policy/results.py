@@ -14,6 +14,7 @@ from crdtrack.advisories.policy.values import (
     Reason,
     ReasonEvidence,
     ReasonType,
+    Remedy,
 )
 from crdtrack.advisories.policy.waivers import apply_waivers, errors_in, waived_whole, with_intent
 from crdtrack.bugs.policy.outcomes import (
@@ -173,7 +174,7 @@ class _JudgedBuild:
             kind,
             BLOCKED,
             f"{message} {lapsed.name} {lapses[lapsed]}." if lapsed else message,
-            f"Fix it, or run: {waive_command(history.release, subject)}",
+            f"Fix it, or waive it: {waive_command(history.release, subject)}",
             Party.DEVELOPER,
             crd=subject.crd,
             check=subject.check,
@@ -184,10 +185,11 @@ class _JudgedBuild:
                 compared_with=regression.compared_with if regression else None,
                 lapsed_waiver=lapsed.id if lapsed else None,
             ),
+            remedy=Remedy.WAIVE,
         )
         if subject.check not in _STOP_AN_INSTALL:
             reason = with_intent(reason, self.evidence, self.stream, subject, episode, findings)
-        return Assessment((reason,))
+        return Assessment((reason,), waivers)
 
     def _skipped(self, subject: Subject, episode: Episode) -> Assessment:
         """Taking away what a check looks at, such as the schema, does not mend a regression."""
@@ -200,8 +202,9 @@ class _JudgedBuild:
             f"{subject} regressed in {episode.first_bad.name}, and was not fixed:"
             f" in {self.build.name} the check no longer applies."
         )
-        step = f"Fix it, or run: {waive_command(history.release, subject)}"
-        return Assessment((self._no_verdict(subject, episode.after[-1], message, step),))
+        step = f"Fix it, or waive it: {waive_command(history.release, subject)}"
+        reason = self._no_verdict(subject, episode.after[-1], message, step)
+        return Assessment((replace(reason, remedy=Remedy.WAIVE),))
 
     def _unjudged(self, subject: Subject, runs: Sequence[Run]) -> Iterator[Reason]:
         """The lack of a verdict matters only if a failure, or a new finding, here would block."""

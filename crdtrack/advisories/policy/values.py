@@ -208,6 +208,22 @@ class Party(StrEnum):
     ADMIN = "admin"
 
 
+class Remedy(StrEnum):
+    """What the command in a reason's next step does. A page offers it as a button or a link."""
+
+    REMOVE_BUG = "remove_bug"
+    SEE_BUG = "see_bug"
+    SEE_BACKPORTS = "see_backports"
+    ATTEST = "attest"
+    WAIVE = "waive"
+    ACCEPT = "accept"
+    """A waiver of just the evidence's `intended` causes."""
+    PIN = "pin"
+    PIN_AGAIN = "pin_again"
+    EDIT = "edit"
+    REVIVE = "revive"
+
+
 @dataclass(frozen=True)
 class CitedFinding:
     """The first finding of a cause."""
@@ -244,6 +260,10 @@ class ReasonEvidence:
     problem: str | None = None
     findings_count: int = 0
     """Including those that `findings` leaves out."""
+    intended: tuple[str, ...] = ()
+    """The causes that `related_bug` suggests were meant."""
+    intent: str | None = None
+    """Why, as the reason of their waiver."""
 
 
 @dataclass(frozen=True)
@@ -260,6 +280,13 @@ class Reason:
     contact: str | None = None
     """The person, where the bug names one."""
     evidence: ReasonEvidence = ReasonEvidence()
+    remedy: Remedy | None = None
+
+    @property
+    def step(self) -> tuple[str, str | None]:
+        """The next step's words, and the command that follows them."""
+        words, colon, arguments = self.next_step.partition(": crdtrack ")
+        return words, f"crdtrack {arguments}" if colon else None
 
     @property
     def bugs(self) -> tuple[BugId, ...]:
@@ -341,14 +368,18 @@ class Assessment:
 
     @classmethod
     def joined(cls, parts: Sequence["Assessment"]) -> "Assessment":
-        """A failure that a reason names is not also listed among those that do not block."""
+        """A failure that a reason names is not also listed among those that do not block.
+
+        A waiver is listed if it covers some of its findings, but does nothing for a bug's link.
+        """
         reasons = tuple(dict.fromkeys(reason for part in parts for reason in part.reasons))
         named = {(reason.crd, reason.check) for reason in reasons}
+        linked = {(reason.crd, reason.check) for reason in reasons if reason.bug}
         waived = dict.fromkeys(waiver for part in parts for waiver in part.waived)
         tolerated = dict.fromkeys(subject for part in parts for subject in part.tolerated)
         return cls(
             reasons,
-            tuple(waiver for waiver in waived if waiver.subject not in named),
+            tuple(waiver for waiver in waived if waiver.subject not in linked),
             tuple(subject for subject in tolerated if subject not in named),
         )
 
