@@ -24,6 +24,7 @@ from crdtrack.advisories.policy.values import (
     WaiverState,
 )
 from crdtrack.bugs.store.mirror import load_bugs
+from crdtrack.bugs.views import failing_trackers
 from crdtrack.db.database import Transaction
 from crdtrack.history.store.builds import builds_by_id
 from crdtrack.model.bugs import LARGEST_BUG_ID, BugAccess, BugId, Stage
@@ -236,6 +237,7 @@ def show_readiness(
     """From the mirror, or a shipped advisory's record.
 
     `afresh` says that the mirror was refreshed a moment ago, and `problem` why that failed.
+    Otherwise the tracker's last reading tells whether it can be read.
     """
     with service.database.read() as tx:
         found, mirrored_at, unattached = find_advisory(tx, advisory), None, []
@@ -244,6 +246,9 @@ def show_readiness(
             report = Report.model_validate(store.load_report(tx, found.id))
         else:
             evidence = gather_advisory_evidence(service, tx, found, build)
+            if not afresh:
+                failing = failing_trackers(tx, (site for site, _ in service.by_site(found.bugs)))
+                problem = next((each.problem for each in failing), None)
             report = report_on(replace(evidence, problem=problem))
             mirrored_at = None if afresh and not problem else evidence.mirrored_at
             unattached = _unattached_bugs(service, tx, reader, found.release)

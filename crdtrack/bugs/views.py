@@ -1,22 +1,44 @@
 """Mirrored bugs as people read them. Of a restricted bug, most readers get only the number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import partial
 
 from pydantic import Field
 
-from crdtrack.bugs.evidence import target_release
+from crdtrack.bugs.evidence import read_times, target_release
 from crdtrack.bugs.store.links import links_of
 from crdtrack.bugs.store.mirror import tracked_bugs
+from crdtrack.db.database import Transaction
+from crdtrack.db.state import last_failed_reading
 from crdtrack.model.bugs import Bug, BugAccess, BugId, Link, MirroredBug, Stage
 from crdtrack.model.people import Actor
 from crdtrack.service import Service
 from crdtrack.service.views import Page, View, sifted_page
-from crdtrack.trackers.base import configured
+from crdtrack.trackers.base import Site, configured
 
 _AS_READ = ("summary", "targets", "component", "assignee", "duplicate_of")
 _NULL_IF_UNSET = ("summary", "status", "resolution", "component", "assignee", "qa_contact")
+
+
+class FailingTracker(View):
+    title: str
+    problem: str
+    failed_at: datetime
+    read_at: datetime | None = Field(description="When its changes were last read, if ever.")
+
+
+def failing_trackers(tx: Transaction, sites: Iterable[Site]) -> list[FailingTracker]:
+    """Those that have not been read since a reading of them failed."""
+    found = []
+    for site in sites:
+        if failed := last_failed_reading(tx, site.name):
+            (at, problem), read_at = failed, max(filter(None, read_times(tx, site)), default=None)
+            if not read_at or read_at < at:
+                found.append(
+                    FailingTracker(title=site.title, problem=problem, failed_at=at, read_at=read_at)
+                )
+    return found
 
 
 class BugBrief(View):

@@ -14,7 +14,13 @@ from crdtrack.advisories.actions.advisories import (
     show_readiness_afresh,
 )
 from crdtrack.advisories.policy.values import AdvisoryState, Readiness
-from crdtrack.advisories.text import as_markdown, as_text, describe_advisory, describe_waiver
+from crdtrack.advisories.text import (
+    as_markdown,
+    as_text,
+    describe_advisory,
+    describe_shared,
+    describe_waiver,
+)
 from crdtrack.advisories.views import (
     Advisories,
     AdvisoryView,
@@ -205,9 +211,13 @@ def _say_advisories(view: Advisories) -> None:
 
 
 def _say_advisory(view: AdvisoryView) -> None:
-    state = view.readiness if view.state is AdvisoryState.OPEN else view.state
+    state: str = view.readiness if view.state is AdvisoryState.OPEN else view.state
+    if view.shipped_at:
+        state += f" since {view.shipped_at:%Y-%m-%d}"
     candidate = f"pinned to {view.pinned}" if view.pinned else f"candidate {view.build or 'none'}"
     say(f"{view.name} (id {view.id}) is {state}: {describe_advisory(view)}, {candidate}")
+    for line in describe_shared(view):
+        say(f"  {line}")
 
 
 def _say_bugs(view: UnattachedBugs) -> None:
