@@ -79,7 +79,8 @@ def refresh_advisory(service: Service, advisory: Advisory) -> None:
     read: set[BugId] = set()
     while True:
         with service.database.read() as tx:
-            unread = bugs_that_count(service, tx, advisory) - read
+            # Loaded again, since a bug may have turned out to have a new key.
+            unread = bugs_that_count(service, tx, load_advisory(tx, advisory.id)) - read
         if not unread:
             break
         refresh_bugs(service, sorted(unread))

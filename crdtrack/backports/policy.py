@@ -386,7 +386,8 @@ def objection_to_cloning(
         return f"{doubt} Link it if it is, or else clone in {tracker}."
     for bug in family.members:
         if bug.access is BugAccess.READABLE and not (bug.targets or bug.resolution):
-            return f"bug {bug.id} has no target release, and may be that clone. Set its target."
+            doubt = f"bug {bug.id} has no target release of its own, and may be that clone."
+            return f"{doubt} Set its target."
     return None
 
 

@@ -173,7 +173,8 @@ def _next_step(judged: JudgedFamily, standing: ReleaseStanding) -> str | None:
     if standing.state is not BackportState.MISSING:
         return None
     if half_made := _untargeted(judged.family.members):
-        return f"Bug {half_made[0]} has no target release. Set it, if that is the backport."
+        lack = f"Bug {half_made[0]} has no target release of its own."
+        return f"{lack} Set it, if that is the backport."
     return f"crdtrack backport clone {judged.lead.id} --release {standing.release}"
 
 

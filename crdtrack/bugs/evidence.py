@@ -111,6 +111,12 @@ def _is_half_made(service: Service, clone: Bug, original: Bug) -> bool:
     return is_copy and is_namesake and service.stage(clone) is Stage.OPEN
 
 
+def present_keys(tx: Transaction, bug_ids: Collection[BugId]) -> tuple[BugId, ...]:
+    """In their order and once each, with the new key of any that is known to have moved."""
+    moved = {bug_id: each.bug.moved_to for bug_id, each in load_bugs(tx, bug_ids).items()}
+    return tuple(dict.fromkeys(moved.get(each) or each for each in bug_ids))
+
+
 def links_by_bug(tx: Transaction, bug_ids: Collection[BugId]) -> dict[BugId, list[Link]]:
     links = defaultdict(list)
     for link in links_of(tx, bug_ids):

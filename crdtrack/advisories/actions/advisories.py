@@ -24,6 +24,7 @@ from crdtrack.advisories.views import (
     list_unattached,
     show_readiness,
 )
+from crdtrack.bugs.evidence import present_keys
 from crdtrack.bugs.jobs.mirror import follow_relations, record_bugs, refresh_bugs
 from crdtrack.bugs.store.links import links_of
 from crdtrack.bugs.store.mirror import load_bugs
@@ -63,7 +64,7 @@ def create_advisory(
     found = mirror_attachable(service, tracked) if find_bugs else []
 
     with service.database.write() as tx:
-        listed = {*bugs, *belonging_in(service, tx, actor, wanted, found)}
+        listed = {*present_keys(tx, bugs), *belonging_in(service, tx, actor, wanted, found)}
         for existing in list_advisories(tx, name=name):
             # Bugs that were found the first time are no longer free to be found.
             again = replace(wanted, bugs=_ordered(listed, existing.bugs if find_bugs else ()))
@@ -120,8 +121,9 @@ def edit_advisory(
         if build or unpin:
             pinned_id = named_build(service, tx, after.release, build).id if build else None
             after = replace(after, pinned_id=pinned_id)
-        listed = {*before.bugs, *add_bugs, *belonging_in(service, tx, actor, after, found)}
-        after = replace(after, bugs=_ordered(listed - set(remove_bugs)))
+        listed = {*before.bugs, *present_keys(tx, add_bugs)}
+        listed |= belonging_in(service, tx, actor, after, found)
+        after = replace(after, bugs=_ordered(listed - set(present_keys(tx, remove_bugs))))
         return _save(service, tx, actor, "edit", before, after)
 
 
@@ -160,7 +162,7 @@ def import_advisory(
             after,
             release=tracked,
             errata_id=theirs.id,
-            bugs=theirs.bugs,
+            bugs=_ordered(present_keys(tx, theirs.bugs)),
             jira_issues=theirs.jira_issues,
             state=_state(after, theirs.dropped),
         )

@@ -291,6 +291,8 @@ def _is_current(bug: Bug, read_at: datetime, before: MirroredBug | None) -> bool
     if before is None:
         return True
     was, is_now = before.bug.changed_at, bug.changed_at
+    if was and is_now and is_now > was and before.read_at - read_at < LONGEST_LAG:
+        return True  # What we hold was read later, but from a search that lagged.
     lags = bug.abridged and was and is_now and is_now < was
     return read_at >= before.read_at + (LONGEST_LAG if lags else timedelta())
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from crdtrack.access import audit
-from crdtrack.bugs.evidence import gather_related_bugs, mirrored_product
+from crdtrack.bugs.evidence import gather_related_bugs, mirrored_product, present_keys
 from crdtrack.bugs.policy.families import (
     BugLocation,
     RelatedBugs,
@@ -127,9 +127,7 @@ def _read_headers(service: Service, tracker: Tracker, bug_ids: Collection[BugId]
     found = {i: site.ancestors_in(text) for i, text in tracker.descriptions(unread).items()}
     with service.database.write() as tx:
         # A header names its original by the key that it had then.
-        named = _mirrored(tx, {other for each in found.values() for other in each})
-        moved = {bug.id: bug.moved_to for bug in named.values() if bug.moved_to}
-        found = {i: tuple(moved.get(other, other) for other in found[i]) for i in found}
+        found = {i: present_keys(tx, ancestors) for i, ancestors in found.items()}
         link_store.save_lineages(tx, {bug_id: found.get(bug_id) for bug_id in unread})
         _tie(service, tx, _mirrored(tx, (i for i in found if found[i])).values())
 

@@ -15,9 +15,9 @@ from typing import Any, TypeVar
 
 from crdtrack.config.jira import JiraConfig
 from crdtrack.model.bugs import Bug, BugAccess, BugId, BugKey, BugQuery
-from crdtrack.trackers.base import matches
+from crdtrack.trackers.base import UNSET, matches
 from crdtrack.trackers.jira.connection import PAGE_SIZE, Connection, Crash, Json, Refusal
-from crdtrack.trackers.jira.replies import Fields, IssueParser, key_of
+from crdtrack.trackers.jira.replies import IssueParser, is_same, key_of, names
 from crdtrack.trackers.text import expect
 
 T = TypeVar("T")
@@ -38,9 +38,8 @@ class Reader:
 
     @cached_property
     def parser(self) -> IssueParser:
-        parse = partial(Fields.parse, settings=self._settings)
-        fields = self._connection.get("list the fields", "field", parse)
-        return IssueParser(fields, self._settings.workflow, self._projects)
+        parse = partial(IssueParser.of_site, settings=self._settings, projects=self._projects)
+        return self._connection.get("list the fields", "field", parse)
 
     def one(self, key: BugId) -> Bug:
         """A moved issue answers under its new key."""
@@ -107,7 +106,7 @@ class Reader:
 
     def search(self, query: BugQuery) -> list[Bug]:
         found: dict[BugId, Bug] = {}
-        for jql in _searches(query):
+        for jql in self._searches(query):
             if query.whiteboard:
                 found |= self.each(self._marked(jql, query.whiteboard))
             elif self._connection.is_cloud:
@@ -164,11 +163,41 @@ class Reader:
 
         return between(0, page(0, 1)[1], expected)
 
+    def _searches(self, query: BugQuery) -> Iterator[str]:
+        """Together they find at least what the query asks for.
+
+        One value that Jira does not know would fail a search, so such values are left out. If no
+        status is known it does fail, since the config is wrong and the queue is not empty.
+        """
+        if not query.products:
+            return
+        clauses = [among("project", query.products)]
+        if statuses := query.statuses:
+            known = self._known(statuses, ["status"]) if len(statuses) > 1 else ()
+            clauses.append(among("status", known or statuses))
+        if query.targets and UNSET not in query.targets and self.parser.version_clauses:
+            paths = (f"project/{each}/versions" for each in query.products)
+            if not (targets := self._known(query.targets, paths)):
+                return
+            clauses.append(_any_of(among(each, targets) for each in self.parser.version_clauses))
+        if query.changed_since:
+            clauses.append(f"updated >= {milliseconds(query.changed_since)}")
+        if not query.mentions:
+            yield " AND ".join(clauses)
+        phrases = list(filter(None, map(phrase, query.mentions)))
+        for some in _batches(phrases, _MENTIONS_PER_SEARCH):
+            yield " AND ".join([*clauses, _any_of(f"text ~ {each}" for each in some)])
+
+    def _known(self, values: Iterable[str], paths: Iterable[str]) -> list[str]:
+        lists = (self._connection.get(f"read {path}", path, names) for path in paths)
+        known = [name for each in lists for name in each]
+        return [each for each in values if is_same(each, *known)]
+
     def _marked(self, jql: str, text: str) -> list[BugKey]:
         """JQL cannot match a part of a label, so all labels are listed."""
         whiteboards = self.parser.fields.whiteboard
-        names = ("labels", *(re.sub(r"customfield_(\d+)", r"cf[\1]", f) for f in whiteboards))
-        jql += f" AND ({' OR '.join(f'{name} is not EMPTY' for name in names)})"
+        fields = ("labels", *(re.sub(r"customfield_(\d+)", r"cf[\1]", f) for f in whiteboards))
+        jql += f" AND {_any_of(f'{name} is not EMPTY' for name in fields)}"
         marks = self.matching(jql, ["labels", *whiteboards], self.parser.marks)
         return [key for key in marks if text.casefold() in marks[key].casefold()]
 
@@ -268,19 +297,8 @@ def _quoted(text: str) -> str:
     return '"' + re.sub(r'["\\]', r"\\\g<0>", " ".join(text.split())) + '"'
 
 
-def _searches(query: BugQuery) -> Iterator[str]:
-    """Targets and people are matched afterwards, since an unknown one would fail the query."""
-    if not query.products:
-        return
-    clauses = [among("project", query.products)]
-    if query.statuses:
-        clauses.append(among("status", query.statuses))
-    if query.changed_since:
-        clauses.append(f"updated >= {milliseconds(query.changed_since)}")
-    if not query.mentions:
-        yield " AND ".join(clauses)
-    for some in _batches(list(filter(None, map(phrase, query.mentions))), _MENTIONS_PER_SEARCH):
-        yield " AND ".join([*clauses, f"({' OR '.join(f'text ~ {each}' for each in some)})"])
+def _any_of(clauses: Iterable[str]) -> str:
+    return f"({' OR '.join(clauses)})"
 
 
 def _by_key(reply: Any, parse: Parse[T]) -> dict[BugKey, T]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from crdtrack.config.jira import JiraConfig, JiraWorkflowConfig
 from crdtrack.model.bugs import KEY_PATTERN, Bug, BugAccess, BugKey, Move, pull_request_url
@@ -35,15 +35,15 @@ class Fields(NamedTuple):
     whiteboard: tuple[str, ...]
 
     @classmethod
-    def parse(cls, reply: Any, settings: JiraConfig) -> "Fields":
+    def parse(cls, reply: Any, settings: JiraConfig) -> Self:
         """Only the target's must exist, unless the config names another itself."""
-        names = {expect(str, each["id"]): expect(str, each["name"]) for each in expect(list, reply)}
+        known = {expect(str, each["id"]): expect(str, each["name"]) for each in expect(list, reply)}
 
         def ids_of(key: str) -> tuple[str, ...]:
             name = getattr(settings, key)
-            found = tuple(each for each in names if is_same(name, each, names[each]))
+            found = tuple(each for each in known if is_same(name, each, known[each]))
             if not found and (key == "release_field" or key in settings.model_fields_set):
-                hint = did_you_mean(name, names.values())
+                hint = did_you_mean(name, known.values())
                 raise BadInput(f"Jira shows no field {name!r}: check jira.{key}{hint}")
             return found
 
@@ -57,6 +57,19 @@ class IssueParser:
     workflow: JiraWorkflowConfig
     projects: Collection[str]
     """The configured ones. Who may see any other is not known, so its issues are restricted."""
+    version_clauses: tuple[str, ...] = ()
+    """What JQL calls the target's fields, if they hold versions."""
+
+    @classmethod
+    def of_site(cls, reply: Any, settings: JiraConfig, projects: Collection[str]) -> Self:
+        """From the list of all fields."""
+        fields = Fields.parse(reply, settings)
+        targets = [each for each in reply if each["id"] in fields.target]
+        if not all("version" in each.get("schema", {}).values() for each in targets):
+            targets = []
+        clauses = (name for each in targets for name in each.get("clauseNames", ()))
+        plain = tuple(name for name in clauses if re.fullmatch(r"cf\[\d+\]|fixVersion", name))
+        return cls(fields, settings.workflow, projects, plain)
 
     @property
     def wanted(self) -> list[str]:
@@ -73,21 +86,21 @@ class IssueParser:
     def marks(self, issue: Any) -> str:
         """The text that holds its links: some of its labels, and any whiteboard."""
         fields = issue["fields"]
-        labels = (each for each in _names(fields.get("labels")) if tokens_in(each))
-        return " ".join((*labels, *_names(_first(fields, self.fields.whiteboard))))
+        labels = (each for each in names(fields.get("labels")) if tokens_in(each))
+        return " ".join((*labels, *names(_first(fields, self.fields.whiteboard))))
 
     def _bug(self, key: BugKey, fields: Any) -> Bug:
         status = spelt(self.workflow, fields["status"]["name"])
         resolution = spelt(self.workflow, _name(fields.get("resolution")))
         component, sub_component = split_component(_name(fields.get("components")))
-        labels, links = _names(fields.get("labels")), expect(list, fields.get("issuelinks") or [])
+        labels, links = names(fields.get("labels")), expect(list, fields.get("issuelinks") or [])
         originals = _linked(links, CLONERS, "outward")
         # OpenShift's bot names backports in labels too, which show even a hidden one.
         labelled = (BugKey(m[1]) for m in map(_BACKPORT_LABEL.fullmatch, labels) if m)
         clones = {*_linked(links, CLONERS, "inward"), *(() if originals else labelled)} - {key}
         survivors = _linked(links, "Duplicate", "outward")
         is_duplicate = resolution == self.workflow.duplicate and survivors
-        groups = _names(fields.get("security"))
+        groups = names(fields.get("security"))
         groups += () if key.project in self.projects else (f"project {key.project}",)
         return Bug(
             id=key,
@@ -97,7 +110,7 @@ class IssueParser:
             product=key.project,
             component=component,
             sub_component=sub_component,
-            versions=_names(fields.get("versions")),
+            versions=names(fields.get("versions")),
             targets=_targets(_first(fields, self.fields.target)),
             assignee=_person(fields.get("assignee")),
             qa_contact=_person(_first(fields, self.fields.qa_contact)),
@@ -234,7 +247,7 @@ def edit_screen(reply: Any) -> list[ScreenField]:
 
 def active(reply: Any) -> tuple[str, ...]:
     """The names of a project's components or versions."""
-    return _names([each for each in expect(list, reply) if not each.get("archived")])
+    return names([each for each in expect(list, reply) if not each.get("archived")])
 
 
 def split_component(name: str) -> tuple[str, str]:
@@ -274,10 +287,10 @@ def _first(fields: Any, ids: Iterable[str]) -> Any:
 def _targets(value: Any) -> tuple[str, ...]:
     """Among several, the archived ones do not count."""
     listed = value if isinstance(value, list) else []
-    return _names([v for v in listed if not (isinstance(v, dict) and v.get("archived"))] or value)
+    return names([v for v in listed if not (isinstance(v, dict) and v.get("archived"))] or value)
 
 
-def _names(value: Any) -> tuple[str, ...]:
+def names(value: Any) -> tuple[str, ...]:
     """Of a text, a named thing, an option, or a list of any of these."""
     listed = filter(None, value if isinstance(value, list) else [value])
     return tuple(
@@ -287,7 +300,7 @@ def _names(value: Any) -> tuple[str, ...]:
 
 
 def _name(value: Any) -> str:
-    return next(iter(_names(value)), "")
+    return next(iter(names(value)), "")
 
 
 def _person(value: Any) -> str:

@@ -1,0 +1,260 @@
+"""The features on Jira, where it differs from Bugzilla."""
+
+import pytest
+
+from crdtrack.backports.actions import create_clone
+from crdtrack.bugs.jobs.mirror import mirror
+from crdtrack.model.bugs import BugKey
+from crdtrack.model.errors import Conflict, Forbidden, Refused, Unreachable
+from crdtrack.model.people import ANONYMOUS
+from crdtrack.triage.actions import cancel_filing, file_bug, read_queue
+from crdtrack.verification.actions import exempt_bug, link_bug
+from crdtrack.verification.views import show_bug
+from tests.support.families import origins, states
+from tests.support.jira import PROJECT, JiraStandIn
+from tests.support.world import QE, WIDGETS, bad, build_name, good, nightly, stream
+
+LABEL = f"crdtrack:{WIDGETS}/explain"
+EMBARGO = "Embargoed Security Issue"
+on_both = pytest.mark.parametrize("jira", ["cloud", "data center"], indirect=True)
+
+
+@pytest.fixture
+def jira(request, world):
+    """In place of the world's Bugzilla. The check fails in 4.2 and in 4.3."""
+    cloud = getattr(request, "param", "cloud") == "cloud"
+    projects = {"CNV": ["4.3.0"]}
+    with JiraStandIn(cloud, clock=world.now, projects=projects, components=["samples"]) as server:
+        world.person = server.person
+        world.configure(
+            bugzilla=None,
+            jira=server.settings | {"token_file": "key", "write": True},
+            streams=[stream("nightly", release) for release in ("4.2", "4.3")],
+            owners={"example.com": {"component": "OLM"}},
+        )
+        world.publish(build_name("nightly", 1, "4.2"), bad())
+        world.arrives(nightly(1), bad())
+        yield server
+
+
+def labelled(jira, status="ON_QA", **fields):
+    return BugKey(jira.person.file("explain is empty", labels=[LABEL], status=status, **fields))
+
+
+def links(world, bug):
+    return [str(each) for each in show_bug(world.service, QE, BugKey(bug)).links]
+
+
+def test_a_label_links_its_issue_and_backports_but_no_other_clone(world, jira):
+    bug = labelled(jira)
+    backport = BugKey(jira.person.clone(bug, target="4.2.z"))
+    other_work = jira.person.clone(bug, target="4.3.0", component="samples", status="ON_QA")
+
+    assert world.arrives(nightly(2), good()).verified == [bug]
+    assert (origins(world, backport), links(world, other_work)) == ([("backport", bug)], [])
+    assert world.sent("bug.verified")[0]["url"] == f"{jira.url}/browse/{bug}"
+
+
+def test_a_half_made_clone_is_not_made_again_and_gets_no_comment(world, jira):
+    bug = labelled(jira, "Verified")
+    half = jira.half_clone(bug, steps=1)
+    world.arrives(nightly(2), good())
+
+    with pytest.raises(Conflict, match=f"{half} has no target release of its own"):
+        create_clone(world.service, QE, bug, "4.2")
+    assert (states(world, bug)["4.3"], jira.person.comments(half)) == (("verified", bug), [])
+
+    jira.person.update(half, target="4.2.z")
+    assert states(world, bug)["4.2"] == ("in_progress", half)
+
+
+@on_both
+def test_our_clone_is_finished_after_a_crash_although_search_lags(world, jira):
+    bug = labelled(jira, "Verified")
+    world.sync()
+    jira.search_lag = 3600
+    jira.drop_request(on="POST /issueLink")
+    with pytest.raises(Unreachable):
+        create_clone(world.service, QE, bug, "4.2")
+
+    (clone,) = world.sync().filed
+
+    assert jira.person.search(f"project = {PROJECT}") in ([bug, clone], [clone, bug])
+    assert sorted(jira.person.bug(clone)["links"]) == [
+        ("Blocks", "inwardIssue", bug),
+        ("Cloners", "outwardIssue", bug),
+    ]
+    assert states(world, bug)["4.2"] == ("in_progress", clone)
+
+
+def test_an_issue_marked_so_is_not_cloned(world, jira):
+    bug = labelled(jira, "Verified")
+    jira.person.update(bug, labels=[LABEL, "jlp-no-clone"])
+    world.sync()
+
+    with pytest.raises(Conflict, match="jlp-no-clone"):
+        create_clone(world.service, QE, bug, "4.2")
+
+
+def test_a_clone_that_is_hidden_with_its_links_is_not_made_again(world, jira):
+    bug = labelled(jira, "Verified")
+    by_hand = jira.person.file("CLONE - explain is empty", target="4.2.z")
+    jira.person.link("Cloners", by_hand, bug)
+    assert states(world, bug)["4.2"] == ("in_progress", by_hand)
+
+    jira.person.update(by_hand, security=EMBARGO)
+    jira.person.comment(bug, "This changes the original too.")
+    world.sync()
+
+    with pytest.raises(Conflict):
+        create_clone(world.service, QE, bug, "4.2")
+    assert len(jira.person.search(f"project = {PROJECT}")) == 2
+
+
+@on_both
+def test_a_moved_issue_takes_along_its_links_exemption_and_advisory(world, jira):
+    old = BugKey(jira.person.file("explain is empty", project="CNV", target="4.3.0"))
+    link_bug(world.service, QE, old, WIDGETS, "explain")
+    exempt_bug(world.service, QE, old)
+    world.advisory(old)
+    new = BugKey(jira.move(old, PROJECT))
+    jira.person.update(new, status="ON_QA", target="4.3.0")
+
+    assert world.arrives(nightly(2), good()).verified == []
+    assert world.run("bug", "show", old, "--format", "json").json["id"] == new
+    assert {reason.bug for reason in world.readiness().reasons} - {None} == {new}
+
+    exempt_bug(world.service, QE, old, exempt=False)
+    assert world.sync().verified == [new]
+
+
+def test_an_issue_that_moves_during_our_write_gets_one_comment(world, jira):
+    world.configure(
+        jira=world.settings["jira"] | {"products": {"cnv": "CNV"}},
+        streams=[*world.settings["streams"], stream("ci", product="cnv")],
+    )
+    bug, moved = labelled(jira), []
+    jira.before(lambda: moved.append(jira.move(bug, "CNV")), on="POST .*/transitions")
+
+    world.arrives(nightly(2), good())
+    assert world.sync().problems == []
+
+    assert sum("Verified in" in each for each in jira.person.comments(moved[0])) == 1
+    assert show_bug(world.service, QE, BugKey(moved[0])).status == world.status(moved[0])
+
+
+@on_both
+def test_a_search_that_lags_does_not_undo_what_we_know(world, jira):
+    bug = labelled(jira)
+    world.sync()
+    world.wait(seconds=61)
+    jira.search_lag = 60
+
+    assert world.arrives(nightly(2), good()).verified == [bug]
+    world.sync()
+
+    assert show_bug(world.service, QE, bug).verified
+    assert len(jira.person.comments(bug)) == 1
+
+
+def test_the_queue_keeps_an_issue_that_vanishes_and_proposes_its_link(world, jira):
+    bug = jira.person.file("Docs", description="{code}oc explain widgets{code}", status="ON_QA")
+    read_queue(world.service, QE)
+    jira.vanished = {bug}
+
+    (queued,) = read_queue(world.service, QE).bugs
+
+    assert (queued.id, [each.crd for each in queued.proposals]) == (bug, [WIDGETS])
+
+
+def test_pull_requests_are_read_when_their_issue_changes(world, jira):
+    bug, pull = labelled(jira), "https://github.com/example/operator/pull/7"
+    world.sync()
+    jira.person.remote_link(bug, f"{pull}/files")
+    world.sync()
+    jira.calls.clear()
+    world.sync()
+
+    assert [each.url for each in show_bug(world.service, QE, bug).pull_requests] == [pull]
+    assert not [call for call in jira.calls if call.path.endswith("/remotelink")]
+
+
+def test_of_a_restricted_issue_only_the_key_gets_out(world, jira):
+    bug = labelled(jira, security="Red Hat Employee")
+    world.arrives(nightly(2), good())
+
+    assert world.sent("bug.verified") == [{"bug": bug, "restricted": True}]
+    assert show_bug(world.service, ANONYMOUS, bug).summary is None
+    with pytest.raises(Forbidden, match="does not exist, or is private"):
+        link_bug(world.service, QE, BugKey(f"{PROJECT}-99"), WIDGETS, "explain")
+
+
+@on_both
+def test_a_bad_token_is_unknown_and_the_doctor_names_it(world, jira):
+    bug = labelled(jira, security="Red Hat Employee")
+    world.advisory(bug)
+    jira.expired = True
+
+    assert "token" in world.sync().problems[0]
+    assert show_bug(world.service, QE, bug).access == "readable"
+    queue, doctor = read_queue(world.service, QE), world.run("doctor")
+    assert ([each.id for each in queue.bugs], "token" in queue.problem) == ([bug], True)
+    assert any("token" in each.message for each in world.readiness().reasons)
+    assert (doctor.status, "did not accept the token" in doctor.stdout) == (1, True)
+
+
+def test_after_a_429_no_job_asks_until_the_time_is_up(world, jira):
+    jira.throttle(600)
+    world.sync()
+    jira.calls.clear()
+
+    assert ("no requests until" in world.sync().problems[0], jira.calls) == (True, [])
+    world.wait(seconds=601)
+    assert world.sync().problems == []
+
+
+def test_a_refused_filing_can_be_cancelled_at_once(world, jira):
+    jira.required, failure = {"Severity"}, world.failure().id
+    with pytest.raises(Refused, match="new_bug_fields"):
+        file_bug(world.service, QE, failure)
+
+    assert cancel_filing(world.service, QE, failure).bug is None
+
+
+def test_a_second_issue_from_a_late_request_is_told_so_once(world, jira):
+    jira.drop_request(on="POST /issue$")
+    with pytest.raises(Unreachable):
+        file_bug(world.service, QE, world.failure().id)
+    late = jira.calls[-1].body
+    assert world.sync().filed == []
+    world.wait(minutes=11)
+    (kept,) = world.sync().filed
+    jira.person.clone(kept, target="4.2.z")
+
+    second = jira.person.send("POST", "issue", late)["key"]
+    assert world.sync().problems == world.sync().problems == []
+
+    (comment,) = jira.person.comments(second)
+    assert f"had filed bug {kept}" in comment
+    assert jira.person.search(f'project = {PROJECT} AND comment ~ "accident"') == [second]
+
+
+@on_both
+def test_a_sync_of_20000_issues_takes_a_handful_of_requests(world, jira):
+    jira.fill(10_000)
+    ours = labelled(jira), labelled(jira, "POST")
+    jira.fill(10_000)
+    world.wait(minutes=10)
+    world.configure(jira=world.settings["jira"] | {"qa_contact_field": "assignee"})  # A first run.
+    mirror(world.service)
+
+    def requests():
+        world.wait(minutes=10)
+        jira.calls.clear()
+        mirror(world.service)
+        return len(jira.calls)
+
+    assert requests() == (10 if jira.cloud else 6)
+    jira.person.update(ours[0], security=EMBARGO)
+    assert requests() <= 14
+    assert show_bug(world.service, QE, ours[0]).access == "private"
