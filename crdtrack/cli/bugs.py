@@ -40,7 +40,7 @@ _WHAT = {
     Action.VERIFY: "verified in {}",
     Action.NOTIFY: "told the assignee that it passes in {}",
     Action.SEND_BACK: "sent back for failing in {}",
-    Action.WARN: "said that the fault is back in {}",
+    Action.WARN: "said that its check fails in {}",
     Action.TAKE_BACK: "took back its verdict from {}",
 }
 _HOW_IT_WENT = {

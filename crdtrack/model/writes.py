@@ -11,7 +11,7 @@ class Action(StrEnum):
     SEND_BACK = "send_back"
     FILE = "file"
     WARN = "warn"
-    """Say that the fault is back, where sending back is not allowed."""
+    """Say that a verified bug's check fails, and leave its status."""
     TAKE_BACK = "take_back"
     """Undo a verdict of ours that has lost its grounds."""
 

@@ -137,11 +137,12 @@ class PlannedUpdate:
 def bugs_to_decide(service: Service, tx: Transaction, site: Site) -> list[BugId]:
     """All that could be due an update. For a verified bug, that takes an open failure."""
     workflow = site.workflow
-    linked = linked_bugs_in(tx, site.name, [workflow.on_qa, workflow.verified], or_unresolved=True)
+    statuses = workflow.statuses(Stage.ON_QA, Stage.VERIFIED)
+    linked = linked_bugs_in(tx, site.name, statuses, or_unresolved=True)
     verified = {
         bug.id: target_release(service, bug)
         for bug in linked
-        if workflow.is_with_qa(bug) and workflow.stage(bug) is Stage.VERIFIED
+        if workflow.stage(bug) is Stage.VERIFIED
     }
     still_open, links = open_subjects(tx), links_of(tx, verified)
     failing = {link.bug for link in links if (verified[link.bug], subject_of(link)) in still_open}

@@ -95,6 +95,63 @@ NO_PROOFS = {
 }
 
 
+def labelled(stream, landed=None, *others, status="VERIFIED", **more):
+    """Verified without a look at any build."""
+    return replace(merged(stream, landed, status=status, **more), streams=(stream, *others))
+
+
+def unattached(given):
+    return replace(given, bug=replace(given.bug, pull_requests=()))
+
+
+WARNED = [written(labelled(nightly("RR")), 2)]
+WARNINGS = {
+    "every pull request is in": (labelled(nightly("RRS"), {"a": 2, "b": 3}), "nightly-3"),
+    "only a rejected build has them": (labelled(nightly("Rr")), "nightly-2"),
+    "about to ship": (labelled(nightly("RR"), status="RELEASE_PENDING"), "nightly-2"),
+    "only the changelog names the bug": (unattached(labelled(nightly("RR"))), "nightly-2"),
+    "an older CI build passed": (labelled(nightly("RR"), None, ci("RG")), "nightly-2"),
+    "a second fix fails too": (
+        labelled(nightly("RRR"), {"a": 2, "b": 3}, verifications=WARNED),
+        "nightly-3",
+    ),
+}
+NO_WARNINGS = {
+    "it passes": labelled(nightly("RG")),
+    "it passes in a rejected build, and the accepted one lacks the fix": labelled(nightly("Rg")),
+    "no pull request is known": labelled(nightly("RR"), {}),
+    "a pull request is in no build": labelled(nightly("RR"), {"a": 2, "b": None}),
+    "only CI has the fix": replace(
+        labelled(nightly("RRR"), None, ci("RG")), landed={"a": [ci("RG").newest]}
+    ),
+    "a newer CI build passes": labelled(nightly("RR"), None, ci("RRG")),
+    "a newer build waits": labelled(nightly("RR?")),
+    "stale": labelled(nightly("RR", freshness=Freshness.STALE)),
+    "no verdict": labelled(nightly("RE")),
+    "closed": labelled(nightly("RR"), status="CLOSED ERRATA"),
+    "told already": labelled(nightly("RRS"), verifications=WARNED),
+    "sent back for it, and verified all the same": labelled(
+        nightly("RRS"), verifications=SENT_BACK
+    ),
+    "sent back for its return, and verified all the same": labelled(
+        nightly("RGRR"), since=4, verifications=[written(case(nightly("RGR"), since=1), 3)]
+    ),
+}
+
+
+@pytest.mark.parametrize("may_send_back", [False, True])
+@pytest.mark.parametrize(("given", "build"), WARNINGS.values(), ids=list(WARNINGS))
+def test_a_verified_bug_is_told_that_its_fix_fails(given, build, may_send_back):
+    plan = plan_update(given, may_send_back=may_send_back)
+
+    assert (plan.action, plan.new_status, plan.evidence.red.name) == (Action.WARN, None, build)
+
+
+@pytest.mark.parametrize("given", NO_WARNINGS.values(), ids=list(NO_WARNINGS))
+def test_a_verified_bug_is_told_nothing_without_proof_or_twice(given):
+    assert plan_update(given, may_send_back=False) is None
+
+
 @pytest.mark.parametrize(("given", "proof"), PROOFS.values(), ids=list(PROOFS))
 def test_a_bug_is_sent_back_with_this_proof(given, proof):
     plan = plan_update(given)

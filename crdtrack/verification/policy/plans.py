@@ -4,8 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
+from operator import attrgetter
 
-from crdtrack.bugs.policy.outcomes import LinkOutcome, is_red, red_findings, runs_of, subject_of
+from crdtrack.bugs.policy.outcomes import (
+    LinkOutcome,
+    is_red,
+    red_findings,
+    run_at,
+    runs_of,
+    subject_of,
+)
 from crdtrack.history.policy.builds import doubts
 from crdtrack.history.policy.runs import up_to
 from crdtrack.history.policy.wording import reproduce_command
@@ -44,6 +52,8 @@ def plan_update(
         if not may_send_back and evidence.stage is Stage.VERIFIED and is_untold(evidence, disproof):
             return Plan(bug.id, Action.WARN, disproof, bug.status, None)
         return Plan(bug.id, Action.SEND_BACK, disproof, bug.status, workflow.failed_qa)
+    if evidence.stage is Stage.VERIFIED and (failed := _failed_fix(evidence)):
+        return Plan(bug.id, Action.WARN, failed, bug.status, None)
     return None
 
 
@@ -105,18 +115,81 @@ def _disproofs(evidence: BugEvidence) -> Iterator[Disproof]:
                 evidence, link, stream, build
             ):
                 continue
-            failing = Disproof(
-                release=str(evidence.release),
-                link=link,
-                red=CitedBuild.of(build),
-                findings=red_findings(link, runs[-1].results),
-                reproduce=reproduce_command(build, subject_of(link)),
-                contents=runs[-1].contents,
-            )
+            failing = _failing(evidence, link, runs[-1], build)
             if green := _green_before_its_return(evidence, link, stream, runs):
                 yield replace(failing, last_green=CitedBuild.of(green))
             elif _holds_every_pull_request(evidence, build):
                 yield replace(failing, pull_requests=evidence.bug.pull_requests)
+
+
+def _failing(evidence: BugEvidence, link: Link, run: Run, build: Build) -> Disproof:
+    return Disproof(
+        release=str(evidence.release),
+        link=link,
+        red=CitedBuild.of(build),
+        findings=red_findings(link, run.results),
+        reproduce=reproduce_command(build, subject_of(link)),
+        contents=run.contents,
+    )
+
+
+def _failed_fix(evidence: BugEvidence) -> Disproof | None:
+    """A verified bug's link fails in a build that has its pull requests, and nobody was told.
+
+    A label on a pull request can verify a bug once any build has it, even a rejected one.
+    """
+    pulls = _pull_requests(evidence)
+    if not pulls or _has_said(evidence, pulls, Action.WARN, Action.SEND_BACK):
+        return None
+    told = [each.decided_at for each in evidence.done(Action.WARN, Action.SEND_BACK)]
+    for stream in evidence.live_streams:
+        build = stream.newest
+        if build is None or doubts(stream) or evidence.waiting_after(build):
+            continue
+        if not (fixed := _first_with(evidence, pulls, build)):
+            continue
+        if fixed.scanned_at and any(at >= fixed.scanned_at for at in told):
+            return None  # That comment told of the fault's return, with the same fix in.
+        for link in evidence.links:
+            run = run_at(link, stream, build)
+            if run and is_red(link, run) and not _passes_after(evidence, link, build):
+                return replace(_failing(evidence, link, run, build), pull_requests=pulls)
+    return None
+
+
+def _pull_requests(evidence: BugEvidence) -> tuple[str, ...]:
+    """Those attached to the bug or, if there are none, those of its release that name it."""
+    if evidence.bug.abridged:
+        return ()
+    own = {each.stream.name for each in evidence.streams}
+    landed = evidence.landed.items()
+    naming = (pull for pull, builds in landed if any(each.stream in own for each in builds))
+    return evidence.bug.pull_requests or tuple(naming)
+
+
+def _first_with(evidence: BugEvidence, pulls: Sequence[str], build: Build) -> Build | None:
+    """The build that brought the last of these pull requests, if `build` has them all."""
+    arrivals = [
+        [b for b in evidence.landed.get(pull, ()) if b.stream == build.stream] for pull in pulls
+    ]
+    if not all(arrivals):
+        return None
+    place = attrgetter("position")
+    last = max((min(each, key=place) for each in arrivals), key=place)
+    return None if build.precedes(last) else last
+
+
+def _has_said(evidence: BugEvidence, pulls: Sequence[str], *actions: Action) -> bool:
+    said = (each.plan.evidence for each in evidence.done(*actions))
+    return any(isinstance(e, Disproof) and set(pulls) <= set(e.pull_requests) for e in said)
+
+
+def _passes_after(evidence: BugEvidence, link: Link, build: Build) -> bool:
+    return any(
+        evidence.outcome(link, stream, stream.newest) is LinkOutcome.GREEN
+        for stream in evidence.live_streams
+        if stream.newest and build.precedes(stream.newest)
+    )
 
 
 def _is_mended_later(
@@ -165,16 +238,8 @@ def _holds_every_pull_request(evidence: BugEvidence, build: Build) -> bool:
     if evidence.stage is not Stage.ON_QA or build.phase is not Phase.ACCEPTED or not pulls:
         return False
     # Someone put the bug back on QA knowing this already.
-    said = [v.plan.evidence for v in evidence.done(Action.SEND_BACK)]
-    if any(isinstance(e, Disproof) and set(pulls) <= set(e.pull_requests) for e in said):
-        return False
-    return all(
-        any(
-            b.stream == build.stream and not build.precedes(b)
-            for b in evidence.landed.get(pull, ())
-        )
-        for pull in pulls
-    )
+    is_known = _has_said(evidence, pulls, Action.SEND_BACK)
+    return not is_known and _first_with(evidence, pulls, build) is not None
 
 
 def last_move(verifications: Sequence[Verification]) -> Verification | None:
