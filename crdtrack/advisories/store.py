@@ -1,12 +1,12 @@
 """Advisories with their names, bugs, attestations and last reports, and waivers."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, Select, case, delete, exists, select, update
+from sqlalchemy import Row, Select, case, delete, exists, func, select, update
 
 from crdtrack.advisories.policy.values import (
     Advisory,
@@ -113,29 +113,47 @@ def list_advisories(
     bug: BugId | None = None,
     after: int = 0,
     limit: int | None = None,
+    newest_first: bool = False,
 ) -> list[Advisory]:
     """`name` is any spelling of any name that one has had."""
 
     def query() -> Select[Any]:
-        found = _ADVISORIES.where(
+        key = advisories.c.id
+        found = _narrowed(_ADVISORIES, release, readiness, bug).where(
             matching(advisories, id=advisory_id, errata_id=errata_id, state=state),
-            matching(advisories, **release_columns(release)),
-            advisories.c.id > after,
+            key < after if newest_first and after else key > after,
         )
-        if readiness is not None:
-            found = found.where(_READINESS.in_([readiness]))
         if name is not None:
             named = select(advisory_names.c.advisory_id).filter_by(key=name_key(name))
-            found = found.where(advisories.c.id.in_(named))
-        if bug is not None:
-            listing = select(advisory_bugs.c.advisory_id).filter_by(bug_id=bug)
-            found = found.where(advisories.c.id.in_(listing))
-        return found.order_by(advisories.c.id).limit(limit)
+            found = found.where(key.in_(named))
+        return found.order_by(key.desc() if newest_first else key).limit(limit)
 
     rows: Sequence[Any] = run(tx, query).all()
     ids = [row.id for row in rows]
     names, listed = _rows_of(tx, advisory_names, ids), _rows_of(tx, advisory_bugs, ids)
     return [_advisory(row, names[row.id], listed[row.id]) for row in rows]
+
+
+def count_advisories(
+    tx: Transaction, release: Release | None, readiness: Readiness | None, bug: BugId | None
+) -> Counter[AdvisoryState]:
+    def query() -> Select[Any]:
+        by_state = select(advisories.c.state, func.count()).group_by(advisories.c.state)
+        return _narrowed(by_state, release, readiness, bug)
+
+    return Counter({AdvisoryState(state): number for state, number in run(tx, query)})
+
+
+def _narrowed(
+    query: Select[Any], release: Release | None, readiness: Readiness | None, bug: BugId | None
+) -> Select[Any]:
+    query = query.where(matching(advisories, **release_columns(release)))
+    if readiness is not None:
+        query = query.where(_READINESS.in_([readiness]))
+    if bug is not None:
+        listing = select(advisory_bugs.c.advisory_id).filter_by(bug_id=bug)
+        query = query.where(advisories.c.id.in_(listing))
+    return query
 
 
 def recent_names(tx: Transaction) -> list[str]:

@@ -26,14 +26,18 @@ from crdtrack.advisories.policy.values import (
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.bugs.views import failing_trackers
 from crdtrack.db.database import Transaction
-from crdtrack.history.store.builds import builds_by_id
+from crdtrack.history.evidence import stream_histories
+from crdtrack.history.store.builds import builds_by_id, recent_builds
 from crdtrack.model.bugs import LARGEST_BUG_ID, BugAccess, BugId, Stage
+from crdtrack.model.builds import Build
 from crdtrack.model.errors import NotFound
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
 from crdtrack.model.text import did_you_mean
 from crdtrack.service import Service
 from crdtrack.service.views import Page, View, one_more, paged
+
+BUILDS_OFFERED = 25
 
 
 class SharedBug(View):
@@ -204,6 +208,7 @@ def list_advisories(
     bug: BugId | None = None,
     after: int = 0,
     limit: int | None = None,
+    newest_first: bool = False,
 ) -> Advisories:
     """Each with its last known readiness."""
     with service.database.read() as tx:
@@ -215,9 +220,26 @@ def list_advisories(
             bug=bug,
             after=after,
             limit=one_more(limit),
+            newest_first=newest_first,
         )
         advisories, cursor = paged(found, limit, lambda advisory: advisory.id)
         return Advisories(advisories=advisory_views(tx, advisories), next=cursor)
+
+
+def count_advisories(
+    service: Service, release: str | None, readiness: Readiness | None, bug: BugId | None
+) -> Mapping[AdvisoryState, int]:
+    with service.database.read() as tx:
+        only = service.release(tx, release) if release else None
+        return store.count_advisories(tx, only, readiness, bug)
+
+
+def builds_to_pin(service: Service, release: str) -> dict[str, list[Build]]:
+    """The recent builds of each of the release's streams, newest first."""
+    with service.database.read() as tx:
+        histories = stream_histories(service, tx, [service.release(tx, release)], ())
+        recent = recent_builds(tx, [each.stream for each in histories], BUILDS_OFFERED)
+    return {stream: builds[::-1] for stream, builds in recent.items() if builds}
 
 
 def show_advisory(service: Service, reader: Actor, advisory: str) -> AdvisoryView:
