@@ -78,7 +78,7 @@ def service_account_flags(folder):
 @contextmanager
 def running_apiserver(binaries, folder, *flags):
     """`binaries` holds etcd, kube-apiserver and kubectl; `folder` takes their data and logs."""
-    client, peer, secure = _free_ports(3)
+    client, peer, secure = free_ports(3)
     token = secrets.token_hex(16)
     (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
     (folder / "kubeconfig").write_text(json.dumps(_kubeconfig(folder, secure, token)))
@@ -135,7 +135,7 @@ def _process(program, arguments, folder):
             process.wait()
 
 
-def _free_ports(number):
+def free_ports(number):
     with ExitStack() as stack:
         sockets = [
             stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(number)

@@ -5,66 +5,25 @@ docs/bugzilla.md tells how to name a real one.
 """
 
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import replace
 from datetime import timedelta, timezone
 from uuid import uuid4
 
 import pytest
 
-from crdtrack.demo.bugzilla import site
-from crdtrack.demo.standins import EMBARGOED
 from crdtrack.model.bugs import LARGEST_BUG_ID, Bug, BugAccess, BugQuery, NewBug, Receipt
 from crdtrack.model.errors import BadInput, NotFound, Refused
 from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
-from tests.conftest import ORIGINAL_ENVIRONMENT
-from tests.support.standin import Person, StandIn
+from tests.support.live_bugzilla import LIVE, bugzilla_server
 
-PREFIX = "CRDTRACK_TEST_BUGZILLA_"
 ABSENT = LARGEST_BUG_ID
 AWKWARD_TEXT = "  café 🚀 <b>&amp; 100% \\_ \"x\" 'y'\n\tsecond line"
 
 
-@dataclass(frozen=True)
-class Server:
-    """For a real one, each is read from PREFIX and its name in capitals."""
-
-    url: str
-    key: str = field(repr=False)
-    person_key: str = field(repr=False)
-    flavour: str = "upstream"
-    product: str = site.PRODUCT
-    component: str = "OLM"
-    version: str = "4.2.0"
-    target: str = "4.1.z"
-    severity: str = "high"
-    group: str = EMBARGOED
-    status: str = "ON_QA"
-    next_status: str = "ASSIGNED"
-
-    @property
-    def release_field(self):
-        return "target_release" if self.flavour == "redhat" else "target_milestone"
-
-
-@pytest.fixture(
-    scope="module",
-    params=[
-        "upstream",
-        "redhat",
-        pytest.param("live", marks=[pytest.mark.live, pytest.mark.server]),
-    ],
-)
+@pytest.fixture(scope="module", params=["upstream", "redhat", LIVE])
 def server(request):
-    if request.param != "live":
-        with StandIn(red_hat=request.param == "redhat") as standin:
-            yield Server(standin.url, "bot", "human", request.param)
-        return
-    named = {f.name: ORIGINAL_ENVIRONMENT.get(PREFIX + f.name.upper()) for f in fields(Server)}
-    if not named["url"]:
-        pytest.skip(f"no real Bugzilla is named in {PREFIX}URL")
-    if not (named["key"] and named["person_key"]):
-        pytest.fail(f"set {PREFIX}KEY and {PREFIX}PERSON_KEY too", pytrace=False)
-    yield Server(**{name: value for name, value in named.items() if value})
+    with bugzilla_server(request.param) as server:
+        yield server
 
 
 @pytest.fixture(params=["rest", "xmlrpc"])
@@ -82,7 +41,7 @@ def connect(request, server):
 
 @pytest.fixture
 def human(server):
-    return Person(server.url, server.person_key, red_hat=server.flavour == "redhat")
+    return server.person
 
 
 @pytest.fixture
