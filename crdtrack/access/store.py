@@ -1,10 +1,10 @@
-"""Tokens, sessions, and which bugs are restricted. Of a secret, only the hash is kept."""
+"""Tokens, sessions, sent forms, and which bugs are restricted. Of a secret, only a hash is kept."""
 
 import hashlib
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import Row, delete, insert, select
@@ -15,8 +15,8 @@ from crdtrack.db.statements import (
     rows_with,
 )
 from crdtrack.db.tables.bugs import bugs
-from crdtrack.db.tables.service import sessions, signing_keys, tokens
-from crdtrack.db.values import BUG, insert_row
+from crdtrack.db.tables.service import sessions, signing_keys, submissions, tokens
+from crdtrack.db.values import BUG, Codec, insert_row, upsert
 from crdtrack.model.bugs import Bug, BugId
 from crdtrack.model.people import Actor, Role
 
@@ -108,6 +108,44 @@ def remove_session(tx: Transaction, secret: str) -> None:
 
 def remove_expired_sessions(tx: Transaction, now: datetime) -> None:
     tx.execute(delete(sessions).where(sessions.c.expires_at <= now))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a form ended: done, with a message and a page to go to, or else in one of three ways."""
+
+    message: str = ""
+    goes_to: str | None = None
+    refusal: str | None = None
+    question: dict[str, Any] | None = None
+    found: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Submission:
+    key: str
+    sender: str | None
+    """None if their session had ended."""
+    action: str
+    fields: dict[str, list[str]]
+    sent_at: datetime
+    outcome: Outcome | None = None
+    """None while it is being worked on."""
+
+
+_SUBMISSION = Codec[Submission](Submission)
+
+
+def find_submission(tx: Transaction, key: str) -> Submission | None:
+    row = row_with(tx, submissions.c.key, key)
+    return _SUBMISSION.load(row.body) if row else None
+
+
+def save_submission(tx: Transaction, submission: Submission, kept_for: timedelta) -> None:
+    """Those that have been kept for long enough go."""
+    sent_at, body = submission.sent_at, _SUBMISSION.dump(submission)
+    tx.execute(delete(submissions).where(submissions.c.sent_at < sent_at - kept_for))
+    upsert(tx, submissions, {"key": submission.key}, sent_at=sent_at, body=body)
 
 
 def cookie_key(tx: Transaction) -> str | None:

@@ -23,7 +23,7 @@ from crdtrack.db.database import Transaction
 from crdtrack.history.policy.wording import reproduce_command
 from crdtrack.history.store.failures import FailureFilter, list_failures
 from crdtrack.model.bugs import Bug, BugId, NewBug
-from crdtrack.model.errors import BadInput, Conflict
+from crdtrack.model.errors import BadInput, Conflict, MayBeFiled
 from crdtrack.model.history import Subject
 from crdtrack.model.messages import MessageType
 from crdtrack.model.people import ANONYMOUS, SERVICE
@@ -131,7 +131,7 @@ def draft_clone(
     near, standing = clone_neighbours(service, judged, release), standing_in(judged, release)
     proposed = () if request.force else proposed_in(service, tx, release)
     if objection := objection_to_doubling([each.link for each in standing.results], proposed):
-        raise Conflict(f"no clone is filed for {release}: {objection}")
+        raise MayBeFiled(f"no clone is filed for {release}", objection)
     original, site = near.original, service.site_for(release)
     choices = mirrored_product(tx, site, original.product).choices
     assert choices

@@ -23,6 +23,14 @@ class Conflict(CrdtrackError):
     """The thing named already exists, in another form."""
 
 
+class MayBeFiled(Conflict):
+    """An unlinked bug may be about the same fault. A person can overrule that doubt."""
+
+    def __init__(self, refusal: str, doubt: str) -> None:
+        super().__init__(f"{refusal}: {doubt}. Link it if it is, or else file with --force")
+        self.doubt = doubt
+
+
 class Forbidden(CrdtrackError):
     """The person acting lacks the role or grant."""
 

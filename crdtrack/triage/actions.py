@@ -30,7 +30,7 @@ from crdtrack.model.bugs import (
     Link,
     parse_bug_id,
 )
-from crdtrack.model.errors import BadInput, Conflict, NotFound, Refused, Unreachable
+from crdtrack.model.errors import BadInput, Conflict, MayBeFiled, NotFound, Refused, Unreachable
 from crdtrack.model.history import Failure
 from crdtrack.model.messages import MessageType
 from crdtrack.model.people import Actor, Role
@@ -293,8 +293,10 @@ def file_bug(
     with service.database.write() as tx:
         draft = draft_on_request(service, tx, failure_id, request, None if will_write else waiting)
         if draft.objection:
-            error = BadInput if draft.is_needed else Conflict
-            raise error(f"no bug is filed for failure {failure_id}: {draft.objection}")
+            refusal = f"no bug is filed for failure {failure_id}"
+            if draft.can_be_forced:
+                raise MayBeFiled(refusal, draft.objection)
+            raise (BadInput if draft.is_needed else Conflict)(f"{refusal}: {draft.objection}")
         if not will_write:
             return FilingView.of(draft)
         filing_id = queue_filing(service, tx, draft, actor, request, approved=approve)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from jinja2 import ChoiceLoader, PackageLoader
@@ -137,6 +137,7 @@ class Draft:
     new_bug: NewBug | None = None
     """None if the failure needs no bug, or one cannot be made for it."""
     objection: str | None = None
+    can_be_forced: bool = field(default=False, kw_only=True)
     is_needed: bool = True
     tracker: str | None = None
     """Where `new_bug` is to be filed."""
@@ -247,7 +248,7 @@ class _Drafter:
         proposed = () if request.force else self._proposed(failure.release)
         if objection := objection_to_doubling([Fault(*failure.subject)], proposed):
             # The schedule's is listed as held back, since it waits for a person.
-            return Draft(failure_id, objection=objection, is_needed=not asked)
+            return Draft(failure_id, objection=objection, is_needed=not asked, can_be_forced=True)
         owner = _owner(request, config.component_of(failure.owner_key))
         try:
             product = config.product_of(failure.release)
@@ -349,7 +350,7 @@ def bug_description(failure: Failure, began: StreamFailure, earlier: Sequence[Bu
 
 def _component(owner: OwnerConfig, owner_key: str, product: str, choices: ProductValues) -> str:
     if owner.component is None:
-        raise BadInput(f"`owners` names no component for {owner_key}: add one, or use --component")
+        raise BadInput(f"`owners` names no component for {owner_key}: add one, or choose one")
     by_any_case = {name.casefold(): name for name in choices.components}
     if owner.component.casefold() not in by_any_case:
         hint = did_you_mean(owner.component, choices.components)

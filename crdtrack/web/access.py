@@ -5,16 +5,16 @@ The one cookie holds the session's secret, the CSRF token and flashed messages.
 
 import hashlib
 import hmac
+import re
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
-from flask import Flask, current_app, g, redirect, request, session, url_for
+from flask import Flask, current_app, g, request, session, url_for
 from flask.sessions import SecureCookieSessionInterface
-from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import RequestEntityTooLarge, Unauthorized
@@ -26,7 +26,12 @@ from crdtrack.service import Service
 
 _HOW = "send a token, as in: Authorization: Bearer TOKEN"
 CSRF_FIELD = "csrf_token"
+SENT = "sent"
+"""In a page's address, it names the form that the page has come back with."""
 _SESSION = "session"
+# Browsers read a backslash as a slash and skip tabs, so `/\host` and `/<tab>/host` lead away.
+# The length keeps the cookie under their limit of 4 KiB.
+_OWN_PATH = re.compile(r"/(?!/)[!-\[\]-~]{0,2000}")
 P = ParamSpec("P")
 R = TypeVar("R")
 _OWN_LIMIT = "has_own_body_limit"
@@ -50,27 +55,27 @@ def authenticate() -> None:
     """Guards the API. Writing needs a token, which no other site can make a browser send."""
     if "Authorization" in request.headers:
         g.actor = _bearer()
-    elif _is_reading():
+    elif is_reading():
         g.actor = _person() or _anonymous()
     if not is_authenticated():
         raise _unauthorized(_HOW)
-    if not _is_reading():
+    if not is_reading():
         caller().require(Role.QE, "writing")
 
 
-def authenticate_page() -> ResponseReturnValue | None:
-    """Guards the pages. A scheme other than Bearer is meant for a proxy, and is ignored."""
+def authenticate_page() -> bool:
+    """False if nobody is signed in. A scheme other than Bearer is a proxy's, and is ignored."""
     by_token = request.authorization is not None and request.authorization.type == "bearer"
     g.actor = _bearer() if by_token else _person()
-    if g.actor is None and _is_reading():
+    if g.actor is None and is_reading():
         g.actor = _anonymous()
     if g.actor is None:
-        return redirect(_sign_in_url(), 303)
-    if not _is_reading():
+        return False
+    if not is_reading():
         if not by_token:
             check_csrf()
         caller().require(Role.QE, "writing")
-    return None
+    return True
 
 
 def template_context() -> dict[str, Any]:
@@ -78,14 +83,15 @@ def template_context() -> dict[str, Any]:
     person = None
     with suppress(Unreachable):
         person = _person()
+    is_a_page = request.blueprint == "pages" and is_reading()
     return {
         "reader": g.get("actor") or person or _anonymous(),
         "signed_in": person is not None,
-        "sign_in_url": _sign_in_url(),
+        "sign_in_url": sign_in_url(this_page() if is_a_page else None),
     }
 
 
-def _is_reading() -> bool:
+def is_reading() -> bool:
     return request.method in ("GET", "HEAD", "OPTIONS")
 
 
@@ -112,18 +118,20 @@ def _anonymous() -> Actor | None:
     return ANONYMOUS if service().config.anonymous_read else None
 
 
-def _sign_in_url() -> str:
-    return url_for("session.sign_in", next=_way_back() if request.blueprint == "pages" else None)
+def sign_in_url(way_back: str | None) -> str:
+    return url_for("session.sign_in", next=way_back)
 
 
-def _way_back() -> str | None:
-    """The page to show after signing in. For a form, that is the page which held it."""
-    if not _is_reading():
-        referrer = request.referrer or ""
-        ours = referrer.startswith(request.root_url)
-        return f"/{referrer.removeprefix(request.root_url)}" if ours else None
-    query = quote(request.query_string, safe="%&=+,:/")
+def this_page(without: str | None = None) -> str:
+    """Its path and query, without the proxy's prefix."""
+    parts = quote(request.query_string, safe="%&=+,:/").split("&")
+    query = "&".join(part for part in parts if part.partition("=")[0] != without)
     return quote(request.path) + (f"?{query}" if query else "")
+
+
+def own_path(asked: str) -> str:
+    """The path, or the overview's if it could lead to another site."""
+    return asked if _OWN_PATH.fullmatch(asked) else "/"
 
 
 def _unauthorized(detail: str) -> Unauthorized:
@@ -147,9 +155,13 @@ def session_secret() -> str | None:
 def start_afresh(secret: str | None) -> None:
     """Nothing that the cookie held before signing in or out, not even the CSRF token, stays."""
     session.clear()
-    if secret:
-        session[_SESSION] = secret
-        session[CSRF_FIELD] = secrets.token_urlsafe(32)
+    session[_SESSION] = secret
+    session[CSRF_FIELD] = secrets.token_urlsafe(32)
+
+
+def may_keep_form() -> bool:
+    """Only a browser that was once signed in can make us store what it sends."""
+    return _SESSION in session and _is_from_our_page()
 
 
 def csrf_field() -> Markup:
@@ -158,9 +170,17 @@ def csrf_field() -> Markup:
 
 
 def check_csrf() -> None:
-    expected, sent = session.get(CSRF_FIELD), request.form.get(CSRF_FIELD, "")
-    if not expected or not hmac.compare_digest(expected.encode(), sent.encode()):
+    if not _is_from_our_page():
         raise Forbidden("the form is out of date or from another site: reload its page and retry")
+
+
+def _is_from_our_page() -> bool:
+    """An older tab has an older token. Its `Origin`, which no page can forge, speaks for it."""
+    expected, sent = session.get(CSRF_FIELD), request.form.get(CSRF_FIELD, "")
+    if expected and hmac.compare_digest(expected.encode(), sent.encode()):
+        return True
+    ours = map(urlsplit, filter(None, (request.host_url, service().config.public_url)))
+    return request.origin in {f"{url.scheme}://{url.netloc}".lower() for url in ours}
 
 
 class _Cookie(SecureCookieSessionInterface):

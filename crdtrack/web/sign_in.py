@@ -1,6 +1,5 @@
 """The pages for signing in and out."""
 
-import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,13 +10,9 @@ from crdtrack.access import actions
 from crdtrack.config.web import OidcConfig
 from crdtrack.model.errors import NotFound
 from crdtrack.web import oidc
-from crdtrack.web.access import check_csrf, service, session_secret, start_afresh
+from crdtrack.web.access import check_csrf, own_path, service, session_secret, start_afresh
 
 routes = Blueprint("session", __name__)
-
-# Browsers read a backslash as a slash and skip tabs, so `/\host` and `/<tab>/host` lead away.
-# The length keeps the cookie under their limit of 4 KiB.
-_OWN_PATH = re.compile(r"/(?!/)[!-\[\]-~]{0,2000}")
 
 
 @routes.route("/sign-in", methods=["GET", "POST"])
@@ -80,9 +75,7 @@ def _replace_session(secret: str | None) -> None:
 
 
 def _destination() -> str:
-    """A path of ours, without the proxy's prefix."""
-    asked = request.values.get("next", "")
-    return asked if _OWN_PATH.fullmatch(asked) else "/"
+    return own_path(request.values.get("next", ""))
 
 
 def _oidc_settings() -> OidcConfig:

@@ -41,6 +41,7 @@ def upgrade() -> None:
     _date_findings()
     _add_stream_settings()
     _keep_what_was_asked_of_filings()
+    _keep_submissions()
     _list_readable_bugs()
     _mark_streams_that_are_read_otherwise()
     op.add_column("destinations", sa.Column("gone_url", sa.Text()))
@@ -146,6 +147,17 @@ def _keep_what_was_asked_of_filings() -> None:
     for filing_id, bug in op.get_bind().execute(asked).all():
         request = {"component": bug["component"], "sub_component": bug["sub_component"]}
         op.execute(filings.update().where(filings.c.id == filing_id).values(request=request))
+
+
+def _keep_submissions() -> None:
+    op.create_table(
+        "submissions",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("sent_at", sa.DateTime(), nullable=False),
+        sa.Column("body", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_submissions"),
+    )
+    op.create_index("ix_submissions_sent_at", "submissions", ["sent_at"])
 
 
 def _list_readable_bugs() -> None:

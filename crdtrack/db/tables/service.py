@@ -37,6 +37,14 @@ sessions = Table(
     Column("token", ForeignKey("tokens.id", ondelete="CASCADE"), index=True),
     required("expires_at", Instant, index=True),
 )
+# Forms that were sent lately.
+submissions = Table(
+    "submissions",
+    metadata,
+    key("key"),
+    required("sent_at", Instant, index=True),
+    required("body", JSON),
+)
 signing_keys = Table("signing_keys", metadata, key("purpose"), required("secret"))
 audit = Table(
     "audit",

@@ -93,8 +93,7 @@ def objection_to_doubling(wanted: Sequence[Fault], proposed: Iterable[Link]) -> 
     """`wanted` is the new bug's links, and `proposed` the queue's for the bugs of its release."""
     for link in proposed:
         if any(map(link.overlaps, wanted)):
-            doubt = f"bug {link.bug} has no link, and may be about this fault"
-            return f"{doubt}. Link it if it is, or else file with --force"
+            return f"bug {link.bug} has no link, and may be about this fault"
     return None
 
 

@@ -1,8 +1,8 @@
 """The audit trail, events, deliveries and planned writes."""
 
 from flask import render_template
-from flask.typing import ResponseReturnValue
 
+from crdtrack.access.store import Outcome
 from crdtrack.access.views import list_audit
 from crdtrack.model.messages import DeliveryState
 from crdtrack.model.text import count
@@ -11,16 +11,8 @@ from crdtrack.outbox.views import list_deliveries, list_destinations, list_event
 from crdtrack.triage.actions import approve_plan
 from crdtrack.triage.views import list_plans
 from crdtrack.web.access import caller, service
-from crdtrack.web.pages.common import (
-    asked,
-    asked_bug,
-    asked_choice,
-    asked_number,
-    attempt,
-    done,
-    pages,
-    typed,
-)
+from crdtrack.web.pages.common import asked, asked_bug, asked_choice, asked_number, pages
+from crdtrack.web.pages.forms import done, form, typed
 
 ROWS_ON_A_PAGE = 50
 
@@ -63,8 +55,8 @@ def deliveries() -> str:
     )
 
 
-@pages.post("/activity/deliveries/replay")
-def replay_dead() -> ResponseReturnValue:
+@form("/activity/deliveries/replay")
+def replay_dead() -> Outcome:
     queued = replay(service(), caller(), typed("destination")).queued
     return done(f"Queued again: {count(len(queued), 'message')}.", "pages.deliveries")
 
@@ -74,10 +66,7 @@ def plans() -> str:
     return render_template("pages/plans.html", view=list_plans(service(), caller()))
 
 
-@pages.post("/activity/plans/approve")
-def approve() -> ResponseReturnValue:
-    def act() -> ResponseReturnValue:
-        bug = approve_plan(service(), caller(), typed("plan"))
-        return done(f"The write to bug {bug.id} is approved.", "pages.bug", bug_id=bug.id)
-
-    return attempt(act, plans)
+@form("/activity/plans/approve")
+def approve() -> Outcome:
+    bug = approve_plan(service(), caller(), typed("plan"))
+    return done(f"The write to bug {bug.id} is approved.", "pages.bug", bug_id=bug.id)

@@ -1,4 +1,4 @@
-"""What the pages share: reading a request, handling a form, and the templates' filters."""
+"""What the pages share: reading a request, and the templates' filters."""
 
 import json
 import re
@@ -23,7 +23,7 @@ from crdtrack.model.errors import BadInput, CrdtrackError
 from crdtrack.model.people import Role
 from crdtrack.model.text import count, printable
 from crdtrack.trackers.base import Site
-from crdtrack.web.access import authenticate_page, caller, service
+from crdtrack.web.access import SENT, caller, service
 from crdtrack.web.problems import status_of
 
 ID = f"int(min=1,max={LARGEST_BUG_ID})"
@@ -34,14 +34,18 @@ _STAMPED = re.compile(r".*-\d{4}-(\d\d-\d\d)-(\d\d)(\d\d)\d\d")
 _CODE = re.compile(r"`([^`]+)`")
 _UNITS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
 _RECENT = timedelta(days=14)
-pages.before_request(authenticate_page)
 
 
 @pages.before_request
 def refuse_unusable_text() -> None:
-    for name, value in (*(request.view_args or {}).items(), *request.values.items(multi=True)):
-        if len(str(value)) > LONGEST_TEXT or "\0" in str(value):
-            raise BadInput(f"{name} must be text of at most {LONGEST_TEXT} characters")
+    for name, value in (*(request.view_args or {}).items(), *request.args.items(multi=True)):
+        check_text(name, str(value))
+
+
+def check_text(name: str, text: str, longest: int = LONGEST_TEXT) -> str:
+    if len(text) > longest or "\0" in text:
+        raise BadInput(f"{name} must be text of at most {longest} characters")
+    return text
 
 
 @pages.context_processor
@@ -57,7 +61,7 @@ def what_the_reader_can_do() -> dict[str, object]:
 @pages.app_template_global()
 def here(**changes: object) -> str:
     """This page's first page, with some of its filters changed."""
-    kept = {name: value for name, value in request.args.items() if value and name != "after"}
+    kept = {name: value for name, value in request.args.items() if name not in ("after", SENT)}
     query = urlencode({name: value for name, value in (kept | changes).items() if value})
     return url_for(str(request.endpoint), **request.view_args or {}) + (query and f"?{query}")
 

@@ -1,11 +1,11 @@
 """Failures, bugs and the ON_QA queue, with their forms."""
 
 from contextlib import suppress
-from datetime import date
+from functools import partial
 
-from flask import render_template, request
-from flask.typing import ResponseReturnValue
+from flask import render_template
 
+from crdtrack.access.store import Outcome
 from crdtrack.advisories.actions.waivers import revoke_waiver, waive
 from crdtrack.advisories.policy.values import term
 from crdtrack.advisories.views import list_waivers
@@ -20,9 +20,9 @@ from crdtrack.dashboards.failures import (
 from crdtrack.dashboards.timelines import show_timeline
 from crdtrack.model.bugs import BugId, parse_bug_id
 from crdtrack.model.errors import BadInput, Conflict
-from crdtrack.triage.actions import Suggestions, cancel_filing, file_bug, suggest_bugs
+from crdtrack.triage.actions import cancel_filing, file_bug, suggest_bugs
 from crdtrack.triage.evidence import ProposalView
-from crdtrack.triage.views import FilingView, show_proposals, show_queue, waiting_filings
+from crdtrack.triage.views import show_proposals, show_queue, waiting_filings
 from crdtrack.verification.actions import link_bug_to_all, unlink_bug
 from crdtrack.verification.views import show_tracked_bug
 from crdtrack.web.access import caller, service
@@ -32,12 +32,10 @@ from crdtrack.web.pages.common import (
     asked_bug,
     asked_choice,
     asked_number,
-    attempt,
-    done,
     pages,
-    typed,
     writing_is_on,
 )
+from crdtrack.web.pages.forms import done, file_asking_first, form, found, ticked, typed, typed_day
 
 BUGS_ON_A_PAGE = 200
 
@@ -59,9 +57,7 @@ def failures() -> str:
 
 
 @pages.get(f"/failures/<{ID}:failure_id>")
-def failure(
-    failure_id: int, draft: FilingView | None = None, alike: Suggestions | None = None
-) -> str:
+def failure(failure_id: int) -> str:
     view = show_failure(service(), caller(), failure_id)
     release = f"{view.product}/{view.release}"
     given = list_waivers(service(), caller(), release=release, crd=view.crd, check=view.check)
@@ -73,15 +69,13 @@ def failure(
     )
     proposals: tuple[ProposalView, ...] = ()
     with suppress(BadInput):
-        proposals = show_proposals(service(), caller(), parse_bug_id(request.values.get("bug", "")))
+        proposals = show_proposals(service(), caller(), parse_bug_id(asked("bug") or ""))
     waiting = (each for each in waiting_filings(service(), caller()) if each.failure == failure_id)
     return render_template(
         "pages/failure.html",
         view=view,
         story=show_timeline(service(), caller(), failure_id),
         waivers=given.waivers,
-        alike=alike,
-        draft=draft,
         waiting=next(waiting, None),
         proposals=proposals,
         now=service().now(),
@@ -90,87 +84,51 @@ def failure(
     )
 
 
-@pages.post(f"/failures/<{ID}:failure_id>/link")
-def link_failure(failure_id: int) -> ResponseReturnValue:
-    def act() -> ResponseReturnValue:
-        view = show_failure(service(), caller(), failure_id)
-        number = service().parse_bug(typed("bug"))
-        ticked = request.form.getlist("also")
-        also = [
-            p for p in show_proposals(service(), caller(), number) if str(p.link(number)) in ticked
-        ]
-        if len(also) < len(ticked):
-            raise Conflict(f"the queue no longer proposes those links for bug {number}")
-        targets = [(view.crd, view.check, typed("path")), *((p.crd, p.check, p.path) for p in also)]
-        link_bug_to_all(service(), caller(), number, targets)
-        return done(f"Bug {number} is linked.", "pages.bug", bug_id=number)
-
-    return attempt(act, lambda: failure(failure_id))
+@form(f"/failures/<{ID}:failure_id>/link")
+def link_failure(failure_id: int) -> Outcome:
+    view = show_failure(service(), caller(), failure_id)
+    number, chosen = service().parse_bug(typed("bug")), ticked("also")
+    also = [p for p in show_proposals(service(), caller(), number) if str(p.link(number)) in chosen]
+    if len(also) < len(chosen):
+        raise Conflict(f"the queue no longer proposes those links for bug {number}")
+    targets = [(view.crd, view.check, typed("path")), *((p.crd, p.check, p.path) for p in also)]
+    link_bug_to_all(service(), caller(), number, targets)
+    return done(f"Bug {number} is linked.", "pages.bug", bug_id=number)
 
 
-@pages.post(f"/failures/<{ID}:failure_id>/suggest")
-def suggest(failure_id: int) -> ResponseReturnValue:
+@form(f"/failures/<{ID}:failure_id>/suggest")
+def suggest(failure_id: int) -> Outcome:
     """A POST, as it asks the tracker."""
-    return attempt(
-        lambda: failure(failure_id, alike=suggest_bugs(service(), caller(), failure_id)),
-        lambda: failure(failure_id),
-    )
+    return found(alike=suggest_bugs(service(), caller(), failure_id))
 
 
-@pages.post(f"/failures/<{ID}:failure_id>/file")
-def file_failure(failure_id: int) -> ResponseReturnValue:
-    """With writing off, the bug is shown first, and filed only once it is approved."""
-
-    def act() -> ResponseReturnValue:
-        filing = file_bug(
-            service(),
-            caller(),
-            failure_id,
-            component=typed("component"),
-            sub_component=typed("sub_component"),
-            approve=bool(typed("approve")),
-            force=bool(typed("force")),
-        )
-        if filing.bug is None:
-            return failure(failure_id, filing)
-        return done(f"Bug {filing.bug} is filed.", "pages.bug", bug_id=filing.bug)
-
-    return attempt(act, lambda: failure(failure_id))
+@form(f"/failures/<{ID}:failure_id>/file")
+def file_failure(failure_id: int) -> Outcome:
+    file = partial(file_bug, service(), caller(), failure_id)
+    placed = partial(file, component=typed("component"), sub_component=typed("sub_component"))
+    filed = file_asking_first("bug", placed)
+    return done(f"Bug {filed} is filed.", "pages.bug", bug_id=filed)
 
 
-@pages.post(f"/failures/<{ID}:failure_id>/file/cancel")
-def cancel(failure_id: int) -> ResponseReturnValue:
-    def act() -> ResponseReturnValue:
-        cancel_filing(service(), caller(), failure_id)
-        return done("The filing is cancelled.", "pages.failure", failure_id=failure_id)
-
-    return attempt(act, lambda: failure(failure_id))
+@form(f"/failures/<{ID}:failure_id>/file/cancel")
+def cancel(failure_id: int) -> Outcome:
+    cancel_filing(service(), caller(), failure_id)
+    return done("The filing is cancelled.")
 
 
-@pages.post(f"/failures/<{ID}:failure_id>/waive")
-def waive_failure(failure_id: int) -> ResponseReturnValue:
-    def act() -> ResponseReturnValue:
-        view = show_failure(service(), caller(), failure_id)
-        release, until = f"{view.product}/{view.release}", _day(typed("until"))
-        terms = typed("reason"), until, typed("cause")
-        waiver = waive(service(), caller(), release, view.crd, view.check, *terms)
-        message = f"It is waived {term(waiver.expires_at, view.check)}."
-        return done(message, "pages.failure", failure_id=failure_id)
-
-    return attempt(act, lambda: failure(failure_id))
+@form(f"/failures/<{ID}:failure_id>/waive")
+def waive_failure(failure_id: int) -> Outcome:
+    view = show_failure(service(), caller(), failure_id)
+    release = f"{view.product}/{view.release}"
+    terms = typed("reason"), typed_day("until"), typed("cause")
+    waiver = waive(service(), caller(), release, view.crd, view.check, *terms)
+    return done(f"It is waived {term(waiver.expires_at, view.check)}.")
 
 
-@pages.post(f"/failures/<{ID}:failure_id>/waivers/<{ID}:waiver>/revoke")
-def revoke(failure_id: int, waiver: int) -> ResponseReturnValue:
+@form(f"/waivers/<{ID}:waiver>/revoke")
+def revoke(waiver: int) -> Outcome:
     revoke_waiver(service(), caller(), waiver)
-    return done("The waiver is revoked.", "pages.failure", failure_id=failure_id)
-
-
-def _day(text: str) -> date | None:
-    try:
-        return date.fromisoformat(text) if text else None
-    except ValueError:
-        raise BadInput(f"{text!r} is not a date such as 2030-01-31") from None
+    return done("The waiver is revoked.")
 
 
 @pages.get("/bugs/<bug:bug_id>")
@@ -182,15 +140,12 @@ def bug(bug_id: BugId) -> str:
     )
 
 
-@pages.post("/bugs/<bug:bug_id>/unlink")
-def unlink(bug_id: BugId) -> ResponseReturnValue:
-    def act() -> ResponseReturnValue:
-        view = unlink_bug(service(), caller(), bug_id, typed("crd"), typed("check"), typed("path"))
-        if view.links:
-            return done("The link is removed.", "pages.bug", bug_id=bug_id)
-        return done(f"Bug {bug_id} has no link any more.", "pages.queue")
-
-    return attempt(act, lambda: bug(bug_id))
+@form("/bugs/<bug:bug_id>/unlink")
+def unlink(bug_id: BugId) -> Outcome:
+    view = unlink_bug(service(), caller(), bug_id, typed("crd"), typed("check"), typed("path"))
+    if view.links:
+        return done("The link is removed.")
+    return done(f"Bug {bug_id} has no link any more.", "pages.queue")
 
 
 @pages.get("/bugs")

@@ -42,7 +42,7 @@ def test_with_writing_off_a_bug_is_shown_before_it_is_filed(world, regressed):
     assert "This bug would be filed" in preview.text
     assert world.person.bugs() == []
 
-    filed = qe.submit(preview, "/file", approve="yes")
+    filed = qe.press(preview, "Approve and file")
     (bug,) = world.person.bugs()
     assert (filed.path, bug["component"]) == (f"/bugs/{bug['id']}", "Samples")
     assert "widgets" not in qe.open("/failures?show=without_bug").text
@@ -57,7 +57,6 @@ def test_a_waiver_is_refused_given_and_revoked(world, regressed):
     qe = Browser(world)
 
     refused = qe.submit(qe.open(regressed), "/waive", reason="Nobody uses it.", until="2001-01-01")
-    assert refused.status == 422
     assert "2001-01-01 has passed" in refused.text
     assert "Nobody uses it." in refused.text
 
@@ -94,7 +93,8 @@ def test_a_form_that_fails_on_bugzilla_comes_back_with_what_was_typed(world, reg
 
     page = qe.submit(qe.open(regressed), "/link", bug="77")
 
-    assert (page.status, page.forms[f"{regressed}/link"]["bug"]) == (503, "77")
+    assert "Not done" in page.text
+    assert page.forms[f"{regressed}/link"]["bug"] == "77"
 
 
 def test_neither_a_trial_build_nor_a_dropped_advisory_passes_for_ready(world, regressed):
