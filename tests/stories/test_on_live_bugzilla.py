@@ -28,7 +28,7 @@ class Story:
         world.person = self.person
         world.settings |= {
             "streams": [stream("nightly", self.newer), stream("nightly", self.older)],
-            "owners": {"example.com": {"component": server.component}},
+            "owners": {self.crd.partition(".")[2]: {"component": server.component}},
         }
         named = {name: getattr(server, name) for name in ("url", "product", "release_field")}
         world.configure_bugzilla(**named, protocol=protocol, workflow={"on_qa": server.status})
@@ -92,7 +92,8 @@ def test_a_filing_that_bugzilla_refuses_is_corrected_and_makes_one_bug(story):
     world, failure = story.world, story.world.failure(story.crd, release=story.newer).id
     world.configure_bugzilla(new_bug_fields={"severity": "no such severity"})
     refused = world.run("bug", "file", failure)
-    assert (refused.status, "does not know a value" in refused.stderr) == (2, True)
+    assert refused.status == 2
+    assert "does not know a value" in refused.stderr
     assert story.bugs() == []
 
     world.configure_bugzilla(new_bug_fields={"severity": story.server.severity})
