@@ -15,6 +15,7 @@ from markupsafe import Markup
 
 from crdtrack.advisories.policy.values import term
 from crdtrack.bugs.evidence import may_write
+from crdtrack.bugs.views import FailingTracker, failing_trackers
 from crdtrack.history.policy.wording import name_changes
 from crdtrack.model.bugs import LARGEST_BUG_ID, BugId, parse_bug_id
 from crdtrack.model.builds import Commit
@@ -64,6 +65,12 @@ def here(**changes: object) -> str:
     kept = {name: value for name, value in request.args.items() if name not in ("after", SENT)}
     query = urlencode({name: value for name, value in (kept | changes).items() if value})
     return url_for(str(request.endpoint), **request.view_args or {}) + (query and f"?{query}")
+
+
+@pages.app_template_global()
+def trackers_that_fail() -> list[FailingTracker]:
+    with service().database.read() as tx:
+        return failing_trackers(tx, service().configured_sites)
 
 
 def writing_is_on(site: Site | None) -> bool:
