@@ -17,6 +17,8 @@ streams:
     #: schedule: "*/15 * * * *"  # crontab, in UTC
     # The last shipped build. It turns on the compatibility check.
     #: against: 127.0.0.1:5000/ocp/release:4.2.0
+    # Custom resources that each build must not break.
+    #: objects: [cluster:prod, saved-objects]
     #: error: [default-added]
     #: warn: [alias-removed]
     #: waivers: waivers.yaml

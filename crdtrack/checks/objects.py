@@ -251,8 +251,7 @@ class Examiner:
             return f"Ratcheting does not help this object: edits fail, and {recreating}."
         kept = _compared_whole(error, nodes).path
         condition = f" while `{kept}` is unchanged" if kept else ""
-        editable = f"From Kubernetes 1.30 ratcheting keeps the object editable{condition}"
-        return f"{editable}, but {recreating}."
+        return f"Ratcheting (from 1.30) keeps the object editable{condition}, but {recreating}."
 
     def _when_stored(self, obj: Object, version: str, storage: str) -> Iterator[Finding]:
         """Without a webhook, only `apiVersion` is rewritten."""

@@ -177,6 +177,13 @@ def _target(text: str, info: ValidationInfo) -> str:
     )
 
 
+def _objects(text: str, info: ValidationInfo) -> str:
+    """They are in no image, so a path starts at the config file even before it exists."""
+    if text.startswith(("cluster:", "git:", "https://", "http://")):
+        return _target(text, info)
+    return str(beside_config(Path(text), info))
+
+
 def _name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,127}", text):
         raise ValueError("must be at most 128 letters, digits, dots, dashes and underscores")
@@ -198,6 +205,7 @@ ReleaseLine = Annotated[str, AfterValidator(_release_line)]
 ReleaseName = Annotated[str, AfterValidator(_release_name)]
 Schedule = Annotated[str, AfterValidator(_schedule)]
 Target = Annotated[str, AfterValidator(_target)]
+ObjectSource = Annotated[str, AfterValidator(_objects)]
 
 
 def read_secret(variable: str | None, file: Path | None) -> str | None:

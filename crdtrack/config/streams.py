@@ -31,6 +31,10 @@ class RegistriesConfig(AccessConfig):
     mirrors: dict[str, str] = Field(default_factory=dict)
 
 
+def _one_or_many(value: object) -> object:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
 class StreamConfig(Section):
     name: fields.Name
     release: fields.ReleaseLine
@@ -42,6 +46,7 @@ class StreamConfig(Section):
     stale_after: fields.Duration | None = None
     against: fields.Target | None = None
     declared: fields.Target | None = None
+    objects: Annotated[tuple[fields.ObjectSource, ...], BeforeValidator(_one_or_many)] = ()
     kubernetes: fields.Kubernetes | None = None
     architecture: str = "amd64"
     error: tuple[str, ...] = ()

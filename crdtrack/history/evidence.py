@@ -12,6 +12,7 @@ from crdtrack.checks.severities import with_severities
 from crdtrack.config.streams import StreamConfig
 from crdtrack.db.database import Transaction
 from crdtrack.db.values import hash_of
+from crdtrack.history.policy import objects
 from crdtrack.history.policy.builds import doubts, is_overdue
 from crdtrack.history.policy.regressions import ReleaseHistory
 from crdtrack.history.store.contents import crd_names, list_expectations
@@ -24,6 +25,7 @@ from crdtrack.model.history import (
     COMPATIBILITY,
     EXPECT,
     FIDELITY,
+    OBJECTS,
     PRESENCE,
     Basis,
     Failure,
@@ -46,9 +48,11 @@ _CHECK_FOR = {
     Purpose.OWNED: bundle.CHECK.name,
     Purpose.INSTALLED: FIDELITY,
     Purpose.DELETED: PRESENCE,
+    Purpose.EXAMPLES: OBJECTS,
+    Purpose.OBJECTS: OBJECTS,
 }
 _read_waivers = lru_cache(maxsize=32)(read_waivers)
-_NOT_FOR_SHIPPED = (bundle.CHECK.name, FIDELITY, PRESENCE)
+_NOT_FOR_SHIPPED = (bundle.CHECK.name, FIDELITY, OBJECTS, PRESENCE)
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,7 @@ class Rules:
 
 def common_rules(tx: Transaction) -> Rules:
     expected = [c for each in list_expectations(tx) for c in expectation_of(each.document).checks]
-    special = [bundle.CHECK, presence.CHECK, find_check(FIDELITY)]
+    special = [bundle.CHECK, objects.CHECK, presence.CHECK, find_check(FIDELITY)]
     return Rules({**CHECKS, **{check.name: check for check in (*special, *expected)}})
 
 
@@ -179,6 +183,7 @@ def freshness(service: Service, stream: Stream, common: Rules) -> Freshness:
         or settings.severities != stream.severities
         or stream.judged_by != common.of_stream(stream).key
         or stream.unvetted
+        or stream.objects != settings.objects
     )
     return Freshness.STALE if is_stale else Freshness.FRESH
 

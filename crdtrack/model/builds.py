@@ -93,6 +93,8 @@ class Stream:
     """Its newest eligible scanned build, if the last poll found that gone."""
     unvetted: bool = False
     """It holds builds from an older format, which are yet to be compared with their names."""
+    objects: tuple[str, ...] = ()
+    """The sources of objects that its newest builds were held against."""
     against_is_cluster: bool = False
     severities: Mapping[str, Severity] = field(default_factory=dict, compare=False)
     """By rule, from its `error` and `warn`."""
@@ -128,6 +130,8 @@ class Build:
     """Its stream's `against` target."""
     declared: str | None = None
     """Its stream's `declared` target."""
+    objects: tuple[str, ...] | None = None
+    """Its stream's `objects`."""
     severities: Mapping[str, str] | None = field(default=None, compare=False)
     """Its stream's, if that sets any."""
     contradictory: bool = False

@@ -26,6 +26,7 @@ from crdtrack.history.store.streams import all_streams
 from crdtrack.model.builds import Doubt, DoubtKind
 from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
 from crdtrack.model.network import is_loopback
+from crdtrack.model.objects import UnreadObjects
 from crdtrack.model.people import SERVICE, Actor, Role
 from crdtrack.model.releases import Release
 from crdtrack.model.text import count, did_you_mean
@@ -35,6 +36,7 @@ from crdtrack.scheduler.views import queue_problem
 from crdtrack.service import Service, sites_of
 from crdtrack.service.views import View
 from crdtrack.sources.clusters.source import declared_reader
+from crdtrack.sources.objects import open_objects
 from crdtrack.trackers.base import Site, Tracker
 
 _STANDARD_SECRET_BYTES = 24
@@ -153,6 +155,10 @@ def _stream(config: Config, settings: StreamConfig, polled: _Polled) -> Remarks:
         yield Health.OK, "its `against` build can be read"
     if declared := declared_reader(settings.declared, access_for(config, settings)):
         yield Health.OK, f"`declared` holds {count(len(declared().files), 'file')}"
+    if settings.objects:
+        with open_objects(settings.objects, (), access_for(config, settings)) as objects:
+            unread = next((each for each in objects.found if isinstance(each, UnreadObjects)), None)
+        yield (Health.MEND, unread.message) if unread else (Health.OK, "it reaches its `objects`")
     if settings.takes_uploads:
         yield Health.OK, "it takes uploads"
         return

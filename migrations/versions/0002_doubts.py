@@ -44,6 +44,7 @@ def upgrade() -> None:
     _keep_submissions()
     _list_readable_bugs()
     _mark_streams_that_are_read_otherwise()
+    op.add_column("streams", sa.Column("objects", sa.JSON()))
     op.add_column("destinations", sa.Column("gone_url", sa.Text()))
     _store_bugs_by_tracker()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from crdtrack.checks.expect import read_expectations
-from crdtrack.history.jobs import unpacking
+from crdtrack.history.jobs import scanning
 from tests.support.crds import field, root, v1
 from tests.support.reuse import set_up_once
 from tests.support.world import GADGETS, WIDGETS, good, nightly
@@ -90,14 +90,14 @@ def test_weakening_an_expectation_takes_a_flag_and_verifies_nothing(broken):
 
 
 def test_one_added_in_the_middle_of_a_scan_applies_to_that_build_too(broken, monkeypatch):
-    judge = unpacking.Unpacked.judge
+    judge = scanning.judge_crds
 
     def judge_and_meanwhile_add(*arguments):
         judged = judge(*arguments)
         assert add(broken).status == 0
         return judged
 
-    monkeypatch.setattr(unpacking.Unpacked, "judge", judge_and_meanwhile_add)
+    monkeypatch.setattr(scanning, "judge_crds", judge_and_meanwhile_add)
     broken.arrives(nightly(3), NULLABLE)
 
     assert broken.failure(check=CHECK).streams["4.3.0-0.nightly"].fixed_in == nightly(3)

@@ -23,7 +23,7 @@ from crdtrack.history.policy.runs import is_loss
 from crdtrack.history.store.failures import FailureFilter, list_failures
 from crdtrack.model.bugs import BugAccess, BugId
 from crdtrack.model.errors import BadInput, Conflict, NotFound
-from crdtrack.model.history import COMPATIBILITY, FIDELITY, Failure, FailureState, key_of
+from crdtrack.model.history import COMPATIBILITY, FIDELITY, OBJECTS, Failure, FailureState, key_of
 from crdtrack.model.people import Actor, Role
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding
@@ -32,7 +32,7 @@ from crdtrack.model.waivers import ANY, Scope
 from crdtrack.service import Service
 
 DEFAULT_TERM = timedelta(days=30)
-_BY_CAUSE = (COMPATIBILITY, FIDELITY, "objects")
+_BY_CAUSE = (COMPATIBILITY, FIDELITY, OBJECTS)
 """Another cause at the same place is another change. Other checks may only have been reworded."""
 
 

@@ -19,10 +19,18 @@ from crdtrack.history.policy.runs import Episode
 from crdtrack.history.policy.wording import waive_command
 from crdtrack.model.bugs import Stage
 from crdtrack.model.builds import Build
-from crdtrack.model.history import COMPATIBILITY, PRESENCE, Run, StreamHistory, Subject, key_of
+from crdtrack.model.history import (
+    COMPATIBILITY,
+    OBJECTS,
+    PRESENCE,
+    Run,
+    StreamHistory,
+    Subject,
+    key_of,
+)
 from crdtrack.model.results import Finding, Outcome
 
-BREAKS = (COMPATIBILITY, PRESENCE, "objects")
+BREAKS = (COMPATIBILITY, PRESENCE, OBJECTS)
 """The checks that report changes, which can be intended, and not faults."""
 
 

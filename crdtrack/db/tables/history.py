@@ -38,6 +38,7 @@ streams = Table(
     required("lists_nothing", Boolean, server_default=false()),
     required("unvetted", Boolean, server_default=false()),
     Column("unlisted", Text),
+    Column("objects", JSON),
     required("against_is_cluster", Boolean, server_default=false()),
     Column("severities", JSON),
     Column("raised_until", JSON),

@@ -11,7 +11,7 @@ from crdtrack.config.streams import StreamConfig
 from crdtrack.db.database import DatabaseUnavailable, Transaction
 from crdtrack.history.evidence import read_stream_waivers
 from crdtrack.history.jobs.judging import redo_failures, rejudge
-from crdtrack.history.jobs.scanning import Scanner, Work, reading_settings, scan_all
+from crdtrack.history.jobs.scanning import Scanner, Work, examine_again, reading_settings, scan_all
 from crdtrack.history.jobs.unpacking import open_source, read_against
 from crdtrack.history.jobs.vetting import (
     upgrade_stored_builds,
@@ -154,6 +154,8 @@ def poll(service: Service, settings: StreamConfig, source: BuildSource) -> tuple
         read_stream_waivers(settings)  # Only here is a mistake in them reported.
         if stream.against != settings.against:
             read_against(service, settings, stream)
+        if stream.objects or settings.objects:
+            examine_again(service, settings, stream)
         ask = _ask_branch if isinstance(source, Branch) else _ask_source
         polled = ask(service, settings, stream, source)
     except DatabaseUnavailable:

@@ -1,7 +1,7 @@
 """Scanning builds, and setting aside one whose scan keeps failing."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial, wraps
@@ -12,26 +12,34 @@ from crdtrack.config.streams import StreamConfig
 from crdtrack.db.database import DatabaseUnavailable, Transaction
 from crdtrack.db.state import Total, add_to_totals, forget_job, save_error
 from crdtrack.history.evidence import Rules, common_rules
-from crdtrack.history.jobs.judging import judge_crds, rejudge, update_failures
-from crdtrack.history.jobs.unpacking import Unpacked, unpack
+from crdtrack.history.jobs.judging import JudgedCrds, judge_crds, rejudge, update_failures
+from crdtrack.history.jobs.objects import with_objects
+from crdtrack.history.jobs.unpacking import Unpacked, access_for, unpack
 from crdtrack.history.policy.builds import contradiction, is_ci_build
 from crdtrack.history.store.builds import (
     PreparedScan,
     Scan,
     builds_by_id,
     give_up_turn,
+    newest_eligible,
+    newest_scanned,
     record_contradiction,
     record_no_scan,
+    record_results,
     record_scan,
     save_prepared_scan,
 )
 from crdtrack.history.store.contents import load_inventory
+from crdtrack.history.store.results import load_results, results_keys
 from crdtrack.history.store.runs import fold_in
-from crdtrack.history.store.streams import all_streams
-from crdtrack.model.builds import Build, BuildState, StreamKind
-from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
+from crdtrack.history.store.streams import all_streams, record_objects
+from crdtrack.model.builds import Build, BuildState, Stream, StreamKind
+from crdtrack.model.errors import BadInput, Conflict, CrdtrackError, NotFound
+from crdtrack.model.history import OBJECTS, InventoryEntry, Run
+from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import OriginKind, ReleaseImage
 from crdtrack.model.releases import Release
+from crdtrack.schema.crd import Crd
 from crdtrack.service import Service
 from crdtrack.service.jobs import count_attempt, is_set_aside, record_success
 from crdtrack.service.tally import Tally, describe_error, log
@@ -150,7 +158,8 @@ def scan(service: Service, settings: StreamConfig, source: BuildSource, build: B
         return False
 
     def judge(rules: Rules) -> _Save:
-        return partial(unpacked.save, service, judged=unpacked.judge(service, rules))
+        found = unpacked.entries, unpacked.kubernetes, unpacked.new_crds
+        return partial(unpacked.save, service, judged=_judge(service, rules, build, *found))
 
     return _store(service, build, judge)
 
@@ -176,11 +185,11 @@ def store_prepared_scan(service: Service, build: Build, prepared: PreparedScan) 
     found = replace(prepared.scan, at=service.now())
 
     def judge(rules: Rules) -> _Save:
-        if rules.key == prepared.rules_key:
+        if rules.key == prepared.rules_key and not _follows_objects(service, build):
             return lambda _: found
         with service.database.read() as tx:
             entries = load_inventory(tx, found.inventory_id)
-        judged = judge_crds(service, rules, entries, found.kubernetes, {})
+        judged = _judge(service, rules, build, entries, found.kubernetes, {})
 
         def save(tx: Transaction) -> Scan:
             inventory_id, ruleset_id = judged.save(tx)
@@ -191,15 +200,71 @@ def store_prepared_scan(service: Service, build: Build, prepared: PreparedScan) 
     return _store(service, build, judge)
 
 
+def examine_again(service: Service, settings: StreamConfig, stream: Stream) -> None:
+    """Hold the newest builds against objects that are new to the config, or could not be read."""
+    is_new = stream.objects != settings.objects
+    with service.database.read() as tx:
+        newest = newest_eligible(tx, stream, settings.phases), newest_scanned(tx, stream)
+    for build in dict.fromkeys(filter(None, newest)):
+        with service.database.read() as tx:
+            stored = load_results(tx, build.id, checks=[OBJECTS]).values()
+        if not (is_new or any(Run(build, build, each).lacks_objects for each in stored)):
+            continue
+        assert build.kubernetes
+        rules = _current_rules(service, build)
+        with service.database.read() as tx:
+            ids = results_keys(tx, [build.id])
+            entries = load_inventory(tx, ids[build.id][0])
+        judged = _judge(service, rules, build, entries, build.kubernetes, {})
+        with service.database.write() as tx:
+            if (results_keys(tx, [build.id]), newest_scanned(tx, stream)) != (ids, newest[1]):
+                raise Conflict("another process changed the stream while its objects were read")
+            record_results(tx, build, *judged.save(tx))
+            changed = fold_in(tx, stream, build)
+            update_failures(service, tx, stream.release, changed, quiet=is_new or build.baseline)
+    if is_new:
+        with service.database.write() as tx:
+            record_objects(tx, stream, settings.objects)
+
+
+def _follows_objects(service: Service, build: Build) -> bool:
+    """Whether its results can depend on the objects that were at fault in the builds before it."""
+    settings = service.config.stream(str(build.stream))
+    return bool(settings and (settings.objects or settings.of_bundles))
+
+
+def _judge(
+    service: Service,
+    rules: Rules,
+    build: Build,
+    entries: Collection[InventoryEntry],
+    kubernetes: KubernetesVersion,
+    at_hand: Mapping[str, Crd],
+) -> JudgedCrds:
+    if settings := service.config.stream(str(build.stream)):
+        access = access_for(service.config, settings)
+        entries, at_hand = with_objects(
+            service, settings, access, build, entries, kubernetes, at_hand
+        )
+    return judge_crds(service, rules, entries, kubernetes, at_hand)
+
+
 def _store(service: Service, build: Build, judge: Callable[[Rules], _Save]) -> bool:
+    def followed(tx: Transaction) -> Build | None:
+        if not _follows_objects(service, build):
+            return None
+        return newest_scanned(tx, all_streams(tx)[str(build.stream)])
+
     while True:
         rules = _current_rules(service, build)
+        with service.database.read() as tx:
+            newest = followed(tx)
         save = judge(rules)
         with service.database.write() as tx:
             _require_same_build(tx, build)
             stream = all_streams(tx)[str(build.stream)]
-            if stream.judged_by != rules.key:
-                continue  # The rules changed meanwhile, and one history cannot mix two.
+            if stream.judged_by != rules.key or followed(tx) != newest:
+                continue  # The rules or the history changed meanwhile, and two cannot be mixed.
             give_up_turn(tx, build)
             forget_job(tx, scan_job_name(build))
             if not record_scan(tx, build.id, save(tx)):

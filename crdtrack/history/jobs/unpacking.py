@@ -5,11 +5,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from crdtrack.checks.bundle import as_owned
+from crdtrack.checks.objects import judge_examples
 from crdtrack.config.settings import Config
 from crdtrack.config.streams import StreamConfig
 from crdtrack.db.database import Transaction
 from crdtrack.history.evidence import Rules, common_rules
 from crdtrack.history.jobs.judging import JudgedCrds, judge_crds
+from crdtrack.history.policy.objects import Verdict
 from crdtrack.history.store.builds import Scan, add_outside_build
 from crdtrack.history.store.contents import (
     StoredCrd,
@@ -94,6 +96,7 @@ def unpack(service: Service, manifests: Manifests, kubernetes: str | None) -> Un
 
     shipped = [entry for file in manifests.files for entry in files.entries(file)]
     owned = [entry for each in manifests.owned for entry in _owned(each, shipped, files)]
+    owned += (e for each in manifests.owned for e in _examples(each, shipped, files, version))
     if gates := gates_document(payload):
         # Gated test suites are judged by the gates too, which can change while no CRD does.
         stored = files.add(gates).content
@@ -172,15 +175,27 @@ def _key_of(file: ManifestFile, payload: Payload) -> str:
     return hashlib.sha256(context.encode() + file.data).hexdigest()
 
 
+def _in_bundle(owned: OwnedCrd, shipped: Iterable[InventoryEntry]) -> list[InventoryEntry]:
+    wanted = (owned.name, owned.operator, owned.version, Purpose.SHIPPED)
+    return [e for e in shipped if (e.crd, e.operator, e.version, e.purpose) == wanted]
+
+
+def _examples(
+    owned: OwnedCrd, shipped: Iterable[InventoryEntry], files: _Files, version: KubernetesVersion
+) -> Iterator[InventoryEntry]:
+    for entry in _in_bundle(owned, shipped) if owned.examples else ():
+        for judgement in judge_examples(files.crd(entry.content), version, owned.examples):
+            verdict = files.add(Verdict(judgement).as_document()).content
+            yield replace(entry, purpose=Purpose.EXAMPLES, declared=verdict)
+
+
 def _owned(
     owned: OwnedCrd, shipped: Iterable[InventoryEntry], files: _Files
 ) -> Iterator[InventoryEntry]:
     """The CRD as the same bundle holds it, or a placeholder if it does not."""
-    in_bundle = (owned.name, owned.operator, owned.version, Purpose.SHIPPED)
     held = [
         replace(entry, content=files.add(as_owned(files.crd(entry.content), owned)).content)
-        for entry in shipped
-        if (entry.crd, entry.operator, entry.version, entry.purpose) == in_bundle
+        for entry in _in_bundle(owned, shipped)
     ]
     if not held:
         absent = files.add(Crd.absent(owned.name, Variant()))

@@ -9,6 +9,7 @@ from crdtrack.checks.severities import severities_for
 from crdtrack.history.policy.runs import Episode, failing_variants, lacking, latest_episode
 from crdtrack.model.builds import Build, Freshness, StreamKind
 from crdtrack.model.history import (
+    OBJECTS,
     PRESENCE,
     Change,
     Failure,
@@ -214,6 +215,8 @@ def _in_stream(
     without = [run for run in episode.before if not run.having(Outcome.ERROR)]
     if without and bad.first.position > stream.baseline_end:
         last = without[-1]
+        if subject.check == OBJECTS:
+            return Regression(RegressionKind.FIRST_OBJECTS, (), last.last.name)
         return regression(RegressionKind.NEW_AFTER_BASELINE, last.results, last.last.name)
     return None
 
@@ -230,6 +233,8 @@ def what_changed(before: Sequence[Result], after: Sequence[Result]) -> tuple[Cha
             changes.append(Change.KUBERNETES)
         if names != old_names and not changes:
             changes.append(Change.OTHER_CRDS)
+        if after[0].basis.check == OBJECTS and not changes:
+            changes.append(Change.OBJECTS)
     return tuple(changes)
 
 

@@ -9,6 +9,7 @@ from crdtrack.model.history import (
     COMPATIBILITY,
     EXPECT,
     FIDELITY,
+    OBJECTS,
     PRESENCE,
     Change,
     Regression,
@@ -22,12 +23,14 @@ _NAMES = {
     Change.CRD: "the CRD",
     Change.KUBERNETES: "the Kubernetes version",
     Change.OTHER_CRDS: "the names that CRDs share",
+    Change.OBJECTS: "the objects",
 }
 _COMPARISONS = {
     RegressionKind.PASSED_BEFORE: "it passed in {}",
     RegressionKind.PASSED_IN_PREVIOUS_RELEASE: "it passed in the previous release, in {}",
     RegressionKind.NEW_AFTER_BASELINE: "there was no such schema in {}",
     RegressionKind.ABSENT_FROM_AGAINST: "it does not fail in {}",
+    RegressionKind.FIRST_OBJECTS: "no object of it was checked in {}",
     RegressionKind.NEW_FINDING: "it has a finding that {} did not have",
     RegressionKind.REMOVED: "it was still shipped in {}",
 }
@@ -55,6 +58,8 @@ def reproduce_command(build: Build, subject: Subject, last_good: Build | None = 
         command += ["--error" if severity is Severity.ERROR else "--warn", rule]
     if subject.check == COMPATIBILITY and build.against:
         command += ["--against", build.against]
+    if subject.check == OBJECTS:
+        command += (word for each in build.objects or () for word in ("--objects", each))
     if subject.check == FIDELITY and build.declared:
         command += ["--declared", build.declared]
     if not subject.check.startswith(EXPECT):

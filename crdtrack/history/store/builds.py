@@ -1,7 +1,7 @@
 """Builds: finding them, and their passage from pending to scanned."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from functools import lru_cache
@@ -43,13 +43,14 @@ _IDS = select(_OTHER.c.id)
 _FIELDS = [field.name for field in fields(Build)]
 _FROM_STREAM = {
     "stream": streams.c.name,
-    **{n: streams.c[n] for n in ("against", "declared", "severities")},
+    **{n: streams.c[n] for n in ("against", "declared", "severities", "objects")},
 }
 _COLUMNS = {**dict(builds.c.items()), **_FROM_STREAM}
 _BUILDS = select(*(_COLUMNS[n].label(n) for n in _FIELDS)).outerjoin_from(builds, streams)
 # Sort these in Python. ORDER BY would tempt SQLite to walk the whole stream in order.
 _WAITS = builds.c.state.in_([BuildState.PENDING, BuildState.UNREADABLE])
-_DECODERS = [
+_DECODERS: list[tuple[int, Callable[[Any], object]]] = [
+    (_FIELDS.index("objects"), tuple),
     (_FIELDS.index("state"), lru_cache(BuildState)),
     (_FIELDS.index("kubernetes"), lru_cache(KubernetesVersion.parse)),
     (_FIELDS.index("phase"), lru_cache(Phase)),
@@ -167,6 +168,12 @@ def record_scan(tx: Transaction, build_id: int, scan: Scan) -> bool:
         ruleset_id=scan.ruleset_id,
         scanned_at=scan.at,
     )
+
+
+def record_results(tx: Transaction, build: Build, inventory_id: int, ruleset_id: int) -> None:
+    """Of a build that was scanned before. It must then be folded in again."""
+    values = {"inventory_id": inventory_id, "ruleset_id": ruleset_id}
+    tx.execute(update(builds).where(builds.c.id == build.id).values(values))
 
 
 def record_no_scan(

@@ -39,6 +39,7 @@ def all_streams(tx: Transaction) -> dict[str, Stream]:
             lists_nothing=row.lists_nothing,
             unlisted=row.unlisted,
             unvetted=row.unvetted,
+            objects=tuple(row.objects or ()),
             against_is_cluster=row.against_is_cluster,
             severities={rule: Severity(each) for rule, each in (row.severities or {}).items()},
             raised_until={
@@ -80,6 +81,10 @@ def record_listing(
 
 def record_failed_poll(tx: Transaction, stream: Stream, problem: str) -> None:
     _update(tx, stream, problem=problem)
+
+
+def record_objects(tx: Transaction, stream: Stream, sources: tuple[str, ...]) -> None:
+    _update(tx, stream, objects=list(sources))
 
 
 def record_rules(tx: Transaction, stream: Stream, key: str | None) -> None:

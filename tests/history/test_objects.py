@@ -1,0 +1,172 @@
+"""A stream's `objects`: only a changed CRD mends a failure, and no value of theirs gets out."""
+
+import json
+import shlex
+import zlib
+
+import pytest
+import yaml
+from sqlalchemy import select
+
+from crdtrack.db.tables import metadata
+from crdtrack.demo.images import write_bundle_folder
+from tests.support.crds import as_yaml, field, root, v1
+from tests.support.objects import widget
+from tests.support.world import ci, nightly, stream
+
+SECRET = "hunter2"
+
+
+def crd(*modes, revision=0):
+    return v1(root({"mode": field(enum=list(modes) or None)}, description=f"Take {revision}."))
+
+
+OPEN, STRICT = crd(), crd("fast")
+PATTERNED = v1(root({"mode": field(pattern="^[a-z0-9]+$")}))
+
+
+def exist(world, **modes):
+    objects = [
+        widget({"mode": mode}, metadata={"name": name, "namespace": "shop"})
+        for name, mode in modes.items()
+    ]
+    (world.folder / "objects.yaml").write_bytes(as_yaml(*objects))
+
+
+def configure(world, **others):
+    world.configure(streams=[stream("nightly", objects="objects.yaml"), stream("ci", **others)])
+
+
+@pytest.fixture
+def bug(world):
+    """ON_QA for the second nightly, which refuses shop/old."""
+    exist(world, old=SECRET, new="fast")
+    configure(world)
+    world.arrives(nightly(1), OPEN)
+    world.arrives(nightly(2), STRICT)
+    return world.linked_bug(check="objects")
+
+
+def state(world):
+    return world.failure(check="objects").state
+
+
+def test_a_refused_object_is_a_regression_that_blocks_until_the_crd_takes_it(world, bug):
+    world.advisory()
+    (finding,) = world.failure(check="objects").findings
+    assert (finding.object, finding.path) == ("shop/old", "spec.mode")
+    assert len(world.sent("build.regressed")) == 1
+    (reason,) = world.readiness().reasons
+    assert (reason.check, reason.effect) == ("objects", "blocked")
+    assert "shop/old" in world.run(*shlex.split(reason.reproduce)[1:]).stdout
+
+    world.arrives(nightly(3), PATTERNED)
+
+    assert (state(world), world.status(bug)) == ("fixed", "VERIFIED")
+    assert world.readiness().reasons == []
+    with world.service.database.read() as tx:
+        cells = [
+            c for table in metadata.sorted_tables for r in tx.execute(select(table)) for c in r
+        ]
+    texts = [zlib.decompress(c) if isinstance(c, bytes) and c[:2] == b"x\x9c" else c for c in cells]
+    assert "shop/old" in str(texts)
+    assert SECRET not in str([texts, world.sent(), world.person.bug(bug)])
+
+
+@pytest.mark.parametrize(
+    "today", [{"new": "fast"}, {"old": "fast"}, {}, None], ids=["gone", "changed", "none", "unread"]
+)
+def test_objects_that_go_change_or_cannot_be_read_mend_nothing(world, bug, today):
+    world.advisory()
+    exist(world, **today or {})
+    if today is None:
+        (world.folder / "objects.yaml").unlink()
+    world.arrives(nightly(3), STRICT)
+    world.arrives(nightly(4), crd("fast", revision=1))
+    assert (state(world), world.status(bug)) == ("open", "ON_QA")
+
+    world.arrives(nightly(5), crd("fast", "safe"))
+
+    assert (state(world), world.status(bug)) == ("gone" if today else "open", "ON_QA")
+    assert [reason.effect for reason in world.readiness().reasons][:1] == ["unknown"]
+    assert len(world.sent("build.regressed")) == 1
+
+
+def test_without_its_object_a_failure_is_mended_by_going_back_or_by_a_copy(world, bug):
+    exist(world, new="fast")
+    world.arrives(nightly(3), PATTERNED)
+    assert world.status(bug) == "ON_QA"
+    exist(world, old=SECRET)
+    world.arrives(nightly(4), PATTERNED)
+    assert world.status(bug) == "VERIFIED"
+
+    world.arrives(nightly(5), STRICT)
+    exist(world, new="fast")
+    world.arrives(nightly(6), PATTERNED)
+    assert state(world) == "fixed"
+
+
+def test_a_failure_whose_object_is_gone_can_be_waived(world, bug):
+    exist(world, new="fast")
+    world.arrives(nightly(3), crd("fast", "safe"))
+    world.advisory()
+    world.waive(check="objects")
+    assert world.readiness().readiness == "ready"
+
+
+def test_a_pass_with_another_streams_objects_verifies_nothing(world, bug):
+    (world.folder / "other.yaml").write_bytes(as_yaml(widget({"mode": "fast"})))
+    configure(world, objects="other.yaml")
+    world.arrives(ci(3), crd("fast", "safe"))
+    assert "link_failed_before" in world.unmet(bug)
+
+
+def test_a_new_object_fails_a_crd_that_has_not_changed(world):
+    exist(world, new="fast")
+    configure(world)
+    world.arrives(nightly(1), STRICT)
+    exist(world, old=SECRET)
+    world.arrives(nightly(2), STRICT)
+    assert world.failure(check="objects").streams["4.3.0-0.nightly"].cause.changed == ("objects",)
+
+
+def test_a_late_build_is_not_mended_by_one_that_never_met_its_objects(world):
+    exist(world, new="fast")
+    configure(world)
+    world.arrives(nightly(1), OPEN)
+    world.arrives(nightly(3), STRICT)
+    exist(world, old=SECRET)
+    world.arrives(nightly(2), STRICT)
+    assert world.failures(check="objects") == []
+
+
+def test_readiness_waits_for_objects_that_are_new_to_the_config_or_unread(world):
+    world.arrives(nightly(1), STRICT)
+    world.advisory()
+    configure(world)
+    assert world.readiness().readiness == "unknown"
+    world.sync()
+    assert [(r.check, r.effect) for r in world.readiness().reasons] == [("objects", "unknown")]
+
+    exist(world, new="fast")
+    world.sync()
+
+    assert world.readiness().readiness == "ready"
+
+
+def test_a_bundles_examples_fail_until_they_or_the_crd_are_mended(world):
+    def publish(version, mode):
+        folder = world.folder / "bundles" / version
+        write_bundle_folder(folder, "widgets", version, {"crd.yaml": as_yaml(STRICT)})
+        path = folder / "manifests" / "widgets.clusterserviceversion.yaml"
+        csv = yaml.safe_load(path.read_text())
+        csv["metadata"]["annotations"] = {"alm-examples": json.dumps([widget({"mode": mode})])}
+        path.write_bytes(as_yaml(csv))
+        assert world.sync().problems == []
+
+    bundles = {"bundles": "bundles", "kubernetes": "1.34"}
+    world.configure(streams=[{"name": "b", "release": "4.3", "kind": "nightly", **bundles}])
+    publish("1.0.0", "slow")
+    assert state(world) == "open"
+    publish("1.0.1", "fast")
+    assert state(world) == "fixed"
