@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from crdtrack.access import audit
+from crdtrack.access.store import hidden_from
 from crdtrack.bugs.jobs.mirror import follow_relations, record_bugs
 from crdtrack.bugs.jobs.relations import relink
 from crdtrack.bugs.policy.links import token_for, token_links
-from crdtrack.bugs.store.links import links_as_stated, links_of, state_link
+from crdtrack.bugs.store.links import forget_statement, links_as_stated, links_of, state_link
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.db.database import Transaction
 from crdtrack.history.evidence import find_any_check, require_known_crd
@@ -52,10 +53,7 @@ def add_links(
     links = [_link(bug_id, *target) for target in targets]
     with service.database.read() as tx:
         for link in links:
-            only_crd = find_any_check(tx, link.check).only_crd
-            require_known_crd(tx, link.crd)
-            if only_crd not in (None, link.crd):
-                raise BadInput(f"{link.check} is about {only_crd}, not {link.crd}")
+            _require_known(tx, link)
     bug_id = read_in_sight(service, actor, bug_id)
     with service.database.write() as tx:
         for link in links:
@@ -93,6 +91,33 @@ def remove_link(
         state_link(tx, link, removed=True)
         audit.record(tx, service.now(), actor, "bug.unlink", **vars(link))
         relink(service, tx, [bug_id])
+
+
+def restore_link(
+    service: Service, actor: Actor, bug_id: BugId, crd: str, check: str, path: str
+) -> None:
+    """Undo a removal. A link that was inherited is inherited again, and goes with its source."""
+    actor.require(Role.QE, "restoring a link")
+    link = _link(bug_id, crd, check, path)
+    with service.database.write() as tx:
+        if hidden_from(tx, actor, [bug_id]):
+            raise Forbidden(f"bug {bug_id} is restricted")
+        if link not in links_as_stated(tx, [bug_id], removed=True):
+            raise NotFound(f"no link to {link} is removed from bug {bug_id}")
+        _require_known(tx, link)
+        forget_statement(tx, link)
+        relink(service, tx, [bug_id])
+        if link in links_of(tx, [bug_id]):
+            audit.record(tx, service.now(), actor, "bug.link", **vars(link))
+        else:
+            add_link(service, tx, actor, link)
+
+
+def _require_known(tx: Transaction, link: Link) -> None:
+    only_crd = find_any_check(tx, link.check).only_crd
+    require_known_crd(tx, link.crd)
+    if only_crd not in (None, link.crd):
+        raise BadInput(f"{link.check} is about {only_crd}, not {link.crd}")
 
 
 def _link(bug_id: BugId, crd: str, check: str, path: str) -> Link:

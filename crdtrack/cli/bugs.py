@@ -102,7 +102,9 @@ def show_one(number: BugId, output: str) -> None:
 @config_option
 @_bug_argument
 @click.option(
-    "--broken", metavar="TARGET", help="An older image, or a git: target, that shows the fault."
+    "--broken",
+    metavar="TARGET",
+    help="An older build's name, image or git: target with the fault.",
 )
 @approve_option
 @format_option
@@ -221,12 +223,7 @@ def say_bug(view: BugView) -> None:
         what = _WHAT[each.action].format(each.build.name) + _HOW_IT_WENT[each.state]
         say(f"{each.decided_at:%Y-%m-%d %H:%M} UTC, by crdtrack: {what}.")
     if view.conditions:
-        say()
-        say("Its checks today:" if view.stage and view.stage.is_verified else "To verify it:")
-    for condition in view.conditions:
-        say(f"  {'[met]    ' if condition.met else '[not met]'} {one_line(condition.message)}")
-        if condition.reproduce and not condition.met:
-            say(f"            $ {condition.reproduce}")
+        _say_conditions(view)
     if view.pull_requests:
         say()
         say("Its pull requests, by the changelogs, which verify nothing:")
@@ -239,6 +236,20 @@ def say_bug(view: BugView) -> None:
     if view.note:
         say()
         say(view.note)
+
+
+def _say_conditions(view: BugView) -> None:
+    say()
+    say("Its checks today:" if view.stage and view.stage.is_verified else "To verify it:")
+    for condition in view.conditions:
+        say(f"  {'[met]    ' if condition.met else '[not met]'} {one_line(condition.message)}")
+        if condition.reproduce and not condition.met:
+            say(f"            $ {condition.reproduce}")
+    unmet = {condition.name for condition in view.conditions if not condition.met}
+    if "bug_has_a_link" in unmet and not view.links:
+        say(f"Add one with: crdtrack bug link {view.id} --crd NAME --check NAME")
+    if "link_failed_before" in unmet:
+        say(f"Name an older build: crdtrack bug verify {view.id} --broken TARGET")
 
 
 def say_update(update: UpdateView) -> None:

@@ -20,7 +20,7 @@ from crdtrack.triage.actions import (
     suggest_bugs,
 )
 from crdtrack.triage.evidence import ProposalView
-from crdtrack.triage.policy.proposals import Group
+from crdtrack.triage.policy.queue import Group
 from crdtrack.triage.views import Queue, QueuedBug, show_queue
 
 _HEADINGS = {
@@ -116,6 +116,8 @@ def _say_bug(bug: QueuedBug) -> None:
     say(f"  {bug.id}  {one_line(f'{bug.summary} ({about})')}")
     if bug.group is not Group.NO_CHECK:
         say(f"      {one_line(bug.reason)}")
+    if bug.group is Group.NEEDS_OLDER_BUILD:
+        say(f"      Name an older build: crdtrack bug verify {bug.id} --broken TARGET")
     for proposal in bug.proposals:
         _say_proposal(bug, proposal)
 

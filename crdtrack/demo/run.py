@@ -23,7 +23,7 @@ from crdtrack.model.errors import Unreachable
 from crdtrack.model.history import FailureState
 from crdtrack.model.people import SERVICE
 from crdtrack.service import Service
-from crdtrack.triage.policy.proposals import Group
+from crdtrack.triage.policy.queue import Group
 from crdtrack.triage.views import show_queue
 from crdtrack.web.server import listen
 

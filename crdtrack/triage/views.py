@@ -26,7 +26,7 @@ from crdtrack.model.bugs import TOKEN_PREFIX, Bug, BugId, Link, NewBug
 from crdtrack.model.messages import MessageType
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
-from crdtrack.model.writes import Action
+from crdtrack.model.writes import Action, WriteState
 from crdtrack.outbox.store import undelivered
 from crdtrack.service import Service
 from crdtrack.service.views import Page, View, paged
@@ -40,7 +40,15 @@ from crdtrack.triage.evidence import (
     unlinked_bugs,
 )
 from crdtrack.triage.policy.filing import Filing
-from crdtrack.triage.policy.proposals import Group, queue_group
+from crdtrack.triage.policy.queue import (
+    Group,
+    Standing,
+    Taker,
+    linked_standing,
+    mistyped_standing,
+    unlinked_standing,
+    with_write,
+)
 from crdtrack.triage.store import queued_filings
 from crdtrack.verification.evidence import PlannedUpdate, bugs_to_decide, planned_updates
 from crdtrack.verification.views import UpdateView
@@ -54,6 +62,9 @@ class QueuedBug(BugBrief):
     qa_contact: str | None
     group: Group
     reason: str
+    next_step: str
+    taken_by: Taker = Field(description="Who takes the next step.")
+    plan: str | None = Field(description="The write that waits for approval, if any.")
     links: tuple[Link, ...]
     proposals: tuple[ProposalView, ...]
     description_unread: bool = Field(description="It has no link, and only its summary was read.")
@@ -149,31 +160,47 @@ def _views(
     unlinked = {bug.id: bug for bug in bugs if bug.id not in linked and bug not in mistyped}
     planned, descriptions = planned_updates(service, tx, linked), load_descriptions(tx, unlinked)
     proposals = proposals_for(service, tx, unlinked.values())
+    dry_run = {site.name for site in service.configured_sites if not may_write(tx, site)}
     for bug in bugs:
-        place = service.site_of(bug.id).link_field
-        group, reason = Group.NO_CHECK, "It has no link."
+        site, plan = service.site_of(bug.id), None
         if bug in mistyped:
-            group, reason = Group.NEEDS_PERSON, f"Its {place} has a mistyped token."
+            standing = mistyped_standing(site.link_field)
         elif bug.id in linked:
-            group, reason = _group_of(planned[bug.id])
+            standing, plan = _linked(tx, site, planned[bug.id], is_dry_run=site.name in dry_run)
+        else:
+            standing = unlinked_standing(has_proposals=bool(proposals.get(bug.id)))
         release = target_release(service, bug)
         yield QueuedBug(
             **dict(bug_brief(service, reader, bug)),
             release=str(release) if release else None,
             qa_contact=bug.qa_contact or None,
-            group=group,
-            reason=reason,
+            **vars(standing),
+            plan=plan,
             links=tuple(link for link in links if link.bug == bug.id),
             proposals=proposals.get(bug.id, ()),
             description_unread=bug.id in unlinked and bug.id not in descriptions,
         )
 
 
-def _group_of(planned: PlannedUpdate) -> tuple[Group, str]:
-    group, reason = queue_group(planned.evidence)
-    if group is Group.VERIFIABLE and planned.objection:
-        return Group.NEEDS_PERSON, f"{reason} crdtrack will not verify it: {planned.objection}."
-    return group, reason
+def _linked(
+    tx: Transaction, site: Site, planned: PlannedUpdate, *, is_dry_run: bool
+) -> tuple[Standing, str | None]:
+    """With the id of the plan that waits for approval."""
+    queued = [each for each in planned.evidence.verifications if each.state is WriteState.QUEUED]
+    errors = (
+        f"{site.title} has not taken our write: {error}."
+        for each in queued
+        for error in undelivered(tx, MessageType.UPDATE_BUG, each.id).values()
+        if error
+    )
+    plan = planned.allowed if is_dry_run and not queued else None
+    standing = with_write(
+        linked_standing(planned.evidence),
+        objection=planned.objection,
+        problem=next(errors, None),
+        needs_approval=plan is not None,
+    )
+    return standing, f"{plan.action}-{plan.bug}" if plan else None
 
 
 def _code(bugs: Sequence[QueuedBug]) -> str | None:
@@ -185,11 +212,16 @@ def _code(bugs: Sequence[QueuedBug]) -> str | None:
     return hash_of(proposed)[:10] if proposed else None
 
 
-def show_proposals(service: Service, reader: Actor, bug_id: BugId) -> tuple[ProposalView, ...]:
-    """What the queue proposes for one bug."""
+def show_unlinked_bug(service: Service, reader: Actor, bug_id: BugId) -> QueuedBug | None:
+    """Its row of the queue, if it is there and has no link."""
     with service.database.read() as tx:
         bugs = [bug for bug in unlinked_bugs(tx) if bug.id == bug_id and reader.may_see(bug)]
-        return proposals_for(service, tx, bugs).get(bug_id, ())
+        return next(_views(service, tx, reader, bugs, {}), None)
+
+
+def show_proposals(service: Service, reader: Actor, bug_id: BugId) -> tuple[ProposalView, ...]:
+    queued = show_unlinked_bug(service, reader, bug_id)
+    return queued.proposals if queued else ()
 
 
 class WaitingFiling(View):

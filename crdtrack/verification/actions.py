@@ -3,9 +3,12 @@
 Each answers with the bug's conditions as they then stand.
 """
 
+import re
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 from crdtrack.access import audit
 from crdtrack.bugs.actions import add_links, read_afresh, read_in_sight, remove_link
@@ -14,11 +17,11 @@ from crdtrack.bugs.policy.outcomes import runs_of
 from crdtrack.bugs.store.mirror import load_bugs, save_bug
 from crdtrack.config.streams import StreamConfig
 from crdtrack.history.evidence import common_rules
-from crdtrack.history.jobs.unpacking import Unpacked, access_for, unpack
+from crdtrack.history.jobs.unpacking import Unpacked, access_for, open_source, unpack
 from crdtrack.history.policy.builds import place_by_name, time_in_name
 from crdtrack.history.store.builds import add_outside_build
 from crdtrack.model.bugs import BugId
-from crdtrack.model.errors import BadInput, Conflict, Forbidden, Refused, Unreachable
+from crdtrack.model.errors import BadInput, Conflict, Forbidden, NotFound, Refused, Unreachable
 from crdtrack.model.history import StreamHistory
 from crdtrack.model.manifests import Manifests, OriginKind, ReleaseImage
 from crdtrack.model.messages import MessageType
@@ -39,6 +42,7 @@ from crdtrack.verification.store import add_supplied_build, supplied_builds_by_b
 from crdtrack.verification.views import BugView, show_bug, show_tracked_bug
 
 _UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
+_BUILD_NAME = re.compile(r"\w[\w.+-]*")
 
 
 def show_bug_afresh(service: Service, reader: Actor, bug_id: BugId) -> BugView:
@@ -138,7 +142,7 @@ def _write_now(
     with service.database.write() as tx:
         planned, objection = planned_update(service, tx, bug_id), None
         if planned.plan is None or planned.plan.action is not action:
-            objection = f"{action} is not planned for bug {bug_id}; see crdtrack bug show {bug_id}"
+            objection = f"{action} is not planned for bug {bug_id} any more"
         elif any(
             each.state is WriteState.QUEUED and each.plan.action is not action
             for each in planned.evidence.verifications
@@ -157,7 +161,8 @@ def _write_now(
 def add_broken(service: Service, actor: Actor, bug_id: BugId, target: str) -> None:
     """Stores nothing unless the target is older than the release's builds and fails a link."""
     target = hide_secrets(target)
-    if not actor.is_local:
+    is_name = _BUILD_NAME.fullmatch(target) and not (actor.is_local and Path(target).exists())
+    if not (actor.is_local or is_name):
         _require_configured_repository(service, target)
     with service.database.read() as tx:
         evidence, common = planned_update(service, tx, bug_id).evidence, common_rules(tx)
@@ -166,9 +171,12 @@ def add_broken(service: Service, actor: Actor, bug_id: BugId, target: str) -> No
     assert settings
     assert stream.newest
     from_source = target.startswith("git:")
-    target, manifests = (
-        _read_commit(target) if from_source else _read_image(service, settings, target)
-    )
+    if is_name:
+        target, manifests = _read_listed(service, evidence, target)
+    elif from_source:
+        target, manifests = _read_commit(target)
+    else:
+        target, manifests = _read_image(service, settings, target)
     unpacked = unpack(service, manifests, str(stream.newest.kubernetes))
     built_at = _UNDATED if from_source else _built_at(service, evidence, target, unpacked.image)
     if unpacked.image.kind is OriginKind.BUNDLE:
@@ -190,7 +198,10 @@ def _require_configured_repository(service: Service, target: str) -> None:
         s.registry.repository for s in service.config.streams if isinstance(s, RegistryStream)
     ]
     if name not in repositories or not (tag or digest):
-        raise Forbidden("over the API, the broken build must be an image in a stream's repository")
+        raise Forbidden(
+            "over the API, the broken build must be one that a stream lists, "
+            "or an image in a stream's repository"
+        )
 
 
 def _stream_to_judge_by(evidence: BugEvidence) -> StreamHistory:
@@ -216,6 +227,18 @@ def _require_no_newer_bundle(
                 raise BadInput(
                     f"{target} is {version}, which is newer than {shipped} in the builds"
                 )
+
+
+def _read_listed(service: Service, evidence: BugEvidence, name: str) -> tuple[str, Manifests]:
+    """An image that a stream of the bug's releases lists, however old it is."""
+    for stream in (*evidence.streams, *evidence.reported):
+        settings = service.config.stream(stream.stream.name)
+        if settings and settings.reads_without_listing:
+            with closing(open_source(service.config, settings)) as source:
+                if any(listing.name == name for listing in source.listings()):
+                    location = source.locate(name)
+                    return location.target, source.read(location)
+    raise NotFound(f"no stream of {evidence.release} lists an image named {name}")
 
 
 def _read_commit(target: str) -> tuple[str, Manifests]:

@@ -34,7 +34,8 @@ _SESSION = "session"
 _OWN_PATH = re.compile(r"/(?!/)[!-\[\]-~]{0,2000}")
 P = ParamSpec("P")
 R = TypeVar("R")
-_OWN_LIMIT = "has_own_body_limit"
+_OWN_LIMIT = "own_body_limit"
+LARGEST_DUMP_MIB = 64
 
 
 def service() -> Service:
@@ -210,8 +211,11 @@ def limit_bodies(app: Flask, kib: int) -> None:
 
     @app.before_request
     def refuse_too_much() -> None:
-        if not hasattr(app.view_functions.get(request.endpoint or ""), _OWN_LIMIT):
+        own = getattr(app.view_functions.get(request.endpoint or ""), _OWN_LIMIT, None)
+        if own is None:
             _read_at_most(kib * 1024, f"the {kib} KiB that web.largest_body_kib allows")
+        else:  # A page's guard has to read the form.
+            request.max_content_length = own if session_secret() else kib * 1024
 
 
 def body_limit(mib: int) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -223,7 +227,7 @@ def body_limit(mib: int) -> Callable[[Callable[P, R]], Callable[P, R]]:
             _read_at_most(mib * 1024 * 1024, f"the {mib} MiB that this route takes")
             return view(*args, **kwargs)
 
-        setattr(limited, _OWN_LIMIT, True)
+        setattr(limited, _OWN_LIMIT, mib * 1024 * 1024)
         return limited
 
     return decorate

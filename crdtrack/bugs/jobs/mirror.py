@@ -64,13 +64,21 @@ CHOICES_LAST = timedelta(days=1)
 
 
 def mirror(service: Service, *sites: Site) -> None:
-    """Read what changed in these trackers, or in all. The requests do not grow with the bugs."""
+    """Read what changed in these trackers, or in all.
+
+    Only an unlinked ON_QA bug that changed costs a request: links are proposed from its text.
+    """
     for site in sites or service.configured_sites:
         with service.tracker(site) as tracker:
             mirror_with(service, tracker, sweep=True)
             if Action.FILE in site.settings.actions:
                 for product in site.products:
                     mirror_choices(service, tracker, product, CHOICES_LAST)
+            with service.database.read() as tx:
+                queued = queued_ids(tx, site.name)
+                unlinked = queued - {link.bug for link in links_of(tx, queued)}
+            if unlinked:
+                read_descriptions(service, tracker, unlinked)
 
 
 def mirror_with(

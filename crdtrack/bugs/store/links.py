@@ -32,8 +32,12 @@ _LINKS = select(links).order_by(*links.primary_key)
 _LOCATION = Codec[BugLocation](BugLocation)
 
 
-def state_link(tx: Transaction, link: Link, *, removed: bool = False) -> None:
+def forget_statement(tx: Transaction, link: Link) -> None:
     tx.execute(delete(stated_links).where(matching(stated_links, **_identity(link))))
+
+
+def state_link(tx: Transaction, link: Link, *, removed: bool = False) -> None:
+    forget_statement(tx, link)
     insert_rows(tx, stated_links, [{**_identity(link), "removed": removed}])
 
 

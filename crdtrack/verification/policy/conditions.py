@@ -101,8 +101,7 @@ def _bug_has_a_link(evidence: BugEvidence) -> Condition:
     if evidence.links:
         listed = "; ".join(link.with_origin(place) for link in evidence.links)
         return Condition("bug_has_a_link", True, f"It is linked to {listed}.")
-    command = f"crdtrack bug link {evidence.bug.id} --crd NAME --check NAME"
-    return Condition("bug_has_a_link", False, f"It has no link. Add one with: {command}")
+    return Condition("bug_has_a_link", False, "It has no link.")
 
 
 class GreenCandidate:
@@ -162,8 +161,7 @@ class GreenCandidate:
         if red := self._reds[link]:
             return Condition("link_failed_before", True, f"{link} failed in {red.build.name}.")
         message = f"{link} was not seen to fail before {self.build.name}, so a pass proves nothing."
-        command = f"crdtrack bug verify {link.bug} --broken TARGET"
-        return Condition("link_failed_before", False, f"{message} Name an older build: {command}")
+        return Condition("link_failed_before", False, message)
 
     def _link_passes_now(self, link: Link) -> Condition:
         shown = self.evidence.outcome(link, self.stream, self.build)

@@ -12,7 +12,7 @@ from crdtrack.history.views import results as result_views
 from crdtrack.model.builds import BuildState
 from crdtrack.model.results import Outcome
 from crdtrack.scheduler import actions as scheduler_actions
-from crdtrack.web.access import body_limit, caller, service
+from crdtrack.web.access import LARGEST_DUMP_MIB, body_limit, caller, service
 from crdtrack.web.api.common import (
     NEXT,
     Id,
@@ -100,7 +100,7 @@ def scan_now(path: StreamPath, body: BuildToScan) -> Response:
     responses={201: build_views.Builds},
     openapi_extensions={"requestBody": _ANY_BYTES},
 )
-@body_limit(mib=64)
+@body_limit(mib=LARGEST_DUMP_MIB)
 def upload_dump(path: StreamPath, query: DumpQuery) -> Response:
     """Add a cluster's dump as a build
 

@@ -29,6 +29,7 @@ from crdtrack.web.access import (
     CSRF_FIELD,
     SENT,
     authenticate_page,
+    body_limit,
     caller,
     is_reading,
     may_keep_form,
@@ -52,14 +53,15 @@ class _Unconfirmed(Exception):
         self.question = question
 
 
-def form(rule: str) -> Callable[[_Handler], _Handler]:
-    """Registers the handler of the forms that are sent to this address."""
+def form(rule: str, *, mib: int | None = None) -> Callable[[_Handler], _Handler]:
+    """Registers the handler of the forms that are sent to this address. `mib` is for uploads."""
 
     def register(handler: _Handler) -> _Handler:
         def view(**values: Any) -> ResponseReturnValue:
             return _handle(lambda: handler(**values))
 
-        pages.add_url_rule(rule, handler.__name__, view, methods=["POST"])
+        limited = body_limit(mib)(view) if mib else view
+        pages.add_url_rule(rule, handler.__name__, limited, methods=["POST"])
         return handler
 
     return register
