@@ -10,10 +10,11 @@ from functools import partial
 from itertools import count
 from uuid import uuid4
 
+from flask import Flask
 from sqlalchemy import func, select
 from werkzeug.test import TestResponse
 
-from benchmarks.history.addresses import addresses
+from benchmarks.history.addresses import addresses, rare_addresses
 from benchmarks.history.installation import Installation, kept, opened
 from benchmarks.history.script import END, SPRINTS_A_YEAR, Line, Script, ScriptedBuild
 from benchmarks.measuring import Bench, target
@@ -27,15 +28,23 @@ from crdtrack.web.app import create_app
 
 DECADE, YEAR = Script(10 * SPRINTS_A_YEAR), Script(SPRINTS_A_YEAR)
 MOST_SLOWDOWN = 1.5
-AIM_SECONDS = 0.1
+MOST_MILLISECONDS = 100
+_Addresses = Callable[[Flask, Installation, Script], dict[str, str]]
 _ADMIN = Actor("benchmark", Role.ADMIN, sees_restricted=True)
 
 
 def pages(bench: Bench) -> Iterator[bool]:
     """Every page and route that reads, with each of its filters, at ten years and at one"""
+    yield from _read_all(bench, addresses)
+    # Apart, or these many quick ones would bring the p95 down.
+    print("  Each filter with every one of its choices, or with a value that matches nothing:")
+    yield from _read_all(bench, rare_addresses)
+
+
+def _read_all(bench: Bench, find: _Addresses) -> Iterator[bool]:
     with _both_sizes(bench) as sizes:
-        large, small = _equal_requests(sizes)
-        print(f"  {'':48}{'wall ms':>9}{'p95 ms':>8}{'ratio':>7}{'CPU ms':>8}  queries")
+        large, small = _equal_requests(sizes, find)
+        print(f"  {'':56}{'wall ms':>9}{'p95 ms':>8}{'ratio':>7}{'CPU ms':>8}  queries")
         ratios, more_queries, seconds, slow = {}, [], [], 0
         for label in large:
             ours, theirs = taking_turns(bench.runs, large[label], small[label])
@@ -43,17 +52,18 @@ def pages(bench: Bench) -> Iterator[bool]:
             ratios[label] = paired_ratio(ours, theirs)
             more_queries += [label] * (ten.queries > one.queries)
             seconds += walls
-            slow += p95(walls) > AIM_SECONDS
+            slow += p95(walls) * 1000 > MOST_MILLISECONDS
             print(
-                f"  {label:48}{ten.wall_seconds * 1000:9.1f}{p95(walls) * 1000:8.1f}"
+                f"  {label:56}{ten.wall_seconds * 1000:9.1f}{p95(walls) * 1000:8.1f}"
                 f"{ratios[label]:7.2f}{ten.cpu_seconds * 1000:8.1f}"
                 f"  {ten.queries} against {one.queries}",
                 flush=True,
             )
     within = sum(ratio <= MOST_SLOWDOWN for ratio in ratios.values())
-    print(f"  {within} of {len(ratios)} addresses are within the ratio")
-    print(f"  p95 of all requests {p95(seconds) * 1000:.0f} ms; {slow} addresses are over the aim")
+    print(f"  {within} of {len(ratios)} addresses are within the ratio", end="; ")
+    print(f"{slow} have a p95 over {MOST_MILLISECONDS} ms")
     worst = max(ratios, key=ratios.__getitem__)
+    yield target("p95 of all requests, in ms", p95(seconds) * 1000, at_most=MOST_MILLISECONDS)
     yield target(f"worst time ratio ({worst})", ratios[worst], at_most=MOST_SLOWDOWN)
     yield target("addresses that take more queries", len(more_queries), at_most=0)
 
@@ -96,10 +106,10 @@ def _contents(installation: Installation) -> str:
 
 
 def _equal_requests(
-    sizes: list[tuple[Installation, Script]],
+    sizes: list[tuple[Installation, Script]], find: _Addresses
 ) -> list[dict[str, Callable[[], Timing]]]:
     """A list is asked for as many rows as the one year has, so that both replies are alike."""
-    large, small = (_Reader(*each) for each in sizes)
+    large, small = (_Reader(*each, find) for each in sizes)
     limits = {label: small.limit_filled_by(label) for label in small.addresses}
     gc.freeze()  # As `crdtrack serve` does.
     return [
@@ -109,7 +119,7 @@ def _equal_requests(
 
 
 class _Reader:
-    def __init__(self, installation: Installation, script: Script) -> None:
+    def __init__(self, installation: Installation, script: Script, find: _Addresses) -> None:
         app = create_app(installation)
         token = create_token(installation, _ADMIN, replace(_ADMIN, name=f"reader-{uuid4().hex}"))
         self._client, self._headers = app.test_client(), {"Authorization": f"Bearer {token}"}
@@ -118,7 +128,7 @@ class _Reader:
             for path, methods in app.api_doc["paths"].items()
             if any(each["name"] == "limit" for each in methods.get("get", {}).get("parameters", []))
         }
-        self.addresses = addresses(app, installation, script)
+        self.addresses = find(app, installation, script)
 
     def get(self, label: str, limit: int | None = None) -> TestResponse:
         address = self.addresses[label] + (f"&limit={limit}" if limit else "")

@@ -1,11 +1,12 @@
 """An address for every page and route that reads, and for each of its filters."""
 
-from collections.abc import Iterator
-from typing import Any
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from benchmarks.history.bugs import advisory_name, bug_number
-from benchmarks.history.script import Line, Script, release_at
+from benchmarks.history.script import RETIRED, Line, Script, release_at
 from crdtrack.dashboards.failures import list_failures
 from crdtrack.history.views.builds import list_builds
 from crdtrack.outbox.views import list_events
@@ -23,40 +24,75 @@ _FILTERS_OF_PAGES = {
     "pages.search": [{"q": "kind1"}],
 }
 _MATCHING_NOTHING = {
-    "builds.list_builds": [{"state": "unreadable"}],
-    "builds.list_results": [{"outcome": "error"}, {"crd": "nothings.example.com"}],
+    **dict.fromkeys(("assignee", "qa_contact"), "nobody@example.com"),
+    **dict.fromkeys(("action", "destination", "operator", "q", "status"), "nothing"),
+    **dict.fromkeys(("builds.list_builds name", "builds.list_results build", "version"), "0.0.0"),
+    **dict.fromkeys(("bug", "event"), 999_999),
+    "check": "admission",
+    "crd": "nothings.example.com",
+    "release": RETIRED.release,
 }
 
 
+class _Route(NamedTuple):
+    endpoint: str
+    label: str
+    """The same at every size."""
+    path: str
+    required: dict[str, object]
+    filters: dict[str, list[str]]
+    """The optional ones, each with its choices if it has a list of them."""
+
+
 def addresses(app: Any, service: Service, script: Script) -> dict[str, str]:
-    """By a label that is the same at every size. A route with no example raises KeyError."""
+    """By label. A route or filter with no example raises KeyError."""
     examples, found = _examples(service, script), {}
-    for rule in app.url_map.iter_rules():
-        if "GET" not in rule.methods or rule.endpoint.startswith(_LEFT_OUT):
-            continue
-
-        def example(name: str, endpoint: str = rule.endpoint) -> object:
-            return examples.get(f"{endpoint} {name}") or examples[name]
-
-        _, path = rule.build({name: example(name) for name in rule.arguments})
-        _, label = rule.build(dict.fromkeys(rule.arguments, 1))
-        filters = dict(_filters(app, rule.rule))
-        required = {name: example(name) for name in filters if filters[name]}
-        queries = {"": required}
-        queries |= {f"?{n}=": required | {n: example(n)} for n in filters if not filters[n]}
-        for more in (_FILTERS_OF_PAGES | _MATCHING_NOTHING).get(rule.endpoint, ()):
-            queries[f"?{urlencode(more)}"] = dict(more)
+    for route in _routes(app, examples):
+        queries = {"": {}} | {
+            f"?{n}=": {n: _of(examples, route.endpoint, n)} for n in route.filters
+        }
+        queries |= {f"?{urlencode(q)}": q for q in _FILTERS_OF_PAGES.get(route.endpoint, ())}
         for suffix, query in queries.items():
-            found[label + suffix] = f"{path}?{urlencode(query)}"
+            found[route.label + suffix] = f"{route.path}?{urlencode(route.required | query)}"
     return found
 
 
-def _filters(app: Any, rule: str) -> Iterator[tuple[str, bool]]:
-    """Each with whether it is required, as the API's description has it."""
-    path = rule.replace("<int:", "<").replace("<", "{").replace(">", "}")
-    for each in app.api_doc["paths"].get(path, {}).get("get", {}).get("parameters", []):
-        if each["in"] == "query" and each["name"] not in _NO_FILTERS:
-            yield each["name"], bool(each.get("required"))
+def rare_addresses(app: Any, service: Service, script: Script) -> dict[str, str]:
+    """Each filter with every one of its choices, or else with a value that matches nothing."""
+    found = {}
+    for route in _routes(app, _examples(service, script)):
+        for name, choices in route.filters.items():
+            nothing = _MATCHING_NOTHING.get(f"{route.endpoint} {name}", _MATCHING_NOTHING.get(name))
+            for value in filter(None, choices or [nothing]):
+                query = urlencode(route.required | {name: value})
+                found[f"{route.label}?{name}={value}"] = f"{route.path}?{query}"
+    return found
+
+
+def _routes(app: Any, examples: Mapping[str, object]) -> Iterator[_Route]:
+    for rule in app.url_map.iter_rules():
+        if "GET" not in rule.methods or rule.endpoint.startswith(_LEFT_OUT):
+            continue
+        _, path = rule.build({name: _of(examples, rule.endpoint, name) for name in rule.arguments})
+        _, label = rule.build(dict.fromkeys(rule.arguments, 1))
+        route = _Route(rule.endpoint, label, path, {}, {})
+        documented = app.api_doc["paths"].get(re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", rule.rule), {})
+        for each in documented.get("get", {}).get("parameters", []):
+            if each["in"] == "query" and (name := each["name"]) not in _NO_FILTERS:
+                if each.get("required"):
+                    route.required[name] = _of(examples, rule.endpoint, name)
+                else:
+                    route.filters[name] = _choices(app, each["schema"])
+        yield route
+
+
+def _choices(app: Any, schema: dict[str, Any]) -> list[str]:
+    kinds = (each["$ref"].rpartition("/")[2] for each in schema.get("anyOf", ()) if "$ref" in each)
+    return [value for kind in kinds for value in app.api_doc["components"]["schemas"][kind]["enum"]]
+
+
+def _of(examples: Mapping[str, object], endpoint: str, name: str) -> object:
+    return examples.get(f"{endpoint} {name}") or examples[name]
 
 
 def _examples(service: Service, script: Script) -> dict[str, object]:

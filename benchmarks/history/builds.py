@@ -5,7 +5,16 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from benchmarks.history.script import END, KUBERNETES, Crd, Line, Script, ScriptedBuild, file_of
+from benchmarks.history.script import (
+    END,
+    KUBERNETES,
+    RETIRED,
+    Crd,
+    Line,
+    Script,
+    ScriptedBuild,
+    file_of,
+)
 from crdtrack.db.database import Transaction
 from crdtrack.db.tables import history as tables
 from crdtrack.db.values import hash_of, insert_rows
@@ -19,10 +28,11 @@ from crdtrack.history.store.builds import builds_by_id
 from crdtrack.history.store.contents import save_inventory
 from crdtrack.history.store.results import load_results
 from crdtrack.history.store.runs import run_row
-from crdtrack.history.store.streams import record_poll
-from crdtrack.model.builds import BuildState, Stream
+from crdtrack.history.store.streams import record_poll, save_stream
+from crdtrack.model.builds import BuildState, Stream, StreamKind
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile, Manifests, ReleaseImage
+from crdtrack.model.releases import DEFAULT_PRODUCT, Release
 from crdtrack.service import Service
 from crdtrack.sources.release import RELEASE_FOLDER
 
@@ -46,6 +56,8 @@ def store_builds(service: Service, script: Script, scripted: list[ScriptedBuild]
         insert_rows(tx, tables.runs, list(_runs(tx, script, streams, numbered)))
         for stream in streams.values():
             record_poll(tx, stream, END, b"", None)
+        release = Release.of(DEFAULT_PRODUCT, RETIRED.release)
+        save_stream(tx, RETIRED.name, release, StreamKind.NIGHTLY, of_clusters=False, declared=None)
         redo_failures(service, tx, service.config.releases)
 
 

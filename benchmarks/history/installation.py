@@ -126,7 +126,8 @@ def generate(folder: Path, script: Script) -> None:
 
 def kept(script: Script) -> Path:
     """Generated on first use, and again when the script, the tables or the checks change."""
-    sources = sorted([*Path(__file__).parent.glob("*.py"), *migrations_folder().rglob("*.py")])
+    ours = (each for each in Path(__file__).parent.glob("*.py") if each.stem != "addresses")
+    sources = sorted([*ours, *migrations_folder().rglob("*.py")])
     stamp = hash_of([vars(script), Rules(CHECKS).key, [each.read_text() for each in sources]])
     folder = KEPT_IN / f"{script.sprints}-sprints"
     mark = folder / "stamp"

@@ -33,6 +33,10 @@ class Line(NamedTuple):
         return f"{self.release}.0-0.{self.kind}"
 
 
+RETIRED = Line(20, "nightly")
+"""It left the config before it had a build, so its release matches nothing."""
+
+
 class Crd(NamedTuple):
     number: int
     revision: str = "first"
