@@ -19,7 +19,9 @@ from sqlalchemy import (
     cast,
     delete,
     exists,
+    func,
     literal,
+    null,
     or_,
     select,
     update,
@@ -45,6 +47,7 @@ from crdtrack.db.tables.bugs import (
     products,
     queued_bugs,
     readable_bugs,
+    relations,
     sweeps,
     verifications,
 )
@@ -53,6 +56,7 @@ from crdtrack.db.tables.service import events, outbox
 from crdtrack.db.values import (
     BUG,
     Codec,
+    distinct_by_index,
     hash_of,
     in_tracker,
     insert_rows,
@@ -77,7 +81,15 @@ _TRACKED = (
     | exists().where(advisory_bugs.c.bug_id == bugs.c.id)
     | exists().where(filings.c.bug_id == bugs.c.id)
 )
-_MIRRORED = select(*bugs.c["id", "fields", "read_at", "status_by", "exempted_by", "left_qa_by"])
+_RELATED = (
+    _LINKED
+    | exists().where(relations.c.bug_id == bugs.c.id)
+    | exists().where(relations.c.other == bugs.c.id)
+)
+_FIELDS = cast(bugs.c.fields, Text)
+_MIRRORED = select(bugs.c.id, _FIELDS, *bugs.c["read_at", "status_by", "exempted_by", "left_qa_by"])
+_AIMS = distinct_by_index(bugs.c.aim)
+_RESOLUTIONS = distinct_by_index(bugs.c.resolution)
 _UNRESOLVED = bugs.c.resolution == ""
 _CHOICES = Codec[ProductValues | None](ProductValues | None)
 
@@ -105,7 +117,7 @@ def bug_row(mirrored: MirroredBug) -> dict[str, Any]:
         "status": bug.status,
         "resolution": bug.resolution,
         "assignee": bug.assignee.casefold(),
-        "aim": json.dumps([bug.product, *bug.targets]),
+        "aim": _aim(BugTarget(bug.filed_in, bug.targets)),
         "fields": BUG.dump(bug),
         "read_at": mirrored.read_at,
         "status_by": mirrored.status_by,
@@ -155,7 +167,13 @@ def load_bugs(tx: Transaction, ids: Iterable[BugId]) -> dict[BugId, MirroredBug]
     rows = run_in_batches(
         tx, lambda some: _MIRRORED.where(bugs.c.id.in_(some)).order_by(bugs.c.id), ids
     )
-    return {bug_id: MirroredBug(BUG.load(fields), *rest) for bug_id, fields, *rest in rows}
+    return {bug_id: MirroredBug(_bug(fields), *rest) for bug_id, fields, *rest in rows}
+
+
+@lru_cache(maxsize=4096)
+def _bug(fields: str) -> Bug:
+    """One answer reads the same bugs several times, and decoding costs more than reading."""
+    return BUG.load(json.loads(fields))
 
 
 def tracked_bugs(
@@ -166,6 +184,7 @@ def tracked_bugs(
     status: str | None,
     assignee: str | None,
     crd: str | None,
+    targets: Collection[BugTarget] | None = None,
 ) -> list[MirroredBug]:
     """Those that have a link, are in an advisory, or were filed by us."""
     only = matching(bugs, status=status, assignee=assignee and assignee.casefold())
@@ -174,6 +193,8 @@ def tracked_bugs(
         query = query.where(bugs.c.id > after)
     if crd is not None:
         query = query.where(bugs.c.id.in_(select(links.c.bug_id).where(links.c.crd == crd)))
+    if targets is not None:
+        query = query.where(bugs.c.aim.in_(map(_aim, targets)))
     return list(load_bugs(tx, tx.scalars(query.limit(limit)).all()).values())
 
 
@@ -211,7 +232,7 @@ def linked_bugs_in(
     def query(wanted: list[str]) -> Select[Any]:
         in_status = bugs.c.status.in_(wanted)
         either = in_status | _UNRESOLVED if or_unresolved else in_status
-        return select(bugs.c.fields).where(either, in_tracker(bugs.c.id, tracker), _LINKED)
+        return select(_FIELDS).where(either, in_tracker(bugs.c.id, tracker), _LINKED)
 
     return _in_order(run(tx, query, list(statuses)).scalars())
 
@@ -229,7 +250,7 @@ def abridged_bugs(
 def open_bugs_marked(tx: Transaction, mark: str) -> list[Bug]:
     """Those with this text in their whiteboard, in any case."""
     marked = bugs.c.fields["whiteboard"].as_string().icontains(mark, autoescape=True)
-    return _in_order(tx.scalars(select(bugs.c.fields).where(_UNRESOLVED, marked)))
+    return _in_order(tx.scalars(select(_FIELDS).where(_UNRESOLVED, marked)))
 
 
 def linked_by_target(
@@ -251,15 +272,76 @@ def linked_by_target(
     return found
 
 
-@lru_cache
+def targets_in_use(tx: Transaction, product: TrackerProduct) -> list[BugTarget]:
+    """A namesake of the product in another tracker may add to them."""
+    found = (_bug_target(product.tracker, aim) for aim in tx.scalars(_AIMS).all() if aim)
+    return [each for each in found if each.filed_in == product]
+
+
+def bugs_targeting(
+    tx: Transaction, targets: Iterable[BugTarget], resolutions: Collection[str] | None, limit: int
+) -> list[BugId]:
+    query = select(bugs.c.id).where(bugs.c.aim.in_(map(_aim, targets))).limit(limit)
+    if resolutions is not None:
+        query = query.where(bugs.c.resolution.in_(resolutions))
+    return list(tx.scalars(query).all())
+
+
+def closed_otherwise(tx: Transaction, tracker: str, resolutions: Collection[str]) -> list[BugId]:
+    """The bugs with links or relatives that have a resolution, and none of these."""
+    others = set(tx.scalars(_RESOLUTIONS)) - {None, "", *resolutions}
+
+    def query(some: list[str]) -> Select[Any]:
+        wanted = bugs.c.resolution.in_(some) & in_tracker(bugs.c.id, tracker)
+        return select(bugs.c.id).where(wanted, _RELATED)
+
+    return list(run(tx, query, list(others)).scalars())
+
+
+def unreadable_relatives(tx: Transaction) -> list[BugId]:
+    """The bugs with links or relatives that cannot be read, and so have no status."""
+    return list(run(tx, lambda: select(bugs.c.id).where(bugs.c.status == "", _RELATED)).scalars())
+
+
+def partly_fixed_subjects(
+    tx: Transaction,
+    releases: Mapping[BugTarget, int | None],
+    wanted: int,
+    resolutions: Collection[str],
+    *,
+    with_restricted: bool,
+) -> set[Subject]:
+    """Those with a link, from a bug with one of these targets, that is fixed in too few releases.
+
+    `releases` numbers the release of each target, if it counts. `resolutions` mean fixed.
+    """
+    numbers = {_aim(target): number for target, number in releases.items() if number is not None}
+    is_fixed = bugs.c.resolution.in_(resolutions)
+    is_fixed &= or_(*(in_tracker(bugs.c.id, t) for t in {k.filed_in.tracker for k in releases}))
+    if not with_restricted:
+        is_fixed &= ~bugs.c.fields["restricted"].as_boolean()
+    fixed_in = case((is_fixed, case(numbers, value=bugs.c.aim))) if numbers else null()
+    query = select(links.c.crd, links.c.check).join_from(links, bugs)
+    query = query.group_by(*links.c["crd", "check", "path"]).having(
+        func.count(fixed_in.distinct()) < wanted,
+        func.count(case((bugs.c.aim.in_(map(_aim, releases)), 1))) > 0,
+    )
+    return {Subject(*row) for row in tx.execute(query)}
+
+
+def _aim(target: BugTarget) -> str:
+    return json.dumps([target.filed_in.name, *target.targets])
+
+
+@lru_cache(maxsize=1024)
 def _bug_target(tracker: str, text: str) -> BugTarget:
     product, *targets = json.loads(text)
     return BugTarget(TrackerProduct(tracker, product), tuple(targets))
 
 
-def _in_order(stored: Iterable[Any]) -> list[Bug]:
+def _in_order(stored: Iterable[str]) -> list[Bug]:
     """Sorted here, as ORDER BY would tempt SQLite to walk all bugs in order."""
-    return sorted(map(BUG.load, stored), key=lambda bug: bug.id)
+    return sorted(map(_bug, stored), key=lambda bug: bug.id)
 
 
 @dataclass(frozen=True)
@@ -270,8 +352,8 @@ class Description:
 
 
 def load_queue(tx: Transaction) -> list[Bug]:
-    rows = run(tx, lambda: select(queued_bugs.c.fields).order_by(queued_bugs.c.id))
-    return [BUG.load(fields) for fields in rows.scalars()]
+    rows = run(tx, lambda: select(cast(queued_bugs.c.fields, Text)).order_by(queued_bugs.c.id))
+    return list(map(_bug, rows.scalars().all()))
 
 
 def update_queue(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from crdtrack.model.builds import Build, Doubt, DoubtKind, Freshness, is_in_the_future
@@ -25,6 +26,7 @@ _CHANNEL = re.compile(
 )
 
 
+@lru_cache(maxsize=1024)
 def time_in_name(name: str) -> datetime | None:
     match = _TIME.search(name)
     try:
