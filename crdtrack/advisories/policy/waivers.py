@@ -11,6 +11,7 @@ from crdtrack.advisories.policy.values import (
     NearbyBug,
     Party,
     Reason,
+    Remedy,
     Waiver,
     WaiverState,
 )
@@ -54,7 +55,7 @@ def apply_waivers(
     episode: Episode,
     findings: Sequence[Finding],
 ) -> Waived:
-    """Several waivers can cover a failure between them. The newest one counts."""
+    """Several waivers can cover a failure between them, and several one finding."""
     filed = evidence.file_waivers.get(stream.stream.name, ())
     given = [
         *(w for w in filed if w.subject == subject and any(map(w.covers, findings))),
@@ -62,10 +63,9 @@ def apply_waivers(
     ]
     lapses = {waiver: _lapse(evidence, waiver, episode) for waiver in given}
     in_force = [waiver for waiver in reversed(given) if lapses[waiver] is None]
-    covering = [next((w for w in in_force if w.covers(each)), None) for each in findings]
     return Waived(
-        tuple(dict.fromkeys(filter(None, covering))),
-        [each for each, waiver in zip(findings, covering, strict=True) if waiver is None],
+        tuple(waiver for waiver in in_force if any(map(waiver.covers, findings))),
+        [each for each in findings if not any(waiver.covers(each) for waiver in in_force)],
         {waiver: why or "does not cover all of its findings" for waiver, why in lapses.items()},
     )
 
@@ -116,8 +116,8 @@ def with_intent(
             if not meant:
                 continue
             is_all = len(meant) == len(findings)
-            causes = sorted({each.cause for each in meant})
-            command = waive_command(evidence.history.release, subject, f"It {why}.", causes)
+            causes, intent = tuple(sorted({each.cause for each in meant})), f"It {why}."
+            command = waive_command(evidence.history.release, subject, intent, causes)
             what = "It" if is_all else "Part of it"
             rest = "" if is_all else "Fix the rest. "
             return replace(
@@ -126,8 +126,13 @@ def with_intent(
                 next_step=f"{rest}If that change is intended, accept it: {command}",
                 who=Party.RELEASE_LEAD if is_all else reason.who,
                 evidence=replace(
-                    reason.evidence, related_bug=nearby.bug.id, status=nearby.bug.state
+                    reason.evidence,
+                    related_bug=nearby.bug.id,
+                    status=nearby.bug.state,
+                    intended=causes,
+                    intent=intent,
                 ),
+                remedy=Remedy.ACCEPT,
             )
     return reason
 
