@@ -295,7 +295,7 @@ def _newer_releases(
     linked: Collection[BugId],
 ) -> dict[BugId, list[ReleaseStanding]]:
     """How each bug's fix stands in the releases that this one is upgraded to."""
-    later = {r for r in supported_releases(service) if r.product == release.product and r > release}
+    later = service.config.succession.newer(release, supported_releases(service))
     asked = {*linked, *(bug for bug, each in newer.items() if each.skipped)} if later else set()
     return {
         bug: [each for each in judged.standings if each.release in later]

@@ -101,7 +101,7 @@ def gather_related_bugs(
     }
     releases_named = cache(service.config.releases_named)
     releases = {i: releases_named(bug.filed_in, bug.targets) for i, bug in bugs.items()}
-    return RelatedBugs(bugs, ancestors, releases)
+    return RelatedBugs(bugs, ancestors, releases, service.config.succession)
 
 
 def _is_half_made(service: Service, clone: Bug, original: Bug) -> bool:

@@ -26,7 +26,7 @@ from crdtrack.config.web import WebConfig
 from crdtrack.config.webhooks import WebhookConfig
 from crdtrack.model.bugs import BUGZILLA, Bug, BugTarget, TrackerProduct
 from crdtrack.model.errors import BadInput
-from crdtrack.model.releases import Release
+from crdtrack.model.releases import OPENSHIFT_SUCCESSORS, Release, Succession
 from crdtrack.schema.documents import Unparsable, decode_text
 
 DATABASE_PASSWORD_VARIABLE = "CRDTRACK_DATABASE_PASSWORD"
@@ -54,18 +54,23 @@ def _day(value: Any) -> date:
 Day = Annotated[date, BeforeValidator(_day)]
 
 
+def _release(name: str, default_product: str) -> Release:
+    product, _, line = name.rpartition("/")
+    release = Release.of(product or default_product, line)
+    assert release
+    return release
+
+
 class BackportsConfig(Section):
     end_of_life: dict[fields.ReleaseName, Day] = Field(default_factory=dict)
     digest: bool = True
     digest_hour: int = Field(default=6, ge=0, le=23)
 
     def supported(self, releases: Collection[Release], today: date) -> list[Release]:
-        """Oldest first. A release is still supported on the day of its end of life."""
+        """In the order given. A release is still supported on the day of its end of life."""
         main = main_product(releases)
-        ends = {
-            name if "/" in name else f"{main}/{name}": day for name, day in self.end_of_life.items()
-        }
-        return sorted(each for each in releases if today <= ends.get(str(each), date.max))
+        ends = {_release(name, main): day for name, day in self.end_of_life.items()}
+        return [each for each in releases if today <= ends.get(each, date.max)]
 
 
 class ErrataConfig(Section):
@@ -96,6 +101,7 @@ Owner = Annotated[
 class Config(Section):
     database: fields.DatabaseUrl = Field("sqlite:///crdtrack.db", validate_default=True)
     streams: tuple[StreamEntry, ...] = ()
+    followed_by: dict[fields.ReleaseName, fields.ReleaseName] = Field(default_factory=dict)
     stale_after: fields.Duration = timedelta(hours=6)
     registries: RegistriesConfig = RegistriesConfig()
     owners: dict[str, Owner] = Field(default_factory=dict)
@@ -121,9 +127,38 @@ class Config(Section):
             raise ValueError(f"two trackers have {name} among their `products`")
         return self
 
+    @model_validator(mode="after")
+    def _releases_can_be_ordered(self) -> Self:
+        main = main_product(self.releases)
+        known = self.releases | {_release(name, main) for name in self.backports.end_of_life}
+        if len(self.successors) < len(self.followed_by):
+            raise ValueError("followed_by: one release is given twice")
+        for release, successor in self.successors.items() - OPENSHIFT_SUCCESSORS.items():
+            if release.product != successor.product:
+                raise ValueError(f"followed_by: {release} and {successor} are of two products")
+            if unknown := sorted({release, successor} - known):
+                tracked = ", ".join(map(str, sorted(self.releases))) or "none"
+                raise ValueError(f"followed_by: no stream tracks {unknown[0]} (tracked: {tracked})")
+        try:
+            self.succession.in_order(self.releases)
+        except ValueError as error:
+            raise ValueError(f"followed_by: {error}") from None
+        return self
+
     @cached_property
     def releases(self) -> frozenset[Release]:
         return frozenset(stream.tracked_release for stream in self.streams)
+
+    @cached_property
+    def successors(self) -> dict[Release, Release]:
+        """Those that the config states."""
+        main = main_product(self.releases)
+        named = {_release(name, main): successor for name, successor in self.followed_by.items()}
+        return {release: _release(name, release.product) for release, name in named.items()}
+
+    @cached_property
+    def succession(self) -> Succession:
+        return Succession(OPENSHIFT_SUCCESSORS | self.successors)
 
     def stream(self, name: str) -> StreamConfig | None:
         return next((stream for stream in self.streams if stream.name == name), None)

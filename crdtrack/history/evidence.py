@@ -35,7 +35,7 @@ from crdtrack.model.history import (
     Subject,
 )
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.releases import Release, release_before
+from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding
 from crdtrack.model.text import did_you_mean
 from crdtrack.model.waivers import FileWaiver
@@ -246,7 +246,8 @@ def _histories(
 def release_history(
     service: Service, tx: Transaction, release: Release, subjects: Collection[Subject]
 ) -> ReleaseHistory:
-    previous = release_before(release, (stream.release for stream in all_streams(tx).values()))
+    tracked = (stream.release for stream in all_streams(tx).values())
+    previous = service.config.succession.previous(release, tracked)
     both = stream_histories(service, tx, [release, previous], subjects)
     return ReleaseHistory(
         release,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from crdtrack.model.bugs import BugId
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Severity
@@ -157,8 +158,8 @@ class Commit:
     """Of the commit, or empty."""
     pull_request: str
     """As `https://HOST/OWNER/REPO/pull/N` in lower case, or empty."""
-    bugs: tuple[int, ...]
-    """The Bugzilla bugs that its title names."""
+    bugs: tuple[BugId, ...]
+    """The bugs that its title names."""
     id: str = ""
     """Known in a git stream."""
 

@@ -73,6 +73,7 @@ class Succession:
     def __init__(self, stated: Mapping[Release, Release] = OPENSHIFT_SUCCESSORS) -> None:
         """Raises ValueError if a release would come to follow itself."""
         self._stated, self._turns = stated, sorted(stated)
+        self._ordered = lru_cache(maxsize=256)(self._order)
         for start in self._turns:
             passed = [start]
             while turn := self._next_turn(stated[passed[-1]]):
@@ -97,11 +98,7 @@ class Succession:
 
     def in_order(self, releases: Iterable[Release]) -> list[Release]:
         """Each before all that follow it, and otherwise by number."""
-        left, ordered = sorted(set(releases)), []
-        while left:
-            ordered.append(next(r for r in left if not any(self.is_older(o, r) for o in left)))
-            left.remove(ordered[-1])
-        return ordered
+        return list(self._ordered(frozenset(releases)))
 
     def newer(self, release: Release, among: Iterable[Release]) -> list[Release]:
         """The nearest first."""
@@ -115,6 +112,13 @@ class Succession:
         on_the_way = [each for each in older if not self._is_bypassed(each)]
         return next(reversed(on_the_way or older or lower), None)
 
+    def _order(self, releases: frozenset[Release]) -> list[Release]:
+        left, ordered = sorted(releases), []
+        while left:
+            ordered.append(next(r for r in left if not any(self.is_older(o, r) for o in left)))
+            left.remove(ordered[-1])
+        return ordered
+
     def _next_turn(self, release: Release) -> Release | None:
         """Counting up from this release, the first whose successor is stated."""
         index = bisect_left(self._turns, release)
@@ -125,11 +129,3 @@ class Succession:
         """It follows no release, since the one numbered before it goes on to another."""
         before = replace(release, minor=release.minor - 1)
         return before in self._stated and release not in self._stated.values()
-
-
-def release_before(release: Release, tracked: Iterable[Release]) -> Release | None:
-    return max((r for r in tracked if r.product == release.product and r < release), default=None)
-
-
-def release_after(release: Release, tracked: Iterable[Release]) -> Release | None:
-    return min((r for r in tracked if r.product == release.product and r > release), default=None)

@@ -10,7 +10,13 @@ from crdtrack.config.streams import StreamConfig
 from crdtrack.db.state import has_times_after, noting_failed_reading, redate, unconfirmed_restore
 from crdtrack.history.jobs.polling import follow_streams
 from crdtrack.history.jobs.scanning import Scanner, scan_all
-from crdtrack.history.jobs.upkeep import announce_stale_streams, history_jobs, prune, retire_streams
+from crdtrack.history.jobs.upkeep import (
+    announce_stale_streams,
+    history_jobs,
+    prune,
+    reorder_releases,
+    retire_streams,
+)
 from crdtrack.model.builds import CLOCK_SLACK
 from crdtrack.model.people import SERVICE
 from crdtrack.model.text import count
@@ -37,6 +43,8 @@ def sync(service: Service, scanner: Scanner = scan_all) -> Tally:
     tally = Tally()
     with tally.isolating("retiring streams"):
         retire_streams(service)
+    with tally.isolating("ordering releases"):
+        reorder_releases(service)
     # Bugs come first, so that what a person did is known to be older than this round's builds.
     mirror_bugs(service, tally)
     follow_streams(service, service.config.streams, tally, scanner)

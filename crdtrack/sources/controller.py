@@ -8,7 +8,7 @@ from datetime import datetime
 from http import HTTPStatus
 from urllib.parse import SplitResult, quote, urlencode, urlsplit
 
-from crdtrack.model.bugs import LARGEST_BUG_ID, pull_request_url
+from crdtrack.model.bugs import BugId, parse_bug_id, pull_request_url
 from crdtrack.model.builds import MOST_COMMITS, Commit, Phase, commit_text
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.manifests import Manifests
@@ -26,7 +26,6 @@ from crdtrack.sources.transport import Transport, body, status
 IMAGES_OF_COMMIT = 200
 BUGS_OF_COMMIT = 50
 _PHASES = {phase.value: phase for phase in Phase}
-_BUG = re.compile(r"[1-9][0-9]{0,9}")
 _LINK = re.compile(r"https?://[\w.:-]{1,253}/[\w./~%+-]{1,500}", re.ASCII)
 REPLY_BYTES = 16 * limits.MIB
 # It clones repositories before it answers with a changelog.
@@ -108,7 +107,7 @@ def _commit(entry: object, image: object) -> Commit:
         subject=commit_text(text_at(entry, "subject") or ""),
         url=url if _LINK.fullmatch(url) else "",
         pull_request=_pull_request(entry, image) or "",
-        bugs=_bugs(value_at(entry, "bugs")),
+        bugs=_bugs(entry),
     )
 
 
@@ -120,10 +119,14 @@ def _pull_request(entry: object, image: object) -> str | None:
     return pull_request_url(f"{repository}/pull/{number}") if isinstance(number, int) else None
 
 
-def _bugs(links: object) -> tuple[int, ...]:
-    keys = links if isinstance(links, dict) else ()
-    numbers = sorted(int(key) for key in keys if _BUG.fullmatch(key))
-    return tuple(number for number in numbers if number <= LARGEST_BUG_ID)[:BUGS_OF_COMMIT]
+def _bugs(entry: object) -> tuple[BugId, ...]:
+    """Bugzilla's are under `bugs`, and Jira's under `issues`."""
+    found = set()
+    for links in (value_at(entry, "bugs"), value_at(entry, "issues")):
+        for name in links if isinstance(links, dict) else ():
+            with suppress(BadInput):
+                found.add(parse_bug_id(name))
+    return tuple(sorted(found))[:BUGS_OF_COMMIT]
 
 
 @dataclass(frozen=True)

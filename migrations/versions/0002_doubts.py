@@ -127,6 +127,12 @@ def _date_findings() -> None:
         ),
         sa.PrimaryKeyConstraint("failure_id", "first_bad_id", name="pk_later_findings"),
     )
+    op.create_table(
+        "successors",
+        sa.Column("release", sa.Text(), nullable=False),
+        sa.Column("successor", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("release", name="pk_successors"),
+    )
     op.create_index("ix_later_findings_first_bad_id", "later_findings", ["first_bad_id"])
     # Streams are then stale until a sync has worked out their failures again, in silence.
     op.execute("UPDATE streams SET judged_by = NULL")

@@ -18,7 +18,7 @@ from crdtrack.bugs.policy.families import RelatedBugs
 from crdtrack.bugs.policy.links import Inheritance, inherit
 from crdtrack.model.bugs import Bug, BugAccess, Link
 from crdtrack.model.builds import Freshness
-from crdtrack.model.releases import Release
+from crdtrack.model.releases import Release, Succession
 from crdtrack.verification.policy.conditions import decide
 from tests.support.cases import SITE, case, ci, nightly
 
@@ -41,7 +41,7 @@ def private(number):
 
 def kinship(bugs, ancestors=None):
     releases = {b.id: [Release.of("openshift", target) for target in b.targets] for b in bugs}
-    return RelatedBugs({each.id: each for each in bugs}, ancestors or {}, releases)
+    return RelatedBugs({each.id: each for each in bugs}, ancestors or {}, releases, Succession())
 
 
 def heirs(bugs, ancestors=None, removed=()):

@@ -58,7 +58,7 @@ def test_tags_go_by_version_and_name_their_suspects(world):
     git("remote", "add", "origin", "https://me:hunter2@forge.example/Org/widgets.git")
     push(good(), tag="v1.0.9")
     push(files={"README": "Not a suspect."})
-    guilty = push(bad(), "Bug 77: Drop the description (#12)")
+    guilty = push(bad(), "Bug 77, OCPBUGS-5: Drop the description (#12)")
     git("tag", "-am", "A candidate", "v1.0.10-rc.1")
     push(good(1), tag="v1.0.10")
     git("tag", "v2.0.0")
@@ -72,7 +72,7 @@ def test_tags_go_by_version_and_name_their_suspects(world):
     (commit,) = found.changes.commits
     assert commit.pull_request == "https://forge.example/org/widgets/pull/12"
     assert commit.url == f"https://forge.example/Org/widgets/commit/{commit.id}"
-    assert (commit.id[:12], commit.bugs) == (guilty, (77,))
+    assert (commit.id[:12], commit.bugs) == (guilty, (77, "OCPBUGS-5"))
     assert world.failure(release="1.0").operator == "widgets"
     assert world.run(*found.reproduce.split()[1:]).status == 1
 

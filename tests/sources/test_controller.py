@@ -148,11 +148,12 @@ def test_a_busy_controller_is_waited_for(controller, source, pauses):
 
 
 def test_a_commit_is_listed_once_with_every_image_that_has_it(changelog):
-    merge = {"subject": "Mend\nit", "pullID": 7, "bugs": {"12": "", "OCPBUGS-1": "", "3": ""}}
+    merge = {"subject": "Mend\nit", "pullID": 7, "bugs": {"12": "", "x": "", "3": ""}}
+    merge["issues"] = {"OCPBUGS-1": ""}
     direct = {"subject": "Bump", "commitURL": f"{REPOSITORY}/commit/abc"}
     images = [updated(merge, direct, name="a, b"), updated(merge, name="c")]
     assert changelog(ENDS | {"updatedImages": images}) == (
-        Commit(("a", "b", "c"), "Mend it", "", f"{REPOSITORY}/pull/7", (3, 12)),
+        Commit(("a", "b", "c"), "Mend it", "", f"{REPOSITORY}/pull/7", (3, 12, "OCPBUGS-1")),
         Commit(("a", "b"), "Bump", f"{REPOSITORY}/commit/abc", "", ()),
     )
 

@@ -77,7 +77,8 @@ class FakeController(LoopbackServer):
 
 def _updated_image(images=("component",), subject="A change", pull="", bugs=(), url=""):
     commit = {
-        "bugs": {str(bug): f"https://bugzilla.example.test/show_bug.cgi?id={bug}" for bug in bugs},
+        "bugs": {str(b): f"https://bugzilla.example.test/{b}" for b in bugs if isinstance(b, int)},
+        "issues": {b: f"https://jira.example.test/browse/{b}" for b in bugs if isinstance(b, str)},
         "subject": subject,
         "pullID": int(pull.rpartition("/")[2] or 0),
         "pullURL": pull,

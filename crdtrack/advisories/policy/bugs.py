@@ -22,7 +22,7 @@ from crdtrack.backports.policy import BackportState, ReleaseStanding
 from crdtrack.bugs.policy.families import Family, RelatedBugs
 from crdtrack.bugs.policy.links import survivor
 from crdtrack.model.bugs import Bug, BugAccess, BugId, Fault, Link, Stage
-from crdtrack.model.releases import Release, release_after
+from crdtrack.model.releases import Release
 
 _NO_FAULT = ("NOTABUG", "NOT A BUG")
 
@@ -312,20 +312,21 @@ def next_release(
     """The fix's bugs in the nearest newer release that has any, and all blockers up to there."""
     if bug.access is not BugAccess.READABLE or not relatives.releases(bug):
         return NextRelease([], [])
-    own = max(relatives.releases(bug))
+    succession = relatives.succession
+    own = succession.in_order(relatives.releases(bug))[-1]
     family = Family((*relatives.family(bug.id).members, *_filed_by_hand(relatives, bug, links)))
     unreadable_bugs = relatives.unreadable_bugs(family)
     known = [*family.members, *(relatives.bugs[i] for i in unreadable_bugs if i in relatives.bugs)]
     targeted = {release for each in known for release in relatives.releases(each)}
 
-    newer = sorted(r for r in {*tracked, *targeted} if r.product == own.product and r > own)
     skipped = []
-    for release in newer or [Release(own.product, own.major, own.minor + 1)]:
+    for release in succession.newer(own, {*tracked, *targeted}) or [succession.successor(own)]:
         if found := _bugs_for(relatives, family, bug, release):
             break
-        if release in targeted or release_after(release, targeted):
+        beyond = succession.newer(release, targeted)
+        if release in targeted or beyond:
             skipped.append(release)
-        if not release_after(release, targeted):
+        if not beyond:
             break
     return NextRelease(sorted({*found, *_blockers(relatives, bug, own, release)}), skipped)
 
@@ -347,7 +348,8 @@ def _blockers(relatives: RelatedBugs, bug: Bug, own: Release, last: Release) -> 
     """Whatever it depends on in those releases counts, be it a clone or not."""
 
     def is_between(other: Bug) -> bool:
-        return any(own < release <= last for release in relatives.releases(other))
+        newer = relatives.succession.newer(own, relatives.releases(other))
+        return any(not relatives.succession.is_older(last, release) for release in newer)
 
     for blocker in (relatives.bugs[each] for each in bug.depends_on if each in relatives.bugs):
         if not is_between(blocker):

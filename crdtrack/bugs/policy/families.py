@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from crdtrack.model.bugs import Bug, BugAccess, BugId
-from crdtrack.model.releases import Release
+from crdtrack.model.releases import Release, Succession
 
 MOST_DEPENDENCIES = 100
 """A bug with more gathers the work of others, and its lists are not followed."""
@@ -81,7 +81,9 @@ class RelatedBugs:
         bugs: Mapping[BugId, Bug],
         ancestors: Mapping[BugId, Sequence[BugId]],
         releases: Mapping[BugId, Collection[Release]],
+        succession: Succession,
     ) -> None:
+        self.succession = succession
         self.bugs, self._ancestors, self._releases = bugs, ancestors, releases
         self._components = {bug.id: component_of(bug) for bug in bugs.values()}
         # Clones of a common ancestor belong together even if that one is in another component.
@@ -166,7 +168,8 @@ class RelatedBugs:
         needs = set(dependent.depends_on)
         shared = {each for bug in family.members for each in (bug.id, *bug.depends_on)}
         newer = (r for bug in family.members if bug.id in needs for r in self.releases(bug))
-        is_older = any(max(self.releases(dependent)) < release for release in newer)
+        own = self.releases(dependent)
+        is_older = any(all(self.succession.is_older(each, r) for each in own) for r in newer)
         return is_older and needs <= shared and not self.parents(dependent)
 
     def unreadable_bugs(self, family: Family) -> list[BugId]:
@@ -249,7 +252,9 @@ class RelatedBugs:
             return True
         if other == bug.duplicate_of:
             return release in own
-        return release < max(own) if other in (*bug.blocks, *bug.clones) else release > min(own)
+        if other in (*bug.blocks, *bug.clones):
+            return any(self.succession.is_older(release, each) for each in own)
+        return any(self.succession.is_older(each, release) for each in own)
 
 
 def _both_ways(ties: Iterable[tuple[BugId, BugId]]) -> dict[BugId, set[BugId]]:

@@ -224,6 +224,8 @@ turns = Table(
 retired_streams = Table(
     "retired_streams", metadata, Column("stream_id", ForeignKey("streams.id"), primary_key=True)
 )
+# What `followed_by` stated when the failures were last worked out.
+successors = Table("successors", metadata, key("release"), required("successor"))
 stale_spells = Table(
     "stale_spells",
     metadata,

@@ -42,7 +42,7 @@ from crdtrack.history.store.streams import all_streams, record_rules
 from crdtrack.model.builds import Stream
 from crdtrack.model.history import PRESENCE, Basis, InventoryEntry, JudgedInput, Purpose, Subject
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.releases import Release, release_after
+from crdtrack.model.releases import Release
 from crdtrack.model.results import Judgement
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.payloads import payload_in
@@ -250,16 +250,23 @@ def update_failures(
         return
     presence = {Subject(subject.crd, PRESENCE) for subject in subjects}
     _update_release(service, tx, release, {*subjects, *presence}, quiet=quiet)
-    if following := release_after(release, (s.release for s in all_streams(tx).values())):
+    for following in _compared_with(service, {release}, all_streams(tx).values()):
         _update_release(service, tx, following, subjects, quiet=True)
+
+
+def _compared_with(
+    service: Service, releases: Collection[Release], streams: Iterable[Stream]
+) -> list[Release]:
+    """Those whose previous release is one of these, or was until it lost its last stream."""
+    tracked = {*releases, *(stream.release for stream in streams)}
+    previous = service.config.succession.previous
+    return sorted(each for each in tracked if previous(each, tracked) in releases)
 
 
 def redo_failures(service: Service, tx: Transaction, releases: Iterable[Release]) -> None:
     """After a check or the config changed. No build brought that, so nothing is announced."""
     changed, streams = set(releases), all_streams(tx).values()
-    tracked = {stream.release for stream in streams}
-    following = (release_after(release, tracked) for release in changed)
-    for release in sorted(changed.union(filter(None, following))):
+    for release in sorted(changed.union(_compared_with(service, changed, streams))):
         own = [stream for stream in streams if stream.release == release]
         subjects = announced_so_far(tx, release).keys() | ever_failing(tx, own)
         subjects |= {Subject(crd, PRESENCE) for crd in ever_changed(tx, own)}

@@ -14,7 +14,9 @@ from crdtrack.history.store.streams import (
     notice_staleness,
     retired_ids,
     save_retired_ids,
+    save_successors,
     staleness_noticed_at,
+    stored_successors,
 )
 from crdtrack.model.builds import Stream
 from crdtrack.model.messages import MessageType
@@ -37,6 +39,7 @@ def history_jobs(service: Service) -> list[Job]:
     return [
         # A worker that still has the old config may have taken the job at the start.
         Job("retirement", lambda _: retire_streams(service), 5 * 60),
+        Job("succession", lambda _: reorder_releases(service), 5 * 60),
         Job("retention", lambda _: prune(service), "17 3 * * *"),
     ]
 
@@ -56,6 +59,17 @@ def retire_streams(service: Service) -> None:
     for stream in changed:
         if not service.config.stream(stream.name):
             log.info("stream %s left the config: it is retired, and keeps its history", stream.name)
+
+
+def reorder_releases(service: Service) -> None:
+    """What is a regression depends on the previous release, and so on `followed_by`."""
+    stated = {str(release): str(after) for release, after in service.config.successors.items()}
+    with service.database.read() as tx:
+        if stored_successors(tx) == stated:
+            return
+    with service.database.write() as tx:
+        save_successors(tx, stated)
+        redo_failures(service, tx, (stream.release for stream in all_streams(tx).values()))
 
 
 def _changed(service: Service, tx: Transaction) -> list[Stream]:

@@ -7,7 +7,7 @@ from sqlalchemy import delete, insert, select, update
 
 from crdtrack.db.database import Transaction
 from crdtrack.db.statements import run
-from crdtrack.db.tables.history import builds, retired_streams, stale_spells, streams
+from crdtrack.db.tables.history import builds, retired_streams, stale_spells, streams, successors
 from crdtrack.db.values import insert_rows, release_columns, release_of, upsert
 from crdtrack.model.builds import Stream, StreamKind
 from crdtrack.model.releases import Release
@@ -126,6 +126,15 @@ def retired_ids(tx: Transaction) -> set[int]:
 def save_retired_ids(tx: Transaction, stream_ids: Collection[int]) -> None:
     tx.execute(delete(retired_streams))
     insert_rows(tx, retired_streams, ({"stream_id": each} for each in stream_ids))
+
+
+def stored_successors(tx: Transaction) -> dict[str, str]:
+    return {row.release: row.successor for row in run(tx, lambda: select(successors))}
+
+
+def save_successors(tx: Transaction, stated: Mapping[str, str]) -> None:
+    tx.execute(delete(successors))
+    insert_rows(tx, successors, ({"release": r, "successor": s} for r, s in stated.items()))
 
 
 def staleness_noticed_at(tx: Transaction, period: str) -> datetime | None:

@@ -16,7 +16,7 @@ from pydantic import ValidationInfo, field_validator, model_validator
 
 from crdtrack.config import fields
 from crdtrack.config.fields import Section
-from crdtrack.model.bugs import pull_request_url
+from crdtrack.model.bugs import KEY_PATTERN, parse_bug_id, pull_request_url
 from crdtrack.model.builds import MOST_COMMITS, Commit, commit_text
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.manifests import Manifests
@@ -42,8 +42,10 @@ _FORGE = re.compile(
 _LOG_FORMAT = "--format=%x00%s%x00%b%x00"
 _MERGE = re.compile(r"Merge pull request #(\d+) ")
 _SQUASHED = re.compile(r"\(#(\d+)\)$")
+_BUG = rf"(?:[1-9]\d{{0,8}}|{KEY_PATTERN})"
 _BUGS = re.compile(
-    r"(?:\[[^\]]*\] *)*Bugs? ([1-9]\d{0,8}(?:, *[1-9]\d{0,8}){0,49}):", re.IGNORECASE
+    rf"(?:\[[^\]]*\] *)*(?:(?i:Bugs?) |(?=[A-Z][A-Z0-9_]+-))({_BUG}(?:, *{_BUG}){{0,49}}):",
+    re.ASCII,
 )
 _SCP_ADDRESS = re.compile(r"[\w.-]+@[\w.-]+:.*")
 
@@ -275,7 +277,7 @@ def _commits_in(log: str, site: str) -> tuple[Commit, ...]:
                 subject=commit_text(title),
                 url=f"{site}/commit/{commit}" if site else "",
                 pull_request=(number and pull_request_url(f"{site}/pull/{number[1]}")) or "",
-                bugs=tuple(map(int, re.findall(r"\d+", named[1]))) if named else (),
+                bugs=tuple(map(parse_bug_id, re.split(", *", named[1]))) if named else (),
                 id=commit,
             )
         )
