@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass, replace
+from itertools import product
 
 from crdtrack.backports.policy import (
     LinkResult,
@@ -15,6 +16,7 @@ from crdtrack.backports.policy import (
     presume_backport,
     read_absence,
     read_link,
+    read_plain_pass,
     still_answering,
 )
 from crdtrack.backports.store import declines_of
@@ -67,12 +69,14 @@ class FamilyJudge:
 
     def bugs_with_failing_links(self) -> set[BugId]:
         """Only their families can have a gap."""
+        linked = self.linked_to(self.failing_subjects())
+        return {link.bug for link in still_answering(self.service, linked)}
+
+    def failing_subjects(self) -> set[Subject]:
         failing = failing_in(self.tx, self._newest_builds())
         subjects = {each.subject for found in failing.values() for each in found}
         # A CRD that has left has no result in any build.
-        subjects |= {each for _, each in open_subjects(self.tx) if each.check == PRESENCE}
-        linked = self.linked_to(subjects)
-        return {link.bug for link in still_answering(self.service, linked)}
+        return subjects | {each for _, each in open_subjects(self.tx) if each.check == PRESENCE}
 
     def crds_of(self, operator: str) -> set[str]:
         owners = crd_owners(self.tx, [build.id for build in self._newest_builds()])
@@ -247,35 +251,30 @@ class LinkResults:
     ) -> None:
         subjects = set(map(subject_of, links))
         newest = _newest_results(service, tx, releases, subjects)
-        self._newest = _with_paths(tx, newest, links)
         failed = failed_variants(tx, subjects)
-        self._in_doubt = {
-            (release, link)
-            for release, evidence in self._newest.items()
-            for link in links
-            if not plainly_fails(evidence, link)
-            and not plainly_passes(evidence, link, failed.get((release, subject_of(link)), ()))
-        }
-        wanted: dict[Release, set[Subject]] = {}
-        for release, link in self._in_doubt:
-            wanted.setdefault(release, set()).add(subject_of(link))
-        doubted = {link for _, link in self._in_doubt}
+        self._plain: dict[tuple[Release, Fault], LinkResult] = {}
+        wanted: dict[Release, set[Subject]] = defaultdict(set)
+        doubted = set()
+        for (release, evidence), link in product(_with_paths(tx, newest, links).items(), links):
+            if plainly_passes(evidence, link, failed.get((release, subject_of(link)), ())):
+                self._plain[release, link] = read_plain_pass(evidence, link)
+            elif plainly_fails(evidence, link):
+                self._plain[release, link] = read_link(evidence, link)
+            else:
+                wanted[release].add(subject_of(link))
+                doubted.add(link)
         self._whole = _with_paths(tx, histories_by_release(service, tx, wanted), doubted)
         self._holders = holders_of(tx, {link.crd for link in doubted})
         self._known: dict[tuple[Release, Fault, bool], LinkResult] = {}
 
     def read(self, release: Release, link: Fault, *, has_open_bug: bool) -> LinkResult:
         key = release, link, has_open_bug
-        if key not in self._known:
-            self._known[key] = self._read(*key)
-        return self._known[key]
-
-    def _read(self, release: Release, link: Fault, has_open_bug: bool) -> LinkResult:
-        if (release, link) not in self._in_doubt:
-            return read_link(self._newest[release], link)
+        if found := self._plain.get((release, link)) or self._known.get(key):
+            return found
         evidence = self._whole[release]
         absent = read_absence(evidence, release, link, self._holders[link.crd])
-        return absent or read_link(evidence, link, has_open_bug=has_open_bug)
+        self._known[key] = absent or read_link(evidence, link, has_open_bug=has_open_bug)
+        return self._known[key]
 
 
 def _newest_results(

@@ -134,11 +134,7 @@ def read_link(evidence: ReleaseEvidence, link: Fault, *, has_open_bug: bool = Fa
 
     A nightly may lag behind CI only while a bug is open to see the fix through.
     """
-    streams = [stream for stream in evidence.live_streams if runs_of(link, stream)]
-    # Anyone can edit a CRD in a cluster, so clusters count only where no build has the check.
-    streams = [stream for stream in streams if not stream.stream.of_clusters] or streams
-    heads = [(s, run) for s in streams if (b := s.newest_eligible) and (run := run_at(link, s, b))]
-    heads.sort(key=lambda head: head[1].last.built_at, reverse=True)
+    heads = _heads(evidence, link)
     if not heads:
         return LinkResult(link, None, f"No eligible build has a result for {link}.")
     outcomes = {stream: evidence.outcome(link, stream, run.last) for stream, run in heads}
@@ -154,13 +150,12 @@ def read_link(evidence: ReleaseEvidence, link: Fault, *, has_open_bug: bool = Fa
     stream, run = heads[0]
     if outcomes[stream] is LinkOutcome.RED:
         stream, run = greens[0]
-    message = f"In {run.last.name}, {link} {outcomes[stream]}"
-    doubt = _doubt(evidence, stream, run.last)
-    if outcomes[stream] is LinkOutcome.GREEN and doubt:
-        return LinkResult(link, None, f"{message}, but {doubt}.", run)
-    return LinkResult(
-        link, False if outcomes[stream] is LinkOutcome.GREEN else None, f"{message}.", run
-    )
+    return _not_red(evidence, link, stream, run, outcomes[stream])
+
+
+def read_plain_pass(evidence: ReleaseEvidence, link: Fault) -> LinkResult:
+    """What `read_link` says of a link that plainly passes."""
+    return _not_red(evidence, link, *_heads(evidence, link)[0], LinkOutcome.GREEN)
 
 
 def plainly_passes(
@@ -171,7 +166,12 @@ def plainly_passes(
     Then no earlier build can change what `read_link` says.
     """
     scanned = [stream for stream in evidence.live_streams if stream.newest]
-    heads = (run_at(link, s, s.newest_eligible) if s.newest_eligible else None for s in scanned)
+    heads = [run_at(link, s, s.newest_eligible) if s.newest_eligible else None for s in scanned]
+    # Whether a rule that a stream once raised has let it pass depends on when its run began.
+    if raised := {rule for each in scanned for rule in each.stream.raised_until}:
+        results = (result for run in heads if run for result in run.results)
+        if any(f.rule in raised for result in results for f in result.judgement.findings):
+            return False
     outcomes = {link_outcome(link, run, ever_failed, evidence.paths) for run in heads}
     return outcomes == {LinkOutcome.GREEN}
 
@@ -307,6 +307,26 @@ def is_gap(standing: ReleaseStanding, *, fixed_somewhere: bool) -> bool:
     if standing.state.is_under_way:
         return standing.fails and fixed_somewhere
     return standing.fails and standing.state is not BackportState.WONT_FIX
+
+
+def _heads(evidence: ReleaseEvidence, link: Fault) -> list[tuple[StreamHistory, Run]]:
+    """Each stream with its newest eligible build, newest first."""
+    streams = [stream for stream in evidence.live_streams if runs_of(link, stream)]
+    # Anyone can edit a CRD in a cluster, so clusters count only where no build has the check.
+    streams = [stream for stream in streams if not stream.stream.of_clusters] or streams
+    heads = [(s, run) for s in streams if (b := s.newest_eligible) and (run := run_at(link, s, b))]
+    return sorted(heads, key=lambda head: head[1].last.built_at, reverse=True)
+
+
+def _not_red(
+    evidence: ReleaseEvidence, link: Fault, stream: StreamHistory, run: Run, outcome: LinkOutcome
+) -> LinkResult:
+    message = f"In {run.last.name}, {link} {outcome}"
+    if outcome is not LinkOutcome.GREEN:
+        return LinkResult(link, None, f"{message}.", run)
+    if doubt := _doubt(evidence, stream, run.last):
+        return LinkResult(link, None, f"{message}, but {doubt}.", run)
+    return LinkResult(link, False, f"{message}.", run)
 
 
 def _all_pass(results: Collection[LinkResult]) -> bool:

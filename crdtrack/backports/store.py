@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from datetime import date
 
-from sqlalchemy import delete
+from sqlalchemy import delete, select
 
 from crdtrack.backports.policy import Decline
 from crdtrack.db.database import Transaction
 from crdtrack.db.statements import (
     row_with,
     rows_with,
+    run,
 )
 from crdtrack.db.tables.bugs import backport_digests, declines
 from crdtrack.db.values import insert_rows, matching, release_columns, release_of
@@ -31,6 +32,10 @@ def declines_of(tx: Transaction, bug_ids: Iterable[BugId]) -> list[Decline]:
     rows = rows_with(tx, declines.c.bug_id, bug_ids)
     found = (Decline(r.bug_id, release_of(r), r.author, r.reason, r.declined_at) for r in rows)
     return sorted(found, key=lambda decline: decline.declined_at)
+
+
+def bugs_with_declines(tx: Transaction) -> list[BugId]:
+    return list(run(tx, lambda: select(declines.c.bug_id)).scalars())
 
 
 def has_digest(tx: Transaction, day: date) -> bool:

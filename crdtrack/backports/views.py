@@ -3,17 +3,17 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from itertools import islice
 from typing import NamedTuple
 
 from pydantic import Field
 
 from crdtrack.backports.evidence import FamilyJudge, JudgedFamily
 from crdtrack.backports.policy import BackportState, LinkResult, ReleaseStanding, fixed_before
+from crdtrack.backports.shortlist import shortlist
 from crdtrack.bugs.policy.outcomes import subject_of
 from crdtrack.bugs.store.links import followed_among
 from crdtrack.bugs.store.mirror import LinkedBugFilter, is_tracked, load_bugs, newest_linked
@@ -28,7 +28,7 @@ from crdtrack.outbox.events import brief
 from crdtrack.service import Service
 from crdtrack.service.views import Page, View, one_more, paged
 
-_FAMILIES_AT_ONCE = 100
+_MOST_AT_ONCE = 101
 _ALWAYS_FAILING = (BackportState.MISSING, BackportState.CONTRADICTED)
 _UNCLOSED = (BackportState.IN_PROGRESS, BackportState.ON_QA, BackportState.VERIFIED)
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
@@ -250,13 +250,14 @@ def list_families(
         only = _Filter(service.release(tx, release) if release else None, operator, assignee, state)
         judge = FamilyJudge(service, tx, reader)
         bugs = _bugs_to_start_from(judge, only, gaps_only)
-        batch = min(limit or _FAMILIES_AT_ONCE, _FAMILIES_AT_ONCE) + 1
-        admitted = (
-            (newest, judged)
-            for newest, judged in _newest_first(judge, bugs, after, batch)
-            if any(only.admits(judged, s) for s in (judged.gaps if gaps_only else judged.standings))
-        )
-        page, cursor = paged(list(islice(admitted, one_more(limit))), limit, lambda each: each[0])
+
+        def admits(judged: JudgedFamily) -> bool:
+            return any(
+                only.admits(judged, s) for s in (judged.gaps if gaps_only else judged.standings)
+            )
+
+        admitted = _newest_first(judge, bugs, after, one_more(limit), admits)
+        page, cursor = paged(admitted, limit, lambda each: each[0])
     families = [_with_distinct_names(service, family_view(service, judged)) for _, judged in page]
     named = {
         name: Release.of(each.product, each.release)
@@ -314,6 +315,7 @@ def _bugs_to_start_from(judge: FamilyJudge, only: _Filter, gaps_only: bool) -> L
     workflows = (site.workflow for site in judge.service.sites.values())
     unclosed = {name for each in workflows for name in each.statuses(Stage.ON_QA, Stage.VERIFIED)}
     return LinkedBugFilter(
+        ids=shortlist(judge, only.release, only.state),
         crds=None if only.operator is None else judge.crds_of(only.operator),
         assignee=only.assignee,
         statuses=unclosed if only.state in _UNCLOSED else None,
@@ -321,21 +323,34 @@ def _bugs_to_start_from(judge: FamilyJudge, only: _Filter, gaps_only: bool) -> L
 
 
 def _newest_first(
-    judge: FamilyJudge, bugs: LinkedBugFilter, below: BugId | None, batch: int
-) -> Iterator[tuple[BugId, JudgedFamily]]:
-    """The families of these bugs, each with the newest of them, judged `batch` at a time."""
-    most = batch * (len(judge.service.config.releases) + 1)
-    while bug_ids := newest_linked(judge.tx, bugs, below=below, limit=most):
+    judge: FamilyJudge,
+    bugs: LinkedBugFilter,
+    below: BugId | None,
+    wanted: int | None,
+    admits: Callable[[JudgedFamily], bool],
+) -> list[tuple[BugId, JudgedFamily]]:
+    """The admitted families of these bugs, each with the newest of them, until there are enough."""
+    found: list[tuple[BugId, JudgedFamily]] = []
+    refused = 0
+    while wanted is None or len(found) < wanted:
+        # The more have been refused, the more are likely to be.
+        batch = min(wanted - len(found) + refused if wanted else _MOST_AT_ONCE, _MOST_AT_ONCE)
+        most = batch * (len(judge.service.config.releases) + 1)
+        if not (bug_ids := newest_linked(judge.tx, bugs, below=below, limit=most)):
+            break
         relatives = judge.relatives(bug_ids)
         seen = {i for i, bug in relatives.bugs.items() if judge.reader.may_see(bug)}
         related = replace(bugs, ids=seen if bugs.ids is None else seen.intersection(bugs.ids))
         # A family with a bug from `below` upwards has had its turn.
         newest = {relatives.family(i).first: i for i in reversed(newest_linked(judge.tx, related))}
         due = sorted(set(newest.values()).intersection(bug_ids), reverse=True)[:batch]
-        yield from zip(due, judge.judge(relatives, list(map(relatives.family, due))), strict=True)
+        judged = zip(due, judge.judge(relatives, list(map(relatives.family, due))), strict=True)
+        admitted = [(bug, family) for bug, family in judged if admits(family)]
+        found, refused = found + admitted, refused + len(due) - len(admitted)
         if len(due) < batch and len(bug_ids) < most:
-            return
+            break
         below = due[-1] if len(due) == batch else bug_ids[-1]
+    return found
 
 
 def _with_distinct_names(service: Service, family: FamilyView) -> FamilyView:

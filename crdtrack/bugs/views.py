@@ -8,7 +8,7 @@ from pydantic import Field
 
 from crdtrack.bugs.evidence import read_times, target_release
 from crdtrack.bugs.store.links import links_of
-from crdtrack.bugs.store.mirror import tracked_bugs
+from crdtrack.bugs.store.mirror import targets_in_use, tracked_bugs
 from crdtrack.db.database import Transaction
 from crdtrack.db.state import last_failed_reading
 from crdtrack.model.bugs import Bug, BugAccess, BugId, Link, MirroredBug, Stage
@@ -104,14 +104,17 @@ def list_bugs(
     """No filter matches a bug that the reader may not see."""
     is_filtered = any(each is not None for each in (release, status, assignee, crd))
     with service.database.read() as tx:
-        target = service.release(tx, release) if release else None
+        target, targets = service.release(tx, release) if release else None, None
+        if target:
+            in_use = targets_in_use(tx, service.config.products.get(target.product))
+            targets = [each for each in in_use if target in service.config.releases_named(*each)]
 
         def matches(bug: Bug) -> bool:
             is_for_it = target is None or target == target_release(service, bug)
             return not is_filtered or (reader.may_see(bug) and is_for_it)
 
         bugs, cursor = sifted_page(
-            partial(tracked_bugs, tx, status=status, assignee=assignee, crd=crd),
+            partial(tracked_bugs, tx, status=status, assignee=assignee, crd=crd, targets=targets),
             lambda found: [each for each in found if matches(each.bug)],
             lambda each: each.bug.id,
             after,

@@ -8,6 +8,7 @@ from sqlalchemy import update
 from crdtrack.advisories.actions.waivers import waive
 from crdtrack.advisories.text import as_text
 from crdtrack.advisories.views import list_waivers
+from crdtrack.backports.views import show_family
 from crdtrack.db.tables.advisories import waivers
 from crdtrack.demo import dumps
 from crdtrack.model.errors import BadInput, NotFound
@@ -193,8 +194,10 @@ def test_changed_severity_verifies_no_bug_and_announces_nothing(world, before, a
     world.arrives(nightly(4), crd(**fault))
     assert (world.failure(check=CHECK).state, world.status(bug)) == ("fixed", "ON_QA")
     assert world.sent() == told
+    world.arrives(nightly(5), crd(**fault))
+    assert show_family(world.service, QE, bug).releases["4.3"].evidence[0].fails is None
 
-    world.arrives(nightly(5), crd())
+    world.arrives(nightly(6), crd())
     assert world.status(bug) == "VERIFIED"
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from crdtrack.backports.actions import decline_backport
 from crdtrack.backports.views import list_families
 from crdtrack.model.people import ANONYMOUS
 from crdtrack.verification.actions import link_bug
@@ -38,6 +39,53 @@ def test_pages_hold_each_family_once_by_its_newest_bug_under_any_filter(world):
     assert listed(world, operator="gad") == listed(world, state="shipped") == [gadget]
     assert listed(world, assignee="QA@example.com") == listed(world, gaps_only=True) == [first]
     assert listed(world, state="in_progress", release="4.1") == [first, *reversed(middle)]
+
+
+def test_a_filter_by_state_or_release_finds_what_the_whole_list_shows(world):
+    (world.folder / "key").write_text("human")
+    world.configure(streams=[stream("nightly", each) for each in RELEASES])
+    passing, failing = ("everywhere", "once", "hidden", "needless"), ("refused", "declined", "lost")
+    crds = {kind: f"{kind}s.example.com" for kind in (*passing, *failing, "gone")}
+    for day, release in enumerate(RELEASES, 1):
+        shipped = [(bad if k in failing else good)(name=crds[k]) for k in (*passing, *failing)]
+        world.publish(build_name("nightly", day, release), *shipped, good(name=crds["gone"]))
+    world.publish(build_name("nightly", 4, "4.3"), *shipped)
+    world.sync()
+
+    def fixed(kind, *backports):
+        bugs = [world.person.file(kind, target="4.2.0")]
+        link_bug(world.service, QE, bugs[0], crds[kind], "explain")
+        bugs += [world.person.clone(bugs[0], target=each) for each in backports]
+        for bug in bugs:
+            world.person.close(bug, "ERRATA")
+        return bugs
+
+    for kind in ("once", "gone"):
+        fixed(kind)
+    for kind in ("everywhere", "needless", "lost"):
+        fixed(kind, "4.1.z", "4.3.0")
+    world.person.restrict(fixed("hidden", "4.1.z", "4.3.0")[1])
+    for kind in ("needless", "refused"):
+        world.person.close(world.person.clone(fixed(kind)[0], target="4.1.z"), "WONTFIX")
+    world.person.restrict(fixed("lost", "4.1.z")[1])
+    fixed("refused")
+    decline_backport(world.service, QE, fixed("declined")[0], "4.1", "Too risky.")
+    world.sync()
+
+    for reader in (QE, ANONYMOUS):
+        whole = list_families(world.service, reader).families
+        for state in ("shipped", "unaffected", "wont_fix", "unknown", None):
+            for release in (None, "4.1"):
+                expected = [
+                    each.bug
+                    for each in whole
+                    for shown in [
+                        [s.state for r, s in each.releases.items() if release in (None, r)]
+                    ]
+                    if state in (None, *shown)
+                ]
+                assert listed(world, reader, 100, state=state, release=release) == expected
+                assert expected or state == "unknown"
 
 
 def test_a_restricted_backport_changes_neither_order_nor_filters_for_those_who_cannot_see_it(world):

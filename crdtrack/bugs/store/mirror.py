@@ -184,7 +184,7 @@ def tracked_bugs(
     status: str | None,
     assignee: str | None,
     crd: str | None,
-    targets: Collection[BugTarget] | None = None,
+    targets: Collection[BugTarget] | None,
 ) -> list[MirroredBug]:
     """Those that have a link, are in an advisory, or were filed by us."""
     only = matching(bugs, status=status, assignee=assignee and assignee.casefold())
@@ -272,8 +272,10 @@ def linked_by_target(
     return found
 
 
-def targets_in_use(tx: Transaction, product: TrackerProduct) -> list[BugTarget]:
-    """A namesake of the product in another tracker may add to them."""
+def targets_in_use(tx: Transaction, product: TrackerProduct | None) -> list[BugTarget]:
+    """Those of the product's mirrored bugs, and of its namesake in another tracker."""
+    if product is None:
+        return []
     found = (_bug_target(product.tracker, aim) for aim in tx.scalars(_AIMS).all() if aim)
     return [each for each in found if each.filed_in == product]
 

@@ -1,32 +1,35 @@
 """Results, which are never stored: a build's entries, joined with their judgements."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Row, Select, and_, func, select, true
+from sqlalchemy import ColumnElement, Row, Select, Text, and_, cast, func, select, true
 
 from crdtrack.db.database import Transaction
 from crdtrack.db.statements import run, run_in_batches
 from crdtrack.db.tables.history import bases, builds, contents, entries, judgements
 from crdtrack.db.values import matching, on_subjects
 from crdtrack.history.store.builds import BuildFilter, newest_first
-from crdtrack.history.store.contents import FINDINGS, entry_of
+from crdtrack.history.store.contents import FINDINGS
 from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.causes import with_causes
 from crdtrack.model.history import (
     NOT_HELD,
     Basis,
     BuildResults,
+    InventoryEntry,
     JudgedInput,
     Purpose,
     Result,
     Subject,
 )
 from crdtrack.model.releases import Release
-from crdtrack.model.results import Judgement, Outcome
+from crdtrack.model.results import Judgement, Outcome, Variant
 
 _JUDGED = and_(
     *(judgements.c[name] == entries.c[name] for name in JudgedInput._fields),
@@ -34,17 +37,18 @@ _JUDGED = and_(
 )
 _MOST_BUILDS_AT_ONCE = 4096
 _BUILDS = select(*builds.c["id", "name", "version", "inventory_id", "ruleset_id"])
+_ENTRY = (
+    *entries.c["crd", "operator", "content", "file", "version", "purpose", "declared"],
+    *(cast(entries.c[name], Text).label(name) for name in ("feature_sets", "profiles")),
+)
+_JUDGEMENT = (*judgements.c["outcome", "complete"], cast(judgements.c.findings, Text))
+_RESULT = (*_ENTRY, *judgements.c[*Basis._fields], *_JUDGEMENT)
 
 
 def select_results(*columns: Any) -> Select[Any]:
     """Every build's results, to be narrowed. Read the rows with a `ResultReader`."""
     return (
-        select(
-            *columns,
-            *(column for column in entries.c if column.name not in ("id", "inventory_id")),
-            *judgements.c[*Basis._fields, "outcome", "complete", "findings"],
-            judgements.c.id.label("judgement_id"),
-        )
+        select(*columns, *_RESULT)
         .select_from(builds)
         .join(entries, entries.c.inventory_id == builds.c.inventory_id)
         .join(bases, bases.c.ruleset_id == builds.c.ruleset_id)
@@ -56,20 +60,33 @@ _OF_BUILDS = select_results(builds.c.id).order_by(entries.c.id)
 
 
 class ResultReader:
-    """Decodes each judgement once, however many rows repeat it."""
+    """Decodes each entry and each judgement once, however many rows repeat it."""
 
     def __init__(self) -> None:
-        self._judgements: dict[int, Judgement] = {}
+        self._entry, self._judgement = cache(_entry), cache(_judgement)
 
     def read(self, row: Row[Any]) -> Result:
-        if row.judgement_id not in self._judgements:
-            self._judgements[row.judgement_id] = Judgement(
-                Outcome(row.outcome),
-                with_causes(FINDINGS.load(row.findings), row.crd),
-                row.complete,
-            )
-        basis = Basis(row.check, row.check_version, row.behaviour, row.settings)
-        return Result(entry_of(row), basis, self._judgements[row.judgement_id])
+        values = row[-len(_RESULT) :]
+        entry, basis = self._entry(*values[: len(_ENTRY)]), values[len(_ENTRY) : -len(_JUDGEMENT)]
+        return Result(entry, Basis(*basis), self._judgement(entry.crd, *values[-len(_JUDGEMENT) :]))
+
+
+def _entry(*columns: Any) -> InventoryEntry:
+    crd, operator, content, file, version, purpose, declared, *places = columns
+    variant = _variant(*places)
+    return InventoryEntry(
+        crd, variant, operator, content, file, version, Purpose(purpose), declared
+    )
+
+
+@lru_cache(maxsize=1024)
+def _variant(feature_sets: str, profiles: str) -> Variant:
+    return Variant(tuple(json.loads(feature_sets)), tuple(json.loads(profiles)))
+
+
+def _judgement(crd: str, outcome: str, complete: bool, findings: str) -> Judgement:
+    found = () if findings == "[]" else with_causes(FINDINGS.load(json.loads(findings)), crd)
+    return Judgement(Outcome(outcome), found, complete)
 
 
 def load_results(
@@ -138,9 +155,9 @@ def _read_results(rows: Iterable[Row[Any]]) -> Mapping[int, BuildResults]:
     return results_by_build
 
 
-_RESULTS = select_results(builds.c.id, entries.c.id.label("entry_id")).order_by(
-    entries.c.id, judgements.c.id
-)
+_RESULTS = select_results(
+    builds.c.id, entries.c.id.label("entry_id"), judgements.c.id.label("judgement_id")
+).order_by(entries.c.id, judgements.c.id)
 
 
 @dataclass(frozen=True)
