@@ -80,8 +80,18 @@ def unlinked_in(service: Service, tx: Transaction, release: Release) -> list[Bug
 
 
 def proposed_in(service: Service, tx: Transaction, release: Release) -> list[Link]:
-    proposals = proposals_for(service, tx, unlinked_in(service, tx, release))
-    return [each.link(bug_id) for bug_id, its in proposals.items() for each in its]
+    return _proposed_by_release(service, tx, [release])[release]
+
+
+def _proposed_by_release(
+    service: Service, tx: Transaction, releases: Collection[Release]
+) -> dict[Release | None, list[Link]]:
+    targets = {bug: target_release(service, bug) for bug in unlinked_bugs(tx)}
+    bugs = {bug.id: bug for bug, target in targets.items() if target in releases}
+    found: dict[Release | None, list[Link]] = {release: [] for release in releases}
+    for bug_id, proposals in proposals_for(service, tx, bugs.values()).items():
+        found[targets[bugs[bug_id]]] += (each.link(bug_id) for each in proposals)
+    return found
 
 
 def proposals_for(
@@ -224,13 +234,14 @@ class _Drafter:
         self._stages = {
             i: service.stage(survivor(bug, self._bugs)) for i, bug in self._bugs.items()
         }
+        releases = {failure.release for failure in failures.values()}
         self._aims: dict[tuple[object, ...], bool] = {}
         self._choices = cache(
             lambda p: mirrored_product(tx, service.sites[p.tracker], p.name).choices
         )
         self._has_shipped = cache(partial(has_shipped, tx))
         self._losses = cache(partial(_losses, tx))
-        self._proposed = cache(partial(proposed_in, service, tx))
+        self._proposed = cache(partial(_proposed_by_release, service, tx, releases))
 
     def draft(self, failure_id: int, request: FilingRequest | None) -> Draft:
         """`request` is None when nobody asked."""
@@ -245,7 +256,7 @@ class _Drafter:
             objection = f"it is the same loss as failure {same}: file that one"
             return Draft(failure_id, objection=objection, is_needed=False)
         request = request or FilingRequest()
-        proposed = () if request.force else self._proposed(failure.release)
+        proposed = () if request.force else self._proposed()[failure.release]
         if objection := objection_to_doubling([Fault(*failure.subject)], proposed):
             # The schedule's is listed as held back, since it waits for a person.
             return Draft(failure_id, objection=objection, is_needed=not asked, can_be_forced=True)

@@ -1,14 +1,25 @@
 """What the tables are made of."""
 
 from datetime import UTC, datetime
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeVar
 
 from sqlalchemy import BigInteger, Column, DateTime, Dialect, Integer, MetaData, Text, TypeDecorator
 
 from crdtrack.model.bugs import BugId, from_sortable, sortable
 
+T = TypeVar("T")
 
-class Instant(TypeDecorator[datetime]):
+
+class _Recurring(TypeDecorator[T]):
+    """The same values are read again and again, and looking one up is quicker than decoding it."""
+
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Any:
+        decode = super().result_processor(dialect, coltype)
+        return decode and lru_cache(maxsize=8192)(decode)
+
+
+class Instant(_Recurring[datetime]):
     """UTC in the database, aware in Python: SQLite would drop the zone."""
 
     impl = DateTime
@@ -22,7 +33,7 @@ class Instant(TypeDecorator[datetime]):
         return datetime.combine(value, value.time(), UTC) if value else None
 
 
-class BugName(TypeDecorator[BugId]):
+class BugName(_Recurring[BugId]):
     """A bug's tracker and its number or key, as text that sorts as bugs do."""
 
     impl = Text

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from datetime import date
+from functools import cache
 from inspect import signature
-from typing import Annotated
+from typing import Annotated, Any
 
 from flask import Response, current_app, request
 from flask_openapi3.blueprint import APIBlueprint
@@ -58,11 +59,21 @@ class Input(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
+    @classmethod
+    def model_json_schema(cls, *args: Any, **options: Any) -> dict[str, Any]:
+        """flask-openapi3 asks for the plain one on every request, only to read it."""
+        return super().model_json_schema(*args, **options) if args or options else _schema_of(cls)
+
     @model_validator(mode="before")
     @classmethod
     def _no_body_is_an_empty_one(cls, given: object) -> object:
         """A body that is not JSON arrives as None too, and must not pass for an empty one."""
         return {} if given is None and not request.get_data() else given
+
+
+@cache
+def _schema_of(model: type[Input]) -> dict[str, Any]:
+    return model.model_json_schema(mode="validation")
 
 
 class PageQuery(Input):
