@@ -92,16 +92,28 @@ def refresh_advisory(service: Service, advisory: Advisory) -> None:
 def note_answer(
     service: Service, tx: Transaction, advisory_id: int, *, confirmed: bool = False
 ) -> Advisory:
-    """Store an advisory's report, and announce a change. `confirmed`: its bugs were just read.
-
-    The answer that an advisory is created with is no change, and nor is its being dropped.
-    """
+    """Store an advisory's report, and announce a change. `confirmed`: its bugs were just read."""
     advisory = load_advisory(tx, advisory_id)
     if advisory.state is AdvisoryState.SHIPPED:
         return advisory
-    evidence, last = gather_advisory_evidence(service, tx, advisory), advisory.answer
+    evidence = gather_advisory_evidence(service, tx, advisory)
+    return note_report(service, tx, evidence, report_on(evidence), confirmed=confirmed)
+
+
+def note_report(
+    service: Service,
+    tx: Transaction,
+    evidence: AdvisoryEvidence,
+    report: Report,
+    *,
+    confirmed: bool,
+) -> Advisory:
+    """`evidence` must come from this transaction.
+
+    The answer that an advisory is created with is no change, and nor is its being dropped.
+    """
+    advisory, last, build = evidence.advisory, evidence.advisory.answer, evidence.candidate
     _end_needless_attestations(tx, evidence)
-    report, build = report_on(evidence), evidence.candidate
     is_open = advisory.state is AdvisoryState.OPEN
     may_ship = is_open and confirmed and last.since and has_shipped(evidence)
     if may_ship and _has_a_record(tx, advisory, report):

@@ -262,26 +262,37 @@ def show_readiness(
     Otherwise the tracker's last reading tells whether it can be read.
     """
     with service.database.read() as tx:
-        found, mirrored_at, unattached = find_advisory(tx, advisory), None, []
-        is_record = found.state is AdvisoryState.SHIPPED and build is None
-        if is_record:
-            report = Report.model_validate(store.load_report(tx, found.id))
-        else:
-            evidence = gather_advisory_evidence(service, tx, found, build)
-            if not afresh:
-                failing = failing_trackers(tx, (site for site, _ in service.by_site(found.bugs)))
-                problem = next((each.problem for each in failing), None)
-            report = report_on(replace(evidence, problem=problem))
-            mirrored_at = None if afresh and not problem else evidence.mirrored_at
-            unattached = _unattached_bugs(service, tx, reader, found.release)
-        return ReadinessView(
-            **dict(as_seen_by(tx, reader, report)),
-            advisory=advisory_views(tx, [found])[0],
-            is_record=is_record,
-            tracker=trackers_named(service, found.release, found.bugs),
-            mirrored_at=mirrored_at,
-            unattached=unattached,
-        )
+        found = find_advisory(tx, advisory)
+        if found.state is AdvisoryState.SHIPPED and build is None:
+            record = Report.model_validate(store.load_report(tx, found.id))
+            return readiness_view(service, tx, reader, found, record, is_record=True)
+        evidence = gather_advisory_evidence(service, tx, found, build)
+        if not afresh:
+            failing = failing_trackers(tx, (site for site, _ in service.by_site(found.bugs)))
+            problem = next((each.problem for each in failing), None)
+        report = report_on(replace(evidence, problem=problem))
+        mirrored_at = None if afresh and not problem else evidence.mirrored_at
+        return readiness_view(service, tx, reader, found, report, mirrored_at)
+
+
+def readiness_view(
+    service: Service,
+    tx: Transaction,
+    reader: Actor,
+    advisory: Advisory,
+    report: Report,
+    mirrored_at: datetime | None = None,
+    *,
+    is_record: bool = False,
+) -> ReadinessView:
+    return ReadinessView(
+        **dict(as_seen_by(tx, reader, report)),
+        advisory=advisory_views(tx, [advisory])[0],
+        is_record=is_record,
+        tracker=trackers_named(service, advisory.release, advisory.bugs),
+        mirrored_at=mirrored_at,
+        unattached=[] if is_record else _unattached_bugs(service, tx, reader, advisory.release),
+    )
 
 
 def list_waivers(

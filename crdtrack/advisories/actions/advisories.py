@@ -6,8 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from crdtrack.access import audit
-from crdtrack.advisories.evidence import candidate_of, mirrored_as_of, named_build
-from crdtrack.advisories.jobs import note_answer, refresh_advisory
+from crdtrack.advisories.evidence import (
+    candidate_of,
+    gather_advisory_evidence,
+    mirrored_as_of,
+    named_build,
+)
+from crdtrack.advisories.jobs import note_answer, note_report, refresh_advisory
 from crdtrack.advisories.policy.values import Advisory, AdvisoryState, advisory_name, name_key
 from crdtrack.advisories.store import (
     list_advisories,
@@ -22,6 +27,8 @@ from crdtrack.advisories.views import (
     advisory_views,
     find_advisory,
     list_unattached,
+    readiness_view,
+    report_on,
     show_readiness,
 )
 from crdtrack.bugs.evidence import present_keys
@@ -185,7 +192,12 @@ def show_readiness_afresh(
             problem = str(error)
     if found.state is AdvisoryState.OPEN and not problem:
         with service.database.write() as tx:
-            note_answer(service, tx, found.id, confirmed=True)
+            if (found := load_advisory(tx, found.id)).state is AdvisoryState.OPEN:
+                evidence = gather_advisory_evidence(service, tx, found)
+                report = report_on(evidence)
+                found = note_report(service, tx, evidence, report, confirmed=True)
+                if build is None and found.state is AdvisoryState.OPEN:
+                    return readiness_view(service, tx, reader, found, report)
     return show_readiness(service, reader, str(found.id), build, afresh=True, problem=problem)
 
 
