@@ -368,9 +368,11 @@ def update_queue(
 
     run_in_batches(tx, drop, gone, read_at)
     fields = {bug.id: BUG.dump(bug) for bug in waiting}
-    known = {row.id: row.read_at for row in rows_with(tx, queued_bugs.c.id, fields)}
-    for bug_id in (bug_id for bug_id, at in known.items() if at <= read_at):
-        update_with(tx, queued_bugs.c.id, [bug_id], fields=fields[bug_id], read_at=read_at)
+    known = {row.id: row for row in rows_with(tx, queued_bugs.c.id, fields)}
+    older = [row for row in known.values() if row.read_at <= read_at]
+    update_with(tx, queued_bugs.c.id, (row.id for row in older), read_at=read_at)
+    for row in (row for row in older if row.fields != fields[row.id]):
+        update_with(tx, queued_bugs.c.id, [row.id], fields=fields[row.id])
     new = (bug_id for bug_id in fields if bug_id not in known)
     insert_rows(tx, queued_bugs, ({"id": i, "fields": fields[i], "read_at": read_at} for i in new))
 
