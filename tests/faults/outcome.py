@@ -15,7 +15,7 @@ IRREVOCABLE = ("bug", "comment", "webhook", "changed webhook")
 """The kinds of fact that catching up cannot take back."""
 
 _INCIDENTAL = re.compile(
-    r"127\.0\.0\.1:\d+|crdtrack-[a-z]+-[0-9a-f]{8,}|Bug #\d+|OCPBUGS-\d+|/failures/\d+"
+    r"127\.0\.0\.1:\d+|crdtrack-?[a-z]+-?[0-9a-f]{8,}|Bug #\d+|OCPBUGS-\d+|/failures/\d+"
 )
 
 

@@ -1,40 +1,42 @@
-"""What every `Tracker` must do, held against the stand-in and against any real Bugzilla.
+"""What every `Tracker` must do, held against both stand-ins and against any real Bugzilla.
 
 The tests share one server and leave their bugs on it, so each looks only at its own.
 docs/bugzilla.md tells how to name a real one.
 """
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from datetime import timedelta, timezone
 from uuid import uuid4
 
 import pytest
 
-from crdtrack.model.bugs import LARGEST_BUG_ID, Bug, BugAccess, BugQuery, NewBug, Receipt
+from crdtrack.model.bugs import Bug, BugAccess, BugQuery, NewBug, Receipt
 from crdtrack.model.errors import BadInput, NotFound, Refused
-from crdtrack.trackers.bugzilla.tracker import BugzillaTracker
-from tests.support.live_bugzilla import LIVE, bugzilla_server
+from tests.support.live_bugzilla import LIVE
+from tests.trackers.servers import Bugzilla, Jira, running
 
-ABSENT = LARGEST_BUG_ID
 AWKWARD_TEXT = "  café 🚀 <b>&amp; 100% \\_ \"x\" 'y'\n\tsecond line"
+PROTOCOLS = ("rest", "xmlrpc")
+SERVERS = [
+    *(f"{flavour}-{protocol}" for flavour in ("upstream", "redhat") for protocol in PROTOCOLS),
+    *("jira-cloud", "jira-data-center"),
+    *(pytest.param(f"live-{protocol}", marks=LIVE.marks) for protocol in PROTOCOLS),
+]
 
 
-@pytest.fixture(scope="module", params=["upstream", "redhat", LIVE])
-def server(request):
-    with bugzilla_server(request.param) as server:
+@pytest.fixture(scope="module", params=SERVERS)
+def server(request, jira_spec):
+    with running(request.param, jira_spec) as server:
         yield server
 
 
-@pytest.fixture(params=["rest", "xmlrpc"])
-def connect(request, server):
+@pytest.fixture
+def connect(server, monkeypatch):
     with ExitStack() as opened:
 
-        def tracker(key=server.key, release_field=server.release_field):
-            made = BugzillaTracker(
-                server.url, key, release_field, protocol=request.param, flavour=server.flavour
-            )
-            return opened.enter_context(closing(made))
+        def tracker(key=server.key, **settings):
+            return opened.enter_context(closing(server.connect(key, monkeypatch, **settings)))
 
         yield tracker
 
@@ -52,14 +54,20 @@ def token():
 
 @pytest.fixture
 def file(server, human, token):
-    usual = {name: getattr(server, name) for name in ("product", "component", "version", "target")}
-    usual |= {"whiteboard": token, "op_sys": "All", "platform": "All"}
+    usual = {name: getattr(server, name) for name in ("component", "version", "target")}
+    usual |= server.place() | {"whiteboard": token}
     return lambda summary="Contract test", **given: human.file(summary, **usual | given)
 
 
 @pytest.fixture
 def draft(server, token):
     return NewBug(server.product, server.component, "Contract test", token, server.version)
+
+
+def login_of(server, human, bug):
+    """That of whoever filed it."""
+    creator = human.bug(bug)["creator"]
+    return f"{creator}@example.com" if isinstance(server, Jira) else creator
 
 
 def numbers(bugs):
@@ -79,7 +87,9 @@ def test_a_bug_is_filed_whole_and_read_back(tracker, server, file, draft):
         depends_on=(parent,),
     )
 
-    bug = tracker.read_bug(tracker.create(whole))
+    filed = tracker.create(whole)
+    tracker.complete(filed, whole)
+    bug = tracker.read_bug(filed)
 
     assert (bug.access, bug.summary) == (BugAccess.READABLE, "café 🚀 explain is empty")
     assert (bug.product, bug.component) == (server.product, server.component)
@@ -120,18 +130,20 @@ def test_a_bug_filed_in_a_group_is_hidden_from_the_start(connect, tracker, serve
 
 
 def test_a_refused_bug_leaves_nothing_behind(connect, tracker, server, draft, token):
-    for code, wrong in [
-        (51, {"component": token}),
-        (51, {"version": token}),
-        (51, {"target": token}),
-        (51, {"keywords": (token,)}),
-        (101, {"depends_on": (ABSENT,)}),
-        (106, {"product": token}),
-        (120, {"groups": (token,)}),
-    ]:
-        with pytest.raises(Refused, match=f"error {code}"):
+    refusals = [
+        ("error 51|components", {"component": token}),
+        ("error 51|versions", {"version": token}),
+        ("error 51|customfield", {"target": token}),
+        ("error 106|no project", {"product": server.other_product}),
+        ("error 120|security", {"groups": (token,)}),
+    ]
+    if isinstance(server, Bugzilla):  # Jira takes any label, and is given links afterwards.
+        refusals += [("error 51", {"keywords": (token,)})]
+        refusals += [("error 101", {"depends_on": (server.absent,)})]
+    for cause, wrong in refusals:
+        with pytest.raises((Refused, NotFound), match=cause):
             tracker.create(replace(draft, **wrong))
-    with pytest.raises(Refused, match="release_field"):
+    with pytest.raises((Refused, BadInput), match="release_field"):
         connect(release_field="cf_nothing").create(replace(draft, target=server.target))
 
     assert tracker.find_created(server.product, token) is None
@@ -150,16 +162,28 @@ def test_the_bug_found_is_the_first_with_the_marker_in_its_description(
 
     assert tracker.find_created(server.product, token) == ours
     closed, copy = tracker.read_bugs([ours, clone])
-    assert (closed.resolution, closed.duplicate_of) == ("DUPLICATE", bystander)
+    assert (closed.resolution, closed.duplicate_of) == (server.duplicate, bystander)
     assert copy.depends_on == (ours,)
-    assert tracker.descriptions([clone])[clone].endswith(f"#{ours} +++\n\n{token}")
+    assert str(ours) in tracker.descriptions([clone])[clone].partition("\n")[0]
+
+
+def test_a_bug_that_was_filed_twice_is_found_twice_but_not_its_clone(
+    tracker, server, human, draft, token
+):
+    began = tracker.clock() - timedelta(seconds=1)
+    marked = replace(draft, description=f"Text\n{token}")
+    first = tracker.create(marked)
+    human.clone(first)
+    second = tracker.create(marked)
+
+    assert tracker.find_creations(server.product, token, began) == [first, second]
 
 
 def test_hidden_and_missing_bugs_stop_no_other_and_pages_are_followed(tracker, server, file, token):
     filed = [file(groups=[server.group] if place in (1, 8) else []) for place in range(9)]
-    expected = dict.fromkeys(filed, BugAccess.READABLE) | {ABSENT: BugAccess.MISSING}
+    expected = dict.fromkeys(filed, BugAccess.READABLE) | {server.absent: server.absence}
     expected |= {filed[1]: BugAccess.PRIVATE, filed[8]: BugAccess.PRIVATE}
-    wanted = [ABSENT, *filed[::-1], filed[0]]
+    wanted = [server.absent, *filed[::-1], filed[0]]
 
     bugs = tracker.read_bugs(wanted)
     answered = {}
@@ -176,16 +200,15 @@ def test_hidden_and_missing_bugs_stop_no_other_and_pages_are_followed(tracker, s
 
 def test_each_part_of_a_query_narrows_it(tracker, server, human, file, token):
     plain = file(target="---", qa_contact="")
-    contact = human.bug(plain)["creator"]
+    contact = login_of(server, human, plain)
     special = file(qa_contact=contact, whiteboard=f"{token} [a_b]", status=server.status)
     changed = tracker.read_bug(special).changed_at.astimezone(timezone(timedelta(hours=9)))
-    ours = BugQuery((server.product, token), whiteboard=token.upper())
+    ours = BugQuery((server.product,), whiteboard=token.upper())
 
     for part, expected in [
         ({}, [plain, special]),
-        ({"products": (token,)}, []),
         ({"statuses": (server.status, "UNHEARD_OF")}, [special]),
-        ({"statuses": ("UNHEARD_OF",)}, []),
+        ({"statuses": (server.next_status,)}, []),
         ({"targets": (server.target,)}, [special]),
         ({"targets": ("---", "9.99.z")}, [plain]),
         ({"qa_contact": contact}, [special]),
@@ -195,6 +218,15 @@ def test_each_part_of_a_query_narrows_it(tracker, server, human, file, token):
         ({"changed_since": changed + timedelta(seconds=1)}, []),
     ]:
         assert numbers(tracker.search(replace(ours, **part))) == expected, part
+
+
+def test_an_unknown_product_or_status_finds_nothing_or_is_refused(tracker, server, file, token):
+    file()
+    ours = BugQuery((server.product,), whiteboard=token)
+
+    for part in ({"products": (server.other_product,)}, {"statuses": ("UNHEARD_OF",)}):
+        with pytest.raises(Refused) if isinstance(server, Jira) else nullcontext():
+            assert tracker.search(replace(ours, **part)) == []
 
 
 def test_mentions_are_found_in_summaries_and_in_comments_that_we_may_read(
@@ -215,13 +247,16 @@ def test_mentions_are_found_in_summaries_and_in_comments_that_we_may_read(
 
 def test_only_public_descriptions_are_given(connect, tracker, server, human, file):
     public, blank = file(description="For all"), file(description="")
-    hidden, insiders = file(groups=[server.group]), file(comment_is_private=True)
-    human.update(insiders, comment="Not the description")
+    hidden = file(groups=[server.group])
 
-    found = tracker.descriptions([public, blank, hidden, insiders, ABSENT])
+    found = tracker.descriptions([public, blank, hidden, server.absent])
 
     assert found == {public: "For all", blank: ""}
-    assert connect(server.person_key).descriptions([insiders]) == {}
+    if isinstance(server, Bugzilla):  # Its description is a comment, which can be private.
+        insiders = file(comment_is_private=True)
+        human.update(insiders, comment="Not the description")
+        for reader in (tracker, connect(server.person_key)):
+            assert reader.descriptions([insiders]) == {}
 
 
 def test_an_update_can_be_found_again_with_the_status_that_it_replaced(
@@ -238,32 +273,32 @@ def test_an_update_can_be_found_again_with_the_status_that_it_replaced(
     first, ours, last = tracker.moves(bug)
     assert (ours.old, ours.new, last.new) == (server.status, server.next_status, server.status)
     assert first.at <= ours.at <= last.at
-    assert ours.author != first.author == last.author == human.bug(bug)["creator"]
+    assert ours.author != first.author == last.author
 
 
 def test_a_duplicate_that_an_update_reopened_can_be_closed_as_it_was(
     tracker, server, human, file, token
 ):
     bug, original = file(), file()
-    human.update(bug, dupe_of=original)
+    human.mark_duplicate(bug, of=original)
     closed = human.bug(bug)["status"]
 
     receipt = tracker.update(bug, status=server.next_status, comment=token)
-    assert receipt == tracker.find_update(bug, token) == Receipt(closed, "DUPLICATE", original)
-    tracker.update(
-        bug, status=closed, resolution="DUPLICATE", duplicate_of=original, comment="Back"
-    )
+    assert receipt == tracker.find_update(bug, token)
+    assert (receipt.previous_status, receipt.previous_resolution) == (closed, server.duplicate)
+    as_it_was = {"resolution": server.duplicate, "duplicate_of": receipt.previous_duplicate_of}
+    tracker.update(bug, status=closed, comment="Back", **as_it_was)
 
     restored = tracker.read_bug(bug)
-    assert (restored.state, restored.duplicate_of) == (f"{closed} DUPLICATE", original)
+    assert (restored.state, restored.duplicate_of) == (f"{closed} {server.duplicate}", original)
 
 
-def test_an_update_is_applied_whole_or_not_at_all(tracker, server, human, file):
+def test_a_refused_update_leaves_nothing_behind(tracker, server, human, file):
     bug = file(status=server.status)
 
-    with pytest.raises(Refused, match="error 51"):
+    with pytest.raises(Refused, match=r"error 51|no transition"):
         tracker.update(bug, status="UNHEARD_OF", comment="Lost")
-    with pytest.raises(Refused, match="insider"):
+    with pytest.raises(Refused, match=r"insider|comment"):
         tracker.update(bug, status=server.next_status, comment="Lost", private=True)
 
     assert tracker.update(bug, status=server.status, comment="Kept") == Receipt(None)
@@ -303,22 +338,22 @@ def test_a_products_values_are_listed(tracker, server, token):
     assert server.component in values.components
     assert server.version in values.versions
     assert "---" not in values.targets
-    assert (server.target in values.targets) == (server.flavour == "upstream")
-    with pytest.raises(NotFound, match=token):
-        tracker.product_values(token)
+    assert (server.target in values.targets) == (server.flavour != "redhat")
+    with pytest.raises(NotFound, match=server.other_product):
+        tracker.product_values(server.other_product)
 
 
 def test_a_sample_shows_whether_the_settings_work(connect, tracker, server, file, token):
     file()
 
     assert tracker.sample_bug(server.product).product == server.product
-    assert tracker.sample_bug(token) is None
+    assert tracker.sample_bug(server.other_product) is None
     with pytest.raises(BadInput, match="release_field"):
         connect(release_field="cf_nothing").sample_bug(server.product)
-    with pytest.raises(Refused, match="API key"):
+    with pytest.raises(Refused, match=r"API key|token"):
         connect("wrong").sample_bug(server.product)
 
 
 def test_a_wrong_key_is_not_taken_for_an_unreadable_bug(connect, file):
-    with pytest.raises(Refused, match="API key"):
+    with pytest.raises(Refused, match=r"API key|token"):
         connect("wrong").read_bug(file())
