@@ -89,10 +89,17 @@ groups:
           summary: "Calls to Bugzilla keep failing: {{ $labels.kind }}."
           description: Run crdtrack doctor.
 
+      - alert: CrdtrackJiraErrors
+        expr: max by (kind) (increase(crdtrack_jira_errors_total[30m])) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: "Calls to Jira keep failing: {{ $labels.kind }}."
+          description: Run crdtrack doctor.
+
       - alert: CrdtrackMirrorOld
-        expr: max(crdtrack_bugzilla_mirror_age_seconds) > 3600
+        expr: max(crdtrack_bugzilla_mirror_age_seconds) > 3600 or max(crdtrack_jira_mirror_age_seconds) > 3600
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: Bugzilla has not been read for an hour.
+          summary: A tracker has not been read for an hour.
           description: Run crdtrack doctor, and check that a worker is running.

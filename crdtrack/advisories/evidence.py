@@ -46,7 +46,7 @@ from crdtrack.history.store.builds import builds_by_id, list_builds
 from crdtrack.history.store.changelogs import load_changelogs
 from crdtrack.history.store.failures import failure_states
 from crdtrack.history.store.results import crd_owners, outcomes_in
-from crdtrack.model.bugs import Bug, BugAccess, BugId, Link, MirroredBug
+from crdtrack.model.bugs import BUGZILLA, Bug, BugAccess, BugId, Link, MirroredBug
 from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import NotFound
 from crdtrack.model.history import COMPATIBILITY, FIDELITY, PRESENCE, Failure, FailureState
@@ -88,6 +88,7 @@ def gather_advisory_evidence(
     subjects |= set(map(subject_of, links))
     history = release_history(service, tx, release, subjects)
     mirrored_at = mirrored_as_of(service, tx, release, mirrored)
+    product = service.config.products.get(release.product)
     return AdvisoryEvidence(
         advisory=advisory,
         history=history,
@@ -100,6 +101,7 @@ def gather_advisory_evidence(
         pinned=bool(build or advisory.pinned_id),
         replacement=_replacement(service, tx, candidate) if is_pinned and candidate else None,
         clusters=clusters,
+        tracker_name=product.tracker if product else BUGZILLA,
         tracker=trackers_named(service, release, mirrored),
         mirrored_at=mirrored_at,
         mirror_is_stale=bool(bugs and mirrored_at and is_overdue(mirrored_at, now, limit)),

@@ -25,7 +25,7 @@ force_option = click.option(
     "--force", is_flag=True, help="File although an unlinked bug may be about the same fault."
 )
 approve_option = click.option(
-    "--approve", is_flag=True, help="Write this one although bugzilla.write is off."
+    "--approve", is_flag=True, help="Write this one although writing is off."
 )
 Command = Callable[..., None]
 

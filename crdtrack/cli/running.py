@@ -26,7 +26,7 @@ _LOG_LINE = "%(asctime)s %(levelname)s [%(process)d] %(message)s"
 def sync(output: str) -> None:
     """Run every scheduled job once.
 
-    Exits 2 if a stream, a build, Bugzilla or a webhook had a problem. The rest still ran.
+    Exits 2 if a stream, a build, a tracker or a webhook had a problem. The rest still ran.
     """
     tally = _sync_there() if remote() else _sync_here()
     show(tally, output, _say_tally)
@@ -143,7 +143,7 @@ def _say_tally(tally: Tally) -> None:
 @click.option("--bugzilla-only", is_flag=True, help="Run only the Bugzilla stand-in, empty.")
 @click.option("--jira-only", is_flag=True, help="Run only the Jira stand-in, empty.")
 def demo(port: int | None, once: bool, bugzilla_only: bool, jira_only: bool) -> None:
-    """Play four bugs from detection to erratum on samples, then serve the pages.
+    """Play five bugs from detection to erratum on samples, then serve the pages.
 
     It needs no config and no network, and keeps nothing.
     """

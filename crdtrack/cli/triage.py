@@ -97,8 +97,7 @@ def _say_queue(command: str, view: Queue) -> None:
                 _say_bug(bug)
             say()
     if view.mistyped_tokens:
-        places = sorted({each.link_field for each in view.mistyped_tokens})
-        say(f"Mistyped {' and '.join(places)} tokens")
+        say("Mistyped tokens")
         for each in view.mistyped_tokens:
             say(f"  {each.bug}  {each.problem}")
         say()

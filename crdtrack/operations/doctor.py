@@ -217,7 +217,8 @@ def _tracker(config: Config, site: Site) -> Remarks:
         yield Health.MEND, f"no bug of {product} can be verified; name it in `{site.name}.products`"
     if settings.api_key() is None:
         health = Health.MEND if settings.write else Health.NOTE
-        yield health, "there is no API key, so only public bugs can be read, and none written"
+        lack = f"there is no API key in {settings.key_variable}"
+        yield health, f"{lack}, so only public bugs can be read, and none written"
     with closing(site.connect(time.sleep)) as tracker:
         for name in site.products:
             if tracker.sample_bug(name):

@@ -39,7 +39,7 @@ class Events(Page):
 class DeliveryView(View):
     id: int
     uid: str = Field(description="The `webhook-id`.")
-    type: MessageType
+    type: str = Field(description="That of its event, or a write such as `jira.update`.")
     destination: str
     event: int | None
     bug: BugId | None = Field(description="For a write to the tracker.")
@@ -126,10 +126,14 @@ def list_deliveries(
 
 
 def delivery_views(deliveries: Sequence[Delivery]) -> list[DeliveryView]:
-    return [
-        DeliveryView.model_validate(vars(each) | ({"due_at": None} if each.done_at else {}))
-        for each in deliveries
-    ]
+    def view(each: Delivery) -> DeliveryView:
+        # A write is stored under one type, whichever tracker it is for.
+        write = f"{each.destination}.{each.type.partition('.')[2]}"
+        kind = write if each.type.is_write else each.type.value
+        due_at = None if each.done_at else each.due_at
+        return DeliveryView.model_validate(vars(each) | {"type": kind, "due_at": due_at})
+
+    return list(map(view, deliveries))
 
 
 def list_destinations(service: Service, reader: Actor) -> Destinations:

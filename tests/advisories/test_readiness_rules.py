@@ -168,6 +168,10 @@ CASES = {
     ),
     "withheld link": (with_bugs(bug(withholders=[2])), "unknown link_withheld"),
     "bugzilla down": (with_bugs(bug("ON_QA"), problem="503"), "unknown bugzilla_unreadable"),
+    "jira down": (
+        with_bugs(bug("ON_QA"), problem="503", tracker_name="jira"),
+        "unknown jira_unreadable",
+    ),
     "old mirror": (with_bugs(mirror_is_stale=True, mirrored_at=day(1)), "unknown mirror_stale"),
     "jira issue": (shipment(issues=("OCPBUGS-1",)), "unknown jira_issue"),
     "next release verified": (with_bugs(backport(bug(number=2))), "ready"),

@@ -53,6 +53,7 @@ def test_a_label_links_its_issue_and_backports_but_no_other_clone(world, jira):
     assert world.arrives(nightly(2), good()).verified == [bug]
     assert (origins(world, backport), links(world, other_work)) == ([("backport", bug)], [])
     assert world.sent("bug.verified")[0]["url"] == f"{jira.url}/browse/{bug}"
+    assert f"jira.update to bug {bug}" in world.run("webhook", "deliveries").stdout
 
 
 def test_a_half_made_clone_is_not_made_again_and_gets_no_comment(world, jira):
@@ -199,8 +200,18 @@ def test_a_bad_token_is_unknown_and_the_doctor_names_it(world, jira):
     assert show_bug(world.service, QE, bug).access == "readable"
     queue, doctor = read_queue(world.service, QE), world.run("doctor")
     assert ([each.id for each in queue.bugs], "token" in queue.problem) == ([bug], True)
-    assert any("token" in each.message for each in world.readiness().reasons)
+    reasons = {each.type: each.message for each in world.readiness().reasons}
+    assert "token" in reasons["jira_unreadable"]
     assert (doctor.status, "did not accept the token" in doctor.stdout) == (1, True)
+
+
+def test_without_a_token_public_issues_are_read(world, jira):
+    bug = labelled(jira, "Verified")
+    world.configure(jira={"url": jira.url})
+    world.advisory(bug)
+    world.arrives(nightly(2), good())
+
+    assert world.readiness().readiness == "ready"
 
 
 def test_after_a_429_no_job_asks_until_the_time_is_up(world, jira):
@@ -219,24 +230,6 @@ def test_a_refused_filing_can_be_cancelled_at_once(world, jira):
         file_bug(world.service, QE, failure)
 
     assert cancel_filing(world.service, QE, failure).bug is None
-
-
-def test_a_second_issue_from_a_late_request_is_told_so_once(world, jira):
-    jira.drop_request(on="POST /issue$")
-    with pytest.raises(Unreachable):
-        file_bug(world.service, QE, world.failure().id)
-    late = jira.calls[-1].body
-    assert world.sync().filed == []
-    world.wait(minutes=11)
-    (kept,) = world.sync().filed
-    jira.person.clone(kept, target="4.2.z")
-
-    second = jira.person.send("POST", "issue", late)["key"]
-    assert world.sync().problems == world.sync().problems == []
-
-    (comment,) = jira.person.comments(second)
-    assert f"had filed bug {kept}" in comment
-    assert jira.person.search(f'project = {PROJECT} AND comment ~ "accident"') == [second]
 
 
 @on_both

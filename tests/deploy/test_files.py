@@ -15,6 +15,7 @@ from crdtrack.service import load_config
 from crdtrack.web.app import create_app
 from tests.conftest import ROOT
 from tests.support.dockerfile import default_command, setting
+from tests.support.world import stream
 
 DEPLOY = ROOT / "deploy"
 TEXT = "\n".join(path.read_text() for path in sorted(DEPLOY.rglob("*.yaml")))
@@ -88,6 +89,10 @@ def test_probes_pass_without_a_token(world):
 
 
 def test_alerts_and_the_manual_name_the_real_metrics_and_labels(world):
+    jira = {"url": world.proxy.url, "products": {"cnv": "CNV"}}
+    world.configure(
+        jira=jira, streams=[*world.settings["streams"], stream("ci", "2.4", product="cnv")]
+    )
     families = gather_metrics(world.service)
     labels = {each.name: set(each.labels) for family in families for each in family.samples}
     (group,) = yaml.safe_load((DEPLOY / "alerts.yaml").read_text())["groups"]

@@ -63,7 +63,7 @@ def bug_reasons(evidence: AdvisoryEvidence) -> Iterator[Reason]:
         )
     if evidence.problem:
         yield Reason(
-            ReasonType.BUGZILLA_UNREADABLE,
+            ReasonType(f"{evidence.tracker_name}_unreadable"),
             UNKNOWN,
             f"{evidence.tracker} cannot be read: {evidence.problem}.",
             f"Run crdtrack doctor, and ask again when {evidence.tracker} answers.",
@@ -269,7 +269,7 @@ def _unreadable(
     bug = entry.bug
     role = f", which backport {backport.id} may wait for," if backport else ""
     message = f"Bug {bug.id}{role} cannot be read: it is {bug.access}."
-    step = f"Check its number, and that {evidence.tracker} shows it to crdtrack's account."
+    step = f"Check its number or key, and that {evidence.tracker} shows it to crdtrack's account."
     remedy = Remedy.ATTEST if bug.access is BugAccess.PRIVATE else None
     if remedy:
         attest = command(evidence, "attest", bug.id, "--reason", "TEXT")

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from crdtrack.backports.policy import ReleaseStanding
 from crdtrack.bugs.policy.outcomes import PresentPaths
 from crdtrack.history.policy.regressions import ReleaseHistory
-from crdtrack.model.bugs import Bug, BugId, Link, Stage
+from crdtrack.model.bugs import BUGZILLA, Bug, BugId, Link, Stage
 from crdtrack.model.builds import Build
 from crdtrack.model.errors import BadInput
 from crdtrack.model.history import COMPATIBILITY, Subject
@@ -180,6 +180,7 @@ class ReasonType(StrEnum):
     CANNOT_BE_INSTALLED = "cannot_be_installed"
     ADVISORY_DROPPED = "advisory_dropped"
     BUGZILLA_UNREADABLE = "bugzilla_unreadable"
+    JIRA_UNREADABLE = "jira_unreadable"
     MIRROR_STALE = "mirror_stale"
     BUG_UNREADABLE = "bug_unreadable"
     LINK_WITHHELD = "link_withheld"
@@ -345,6 +346,8 @@ class AdvisoryEvidence:
     """The image that a pinned candidate's name has moved to."""
     clusters: Sequence[Build] = ()
     """Clusters that run the candidate. Only they can show what it installs."""
+    tracker_name: str = BUGZILLA
+    """That of its product's tracker."""
     tracker: str = "Bugzilla"
     """The name of the tracker of its bugs, for messages."""
     problem: str | None = None

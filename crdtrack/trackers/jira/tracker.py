@@ -331,12 +331,11 @@ class JiraTracker:
             "issueTypes",
             lambda each: (each["name"], str(each["id"])),
         )
-        try:
-            found = next((number for each, number in listed if is_same(name, each)), None)
-        except Refusal:
-            found = None
+        found = None
+        if self._connection.account:  # Raises if the token is at fault.
+            with suppress(Refusal):
+                found = next((number for each, number in listed if is_same(name, each)), None)
         if found is None:
-            _ = self._connection.account  # Raises if the token is at fault.
             raise NotFound(
                 f"Jira has no project {project} in which crdtrack's account may file a {name}"
             )

@@ -52,7 +52,7 @@ def unlinked_standing(*, has_proposals: bool) -> Standing:
 
 
 def mistyped_standing(link_field: str) -> Standing:
-    reason = f"Its {link_field} has a mistyped token."
+    reason = f"A token in its {link_field} is mistyped."
     return Standing(Group.NEEDS_PERSON, reason, "Correct the token.")
 
 
