@@ -53,6 +53,12 @@ bugzilla:
   #: actions: [verify, notify]  # also: file, send_back
   #: components: [OLM]  # write to these only
 
+# In place of Bugzilla, or beside it for the products named here. The token is in CRDTRACK_JIRA_TOKEN.
+#: jira:
+#:   url: http://127.0.0.1:8082
+#:   products: {cnv: CNV}  # alone, it needs only `project: OCPBUGS`
+#:   write: false  # and on Cloud, `user`: the address of the token's account
+
 # The last day on which a release needs backports.
 #: backports:
 #:   end_of_life: {"4.1": 2020-05-05}
