@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Row, Select, case, delete, exists, func, select, update
 
@@ -154,6 +154,28 @@ def _narrowed(
         listing = select(advisory_bugs.c.advisory_id).filter_by(bug_id=bug)
         query = query.where(advisories.c.id.in_(listing))
     return query
+
+
+def names_by_id(tx: Transaction, ids: Iterable[int]) -> dict[int, str]:
+    named = select(advisories.c.id, advisories.c.name).where(advisories.c.id.in_(set(ids)))
+    return {row.id: row.name for row in tx.execute(named)}
+
+
+class WaivedFailure(NamedTuple):
+    id: int
+    release: Release
+    subject: Subject
+    reason: str
+
+
+def waived_failures(tx: Transaction, waiver_ids: Iterable[int]) -> dict[int, WaivedFailure]:
+    """By the id of each waiver."""
+    its = failures.c["product", "release", "crd", "check"]
+    query = select(*waivers.c["id", "failure_id", "reason"], *its).join_from(waivers, failures)
+    return {
+        r.id: WaivedFailure(r.failure_id, release_of(r), Subject(r.crd, r.check), r.reason)
+        for r in tx.execute(query.where(waivers.c.id.in_(set(waiver_ids))))
+    }
 
 
 def recent_names(tx: Transaction) -> list[str]:

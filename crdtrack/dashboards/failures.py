@@ -1,8 +1,8 @@
 """Failures with their bugs and waivers: in full, and in brief for lists."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Set
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from functools import cache, partial
@@ -17,13 +17,14 @@ from crdtrack.db.database import Transaction
 from crdtrack.history.evidence import find_failure, stream_histories, stream_waivers
 from crdtrack.history.policy.builds import doubts
 from crdtrack.history.store import failures as failure_store
-from crdtrack.history.store.failures import FailureFilter
+from crdtrack.history.store.failures import FailureFilter, FailurePlace
 from crdtrack.history.views.changes import StreamFailureView, changes_in, stream_failure_view
 from crdtrack.model.bugs import BugId
 from crdtrack.model.builds import Freshness
+from crdtrack.model.causes import by_cause
 from crdtrack.model.history import Failure, FailureState, StreamFailure, Subject, key_of
 from crdtrack.model.people import Actor
-from crdtrack.model.results import Finding
+from crdtrack.model.results import Finding, Harm
 from crdtrack.service import Service
 from crdtrack.service.views import Page, View, one_more, paged
 
@@ -35,6 +36,7 @@ class DatedFinding(Finding):
     """A finding, with the build since which the failure has had it."""
 
     first_bad: str
+    first_bad_id: int
     first_bad_at: datetime
 
 
@@ -50,6 +52,7 @@ class FailureView(View):
     regression: bool
     waived_until: datetime | None
     bugs: list[BugId]
+    needs_bug: bool = Field(description="It is open, and has no bug that is not closed.")
     streams: dict[str, StreamFailureView]
     findings: tuple[DatedFinding, ...]
 
@@ -82,7 +85,7 @@ def list_failures(
             regression=regression,
         )
         stored = failure_store.list_failures(tx, only, after, one_more(limit))
-        found = _failure_views(service, tx, stored, COMMITS_IN_A_LIST)
+        found = _failure_views(service, reader, tx, stored, COMMITS_IN_A_LIST)
         releases = [only.release] if only.release else service.config.releases
         stale = [
             each.stream.name
@@ -95,18 +98,19 @@ def list_failures(
 
 def show_failure(service: Service, reader: Actor, failure_id: int) -> FailureView:
     with service.database.read() as tx:
-        return _failure_views(service, tx, {failure_id: find_failure(tx, failure_id)}, None)[0]
+        found = {failure_id: find_failure(tx, failure_id)}
+        return _failure_views(service, reader, tx, found, None)[0]
 
 
 def bugs_of_failures(
-    service: Service, tx: Transaction, failures: Mapping[int, Failure]
+    service: Service, tx: Transaction, failures: Mapping[int, Failure | FailurePlace]
 ) -> dict[int, list[BugId]]:
     """For each, the bugs that are linked to its CRD and check and may be for its release."""
     linked = linked_by_target(tx, {each.subject for each in failures.values()})
 
     may_be_for = cache(service.config.may_be_for)
 
-    def bugs_of(failure: Failure) -> list[BugId]:
+    def bugs_of(failure: Failure | FailurePlace) -> list[BugId]:
         by_aim = linked[failure.subject]
         return sorted(
             {i for aim in by_aim if may_be_for(aim, failure.release) for i in by_aim[aim]}
@@ -120,15 +124,21 @@ def _dated(failure: Failure) -> tuple[DatedFinding, ...]:
     since = failure.first_bad
     began = ((each, failure.gained_in.get(key_of(each), since)) for each in failure.findings)
     return tuple(
-        DatedFinding(**vars(each), first_bad=build.name, first_bad_at=build.built_at)
+        DatedFinding(
+            **vars(each), first_bad=build.name, first_bad_id=build.id, first_bad_at=build.built_at
+        )
         for each, build in sorted(began, key=lambda pair: pair[1].built_at, reverse=True)
     )
 
 
 def _failure_views(
-    service: Service, tx: Transaction, failures: Mapping[int, Failure], most_commits: int | None
+    service: Service,
+    reader: Actor,
+    tx: Transaction,
+    failures: Mapping[int, Failure],
+    most_commits: int | None,
 ) -> list[FailureView]:
-    bugs, waived = bugs_of_failures(service, tx, failures), waived_until(service, tx, failures)
+    bugs, waived = _bug_briefs(service, reader, tx, failures), waived_until(service, tx, failures)
     spans = {
         (s.last_good, s.first_bad) for f in failures.values() for s in f.streams if s.last_good
     }
@@ -150,7 +160,8 @@ def _failure_views(
             state=failure.state,
             regression=failure.is_regression,
             waived_until=waived.get(failure_id),
-            bugs=bugs[failure_id],
+            bugs=[bug.id for bug in bugs[failure_id]],
+            needs_bug=failure.state is FailureState.OPEN and _are_all_closed(bugs[failure_id]),
             streams={s.stream: in_stream(failure, s) for s in failure.streams},
             findings=_dated(failure),
         )
@@ -166,12 +177,20 @@ class Selection(StrEnum):
     GONE = "gone"
     ALL = "all"
 
+    def takes(self, state: FailureState, regression: bool) -> bool:
+        only = self.narrow(FailureFilter())
+        return only.state in (None, state) and only.regression in (None, regression)
 
-_STATES = {
-    Selection.FIXED: FailureState.FIXED,
-    Selection.GONE: FailureState.GONE,
-    Selection.ALL: None,
-}
+    def narrow(self, only: FailureFilter) -> FailureFilter:
+        """Which failures lack a bug is not stored, so for that this gives all open ones."""
+        match self:
+            case Selection.ALL:
+                return only
+            case Selection.REGRESSIONS:
+                return replace(only, state=FailureState.OPEN, regression=True)
+            case Selection.WITHOUT_BUG:
+                return replace(only, state=FailureState.OPEN)
+        return replace(only, state=FailureState(self))
 
 
 class FailureBrief(View):
@@ -186,13 +205,17 @@ class FailureBrief(View):
     first_bad: str = Field(description="The earliest, among the streams in this state.")
     first_bad_id: int
     since: datetime = Field(description="When that was built.")
+    findings: int
+    causes: int = Field(description="How many changes those findings come down to.")
+    harm: Harm | None = Field(description="Of the most urgent cause.")
     waived_until: datetime | None
     bugs: list[BugBrief]
     needs_bug: bool = Field(description="It is open, and has no bug that is not closed.")
 
 
-class FailureBriefs(Page):
+class FailureBriefs(View):
     failures: list[FailureBrief]
+    counts: dict[Selection, int] = Field(description="Of the whole list.")
 
 
 def list_briefs(
@@ -203,42 +226,36 @@ def list_briefs(
     release: str | None = None,
     operator: str | None = None,
     check: str | None = None,
-    after: int = 0,
+    skip: int = 0,
     limit: int = 100,
 ) -> FailureBriefs:
-    """With no release named, of those in the config."""
-    sifting = show is Selection.WITHOUT_BUG
-    only = FailureFilter(
-        operator=operator,
-        check=check,
-        state=_STATES.get(show, FailureState.OPEN),
-        regression=True if show is Selection.REGRESSIONS else None,
-    )
+    """The most urgent first. With no release named, of those in the config."""
+    only = FailureFilter(operator=operator, check=check)
     with service.database.read() as tx:
         releases = {service.release(tx, release)} if release else service.config.releases
-        most = None if sifting else one_more(limit)
-        found = briefs(
-            service,
-            reader,
-            tx,
-            failure_store.list_failures(tx, only, after, most, releases=releases),
-        )
-    kept = [each for each in found if each.needs_bug or not sifting]
-    failures, cursor = paged(kept, limit, lambda failure: failure.id)
-    return FailureBriefs(failures=list(failures), next=cursor)
+        most_urgent = partial(failure_store.most_urgent, tx, releases=releases)
+        linked = _bug_briefs(service, reader, tx, most_urgent(Selection.OPEN.narrow(only)))
+        without_bug = [key for key, bugs in linked.items() if _are_all_closed(bugs)]
+        if show is Selection.WITHOUT_BUG:
+            ids = without_bug[skip : skip + limit]
+        else:
+            ids = list(most_urgent(show.narrow(only), limit, skip=skip))
+        failures = briefs_in_order(service, reader, tx, ids)
+        stored = failure_store.count_failures(tx, only, releases)
+    counts = {each: sum(n for kind, n in stored.items() if each.takes(*kind)) for each in Selection}
+    counts[Selection.WITHOUT_BUG] = len(without_bug)
+    return FailureBriefs(failures=failures, counts=counts)
 
 
 def briefs(
     service: Service, reader: Actor, tx: Transaction, failures: Mapping[int, Failure]
 ) -> list[FailureBrief]:
-    linked = bugs_of_failures(service, tx, failures)
+    linked = _bug_briefs(service, reader, tx, failures)
     waived = waived_until(service, tx, failures)
-    mirrored = load_bugs(tx, set().union(*linked.values()))
 
     def brief(failure_id: int, failure: Failure) -> FailureBrief:
-        bugs = [bug_brief(service, reader, mirrored[each].bug) for each in linked[failure_id]]
-        first = failure.first_bad
-        is_in_hand = not all(bug.stage and bug.stage.is_closed for bug in bugs)
+        bugs, first = linked[failure_id], failure.first_bad
+        causes = by_cause(failure.findings)
         return FailureBrief(
             id=failure_id,
             product=failure.release.product,
@@ -251,12 +268,35 @@ def briefs(
             first_bad=first.name,
             first_bad_id=first.id,
             since=first.built_at,
+            findings=len(failure.findings),
+            causes=len(causes),
+            harm=causes[0].first.harm if causes else None,
             waived_until=waived.get(failure_id),
             bugs=bugs,
-            needs_bug=failure.state is FailureState.OPEN and not is_in_hand,
+            needs_bug=failure.state is FailureState.OPEN and _are_all_closed(bugs),
         )
 
     return [brief(*each) for each in failures.items()]
+
+
+def briefs_in_order(
+    service: Service, reader: Actor, tx: Transaction, ids: Sequence[int]
+) -> list[FailureBrief]:
+    found = failure_store.list_failures(tx, FailureFilter(), ids=ids)
+    return briefs(service, reader, tx, {key: found[key] for key in ids})
+
+
+def _bug_briefs(
+    service: Service, reader: Actor, tx: Transaction, failures: Mapping[int, Failure | FailurePlace]
+) -> dict[int, list[BugBrief]]:
+    linked = bugs_of_failures(service, tx, failures)
+    mirrored = load_bugs(tx, set().union(*linked.values()))
+    seen = {key: bug_brief(service, reader, each.bug) for key, each in mirrored.items()}
+    return {key: [seen[bug] for bug in bugs] for key, bugs in linked.items()}
+
+
+def _are_all_closed(bugs: Iterable[BugBrief]) -> bool:
+    return all(bug.stage and bug.stage.is_closed for bug in bugs)
 
 
 def by_urgency(failures: list[FailureBrief]) -> list[FailureBrief]:

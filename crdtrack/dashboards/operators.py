@@ -10,7 +10,7 @@ from crdtrack.dashboards.failures import FailureBrief, briefs, by_urgency
 from crdtrack.db.database import Transaction
 from crdtrack.history.evidence import known_streams
 from crdtrack.history.store.builds import newest_of_streams, recent_builds
-from crdtrack.history.store.failures import FailureFilter, list_failures
+from crdtrack.history.store.failures import FailureFilter, known_operators, list_failures
 from crdtrack.history.store.results import OperatorOutcome, outcomes_by_operator, shipped_in
 from crdtrack.history.views.builds import find_stream, page_start
 from crdtrack.history.views.results import worst
@@ -67,7 +67,7 @@ def list_operators(
     *,
     release: str | None = None,
     after: str | None = None,
-    limit: int = 100,
+    limit: int | None = 100,
 ) -> Operators:
     """Those in each stream's newest scanned build, by name."""
     with service.database.read() as tx:
@@ -121,10 +121,8 @@ def show_operator(
             tx, FailureFilter(operator=name, state=FailureState.OPEN), releases=releases
         )
         failures = by_urgency(briefs(service, reader, tx, stored))
-        is_known = stream or any(outcomes.values())
-        its_failures = FailureFilter(operator=name)
-        if not (is_known or list_failures(tx, its_failures, limit=1, releases=releases)):
-            raise NotFound(f"no recent build has an operator named {name}")
+        if name not in known_operators(tx):
+            raise NotFound(f"no build has an operator named {name}")
     versions: dict[tuple[str, str], VersionView] = {}
     for each in sorted(streams, key=lambda each: each.release, reverse=True):
         for build in reversed(builds[each]):

@@ -17,6 +17,7 @@ from crdtrack.history.policy.regressions import (
     what_changed,
 )
 from crdtrack.history.policy.runs import Episode, latest_episode
+from crdtrack.history.policy.wording import explain_regression
 from crdtrack.history.store.contents import load_crds
 from crdtrack.history.store.failures import FailureFilter, list_failures
 from crdtrack.history.views.results import worst
@@ -24,6 +25,7 @@ from crdtrack.model.builds import Build, Freshness
 from crdtrack.model.history import (
     NOT_HELD,
     Change,
+    Failure,
     RegressionKind,
     Result,
     Run,
@@ -91,8 +93,18 @@ class SchemaDiff(View):
     edits: list[EditView] = Field(description="The first hundred, with descriptions last.")
 
 
+class Onset(View):
+    """How the failure began, and ended, in one stream."""
+
+    stream: str
+    first_bad: BuildMark
+    fixed_in: BuildMark | None
+    cause: str | None = Field(description="Why it is a regression, if this stream shows that.")
+
+
 class TimelineView(View):
     failure: FailureBrief
+    onsets: list[Onset] = Field(description="Of the streams in its state, the earliest first.")
     streams: list[StreamTimeline]
     diffs: list[SchemaDiff]
     elsewhere: list[FailureBrief] = Field(description="The same CRD and check in other releases.")
@@ -113,6 +125,7 @@ def show_timeline(service: Service, reader: Actor, failure_id: int) -> TimelineV
         crds = load_crds(tx, {content for pair in pairs for content in pair})
     return TimelineView(
         failure=by_id.pop(failure_id),
+        onsets=list(_onsets(history, failure)),
         streams=[_timeline(s, subject) for s in history.streams if s.runs.get(subject)],
         diffs=[
             _removal(diff, subject.crd)
@@ -122,6 +135,31 @@ def show_timeline(service: Service, reader: Actor, failure_id: int) -> TimelineV
         ],
         elsewhere=list(by_id.values()),
     )
+
+
+def _onsets(history: ReleaseHistory, failure: Failure) -> Iterator[Onset]:
+    current = [each for each in failure.streams if each.state is failure.state]
+    for each in sorted(current, key=lambda each: each.first_bad.built_at):
+        yield Onset(
+            stream=each.stream,
+            first_bad=BuildMark.of(each.first_bad),
+            fixed_in=BuildMark.of(each.fixed_in) if each.fixed_in else None,
+            cause=_cause(history, failure.subject, each),
+        )
+
+
+def _cause(history: ReleaseHistory, subject: Subject, failure: StreamFailure) -> str | None:
+    """A stream can owe its regression to another that broke later, which explains no start."""
+    regression = failure.regression
+    if regression is None:
+        return None
+    passed, _ = _found(regression.compared_with, subject, history.streams)
+    is_later = passed and not passed.precedes(failure.first_bad)
+    if not (is_later and regression.kind is RegressionKind.PASSED_BEFORE):
+        return explain_regression(regression)
+    if passed and passed.stream == failure.stream:
+        return f"after {passed.name} it spread to a variant that had passed"
+    return None
 
 
 def _timeline(history: StreamHistory, subject: Subject) -> StreamTimeline:
@@ -208,6 +246,12 @@ def _named(
         # That build has no compatibility results, but any check's will name its files.
         of_crd = (results for each, results in own.against.items() if each.crd == subject.crd)
         return None, max(of_crd, key=len, default=())
+    return _found(name, subject, streams)
+
+
+def _found(
+    name: str, subject: Subject, streams: Sequence[StreamHistory]
+) -> tuple[Build | None, Sequence[Result]]:
     runs = (run for stream in streams for run in stream.runs.get(subject, ()))
     found = ((b, run.results) for run in runs for b in (run.first, run.last) if b.name == name)
     return next(found, (None, ()))

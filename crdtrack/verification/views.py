@@ -12,9 +12,11 @@ from crdtrack.history.store.changelogs import builds_with_pulls
 from crdtrack.history.store.streams import all_streams
 from crdtrack.model.bugs import Bug, BugId, Stage
 from crdtrack.model.errors import NotFound
+from crdtrack.model.messages import MessageType
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
 from crdtrack.model.writes import Action, WriteState
+from crdtrack.outbox.store import undelivered
 from crdtrack.service import Service
 from crdtrack.service.views import View
 from crdtrack.verification.comments import comment_for
@@ -59,6 +61,7 @@ class VerificationView(View):
     approved_by: str | None
     build: CitedBuild = Field(description="The green build, or the red one if the check fails.")
     evidence: Proof | Disproof | Retraction
+    problem: str | None = Field(description="Why the last attempt failed, while it is queued.")
 
 
 class UpdateView(View):
@@ -115,6 +118,7 @@ def show_bug(service: Service, reader: Actor, bug_id: BugId, problem: str | None
         evidence = planned.evidence
         unsettled = unsettled_writes(tx, evidence.verifications).get(bug_id)
         pull_requests = pull_requests_of(tx, evidence.bug, evidence.release)
+        verifications = tuple(_verification(tx, each) for each in evidence.verifications)
         update = UpdateView.of(service, planned)
         note = unsettled or (_when_written(service, tx, update) if update else None)
     summary = summarise(service, reader, mirrored, evidence.links)
@@ -135,7 +139,7 @@ def show_bug(service: Service, reader: Actor, bug_id: BugId, problem: str | None
         **{**dict(summary), "verified": None if doubtful else summary.verified},
         conditions=conditions,
         planned=update,
-        verifications=tuple(map(_verification, evidence.verifications)),
+        verifications=verifications,
         pull_requests=tuple(pull_requests),
         note=note,
     )
@@ -151,8 +155,9 @@ def _when_written(service: Service, tx: Transaction, update: UpdateView) -> str:
     return f"{why}. To write this one: crdtrack plan approve {update.id}"
 
 
-def _verification(verification: Verification) -> VerificationView:
-    evidence = verification.plan.evidence
+def _verification(tx: Transaction, verification: Verification) -> VerificationView:
+    evidence, is_queued = verification.plan.evidence, verification.state is WriteState.QUEUED
+    errors = undelivered(tx, MessageType.UPDATE_BUG, verification.id) if is_queued else {}
     return VerificationView(
         action=verification.plan.action,
         state=verification.state,
@@ -160,4 +165,5 @@ def _verification(verification: Verification) -> VerificationView:
         approved_by=verification.approved_by,
         build=evidence.build,
         evidence=evidence,
+        problem=next(iter(errors.values()), None),
     )

@@ -230,13 +230,13 @@ def unscanned_of_streams(tx: Transaction, of: Collection[Stream]) -> dict[str, l
 def builds_named(tx: Transaction, stream: Stream, names: Iterable[str]) -> dict[str, list[Build]]:
     """A name has several builds if its tag moved. The newest comes last."""
     found: dict[str, list[Build]] = {}
-    for build in _named(tx, names):
+    for build in builds_with_names(tx, names):
         if build.stream == stream.name:
             found.setdefault(build.name, []).append(build)
     return found
 
 
-def _named(tx: Transaction, names: Iterable[str | None]) -> list[Build]:
+def builds_with_names(tx: Transaction, names: Iterable[str | None]) -> list[Build]:
     """The stream is no part of the query, where it would tempt the planner to walk it."""
     rows = run_in_batches(
         tx, lambda some: _BUILDS.where(builds.c.name.in_(some)).order_by(builds.c.id), names
@@ -248,7 +248,7 @@ def unscanned_named(
     tx: Transaction, names: Iterable[str]
 ) -> dict[tuple[str | None, str, str], str]:
     """Why each image with one of these names is not scanned, by stream, name and digest."""
-    found = _named(tx, names)
+    found = builds_with_names(tx, names)
     scanned = {(b.stream, b.name, b.digest) for b in found if b.state is BuildState.SCANNED}
     return {
         key: build.problem or f"it is {build.state}"
@@ -260,7 +260,7 @@ def unscanned_named(
 def heads_by_stream(tx: Transaction, of: Collection[Stream]) -> dict[str, Build]:
     """The last build that bore the name of each stream's head."""
     named = {(stream.name, stream.head) for stream in of}
-    found = _named(tx, {head for _, head in named})
+    found = builds_with_names(tx, {head for _, head in named})
     return {str(b.stream): b for b in found if (b.stream, b.name) in named}
 
 

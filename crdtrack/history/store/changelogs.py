@@ -51,6 +51,13 @@ def load_changelogs(tx: Transaction, build_ids: Collection[int]) -> dict[int, Ch
     }
 
 
+def builds_with_pull(tx: Transaction, url: str) -> list[Build]:
+    """Those whose changelogs have this pull request, oldest first."""
+    rows = rows_with(tx, landed_pulls.c.pull_request, [url])
+    found = builds_by_id(tx, [row.build_id for row in rows])
+    return sorted(found.values(), key=lambda build: build.built_at)
+
+
 def builds_with_pulls(
     tx: Transaction, bugs: Collection[Bug]
 ) -> dict[BugId, dict[str, list[Build]]]:

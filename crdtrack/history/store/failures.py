@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from operator import eq
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
@@ -21,9 +21,17 @@ from sqlalchemy import (
 
 from crdtrack.db.database import Transaction
 from crdtrack.db.statements import run, run_in_batches
-from crdtrack.db.tables.history import builds, failure_streams, failures, later_findings, streams
+from crdtrack.db.tables.history import (
+    builds,
+    entries,
+    failure_streams,
+    failures,
+    later_findings,
+    streams,
+)
 from crdtrack.db.values import (
     Codec,
+    distinct_by_index,
     insert_row,
     insert_rows,
     matching,
@@ -204,16 +212,9 @@ def list_failures(
     crds: Collection[str] | None = None,
     ids: Collection[int] | None = None,
 ) -> dict[int, Failure]:
-    columns = {**vars(only), "release": None, **release_columns(only.release)}
-    query = select(failures).where(
-        matching(failures, **columns), NOT_RETRACTED, failures.c.id > after
-    )
-    if releases is not None:
-        query = query.where(of_releases(releases))
+    query = select(failures).where(_chosen(only, releases, crds), failures.c.id > after)
     if ids is not None:
         query = query.where(failures.c.id.in_(ids))
-    if crds is not None:
-        query = query.where(failures.c.crd.in_(crds))
     rows = tx.execute(query.order_by(failures.c.id).limit(limit)).all()
     by_failure, gained_in = _histories_of(tx, {row.id for row in rows})
     return {
@@ -229,22 +230,70 @@ def list_failures(
     }
 
 
-def most_urgent(tx: Transaction, crds: Collection[str], most: int) -> list[int]:
-    """The ids of failures on these CRDs: open ones, then regressions, then the newest first."""
+def _chosen(
+    only: FailureFilter, releases: Collection[Release] | None, crds: Collection[str] | None = None
+) -> ColumnElement[bool]:
+    columns = {**vars(only), "release": None, **release_columns(only.release)}
+    chosen = matching(failures, **columns) & NOT_RETRACTED
+    if releases is not None:
+        chosen &= of_releases(releases)
+    return chosen if crds is None else chosen & failures.c.crd.in_(crds)
+
+
+class FailurePlace(NamedTuple):
+    """As much of a failure as it takes to find its bugs."""
+
+    release: Release
+    subject: Subject
+
+
+def most_urgent(
+    tx: Transaction,
+    only: FailureFilter,
+    most: int | None = None,
+    *,
+    skip: int = 0,
+    releases: Collection[Release] | None = None,
+    crds: Collection[str] | None = None,
+) -> dict[int, FailurePlace]:
+    """By id: open ones first, then regressions, then the newest."""
     its = failure_streams.c
     since = select(func.min(builds.c.built_at)).where(
         its.failure_id == failures.c.id,
         its.state == failures.c.state,
         its.first_bad_id == builds.c.id,
     )
-    query = select(failures.c.id).where(failures.c.crd.in_(crds), NOT_RETRACTED)
+    query = select(failures.c.id, *_IDENTITY).where(_chosen(only, releases, crds))
     query = query.order_by(
         failures.c.state != FailureState.OPEN,
         failures.c.regression.desc(),
         since.scalar_subquery().desc(),
         failures.c.id,
     )
-    return list(tx.scalars(query.limit(most)))
+    rows = tx.execute(query.limit(most).offset(skip))
+    return {row.id: FailurePlace(release_of(row), Subject(row.crd, row.check)) for row in rows}
+
+
+def count_failures(
+    tx: Transaction, only: FailureFilter, releases: Collection[Release]
+) -> Counter[tuple[FailureState, bool]]:
+    """By state, and by whether they are regressions."""
+    groups = failures.c.state, failures.c.regression
+    rows = tx.execute(
+        select(*groups, func.count()).where(_chosen(only, releases)).group_by(*groups)
+    )
+    return Counter({(FailureState(state), regression): n for state, regression, n in rows})
+
+
+def failed_checks(tx: Transaction) -> set[str]:
+    return set(run(tx, lambda: select(failures.c.check).distinct()).scalars())
+
+
+def known_operators(tx: Transaction) -> set[str]:
+    """Those of any stored build, and of failures whose builds were pruned."""
+    shipping = run(tx, lambda: distinct_by_index(entries.c.operator)).scalars().all()
+    failing = run(tx, lambda: distinct_by_index(failures.c.operator)).scalars().all()
+    return {*shipping, *failing} - {None}
 
 
 def subject_of_failure(tx: Transaction, failure_id: int) -> Subject:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -18,6 +19,7 @@ from crdtrack.history.store.streams import all_streams
 from crdtrack.history.views.changes import ChangesView, changes_in
 from crdtrack.history.views.results import worst
 from crdtrack.model.builds import Build, BuildState, Doubt, Freshness, Phase, Stream, StreamKind
+from crdtrack.model.causes import Cause, by_cause, is_prominent, with_causes
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.history import NOT_HELD, BuildResults, InventoryEntry, Result, StreamHistory
 from crdtrack.model.people import Actor
@@ -163,7 +165,7 @@ class CheckView(View):
     before: Outcome | None = Field(description="In the previous build.")
     failure: int | None = Field(description="If it fails.")
     warnings: int
-    findings: list[Finding] = Field(description="Errors only, unless one CRD was asked for.")
+    findings: list[Finding] = Field(description="Errors and grave warnings, or all for one CRD.")
 
 
 class CrdView(View):
@@ -239,6 +241,29 @@ def show_build(
     )
 
 
+class SharedCause(NamedTuple):
+    cause: Cause
+    crds: dict[str, int | None]
+    """Those that have it, each with its failure if it fails."""
+
+
+def causes_in(build: BuildDetail) -> list[SharedCause]:
+    """Each once, however many CRDs have it, and the most harmful first."""
+    checks = [
+        (crd.name, check)
+        for crd in build.crds
+        for name, check in crd.checks.items()
+        # A suite repeats the findings of its tests.
+        if check.outcome in (Outcome.PASS, Outcome.FAIL) and name.count(":") < 2
+    ]
+    crds: dict[str, dict[str, int | None]] = defaultdict(dict)
+    for name, check in checks:
+        for finding in check.findings:
+            crds[finding.cause][name] = check.failure
+    causes = by_cause(finding for _, check in checks for finding in check.findings)
+    return [SharedCause(cause, crds[cause.first.cause]) for cause in causes]
+
+
 def _entries(build_results: BuildResults) -> dict[str, list[InventoryEntry]]:
     found: dict[str, list[InventoryEntry]] = defaultdict(list)
     for subject, results in build_results.items():
@@ -263,12 +288,13 @@ def _check(
     findings = dict.fromkeys(f for result in results for f in result.judgement.findings)
     judged = (result for result in results if result.outcome is not Outcome.SKIP)
     warnings = {f for r in judged for f in r.judgement.findings if f.severity is Severity.WARNING}
+    shown = (each for each in findings if in_full or is_prominent(each))
     return CheckView(
         outcome=outcome,
         before=worst({result.outcome for result in before}) if before else None,
         failure=failure if outcome is Outcome.FAIL else None,
         warnings=len(warnings),
-        findings=[each for each in findings if in_full or each.severity is Severity.ERROR],
+        findings=list(with_causes(shown, results[0].entry.crd)),
     )
 
 

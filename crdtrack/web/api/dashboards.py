@@ -3,7 +3,7 @@
 from flask import Response
 from pydantic import Field
 
-from crdtrack.dashboards import operators, overview, releases, timelines
+from crdtrack.dashboards import operators, overview, releases, search, timelines
 from crdtrack.web.access import caller, service
 from crdtrack.web.api.common import (
     After,
@@ -30,7 +30,7 @@ class ReleaseQuery(Input):
 
 
 class SearchQuery(Input):
-    q: Text = Field(description="A bug's number, key or URL, or a part of a name.")
+    q: Text = Field(description="A bug, a pull request's URL, or a part of a name.")
 
 
 @dashboard_routes.get("/overview", responses={200: overview.Overview})
@@ -55,10 +55,10 @@ def show_timeline(path: FailurePath) -> Response:
     return reply(timelines.show_timeline(service(), caller(), path.failure))
 
 
-@dashboard_routes.get("/search", responses={200: overview.Hits})
+@dashboard_routes.get("/search", responses={200: search.Hits})
 def search_all(query: SearchQuery) -> Response:
     """Find a bug, CRD, operator, build or advisory"""
-    return reply(overview.search(service(), caller(), query.q))
+    return reply(search.search(service(), caller(), query.q))
 
 
 operator_routes = guarded("operators", "Who owns the CRDs, and their results by version.")

@@ -4,9 +4,8 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from enum import StrEnum
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlencode
 
 from flask import Blueprint, flash, g, redirect, request, url_for
@@ -16,10 +15,11 @@ from markupsafe import Markup
 from crdtrack.advisories.policy.values import term
 from crdtrack.bugs.evidence import may_write
 from crdtrack.bugs.views import FailingTracker, failing_trackers
+from crdtrack.dashboards.search import short_name
 from crdtrack.history.policy.wording import name_changes
-from crdtrack.model.bugs import LARGEST_BUG_ID, BugId, parse_bug_id
+from crdtrack.model.bugs import LARGEST_BUG_ID
 from crdtrack.model.builds import Commit
-from crdtrack.model.causes import by_cause
+from crdtrack.model.causes import HARMS, by_cause
 from crdtrack.model.errors import BadInput, CrdtrackError
 from crdtrack.model.people import Role
 from crdtrack.model.text import count, printable
@@ -29,9 +29,7 @@ from crdtrack.web.problems import status_of
 
 ID = f"int(min=1,max={LARGEST_BUG_ID})"
 LONGEST_TEXT = 1000
-_Choice = TypeVar("_Choice", bound=StrEnum)
 pages = Blueprint("pages", __name__)
-_STAMPED = re.compile(r".*-\d{4}-(\d\d-\d\d)-(\d\d)(\d\d)\d\d")
 _CODE = re.compile(r"`([^`]+)`")
 _UNITS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
 _RECENT = timedelta(days=14)
@@ -78,30 +76,6 @@ def writing_is_on(site: Site | None) -> bool:
         return site is not None and may_write(tx, site)
 
 
-def asked(name: str) -> str | None:
-    """A filter. A form sends those that are left blank too."""
-    return request.args.get(name, "").strip() or None
-
-
-def asked_number(name: str) -> int:
-    text = asked(name) or "0"
-    if not (text.isascii() and text.isdigit() and int(text) <= LARGEST_BUG_ID):
-        raise BadInput(f"{name} must be a number up to {LARGEST_BUG_ID}, not {text!r}")
-    return int(text)
-
-
-def asked_bug(name: str) -> BugId | None:
-    text = asked(name)
-    return parse_bug_id(text) if text and text != "0" else None
-
-
-def asked_choice(name: str, choices: type[_Choice]) -> _Choice | None:
-    text = asked(name)
-    if text and text not in list(choices):
-        raise BadInput(f"{name} must be one of {', '.join(choices)}, not {text!r}")
-    return choices(text) if text else None
-
-
 def typed(name: str) -> str:
     """A field of the form that was sent."""
     return request.form.get(name, "").strip()
@@ -126,7 +100,9 @@ pages.add_app_template_filter(count, "counted")
 pages.add_app_template_filter(by_cause)
 pages.add_app_template_filter(name_changes)
 pages.add_app_template_filter(printable)
+pages.add_app_template_filter(short_name)
 pages.add_app_template_filter(term)
+pages.add_app_template_filter(HARMS.get, "harmed")
 
 
 @pages.app_template_filter()
@@ -137,14 +113,6 @@ def ago(moment: datetime) -> str:
         return f"{moment.astimezone(UTC):%Y-%m-%d}"
     spans = (f"{count(age // unit, name)} ago" for name, unit in _UNITS.items() if age >= unit)
     return next(spans, "just now")
-
-
-@pages.app_template_filter()
-def short_name(build: str) -> str:
-    """What tells a build from the others of its stream."""
-    if match := _STAMPED.fullmatch(build):
-        return f"{match[1]} {match[2]}:{match[3]}"
-    return build if len(build) <= 16 else f"…{build[-15:]}"
 
 
 @pages.app_template_filter()

@@ -8,16 +8,18 @@ from itertools import count
 from flask import redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
-from crdtrack.dashboards import overview as dashboard_overview
+from crdtrack.dashboards import search as searching
 from crdtrack.dashboards.operators import list_operators, show_operator
 from crdtrack.dashboards.overview import show_overview
 from crdtrack.dashboards.releases import Point, StreamGrid, show_release
-from crdtrack.history.views.builds import show_build
+from crdtrack.history.views.builds import causes_in, show_build
 from crdtrack.model.builds import StreamKind
 from crdtrack.model.history import EXPECT
 from crdtrack.web.access import caller, service
-from crdtrack.web.pages.common import ID, asked, asked_number, pages
+from crdtrack.web.pages.common import ID, pages
+from crdtrack.web.pages.filters import asked, asked_among, asked_number, page_of
 
+OPERATORS_ON_A_PAGE = 100
 _MOST_STEPS = 4
 _DATES = 4
 
@@ -29,7 +31,7 @@ def overview() -> str:
 
 @pages.get("/releases/<product>/<line>")
 def release(product: str, line: str) -> str:
-    stream, after = asked("stream"), asked_number("after")
+    stream, after = _asked_stream(f"{product}/{line}")
     view = show_release(service(), caller(), f"{product}/{line}", stream=stream, after=after)
     # A narrow screen shows the grid's right-hand end, so what ships goes there.
     nightlies = {each.name for each in view.streams if each.kind is StreamKind.NIGHTLY}
@@ -39,28 +41,42 @@ def release(product: str, line: str) -> str:
     )
 
 
+def _asked_stream(release: str | None) -> tuple[str | None, int]:
+    """With the build that its page goes back from."""
+    stream = asked_among("stream", searching.stream_names(service(), release))
+    return stream, asked_number("after") if stream else 0
+
+
 @pages.get(f"/builds/<{ID}:build_id>")
 def build(build_id: int) -> str:
-    operator, crd = asked("operator"), asked("crd")
+    operator, crd = asked("operator"), (asked("crd") or "").lower() or None
     view = show_build(service(), caller(), build_id, operator=operator, crd=crd)
     names = {check for each in view.crds for check in each.checks}
     checks = sorted(name for name in names if not name.startswith(EXPECT))
     # There can be thousands, so they share a column, in which a suite stands for its tests.
     expected = {name for name in names.difference(checks) if name.count(":") == 1}
     return render_template(
-        "pages/build.html", view=view, checks=checks, expected=expected, operator=operator, crd=crd
+        "pages/build.html",
+        view=view,
+        checks=checks,
+        expected=expected,
+        operator=operator,
+        crd=crd,
+        causes=causes_in(view),
     )
 
 
 @pages.get("/operators")
 def operators() -> str:
-    view = list_operators(service(), caller(), release=asked("release"), after=asked("after"))
-    return render_template("pages/operators.html", view=view)
+    found = list_operators(service(), caller(), release=asked("release"), limit=None).operators
+    worst_first = sorted(found, key=lambda each: (-each.regressions, -each.open_failures))
+    return render_template("pages/operators.html", part=page_of(worst_first, OPERATORS_ON_A_PAGE))
 
 
 @pages.get("/operators/<path:name>")
 def operator(name: str) -> str:
-    release, stream, after = asked("release"), asked("stream"), asked_number("after")
+    release = asked("release")
+    stream, after = _asked_stream(release)
     view = show_operator(service(), caller(), name, release=release, stream=stream, after=after)
     checks = sorted({check for version in view.versions for check in version.checks})
     return render_template("pages/operator.html", view=view, checks=checks, stream=stream)
@@ -69,18 +85,23 @@ def operator(name: str) -> str:
 @pages.get("/search")
 def search() -> ResponseReturnValue:
     text = asked("q") or ""
-    hits = dashboard_overview.search(service(), caller(), text)
+    hits = searching.search(service(), caller(), text)
     if place := _only_place(text, hits):
         return redirect(place)
     return render_template("pages/search.html", hits=hits, text=text)
 
 
-def _only_place(text: str, hits: dashboard_overview.Hits) -> str | None:
+def _only_place(text: str, hits: searching.Hits) -> str | None:
     """A bug's number, or a name that one build or advisory has, leads straight there."""
     if hits.bug:
         return url_for("pages.bug", bug_id=hits.bug.id)
-    named = [url_for("pages.build", build_id=each.id) for each in hits.builds if each.name == text]
-    named += [url_for("pages.advisory", name=name) for name in hits.advisories if name == text]
+    places = [
+        (name, url_for("pages.build", build_id=each.id))
+        for each in hits.builds
+        for name in {each.name, searching.short_name(each.name)}
+    ]
+    places += [(name, url_for("pages.advisory", name=name)) for name in hits.advisories]
+    named = [place for name, place in places if name.casefold() == text.casefold()]
     return named[0] if len(named) == 1 else None
 
 

@@ -14,17 +14,8 @@ from crdtrack.model.history import Subject
 from crdtrack.model.releases import Release
 from crdtrack.triage.views import FilingView
 from crdtrack.web.access import caller, service
-from crdtrack.web.pages.common import (
-    asked,
-    asked_bug,
-    asked_choice,
-    asked_number,
-    attempt,
-    done,
-    pages,
-    typed,
-    writing_is_on,
-)
+from crdtrack.web.pages.common import attempt, done, pages, typed, writing_is_on
+from crdtrack.web.pages.filters import asked, asked_bug, asked_choice, asked_number
 
 ADVISORIES_ON_A_PAGE = 100
 FAMILIES_ON_A_PAGE = 25

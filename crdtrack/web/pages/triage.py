@@ -12,7 +12,6 @@ from crdtrack.advisories.views import list_waivers
 from crdtrack.bugs.policy.outcomes import subject_of
 from crdtrack.dashboards.failures import (
     Selection,
-    by_urgency,
     failures_of,
     list_briefs,
     show_failure,
@@ -22,27 +21,27 @@ from crdtrack.model.bugs import BugId, parse_bug_id
 from crdtrack.model.errors import BadInput, Conflict
 from crdtrack.triage.actions import cancel_filing, file_bug, suggest_bugs
 from crdtrack.triage.evidence import ProposalView
+from crdtrack.triage.policy.queue import Group
 from crdtrack.triage.views import show_proposals, show_queue, waiting_filings
 from crdtrack.verification.actions import link_bug_to_all, unlink_bug
 from crdtrack.verification.views import show_tracked_bug
 from crdtrack.web.access import caller, service
-from crdtrack.web.pages.common import (
-    ID,
-    asked,
-    asked_bug,
-    asked_choice,
-    asked_number,
-    pages,
-    writing_is_on,
-)
+from crdtrack.web.pages.common import ID, pages, writing_is_on
+from crdtrack.web.pages.filters import Part, asked, asked_choice, asked_number, page_of
 from crdtrack.web.pages.forms import done, file_asking_first, form, found, ticked, typed, typed_day
 
 BUGS_ON_A_PAGE = 200
+_URGENCY = (
+    *(Group.VERIFIABLE, Group.NEEDS_PERSON, Group.NEEDS_OLDER_BUILD),
+    *(Group.WAITING_FOR_BUILD, Group.NO_CHECK),
+)
+FAILURES_ON_A_PAGE = 100
 
 
 @pages.get("/failures")
 def failures() -> str:
     show = asked_choice("show", Selection) or Selection.OPEN
+    skip = asked_number("after")
     view = list_briefs(
         service(),
         caller(),
@@ -50,10 +49,11 @@ def failures() -> str:
         release=asked("release"),
         operator=asked("operator"),
         check=asked("check"),
-        after=asked_number("after"),
+        skip=skip,
+        limit=FAILURES_ON_A_PAGE,
     )
-    rows = by_urgency(view.failures)
-    return render_template("pages/failures.html", view=view, rows=rows, show=show)
+    part = Part(view.failures, skip, view.counts[show])
+    return render_template("pages/failures.html", part=part, counts=view.counts, show=show)
 
 
 @pages.get(f"/failures/<{ID}:failure_id>")
@@ -150,6 +150,7 @@ def unlink(bug_id: BugId) -> Outcome:
 
 @pages.get("/bugs")
 def queue() -> str:
-    release, qa_contact, after = asked("release"), asked("qa_contact"), asked_bug("after")
-    view = show_queue(service(), caller(), release, qa_contact, after=after, limit=BUGS_ON_A_PAGE)
-    return render_template("pages/queue.html", view=view)
+    """Judged whole, since a bug's place in the order depends on its verdict."""
+    view = show_queue(service(), caller(), asked("release"), asked("qa_contact"))
+    part = page_of(sorted(view.bugs, key=lambda bug: _URGENCY.index(bug.group)), BUGS_ON_A_PAGE)
+    return render_template("pages/queue.html", view=view, part=part)

@@ -40,8 +40,11 @@ class Page(HTMLParser):
             self._textarea = attributes["name"], len(self._text)
         elif tag == "select":
             self._select = attributes["name"]
-        elif tag == "option" and (self._select not in self._fields or "selected" in attributes):
-            self._fields[self._select] = attributes.get("value", "")
+        elif tag == "datalist":
+            self._select = None
+        elif tag == "option" and self._select:
+            if self._select not in self._fields or "selected" in attributes:
+                self._fields[self._select] = attributes.get("value", "")
         elif tag == "input" and (attributes.get("type") != "checkbox" or "checked" in attributes):
             self._fields[attributes["name"]] = attributes.get("value", "")
 

@@ -183,11 +183,6 @@ def test_search_finds_parts_of_names(get, text, kind, names):
     assert sorted(each["name"] if isinstance(each, dict) else each for each in found) == names
 
 
-@pytest.mark.parametrize("text", ["2", " #2 ", "Bug 2", "https://bugs.test/show_bug.cgi?id=2#c4"])
-def test_searching_for_a_bug_leads_to_it(scene, text):
-    assert scene.qe.open("/search", query_string={"q": text}).path == "/bugs/2"
-
-
 def test_an_operator_that_left_the_builds_keeps_the_page_that_its_failures_link_to(
     world, monkeypatch
 ):

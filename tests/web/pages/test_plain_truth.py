@@ -1,0 +1,126 @@
+"""Pages must not suggest what did not happen, nor hide what matters on a later page."""
+
+import re
+
+import pytest
+
+from crdtrack.history.views.builds import list_builds
+from crdtrack.web.pages import triage
+from tests.support.crds import field, root, v1
+from tests.support.jira_world import TRACKERS, world_on
+from tests.support.world import GADGETS, QE, WIDGETS, bad, ci, good, nightly, stream
+from tests.web.pages.browsing import Browser
+from tests.web.pages.scene import crd
+
+
+def banner(world):
+    text = Browser(world).open(f"/failures/{world.failure().id}").text
+    return re.search("Regression (.*?) Findings", text)[1]
+
+
+@pytest.mark.parametrize("ci_passed", [True, False])
+def test_a_failure_that_broke_in_ci_first_is_not_said_to_have_passed_since(world, ci_passed):
+    if ci_passed:
+        world.arrives(ci(1), good())
+    world.arrives(ci(2), bad())
+    world.arrives(nightly(3), good())
+    world.arrives(nightly(4), bad())
+    reached = f"It reached 4.3.0-0.nightly with {nightly(4)}."
+
+    assert banner(world) == f"Failing since {ci(2)}. " + (
+        f"It passed in {ci(1)}, and the CRD changed. {reached}"
+        if ci_passed
+        else f"{reached} In that stream it passed in {nightly(3)}, and the CRD changed."
+    )
+
+
+@pytest.mark.parametrize("tracker", TRACKERS[:2])
+def test_only_a_write_that_stands_is_called_verified_and_its_text_is_shown(tmp_path, tracker):
+    with world_on(tracker, tmp_path) as world:
+        world.arrives(nightly(1), bad())
+        bug = world.linked_bug()
+        title = world.service.site_of(bug).title
+
+        def card(**reader):
+            text = Browser(world, **reader).open(f"/bugs/{bug}").text
+            return text.partition("What crdtrack wrote")[2]
+
+        (world.folder / "key").write_text("bot-noedit")
+        world.publish(nightly(2), good())
+        world.sync()
+        assert f"Wants to verify it in {nightly(2)}" in card()
+        assert f"{title} has not confirmed this write" in card()
+
+        (world.folder / "key").write_text("bot")
+        world.arrives(nightly(3), bad())
+        assert re.search("withdrawn Meant to verify it .* nothing was written", card())
+        assert "Verified in" not in card().partition("The comment that it tried to write")[0]
+
+        world.arrives(nightly(4), good())
+        assert f"written Verified in {nightly(4)}" in card()
+
+        world.person.update(bug, status="ASSIGNED")
+        world.sync()
+        assert re.search("overruled Meant to verify it .* a person has undone it", card())
+
+
+def test_evidence_links_the_very_build_although_others_have_its_name(world):
+    twin = stream("nightly") | {"name": "twin", "release": "4.2"}
+    world.configure(streams=[twin, stream("nightly"), twin | {"name": "other", "release": "4.1"}])
+    world.arrives(nightly(1), bad())
+    bug = world.linked_bug()
+    world.arrives(nightly(2), good())
+    world.advisory(bug)
+    world.sync()
+    builds = list_builds(world.service, QE, release="4.3").builds
+    browser = Browser(world)
+
+    for url in (f"/bugs/{bug}", f"/failures/{world.failure().id}", "/advisories", "/advisories/1"):
+        links = {each.partition("?")[0] for each in browser.open(url).links}
+        assert "/search" not in links
+        linked = {each for each in links if each.startswith("/builds/")}
+        assert set() < linked <= {f"/builds/{each.id}" for each in builds}, url
+
+
+def test_failures_are_ordered_and_counted_over_all_pages(scene, monkeypatch):
+    def listed(page):
+        return [each for each in page.links if re.fullmatch(r"/failures/\d+", each)]
+
+    for show, total in (("all", 12), ("without_bug", 7)):
+        monkeypatch.undo()
+        whole = listed(scene.qe.open(f"/failures?show={show}"))
+        monkeypatch.setattr(triage, "FAILURES_ON_A_PAGE", 4)
+        pages = [scene.qe.open(f"/failures?show={show}&after={n}") for n in range(0, total, 4)]
+
+        assert [each for page in pages for each in listed(page)] == whole
+        assert f"1 to 4 of {total}" in pages[0].text
+        assert f"/failures?show={show}&after=4" in pages[0].links
+        assert re.search("Open (.*) Fixed", pages[-1].text)[1] == "9 Regressions 6 Without a bug 7"
+    assert f"/failures/{scene.world.failure(crd('dial')).id}" not in whole[:4]
+
+
+def test_the_verifiable_bug_opens_the_queue_whatever_its_number(scene, monkeypatch):
+    monkeypatch.setattr(triage, "BUGS_ON_A_PAGE", 1)
+
+    page = scene.qe.open("/bugs")
+
+    assert re.search(f"Verifiable now 1 bug Bug {scene.bugs.planned} .* 1 to 1 of 3", page.text)
+
+
+def test_a_build_shows_each_cause_once_with_the_most_harmful_first(world):
+    def both(**fields):
+        return [v1(root(fields), name=name) for name in (WIDGETS, GADGETS)]
+
+    world.publish("4.2.0", *both(size=field(), mode=field()))
+    world.configure(streams=[stream("nightly", against=f"oci:{world.layout}:4.2.0")])
+    world.arrives(nightly(1), *both(size=field(maxLength=5), mode=field(default="fast")))
+    browser = Browser(world)
+
+    text = browser.open(f"/builds/{list_builds(world.service, QE).builds[0].id}").text
+
+    assert re.search(
+        f"Causes 2 .* Harms stored data spec.mode 2 findings .* In {GADGETS}, {WIDGETS} "
+        ".* spec.size 2 findings",
+        text,
+    )
+    assert "1 cause; harms" in browser.open("/failures").text
