@@ -28,9 +28,10 @@ _MATCHING_NOTHING = {
     **dict.fromkeys(("action", "destination", "operator", "q", "status"), "nothing"),
     **dict.fromkeys(("builds.list_builds name", "builds.list_results build", "version"), "0.0.0"),
     **dict.fromkeys(("bug", "event"), 999_999),
-    "check": "admission",
+    "check": "bundle",
     "crd": "nothings.example.com",
     "release": RETIRED.release,
+    "dashboards.show_operator release": None,  # That is a 404.
 }
 
 

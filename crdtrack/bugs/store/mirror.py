@@ -19,6 +19,7 @@ from sqlalchemy import (
     cast,
     delete,
     exists,
+    false,
     func,
     literal,
     null,
@@ -318,8 +319,8 @@ def partly_fixed_subjects(
     `releases` numbers the release of each target, if it counts. `resolutions` mean fixed.
     """
     numbers = {_aim(target): number for target, number in releases.items() if number is not None}
-    is_fixed = bugs.c.resolution.in_(resolutions)
-    is_fixed &= or_(*(in_tracker(bugs.c.id, t) for t in {k.filed_in.tracker for k in releases}))
+    trackers = (in_tracker(bugs.c.id, name) for name in {k.filed_in.tracker for k in releases})
+    is_fixed = bugs.c.resolution.in_(resolutions) & or_(false(), *trackers)
     if not with_restricted:
         is_fixed &= ~bugs.c.fields["restricted"].as_boolean()
     fixed_in = case((is_fixed, case(numbers, value=bugs.c.aim))) if numbers else null()

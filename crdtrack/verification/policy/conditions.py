@@ -287,10 +287,10 @@ def find_red(
     """
     for streams in ([stream], evidence.streams, evidence.reported):
         reds = [red for each in streams for red in _reds(link, each, green)]
-        if stream.stream.of_clusters:
-            reds = [red for red in reds if _was_upgraded(link, red, green)]
-        if reds:
-            return max(reds, key=lambda red: (red.build.built_at, red.build.position))
+        reds.sort(key=lambda red: (red.build.built_at, red.build.position), reverse=True)
+        for red in (red for red in reds if _is_comparable(red.run, green)):
+            if not stream.stream.of_clusters or _was_upgraded(link, red, green):
+                return red
     for supplied in reversed(evidence.supplied_builds):
         run = supplied.run(link)
         if supplied.build.precedes(green.last) and is_red(link, run) and _is_comparable(run, green):
@@ -300,10 +300,7 @@ def find_red(
 
 def _reds(link: Link, stream: StreamHistory, green: Run) -> Iterator[RedBuild]:
     for run in runs_of(link, stream):
-        if not is_red(link, run):
-            continue
-        is_earlier = run.first.precedes(green.last) or run.first == green.first
-        if is_earlier and _is_comparable(run, green):
+        if is_red(link, run) and (run.first.precedes(green.last) or run.first == green.first):
             yield RedBuild(run, run.last if run.last.precedes(green.last) else run.first, stream)
 
 
