@@ -92,6 +92,7 @@ def _verifications(rows: Sequence[Any]) -> list[Verification]:
             decided_at=row.decided_at,
             approved_by=row.approved_by,
             overruled_at=row.overruled_at,
+            comment=row.comment,
         )
         for row in rows
     ]

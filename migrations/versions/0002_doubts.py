@@ -46,6 +46,7 @@ def upgrade() -> None:
     _mark_streams_that_are_read_otherwise()
     op.add_column("streams", sa.Column("objects", sa.JSON()))
     op.add_column("destinations", sa.Column("gone_url", sa.Text()))
+    op.add_column("verifications", sa.Column("comment", sa.Text()))
     _store_bugs_by_tracker()
 
 

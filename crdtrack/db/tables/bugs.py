@@ -143,6 +143,7 @@ verifications = Table(
     required("decided_at", Instant),
     Column("approved_by", Text),
     Column("overruled_at", Instant),
+    Column("comment", Text),
 )
 retried_writes = Table(
     "retried_writes",

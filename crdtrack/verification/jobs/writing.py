@@ -77,12 +77,11 @@ def write_update(service: Service, tracker: Tracker, message: Message, tally: Ta
             confirmed = _decide_again(service, tx, message, verification, resume)
         if confirmed is None:
             return
-        verification, plan = confirmed, confirmed.plan
-        comment = comment_for(service, bug, plan, marker, verification.approved_by)
+        verification = confirmed
         receipt = tracker.update(
             bug_id,
-            status=plan.new_status,
-            comment=comment,
+            status=verification.plan.new_status,
+            comment=str(verification.comment),
             private=service.site_of(bug_id).settings.private_comments,
             resume=resume,
         )
@@ -224,7 +223,8 @@ def _decide_again(
     now, before = service.now(), verification.plan
     if not outbox.renew(tx, message, now):
         return None
-    plan = planned_update(service, tx, before.bug).allowed
+    planned = planned_update(service, tx, before.bug)
+    plan = planned.allowed
     is_on = may_write(tx, service.site_of(before.bug))
     if (
         plan
@@ -232,7 +232,10 @@ def _decide_again(
         and (plan.new_status == before.new_status or not resume)
         and (verification.approved_by or is_on)
     ):
-        verification = replace(verification, plan=plan, decided_at=now)
+        bug, marker, approver = planned.evidence.bug, verification.marker, verification.approved_by
+        arrived = verification.comment if resume else None
+        comment = arrived or comment_for(service, bug, plan, marker, approver)
+        verification = replace(verification, plan=plan, decided_at=now, comment=comment)
         save_verification(tx, verification)
         return verification
     if resume:

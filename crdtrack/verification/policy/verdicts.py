@@ -127,6 +127,8 @@ class Verification:
     approved_by: str | None = None
     """Who let this one be written although writing is off."""
     overruled_at: datetime | None = None
+    comment: str | None = None
+    """As it was last sent. The plan cannot tell, since it is kept up to date afterwards."""
 
 
 @dataclass(frozen=True)
