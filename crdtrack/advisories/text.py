@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from crdtrack.advisories.policy.values import BugStanding, CitedFinding, Party, Reason, term
 from crdtrack.advisories.views import AdvisoryBugView, AdvisoryView, ReadinessView, WaiverView
-from crdtrack.model.causes import HARMS
+from crdtrack.model.causes import harmed
 from crdtrack.model.text import count, markdown_code, markdown_text, one_line
 
 _PARTIES = {
@@ -135,5 +135,5 @@ def _finding(finding: CitedFinding) -> _Line:
     cause = f" of cause {finding.cause}" if finding.count > 1 or finding.harm else ""
     place = " ".join(filter(None, (finding.object, finding.path)))
     at = f"{', the first' * (finding.count > 1)} at {place}" if place else ""
-    harm = f" It harms {HARMS[finding.harm]}." if finding.harm else ""
+    harm = f" It harms {harmed(finding.harm, finding.object)}." if finding.harm else ""
     return _Line(f"{what}{cause}{at}: {finding.message}{harm}")

@@ -1,5 +1,6 @@
 """`crdtrack build`, `expectation` and `failures`."""
 
+from collections import Counter
 from typing import Any, BinaryIO, cast
 
 import click
@@ -21,7 +22,7 @@ from crdtrack.history.views.results import (
     show_expectation,
 )
 from crdtrack.model.builds import BuildState
-from crdtrack.model.causes import by_cause, statement
+from crdtrack.model.causes import Cause, by_cause, greatest_urgency, statement
 from crdtrack.model.history import FailureState
 from crdtrack.model.results import Outcome
 from crdtrack.model.text import count, one_line
@@ -206,8 +207,14 @@ def failures(output: str, **filters: Any) -> None:
 
 def _say_failures(found: Failures) -> None:
     states = list(FailureState)
-    for failure in sorted(found.failures, key=lambda f: (states.index(f.state), not f.regression)):
+    shown_under: dict[str, int] = {}
+    for failure in sorted(
+        found.failures,
+        key=lambda f: (states.index(f.state), not f.regression, greatest_urgency(f.findings)),
+    ):
         _say_failure(failure)
+        if failure.state is FailureState.OPEN:
+            _say_causes(failure, shown_under)
         say()
     still_open = [failure for failure in found.failures if failure.state is FailureState.OPEN]
     regressions = count(sum(failure.regression for failure in still_open), "regression")
@@ -228,16 +235,29 @@ def _say_failure(failure: FailureView) -> None:
             say(f"    a regression: {stream.cause.message}")
         if stream.changes and is_open:
             _say_changes(stream.changes)
-    if is_open:
-        causes = by_cause(failure.findings)
-        for cause in causes[:_MOST_FINDINGS]:
-            finding = cast("DatedFinding", cause.first)
-            say(f"  - {one_line(statement(finding))}")
-            if cause.remark:
-                say(f"    {one_line(cause.remark)}")
-            say(f"    since {finding.first_bad}, {finding.first_bad_at:%Y-%m-%d}")
-        if more := sum(len(cause.findings) for cause in causes[_MOST_FINDINGS:]):
-            say(f"  - and {more} more")
+
+
+def _say_causes(failure: FailureView, shown_under: dict[str, int]) -> None:
+    """A change that several failures share is spelled out once. `shown_under` says where."""
+    repeated: Counter[int] = Counter()
+    own: list[Cause] = []
+    for cause in by_cause(failure.findings):
+        if earlier := shown_under.get(cause.first.cause or ""):
+            repeated[earlier] += len(cause.findings)
+        else:
+            own.append(cause)
+    for cause in own[:_MOST_FINDINGS]:
+        finding = cast("DatedFinding", cause.first)
+        say(f"  - {one_line(statement(finding))}")
+        if cause.remark:
+            say(f"    {one_line(cause.remark)}")
+        say(f"    since {finding.first_bad}, {finding.first_bad_at:%Y-%m-%d}")
+        if finding.cause and finding.harm and not finding.object:
+            shown_under[finding.cause] = failure.id
+    for earlier, number in repeated.items():
+        say(f"  - {count(number, 'finding')} as under #{earlier}")
+    if more := sum(len(cause.findings) for cause in own[_MOST_FINDINGS:]):
+        say(f"  - and {more} more")
 
 
 def _say_changes(changes: ChangesView) -> None:

@@ -11,10 +11,11 @@ from crdtrack.history.policy.regressions import News, NewsKind
 from crdtrack.history.policy.wording import reproduce_command
 from crdtrack.history.views.changes import CauseView, ChangesView, changes_in, stream_failure_view
 from crdtrack.model.builds import Build
+from crdtrack.model.causes import greatest_urgency
 from crdtrack.model.history import Failure, StreamFailure
 from crdtrack.model.messages import MessageType
 from crdtrack.model.releases import Release
-from crdtrack.model.text import count
+from crdtrack.model.text import count, listing
 from crdtrack.outbox.events import (
     BriefFinding,
     Interest,
@@ -50,6 +51,10 @@ class RegressedFailure(NamedFailure):
     findings_count: int = Field(default=0, description="Including those that are left out.")
     reproduce: str
 
+    @property
+    def only_cause(self) -> str | None:
+        return self.findings[0].cause if len(self.findings) == 1 else None
+
     def as_text(self) -> str:
         shown = self.findings[:1]
         text = ": ".join([str(self), *(finding.as_text() for finding in shown)])
@@ -76,15 +81,23 @@ class BuildRegressed(BuildEvent):
 
     TYPE: ClassVar = MessageType.BUILD_REGRESSED
 
-    changes: ChangesView | None = Field(description="Since the last good build, if known.")
-    failures: list[RegressedFailure]
+    changes: ChangesView | None = Field(description="Since the last build without them, if known.")
+    failures: list[RegressedFailure] = Field(description="The most harmful first.")
 
     def narrowed(self, wanted: Interest) -> Self | None:
         return self._with_wanted(self.failures, wanted)
 
     def as_text(self) -> tuple[str, list[str]]:
         headline = f"{self.build} has {count(self.count, 'new or worsened failure')}"
-        return headline, [each.as_text() for each in self.failures]
+        alike: dict[object, list[RegressedFailure]] = {}
+        for each in self.failures:
+            alike.setdefault(each.only_cause or each.id, []).append(each)
+        return headline, [
+            f"{first.as_text()} Also on {listing([each.crd for each in others])}."
+            if others
+            else first.as_text()
+            for first, *others in alike.values()
+        ]
 
     def is_cut(self) -> bool:
         return (
@@ -138,10 +151,11 @@ def announce_regressions(
     build: Build,
     items: Sequence[tuple[int, Failure, News]],
 ) -> None:
+    items = sorted(items, key=lambda item: greatest_urgency(item[2].findings))
     event = BuildRegressed(
         **_build(service, release, build),
         count=len(items),
-        changes=_changes(tx, build, [failure for _, failure, _ in items]),
+        changes=_changes(tx, build, items),
         failures=[_regressed(service, *item) for item in items],
     )
     announce(service, tx, event, build.id)
@@ -171,10 +185,13 @@ def _build(service: Service, release: Release, build: Build) -> dict[str, Any]:
     }
 
 
-def _changes(tx: Transaction, build: Build, failures: Sequence[Failure]) -> ChangesView | None:
-    """Since the earliest last good build of the failures that this build began."""
-    began = (s for failure in failures for s in failure.streams if s.first_bad.id == build.id)
-    since = min((s.last_good for s in began if s.last_good), key=lambda b: b.position, default=None)
+def _changes(
+    tx: Transaction, build: Build, items: Sequence[tuple[int, Failure, News]]
+) -> ChangesView | None:
+    """Since the earliest build that lacked something which this build brought."""
+    began = (s for _, failure, _ in items for s in failure.streams if s.first_bad.id == build.id)
+    better = (*(each.last_good for each in began), *(news.worse_than for *_, news in items))
+    since = min(filter(None, better), key=lambda each: each.position, default=None)
     return changes_in(tx, [(since, build)], MOST_COMMITS).get((since, build)) if since else None
 
 

@@ -53,9 +53,19 @@ def urgency(finding: Finding) -> tuple[bool, int, bool]:
     return not hits_an_object, _RANKS[finding.harm], is_warning
 
 
+def greatest_urgency(findings: Iterable[Finding]) -> tuple[bool, int, bool]:
+    """Sorts failures as `urgency` sorts findings."""
+    return min(map(urgency, findings), default=(True, _RANKS[None], True))
+
+
 def is_prominent(finding: Finding) -> bool:
     """An error, or a warning too grave to be left to `--verbose`, such as a new default."""
     return finding.severity is Severity.ERROR or finding.harm in (Harm.UPGRADE, Harm.STORED_DATA)
+
+
+def harmed(harm: Harm, obj: str | None) -> str:
+    """Completes "It harms ...". An object that a finding names is no new one."""
+    return "creating it, not editing it" if obj and harm is Harm.NEW_OBJECTS else HARMS[harm]
 
 
 def statement(finding: Finding) -> str:
@@ -89,7 +99,7 @@ class Cause(NamedTuple):
         first = self.first
         cause = f" of cause {first.cause}" if first.cause else ""
         also = f", also in {listing(self.others)}" if first.object and self.others else ""
-        harm = f"; harms {HARMS[first.harm]}" if first.harm else ""
+        harm = f"; harms {harmed(first.harm, first.object)}" if first.harm else ""
         return f"{count(len(self.findings), 'finding')}{cause}{also}{harm}"
 
     def in_brief(self) -> dict[str, Any]:

@@ -228,3 +228,17 @@ def test_a_slip_in_the_config_is_named(world, source, words):
     with pytest.raises(BadInput, match=words) as raised:
         follow(world, **source)
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_failure_that_worsens_is_announced_with_its_own_suspects(world):
+    def limited(**limits):
+        return v1(root({name: field(maxLength=limits.get(name)) for name in ("a", "b")}))
+
+    push(limited(), tag="v1")
+    follow(world, {"against": "git:widgets@v1:config/crd"}, tags="v*")
+    push(limited(a=3), "Limit a", tag="v2")
+    push(limited(a=3, b=3), "Limit b", tag="v3")
+    world.sync()
+
+    suspects = [[c["subject"] for c in m["changes"]["commits"]] for m in world.sent(REGRESSED)]
+    assert suspects == [["Limit a"], ["Limit b"]]

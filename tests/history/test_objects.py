@@ -10,9 +10,11 @@ from sqlalchemy import select
 
 from crdtrack.db.tables import metadata
 from crdtrack.demo.images import write_bundle_folder
+from crdtrack.history.events import BuildRegressed
 from tests.support.crds import as_yaml, field, root, v1
 from tests.support.objects import widget
 from tests.support.world import ci, nightly, stream
+from tests.web.pages.browsing import Browser
 
 SECRET = "hunter2"
 
@@ -119,6 +121,46 @@ def test_a_pass_with_another_streams_objects_verifies_nothing(world, bug):
     configure(world, objects="other.yaml")
     world.arrives(ci(3), crd("fast", "safe"))
     assert "link_failed_before" in world.unmet(bug)
+
+
+def test_a_filed_bug_and_the_pages_name_the_object_and_quote_nothing_of_it(world, caplog):
+    caplog.set_level("DEBUG", "crdtrack")
+    exist(world, old=SECRET)
+    configure(world)
+    world.configure(owners={"example.com": {"component": "samples"}})
+    world.arrives(nightly(1), OPEN)
+    world.arrives(nightly(2), STRICT)
+    world.advisory()
+    filed = world.run("bug", "file", world.failure(check="objects").id, "--format=json").json
+    pages = [page.html for page in Browser(world).crawl().values()]
+    for text in (world.person.description(filed["bug"]), str(pages)):
+        assert "shop/old" in text
+        assert SECRET not in text + caplog.text
+
+
+def test_reports_open_with_the_object_and_spell_out_a_shared_change_once(world):
+    def shipped(*modes):
+        names = ("gadgets.example.com", "gizmos.example.com", "widgets.example.com")
+        return [v1(root({"mode": field(enum=list(modes))}), name=name) for name in names]
+
+    exist(world, old="slow")
+    world.publish(nightly(1), *shipped("fast", "slow"))
+    (world.folder / "base.yaml").write_bytes(as_yaml(*shipped("fast", "slow")))
+    settings = {"objects": "objects.yaml", "against": "base.yaml", "kubernetes": "1.16"}
+    world.configure(streams=[stream("nightly", **settings)])
+    world.sync()
+    world.arrives(nightly(2), *shipped("fast"))
+    world.advisory()
+
+    checks = ["objects", *["compatibility"] * 3]
+    assert [reason.check for reason in world.readiness().reasons] == checks
+    (message,) = world.sent("build.regressed")
+    assert [each["check"] for each in message["failures"]] == checks
+    headline, lines = BuildRegressed.model_validate(message).as_text()
+    assert (len(lines), "4 new" in headline, "Also on gizmos" in lines[1]) == (2, True, True)
+    listed = world.run("failures").stdout
+    assert listed.startswith("REGRESSION  objects")
+    assert (listed.count("cause enum-narrowed"), listed.count("1 finding as under #")) == (1, 2)
 
 
 def test_a_new_object_fails_a_crd_that_has_not_changed(world):

@@ -31,7 +31,7 @@ from crdtrack.history.policy.runs import Episode, latest_episode, up_to
 from crdtrack.history.policy.wording import explain_regression, reproduce_command, waive_command
 from crdtrack.model.bugs import Link
 from crdtrack.model.builds import Build, BuildState, Freshness
-from crdtrack.model.causes import by_cause, statement
+from crdtrack.model.causes import by_cause, greatest_urgency, statement
 from crdtrack.model.history import (
     ADMISSION,
     BUNDLE,
@@ -117,10 +117,11 @@ class _JudgedBuild:
             yield replace(reason, bug=link.bug, contact=entry.bug.qa_contact or None)
 
     def failures(self, only_check: str | None = None) -> Iterator[Assessment]:
-        for subject in sorted(self.stream.runs):
-            runs = self.runs(subject)
-            if not runs or only_check not in (None, subject.check):
-                continue
+        """The most harmful first."""
+        subjects = (each for each in self.stream.runs if only_check in (None, each.check))
+        judged = {each: runs for each in subjects if (runs := self.runs(each))}
+        for subject in sorted(judged, key=lambda s: (greatest_urgency(judged[s][-1].errors), s)):
+            runs = judged[subject]
             # A build is installed whole, whichever operators the advisory is about.
             if not (_in_scope(self.evidence, runs[-1:]) or subject.check in _STOP_AN_INSTALL):
                 continue

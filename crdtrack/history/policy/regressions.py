@@ -286,6 +286,8 @@ class News:
     build: Build
     """The build that brought it."""
     findings: tuple[Finding, ...]
+    worse_than: Build | None = None
+    """If it worsened, the last build that is known to have lacked these findings."""
 
 
 def find_news(
@@ -317,7 +319,7 @@ def find_news(
             for build in dict.fromkeys(onsets[key].first for key in sorted(new)):
                 keys = {key for key in new if onsets[key].first == build}
                 gained = tuple(each for each in latest.errors if key_of(each) in keys)
-                news.append(News(NewsKind.WORSENED, build, gained))
+                news.append(News(NewsKind.WORSENED, build, gained, episode.judged_before(build)))
         told = replace(told, keys=told.keys | latest.error_keys)
     return [item for item in news if not item.build.baseline], told
 

@@ -119,6 +119,12 @@ class Episode:
             onsets |= dict.fromkeys(unbroken & run.error_keys, run)
         return onsets
 
+    def judged_before(self, build: Build) -> Build | None:
+        """The last earlier build in which no error can have hidden a finding."""
+        earlier = (run for run in reversed(self.before + self.bad) if run.last.precedes(build))
+        whole = (run for run in earlier if all(each.judgement.complete for each in run.results))
+        return next((run.last for run in whole), None)
+
     @property
     def fix(self) -> Run | None:
         """The first run to pass in every variant that failed. Dropping one is no fix."""
