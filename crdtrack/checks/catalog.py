@@ -18,11 +18,13 @@ COMPARISONS: Mapping[str, Reference] = {
 _CAUSES_FIRST = ("admission", "structural")
 """What these find often explains what the others find, so it is reported first."""
 _NEED_MORE_THAN_A_CRD = (*COMPARISONS, "bundle", "expect", "objects", "presence")
+_NOT_LOADED = (*_NEED_MORE_THAN_A_CRD, "severities")
+"""`severities` is no check, and would load `compatibility`."""
 
 
 def _discover() -> Iterator[Check]:
     found = (module.name for module in iter_modules(crdtrack.checks.__path__))
-    names = (name for name in found if name not in _NEED_MORE_THAN_A_CRD)
+    names = (name for name in found if name not in _NOT_LOADED)
     for name in dict.fromkeys((*_CAUSES_FIRST, *names)):
         if check := getattr(import_module(f"crdtrack.checks.{name}"), "CHECK", None):
             yield check

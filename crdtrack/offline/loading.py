@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from crdtrack.checks.bundle import as_owned
@@ -334,8 +334,14 @@ def _without_patches(
 
 def _with_templates_refused(entries: _Entries, notes: list[str]) -> Iterator[LoadedCrd | Problem]:
     """A template can happen to parse. Where its actions are only text, it can still be judged."""
+    has_braces = cache(lambda data: re.search(rb"\{\{", as_utf8(data)))  # Quicker than `in`.
+
+    def action_in(entry: LoadedCrd) -> reader.Action | None:
+        may_have_one = not entry.source.is_rendered and has_braces(entry.source.data)
+        return reader.action_in(entry.crd.document) if may_have_one else None
+
     for entry in entries:
-        if isinstance(entry, Problem) or not (action := _action_in(entry)):
+        if isinstance(entry, Problem) or not (action := action_in(entry)):
             yield entry
         elif action.harmless:
             cause = "this looks like an unrendered Helm template; it was read as it is"
@@ -344,13 +350,6 @@ def _with_templates_refused(entries: _Entries, notes: list[str]) -> Iterator[Loa
         else:
             line = entry.line_at(action.steps)
             yield Problem.in_file(entry.source, reader.UNRENDERED, line, entry.crd.name)
-
-
-def _action_in(entry: LoadedCrd) -> reader.Action | None:
-    source = entry.source
-    # To find one byte takes a tenth of the time, and many files have no brace at all.
-    has_braces = not source.is_rendered and b"{" in source.data and b"{{" in as_utf8(source.data)
-    return reader.action_in(entry.crd.document) if has_braces else None
 
 
 def _without_idle_templates(

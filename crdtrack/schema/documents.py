@@ -24,6 +24,10 @@ _WORDS: dict[str, Scalar] = {
     for word in words
     for spelling in (word, word.capitalize(), word.upper())
 }
+_SCHEMA_WORDS = frozenset(
+    {"description", "type", "properties", "items", "required", "format", "enum", "pattern", "rule"}
+    | {"message", "maxLength", "minLength", "string", "object", "array", "integer", "boolean"}
+)
 _NUMBER_START = frozenset("+-.0123456789")
 _NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
 _PREFIXED = re.compile(r"[-+]?0(?:[xX][0-9a-fA-F]+|[oO][0-7]+|[bB][01]+)")
@@ -333,9 +337,20 @@ class YamlBuilder:
         mapping: dict[str, Any] = {}
         kinds: list[str] = []
         repeated: dict[str, int] = {}
-        while type(event := self._next_event()) is not MappingEndEvent:
-            key = self._value(event, depth)
-            value = self._value(self._next_event(), depth)
+        next_event = self._next_event
+        while type(event := next_event()) is not MappingEndEvent:
+            # Most of a CRD is a few keywords, and prose. Taking those here saves many calls.
+            is_word = type(event) is ScalarEvent and event.value in _SCHEMA_WORDS
+            if is_word and not (event.tag or event.anchor):
+                key = event.value
+            else:
+                key = self._value(event, depth)
+            inner = next_event()
+            is_text = type(inner) is ScalarEvent and (inner.style or inner.value in _SCHEMA_WORDS)
+            if is_text and not (inner.tag or inner.anchor):
+                value = inner.value
+            else:
+                value = self._value(inner, depth)
             if depth == 1 and type(key) is str:
                 if key == "kind":
                     kinds.append(str(value))

@@ -37,6 +37,8 @@ class Conditions(NamedTuple):
 
     @classmethod
     def of(cls, annotations: dict[str, Any]) -> "Conditions":
+        if GATES not in annotations and _MAJORS not in annotations:
+            return cls()
         # In 4.10 and 4.11 the gate annotation named a feature set: see `Crd.variant`.
         gates = (name for name in _listed(annotations, GATES) if not name.endswith("NoUpgrade"))
         return cls(tuple(gates), _listed(annotations, _MAJORS))

@@ -111,7 +111,7 @@ def walk(root: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[Path, str 
             status = path.stat()
             if (status.st_dev, status.st_ino) not in visited:
                 visited.add((status.st_dev, status.st_ino))
-                pending += sorted(_children(path, wanted), reverse=True)
+                pending += sorted(_children(path, wanted), key=lambda c: c[0].name, reverse=True)
         except OSError as error:
             if path is root:
                 raise BadInput(reason(error)) from error

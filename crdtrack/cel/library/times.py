@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal
 from functools import lru_cache
 
 from crdtrack.cel.library import function
@@ -100,6 +99,8 @@ for _kind in (Duration, Timestamp):
 
 @function("string", Duration)
 def duration_text(duration: Duration) -> str:
+    from decimal import Decimal
+
     whole = quotient(duration.nanos, SECOND)
     seconds = whole + (duration.nanos - whole * SECOND) / 1e9
     return f"{Decimal(repr(seconds)).normalize():f}s"

@@ -9,7 +9,7 @@ is disproved (`narrowing`, `proofs`), and is a break when arithmetic or an examp
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
-from functools import partial
+from functools import cached_property, partial
 
 from crdtrack.checks.admission import CHECK as ADMISSION
 from crdtrack.checks.base import Check, CheckInput, Reference
@@ -76,7 +76,7 @@ class Difference:
     everywhere: bool
     """In every feature set and profile of the new file."""
 
-    @property
+    @cached_property
     def rank(self) -> Rank:
         if self.change.impact is not Impact.BREAKING:
             return Rank[self.change.impact.name]
@@ -98,7 +98,7 @@ class Difference:
         """Where clusters cannot upgrade, no object is carried over to be harmed."""
         return None if self._is_stranded or not self.severity else self.change.harm
 
-    @property
+    @cached_property
     def _is_stranded(self) -> bool:
         names = [name for variant in self.variants for name in variant.feature_sets or ("",)]
         return all(name.endswith(_CANNOT_UPGRADE) for name in names)

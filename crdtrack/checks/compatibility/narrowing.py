@@ -7,7 +7,6 @@ rules is for the caller to find out.
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from fractions import Fraction
 from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -305,6 +304,8 @@ def _limit(keyword: str, bound: Bound) -> Schema:
 
 
 def _divides(factor: float, step: float) -> bool:
+    from fractions import Fraction
+
     return (Fraction(str(step)) / Fraction(str(factor))).denominator == 1
 
 

@@ -8,12 +8,11 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crdtrack.cel import types
 from crdtrack.cel.compiler import compile_expression
 from crdtrack.cel.environment import Environment, for_stored_rules
-from crdtrack.cel.evaluation import Program
 from crdtrack.cel.limits import Budget, TooMuchWork
 from crdtrack.cel.schemas import escape, schema_type
 from crdtrack.cel.syntax import CompileError
@@ -22,7 +21,9 @@ from crdtrack.checks.compatibility.expressions import Expr, variables_named
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.symbols import Cases, Impossible, OldValue, Unproved
 from crdtrack.schema.crd import INT_OR_STRING
-from crdtrack.schema.objects import rule_values
+
+if TYPE_CHECKING:
+    from crdtrack.cel.evaluation import Program
 
 Scope = dict[str, Any]
 
@@ -71,9 +72,9 @@ class Reasoning:
         is_bare_text = type(value) is str and "type" not in shape.schema
         if value is None or is_bare_text or isinstance(value, OldValue):
             return value
-        return rule_values.variable(
-            value, shape.schema, self._environment.server, is_resource=False
-        )
+        from crdtrack.schema.objects.rule_values import variable
+
+        return variable(value, shape.schema, self._environment.server, is_resource=False)
 
     def gives(self, expr: Expr, wanted: bool, scope: Scope) -> bool:
         """A failure is neither true nor false, and one decisive operand outweighs it."""
@@ -374,8 +375,10 @@ def _key(value: Any) -> Hashable:
 
 
 @lru_cache(maxsize=512)
-def _program(op: str, name: str, count: int, environment: Environment) -> Program | None:
+def _program(op: str, name: str, count: int, environment: Environment) -> "Program | None":
     """One operation, on the items of `self`."""
+    from crdtrack.cel.evaluation import Program
+
     operands = [f"self[{index}]" for index in range(count)]
     if op == "method":
         text = f"{operands[0]}.{name}({', '.join(operands[1:])})"
@@ -392,7 +395,7 @@ def _program(op: str, name: str, count: int, environment: Environment) -> Progra
     return Program(root, environment)
 
 
-def _run(program: Program, values: list[Any], budget: Budget) -> Any:
+def _run(program: "Program", values: list[Any], budget: Budget) -> Any:
     try:
         value, error, _ = program.run(values, budget=budget)
     except TooMuchWork:

@@ -29,7 +29,6 @@ from crdtrack.schema.crd import (
     VALIDATIONS,
     Schema,
 )
-from crdtrack.schema.objects import rules
 from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.validation import validate
 from crdtrack.schema.walk import Node, walk
@@ -322,8 +321,10 @@ def _rules_pass(
 ) -> Answer:
     if not shape.has_rules:
         return True
+    from crdtrack.schema.objects.rules import broken_rules
+
     old = None if before is None else {"value": before}
-    broken = rules.broken_rules(
+    broken = broken_rules(
         {"value": stored}, shape.in_a_resource, kubernetes, old, budget=_renewed(budget)
     )
     return all_of(False if each.judged else None for each in broken)
@@ -337,8 +338,10 @@ def rule_passes(
     budget: Budget,
     before: Any = None,
 ) -> Answer:
+    from crdtrack.schema.objects.rules import holds
+
     stated = {"rule": rule.text, "optionalOldSelf": rule.optional_old_self}
-    return rules.holds(stated, stored, shape.schema, kubernetes, before, budget=_renewed(budget))
+    return holds(stated, stored, shape.schema, kubernetes, before, budget=_renewed(budget))
 
 
 def _renewed(budget: Budget) -> Budget:

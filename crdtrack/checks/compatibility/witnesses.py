@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from crdtrack.checks.compatibility.changes import Change, Impact, Witness, as_edit
 from crdtrack.checks.compatibility.examples import Examples, Exhausted, Search, unused_names
@@ -15,7 +15,6 @@ from crdtrack.checks.compatibility.shape import Shape, accepts_update, rule_pass
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import PRESERVE, Crd, Schema, to_v1
 from crdtrack.schema.eras import RATCHETING
-from crdtrack.schema.objects.admit import admit
 from crdtrack.schema.objects.pruning import apply_defaults, defaulted_nulls, prune
 from crdtrack.schema.objects.scalars import format_test
 from crdtrack.schema.objects.values import child
@@ -70,8 +69,7 @@ class OldPlace:
         return has_keys and self.parent.is_paired_in_updates
 
 
-@dataclass(frozen=True)
-class Witnesses:
+class Witnesses(NamedTuple):
     """For one version of two decoded CRDs."""
 
     old: Crd
@@ -103,6 +101,8 @@ class Witnesses:
         )
 
     def _takes_whole(self, crd: Crd, obj: Witness) -> bool | None:
+        from crdtrack.schema.objects.admit import admit
+
         admitted = admit(crd, obj, self.kubernetes)
         if not admitted.served or admitted.errors or admitted.pruned or _lost_in_storage(crd, obj):
             return False
@@ -154,8 +154,7 @@ def _lost_in_storage(crd: Crd, obj: Witness) -> bool:
     )
 
 
-@dataclass(frozen=True)
-class ComparedPlace:
+class ComparedPlace(NamedTuple):
     place: OldPlace
     new: Shape
     witnesses: Witnesses
