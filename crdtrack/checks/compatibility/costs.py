@@ -63,20 +63,37 @@ def _runs_no_further(new: Expr, old: Expr) -> bool:
 
 @lru_cache(maxsize=4096)
 def _extends(new: Expr, old: Expr) -> bool:
-    """It holds all the costly parts of the old one, in their order.
+    """On a value that the old one holds of, it runs the old one's costly parts no further.
 
-    Only then do the worst cases differ by what was added: `a || b` and `b || a` have the same one.
+    Only then do the worst cases differ by what was added. `a || b` and `b || a` have the same one,
+    and so have `n > 0 || b` and `n > 1 || b`, of which only the second runs `b` when `n` is 1.
     """
-    if new == old or (_is_cheap(new) and _is_cheap(old)):
+    if _is_as_costly(new, old):
         return True
-    if new.op in ("||", "&&"):
-        parts = iter(new.args)
-        wanted = old.args if old.op == new.op else (old,)
-        if all(any(_extends(part, each) for part in parts) for each in wanted):
-            return True
-    if new.op == "?" and any(_extends(branch, old) for branch in new.args[1:]):
-        return True
-    return _form(new) == _form(old) and all(map(_extends, new.args, old.args))
+    parts = iter(new.args)
+    if new.op == "||":
+        *guards, last = _branches(old)
+        return all(guard in parts for guard in guards) and any(_extends(p, last) for p in parts)
+    if new.op == "&&":
+        wanted = old.args if old.op == "&&" else (old,)
+        return all(any(_extends(part, each) for part in parts) for each in wanted)
+    if new.op == "?":
+        condition, *branches = new.args
+        if old.op == "?" and condition == old.args[0]:
+            return all(map(_extends, branches, old.args[1:]))
+        # Only the costlier branch shows in the worst case, so the other must add nothing.
+        return all(_is_cheap(each) or _extends(each, old) for each in branches) and any(
+            _extends(each, old) for each in branches
+        )
+    if _form(new) != _form(old):
+        return False
+    if (new.op, new.name) == ("method", "all"):
+        return new.args[:-1] == old.args[:-1] and _extends(new.args[-1], old.args[-1])
+    return all(map(_is_as_costly, new.args, old.args))
+
+
+def _is_as_costly(new: Expr, old: Expr) -> bool:
+    return new == old or (_is_cheap(new) and _is_cheap(old))
 
 
 def _form(expr: Expr) -> object:

@@ -288,6 +288,12 @@ def rows(rule, most):
     [
         ("self.b > 0", f"{PAIRS} || self.b > 0", False),
         (f"self.b > 0 || {PAIRS}", f"{PAIRS} || self.b > 0", False),
+        (f"self.b > 0 || {PAIRS}", f"self.b > 1 || {PAIRS} || self.b > 0", False),
+        (f"self.b > 0 ? true : {PAIRS}", f"self.b > 1 ? true : {PAIRS} || self.b > 0", False),
+        (f"self.b > 0 || {PAIRS}", f"self.b < 9 ? {PAIRS} || self.b > 0 : true", False),
+        (f"self.b > 1 && {PAIRS} || self.b > 0", f"self.b > 0 && {PAIRS} || self.b > 0", False),
+        (f"self.b > 0 || {PAIRS}", f"self.b < 9 ? self.b > 0 || {PAIRS} : true", True),
+        (f"self.b > 0 || {PAIRS}", f"self.b > 0 || !has(self.l) || {PAIRS}", True),
         ("self.b > 0", f"self.b > 0 || {PAIRS}", True),
         (PAIRS, f"!has(self.l) || {PAIRS}", True),
         (f"self.b > 0 && {PAIRS}", PAIRS, True),
