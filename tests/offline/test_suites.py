@@ -104,6 +104,8 @@ def test_before_its_fix_a_test_of_ratcheting_never_passes(write):
     "text",
     [
         suite(ODD, onUpdate=[KEEPS_ODD]),
+        suite(ODD, onCreate=[{"initial": {"spec": {}}}]),
+        suite(ODD, initial=obj(size=2), expectedError=EVEN),
         suite(ODD, test={"onUpdate": [KEEPS_ODD]}),
         suite(ODD | {"onUpdate": [KEEPS_ODD]}),
         f"tests: {{}}\n{suite(ODD)}",

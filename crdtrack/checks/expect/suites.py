@@ -364,10 +364,12 @@ class Suite:
         """What OpenShift's runner passes over in silence. Some of its own suites have these."""
         if key := self.document.get(REPEATED_KEY):
             return f"The suite gives {shown(key)} twice, and only the last is run; merge the two."
+        if key := next((key for key in _TEXT_KEYS if key in self.document), None):
+            return f"The suite's own {shown(key)} is not run; indent its test into `tests`."
         outside = {key: value for key, value in self.document.items() if key != "tests"}
         for holder in (outside, *(test.entry for test in self.tests.values())):
             for key, value in holder.items():
-                if _holds_a_test(value):
+                if key != "initialCRDPatches" and _holds_a_test(value):
                     return f"The tests under {shown(key)} are not run; move them into `tests`."
         return ""
 
@@ -394,7 +396,7 @@ class Suite:
 
 def _holds_a_test(value: Any) -> bool:
     if isinstance(value, dict):
-        return isinstance(value.get("initial"), str) or any(map(_holds_a_test, value.values()))
+        return not value.keys().isdisjoint(_TEXT_KEYS) or any(map(_holds_a_test, value.values()))
     return isinstance(value, list) and any(map(_holds_a_test, value))
 
 
