@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from crdtrack.checks import server_view, violations
+from crdtrack.checks import server_view, structural
 from crdtrack.checks.base import Check, CheckInput
 from crdtrack.checks.server_view import (
     PlacedSchema,
@@ -16,7 +16,7 @@ from crdtrack.checks.server_view import (
     placed_schemas,
     unserved_api,
 )
-from crdtrack.checks.violations import UNSUPPORTED_KEYWORD, Violation, find_violations
+from crdtrack.checks.structural import UNSUPPORTED_KEYWORD, Violation, find_violations
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.model.text import count, did_you_mean
@@ -37,7 +37,7 @@ _PUBLISHING_CHANGES = (
 SHOWS_NOTHING = "`oc explain` shows nothing"
 """Messages are quoted alone in bug reports, so each opens with what the user sees."""
 _TYPES = ("array", "boolean", "integer", "number", "object", "string")
-_CHANGES = frozenset({*server_view.CHANGES, *violations.CHANGES, *_PUBLISHING_CHANGES})
+_CHANGES = frozenset({*server_view.CHANGES, *structural.RULE_CHANGES, *_PUBLISHING_CHANGES})
 _VERSION_NAME = re.compile(r"v([0-9]{1,18})(?:(alpha|beta)([0-9]{1,18}))?")
 _STABILITY = (None, "beta", "alpha")
 _NO_DESCRIPTION = "no-description"

@@ -96,13 +96,11 @@ def check(ctx: click.Context, /, notes: Notes, output: str, verbose: bool, **opt
 
 
 def _say_for_ci(results: list[Result], output: str, notes: Notes) -> None:
-    if output == "junit":
-        from crdtrack.cli.check_junit import as_junit
+    from crdtrack.cli.review import Review, as_junit
 
+    if output == "junit":
         say(as_junit(results, notes.said))
         return
-    from crdtrack.cli.review import Review
-
     judged = [result for result in results if result.crd is not None]
     problems = [result.judgement.findings[0].message for result in results if result.crd is None]
     headline = summary(results, verbose=True) if judged else ""

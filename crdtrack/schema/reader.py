@@ -219,10 +219,10 @@ def _objects(value: Any, steps: Steps) -> Iterator[PlacedObject]:
             )
 
 
-_Entry = tuple[Found | Unread, Steps]
+_FoundAt = tuple[Found | Unread, Steps]
 
 
-def _entries(objects: list[PlacedObject], budget: AliasBudget) -> Iterator[_Entry]:
+def _entries(objects: list[PlacedObject], budget: AliasBudget) -> Iterator[_FoundAt]:
     plans = None
     for value, steps in objects:
         kind = value.get("kind")
@@ -260,7 +260,7 @@ def is_meant_for_a_crd(value: dict[str, Any]) -> bool:
     return kind == _KIND or (is_of_the_group and ("spec" in value or _KIND.startswith(kind)))
 
 
-def _named(crd: Crd, place: Position) -> _Entry:
+def _named(crd: Crd, place: Position) -> _FoundAt:
     if not crd.name:
         cause = f"a {_KIND} has no metadata.name"
     elif "${" in crd.name:
@@ -274,7 +274,7 @@ def _named(crd: Crd, place: Position) -> _Entry:
     return Unread(cause, 0), place.steps
 
 
-def _with_lines(entries: list[_Entry], data: bytes) -> list[Found | Unread]:
+def _with_lines(entries: list[_FoundAt], data: bytes) -> list[Found | Unread]:
     if all(isinstance(entry, Found) for entry, _ in entries):
         return [entry for entry, _ in entries]
     from crdtrack.schema.lines import line_at

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from crdtrack.checks import server_view, violations
+from crdtrack.checks import server_view, structural
 from crdtrack.checks.admission.names import name_causes
 from crdtrack.checks.admission.request import NOT_JUDGED, Dropped, Request, dropped_keys, quoted
 from crdtrack.checks.admission.schemas import schema_causes
-from crdtrack.checks.admission.versions import version_causes
+from crdtrack.checks.admission.versions import conversion_causes, version_causes
 from crdtrack.checks.base import Check, CheckInput
 from crdtrack.checks.server_view import TOO_DEEP, judge_decoded, marshalled, nodes_with
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -21,7 +21,7 @@ from crdtrack.schema.walk import Node, Role
 
 _CHANGES = (
     *server_view.CHANGES,
-    *violations.CHANGES,
+    *structural.RULE_CHANGES,
     eras.REVIEW_VERSIONS,
     eras.ATOMIC_SET_ITEMS,
     eras.LIST_KEYS_REQUIRED,
@@ -73,8 +73,6 @@ def _causes(request: Request) -> tuple[list[Finding], bool]:
     in_schemas, complete = schema_causes(request)
     causes = [*name_causes(request), *version_causes(request)]
     if "conversion" in request.spec:
-        from crdtrack.checks.admission.conversion import conversion_causes
-
         causes += conversion_causes(request)
     return list(dict.fromkeys(causes + in_schemas)), complete
 

@@ -20,7 +20,7 @@ from crdtrack.cel.syntax import Call, CannotJudge, CompileError, excerpt, positi
 from crdtrack.cel.values import SPACES
 from crdtrack.checks.admission.request import NOT_JUDGED, Demands, choice_problem, quoted
 from crdtrack.checks.server_view import nodes_with
-from crdtrack.checks.violations import Violation, violation_at
+from crdtrack.checks.structural import Violation, violation_at
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema import eras
 from crdtrack.schema.crd import LIST_TYPE, VALIDATIONS, Schema

@@ -7,7 +7,7 @@ from typing import Any
 from crdtrack.cel.limits import Budget
 from crdtrack.checks.admission.request import NOT_JUDGED, Demands, quoted
 from crdtrack.checks.server_view import nodes_with
-from crdtrack.checks.violations import Violation, violation_at
+from crdtrack.checks.structural import Violation, violation_at
 from crdtrack.schema import eras
 from crdtrack.schema.crd import EMBEDDED, INT_OR_STRING, VALIDATIONS, Schema
 from crdtrack.schema.decoding import OBJECT_META, WrongType

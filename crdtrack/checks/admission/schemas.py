@@ -17,7 +17,7 @@ from crdtrack.checks.admission.request import (
 )
 from crdtrack.checks.base import remember_last
 from crdtrack.checks.server_view import SCHEMAS_REMEMBERED, every_node, nodes_with, uses_extensions
-from crdtrack.checks.violations import (
+from crdtrack.checks.structural import (
     UNSUPPORTED_KEYWORD,
     Violation,
     find_violations,

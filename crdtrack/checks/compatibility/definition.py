@@ -18,8 +18,13 @@ from crdtrack.checks.compatibility.changes import (
     remark,
     transition,
 )
-from crdtrack.checks.compatibility.examples import Examples, Search, likely, with_unknown_field
-from crdtrack.checks.compatibility.samples import NO_HINTS
+from crdtrack.checks.compatibility.examples import (
+    NO_HINTS,
+    Examples,
+    Search,
+    likely,
+    with_unknown_field,
+)
 from crdtrack.checks.compatibility.schemas import schema_changes
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.witnesses import ComparedPlace, OldPlace, Witnesses
@@ -30,7 +35,7 @@ from crdtrack.schema.objects.values import same, shown, type_of
 
 _BREAKING, _UNDECIDED, _COMPATIBLE = Impact
 _HARMLESS_IN_A_VERSION = ("additionalPrinterColumns", "deprecated", "deprecationWarning")
-Entry = dict[str, Any]
+StatedVersion = dict[str, Any]
 _DEMANDS = (
     *("required-added", "type-changed", "enum-narrowed", "bound-tightened", "pattern-narrowed"),
     *("format-narrowed", "duplicates-rejected", "junctor-narrowed", "rule-added", "rule-changed"),
@@ -56,7 +61,7 @@ class Definition:
         return {"kind": kind, "singular": kind.lower(), "listKind": f"{kind}List", **stated}
 
     @cached_property
-    def versions(self) -> dict[str, Entry]:
+    def versions(self) -> dict[str, StatedVersion]:
         return {entry.get("name", ""): entry for entry in self.spec.get("versions", ())}
 
     @property

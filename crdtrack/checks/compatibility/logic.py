@@ -8,7 +8,14 @@ from itertools import islice
 from typing import Any
 
 from crdtrack.checks.compatibility.changes import Change, Impact, as_edit
-from crdtrack.checks.compatibility.examples import Examples, Exhausted, Search
+from crdtrack.checks.compatibility.examples import (
+    Examples,
+    Exhausted,
+    Hints,
+    Search,
+    hints_of_clauses,
+    hints_of_rules,
+)
 from crdtrack.checks.compatibility.expressions import (
     RETYPING_FORMATS,
     Expr,
@@ -22,7 +29,6 @@ from crdtrack.checks.compatibility.expressions import (
 )
 from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings
 from crdtrack.checks.compatibility.proofs import clause_holds, rule_holds
-from crdtrack.checks.compatibility.samples import Hints, hints_of_clauses, hints_of_rules
 from crdtrack.checks.compatibility.shape import Shape, accepts_update, differing_places
 from crdtrack.checks.compatibility.witnesses import ComparedPlace, is_update_allowed
 from crdtrack.schema.crd import VALIDATIONS, Schema

@@ -16,14 +16,15 @@ from crdtrack.checks.compatibility.changes import (
 from crdtrack.checks.compatibility.examples import (
     ABSENT,
     Examples,
+    Hints,
     finite_values,
+    hints_of_shape,
     with_unknown_field,
     without,
 )
 from crdtrack.checks.compatibility.logic import junctor_changes, reinterpretations, rule_changes
 from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings
 from crdtrack.checks.compatibility.proofs import clause_holds
-from crdtrack.checks.compatibility.samples import Hints, hints_of_shape
 from crdtrack.checks.compatibility.shape import KINDS, Shape, differing_places
 from crdtrack.checks.compatibility.witnesses import ComparedPlace
 from crdtrack.schema.crd import EMBEDDED, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE, VALIDATIONS

@@ -17,7 +17,7 @@ _FLAGS = (
 """Keywords for which false is the same as no keyword at all."""
 
 
-class _Place(NamedTuple):
+class _Reached(NamedTuple):
     """How far a path could be followed."""
 
     node: Node
@@ -42,9 +42,9 @@ def field_misses(claim: FieldClaim, schema: Schema, *, prunes: bool) -> Iterator
             yield Miss(rule, f"{subject} {problem}.", path, field)
 
 
-def _follow(root: Node, path: str) -> _Place:
+def _follow(root: Node, path: str) -> _Reached:
     """A field's own name may hold dots, so every reading of the path is tried."""
-    furthest, pending = _Place(root, path), [_Place(root, path)]
+    furthest, pending = _Reached(root, path), [_Reached(root, path)]
     while pending:
         node, rest = place = pending.pop()
         if not rest:
@@ -52,9 +52,9 @@ def _follow(root: Node, path: str) -> _Place:
         if len(rest) <= len(furthest.rest):
             furthest = place
         if element := _element(node):
-            pending.append(_Place(element, rest.removeprefix(ELEMENTS).removeprefix(".")))
+            pending.append(_Reached(element, rest.removeprefix(ELEMENTS).removeprefix(".")))
         pending += [
-            _Place(node.property(name), rest.removeprefix(name).removeprefix("."))
+            _Reached(node.property(name), rest.removeprefix(name).removeprefix("."))
             for name in node.schema.get("properties", ())
             if name and f"{rest}.".startswith((f"{name}.", name + ELEMENTS))
         ]
@@ -71,7 +71,7 @@ def _with_clauses(node: Node) -> Iterator[Node]:
         yield from _with_clauses(clause)
 
 
-def _missing(subject: str, place: _Place) -> str:
+def _missing(subject: str, place: _Reached) -> str:
     name = place.rest.partition(".")[0]
     holder = place.node.path or "the resource"
     if name.startswith(ELEMENTS):
@@ -80,7 +80,7 @@ def _missing(subject: str, place: _Place) -> str:
     return f"{subject} does not exist: {holder} has no field {name}{fix}"
 
 
-def _doubt_of_absence(place: _Place, prunes: bool) -> str | None:
+def _doubt_of_absence(place: _Reached, prunes: bool) -> str | None:
     node, name = place.node, place.rest
     holder = node.path or "the resource"
     is_resource = node.role is Role.ROOT or EMBEDDED in node.schema

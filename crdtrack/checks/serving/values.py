@@ -34,7 +34,7 @@ def value_findings(
     for node in every_node(schema):
         demands = _DEMANDS.intersection(node.schema)
         if demands and not _is_plainly_sound(node.schema, demands) and not _is_in_junctor(node):
-            findings += _Place(node, field, era, prunes).findings()
+            findings += _Constraints(node, field, era, prunes).findings()
     return findings
 
 
@@ -54,7 +54,7 @@ def _is_in_junctor(node: Node) -> bool:
     return ("Of[" in node.field or ".not" in node.field) and node.is_in_junctor()
 
 
-class _Place:
+class _Constraints:
     def __init__(self, node: Node, root_field: str, era: KubernetesVersion, prunes: bool) -> None:
         self.node = node
         self.root_field = root_field

@@ -14,7 +14,7 @@ from crdtrack.schema.objects.metadata import embedded_errors, prune_metadata, ro
 from crdtrack.schema.objects.pruning import apply_defaults, prune, prune_nulls
 from crdtrack.schema.objects.survey import Alteration, Shape
 from crdtrack.schema.objects.validation import CorrelatedValue, Validator, duplicates
-from crdtrack.schema.objects.values import Invalid, Place, copy_of, places_with, type_of
+from crdtrack.schema.objects.values import Invalid, PlacedValue, copy_of, places_with, type_of
 from crdtrack.schema.objects.wording import INVALID, field_error, refusal
 from crdtrack.schema.walk import JUNCTORS, Node
 
@@ -200,7 +200,7 @@ class Resource:
     def _pair(self, new: dict[str, Any], old: dict[str, Any]) -> CorrelatedValue:
         return CorrelatedValue(_with_uid(new), _with_uid(old), self._schema)
 
-    def _embedded(self, obj: dict[str, Any]) -> list[Place]:
+    def _embedded(self, obj: dict[str, Any]) -> list[PlacedValue]:
         places = places_with(EMBEDDED, obj, self._schema)
         return [place for place in places if isinstance(place.value, dict)]
 

@@ -138,7 +138,7 @@ class _Unusable(NamedTuple):
     compiles: bool = True
 
 
-class _Place:
+class _RuleNode:
     """A node of a schema, which compiles a rule when a value first reaches it."""
 
     def __init__(
@@ -151,19 +151,19 @@ class _Place:
         self._kubernetes = kubernetes
         self._environment = for_stored_rules(kubernetes)
         self._expressions: dict[tuple[str, bool], _Expression | _Unusable] = {}
-        self._fields: dict[str, _Place | None] = {}
+        self._fields: dict[str, _RuleNode | None] = {}
 
     @cached_property
     def has_rules(self) -> bool:
         return _has_rules(self.schema)
 
     @cached_property
-    def element(self) -> "_Place | None":
+    def element(self) -> "_RuleNode | None":
         """For a list's items or a map's values."""
         schema = self.schema.get("items") or self.schema.get("additionalProperties")
         return self._inner(schema, self._type and self._type.element)
 
-    def field(self, name: str) -> "_Place | None":
+    def field(self, name: str) -> "_RuleNode | None":
         if name not in self._fields:
             schema = self.schema["properties"].get(name)
             type_ = self._type.property(name) if self._type and schema else None
@@ -173,8 +173,8 @@ class _Place:
             self._fields[name] = self._inner(schema, type_) if type_ else None
         return self._fields[name]
 
-    def _inner(self, schema: Any, type_: SchemaType | None) -> "_Place | None":
-        return _Place(schema, type_, self._kubernetes, False) if _has_rules(schema) else None
+    def _inner(self, schema: Any, type_: SchemaType | None) -> "_RuleNode | None":
+        return _RuleNode(schema, type_, self._kubernetes, False) if _has_rules(schema) else None
 
     def expression(self, text: str, optional_old_self: bool) -> _Expression | _Unusable:
         key = text, optional_old_self
@@ -222,14 +222,14 @@ class _Held:
         return isinstance(other, _Held) and other.schema is self.schema
 
 
-def _root(schema: Schema, kubernetes: KubernetesVersion, is_root: bool) -> _Place:
+def _root(schema: Schema, kubernetes: KubernetesVersion, is_root: bool) -> _RuleNode:
     return _cached_root(_Held(schema), kubernetes, is_root)
 
 
 @lru_cache(maxsize=64)
-def _cached_root(held: _Held, kubernetes: KubernetesVersion, is_root: bool) -> _Place:
+def _cached_root(held: _Held, kubernetes: KubernetesVersion, is_root: bool) -> _RuleNode:
     type_ = schema_type(held.schema, for_stored_rules(kubernetes), is_root)
-    return _Place(held.schema, type_, kubernetes, is_root)
+    return _RuleNode(held.schema, type_, kubernetes, is_root)
 
 
 class _At(NamedTuple):
@@ -254,7 +254,7 @@ class _At(NamedTuple):
         return pair is not None and pair.unchanged
 
 
-def _inner_values(place: _Place, at: _At) -> Iterator[tuple[_Place, _At]]:
+def _inner_values(place: _RuleNode, at: _At) -> Iterator[tuple[_RuleNode, _At]]:
     value, pair = at.value, at.pair
     if isinstance(value, list) and (element := place.element):
         old_item = old_items(at.old, place.schema)
@@ -288,21 +288,21 @@ class _Check:
         self._minor = for_stored_rules(kubernetes).server
         self._budget = budget
 
-    def of(self, place: _Place, at: _At) -> list[BrokenRule]:
+    def of(self, place: _RuleNode, at: _At) -> list[BrokenRule]:
         try:
             self._visit(place, at)
         except _Stop:
             self._budget.cost = -1
         return self.broken
 
-    def _visit(self, place: _Place, at: _At) -> None:
+    def _visit(self, place: _RuleNode, at: _At) -> None:
         if at.value is not None:
             if place.rules:
                 self.run_rules(place.rules, place, at)
             for inner, below in _inner_values(place, at):
                 self._visit(inner, below)
 
-    def run_rules(self, rules: list[dict[str, Any]], place: _Place, at: _At) -> None:
+    def run_rules(self, rules: list[dict[str, Any]], place: _RuleNode, at: _At) -> None:
         if self._budget.cost <= 0:
             self._fail(rules[0], place, at, f"validation {_NO_BUDGET}")
             raise _Stop
@@ -319,7 +319,7 @@ class _Check:
                 raise _Stop from None
             at = blamed if self._minor < _FIELD_PATHS_APART else at
 
-    def _run_rule(self, rule: dict[str, Any], place: _Place, at: _At, own: Any, old: Any) -> _At:
+    def _run_rule(self, rule: dict[str, Any], place: _RuleNode, at: _At, own: Any, old: Any) -> _At:
         """Returns the place that it blamed."""
         is_optional = (
             bool(rule.get("optionalOldSelf")) and self._kubernetes >= eras.OPTIONAL_OLD_SELF
@@ -354,7 +354,7 @@ class _Check:
         self._budget.cost -= outcome.cost
         return self._budget.cost >= 0
 
-    def _blamed(self, rule: dict[str, Any], place: _Place, at: _At) -> _At:
+    def _blamed(self, rule: dict[str, Any], place: _RuleNode, at: _At) -> _At:
         stated = rule.get("fieldPath") if self._kubernetes >= eras.RULE_REASONS else None
         names = field_names(stated or "", brackets=True)
         if not names or schema_at(place.schema, names) is None:
@@ -366,7 +366,7 @@ class _Check:
         return at._replace(path=child(at.path, ".".join(names)), field=child(at.field, field))
 
     def _said(
-        self, rule: dict[str, Any], place: _Place, at: _At, is_optional: bool, own: Any, old: Any
+        self, rule: dict[str, Any], place: _RuleNode, at: _At, is_optional: bool, own: Any, old: Any
     ) -> str:
         """What `messageExpression` gives, if that can be used."""
         text = rule.get("messageExpression")
@@ -392,7 +392,7 @@ class _Check:
         said = outcome.value.strip(SPACES) if type(outcome.value) is str else ""
         return "" if "\n" in said or len(utf8(said)) > _LONGEST_MESSAGE else said
 
-    def _refuse(self, rule: dict[str, Any], place: _Place, at: _At, said: str) -> None:
+    def _refuse(self, rule: dict[str, Any], place: _RuleNode, at: _At, said: str) -> None:
         said = said or (rule.get("message") or "").strip(SPACES)
         reason = rule.get("reason") if self._kubernetes >= eras.RULE_REASONS else None
         kind, shown = _KINDS.get(reason or "", INVALID), place.schema.get("type", "")
@@ -405,7 +405,7 @@ class _Check:
             BrokenRule(at.path, message, server, at.field, reason or _INVALID, rule["rule"])
         )
 
-    def _fail(self, rule: dict[str, Any], place: _Place, at: _At, detail: str) -> None:
+    def _fail(self, rule: dict[str, Any], place: _RuleNode, at: _At, detail: str) -> None:
         shown = place.schema.get("type", "")
         server = field_error(at.field, INVALID, shown, detail, self._kubernetes)
         message = f"makes a rule fail: {_brief(detail)}"

@@ -21,7 +21,7 @@ from crdtrack.schema.objects.scalars import (
 )
 from crdtrack.schema.objects.values import (
     Invalid,
-    Place,
+    PlacedValue,
     child,
     identity,
     places_with,
@@ -374,7 +374,7 @@ def duplicates(
             yield from _map_errors(place, kubernetes)
 
 
-def _map_errors(place: Place, kubernetes: KubernetesVersion) -> Iterator[Invalid]:
+def _map_errors(place: PlacedValue, kubernetes: KubernetesVersion) -> Iterator[Invalid]:
     for index, item in enumerate(place.value):
         if not isinstance(item, dict | None):
             detail = "must be an object for an array of list-type map"
@@ -388,7 +388,7 @@ def _map_errors(place: Place, kubernetes: KubernetesVersion) -> Iterator[Invalid
 
 
 def _repeats(
-    items: list[Any], place: Place, noun: str, kubernetes: KubernetesVersion
+    items: list[Any], place: PlacedValue, noun: str, kubernetes: KubernetesVersion
 ) -> Iterator[Invalid]:
     seen: Counter[Any] = Counter()
     for index, item in enumerate(items):

@@ -27,7 +27,7 @@ class Invalid(NamedTuple):
     """The text of the CEL rule that was broken."""
 
 
-class Place(NamedTuple):
+class PlacedValue(NamedTuple):
     value: Any
     schema: Schema
     path: str
@@ -69,13 +69,13 @@ def placed_values(value: Any, schema: Schema, path: str = "") -> Iterator[tuple[
             yield from placed_values(item, items, f"{path}[{index}]")
 
 
-def places_with(keyword: str, value: Any, schema: Schema) -> list[Place]:
+def places_with(keyword: str, value: Any, schema: Schema) -> list[PlacedValue]:
     """The objects and lists, from `value` down, whose schemas set the keyword."""
     found = []
 
     def visit(value: Any, schema: Schema, path: str, field: str) -> None:
         if schema.get(keyword):
-            found.append(Place(value, schema, path, field))
+            found.append(PlacedValue(value, schema, path, field))
         if isinstance(value, dict):
             for name, item in value.items():
                 if isinstance(item, dict | list) and (inner := schema_of_field(schema, name)):

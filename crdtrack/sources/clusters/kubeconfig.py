@@ -26,7 +26,7 @@ from crdtrack.sources.common import json_object, quoted, reason, text_at
 from crdtrack.tls import client_context
 
 PLUGIN_SECONDS = 120
-Entry = dict[str, Any]
+Stanza = dict[str, Any]
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _OWN_CREDENTIALS = ("token", "username", "client-certificate", "client-certificate-data")
 _PLUGIN_EXTENSION = "client.authentication.k8s.io/exec"
@@ -38,8 +38,8 @@ class Context:
 
     origin: str
     """What errors call this context."""
-    cluster: Entry
-    user: Entry = field(repr=False)
+    cluster: Stanza
+    user: Stanza = field(repr=False)
 
 
 def find_context(name: str, kubeconfig: Path | None) -> Context:
@@ -67,7 +67,7 @@ def find_context(name: str, kubeconfig: Path | None) -> Context:
     return Context(origin, cluster, users.get(str(context.get("user")), {}))
 
 
-def _read(path: Path) -> Entry:
+def _read(path: Path) -> Stanza:
     try:
         documents = parse_documents(decode_text(path.read_bytes()))
     except OSError as error:
@@ -80,9 +80,9 @@ def _read(path: Path) -> Entry:
     return content
 
 
-def _merged(files: dict[Path, Entry], kind: str) -> dict[str, Entry]:
+def _merged(files: dict[Path, Stanza], kind: str) -> dict[str, Stanza]:
     """Entries are taken whole: a later file adds no key to one that an earlier file has."""
-    merged: dict[str, Entry] = {}
+    merged: dict[str, Stanza] = {}
     for path, content in files.items():
         items = content.get(f"{kind}s") or []
         if not isinstance(items, list) or not all(
@@ -96,7 +96,7 @@ def _merged(files: dict[Path, Entry], kind: str) -> dict[str, Entry]:
     return merged
 
 
-def _located(entry: Entry, path: Path) -> Entry:
+def _located(entry: Stanza, path: Path) -> Stanza:
     """Paths are relative to the file that holds them. An empty value is as good as none."""
     folder = path.absolute().parent
     entry = {key: value for key, value in entry.items() if value}
@@ -107,7 +107,7 @@ def _located(entry: Entry, path: Path) -> Entry:
     return entry
 
 
-def credentials(context: Context) -> Entry:
+def credentials(context: Context) -> Stanza:
     """The user, with what its `tokenFile` or its exec plugin gives in their place."""
     user = dict(context.user)
     if token_file := user.pop("tokenFile", None):
@@ -126,7 +126,7 @@ def credentials(context: Context) -> Entry:
     return user
 
 
-def _from_plugin(plugin: Any, context: Context) -> Entry:
+def _from_plugin(plugin: Any, context: Context) -> Stanza:
     command = text_at(plugin, "command")
     if not command or not text_at(plugin, "apiVersion"):
         raise BadInput(f"the exec plugin of {context.origin} needs a command and an apiVersion")
@@ -160,10 +160,10 @@ def _base64(text: str | None) -> str:
     return base64.b64encode((text or "").encode()).decode()
 
 
-def _run_plugin(plugin: Entry, cluster: Entry) -> subprocess.CompletedProcess[bytes]:
+def _run_plugin(plugin: Stanza, cluster: Stanza) -> subprocess.CompletedProcess[bytes]:
     """At a terminal it may ask the person to log in, and is given all the time that takes."""
     interactive = os.isatty(0) and plugin.get("interactiveMode") != "Never"
-    spec: Entry = {"interactive": interactive}
+    spec: Stanza = {"interactive": interactive}
     if plugin.get("provideClusterInfo"):
         spec["cluster"] = _cluster_for_plugin(cluster)
     request = {"apiVersion": plugin["apiVersion"], "kind": "ExecCredential", "spec": spec}
@@ -179,7 +179,7 @@ def _run_plugin(plugin: Entry, cluster: Entry) -> subprocess.CompletedProcess[by
     )
 
 
-def _cluster_for_plugin(cluster: Entry) -> Entry:
+def _cluster_for_plugin(cluster: Stanza) -> Stanza:
     info = dict(cluster)
     if ca_file := info.pop("certificate-authority", None):
         with suppress(OSError):  # Connecting will say so.
@@ -255,7 +255,7 @@ def _endpoint(settings: Any, context: Context) -> Endpoint:
     return Endpoint(settings.host, headers, _pool(settings.host, context, options))
 
 
-def _impersonation(user: Entry) -> list[tuple[str, str]]:
+def _impersonation(user: Stanza) -> list[tuple[str, str]]:
     extras = user.get("as-user-extra", {})
     named = {
         "User": [user.get("as")],
