@@ -40,6 +40,11 @@ def test_every_test_runs_and_passes_unless_the_server_fails_it(api):
     }
 
 
+def test_two_suites_leave_tests_out(api):
+    suites = collect_expectations(files_in(str(each / "tests")) for each in api_folders(api))
+    assert sum(suite.check in suite.reported_checks for suite in suites) == 2
+
+
 def turned_round(entry):
     steps = {key: value for key, value in entry.items() if not key.startswith("expected")}
     if entry.get("expected"):

@@ -68,6 +68,7 @@ def run_offline(folder, kubernetes, suites=None):
     return [
         Run(each.file, each.check, each.outcome, each.judgement.findings, entries[each.check])
         for each in check_targets(request, lambda note: None)
+        if each.check in entries  # A suite that leaves tests out has a result of its own too.
     ]
 
 
