@@ -10,8 +10,7 @@ ROOT = Path(__file__).parents[2]
 CHECKS = ROOT / "crdtrack" / "checks"
 SOURCES = [
     *CHECKS.glob("admission/*.py"),
-    *(CHECKS / f"{name}.py" for name in ("structural", "violations", "server_view")),
-    *(CHECKS / f"{name}.py" for name in ("explain", "publishing", "bundle")),
+    *(CHECKS / f"{name}.py" for name in ("structural", "server_view", "explain", "bundle")),
     ROOT / "crdtrack" / "offline" / "dry_run.py",
 ]
 LOOK_LIKE_RULES = {"date-time"}
