@@ -82,9 +82,10 @@ def _facts(view: ReadinessView) -> Iterator[str]:
 
 
 def _sections(view: ReadinessView) -> list[tuple[str, list[_Line]]]:
+    told: set[str | None] = set()
     sections = {
-        "Blocked by": [_reason(each) for each in view.reasons if each.effect == "blocked"],
-        "Unknown because": [_reason(each) for each in view.reasons if each.effect != "blocked"],
+        "Blocked by": [_reason(r, told) for r in view.reasons if r.effect == "blocked"],
+        "Unknown because": [_reason(r, told) for r in view.reasons if r.effect != "blocked"],
         "Bugs": [_bug(bug) for bug in view.bugs],
         "Waived": [
             _Line(f"Waiver {each.id or 'in a file'}: {describe_waiver(each)}")
@@ -100,9 +101,11 @@ def _sections(view: ReadinessView) -> list[tuple[str, list[_Line]]]:
     return [(title, items) for title, items in sections.items() if items]
 
 
-def _reason(reason: Reason) -> _Line:
+def _reason(reason: Reason, told: set[str | None]) -> _Line:
+    """A change that several CRDs share is spelled out once. `told` has those that were."""
     cited = reason.evidence.findings
-    details = list(map(_finding, cited))
+    details = [_finding(each, is_told=each.cause in told) for each in cited]
+    told.update(each.cause for each in cited if each.harm and not each.object)
     if (more := reason.evidence.findings_count - sum(each.count for each in cited)) > 0:
         details.append(_Line(f"And {count(more, 'more finding')}."))
     contact = f" ({reason.contact})" if reason.contact else ""
@@ -130,10 +133,12 @@ def _code(command: str | None) -> str:
     return f" {markdown_code(command)}" if command else ""
 
 
-def _finding(finding: CitedFinding) -> _Line:
+def _finding(finding: CitedFinding, *, is_told: bool) -> _Line:
     what = count(finding.count, "finding") if finding.count > 1 else "Finding"
     cause = f" of cause {finding.cause}" if finding.count > 1 or finding.harm else ""
     place = " ".join(filter(None, (finding.object, finding.path)))
     at = f"{', the first' * (finding.count > 1)} at {place}" if place else ""
+    if is_told:
+        return _Line(f"{what}{cause}{at}, as above.")
     harm = f" It harms {harmed(finding.harm, finding.object)}." if finding.harm else ""
     return _Line(f"{what}{cause}{at}: {finding.message}{harm}")

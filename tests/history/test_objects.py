@@ -158,6 +158,8 @@ def test_reports_open_with_the_object_and_spell_out_a_shared_change_once(world):
     assert [each["check"] for each in message["failures"]] == checks
     headline, lines = BuildRegressed.model_validate(message).as_text()
     assert (len(lines), "4 new" in headline, "Also on gizmos" in lines[1]) == (2, True, True)
+    name = world.readiness().advisory.name
+    assert world.run("advisory", "status", name).stdout.count(", as above.") == 2
     listed = world.run("failures").stdout
     assert listed.startswith("REGRESSION  objects")
     assert (listed.count("cause enum-narrowed"), listed.count("1 finding as under #")) == (1, 2)
