@@ -117,7 +117,7 @@ def list_advisories(
 ) -> list[Advisory]:
     """`name` is any spelling of any name that one has had."""
 
-    def query() -> Select[Any]:
+    def query() -> Select[*tuple[Any, ...]]:
         key = advisories.c.id
         found = _narrowed(_ADVISORIES, release, readiness, bug).where(
             matching(advisories, id=advisory_id, errata_id=errata_id, state=state),
@@ -137,7 +137,7 @@ def list_advisories(
 def count_advisories(
     tx: Transaction, release: Release | None, readiness: Readiness | None, bug: BugId | None
 ) -> Counter[AdvisoryState]:
-    def query() -> Select[Any]:
+    def query() -> Select[*tuple[Any, ...]]:
         by_state = select(advisories.c.state, func.count()).group_by(advisories.c.state)
         return _narrowed(by_state, release, readiness, bug)
 
@@ -145,11 +145,18 @@ def count_advisories(
 
 
 def _narrowed(
-    query: Select[Any], release: Release | None, readiness: Readiness | None, bug: BugId | None
-) -> Select[Any]:
+    query: Select[*tuple[Any, ...]],
+    release: Release | None,
+    readiness: Readiness | None,
+    bug: BugId | None,
+) -> Select[*tuple[Any, ...]]:
     query = query.where(matching(advisories, **release_columns(release)))
     if readiness is not None:
         query = query.where(_READINESS.in_([readiness]))
+    if readiness not in (None, Readiness.READY):  # Nearly all are ready. Indexes find the others.
+        c = advisories.alias().c
+        perhaps = select(c.id).where((c.readiness == readiness) | (c.state == AdvisoryState.OPEN))
+        query = query.where(advisories.c.id.in_(perhaps))
     if bug is not None:
         listing = select(advisory_bugs.c.advisory_id).filter_by(bug_id=bug)
         query = query.where(advisories.c.id.in_(listing))

@@ -47,7 +47,14 @@ def upgrade() -> None:
     op.add_column("streams", sa.Column("objects", sa.JSON()))
     op.add_column("destinations", sa.Column("gone_url", sa.Text()))
     op.add_column("verifications", sa.Column("comment", sa.Text()))
+    _index_filters()
     _store_bugs_by_tracker()
+
+
+def _index_filters() -> None:
+    op.create_index("ix_bugs_aim_id", "bugs", ["aim", "id"])
+    op.create_index("ix_advisories_readiness", "advisories", ["readiness"])
+    op.create_index("ix_judgements_outcome", "judgements", ["outcome"])
 
 
 def _add_doubts() -> None:

@@ -18,7 +18,7 @@ advisories = Table(
     required("state", index=True),
     Column("shipped_at", Instant),
     # The last answer, with its report, which is the record once the advisory has shipped.
-    required("readiness"),
+    required("readiness", index=True),
     Column("since", Instant),
     Column("build", Text),
     Column("build_id", ForeignKey("builds.id"), index=True),

@@ -24,6 +24,7 @@ bugs = Table(
     Index(None, "status", "id"),
     Index(None, "resolution", "id"),
     Index(None, "assignee", "id"),
+    Index(None, "aim", "id"),
     Index(None, "read_at", "id"),
 )
 # How far each product's changes have been read. The key covers the settings that they were read by.

@@ -101,7 +101,7 @@ judgements = Table(
     required("check_version", Integer),
     required("behaviour"),
     required("settings"),
-    required("outcome"),
+    required("outcome", index=True),
     required("complete", Boolean),
     required("findings", JSON),
     UniqueConstraint(*JudgedInput._fields, *Basis._fields, name="uq_judgements_basis"),

@@ -1,5 +1,6 @@
 """Builds: finding them, and their passage from pending to scanned."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -11,7 +12,9 @@ from sqlalchemy import (
     ColumnElement,
     Row,
     Select,
+    Text,
     Update,
+    cast,
     delete,
     func,
     literal,
@@ -43,14 +46,16 @@ _IDS = select(_OTHER.c.id)
 _FIELDS = [field.name for field in fields(Build)]
 _FROM_STREAM = {
     "stream": streams.c.name,
-    **{n: streams.c[n] for n in ("against", "declared", "severities", "objects")},
+    **{n: streams.c[n] for n in ("against", "declared")},
+    **{n: cast(streams.c[n], Text) for n in ("severities", "objects")},
 }
 _COLUMNS = {**dict(builds.c.items()), **_FROM_STREAM}
 _BUILDS = select(*(_COLUMNS[n].label(n) for n in _FIELDS)).outerjoin_from(builds, streams)
 # Sort these in Python. ORDER BY would tempt SQLite to walk the whole stream in order.
 _WAITS = builds.c.state.in_([BuildState.PENDING, BuildState.UNREADABLE])
 _DECODERS: list[tuple[int, Callable[[Any], object]]] = [
-    (_FIELDS.index("objects"), tuple),
+    (_FIELDS.index("objects"), lambda text: tuple(json.loads(text) or ()) or None),
+    (_FIELDS.index("severities"), json.loads),
     (_FIELDS.index("state"), lru_cache(BuildState)),
     (_FIELDS.index("kubernetes"), lru_cache(KubernetesVersion.parse)),
     (_FIELDS.index("phase"), lru_cache(Phase)),
@@ -395,7 +400,13 @@ def _fetch(tx: Transaction, query: Builder, *values: object) -> list[Build]:
 
 
 def _build(row: Row[Any]) -> Build:
-    values = list(row)
+    return _decode(*row)
+
+
+@lru_cache(maxsize=8192)
+def _decode(*columns: Any) -> Build:
+    """A subject's history is the same few hundred builds, read again for every answer."""
+    values = list(columns)
     for index, decode in _DECODERS:
         values[index] = values[index] and decode(values[index])
     return Build(*values)
