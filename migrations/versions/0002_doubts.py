@@ -54,7 +54,9 @@ def upgrade() -> None:
 def _index_filters() -> None:
     op.create_index("ix_bugs_aim_id", "bugs", ["aim", "id"])
     op.create_index("ix_advisories_readiness", "advisories", ["readiness"])
-    op.create_index("ix_judgements_outcome", "judgements", ["outcome"])
+    op.create_index(
+        "ix_judgements_complete_outcome_check", "judgements", ["complete", "outcome", "check"]
+    )
 
 
 def _add_doubts() -> None:

@@ -101,10 +101,12 @@ judgements = Table(
     required("check_version", Integer),
     required("behaviour"),
     required("settings"),
-    required("outcome", index=True),
+    required("outcome"),
     required("complete", Boolean),
     required("findings", JSON),
     UniqueConstraint(*JudgedInput._fields, *Basis._fields, name="uq_judgements_basis"),
+    # With `outcome` first, SQLite would start joins here, and read every judgement that failed.
+    Index(None, "complete", "outcome", "check"),
 )
 builds = Table(
     "builds",

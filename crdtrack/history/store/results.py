@@ -196,6 +196,9 @@ def _was_ever_judged(tx: Transaction, only: ResultFilter) -> bool:
         matching(judgements, check=only.check, outcome=only.outcome),
         matching(contents, crd=only.crd),
     )
+    if only.crd is None:  # These add nothing, but let the database use an index.
+        c = judgements.c
+        judged = judged.where(c.complete.in_([False, True]), c.outcome.in_(list(Outcome)))
     shipped = select(entries.c.id).where(matching(entries, operator=only.operator))
     return all(tx.execute(select(judged.exists(), shipped.exists())).one())
 
