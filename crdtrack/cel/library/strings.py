@@ -15,7 +15,6 @@ from crdtrack.cel.library.times import duration_text, timestamp_text
 from crdtrack.cel.limits import spend
 from crdtrack.cel.values import (
     ESCAPES,
-    SPACES,
     Duration,
     EvaluationError,
     Map,
@@ -29,6 +28,7 @@ from crdtrack.cel.values import (
     usable,
     utf8,
 )
+from crdtrack.model.text import SPACES
 
 _LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 _UPPER = str.maketrans(ascii_lowercase, ascii_uppercase)

@@ -17,11 +17,11 @@ from crdtrack.cel.parser import parse
 from crdtrack.cel.prices import ENDLESS
 from crdtrack.cel.schemas import MAX_REQUEST_BYTES, SchemaType, escape, schema_type
 from crdtrack.cel.syntax import Call, CannotJudge, CompileError, excerpt, position, room_to_recurse
-from crdtrack.cel.values import SPACES
 from crdtrack.checks.admission.request import NOT_JUDGED, Demands, choice_problem, quoted
 from crdtrack.checks.server_view import nodes_with
 from crdtrack.checks.structural import Violation, violation_at
 from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.text import SPACES
 from crdtrack.schema import eras
 from crdtrack.schema.crd import LIST_TYPE, VALIDATIONS, Schema
 from crdtrack.schema.patterns import pattern_problem

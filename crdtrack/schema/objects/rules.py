@@ -14,7 +14,6 @@ from crdtrack.cel.syntax import CannotJudge, CompileError, excerpt, position
 from crdtrack.cel.values import (
     MISSING,
     NONE,
-    SPACES,
     EvaluationError,
     Optional,
     Panic,
@@ -22,6 +21,7 @@ from crdtrack.cel.values import (
     utf8,
 )
 from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.text import SPACES
 from crdtrack.schema import eras
 from crdtrack.schema.crd import VALIDATIONS, Schema
 from crdtrack.schema.objects.rule_values import variable
