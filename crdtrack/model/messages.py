@@ -29,6 +29,10 @@ class MessageType(StrEnum):
         """To any tracker, which its destination names. The other types are for webhooks."""
         return self.startswith("bugzilla.")
 
+    def name_at(self, destination: str) -> str:
+        """As people see it. A write is stored under one type, whichever tracker it is for."""
+        return f"{destination}.{self.partition('.')[2]}" if self.is_write else self.value
+
 
 EVENT_TYPES = tuple(kind for kind in MessageType if not kind.is_write)
 

@@ -127,10 +127,7 @@ def list_deliveries(
 
 def delivery_views(deliveries: Sequence[Delivery]) -> list[DeliveryView]:
     def view(each: Delivery) -> DeliveryView:
-        # A write is stored under one type, whichever tracker it is for.
-        write = f"{each.destination}.{each.type.partition('.')[2]}"
-        kind = write if each.type.is_write else each.type.value
-        due_at = None if each.done_at else each.due_at
+        kind, due_at = each.type.name_at(each.destination), None if each.done_at else each.due_at
         return DeliveryView.model_validate(vars(each) | {"type": kind, "due_at": due_at})
 
     return list(map(view, deliveries))

@@ -12,7 +12,9 @@ from crdtrack.verification.actions import exempt_bug, link_bug
 from crdtrack.verification.views import show_bug
 from tests.support.families import origins, states
 from tests.support.jira import PROJECT, JiraStandIn
+from tests.support.tags import untag
 from tests.support.world import QE, WIDGETS, bad, build_name, good, nightly, stream
+from tests.web.pages.browsing import Browser
 
 LABEL = f"crdtrack:{WIDGETS}/explain"
 EMBARGO = "Embargoed Security Issue"
@@ -188,6 +190,52 @@ def test_of_a_restricted_issue_only_the_key_gets_out(world, jira):
     assert show_bug(world.service, ANONYMOUS, bug).summary is None
     with pytest.raises(Forbidden, match="does not exist, or is private"):
         link_bug(world.service, QE, BugKey(f"{PROJECT}-99"), WIDGETS, "explain")
+
+
+@on_both
+def test_a_fault_that_returns_sends_the_issue_back_in_a_private_comment(world, jira):
+    settings = {"actions": ["verify", "send_back"], "private_comments": True}
+    world.configure(jira=world.settings["jira"] | settings)
+    bug = labelled(jira)
+    world.arrives(nightly(2), good())
+    world.wait(minutes=10)
+
+    assert world.arrives(nightly(3), bad(1)).sent_back == [bug]
+
+    assert world.status(bug) == "ASSIGNED"
+    groups = [each["visibility"]["value"] for each in jira.person.all_comments(bug)]
+    assert groups == ["Red Hat Employee"] * 2
+    assert [each["bug"] for each in world.sent("bug.failed_qa")] == [bug]
+
+
+@on_both
+def test_a_verdict_whose_build_is_discarded_is_taken_back(world, jira):
+    bug = labelled(jira)
+    world.arrives(nightly(2), good())
+
+    untag(world, nightly(2))
+    assert world.run("build", "discard", "4.3.0-0.nightly", nightly(2)).status == 0
+    world.sync()
+
+    assert (world.status(bug), len(jira.person.comments(bug))) == ("ON_QA", 2)
+    assert [each["bug"] for each in world.sent("bug.taken_back")] == [bug]
+
+
+def test_every_page_shows_issues_and_keeps_a_restricted_one_from_viewers(world, jira):
+    bug, secret = labelled(jira), jira.person.file("Hush", labels=[LABEL], status="ON_QA")
+    jira.person.update(secret, security="Red Hat Employee")
+    jira.person.file("oc explain widgets <img src=x>", status="ON_QA")
+    world.advisory(bug, secret)
+    world.arrives(nightly(2), good())
+    create_clone(world.service, QE, bug, "4.2")
+    world.sync()
+
+    pages = Browser(world, "viewer", sees_restricted=False).crawl()
+
+    assert {url: page.status for url, page in pages.items() if page.status != 200} == {}
+    assert f"{jira.url}/browse/{bug}" in pages[f"/bugs/{bug}"].links
+    for unwanted in ("Hush", "<img src=x", "ugzilla"):
+        assert [url for url, page in pages.items() if unwanted in page.html] == [], unwanted
 
 
 @on_both

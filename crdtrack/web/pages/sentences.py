@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from crdtrack.access.views import AuditEntryView
 from crdtrack.dashboards.search import AuditSubjects, BuildFinder, audit_subjects
-from crdtrack.model.bugs import BugId, Fault
+from crdtrack.model.bugs import BUGZILLA, JIRA, BugId, Fault
 from crdtrack.model.messages import MessageType
 from crdtrack.model.text import listing, printable
 from crdtrack.model.writes import Action, WriteState
@@ -64,7 +64,7 @@ ACTIONS = {
     "write.withdrawn": "withdrew the plan to {to_write}",
 }
 """Each follows the name of whoever did it."""
-MESSAGES = {
+_MESSAGES = {
     MessageType.BUILD_REGRESSED: "build regressed",
     MessageType.BUILD_RECOVERED: "build recovered",
     MessageType.BUG_VERIFIED: "bug verified",
@@ -80,6 +80,7 @@ MESSAGES = {
     MessageType.RESTORE_BUG: "correction",
     MessageType.DISOWN_BUG: "note on a bug filed twice",
 }
+MESSAGES = {kind.name_at(to): words for kind, words in _MESSAGES.items() for to in (BUGZILLA, JIRA)}
 _WRITES = {
     Action.VERIFY: ("verify {bug}", "verified {bug} in {build}"),
     Action.NOTIFY: ("tell {bug} that its checks pass", "told {bug} that it passes in {build}"),
