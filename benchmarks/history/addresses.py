@@ -7,7 +7,9 @@ from urllib.parse import urlencode
 
 from benchmarks.history.bugs import advisory_name, bug_number
 from benchmarks.history.script import RETIRED, Line, Script, release_at
-from crdtrack.dashboards.failures import list_failures
+from crdtrack.advisories.policy.values import Readiness
+from crdtrack.backports.policy import BackportState
+from crdtrack.dashboards.failures import Selection, list_failures
 from crdtrack.history.views.builds import list_builds
 from crdtrack.outbox.views import list_events
 from crdtrack.service import Service
@@ -22,6 +24,17 @@ _FILTERS_OF_PAGES = {
     "pages.backports": [{"gaps_only": "true"}],
     "pages.failures": [{"show": "without_bug"}, {"show": "fixed"}],
     "pages.search": [{"q": "kind1"}],
+}
+# By their choices, where they have a list of them. The API describes its own.
+_ALL_FILTERS_OF_PAGES: dict[str, dict[str, list[str]]] = {
+    "pages.activity": {"bug": []},
+    "pages.advisories": {"release": [], "readiness": [*Readiness]},
+    "pages.backports": {"release": [], "operator": [], "assignee": [], "state": [*BackportState]},
+    "pages.events": {"bug": []},
+    "pages.failures": {"release": [], "operator": [], "check": [], "show": [*Selection]},
+    "pages.operators": {"release": []},
+    "pages.queue": {"release": [], "qa_contact": []},
+    "pages.search": {"q": []},
 }
 _MATCHING_NOTHING = {
     **dict.fromkeys(("assignee", "qa_contact"), "nobody@example.com"),
@@ -62,7 +75,7 @@ def rare_addresses(app: Any, service: Service, script: Script) -> dict[str, str]
     """Each filter with every one of its choices, or else with a value that matches nothing."""
     found = {}
     for route in _routes(app, _examples(service, script)):
-        for name, choices in route.filters.items():
+        for name, choices in _ALL_FILTERS_OF_PAGES.get(route.endpoint, route.filters).items():
             nothing = _MATCHING_NOTHING.get(f"{route.endpoint} {name}", _MATCHING_NOTHING.get(name))
             for value in filter(None, choices or [nothing]):
                 query = urlencode(route.required | {name: value})

@@ -240,7 +240,9 @@ def list_briefs(
             ids = without_bug[skip : skip + limit]
         else:
             ids = list(most_urgent(show.narrow(only), limit, skip=skip))
-        failures = briefs_in_order(service, reader, tx, ids)
+        found = failure_store.list_failures(tx, FailureFilter(), ids=ids)
+        linked |= _bug_briefs(service, reader, tx, {i: found[i] for i in ids if i not in linked})
+        failures = _briefs(service, tx, {key: found[key] for key in ids}, linked)
         stored = failure_store.count_failures(tx, only, releases)
     counts = {each: sum(n for kind, n in stored.items() if each.takes(*kind)) for each in Selection}
     counts[Selection.WITHOUT_BUG] = len(without_bug)
@@ -250,7 +252,15 @@ def list_briefs(
 def briefs(
     service: Service, reader: Actor, tx: Transaction, failures: Mapping[int, Failure]
 ) -> list[FailureBrief]:
-    linked = _bug_briefs(service, reader, tx, failures)
+    return _briefs(service, tx, failures, _bug_briefs(service, reader, tx, failures))
+
+
+def _briefs(
+    service: Service,
+    tx: Transaction,
+    failures: Mapping[int, Failure],
+    linked: Mapping[int, list[BugBrief]],
+) -> list[FailureBrief]:
     waived = waived_until(service, tx, failures)
 
     def brief(failure_id: int, failure: Failure) -> FailureBrief:

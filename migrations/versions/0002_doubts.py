@@ -48,7 +48,18 @@ def upgrade() -> None:
     op.add_column("destinations", sa.Column("gone_url", sa.Text()))
     op.add_column("verifications", sa.Column("comment", sa.Text()))
     _index_filters()
+    _date_failures()
     _store_bugs_by_tracker()
+
+
+def _date_failures() -> None:
+    op.add_column("failures", sa.Column("since", sa.DateTime(), nullable=True))
+    op.execute("""
+        UPDATE failures SET since = (
+            SELECT min(built_at) FROM failure_streams its JOIN builds ON builds.id = first_bad_id
+            WHERE its.failure_id = failures.id AND its.state = failures.state
+        )
+    """)
 
 
 def _index_filters() -> None:

@@ -182,6 +182,8 @@ failures = Table(
     required("findings", JSON),
     required("variants", JSON),
     required("told", JSON),
+    # When its first bad build was built, by which lists are ordered.
+    Column("since", Instant),
     UniqueConstraint("product", "release", "crd", "check"),
     Index(None, "crd"),
     Index(None, "operator"),

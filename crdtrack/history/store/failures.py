@@ -22,7 +22,6 @@ from sqlalchemy import (
 from crdtrack.db.database import Transaction
 from crdtrack.db.statements import run, run_in_batches
 from crdtrack.db.tables.history import (
-    builds,
     entries,
     failure_streams,
     failures,
@@ -150,6 +149,7 @@ def save_failure(
         "operator": failure.operator,
         "state": failure.state,
         "regression": failure.is_regression,
+        "since": failure.first_bad.built_at,
         "findings": FINDINGS.dump(failure.findings),
         "variants": _VARIANTS.dump(sorted(variants, key=str)),
         "told": _ANNOUNCED.dump(told),
@@ -257,17 +257,11 @@ def most_urgent(
     crds: Collection[str] | None = None,
 ) -> dict[int, FailurePlace]:
     """By id: open ones first, then regressions, then the newest."""
-    its = failure_streams.c
-    since = select(func.min(builds.c.built_at)).where(
-        its.failure_id == failures.c.id,
-        its.state == failures.c.state,
-        its.first_bad_id == builds.c.id,
-    )
     query = select(failures.c.id, *_IDENTITY).where(_chosen(only, releases, crds))
     query = query.order_by(
         failures.c.state != FailureState.OPEN,
         failures.c.regression.desc(),
-        since.scalar_subquery().desc(),
+        failures.c.since.desc(),
         failures.c.id,
     )
     rows = tx.execute(query.limit(most).offset(skip))
