@@ -62,7 +62,7 @@ class BackportsDigest(Event):
 
     def as_text(self) -> tuple[str, list[str]]:
         lines = [
-            f"{gap.product}/{gap.release} is {gap.state} for bug {gap.bug}, "
+            f"{gap.product}/{gap.release} is {gap.state.replace('_', ' ')} for bug {gap.bug}, "
             f"{count(gap.age_days, 'day')} old: {'; '.join(gap.failing)}"
             for gap in self.gaps
         ]

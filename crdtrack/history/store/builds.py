@@ -1,6 +1,7 @@
 """Builds: finding them, and their passage from pending to scanned."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -61,6 +62,8 @@ _DECODERS: list[tuple[int, Callable[[Any], object]]] = [
     (_FIELDS.index("phase"), lru_cache(Phase)),
 ]
 BUILDS_SEARCHED = 2000
+_DIGEST = re.compile(r"sha256:[0-9a-f]*|[0-9a-f]{7,64}", re.I)
+"""The start of an image's digest, or of a commit."""
 
 
 @dataclass(frozen=True)
@@ -356,8 +359,8 @@ def search_builds(tx: Transaction, text: str, most: int) -> list[Build]:
     recent = in_streams.order_by(builds.c.built_at.desc(), builds.c.id.desc())
     c = recent.limit(BUILDS_SEARCHED).subquery().c
     tests = [c.name.icontains(text, autoescape=True)]
-    if text.startswith("sha256:"):
-        tests.append(c.digest.startswith(text, autoescape=True))
+    if _DIGEST.fullmatch(text):
+        tests.append(c.digest.istartswith(text))
     partly = select(c.id).where(or_(*tests)).order_by(c.built_at.desc(), c.id.desc())
     wholly = in_streams.where(builds.c.name == text).order_by(builds.c.id.desc())
     ids = list(dict.fromkeys(i for q in (wholly, partly) for i in tx.scalars(q.limit(most))))

@@ -6,8 +6,10 @@ import pytest
 
 from crdtrack.history.views.builds import list_builds
 from crdtrack.web.pages import triage
-from tests.support.crds import field, root, v1
+from tests.support.crds import as_yaml, field, root, v1
+from tests.support.git import commit, git, new_repository, seal_git
 from tests.support.jira_world import TRACKERS, world_on
+from tests.support.objects import widget
 from tests.support.world import GADGETS, QE, WIDGETS, bad, ci, good, nightly, stream
 from tests.web.pages.browsing import Browser
 from tests.web.pages.scene import crd
@@ -124,3 +126,30 @@ def test_a_build_shows_each_cause_once_with_the_most_harmful_first(world):
         text,
     )
     assert "1 cause; harms" in browser.open("/failures").text
+
+
+def test_a_tag_that_refuses_objects_names_them_and_is_found_by_its_commit(world, monkeypatch):
+    seal_git(monkeypatch, world.folder)
+    monkeypatch.chdir(new_repository(world.folder / "widgets"))
+    objects = [
+        widget({"mode": "hunter2"}, metadata={"name": n, "namespace": "shop"}) for n in "abc"
+    ]
+    (world.folder / "objects.yaml").write_bytes(as_yaml(*objects))
+    source = {"repository": "widgets", "path": "crds", "tags": "v*"}
+    common = {"name": "tags", "release": "4.3", "kind": "stable", "objects": "objects.yaml"}
+    world.configure(streams=[common | {"git": source}])
+    for tag, modes in (("v4.3.0", None), ("v4.3.1", ["fast"])):
+        commit({"crds/widgets.yaml": as_yaml(v1(root({"mode": field(enum=modes)})))})
+        git("tag", tag)
+        world.sync()
+    browser, head = Browser(world), git("rev-parse", "HEAD")
+
+    failure = browser.open(f"/failures/{world.failure(check='objects').id}")
+    hits = browser.open(f"/search?q={head}")
+    build = browser.open("/search?q=V4.3.1")
+
+    assert "Failing since v4.3.1. It passed in v4.3.0" in failure.text
+    for page in (failure, build):
+        assert re.search("shop/a spec.mode 3 findings .* 2 other objects shop/b shop/c", page.text)
+        assert "hunter2" not in page.html
+    assert (build.path in hits.links, f"Commit {head}" in build.text) == (True, True)
