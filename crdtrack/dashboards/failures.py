@@ -207,6 +207,7 @@ class FailureBrief(View):
     since: datetime = Field(description="When that was built.")
     findings: int
     causes: int = Field(description="How many changes those findings come down to.")
+    objects: int = Field(description="How many existing objects they name.")
     harm: Harm | None = Field(description="Of the most urgent cause.")
     waived_until: datetime | None
     bugs: list[BugBrief]
@@ -280,6 +281,7 @@ def _briefs(
             since=first.built_at,
             findings=len(failure.findings),
             causes=len(causes),
+            objects=len({each.object for each in failure.findings if each.object}),
             harm=causes[0].first.harm if causes else None,
             waived_until=waived.get(failure_id),
             bugs=bugs,

@@ -16,12 +16,18 @@ from crdtrack.dashboards.failures import FailureBrief, briefs_in_order
 from crdtrack.db.database import Transaction
 from crdtrack.db.state import stored_releases
 from crdtrack.history.evidence import known_streams
-from crdtrack.history.store.builds import builds_with_names, newest_of_streams, search_builds
+from crdtrack.history.store.builds import (
+    builds_by_id,
+    builds_with_names,
+    newest_of_streams,
+    search_builds,
+)
 from crdtrack.history.store.changelogs import builds_with_pull
 from crdtrack.history.store.failures import (
     FailureFilter,
     failed_checks,
     known_operators,
+    list_failures,
     most_urgent,
 )
 from crdtrack.history.store.results import shipped_in
@@ -29,6 +35,7 @@ from crdtrack.history.views.builds import BuildView, build_view
 from crdtrack.model.bugs import BugId, pull_request_url
 from crdtrack.model.builds import Build
 from crdtrack.model.errors import BadInput
+from crdtrack.model.history import Failure
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
 from crdtrack.service import Service
@@ -176,13 +183,20 @@ class AuditSubjects(NamedTuple):
 
     advisories: dict[int, str]
     waivers: dict[int, WaivedFailure]
+    failures: dict[int, Failure]
+    builds: dict[int, Build]
 
 
 def audit_subjects(service: Service, details: Collection[Mapping[str, Any]]) -> AuditSubjects:
+    def ids(key: str) -> set[int]:
+        return {each[key] for each in details if each.get(key)}
+
     with service.database.read() as tx:
         return AuditSubjects(
-            names_by_id(tx, (each["advisory"] for each in details if "advisory" in each)),
-            waived_failures(tx, (each["waiver"] for each in details if "waiver" in each)),
+            names_by_id(tx, ids("advisory")),
+            waived_failures(tx, ids("waiver")),
+            list_failures(tx, FailureFilter(), ids=ids("failure")),
+            builds_by_id(tx, ids("pinned_id")),
         )
 
 

@@ -75,6 +75,10 @@ def _as_served(generated: dict[str, Any], root: str) -> dict[str, Any]:
     """Adds what depends on this installation, and on the guards that all routes share."""
     document = deepcopy(generated)
     document["servers"] = [{"url": root or "/"}]
+    for schema in document["components"]["schemas"].values():
+        for name, field in schema.get("properties", {}).items():
+            if field.get("type") == "string" and name in _EXAMPLES and name != "name":
+                field["examples"] = [_EXAMPLES[name]]
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             _add_examples(path, operation, document["components"]["schemas"])

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 from flask import g, url_for
 from markupsafe import Markup
 
-from crdtrack.access.views import AuditEntryView
+from crdtrack.access.views import AuditEntryView, list_audit
 from crdtrack.dashboards.search import AuditSubjects, BuildFinder, audit_subjects
 from crdtrack.model.bugs import BUGZILLA, JIRA, BugId, Fault
 from crdtrack.model.messages import MessageType
 from crdtrack.model.text import listing, printable
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.outbox.views import EventView
-from crdtrack.web.access import service
+from crdtrack.web.access import caller, service
 from crdtrack.web.pages.common import pages, prose
 
 ACTIONS = {
@@ -85,7 +85,7 @@ _WRITES = {
     Action.VERIFY: ("verify {bug}", "verified {bug} in {build}"),
     Action.NOTIFY: ("tell {bug} that its checks pass", "told {bug} that it passes in {build}"),
     Action.SEND_BACK: ("send {bug} back", "sent {bug} back for failing in {build}"),
-    Action.WARN: ("tell {bug} that its fault is back", "told {bug} that it fails in {build}"),
+    Action.WARN: ("tell {bug} that its check fails", "told {bug} that it fails in {build}"),
     Action.TAKE_BACK: ("take back the verdict on {bug}", "took back the verdict on {bug}"),
     Action.FILE: ("file a bug for {failure}", "filed {bug} for {failure}"),
 }
@@ -132,6 +132,13 @@ def _release_address(release: str, stream: str | None = None) -> str:
     return url_for("pages.release", product=product, line=line, stream=stream)
 
 
+@pages.app_template_global()
+def filings_of(bug: BugId) -> list[AuditEntryView]:
+    """The entry, if there is one, that has the text with which crdtrack filed the bug."""
+    done = list_audit(service(), caller(), bug=bug, action="write.done").entries
+    return [entry for entry in done if "new_bug" in entry.details]
+
+
 def entry_sentences(entries: Sequence[AuditEntryView]) -> list[Markup]:
     subjects = audit_subjects(service(), [entry.details for entry in entries])
     builds().read(_cited(entry.details).get("name") for entry in entries)
@@ -158,7 +165,7 @@ class _Entry:
         return printable("; ".join(value) if isinstance(value, list) else str(value))
 
     def sentence(self) -> Markup:
-        return self._fill(ACTIONS[self._entry.action])
+        return self._fill(ACTIONS.get(self._entry.action, self._entry.action))
 
     def _fill(self, words: str) -> Markup:
         return Markup.escape(words).format(**{n: self._part(n) for n in _BLANK.findall(words)})
@@ -175,7 +182,10 @@ class _Entry:
 
     def failure(self) -> Markup:
         number = self._details["failure"]
-        return _link(f"failure {number}", url_for("pages.failure", failure_id=number))
+        if not (failure := self._subjects.failures.get(number)):
+            return Markup("a failure that no build shows any more")
+        address = url_for("pages.failure", failure_id=number)
+        return _link(f"{failure.subject} in {failure.release}", address)
 
     def release(self) -> Markup:
         return _link(self._details["release"], _release_address(self._details["release"]))
@@ -205,7 +215,9 @@ class _Entry:
                 shown = Markup(", ").join(_bug_link(bug, str(bug)) for bug in value[:10])
                 value = shown + (f" and {len(value) - 10} more" if value[10:] else "")
             elif name == "pinned_id" and value:
-                value = _link(value, url_for("pages.build", build_id=value))
+                build = self._subjects.builds.get(value)
+                address = url_for("pages.build", build_id=value)
+                value = _link(build.name, address) if build else "that has been pruned"
             else:
                 value = printable(listing(value) if isinstance(value, list) else str(value or ""))
             yield Markup("{} {}").format(_SETTINGS.get(name, name), value or "none")
@@ -217,7 +229,7 @@ class _Entry:
 
     def reason(self) -> str:
         waiver = self._subjects.waivers.get(self._details.get("waiver", 0))
-        return f"“{printable(waiver.reason if waiver else self._details['reason'])}”"
+        return f"“{printable(waiver.reason if waiver else self._details['reason']).rstrip('.')}”"
 
     def _action(self) -> Action:
         return Action(self._details.get("plan", self._details).get("action", Action.FILE))
@@ -233,11 +245,14 @@ class _Entry:
 
 def tell_events(events: Sequence[EventView]) -> list[Told]:
     builds().read(event.data.get("build") for event in events)
-    return [
-        Told(_linked(event.headline, places), [_linked(line, places) for line in event.details])
-        for event in events
-        for places in [dict(_mentions(event.data))]
-    ]
+    return list(map(_told, events))
+
+
+def _told(event: EventView) -> Told:
+    """Chat needs a bug's address on a line of its own. Here the headline links it."""
+    places = dict(_mentions(event.data))
+    lines = [line for line in event.details if line != event.data.get("url")]
+    return Told(_linked(event.headline, places), [_linked(line, places) for line in lines])
 
 
 def _mentions(data: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -253,8 +268,6 @@ def _mentions(data: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield build, address
     if "advisory" in data:
         yield data["advisory"], url_for("pages.advisory", name=data["advisory"])
-    if "bug" in data and data.get("url", "").startswith(("http://", "https://")):
-        yield data["url"], data["url"]
     for each in data.get("failures", ()):
         address = url_for("pages.failure", failure_id=each["id"])
         yield f"{each['check']} on {each['crd']}", address

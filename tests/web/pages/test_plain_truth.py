@@ -5,6 +5,7 @@ import re
 import pytest
 
 from crdtrack.history.views.builds import list_builds
+from crdtrack.triage.actions import file_bug
 from crdtrack.web.pages import triage
 from tests.support.crds import as_yaml, field, root, v1
 from tests.support.git import commit, git, new_repository, seal_git
@@ -66,6 +67,18 @@ def test_only_a_write_that_stands_is_called_verified_and_its_text_is_shown(tmp_p
         assert re.search("overruled Meant to verify it .* a person has undone it", card())
 
 
+def test_a_bug_that_crdtrack_filed_shows_the_text_that_it_was_filed_with(world):
+    world.arrives(nightly(1), bad())
+    bug = file_bug(world.service, QE, world.failure().id, component="Samples").bug
+    browser = Browser(world)
+
+    assert re.search("Filed this bug .* Steps to Reproduce", browser.open(f"/bugs/{bug}").text)
+    assert (
+        f"filed bug {bug} for explain on {WIDGETS} in openshift/4.3"
+        in browser.open("/activity").text
+    )
+
+
 def test_evidence_links_the_very_build_although_others_have_its_name(world):
     twin = stream("nightly") | {"name": "twin", "release": "4.2"}
     world.configure(streams=[twin, stream("nightly"), twin | {"name": "other", "release": "4.1"}])
@@ -121,7 +134,7 @@ def test_a_build_shows_each_cause_once_with_the_most_harmful_first(world):
     text = browser.open(f"/builds/{list_builds(world.service, QE).builds[0].id}").text
 
     assert re.search(
-        f"Causes 2 .* Harms stored data spec.mode 2 findings .* In {GADGETS}, {WIDGETS} "
+        f"Causes 2 .* May harm stored data spec.mode 2 findings .* In {GADGETS}, {WIDGETS} "
         ".* spec.size 2 findings",
         text,
     )
@@ -150,6 +163,8 @@ def test_a_tag_that_refuses_objects_names_them_and_is_found_by_its_commit(world,
 
     assert "Failing since v4.3.1. It passed in v4.3.0" in failure.text
     for page in (failure, build):
-        assert re.search("shop/a spec.mode 3 findings .* 2 other objects shop/b shop/c", page.text)
+        assert re.search(
+            "created again shop/a spec.mode 3 findings .* 2 other objects shop/b shop/c", page.text
+        )
         assert "hunter2" not in page.html
     assert (build.path in hits.links, f"Commit {head}" in build.text) == (True, True)

@@ -69,8 +69,9 @@ def test_long_words_push_nothing_off_the_screen_and_filters_forgive(tmp_path, tr
 
 def test_the_api_page_shows_a_plain_example_and_leads_back(world):
     with browsing(world) as page:
-        page.goto("/api/v1/#/waivers/waive")
-        expect(page.locator(".body-param__example").first).to_contain_text("widgets.example.com")
+        page.goto("/api/v1/")
+        page.get_by_role("button", name="POST /api/v1/waivers Stop").click()
+        assert "widgets.example.com" in page.locator(".body-param__example").inner_text()
 
         page.get_by_role("link", name="Back to crdtrack").click()
 
