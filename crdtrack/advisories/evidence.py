@@ -45,11 +45,11 @@ from crdtrack.history.policy.runs import up_to
 from crdtrack.history.store.builds import builds_by_id, list_builds
 from crdtrack.history.store.changelogs import load_changelogs
 from crdtrack.history.store.failures import failure_states
-from crdtrack.history.store.results import crd_owners, outcomes_in
+from crdtrack.history.store.results import crd_owners, failing_in, outcomes_in
 from crdtrack.model.bugs import BUGZILLA, Bug, BugAccess, BugId, Link, MirroredBug
 from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import NotFound
-from crdtrack.model.history import COMPATIBILITY, FIDELITY, PRESENCE, Failure, FailureState
+from crdtrack.model.history import COMPATIBILITY, FIDELITY, PRESENCE, Failure, FailureState, Subject
 from crdtrack.model.people import SERVICE
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding, Outcome
@@ -166,11 +166,20 @@ def waivable_errors(service: Service, tx: Transaction, failure: Failure) -> list
         for stream, episode in history.episodes(subject)
         if stream.stream.name in current or not current
     ]
-    advisories = list_advisories(tx, release=release, state=AdvisoryState.OPEN)
-    for build in builds_by_id(tx, [each.pinned_id for each in advisories]).values():
+    for build in _pinned_builds(tx, release):
         own = (each for each in history.streams if each.stream.name == build.stream)
         runs += [run for each in own for run in up_to(each.runs.get(subject, ()), build)[-1:]]
     return [finding for run in runs for finding in errors_in(run)]
+
+
+def failing_in_pinned(tx: Transaction, release: Release) -> set[Subject]:
+    failing = failing_in(tx, _pinned_builds(tx, release))
+    return {each.subject for found in failing.values() for each in found}
+
+
+def _pinned_builds(tx: Transaction, release: Release) -> list[Build]:
+    advisories = list_advisories(tx, release=release, state=AdvisoryState.OPEN)
+    return list(builds_by_id(tx, [each.pinned_id for each in advisories]).values())
 
 
 def outlived_waivers(service: Service, tx: Transaction) -> list[Waiver]:

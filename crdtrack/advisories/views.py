@@ -267,7 +267,7 @@ def show_readiness(
             record = Report.model_validate(store.load_report(tx, found.id))
             return readiness_view(service, tx, reader, found, record, is_record=True)
         evidence = gather_advisory_evidence(service, tx, found, build)
-        if not afresh:
+        if not (afresh or evidence.mirror_is_stale):
             failing = failing_trackers(tx, (site for site, _ in service.by_site(found.bugs)))
             problem = next((each.problem for each in failing), None)
         report = report_on(replace(evidence, problem=problem))

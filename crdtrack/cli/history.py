@@ -226,6 +226,8 @@ def _say_failure(failure: FailureView) -> None:
     label = "REGRESSION" if failure.regression and is_open else failure.state.upper()
     say(f"{label}  {failure.check} on {one_line(failure.crd)}")
     bugs = f"bug {', '.join(map(str, failure.bugs))}" if failure.bugs else "no bug"
+    if failure.bugs and failure.needs_bug:
+        bugs = f"no open bug (closed: {', '.join(map(str, failure.bugs))})"
     say(f"  #{failure.id}, {failure.product}/{failure.release}, {failure.operator}, {bugs}")
     if failure.waived_until:
         say(f"  waived {term(failure.waived_until, failure.check)}")

@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 
 from crdtrack.access import audit
 from crdtrack.advisories import store
-from crdtrack.advisories.evidence import bugs_that_count, waivable_errors
+from crdtrack.advisories.evidence import bugs_that_count, failing_in_pinned, waivable_errors
 from crdtrack.advisories.jobs import note_answer, refresh_advisory
 from crdtrack.advisories.policy.values import (
     NEVER,
@@ -83,11 +83,13 @@ def _choose(
     """By failure id. The scopes differ only in their causes."""
     (crd,), check = wanted[0].crds, wanted[0].check
     failures = list_failures(tx, FailureFilter(release=release))
+    # One that is fixed matters only if it is named, or still holds up a pinned build.
+    wanted_anyway = {(crd, check), *failing_in_pinned(tx, release)}
     named = {
         key: failure
         for key, failure in failures.items()
         if wanted[0].concerns(*failure.subject)
-        and (failure.state is not FailureState.FIXED or failure.subject == (crd, check))
+        and (failure.state is not FailureState.FIXED or failure.subject in wanted_anyway)
     }
     if not named:
         known = [each.subject.crd for each in failures.values() if each.subject.check == check]

@@ -2,14 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from http import HTTPStatus
-from typing import Any
 from urllib.parse import urlencode
 
-from flask import Blueprint, flash, g, redirect, request, url_for
-from flask.typing import ResponseReturnValue
+from flask import Blueprint, request, url_for
 from markupsafe import Markup
 
 from crdtrack.advisories.policy.values import term
@@ -20,12 +17,11 @@ from crdtrack.history.policy.wording import name_changes
 from crdtrack.model.bugs import LARGEST_BUG_ID
 from crdtrack.model.builds import Commit
 from crdtrack.model.causes import HARMS, by_cause
-from crdtrack.model.errors import BadInput, CrdtrackError
+from crdtrack.model.errors import BadInput
 from crdtrack.model.people import Role
 from crdtrack.model.text import count, printable
 from crdtrack.trackers.base import Site
 from crdtrack.web.access import SENT, caller, service
-from crdtrack.web.problems import status_of
 
 ID = f"int(min=1,max={LARGEST_BUG_ID})"
 LONGEST_TEXT = 1000
@@ -74,26 +70,6 @@ def trackers_that_fail() -> list[FailingTracker]:
 def writing_is_on(site: Site | None) -> bool:
     with service().database.read() as tx:
         return site is not None and may_write(tx, site)
-
-
-def typed(name: str) -> str:
-    """A field of the form that was sent."""
-    return request.form.get(name, "").strip()
-
-
-def done(message: str, endpoint: str, **values: Any) -> ResponseReturnValue:
-    """Go on to a page, which shows the message once."""
-    flash(message)
-    return redirect(url_for(endpoint, **values), HTTPStatus.SEE_OTHER)
-
-
-def attempt(act: Callable[[], ResponseReturnValue], show: Callable[[], str]) -> ResponseReturnValue:
-    """A form that is refused comes back with the cause, and with what was typed in it."""
-    try:
-        return act()
-    except CrdtrackError as error:
-        g.refusal = printable(str(error))
-        return show(), status_of(error)
 
 
 pages.add_app_template_filter(count, "counted")

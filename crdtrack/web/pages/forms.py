@@ -5,6 +5,7 @@ asks with `confirm`, the form's own page comes back with that and with what was 
 sent is kept in the database, so that any process can show it. `templates/forms.html` draws forms.
 """
 
+import hashlib
 import secrets
 import time
 from collections.abc import Callable, Sequence
@@ -218,7 +219,10 @@ def _submission(sender: str | None) -> Submission:
         fields.pop(name, None)
     action = url_for(str(request.endpoint), **request.view_args or {})
     form_id = request.form.get(_ID_FIELD) or secrets.token_urlsafe(12)
-    key = hash_of([form_id, sender, action, fields])[:32]
+    files = [hashlib.sha256(each.read()).hexdigest() for each in request.files.values()]
+    for each in request.files.values():
+        each.seek(0)
+    key = hash_of([form_id, sender, action, fields, files])[:32]
     return Submission(key, sender, action, fields, service().now())
 
 
