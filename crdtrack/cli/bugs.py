@@ -236,6 +236,8 @@ def say_bug(view: BugView) -> None:
     if view.note:
         say()
         say(view.note)
+    if view.planned and not view.planned.objection:
+        say(f"To write this one now: crdtrack plan approve {view.planned.id}")
 
 
 def _say_conditions(view: BugView) -> None:

@@ -61,6 +61,7 @@ class VerificationView(View):
     approved_by: str | None
     build: CitedBuild = Field(description="The green build, or the red one if the check fails.")
     evidence: Proof | Disproof | Retraction
+    comment: str | None = Field(description="As it was sent, if it was and the text was kept.")
     problem: str | None = Field(description="Why the last attempt failed, while it is queued.")
 
 
@@ -152,7 +153,7 @@ def _when_written(service: Service, tx: Transaction, update: UpdateView) -> str:
     if may_write(tx, site):
         return "It will be written at the next sync."
     why = "The restore is not confirmed" if site.settings.write else f"{site.name}.write is off"
-    return f"{why}. To write this one: crdtrack plan approve {update.id}"
+    return f"{why}, so it waits for approval."
 
 
 def _verification(tx: Transaction, verification: Verification) -> VerificationView:
@@ -165,5 +166,6 @@ def _verification(tx: Transaction, verification: Verification) -> VerificationVi
         approved_by=verification.approved_by,
         build=evidence.build,
         evidence=evidence,
+        comment=verification.comment,
         problem=next(iter(errors.values()), None),
     )

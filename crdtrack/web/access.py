@@ -215,7 +215,8 @@ def limit_bodies(app: Flask, kib: int) -> None:
         if own is None:
             _read_at_most(kib * 1024, f"the {kib} KiB that web.largest_body_kib allows")
         else:  # A page's guard has to read the form.
-            request.max_content_length = own if session_secret() else kib * 1024
+            largest = own if session_secret() else kib * 1024
+            request.max_content_length = request.max_form_memory_size = largest
 
 
 def body_limit(mib: int) -> Callable[[Callable[P, R]], Callable[P, R]]:

@@ -81,4 +81,4 @@ def plans() -> str:
 @form("/activity/plans/approve")
 def approve() -> Outcome:
     bug = approve_plan(service(), caller(), typed("plan"))
-    return done(f"The write to bug {bug.id} is approved.", "pages.bug", bug_id=bug.id)
+    return done(f"The write to bug {bug.id} is approved.")

@@ -1,4 +1,4 @@
-"""Failures, bugs and the ON_QA queue, with their forms."""
+"""Failures, with the forms that give one a bug or a waiver."""
 
 from contextlib import suppress
 from functools import partial
@@ -9,32 +9,24 @@ from crdtrack.access.store import Outcome
 from crdtrack.advisories.actions.waivers import revoke_waiver, waive
 from crdtrack.advisories.policy.values import term
 from crdtrack.advisories.views import list_waivers
-from crdtrack.bugs.policy.outcomes import subject_of
 from crdtrack.dashboards.failures import (
     Selection,
-    failures_of,
     list_briefs,
     show_failure,
 )
 from crdtrack.dashboards.timelines import show_timeline
-from crdtrack.model.bugs import BugId, parse_bug_id
-from crdtrack.model.errors import BadInput, Conflict
+from crdtrack.model.bugs import Fault, parse_bug_id
+from crdtrack.model.errors import BadInput
+from crdtrack.model.releases import Release
 from crdtrack.triage.actions import cancel_filing, file_bug, suggest_bugs
 from crdtrack.triage.evidence import ProposalView
-from crdtrack.triage.policy.queue import Group
-from crdtrack.triage.views import show_proposals, show_queue, waiting_filings
-from crdtrack.verification.actions import link_bug_to_all, unlink_bug
-from crdtrack.verification.views import show_tracked_bug
+from crdtrack.triage.views import show_proposals, waiting_filings
 from crdtrack.web.access import caller, service
+from crdtrack.web.pages.bugs import link_asking_first, ticked_proposals
 from crdtrack.web.pages.common import ID, pages, writing_is_on
-from crdtrack.web.pages.filters import Part, asked, asked_choice, asked_number, page_of
-from crdtrack.web.pages.forms import done, file_asking_first, form, found, ticked, typed, typed_day
+from crdtrack.web.pages.filters import Part, asked, asked_choice, asked_number
+from crdtrack.web.pages.forms import done, file_asking_first, form, found, typed, typed_day
 
-BUGS_ON_A_PAGE = 200
-_URGENCY = (
-    *(Group.VERIFIABLE, Group.NEEDS_PERSON, Group.NEEDS_OLDER_BUILD),
-    *(Group.WAITING_FOR_BUILD, Group.NO_CHECK),
-)
 FAILURES_ON_A_PAGE = 100
 
 
@@ -87,13 +79,9 @@ def failure(failure_id: int) -> str:
 @form(f"/failures/<{ID}:failure_id>/link")
 def link_failure(failure_id: int) -> Outcome:
     view = show_failure(service(), caller(), failure_id)
-    number, chosen = service().parse_bug(typed("bug")), ticked("also")
-    also = [p for p in show_proposals(service(), caller(), number) if str(p.link(number)) in chosen]
-    if len(also) < len(chosen):
-        raise Conflict(f"the queue no longer proposes those links for bug {number}")
-    targets = [(view.crd, view.check, typed("path")), *((p.crd, p.check, p.path) for p in also)]
-    link_bug_to_all(service(), caller(), number, targets)
-    return done(f"Bug {number} is linked.", "pages.bug", bug_id=number)
+    bug_id = service().parse_bug(typed("bug"))
+    faults = [Fault(view.crd, view.check, typed("path")), *ticked_proposals(bug_id)]
+    return link_asking_first(bug_id, faults, Release.of(view.product, view.release))
 
 
 @form(f"/failures/<{ID}:failure_id>/suggest")
@@ -129,28 +117,3 @@ def waive_failure(failure_id: int) -> Outcome:
 def revoke(waiver: int) -> Outcome:
     revoke_waiver(service(), caller(), waiver)
     return done("The waiver is revoked.")
-
-
-@pages.get("/bugs/<bug:bug_id>")
-def bug(bug_id: BugId) -> str:
-    view = show_tracked_bug(service(), caller(), bug_id)
-    failures = failures_of(service(), caller(), set(map(subject_of, view.links)))
-    return render_template(
-        "pages/bug.html", view=view, failures=failures, site=service().site_of(bug_id)
-    )
-
-
-@form("/bugs/<bug:bug_id>/unlink")
-def unlink(bug_id: BugId) -> Outcome:
-    view = unlink_bug(service(), caller(), bug_id, typed("crd"), typed("check"), typed("path"))
-    if view.links:
-        return done("The link is removed.")
-    return done(f"Bug {bug_id} has no link any more.", "pages.queue")
-
-
-@pages.get("/bugs")
-def queue() -> str:
-    """Judged whole, since a bug's place in the order depends on its verdict."""
-    view = show_queue(service(), caller(), asked("release"), asked("qa_contact"))
-    part = page_of(sorted(view.bugs, key=lambda bug: _URGENCY.index(bug.group)), BUGS_ON_A_PAGE)
-    return render_template("pages/queue.html", view=view, part=part)

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 from crdtrack.advisories.actions import advisories, waivers
+from crdtrack.history.actions import import_expectations
 from crdtrack.verification import actions as links
 from tests.support.crds import as_yaml, field, root, v1, v1beta1
 from tests.support.world import QE, build_name, stream
@@ -81,6 +82,8 @@ def set_scene(world):
     unlinked = world.person.file("oc explain sprockets shows no description", status="ON_QA")
     advisories.create_advisory(world.service, QE, ADVISORY, "4.3", [verified, waiting, restricted])
     waivers.waive(world.service, QE, "4.3", crd("sprocket"), "explain", f"Internal. {MARKUP}")
+    claim = {"name": "described", "crd": crd("piston"), "field": ".", "exists": True}
+    import_expectations(world.service, QE, [claim])
     world.sync()
     world.configure_bugzilla(write=False, actions=["verify", "file"])
     planned = bug("gadgets have no description", "gadget", component="OLM")

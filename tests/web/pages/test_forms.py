@@ -25,7 +25,7 @@ def test_a_bug_is_found_linked_verified_on_approval_and_unlinked(world, regresse
     world.arrives(nightly(3), good(3))
     planned = qe.open(linked.path)
     approved = qe.submit(planned, "/approve", plan=f"verify-{bug}")
-    unlinked = qe.submit(approved, "/unlink")
+    unlinked = qe.press(qe.press(approved, "Remove link"), "Remove it")
 
     assert f"Link {bug}" in found.text
     assert "Not verified" in linked.text

@@ -7,12 +7,16 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.processes import in_background
+from tests.support.serving import serving
 from tests.support.standin import Person
+from tests.support.world import bad, good, nightly, running_world
+from tests.web.pages.browsing import Browser
 
 pytestmark = pytest.mark.server
 
 CRD = "snapshots.storage.example.com"
 REASON = "The storage team accepts it for now."
+LONG_REASON = "\n".join(["Why?"] * 180)
 
 
 def test_qe_finds_a_regression_links_its_bug_waives_it_and_reads_readiness(tmp_path):
@@ -69,3 +73,50 @@ def test_qe_finds_a_regression_links_its_bug_waives_it_and_reads_readiness(tmp_p
         search("RHBA-DEMO:0001")
         expect(verdict).to_contain_text("Ready")
         assert problems == []
+
+
+def test_forms_bear_a_double_click_a_reload_and_an_older_tab(tmp_path):
+    chromium = shutil.which("chromium") or pytest.skip("chromium is not installed")
+    with running_world(tmp_path) as world, sync_playwright() as driver:
+        world.arrives(nightly(1), good())
+        world.arrives(nightly(2), bad())
+        qe = Browser(world)
+        with serving(qe.app) as url:
+            tabs = driver.chromium.launch(executable_path=chromium).new_context(base_url=url)
+            page, older = tabs.new_page(), tabs.new_page()
+            failure = f"/failures/{world.failure().id}"
+
+            def sign_in(tab):
+                tab.get_by_label("Token").fill(qe.token)
+                tab.keyboard.press("Enter")
+                expect(tab.get_by_role("button", name="Sign out")).to_be_visible()
+
+            for tab in (older, page):
+                tab.goto(failure)
+            sign_in(page)
+            sign_in(older)
+
+            page.get_by_label("Reason").fill(LONG_REASON)
+            older.get_by_role("button", name="Sign out").click()
+            expect(older.get_by_role("status")).to_have_text("You are signed out.")
+            page.get_by_role("button", name="Waive").click()
+            sign_in(page)
+            page.reload()
+            expect(page.get_by_label("Reason")).to_have_value(LONG_REASON)
+            page.get_by_role("button", name="Waive").click()
+            expect(page.get_by_role("status")).to_contain_text("It is waived")
+
+            page.get_by_text("File a new bug").click()
+            page.get_by_label("Component", exact=True).fill("Samples")
+            # Chromium joins two clicks that come before the first request has left.
+            page.get_by_role("button", name="File in Bugzilla").evaluate(
+                "button => { button.click(); setTimeout(() => button.click(), 20) }"
+            )
+            expect(page.get_by_role("status")).to_have_text("Bug 1 is filed.")
+            assert len(world.person.bugs()) == 1
+
+            page.get_by_role("button", name="Remove link").click()
+            expect(page.get_by_role("alert")).to_contain_text("leaves the backport matrix")
+            page.get_by_role("button", name="Remove it").dblclick()
+            page.get_by_role("button", name="Undo").click()
+            expect(page.get_by_role("status")).to_have_text("The link is back.")

@@ -115,7 +115,7 @@ def test_failures_are_ordered_and_counted_over_all_pages(scene, monkeypatch):
 
 
 def test_the_verifiable_bug_opens_the_queue_whatever_its_number(scene, monkeypatch):
-    monkeypatch.setattr(triage, "BUGS_ON_A_PAGE", 1)
+    monkeypatch.setattr("crdtrack.web.pages.bugs.BUGS_ON_A_PAGE", 1)
 
     page = scene.qe.open("/bugs")
 
