@@ -39,7 +39,11 @@ from crdtrack.service import Service
 
 
 def supported_releases(service: Service) -> list[Release]:
-    return service.config.backports.supported(service.config.releases, service.now().date())
+    """Oldest first."""
+    config = service.config
+    return config.backports.supported(
+        config.succession.in_order(config.releases), service.now().date()
+    )
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,7 @@ def clone_neighbours(service: Service, judged: JudgedFamily, release: Release) -
         and bug.id not in judged.split_off
         for target in config.releases_named(bug.filed_in, bug.targets)
     ]
-    found = neighbours(release, placed, judged.lead)
+    found = neighbours(release, placed, judged.lead, config.succession)
     if found.original.restricted:
         advice = f"clone it in {service.site_for(release).title}, which keeps its groups"
         raise Conflict(f"bug {found.original.id} is restricted: {advice}")

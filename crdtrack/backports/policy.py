@@ -32,7 +32,7 @@ from crdtrack.model.bugs import (
 )
 from crdtrack.model.builds import Build, DoubtKind, Stream, StreamKind
 from crdtrack.model.history import FIDELITY, Run, StreamHistory
-from crdtrack.model.releases import Release
+from crdtrack.model.releases import Release, Succession
 from crdtrack.model.results import Finding, Variant
 from crdtrack.model.text import one_line
 
@@ -293,13 +293,14 @@ def still_answering(workflow: Stages, linked: Iterable[tuple[Bug, Link]]) -> set
     return answering
 
 
-def fixed_before(standing: ReleaseStanding, others: Iterable[ReleaseStanding]) -> list[Release]:
+def fixed_before(
+    standing: ReleaseStanding, others: Iterable[ReleaseStanding], succession: Succession
+) -> list[Release]:
     """The older releases from which an upgrade to this one would bring the fault back."""
     if not (standing.fails or (standing.state.is_under_way and not standing.passes)):
         return []
-    release = standing.release
     fixed = (other.release for other in others if other.state.is_fixed)
-    return [each for each in fixed if each.product == release.product and each < release]
+    return [each for each in fixed if succession.is_older(each, standing.release)]
 
 
 def is_gap(standing: ReleaseStanding, *, fixed_somewhere: bool) -> bool:
@@ -411,21 +412,26 @@ def objection_to_cloning(
     return None
 
 
-def neighbours(release: Release, placed: Iterable[tuple[Release, Bug]], lead: Bug) -> Neighbours:
-    """A backport depends on the bug of the next newer release, and blocks that of the next older.
+def neighbours(
+    release: Release, placed: Iterable[tuple[Release, Bug]], lead: Bug, succession: Succession
+) -> Neighbours:
+    """A backport depends on the bug of the next newer release, and blocks those of the next older.
 
+    Two releases can be the next older, as 4.22 and 4.23 are for 5.0.
     `placed` holds the family's bugs by their target. `lead` is cloned if none has one.
     """
     own = [(at, b) for at, b in placed if b.access is BugAccess.READABLE and not b.duplicate_of]
-    own.sort(key=lambda each: (each[0], each[1].id))
-    newer = next((bug for at, bug in own if at > release), None)
-    older = next((bug for at, bug in reversed(own) if at < release), None)
+    own.sort(key=lambda each: each[1].id)
+    first, last = dict(reversed(own)), dict(own)
+    newer = next((first[at] for at in succession.newer(release, first)), None)
+    before = [at for at in succession.in_order(last) if succession.is_older(at, release)]
+    older = [last[at] for at in before if not succession.newer(at, before)]
     # Bugzilla refuses a ring, as when an older release's bug was cloned for the newer one.
-    may_block = older and not older.resolution and not (newer and newer.id not in older.depends_on)
+    blocked = (b for b in older if not b.resolution and (not newer or newer.id in b.depends_on))
     return Neighbours(
-        original=newer or older or lead,
+        original=newer or next(iter(older), lead),
         depends_on=(newer.id,) if newer else (),
-        blocks=(older.id,) if older and may_block else (),
+        blocks=tuple(sorted({bug.id for bug in blocked})),
     )
 
 

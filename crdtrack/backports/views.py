@@ -121,7 +121,7 @@ def family_view(service: Service, judged: JudgedFamily) -> FamilyView:
     members = judged.family.members
     is_one_product = len({standing.release.product for standing in judged.standings}) == 1
     releases = {
-        each.release.line if is_one_product else str(each.release): _state(judged, each)
+        each.release.line if is_one_product else str(each.release): _state(service, judged, each)
         for each in judged.standings
     }
     lost = (bug.id for bug in members if bug.access is not BugAccess.READABLE)
@@ -137,8 +137,9 @@ def family_view(service: Service, judged: JudgedFamily) -> FamilyView:
     )
 
 
-def _state(judged: JudgedFamily, standing: ReleaseStanding) -> ReleaseStateView:
+def _state(service: Service, judged: JudgedFamily, standing: ReleaseStanding) -> ReleaseStateView:
     decline = standing.decline
+    older = fixed_before(standing, judged.standings, service.config.succession)
     return ReleaseStateView(
         state=standing.state,
         bugs=[bug.id for bug in standing.bugs],
@@ -147,7 +148,7 @@ def _state(judged: JudgedFamily, standing: ReleaseStanding) -> ReleaseStateView:
         message=standing.message,
         next_step=_next_step(judged, standing),
         gap=standing in judged.gaps,
-        fixed_in_older=[each.line for each in fixed_before(standing, judged.standings)],
+        fixed_in_older=[each.line for each in older],
         unreadable=list(standing.unreadable_bugs),
         declined=DeclineView.model_validate(decline, from_attributes=True) if decline else None,
         evidence=list(map(_evidence, standing.results)),
@@ -157,7 +158,7 @@ def _state(judged: JudgedFamily, standing: ReleaseStanding) -> ReleaseStateView:
 def gap_view(service: Service, judged: JudgedFamily, gap: ReleaseStanding) -> GapView:
     since = max(filter(None, (gap.failing_since, judged.lead.created_at)))
     return GapView(
-        **dict(_state(judged, gap)),
+        **dict(_state(service, judged, gap)),
         bug=judged.lead.id,
         summary=judged.lead.summary,
         operators=sorted({each.operator for each in gap.results if each.fails and each.operator}),
@@ -264,7 +265,8 @@ def list_families(
         for family in families
         for name, each in family.releases.items()
     }
-    releases = sorted(named, key=lambda name: (named[name],))
+    order = [*service.config.succession.in_order(filter(None, named.values())), None]
+    releases = sorted(named, key=lambda name: order.index(named[name]))
     return Families(releases=releases, families=families, next=cursor)
 
 

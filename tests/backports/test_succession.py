@@ -3,10 +3,13 @@
 import pytest
 
 from crdtrack.advisories.actions.advisories import create_advisory, show_readiness_afresh
+from crdtrack.backports.actions import create_clone
+from crdtrack.backports.views import list_families
 from crdtrack.demo.bugzilla.site import PRODUCT
 from crdtrack.demo.standins import EVERY_RELEASE
 from crdtrack.model.errors import BadInput
 from crdtrack.model.releases import Release, Succession
+from tests.support.families import family
 from tests.support.jira_world import world_on
 from tests.support.world import QE, bad, build_name, good, stream
 
@@ -109,3 +112,39 @@ def test_a_backport_waits_for_the_release_that_follows_its_own(on_either):
     assert ("next_release_not_verified", original) in against(beside, "4.23")
     world.person.update(original, status="VERIFIED")
     assert against(older, "4.22") == []
+
+
+def test_clones_hang_on_the_release_that_follows_their_own(on_either):
+    world = on_either
+    track(world, dict.fromkeys(("4.21", "4.22", "4.23", "5.0"), bad()))
+    original = world.linked_bug(target="5.0.0")
+
+    made = {
+        line: create_clone(world.service, QE, original, line).bug
+        for line in ("4.23", "4.21", "4.22")
+    }
+
+    with world.service.tracker(world.service.site_of(original)) as tracker:
+        bugs = {line: tracker.read_bug(bug) for line, bug in made.items()}
+    assert (bugs["4.23"].depends_on, bugs["4.23"].blocks) == ((original,), ())
+    assert (bugs["4.22"].depends_on, bugs["4.22"].blocks) == ((original,), (made["4.21"],))
+
+
+def test_a_fix_is_at_hazard_only_from_the_releases_that_follow_it(world):
+    def hazards():
+        found = family(world, bug).releases
+        return [(line, each.gap, each.fixed_in_older) for line, each in found.items()]
+
+    track(world, {"4.2": good(), "4.3": bad(), "4.5": bad()})
+    world.configure(followed_by={"4.2": "4.5", "4.3": "4.5"})
+    bug = world.linked_bug(target="4.2.0", status="VERIFIED")
+    create_advisory(world.service, QE, "next", "4.2", [bug])
+
+    assert hazards() == [("4.2", False, []), ("4.3", True, []), ("4.5", True, ["4.2"])]
+    (reason,) = show_readiness_afresh(world.service, QE, "next").reasons
+    assert reason.message.startswith("4.5 has the fault")
+
+    stated = {"4.2": "4.5", "4.5": "4.3", "4.3": "4.6"}
+    world.configure(followed_by=stated, backports={"end_of_life": {"4.6": "2020-01-01"}})
+    assert hazards() == [("4.2", False, []), ("4.5", True, ["4.2"]), ("4.3", True, ["4.2"])]
+    assert list_families(world.service, QE).releases == ["4.2", "4.5", "4.3"]
