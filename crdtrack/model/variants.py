@@ -1,7 +1,6 @@
 """Comparing variants by where they apply, since files split and merge between builds."""
 
 from collections.abc import Collection, Iterable
-from itertools import product
 
 from crdtrack.model.results import Variant
 
@@ -32,10 +31,11 @@ def uncovered(variants: Collection[Variant], others: Iterable[Variant]) -> list[
     profiles = {DEFAULT_PROFILE}.union(*(variant.profiles for variant in variants))
     gaps: dict[str, set[str]] = {}
     for other in others:
-        cells = product(other.feature_sets or feature_sets, other.profiles or profiles)
-        for feature_set, profile in cells:
-            if not any(overlap(each, Variant((feature_set,), (profile,))) for each in variants):
-                gaps.setdefault(feature_set, set()).add(profile)
+        for feature_set in other.feature_sets or feature_sets:
+            applying = [v for v in variants if not v.feature_sets or feature_set in v.feature_sets]
+            lacking = set(other.profiles or profiles).difference(*(v.profiles for v in applying))
+            if lacking and all(v.profiles for v in applying):
+                gaps.setdefault(feature_set, set()).update(lacking)
     merged: dict[tuple[str, ...], list[str]] = {}
     for feature_set in sorted(gaps):
         merged.setdefault(tuple(sorted(gaps[feature_set])), []).append(feature_set)
