@@ -18,8 +18,7 @@ COMPARISONS: Mapping[str, Reference] = {
 _CAUSES_FIRST = ("admission", "structural")
 """What these find often explains what the others find, so it is reported first."""
 _NEED_MORE_THAN_A_CRD = (*COMPARISONS, "bundle", "expect", "objects", "presence")
-_NOT_LOADED = (*_NEED_MORE_THAN_A_CRD, "severities")
-"""`severities` is no check, and would load `compatibility`."""
+_NOT_LOADED = (*_NEED_MORE_THAN_A_CRD, "rules")
 
 
 def _discover() -> Iterator[Check]:

@@ -28,6 +28,7 @@ _SUMMARIES = {
 _EPILOG = (
     "\b\nChecks:\n"
     + "".join(f"  {name:<14} {summary}\n" for name, summary in _SUMMARIES.items())
+    + "\n`crdtrack rules` lists what each check looks for.\n"
     + "\n\b\nBefore a merge:\n"
     "  crdtrack check config/crd --against git:.@origin/main:config/crd"
 )

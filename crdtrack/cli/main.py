@@ -31,6 +31,7 @@ _COMMANDS = {
     "job": "operations",
     "plan": "bugs",
     "queue": "triage",
+    "rules": "rules",
     "serve": "running",
     "suggest": "triage",
     "sync": "running",

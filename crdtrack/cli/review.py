@@ -11,6 +11,7 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from crdtrack import __version__
+from crdtrack.checks.rules import rules_of
 from crdtrack.cli.check_report import (
     Placed,
     acceptance,
@@ -174,10 +175,11 @@ def _sarif(review: Review) -> dict[str, Any]:
 
 
 def _rule(rule: str, check: str | None) -> dict[str, Any]:
+    known = rules_of(check or "").get(rule) or rules_of("read").get(rule)
     return {
         "id": rule,
         "shortDescription": {"text": rule.replace("-", " ").capitalize()},
-        "fullDescription": _message(f"The rule {rule} of crdtrack's check {check}."),
+        "fullDescription": _message(known.summary if known else rule),
         "help": {"text": "Mend it as the message says, or accept it with a waiver of its cause."},
     }
 

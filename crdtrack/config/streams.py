@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
-from crdtrack.checks.severities import severities_of
+from crdtrack.checks.rules import severities_of
 from crdtrack.config import fields
 from crdtrack.config.fields import Section, needs_one_of, refuse_unknown_keys
 from crdtrack.model.builds import Phase, StreamKind

@@ -8,7 +8,7 @@ from crdtrack.checks import bundle, presence
 from crdtrack.checks.base import Check
 from crdtrack.checks.catalog import CHECKS, find_check
 from crdtrack.checks.expect import expectation_of
-from crdtrack.checks.severities import with_severities
+from crdtrack.checks.rules import with_severities
 from crdtrack.config.streams import StreamConfig
 from crdtrack.db.database import Transaction
 from crdtrack.db.values import hash_of

@@ -64,7 +64,7 @@ class Request(NamedTuple):
     def severities(self) -> Mapping[str, Severity]:
         if not (self.errors or self.warnings):
             return {}
-        from crdtrack.checks.severities import severities_of
+        from crdtrack.checks.rules import severities_of
 
         return severities_of(self.errors, self.warnings)
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import yaml
 
+from crdtrack.checks.rules import all_rules
 from crdtrack.model.causes import is_prominent
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile
@@ -120,7 +121,7 @@ def _idle(
         if waiver.has_expired(today):
             yield describe(waiver.file, waiver.line, f"{subject} expired after {waiver.until}")
         elif waiver not in used and has_run and all(map(request.wants, scope.crds)):
-            cause = f"{subject} is unused{_near_miss(scope, results)}"
+            cause = f"{subject} is unused{_near_miss(scope, results) or _misspelling(scope)}"
             yield describe(waiver.file, waiver.line, cause)
 
 
@@ -139,6 +140,13 @@ def _near_miss(scope: Scope, results: list[Result]) -> str:
                 key, value = others[0]
                 return f"; did you mean {key}: " + (value or '""') + "?"
     return ""
+
+
+def _misspelling(scope: Scope) -> str:
+    names = {rule.name for rule in all_rules()}
+    if is_glob(scope.rule) or scope.rule.partition(":")[0] in names:
+        return ""
+    return f", and there is no such rule{did_you_mean(scope.rule, names)}"
 
 
 def _entries_for(results: list[Result], reason: str) -> list[dict[str, Any]]:

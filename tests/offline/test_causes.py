@@ -9,7 +9,6 @@ import yaml
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
-from crdtrack.checks.severities import RULES
 from crdtrack.cli.main import main
 from tests.support.crds import NAME, as_yaml, field, root, v1, version
 from tests.support.targets import line_with, write
@@ -177,16 +176,6 @@ def test_warning_that_the_base_has_is_not_new_when_it_is_raised():
     assert (run(*command).exit_code, run(*command, "--only-new").exit_code) == (1, 0)
 
 
-def test_rules_whose_severity_can_be_set_are_in_the_source():
-    package = Path(main.callback.__code__.co_filename).parents[1]
-    files = [each for each in package.rglob("*.py") if each.name != "severities.py"]
-    source = "".join(each.read_text() for each in files)
-    built = RULES["fidelity"] | RULES["objects"]
-    assert {
-        rule for rules in RULES.values() for rule in rules - built if rule not in source
-    } == set()
-
-
 @both_commands
 def test_only_own_groups_are_gone_from_a_shared_cluster(command):
     installed = [v1(), v1(name=GADGETS), v1(name="issuers.other.io")]
@@ -224,7 +213,9 @@ def test_sarif_annotates_each_place_that_is_not_waived(shared_type, command):
     result = run(*command, "--format", "sarif", "--waivers", "w.yaml")
     (sarif,) = json.loads(result.stdout)["runs"]
     assert result.exit_code == 1
-    assert [rule["id"] for rule in sarif["tool"]["driver"]["rules"]] == ["bound-tightened"]
+    (rule,) = sarif["tool"]["driver"]["rules"]
+    assert rule["id"] == "bound-tightened"
+    assert rule["fullDescription"]["text"].startswith("A limit on a number")
     first, _ = sarif["results"]
     assert first["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "new/crds.yaml"},

@@ -76,6 +76,11 @@ def test_unused_waiver_is_mentioned_with_what_it_nearly_matches(waived, change, 
     assert run.stderr.endswith(f"is unused; did you mean {hint}?\n")
 
 
+def test_waiver_of_a_misspelt_rule_says_so(waived):
+    run = waived(file_of(rule="type-mising", path="spec.z"))
+    assert run.stderr.endswith("there is no such rule; did you mean type-missing?\n")
+
+
 def test_waiver_is_not_called_unused_when_its_check_did_not_run(waived):
     assert waived(file_of(check="compatibility")).stderr == ""
 

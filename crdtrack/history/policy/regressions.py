@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
-from crdtrack.checks.severities import severities_for
+from crdtrack.checks.rules import severities_for
 from crdtrack.history.policy.runs import Episode, failing_variants, lacking, latest_episode
 from crdtrack.model.builds import Build, Freshness, StreamKind
 from crdtrack.model.history import (

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Sequence
 
-from crdtrack.checks.severities import severities_for
+from crdtrack.checks.rules import severities_for
 from crdtrack.model.builds import Build
 from crdtrack.model.history import (
     COMPATIBILITY,
