@@ -21,7 +21,7 @@ from crdtrack.history.store.failures import FailureFilter, FailurePlace
 from crdtrack.history.views.changes import StreamFailureView, changes_in, stream_failure_view
 from crdtrack.model.bugs import BugId
 from crdtrack.model.builds import Freshness
-from crdtrack.model.causes import by_cause
+from crdtrack.model.causes import by_cause, gravity
 from crdtrack.model.history import Failure, FailureState, StreamFailure, Subject, key_of
 from crdtrack.model.people import Actor
 from crdtrack.model.results import Finding, Harm
@@ -208,6 +208,7 @@ class FailureBrief(View):
     findings: int
     causes: int = Field(description="How many changes those findings come down to.")
     objects: int = Field(description="How many existing objects they name.")
+    gravity: int = Field(description="The higher, the more harm. 0 if none is known.")
     harm: Harm | None = Field(description="Of the most urgent cause.")
     waived_until: datetime | None
     bugs: list[BugBrief]
@@ -281,6 +282,7 @@ def _briefs(
             since=first.built_at,
             findings=len(failure.findings),
             causes=len(causes),
+            gravity=gravity(failure.findings),
             objects=len({each.object for each in failure.findings if each.object}),
             harm=causes[0].first.harm if causes else None,
             waived_until=waived.get(failure_id),
@@ -312,11 +314,8 @@ def _are_all_closed(bugs: Iterable[BugBrief]) -> bool:
 
 
 def by_urgency(failures: list[FailureBrief]) -> list[FailureBrief]:
-    """Open regressions first, and the newest first among equals."""
-    return sorted(
-        failures,
-        key=lambda f: (f.state is not FailureState.OPEN, not f.regression, -f.since.timestamp()),
-    )
+    """For open ones that are read already: the order of `most_urgent`."""
+    return sorted(failures, key=lambda f: (not f.regression, -f.gravity, -f.since.timestamp()))
 
 
 def failures_of(service: Service, reader: Actor, subjects: Set[Subject]) -> list[FailureBrief]:

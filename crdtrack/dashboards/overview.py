@@ -9,7 +9,7 @@ from crdtrack.advisories.policy.values import AdvisoryState
 from crdtrack.advisories.store import list_advisories
 from crdtrack.advisories.views import AdvisoryView, advisory_views
 from crdtrack.bugs.evidence import bugs_on_qa, target_release
-from crdtrack.dashboards.failures import FailureBrief, briefs, by_urgency
+from crdtrack.dashboards.failures import FailureBrief, briefs
 from crdtrack.db.database import Transaction
 from crdtrack.history.evidence import known_streams
 from crdtrack.history.store.failures import FailureFilter, list_failures
@@ -46,7 +46,7 @@ def show_overview(service: Service, reader: Actor) -> Overview:
         known = known_streams(service, tx)
         streams = stream_views(service, tx, [s for s in known if service.config.stream(s.name)])
         stored = list_failures(tx, FailureFilter(state=FailureState.OPEN), releases=tracked)
-        failures = by_urgency(briefs(service, reader, tx, stored))
+        failures = sorted(briefs(service, reader, tx, stored), key=lambda f: f.since, reverse=True)
         advisories = advisory_views(tx, list_advisories(tx, state=AdvisoryState.OPEN))
         on_qa = _on_qa(service, reader, tx)
 

@@ -92,6 +92,16 @@ class SchemaDiff(View):
     count: int
     edits: list[EditView] = Field(description="The first hundred, with descriptions last.")
 
+    @property
+    def alike(self) -> list[list[EditView]]:
+        """The edits, with those together that do the same to fields of one name."""
+        groups: dict[object, list[EditView]] = {}
+        for edit in self.edits:
+            groups.setdefault((*edit.field.split(".")[-2:], edit.before, edit.after), []).append(
+                edit
+            )
+        return list(groups.values())
+
 
 class Onset(View):
     """How the failure began, and ended, in one stream."""

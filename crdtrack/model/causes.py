@@ -58,6 +58,12 @@ def greatest_urgency(findings: Iterable[Finding]) -> tuple[bool, int, bool]:
     return min(map(urgency, findings), default=(True, _RANKS[None], True))
 
 
+def gravity(findings: Iterable[Finding]) -> int:
+    """`greatest_urgency` as a number that can be stored: 0 for no known harm, and up from there."""
+    spares_objects, rank, _ = greatest_urgency(findings)
+    return (0 if spares_objects else len(_RANKS)) + _RANKS[None] - rank
+
+
 def is_prominent(finding: Finding) -> bool:
     """An error, or a warning too grave to be left to `--verbose`, such as a new default."""
     return finding.severity is Severity.ERROR or finding.harm in (Harm.UPGRADE, Harm.STORED_DATA)

@@ -53,6 +53,9 @@ def upgrade() -> None:
 
 
 def _date_failures() -> None:
+    op.add_column(
+        "failures", sa.Column("gravity", sa.Integer(), nullable=False, server_default="0")
+    )
     op.add_column("failures", sa.Column("since", sa.DateTime(), nullable=True))
     op.execute("""
         UPDATE failures SET since = (

@@ -182,7 +182,8 @@ failures = Table(
     required("findings", JSON),
     required("variants", JSON),
     required("told", JSON),
-    # When its first bad build was built, by which lists are ordered.
+    # Lists are ordered by these: the harm that it does while open, and its first bad build's time.
+    required("gravity", Integer, server_default="0"),
     Column("since", Instant),
     UniqueConstraint("product", "release", "crd", "check"),
     Index(None, "crd"),

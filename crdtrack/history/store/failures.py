@@ -42,7 +42,7 @@ from crdtrack.history.policy.regressions import Announced
 from crdtrack.history.store.builds import builds_by_id
 from crdtrack.history.store.contents import FINDINGS
 from crdtrack.model.builds import Build
-from crdtrack.model.causes import with_causes
+from crdtrack.model.causes import gravity, with_causes
 from crdtrack.model.history import (
     Failure,
     FailureState,
@@ -149,6 +149,7 @@ def save_failure(
         "operator": failure.operator,
         "state": failure.state,
         "regression": failure.is_regression,
+        "gravity": gravity(failure.findings) if failure.state is FailureState.OPEN else 0,
         "since": failure.first_bad.built_at,
         "findings": FINDINGS.dump(failure.findings),
         "variants": _VARIANTS.dump(sorted(variants, key=str)),
@@ -256,11 +257,12 @@ def most_urgent(
     releases: Collection[Release] | None = None,
     crds: Collection[str] | None = None,
 ) -> dict[int, FailurePlace]:
-    """By id: open ones first, then regressions, then the newest."""
+    """By id: open ones first, then regressions, the most harmful, and the newest."""
     query = select(failures.c.id, *_IDENTITY).where(_chosen(only, releases, crds))
     query = query.order_by(
         failures.c.state != FailureState.OPEN,
         failures.c.regression.desc(),
+        failures.c.gravity.desc(),
         failures.c.since.desc(),
         failures.c.id,
     )

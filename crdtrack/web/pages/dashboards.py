@@ -51,10 +51,7 @@ def _asked_stream(release: str | None) -> tuple[str | None, int]:
 def build(build_id: int) -> str:
     operator, crd = asked("operator"), (asked("crd") or "").lower() or None
     view = show_build(service(), caller(), build_id, operator=operator, crd=crd)
-    names = {check for each in view.crds for check in each.checks}
-    checks = sorted(name for name in names if not name.startswith(EXPECT))
-    # There can be thousands, so they share a column, in which a suite stands for its tests.
-    expected = {name for name in names.difference(checks) if name.count(":") == 1}
+    checks, expected = _columns({check for each in view.crds for check in each.checks})
     return render_template(
         "pages/build.html",
         view=view,
@@ -64,6 +61,15 @@ def build(build_id: int) -> str:
         crd=crd,
         causes=causes_in(view),
     )
+
+
+def _columns(names: set[str]) -> tuple[list[str], set[str]]:
+    """The checks that get a column each, and the expectations, which share one.
+
+    There can be thousands of those, so a suite stands for its tests.
+    """
+    checks = sorted(name for name in names if not name.startswith(EXPECT))
+    return checks, {name for name in names.difference(checks) if name.count(":") == 1}
 
 
 @pages.get("/operators")
@@ -78,8 +84,10 @@ def operator(name: str) -> str:
     release = asked("release")
     stream, after = _asked_stream(release)
     view = show_operator(service(), caller(), name, release=release, stream=stream, after=after)
-    checks = sorted({check for version in view.versions for check in version.checks})
-    return render_template("pages/operator.html", view=view, checks=checks, stream=stream)
+    checks, expected = _columns({check for version in view.versions for check in version.checks})
+    return render_template(
+        "pages/operator.html", view=view, checks=checks, expected=expected, stream=stream
+    )
 
 
 @pages.get("/search")

@@ -6,6 +6,7 @@ import pytest
 
 from crdtrack.history.views.builds import list_builds
 from crdtrack.triage.actions import file_bug
+from crdtrack.verification.views import show_bug
 from crdtrack.web.pages import triage
 from tests.support.crds import as_yaml, field, root, v1
 from tests.support.git import commit, git, new_repository, seal_git
@@ -60,11 +61,27 @@ def test_only_a_write_that_stands_is_called_verified_and_its_text_is_shown(tmp_p
         assert "Verified in" not in card().partition("The comment that it tried to write")[0]
 
         world.arrives(nightly(4), good())
+        written = show_bug(world.service, QE, bug).verifications[-1].comment
+        assert written.splitlines()[-1] in str(world.person.comments(bug)[-1])
         assert f"written Verified in {nightly(4)}" in card()
+        assert f"The comment that was written {' '.join(written.split())}" in card()
 
         world.person.update(bug, status="ASSIGNED")
         world.sync()
         assert re.search("overruled Meant to verify it .* a person has undone it", card())
+
+
+def test_the_text_written_to_a_restricted_bug_needs_the_grant(world):
+    (world.folder / "key").write_text("human")
+    world.arrives(nightly(1), bad())
+    bug = world.linked_bug()
+    world.arrives(nightly(2), good())
+    world.person.restrict(bug)
+    world.sync()
+
+    for url in (f"/bugs/{bug}", f"/api/v1/bugs/{bug}"):
+        assert "If this is wrong" in Browser(world, sees_restricted=True).open(url).html
+        assert "If this is wrong" not in Browser(world).open(url).html
 
 
 def test_a_bug_that_crdtrack_filed_shows_the_text_that_it_was_filed_with(world):
@@ -139,6 +156,34 @@ def test_a_build_shows_each_cause_once_with_the_most_harmful_first(world):
         text,
     )
     assert "1 cause; harms" in browser.open("/failures").text
+
+
+def test_an_older_regression_that_loses_data_is_listed_before_a_newer_one(world):
+    def both(widgets, gadgets):
+        return v1(root(widgets)), v1(root(gadgets), name=GADGETS)
+
+    whole = {"size": field(), "mode": field()}
+    world.publish("4.2.0", *both(whole, whole))
+    world.configure(streams=[stream("nightly", against=f"oci:{world.layout}:4.2.0")])
+    world.arrives(nightly(1), *both({"size": field()}, whole))
+    world.arrives(nightly(2), *both({"size": field()}, whole | {"size": field(maxLength=5)}))
+
+    for url in ("/failures", "/releases/openshift/4.3", "/operators/widget"):
+        text = Browser(world).open(url).text
+        assert re.search(f"{WIDGETS} 1 cause; harms stored data .* {GADGETS} 1 cause", text), url
+
+
+def test_one_edit_of_a_shared_type_is_shown_once(world):
+    def ports(**port):
+        shared = field("object", properties={"port": field(**port)})
+        return v1(root(dict.fromkeys("abc", shared)))
+
+    world.arrives(nightly(1), ports(type_="integer"))
+    world.arrives(nightly(2), ports(type_=None))
+
+    text = Browser(world).open(f"/failures/{world.failure(check='structural').id}").text
+
+    assert re.search("3 findings .* 2 other paths .* 3 changes .* same in 2 other places", text)
 
 
 def test_a_tag_that_refuses_objects_names_them_and_is_found_by_its_commit(world, monkeypatch):
