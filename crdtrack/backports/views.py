@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -19,16 +19,20 @@ from crdtrack.bugs.store.links import followed_among
 from crdtrack.bugs.store.mirror import LinkedBugFilter, is_tracked, load_bugs, newest_linked
 from crdtrack.db.database import Transaction
 from crdtrack.history.policy.wording import reproduce_command
+from crdtrack.history.store.failures import FailureFilter, list_failures
 from crdtrack.model.bugs import Bug, BugAccess, BugId, Link, Stage, parse_bug_id
 from crdtrack.model.errors import BadInput, Forbidden, NotFound
+from crdtrack.model.history import Subject
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
 from crdtrack.model.text import one_line
 from crdtrack.outbox.events import brief
 from crdtrack.service import Service
 from crdtrack.service.views import Page, View, one_more, paged
+from crdtrack.triage.views import WaitingFiling, waiting_filings
 
 _MOST_AT_ONCE = 101
+_Queued = Mapping[tuple[Release, Subject], WaitingFiling]
 _ALWAYS_FAILING = (BackportState.MISSING, BackportState.CONTRADICTED)
 _UNCLOSED = (BackportState.IN_PROGRESS, BackportState.ON_QA, BackportState.VERIFIED)
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
@@ -67,6 +71,9 @@ class ReleaseStateView(View):
     fixed_in_older: list[str] = Field(description="Upgrading from these brings the fault back.")
     unreadable: list[BugId] = Field(description="Bugs that cannot be read, and may target it.")
     declined: DeclineView | None
+    closed_as: str | None = Field(description="Its bug's resolution, if that makes it `wont_fix`.")
+    queued: WaitingFiling | None = Field(description="The missing bug, if it waits to be filed.")
+    may_clone: bool = Field(description="Filing the clone is the next step.")
     evidence: list[EvidenceView]
 
 
@@ -117,11 +124,13 @@ class Gaps(Page):
     gaps: list[GapView]
 
 
-def family_view(service: Service, judged: JudgedFamily) -> FamilyView:
+def family_view(service: Service, judged: JudgedFamily, queued: _Queued) -> FamilyView:
     members = judged.family.members
     is_one_product = len({standing.release.product for standing in judged.standings}) == 1
     releases = {
-        each.release.line if is_one_product else str(each.release): _state(service, judged, each)
+        each.release.line if is_one_product else str(each.release): _state(
+            service, judged, each, queued
+        )
         for each in judged.standings
     }
     lost = (bug.id for bug in members if bug.access is not BugAccess.READABLE)
@@ -137,8 +146,15 @@ def family_view(service: Service, judged: JudgedFamily) -> FamilyView:
     )
 
 
-def _state(service: Service, judged: JudgedFamily, standing: ReleaseStanding) -> ReleaseStateView:
-    decline = standing.decline
+def _state(
+    service: Service, judged: JudgedFamily, standing: ReleaseStanding, queued: _Queued
+) -> ReleaseStateView:
+    decline, is_missing = standing.decline, standing.state is BackportState.MISSING
+    failing = (subject_of(each.link) for each in standing.results if each.fails and is_missing)
+    filing = next(filter(None, (queued.get((standing.release, each)) for each in failing)), None)
+    clone = f"crdtrack backport clone {judged.lead.id} --release {standing.release}"
+    other_step = _step_other_than_cloning(judged, standing, filing)
+    closed = standing.bugs if standing.state is BackportState.WONT_FIX else ()
     older = fixed_before(standing, judged.standings, service.config.succession)
     return ReleaseStateView(
         state=standing.state,
@@ -146,19 +162,24 @@ def _state(service: Service, judged: JudgedFamily, standing: ReleaseStanding) ->
         product=standing.release.product,
         release=standing.release.line,
         message=standing.message,
-        next_step=_next_step(judged, standing),
+        next_step=other_step or (clone if is_missing else None),
         gap=standing in judged.gaps,
         fixed_in_older=[each.line for each in older],
         unreadable=list(standing.unreadable_bugs),
         declined=DeclineView.model_validate(decline, from_attributes=True) if decline else None,
+        closed_as=next((bug.resolution for bug in closed), None),
+        queued=filing,
+        may_clone=is_missing and not other_step,
         evidence=list(map(_evidence, standing.results)),
     )
 
 
-def gap_view(service: Service, judged: JudgedFamily, gap: ReleaseStanding) -> GapView:
+def gap_view(
+    service: Service, judged: JudgedFamily, gap: ReleaseStanding, queued: _Queued
+) -> GapView:
     since = max(filter(None, (gap.failing_since, judged.lead.created_at)))
     return GapView(
-        **dict(_state(service, judged, gap)),
+        **dict(_state(service, judged, gap, queued)),
         bug=judged.lead.id,
         summary=judged.lead.summary,
         operators=sorted({each.operator for each in gap.results if each.fails and each.operator}),
@@ -168,15 +189,31 @@ def gap_view(service: Service, judged: JudgedFamily, gap: ReleaseStanding) -> Ga
     )
 
 
-def _next_step(judged: JudgedFamily, standing: ReleaseStanding) -> str | None:
+def _step_other_than_cloning(
+    judged: JudgedFamily, standing: ReleaseStanding, filing: WaitingFiling | None
+) -> str | None:
     if standing.state is BackportState.CONTRADICTED:
         return "Reopen the bug, or file a new one for the failure."
     if standing.state is not BackportState.MISSING:
         return None
+    if filing and not filing.cancelled_by:
+        failed = f" The last attempt failed: {filing.problem}." if filing.problem else ""
+        return f"Its bug waits to be filed, which each sync tries.{failed}"
     if half_made := _untargeted(judged.family.members):
         lack = f"Bug {half_made[0]} has no target release of its own."
         return f"{lack} Set it, if that is the backport."
-    return f"crdtrack backport clone {judged.lead.id} --release {standing.release}"
+    return None
+
+
+def _queued(service: Service, reader: Actor) -> _Queued:
+    """By the failure that each filing is for."""
+    waiting = waiting_filings(service, reader)
+    with service.database.read() as tx:
+        return {
+            (failure.release, failure.subject): each
+            for each in waiting
+            for failure in list_failures(tx, FailureFilter(id=each.failure)).values()
+        }
 
 
 def _untargeted(bugs: Sequence[Bug]) -> list[BugId]:
@@ -220,7 +257,8 @@ def _member(service: Service, bug: Bug) -> MemberView:
 def show_family(service: Service, reader: Actor, bug: BugId) -> FamilyView:
     """From the mirror. Any member names the family."""
     with service.database.read() as tx:
-        return family_view(service, find_family(service, tx, reader, bug))
+        judged = find_family(service, tx, reader, bug)
+    return family_view(service, judged, _queued(service, reader))
 
 
 def find_family(service: Service, tx: Transaction, reader: Actor, bug: BugId) -> JudgedFamily:
@@ -259,7 +297,8 @@ def list_families(
 
         admitted = _newest_first(judge, bugs, after, one_more(limit), admits)
         page, cursor = paged(admitted, limit, lambda each: each[0])
-    families = [_with_distinct_names(service, family_view(service, judged)) for _, judged in page]
+    queued = _queued(service, reader)
+    families = [_with_distinct_names(service, family_view(service, j, queued)) for _, j in page]
     named = {
         name: Release.of(each.product, each.release)
         for family in families
@@ -291,7 +330,8 @@ def list_gaps(
         last = _position(after)
         found = [(judged, gap) for judged, gap in found if (judged.lead.id, gap.release) > last]
     page, cursor = paged(found, limit, lambda each: f"{each[0].lead.id}:{each[1].release}")
-    return Gaps(gaps=[gap_view(service, judged, gap) for judged, gap in page], next=cursor)
+    queued = _queued(service, reader)
+    return Gaps(gaps=[gap_view(service, judged, gap, queued) for judged, gap in page], next=cursor)
 
 
 class _Filter(NamedTuple):

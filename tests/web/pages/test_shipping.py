@@ -10,7 +10,7 @@ from crdtrack.advisories.actions.waivers import waive
 from crdtrack.backports.actions import decline_backport
 from crdtrack.verification.actions import link_bug
 from tests.advisories.test_intended_changes import CHECK, crd, follow
-from tests.support.families import original, track_releases
+from tests.support.families import family, original, track_releases
 from tests.support.jira_world import world_on
 from tests.support.world import GADGETS, QE, WIDGETS, bad, good, nightly
 from tests.web.pages.browsing import Browser
@@ -101,9 +101,10 @@ def test_an_advisory_is_imported_from_a_file_or_its_text_and_never_from_a_path(w
     for text in ("", str(world.folder / "erratum.json"), "{"):
         assert "Not done" in qe.press(page, "Import", text=text).text
 
-    for listed, words in (([], "with 0 bugs."), (bugs[:1], "with 1 bug.")):
-        upload = BytesIO(erratum(*listed).encode()), "erratum.json"
-        assert f"{NAME} is imported, {words}" in qe.press(page, "Import", file=upload).text
+    for bug in bugs:  # Another file in the same form is no double click.
+        upload = BytesIO(erratum(bug).encode()), "erratum.json"
+        assert f"{NAME} is imported, with 1 bug." in qe.press(page, "Import", file=upload).text
+        assert world.readiness().advisory.bugs == [bug]
     assert "with 2 bugs." in qe.press(page, "Import", text=erratum(*bugs)).text
 
 
@@ -264,6 +265,40 @@ def test_after_a_decline_the_hazard_is_named_apart_from_the_gap(world):
 
     assert "The fix is lacking in 4.1. Upgrade hazard An upgrade from 4.2 to 4.3" in page.text
     assert says_no_command(page)
+
+
+def test_a_clone_that_was_closed_without_a_fix_is_not_called_declined(either):
+    world, is_jira = either, either.title == "Jira"
+    closed, resolution = ("Closed", "Not a Bug") if is_jira else ("CLOSED", "NOTABUG")
+    world.arrives(nightly(1), bad())
+    bug = world.linked_bug()
+    world.person.update(bug, status=closed, resolution=resolution)
+    world.sync()
+    qe = Browser(world)
+
+    assert family(world, bug).releases["4.3"].closed_as == resolution
+    for url in ("/backports", f"/backports/{bug}"):
+        assert f"closed as {resolution}" in qe.open(url).text
+        assert "declined" not in qe.open(url).text.partition("Filter")[2]
+
+
+def test_a_queued_clone_shows_and_can_be_cancelled_or_tried_again(world):
+    track_releases(world)
+    bug, qe = original(world), Browser(world)
+    url = f"/backports/{bug}"
+
+    def queue():
+        world.proxy.drop_next_put()
+        return qe.press(qe.open(url), "File the clone")
+
+    queued = queue()
+    assert "filing queued" in qe.open("/backports").text
+    assert "waits to be filed" in queued.text
+    assert "waits to be filed" in world.run("backports").stdout
+    assert "filing queued" not in qe.press(queued, "Cancel the filing").text
+
+    assert "is filed." in qe.press(queue(), "Try again now").text
+    assert len(world.person.bugs()) == 2
 
 
 def test_a_returned_regression_whose_bug_is_closed_needs_a_bug(world):
