@@ -279,7 +279,7 @@ def test_a_clone_that_was_closed_without_a_fix_is_not_called_declined(either):
     assert family(world, bug).releases["4.3"].closed_as == resolution
     for url in ("/backports", f"/backports/{bug}"):
         assert f"closed as {resolution}" in qe.open(url).text
-        assert "declined" not in qe.open(url).text.partition("Filter")[2]
+        assert "declined" not in qe.open(url).text.split("Filter")[-1]
 
 
 def test_a_queued_clone_shows_and_can_be_cancelled_or_tried_again(world):
