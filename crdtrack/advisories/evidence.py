@@ -46,7 +46,7 @@ from crdtrack.history.store.builds import builds_by_id, list_builds
 from crdtrack.history.store.changelogs import load_changelogs
 from crdtrack.history.store.failures import failure_states
 from crdtrack.history.store.results import crd_owners, failing_in, outcomes_in
-from crdtrack.model.bugs import BUGZILLA, Bug, BugAccess, BugId, Link, MirroredBug
+from crdtrack.model.bugs import BUGZILLA, Bug, BugAccess, BugId, Link, MirroredBug, Stage
 from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.errors import NotFound
 from crdtrack.model.history import COMPATIBILITY, FIDELITY, PRESENCE, Failure, FailureState, Subject
@@ -71,7 +71,8 @@ def gather_advisory_evidence(
     clusters = _clusters_running(service, tx, release, candidate) if candidate else []
     read = [each.id for each in (candidate, *clusters) if each]
     newer = next_releases(service, tx, advisory.bugs)
-    mirrored = load_bugs(tx, set(advisory.bugs).union(*(each.bugs for each in newer.values())))
+    counted = set(advisory.bugs).union(*(each.bugs for each in newer.values()))
+    mirrored = load_bugs(tx, within_reach(service, counted))
     bugs = _entries(service, tx, advisory, mirrored, newer)
     links = [link for entry in bugs for link in entry.links]
 
@@ -209,6 +210,11 @@ def bugs_that_count(service: Service, tx: Transaction, advisory: Advisory) -> se
     return set(advisory.bugs).union(*(each.bugs for each in newer.values()))
 
 
+def within_reach(service: Service, bug_ids: Iterable[BugId]) -> set[BugId]:
+    """An import can bring bugs of a tracker that the config lacks."""
+    return {each for each in bug_ids if service.site_of(each).is_configured}
+
+
 def named_build(service: Service, tx: Transaction, release: Release, name: str) -> Build:
     named = list_builds(tx, release=release, name=name)
     clusters = {stream.name for stream in service.config.streams if stream.of_clusters}
@@ -264,10 +270,11 @@ def _entries(
 
     def entry(bug_id: BugId) -> AdvisoryBug:
         bug = mirrored[bug_id].bug if bug_id in mirrored else Bug(bug_id, BugAccess.UNREADABLE)
-        last = last_move(by_bug[bug.id])
+        last, site, stage = last_move(by_bug[bug.id]), service.site_of(bug.id), service.stage(bug)
+        went_out = advisory.state is AdvisoryState.SHIPPED and stage is Stage.CLOSED_FIXED
         return AdvisoryBug(
             bug=bug,
-            stage=service.stage(bug),
+            stage=Stage.SHIPPED if went_out else stage,
             targets=config.releases_named(bug.filed_in, bug.targets),
             links=links.get(bug.id, []),
             unsettled=unsettled.get(bug.id),
@@ -278,6 +285,7 @@ def _entries(
                 and last.state in (WriteState.QUEUED, WriteState.WRITTEN)
             ),
             is_flaw=bug.product in config.errata.flaw_products,
+            missing_section=None if site.is_configured else site.name,
             attestation=attested.get(bug.id),
         )
 

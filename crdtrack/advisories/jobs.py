@@ -1,11 +1,17 @@
 """Noticing when an advisory's answer changes, and when it ships."""
 
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 from crdtrack.access import audit
 from crdtrack.advisories.events import announce_answer
-from crdtrack.advisories.evidence import bugs_that_count, gather_advisory_evidence, outlived_waivers
+from crdtrack.advisories.evidence import (
+    bugs_that_count,
+    gather_advisory_evidence,
+    outlived_waivers,
+    within_reach,
+)
 from crdtrack.advisories.policy.bugs import has_shipped
 from crdtrack.advisories.policy.values import (
     Advisory,
@@ -73,14 +79,15 @@ def _review(service: Service, advisory: Advisory) -> None:
 
 def refresh_advisory(service: Service, advisory: Advisory) -> None:
     """Read its bugs now, and then any others that turn out to count."""
-    for site, _ in service.by_site(advisory.bugs):
+    for site, _ in service.by_site(within_reach(service, advisory.bugs)):
         with service.tracker(site) as tracker:
             mirror_with(service, tracker)  # A new duplicate or clone may have brought a link.
     read: set[BugId] = set()
     while True:
         with service.database.read() as tx:
             # Loaded again, since a bug may have turned out to have a new key.
-            unread = bugs_that_count(service, tx, load_advisory(tx, advisory.id)) - read
+            counted = bugs_that_count(service, tx, load_advisory(tx, advisory.id))
+        unread = within_reach(service, counted) - read
         if not unread:
             break
         refresh_bugs(service, sorted(unread))
@@ -112,23 +119,14 @@ def note_report(
 
     The answer that an advisory is created with is no change, and nor is its being dropped.
     """
-    advisory, last, build = evidence.advisory, evidence.advisory.answer, evidence.candidate
+    advisory, last = evidence.advisory, evidence.advisory.answer
     _end_needless_attestations(tx, evidence)
     is_open = advisory.state is AdvisoryState.OPEN
     may_ship = is_open and confirmed and last.since and has_shipped(evidence)
     if may_ship and _has_a_record(tx, advisory, report):
-        audit.record(tx, evidence.now, SERVICE, "advisory.ship", advisory=advisory.id)
-        shipped = replace(advisory, state=AdvisoryState.SHIPPED, shipped_at=evidence.now)
-        return save_advisory(tx, shipped)
+        return _ship(tx, advisory, evidence.now)
 
-    readiness = report.readiness
-    answer = replace(
-        last,
-        readiness=readiness,
-        since=last.since if last.since and last.readiness is readiness else evidence.now,
-        build=report.build,
-        build_id=build.id if build and build.state is BuildState.SCANNED else None,
-    )
+    readiness, answer = report.readiness, _answer(evidence, report)
     if is_open and readiness not in (Readiness.UNKNOWN, last.told):
         if last.since is None or _comes_with_a_baseline(evidence, last):
             answer = replace(answer, told=readiness)
@@ -137,6 +135,30 @@ def note_report(
             announce_answer(service, tx, advisory, report, answer.announcements)
     save_answer(tx, advisory.id, answer, report.model_dump(mode="json"))
     return replace(advisory, answer=answer)
+
+
+def record_shipping(service: Service, tx: Transaction, advisory: Advisory) -> None:
+    """For one that is said to have shipped: today's report becomes its record, unannounced."""
+    evidence = gather_advisory_evidence(service, tx, advisory)
+    report = report_on(evidence)
+    save_answer(tx, advisory.id, _answer(evidence, report), report.model_dump(mode="json"))
+    _ship(tx, advisory, evidence.now)
+
+
+def _ship(tx: Transaction, advisory: Advisory, now: datetime) -> Advisory:
+    audit.record(tx, now, SERVICE, "advisory.ship", advisory=advisory.id)
+    return save_advisory(tx, replace(advisory, state=AdvisoryState.SHIPPED, shipped_at=now))
+
+
+def _answer(evidence: AdvisoryEvidence, report: Report) -> Answer:
+    last, build = evidence.advisory.answer, evidence.candidate
+    return replace(
+        last,
+        readiness=report.readiness,
+        since=last.since if last.since and last.readiness is report.readiness else evidence.now,
+        build=report.build,
+        build_id=build.id if build and build.state is BuildState.SCANNED else None,
+    )
 
 
 def _has_a_record(tx: Transaction, advisory: Advisory, report: Report) -> bool:

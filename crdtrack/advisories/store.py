@@ -76,7 +76,7 @@ def save_advisory(tx: Transaction, advisory: Advisory) -> Advisory:
         "name": advisory.name,
         **release_columns(advisory.release),
         "operators": advisory.operators,
-        "jira_issues": advisory.jira_issues,
+        "assembly": advisory.assembly,
         "pinned_id": advisory.pinned_id,
         "errata_id": advisory.errata_id,
         "state": advisory.state,
@@ -106,6 +106,7 @@ def list_advisories(
     *,
     advisory_id: int | None = None,
     errata_id: int | None = None,
+    assembly: str | None = None,
     name: str | None = None,
     release: Release | None = None,
     state: AdvisoryState | None = None,
@@ -120,7 +121,9 @@ def list_advisories(
     def query() -> Select[*tuple[Any, ...]]:
         key = advisories.c.id
         found = _narrowed(_ADVISORIES, release, readiness, bug).where(
-            matching(advisories, id=advisory_id, errata_id=errata_id, state=state),
+            matching(
+                advisories, id=advisory_id, errata_id=errata_id, assembly=assembly, state=state
+            ),
             key < after if newest_first and after else key > after,
         )
         if name is not None:
@@ -272,7 +275,7 @@ def _advisory(row: Row[Any], names: list[Row[Any]], listed: list[Row[Any]]) -> A
         operators=tuple(row.operators),
         pinned_id=row.pinned_id,
         errata_id=row.errata_id,
-        jira_issues=tuple(row.jira_issues),
+        assembly=row.assembly,
         state=AdvisoryState(row.state),
         shipped_at=row.shipped_at,
         answer=Answer(

@@ -56,7 +56,7 @@ class AdvisoryView(View):
     pinned: str | None = Field(description="The candidate, if it is pinned.")
     bugs: list[BugId]
     shared: list[SharedBug] = Field(description="Its bugs that are in another advisory too.")
-    jira_issues: list[str]
+    jira_issues: list[str] = Field(description="Those of `bugs` that have keys.")
     state: AdvisoryState
     shipped_at: datetime | None
     readiness: Readiness = Field(description="The last known.")
@@ -83,7 +83,7 @@ class AdvisoryView(View):
                 for name in holders.get(bug, ())
                 if name != advisory.name
             ],
-            jira_issues=list(advisory.jira_issues),
+            jira_issues=[bug for bug in advisory.bugs if isinstance(bug, str)],
             state=advisory.state,
             shipped_at=advisory.shipped_at,
             readiness=advisory.answer.readiness,

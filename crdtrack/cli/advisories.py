@@ -30,7 +30,7 @@ from crdtrack.advisories.views import (
     list_advisories,
     list_waivers,
 )
-from crdtrack.cli.context import BUG, ID, call, call_as, show
+from crdtrack.cli.context import ANY_BUG, BUG, ID, call, call_as, show
 from crdtrack.cli.options import (
     choice_of,
     config_option,
@@ -41,7 +41,7 @@ from crdtrack.cli.output import COULD_NOT_TELL, NO, YES, say
 from crdtrack.model.bugs import BugId
 from crdtrack.model.errors import BadInput
 from crdtrack.model.text import one_line
-from crdtrack.sources.common import json_object, reading
+from crdtrack.sources.advisories import parse_advisory
 from crdtrack.sources.files import read_given
 
 reason_option = click.option("--reason", required=True, metavar="TEXT")
@@ -102,11 +102,10 @@ def create(output: str, **fields: Any) -> None:
 @click.option("--name", metavar="NAME", help="Rename it. The old name still finds it.")
 @click.option("--release", metavar="X.Y")
 @click.option("--add-bug", "add_bugs", type=BUG, multiple=True, metavar="BUG", help="Repeatable.")
-@click.option("--remove-bug", "remove_bugs", type=BUG, multiple=True, metavar="BUG")
-@_find_option
 @click.option(
-    "--remove-issue", "remove_issues", multiple=True, metavar="KEY", help="An imported Jira issue."
+    "--remove-bug", "--remove-issue", "remove_bugs", type=ANY_BUG, multiple=True, metavar="BUG"
 )
+@_find_option
 @_operator_option
 @click.option("--all-operators", is_flag=True, help="Lift the limit to some operators.")
 @_pin_option
@@ -126,16 +125,16 @@ def edit(operators: tuple[str, ...], all_operators: bool, output: str, **changes
 @advisory.command("import")
 @config_option
 @click.argument("file", type=click.File("rb"))
-@click.option("--release", metavar="X.Y", help="[default: the one that its bugs target]")
+@click.option("--release", metavar="X.Y", help="[default: a shipment's, or its bugs' target]")
+@click.option("--name", metavar="NAME", help="For a shipment that has no live_id yet.")
 @format_option
-def import_erratum(file: BinaryIO, release: str | None, output: str) -> None:
-    """Create or update an advisory from the Errata Tool's /api/v1/erratum/ID. FILE may be -."""
+def import_erratum(file: BinaryIO, release: str | None, name: str | None, output: str) -> None:
+    """Create or update an advisory from a file, or from - for standard input.
+
+    FILE is the Errata Tool's reply to /api/v1/erratum/ID, or a Konflux shipment file.
+    """
     given = read_given(file)
-    with reading(given.path):
-        erratum = json_object(given.data)
-    if erratum is None:
-        raise BadInput(f"{given.path} is not JSON, or not a JSON object")
-    view = call(import_advisory, erratum, release, given.path)
+    view = call(import_advisory, parse_advisory(given.data, given.path), release, given.path, name)
     show(view, output, _say_advisory)
 
 

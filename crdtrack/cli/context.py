@@ -3,7 +3,7 @@
 import getpass
 import os
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
@@ -15,7 +15,7 @@ from crdtrack.cli.logs import log_to_stderr
 from crdtrack.cli.options import CONFIG_PATH, TOKEN_VARIABLE, URL_VARIABLE
 from crdtrack.cli.output import say_json, warn
 from crdtrack.config.settings import Config
-from crdtrack.model.bugs import LARGEST_BUG_ID, BugId
+from crdtrack.model.bugs import LARGEST_BUG_ID, BugId, parse_bug_id
 from crdtrack.model.errors import BadInput
 from crdtrack.model.people import Actor, Role
 from crdtrack.model.text import one_line
@@ -86,15 +86,23 @@ class _Bug(click.ParamType[BugId]):
 
     name = "bug"
 
+    def __init__(self, *, anywhere: bool = False) -> None:
+        """`anywhere` takes a bare number or key even if its tracker is not in the config."""
+        self._anywhere = anywhere
+
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> BugId:
+        if self._anywhere:
+            with suppress(BadInput):
+                return parse_bug_id(str(value))
         server = remote()
         sites = sites_of(server.trackers if server else current_config())
         return parse_bug(sites.values(), str(value))
 
 
 BUG = _Bug()
+ANY_BUG = _Bug(anywhere=True)
 ID = click.IntRange(1, LARGEST_BUG_ID)
 
 

@@ -12,6 +12,8 @@ BUGZILLA, JIRA = "bugzilla", "jira"
 """A tracker's name: that of its config section, and the destination of its writes."""
 LARGEST_BUG_ID = 2**31 - 1
 KEY_PATTERN = r"[A-Za-z][A-Za-z0-9_]{0,254}-[1-9][0-9]{0,9}"
+NO_RESOLUTION = "(no resolution)"
+"""Stands in for the resolution of a closed bug that has none, as Konflux leaves shipped ones."""
 TOKEN_PREFIX = "crdtrack:"
 """Starts a link that is written on the bug itself."""
 _ADDRESS = re.compile(

@@ -3,6 +3,7 @@
 import json
 import re
 import zlib
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 from alembic import op
@@ -50,6 +51,7 @@ def upgrade() -> None:
     _index_filters()
     _date_failures()
     _store_bugs_by_tracker()
+    _attach_jira_issues()
 
 
 def _date_failures() -> None:
@@ -279,3 +281,31 @@ def _rebuild_with_bug_names(database: sa.Connection) -> None:
         table.create(database)
         op.execute(f"INSERT INTO {table.name} SELECT * FROM old_{table.name}")
         op.drop_table(f"old_{table.name}")
+
+
+def _attach_jira_issues() -> None:
+    """Imported Jira issues become bugs of their advisories, unreadable until a sync reads them."""
+    database, now = op.get_bind(), datetime.now(UTC).replace(tzinfo=None)
+    tables = sa.MetaData()
+    tables.reflect(database, only=["advisories", "advisory_bugs", "bugs", "followed_bugs"])
+    advisories, keys = tables.tables["advisories"], {}
+    attached = set()
+    for advisory, issues in database.execute(sa.select(*advisories.c["id", "jira_issues"])).all():
+        for project, _, digits in (issue.upper().partition("-") for issue in issues):
+            if 0 < (number := int(digits)) < 10**10:  # No Jira has any other.
+                keys[name := f"jira:{project}-{number:010}"] = f"{project}-{number}"
+                attached.add((advisory, name))
+    unread = {"status": "", "resolution": "", "assignee": "", "aim": '[""]'}
+    unread_at = {**unread, "read_at": now, "status_by": now}
+    rows: dict[str, list[dict[str, object]]] = {
+        "bugs": [
+            {"id": name, "fields": {"id": key, "access": "unreadable"}, **unread_at}
+            for name, key in keys.items()
+        ],
+        "followed_bugs": [{"bug_id": name, "due": True} for name in keys],
+        "advisory_bugs": [{"advisory_id": owner, "bug_id": name} for owner, name in attached],
+    }
+    for table in rows if keys else ():
+        database.execute(tables.tables[table].insert(), rows[table])
+    op.drop_column("advisories", "jira_issues")
+    op.add_column("advisories", sa.Column("assembly", sa.Text()))

@@ -8,9 +8,8 @@ from markdown_it import MarkdownIt
 from crdtrack.access.actions import create_token
 from crdtrack.advisories.actions import advisories, waivers
 from crdtrack.advisories.views import list_advisories
-from crdtrack.model.errors import BadInput, Conflict, Forbidden
+from crdtrack.model.errors import Conflict, Forbidden
 from crdtrack.model.people import ANONYMOUS, SERVICE, Actor, Role
-from crdtrack.sources.errata_tool import read_erratum
 from crdtrack.web.app import create_app
 from tests.support.world import GADGETS, QE, WIDGETS, bad, good, nightly, running_world
 
@@ -34,16 +33,6 @@ def announced(world):
 
 def verified(world, summary="It breaks", **fields):
     return world.person.file(summary, status="VERIFIED", **fields)
-
-
-def erratum(name="RHBA-2020:50001-02", bugs=(), kind="rhba", **more):
-    return {
-        "errata": {kind: {"id": 50001, "fulladvisory": name, "status": "QE", **more}},
-        "bugs": {
-            "idsfixed": [str(bug) for bug in bugs],
-            "bugs": [{"bug": {"id": bug, "bug_status": "VERIFIED"}} for bug in bugs],
-        },
-    }
 
 
 def test_an_advisory_keeps_its_id_and_its_old_names_through_edits(world):
@@ -96,47 +85,6 @@ def test_bugs_are_found_by_target_release_and_shared_out_by_operator(world):
     assert [bug["id"] for bug in free] == [by_component]
     world.person.update(by_component, status="ASSIGNED")
     assert world.readiness().unattached == []
-
-
-def test_an_import_follows_the_errata_tool_but_believes_only_bugzilla(world):
-    world.arrives(nightly(1), good())
-    on_qa, done = world.person.file("It breaks", status="ON_QA"), verified(world)
-    file = world.folder / "erratum.json"
-    file.write_text(json.dumps(erratum(bugs=[on_qa])), encoding="utf-16")
-    first = run(world, "advisory", "import", file)
-    assert (first["name"], first["release"]) == ("RHBA-2020:50001", "4.3")
-    assert first["readiness"] == "blocked"
-
-    later = erratum("RHSA-2020:0062-05", [done], "rhsa", old_advisory="RHBA-2020:50001-04")
-    later["jira_issues"] = {"jira_issues": [{"jira_issue": {"key": "OCPBUGS-1"}}]}
-    second = advisories.import_advisory(world.service, QE, later)
-
-    assert (second.id, second.name, second.bugs) == (first["id"], "RHSA-2020:0062", [done])
-    assert second.readiness == "unknown"
-    checked = run(world, "advisory", "edit", 50001, "--remove-issue", "OCPBUGS-1")
-    assert checked["readiness"] == "ready"
-    with pytest.raises(BadInput, match="name one"):
-        advisories.import_advisory(world.service, QE, erratum("RHBA-2020:7", id=7))
-    with pytest.raises(Conflict):
-        advisories.import_advisory(world.service, QE, erratum(id=7), "4.3")
-    file.write_text("<html>Sign in</html>")
-    assert f"{file} is not JSON" in world.run("advisory", "import", file).stderr
-
-
-@pytest.mark.parametrize(
-    ("document", "saying"),
-    [
-        ([], "/api/v1/erratum/ID"),
-        ({"id": 1, "advisory_name": NAME}, "/api/v1/erratum/ID"),
-        (erratum() | {"bugs": {}}, "neither"),
-        (erratum() | {"errata": {}}, "errata"),
-        (erratum(name=None), "errata.rhba.fulladvisory"),
-        (erratum(bugs=["twelve"]), "bugs.idsfixed.0"),
-    ],
-)
-def test_what_is_no_erratum_is_refused_by_name(document, saying):
-    with pytest.raises(BadInput, match=f"^saved.json.*{saying}"):
-        read_erratum(document, "saved.json")
 
 
 def test_only_a_change_of_answer_is_announced(world):

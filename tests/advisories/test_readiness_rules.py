@@ -81,7 +81,7 @@ def build(stream, number):
     return next(each for each in known if each and each.id == number)
 
 
-def shipment(*streams, previous=(), pin=None, read_in=None, limit=(), issues=(), **more):
+def shipment(*streams, previous=(), pin=None, read_in=None, limit=(), **more):
     """`pin` is a day of the first stream, and `read_in` one of the last, which runs it."""
 
     def polled(each):
@@ -90,7 +90,7 @@ def shipment(*streams, previous=(), pin=None, read_in=None, limit=(), issues=(),
 
     streams = [polled(each) for each in streams or [nightly("G")]]
     whole = AdvisoryEvidence(
-        Advisory(1, "RHBA-2020:0062", RELEASE, operators=limit, jira_issues=issues),
+        Advisory(1, "RHBA-2020:0062", RELEASE, operators=limit),
         ReleaseHistory(RELEASE, streams, [polled(each) for each in previous]),
         candidate=build(streams[0], pin) if pin else choose_candidate(streams),
         operators={"widget", "gadget"},
@@ -173,7 +173,6 @@ CASES = {
         "unknown jira_unreadable",
     ),
     "old mirror": (with_bugs(mirror_is_stale=True, mirrored_at=day(1)), "unknown mirror_stale"),
-    "jira issue": (shipment(issues=("OCPBUGS-1",)), "unknown jira_issue"),
     "next release verified": (with_bugs(backport(bug(number=2))), "ready"),
     "next release has the fix": (with_bugs(backport(bug("CLOSED CURRENTRELEASE", 2))), "ready"),
     "next release has no fault": (with_bugs(backport(bug("CLOSED NOTABUG", 2))), "ready"),

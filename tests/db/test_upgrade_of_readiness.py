@@ -7,6 +7,7 @@ from contextlib import closing
 from crdtrack.advisories.views import show_advisory
 from crdtrack.db.database import Database
 from tests.db import formats
+from tests.support.jira_world import jira_section, running_jira
 from tests.support.world import GADGETS, QE, WIDGETS, good, nightly
 
 _LOSE_GADGETS = f"""
@@ -59,3 +60,20 @@ def test_an_advisory_that_was_dropped_while_ready_is_blocked(world):
     upgraded(world, "UPDATE advisories SET state = 'dropped'")
 
     assert show_advisory(world.service, QE, "1").readiness == "blocked"
+
+
+def test_imported_jira_issues_become_bugs_that_are_read_once_jira_is_configured(world):
+    upgraded(world, """UPDATE advisories SET jira_issues = '["OCPBUGS-1", "ocpbugs-1"]'""")
+
+    def reasons():
+        assert world.sync().problems == []
+        return [each.type for each in world.readiness().reasons if each.bug == "OCPBUGS-1"]
+
+    assert show_advisory(world.service, QE, "1").bugs[2:] == ["OCPBUGS-1"]
+    assert reasons() == ["bug_unreadable"]
+    with running_jira(clock=world.now) as jira:
+        assert jira.person.file("It breaks", status="ON_QA") == "OCPBUGS-1"
+        bugzilla = world.settings["bugzilla"] | {"products": {"other": "Other"}}
+        world.configure(bugzilla=bugzilla, jira=jira_section(jira))
+
+        assert reasons() == ["bug_not_verified"]

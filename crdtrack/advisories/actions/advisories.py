@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+from urllib.parse import urlsplit
 
 from crdtrack.access import audit
 from crdtrack.advisories.evidence import (
@@ -12,8 +13,14 @@ from crdtrack.advisories.evidence import (
     mirrored_as_of,
     named_build,
 )
-from crdtrack.advisories.jobs import note_answer, note_report, refresh_advisory
-from crdtrack.advisories.policy.values import Advisory, AdvisoryState, advisory_name, name_key
+from crdtrack.advisories.jobs import note_answer, note_report, record_shipping, refresh_advisory
+from crdtrack.advisories.policy.values import (
+    Advisory,
+    AdvisoryState,
+    advisory_name,
+    name_key,
+    year_and_number,
+)
 from crdtrack.advisories.store import (
     list_advisories,
     load_advisory,
@@ -34,19 +41,19 @@ from crdtrack.advisories.views import (
 from crdtrack.bugs.evidence import present_keys
 from crdtrack.bugs.jobs.mirror import follow_relations, record_bugs, refresh_bugs
 from crdtrack.bugs.store.links import links_of
-from crdtrack.bugs.store.mirror import load_bugs
+from crdtrack.bugs.store.mirror import load_bugs, save_bug
 from crdtrack.db.database import Transaction
 from crdtrack.history.store.results import crd_owners
-from crdtrack.model.bugs import Bug, BugAccess, BugId, BugQuery, Stage
+from crdtrack.model.bugs import Bug, BugAccess, BugId, BugQuery, MirroredBug, Stage
 from crdtrack.model.errors import BadInput, Conflict, NotFound, Refused, Unreachable
 from crdtrack.model.people import ANONYMOUS, SERVICE, Actor, Role
 from crdtrack.model.releases import Release
 from crdtrack.model.text import one_line
 from crdtrack.service import Service
-from crdtrack.sources.errata_tool import read_erratum
+from crdtrack.sources.advisories import Erratum, Shipment, read_advisory
 from crdtrack.trackers.base import Tracker
 
-_CONTENT = ("release", "bugs", "operators", "pinned_id", "jira_issues", "state")
+_CONTENT = ("release", "bugs", "operators", "pinned_id", "state")
 
 
 def create_advisory(
@@ -91,7 +98,6 @@ def edit_advisory(
     add_bugs: Collection[BugId] = (),
     remove_bugs: Collection[BugId] = (),
     find_bugs: bool = False,
-    remove_issues: Collection[str] = (),
     operators: Iterable[str] | None = None,
     build: str | None = None,
     unpin: bool = False,
@@ -117,12 +123,10 @@ def edit_advisory(
         if reopen and before.state is AdvisoryState.SHIPPED:
             audit.record(tx, service.now(), actor, "advisory.reopen", advisory=before.id)
             before = replace(before, state=AdvisoryState.OPEN, shipped_at=None)
-        removed = set(map(str.upper, remove_issues))
         after = replace(
             before if name is None else _renamed(before, advisory_name(name)),
             release=tracked if release else before.release,
             operators=before.operators if operators is None else _operators(operators),
-            jira_issues=tuple(key for key in before.jira_issues if key.upper() not in removed),
             state=_state(before, dropped),
         )
         if build or unpin:
@@ -140,40 +144,70 @@ def import_advisory(
     erratum: Any,
     release: str | None = None,
     source: str = "the erratum",
+    name: str | None = None,
 ) -> AdvisoryView:
-    """From the Errata Tool's JSON. Importing it again follows its new name and its bugs."""
+    """From the Errata Tool's JSON or a Konflux shipment. Importing it again follows its changes.
+
+    `name` is a name that it has here, or is to have until the document gives one.
+    """
     actor.require(Role.QE, "importing an advisory")
-    theirs = read_erratum(erratum, source)
+    hosts = [urlsplit(site.url).netloc.lower() for site in service.configured_sites]
+    theirs = read_advisory(erratum, source, hosts)
     try:
-        names = [advisory_name(name) for name in (theirs.former_name, theirs.name) if name]
-        bugs = mirror_existing(service, theirs.bugs)
+        with service.database.read() as tx:
+            stated = theirs.names if isinstance(theirs, Erratum) else _names_of(service, tx, theirs)
+        names = [advisory_name(each) for each in (name, *stated) if each]
+        if not names:
+            raise BadInput("the advisory has no name or live_id yet: give it one with --name")
+        bugs = _mirror_imported(service, theirs.bugs)
     except (BadInput, NotFound) as error:
         raise type(error)(f"{source}: {error}") from None
-    if not names:
-        raise BadInput(f"{source}: the advisory has no name")
 
     with service.database.write() as tx:
-        matches = list_advisories(tx, errata_id=theirs.id)
-        matches += [each for n in names for each in list_advisories(tx, name=n)]
-        before = matches[0] if matches else None
-        if before and before.errata_id not in (None, theirs.id):
-            raise _taken(names[-1], before)
+        before = _imported_before(tx, theirs, names)
         if release:
             tracked = service.release(tx, release)
         else:
-            tracked = before.release if before else _release_of(service, actor, bugs, source)
+            tracked = (
+                before.release if before else _release_of(service, actor, theirs, bugs, source)
+            )
         after = before or Advisory(0, names[0], tracked)
-        for name in names:
-            after = _renamed(after, name)
-        after = replace(
-            after,
-            release=tracked,
-            errata_id=theirs.id,
-            bugs=_ordered(present_keys(tx, theirs.bugs)),
-            jira_issues=theirs.jira_issues,
-            state=_state(after, theirs.dropped),
-        )
+        for each in names:
+            after = _renamed(after, each)
+        after = replace(after, release=tracked, bugs=_ordered(present_keys(tx, theirs.bugs)))
+        if isinstance(theirs, Erratum):
+            after = replace(after, errata_id=theirs.id, state=_state(after, theirs.dropped))
+        else:
+            state = AdvisoryState.SHIPPED if theirs.shipped else after.state
+            after = replace(after, assembly=theirs.assembly, state=state)
         return _save(service, tx, actor, "import", before, after)
+
+
+def _names_of(service: Service, tx: Transaction, shipment: Shipment) -> list[str]:
+    """Its present name last, after the one that it has here if its type or year has changed.
+
+    Until it is published, its file does not state the year.
+    """
+    known = [
+        each.name
+        for each in list_advisories(tx, assembly=shipment.assembly)
+        if shipment.live_id and year_and_number(each.name)[1] == shipment.live_id
+    ]
+    year = year_and_number(known[0])[0] if known else service.now().year
+    reserved = f"{shipment.type}-{year}:{shipment.live_id:04}" if shipment.live_id else None
+    return [*known, *filter(None, [shipment.published_as or reserved])]
+
+
+def _imported_before(
+    tx: Transaction, theirs: Erratum | Shipment, names: Sequence[str]
+) -> Advisory | None:
+    """Raises Conflict if one of its names is that of another imported advisory."""
+    origin = (theirs.id, None) if isinstance(theirs, Erratum) else (None, theirs.assembly)
+    matches = list_advisories(tx, errata_id=origin[0]) if origin[0] else []
+    matches += [each for name in names for each in list_advisories(tx, name=name)]
+    if matches and (matches[0].errata_id, matches[0].assembly) not in ((None, None), origin):
+        raise _taken(names[-1], matches[0])
+    return matches[0] if matches else None
 
 
 def show_readiness_afresh(
@@ -234,14 +268,16 @@ def _save(
             if other.id != after.id:
                 raise _taken(name, other)
     if before and before.state is AdvisoryState.SHIPPED and _changes(before, after, _CONTENT):
-        raise Conflict(f"advisory {before.name} has shipped: only an admin can --reopen it")
+        raise Conflict(f"advisory {before.name} has shipped: only an admin can reopen it")
     keeps_pin = before and before.pinned_id and before.pinned_id == after.pinned_id
     if keeps_pin and _changes(before, after, ["release"]):
         raise BadInput(f"the pinned candidate is not of {after.release}: pin another, or unpin it")
-    changes = _changes(before, after, ("name", "errata_id", *_CONTENT))
+    changes = _changes(before, after, ("name", "errata_id", "assembly", *_CONTENT))
     saved = save_advisory(tx, after)
     if changes:
         audit.record(tx, service.now(), actor, f"advisory.{verb}", advisory=saved.id, **changes)
+    if saved.state is AdvisoryState.SHIPPED and not saved.shipped_at:
+        record_shipping(service, tx, saved)
     return advisory_views(tx, [note_answer(service, tx, saved.id)])[0]
 
 
@@ -264,13 +300,31 @@ def _state(advisory: Advisory, dropped: bool | None) -> AdvisoryState:
     return AdvisoryState.OPEN if revived else advisory.state
 
 
-def _release_of(service: Service, actor: Actor, bugs: Sequence[Bug], source: str) -> Release:
-    """The Errata Tool's releases, such as "RHOSE ASYNC", do not say."""
+def _release_of(
+    service: Service, actor: Actor, theirs: Erratum | Shipment, bugs: Sequence[Bug], source: str
+) -> Release:
+    """The Errata Tool's releases, such as "RHOSE ASYNC", do not say. A shipment's group may."""
     config, seen = service.config, filter(actor.may_see, bugs)
+    stated = theirs.release if isinstance(theirs, Shipment) else None
+    if stated and any(each.product == stated.product for each in config.releases):
+        if stated not in config.releases:
+            raise NotFound(f"{source}: it is for {stated}, which no stream tracks")
+        return stated
     named = {each for bug in seen for each in config.releases_named(bug.filed_in, bug.targets)}
     if len(named) != 1 or not named <= config.releases:
         raise BadInput(f"{source}: its bugs do not all target one tracked release, so name one")
     return named.pop()
+
+
+def _mirror_imported(service: Service, bug_ids: Collection[BugId]) -> list[Bug]:
+    """A bug in a tracker that the config lacks is kept too, and leaves its advisory unknown."""
+    beyond = {each for each in bug_ids if not service.site_of(each).is_configured}
+    found = mirror_existing(service, set(bug_ids) - beyond)
+    with service.database.write() as tx:
+        for bug_id in beyond - load_bugs(tx, beyond).keys():
+            unread = Bug(bug_id, BugAccess.UNREADABLE)
+            save_bug(tx, MirroredBug(unread, service.now(), service.now()))
+    return found
 
 
 def _operators(names: Iterable[str]) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ from crdtrack.advisories.policy.values import (
 from crdtrack.backports.policy import BackportState, ReleaseStanding
 from crdtrack.bugs.policy.families import Family, RelatedBugs
 from crdtrack.bugs.policy.links import survivor
-from crdtrack.model.bugs import Bug, BugAccess, BugId, Fault, Link, Stage
+from crdtrack.model.bugs import NO_RESOLUTION, Bug, BugAccess, BugId, Fault, Link, Stage
 from crdtrack.model.releases import Release
 
 _NO_FAULT = ("NOTABUG", "NOT A BUG")
@@ -45,22 +45,16 @@ def has_shipped(evidence: AdvisoryEvidence) -> bool:
     """Flaw bugs stay open for other products, and of an attested bug we cannot tell."""
     excepted = (BugStanding.SECURITY_FLAW, BugStanding.ATTESTED)
     counted = [each for each in evidence.bugs if standing(each, evidence.now) not in excepted]
-    return bool(counted) and all(
-        each.stage is Stage.SHIPPED and evidence.advisory.release in each.targets
-        for each in counted
-    )
+    advisory = evidence.advisory
+
+    def is_out(entry: AdvisoryBug) -> bool:
+        by_konflux = bool(advisory.assembly) and entry.bug.resolution == NO_RESOLUTION
+        return (entry.stage is Stage.SHIPPED or by_konflux) and advisory.release in entry.targets
+
+    return bool(counted) and all(map(is_out, counted))
 
 
 def bug_reasons(evidence: AdvisoryEvidence) -> Iterator[Reason]:
-    for issue in evidence.advisory.jira_issues:
-        yield Reason(
-            ReasonType.JIRA_ISSUE,
-            UNKNOWN,
-            f"{issue} is in Jira, which crdtrack does not read.",
-            f"Check it by hand, then run: {command(evidence, 'edit', '--remove-issue', issue)}",
-            Party.QE,
-            evidence=ReasonEvidence(issue=issue),
-        )
     if evidence.problem:
         yield Reason(
             ReasonType(f"{evidence.tracker_name}_unreadable"),
@@ -271,7 +265,12 @@ def _unreadable(
     message = f"Bug {bug.id}{role} cannot be read: it is {bug.access}."
     step = f"Check its number or key, and that {evidence.tracker} shows it to crdtrack's account."
     remedy = Remedy.ATTEST if bug.access is BugAccess.PRIVATE else None
-    if remedy:
+    if section := entry.missing_section:
+        message = f"Bug {bug.id}{role} cannot be read: the config has no {section} section."
+        removal = command(evidence, "edit", "--remove-bug", bug.id)
+        step = f"Add that section, or check the bug by hand and take it out: {removal}"
+        remedy = Remedy.REMOVE_BUG
+    elif remedy:
         attest = command(evidence, "attest", bug.id, "--reason", "TEXT")
         step = f"Let crdtrack's account see it, or vouch for it: {attest}"
         if entry.attestation:

@@ -76,7 +76,8 @@ class Advisory:
     pinned_id: int | None = None
     errata_id: int | None = None
     """Its id in the Errata Tool."""
-    jira_issues: tuple[str, ...] = ()
+    assembly: str | None = None
+    """That of the Konflux shipment that it was imported from."""
     state: AdvisoryState = AdvisoryState.OPEN
     shipped_at: datetime | None = None
     answer: Answer = Answer()
@@ -185,6 +186,7 @@ class ReasonType(StrEnum):
     BUG_UNREADABLE = "bug_unreadable"
     LINK_WITHHELD = "link_withheld"
     JIRA_ISSUE = "jira_issue"
+    """Only in records from earlier versions, as is the `issue` of its evidence."""
     WRITE_UNSETTLED = "write_unsettled"
     NO_CANDIDATE = "no_candidate"
     CANDIDATE_NOT_ACCEPTED = "candidate_not_accepted"
@@ -307,6 +309,8 @@ class AdvisoryBug:
     """Why a write of ours leaves its status in doubt."""
     verified_by_us: bool = False
     is_flaw: bool = False
+    missing_section: str | None = None
+    """That of its tracker, if the config lacks it."""
     attestation: Attestation | None = None
     next_release: Sequence["AdvisoryBug"] = ()
     """For a backport, the bugs that it waits for in the next release."""
@@ -411,6 +415,12 @@ def name_key(text: str) -> str:
     if match := _ERRATUM.fullmatch(name):
         name = f"{match[1]}-{match[2]}:{int(match[3])}"
     return printable(name).casefold()
+
+
+def year_and_number(name: str) -> tuple[int, int] | tuple[None, None]:
+    """Of a name such as RHBA-2020:0062."""
+    match = _ERRATUM.fullmatch(name)
+    return (int(match[2]), int(match[3])) if match else (None, None)
 
 
 def _tidy(text: str) -> str:

@@ -12,9 +12,9 @@ advisories = Table(
     required("product"),
     required("release"),
     required("operators", JSON),
-    required("jira_issues", JSON),
     Column("pinned_id", ForeignKey("builds.id"), index=True),
     Column("errata_id", BigInteger, unique=True),
+    Column("assembly", Text),
     required("state", index=True),
     Column("shipped_at", Instant),
     # The last answer, with its report, which is the record once the advisory has shipped.

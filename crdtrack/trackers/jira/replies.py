@@ -10,10 +10,18 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
 from crdtrack.config.jira import JiraConfig, JiraWorkflowConfig
-from crdtrack.model.bugs import KEY_PATTERN, Bug, BugAccess, BugKey, Move, pull_request_url
+from crdtrack.model.bugs import (
+    KEY_PATTERN,
+    NO_RESOLUTION,
+    Bug,
+    BugAccess,
+    BugKey,
+    Move,
+    pull_request_url,
+)
 from crdtrack.model.errors import BadInput
 from crdtrack.model.text import did_you_mean
-from crdtrack.trackers.jira.site import NO_RESOLUTION, as_plain_text
+from crdtrack.trackers.jira.site import as_plain_text
 from crdtrack.trackers.text import WRONG_SHAPE, expect, free_text, tokens_in
 
 PROPERTY = "crdtrack"

@@ -7,13 +7,11 @@ from functools import cached_property
 from urllib.parse import parse_qs, urlsplit
 
 from crdtrack.config.jira import JiraConfig, JiraWorkflowConfig
-from crdtrack.model.bugs import JIRA, KEY_PATTERN, Bug, BugId, BugKey, Workflow
+from crdtrack.model.bugs import JIRA, KEY_PATTERN, NO_RESOLUTION, Bug, BugId, BugKey, Workflow
 from crdtrack.model.errors import BadInput
 from crdtrack.trackers.base import Tracker
 from crdtrack.trackers.text import MOST_ANCESTORS, cut, postable, tokens_in
 
-NO_RESOLUTION = "(no resolution)"
-"""Stands in for the resolution of a closed issue that has none, as Konflux leaves shipped ones."""
 TEXT_LIMIT = 32_767
 _NO_CLONE = "jlp-no-clone"
 _CLONE_PHRASE = "clone of issue"

@@ -15,6 +15,7 @@ from typing import Any
 from crdtrack.config.jira import JiraConfig
 from crdtrack.model.bugs import (
     JIRA,
+    NO_RESOLUTION,
     Bug,
     BugAccess,
     BugId,
@@ -42,7 +43,7 @@ from crdtrack.trackers.jira.replies import (
     key_of,
     split_component,
 )
-from crdtrack.trackers.jira.site import NO_RESOLUTION, ancestors_in, as_markup, java_length
+from crdtrack.trackers.jira.site import ancestors_in, as_markup, java_length
 from crdtrack.trackers.text import postable, summary_line
 
 _BOT_LABELS = ("jlp-", "post-merge-verification")

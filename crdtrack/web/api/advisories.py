@@ -63,7 +63,7 @@ class AdvisoryChanges(Input):
     add_bugs: Bugs = Field(default=[])
     remove_bugs: Bugs = Field(default=[])
     find_bugs: FindBugs = False
-    remove_issues: Names = Field(default=[], description="Imported Jira issues.")
+    remove_issues: Bugs = Field(default=[], description="The same as `remove_bugs`.")
     operators: Names | None = Field(default=None, description="An empty list lifts the limit.")
     build: Text | None = Field(default=None, description="Pins the candidate.")
     unpin: StrictBool = False
@@ -72,9 +72,14 @@ class AdvisoryChanges(Input):
 
 
 class ImportedAdvisory(Input):
-    erratum: dict[str, Any] = Field(description="The Errata Tool's `/api/v1/erratum/ID`.")
-    release: ReleaseName | None = Field(default=None, description="By default, that of its bugs.")
+    erratum: dict[str, Any] = Field(
+        description="The Errata Tool's `/api/v1/erratum/ID`, or a Konflux shipment file as JSON."
+    )
+    release: ReleaseName | None = Field(
+        default=None, description="By default a shipment's, or its bugs' target."
+    )
     source: Text = Field(default="the erratum", description="What errors call it.")
+    name: Text | None = Field(default=None, description="For a shipment that has no `live_id` yet.")
 
 
 class AdvisoryPath(Input):
@@ -119,7 +124,7 @@ def create_advisory(body: NewAdvisory) -> Response:
 
 @advisory_routes.post("/advisory-imports", responses={200: views.AdvisoryView})
 def import_advisory(body: ImportedAdvisory) -> Response:
-    """Create or update an advisory from the Errata Tool's JSON
+    """Create or update an advisory from the Errata Tool's JSON, or from a Konflux shipment
 
     Needs the qe role.
     """
@@ -138,7 +143,9 @@ def edit_advisory(path: AdvisoryPath, body: AdvisoryChanges) -> Response:
 
     Needs the qe role. What is left out stays as it is. Once shipped, only its name can change.
     """
-    return reply(advisory_actions.edit_advisory(service(), caller(), path.advisory, **dict(body)))
+    changes = dict(body)
+    changes["remove_bugs"] = [*body.remove_bugs, *changes.pop("remove_issues")]
+    return reply(advisory_actions.edit_advisory(service(), caller(), path.advisory, **changes))
 
 
 @advisory_routes.get("/advisories/<advisory>/readiness", responses={200: views.ReadinessView})

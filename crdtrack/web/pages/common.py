@@ -49,7 +49,10 @@ def what_the_reader_can_do() -> dict[str, object]:
         "may_act": caller().role is not Role.VIEWER,
         "sites": service().configured_sites,
         "trackers": " and ".join(site.title for site in service().configured_sites),
-        "tracked_releases": [str(each) for each in sorted(service().config.releases, reverse=True)],
+        "tracked_releases": [
+            str(each)
+            for each in reversed(service().config.succession.in_order(service().config.releases))
+        ],
     }
 
 

@@ -39,7 +39,7 @@ from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.history import Subject
 from crdtrack.model.releases import Release
 from crdtrack.model.text import count
-from crdtrack.sources.common import json_object
+from crdtrack.sources.advisories import parse_advisory
 from crdtrack.trackers.base import Site
 from crdtrack.web.access import caller, service
 from crdtrack.web.pages.common import ID, pages, writing_is_on
@@ -111,8 +111,9 @@ def import_erratum() -> Outcome:
     if bool(upload) == bool(pasted):
         raise BadInput("either choose a file or paste its text")
     source = str(upload.filename) if upload else "the text"
-    document = json_object(upload.read() if upload else pasted.encode())
-    view = import_advisory(service(), caller(), document, typed("release") or None, source)
+    document = parse_advisory(upload.read() if upload else pasted.encode(), source)
+    release, name = typed("release") or None, typed("name") or None
+    view = import_advisory(service(), caller(), document, release, source, name)
     return _go_to(view, f"{view.name} is imported, with {count(len(view.bugs), 'bug')}.")
 
 
