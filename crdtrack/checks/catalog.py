@@ -34,11 +34,11 @@ CHECKS: Mapping[str, Check] = {check.name: check for check in _discover()}
 
 
 def find_check(name: str) -> Check:
-    if name in COMPARISONS:
+    if name in (*COMPARISONS, "bundle"):
         check: Check = import_module(f"crdtrack.checks.{name}").CHECK
         return check
     if name not in CHECKS:
-        names = [*CHECKS, *COMPARISONS]
+        names = [*CHECKS, *COMPARISONS, "bundle", "objects", "expect:NAME"]
         hint = did_you_mean(name, names) or f"; the checks are {', '.join(names)}"
         raise BadInput(f"there is no check named {name!r}{hint}")
     return CHECKS[name]

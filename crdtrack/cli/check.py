@@ -40,7 +40,13 @@ def _no_results(error: CrdtrackError) -> dict[str, Any]:
 
 @click.command(epilog=_EPILOG)
 @click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
-@click.option("--check", "checks", metavar="NAME", multiple=True, help="Run only this check.")
+@click.option(
+    "--check",
+    "checks",
+    metavar="NAME",
+    multiple=True,
+    help="Run only this check. `expect` is every expectation.",
+)
 @click.option("--crd", "crds", metavar="GLOB", multiple=True, help="Check only these CRDs.")
 @click.option("--against", metavar="TARGET", help="The base: report what breaks its users.")
 @click.option("--declared", metavar="TARGET", help="The originals: report what installing lost.")

@@ -100,7 +100,10 @@ def target_options(command: Command) -> Command:
         help="Judge as this version.  [default: the target's, or the newest that serves the CRD]",
     )
     @click.option(
-        "--exclude", metavar="GLOB", multiple=True, help="Leave out these files or folders."
+        "--exclude",
+        metavar="GLOB",
+        multiple=True,
+        help="Leave out these files or folders, on every side: vendor, '*_patch.yaml'.",
     )
     @click.option("--values", metavar="FILE", multiple=True, help="Values for Helm charts.")
     @click.option(

@@ -85,7 +85,7 @@ def choose_checks(request: Request) -> list[Check]:
         elif name in COMPARISONS and name not in (*comparisons, FIDELITY):
             raise BadInput(f"the check {name} compares, so it needs --{COMPARISONS[name]} TARGET")
         elif name != OBJECTS:
-            chosen[name] = check_named(name)
+            chosen[name] = find_check(name)
     if request.dry_run_on is not None and ADMISSION not in chosen:
         raise BadInput(f"--dry-run-on is for the check {ADMISSION}, which --check leaves out")
     return list(chosen.values())
@@ -97,7 +97,7 @@ def fit_checks(request: Request, checks: list[Check], targets: Sequence[Loaded])
     has_cluster = any(target.cluster for target in targets)
     if not request.checks:
         implied = {BUNDLE: has_bundle, FIDELITY: has_cluster and request.declared is None}
-        return checks + [check_named(name) for name, is_implied in implied.items() if is_implied]
+        return checks + [find_check(name) for name, is_implied in implied.items() if is_implied]
     if any(target.problems for target in targets):
         return checks  # What they need may be in what could not be read.
     if FIDELITY in request.checks and request.declared is None and not has_cluster:
@@ -141,15 +141,6 @@ def files_in(target: str) -> Sequence[ManifestFile]:
         if file.problem:
             raise BadInput(f"{file.path}: {file.problem}")
     return files
-
-
-def check_named(name: str) -> Check:
-    """The catalog leaves out the one check that needs a bundle."""
-    if name == BUNDLE:
-        return bundle.CHECK
-    if name not in CHECKS and (hint := did_you_mean(name, [BUNDLE, OBJECTS])):
-        raise BadInput(f"there is no check named {name!r}{hint}")
-    return find_check(name)
 
 
 def _refuse_contradictions(request: Request) -> None:

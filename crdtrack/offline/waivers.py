@@ -14,14 +14,16 @@ from typing import Any
 
 import yaml
 
+from crdtrack.checks.catalog import find_check
 from crdtrack.checks.rules import all_rules
 from crdtrack.model.causes import is_prominent
 from crdtrack.model.errors import BadInput
+from crdtrack.model.history import PRESENCE
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.results import Finding, Outcome
 from crdtrack.model.text import count, did_you_mean, encoding_of, listing, one_line
 from crdtrack.model.waivers import ANY, FileWaiver, Scope, is_glob, matches
-from crdtrack.offline.request import OBJECTS, Request, check_named, read_files
+from crdtrack.offline.request import OBJECTS, Request, read_files
 from crdtrack.offline.results import Result
 from crdtrack.schema.documents import Steps
 from crdtrack.schema.lines import line_at, repeated_key
@@ -282,12 +284,10 @@ def _text(key: str, value: Any) -> str:
     if not isinstance(value, str | None):
         raise BadInput(f"{key} must be one piece of text; quote it")
     text = (value or "").strip()
-    if (
-        key == "check"
-        and text
-        and not (text.startswith(_EXPECT) or text == OBJECTS or is_glob(text))
+    if key == "check" and not (
+        text in ("", OBJECTS, PRESENCE) or text.startswith(_EXPECT) or is_glob(text)
     ):
-        check_named(text)
+        find_check(text)
     if key == "cause" and not _CAUSE.fullmatch(text):
         raise BadInput(f"cause is {text[:60]!r}; copy one such as enum-narrowed-5d41402a")
     return text

@@ -85,6 +85,15 @@ def test_waiver_is_not_called_unused_when_its_check_did_not_run(waived):
     assert waived(file_of(check="compatibility")).stderr == ""
 
 
+def test_file_that_a_stream_shares_may_waive_a_lost_crd(waived):
+    run = waived(file_of(check="presence", rule="crd-removed", path=None))
+    assert (run.exit_code, run.stderr) == (1, "")
+
+
+def test_unknown_check_is_answered_with_all_that_there_are(waived):
+    assert "fidelity, bundle, objects, expect:NAME" in waived(file_of(check="zzz")).stderr
+
+
 def test_waiver_of_an_expectation_that_is_gone_is_unused(check):
     write("e.yaml", f"{{name: size, crd: {NAME}, field: spec, exists: true}}")
     write("w.yaml", file_of(check="expect:old"))
