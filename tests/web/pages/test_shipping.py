@@ -237,21 +237,25 @@ def test_a_glob_of_crds_is_waived_from_the_list_of_waivers(compared):
     assert world.readiness().readiness == "ready"
 
 
-def test_a_failing_tracker_shows_on_the_pages_until_it_answers_again(world):
+def test_a_failing_tracker_shows_on_the_pages_until_it_answers_again(either):
+    world, read = either, f"Read {either.title} now"
     world.arrives(nightly(1), good())
     world.advisory(world.person.file("Done", status="VERIFIED"))
     world.sync()
     qe = Browser(world)
 
-    world.proxy.answer_503()
+    if world.title == "Jira":
+        world.jira.fail(503, on=".", times=1000)
+    else:
+        world.proxy.answer_503()
     assert world.sync().problems
     for url in ("/", "/backports", PAGE):
-        assert "Bugzilla cannot be read" in qe.open(url).text
+        assert f"{world.title} cannot be read" in qe.open(url).text
     assert "Nothing stands in the way" not in qe.open(PAGE).text
-    assert "Not done" in qe.press(qe.open(PAGE), "Read Bugzilla now").text
+    assert "Not done" in qe.press(qe.open(PAGE), read).text
 
     world.proxy.heal()
-    page = qe.press(qe.open(PAGE), "Read Bugzilla now")
+    page = qe.press(qe.open(PAGE), read)
     assert "cannot be read" not in page.text
     assert "Nothing stands in the way" in page.text
 
