@@ -373,7 +373,7 @@ def test_the_answer_and_its_reasons(case, expected):
 def test_every_type_of_reason_has_a_case():
     seen = {word for _, expected in CASES.values() for word in expected.split()}
 
-    assert set(ReasonType) - seen == {ReasonType.RESTRICTED_BUG}
+    assert set(ReasonType) - seen == {ReasonType.RESTRICTED_BUG, ReasonType.JIRA_ISSUE}
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ _DONE = {
     Action.VERIFY: "verified bug %s",
     Action.NOTIFY: "told bug %s that its checks pass",
     Action.SEND_BACK: "sent bug %s back",
-    Action.WARN: "told bug %s that its fault is back",
+    Action.WARN: "told bug %s that its check fails",
     Action.TAKE_BACK: "took back the verdict on bug %s",
 }
 
