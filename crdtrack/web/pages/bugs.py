@@ -102,6 +102,7 @@ def link(bug_id: BugId) -> Outcome:
 
 @form("/bugs/<bug:bug_id>/confirm")
 def confirm_proposal(bug_id: BugId) -> Outcome:
+    bug_id = read_in_sight(service(), caller(), bug_id)  # Its summary may have changed.
     if not (faults := ticked_proposals(bug_id)):
         raise Conflict("tick the links to make")
     return done(link_asking_first(bug_id, faults).message)

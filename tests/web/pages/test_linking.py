@@ -71,6 +71,17 @@ def test_the_queue_is_read_now_and_its_sure_proposals_are_confirmed_at_once(worl
     assert links(world, sure) + links(world, other) == [EXPLAIN, f"explain on {GADGETS}"]
 
 
+def test_a_proposal_is_not_confirmed_once_its_bug_says_something_else(world):
+    bug = world.person.file("oc explain widgets is empty", description="See.", status="ON_QA")
+    world.arrives(nightly(1), bad())
+    qe = Browser(world)
+    page = qe.open(f"/bugs/{bug}")
+    world.person.update(bug, summary="The console is slow")
+
+    assert "no longer proposes those links" in qe.press(page, "Confirm").text
+    assert links(world, bug) == []
+
+
 def test_a_write_that_the_tracker_refuses_shows_in_the_queue(world):
     world.arrives(nightly(1), bad())
     bug = world.linked_bug()
