@@ -1,4 +1,12 @@
-"""A Bugzilla that tests share: the real one that the environment names, or the stand-in."""
+"""A Bugzilla that tests share: the real one that the environment names, or the stand-in.
+
+    export CRDTRACK_TEST_BUGZILLA_URL=https://bugs-staging.example.com
+    export CRDTRACK_TEST_BUGZILLA_KEY=... CRDTRACK_TEST_BUGZILLA_PERSON_KEY=...
+    pytest -m live
+
+Use a test server: a run leaves its bugs there, and a failure's output can show the keys. The
+server needs the keyword Regression, and QA contacts, milestones and the whiteboard switched on.
+"""
 
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
@@ -20,9 +28,12 @@ class Server:
 
     url: str
     key: str = field(repr=False)
+    """Of an account with editbugs, in neither `group` nor the insider group."""
     person_key: str = field(repr=False)
+    """Of another with editbugs, in both."""
     flavour: str = "upstream"
     product: str = site.PRODUCT
+    """With no default groups or sub-components, and with --- as its default target."""
     component: str = "OLM"
     version: str = "4.2.0"
     target: str = "4.1.z"
@@ -30,6 +41,7 @@ class Server:
     group: str = EMBARGOED
     status: str = "ON_QA"
     next_status: str = "ASSIGNED"
+    """A new bug can move to `status`, and between the two both ways."""
 
     @property
     def release_field(self):

@@ -1,7 +1,7 @@
 """What every `Tracker` must do, held against both stand-ins and against any real Bugzilla.
 
 The tests share one server and leave their bugs on it, so each looks only at its own.
-docs/bugzilla.md tells how to name a real one.
+tests/support/live_bugzilla.py tells how to name a real one.
 """
 
 from contextlib import ExitStack, closing, nullcontext
