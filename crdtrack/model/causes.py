@@ -75,7 +75,9 @@ def harmed(harm: Harm, obj: str | None) -> str:
 
 
 def statement(finding: Finding) -> str:
-    return ": ".join(filter(None, (finding.object, finding.path, finding.message)))
+    is_named = finding.message.startswith((f"{finding.path} ", f"{finding.path}[]"))
+    parts = finding.object, "" if is_named else finding.path, finding.message
+    return ": ".join(filter(None, parts))
 
 
 class Cause(NamedTuple):

@@ -289,3 +289,11 @@ def test_file_that_cannot_be_read_is_not_written(shared_type):
     assert run(*CHECK, "--write-waivers", "w.yaml", "--reason", "Meant.").exit_code == 2
     assert run(*CHECK, "--write-waivers", "other.yaml").exit_code == 2
     assert (Path("w.yaml").read_text(), Path("other.yaml").exists()) == ("waivers: [", False)
+
+
+def test_a_missing_list_is_named_once_and_as_a_field():
+    write("a.yaml", as_yaml(v1(root({"zone": field()}))))
+    write("e.yaml", f"{{name: e, crd: {NAME}, field: 'spec.zones[]', exists: true}}")
+    text = run("check", "a.yaml", "--expect", "e.yaml").stdout
+    assert "spec.zones[] does not exist: spec has no field zones; did you mean zone?" in text
+    assert text.count("spec.zones") == 1

@@ -76,6 +76,7 @@ def _missing(subject: str, place: _Reached) -> str:
     holder = place.node.path or "the resource"
     if name.startswith(ELEMENTS):
         return f"{subject} does not exist: {holder} is neither an array nor a map."
+    name = name.partition(ELEMENTS)[0]
     fix = did_you_mean(name[:60], place.node.schema.get("properties", ())) or "; add it."
     return f"{subject} does not exist: {holder} has no field {name}{fix}"
 
