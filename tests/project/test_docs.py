@@ -17,7 +17,7 @@ from crdtrack.sources.streams import stream_sources
 from crdtrack.web.app import create_app
 from tests.conftest import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MANUAL = "\n".join(path.read_text() for path in PAGES)
 
 
@@ -83,6 +83,7 @@ def test_every_command_in_the_manual_exists_with_its_options():
                 wrong.append(line)
             continue
         options = {o for p in known[path].params for o in (*p.opts, *p.secondary_opts)}
+        options.add("--help")
         wrong += [
             line for o in re.findall(r"(?<![\w-])--[a-z-]+", " ".join(words)) if o not in options
         ]
@@ -125,5 +126,5 @@ def test_every_link_leads_somewhere():
 
 def test_the_readme_lists_every_page():
     assert [
-        path.name for path in PAGES[1:] if f"docs/{path.name}" not in PAGES[0].read_text()
+        path.name for path in PAGES[1:] if str(path.relative_to(ROOT)) not in PAGES[0].read_text()
     ] == []
