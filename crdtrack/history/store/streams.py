@@ -1,53 +1,59 @@
 """Streams: how their polls went, and whether they are retired or stale."""
 
+import json
 from collections.abc import Collection, Mapping
 from datetime import datetime
+from functools import lru_cache
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import Text, cast, delete, insert, select, update
 
 from crdtrack.db.database import Transaction
-from crdtrack.db.statements import run
+from crdtrack.db.statements import AnyRow, run
 from crdtrack.db.tables.history import builds, retired_streams, stale_spells, streams, successors
 from crdtrack.db.values import insert_rows, release_columns, release_of, upsert
 from crdtrack.model.builds import Stream, StreamKind
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Severity
 
+_DOCUMENTS = ("objects", "severities", "raised_until")
 _STREAMS = (
-    select(streams, builds.c.inventory_id)
-    .outerjoin(builds, builds.c.id == streams.c.against_id)
+    select(*(cast(c, Text).label(c.name) if c.name in _DOCUMENTS else c for c in streams.c))
+    .add_columns(builds.c.inventory_id)
+    .outerjoin_from(streams, builds, builds.c.id == streams.c.against_id)
     .order_by(streams.c.id)
 )
 
 
 def all_streams(tx: Transaction) -> dict[str, Stream]:
-    return {
-        row.name: Stream(
-            id=row.id,
-            name=row.name,
-            release=release_of(row),
-            kind=StreamKind(row.kind),
-            polled_at=row.polled_at,
-            problem=row.problem,
-            against=row.against,
-            of_clusters=row.of_clusters,
-            horizon=row.horizon or b"",
-            head=row.head,
-            against_id=row.against_id,
-            against_inventory=row.inventory_id,
-            judged_by=row.judged_by,
-            lists_nothing=row.lists_nothing,
-            unlisted=row.unlisted,
-            unvetted=row.unvetted,
-            objects=tuple(row.objects or ()),
-            against_is_cluster=row.against_is_cluster,
-            severities={rule: Severity(each) for rule, each in (row.severities or {}).items()},
-            raised_until={
-                rule: datetime.fromisoformat(at) for rule, at in (row.raised_until or {}).items()
-            },
-        )
-        for row in tx.execute(_STREAMS).all()
-    }
+    return {stream.name: stream for stream in map(_stream, tx.execute(_STREAMS).all())}
+
+
+@lru_cache(maxsize=1024)
+def _stream(row: AnyRow) -> Stream:
+    """Nearly every answer reads all streams, often several times."""
+    objects, severities, raised = (json.loads(getattr(row, n) or "null") for n in _DOCUMENTS)
+    return Stream(
+        id=row.id,
+        name=row.name,
+        release=release_of(row),
+        kind=StreamKind(row.kind),
+        polled_at=row.polled_at,
+        problem=row.problem,
+        against=row.against,
+        of_clusters=row.of_clusters,
+        horizon=row.horizon or b"",
+        head=row.head,
+        against_id=row.against_id,
+        against_inventory=row.inventory_id,
+        judged_by=row.judged_by,
+        lists_nothing=row.lists_nothing,
+        unlisted=row.unlisted,
+        unvetted=row.unvetted,
+        objects=tuple(objects or ()),
+        against_is_cluster=row.against_is_cluster,
+        severities={rule: Severity(each) for rule, each in (severities or {}).items()},
+        raised_until={rule: datetime.fromisoformat(at) for rule, at in (raised or {}).items()},
+    )
 
 
 def save_stream(
