@@ -16,7 +16,7 @@ from crdtrack.service import Service
 from tests.support.world import QE
 
 # These read no history: files, signing in, and what the script has none of.
-_LEFT_OUT = ("static", "openapi.", "session.", "expectations.show_expectation")
+_LEFT_OUT = re.compile(r"static|openapi\.|session\.|.*[._]expectation$")
 _NO_FILTERS = ("after", "format", "limit")
 _FILTERS_OF_PAGES = {
     "pages.activity": [{"action": "advisory.create"}, {"action": "never.done"}],
@@ -85,7 +85,7 @@ def rare_addresses(app: Any, service: Service, script: Script) -> dict[str, str]
 
 def _routes(app: Any, examples: Mapping[str, object]) -> Iterator[_Route]:
     for rule in app.url_map.iter_rules():
-        if "GET" not in rule.methods or rule.endpoint.startswith(_LEFT_OUT):
+        if "GET" not in rule.methods or _LEFT_OUT.match(rule.endpoint):
             continue
         _, path = rule.build({name: _of(examples, rule.endpoint, name) for name in rule.arguments})
         _, label = rule.build(dict.fromkeys(rule.arguments, 1))
