@@ -72,6 +72,7 @@ from crdtrack.model.bugs import (
     MirroredBug,
     ProductValues,
     TrackerProduct,
+    from_sortable,
     tracker_of,
 )
 from crdtrack.model.history import Subject
@@ -465,11 +466,14 @@ def redate_readings(tx: Transaction, later_than: datetime, to: datetime) -> None
 
 
 def readable_in_products(tx: Transaction, tracker: str) -> list[BugId]:
+    """In order. Every sync reads all of them, and one text is much quicker than so many rows."""
+
     def query() -> Select[Any]:
         c = readable_bugs.c
-        return select(c.id).where(c.in_products, in_tracker(c.id, tracker)).order_by(c.id)
+        names = func.aggregate_strings(cast(c.id, Text), " ")
+        return select(names).where(c.in_products, in_tracker(c.id, tracker))
 
-    return list(run(tx, query).scalars())
+    return list(map(from_sortable, sorted((run(tx, query).scalar() or "").split())))
 
 
 def readable_elsewhere(tx: Transaction, tracker: str) -> list[BugId]:
