@@ -29,6 +29,7 @@ from crdtrack.sources.streams.layout import LayoutStream
 from crdtrack.trackers.base import Site, Tracker
 
 KEPT_IN = Path(__file__).parents[2] / "build" / "histories"
+_LONGEST_GENERATION = timedelta(minutes=30)
 LISTED_BUILDS = 2
 """Of each stream. Older images are gone, as nightlies are pruned."""
 
@@ -93,11 +94,12 @@ class Installation(Service):
 def opened(
     folder: Path, script: Script, bugzilla: str = "https://bugzilla.invalid"
 ) -> Iterator[Installation]:
-    """Its clock starts where the script ends."""
+    """Its clock starts where the script ends, or after the readings that generating it stored."""
     began = time.monotonic()
+    start = END + _LONGEST_GENERATION if (folder / "crdtrack.yaml").exists() else END
 
     def now() -> datetime:
-        return END + timedelta(seconds=time.monotonic() - began)
+        return start + timedelta(seconds=time.monotonic() - began)
 
     with Receiver() as receiver:
         folder.mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 from inspect import cleandoc
 from typing import Any
 
@@ -181,6 +182,11 @@ class EventTypes(View):
     types: list[EventTypeView]
 
 
+@cache
+def _schema_of(event: Any) -> dict[str, Any]:
+    return TypeAdapter[Any](event.shapes()).json_schema(mode="serialization")
+
+
 def list_event_types(service: Service, reader: Actor) -> EventTypes:
     events = service.registry().events
     return EventTypes(
@@ -189,7 +195,7 @@ def list_event_types(service: Service, reader: Actor) -> EventTypes:
                 type=kind,
                 version=event.VERSION,
                 description=cleandoc(event.__doc__ or ""),
-                data_schema=TypeAdapter[Any](event.shapes()).json_schema(mode="serialization"),
+                data_schema=_schema_of(event),
             )
             for kind in EVENT_TYPES
             if (event := events.get(kind))

@@ -120,7 +120,9 @@ def test_generated_history_is_what_real_syncs_store(sizes, tmp_path):
 
 
 def stored(service):
-    unlike = {"id": True, "bugs": True, "streams": {"__all__": {"reproduce"}}}
+    ids = {"first_bad_id", "last_good_id", "fixed_in_id"}
+    unlike = dict.fromkeys(("id", "bugs", *ids), True)
+    unlike |= {"streams": {"__all__": {"reproduce", *ids}}, "findings": {"__all__": ids}}
     failures = {
         (each.release, each.crd, each.check): each.model_dump(exclude=unlike)
         for each in list_failures(service, SERVICE).failures
