@@ -144,8 +144,10 @@ def _in_short(results: list[Result]) -> Iterator[list[str]]:
         first = shown_under[finding.cause, finding.severity]
         if first is not result and (finding.severity is Severity.ERROR or _is_skipped(result)):
             repeats[numbers[id(result)]][statement(finding)] = first
-    for number in repeats:
-        blocks.setdefault((_LAST, number), [])
+    for number, firsts in repeats.items():
+        # A cause's own line names the other CRDs that have it.
+        if any(first.crd == results[number].crd for first in firsts.values()):
+            blocks.setdefault((_LAST, number), [])
     last_ranks = {
         number: rank
         for (rank, number), groups in sorted(blocks.items())

@@ -96,7 +96,7 @@ def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
 
 def _title(group: list[Placed]) -> str:
     finding = group[0][1]
-    if finding.object and finding.severity is Severity.ERROR:
+    if finding.object and finding.harm and finding.severity is Severity.ERROR:
         return "Harms objects that exist"
     return f"Harms {HARMS[finding.harm]}" if finding.harm else "Other findings"
 

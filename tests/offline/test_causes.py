@@ -61,7 +61,7 @@ def test_change_to_a_shared_type_is_shown_once_with_a_count(shared_type, command
     text = run(*command).stdout
     assert text.count("`maxLength: 9` was added") == text.count("3 findings of cause") == 1
     assert NAME in text
-    assert GADGETS in text
+    assert text.count(GADGETS) == 1
     assert run(*command, "-v").stdout.count("`maxLength: 9` was added") == 3
 
 
@@ -109,6 +109,18 @@ def test_namesakes_in_other_types_and_other_crds_have_other_causes():
     sides(crds(), crds(scope="Cluster", maxLength=9))
     causes = [each["cause"] for each in findings()]
     assert len(causes) == len(set(causes)) == 6
+
+
+def test_namesakes_without_descriptions_are_told_apart_by_their_neighbours():
+    def spec(**switch):
+        return {
+            name: field("object", properties={other: field(), **switch})
+            for name, other in (("tls", "ca"), ("backupTls", "ca"), ("debug", "level"))
+        }
+
+    sides(spec(enabled=field("boolean", description=None)), spec())
+    backup, debug, tls = (each["cause"] for each in sorted(findings(), key=lambda f: f["path"]))
+    assert backup == tls != debug
 
 
 def test_break_in_one_version_is_not_the_break_in_all():

@@ -56,9 +56,12 @@ class OldPlace:
         """What all uses of one field of a Go type have in common, and namesakes seldom do."""
         if self.parent and self.parent.path == self.path:
             return (*self.parent.traits, "member") if self.path else ()
+        if not (self.parent and self.path):
+            return ()
         schema = self.old.schema
         outline = sorted((self.old.items if "items" in schema else self.old).fields)
-        return (self.name, schema.get("description", "").split() or outline) if self.path else ()
+        words = schema.get("description", "").split()
+        return self.name, words or outline or sorted(self.parent.old.fields)
 
     @property
     def is_paired_in_updates(self) -> bool:
