@@ -160,10 +160,14 @@ class AliasBudget:
         self.bytes_left = bytes_left
 
 
-def decode_text(data: bytes) -> str:
+def refuse_packed(data: bytes) -> None:
     if _PACKED.match(data):
         advice = "unpack it first, or give the path of a .tar, .tar.gz or .zip file"
         raise Unparsable(0, f"it is compressed or is an archive; {advice}")
+
+
+def decode_text(data: bytes) -> str:
+    refuse_packed(data)
     encoding = encoding_of(data)
     try:
         text = data.decode(encoding)

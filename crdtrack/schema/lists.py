@@ -1,94 +1,127 @@
-"""A large file of objects, parsed a part at a time so that its values are never all in memory."""
+"""A file of objects, read and parsed a part at a time so that it is never all in memory."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from contextlib import suppress
+from itertools import chain
+from typing import Any, TextIO
 
-from crdtrack.schema.documents import Unparsable, may_be_json, parse_documents
+from crdtrack.model.text import encoding_of
+from crdtrack.schema.documents import Unparsable, may_be_json, parse_documents, refuse_packed
 
 PART_LENGTH = 2**18
-_DOCUMENT = re.compile(r"^---(?=\s)", re.MULTILINE)
-_ITEMS = re.compile(r"^items:[ \t]*\r?\n(?= *- )", re.MULTILINE)
-_KEY = re.compile(r"^[^\s#-]", re.MULTILINE)
-_ALIAS = re.compile(r"[:-] \*[\w-]+\r?$", re.MULTILINE)
+LONGEST_PART = 2**26
+"""What cannot be cut, such as one object, may be this long."""
+_HEAD_BYTES = 512
+_DOCUMENT = re.compile(r"---\s")
+_ITEMS = re.compile(r"items:\s*")
+_ITEM = re.compile(r" *-(?=\s)")
+_KEY = re.compile(r"[^\s#-]")
+_ANCHOR = re.compile(r"[:-] &[\w-]+\s")
 _JSON_GAP = re.compile(r"[\s,:]*")
-_LIST = "kind: List\nitems:\n"
 
 _Part = tuple[int, str]
-"""Where it starts in the file, and text that parses by itself."""
+"""What to add to its line numbers to get the file's, and text that parses by itself."""
 
 
-def documents_in_parts(text: str) -> Iterator[Any]:
-    """A long list comes as many short ones, and once with its own keys and no items."""
-    parts = _json_parts if may_be_json(text) else _yaml_parts
-    for start, part in parts(text) if len(text) > PART_LENGTH else [(0, text)]:
+def documents_in_parts(stream: io.BufferedReader) -> Iterator[Any]:
+    """A long list comes as many short ones, and once with its own keys and its last items."""
+    refuse_packed(head := stream.peek(_HEAD_BYTES))
+    encoding = encoding_of(head)
+    try:
+        with io.TextIOWrapper(stream, encoding) as file:
+            yield from _documents(file)
+    except UnicodeError:
+        raise Unparsable(0, f"the text is not {encoding.upper()}; save it as UTF-8") from None
+
+
+def _documents(file: TextIO) -> Iterator[Any]:
+    start = file.read(PART_LENGTH).removeprefix("\ufeff")
+    for offset, part in (_json_parts if may_be_json(start) else _yaml_parts)(start, file):
         try:
-            documents = parse_documents(part)
+            # Files that were joined with `cat` each bring their byte order mark.
+            documents = parse_documents(part.replace("\n\ufeff", "\n"))
         except Unparsable as error:
-            added = _LIST.count("\n") if part.startswith(_LIST) and start else 0
-            line = error.line and error.line + text.count("\n", 0, start) - added
-            raise Unparsable(line, error.cause) from None
+            raise Unparsable(error.line and max(error.line + offset, 1), error.cause) from None
         yield from (document.value for document in documents)
 
 
-def _yaml_parts(text: str) -> Iterator[_Part]:
-    start = 0
-    while start < len(text):
-        following = _DOCUMENT.search(text, start + 1)
-        end = following.start() if following else len(text)
-        items = _ITEMS.search(text, start, end) if end - start > PART_LENGTH else None
-        # An alias may refer to an anchor in any item before it.
-        if items and not _ALIAS.search(text, start, end):
-            after = _KEY.search(text, items.end(), end)
-            last = after.start() if after else end
-            yield from _yaml_items(text, items.end(), last)
-            yield start, f"{text[start : items.start()]}items: []\n{text[last:end]}"
-        else:
-            yield start, text[start:end]
-        start = end
+def _yaml_parts(start: str, file: TextIO) -> Iterator[_Part]:
+    """Cut between documents, and between the `items` of a list."""
+    rest = iter(lambda: file.readline(LONGEST_PART + 1), "")
+    held: list[str] = []
+    offset = length = before_items = 0
+    first_item = margin = 0  # Where in `held` the items start, and the column of their dashes.
+    has_anchor = False
+    for line in chain(io.StringIO(start + file.readline(LONGEST_PART)), rest):
+        if _KEY.match(line):
+            first_item = 0
+        elif _DOCUMENT.match(line):
+            first_item, has_anchor = 0, False
+            if length > PART_LENGTH:
+                yield offset, "".join(held)
+                offset, length, held = offset + len(held), 0, []
+        elif item := _ITEM.match(line):
+            if held and _ITEMS.fullmatch(held[-1]):
+                first_item, margin, before_items = len(held), item.end(), length
+            # An alias may refer to an anchor in any item before it.
+            may_cut = first_item and item.end() == margin and not has_anchor
+            if may_cut and length - before_items > PART_LENGTH:
+                yield offset + first_item - 2, "".join(["kind: List\nitems:\n", *held[first_item:]])
+                offset += len(held) - first_item
+                length, held = before_items, held[:first_item]
+        has_anchor = has_anchor or ("&" in line and bool(_ANCHOR.search(line)))
+        held.append(line)
+        _require_short(length := length + len(line))
+    yield offset, "".join(held)
 
 
-def _yaml_items(text: str, start: int, end: int) -> Iterator[_Part]:
-    item = "\n" + text[start : text.index("- ", start) + 2]
-    while start < end:
-        cut = text.find(item, start + PART_LENGTH, end) + 1 or end
-        yield start, _LIST + text[start:cut]
-        start = cut
+def _json_parts(text: str, file: TextIO) -> Iterator[_Part]:
+    offset = 0
+    while True:
+        whole, first, last = _json_extent(text)
+        if whole:
+            yield offset, text[:whole]
+            offset, text = offset + text.count("\n", 0, whole), text[whole:]
+        elif last - first > PART_LENGTH:
+            items = text[first:last].rstrip().removesuffix(",")
+            yield offset + text.count("\n", 0, first), f'{{"kind": "List", "items": [{items}]}}'
+            offset, text = offset + text.count("\n", first, last), text[:first] + text[last:]
+        _require_short(len(text))
+        if not (more := file.read(max(len(text), 2 * PART_LENGTH))):
+            yield offset, text  # If it is not JSON, the parser will say where, or take it as YAML.
+            return
+        text += more
 
 
-def _json_parts(text: str) -> Iterator[_Part]:
-    start = 0
-    while (start := _next_token(text, start)) < len(text):
-        try:
-            end, cuts = _json_extent(text, start)
-        except (ValueError, RecursionError):
-            end, cuts = len(text), []  # The parser will say where, or will take it as YAML.
-        for first, last in cuts:
-            yield first, f'{{"kind": "List", "items": [{text[first:last]}]}}'
-        yield start, text[start : cuts[0][0]] + text[cuts[-1][1] : end] if cuts else text[start:end]
-        start = end
-
-
-def _json_extent(text: str, start: int) -> tuple[int, list[tuple[int, int]]]:
-    """Where the object at `start` ends and, if it has many `items`, where each run of them lies."""
-    read, cuts = json.JSONDecoder().raw_decode, list[tuple[int, int]]()
-    at = start + 1
-    while not text.startswith("}", at := _next_token(text, at)):
-        key, at = read(text, at)
-        if not (text.startswith("[", at := _next_token(text, at)) and key == "items"):
-            at = read(text, at)[1]
-            continue
-        at += 1
-        while not text.startswith("]", first := _next_token(text, at)):
-            at = read(text, first)[1]
-            if cuts and at - cuts[-1][0] < PART_LENGTH:
-                first = cuts.pop()[0]
-            cuts.append((first, at))
-        at = first + 1
-    return at + 1, cuts if len(cuts) > 1 else []
+def _json_extent(text: str) -> tuple[int, int, int]:
+    """Where the whole objects end, and the span of the items, but the last, of one that is cut."""
+    read = json.JSONDecoder().raw_decode
+    whole = first = last = 0
+    with suppress(ValueError, RecursionError):
+        while text.startswith("{", at := _next_token(text, whole)):
+            at += 1
+            while not text.startswith("}", at := _next_token(text, at)):
+                key, at = read(text, at)
+                if not (text.startswith("[", at := _next_token(text, at)) and key == "items"):
+                    at = read(text, at)[1]
+                    continue
+                first = last = at = at + 1
+                while not text.startswith("]", at := _next_token(text, at)):
+                    last, at = at, read(text, at)[1]
+                at += 1
+            whole = at + 1
+    return whole, first, last
 
 
 def _next_token(text: str, position: int) -> int:
     gap = _JSON_GAP.match(text, position)
     return gap.end() if gap else position
+
+
+def _require_short(length: int) -> None:
+    if length > LONGEST_PART:
+        size = f"{LONGEST_PART >> 20} MiB"
+        raise Unparsable(0, f"more than {size} of it cannot be parsed in parts")

@@ -18,8 +18,16 @@ from crdtrack.sources.tars import Link, TarMember, clean_path, follow, read_tar
 _ZIP_CORRUPTION = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
 
 
-def read_archive(path: Path, is_needed: Callable[[str], bool], shown: str = "") -> Manifests:
-    """Files are named below `shown`, or else `path`. `is_needed` is asked about each such name."""
+def read_archive(
+    path: Path,
+    is_needed: Callable[[str], bool],
+    shown: str = "",
+    is_kept: Callable[[str, bytes], bool] = lambda name, data: True,
+) -> Manifests:
+    """Files are named below `shown`, or else `path`. `is_needed` is asked about each such name.
+
+    `is_kept` sees a file's content too, before that counts against the limits.
+    """
     shown = shown or str(path)
 
     def wanted(name: str) -> bool:
@@ -30,7 +38,8 @@ def read_archive(path: Path, is_needed: Callable[[str], bool], shown: str = "") 
     contents: dict[str, bytes | Link | None] = {}
     try:
         for entry in entries(path, wanted):
-            if wanted(entry.path) and entry.kind not in ("folder", "other"):
+            is_file = entry.kind not in ("folder", "other") and wanted(entry.path)
+            if is_file and is_kept(f"{shown}/{entry.path}", entry.data or b""):
                 # By its stated size, so that a huge one is refused before it is unpacked.
                 budget.spend(entry.size)
                 contents[entry.path] = entry.data if entry.kind == "file" else Link(entry.target)

@@ -1,4 +1,4 @@
-"""How much a source may hand over. docs/sources.md states the same figures."""
+"""How much a source may hand over. docs/reference/targets.md states the same figures."""
 
 from collections.abc import Iterable
 
@@ -10,8 +10,6 @@ from crdtrack.schema.reader import may_hold_crd
 MIB = 1024 * 1024
 
 FILE_BYTES = 64 * MIB
-OBJECT_FILE_BYTES = 1024 * MIB
-"""A file of custom resources is parsed a part at a time."""
 TOTAL_BYTES = 256 * MIB
 FILES = 50_000
 TOTAL_VALUES = 8_000_000

@@ -5,14 +5,15 @@ Objects can hold secrets, so no error here quotes a file, a parser or a server.
 
 import base64
 import hashlib
+import io
 import os
 import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import starmap
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from urllib.parse import quote, urlencode
 
 from crdtrack.model.errors import BadInput, CrdtrackError, Refused, Unreachable
@@ -20,7 +21,7 @@ from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.objects import Object, ObjectKind, UnreadObjects
 from crdtrack.model.text import as_utf8
-from crdtrack.schema.documents import Unparsable, decode_text, value_at
+from crdtrack.schema.documents import Unparsable, value_at
 from crdtrack.schema.lists import documents_in_parts
 from crdtrack.schema.reader import CUT_LIST, describe, objects_in
 from crdtrack.sources import files, limits
@@ -140,90 +141,124 @@ def _refusal(cluster: Cluster, kind: ObjectKind, status: int) -> CrdtrackError:
     return Unreachable(f"{cluster.name} gave {cause} for {kind.resource}")
 
 
+class _Sieve:
+    """Tells which files of a must-gather can go unparsed. Most hold other groups' objects.
+
+    A name alone proves nothing: GitOps repositories have `namespaces/prod/apps/` too.
+    """
+
+    def __init__(self, groups: Collection[str], is_excluded: Callable[[str], bool]) -> None:
+        self._groups, self._is_excluded = groups, is_excluded
+        self._is_gathered = False
+        names = b"|".join(re.escape(group.encode()) for group in groups)
+        self._mention = re.compile(names)
+        self._object = re.compile(rb"^(?:- |  )?apiVersion: \W?(?:%b)/" % names, re.MULTILINE)
+
+    def is_needed(self, path: str) -> bool:
+        self._is_gathered |= self._group_of(path) is not None
+        return not self._is_excluded(path)
+
+    def _is_foreign(self, path: str) -> bool:
+        return self._group_of(path) not in (None, *self._groups)
+
+    def is_kept(self, path: str, data: bytes) -> bool:
+        return not self._is_foreign(path) or self._may_hold_one(path, data)
+
+    def passes(self, path: str, stream: io.BufferedReader) -> bool:
+        """A must-gather also has the output of tools, under the names of manifests."""
+        if not self._is_gathered or self._group_of(path) in self._groups:
+            return True
+        parts = iter(lambda: stream.read(limits.MIB) + stream.readline(limits.MIB), b"")
+        passes = any(self._may_hold_one(path, part) for part in parts)
+        stream.seek(0)
+        return passes
+
+    def _may_hold_one(self, path: str, data: bytes) -> bool:
+        # Pods and events that came from a server name the group in their references.
+        is_served = self._is_foreign(path) and b" resourceVersion: " in data
+        return bool((self._object if is_served else self._mention).search(as_utf8(data)))
+
+    @staticmethod
+    def _group_of(path: str) -> str | None:
+        group = gathered_group(path) or ""
+        return group if group in _GROUPS_WITHOUT_DOT or "." in group else None
+
+
+class _File(NamedTuple):
+    path: str
+    open: Callable[[], io.BufferedReader]
+    problem: str | None = None
+
+
 def _in_files(
     target: str,
     groups: Collection[str],
     access: RegistryAccess | None,
     is_excluded: Callable[[str], bool],
 ) -> Found:
-    is_gathered = False
-
-    def is_needed(path: str) -> bool:
-        nonlocal is_gathered
-        group = gathered_group(path)
-        if group is None or not (group in _GROUPS_WITHOUT_DOT or "." in group):
-            return not is_excluded(path)
-        is_gathered = True
-        return group in groups and not is_excluded(path)
-
-    mention = re.compile(b"|".join(re.escape(group.encode()) for group in groups))
+    sieve = _Sieve(groups, is_excluded)
     try:
-        for file in _files_of(target, is_needed, access):
-            # A must-gather also has the output of tools, under the names of manifests.
-            is_aside = is_gathered and not (gathered_group(file.path) or file.problem)
-            if not is_aside or mention.search(as_utf8(file.data)):
-                yield from _in_file(file, groups)
+        for file in _files_of(target, sieve, access):
+            yield from _in_file(file, sieve, groups)
     except CrdtrackError as error:
         yield UnreadObjects(str(error))
 
 
-def _files_of(
-    target: str, is_needed: Callable[[str], bool], access: RegistryAccess | None
-) -> Iterable[ManifestFile]:
-    """`is_needed` has seen every name before the first file is given."""
+def _files_of(target: str, sieve: _Sieve, access: RegistryAccess | None) -> list[_File]:
     path = Path(target)
     if target == "-":
-        return [files.read_given(sys.stdin.buffer, limits.OBJECT_FILE_BYTES)]
+        return [
+            _File(files.STANDARD_INPUT, partial(io.BufferedReader, cast(Any, sys.stdin.buffer)))
+        ]
     if target.startswith(("git:", "https:")) and not os.path.lexists(target):
         from crdtrack.sources.targets import read_target
 
-        return [file for file in read_target(target, access).files if is_needed(file.path)]
+        return [_held(f) for f in read_target(target, access).files if sieve.is_needed(f.path)]
     with reading(target):
         if files.is_folder(path):
-            found = [each for each in files.walk(path, is_manifest) if is_needed(str(each[0]))]
-            return starmap(_read_member, found)
+            found = files.walk(path, is_manifest)
+            return [_member(*each) for each in found if sieve.is_needed(str(each[0]))]
         if files.is_archive(path.name):
             from crdtrack.sources.archives import read_archive
 
-            return read_archive(path, is_needed).files
-    return [_read(path)]
+            return list(map(_held, read_archive(path, sieve.is_needed, "", sieve.is_kept).files))
+    return [_File(target, lambda: path.open("rb"))]
 
 
-def _read_member(path: Path, problem: str | None) -> ManifestFile:
-    if problem or not os.path.isfile(path):  # noqa: PTH113  It never raises.
-        return ManifestFile(str(path), b"", problem=problem or "it is not a regular file")
-    return _read(path)
+def _held(file: ManifestFile) -> _File:
+    return _File(file.path, lambda: io.BufferedReader(io.BytesIO(file.data)), file.problem)
 
 
-def _read(path: Path) -> ManifestFile:
-    try:
-        with path.open("rb") as stream:
-            if os.fstat(stream.fileno()).st_size > limits.OBJECT_FILE_BYTES:
-                raise BadInput
-            return files.read_given(stream, limits.OBJECT_FILE_BYTES)
-    except OSError as error:
-        return ManifestFile(str(path), b"", problem=reason(error))
-    except BadInput:
-        return ManifestFile(str(path), b"", problem=limits.file_too_large(limits.OBJECT_FILE_BYTES))
+def _member(path: Path, problem: str | None) -> _File:
+    if not os.path.isfile(path):  # noqa: PTH113  It never raises.
+        problem = problem or "it is not a regular file"
+    return _File(str(path), lambda: path.open("rb"), problem)
 
 
-def _in_file(file: ManifestFile, groups: Collection[str]) -> Found:
+def _in_file(file: _File, sieve: _Sieve, groups: Collection[str]) -> Found:
     if file.problem:
         yield UnreadObjects(describe(file.path, 0, file.problem))
         return
     try:
-        for document in documents_in_parts(decode_text(file.data)):
-            if _is_cut(document):
-                yield UnreadObjects(describe(file.path, 0, CUT_LIST))
-            for each in objects_in(document):
-                group, kind = str(each.get("apiVersion")).partition("/")[0], each.get("kind")
-                if kind == "" or (group in groups and not kind):
-                    yield UnreadObjects(describe(file.path, 0, "an object in it has no kind"))
-                yield each
+        with file.open() as stream:
+            for document in documents_in_parts(stream) if sieve.passes(file.path, stream) else ():
+                yield from _in_document(document, file.path, groups)
+    except OSError as error:
+        yield UnreadObjects(describe(file.path, 0, reason(error)))
     except Unparsable as error:
         # Only a cause that names a line can quote one.
         cause = "it is not valid YAML or JSON" if error.line else error.cause
         yield UnreadObjects(describe(file.path, error.line, cause))
+
+
+def _in_document(document: Any, path: str, groups: Collection[str]) -> Found:
+    if _is_cut(document):
+        yield UnreadObjects(describe(path, 0, CUT_LIST))
+    for each in objects_in(document):
+        group, kind = str(each.get("apiVersion")).partition("/")[0], each.get("kind")
+        if kind == "" or (group in groups and not kind):
+            yield UnreadObjects(describe(path, 0, "an object in it has no kind"))
+        yield each
 
 
 def _is_cut(document: Any) -> bool:
