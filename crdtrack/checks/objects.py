@@ -29,6 +29,7 @@ from crdtrack.schema.reader import objects_in
 from crdtrack.schema.walk import Node, Role
 
 _UNDECIDED = "object-undecided"
+_UNEDITABLE = "Ratcheting spares no rule with `oldSelf`: the object can be created, but edits fail."
 _LONGEST_NAME = 320
 _VERSION = re.compile(r"v\d{1,4}((alpha|beta)\d{1,4})?")
 _FIELD_NAME = re.compile(r"[a-z][A-Za-z_]{0,40}(\d{1,3}[A-Za-z_]{0,20})?")
@@ -175,6 +176,7 @@ class Examiner:
         if version in self.kind.versions:
             yield from self._in_version(obj, version)
         else:
+            self._is_complete = False  # Its fields go unjudged, which must not look like a fix.
             yield self._unserved(version)
         if self._of_examples or version not in self._resources or storage in (None, version):
             return
@@ -195,7 +197,8 @@ class Examiner:
             message = "The CRD is gone, so the object is no longer served."
         elif self._of_examples:
             message = f"The version of this entry of `alm-examples` is not served, so {effect}."
-        return self._finding("object-unserved", message, field="spec.versions", harm=Harm.EDITS)
+        harm = Harm.STORED_DATA if self._crd.is_absent else Harm.EDITS
+        return self._finding("object-unserved", message, field="spec.versions", harm=harm)
 
     def _in_version(self, obj: Object, version: str) -> Iterator[Finding]:
         resource = self._resources[version]
@@ -213,8 +216,14 @@ class Examiner:
             in_status = [each for each in in_status if each.path.startswith("status")]
         if created.errors or in_status:
             yield from self._refusals(obj, version, created.errors, in_status)
-        elif created.undecided or restored.undecided:
-            nodes = self._nodes_to(obj, version, (created.undecided + restored.undecided)[0])
+            return
+        stored = resource.read(obj)
+        edited = created if self._of_examples else resource.update(stored, obj)
+        for error in (each for each in edited.errors if each.rule):
+            nodes = self._nodes_to(stored, version, error.path)
+            yield self._refusal(error, nodes, version, "object-uneditable", _UNEDITABLE, Harm.EDITS)
+        if undecided := created.undecided + restored.undecided + edited.undecided:
+            nodes = self._nodes_to(obj, version, undecided[0])
             message = "A rule or pattern here cannot be evaluated, so crdtrack cannot tell."
             yield self._at(nodes[-1], version, _UNDECIDED, message)
 
@@ -227,8 +236,8 @@ class Examiner:
         harm = Harm.NEW_OBJECTS if can_edit else Harm.EDITS
         for error in errors:
             nodes = self._nodes_to(stored, version, error.path)
-            message = f"{_reason(error, nodes)} {self._outlook(error, nodes, can_edit)}"
-            yield self._at(nodes[-1], version, "object-rejected", message, harm=harm)
+            outlook = self._outlook(error, nodes, can_edit)
+            yield self._refusal(error, nodes, version, "object-rejected", outlook, harm)
         if not in_status:
             return
         effect = "Ratcheting lets the status stay as it is, but a restore cannot write it again."
@@ -238,8 +247,23 @@ class Examiner:
             severity, harm = Severity.ERROR, Harm.EDITS
         for error in in_status:
             nodes = self._nodes_to(stored, version, error.path)
-            message = f"{_reason(error, nodes)} {effect}"
-            yield self._at(nodes[-1], version, "object-status-rejected", message, severity, harm)
+            rule = "object-status-rejected"
+            yield self._refusal(error, nodes, version, rule, effect, harm, severity)
+
+    def _refusal(
+        self,
+        error: Invalid,
+        nodes: Sequence[Node],
+        version: str,
+        rule: str,
+        effect: str,
+        harm: Harm,
+        severity: Severity = Severity.ERROR,
+    ) -> Finding:
+        message = f"{_reason(error, nodes)} {effect}"
+        # A field's own `required` lists its children, and not the field.
+        demand = error.rule or (error.keyword != "required" and nodes[-1].schema.get(error.keyword))
+        return self._at(nodes[-1], version, rule, message, severity, harm, demand)
 
     def _outlook(self, error: Invalid, nodes: Sequence[Node], can_edit: bool) -> str:
         if self._of_examples:
@@ -266,9 +290,9 @@ class Examiner:
         created = resource.create(obj)
         for error in created.errors:
             nodes = self._nodes_to(created.stored, storage, error.path)
-            message = f"{_reason(error, nodes)} That is so in {storage}, the storage version."
-            rule = "object-invalid-when-converted"
-            yield self._at(nodes[-1], storage, rule, message, Severity.WARNING, Harm.NEW_OBJECTS)
+            effect = f"That is so in {storage}, the storage version."
+            rule, harm = "object-invalid-when-converted", Harm.NEW_OBJECTS
+            yield self._refusal(error, nodes, storage, rule, effect, harm, Severity.WARNING)
 
     def _alterations(
         self, obj: Object, version: str, altered: list[Alteration]
@@ -298,7 +322,7 @@ class Examiner:
         if not (is_stored or self._old):
             message += " --against would tell whether that default is new."
         harm = Harm.STORED_DATA
-        return self._at(node, version, "object-defaulted", message, Severity.WARNING, harm)
+        return self._at(node, version, "object-defaulted", message, Severity.WARNING, harm, default)
 
     def _version(self, name: str) -> Version:
         return next(each for each in self._crd.versions if each.name == name)
@@ -314,9 +338,12 @@ class Examiner:
         message: str,
         severity: Severity = Severity.ERROR,
         harm: Harm | None = None,
+        demand: Any = None,
     ) -> Finding:
+        """`demand` is what the schema states, in full, since a message may shorten or hide it."""
         field = schema_field(self._crd, self._version(version)) + node.field
-        return self._finding(rule, message, node.path, field, severity, harm)
+        stated = json.dumps(demand, sort_keys=True)
+        return self._finding(rule, message, node.path, field, severity, harm, stated)
 
     def _new_finding(
         self,
@@ -326,8 +353,9 @@ class Examiner:
         field: str = "",
         severity: Severity = Severity.ERROR,
         harm: Harm | None = None,
+        demand: str = "",
     ) -> Finding:
-        cause = cause_of(rule, self._crd.name, path, message)
+        cause = cause_of(rule, self._crd.name, path, message, demand)
         return Finding(rule, severity, message, path, field, cause=cause, harm=harm)
 
 

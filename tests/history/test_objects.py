@@ -11,7 +11,7 @@ from sqlalchemy import select
 from crdtrack.db.tables import metadata
 from crdtrack.demo.images import write_bundle_folder
 from crdtrack.history.events import BuildRegressed
-from tests.support.crds import as_yaml, field, root, v1
+from tests.support.crds import as_yaml, field, root, v1, version
 from tests.support.objects import widget
 from tests.support.world import ci, nightly, stream
 from tests.web.pages.browsing import Browser
@@ -92,6 +92,16 @@ def test_objects_that_go_change_or_cannot_be_read_mend_nothing(world, bug, today
     assert (state(world), world.status(bug)) == ("gone" if today else "open", "ON_QA")
     assert [reason.effect for reason in world.readiness().reasons][:1] == ["unknown"]
     assert len(world.sent("build.regressed")) == 1
+
+
+def test_to_stop_serving_an_object_mends_none_of_its_fields(world):
+    exist(world, old=SECRET)
+    configure(world)
+    world.arrives(nightly(1), OPEN)
+    world.arrives(nightly(2), STRICT)
+    bug = world.linked_bug(check="objects", path="spec.mode")
+    world.arrives(nightly(3), v1(versions=[version("v2", root({"mode": field()}), storage=True)]))
+    assert world.status(bug) == "ON_QA"
 
 
 def test_without_its_object_a_failure_is_mended_by_going_back_or_by_a_copy(world, bug):

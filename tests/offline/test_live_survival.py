@@ -44,7 +44,7 @@ def disagreements(live, folder, cases):
     print(
         f"{len(found)} objects: {sum(not each.can_recreate for each in seen)} refused, "
         f"{sum(bool(each.can_edit) for each in seen)} of them editable, "
-        f"{sum(each.is_status_stuck for each in seen)} with a stuck status, "
+        f"{sum(each.is_stuck for each in seen)} others stuck, "
         f"{sum(each.is_pruned for each in seen)} pruned, "
         f"{sum(bool(each.defaulted) for each in seen)} defaulted"
     )
@@ -60,13 +60,16 @@ def test_verdicts_on_real_and_damaged_objects_are_the_servers(live, shared, tmp_
 
 
 def test_verdicts_on_each_keyword_are_the_servers(live, tmp_path):
-    crd = v1(root({f"f{n}": schema for n, (schema, *_) in enumerate(VALUES)}))
+    frozen = [{"rule": "self.mode == oldSelf.mode"}]
+    spec = {"once": field("object", properties={"mode": field()}, x_kubernetes_validations=frozen)}
+    crd = v1(root(spec | {f"f{n}": schema for n, (schema, *_) in enumerate(VALUES)}))
     objects = [
         widget({f"f{n}": value})
         for n, (_, valid, invalid, keyword) in enumerate(VALUES)
         for value in (*valid, *invalid)
         if keyword not in ("metadata", "kind", "apiVersion")
     ]
+    objects += [widget({"once": {}}), widget({"once": {"mode": "a"}})]
     assert disagreements(live, tmp_path, [(crd, objects)]) == []
 
 

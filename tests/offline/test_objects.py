@@ -1,5 +1,6 @@
 """`crdtrack check --objects`, and a bundle's `alm-examples`."""
 
+import io
 import json
 import random
 import shutil
@@ -238,10 +239,65 @@ def test_a_must_gather_gives_its_objects_once_and_its_other_files_are_left(surve
 )
 def test_a_large_file_is_parsed_in_parts_that_lose_nothing(monkeypatch, dump):
     monkeypatch.setattr(lists, "PART_LENGTH", 400)
-    objects = [named(f"w{n}", {"items": [n, "- x\nitems:\n- ]"]}) for n in range(20)]
-    documents = list(lists.documents_in_parts(dump(listed(*objects))))
-    assert len(documents) > 3
-    assert [each for part in documents for each in part.get("items", [part])] == objects
+    objects = [named(f"w{n}", {"items": [n, "- x\nitems:\n- ]"]}) for n in range(400)]
+    stream = io.BufferedReader(io.BytesIO(data := dump(listed(*objects)).encode()))
+    documents = lists.documents_in_parts(stream)
+    first = next(documents)
+    assert stream.tell() < len(data) / 2
+    found = [each for part in (first, *documents) for each in part.get("items", [part])]
+    assert found == objects
+
+
+@pytest.mark.parametrize("dump", [yaml.safe_dump, lambda value: json.dumps(value, indent=1)])
+def test_a_large_file_that_is_cut_or_damaged_is_no_pass(survey, monkeypatch, dump):
+    monkeypatch.setattr(lists, "PART_LENGTH", 400)
+    lines = dump(listed(*(named(f"w{n}") for n in range(40)))).splitlines(keepends=True)
+    for kept in range(150, 160):
+        Path("objects.yaml").write_text("".join(lines[:kept]))
+        assert survey(STRICT, "--objects", "objects.yaml")[0] == 2
+    Path("objects.yaml").write_text("".join([*lines[:150], "@\n", *lines[150:]]))
+    assert "line 151" in survey(STRICT, "--objects", "objects.yaml")[1][0]["message"]
+
+
+@pytest.mark.parametrize("target", ["repo", "repo.tar.gz"])
+@pytest.mark.parametrize("folder", ["apps", "core", "shop.example.org"])
+def test_a_folder_that_only_looks_like_a_must_gathers_is_read(survey, target, folder):
+    deployment = {"apiVersion": "apps/v1", "kind": "Deployment"}
+    write(f"repo/namespaces/shop/{folder}/all.yaml", deployment, named("a", {"mode": "x"}))
+    write("repo/fine.yaml", named("b"))
+    shutil.make_archive("repo", "gztar", "repo")
+    assert brief(survey(STRICT, "--objects", target)[1]) == [
+        ("object-rejected", "shop/a", "spec.mode")
+    ]
+
+
+def test_objects_come_from_standard_input(check):
+    objects = as_yaml(named("a", {"mode": "x"}))
+    assert "shop/a" in check(write("crd.yaml", STRICT), "--objects", "-", stdin=objects).stdout
+
+
+def test_an_object_that_can_be_created_and_never_edited_is_named(survey):
+    frozen = [{"rule": "self.mode == oldSelf.mode", "message": "The mode is immutable."}]
+    spec = field("object", properties={"mode": field()}, x_kubernetes_validations=frozen)
+    objects = [named("set", {"mode": SECRET}), named("unset", {})]
+    status, findings = survey(v1(root(properties={"spec": spec})), objects=objects)
+    assert (status, brief(findings)) == (1, [("object-uneditable", "shop/unset", "spec")])
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        lambda last: field(
+            x_kubernetes_validations=[{"rule": f"self == '{last}'", "message": "No"}]
+        ),
+        lambda last: field(enum=["a" * 300 + last]),
+        lambda last: field(pattern="a" * 300 + last),
+    ],
+)
+def test_demands_that_read_the_same_have_other_causes(survey, schema):
+    objects = [named("a", {"mode": "x"})]
+    found = [survey(v1(root({"mode": schema(last)})), objects=objects)[1] for last in "bc"]
+    assert len({finding["cause"] for (finding,) in found}) == 2
 
 
 class Served:

@@ -22,8 +22,8 @@ class Fate(NamedTuple):
     can_recreate: bool
     can_edit: bool | None
     """Told only of an object that cannot be recreated."""
-    is_status_stuck: bool
-    """Told only of one that can."""
+    is_stuck: bool
+    """Updates of it or of its status fail. Told only of one that can be recreated."""
     is_pruned: bool
     defaulted: frozenset
 
@@ -121,7 +121,7 @@ def _told(findings):
     return Fate(
         can_recreate=None if "object-undecided" in errors else not refusals,
         can_edit=all(each.harm == "new-objects" for each in refusals) if refusals else None,
-        is_status_stuck=not refusals and "object-status-rejected" in errors,
+        is_stuck=not refusals and bool(errors & {"object-status-rejected", "object-uneditable"}),
         is_pruned="object-pruned" in errors,
         defaulted=frozenset(
             each.path.rpartition(".")[2] for each in findings if each.rule == "object-defaulted"
@@ -139,18 +139,13 @@ def _seen(live, path, before, stored, has_status):
     name = stored["metadata"]["name"]
     can_recreate = takes("POST", path, before | _named(f"{name}-again"))
     edited = stored | {"metadata": stored["metadata"] | {"labels": {"edited": "yes"}}}
-    is_stuck = (
-        can_recreate
-        and has_status
-        and not (
-            takes("PUT", f"{path}/{name}/status", stored) and takes("PUT", f"{path}/{name}", edited)
-        )
-    )
+    can_edit = takes("PUT", f"{path}/{name}", edited)
+    keeps_status = not has_status or takes("PUT", f"{path}/{name}/status", stored)
     before, stored = before | _named(name), stored | _named(name)
     return Fate(
         can_recreate,
-        None if can_recreate else takes("PUT", f"{path}/{name}", edited),
-        is_stuck,
+        None if can_recreate else can_edit,
+        can_recreate and not (can_edit and keeps_status),
         any(_only_in(before, stored)),
         frozenset(_only_in(stored, before)),
     )

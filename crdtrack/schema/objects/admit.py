@@ -152,7 +152,7 @@ class Resource:
         return replace(second, pruned=pruned + second.pruned, undecided=undecided)
 
     def survey(self, obj: dict[str, Any]) -> tuple[list[Alteration], bool]:
-        """What is pruned or defaulted, and whether `save` is sure to take it as a new object."""
+        """What is pruned or defaulted, and whether it is sure to be taken, new or unchanged."""
         altered: list[Alteration] = []
         is_valid = (
             self._shape.fits(obj, altered)
@@ -180,6 +180,8 @@ class Resource:
         schema, kubernetes = self._schema, self._kubernetes
         created = _with_status_of({}, obj)
         own = schema.get(VALIDATIONS, ()) if self.has_status and "status" in obj else ()
+        if rules.refuses_unchanged(obj, schema, kubernetes):
+            return False
         return not rules.broken_rules(obj, schema, kubernetes) and all(
             rules.holds(rule, created, schema, kubernetes, is_root=True) for rule in own
         )

@@ -73,6 +73,12 @@ def has_rules(schema: Schema, kubernetes: KubernetesVersion) -> bool:
     return kubernetes >= eras.VALIDATION_RULES and _root(schema, kubernetes, True).has_rules
 
 
+def refuses_unchanged(obj: Any, schema: Schema, kubernetes: KubernetesVersion) -> bool:
+    """Whether a rule that reads `oldSelf` may refuse the object as an update of itself."""
+    check = _Check(kubernetes, Budget(), only_transitions=True)
+    return bool(check.of(_root(schema, kubernetes, True), _At(obj, obj)))
+
+
 def broken_rules(
     obj: Any,
     schema: Schema,
@@ -158,6 +164,10 @@ class _RuleNode:
         return _has_rules(self.schema)
 
     @cached_property
+    def has_transitions(self) -> bool:
+        return any(map(_is_transition, _rules_in(self.schema)))
+
+    @cached_property
     def element(self) -> "_RuleNode | None":
         """For a list's items or a map's values."""
         schema = self.schema.get("items") or self.schema.get("additionalProperties")
@@ -199,14 +209,20 @@ class _RuleNode:
 
 
 def _has_rules(schema: Any) -> bool:
+    return any(True for _ in _rules_in(schema))
+
+
+def _is_transition(rule: dict[str, Any]) -> bool:
+    return "oldSelf" in (rule.get("rule") or "")
+
+
+def _rules_in(schema: Any) -> Iterator[dict[str, Any]]:
     waiting = [schema]
     while waiting:
         if isinstance(node := waiting.pop(), dict):
-            if node.get(VALIDATIONS):
-                return True
+            yield from node.get(VALIDATIONS) or ()
             waiting += node.get("items"), node.get("additionalProperties")
             waiting += (node.get("properties") or {}).values()
-    return False
 
 
 class _Held:
@@ -282,8 +298,11 @@ class _Stop(Exception):
 class _Check:
     """One pass over one object."""
 
-    def __init__(self, kubernetes: KubernetesVersion, budget: Budget) -> None:
+    def __init__(
+        self, kubernetes: KubernetesVersion, budget: Budget, *, only_transitions: bool = False
+    ) -> None:
         self.broken: list[BrokenRule] = []
+        self._only_transitions = only_transitions
         self._kubernetes = kubernetes
         self._minor = for_stored_rules(kubernetes).server
         self._budget = budget
@@ -296,11 +315,13 @@ class _Check:
         return self.broken
 
     def _visit(self, place: _RuleNode, at: _At) -> None:
-        if at.value is not None:
-            if place.rules:
-                self.run_rules(place.rules, place, at)
-            for inner, below in _inner_values(place, at):
-                self._visit(inner, below)
+        if at.value is None or (self._only_transitions and not place.has_transitions):
+            return
+        rules = list(filter(_is_transition, place.rules)) if self._only_transitions else place.rules
+        if rules:
+            self.run_rules(rules, place, at)
+        for inner, below in _inner_values(place, at):
+            self._visit(inner, below)
 
     def run_rules(self, rules: list[dict[str, Any]], place: _RuleNode, at: _At) -> None:
         if self._budget.cost <= 0:
