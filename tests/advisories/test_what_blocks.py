@@ -189,6 +189,19 @@ def test_a_bug_in_the_newer_release_does_not_end_the_hazard_while_the_fault_is_t
     assert (readiness, reasons.count("next_release_not_verified")) == ("blocked", 1)
 
 
+def test_a_hazard_offers_no_decline_where_that_would_be_refused(world, fixed):
+    world.arrives(build_name("nightly", 3, "4.5"), bad())
+    assert "or decline that" in world.readiness().reasons[0].next_step
+
+    its_bug = world.linked_bug(status="NEW", target="4.5.0")
+    (hazard,) = world.readiness().reasons
+    assert "or close its bug there without a fix" in hazard.next_step
+
+    world.person.update(its_bug, status="CLOSED", resolution="WONTFIX")
+    world.sync()
+    assert answer(world) == READY
+
+
 def test_an_unlinked_backport_is_in_doubt_while_the_fault_is_in_its_release(world):
     world.configure(streams=[stream("nightly"), stream("nightly", "4.5")])
     world.publish(nightly(1), bad())

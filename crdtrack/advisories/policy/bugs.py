@@ -194,11 +194,13 @@ def _hazard(bug: Bug, newer: ReleaseStanding) -> Iterator[Reason]:
     if newer.state is BackportState.WONT_FIX:
         return
     line, lacks = newer.release.line, "" if newer.bugs else " and no bug for it"
+    # Only a release with no bug can be declined.
+    otherwise = "or close its bug there without a fix" if newer.bugs else "or decline that"
     yield Reason(
         ReasonType.NEXT_RELEASE_NOT_VERIFIED,
         BLOCKED,
         f"{line} has the fault of bug {bug.id}{lacks}, so an upgrade would bring the fault back.",
-        f"Have it fixed in {line} first, or decline that: crdtrack backports {bug.id}",
+        f"Have it fixed in {line} first, {otherwise}: crdtrack backports {bug.id}",
         Party.RELEASE_LEAD,
         bug.id,
         remedy=Remedy.SEE_BACKPORTS,
