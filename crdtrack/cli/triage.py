@@ -20,7 +20,7 @@ from crdtrack.triage.actions import (
     suggest_bugs,
 )
 from crdtrack.triage.evidence import ProposalView
-from crdtrack.triage.policy.queue import Group
+from crdtrack.triage.policy.queue import Group, Taker
 from crdtrack.triage.views import Queue, QueuedBug, show_queue
 
 _HEADINGS = {
@@ -29,6 +29,12 @@ _HEADINGS = {
     Group.NEEDS_OLDER_BUILD: "Passes, but needs an older build that fails",
     Group.NEEDS_PERSON: "Needs a person",
     Group.NO_CHECK: "Has no check",
+}
+_TAKERS = {
+    Taker.QE: "QE",
+    Taker.ASSIGNEE: "the assignee",
+    Taker.ADMIN: "an admin",
+    Taker.CRDTRACK: "crdtrack",
 }
 _HISTORY = {
     FailureState.OPEN: "It still fails.",
@@ -104,8 +110,6 @@ def _say_queue(command: str, view: Queue) -> None:
     say(f"{count(len(view.bugs), 'bug')} in the queue.")
     if unread := sum(bug.description_unread for bug in view.bugs):
         say(f"The descriptions of {unread} are not read yet. To read more: {command}")
-    if view.counts[Group.VERIFIABLE]:
-        say("`crdtrack sync` verifies those it can. With writing off, see `crdtrack plan list`.")
     if view.code:
         say(f"To make the proposed links: {command} --confirm {view.code} [--bug N]...")
 
@@ -117,6 +121,10 @@ def _say_bug(bug: QueuedBug) -> None:
         say(f"      {one_line(bug.reason)}")
     if bug.group is Group.NEEDS_OLDER_BUILD:
         say(f"      Name an older build: crdtrack bug verify {bug.id} --broken TARGET")
+    elif bug.plan:
+        say(f"      Approve the planned write: crdtrack plan approve {bug.plan}")
+    elif bug.group is not Group.NO_CHECK:
+        say(f"      Next, for {_TAKERS[bug.taken_by]}: {bug.next_step}")
     for proposal in bug.proposals:
         _say_proposal(bug, proposal)
 

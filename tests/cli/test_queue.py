@@ -63,6 +63,18 @@ def test_a_first_day_clears_bugs_with_the_printed_command(fixed):
     assert fixed.sync().verified == [by_summary, by_description]
     for heading in ("Verifiable now (2)", "Waiting for a build (1)", "Has no check (1)"):
         assert heading in done.stdout
+    assert "Next, for the assignee: Get the fix into a build." in done.stdout
+    assert "Next, for crdtrack: Verify it at the next sync." in done.stdout
+
+
+def test_with_writing_off_a_verifiable_bug_has_the_command_that_approves_it(fixed):
+    fixed.configure_bugzilla(write=False)
+    bug = fixed.linked_bug()
+
+    printed = fixed.run("queue").stdout.partition("write: crdtrack ")[2].splitlines()[0]
+    fixed.run(*shlex.split(printed))
+
+    assert fixed.status(bug) == "VERIFIED"
 
 
 def test_each_bug_is_in_the_group_that_says_what_it_waits_for(fixed):
