@@ -48,7 +48,11 @@ def test_an_installation_moves_to_sqlite_and_back_and_carries_on(world, url):
 
 @pytest.mark.parametrize("name", ["today's", *(f.name for f in formats.FOLDER.glob("*.db.gz"))])
 def test_a_database_of_each_released_format_opens_whole(world, url, name):
-    file = formats.save(world, world.folder) if name == "today's" else formats.FOLDER / name
+    if name == "today's":
+        file = formats.save(world, world.folder)
+    else:
+        file = formats.FOLDER / name
+        formats.add_second_product(world)
     expected = json.loads(file.with_name(file.name.replace(".db.gz", ".json")).read_text())
     world.configure(database=url)
 

@@ -5,19 +5,22 @@ Before a release: python -m tests.db.formats
 """
 
 import json
+from datetime import timedelta
 from pathlib import Path
 
 from sqlalchemy import JSON, Text, cast, func, select, update
 
 from crdtrack.access.actions import create_token, sign_in_with_token
+from crdtrack.access.store import Outcome, Submission, save_submission
 from crdtrack.access.views import list_audit
-from crdtrack.advisories.actions.waivers import attest
+from crdtrack.advisories.actions.waivers import attest, waive
 from crdtrack.advisories.views import list_advisories, list_waivers
 from crdtrack.backports.actions import decline_backport
 from crdtrack.bugs.views import list_bugs
 from crdtrack.dashboards.failures import list_failures
 from crdtrack.db.migrate import FORMAT
 from crdtrack.db.tables import metadata
+from crdtrack.demo.bugzilla.site import PRODUCT
 from crdtrack.history.actions import import_expectations
 from crdtrack.history.views.builds import list_builds
 from crdtrack.history.views.results import list_results
@@ -27,6 +30,9 @@ from crdtrack.outbox.views import list_events
 from crdtrack.triage.actions import file_bug
 from crdtrack.verification.actions import add_broken
 from crdtrack.verification.store import verifications_of
+from tests.support.crds import as_yaml, field, root, v1
+from tests.support.jira_world import running_jira
+from tests.support.objects import widget
 from tests.support.world import GADGETS, QE, WIDGETS, bad, build_name, ci, good, nightly, stream
 
 FOLDER = Path(__file__).parent
@@ -62,6 +68,41 @@ def fill(world):
     world.publish("4.3.0-0.old-2019-10-01-120000", bad())
     add_broken(world.service, QE, bug, f"oci:{world.layout}:4.3.0-0.old-2019-10-01-120000")
     world.sync()
+
+
+def add_second_product(world, jira_url="http://127.0.0.1:1"):
+    """CNV, whose bugs are in Jira. Reading what is stored of it needs no server."""
+    (world.folder / "objects.yaml").write_bytes(as_yaml(widget({"mode": "slow"})))
+    settings = {"product": "cnv", "objects": "objects.yaml", "warn": ["default-added"]}
+    world.configure(
+        streams=[*world.settings["streams"], stream("nightly", "2.4", **settings)],
+        bugzilla=world.settings["bugzilla"] | {"products": {"openshift": PRODUCT}},
+        jira={"url": jira_url, "token_file": "key", "write": True, "products": {"cnv": "CNV"}},
+    )
+
+
+def fill_second_product(world, jira):
+    """A verified Jira bug, a break that grows, a waived cause, a pinned build and a kept form."""
+
+    def arrives(day, *others, **fields):
+        fields["mode"] = field(enum=["fast"] if day > 1 else None)
+        world.wait(minutes=5)
+        world.arrives(build_name("nightly", day, "2.4"), v1(root(fields)), *others)
+
+    add_second_product(world, jira.url)
+    arrives(1, bad(name=GADGETS))
+    labels = [f"crdtrack:{GADGETS}/explain"]
+    bug = jira.person.file("Empty", project="CNV", target="2.4.0", status="ON_QA", labels=labels)
+    arrives(2, good(name=GADGETS), a=field(None))
+    arrives(3, good(name=GADGETS), a=field(None), b=field(None))
+    pinned = build_name("nightly", 3, "2.4")
+    release = ("--release", "cnv/2.4")
+    world.run("advisory", "create", "RHBA-2026:1", *release, "--bug", bug, "--build", pinned)
+    (finding,) = world.failure(check="objects", release="cnv/2.4").findings
+    waive(world.service, QE, "cnv/2.4", None, None, "Nobody uses it.", cause=finding.cause)
+    form = Submission("1", "qe True", "/waivers", {"reason": ["Typed."]}, world.now(), Outcome())
+    with world.service.database.write() as tx:
+        save_submission(tx, form, timedelta(days=1))
 
 
 def row_counts(service):
@@ -103,6 +144,8 @@ def _forget_folder(world):
 
 def save(world, folder):
     fill(world)
+    with running_jira(cloud=False, clock=world.now, projects={"CNV": ["2.4.0"]}) as jira:
+        fill_second_product(world, jira)
     if not world.service.database.is_postgres:
         _forget_folder(world)
     back_up(world.service.config, SERVICE, folder / f"{FORMAT}.db.gz")
