@@ -12,6 +12,7 @@ from statistics import median
 from threading import Event
 
 import requests
+from sqlalchemy import delete
 
 from benchmarks.decade import DECADE
 from benchmarks.history.addresses import addresses
@@ -20,6 +21,7 @@ from benchmarks.history.script import END, Line, ScriptedBuild
 from benchmarks.measuring import Bench, target
 from benchmarks.timing import p95
 from crdtrack.bugs.jobs.mirror import mirror
+from crdtrack.db.tables.bugs import readable_bugs
 from crdtrack.demo.bugzilla.server import StandIn
 from crdtrack.history.views.builds import list_builds
 from crdtrack.model.builds import BuildState
@@ -40,6 +42,8 @@ def readers(bench: Bench) -> Iterator[bool]:
     with StandIn() as bugzilla, opened(folder, DECADE, bugzilla.url) as installation:
         # Or the server would take this Bugzilla for a new one, and ask it for every bug.
         mirror(replace(installation, now=lambda: END))
+        with installation.database.write() as tx:
+            tx.execute(delete(readable_bugs))  # It lists none, so all would seem to be hidden.
         found = addresses(create_app(installation), installation, DECADE)
         paths = [path for label, path in found.items() if not _LEFT_OUT.search(label)]
         last = _publish_backlog(installation)

@@ -121,7 +121,7 @@ def test_generated_history_is_what_real_syncs_store(sizes, tmp_path):
 
 def stored(service):
     ids = {"first_bad_id", "last_good_id", "fixed_in_id"}
-    unlike = dict.fromkeys(("id", "bugs", *ids), True)
+    unlike = dict.fromkeys(("id", "bugs", "needs_bug", *ids), True)
     unlike |= {"streams": {"__all__": {"reproduce", *ids}}, "findings": {"__all__": ids}}
     failures = {
         (each.release, each.crd, each.check): each.model_dump(exclude=unlike)
