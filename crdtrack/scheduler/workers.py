@@ -35,8 +35,7 @@ from crdtrack.history.store.streams import all_streams
 from crdtrack.model.builds import Build, BuildState
 from crdtrack.model.releases import Release
 from crdtrack.scheduler.jobs import LANES, queue_writes, scheduled_jobs
-from crdtrack.scheduler.lanes import Lane
-from crdtrack.scheduler.queue import JobQueue
+from crdtrack.scheduler.queue import JobQueue, Lane
 from crdtrack.service import Service
 from crdtrack.service.jobs import Job, is_set_aside, record_failure, record_success, run_job
 from crdtrack.service.tally import Tally, log

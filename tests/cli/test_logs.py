@@ -38,7 +38,7 @@ scheduler.add_job(fail, misfire_grace_time=None)
 scheduler.start()
 failed.wait()
 
-import crdtrack.scheduler.lanes
+import crdtrack.scheduler.queue
 queue_log = logging.getLogger("procrastinate.worker")
 queue_log.critical("lost postgresql://me:%s@db/x?password=%s\\nand more", secret, secret)
 queue_log.critical(KeyError(secret))

@@ -5,8 +5,7 @@ from threading import Event
 import pytest
 from procrastinate.jobs import Job
 
-from crdtrack.scheduler.lanes import Lane
-from crdtrack.scheduler.queue import TASK, JobQueue
+from crdtrack.scheduler.queue import TASK, JobQueue, Lane
 from crdtrack.scheduler.workers import Workers
 from crdtrack.service.jobs import DEFAULT_LANE
 from tests.scheduler.test_workers import execute

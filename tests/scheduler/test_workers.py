@@ -12,7 +12,7 @@ from crdtrack.features import open_service
 from crdtrack.history.jobs import scanning
 from crdtrack.history.views.builds import list_builds
 from crdtrack.model.errors import CrdtrackError
-from crdtrack.scheduler import lanes
+from crdtrack.scheduler import queue
 from crdtrack.scheduler.queue import SCHEMA
 from crdtrack.scheduler.schedule import build_scheduler
 from crdtrack.scheduler.views import list_jobs
@@ -178,7 +178,7 @@ def test_a_killed_workers_scan_runs_again(world, slow_registry, monkeypatch):
         assert slow_registry.asked.wait(60)
         worker.process.kill()
     slow_registry.go.set()
-    monkeypatch.setattr(lanes, "HEARTBEAT_SECONDS", 0.3)
+    monkeypatch.setattr(queue, "HEARTBEAT_SECONDS", 0.3)
 
     with working(world):
         eventually(lambda: len(scanned(world)) == 3, "both builds to be scanned")
@@ -189,8 +189,8 @@ def test_a_killed_workers_scan_runs_again(world, slow_registry, monkeypatch):
 def test_a_scan_that_lives_through_a_long_restart_of_the_server_runs_once(
     world, slow_registry, postgres, monkeypatch, caplog
 ):
-    monkeypatch.setattr(lanes, "HEARTBEAT_SECONDS", 0.5)
-    stalled_after = lanes.HEARTBEAT_SECONDS * lanes.STALLED_AFTER_BEATS
+    monkeypatch.setattr(queue, "HEARTBEAT_SECONDS", 0.5)
+    stalled_after = queue.HEARTBEAT_SECONDS * queue.STALLED_AFTER_BEATS
     with working(world):
         assert slow_registry.asked.wait(60)
         postgres.stop()

@@ -7,8 +7,14 @@ from typing import TypeVar
 
 from crdtrack.model.bugs import Bug, BugAccess, BugId
 from crdtrack.trackers.bugzilla import queries, replies
-from crdtrack.trackers.bugzilla.connection import Client, Connection
-from crdtrack.trackers.bugzilla.errors import INVALID_BUG, NO_SUCH_BUG, PRIVATE_BUG, CodedError
+from crdtrack.trackers.bugzilla.connection import (
+    INVALID_BUG,
+    NO_SUCH_BUG,
+    PRIVATE_BUG,
+    Client,
+    CodedError,
+    Connection,
+)
 from crdtrack.trackers.bugzilla.queries import Search
 
 T = TypeVar("T")
