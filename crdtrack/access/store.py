@@ -142,7 +142,7 @@ def find_submission(tx: Transaction, key: str) -> Submission | None:
 
 
 def save_submission(tx: Transaction, submission: Submission, kept_for: timedelta) -> None:
-    """Those that have been kept for long enough go."""
+    """Also deletes the submissions that are older than `kept_for`."""
     sent_at, body = submission.sent_at, _SUBMISSION.dump(submission)
     tx.execute(delete(submissions).where(submissions.c.sent_at < sent_at - kept_for))
     upsert(tx, submissions, {"key": submission.key}, sent_at=sent_at, body=body)

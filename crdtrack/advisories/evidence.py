@@ -122,7 +122,7 @@ def _nearby_bugs(
     links: Sequence[Link],
     own: Sequence[AdvisoryBug],
 ) -> list[NearbyBug]:
-    """The bugs of these links, and those whose fix was all that a build with a break brought."""
+    """The bugs of these links, and any whose fix was the only change in a breaking build."""
     breaks = {
         run.first.id
         for stream in history.streams
@@ -184,7 +184,7 @@ def _pinned_builds(tx: Transaction, release: Release) -> list[Build]:
 
 
 def outlived_waivers(service: Service, tx: Transaction) -> list[Waiver]:
-    """Those of changes that the base has moved past, so that no build has them as findings."""
+    """The lasting `compatibility` waivers that cover no finding of any stored build."""
     active = list_waivers(tx, check=COMPATIBILITY, active_at=service.now())
     lasting = [waiver for waiver in active if waiver.expires_at == NEVER]
     subjects = defaultdict(set)
@@ -211,7 +211,7 @@ def bugs_that_count(service: Service, tx: Transaction, advisory: Advisory) -> se
 
 
 def within_reach(service: Service, bug_ids: Iterable[BugId]) -> set[BugId]:
-    """An import can bring bugs of a tracker that the config lacks."""
+    """The bugs whose tracker is in the config. An import can bring others."""
     return {each for each in bug_ids if service.site_of(each).is_configured}
 
 
@@ -234,7 +234,10 @@ def candidate_of(
 
 
 def _replacement(service: Service, tx: Transaction, pinned: Build) -> Build | None:
-    """Floating tags and clusters are expected to move on."""
+    """The other image that now has the pinned build's name, if there is one.
+
+    Floating tags and clusters are expected to change, so they have none.
+    """
     settings = service.config.stream(str(pinned.stream))
     if not (settings and names_its_place(pinned.name)) or settings.of_clusters:
         return None
@@ -369,7 +372,7 @@ def mirrored_as_of(
 def next_releases(
     service: Service, tx: Transaction, bug_ids: Collection[BugId]
 ) -> dict[BugId, NextRelease]:
-    """For each of these that is a backport. A bug that it waits for may not be mirrored yet."""
+    """For each backport among these bugs, its fix in the next release, mirrored or not."""
     relatives = gather_related_bugs(service, tx, bug_ids)
     links, tracked = links_by_bug(tx, relatives.bugs), supported_releases(service)
     bugs = (relatives.bugs[each] for each in bug_ids if each in relatives.bugs)

@@ -63,7 +63,7 @@ def review_advisories(service: Service, tally: Tally) -> None:
 
 
 def _review(service: Service, advisory: Advisory) -> None:
-    """Writes nothing, and asks the tracker nothing, while nothing changes."""
+    """Store the advisory's report if it changed. Ready and shipped are confirmed in the tracker."""
     with service.database.read() as tx:
         evidence = gather_advisory_evidence(service, tx, advisory)
         stored = load_report(tx, advisory.id)

@@ -290,7 +290,7 @@ def _advisory(row: Row[Any], names: list[Row[Any]], listed: list[Row[Any]]) -> A
 
 
 def _scope(rule: str, path: str, cause: str = "") -> Scope:
-    """Format 0001 has no causes."""
+    """A waiver that format 0001 stored has no cause."""
     return Scope(rule=rule, paths=(path,), cause=cause)
 
 

@@ -393,7 +393,7 @@ def list_unattached(
 def _unattached_bugs(
     service: Service, tx: Transaction, reader: Actor, release: Release
 ) -> list[UnattachedBug]:
-    """That a restricted bug is verified is itself restricted, so it is left out."""
+    """Restricted bugs are left out for a reader without the grant, as their status is secret."""
     if release.product not in service.config.products:
         return []
     site = service.site_for(release)

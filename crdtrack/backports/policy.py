@@ -358,7 +358,11 @@ def _outweighs(
 
 
 def _doubt(evidence: ReleaseEvidence, stream: StreamHistory, build: Build) -> str | None:
-    """A stream that ships counts even if another is newer, since it may have regressed unseen."""
+    """Why `build` may not show the release's present state, if there is a reason.
+
+    Doubts of a shipping stream count even if `build` is in another, since it may have regressed
+    unseen.
+    """
     deciding = dict.fromkeys([stream, *streams_to_wait_for(evidence.streams)])
     of_polls = (doubt for each in deciding for doubt in doubts(each) if doubt.build is None)
     if doubt := next(of_polls, None):
@@ -374,7 +378,7 @@ def _unseen(stream: StreamHistory) -> Iterator[str]:
 
 
 def _first_bad(link: Fault, stream: StreamHistory, head: Run) -> Build:
-    """As for a failure, builds that give no verdict do not interrupt it."""
+    """Where the link began to fail. Builds with no verdict do not interrupt a failure."""
     first = head.first
     for run in reversed([r for r in runs_of(link, stream) if r.first.precedes(head.first)]):
         if is_red(link, run):

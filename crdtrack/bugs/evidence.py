@@ -44,7 +44,7 @@ def target_release(service: Service, bug: Bug) -> Release | None:
 
 
 def mirrored_product(tx: Transaction, site: Site, name: str) -> MirroredProduct:
-    """Other settings would read other values, so under them the mirror starts afresh."""
+    """The mirror's progress in a product. It starts afresh when the site's identity changes."""
     return load_product(tx, hash_of([*site.identity, name]))
 
 

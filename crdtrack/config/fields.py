@@ -178,7 +178,7 @@ def _target(text: str, info: ValidationInfo) -> str:
 
 
 def _objects(text: str, info: ValidationInfo) -> str:
-    """They are in no image, so a path starts at the config file even before it exists."""
+    """A source of objects. A path starts at the config file, even if it does not exist yet."""
     if text.startswith(("cluster:", "git:", "https://", "http://")):
         return _target(text, info)
     return str(beside_config(Path(text), info))

@@ -161,7 +161,7 @@ class Run:
 
     @property
     def fails_on_objects(self) -> bool:
-        """Its stream's objects, that is, which another stream may never have seen."""
+        """Whether it fails on its stream's objects, which another stream may never have seen."""
         return any(each.entry.purpose is Purpose.OBJECTS for each in self.having(Outcome.FAIL))
 
     @property

@@ -209,7 +209,7 @@ def _record_failure(service: Service, message: Message, error: Exception) -> Non
 
 
 def _is_hopeless(service: Service, message: Message, error: Exception, now: datetime) -> bool:
-    """Never a write to the tracker: that waits, with its error in view, until it is made."""
+    """Whether to give the message up. A write to a tracker never is: it waits until it is made."""
     if message.type.is_write:
         return False
     is_old = now - message.queued_at >= _webhook(service, message).give_up_after

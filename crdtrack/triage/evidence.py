@@ -281,7 +281,7 @@ class _Drafter:
         return Draft(failure_id, first_bad.name, new_bug, objection, tracker=site.name)
 
     def _same_loss(self, failure: Failure) -> int | None:
-        """With `against`, a lost CRD fails both `compatibility` and `presence`."""
+        """The id of the `presence` failure that reports the same lost CRD as this one, if any."""
         crd, check = failure.subject
         is_twin = check == COMPATIBILITY and is_loss(set(map(key_of, failure.findings)))
         return self._losses(failure.release).get(crd) if is_twin else None

@@ -217,7 +217,7 @@ def _stream_to_judge_by(evidence: BugEvidence) -> StreamHistory:
 def _require_no_newer_bundle(
     evidence: BugEvidence, stream: StreamHistory, target: str, bundle: Unpacked
 ) -> None:
-    """A build that passes only because the fault has yet to reach it is no fix."""
+    """Raise if the broken bundle is newer than the stream's, which may yet get its fault."""
     assert stream.newest
     operators = {entry.operator for entry in bundle.entries}
     for link in evidence.links:

@@ -184,7 +184,7 @@ def import_advisory(
 
 
 def _names_of(service: Service, tx: Transaction, shipment: Shipment) -> list[str]:
-    """Its present name last, after the one that it has here if its type or year has changed.
+    """The shipment's names: any that it has here under its number, and then its present one.
 
     Until it is published, its file does not state the year.
     """
@@ -303,7 +303,10 @@ def _state(advisory: Advisory, dropped: bool | None) -> AdvisoryState:
 def _release_of(
     service: Service, actor: Actor, theirs: Erratum | Shipment, bugs: Sequence[Bug], source: str
 ) -> Release:
-    """The Errata Tool's releases, such as "RHOSE ASYNC", do not say. A shipment's group may."""
+    """The release that a shipment states, or else the one that all its bugs target.
+
+    The Errata Tool's own releases, such as "RHOSE ASYNC", name no version.
+    """
     config, seen = service.config, filter(actor.may_see, bugs)
     stated = theirs.release if isinstance(theirs, Shipment) else None
     if stated and any(each.product == stated.product for each in config.releases):

@@ -80,7 +80,7 @@ def waive(
 def _choose(
     service: Service, tx: Transaction, release: Release, wanted: Sequence[Scope]
 ) -> dict[int, tuple[Failure, list[Finding]]]:
-    """By failure id. The scopes differ only in their causes."""
+    """The failures and findings to waive, by failure id. `wanted` differ only in their causes."""
     (crd,), check = wanted[0].crds, wanted[0].check
     failures = list_failures(tx, FailureFilter(release=release))
     # One that is fixed matters only if it is named, or still holds up a pinned build.

@@ -42,7 +42,11 @@ def standing(entry: AdvisoryBug, now: datetime) -> BugStanding:
 
 
 def has_shipped(evidence: AdvisoryEvidence) -> bool:
-    """Flaw bugs stay open for other products, and of an attested bug we cannot tell."""
+    """Whether all its bugs are closed as shipped.
+
+    Flaw bugs do not count, as they stay open for other products. Nor do attested bugs, which we
+    cannot read.
+    """
     excepted = (BugStanding.SECURITY_FLAW, BugStanding.ATTESTED)
     counted = [each for each in evidence.bugs if standing(each, evidence.now) not in excepted]
     advisory = evidence.advisory
@@ -138,7 +142,7 @@ def _link_command(bug: Bug) -> str:
 
 
 def _next_release_reasons(evidence: AdvisoryEvidence, entry: AdvisoryBug) -> Iterator[Reason]:
-    """Shipping a backport first would let an upgrade bring the fault back."""
+    """Why a backport must wait for a newer release, where an upgrade would bring the fault back."""
     bug, kind = entry.bug, ReasonType.NEXT_RELEASE_NOT_VERIFIED
     for skipped in entry.skipped:
         yield from _skipped_reasons(bug, skipped)
@@ -166,7 +170,7 @@ def _next_release_reasons(evidence: AdvisoryEvidence, entry: AdvisoryBug) -> Ite
 
 
 def _skipped_reasons(bug: Bug, skipped: ReleaseStanding) -> Iterator[Reason]:
-    """The links go unnamed, since they may be those of a restricted member."""
+    """For a newer release with no bug for the fix. Links go unnamed, as they may be restricted."""
     lacks = f"Bug {bug.id} is a backport, and {skipped.release.line} has no bug for its fix"
     look = f"crdtrack backports {bug.id}"
     if skipped.fails:
@@ -179,7 +183,7 @@ def _skipped_reasons(bug: Bug, skipped: ReleaseStanding) -> Iterator[Reason]:
 
 
 def _upgrade_hazards(entry: AdvisoryBug) -> Iterator[Reason]:
-    """A release whose own bug is awaited already has its reason."""
+    """The newer releases in which its links fail, unless it already waits for a bug there."""
     awaited = [
         each for each in entry.next_release if not (each.stage.is_verified or _is_settled(each))
     ]
@@ -346,7 +350,7 @@ def _bugs_for(relatives: RelatedBugs, family: Family, bug: Bug, release: Release
 
 
 def _blockers(relatives: RelatedBugs, bug: Bug, own: Release, last: Release) -> Iterator[BugId]:
-    """Whatever it depends on in those releases counts, be it a clone or not."""
+    """The bugs that it depends on, clones or not, in the releases after `own` up to `last`."""
 
     def is_between(other: Bug) -> bool:
         newer = relatives.succession.newer(own, relatives.releases(other))
@@ -363,7 +367,7 @@ def _blockers(relatives: RelatedBugs, bug: Bug, own: Release, last: Release) -> 
 def _filed_by_hand(
     relatives: RelatedBugs, bug: Bug, links: Mapping[BugId, Sequence[Link]]
 ) -> list[Bug]:
-    """What it depends on and shares a link with is the same fix, even if nothing was cloned."""
+    """The families of the bugs that it depends on and shares a link with, though not cloned."""
 
     def faults(bug_id: BugId) -> set[Fault]:
         return {link.fault for link in links.get(bug_id, ())}

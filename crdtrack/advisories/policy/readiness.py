@@ -66,7 +66,7 @@ def _restored(evidence: AdvisoryEvidence) -> Iterator[Reason]:
 
 
 def _doubted_streams(evidence: AdvisoryEvidence) -> Iterator[Reason]:
-    """Of those that the candidate was read in, and those that could hold a newer one."""
+    """The doubts of the streams that have the candidate, or could have a newer build."""
     read = {build.stream: build for build in (evidence.candidate, *evidence.clusters) if build}
     rivals = [] if evidence.pinned else streams_to_wait_for(evidence.history.streams)
     for each in evidence.history.streams:
@@ -146,7 +146,10 @@ def _candidate_reasons(evidence: AdvisoryEvidence) -> Iterator[Reason]:
 
 
 def _absent_operators(evidence: AdvisoryEvidence, build: Build) -> Iterator[Reason]:
-    """A misspelt operator has no regressions, which must not pass for being ready."""
+    """A reason for each of the advisory's operators that has no CRD in the build.
+
+    A misspelt operator has no regressions, which must not pass for being ready.
+    """
     for name in evidence.advisory.operators:
         if name not in evidence.operators:
             hint = did_you_mean(name, evidence.operators) or "."

@@ -134,7 +134,10 @@ class _JudgedBuild:
                     yield self._skipped(subject, episode)
 
     def losses_elsewhere(self) -> Iterator[Assessment]:
-        """A CRD that left the nightlies before a stable stream began has not left that stream."""
+        """The CRDs that another shipping stream lost, and that this build lacks too.
+
+        A stable stream that began after the loss never had the CRD, so its own history shows none.
+        """
         for stream in self.evidence.history.shipping:
             for subject, runs in sorted(stream.runs.items()):
                 if subject.check != PRESENCE or stream is self.stream:
@@ -193,7 +196,10 @@ class _JudgedBuild:
         return Assessment((reason,), waivers)
 
     def _skipped(self, subject: Subject, episode: Episode) -> Assessment:
-        """Taking away what a check looks at, such as the schema, does not mend a regression."""
+        """Assess a failure whose check no longer applies.
+
+        Taking away what a check looks at, such as the schema, does not mend a regression.
+        """
         history = self.evidence.history
         if not find_regression(history, self.stream, subject, episode):
             return Assessment()
@@ -221,7 +227,10 @@ class _JudgedBuild:
             yield from self._gaps_in_history()
 
     def _gaps_in_history(self) -> Iterator[Reason]:
-        """What we have yet to read could show an old failure to be a regression."""
+        """A reason for each unread stream, and for each with an earlier build pending.
+
+        Either could show an old failure to be a regression.
+        """
         history = self.evidence.history
         is_previous_read = any(each.stream.polled_at for each in history.previous)
         for each in (*history.streams, *history.previous):

@@ -211,7 +211,9 @@ def relink(service: Service, tx: Transaction, bug_ids: Iterable[BugId]) -> None:
 
 
 def _written(service: Service, relatives: RelatedBugs, bug: Bug) -> list[Link]:
-    """A token that came with the clone says nothing of it: the clone may be for other work.
+    """The links in the bug's own tokens, without those that it copied from its original.
+
+    A clone may be for other work.
 
     A backport inherits that link instead.
     """

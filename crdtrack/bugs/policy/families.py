@@ -46,7 +46,7 @@ def parents(bug: Bug, ancestors: Iterable[BugId]) -> list[BugId]:
 
 
 def namesakes(bug: Bug, bugs: Mapping[BugId, Bug]) -> list[BugId]:
-    """A dependency shows a clone only if the summaries agree, tags such as [4.1.z] aside."""
+    """Its dependencies with the same component and summary, tags such as [4.1.z] aside."""
     others = (bugs[each] for each in dependencies(bug) if each in bugs)
     alike = (o for o in others if o.summary == bug.summary or _title(o) == _title(bug))
     return [other.id for other in alike if component_of(other) == component_of(bug)]
@@ -244,7 +244,10 @@ class RelatedBugs:
         return ((bug, other) for bug in family.members for other in self._unseen.get(bug.id, ()))
 
     def _may_be_for(self, release: Release, bug: Bug, other: BugId) -> bool:
-        """A backport depends on the newer release's bug, and is usually cloned from it."""
+        """Whether `other`, which cannot be read, may target `release`.
+
+        A backport depends on the newer release's bug, and is usually cloned from it.
+        """
         if last_known := self._releases.get(other):
             return release in last_known
         own = self.releases(bug)

@@ -38,7 +38,7 @@ def malformed_tokens(tokens: Iterable[str]) -> list[str]:
 def token_mistakes(
     bug_id: BugId, tokens: Collection[str], crds: Collection[str], checks: Collection[str]
 ) -> list[str]:
-    """Before the first scan no CRD is known, and any name may be right."""
+    """What is wrong with each token. Before the first scan, any CRD's name passes."""
     found = [f"{token} is not {TOKEN_PREFIX}CRD/CHECK[/PATH]" for token in malformed_tokens(tokens)]
     for link in token_links(bug_id, tokens):
         if link.check not in checks:
@@ -144,5 +144,5 @@ def _is_public(bug: Bug) -> bool:
 
 
 def _is_as_private(heir: Bug, bug: Bug) -> bool:
-    """A link says what a bug is about, so it must not reach people who cannot see that bug."""
+    """Whether all who can see `heir` can see `bug`. A link tells what its bug is about."""
     return _is_public(bug) or (bool(bug.groups) and set(bug.groups) <= set(heir.groups))

@@ -85,7 +85,7 @@ def _findings_within(link: Fault, run: Run) -> Iterator[Finding]:
 
 
 def _passes_by_a_setting(link: Fault, stream: StreamHistory, run: Run) -> bool:
-    """It failed as it is, until the stream's `error` stopped naming a rule."""
+    """Whether it passes only because the stream's `error` setting stopped naming a rule."""
     ended = stream.stream.raised_until
     return bool(ended) and any(
         finding.rule in ended

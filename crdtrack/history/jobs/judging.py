@@ -135,7 +135,7 @@ def _rivals(
 def _claims(
     tx: Transaction, contents: set[str], at_hand: Mapping[str, Crd]
 ) -> dict[str, frozenset[Claim]]:
-    """Remembered, so that a build which changes no CRD loads none."""
+    """The names that each CRD claims, by content. Cached, so that a quiet build loads no CRD."""
     claims = {each: known for each in contents if (known := _known_claims.get(each)) is not None}
     unknown = contents - claims.keys()
     crds = {**load_crds(tx, unknown - at_hand.keys()), **at_hand}

@@ -88,7 +88,7 @@ def _trials_needed(entry: InventoryEntry, past: _Past, kubernetes: str) -> set[_
 def _tried(
     settings: StreamConfig, access: RegistryAccess, keys: Iterable[_Key], crds: Mapping[str, Crd]
 ) -> dict[_Key, Trial]:
-    """The objects are read once, so that every CRD is judged on the same."""
+    """Try the stream's objects under each CRD. They are read once, so all meet the same."""
     examiners = {
         key: Examiner(crds[key[0]], KubernetesVersion.parse(key[1]), crds.get(key[2]))
         for key in sorted(keys)
@@ -147,7 +147,7 @@ def _past(
 
 
 def _suspects(tx: Transaction, results: Sequence[Result], kubernetes: str) -> list[Suspect]:
-    """With the warnings that the stream's settings made errors, which a verdict does not know."""
+    """The objects' faults in these results, with warnings that the stream treats as errors."""
     documents = load_crds(tx, {result.entry.declared for result in results})
     stored = [each for key in sorted(documents) for each in Verdict.of(documents[key]).suspects]
     failed = (result for result in results if result.outcome is Outcome.FAIL)

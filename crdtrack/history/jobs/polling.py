@@ -136,7 +136,10 @@ def register(service: Service, settings: StreamConfig) -> Stream:
 
 
 def _require_builds_of(settings: StreamConfig, newest: Build | None) -> None:
-    """A wrong `release` can be corrected. Moving on to the next release is a new stream."""
+    """Raise if the stream's `release` was changed to one that its builds are not of.
+
+    A wrong `release` can be corrected. Moving on to the next release is a new stream.
+    """
     if newest and settings.is_of_another_release(newest.name):
         raise BadInput(
             f"it holds {newest.name}, which is not of {settings.release}: give it a new name"
@@ -277,7 +280,10 @@ def _head(settings: StreamConfig, polled: Poll, now: datetime) -> str | None:
 
 
 def _unlisted(settings: StreamConfig, polled: Poll, newest: Build | None) -> str | None:
-    """A cluster or a branch shows its present state, and need not list an earlier one."""
+    """The name of our newest build, if the source should list it and no longer does.
+
+    A cluster or a branch shows its present state, and need not list an earlier one.
+    """
     if newest is None or settings.of_clusters or polled.head or newest.name in polled.locations:
         return None
     is_renamed = any(each.digest == newest.digest for each in polled.locations.values())
@@ -340,7 +346,10 @@ def _created(source: BuildSource, location: Location) -> datetime | None:
 
 
 def _follow_changes(tx: Transaction, stream: Stream, polled: Poll) -> None:
-    """A deleted unreadable build stops casting doubt. A restored pruned one is tried again."""
+    """Update known builds from the listing: phases, and images that went or came back.
+
+    A deleted unreadable build stops casting doubt. A restored pruned one is tried again.
+    """
     digests = {name: location.digest for name, location in polled.locations.items()}
     for build in unscanned_builds(tx, stream):
         if build.state is BuildState.UNREADABLE and digests.get(build.name) != build.digest:
@@ -361,7 +370,10 @@ def _follow_changes(tx: Transaction, stream: Stream, polled: Poll) -> None:
 def _retry_what_has_come_due(
     tx: Transaction, stream: Stream, newest: Build | None, now: datetime
 ) -> None:
-    """A build was dated ahead at the last poll and is not now, so our clock may have been slow."""
+    """Queue again the builds that were refused as dated ahead, once that date has passed.
+
+    It may have been our clock that was slow.
+    """
     for build in unscanned_builds(tx, stream):
         was_ahead = is_in_the_future(build.built_at, stream.polled_at or now)
         has_come_due = was_ahead and not is_in_the_future(build.built_at, now)

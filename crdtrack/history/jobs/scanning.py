@@ -138,7 +138,10 @@ def reading_settings(settings: StreamConfig) -> str:
 
 
 def why_stray(settings: StreamConfig, name: str, version: str) -> str | None:
-    """For a name such as `latest`, which does not tell. One that does was judged when listed."""
+    """Why an image of this version does not belong in the stream, if it does not.
+
+    A name that states its release was checked when it was listed, but `latest` states none.
+    """
     if Release.named_by(settings.product, name) is None and settings.is_of_another_release(version):
         return f"it is {version}, not of {settings.release}: narrow the stream's tags"
     if settings.of_tags and settings.kind is not StreamKind.CI and is_ci_build(version):
@@ -282,7 +285,7 @@ def _current_rules(service: Service, build: Build) -> Rules:
 
 
 def _require_same_build(tx: Transaction, build: Build) -> None:
-    """After a restore, its id may be another build's."""
+    """Raise if the build's id now names another build, as it can after a restore."""
     stored = builds_by_id(tx, [build.id]).get(build.id)
     if not stored or (stored.stream, stored.digest) != (build.stream, build.digest):
         raise DatabaseUnavailable("the database was restored during the scan")

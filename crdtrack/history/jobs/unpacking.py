@@ -170,7 +170,7 @@ class _Files:
 
 
 def _key_of(file: ManifestFile, payload: Payload) -> str:
-    """The same bytes give other CRDs in a bundle, or under other feature gates."""
+    """A hash of the file, and of the context that can make the same bytes give other CRDs."""
     context = "bundle" if file.is_of_a_bundle else payload.key_for(file.data)
     return hashlib.sha256(context.encode() + file.data).hexdigest()
 

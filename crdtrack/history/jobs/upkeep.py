@@ -45,7 +45,7 @@ def history_jobs(service: Service) -> list[Job]:
 
 
 def retire_streams(service: Service) -> None:
-    """No build will ever close a failure in a retired stream, so they are worked out again."""
+    """Retire the streams that left the config, restore those that are back, and redo failures."""
     with service.database.read() as tx:
         if not _changed(service, tx):
             return
@@ -62,7 +62,7 @@ def retire_streams(service: Service) -> None:
 
 
 def reorder_releases(service: Service) -> None:
-    """What is a regression depends on the previous release, and so on `followed_by`."""
+    """Redo all failures if `followed_by` changed, since regressions go by the previous release."""
     stated = {str(release): str(after) for release, after in service.config.successors.items()}
     with service.database.read() as tx:
         if stored_successors(tx) == stated:

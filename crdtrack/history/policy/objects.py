@@ -120,7 +120,10 @@ def verdicts(
 
 
 def as_too_late(failure: Verdict) -> Verdict:
-    """For a build that arrives after a newer one has passed, which would then look like its fix."""
+    """Turn a failure into "undecided", for a build that is scanned after a newer one passed.
+
+    Otherwise the newer build would look like its fix.
+    """
     message = "A newer build passed before these objects were read, so it may not have met them."
     why = Finding("object-undecided", Severity.ERROR, message)
     findings = (why, *failure.judgement.findings)

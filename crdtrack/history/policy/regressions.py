@@ -117,7 +117,7 @@ def _first_bad_builds(episodes: Iterable[Episode]) -> dict[FindingKey, Build]:
 
 
 def _state(stream: StreamHistory, episode: Episode) -> FailureState:
-    """No build of a retired stream will ever close it."""
+    """An open failure of a retired stream counts as gone, since no build will ever close it."""
     if stream.freshness is Freshness.RETIRED and episode.state is FailureState.OPEN:
         return FailureState.GONE
     return episode.state
@@ -126,7 +126,7 @@ def _state(stream: StreamHistory, episode: Episode) -> FailureState:
 def find_regression(
     history: ReleaseHistory, stream: StreamHistory, subject: Subject, episode: Episode
 ) -> Regression | None:
-    """A failure belongs to its release, so one stream may show it to be a regression for all."""
+    """What shows the failure to be a regression, in this stream or in another of its release."""
     others = [
         (other, theirs)
         for other, theirs in history.episodes(subject)
@@ -245,7 +245,10 @@ def _passes(like: StreamHistory, streams: Iterable[StreamHistory], subject: Subj
 def _runs_like(
     like: StreamHistory, streams: Iterable[StreamHistory], subject: Subject
 ) -> Iterator[Run]:
-    """With the severities of `like`. A fault is no newer because another stream only warns."""
+    """The runs of these streams, regraded with the severities of `like`.
+
+    With the severities of `like`. A fault is no newer because another stream only warns.
+    """
     for stream in streams:
         differs = stream.stream.severities != like.stream.severities
         for run in stream.runs.get(subject, ()):
@@ -353,7 +356,7 @@ def _is_untold(episode: Episode, told: Announced) -> bool:
 
 
 def _lags(episode: Episode, episodes: Iterable[tuple[object, Episode]], told: Announced) -> bool:
-    """The stream has only now got a fault that was announced, and fixed, in another."""
+    """Whether the stream has only now got a fault that was announced, and fixed, in another."""
     if told.regressed_at is None or told.in_baseline or episode.previous_fix:
         return False
     good = episode.last_good

@@ -98,7 +98,7 @@ class Episode:
 
     @property
     def spread(self) -> tuple[Run, Run] | None:
-        """If a variant that fails now passed while others failed: the runs either side of that."""
+        """The runs before and after the failure last spread to a variant that had passed."""
         failing = [result.entry.variant for result in self.bad[-1].having(Outcome.FAIL)]
         for good, bad in reversed(list(pairwise(self.bad))):
             # Two files of one variant can disagree, and then it did not pass.
@@ -164,7 +164,7 @@ def failing_variants(results: Iterable[Result]) -> dict[FindingKey, set[Variant]
 def lacking(
     results: Sequence[Result], findings: Mapping[FindingKey, Collection[Variant]]
 ) -> set[FindingKey]:
-    """Those that these results do not have, or not in every variant that they judge."""
+    """The findings that `results` do not have, or not in every variant that they judge."""
     judged = {r.entry.variant for r in results if r.outcome in (Outcome.PASS, Outcome.FAIL)}
     had = failing_variants(results)
 
@@ -255,7 +255,10 @@ def _held(results: Iterable[Result]) -> list[_Shipped]:
 def _lost(
     before: Iterable[_Shipped], held: Sequence[_Shipped], deleted: Sequence[Variant]
 ) -> Iterator[_Shipped]:
-    """Deleting a CRD that fails would be a way to hide the failure, so that excuses nothing."""
+    """The variants that were shipped before and are not now.
+
+    An announced deletion excuses only a CRD that passed, or deleting it would hide a failure.
+    """
     there = [each.entry.variant for each in held]
     for entry, passed, left_whole in before:
         if entry.variant not in there:

@@ -192,7 +192,7 @@ def record_no_scan(
 
 
 def record_contradiction(tx: Transaction, build: Build, why: str) -> None:
-    """No setting can make it sound, so it is not read again."""
+    """Mark a build that cannot be what its name says. It is not read again under new settings."""
     values = {"state": BuildState.UNREADABLE, "problem": why, "read_with": None}
     _update_unscanned(tx, build.id, **values, contradictory=True)
 
@@ -245,7 +245,7 @@ def builds_named(tx: Transaction, stream: Stream, names: Iterable[str]) -> dict[
 
 
 def builds_with_names(tx: Transaction, names: Iterable[str | None]) -> list[Build]:
-    """The stream is no part of the query, where it would tempt the planner to walk it."""
+    """In any stream: naming one in the query would make the planner walk all its builds."""
     rows = run_in_batches(
         tx, lambda some: _BUILDS.where(builds.c.name.in_(some)).order_by(builds.c.id), names
     )
@@ -408,7 +408,7 @@ def _build(row: Row[Any]) -> Build:
 
 @lru_cache(maxsize=8192)
 def _decode(*columns: Any) -> Build:
-    """A subject's history is the same few hundred builds, read again for every answer."""
+    """Cached, because every answer reads the same few hundred builds."""
     values = list(columns)
     for index, decode in _DECODERS:
         values[index] = values[index] and decode(values[index])

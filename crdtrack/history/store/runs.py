@@ -186,7 +186,7 @@ def _of_streams(subjects: _SubjectsOfStreams) -> ColumnElement[bool]:
 
 
 def _results_by_hash(tx: Transaction, wanted: _SubjectsOfStreams) -> dict[str, tuple[Result, ...]]:
-    """Streams mostly go through the same results, so one run stands for all with its hash."""
+    """Reads one run for each hash, since streams mostly go through the same results."""
 
     def query() -> Select[Any]:
         keys = runs.c["results_hash", "crd", "check"]
@@ -299,7 +299,10 @@ def _heads(tx: Transaction, of: Sequence[WantedHistory]) -> dict[int, _Head]:
 
 
 def _missing_head(stream: Stream, newest: Build | None, known: Build | None) -> Iterator[Build]:
-    """An older build must not pass for the newest while a newer one is listed without an image."""
+    """A placeholder for the newest listed build, if it has no image.
+
+    Without it, an older build would pass for the newest.
+    """
     name = stream.head
     if not (name and stream.polled_at) or (newest and newest.name == name):
         return

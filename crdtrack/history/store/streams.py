@@ -30,7 +30,7 @@ def all_streams(tx: Transaction) -> dict[str, Stream]:
 
 @lru_cache(maxsize=1024)
 def _stream(row: AnyRow) -> Stream:
-    """Nearly every answer reads all streams, often several times."""
+    """Cached, because nearly every answer reads all streams, often several times."""
     objects, severities, raised = (json.loads(getattr(row, n) or "null") for n in _DOCUMENTS)
     return Stream(
         id=row.id,

@@ -27,7 +27,7 @@ class Search:
         return replace(self, rows=[*self.rows, _row("bug_id", "greaterthan", str(bug_id))])
 
     def only(self, position: int) -> "Search":
-        """For the one bug that has this many before it."""
+        """The same search, for just the bug at this position, counted from 0."""
         return replace(self, params={**self.params, "offset": position}, limit=1)
 
     def asking_for(self, fields: list[str]) -> Params:
@@ -46,7 +46,7 @@ def by_number(bug_ids: list[BugId]) -> Search:
 
 
 def all_of(products: Iterable[str]) -> Search:
-    """For numbers alone, so a page can be the largest that the server gives."""
+    """Every bug of these products. Only numbers are read, so pages may be of any size."""
     return Search({"product": list(products)}, limit=0)
 
 

@@ -71,10 +71,10 @@ class Reader:
         return {bug_id: bugs.get(bug_id) or self.one(bug_id) for bug_id in wanted}
 
     def some(self, bug_ids: Collection[BugId]) -> list[Bug]:
-        """In at most three requests. Two are pages, as only an empty page shows the last's fate.
+        """Read as many of these bugs as three requests allow: two pages, and one single bug.
 
-        Numbers are given out in order, so one that is absent below a bug that exists is taken
-        to be private. Telling it from a deleted bug would cost a request each.
+        Numbers are given out in order, so one that is absent below a bug that exists is taken to be
+        private. Telling it from a deleted bug would cost a request each.
         """
         asked = left = sorted(set(bug_ids))[:BATCH_SIZE]
         bugs: dict[BugId, Bug] = {}

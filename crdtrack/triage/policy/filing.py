@@ -104,7 +104,7 @@ def first_appearance(failure: Failure) -> StreamFailure:
 
 
 def predecessors(known: Iterable[KnownBug]) -> list[BugId]:
-    """The bugs that a new one points to. Of a restricted one it may not even say that it closed."""
+    """The fixed bugs that a new one points to. Restricted ones are left out."""
     fixed = (each.bug for each in known if each.stage.is_closed_as_fixed)
     return sorted(bug.id for bug in fixed if not (bug.duplicate_of or bug.restricted))
 

@@ -214,7 +214,7 @@ def _mentions(
 
 
 def _is_about(bug: Bug, names: Names) -> bool:
-    """As the component `openshift-controller-manager` is about OpenShiftControllerManager."""
+    """Whether its summary or component spells the kind, as in `openshift-controller-manager`."""
     words = re.sub(r"[^a-z0-9]", "", f"{bug.summary}{bug.component}".lower())
     return not names.is_everyday_word and names.kind.lower() in words
 
@@ -231,7 +231,10 @@ class Resemblance:
 def resemblance(
     failure: Failure, names: Names, summary: str, description: str
 ) -> Resemblance | None:
-    """A name alone is in every pasted log, so it counts only as a resource in the summary."""
+    """How much a bug's text resembles the failure, and why.
+
+    Every pasted log names CRDs, so a name alone counts only as a resource in the summary.
+    """
     parts = [("summary", summary, 2), ("description", description, 1)]
     named = [(part, weight, m) for part, text, weight in parts if (m := names.mention_in(text))]
     if not named:

@@ -172,7 +172,10 @@ class GreenCandidate:
         return Condition("link_passes_now", shown is LinkOutcome.GREEN, message, command)
 
     def _build_has_the_fix(self, link: Link) -> Condition | None:
-        """A stream that the fault has not reached yet passes too. Shown only if that may be so."""
+        """Guards against a stream that passes only because the fault has not reached it yet.
+
+        None where that cannot be the case.
+        """
         red, green = self._reds[link], self._runs[link]
         if not (red and red.stream) or red.stream not in self.evidence.live_streams:
             return None
@@ -320,7 +323,7 @@ def _is_comparable(red: Run, green: Run) -> bool:
 
 
 def _was_upgraded(link: Link, red: RedBuild, green: Run) -> bool:
-    """Anyone can edit a CRD in a cluster. Only a newer cluster or operator can bring a fix."""
+    """Whether a newer cluster or operator brought the pass. Anyone can edit a CRD in a cluster."""
     if red.run.first == green.first or red.build.name != green.last.name:
         return True
     versions = [{result.entry.version for result in run.results} for run in (red.run, green)]
