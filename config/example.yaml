@@ -1,6 +1,6 @@
 # A crdtrack config. Copy it, and name the copy with --config or CRDTRACK_CONFIG.
 # Lines that start with "#:" are optional. Relative paths start at the config file.
-# docs/configuration.md describes every key.
+# docs/reference/service.md leads to every key.
 
 database: sqlite:///crdtrack.db  # or postgresql://crdtrack@HOST/crdtrack
 

@@ -1,4 +1,4 @@
-# crdtrack on PostgreSQL, on one machine. Edit crdtrack.yaml, then see docs/operating.md.
+# crdtrack on PostgreSQL, on one machine. See docs/guides/run-the-service.md.
 name: crdtrack
 
 x-crdtrack: &crdtrack

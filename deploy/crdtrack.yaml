@@ -1,4 +1,4 @@
-# The config for compose.yaml. docs/configuration.md describes every key.
+# The config for compose.yaml. docs/reference/service.md leads to every key.
 database: postgresql://crdtrack@postgres/crdtrack
 
 streams:

@@ -25,7 +25,7 @@ class DigestGap(View):
     bugs: list[BugId]
     operators: list[str]
     failing: list[str] = Field(description="Each as `CHECK on CRD`.")
-    fixed_in_older: list[str]
+    fixed_in_older: list[str] = Field(description="Older releases that have the fix.")
     age_days: int
 
     def is_wanted(self, wanted: Interest) -> bool:

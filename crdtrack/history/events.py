@@ -45,11 +45,11 @@ class NamedFailure(View):
 
 class RegressedFailure(NamedFailure):
     kind: NewsKind
-    last_good: str | None
+    last_good: str | None = Field(description="In this stream, like `first_bad`.")
     cause: CauseView | None
     findings: list[BriefFinding] = Field(description="If it worsened, only the new ones.")
     findings_count: int = Field(default=0, description="Including those that are left out.")
-    reproduce: str
+    reproduce: str = Field(description="A command.")
 
     @property
     def only_cause(self) -> str | None:
@@ -108,7 +108,10 @@ class BuildRegressed(BuildEvent):
 
 
 class BuildRecovered(BuildEvent):
-    """With this build, regressions are fixed in every stream that had them."""
+    """With this build, regressions are fixed in every stream that had them.
+
+    Failures that came with the baseline end in silence, as they began.
+    """
 
     TYPE: ClassVar = MessageType.BUILD_RECOVERED
 

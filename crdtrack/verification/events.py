@@ -40,7 +40,7 @@ class BugEvent(ReleaseEvent):
     bug: BugId
     restricted: bool
     url: str
-    build: str
+    build: str = Field(description="The one that the verdict cites.")
     digest: str
 
     def narrowed(self, wanted: Interest) -> Self | None:
@@ -122,7 +122,7 @@ class BugTakenBack(BugEvent):
     VERDICT: ClassVar = "has its verdict taken back"
 
     verdict: MessageType = Field(description="`bug.verified` or `bug.failed_qa`.")
-    why: str
+    why: str = Field(description="Why it no longer holds.")
     operators: list[str | None]
 
     def as_text(self) -> tuple[str, list[str]]:

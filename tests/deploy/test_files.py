@@ -18,6 +18,27 @@ from tests.support.dockerfile import default_command, setting
 from tests.support.world import stream
 
 DEPLOY = ROOT / "deploy"
+# Dashboards depend on these, so none may be renamed.
+METRICS = {
+    "bugzilla_errors_total",
+    "bugzilla_mirror_age_seconds",
+    "failing_jobs",
+    "jira_errors_total",
+    "jira_mirror_age_seconds",
+    "open_failures",
+    "open_regressions",
+    "outbox_dead_letters",
+    "outbox_oldest_age_seconds",
+    "outbox_waiting_messages",
+    "scan_duration_seconds_count",
+    "scan_duration_seconds_sum",
+    "set_aside_jobs",
+    "stream_pending_builds",
+    "stream_poll_age_seconds",
+    "stream_poll_failing",
+    "stream_stale_after_seconds",
+    "stream_unreadable_builds",
+}
 TEXT = "\n".join(path.read_text() for path in sorted(DEPLOY.rglob("*.yaml")))
 SERVICES = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
 CONTAINERS = [
@@ -88,7 +109,7 @@ def test_probes_pass_without_a_token(world):
     assert [client.get(each["httpGet"]["path"]).status_code for each in probes] == [200] * 3
 
 
-def test_alerts_and_the_manual_name_the_real_metrics_and_labels(world):
+def test_metrics_keep_their_names_and_alerts_name_their_real_labels(world):
     jira = {"url": world.proxy.url, "products": {"cnv": "CNV"}}
     world.configure(
         jira=jira, streams=[*world.settings["streams"], stream("ci", "2.4", product="cnv")]
@@ -96,9 +117,8 @@ def test_alerts_and_the_manual_name_the_real_metrics_and_labels(world):
     families = gather_metrics(world.service)
     labels = {each.name: set(each.labels) for family in families for each in family.samples}
     (group,) = yaml.safe_load((DEPLOY / "alerts.yaml").read_text())["groups"]
-    manual = (ROOT / "docs" / "operating.md").read_text()
 
-    assert set(re.findall(r"`(crdtrack_\w+)`", manual)) == labels.keys()
+    assert {name.removeprefix("crdtrack_") for name in labels} == METRICS
     for rule in group["rules"]:
         grouped_by = set(re.findall(r"by \((\w+)\)", rule["expr"]))
         for name in re.findall(r"crdtrack_\w+", rule["expr"]):

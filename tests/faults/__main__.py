@@ -1,4 +1,12 @@
-"""The long fault test: python -m tests.faults sqlite|postgres [--tracker T] [--kills N]"""
+"""The long fault test: python -m tests.faults sqlite|postgres [--tracker T] [--kills N]
+
+The story runs undisturbed, and then on processes that are killed. Relays hold each request and
+each process reports its commits, so that most kills strike in the middle of work. Each chapter
+must reach the undisturbed outcome, and one more sync must change nothing.
+
+Waits are skipped by ageing rows, and nothing is killed while a job is close to being set aside.
+The seed fixes the random choices but not the order of processes, so two runs with one seed differ.
+"""
 
 import shutil
 import signal

@@ -1,4 +1,4 @@
-"""Kills, crashes and lost replies change nothing that users see. See docs/reliability.md."""
+"""Kills, crashes and lost replies change nothing that users see. See docs/evidence.md."""
 
 from contextlib import closing
 

@@ -1,10 +1,11 @@
 """What events hold, who gets them, and who may read them."""
 
-import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import jsonschema
 import pytest
+import yaml
 
 from crdtrack.features import registry
 from crdtrack.model.errors import BadInput
@@ -13,7 +14,6 @@ from crdtrack.model.people import SERVICE
 from crdtrack.outbox.events import MOST_BYTES
 from crdtrack.outbox.views import list_event_types
 from crdtrack.service import load_config
-from tests.conftest import ROOT
 from tests.outbox.helpers import a_round, api, happens, hook
 from tests.support.world import GADGETS, WIDGETS, bad, good, nightly, untyped
 
@@ -27,18 +27,13 @@ def test_every_type_of_event_has_a_schema():
 
 
 @pytest.mark.parametrize("kind", TYPES)
-def test_the_manual_has_the_version_and_just_the_fields_of_each_type(kind):
-    manual = (ROOT / "docs" / "webhooks.md").read_text()
-    sections = dict(re.findall(r"^### (\S+)\n([^#]*)", manual, re.M))
-    section = sections[kind]
-    section += "".join(sections[twin] for twin in re.findall(r"the fields of `(\S+)`", section))
+def test_each_type_has_the_version_and_fields_that_receivers_were_promised(kind):
+    promised = yaml.safe_load(Path(__file__).with_name("event_fields.yaml").read_text())[kind]
     schema = TYPES[kind].data_schema
     models = [schema, *schema.get("$defs", {}).values()]
-    rows = re.findall(r"^\| (`.*?) \|", section, re.M)
-    documented = {name for row in rows for name in re.findall(r"(\w+)`", row)}
+    fields = {name for model in models for name in model.get("properties", ())}
 
-    assert f"Version {TYPES[kind].version}." in sections[kind]
-    assert documented == {name for model in models for name in model.get("properties", ())}
+    assert (TYPES[kind].version, fields) == (promised["version"], set(promised["fields"]))
 
 
 def test_messages_fit_the_served_schemas_and_are_what_the_api_lists(world):

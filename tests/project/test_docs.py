@@ -12,17 +12,14 @@ from crdtrack.cli.main import main
 from crdtrack.config.fields import Section
 from crdtrack.config.settings import Config
 from crdtrack.model.history import RegressionKind
+from crdtrack.model.messages import EVENT_TYPES
 from crdtrack.service import load_config
 from crdtrack.sources.streams import stream_sources
-from crdtrack.web.app import create_app
 from tests.conftest import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS]
 MANUAL = "\n".join(path.read_text() for path in PAGES)
-
-
-def page(name):
-    return (ROOT / "docs" / f"{name}.md").read_text()
 
 
 def sections(kind=Section):
@@ -47,13 +44,18 @@ def test_every_config_key_is_documented():
     assert [key for each in sections() for key in each.model_fields if key not in quoted] == []
 
 
-@pytest.mark.parametrize(("name", "words"), [("errata", ReasonType), ("failures", RegressionKind)])
-def test_every_reason_is_documented(name, words):
-    assert [word for word in words if f"`{word}`" not in page(name)] == []
+@pytest.mark.parametrize(
+    ("page", "words"),
+    [("shipping", ReasonType), ("verification", RegressionKind), ("api", EVENT_TYPES)],
+)
+def test_the_words_that_programs_depend_on_are_documented(page, words):
+    text = (ROOT / "docs" / "reference" / f"{page}.md").read_text()
+
+    assert [word for word in words if f"`{word}`" not in text] == []
 
 
 def test_every_config_in_the_manual_loads(tmp_path):
-    blocks = re.findall(r"^```yaml\n(.*?)^```", MANUAL, re.M | re.S)
+    blocks = re.findall(r"^ *```yaml\n(.*?)^ *```", MANUAL, re.M | re.S)
     configs = [
         block
         for block in blocks
@@ -94,20 +96,13 @@ def test_every_command_in_the_manual_exists_with_its_options():
 
 def _code():
     """The manual without its prose, which also speaks of crdtrack."""
-    fenced = re.findall(r"^```(?:sh|console)\n(.*?)^```", MANUAL, re.M | re.S)
-    unfenced = re.sub(r"^```.*?^```", "", MANUAL, flags=re.M | re.S)
+    fenced = re.findall(r"^ *```(?:sh|console)\n(.*?)^ *```", MANUAL, re.M | re.S)
+    unfenced = re.sub(r"^ *```.*?^ *```", "", MANUAL, flags=re.M | re.S)
     return "\n".join([*fenced, *re.findall(r"^    .*|`[^`\n]+`", unfenced, re.M)])
 
 
-def test_every_command_is_in_the_manual():
-    assert [path for path, _ in commands() if f"`{' '.join(path)}`" not in page("commands")] == []
-
-
-def test_the_documented_routes_are_the_real_ones(world):
-    paths = create_app(world.service).api_doc["paths"]
-    real = {(verb.upper(), path.removeprefix("/api/v1")) for path in paths for verb in paths[path]}
-
-    assert set(re.findall(r"`(GET|PUT|POST|PATCH|DELETE) (\S+)`", page("api"))) == real
+def test_every_command_has_help_since_the_manual_does_not_list_them():
+    assert [path for path, command in commands() if not command.help] == []
 
 
 def test_every_link_leads_somewhere():
@@ -125,6 +120,32 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_readme_lists_every_page():
-    assert [
-        path.name for path in PAGES[1:] if str(path.relative_to(ROOT)) not in PAGES[0].read_text()
-    ] == []
+    readme = (ROOT / "README.md").read_text()
+
+    assert [path.name for path in DOCS if str(path.relative_to(ROOT)) not in readme] == []
+
+
+def test_the_pages_that_the_code_names_exist():
+    files = [
+        path
+        for folder in ("config", "crdtrack", "deploy", "tests")
+        for path in (ROOT / folder).rglob("*")
+        if path.suffix in (".py", ".yaml", ".toml", ".html")
+    ]
+    named = {
+        name
+        for path in files
+        for name in re.findall(r"\bdocs/[\w/-]+\.md", path.read_text(errors="replace"))
+    }
+
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_the_architecture_names_real_files_and_functions():
+    text = (ROOT / "docs" / "architecture.md").read_text()
+    named = re.findall(r"`([\w/]+\.py)`(?:: `(\w+)`)?", text)
+
+    assert len(named) > 9
+    for file, function in named:
+        assert f"def {function}" in (ROOT / "crdtrack" / file).read_text(), file

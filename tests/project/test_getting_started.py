@@ -1,4 +1,4 @@
-"""The guide's commands, run in order on the installation that the demo leaves."""
+"""The admin guide's first commands, run in order on the installation that the demo leaves."""
 
 import re
 import shlex
@@ -12,11 +12,11 @@ from tests.conftest import ROOT
 
 
 def test_each_command_exits_as_the_guide_says(tmp_path, monkeypatch):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/getting-started.md").read_text(), re.S)
-    lines = "".join(blocks).splitlines()
+    guide = (ROOT / "docs/guides/run-the-service.md").read_text()
+    lines = "".join(re.findall(r"```sh\n(.*?)```", guide, re.S)).splitlines()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("no_proxy", "127.0.0.1")  # So that the stage's own setting is undone.
-    assert len(lines) > 10
+    assert len(lines) > 5
 
     with set_stage() as stage:
         for chapter in CHAPTERS:
@@ -26,4 +26,5 @@ def test_each_command_exits_as_the_guide_says(tmp_path, monkeypatch):
             done = CliRunner().invoke(main, words, env={"CRDTRACK_CONFIG": str(stage.config_file)})
             print(f"$ {line}\n{done.output}")
 
-            assert done.exit_code == (1 if "# exits 1" in line else 0), line
+            stated = re.search(r"# exits (\d)", line)
+            assert done.exit_code == (int(stated[1]) if stated else 0), line

@@ -1,6 +1,7 @@
 """Whole stories on any real Bugzilla. They run on the stand-in too, to show that it tells the same.
 
-The server keeps the bugs of earlier runs, so each story is about a CRD of its own.
+The server keeps the bugs of earlier runs, so each story is about a CRD of its own. It needs
+the server's `version` also as a target, and the older release's X.Y.0 as a version.
 """
 
 from uuid import uuid4

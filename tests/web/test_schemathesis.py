@@ -1,4 +1,7 @@
-"""Generated requests against the whole API, on an installation with data."""
+"""Generated requests against the whole API, on an installation with data.
+
+For a longer run than CI's, set SCHEMATHESIS_PHASES=coverage,fuzzing and SCHEMATHESIS_EXAMPLES=100.
+"""
 
 import os
 import subprocess

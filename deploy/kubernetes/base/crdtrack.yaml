@@ -1,4 +1,4 @@
-# docs/configuration.md describes every key. The password is in the Secret named crdtrack.
+# docs/reference/service.md leads to every key. The password is in the Secret named crdtrack.
 database: postgresql://crdtrack@postgres.example.com/crdtrack
 
 streams:
