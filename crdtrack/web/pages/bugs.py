@@ -17,7 +17,7 @@ from crdtrack.dashboards.bugs import (
 )
 from crdtrack.dashboards.failures import failures_of
 from crdtrack.model.bugs import BugId, Fault, Link
-from crdtrack.model.errors import Conflict, NotFound, Unreachable
+from crdtrack.model.errors import BadInput, Conflict, NotFound, Unreachable
 from crdtrack.model.releases import Release
 from crdtrack.model.text import count
 from crdtrack.triage.actions import confirm_queue, read_queue
@@ -27,7 +27,7 @@ from crdtrack.verification.actions import exempt_bug, link_bug_to_all, unlink_bu
 from crdtrack.web.access import caller, service
 from crdtrack.web.pages.common import pages, writing_is_on
 from crdtrack.web.pages.filters import asked, page_of
-from crdtrack.web.pages.forms import confirm, done, form, ticked, typed
+from crdtrack.web.pages.forms import confirm, done, form, ticked, typed, typed_bugs
 
 BUGS_ON_A_PAGE = 200
 _URGENCY = (
@@ -43,7 +43,10 @@ def queue() -> str:
     view = show_queue(service(), caller(), release, qa_contact)
     part = page_of(sorted(view.bugs, key=lambda bug: _URGENCY.index(bug.group)), BUGS_ON_A_PAGE)
     chosen = {"release": release or "", "qa_contact": qa_contact or ""}
-    return render_template("pages/queue.html", view=view, part=part, chosen=chosen)
+    undoubted = [b.id for b in part.rows if b.proposals and not any(p.doubt for p in b.proposals)]
+    return render_template(
+        "pages/queue.html", view=view, part=part, chosen=chosen, undoubted=undoubted
+    )
 
 
 @form("/bugs/read")
@@ -56,9 +59,11 @@ def read_the_queue() -> Outcome:
 
 @form("/bugs/confirm")
 def confirm_proposals() -> Outcome:
-    """All that the page showed, but for those in doubt."""
+    """Only of the bugs that the page showed, as the queue may go on beyond it."""
+    if not (bugs := typed_bugs()):
+        raise BadInput("choose at least one bug")
     filters = typed("release") or None, typed("qa_contact") or None
-    result = confirm_queue(service(), caller(), typed("code"), (), *filters)
+    result = confirm_queue(service(), caller(), typed("code"), bugs, *filters)
     left = (f" Bug {bug} is passed over: {why}." for bug, why in result.passed_over.items())
     shown = "".join(left) if len(result.passed_over) < 4 else " The others need a closer look."
     return done(f"Made {count(len(result.linked), 'link')}.{shown}")

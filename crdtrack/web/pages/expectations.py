@@ -10,9 +10,7 @@ from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.text import listing
 from crdtrack.web.access import caller, service
 from crdtrack.web.pages.common import pages
-from crdtrack.web.pages.forms import confirm, done, form, typed
-
-LONGEST_PASTE = 2**20
+from crdtrack.web.pages.forms import LONGEST_PASTE, confirm, done, form, typed
 
 
 @pages.get("/expectations")

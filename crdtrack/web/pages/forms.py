@@ -41,6 +41,7 @@ from crdtrack.web.access import (
 )
 from crdtrack.web.pages.common import LONGEST_TEXT, check_text, pages
 
+LONGEST_PASTE = 2**20
 KEPT_FOR = timedelta(days=1)
 REPEATS_WITHIN = timedelta(minutes=2)
 """The same form, sent again within this time, is a double click."""
@@ -75,6 +76,12 @@ def typed(name: str, longest: int = LONGEST_TEXT) -> str:
 
 def ticked(name: str) -> list[str]:
     return [check_text(name, each) for each in request.form.getlist(name)]
+
+
+def typed_bugs() -> list[BugId]:
+    """Those that were ticked, and those that were typed."""
+    names = [*ticked("bug"), *typed("bugs", LONGEST_PASTE).replace(",", " ").split()]
+    return list(map(service().parse_bug, names))
 
 
 def typed_day(name: str) -> date | None:

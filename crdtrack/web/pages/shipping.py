@@ -13,7 +13,7 @@ from crdtrack.advisories.actions.advisories import (
     list_unattached_afresh,
     show_readiness_afresh,
 )
-from crdtrack.advisories.actions.waivers import attest, waive, withdraw_attestation
+from crdtrack.advisories.actions.waivers import attest, revoke_waiver, waive, withdraw_attestation
 from crdtrack.advisories.policy.values import AdvisoryState, Readiness, ReasonType, term
 from crdtrack.advisories.views import (
     AdvisoryView,
@@ -38,18 +38,26 @@ from crdtrack.model.bugs import BugId
 from crdtrack.model.errors import BadInput, NotFound, Unreachable
 from crdtrack.model.history import Subject
 from crdtrack.model.releases import Release
-from crdtrack.model.text import count
+from crdtrack.model.text import count, listing
 from crdtrack.sources.advisories import parse_advisory
 from crdtrack.trackers.base import Site
 from crdtrack.web.access import caller, service
 from crdtrack.web.pages.common import ID, pages, writing_is_on
 from crdtrack.web.pages.filters import asked, asked_bug, asked_choice, asked_number
-from crdtrack.web.pages.forms import done, file_asking_first, form, ticked, typed, typed_day
+from crdtrack.web.pages.forms import (
+    LONGEST_PASTE,
+    done,
+    file_asking_first,
+    form,
+    ticked,
+    typed,
+    typed_bugs,
+    typed_day,
+)
 
 ADVISORIES_ON_A_PAGE = 100
 WAIVERS_ON_A_PAGE = 50
 FAMILIES_ON_A_PAGE = 25
-LONGEST_PASTE = 1_000_000
 _ADVISORY = f"/advisories/<{ID}:advisory_id>"
 
 
@@ -97,7 +105,7 @@ def create() -> Outcome:
         caller(),
         typed("name"),
         typed("release"),
-        _named_bugs(),
+        typed_bugs(),
         find_bugs=bool(typed("find_bugs")),
         operators=_typed_operators(),
     )
@@ -161,12 +169,12 @@ def read_advisory(advisory_id: int) -> Outcome:
 
 @form(f"{_ADVISORY}/attach")
 def attach_bugs(advisory_id: int) -> Outcome:
-    bugs, find_bugs = _named_bugs(), bool(typed("find_bugs"))
+    bugs, find_bugs = typed_bugs(), bool(typed("find_bugs"))
     if not (bugs or find_bugs):
         raise BadInput("choose at least one bug")
     before = show_advisory(service(), caller(), str(advisory_id))
     after = _edit(advisory_id, add_bugs=bugs, find_bugs=find_bugs)
-    added = ", ".join(str(bug) for bug in after.bugs if bug not in before.bugs)
+    added = listing([str(bug) for bug in after.bugs if bug not in before.bugs])
     return done(f"Attached: {added}." if added else "There was no new bug to attach.")
 
 
@@ -230,12 +238,6 @@ def _go_to(view: AdvisoryView, message: str) -> Outcome:
     return done(message, "pages.advisory", name=view.name)
 
 
-def _named_bugs() -> list[BugId]:
-    """Those that were ticked, and those that were typed."""
-    names = [*ticked("bug"), *typed("bugs", LONGEST_PASTE).replace(",", " ").split()]
-    return list(map(service().parse_bug, names))
-
-
 def _typed_operators() -> list[str]:
     return [name for name in typed("operators").split(",") if name.strip()]
 
@@ -274,6 +276,12 @@ def give_waiver() -> Outcome:
     others = f", with {count(len(waiver.given_with), 'other failure')}" if waiver.given_with else ""
     holds = term(waiver.expires_at, waiver.check)
     return done(f"Waived {holds}: {waiver.check} on {waiver.crd}{others}.")
+
+
+@form(f"/waivers/<{ID}:waiver>/revoke")
+def revoke(waiver: int) -> Outcome:
+    revoke_waiver(service(), caller(), waiver)
+    return done("The waiver is revoked.")
 
 
 @pages.get("/backports")

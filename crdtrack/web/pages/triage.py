@@ -1,4 +1,4 @@
-"""Failures, with the forms that give one a bug or a waiver."""
+"""Failures, with the forms that give one a bug."""
 
 from contextlib import suppress
 from functools import partial
@@ -6,14 +6,8 @@ from functools import partial
 from flask import render_template
 
 from crdtrack.access.store import Outcome
-from crdtrack.advisories.actions.waivers import revoke_waiver, waive
-from crdtrack.advisories.policy.values import term
 from crdtrack.advisories.views import list_waivers
-from crdtrack.dashboards.failures import (
-    Selection,
-    list_briefs,
-    show_failure,
-)
+from crdtrack.dashboards.failures import Selection, list_briefs, show_failure
 from crdtrack.dashboards.timelines import show_timeline
 from crdtrack.model.bugs import Fault, parse_bug_id
 from crdtrack.model.errors import BadInput
@@ -25,7 +19,7 @@ from crdtrack.web.access import caller, service
 from crdtrack.web.pages.bugs import link_asking_first, ticked_proposals
 from crdtrack.web.pages.common import ID, pages, writing_is_on
 from crdtrack.web.pages.filters import Part, asked, asked_choice, asked_number
-from crdtrack.web.pages.forms import done, file_asking_first, form, found, typed, typed_day
+from crdtrack.web.pages.forms import done, file_asking_first, form, found, typed
 
 FAILURES_ON_A_PAGE = 100
 
@@ -70,7 +64,6 @@ def failure(failure_id: int) -> str:
         waivers=given.waivers,
         waiting=next(waiting, None),
         proposals=proposals,
-        now=service().now(),
         site=site,
         writes=writing_is_on(site),
     )
@@ -102,18 +95,3 @@ def file_failure(failure_id: int) -> Outcome:
 def cancel(failure_id: int) -> Outcome:
     cancel_filing(service(), caller(), failure_id)
     return done("The filing is cancelled.")
-
-
-@form(f"/failures/<{ID}:failure_id>/waive")
-def waive_failure(failure_id: int) -> Outcome:
-    view = show_failure(service(), caller(), failure_id)
-    release = f"{view.product}/{view.release}"
-    terms = typed("reason"), typed_day("until"), typed("cause")
-    waiver = waive(service(), caller(), release, view.crd, view.check, *terms)
-    return done(f"It is waived {term(waiver.expires_at, view.check)}.")
-
-
-@form(f"/waivers/<{ID}:waiver>/revoke")
-def revoke(waiver: int) -> Outcome:
-    revoke_waiver(service(), caller(), waiver)
-    return done("The waiver is revoked.")

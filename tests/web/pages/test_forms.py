@@ -56,11 +56,13 @@ def test_a_waiver_is_refused_given_and_revoked(world, regressed):
     world.advisory()
     qe = Browser(world)
 
-    refused = qe.submit(qe.open(regressed), "/waive", reason="Nobody uses it.", until="2001-01-01")
+    refused = qe.submit(
+        qe.open(regressed), "/waivers/give", reason="Nobody uses it.", until="2001-01-01"
+    )
     assert "2001-01-01 has passed" in refused.text
     assert "Nobody uses it." in refused.text
 
-    waived = qe.submit(refused, "/waive", reason="Nobody uses it.", until="")
+    waived = qe.submit(refused, "/waivers/give", reason="Nobody uses it.", until="")
     assert "Ready Nothing stands in the way" in qe.open("/advisories/RHBA-2020:0062").text
 
     qe.submit(waived, "/revoke")

@@ -64,7 +64,7 @@ def test_qe_finds_a_regression_links_its_bug_waives_it_and_reads_readiness(tmp_p
         assert page.locator("html").evaluate("page => page.scrollWidth") == 360
         page.get_by_label("Reason").fill(REASON)
         page.get_by_role("button", name="Waive").click()
-        expect(page.get_by_role("status")).to_contain_text("It is waived")
+        expect(page.get_by_role("status")).to_contain_text("Waived until")
 
         search("RHBA-DEMO:0005")
         expect(verdict).to_contain_text("Blocked")
@@ -104,7 +104,7 @@ def test_forms_bear_a_double_click_a_reload_and_an_older_tab(tmp_path):
             page.reload()
             expect(page.get_by_label("Reason")).to_have_value(LONG_REASON)
             page.get_by_role("button", name="Waive").click()
-            expect(page.get_by_role("status")).to_contain_text("It is waived")
+            expect(page.get_by_role("status")).to_contain_text("Waived until")
 
             page.get_by_text("File a new bug").click()
             page.get_by_label("Component", exact=True).fill("Samples")

@@ -56,18 +56,23 @@ def test_a_description_is_proposed_from_after_a_sync_and_confirmed_in_the_queue(
     assert (approved.path, world.status(bug).upper()) == ("/bugs", "VERIFIED")
 
 
-def test_the_queue_is_read_now_and_its_sure_proposals_are_confirmed_at_once(world):
+def test_the_queue_is_read_now_and_the_sure_proposals_on_a_page_are_confirmed(world, monkeypatch):
+    monkeypatch.setattr("crdtrack.web.pages.bugs.BUGS_ON_A_PAGE", 3)
     world.arrives(nightly(1), bad(), bad(name=GADGETS))
-    sure, other, doubtful = (
+    sure, other, doubtful, unseen = (
         world.person.file(f"oc explain {what} is empty", status="ON_QA")
-        for what in ("widgets", "gadgets", "widgets and oc explain gadgets")
+        for what in ("widgets", "gadgets", "widgets and oc explain gadgets", "gadgets")
     )
     qe = Browser(world)
 
     read = qe.press(qe.open("/bugs?release=openshift/4.3"), "Read it now")
-    confirmed = qe.press(read, "Confirm all that are not in doubt")
+    confirmed = qe.press(read, "Confirm the 2 below that are not in doubt")
 
-    assert f"Made 2 links. Bug {doubtful} is passed over" in confirmed.text
+    assert "Made 2 links." in confirmed.text
+    assert all(
+        f"/bugs/{each}/confirm" in confirmed.html + qe.open("/bugs?after=3").html
+        for each in (doubtful, unseen)
+    )
     assert links(world, sure) + links(world, other) == [EXPLAIN, f"explain on {GADGETS}"]
 
 

@@ -22,7 +22,7 @@ def test_a_lost_crd_shows_as_a_regression_and_is_waived_for_good(world):
     page = browser.open(message["failures"][0]["url"])
     assert f"It was still shipped in {nightly(1)}" in page.text
 
-    waived = browser.submit(page, "/waive", reason="It moved to OLM.")
+    waived = browser.submit(page, "/waivers/give", reason="It moved to OLM.")
 
     assert ("with no expiry" in waived.text, "9999-01-01" in waived.text) == (True, False)
 
