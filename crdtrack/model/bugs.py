@@ -246,10 +246,14 @@ class Receipt:
     def previous_state(self) -> str:
         return f"{self.previous_status or ''} {self.previous_resolution}".strip()
 
+    def lacks(self, status: str | None) -> bool:
+        """Whether the update has yet to set this status, the one that it asked for."""
+        return status is not None and isinstance(self, HalfDone)
+
 
 @dataclass(frozen=True)
 class HalfDone(Receipt):
-    """The comment arrived, and the change of status that was asked with it did not."""
+    """The comment arrived, and any change of status that was asked with it did not."""
 
     previous_status: None = None
 

@@ -160,6 +160,24 @@ def test_a_search_that_lags_does_not_undo_what_we_know(world, jira):
     assert len(jira.person.comments(bug)) == 1
 
 
+@pytest.mark.parametrize("is_lost", [False, True], ids=["refused", "reply lost"])
+def test_a_transition_is_recovered_where_jira_gives_back_no_metadata(world, jira, is_lost):
+    jira.terse, bug, still_open = True, labelled(jira), labelled(jira, "POST")
+    world.configure(jira=world.settings["jira"] | {"actions": ["verify", "notify"]})
+    world.sync()
+    (jira.lose_reply if is_lost else jira.conflict)(on="POST .*/transitions")
+    jira.lose_reply(on=f"POST /issue/{still_open}/comment")
+    world.publish(nightly(2), good())
+
+    for _ in range(3):
+        world.sync()
+        world.wait(minutes=10)
+
+    assert (world.status(bug), world.status(still_open)) == ("Verified", "POST")
+    assert [len(jira.person.comments(each)) for each in (bug, still_open)] == [1, 1]
+    assert [each["bug"] for each in world.sent("bug.verified")] == [bug]
+
+
 def test_the_queue_keeps_an_issue_that_vanishes_and_proposes_its_link(world, jira):
     bug = jira.person.file("Docs", description="{code}oc explain widgets{code}", status="ON_QA")
     read_queue(world.service, QE)
@@ -295,7 +313,7 @@ def test_a_sync_of_20000_issues_takes_a_handful_of_requests(world, jira):
         mirror(world.service)
         return len(jira.calls)
 
-    assert requests() == (10 if jira.cloud else 6)
+    assert requests() == (11 if jira.cloud else 7)
     jira.person.update(ours[0], security=EMBARGO)
-    assert requests() <= 14
+    assert requests() <= 15
     assert show_bug(world.service, QE, ours[0]).access == "private"

@@ -114,6 +114,8 @@ class JiraStandIn(api.StandIn):
         """Fields of a new issue, by name or id."""
         self.hides_addresses = False
         self.refuses_nulls = False
+        self.terse = False
+        """Replies then hold only what the API's description promises."""
         self._planned = []
 
     def __enter__(self):
@@ -242,7 +244,7 @@ class JiraStandIn(api.StandIn):
             return super().call(caller)
         views = _DialectViews(self, caller)
         call = _DialectCall(self.database, caller, views)
-        call.cloud, call.longest_page = self.cloud, self.page_size
+        call.cloud, call.longest_page, call.terse = self.cloud, self.page_size, self.terse
         return call
 
     def _before(self):
@@ -273,7 +275,7 @@ class JiraStandIn(api.StandIn):
         if g.get("hangs_up"):
             request.environ["werkzeug.socket"].shutdown(socket.SHUT_RDWR)
             return response
-        if g.get("login_failed"):
+        if g.get("login_failed") and not self.terse:
             response.headers["X-Seraph-LoginReason"] = "AUTHENTICATED_FAILED"
         if not self.cloud and response.status_code != 429:
             response.headers.setdefault("Retry-After", "0")
@@ -368,8 +370,13 @@ class _DialectViews(Views):
             absent.append("emailAddress")
         return {key: value for key, value in super().user(name).items() if key not in absent}
 
+    def comment(self, issue, comment, expand=()):
+        return super().comment(issue, comment, () if self._switches.terse else expand)
+
     def change(self, change):
         view = super().change(change)
+        if self._switches.terse:
+            view = _without(view, "historyMetadata")
         if not self._switches.cloud:
             view["items"] = [_without(each, "fieldId") for each in view["items"]]
         return view
@@ -392,7 +399,8 @@ class _DialectCall(api.Call):
         return super().page_size(usual, min(most, self.longest_page))
 
     def server_info(self):
-        return super().server_info() | {"deploymentType": "Cloud" if self.cloud else "Server"}
+        info = super().server_info() | {"deploymentType": "Cloud" if self.cloud else "Server"}
+        return _without(info, "serverTime") if self.terse else info
 
     def issue_types(self, name):
         return self._create_metadata(super().issue_types(name), "issueTypes")

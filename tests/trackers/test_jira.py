@@ -79,6 +79,13 @@ def test_a_bad_token_hides_no_issue_and_empties_no_search(jira, connect, file):
         connect("", user="bot@example.com")
 
 
+def test_a_bad_token_is_noticed_without_the_header_that_tells_of_it(jira, connect):
+    jira.expired = jira.terse = True
+
+    with pytest.raises(Refused, match="did not accept the token"):
+        connect().search(ALL)
+
+
 def test_an_error_that_is_not_about_the_issue_does_not_hide_it(jira, connect, file):
     bug, tracker = file(), connect()
     jira.fail(500, on=f"/issue/{bug}$", times=4)

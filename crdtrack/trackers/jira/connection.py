@@ -8,6 +8,7 @@ import re
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -69,6 +70,7 @@ class Connection:
         self._settings, self._pause = settings, pause
         self._authorization = _authorization(settings)
         self._is_cloud: bool | None = None
+        self._last_date = ""
         self._session = requests.Session()
         self._session.mount("https://", TrustingAdapter())
         self._session.headers["Accept"] = "application/json"
@@ -113,7 +115,11 @@ class Connection:
             yield from items
 
     def clock(self) -> datetime:
-        self._is_cloud, now = self.get("read the time", "serverInfo", replies.server_info)
+        def parse(reply: Any) -> tuple[bool, datetime]:
+            is_cloud, now = replies.server_info(reply)
+            return is_cloud, now or parsedate_to_datetime(self._last_date).astimezone(UTC)
+
+        self._is_cloud, now = self.get("read the time", "serverInfo", parse)
         return now
 
     @property
@@ -187,6 +193,7 @@ class Connection:
             kind = Unreachable if lasts else _Dropped
             return kind(self._could_not(purpose, why_unanswered(error)))
         log.debug("%s %s: %s", method, path, response.status_code)
+        self._last_date = response.headers.get("Date", "")
         return self._error_in(response, purpose, path) or response
 
     def _error_in(

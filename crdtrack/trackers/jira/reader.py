@@ -38,6 +38,8 @@ class Reader:
 
     @cached_property
     def parser(self) -> IssueParser:
+        """The token is checked first: a proxy can drop the header that tells of a bad one."""
+        _ = self._connection.account
         parse = partial(IssueParser.of_site, settings=self._settings, projects=self._projects)
         return self._connection.get("list the fields", "field", parse)
 
@@ -213,7 +215,6 @@ class Reader:
         absent = [key for key in keys if key not in bugs]
         # If none of them answers under any key, none has moved.
         if absent and self._connection.is_cloud and self._fetch(absent, ["key"], key_of) == ({}, 0):
-            _ = self._connection.account  # Raises if the token is at fault.
             bugs |= {key: Bug(key, BugAccess.PRIVATE, restricted=True) for key in absent}
         return bugs
 

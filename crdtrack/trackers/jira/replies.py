@@ -144,8 +144,12 @@ class Comment:
     at: datetime
     lines: list[str]
     marker: str | None
-    """This and `status` are what we stored with a comment of ours."""
+    """This and `status` are what we stored with a comment of ours, if Jira gives that back."""
     status: str | None
+
+    @property
+    def may_announce_a_move(self) -> bool:
+        return bool(self.status or not self.marker)
 
 
 @dataclass(frozen=True)
@@ -176,9 +180,10 @@ class Change(NamedTuple):
     marker: str | None
 
 
-def server_info(reply: Any) -> tuple[bool, datetime]:
-    """Whether it is Cloud, and its time."""
-    return reply.get("deploymentType") == "Cloud", _time(reply["serverTime"])
+def server_info(reply: Any) -> tuple[bool, datetime | None]:
+    """Whether it is Cloud, and its time, which it need not tell."""
+    time = reply.get("serverTime")
+    return reply.get("deploymentType") == "Cloud", _time(time) if time else None
 
 
 def account(user: Any) -> str:

@@ -93,7 +93,7 @@ class JiraTracker:
         return listed
 
     def sample_bug(self, product: str, /) -> Bug | None:
-        _ = self._connection.account, self._reader.parser  # Each raises if its setting is wrong.
+        _ = self._reader.parser  # Raises if the token or the name of a field is wrong.
         try:
             self._connection.get(f"read the project {product}", f"project/{product}", dict)
         except Refusal as refusal:
@@ -177,7 +177,7 @@ class JiraTracker:
         copies = [each for each in marked if each.author == marked[0].author]  # Others quote it.
         changes = self._changes(bug_id)
         ours = [each for each in changes if each.marker == marker] or _unmarked(copies, changes)
-        if copies and copies[0].status and not ours:
+        if copies and copies[0].may_announce_a_move and not ours:
             return [HalfDone() for _ in copies]
         receipts = [
             Receipt(each.move.old, each.move.old_resolution, None, each is not changes[-1])
@@ -354,12 +354,11 @@ def _as_one_word(marker: str) -> str:
 
 def _unmarked(copies: Sequence[Comment], changes: Collection[Change]) -> list[Change]:
     """Where a server keeps no metadata, our move is the one that our comment announced."""
-    for first in [] if any(each.marker for each in changes) else copies[:1]:
-        for each in changes:
-            is_ours = each.move.author == first.author and each.move.at >= first.at
-            if is_ours and is_same(each.move.new, first.status or ""):
-                return [each]
-    return []
+    if any(each.marker for each in changes) or not (copies and copies[0].may_announce_a_move):
+        return []
+    first = copies[0]
+    later = (c for c in changes if c.move.author == first.author and c.move.at >= first.at)
+    return [c for c in later if not first.status or is_same(c.move.new, first.status)][:1]
 
 
 def _screen_values(bug: NewBug, screen: Collection[ScreenField], ids: replies.Fields) -> Json:

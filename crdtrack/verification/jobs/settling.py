@@ -11,7 +11,6 @@ from crdtrack.db.database import Transaction
 from crdtrack.model.bugs import (
     Bug,
     BugAccess,
-    HalfDone,
     MirroredBug,
     Receipt,
     Stage,
@@ -171,7 +170,7 @@ def _review_retried_write(
         if bug != before or bug.moved_to or (marked and marked[-1].state is WriteState.QUEUED):
             return
         if receipts and marked and marked[-1].state.is_given_up:
-            if not isinstance(receipts[0], HalfDone):
+            if not receipts[0].lacks(marked[-1].plan.new_status):
                 settle(service, tx, marked[-1], receipts[0])
             elif marked[-1].state is WriteState.WITHDRAWN:
                 abandon(service, tx, marked[-1])

@@ -69,7 +69,7 @@ def write_update(service: Service, tracker: Tracker, message: Message, tally: Ta
     _learn_what_the_mirror_misses(service, tracker, verification.plan)
 
     bug, read_at, receipt = _look(service, tracker, message, marker)
-    if receipt is None or isinstance(receipt, HalfDone):
+    if receipt is None or receipt.lacks(verification.plan.new_status):
         resume = receipt is not None
         with service.database.write() as tx:
             record_bugs(service, tx, [bug], read_at)
@@ -113,7 +113,7 @@ def write_correction(service: Service, tracker: Tracker, message: Message, _: Ta
         kind = "correction" if theirs.previous_status else "abandonment"
         marker = new_marker(tx, kind, wrong, *([copy] if copy else []))
     bug, read_at, receipt = _look(service, tracker, message, marker)
-    if receipt is None or isinstance(receipt, HalfDone):
+    if receipt is None or receipt.lacks(theirs.previous_status):
         resume = receipt is not None
         mistake = tracker.find_updates(bug_id, wrong)[copy : copy + 1]
         untouched = bug.status == message.body["expected"] and not (
