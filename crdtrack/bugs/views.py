@@ -8,9 +8,8 @@ from pydantic import Field
 
 from crdtrack.bugs.evidence import read_times, target_release
 from crdtrack.bugs.store.links import links_of
-from crdtrack.bugs.store.mirror import targets_in_use, tracked_bugs
+from crdtrack.bugs.store.mirror import load_failed_reading, targets_in_use, tracked_bugs
 from crdtrack.db.database import Transaction
-from crdtrack.db.state import last_failed_reading
 from crdtrack.model.bugs import Bug, BugAccess, BugId, Link, MirroredBug, Stage
 from crdtrack.model.people import Actor
 from crdtrack.service import Service
@@ -32,12 +31,11 @@ def failing_trackers(tx: Transaction, sites: Iterable[Site]) -> list[FailingTrac
     """Those that have not been read since a reading of them failed."""
     found = []
     for site in sites:
-        if failed := last_failed_reading(tx, site.name):
+        if site.is_configured and (failed := load_failed_reading(tx, site.name)):
             (at, problem), read_at = failed, max(filter(None, read_times(tx, site)), default=None)
-            if not read_at or read_at < at:
-                found.append(
-                    FailingTracker(title=site.title, problem=problem, failed_at=at, read_at=read_at)
-                )
+            found.append(
+                FailingTracker(title=site.title, problem=problem, failed_at=at, read_at=read_at)
+            )
     return found
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Select, Update, delete, exists, func, or_, select, update
 
 from crdtrack.db.database import Database, DatabaseUnavailable, Transaction
-from crdtrack.db.statements import delete_with, row_with, run
+from crdtrack.db.statements import delete_with, run
 from crdtrack.db.tables.advisories import waivers
 from crdtrack.db.tables.bugs import verifications
 from crdtrack.db.tables.history import builds, streams
@@ -23,8 +23,6 @@ from crdtrack.model.network import LONGEST_REST, LONGEST_WAIT
 from crdtrack.model.releases import Release
 
 UNREACHABLE, REFUSED = "unreachable", "refused"
-_READING = "reading "
-"""Keeps a tracker's failed readings apart from its failed writes."""
 _COMPARED = (
     builds.c.scanned_at,
     builds.c.absent_at,
@@ -98,28 +96,6 @@ def honouring_pauses(
             with database.write() as tx:
                 upsert(tx, destinations, {"name": tracker}, paused_until=now() + error.pause)
         raise
-
-
-@contextmanager
-def noting_failed_reading(
-    database: Database, tracker: str, now: Callable[[], datetime]
-) -> Iterator[None]:
-    """For a block that reads a tracker's changes. Pages ask no tracker, so they learn it here."""
-    try:
-        yield
-    except DatabaseUnavailable:
-        raise
-    except (Unreachable, Refused) as error:
-        with database.write() as tx:
-            row = {"name": _READING + tracker}
-            upsert(tx, destinations, row, failed_at=now(), last_error=str(error))
-        raise
-
-
-def last_failed_reading(tx: Transaction, tracker: str) -> tuple[datetime, str] | None:
-    """When, and why."""
-    row = row_with(tx, destinations.c.name, _READING + tracker)
-    return (row.failed_at, row.last_error) if row else None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from crdtrack.backports.jobs import backport_jobs, send_digest
 from crdtrack.bugs.evidence import may_write, read_times
 from crdtrack.bugs.jobs.mirror import mirror
 from crdtrack.config.streams import StreamConfig
-from crdtrack.db.state import has_times_after, noting_failed_reading, redate, unconfirmed_restore
+from crdtrack.db.state import has_times_after, redate, unconfirmed_restore
 from crdtrack.history.jobs.polling import follow_streams
 from crdtrack.history.jobs.scanning import Scanner, scan_all
 from crdtrack.history.jobs.upkeep import (
@@ -75,8 +75,7 @@ def mirror_bugs(service: Service, tally: Tally, *sites: Site) -> None:
             vet_stored_times(service, site)
             with service.database.read() as tx:
                 last_read = min(filter(None, read_times(tx, site)), default=None)
-            with noting_failed_reading(service.database, site.name, service.now):
-                mirror(service, site)
+            mirror(service, site)
             review_retried_writes(service, site, tally)
             find_second_bugs(service, site, last_read)
 

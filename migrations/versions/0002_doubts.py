@@ -91,6 +91,13 @@ def _add_doubts() -> None:
         sa.PrimaryKeyConstraint("at", name="pk_unconfirmed_restores"),
     )
     op.create_table(
+        "failed_readings",
+        sa.Column("tracker", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("tracker", name="pk_failed_readings"),
+    )
+    op.create_table(
         "retried_writes",
         sa.Column("marker", sa.Text(), nullable=False),
         sa.Column("bug_id", sa.BigInteger(), nullable=False),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from crdtrack.advisories.views import show_readiness
 from crdtrack.backports.actions import create_clone
 from crdtrack.bugs.jobs.mirror import mirror
 from crdtrack.model.bugs import BugKey
@@ -269,6 +270,19 @@ def test_a_bad_token_is_unknown_and_the_doctor_names_it(world, jira):
     reasons = {each.type: each.message for each in world.readiness().reasons}
     assert "token" in reasons["jira_unreadable"]
     assert (doctor.status, "did not accept the token" in doctor.stdout) == (1, True)
+
+
+def test_a_field_that_jira_lacks_leaves_stored_answers_unknown_until_it_is_mended(world, jira):
+    world.advisory(labelled(jira, "Verified"))
+    world.arrives(nightly(2), good())
+
+    def stored_answer(**settings):
+        world.configure(jira=world.settings["jira"] | settings)
+        world.sync()
+        return show_readiness(world.service, QE, "RHBA-2020:0062").readiness
+
+    assert stored_answer(severity_field="Gravity") == "unknown"
+    assert stored_answer(severity_field="Severity") == "ready"
 
 
 def test_without_a_token_public_issues_are_read(world, jira):

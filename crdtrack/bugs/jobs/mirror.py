@@ -1,6 +1,7 @@
 """Copying bugs from the tracker."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -12,6 +13,7 @@ from crdtrack.bugs.store.links import links_as_stated, links_of
 from crdtrack.bugs.store.mirror import (
     Description,
     abridged_bugs,
+    forget_failed_reading,
     installation_id,
     load_bugs,
     load_descriptions,
@@ -25,13 +27,14 @@ from crdtrack.bugs.store.mirror import (
     rename_bug,
     save_bug,
     save_description,
+    save_failed_reading,
     save_product,
     save_sweep,
     sweep_began_at,
     unread_since,
     update_queue,
 )
-from crdtrack.db.database import Transaction
+from crdtrack.db.database import DatabaseUnavailable, Transaction
 from crdtrack.db.values import hash_of
 from crdtrack.model.bugs import (
     TOKEN_PREFIX,
@@ -44,7 +47,7 @@ from crdtrack.model.bugs import (
     Stage,
     tracker_of,
 )
-from crdtrack.model.errors import BadInput
+from crdtrack.model.errors import BadInput, Refused, Unreachable
 from crdtrack.model.people import SERVICE
 from crdtrack.model.text import printable
 from crdtrack.model.writes import Action
@@ -69,7 +72,7 @@ def mirror(service: Service, *sites: Site) -> None:
     Only an unlinked ON_QA bug that changed costs a request: links are proposed from its text.
     """
     for site in sites or service.configured_sites:
-        with service.tracker(site) as tracker:
+        with _noting_failure(service, site), service.tracker(site) as tracker:
             mirror_with(service, tracker, sweep=True)
             if Action.FILE in site.settings.actions:
                 for product in site.products:
@@ -79,6 +82,18 @@ def mirror(service: Service, *sites: Site) -> None:
                 unlinked = queued - {link.bug for link in links_of(tx, queued)}
             if unlinked:
                 read_descriptions(service, tracker, unlinked)
+
+
+@contextmanager
+def _noting_failure(service: Service, site: Site) -> Iterator[None]:
+    try:
+        yield
+    except DatabaseUnavailable:
+        raise
+    except (BadInput, Refused, Unreachable) as error:
+        with service.database.write() as tx:
+            save_failed_reading(tx, site.name, service.now(), str(error))
+        raise
 
 
 def mirror_with(
@@ -108,6 +123,7 @@ def mirror_with(
     until = their_time - OVERLAP - tracker.search_lag
     with service.database.write() as tx:
         installation_id(tx)  # Before any write, so that every useful backup holds it.
+        forget_failed_reading(tx, site.name)
         save_sweep(tx, site.name, settings, round_began)
         for name in names:
             product = mirrored_product(tx, site, name)

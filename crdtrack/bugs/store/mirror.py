@@ -41,6 +41,7 @@ from crdtrack.db.statements import (
 from crdtrack.db.tables.advisories import advisory_bugs
 from crdtrack.db.tables.bugs import (
     bugs,
+    failed_readings,
     filings,
     installation,
     lineages,
@@ -429,6 +430,20 @@ def sweep_began_at(tx: Transaction, settings: str) -> datetime | None:
 
 def save_sweep(tx: Transaction, tracker: str, settings: str, began_at: datetime) -> None:
     upsert(tx, sweeps, {"tracker": tracker}, settings=settings, began_at=began_at)
+
+
+def save_failed_reading(tx: Transaction, tracker: str, at: datetime, problem: str) -> None:
+    upsert(tx, failed_readings, {"tracker": tracker}, at=at, problem=problem)
+
+
+def forget_failed_reading(tx: Transaction, tracker: str) -> None:
+    delete_with(tx, failed_readings.c.tracker, [tracker])
+
+
+def load_failed_reading(tx: Transaction, tracker: str) -> tuple[datetime, str] | None:
+    """When, and why."""
+    row = row_with(tx, failed_readings.c.tracker, tracker)
+    return (row.at, row.problem) if row else None
 
 
 def unread_since(tx: Transaction, tracker: str, moment: datetime, limit: int | None) -> list[BugId]:

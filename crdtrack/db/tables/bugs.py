@@ -115,6 +115,10 @@ queued_bugs = Table(
 sweeps = Table(
     "sweeps", metadata, key("settings"), required("began_at", Instant), required("tracker")
 )
+# The trackers whose last reading failed. Pages ask no tracker, so they learn it here.
+failed_readings = Table(
+    "failed_readings", metadata, key("tracker"), required("at", Instant), required("problem")
+)
 # The bugs that we could read when we last asked: all of the configured products, tracked or not,
 # and those of other products that we have met. Counting them shows when one is hidden from us.
 readable_bugs = Table(
