@@ -85,10 +85,11 @@ def list_operators(
             crds[each.operator].add(each.crd)
             versions[each.operator][stream].add(each.version or str(build.version))
     names, cursor = paged(sorted(n for n in crds if after is None or n > after), limit, str)
+    in_order = service.config.succession.in_order
     operators = [
         OperatorSummary(
             name=name,
-            releases=[str(each) for each in sorted({s.release for s in versions[name]})],
+            releases=[str(each) for each in in_order(s.release for s in versions[name])],
             versions={stream.name: sorted(found) for stream, found in versions[name].items()},
             crds=sorted(crds[name]),
             open_failures=failing[name],
@@ -124,7 +125,8 @@ def show_operator(
         if name not in known_operators(tx):
             raise NotFound(f"no build has an operator named {name}")
     versions: dict[tuple[str, str], VersionView] = {}
-    for each in sorted(streams, key=lambda each: each.release, reverse=True):
+    place = service.config.succession.in_order(releases).index
+    for each in sorted(streams, key=lambda each: place(each.release), reverse=True):
         for build in reversed(builds[each]):
             for view in _versions(each, build, outcomes[build.id]):
                 versions.setdefault((view.stream, view.version), view)

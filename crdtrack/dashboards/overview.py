@@ -68,8 +68,8 @@ def show_overview(service: Service, reader: Actor) -> Overview:
 
     retired = {stream.release for stream in known} - tracked
     return Overview(
-        releases=[summary(release) for release in _in_order(tracked)],
-        retired=[str(release) for release in _in_order(retired)],
+        releases=[summary(release) for release in _in_order(service, tracked)],
+        retired=[str(release) for release in _in_order(service, retired)],
     )
 
 
@@ -79,7 +79,7 @@ def _on_qa(service: Service, reader: Actor, tx: Transaction) -> Counter[Release 
     return Counter(target_release(service, bug) for bug in seen)
 
 
-def _in_order(releases: Iterable[Release]) -> list[Release]:
+def _in_order(service: Service, releases: Iterable[Release]) -> list[Release]:
     """The main product first, and each product's newest release first."""
-    newest_first = sorted(releases, reverse=True)
+    newest_first = reversed(service.config.succession.in_order(releases))
     return sorted(newest_first, key=lambda each: (each.product != DEFAULT_PRODUCT, each.product))

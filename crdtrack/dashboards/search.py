@@ -202,7 +202,7 @@ def audit_subjects(service: Service, details: Collection[Mapping[str, Any]]) -> 
 
 def _releases(service: Service, reader: Actor, tx: Transaction) -> list[str]:
     releases = service.config.releases | stored_releases(tx)
-    return [str(each) for each in sorted(releases, reverse=True)]
+    return [str(each) for each in reversed(service.config.succession.in_order(releases))]
 
 
 def _qa_contacts(service: Service, reader: Actor, tx: Transaction) -> list[str]:
