@@ -26,7 +26,7 @@ from crdtrack.config.web import WebConfig
 from crdtrack.config.webhooks import WebhookConfig
 from crdtrack.model.bugs import BUGZILLA, Bug, BugTarget, TrackerProduct
 from crdtrack.model.errors import BadInput
-from crdtrack.model.releases import OPENSHIFT_SUCCESSORS, Release, Succession
+from crdtrack.model.releases import DEFAULT_PRODUCT, OPENSHIFT_SUCCESSORS, Release, Succession
 from crdtrack.schema.documents import Unparsable, decode_text
 
 DATABASE_PASSWORD_VARIABLE = "CRDTRACK_DATABASE_PASSWORD"
@@ -209,6 +209,18 @@ class Config(Section):
         )
         return next(claiming, next(iter(trackers), None))
 
+    @cached_property
+    def _products_by_place(self) -> list[tuple[TrackerProduct, str]]:
+        """The main product may have moved, and its old bugs still count for its releases."""
+        main, places = main_product(self.releases), [(p, n) for n, p in self.products.items()]
+        for tracker, section in self.trackers.items():
+            name = getattr(section, section.product_key)
+            is_meant = main == DEFAULT_PRODUCT or section.product_key in section.model_fields_set
+            has_moved = main in self.products and self.products[main].tracker != tracker
+            if is_meant and has_moved and name not in section.products.values():
+                places.append((TrackerProduct(tracker, name), main))
+        return places
+
     def products_in(self, tracker: str) -> tuple[str, ...]:
         """By that tracker's names, sorted."""
         return tuple(sorted({p.name for p in self.products.values() if p.tracker == tracker}))
@@ -219,6 +231,9 @@ class Config(Section):
             raise BadInput(f"{keys} has no name for {release.product}")
         return self.products[release.product]
 
+    def has_bugs_in(self, product: str, place: TrackerProduct) -> bool:
+        return (place, product) in self._products_by_place
+
     def may_be_for(self, bug: Bug | BugTarget, release: Release) -> bool:
         """True also of a bug whose target is unset, or cannot be read."""
         return not bug.targets or release in self.releases_named(bug.filed_in, bug.targets)
@@ -228,8 +243,8 @@ class Config(Section):
         releases = {
             Release.of(product, version)
             for version in versions
-            for product, theirs in self.products.items()
-            if theirs == filed_in
+            for place, product in self._products_by_place
+            if place == filed_in
         }
         return sorted(release for release in releases if release)
 

@@ -225,7 +225,10 @@ def _tracker(config: Config, site: Site) -> Remarks:
                 yield Health.OK, f"it has bugs of {name}, with the field {settings.release_field}"
             else:
                 yield Health.NOTE, f"it answers, but shows no bug of {name}; check the spelling"
-        if settings.api_key():
+        if not site.products:
+            lack = "no new bug is looked for or filed here"
+            yield Health.NOTE, f"{lack}; to change that, name a product in `{site.name}.products`"
+        elif settings.api_key():
             yield from _components(config, site, tracker)
         _try_a_mirrored_bug(config, site, tracker)
     if not settings.write:
@@ -243,7 +246,9 @@ def _components(config: Config, site: Site, tracker: Tracker) -> Remarks:
         except NotFound:
             yield Health.NOTE, f"there is no product {name} that crdtrack's account may file in"
             return
-    owners = (owner.component for owner in config.owners.values() if owner.component)
+    # An owner's component may be in the other tracker.
+    has_all = all(each.tracker == site.name for each in config.products.values())
+    owners = (owner.component for owner in config.owners.values() if owner.component and has_all)
     for name in sorted({*site.settings.components, *owners}):
         if name.casefold() not in map(str.casefold, offered):
             yield Health.NOTE, f"it offers no component {name}{did_you_mean(name, offered)}"

@@ -131,3 +131,21 @@ def test_each_product_is_served_by_its_own_tracker_also_while_the_other_is_down(
             (number, f"{world.proxy.url}/show_bug.cgi?id={number}"),
         ]
         assert WIDGETS not in jira.person.comments(key)[0]
+
+
+def test_the_old_bugs_of_a_product_that_moved_to_jira_still_count(world):
+    world.arrives(nightly(1), bad())
+    old = world.linked_bug()
+    with running_jira(clock=world.now) as jira:
+        world.configure(jira=jira_section(jira))
+        assert "name a product in `jira.products`" in world.run("doctor").stdout
+        world.configure(jira=jira_section(jira, products={"openshift": "OCPBUGS"}))
+        new = world.person.file("Not ours any more", status="ON_QA")
+        world.advisory(old, jira.person.file("Another fault", status="Verified"))
+
+        assert world.arrives(nightly(2), good()).verified == [old]
+        assert world.readiness().readiness == "ready"
+        assert new not in {each["id"] for each in answer(world, "queue")["bugs"]}
+
+        world.person.update(old, status="ASSIGNED")
+        assert world.readiness().readiness == "blocked"
