@@ -153,8 +153,12 @@ class Bug:
     created_at: datetime | None = None
     clones: tuple[BugId, ...] = ()
     """Where the tracker lists them."""
+    fixed_in: str = ""
+    """The build that has its fix, by a release controller's latest comment."""
+    is_released: bool = False
+    """A comment says that an advisory has shipped it."""
     abridged: bool = False
-    """It was read among others: its pull requests were not, and the rest may lag a little."""
+    """It was read among others: without its pull requests and comments, and it may lag a little."""
     moved_to: BugId | None = None
     """Its present key. The mirror keeps it under that, and has this one as missing."""
 
@@ -389,7 +393,9 @@ class Workflow:
             return Stage.ON_QA
         if bug.status in (self.verified, *self.after_verified):
             return Stage.VERIFIED
-        return Stage.CLOSED_FIXED if bug.resolution else Stage.OPEN
+        if not bug.resolution:
+            return Stage.OPEN
+        return Stage.SHIPPED if bug.is_released else Stage.CLOSED_FIXED
 
 
 def pull_request_url(address: str) -> str | None:

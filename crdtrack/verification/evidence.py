@@ -11,7 +11,7 @@ from crdtrack.bugs.store.links import links_of, withholders_of
 from crdtrack.bugs.store.mirror import linked_bugs_in, load_bugs
 from crdtrack.db.database import Transaction
 from crdtrack.history.evidence import histories_by_release
-from crdtrack.history.store.builds import unscanned_named
+from crdtrack.history.store.builds import builds_with_names, unscanned_named
 from crdtrack.history.store.changelogs import builds_with_pulls
 from crdtrack.history.store.failures import open_subjects
 from crdtrack.model.bugs import BugId, MirroredBug, Stage
@@ -96,6 +96,7 @@ def _with_builds(
     mistakes = mistyped_tokens(service, tx, unheard_of)
     supplied_builds, landed = supplied_builds_by_bug(tx, bug_ids), builds_with_pulls(tx, bugs)
     withholders = withholders_of(tx, bug_ids)
+    named = builds_with_names(tx, {bug.fixed_in for bug in bugs if bug.fixed_in})
     return {
         each.bug.id: replace(
             each,
@@ -104,6 +105,7 @@ def _with_builds(
             supplied_builds=supplied_builds[each.bug.id],
             paths=paths[each.release],
             landed=landed[each.bug.id],
+            fixed_in=[build for build in named if build.name == each.bug.fixed_in],
             mistakes=mistakes.get(each.bug, ()),
             withholders=withholders.get(each.bug.id, ()),
         )

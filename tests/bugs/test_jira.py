@@ -201,6 +201,34 @@ def test_pull_requests_are_read_when_their_issue_changes(world, jira):
     assert not [call for call in jira.calls if call.path.endswith("/remotelink")]
 
 
+def test_a_fix_that_a_comment_places_in_a_failing_build_is_said_once_not_to_work(world, jira):
+    bug, awaited = labelled(jira, "Verified"), labelled(jira, "Verified")
+    jira.person.comment(bug, f"Fix included in release {nightly(2)}\nAll approved.")
+    jira.person.comment(awaited, f"Fix included in accepted release {nightly(9)}")
+    world.sync()
+    assert len(jira.person.comments(bug)) == 1
+
+    for day in (2, 3):
+        world.arrives(nightly(day), bad(day))
+        world.wait(minutes=10)
+
+    _, ours = jira.person.comments(bug)
+    assert f"The fix does not work in {nightly(2)}" in ours
+    assert (world.status(bug), len(jira.person.comments(awaited))) == ("Verified", 1)
+
+
+def test_an_issue_that_is_done_has_shipped_once_konflux_says_so(world, jira):
+    bug = BugKey(jira.person.file("A fault", status="Verified"))
+    world.advisory(bug)
+    world.arrives(nightly(2), good())
+    jira.person.update(bug, status="Closed", resolution="Done")
+    assert world.readiness().readiness == "blocked"
+
+    jira.person.comment(bug, "Fixed in Konflux Advisory https://example.com/RHBA-2020:0062")
+
+    assert world.readiness().state == "shipped"
+
+
 def test_of_a_restricted_issue_only_the_key_gets_out(world, jira):
     bug = labelled(jira, security="Red Hat Employee")
     world.arrives(nightly(2), good())

@@ -417,8 +417,14 @@ def _keeping_what_was_known(bug: Bug, before: MirroredBug | None) -> Bug:
     if before.bug.moved_to and bug.access is not BugAccess.READABLE:
         return before.bug
     if bug.abridged:
-        is_due = before.bug.abridged or before.bug.changed_at != bug.changed_at
-        return replace(bug, pull_requests=before.bug.pull_requests, abridged=is_due)
+        was = before.bug
+        return replace(
+            bug,
+            pull_requests=was.pull_requests,
+            fixed_in=was.fixed_in,
+            is_released=was.is_released,
+            abridged=was.abridged or was.changed_at != bug.changed_at,
+        )
     tokens = "" if bug.access is BugAccess.MISSING else before.bug.whiteboard
     return replace(bug, whiteboard=tokens, created_at=before.bug.created_at)
 
@@ -444,14 +450,14 @@ def _status_by(bug: Bug, before: MirroredBug | None, now: datetime) -> datetime:
 
 def follow_relations(service: Service, tracker: Tracker) -> None:
     read_relatives(service, tracker, partial(_record, service))
-    _read_pull_requests(service, tracker)
+    _read_in_full(service, tracker)
 
 
-def _read_pull_requests(service: Service, tracker: Tracker) -> None:
-    """Where they cost a request each: of the bugs that they can decide on, when those change."""
-    statuses = service.sites[tracker.name].workflow.statuses(Stage.ON_QA, Stage.VERIFIED)
+def _read_in_full(service: Service, tracker: Tracker) -> None:
+    """Pull requests and comments cost requests, so they are read only where they can decide."""
+    workflow = service.sites[tracker.name].workflow
     with service.database.read() as tx:
-        due = abridged_bugs(tx, tracker.name, statuses, DESCRIPTIONS_PER_READING)
+        due = abridged_bugs(tx, tracker.name, workflow, DESCRIPTIONS_PER_READING)
     for bug_id in due:
         read_at = service.now()
         _record(service, [tracker.read_bug(bug_id)], read_at)

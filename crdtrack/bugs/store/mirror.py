@@ -72,7 +72,9 @@ from crdtrack.model.bugs import (
     BugTarget,
     MirroredBug,
     ProductValues,
+    Stage,
     TrackerProduct,
+    Workflow,
     from_sortable,
     tracker_of,
 )
@@ -240,14 +242,14 @@ def linked_bugs_in(
     return _in_order(run(tx, query, list(statuses)).scalars())
 
 
-def abridged_bugs(
-    tx: Transaction, tracker: str, statuses: Collection[str], limit: int
-) -> list[BugId]:
-    """The linked ones in these statuses."""
-    wanted = bugs.c.status.in_(statuses) & bugs.c.fields["abridged"].as_boolean() & _LINKED
-    return list(
-        tx.scalars(select(bugs.c.id).where(wanted, in_tracker(bugs.c.id, tracker)).limit(limit))
-    )
+def abridged_bugs(tx: Transaction, tracker: str, workflow: Workflow, limit: int) -> list[BugId]:
+    """Linked ones that are on QA or verified, and then tracked ones that are closed as fixed."""
+    c = bugs.c
+    abridged = select(c.id).where(in_tracker(c.id, tracker), c.fields["abridged"].as_boolean())
+    with_qa = c.status.in_(workflow.statuses(Stage.ON_QA, Stage.VERIFIED)) & _LINKED
+    closed = c.resolution.in_(workflow.fixed) & _TRACKED
+    found = (tx.scalars(abridged.where(each).limit(limit)).all() for each in (with_qa, closed))
+    return list(dict.fromkeys(bug_id for each in found for bug_id in each))[:limit]
 
 
 def open_bugs_marked(tx: Transaction, mark: str) -> list[Bug]:

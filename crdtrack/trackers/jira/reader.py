@@ -43,9 +43,10 @@ class Reader:
         parse = partial(IssueParser.of_site, settings=self._settings, projects=self._projects)
         return self._connection.get("list the fields", "field", parse)
 
-    def one(self, key: BugId) -> Bug:
+    def one(self, key: BugId, *more_fields: str) -> Bug:
         """A moved issue answers under its new key."""
-        found = self.about(key, "", self.parser.bug, fields=",".join(self.parser.wanted))
+        fields = ",".join((*self.parser.wanted, *more_fields))
+        found = self.about(key, "", self.parser.bug, fields=fields)
         if isinstance(found, BugAccess):
             return Bug(key, found, restricted=True)
         return found if found.id == key else replace(found, id=key, moved_to=found.id)

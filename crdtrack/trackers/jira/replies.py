@@ -28,6 +28,9 @@ PROPERTY = "crdtrack"
 """The key under which our issues, comments and transitions hold their marker."""
 BLOCKS, CLONERS = "Blocks", "Cloners"
 _BACKPORT_LABEL = re.compile(rf"jlp-[^:]+:({KEY_PATTERN})")
+# What OpenShift's release controller and Konflux write on an issue.
+_FIX_INCLUDED = re.compile(r"Fix included in (?:accepted )?release ([\w.+-]{0,200}\w)")
+_RELEASED = "Fixed in Konflux Advisory "
 _SYSTEM_FIELDS = (
     *("summary", "status", "resolution", "components", "versions", "assignee", "labels"),
     *("security", "issuelinks", "created", "updated"),
@@ -110,6 +113,9 @@ class IssueParser:
         is_duplicate = resolution == self.workflow.duplicate and survivors
         groups = names(fields.get("security"))
         groups += () if key.project in self.projects else (f"project {key.project}",)
+        comments = (fields.get("comment") or {}).get("comments") or ()
+        said = [each.get("body") or "" for each in comments]
+        builds = [match[1] for match in map(_FIX_INCLUDED.match, said) if match]
         return Bug(
             id=key,
             summary=free_text(fields["summary"]),
@@ -132,6 +138,8 @@ class IssueParser:
             blocks=_either(links, (BLOCKS, "outward"), ("Depend", "inward")),
             clone_of=originals[0] if originals else None,
             clones=tuple(sorted(clones)),
+            fixed_in=builds[-1] if builds else "",
+            is_released=any(each.startswith(_RELEASED) for each in said),
             created_at=_time(fields["created"]),
             changed_at=_time(fields["updated"]),
             abridged=True,

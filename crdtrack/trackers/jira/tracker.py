@@ -68,7 +68,7 @@ class JiraTracker:
         self._reader = Reader(self._connection, settings, projects)
 
     def read_bug(self, bug_id: BugId, /) -> Bug:
-        bug = self._reader.one(bug_id)
+        bug = self._reader.one(bug_id, "comment")
         if bug.access is not BugAccess.READABLE:
             return bug
         pulls = self._reader.about(bug_id, "/remotelink", replies.pull_requests)

@@ -134,26 +134,28 @@ def _failing(evidence: BugEvidence, link: Link, run: Run, build: Build) -> Dispr
 
 
 def _failed_fix(evidence: BugEvidence) -> Disproof | None:
-    """A verified bug's link fails in a build that has its pull requests, and nobody was told.
+    """A verified bug's link fails in a build that has its fix, and nobody was told.
 
     A label on a pull request can verify a bug once any build has it, even a rejected one.
     """
     pulls = _pull_requests(evidence)
-    if not pulls or _has_said(evidence, pulls, Action.WARN, Action.SEND_BACK):
+    if pulls and _has_said(evidence, pulls, Action.WARN, Action.SEND_BACK):
         return None
     told = [each.decided_at for each in evidence.done(Action.WARN, Action.SEND_BACK)]
     for stream in evidence.live_streams:
         build = stream.newest
         if build is None or doubts(stream) or evidence.waiting_after(build):
             continue
-        if not (fixed := _first_with(evidence, pulls, build)):
+        merged = _first_with(evidence, pulls, build)
+        if not (fixed := merged or _first_said_to_have_the_fix(evidence, build)):
             continue
         if fixed.scanned_at and any(at >= fixed.scanned_at for at in told):
-            return None  # That comment told of the fault's return, with the same fix in.
+            return None  # That comment was about the same fix.
         for link in evidence.links:
             run = run_at(link, stream, build)
             if run and is_red(link, run) and not _passes_after(evidence, link, build):
-                return replace(_failing(evidence, link, run, build), pull_requests=pulls)
+                failing = _failing(evidence, link, run, build)
+                return replace(failing, pull_requests=pulls if merged else ())
     return None
 
 
@@ -172,11 +174,20 @@ def _first_with(evidence: BugEvidence, pulls: Sequence[str], build: Build) -> Bu
     arrivals = [
         [b for b in evidence.landed.get(pull, ()) if b.stream == build.stream] for pull in pulls
     ]
-    if not all(arrivals):
+    if not (arrivals and all(arrivals)):
         return None
     place = attrgetter("position")
     last = max((min(each, key=place) for each in arrivals), key=place)
     return None if build.precedes(last) else last
+
+
+def _first_said_to_have_the_fix(evidence: BugEvidence, build: Build) -> Build | None:
+    """By a comment on the bug. A stream whose changelogs have any of its fix knows better."""
+    landed = (each.stream for builds in evidence.landed.values() for each in builds)
+    if evidence.bug.abridged or build.stream in landed:
+        return None
+    own = (each for each in evidence.fixed_in if each.stream == build.stream)
+    return next((each for each in own if not build.precedes(each)), None)
 
 
 def _has_said(evidence: BugEvidence, pulls: Sequence[str], *actions: Action) -> bool:

@@ -74,7 +74,7 @@ class Disproof:
     last_green: CitedBuild | None = None
     """Set if the fault came back."""
     pull_requests: tuple[str, ...] = ()
-    """Otherwise the bug's pull requests, which are all in the red build."""
+    """Otherwise the bug's pull requests, if a changelog shows them all in the red build."""
 
     @property
     def build(self) -> CitedBuild:
@@ -145,6 +145,8 @@ class BugEvidence(ReleaseEvidence):
     verifications: Sequence[Verification] = ()
     landed: Mapping[str, Sequence[Build]] = field(default_factory=dict)
     """For a pull request, the builds whose changelogs have it."""
+    fixed_in: Sequence[Build] = ()
+    """The builds of the name that the bug gives for its fix."""
     link_field: str = "whiteboard"
     """What its tracker calls the place of its tokens."""
     malformed: Sequence[str] = ()
