@@ -29,8 +29,8 @@ Json = dict[str, Any]
 PAGE_SIZE = 100
 # Seconds before each further try. A longer outage is left to the next run.
 _PAUSES = (0.5, 1.0, 2.0)
-_EVERYWHERE = ("serverInfo", "field")
-"""Routes that every Jira has, for everyone."""
+_EVERYWHERE = ("serverInfo", "field", "myself")
+"""Routes that every Jira has."""
 _ADVICE = {
     400: "check the project, statuses and fields in the jira section",
     403: "crdtrack's account lacks the permission",

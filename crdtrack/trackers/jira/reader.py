@@ -108,6 +108,7 @@ class Reader:
         return found
 
     def search(self, query: BugQuery) -> list[Bug]:
+        parser = self.parser  # Raises if the token is at fault.
         found: dict[BugId, Bug] = {}
         for jql in self._searches(query):
             if query.whiteboard:
@@ -116,9 +117,7 @@ class Reader:
                 # Read by key, since what the index holds may be older than what we know.
                 found |= self.each(self.keys(jql))
             else:
-                found.update(
-                    self.matching(jql, self.parser.wanted, self.parser.bug, PAGE_SIZE).items()
-                )
+                found.update(self.matching(jql, parser.wanted, parser.bug, PAGE_SIZE).items())
         present = (replace(b, id=b.moved_to or b.id, moved_to=None) for b in found.values())
         bugs = {bug.id: bug for bug in present if matches(query, bug)}
         return [bugs[key] for key in sorted(bugs)]
