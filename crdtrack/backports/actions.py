@@ -116,7 +116,8 @@ def create_clone(
     refresh_bugs(service, {*judged.family.ids, *judged.unreadable_bugs})
     site = service.site_for(target)
     with service.tracker(site) as tracker:
-        mirror_choices(service, tracker, judged.lead.product, within=timedelta())
+        product = service.config.product_of(target).name
+        mirror_choices(service, tracker, product, within=timedelta())
         mirror_with(service, tracker)
         read_unlinked(service, tracker, target)
         with service.database.read() as tx:

@@ -130,7 +130,7 @@ class _FamilyEvidence:
     ) -> None:
         service, tx, reader = judge.service, judge.tx, judge.reader
         self._relatives, self._stages = relatives, service
-        self._releases, self._products = supported_releases(service), service.config.products
+        self._releases, self._config = supported_releases(service), service.config
         self._links = links_by_bug(tx, [i for i, b in relatives.bugs.items() if reader.may_see(b)])
         seen = [bug.id for family in families for bug in family.members if reader.may_see(bug)]
         self._declines = {(each.bug, each.release): each for each in declines_of(tx, seen)}
@@ -182,8 +182,9 @@ class _FamilyEvidence:
         return {fault: first[fault] for fault in sorted(first, key=str)}
 
     def _for(self, family: Family) -> list[Release]:
-        products = {bug.filed_in for bug in family.members}
-        return [each for each in self._releases if self._products.get(each.product) in products]
+        places = {bug.filed_in for bug in family.members}
+        products = {product for each in places for product in self._config.products_at(each)}
+        return [each for each in self._releases if each.product in products]
 
     def _own_bugs(self, family: Family, release: Release) -> list[Bug]:
         targeting = self._relatives.targeting(family, release)

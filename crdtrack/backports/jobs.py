@@ -94,8 +94,11 @@ def queued_for(tx: Transaction, standing: ReleaseStanding) -> Filing | None:
 
 
 def objection_to_clone(service: Service, judged: JudgedFamily, release: Release) -> str | None:
-    standing, tracker = standing_in(judged, release), service.site_of(judged.lead.id).title
-    return objection_to_cloning(judged.family, judged.unreadable_bugs, standing, tracker)
+    standing, site = standing_in(judged, release), service.site_of(judged.lead.id)
+    objection = objection_to_cloning(judged.family, judged.unreadable_bugs, standing, site.title)
+    if not objection and (present := service.site_for(release)) is not site:
+        return f"its bugs are now in {present.title}, so file one for its failure"
+    return objection
 
 
 def clone_neighbours(service: Service, judged: JudgedFamily, release: Release) -> Neighbours:

@@ -27,6 +27,8 @@ def shortlist(
     releases = [each for each in supported_releases(judge.service) if release in (None, each)]
     if not releases:
         return set()
+    if judge.service.config.former_place:
+        return None  # The queries below know one place for each product.
     match state:
         case BackportState.SHIPPED:
             found = _with_a_fix(judge, releases)

@@ -210,16 +210,21 @@ class Config(Section):
         return next(claiming, next(iter(trackers), None))
 
     @cached_property
-    def _products_by_place(self) -> list[tuple[TrackerProduct, str]]:
-        """The main product may have moved, and its old bugs still count for its releases."""
-        main, places = main_product(self.releases), [(p, n) for n, p in self.products.items()]
+    def former_place(self) -> TrackerProduct | None:
+        """Where the main product's old bugs are, if it has moved to the other tracker."""
+        main = main_product(self.releases)
         for tracker, section in self.trackers.items():
             name = getattr(section, section.product_key)
             is_meant = main == DEFAULT_PRODUCT or section.product_key in section.model_fields_set
             has_moved = main in self.products and self.products[main].tracker != tracker
             if is_meant and has_moved and name not in section.products.values():
-                places.append((TrackerProduct(tracker, name), main))
-        return places
+                return TrackerProduct(tracker, name)
+        return None
+
+    def products_at(self, place: TrackerProduct) -> list[str]:
+        """Those of ours whose bugs are filed there, or once were."""
+        moved = [main_product(self.releases)] if place == self.former_place else []
+        return moved or [product for product, theirs in self.products.items() if theirs == place]
 
     def products_in(self, tracker: str) -> tuple[str, ...]:
         """By that tracker's names, sorted."""
@@ -231,21 +236,14 @@ class Config(Section):
             raise BadInput(f"{keys} has no name for {release.product}")
         return self.products[release.product]
 
-    def has_bugs_in(self, product: str, place: TrackerProduct) -> bool:
-        return (place, product) in self._products_by_place
-
     def may_be_for(self, bug: Bug | BugTarget, release: Release) -> bool:
         """True also of a bug whose target is unset, or cannot be read."""
         return not bug.targets or release in self.releases_named(bug.filed_in, bug.targets)
 
     def releases_named(self, filed_in: TrackerProduct, versions: Iterable[str]) -> list[Release]:
         """The releases that a bug's versions or targets stand for, tracked or not."""
-        releases = {
-            Release.of(product, version)
-            for version in versions
-            for place, product in self._products_by_place
-            if place == filed_in
-        }
+        products = self.products_at(filed_in)
+        releases = {Release.of(product, version) for version in versions for product in products}
         return sorted(release for release in releases if release)
 
     def check_secrets(self) -> None:

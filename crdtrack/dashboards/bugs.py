@@ -85,7 +85,7 @@ def _doubts(
 ) -> Iterator[str]:
     config, release = service.config, target_release(service, bug)
     if meant and not (
-        config.has_bugs_in(meant.product, bug.filed_in) and config.may_be_for(bug, meant)
+        meant.product in config.products_at(bug.filed_in) and config.may_be_for(bug, meant)
     ):
         aim = release or " ".join(filter(None, (bug.product, ", ".join(bug.targets))))
         yield f"Bug {bug.id} is for {aim}, and this failure is in {meant}"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from crdtrack.advisories.views import show_readiness
+from crdtrack.advisories.views import list_advisories, show_readiness
 from crdtrack.backports.actions import create_clone
 from crdtrack.bugs.jobs.mirror import mirror
 from crdtrack.model.bugs import BugKey
@@ -225,8 +225,9 @@ def test_an_issue_that_is_done_has_shipped_once_konflux_says_so(world, jira):
     assert world.readiness().readiness == "blocked"
 
     jira.person.comment(bug, "Fixed in Konflux Advisory https://example.com/RHBA-2020:0062")
+    world.sync()
 
-    assert world.readiness().state == "shipped"
+    assert list_advisories(world.service, QE).advisories[0].state == "shipped"
 
 
 def test_of_a_restricted_issue_only_the_key_gets_out(world, jira):

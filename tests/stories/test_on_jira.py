@@ -2,8 +2,10 @@
 
 import pytest
 
+from crdtrack.backports.actions import create_clone
+from crdtrack.model.errors import Conflict
 from tests.support.jira_world import jira_section, running_jira, world_on
-from tests.support.world import GADGETS, WIDGETS, bad, build_name, good, nightly, stream
+from tests.support.world import GADGETS, QE, WIDGETS, bad, build_name, good, nightly, stream
 
 ADVISORY = "RHBA-2026:1234"
 
@@ -149,3 +151,10 @@ def test_the_old_bugs_of_a_product_that_moved_to_jira_still_count(world):
 
         world.person.update(old, status="ASSIGNED")
         assert world.readiness().readiness == "blocked"
+
+        world.person.update(old, status="VERIFIED")
+        world.configure(streams=[stream("nightly"), stream("nightly", "4.4")])
+        world.arrives(build_name("nightly", 3, "4.4"), bad())
+        assert "next_release_not_verified" in {each.type for each in world.readiness().reasons}
+        with pytest.raises(Conflict, match="now in Jira"):
+            create_clone(world.service, QE, old, "4.4")
