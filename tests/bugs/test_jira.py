@@ -161,6 +161,20 @@ def test_a_search_that_lags_does_not_undo_what_we_know(world, jira):
     assert len(jira.person.comments(bug)) == 1
 
 
+@on_both
+def test_readiness_sees_a_move_that_no_search_shows_yet(world, jira):
+    bugs = [labelled(jira, "Verified") for _ in range(2)]
+    world.advisory(*bugs)
+    world.arrives(nightly(2), good())
+    world.wait(minutes=10)
+    jira.search_lag = 60
+    assert world.readiness().readiness == "ready"
+
+    jira.person.update(bugs[1], status="ASSIGNED")
+
+    assert world.readiness().readiness == "blocked"
+
+
 @pytest.mark.parametrize("is_lost", [False, True], ids=["refused", "reply lost"])
 def test_a_transition_is_recovered_where_jira_gives_back_no_metadata(world, jira, is_lost):
     jira.terse, bug, still_open = True, labelled(jira), labelled(jira, "POST")

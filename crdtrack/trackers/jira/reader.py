@@ -26,6 +26,7 @@ Parse = Callable[[Any], T]
 # The most keys that each gives in a page.
 _CLOUD_PAGE, _DATA_CENTER_PAGE = 5000, 1000
 _MENTIONS_PER_SEARCH = 25
+_MOST_BY_KEY = 50
 _LONGEST_GAP = 3
 """So many keys in a row that do not answer are taken for the end of a project."""
 
@@ -65,9 +66,12 @@ class Reader:
             return BugAccess.UNREADABLE
 
     def each(self, keys: Iterable[BugId]) -> dict[BugId, Bug]:
+        """Data Center's batches are searches, which lag, so there a few are read one by one."""
+        wanted = sorted(set(keys))
         bugs: dict[BugId, Bug] = {}
-        for batch in _batches(sorted(set(keys)), PAGE_SIZE):
-            bugs |= self._batch(batch)
+        for batch in _batches(wanted, PAGE_SIZE):
+            if len(wanted) > _MOST_BY_KEY or self._connection.is_cloud:
+                bugs |= self._batch(batch)
             bugs |= {key: self.one(key) for key in batch if key not in bugs}
         return bugs
 
