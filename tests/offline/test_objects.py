@@ -276,6 +276,13 @@ def test_objects_come_from_standard_input(check):
     assert "shop/a" in check(write("crd.yaml", STRICT), "--objects", "-", stdin=objects).stdout
 
 
+def test_a_rule_that_looks_for_the_key_of_a_mistyped_value_refuses_edits(survey):
+    rules = [{"rule": "'a' in self"}]
+    labels = field("object", additionalProperties=field(), x_kubernetes_validations=rules)
+    _, (finding,) = survey(v1(root({"labels": labels})), objects=[named("a", {"labels": {"a": 1}})])
+    assert finding["harm"] == "edits"
+
+
 def test_an_object_that_can_be_created_and_never_edited_is_named(survey):
     frozen = [{"rule": "self.mode == oldSelf.mode", "message": "The mode is immutable."}]
     spec = field("object", properties={"mode": field()}, x_kubernetes_validations=frozen)

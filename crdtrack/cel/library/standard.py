@@ -108,7 +108,7 @@ function("!_", bool)(operator.not_)
 function("_+_", str, str)(operator.add)
 function("_+_", bytes, bytes)(operator.add)
 function("@in", object, list)(lambda value, items: contains(items, value))
-function("@in", object, Map)(lambda key, entries: entries.find(key) is not MISSING)
+function("@in", object, Map)(lambda key, entries: usable(entries.find(key)) is not MISSING)
 for _sized in (str, bytes, list, Map):
     function("size", _sized)(len)
 
