@@ -104,6 +104,15 @@ def test_to_stop_serving_an_object_mends_none_of_its_fields(world):
     assert world.status(bug) == "ON_QA"
 
 
+def test_a_base_that_was_not_held_against_the_objects_is_not_said_to_take_them(world):
+    exist(world, old=SECRET)
+    (world.folder / "base.yaml").write_bytes(as_yaml(STRICT))
+    settings = {"objects": "objects.yaml", "against": "base.yaml", "kubernetes": "1.16"}
+    world.configure(streams=[stream("nightly", **settings)])
+    world.arrives(nightly(1), STRICT)
+    assert "no object of it was checked in" in world.run("failures").stdout
+
+
 def test_without_its_object_a_failure_is_mended_by_going_back_or_by_a_copy(world, bug):
     exist(world, new="fast")
     world.arrives(nightly(3), PATTERNED)

@@ -202,6 +202,8 @@ def _in_stream(
     # This takes in every compatibility failure, as nothing breaks its own CRDs.
     if stream.against is not None:
         results = _graded_like(stream, stream.against.get(subject, ()))
+        if subject.check == OBJECTS and not results:  # That build is never held against objects.
+            return Regression(RegressionKind.FIRST_OBJECTS, (), str(stream.stream.against))
         if not any(result.outcome is Outcome.FAIL for result in results):
             return regression(
                 RegressionKind.ABSENT_FROM_AGAINST, results, str(stream.stream.against)
