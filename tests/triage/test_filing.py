@@ -43,6 +43,21 @@ def failure(world):
     return regress(world)
 
 
+@pytest.mark.parametrize("ci_goes_on", [True, False])
+def test_a_pass_after_the_first_bad_build_is_said_to_be_in_another_stream(world, ci_goes_on):
+    world.configure(owners=OWNERS)
+    world.arrives(ci(2), bad())
+    world.arrives(nightly(3), good())
+    world.arrives(nightly(4), bad())
+    if ci_goes_on:
+        world.arrives(ci(5), bad())
+
+    text = world.person.description(file_bug(world.service, QE, world.failure().id).bug)
+
+    assert f"First bad build: {ci(2)}" in text
+    assert f"later, with {nightly(4)}. In that stream it passed in {nightly(3)}" in text
+
+
 def test_the_bug_is_complete_linked_and_verified_in_its_time(world, failure):
     filed = world.run("bug", "file", failure, "--format", "json").json["bug"]
 
