@@ -217,7 +217,7 @@ def _tracker(config: Config, site: Site) -> Remarks:
         yield Health.MEND, f"no bug of {product} can be verified; name it in `{site.name}.products`"
     if settings.api_key() is None:
         health = Health.MEND if settings.write else Health.NOTE
-        lack = f"there is no API key in {settings.key_variable}"
+        lack = f"there is no secret in {settings.key_variable}"
         yield health, f"{lack}, so only public bugs can be read, and none written"
     with closing(site.connect(time.sleep)) as tracker:
         for name in site.products:
@@ -244,7 +244,8 @@ def _components(config: Config, site: Site, tracker: Tracker) -> Remarks:
         try:
             offered.update(tracker.product_values(name).components)
         except NotFound:
-            yield Health.NOTE, f"there is no product {name} that crdtrack's account may file in"
+            place = f"{site.settings.product_key} {name}"
+            yield Health.NOTE, f"there is no {place} that crdtrack's account may file in"
             return
     # An owner's component may be in the other tracker.
     has_all = all(each.tracker == site.name for each in config.products.values())

@@ -301,6 +301,13 @@ def test_every_page_shows_issues_and_keeps_a_restricted_one_from_viewers(world, 
 
 
 @on_both
+def test_the_doctor_names_a_misspelt_project(world, jira):
+    world.configure(jira=world.settings["jira"] | {"project": "OCPBUG"})
+
+    assert "there is no project OCPBUG" in world.run("doctor").stdout
+
+
+@on_both
 def test_a_bad_token_is_unknown_and_the_doctor_names_it(world, jira):
     bug = labelled(jira, security="Red Hat Employee")
     world.advisory(bug)

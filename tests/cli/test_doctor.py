@@ -78,7 +78,7 @@ def test_a_database_that_cannot_be_opened_is_to_be_mended_and_a_broken_config_ex
 
 def test_a_missing_api_key_is_to_be_mended_only_if_writing_is_on(world):
     (world.folder / "key").write_text("")
-    assert "no API key" in advice(world)[0]
+    assert "no secret in CRDTRACK_BUGZILLA_API_KEY" in advice(world)[0]
 
     world.configure_bugzilla(write=False)
     assert advice(world) == []
