@@ -7,8 +7,7 @@ from functools import lru_cache, wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.results import Judgement, Variant
-from crdtrack.model.variants import uncovered
+from crdtrack.model.results import Judgement, Variant, uncovered
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.payloads import Payload
 

@@ -8,8 +8,7 @@ from typing import Any
 from crdtrack.checks.base import Check, CheckInput, Reference
 from crdtrack.checks.server_view import merged, schema_field
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.results import Finding, Judgement, Outcome, Severity
-from crdtrack.model.variants import overlap
+from crdtrack.model.results import Finding, Judgement, Outcome, Severity, overlap
 from crdtrack.schema import decoding, eras
 from crdtrack.schema.crd import V1, V1BETA1, Crd, Version, to_v1
 from crdtrack.schema.decoding import Undecodable, decode

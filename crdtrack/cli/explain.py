@@ -9,8 +9,8 @@ from crdtrack.cli.options import Notes, format_option, json_even_on_error, targe
 from crdtrack.cli.output import NO, YES, say, say_json, show_progress, warn
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.kubernetes import KubernetesVersion
+from crdtrack.model.results import DEFAULT_FEATURE_SET, DEFAULT_PROFILE
 from crdtrack.model.text import one_line
-from crdtrack.model.variants import DEFAULT_FEATURE_SET, DEFAULT_PROFILE
 from crdtrack.offline.explain.explanation import Explanation, Question, explain_resource
 from crdtrack.offline.explain.layouts import as_text
 from crdtrack.offline.loaded import name_of

@@ -13,8 +13,13 @@ from crdtrack.cli.options import choice_of, config_option, format_option
 from crdtrack.cli.output import say, show_progress, warn
 from crdtrack.dashboards.failures import DatedFinding, Failures, FailureView, list_failures
 from crdtrack.history.actions import import_expectations, remove_expectation
-from crdtrack.history.views.builds import Builds, BuildView, list_builds
-from crdtrack.history.views.changes import ChangesView, StreamFailureView
+from crdtrack.history.views.builds import (
+    Builds,
+    BuildView,
+    ChangesView,
+    StreamFailureView,
+    list_builds,
+)
 from crdtrack.history.views.results import (
     Expectations,
     ExpectationView,

@@ -12,9 +12,7 @@ import yaml
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from crdtrack.config import fields
-from crdtrack.config.bugzilla import BugzillaConfig, TrackerConfig
 from crdtrack.config.fields import Section, read_secret
-from crdtrack.config.jira import JiraConfig
 from crdtrack.config.streams import (
     RegistriesConfig,
     StreamConfig,
@@ -22,6 +20,7 @@ from crdtrack.config.streams import (
     StreamSources,
     main_product,
 )
+from crdtrack.config.trackers import BugzillaConfig, JiraConfig, TrackerConfig
 from crdtrack.config.web import WebConfig
 from crdtrack.config.webhooks import WebhookConfig
 from crdtrack.model.bugs import BUGZILLA, Bug, BugTarget, TrackerProduct

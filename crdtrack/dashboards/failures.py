@@ -18,7 +18,7 @@ from crdtrack.history.evidence import find_failure, stream_histories, stream_wai
 from crdtrack.history.policy.builds import doubts
 from crdtrack.history.store import failures as failure_store
 from crdtrack.history.store.failures import FailureFilter, FailurePlace
-from crdtrack.history.views.changes import StreamFailureView, changes_in, stream_failure_view
+from crdtrack.history.views.builds import StreamFailureView, changes_in, stream_failure_view
 from crdtrack.model.bugs import BugId
 from crdtrack.model.builds import Freshness
 from crdtrack.model.causes import by_cause, gravity

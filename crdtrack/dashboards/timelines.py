@@ -34,8 +34,7 @@ from crdtrack.model.history import (
     Subject,
 )
 from crdtrack.model.people import Actor
-from crdtrack.model.results import Outcome
-from crdtrack.model.variants import overlap
+from crdtrack.model.results import Outcome, overlap
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.edits import ABSENT, edits_between
 from crdtrack.service import Service

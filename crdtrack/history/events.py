@@ -9,7 +9,7 @@ from pydantic import Field
 from crdtrack.db.database import Transaction
 from crdtrack.history.policy.regressions import News, NewsKind
 from crdtrack.history.policy.wording import reproduce_command
-from crdtrack.history.views.changes import CauseView, ChangesView, changes_in, stream_failure_view
+from crdtrack.history.views.builds import CauseView, ChangesView, changes_in, stream_failure_view
 from crdtrack.model.builds import Build
 from crdtrack.model.causes import greatest_urgency
 from crdtrack.model.history import Failure, StreamFailure

@@ -7,8 +7,7 @@ from itertools import chain, combinations, islice, takewhile
 from operator import eq
 
 from crdtrack.checks.base import absent_crds, group_of
-from crdtrack.model.results import Variant
-from crdtrack.model.variants import cover, overlap
+from crdtrack.model.results import Variant, cover, overlap
 from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, hiding
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.documents import value_at

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile, OriginKind, ReleaseImage
-from crdtrack.model.results import Variant
-from crdtrack.model.variants import DEFAULT_FEATURE_SET
+from crdtrack.model.results import DEFAULT_FEATURE_SET, Variant
 from crdtrack.schema.crd import FEATURE_SETS, GATES, PROFILE_PREFIX, Crd
 from crdtrack.schema.documents import value_at
 from crdtrack.schema.reader import objects_in, read_documents

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Protocol
 
-from crdtrack.config.bugzilla import TrackerConfig
+from crdtrack.config.trackers import TrackerConfig
 from crdtrack.model.bugs import (
     Bug,
     BugAccess,

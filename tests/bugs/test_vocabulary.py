@@ -5,8 +5,7 @@ import pytest
 from crdtrack.history.policy.builds import position, time_in_name
 from crdtrack.model.errors import BadInput
 from crdtrack.model.releases import Release, find_release
-from crdtrack.model.results import Variant
-from crdtrack.model.variants import overlap, uncovered
+from crdtrack.model.results import Variant, overlap, uncovered
 
 CREATED = datetime(2026, 1, 1, tzinfo=UTC)
 HA = "self-managed-high-availability"

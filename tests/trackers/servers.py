@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from crdtrack.config.jira import JiraConfig
+from crdtrack.config.trackers import JiraConfig
 from crdtrack.demo.jira import person as jira_person
 from crdtrack.demo.jira.site import EMBARGO, PROJECT
 from crdtrack.demo.standins import INSIDERS

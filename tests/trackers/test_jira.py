@@ -9,7 +9,7 @@ import pytest
 import requests
 from requests.structures import CaseInsensitiveDict
 
-from crdtrack.config.jira import JiraConfig, JiraWorkflowConfig
+from crdtrack.config.trackers import JiraConfig, JiraWorkflowConfig
 from crdtrack.model.bugs import Bug, BugAccess, BugKey, BugQuery, HalfDone, NewBug, Receipt, Stage
 from crdtrack.model.errors import BadInput, Busy, Refused, Unreachable
 from crdtrack.trackers.jira import replies

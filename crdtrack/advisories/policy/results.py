@@ -44,8 +44,7 @@ from crdtrack.model.history import (
     Subject,
     key_of,
 )
-from crdtrack.model.results import Finding, Outcome
-from crdtrack.model.variants import cover, overlap
+from crdtrack.model.results import Finding, Outcome, cover, overlap
 
 MOST_FINDINGS = 10
 _STOP_AN_INSTALL = (ADMISSION, BUNDLE)

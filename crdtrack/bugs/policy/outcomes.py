@@ -8,8 +8,7 @@ from crdtrack.history.policy.builds import as_clause, doubts
 from crdtrack.model.bugs import Fault
 from crdtrack.model.builds import Build, DoubtKind, Freshness
 from crdtrack.model.history import FIDELITY, BuildResults, Result, Run, StreamHistory, Subject
-from crdtrack.model.results import Finding, Outcome, Severity, Variant
-from crdtrack.model.variants import cover
+from crdtrack.model.results import Finding, Outcome, Severity, Variant, cover
 
 PresentPaths = Collection[tuple[str, str]]
 """The (content, path) pairs in which a link's path exists."""

@@ -16,8 +16,16 @@ from crdtrack.checks.base import Check, CheckInput, Reference
 from crdtrack.checks.compatibility.changes import Change, Impact, Witness, as_edit
 from crdtrack.checks.serving.installing import CA_BUNDLE_CHECKED
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.results import Finding, Harm, Judgement, Outcome, Severity, Variant
-from crdtrack.model.variants import cover, overlap
+from crdtrack.model.results import (
+    Finding,
+    Harm,
+    Judgement,
+    Outcome,
+    Severity,
+    Variant,
+    cover,
+    overlap,
+)
 from crdtrack.schema import decoding, eras
 from crdtrack.schema.crd import V1, V1BETA1, Crd
 from crdtrack.schema.decoding import Undecodable, decode

@@ -11,8 +11,7 @@ from crdtrack.checks.server_view import merged, schema_field
 from crdtrack.checks.serving.installing import CA_BUNDLE_CHECKED, installing_findings
 from crdtrack.checks.serving.values import value_findings
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
-from crdtrack.model.variants import overlap
+from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant, overlap
 from crdtrack.schema import eras
 from crdtrack.schema.crd import EMBEDDED, PRESERVE, Crd, Schema, Version
 from crdtrack.schema.decoding import OBJECT_META

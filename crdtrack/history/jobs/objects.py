@@ -15,8 +15,7 @@ from crdtrack.history.store.streams import all_streams
 from crdtrack.model.builds import Build, Stream
 from crdtrack.model.history import OBJECTS, InventoryEntry, Purpose, Result, Run, Subject
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.results import Judgement, Outcome
-from crdtrack.model.variants import overlap
+from crdtrack.model.results import Judgement, Outcome, overlap
 from crdtrack.schema.crd import Crd
 from crdtrack.service import Service
 from crdtrack.service.tally import log

@@ -26,8 +26,16 @@ from crdtrack.model.history import (
     Subject,
     key_of,
 )
-from crdtrack.model.results import Finding, Judgement, Outcome, Severity, Variant
-from crdtrack.model.variants import cover, overlap, uncovered
+from crdtrack.model.results import (
+    Finding,
+    Judgement,
+    Outcome,
+    Severity,
+    Variant,
+    cover,
+    overlap,
+    uncovered,
+)
 
 CRD_REMOVED = "crd-removed"
 """The rule of `compatibility` for the same loss, too."""

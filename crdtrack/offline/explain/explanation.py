@@ -8,9 +8,16 @@ from crdtrack.checks.base import CheckInput
 from crdtrack.checks.catalog import find_check
 from crdtrack.checks.explain import judge_version, served_versions
 from crdtrack.model.errors import BadInput, NotFound
-from crdtrack.model.results import Finding, Outcome, Severity, Variant
+from crdtrack.model.results import (
+    DEFAULT_FEATURE_SET,
+    DEFAULT_PROFILE,
+    Finding,
+    Outcome,
+    Severity,
+    Variant,
+    overlap,
+)
 from crdtrack.model.text import did_you_mean, listing
-from crdtrack.model.variants import DEFAULT_FEATURE_SET, DEFAULT_PROFILE, overlap
 from crdtrack.offline.explain.pages import CUT_FOR, UNPUBLISHED, Client, Page, published
 from crdtrack.offline.loaded import LoadedCrd
 from crdtrack.schema import decoding, eras

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import Installation, ManifestFile, Manifests, OriginKind, ReleaseImage
-from crdtrack.model.variants import overlap
+from crdtrack.model.results import overlap
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.kustomize.building import Kustomizer
 from crdtrack.schema.patches import is_patch, listed_patches

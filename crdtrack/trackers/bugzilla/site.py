@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import parse_qs, urlsplit
 
-from crdtrack.config.bugzilla import BugzillaConfig, WorkflowConfig
+from crdtrack.config.trackers import BugzillaConfig, WorkflowConfig
 from crdtrack.model.bugs import BUGZILLA, LARGEST_BUG_ID, Bug, BugId, Workflow
 from crdtrack.model.errors import BadInput
 from crdtrack.trackers.base import Tracker

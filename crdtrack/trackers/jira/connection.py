@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import requests
 
-from crdtrack.config.jira import JiraConfig
+from crdtrack.config.trackers import JiraConfig
 from crdtrack.model.errors import Busy, CrdtrackError, Refused, Unreachable
 from crdtrack.model.network import LONGEST_REST, LONGEST_WAIT, retry_after, with_retries
 from crdtrack.model.text import one_line

@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from itertools import count
 from typing import Any, TypeVar
 
-from crdtrack.config.jira import JiraConfig
+from crdtrack.config.trackers import JiraConfig
 from crdtrack.model.bugs import Bug, BugAccess, BugId, BugKey, BugQuery
 from crdtrack.trackers.base import UNSET, matches
 from crdtrack.trackers.jira.connection import PAGE_SIZE, Connection, Crash, Json, Refusal

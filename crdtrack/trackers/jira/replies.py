@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
-from crdtrack.config.jira import JiraConfig, JiraWorkflowConfig
+from crdtrack.config.trackers import JiraConfig, JiraWorkflowConfig
 from crdtrack.model.bugs import (
     KEY_PATTERN,
     NO_RESOLUTION,

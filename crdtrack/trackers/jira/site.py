@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from urllib.parse import parse_qs, urlsplit
 
-from crdtrack.config.jira import JiraConfig, JiraWorkflowConfig
+from crdtrack.config.trackers import JiraConfig, JiraWorkflowConfig
 from crdtrack.model.bugs import JIRA, KEY_PATTERN, NO_RESOLUTION, Bug, BugId, BugKey, Workflow
 from crdtrack.model.errors import BadInput
 from crdtrack.trackers.base import Tracker

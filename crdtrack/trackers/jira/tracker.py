@@ -12,7 +12,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from crdtrack.config.jira import JiraConfig
+from crdtrack.config.trackers import JiraConfig
 from crdtrack.model.bugs import (
     JIRA,
     NO_RESOLUTION,

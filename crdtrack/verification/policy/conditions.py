@@ -21,8 +21,7 @@ from crdtrack.history.policy.wording import reproduce_command
 from crdtrack.model.bugs import TOKEN_PREFIX, BugAccess, Link, Stage
 from crdtrack.model.builds import Build, DoubtKind, StreamKind
 from crdtrack.model.history import FIDELITY, Run, StreamHistory
-from crdtrack.model.results import Outcome, Severity
-from crdtrack.model.variants import overlap
+from crdtrack.model.results import Outcome, Severity, overlap
 from crdtrack.model.writes import Action
 from crdtrack.verification.policy.verdicts import (
     BugEvidence,
