@@ -202,7 +202,10 @@ def _failures(tx: Transaction, standing: ReleaseStanding) -> list[int]:
 
 
 def _version(site: Site, original: Bug, offered: Sequence[str], release: Release) -> str:
-    """The original's, since the red half of a verification may come from that release."""
+    """The clone's version: the original's if the tracker offers it, or else its release's.
+
+    The original's comes first, since the failing build of a verification may be of that release.
+    """
     own = (each for each in offered if Release.of(release.product, each) == release)
     version = next((each for each in (*original.versions, *own) if each in offered), None)
     if version is None:

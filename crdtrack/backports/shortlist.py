@@ -46,7 +46,7 @@ def shortlist(
 
 
 def _of_product(judge: FamilyJudge, product: str) -> set[BugId] | None:
-    """A bug that can no longer be read still counts for the product that it had."""
+    """The bugs that may be the product's, unreadable ones included. None if there are many."""
     targets = mirror.targets_in_use(judge.tx, judge.service.config.products.get(product))
     found = mirror.bugs_targeting(judge.tx, targets, None, _FEW)
     return {*found, *mirror.unreadable_relatives(judge.tx)} if len(found) < _FEW else None
@@ -100,14 +100,14 @@ def _not_passing(
 
 
 def _failing_beside_unreadable(judge: FamilyJudge) -> set[BugId]:
-    """A bug that cannot be read may be the backport that they seem to lack."""
+    """The failing families that name an unreadable bug, which may be the missing backport."""
     linked = {bug.id for bug, _ in judge.linked_to(judge.failing_subjects())}
     relatives = judge.relatives(linked)
     return {each.first for each in relatives.families(linked) if relatives.unreadable_bugs(each)}
 
 
 def _spoken_for(judge: FamilyJudge, bug_ids: Collection[BugId]) -> set[BugId]:
-    """A bug can give a state to its family, to one that it depends on, or to one with its link."""
+    """These bugs, and others whose state they can decide: blockers, and bugs with their links."""
     tx = judge.tx
     awaited = (i for each in mirror.load_bugs(tx, bug_ids).values() for i in each.bug.depends_on)
     alike = links_on(tx, set(map(subject_of, links_of(tx, bug_ids))))

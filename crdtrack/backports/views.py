@@ -17,6 +17,7 @@ from crdtrack.backports.shortlist import shortlist
 from crdtrack.bugs.policy.outcomes import subject_of
 from crdtrack.bugs.store.links import followed_among
 from crdtrack.bugs.store.mirror import LinkedBugFilter, is_tracked, load_bugs, newest_linked
+from crdtrack.bugs.views import BugOutline, bug_outline
 from crdtrack.db.database import Transaction
 from crdtrack.history.policy.wording import reproduce_command
 from crdtrack.history.store.failures import FailureFilter, list_failures
@@ -77,27 +78,13 @@ class ReleaseStateView(View):
     evidence: list[EvidenceView]
 
 
-class MemberView(View):
-    """Of a bug that cannot be read, only `id` and `readable`."""
-
-    id: BugId
-    readable: bool
-    url: str | None = None
-    summary: str | None = None
-    status: str | None = Field(default=None, description="With its resolution: CLOSED ERRATA.")
-    targets: tuple[str, ...] = ()
-    component: str | None = None
-    assignee: str | None = None
-    duplicate_of: BugId | None = None
-
-
 class FamilyView(View):
     bug: BugId = Field(description="The family goes by its first bug that was linked.")
     summary: str
     releases: dict[str, ReleaseStateView] = Field(description="The supported ones, oldest first.")
     upgrade_hazard: bool
     links: list[Link]
-    members: list[MemberView]
+    members: list[BugOutline]
     untargeted: list[BugId] = Field(description="Open members with no target: half-made clones.")
     unreadable: list[BugId] = Field(description="Bugs that cannot be read, and may be members.")
     note: str | None = Field(default=None, description="Why this may be out of date.")
@@ -140,7 +127,7 @@ def family_view(service: Service, judged: JudgedFamily, queued: _Queued) -> Fami
         releases=releases,
         upgrade_hazard=any(each.fixed_in_older for each in releases.values()),
         links=list(judged.links),
-        members=[_member(service, bug) for bug in members],
+        members=[bug_outline(service, bug) for bug in members],
         untargeted=_untargeted(members),
         unreadable=sorted({*judged.unreadable_bugs, *lost}),
     )
@@ -235,22 +222,6 @@ def _evidence(result: LinkResult) -> EvidenceView:
         first_bad=result.first_bad.name if result.first_bad else None,
         findings=[each.as_text() for each in brief(result.findings)],
         reproduce=reproduce_command(build, subject_of(link)) if build else None,
-    )
-
-
-def _member(service: Service, bug: Bug) -> MemberView:
-    if bug.access is not BugAccess.READABLE:
-        return MemberView(id=bug.id, readable=False)
-    return MemberView(
-        id=bug.id,
-        readable=True,
-        url=service.bug_url(bug.id),
-        summary=bug.summary,
-        status=bug.state,
-        targets=bug.targets,
-        component=bug.component,
-        assignee=bug.assignee,
-        duplicate_of=bug.duplicate_of,
     )
 
 

@@ -39,21 +39,35 @@ def failing_trackers(tx: Transaction, sites: Iterable[Site]) -> list[FailingTrac
     return found
 
 
-class BugBrief(View):
-    """Of a restricted bug, a reader without the grant gets only `id` and `restricted`."""
+class BugOutline(View):
+    """What every view of a bug starts from. Of one that cannot be read, only `id` is known."""
 
     id: BugId
-    restricted: bool
     readable: bool = False
     url: str | None = None
     summary: str | None = None
     status: str | None = Field(default=None, description="With its resolution: CLOSED ERRATA.")
-    state: str | None = Field(default=None, description="The same, or why it cannot be read.")
-    stage: Stage | None = None
     targets: tuple[str, ...] = ()
     component: str | None = None
     assignee: str | None = None
     duplicate_of: BugId | None = None
+
+
+def bug_outline(service: Service, bug: Bug) -> BugOutline:
+    """The caller has checked that the reader may see it."""
+    if bug.access is not BugAccess.READABLE:
+        return BugOutline(id=bug.id)
+    fields = {name: getattr(bug, name) for name in _AS_READ}
+    url = service.bug_url(bug.id)
+    return BugOutline(id=bug.id, readable=True, url=url, status=bug.state, **fields)
+
+
+class BugBrief(BugOutline):
+    """Of a restricted bug, a reader without the grant gets only `id` and `restricted`."""
+
+    restricted: bool
+    state: str | None = Field(default=None, description="Its status, or why it cannot be read.")
+    stage: Stage | None = None
 
 
 def bug_brief(service: Service, reader: Actor, bug: Bug) -> BugBrief:

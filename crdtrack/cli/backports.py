@@ -14,12 +14,12 @@ from crdtrack.backports.policy import BackportState
 from crdtrack.backports.views import (
     FamilyView,
     Gaps,
-    MemberView,
     ReleaseStateView,
     family_as_csv,
     gaps_as_csv,
     list_gaps,
 )
+from crdtrack.bugs.views import BugOutline
 from crdtrack.cli.bugs import show_filing
 from crdtrack.cli.context import BUG, call, show
 from crdtrack.cli.options import (
@@ -128,7 +128,7 @@ def _say_family(family: FamilyView) -> None:
             say(f"  {unreadable}  cannot be read, and may belong to it")
 
 
-def _describe(member: MemberView) -> str:
+def _describe(member: BugOutline) -> str:
     if not member.readable:
         return "cannot be read"
     of = f" of {member.duplicate_of}" if member.duplicate_of else ""

@@ -142,7 +142,7 @@ def filings_of(bug: BugId) -> list[AuditEntryView]:
 def entry_sentences(entries: Sequence[AuditEntryView]) -> list[Markup]:
     subjects = audit_subjects(service(), [entry.details for entry in entries])
     builds().read(_cited(entry.details).get("name") for entry in entries)
-    return [_Entry(entry, subjects).sentence() for entry in entries]
+    return [_AuditSentence(entry, subjects).sentence() for entry in entries]
 
 
 def _cited(details: Mapping[str, Any]) -> dict[str, Any]:
@@ -152,7 +152,7 @@ def _cited(details: Mapping[str, Any]) -> dict[str, Any]:
     return {key: cited[key] for key in ("name", "stream", "digest") if key in cited}
 
 
-class _Entry:
+class _AuditSentence:
     """Fills in a sentence: with a method where there is one, or else with the entry's details."""
 
     def __init__(self, entry: AuditEntryView, subjects: AuditSubjects) -> None:
