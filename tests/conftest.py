@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support.set_up_costs import cut_set_up_costs, how_many
+from tests.support.set_up_costs import IS_THOROUGH, cut_set_up_costs, how_many
 
 cut_set_up_costs()
 gc.set_threshold(100_000)  # As the command does.
@@ -91,6 +91,8 @@ def postgres():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     def belongs(item):
+        if item.get_closest_marker("thorough") and not IS_THOROUGH:
+            return False
         if config.getoption("postgres"):
             uses_a_database = {"postgres", "url", "world"} & set(item.fixturenames)
             return bool(uses_a_database) and "sqlite" not in item.name

@@ -183,8 +183,8 @@ class EventTypes(View):
 
 
 @cache
-def _schema_of(event: Any) -> dict[str, Any]:
-    return TypeAdapter[Any](event.shapes()).json_schema(mode="serialization")
+def _schema_of(shapes: Any) -> dict[str, Any]:
+    return TypeAdapter[Any](shapes).json_schema(mode="serialization")
 
 
 def list_event_types(service: Service, reader: Actor) -> EventTypes:
@@ -195,7 +195,7 @@ def list_event_types(service: Service, reader: Actor) -> EventTypes:
                 type=kind,
                 version=event.VERSION,
                 description=cleandoc(event.__doc__ or ""),
-                data_schema=_schema_of(event),
+                data_schema=_schema_of(event.shapes()),
             )
             for kind in EVENT_TYPES
             if (event := events.get(kind))

@@ -13,13 +13,14 @@ from crdtrack.verification.actions import exempt_bug, link_bug
 from crdtrack.verification.views import show_bug
 from tests.support.families import origins, states
 from tests.support.jira import PROJECT, JiraStandIn
+from tests.support.set_up_costs import variants
 from tests.support.tags import untag
 from tests.support.world import QE, WIDGETS, bad, build_name, good, nightly, stream
 from tests.web.pages.browsing import Browser
 
 LABEL = f"crdtrack:{WIDGETS}/explain"
 EMBARGO = "Embargoed Security Issue"
-on_both = pytest.mark.parametrize("jira", ["cloud", "data center"], indirect=True)
+on_both = pytest.mark.parametrize("jira", variants("cloud", "data center"), indirect=True)
 
 
 @pytest.fixture

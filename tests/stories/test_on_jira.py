@@ -5,12 +5,13 @@ import pytest
 from crdtrack.backports.actions import create_clone
 from crdtrack.model.errors import Conflict
 from tests.support.jira_world import jira_section, running_jira, world_on
+from tests.support.set_up_costs import variants
 from tests.support.world import GADGETS, QE, WIDGETS, bad, build_name, good, nightly, stream
 
 ADVISORY = "RHBA-2026:1234"
 
 
-@pytest.fixture(params=["jira-cloud", "jira-data-center"])
+@pytest.fixture(params=variants("jira-cloud", "jira-data-center"))
 def on_jira(request, tmp_path):
     with world_on(request.param, tmp_path, projects={"ELSEWHERE": ["1.0.0"]}) as world:
         yield world

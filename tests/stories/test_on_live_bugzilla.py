@@ -9,6 +9,7 @@ from uuid import uuid4
 import pytest
 
 from tests.support.live_bugzilla import LIVE, bugzilla_server
+from tests.support.set_up_costs import variants
 from tests.support.world import bad, build_name, good, stream
 
 
@@ -61,7 +62,7 @@ class Story:
         )
 
 
-@pytest.fixture(params=["rest", "xmlrpc"])
+@pytest.fixture(params=variants("rest", "xmlrpc"))
 def story(request, world, server):
     story = Story(world, server, request.param)
     story.publish(story.older, 1, bad)

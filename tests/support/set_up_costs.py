@@ -9,6 +9,7 @@ import sqlite3
 import sys
 from functools import partial
 
+import pytest
 from flask import Flask
 from jinja2 import BytecodeCache
 from sqlalchemy import Pool, event
@@ -16,12 +17,17 @@ from werkzeug.routing import Rule
 
 from crdtrack.db import database
 
-_IS_THOROUGH = bool(os.environ.get("CRDTRACK_THOROUGH"))
+IS_THOROUGH = bool(os.environ.get("CRDTRACK_THOROUGH"))
 
 
 def how_many(full):
     """How many cases a seeded test tries: a quarter, unless CRDTRACK_THOROUGH is set, as in CI."""
-    return full if _IS_THOROUGH else max(full // 4, 2)
+    return full if IS_THOROUGH else max(full // 4, 2)
+
+
+def variants(usual, *others):
+    """Parameters of one test: `usual` always runs, and the others only with CRDTRACK_THOROUGH."""
+    return [usual, *(pytest.param(each, marks=pytest.mark.thorough) for each in others)]
 
 
 class _Statements(dict):

@@ -12,6 +12,7 @@ from crdtrack.verification.actions import link_bug
 from tests.advisories.test_intended_changes import CHECK, crd, follow
 from tests.support.families import family, original, track_releases
 from tests.support.jira_world import world_on
+from tests.support.set_up_costs import variants
 from tests.support.world import GADGETS, QE, WIDGETS, bad, good, nightly
 from tests.web.pages.browsing import Browser
 
@@ -19,7 +20,7 @@ NAME = "RHBA-2020:0062"
 PAGE = f"/advisories/{NAME}"
 
 
-@pytest.fixture(params=["bugzilla", "jira-cloud"])
+@pytest.fixture(params=variants("bugzilla", "jira-cloud"))
 def either(request, tmp_path):
     with world_on(request.param, tmp_path) as world:
         world.title = request.param.partition("-")[0].capitalize()
