@@ -1,9 +1,14 @@
 import gzip
 import json
+from contextlib import closing
 
 import pytest
-from sqlalchemy import select
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import JSON, MetaData, create_engine, func, select
 
+from crdtrack.db.database import Database
+from crdtrack.db.migrate import migrations_folder
 from crdtrack.db.state import forget_restore
 from crdtrack.db.tables import metadata
 from crdtrack.model.people import SERVICE
@@ -64,6 +69,49 @@ def test_a_database_of_each_released_format_opens_whole(world, url, name):
     assert kept(expected["facts"], formats.stored_facts(world.service)) == expected["facts"]
     rows = formats.row_counts(world.service)
     assert [table for table, count in expected["rows"].items() if rows[table] < count] == []
+
+
+def fill_in_first_format(tx, saved):
+    """A backup is upgraded before it is restored, so only a copy gives a server old rows."""
+    config = Config(attributes={"connection": tx})
+    config.set_main_option("script_location", str(migrations_folder()))
+    command.upgrade(config, "0001")
+    theirs, ours, engine = MetaData(), MetaData(), create_engine(f"sqlite:///{saved}")
+    with engine.connect() as source:
+        theirs.reflect(source)
+        ours.reflect(tx, only=lambda name, _: name != "alembic_version")
+        for table in ours.sorted_tables:
+            for column in table.c:
+                if isinstance(column.type, JSON):
+                    column.type = JSON(none_as_null=column.nullable)
+            if rows := source.execute(select(theirs.tables[table.name])).mappings().all():
+                tx.execute(table.insert(), list(map(dict, rows)))
+            if (serial := table.autoincrement_column) is not None:
+                sequence = func.pg_get_serial_sequence(table.name, serial.name)
+                tx.execute(select(func.setval(sequence, func.max(serial))))
+    engine.dispose()
+    return ours.tables
+
+
+def test_a_server_with_rows_of_the_first_format_is_upgraded_in_place(postgres, world, url):
+    formats.add_second_product(world)
+    saved = world.folder / "old.db"
+    saved.write_bytes(gzip.decompress((formats.FOLDER / "0001.db.gz").read_bytes()))
+    expected = json.loads((formats.FOLDER / "0001.json").read_text())["facts"]
+    (advisory,) = expected["advisories"]["advisories"]
+    for listed in ("bugs", "jira_issues"):
+        advisory[listed].append("OCPBUGS-7")
+    with closing(Database(url)) as database:
+        with database.write() as tx:
+            tables = fill_in_first_format(tx, saved)
+            tx.execute(tables["advisories"].update().values(jira_issues=["OCPBUGS-7"]))
+        database.prepare(may_upgrade=True)
+    world.configure(database=url)
+    world.wait(days=1000)
+
+    facts = formats.stored_facts(world.service)
+    assert facts["bugs"]["bugs"].pop()["id"] == "OCPBUGS-7"
+    assert kept(expected, facts) == expected
 
 
 def test_a_backup_waits_for_no_writer_and_replaces_what_a_server_is_reading(world):
