@@ -100,7 +100,7 @@ def test_a_document_must_be_small_plain_json(value):
 
 
 def test_the_examples_in_the_manual_are_valid():
-    manual = (Path(__file__).parents[2] / "docs" / "expectations.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/expectations.md").read_text()
     examples = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
     assert examples
     assert all(map(read, examples))

@@ -18,7 +18,7 @@ from tests.support.serving import run_remotely, serving
 from tests.support.world import running_world
 from tests.web.pages.scene import ADVISORY, set_scene
 
-OFFLINE = {"check", "diff", "explain", "demo"}
+OFFLINE = {"check", "diff", "explain", "rules", "demo"}
 BESIDE_THE_DATABASE = ["serve", "worker", "db upgrade", "db backup FILE", "db restore FILE"]
 
 WIDGETS = "--crd widgets.example.com --check explain"

@@ -3,6 +3,7 @@
 import re
 import shlex
 
+import pytest
 from click.testing import CliRunner
 
 from crdtrack.cli.main import main
@@ -11,6 +12,7 @@ from crdtrack.demo.story import CHAPTERS
 from tests.conftest import ROOT
 
 
+@pytest.mark.thorough  # It plays the demo's whole story, as test_demo.py does.
 def test_each_command_exits_as_the_guide_says(tmp_path, monkeypatch):
     guide = (ROOT / "docs/guides/run-the-service.md").read_text()
     lines = "".join(re.findall(r"```sh\n(.*?)```", guide, re.S)).splitlines()

@@ -1,20 +1,18 @@
 """Each kind of change gets its finding, and what is compatible gets none."""
 
 import json
-import re
-from pathlib import Path
 
 import pytest
 
 from crdtrack.checks.compatibility import CHECK
 from crdtrack.checks.compatibility.changes import MENDS
+from crdtrack.checks.rules import rules_of
 from crdtrack.model.kubernetes import KubernetesVersion
 from tests.checks.compatibility.cases import CASES, schema, with_spec
 from tests.checks.compatibility.comparing import compare, summary, takes_whole
 from tests.checks.compatibility.test_upgrade import UPGRADES
 from tests.support.crds import field, root, v1, v1beta1, version
 
-DOCS = Path(__file__).parents[3] / "docs" / "compatibility.md"
 COMPATIBLE_RULES = (
     "crd-added",
     "version-added",
@@ -44,8 +42,8 @@ def test_every_rule_has_a_case():
     assert set(MENDS) - covered == {"crd-removed"}
 
 
-def test_the_docs_list_every_rule():
-    listed = set(re.findall(r"^\| `([a-z-]+)` \|", DOCS.read_text(), re.MULTILINE))
+def test_the_list_of_rules_has_every_one():
+    listed = rules_of("compatibility").keys()
 
     assert {*MENDS, *COMPATIBLE_RULES, "new-crd", "undecodable", "api-not-served"} <= listed
 
