@@ -12,7 +12,8 @@ from crdtrack.triage.actions import cancel_filing, file_bug, read_queue
 from crdtrack.verification.actions import exempt_bug, link_bug
 from crdtrack.verification.views import show_bug
 from tests.support.families import origins, states
-from tests.support.jira import PROJECT, JiraStandIn
+from tests.support.jira import PROJECT
+from tests.support.jira_world import running_jira
 from tests.support.set_up_costs import variants
 from tests.support.tags import untag
 from tests.support.world import QE, WIDGETS, bad, build_name, good, nightly, stream
@@ -28,7 +29,7 @@ def jira(request, world):
     """In place of the world's Bugzilla. The check fails in 4.2 and in 4.3."""
     cloud = getattr(request, "param", "cloud") == "cloud"
     projects = {"CNV": ["4.3.0"]}
-    with JiraStandIn(cloud, clock=world.now, projects=projects, components=["samples"]) as server:
+    with running_jira(cloud, clock=world.now, projects=projects, components=["samples"]) as server:
         world.person = server.person
         world.configure(
             bugzilla=None,
@@ -363,6 +364,7 @@ def test_a_refused_filing_can_be_cancelled_at_once(world, jira):
     assert cancel_filing(world.service, QE, failure).bug is None
 
 
+@pytest.mark.thorough
 @on_both
 def test_a_sync_of_20000_issues_takes_a_handful_of_requests(world, jira):
     jira.fill(10_000)

@@ -107,6 +107,7 @@ def test_pages_of_a_rare_result_add_up_to_one_for_each_build(sizes, only):
     assert found == [b.name for b in LONG.builds() if b.line.name.startswith(streams)][::-1]
 
 
+@pytest.mark.thorough
 def test_generated_history_is_what_real_syncs_store(sizes, tmp_path):
     (generated, _), _ = sizes
     with opened(tmp_path, SHORT) as real:

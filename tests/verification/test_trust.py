@@ -19,6 +19,7 @@ from tests.support.crds import as_yaml
 from tests.support.docker_registry import unpack_payloads
 from tests.support.registry import FakeRegistry, Reply
 from tests.support.reuse import set_up_once
+from tests.support.set_up_costs import variants
 from tests.support.tags import untag
 from tests.support.world import QE, bad, build_name, ci, good, nightly, stream
 from tests.web.pages.browsing import Browser
@@ -126,7 +127,7 @@ def test_a_floating_tag_does_not_make_a_nightly_of_a_ci_build(world):
     assert ("a CI build" in world.sync().problems[0], world.status(bug)) == (True, "ON_QA")
 
 
-@pytest.mark.parametrize("status", [401, 403, 429, 500, 503])
+@pytest.mark.parametrize("status", variants(503, 401, 403, 429, 500))
 def test_nothing_is_verified_while_a_newer_build_cannot_be_located(world, registry, bug, status):
     green_but_unwritten(world)
     world.publish(nightly(3), good())
