@@ -9,6 +9,7 @@ from crdtrack.backports.actions import decline_backport
 from crdtrack.db.state import forget_restore, record_restore
 from tests.support.crds import field, root, v1, v1beta1
 from tests.support.reuse import set_up_once
+from tests.support.set_up_costs import variants
 from tests.support.world import (
     GADGETS,
     QE,
@@ -160,7 +161,7 @@ def fixed(world):
     return bug
 
 
-@pytest.mark.parametrize("release", ["4.4", "4.5"])
+@pytest.mark.parametrize("release", variants("4.5", "4.4"))
 @pytest.mark.parametrize("way_out", ["declined", "fixed", "end of life"])
 def test_a_newer_release_with_the_fault_and_no_bug_blocks(world, fixed, release, way_out):
     world.arrives(build_name("nightly", 3, release), bad())

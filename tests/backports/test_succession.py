@@ -11,6 +11,7 @@ from crdtrack.model.errors import BadInput
 from crdtrack.model.releases import Release, Succession
 from tests.support.families import family
 from tests.support.jira_world import world_on
+from tests.support.set_up_costs import variants
 from tests.support.world import QE, bad, build_name, good, stream
 
 
@@ -25,7 +26,7 @@ def track(world, crds):
     assert world.sync().problems == []
 
 
-@pytest.fixture(params=["bugzilla", "jira-cloud"])
+@pytest.fixture(params=variants("jira-cloud", "bugzilla"))
 def on_either(request, tmp_path):
     options = {"products": {PRODUCT: EVERY_RELEASE}} if request.param == "bugzilla" else {}
     with world_on(request.param, tmp_path, **options) as world:

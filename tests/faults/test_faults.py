@@ -7,6 +7,7 @@ import pytest
 from tests.faults.saboteur import AFTER_AN_EFFECT, CRASH, DROP, KILL
 from tests.faults.trial import ON_POSTGRES, ON_SQLITE, disturbed, undisturbed
 from tests.support.postgres import Postgres
+from tests.support.set_up_costs import variants
 
 SIZE = 1
 
@@ -20,7 +21,7 @@ def struck_after_an_effect(figures):
     return {fault for fault, moment in figures.faults if moment in AFTER_AN_EFFECT}
 
 
-@pytest.mark.parametrize("tracker", ["bugzilla", "jira-cloud"])
+@pytest.mark.parametrize("tracker", variants("bugzilla", "jira-cloud"))
 def test_a_sync_that_is_killed_or_gets_no_reply_verifies_a_bug_once(tmp_path, tracker):
     until_verified = undisturbed(tmp_path / "undisturbed", SIZE, chapters=3, tracker=tracker)
 

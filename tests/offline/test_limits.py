@@ -15,6 +15,7 @@ from crdtrack.sources import limits
 from crdtrack.sources.targets import read_target
 from tests.support.cluster import AT_OLD, day, operator
 from tests.support.crds import as_yaml, v1
+from tests.support.set_up_costs import variants
 from tests.support.targets import image, write
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
@@ -90,7 +91,7 @@ def test_a_target_past_a_limit_is_refused(target):
 
 
 @pytest.mark.parametrize(
-    "command", ["check", "advisory import", "expectation add", "build upload a"]
+    "command", variants("check", "advisory import", "expectation add", "build upload a")
 )
 def test_endless_standard_input_is_refused(command):
     with Path("/dev/zero").open("rb") as endless:

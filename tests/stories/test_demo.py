@@ -11,6 +11,7 @@ import requests
 from crdtrack.demo.bugzilla.person import Person
 from crdtrack.demo.jira.person import Person as JiraPerson
 from tests.support.processes import crdtrack, eventually, in_background
+from tests.support.set_up_costs import variants
 
 STORY = (
     "Bugzilla and Jira are stand-ins",
@@ -138,7 +139,7 @@ def test_the_jira_stand_in_runs_alone_and_empty(tmp_path):
         assert person.file("Of a late release", version="5.12.0", target="4.22.z") == "OCPBUGS-1"
 
 
-@pytest.mark.parametrize("arguments", [[], ["--bugzilla-only"]])
+@pytest.mark.parametrize("arguments", variants([], ["--bugzilla-only"]))
 def test_a_busy_port_is_one_clear_message(arguments):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = crdtrack("demo", "--port", taken.getsockname()[1], *arguments)

@@ -9,6 +9,7 @@ from xmlrpc import client as xmlrpc
 
 from requests.adapters import HTTPAdapter
 from urllib3 import HTTPResponse
+from werkzeug.http import http_date
 from werkzeug.test import create_environ, run_wsgi_app
 
 _send = HTTPAdapter.send
@@ -59,7 +60,7 @@ def call_app(app, url, call):
         call.target, url, method=call.method, headers=call.headers, data=call.body
     )
     body, status, headers = run_wsgi_app(app, environ, buffered=True)
-    return Reply(int(status[:3]), b"".join(body), dict(headers))
+    return Reply(int(status[:3]), b"".join(body), {"Date": http_date(), **dict(headers)})
 
 
 def _send_directly(adapter, request, *arguments, **options):

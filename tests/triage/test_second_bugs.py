@@ -6,6 +6,7 @@ import pytest
 
 from crdtrack.demo.bugzilla import site
 from tests.support.jira_world import TRACKERS, world_on
+from tests.support.set_up_costs import variants
 from tests.support.world import GADGETS, bad, good, nightly, running_world, stream
 
 OWNERS = {"example.com": {"component": "samples"}}
@@ -38,7 +39,7 @@ def time_out_a_filing(world):
     return lambda: json.loads(world.proxy.answer_directly(call).body)["id"]
 
 
-@pytest.mark.parametrize("tracker", TRACKERS)
+@pytest.mark.parametrize("tracker", ["bugzilla", *variants("jira-cloud", "jira-data-center")])
 def test_a_second_bug_from_a_late_request_is_told_so_once(tmp_path, tracker):
     with world_on(tracker, tmp_path) as world:
         world.configure(owners={"example.com": {"component": "OLM"}})

@@ -8,6 +8,7 @@ from crdtrack.access.views import list_audit
 from crdtrack.verification.views import show_bug
 from tests.support import suites
 from tests.support.jira_world import JiraWorld, world_on
+from tests.support.set_up_costs import variants
 from tests.support.world import GADGETS, QE, WIDGETS, bad, build_name, good, nightly, stream
 from tests.web.pages.browsing import Browser
 
@@ -15,7 +16,7 @@ EXPLAIN = f"explain on {WIDGETS}"
 TITLED = f"name: titled\ncrd: {WIDGETS}\nfield: .\nhas: {{title: r1}}\n"
 
 
-@pytest.fixture(params=["bugzilla", "jira-cloud"])
+@pytest.fixture(params=variants("jira-cloud", "bugzilla"))
 def world(request, tmp_path):
     further = {"products" if request.param == "bugzilla" else "projects": {"CNV": ["2.4.0"]}}
     with world_on(request.param, tmp_path, **further) as world:
