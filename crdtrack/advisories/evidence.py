@@ -251,6 +251,8 @@ def _clusters_running(
 ) -> list[Build]:
     """For each other stream of clusters, its last reading at the candidate's version."""
     wanted = {s.name for s in service.config.streams if s.of_clusters} - {candidate.stream}
+    if not wanted:
+        return []
     named = list_builds(tx, release=release, name=candidate.version or candidate.name)
     last = {b.stream: b for b in sorted(named, key=lambda b: b.position) if b.stream in wanted}
     return [build for build in last.values() if build.state is BuildState.SCANNED]

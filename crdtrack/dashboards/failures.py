@@ -1,7 +1,7 @@
 """Failures with their bugs and waivers: in full, and in brief for lists."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
@@ -19,7 +19,7 @@ from crdtrack.history.policy.builds import doubts
 from crdtrack.history.store import failures as failure_store
 from crdtrack.history.store.failures import FailureFilter, FailurePlace
 from crdtrack.history.views.builds import StreamFailureView, changes_in, stream_failure_view
-from crdtrack.model.bugs import BugId
+from crdtrack.model.bugs import BugId, MirroredBug
 from crdtrack.model.builds import Freshness
 from crdtrack.model.causes import by_cause, gravity
 from crdtrack.model.history import Failure, FailureState, StreamFailure, Subject, key_of
@@ -138,7 +138,9 @@ def _failure_views(
     failures: Mapping[int, Failure],
     most_commits: int | None,
 ) -> list[FailureView]:
-    bugs, waived = _bug_briefs(service, reader, tx, failures), waived_until(service, tx, failures)
+    bugs, waived = bugs_of_failures(service, tx, failures), waived_until(service, tx, failures)
+    still_open = {i: bugs[i] for i, each in failures.items() if each.state is FailureState.OPEN}
+    without_bug = set(_without_bug(service, reader, tx, still_open))
     spans = {
         (s.last_good, s.first_bad) for f in failures.values() for s in f.streams if s.last_good
     }
@@ -160,8 +162,8 @@ def _failure_views(
             state=failure.state,
             regression=failure.is_regression,
             waived_until=waived.get(failure_id),
-            bugs=[bug.id for bug in bugs[failure_id]],
-            needs_bug=failure.state is FailureState.OPEN and _are_all_closed(bugs[failure_id]),
+            bugs=bugs[failure_id],
+            needs_bug=failure_id in without_bug,
             streams={s.stream: in_stream(failure, s) for s in failure.streams},
             findings=_dated(failure),
         )
@@ -236,15 +238,15 @@ def list_briefs(
     with service.database.read() as tx:
         releases = {service.release(tx, release)} if release else service.config.releases
         most_urgent = partial(failure_store.most_urgent, tx, releases=releases)
-        linked = _bug_briefs(service, reader, tx, most_urgent(Selection.OPEN.narrow(only)))
-        without_bug = [key for key, bugs in linked.items() if _are_all_closed(bugs)]
+        linked = bugs_of_failures(service, tx, most_urgent(Selection.OPEN.narrow(only)))
+        without_bug = _without_bug(service, reader, tx, linked)
         if show is Selection.WITHOUT_BUG:
             ids = without_bug[skip : skip + limit]
         else:
             ids = list(most_urgent(show.narrow(only), limit, skip=skip))
         found = failure_store.list_failures(tx, FailureFilter(), ids=ids)
-        linked |= _bug_briefs(service, reader, tx, {i: found[i] for i in ids if i not in linked})
-        failures = _briefs(service, tx, {key: found[key] for key in ids}, linked)
+        linked |= bugs_of_failures(service, tx, {i: found[i] for i in ids if i not in linked})
+        failures = _briefs(service, reader, tx, {key: found[key] for key in ids}, linked)
         stored = failure_store.count_failures(tx, only, releases)
     counts = {each: sum(n for kind, n in stored.items() if each.takes(*kind)) for each in Selection}
     counts[Selection.WITHOUT_BUG] = len(without_bug)
@@ -254,16 +256,20 @@ def list_briefs(
 def briefs(
     service: Service, reader: Actor, tx: Transaction, failures: Mapping[int, Failure]
 ) -> list[FailureBrief]:
-    return _briefs(service, tx, failures, _bug_briefs(service, reader, tx, failures))
+    return _briefs(service, reader, tx, failures, bugs_of_failures(service, tx, failures))
 
 
 def _briefs(
     service: Service,
+    reader: Actor,
     tx: Transaction,
     failures: Mapping[int, Failure],
-    linked: Mapping[int, list[BugBrief]],
+    linked: Mapping[int, list[BugId]],
 ) -> list[FailureBrief]:
     waived = waived_until(service, tx, failures)
+    mirrored = load_bugs(tx, {bug for key in failures for bug in linked[key]})
+    seen = {key: bug_brief(service, reader, each.bug) for key, each in mirrored.items()}
+    closed = _closed(service, reader, mirrored)
 
     def brief(failure_id: int, failure: Failure) -> FailureBrief:
         bugs, first = linked[failure_id], failure.first_bad
@@ -286,8 +292,8 @@ def _briefs(
             objects=len({each.object for each in failure.findings if each.object}),
             harm=causes[0].first.harm if causes else None,
             waived_until=waived.get(failure_id),
-            bugs=bugs,
-            needs_bug=failure.state is FailureState.OPEN and _are_all_closed(bugs),
+            bugs=[seen[bug] for bug in bugs],
+            needs_bug=failure.state is FailureState.OPEN and closed.issuperset(bugs),
         )
 
     return [brief(*each) for each in failures.items()]
@@ -300,17 +306,18 @@ def briefs_in_order(
     return briefs(service, reader, tx, {key: found[key] for key in ids})
 
 
-def _bug_briefs(
-    service: Service, reader: Actor, tx: Transaction, failures: Mapping[int, Failure | FailurePlace]
-) -> dict[int, list[BugBrief]]:
-    linked = bugs_of_failures(service, tx, failures)
-    mirrored = load_bugs(tx, set().union(*linked.values()))
-    seen = {key: bug_brief(service, reader, each.bug) for key, each in mirrored.items()}
-    return {key: [seen[bug] for bug in bugs] for key, bugs in linked.items()}
+def _without_bug(
+    service: Service, reader: Actor, tx: Transaction, linked: Mapping[int, list[BugId]]
+) -> list[int]:
+    """The failures whose bugs are all closed, in their order."""
+    closed = _closed(service, reader, load_bugs(tx, set().union(*linked.values())))
+    return [key for key, bugs in linked.items() if closed.issuperset(bugs)]
 
 
-def _are_all_closed(bugs: Iterable[BugBrief]) -> bool:
-    return all(bug.stage and bug.stage.is_closed for bug in bugs)
+def _closed(service: Service, reader: Actor, mirrored: Mapping[BugId, MirroredBug]) -> set[BugId]:
+    """A bug that `reader` may not see counts as open, or its state would show."""
+    bugs = (each.bug for each in mirrored.values())
+    return {bug.id for bug in bugs if reader.may_see(bug) and service.stage(bug).is_closed}
 
 
 def by_urgency(failures: list[FailureBrief]) -> list[FailureBrief]:

@@ -60,7 +60,8 @@ def open_engine(address: URL, password: str | None) -> Engine:
         from crdtrack.db.postgres import open_postgres
 
         return open_postgres(address, password, LOCK_TIMEOUT_SECONDS)
-    engine = create_engine(address, hide_parameters=True, max_overflow=-1)
+    # Each connection has its own cache of pages, and that of the last one used is the warmest.
+    engine = create_engine(address, hide_parameters=True, max_overflow=-1, pool_use_lifo=True)
     event.listen(engine, "connect", _configure_sqlite)
     return engine
 

@@ -21,7 +21,7 @@ from crdtrack.history.policy.wording import reproduce_command
 from crdtrack.history.store.builds import newest_of_streams, newest_scanned
 from crdtrack.history.store.failures import FailureFilter, failure_states, list_failures
 from crdtrack.history.store.streams import all_streams
-from crdtrack.model.bugs import Bug, BugId, Fault, Link, NewBug, ProductValues
+from crdtrack.model.bugs import Bug, BugId, BugTarget, Fault, Link, NewBug, ProductValues
 from crdtrack.model.builds import StreamKind
 from crdtrack.model.errors import BadInput
 from crdtrack.model.history import (
@@ -235,7 +235,8 @@ class _Drafter:
             i: service.stage(survivor(bug, self._bugs)) for i, bug in self._bugs.items()
         }
         releases = {failure.release for failure in failures.values()}
-        self._aims: dict[tuple[object, ...], bool] = {}
+        self._targets = {i: BugTarget(bug.filed_in, bug.targets) for i, bug in self._bugs.items()}
+        self._may_be_for = cache(service.config.may_be_for)
         self._choices = cache(
             lambda p: mirrored_product(tx, service.sites[p.tracker], p.name).choices
         )
@@ -289,15 +290,13 @@ class _Drafter:
     def _known_bugs(self, failure: Failure, filings: Sequence[Filing]) -> list[KnownBug]:
         ours = {filing.bug for filing in filings if filing.bug}
         return [
-            KnownBug(bug, self._stages[bug.id], bug.id in ours or self._may_be_for(bug, failure))
-            for bug in map(self._bugs.__getitem__, sorted(ours | self._linked[failure.subject]))
+            KnownBug(
+                self._bugs[i],
+                self._stages[i],
+                i in ours or self._may_be_for(self._targets[i], failure.release),
+            )
+            for i in sorted(ours | self._linked[failure.subject])
         ]
-
-    def _may_be_for(self, bug: Bug, failure: Failure) -> bool:
-        key = bug.filed_in, bug.targets, failure.release
-        if key not in self._aims:
-            self._aims[key] = self._service.config.may_be_for(bug, failure.release)
-        return self._aims[key]
 
 
 def _losses(tx: Transaction, release: Release) -> dict[str, int]:

@@ -490,7 +490,13 @@ def readable_in_products(tx: Transaction, tracker: str) -> list[BugId]:
         names = func.aggregate_strings(cast(c.id, Text), " ")
         return select(names).where(c.in_products, in_tracker(c.id, tracker))
 
-    return list(map(from_sortable, sorted((run(tx, query).scalar() or "").split())))
+    return list(_bugs_named(run(tx, query).scalar() or ""))
+
+
+@lru_cache(maxsize=4)
+def _bugs_named(names: str) -> tuple[BugId, ...]:
+    """Most syncs find the same ones as the last."""
+    return tuple(map(from_sortable, sorted(names.split())))
 
 
 def readable_elsewhere(tx: Transaction, tracker: str) -> list[BugId]:

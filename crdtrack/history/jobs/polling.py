@@ -130,9 +130,10 @@ def register(service: Service, settings: StreamConfig) -> Stream:
         stream = stream_store.all_streams(tx)[settings.name]
         if stream.severities != settings.severities:
             stream_store.set_severities(tx, stream, settings.severities, service.now())
+            stream = stream_store.all_streams(tx)[settings.name]
         if before and before.release != release:
             redo_failures(service, tx, [before.release, release])
-        return stream_store.all_streams(tx)[settings.name]
+        return stream
 
 
 def _require_builds_of(settings: StreamConfig, newest: Build | None) -> None:

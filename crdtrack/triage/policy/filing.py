@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import NamedTuple
 
 from crdtrack.model.bugs import Bug, BugId, Fault, Link, NewBug, Stage
 from crdtrack.model.history import Failure, FailureState, StreamFailure
@@ -50,8 +51,7 @@ class Filing:
     cancelled_by: str | None = None
 
 
-@dataclass(frozen=True)
-class KnownBug:
+class KnownBug(NamedTuple):
     """One that is linked to the failure's CRD and check, or was filed for it."""
 
     bug: Bug
