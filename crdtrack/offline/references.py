@@ -34,7 +34,7 @@ class OtherSide:
             for each in self._by_name.get(subject.crd.name, [])
             if any(old and new for old, new in _cases([each], [subject]))
         ]
-        if self.loaded.image:
+        if self.loaded.image or len(set(map(_scope, namesakes))) == len(namesakes):
             return namesakes
         likeness = [_kinship(subject, each) for each in namesakes]
         best: dict[tuple[Variant, Conditions], tuple[int, ...]] = defaultdict(tuple)
@@ -163,5 +163,5 @@ def _kinship(new: LoadedCrd, old: LoadedCrd) -> tuple[int, ...]:
 
 def _likeness(path: str, other: str) -> int:
     """How many names the two paths share at their end."""
-    backwards = [reversed(re.split("[/:]", each)) for each in (path, other)]
+    backwards = [reversed(each.replace(":", "/").split("/")) for each in (path, other)]
     return sum(takewhile(bool, map(eq, *backwards)))

@@ -27,6 +27,8 @@ _WORDS: dict[str, Scalar] = {
 _SCHEMA_WORDS = frozenset(
     {"description", "type", "properties", "items", "required", "format", "enum", "pattern", "rule"}
     | {"message", "maxLength", "minLength", "string", "object", "array", "integer", "boolean"}
+    | {"x-kubernetes-validations", "x-kubernetes-list-type", "atomic", "default", "maxItems"}
+    | {"apiVersion", "kind", "metadata", "spec", "status", "name", "jsonPath", "nullable"}
 )
 _NUMBER_START = frozenset("+-.0123456789")
 _NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")

@@ -47,7 +47,7 @@ class RepeatReader:
         if may_be_json(text) or has_too_many_values(text):
             return None
         # The known blocks keep these bytes alive, so the file's own are better than a copy.
-        if (encoded := text.encode()) != data:
+        if not data.isascii() and (encoded := text.encode()) != data:
             data = encoded
         if _KEY not in data or any(each in text for each in _OTHER_LINE_BREAKS):
             return None

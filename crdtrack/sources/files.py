@@ -121,8 +121,8 @@ def walk(root: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[Path, str 
 def _children(folder: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[Path, bool]]:
     with os.scandir(folder) as entries:
         for entry in entries:
-            # Unlike the entry's own method, this takes a link that loops for a file.
-            is_dir = os.path.isdir(entry)  # noqa: PTH112
+            # Unlike the entry's own method, `isdir` takes a link that loops for a file.
+            is_dir = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
             if not entry.name.startswith(".") if is_dir else wanted(entry.name):
                 yield folder / entry.name, is_dir
 
@@ -163,8 +163,10 @@ def _as_extracted_release(folder: Path, found: list[ManifestFile]) -> Manifests:
 
 def _read_bytes(path: Path) -> bytes:
     try:
-        with path.open("rb") as stream:
-            return _read_stream(stream)
+        with path.open("rb", buffering=0) as stream:
+            status = os.fstat(stream.fileno())
+            is_small = stat.S_ISREG(status.st_mode) and 0 < status.st_size <= limits.FILE_BYTES
+            return stream.read() if is_small else _read_stream(stream)
     except OSError as error:
         raise BadInput(reason(error)) from error
 

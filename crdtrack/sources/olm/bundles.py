@@ -22,14 +22,14 @@ from crdtrack.sources import files
 from crdtrack.sources.olm import names
 from crdtrack.sources.olm.names import (
     BUNDLE_PREFIX,
+    CSV_KIND,
     MANIFESTS_FOLDER,
     METADATA_FOLDER,
     PACKAGE_LABEL,
+    may_hold_csv,
 )
 from crdtrack.sources.release import is_manifest
 
-_KIND = "ClusterServiceVersion"
-_KIND_AS_A_VALUE = re.compile(rb"""kind["']?\s*:\s*["']?ClusterServiceVersion\b""")
 _PACKAGE_FILE = re.compile(r"(?:^|[/._-])package\.(?:ya?ml|json)$", re.IGNORECASE)
 UNKNOWN_PACKAGE = "unknown"
 
@@ -113,13 +113,6 @@ def manifests_of(bundles: Iterable[Bundle]) -> Manifests:
     return Manifests(tuple(files), owned=tuple(dict.fromkeys(owned)))
 
 
-def may_hold_csv(file: ManifestFile) -> bool:
-    if f"{_KIND.lower()}." in file.path.rpartition("/")[2].lower():
-        return True
-    data = as_utf8(file.data)
-    return _KIND.encode() in data and bool(_KIND_AS_A_VALUE.search(data))
-
-
 def documents_in(file: ManifestFile) -> list[Any]:
     """Errors give the cause, and the caller adds the name of the file."""
     if file.problem:
@@ -136,7 +129,7 @@ def one_bundle(
     """The bundle of manifests that must hold one CSV. Otherwise a broken one, named `guess`."""
     first, *others = bundles_of(folder, files, package, guess)
     if others:
-        problem = f"a bundle has one {_KIND}, and this one has {len(others) + 1}"
+        problem = f"a bundle has one {CSV_KIND}, and this one has {len(others) + 1}"
         return Bundle(folder, package, guess, tuple(files), problem=problem)
     return first
 
@@ -149,7 +142,7 @@ def bundles_of(
         bundle for file in files if may_hold_csv(file) for bundle in _read(file, package, guess)
     ]
     if not found:
-        return [Bundle(folder, package, guess, tuple(files), problem=f"it holds no {_KIND}")]
+        return [Bundle(folder, package, guess, tuple(files), problem=f"it holds no {CSV_KIND}")]
     csvs = {bundle.path for bundle in found}
     return [
         replace(
@@ -162,14 +155,18 @@ def bundles_of(
 def _read(file: ManifestFile, package: str | None, guess: str) -> list[Bundle]:
     try:
         csvs = {
-            n: each for n, each in enumerate(documents_in(file)) if value_at(each, "kind") == _KIND
+            n: each
+            for n, each in enumerate(documents_in(file))
+            if value_at(each, "kind") == CSV_KIND
         }
         if not all(is_read_by_opm(file.data, (number,)) for number in csvs):
-            raise BadInput(f"opm reads only a file's first document, and the {_KIND} comes later")
+            raise BadInput(
+                f"opm reads only a file's first document, and the {CSV_KIND} comes later"
+            )
         return [_described_by(csv, file.path, package) for csv in csvs.values()]
     except BadInput as error:
         name = file.path.rpartition("/")[2]
-        stem = re.sub(rf"(?i)(\.{_KIND}|\.csv)?\.(ya?ml|json)$", "", name)
+        stem = re.sub(rf"(?i)(\.{CSV_KIND}|\.csv)?\.(ya?ml|json)$", "", name)
         return [Bundle(file.path, package, names.version_in(stem) or guess, problem=str(error))]
 
 

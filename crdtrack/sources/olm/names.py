@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from crdtrack.model.errors import BadInput
+from crdtrack.model.manifests import ManifestFile
 from crdtrack.model.text import as_utf8
 from crdtrack.sources.common import quoted
 
@@ -16,6 +17,8 @@ PACKAGE_SCHEMA = "olm.package"
 SQLITE_MARK = b"SQLite format 3\0"
 MANIFESTS_FOLDER = "manifests"
 METADATA_FOLDER = "metadata"
+CSV_KIND = "ClusterServiceVersion"
+_CSV_KIND_AS_A_VALUE = rb"""kind["']?\s*:\s*["']?ClusterServiceVersion\b"""
 NAME = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,252}"
 _VERSION_AT_THE_END = re.compile(r"(?:^|[._-])v?(\d+\.\d+[0-9A-Za-z.+-]{0,100})$", re.ASCII)
 _CHOICE = re.compile(rf"({NAME})(?::([^@]+)|@({NAME}))?")
@@ -24,6 +27,19 @@ _CHOICE = re.compile(rf"({NAME})(?::([^@]+)|@({NAME}))?")
 def may_be_catalog(data: bytes) -> bool:
     """A quick test, which parses nothing."""
     return data.startswith(SQLITE_MARK) or PACKAGE_SCHEMA.encode() in as_utf8(data)
+
+
+def may_hold_csv(file: ManifestFile) -> bool:
+    if f"{CSV_KIND.lower()}." in file.path.rpartition("/")[2].lower():
+        return True
+    data = as_utf8(file.data)
+    return CSV_KIND.encode() in data and bool(re.search(_CSV_KIND_AS_A_VALUE, data))
+
+
+def may_mark_a_bundle(file: ManifestFile) -> bool:
+    """A tree with no such file has no bundle."""
+    is_declaration = f"{METADATA_FOLDER}/" in file.path or "package." in file.path.lower()
+    return is_declaration or may_hold_csv(file)
 
 
 def is_of_olm(labels: Iterable[str]) -> bool:

@@ -19,7 +19,7 @@ from crdtrack.model.text import as_utf8
 from crdtrack.sources import files
 from crdtrack.sources.access import RegistryAccess
 from crdtrack.sources.common import reading
-from crdtrack.sources.olm.names import may_be_catalog
+from crdtrack.sources.olm.names import may_be_catalog, may_mark_a_bundle
 
 Excluded = Callable[[str], bool] | None
 CHART_FILE = "Chart.yaml"
@@ -151,7 +151,7 @@ def _recognised(
     kept = tuple(file for file in manifests.files if not (is_excluded and is_excluded(file.path)))
     if (dump := as_dump(replace(manifests, files=kept))).image:
         return dump
-    if prefix is None:
+    if prefix is None or not any(map(may_mark_a_bundle, manifests.files)):
         return manifests
     from crdtrack.sources.olm.bundles import as_bundles
 
