@@ -7,9 +7,9 @@ be parsed whole, which also gives its mistakes their lines.
 """
 
 import re
-from collections.abc import Iterator
+from collections import deque
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from crdtrack.schema.documents import (
     AliasBudget,
@@ -22,7 +22,9 @@ from crdtrack.schema.documents import (
 _SMALLEST_BLOCK = 1000
 """In bytes. To parse a smaller one again costs less than to cut it out."""
 _DEEPEST_INDENT = 60
-"""Bounds how often one line is scanned, and how deep the cutting recurses."""
+"""Bounds how deep the cutting recurses."""
+_MOST_ALIKE = 8
+"""So many blocks that open alike are tried, before the end of another is searched for."""
 _SAMPLED = 61
 """A block is looked up by one in so many of its bytes, and then compared whole."""
 
@@ -36,11 +38,18 @@ class _ParseItWhole(Exception):
     pass
 
 
+class _Block(NamedTuple):
+    span: slice
+    inner: list["_Block"]
+    """The outermost blocks in it that are to be cut out."""
+
+
 class RepeatReader:
     """Equal blocks in the texts that it is given share one value, which nobody may change."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[int, int, bytes], tuple[memoryview, dict[str, Any]]] = {}
+        self._outliner = _Outliner()
 
     def values(self, data: bytes, text: str) -> list[Any] | None:
         """The value of each document in a file and its text, or None if it must be parsed whole."""
@@ -52,15 +61,16 @@ class RepeatReader:
         if _KEY not in data or any(each in text for each in _OTHER_LINE_BREAKS):
             return None
         try:
-            return _Skeleton(self, data, slice(0, len(data))).values(depth=0)
+            return _Skeleton(self, data, self._outliner.outline(data)).values(depth=0)
         except (_ParseItWhole, Unparsable):
             return None
 
-    def block(self, data: bytes, span: slice, depth: int) -> dict[str, Any]:
+    def block(self, data: bytes, block: _Block, depth: int) -> dict[str, Any]:
+        span = block.span
         key = depth, span.stop - span.start, data[span.start : span.stop : _SAMPLED]
         if (known := self._known.get(key)) and data.startswith(known[0], span.start):
             return known[1]
-        match _Skeleton(self, data, span).values(depth):
+        match _Skeleton(self, data, block).values(depth):
             case [dict() as mapping]:
                 self._known[key] = memoryview(data)[span], mapping
                 return mapping
@@ -68,20 +78,21 @@ class RepeatReader:
 
 
 class _Skeleton(YamlBuilder):
-    """Builds one span of a file, with a placeholder for each of its outermost blocks."""
+    """Builds a file or a block, with a placeholder for each of its inner blocks."""
 
-    def __init__(self, reader: RepeatReader, data: bytes, span: slice) -> None:
+    def __init__(self, reader: RepeatReader, data: bytes, whole: _Block) -> None:
         self._reader = reader
         self._file = data
-        self._blocks_by_line: dict[int, slice] = {}
-        parts, line, start = [], 0, span.start
-        for block in _outermost_blocks(data, span):
-            parts.append(data[start : block.start - 1] + _PLACEHOLDER)
+        self._blocks_by_line: dict[int, _Block] = {}
+        parts, line, start = [], 0, whole.span.start
+        for block in whole.inner:
+            parts.append(data[start : block.span.start - 1] + _PLACEHOLDER)
             line += parts[-1].count(b"\n")
             self._blocks_by_line[line - 1] = block
-            start = block.stop
+            start = block.span.stop
+        parts.append(data[start : whole.span.stop])
         # An alias could refer to another block, so none is allowed.
-        super().__init__(b"".join([*parts, data[start : span.stop]]), AliasBudget(bytes_left=0))
+        super().__init__(b"".join(parts), AliasBudget(bytes_left=0))
 
     def values(self, depth: int) -> list[Any]:
         documents = self.documents(depth)
@@ -95,18 +106,43 @@ class _Skeleton(YamlBuilder):
         return self._reader.block(self._file, block, depth)
 
 
-def _outermost_blocks(data: bytes, span: slice) -> Iterator[slice]:
-    """The lines under each `properties:` that stands alone on its line."""
-    position = span.start
-    while (found := data.find(_KEY, position, span.stop)) >= 0:
-        indent = data[data.rfind(b"\n", 0, found) + 1 : found + 1]
-        start = position = found + len(_KEY)
-        if len(indent) > _DEEPEST_INDENT or indent.strip(b" "):
-            continue
-        after = _line_within(len(indent)).search(data, start - 1, span.stop)
-        position = after.start() + 1 if after else span.stop
-        if position - start >= _SMALLEST_BLOCK:
-            yield slice(start, position)
+class _Outliner:
+    """Finds the lines under each `properties:` that stands alone on its line.
+
+    It reads a line once, and passes over a block that it has met before.
+    """
+
+    def __init__(self) -> None:
+        self._by_opening: dict[tuple[int, bytes], deque[memoryview]] = {}
+
+    def outline(self, data: bytes, start: int = 0, indent: int = 0) -> _Block:
+        """Up to the first line that is within `indent`. With none, up to the end."""
+        inner, position = [], start
+        while True:
+            found = data.find(_KEY, position)
+            reach = found + len(_KEY) if found >= 0 else len(data)
+            after = _line_within(indent).search(data, position - 1, reach) if indent else None
+            if after or found < 0:
+                return _Block(slice(start, after.start() + 1 if after else reach), inner)
+            margin, position = data[data.rfind(b"\n", 0, found) + 1 : found + 1], reach
+            if len(margin) <= _DEEPEST_INDENT and not margin.strip(b" "):
+                block = self._under_key(data, reach, len(margin))
+                position = block.span.stop
+                if position - reach >= _SMALLEST_BLOCK:
+                    inner.append(block)
+
+    def _under_key(self, data: bytes, start: int, indent: int) -> _Block:
+        opening = indent, data[start : start + _SMALLEST_BLOCK]
+        for text in self._by_opening.get(opening, ()):
+            stop = start + len(text)
+            ends_here = stop == len(data) or _line_within(indent).match(data, stop - 1)
+            if ends_here and data.startswith(text, start):
+                return _Block(slice(start, stop), [])
+        block = self.outline(data, start, indent)
+        if block.span.stop - start >= _SMALLEST_BLOCK:
+            alike = self._by_opening.setdefault(opening, deque(maxlen=_MOST_ALIKE))
+            alike.appendleft(memoryview(data)[block.span])
+        return block
 
 
 @cache
