@@ -15,6 +15,7 @@ from crdtrack.model.errors import BadInput, NotFound
 from tests.support.cluster import day
 from tests.support.crds import as_yaml, field, root, v1
 from tests.support.git import git, new_repository, seal_git
+from tests.support.reuse import set_up_once
 from tests.support.targets import write
 from tests.support.world import GADGETS, QE, WIDGETS, good, nightly, stream
 
@@ -39,6 +40,7 @@ def follow(world, base="4.2.0", **settings):
 
 
 @pytest.fixture
+@set_up_once
 def world(world):
     world.publish("4.2.0", crd())
     follow(world)

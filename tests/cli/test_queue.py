@@ -13,6 +13,7 @@ from crdtrack.triage.actions import read_queue
 from crdtrack.triage.views import show_queue
 from crdtrack.verification.actions import exempt_bug
 from crdtrack.web.app import create_app
+from tests.support.reuse import set_up_once
 from tests.support.world import GADGETS, QE, WIDGETS, bad, good, nightly
 
 EMPTY = f"oc explain {WIDGETS} is empty"
@@ -20,6 +21,7 @@ RESTRICTED = {"groups": ["embargoed"], "cc": ["bot@example.com"]}
 
 
 @pytest.fixture
+@set_up_once
 def fixed(world):
     """Widgets failed and pass now. Gadgets still fail."""
     world.arrives(nightly(1), bad(), bad(name=GADGETS))

@@ -3,12 +3,14 @@ from click.testing import CliRunner
 
 from crdtrack.cli.main import main
 from tests.support.registry import FakeRegistry
+from tests.support.reuse import set_up_once
 from tests.support.world import WIDGETS, bad, good, nightly, stream
 
 SUBJECT = ("--crd", WIDGETS, "--check", "explain")
 
 
 @pytest.fixture
+@set_up_once
 def regressed(world):
     world.arrives(nightly(1), good())
     world.arrives(nightly(2), bad())

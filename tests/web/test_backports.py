@@ -6,11 +6,13 @@ import io
 import pytest
 
 from tests.support.families import original, track_releases
+from tests.support.reuse import set_up_once
 
 URL = "/api/v1/backports"
 
 
 @pytest.fixture
+@set_up_once
 def parent(world):
     track_releases(world, failing=("4.1", "4.3"))
     world.sync()

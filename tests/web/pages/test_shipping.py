@@ -12,6 +12,7 @@ from crdtrack.verification.actions import link_bug
 from tests.advisories.test_intended_changes import CHECK, crd, follow
 from tests.support.families import family, original, track_releases
 from tests.support.jira_world import world_on
+from tests.support.reuse import set_up_once
 from tests.support.set_up_costs import variants
 from tests.support.world import GADGETS, QE, WIDGETS, bad, good, nightly
 from tests.web.pages.browsing import Browser
@@ -155,6 +156,7 @@ def test_a_trial_can_be_pinned_and_an_unknown_build_keeps_the_page(world):
 
 
 @pytest.fixture
+@set_up_once
 def compared(world):
     world.publish("4.2.0", crd(), crd(name=GADGETS))
     follow(world)
