@@ -165,7 +165,10 @@ def test_a_search_that_lags_does_not_undo_what_we_know(world, jira):
 
 @on_both
 def test_readiness_sees_a_move_that_no_search_shows_yet(world, jira):
-    bugs = [labelled(jira, "Verified") for _ in range(2)]
+    bugs = [
+        labelled(jira, "Verified"),
+        *(jira.person.file("Other", status="Verified") for _ in range(50)),
+    ]
     world.advisory(*bugs)
     world.arrives(nightly(2), good())
     world.wait(minutes=10)

@@ -172,8 +172,7 @@ def _read_queue(service: Service, tracker: Tracker, products: tuple[str, ...]) -
 def _read_all(service: Service, tracker: Tracker, began: datetime) -> None:
     with service.database.read() as tx:
         bug_ids = unread_since(tx, tracker.name, began, None)
-    read_at = service.now()
-    _record_known(service, tracker.read_bugs(bug_ids), read_at)
+    _read_in_batches(service, tracker, set(bug_ids))
 
 
 def _read_hidden(service: Service, tracker: Tracker, products: tuple[str, ...]) -> None:
@@ -191,6 +190,10 @@ def _read_hidden(service: Service, tracker: Tracker, products: tuple[str, ...]) 
             # Those that we hold stay in doubt until they are read, so a failed run loses none.
             note_readable(tx, dict.fromkeys(new - held, True), gone - held)
         due |= held
+    _read_in_batches(service, tracker, due)
+
+
+def _read_in_batches(service: Service, tracker: Tracker, due: set[BugId]) -> None:
     while due:
         read_at, bugs = service.now(), tracker.read_some(due)
         _record_known(service, bugs, read_at)

@@ -26,7 +26,6 @@ Parse = Callable[[Any], T]
 # The most keys that each gives in a page.
 _CLOUD_PAGE, _DATA_CENTER_PAGE = 5000, 1000
 _MENTIONS_PER_SEARCH = 25
-_MOST_BY_KEY = 50
 _LONGEST_GAP = 3
 """So many keys in a row that do not answer are taken for the end of a project."""
 
@@ -65,12 +64,11 @@ class Reader:
             self._connection.clock()  # Raises if the trouble is not with this issue.
             return BugAccess.UNREADABLE
 
-    def each(self, keys: Iterable[BugId]) -> dict[BugId, Bug]:
-        """Data Center's batches are searches, which lag, so there a few are read one by one."""
-        wanted = sorted(set(keys))
+    def each(self, keys: Iterable[BugId], *, may_lag: bool = False) -> dict[BugId, Bug]:
+        """Data Center's batches are searches, which lag, so there issues are read one by one."""
         bugs: dict[BugId, Bug] = {}
-        for batch in _batches(wanted, PAGE_SIZE):
-            if len(wanted) > _MOST_BY_KEY or self._connection.is_cloud:
+        for batch in _batches(sorted(set(keys)), PAGE_SIZE):
+            if may_lag or self._connection.is_cloud:
                 bugs |= self._batch(batch)
             bugs |= {key: self.one(key) for key in batch if key not in bugs}
         return bugs
@@ -116,7 +114,7 @@ class Reader:
         found: dict[BugId, Bug] = {}
         for jql in self._searches(query):
             if query.whiteboard:
-                found |= self.each(self._marked(jql, query.whiteboard))
+                found |= self.each(self._marked(jql, query.whiteboard), may_lag=True)
             elif self._connection.is_cloud:
                 # Read by key, since what the index holds may be older than what we know.
                 found |= self.each(self.keys(jql))
