@@ -11,7 +11,7 @@ x-crdtrack: &crdtrack
   volumes:
     - ./crdtrack.yaml:/etc/crdtrack/crdtrack.yaml:ro
     - ./files:/etc/crdtrack-files:ro
-  env_file: [.env]  # Also for CRDTRACK_BUGZILLA_API_KEY and the webhooks' secrets.
+  env_file: [.env]  # Also for CRDTRACK_JIRA_TOKEN, CRDTRACK_BUGZILLA_API_KEY and the webhooks' secrets.
   environment:
     CRDTRACK_LOG_FORMAT: json
 

@@ -72,7 +72,7 @@ def test_config_loads(tmp_path, folder, marker):
     config = load_config(tmp_path / "crdtrack.yaml")
 
     assert config.database.startswith("postgresql://")
-    assert bool(config.bugzilla) == bool(marker)
+    assert bool(config.jira) == bool(marker)
 
 
 @pytest.mark.parametrize("words", COMMANDS, ids=" ".join)

@@ -8,9 +8,11 @@ streams:
     registry: {repository: registry.example.com/ocp/release, tags: "4.20.0-0.nightly-*"}
 
 # Lines that start with "#:" are optional.
-#: bugzilla:
-#:   url: https://bugzilla.example.com
-#:   product: OpenShift Container Platform
+# Jira's token goes in CRDTRACK_JIRA_TOKEN. For `bugzilla`, the key goes in CRDTRACK_BUGZILLA_API_KEY.
+#: jira:
+#:   url: https://example.atlassian.net
+#:   project: OCPBUGS
+#:   user: bot@example.com
 
 # Each key of the Secret named crdtrack-files is a file in this folder.
 #: registries:
