@@ -126,7 +126,7 @@ def _start(service: Service, tx: Transaction, actor: Actor, token: Token | None)
     expires_at = now + service.config.web.session_lifetime
     if token and token.expires_at:
         expires_at = min(expires_at, token.expires_at)
-    store.remove_expired_sessions(tx, now)
+    store.remove_expired(tx, now)
     audit.record(
         tx,
         now,

@@ -20,6 +20,9 @@ from crdtrack.db.values import BUG, Codec, insert_row, upsert
 from crdtrack.model.bugs import Bug, BugId
 from crdtrack.model.people import Actor, Role
 
+FORMS_KEPT_FOR = timedelta(days=1)
+MOST_FORMS_KEPT = 20
+"""Of one sender."""
 _COOKIES = "cookies"
 
 
@@ -106,7 +109,8 @@ def remove_session(tx: Transaction, secret: str) -> None:
     tx.execute(delete(sessions).where(sessions.c.hash == hash_secret(secret)))
 
 
-def remove_expired_sessions(tx: Transaction, now: datetime) -> None:
+def remove_expired(tx: Transaction, now: datetime) -> None:
+    tx.execute(delete(submissions).where(submissions.c.sent_at < now - FORMS_KEPT_FOR))
     tx.execute(delete(sessions).where(sessions.c.expires_at <= now))
 
 
@@ -124,8 +128,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Submission:
     key: str
-    sender: str | None
-    """None if their session had ended."""
+    sender: str
     action: str
     fields: dict[str, list[str]]
     sent_at: datetime
@@ -141,11 +144,19 @@ def find_submission(tx: Transaction, key: str) -> Submission | None:
     return _SUBMISSION.load(row.body) if row else None
 
 
-def save_submission(tx: Transaction, submission: Submission, kept_for: timedelta) -> None:
-    """Also deletes the submissions that are older than `kept_for`."""
-    sent_at, body = submission.sent_at, _SUBMISSION.dump(submission)
-    tx.execute(delete(submissions).where(submissions.c.sent_at < sent_at - kept_for))
-    upsert(tx, submissions, {"key": submission.key}, sent_at=sent_at, body=body)
+def save_submission(tx: Transaction, submission: Submission) -> None:
+    body = _SUBMISSION.dump(submission)
+    upsert(tx, submissions, {"key": submission.key}, sent_at=submission.sent_at, body=body)
+
+
+def make_room_for(tx: Transaction, new: Submission) -> None:
+    """Its sender's forms that succeeded go, so that sending one again is no double click."""
+    remove_expired(tx, new.sent_at)
+    theirs = submissions.c.body["sender"].as_string() == new.sender
+    succeeded = submissions.c.body[("outcome", "goes_to")].as_string().is_not(None)
+    newest = select(submissions.c.key).where(theirs).order_by(submissions.c.sent_at.desc())
+    surplus = submissions.c.key.not_in(newest.limit(MOST_FORMS_KEPT - 1))
+    tx.execute(delete(submissions).where(theirs, succeeded | surplus))
 
 
 def cookie_key(tx: Transaction) -> str | None:

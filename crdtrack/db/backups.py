@@ -19,6 +19,7 @@ from sqlalchemy import JSON, Column, Table, column, delete, func, insert, select
 from crdtrack.db.database import Database, Transaction
 from crdtrack.db.migrate import is_current
 from crdtrack.db.tables import metadata
+from crdtrack.db.tables.service import submissions
 from crdtrack.model.errors import BadInput, Conflict, CrdtrackError
 
 _NAME_INSIDE = "crdtrack-backup.db"
@@ -112,7 +113,9 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def _copy_tables(source: Transaction, target: Transaction) -> int:
-    return sum(_copy_table(source, target, each) for each in metadata.sorted_tables)
+    """But for refused forms, which may hold anything that someone pasted by mistake."""
+    lasting = (each for each in metadata.sorted_tables if each is not submissions)
+    return sum(_copy_table(source, target, each) for each in lasting)
 
 
 def _copy_table(source: Transaction, target: Transaction, original: Table) -> int:

@@ -199,8 +199,8 @@ def _require_configured_repository(service: Service, target: str) -> None:
     ]
     if name not in repositories or not (tag or digest):
         raise Forbidden(
-            "over the API, the broken build must be one that a stream lists, "
-            "or an image in a stream's repository"
+            "the broken build must be one that a stream lists, or an image in a stream's "
+            "repository. Only someone on crdtrack's own host can name a commit or a file"
         )
 
 

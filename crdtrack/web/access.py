@@ -20,6 +20,7 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import RequestEntityTooLarge, Unauthorized
 
 from crdtrack.access.actions import cookie_key, session_owner, token_owner
+from crdtrack.db.values import hash_of
 from crdtrack.model.errors import Forbidden, Unreachable
 from crdtrack.model.people import ANONYMOUS, Actor, Role
 from crdtrack.service import Service
@@ -28,7 +29,7 @@ _HOW = "send a token, as in: Authorization: Bearer TOKEN"
 CSRF_FIELD = "csrf_token"
 SENT = "sent"
 """In a page's address, it names the form that the page has come back with."""
-_SESSION = "session"
+_SESSION, _SENDER = "session", "sender"
 # Browsers read a backslash as a slash and skip tabs, so `/\host` and `/<tab>/host` lead away.
 # The length keeps the cookie under their limit of 4 KiB.
 _OWN_PATH = re.compile(r"/(?!/)[!-\[\]-~]{0,2000}")
@@ -130,6 +131,15 @@ def this_page(without: str | None = None) -> str:
     return quote(request.path) + (f"?{query}" if query else "")
 
 
+def referring_page() -> str | None:
+    """The page of ours that sent this request. For a form that is too large to be read."""
+    if not _is_ours(request.origin):
+        return None
+    url = urlsplit(request.referrer or "")
+    page = url.path.removeprefix(request.script_root) + (url.query and f"?{url.query}")
+    return request.script_root + own_path(page)
+
+
 def own_path(asked: str) -> str:
     """The path, or the overview's if it could lead to another site."""
     return asked if _OWN_PATH.fullmatch(asked) else "/"
@@ -154,15 +164,21 @@ def session_secret() -> str | None:
 
 
 def start_afresh(secret: str | None) -> None:
-    """Nothing that the cookie held before signing in or out, not even the CSRF token, stays."""
+    """Of what the cookie held before signing in or out, only who last signed in stays."""
+    person = session_owner(service(), secret) if secret else None
+    sender = sender_id(person) if person else session.get(_SENDER)
     session.clear()
-    session[_SESSION] = secret
-    session[CSRF_FIELD] = secrets.token_urlsafe(32)
+    session.update({_SESSION: secret, _SENDER: sender, CSRF_FIELD: secrets.token_urlsafe(32)})
 
 
-def may_keep_form() -> bool:
-    """Only a browser that was once signed in can make us store what it sends."""
-    return _SESSION in session and _is_from_our_page()
+def sender_id(actor: Actor) -> str:
+    """Whose a kept form is. With the role and grant, as it may tell of a restricted bug."""
+    return hash_of([actor.name, actor.role, actor.sees_restricted])[:32]
+
+
+def former_sender() -> str | None:
+    """Who was last signed in with the browser that sends this form, if it is from our page."""
+    return session.get(_SENDER) if _is_from_our_page() else None
 
 
 def csrf_field() -> Markup:
@@ -180,8 +196,12 @@ def _is_from_our_page() -> bool:
     expected, sent = session.get(CSRF_FIELD), request.form.get(CSRF_FIELD, "")
     if expected and hmac.compare_digest(expected.encode(), sent.encode()):
         return True
+    return _is_ours(request.origin)
+
+
+def _is_ours(origin: str | None) -> bool:
     ours = map(urlsplit, filter(None, (request.host_url, service().config.public_url)))
-    return request.origin in {f"{url.scheme}://{url.netloc}".lower() for url in ours}
+    return origin in {f"{url.scheme}://{url.netloc}".lower() for url in ours}
 
 
 class _Cookie(SecureCookieSessionInterface):

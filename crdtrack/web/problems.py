@@ -4,13 +4,14 @@ import logging
 from http import HTTPStatus
 from typing import Any
 
-from flask import Flask, Response, current_app, jsonify, request
+from flask import Flask, Response, current_app, flash, jsonify, redirect, request
+from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, ValidationError
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from crdtrack.model import errors
 from crdtrack.model.text import printable
-from crdtrack.web.access import is_authenticated, template_context
+from crdtrack.web.access import is_authenticated, referring_page, template_context
 
 log = logging.getLogger(__name__)
 
@@ -76,22 +77,30 @@ def answer_errors(app: Flask) -> None:
     def too_deep(_: RecursionError) -> Response:
         return _answer(HTTPStatus.UNPROCESSABLE_ENTITY, "the body is nested too deeply")
 
+    @app.errorhandler(RequestEntityTooLarge)
+    def too_large(error: RequestEntityTooLarge) -> ResponseReturnValue:
+        if request.blueprint == "pages" and (page := referring_page()):
+            flash(_detail(error), "refusal")
+            return redirect(page, HTTPStatus.SEE_OTHER)
+        return http(error)
+
     @app.errorhandler(HTTPException)
     def http(error: HTTPException) -> Response:
-        status, detail = error.code or 500, error.description or ""
-        if detail == type(error).description:
-            detail = _plain_words(status) or detail
-        response = _answer(status, detail)
+        response = _answer(error.code or 500, _detail(error))
         response.headers.extend(h for h in error.get_headers() if h[0] != "Content-Type")
         return response
 
 
-def _plain_words(status: int) -> str | None:
-    return {
+def _detail(error: HTTPException) -> str:
+    """In plain words, where Werkzeug would use its own."""
+    detail = error.description or ""
+    plain = {
         404: "there is nothing at this address",
         405: f"this address does not take {request.method}",
+        413: "the body is larger than this address takes",
         500: "crdtrack has a fault; its log has the details",
-    }.get(status)
+    }
+    return plain.get(error.code or 500, detail) if detail == type(error).description else detail
 
 
 def _answer(status: int, detail: str) -> Response:

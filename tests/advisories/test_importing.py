@@ -182,7 +182,7 @@ def test_only_bugs_that_were_closed_as_konflux_does_show_a_shipment_to_have_ship
 
 
 def test_a_shipment_needs_a_name_of_its_own_and_a_tracked_release(world):
-    with pytest.raises(BadInput, match="--name"):
+    with pytest.raises(BadInput, match="give it a name"):
         imported(world, shipment(live_id=None))
     working = imported(world, shipment(live_id=None), name="4.3.1 extras")
 

@@ -62,7 +62,7 @@ def site(world, tmp_path):
         eventually(lambda: provider.poll() or "listening" in log.read_text(), "the provider")
         assert provider.poll() is None, log.read_text()
         driver = started.enter_context(sync_playwright())
-        page = driver.chromium.launch(executable_path=chromium).new_page(base_url=url)
+        page = driver.chromium.launch(executable_path=chromium).new_context(base_url=url).new_page()
         page.goto("/failures?release=4.3")
         return page
 
@@ -91,6 +91,23 @@ def test_a_person_signs_in_with_the_role_of_their_groups(world, site, client):
     granted = entry.actor, entry.details["role"], entry.details["sees_restricted"]
     assert granted == ("tester", "qe", True)
     assert "[ok]" in next(x for x in world.run("doctor").stdout.splitlines() if " oidc" in x)
+
+
+def test_a_form_comes_back_after_signing_in_again_at_the_provider(world, site):
+    page = site()
+    sign_in(page, "u1")
+    expect(page).to_have_url("/failures?release=4.3")
+    page.goto("/expectations")
+    page.get_by_role("textbox").fill("name: kept")
+    other_tab = page.context.new_page()
+    other_tab.goto("/")
+    other_tab.get_by_role("button", name="Sign out").click()
+
+    page.get_by_role("button", name="Add the expectation").click()
+    page.get_by_role("link", name="Sign in with").click()
+
+    expect(page.get_by_role("alert")).to_contain_text("you were signed out")
+    expect(page.get_by_role("textbox")).to_have_value("name: kept")
 
 
 def test_whoever_cancels_or_has_no_role_stays_out_and_a_wrong_secret_is_named(world, site):

@@ -158,7 +158,7 @@ def import_advisory(
             stated = theirs.names if isinstance(theirs, Erratum) else _names_of(service, tx, theirs)
         names = [advisory_name(each) for each in (name, *stated) if each]
         if not names:
-            raise BadInput("the advisory has no name or live_id yet: give it one with --name")
+            raise BadInput("the advisory has no name or live_id yet, so give it a name")
         bugs = _mirror_imported(service, theirs.bugs)
     except (BadInput, NotFound) as error:
         raise type(error)(f"{source}: {error}") from None

@@ -24,7 +24,6 @@ from crdtrack.access.store import Outcome, Submission
 from crdtrack.db.values import hash_of
 from crdtrack.model.bugs import BugId
 from crdtrack.model.errors import BadInput, Conflict, CrdtrackError, MayBeFiled
-from crdtrack.model.people import Role
 from crdtrack.triage.views import FilingView
 from crdtrack.web.access import (
     CSRF_FIELD,
@@ -32,9 +31,10 @@ from crdtrack.web.access import (
     authenticate_page,
     body_limit,
     caller,
+    former_sender,
     is_reading,
-    may_keep_form,
     own_path,
+    sender_id,
     service,
     sign_in_url,
     this_page,
@@ -42,9 +42,8 @@ from crdtrack.web.access import (
 from crdtrack.web.pages.common import LONGEST_TEXT, check_text, pages
 
 LONGEST_PASTE = 2**20
-KEPT_FOR = timedelta(days=1)
 REPEATS_WITHIN = timedelta(minutes=2)
-"""The same form, sent again within this time, is a double click."""
+"""The same form, sent again within this time with no other between, is a double click."""
 _ID_FIELD, _PAGE_FIELD = "form_id", "form_page"
 _POLL_SECONDS = 0.05
 _Handler = TypeVar("_Handler", bound=Callable[..., Outcome])
@@ -145,10 +144,12 @@ def require_reader() -> ResponseReturnValue | None:
     if is_reading():
         return redirect(sign_in_url(this_page()), HTTPStatus.SEE_OTHER)
     page = _page()
-    if may_keep_form():
+    if sender := former_sender():
         refusal = "you were signed out. What you typed is kept below: send it again"
-        kept = replace(_submission(None), outcome=Outcome(refusal=refusal))
-        _save(kept)
+        kept = replace(_submission(sender), outcome=Outcome(refusal=refusal))
+        with service().database.write() as tx:
+            store.make_room_for(tx, kept)
+            store.save_submission(tx, kept)
         page = _page_with(kept)
     return redirect(sign_in_url(page), HTTPStatus.SEE_OTHER)
 
@@ -164,9 +165,10 @@ def sent() -> Submission | None:
     """The form that this page has come back with. Only its sender sees it."""
     if "sent" not in g:
         g.sent, reader = None, g.get("actor")
-        if reader and reader.role is not Role.VIEWER and (key := request.args.get(SENT)):
+        if reader and (key := request.args.get(SENT)):
             kept = _load(key)
-            if kept and kept.outcome and kept.sender in (None, _sender()):
+            is_fresh = kept and service().now() - kept.sent_at < store.FORMS_KEPT_FOR
+            if kept and is_fresh and kept.outcome and kept.sender == sender_id(reader):
                 g.sent = kept
     submission: Submission | None = g.sent
     return submission
@@ -182,7 +184,7 @@ def sent_to(action: str, hidden: dict[str, object]) -> MultiDict[str, str]:
 
 
 def _handle(act: Callable[[], Outcome]) -> ResponseReturnValue:
-    mine = _submission(_sender())
+    mine = _submission(sender_id(caller()))
     outcome = _outcome_of_first_click(mine) or _carry_out(mine, act)
     if outcome.goes_to:
         flash(outcome.message)
@@ -196,7 +198,8 @@ def _outcome_of_first_click(mine: Submission) -> Outcome | None:
         first = store.find_submission(tx, mine.key)
         is_recent = first and mine.sent_at - first.sent_at < REPEATS_WITHIN
         if not (first and is_recent) or (first.outcome and not first.outcome.goes_to):
-            store.save_submission(tx, mine, KEPT_FOR)
+            store.make_room_for(tx, mine)
+            store.save_submission(tx, replace(mine, fields={}))
             return None
     give_up = time.monotonic() + REPEATS_WITHIN.total_seconds()
     while first and not first.outcome and time.monotonic() < give_up:
@@ -220,7 +223,7 @@ def _carry_out(mine: Submission, act: Callable[[], Outcome]) -> Outcome:
     return outcome
 
 
-def _submission(sender: str | None) -> Submission:
+def _submission(sender: str) -> Submission:
     fields = request.form.to_dict(flat=False)
     for name in (CSRF_FIELD, _ID_FIELD, _PAGE_FIELD):
         fields.pop(name, None)
@@ -230,12 +233,8 @@ def _submission(sender: str | None) -> Submission:
     for each in request.files.values():
         each.seek(0)
     key = hash_of([form_id, sender, action, fields, files])[:32]
-    return Submission(key, sender, action, fields, service().now())
-
-
-def _sender() -> str:
-    """With the grant, since an outcome may tell of a restricted bug."""
-    return f"{caller().name} {caller().sees_restricted}"
+    is_small = sum(len(each) for values in fields.values() for each in values) < 2 * LONGEST_PASTE
+    return Submission(key, sender, action, fields if is_small else {}, service().now())
 
 
 def _page() -> str:
@@ -254,4 +253,4 @@ def _load(key: str) -> Submission | None:
 
 def _save(submission: Submission) -> None:
     with service().database.write() as tx:
-        store.save_submission(tx, submission, KEPT_FOR)
+        store.save_submission(tx, submission)

@@ -1,10 +1,12 @@
 """What holds for every form: a double click, a refusal, an ended session and an older tab."""
 
+import gzip
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from crdtrack.advisories.views import list_waivers
+from crdtrack.db.backups import write_backup
 from tests.support.signing_in import is_signed_in, sign_in
 from tests.support.world import QE, bad, good, nightly
 from tests.web.pages.browsing import Browser, Page
@@ -76,6 +78,54 @@ def test_a_form_outlives_its_session(world, qe, page):
 
     qe.press(back, "Waive")
     assert reasons(world) == ["Nobody uses it."]
+
+
+def test_a_form_that_waits_for_a_sign_in_is_not_shown_to_whoever_else_signs_in(world, qe, page):
+    world.wait(days=2)
+    asked = qe.press(page, "Waive", reason="Nobody uses it.")
+
+    back = qe.press(asked, "Sign in", token=Browser(world).token)
+
+    assert (back.path, "Nobody" in back.text) == (page.path, False)
+
+
+def test_a_form_that_is_sent_again_after_another_is_no_double_click(world, qe, page):
+    waived = qe.press(page, "Waive", reason="Nobody uses it.")
+    qe.press(waived, "Revoke")
+
+    qe.press(page, "Waive", reason="Nobody uses it.")
+
+    assert len(list_waivers(world.service, QE, active=True).waivers) == 1
+
+
+def test_only_a_few_refused_forms_are_kept_for_a_day_and_in_no_backup(world, qe, page, monkeypatch):
+    monkeypatch.setattr("crdtrack.access.store.MOST_FORMS_KEPT", 2)
+    world.configure(web={"session_lifetime": "7d"})
+    qe = Browser(world)
+    page, refused = qe.open(page.url), []
+    for number in range(3):
+        refused.append(qe.press(page, "Waive", reason=f"Oops {number}", until="2001-01-01"))
+        world.wait(hours=1)
+
+    def kept():
+        return ["Oops" in qe.open(each.url).text for each in refused]
+
+    assert kept() == [False, True, True]
+    write_backup(world.service.database, world.folder / "backup")
+    assert b"Oops" not in gzip.decompress((world.folder / "backup").read_bytes())
+    world.wait(days=1)
+    assert kept() == [False, False, False]
+
+
+@pytest.mark.parametrize("referrer", ["/failures?show=all", "//elsewhere.example.com/"])
+def test_too_large_a_form_is_refused_on_its_own_page(qe, page, referrer):
+    action, fields = page.form_with("Waive")
+    headers = OWN_PAGE | {"Referer": f"http://localhost{referrer}"}
+
+    reply = qe.client.post(action, data=fields | {"reason": "x" * 2**20}, headers=headers)
+
+    assert reply.location == ("/" if "elsewhere" in referrer else referrer)
+    assert "Not done: the body is larger than" in qe.open(reply.location).text
 
 
 def test_nothing_of_a_strangers_form_is_kept(qe, page):
