@@ -23,9 +23,11 @@ from crdtrack.history.store.failures import FailureFilter, list_failures
 from crdtrack.history.views.results import worst
 from crdtrack.model.builds import Build, Freshness
 from crdtrack.model.history import (
+    ANOTHER_VARIANT,
     NOT_HELD,
     Change,
     Failure,
+    Regression,
     RegressionKind,
     Result,
     Run,
@@ -134,7 +136,7 @@ def show_timeline(service: Service, reader: Actor, failure_id: int) -> TimelineV
         crds = load_crds(tx, {content for pair in pairs for content in pair})
     return TimelineView(
         failure=by_id.pop(failure_id),
-        onsets=list(_onsets(history, failure)),
+        onsets=list(_onsets(failure)),
         streams=[_timeline(s, subject) for s in history.streams if s.runs.get(subject)],
         diffs=[
             _removal(diff, subject.crd)
@@ -146,29 +148,21 @@ def show_timeline(service: Service, reader: Actor, failure_id: int) -> TimelineV
     )
 
 
-def _onsets(history: ReleaseHistory, failure: Failure) -> Iterator[Onset]:
+def _onsets(failure: Failure) -> Iterator[Onset]:
     current = [each for each in failure.streams if each.state is failure.state]
     for each in sorted(current, key=lambda each: each.first_bad.built_at):
         yield Onset(
             stream=each.stream,
             first_bad=BuildMark.of(each.first_bad),
             fixed_in=BuildMark.of(each.fixed_in) if each.fixed_in else None,
-            cause=_cause(history, failure.subject, each),
+            cause=_cause(each.regression),
         )
 
 
-def _cause(history: ReleaseHistory, subject: Subject, failure: StreamFailure) -> str | None:
-    """A stream can owe its regression to another that broke later, which explains no start."""
-    regression = failure.regression
-    if regression is None:
-        return None
-    passed, _ = _found(regression.compared_with, subject, history.streams)
-    is_later = passed and not passed.precedes(failure.first_bad)
-    if not (is_later and regression.kind is RegressionKind.PASSED_BEFORE):
-        return explain_regression(regression)
-    if passed and passed.stream == failure.stream:
-        return f"after {passed.name} it spread to a variant that had passed"
-    return None
+def _cause(regression: Regression | None) -> str | None:
+    """One that spread to another stream is explained at that stream's own onset."""
+    is_its_own = regression and regression.spread_to in (None, ANOTHER_VARIANT)
+    return explain_regression(regression) if regression and is_its_own else None
 
 
 def _timeline(history: StreamHistory, subject: Subject) -> StreamTimeline:

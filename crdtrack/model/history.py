@@ -225,12 +225,17 @@ class Change(StrEnum):
     OBJECTS = "objects"
 
 
+ANOTHER_VARIANT = "another variant"
+
+
 @dataclass(frozen=True)
 class Regression:
     kind: RegressionKind
     changed: tuple[Change, ...]
     compared_with: str
     """The build that did not have the failure."""
+    spread_to: str | None = None
+    """The stream or `ANOTHER_VARIANT` that passed then, if the failure had already begun."""
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 _OWN_LIMIT = "own_body_limit"
 LARGEST_DUMP_MIB = 64
+_MOST_DISCARDED = 2**30
 
 
 def service() -> Service:
@@ -252,6 +253,13 @@ def body_limit(mib: int) -> Callable[[Callable[P, R]], Callable[P, R]]:
         return limited
 
     return decorate
+
+
+def discard_body() -> None:
+    """A browser that is cut off while it sends shows a reset connection, and not our answer."""
+    left = min(request.content_length or 0, _MOST_DISCARDED) if _person() else 0
+    while left > 0 and (chunk := request.input_stream.read(min(left, 2**16))):
+        left -= len(chunk)
 
 
 def _read_at_most(largest: int, limit_in_words: str) -> None:

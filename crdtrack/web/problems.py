@@ -11,7 +11,7 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from crdtrack.model import errors
 from crdtrack.model.text import printable
-from crdtrack.web.access import is_authenticated, referring_page, template_context
+from crdtrack.web.access import discard_body, is_authenticated, referring_page, template_context
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +80,7 @@ def answer_errors(app: Flask) -> None:
     @app.errorhandler(RequestEntityTooLarge)
     def too_large(error: RequestEntityTooLarge) -> ResponseReturnValue:
         if request.blueprint == "pages" and (page := referring_page()):
+            discard_body()
             flash(_detail(error), "refusal")
             return redirect(page, HTTPStatus.SEE_OTHER)
         return http(error)

@@ -9,6 +9,7 @@ from crdtrack.checks.rules import severities_for
 from crdtrack.history.policy.runs import Episode, failing_variants, lacking, latest_episode
 from crdtrack.model.builds import Build, Freshness, StreamKind
 from crdtrack.model.history import (
+    ANOTHER_VARIANT,
     OBJECTS,
     PRESENCE,
     Change,
@@ -132,9 +133,12 @@ def find_regression(
         for other, theirs in history.episodes(subject)
         if other is not stream and not episode.bad[-1].last.precedes(theirs.first_bad)
     ]
-    found = (_in_stream(history, s, subject, each) for s, each in [(stream, episode), *others])
-    if regression := next(filter(None, found), None):
-        return regression
+    for source, theirs in [(stream, episode), *others]:
+        if regression := _in_stream(history, source, subject, theirs):
+            is_later = source is not stream and episode.first_bad.precedes(theirs.first_bad)
+            if is_later and regression.kind is RegressionKind.PASSED_BEFORE:
+                return replace(regression, spread_to=source.stream.name)
+            return regression
     return next(iter(new_findings(history, stream, subject, episode).values()), None)
 
 
@@ -197,7 +201,9 @@ def _in_stream(
 
     if spread := episode.spread:
         changed = what_changed(spread[0].results, spread[1].results)
-        return Regression(RegressionKind.PASSED_BEFORE, changed, spread[0].last.name)
+        return Regression(
+            RegressionKind.PASSED_BEFORE, changed, spread[0].last.name, ANOTHER_VARIANT
+        )
 
     # This takes in every compatibility failure, as nothing breaks its own CRDs.
     if stream.against is not None:

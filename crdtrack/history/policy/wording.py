@@ -41,6 +41,9 @@ def name_changes(changes: Sequence[Change]) -> str:
 
 
 def explain_regression(regression: Regression) -> str:
+    if regression.spread_to:
+        place = regression.spread_to
+        return f"after {regression.compared_with} it spread to {place}, which had passed"
     comparison = _COMPARISONS[regression.kind].format(regression.compared_with)
     if not regression.changed:
         return comparison

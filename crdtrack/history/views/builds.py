@@ -126,7 +126,12 @@ def stream_failure_view(
 
 
 def _cause(regression: Regression) -> CauseView:
-    return CauseView(**vars(regression), message=explain_regression(regression))
+    return CauseView(
+        kind=regression.kind,
+        changed=regression.changed,
+        compared_with=regression.compared_with,
+        message=explain_regression(regression),
+    )
 
 
 COMMITS_SHOWN = 200
