@@ -43,7 +43,7 @@ from crdtrack.sources.advisories import parse_advisory
 from crdtrack.trackers.base import Site
 from crdtrack.web.access import caller, service
 from crdtrack.web.pages.common import ID, pages, writing_is_on
-from crdtrack.web.pages.filters import asked, asked_bug, asked_choice, asked_number
+from crdtrack.web.pages.filters import asked, asked_bug, asked_choice, asked_number, page_of
 from crdtrack.web.pages.forms import (
     LONGEST_PASTE,
     done,
@@ -288,27 +288,28 @@ def revoke(waiver: int) -> Outcome:
 def backports() -> str:
     only: dict[str, Any] = {name: asked(name) for name in ("release", "operator", "assignee")}
     only["state"] = asked_choice("state", BackportState)
-    view = list_families(
-        service(),
-        caller(),
-        **only,
-        gaps_only=asked("gaps_only") is not None,
-        after=asked_bug("after"),
-        limit=FAMILIES_ON_A_PAGE,
-    )
+    listed = partial(list_families, service(), caller(), **only)
+    if asked("gaps_only"):  # These are few, so they can be judged, ordered and counted whole.
+        hazards_first = sorted(listed(gaps_only=True).families, key=lambda f: not f.upgrade_hazard)
+        part = page_of(hazards_first, FAMILIES_ON_A_PAGE)
+        families, onward = part.rows, None
+    else:
+        view = listed(after=asked_bug("after"), limit=FAMILIES_ON_A_PAGE)
+        part, families, onward = None, view.families, view.next
     # Two products may each have a release of one number.
     rows = [
         (
             family,
             {Release.of(each.product, each.release): each for each in family.releases.values()},
         )
-        for family in view.families
+        for family in families
     ]
     shown = {release for _, cells in rows for release in cells if release}
     columns = service().config.succession.in_order(shown)
     return render_template(
         "pages/backports.html",
-        view=view,
+        part=part,
+        onward=onward,
         rows=rows,
         columns=columns,
         only=only,

@@ -86,7 +86,8 @@ def test_a_missing_backport_is_cloned_or_declined(world):
     assert "declined in progress Bug 2 on QA Bug 1" in qe.open("/backports").text
 
     qe.submit(declined, "/reconsider", release="4.1")
-    assert "missing gap in progress" in qe.open("/backports?gaps_only=true").text
+    gaps = qe.open("/backports?gaps_only=true").text
+    assert ("With a gap 1" in gaps, "missing gap in progress" in gaps) == (True, True)
 
 
 def test_a_form_that_fails_on_bugzilla_comes_back_with_what_was_typed(world, regressed):
