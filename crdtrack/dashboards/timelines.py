@@ -23,11 +23,9 @@ from crdtrack.history.store.failures import FailureFilter, list_failures
 from crdtrack.history.views.results import worst
 from crdtrack.model.builds import Build, Freshness
 from crdtrack.model.history import (
-    ANOTHER_VARIANT,
     NOT_HELD,
     Change,
     Failure,
-    Regression,
     RegressionKind,
     Result,
     Run,
@@ -155,14 +153,8 @@ def _onsets(failure: Failure) -> Iterator[Onset]:
             stream=each.stream,
             first_bad=BuildMark.of(each.first_bad),
             fixed_in=BuildMark.of(each.fixed_in) if each.fixed_in else None,
-            cause=_cause(each.regression),
+            cause=explain_regression(own) if (own := each.own_regression) else None,
         )
-
-
-def _cause(regression: Regression | None) -> str | None:
-    """One that spread to another stream is explained at that stream's own onset."""
-    is_its_own = regression and regression.spread_to in (None, ANOTHER_VARIANT)
-    return explain_regression(regression) if regression and is_its_own else None
 
 
 def _timeline(history: StreamHistory, subject: Subject) -> StreamTimeline:

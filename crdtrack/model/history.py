@@ -249,6 +249,12 @@ class StreamFailure:
     fixed_in: Build | None
     regression: Regression | None
 
+    @property
+    def own_regression(self) -> Regression | None:
+        """None too if only a stream that it reached later shows it to be one."""
+        found = self.regression
+        return found if found and found.spread_to in (None, ANOTHER_VARIANT) else None
+
 
 @dataclass(frozen=True)
 class Failure:

@@ -127,9 +127,12 @@ def sign_in_url(way_back: str | None) -> str:
 
 def this_page(without: str | None = None) -> str:
     """Its path and query, without the proxy's prefix."""
-    parts = quote(request.query_string, safe="%&=+,:/").split("&")
-    query = "&".join(part for part in parts if part.partition("=")[0] != without)
-    return quote(request.path) + (f"?{query}" if query else "")
+    return _address(quote(request.path), quote(request.query_string, safe="%&=+,:/"), without)
+
+
+def _address(path: str, query: str, without: str | None) -> str:
+    kept = "&".join(part for part in query.split("&") if part.partition("=")[0] != without)
+    return path + (kept and f"?{kept}")
 
 
 def referring_page() -> str | None:
@@ -137,7 +140,7 @@ def referring_page() -> str | None:
     if not _is_ours(request.origin):
         return None
     url = urlsplit(request.referrer or "")
-    page = url.path.removeprefix(request.script_root) + (url.query and f"?{url.query}")
+    page = _address(url.path.removeprefix(request.script_root), url.query, without=SENT)
     return request.script_root + own_path(page)
 
 

@@ -5,13 +5,11 @@ Before a release: python -m tests.db.formats
 """
 
 import json
-from datetime import timedelta
 from pathlib import Path
 
 from sqlalchemy import JSON, Text, cast, func, select, update
 
 from crdtrack.access.actions import create_token, sign_in_with_token
-from crdtrack.access.store import Outcome, Submission, save_submission
 from crdtrack.access.views import list_audit
 from crdtrack.advisories.actions.waivers import attest, waive
 from crdtrack.advisories.views import list_advisories, list_waivers
@@ -100,9 +98,6 @@ def fill_second_product(world, jira):
     world.run("advisory", "create", "RHBA-2026:1", *release, "--bug", bug, "--build", pinned)
     (finding,) = world.failure(check="objects", release="cnv/2.4").findings
     waive(world.service, QE, "cnv/2.4", None, None, "Nobody uses it.", cause=finding.cause)
-    form = Submission("1", "qe True", "/waivers", {"reason": ["Typed."]}, world.now(), Outcome())
-    with world.service.database.write() as tx:
-        save_submission(tx, form, timedelta(days=1))
 
 
 def row_counts(service):

@@ -36,16 +36,12 @@ def test_a_failure_that_broke_in_ci_first_is_not_said_to_have_passed_since(world
         if ci_passed
         else f"{reached} In that stream it passed in {nightly(3)}, and the CRD changed."
     )
-    qe = Browser(world)
-    page = qe.open(f"/failures/{world.failure().id}")
-    assert (
-        "This is a regression: "
-        + (
-            f"it passed in {ci(1)}"
-            if ci_passed
-            else f"after {nightly(3)} it spread to 4.3.0-0.nightly, which had passed."
-        )
-        in qe.press(page, "File in Bugzilla", component="Samples").text
+    world.arrives(ci(5), bad())
+    reply = Browser(world).client.get(f"/api/v1/failures/{world.failure().id}").json
+    assert reply["streams"]["4.3.0-0.ci"]["cause"]["message"] == (
+        f"it passed in {ci(1)}, and the CRD changed"
+        if ci_passed
+        else f"after {nightly(3)} it spread to 4.3.0-0.nightly, which had passed"
     )
 
 
