@@ -346,21 +346,13 @@ def bug_description(failure: Failure, began: StreamFailure, earlier: Sequence[Bu
     good, subject = began.last_good, failure.subject
     commands = [reproduce_command(began.first_bad, subject, good)]
     # The build that shows it to be a regression can be newer than the first bad one.
-    reached_later = (
-        each
-        for each in failure.streams
-        if each.last_good
-        and each.regression
-        and began.regression in (None, each.regression)
-        and each.last_good.name == each.regression.compared_with
-        and began.first_bad.precedes(each.last_good)
-    )
+    showing = (s for s in failure.streams if s.own_regression and s.state is FailureState.OPEN)
     return (
         _TEMPLATES.get_template("file.txt")
         .render(
             failure=failure,
             began=began,
-            reached_later=next(reached_later, None),
+            reached_later=None if began.own_regression else next(showing, None),
             earlier=earlier,
             more="the first command above",
             commands=[*commands, reproduce_command(good, subject)] if good else commands,

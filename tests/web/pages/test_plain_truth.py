@@ -36,7 +36,7 @@ def test_a_failure_that_broke_in_ci_first_is_not_said_to_have_passed_since(world
         if ci_passed
         else f"{reached} In that stream it passed in {nightly(3)}, and the CRD changed."
     )
-    world.arrives(ci(5), bad())
+    world.arrives(ci(5), bad(2))
     reply = Browser(world).client.get(f"/api/v1/failures/{world.failure().id}").json
     assert reply["streams"]["4.3.0-0.ci"]["cause"]["message"] == (
         f"it passed in {ci(1)}, and the CRD changed"
@@ -220,3 +220,13 @@ def test_a_tag_that_refuses_objects_names_them_and_is_found_by_its_commit(world,
         )
         assert "hunter2" not in page.html
     assert (build.path in hits.links, f"Commit {head}" in build.text) == (True, True)
+
+
+def test_an_advisory_offers_no_waiver_for_what_one_of_its_own_bugs_is_linked_to(world):
+    world.arrives(nightly(1), good())
+    world.arrives(nightly(2), bad())
+    bug, qe = world.linked_bug(), Browser(world)
+    page = qe.press(qe.open("/advisories"), "Create", name="RHBA-2020:0062", bugs=bug)
+
+    assert f"No waiver lets it ship while it holds bug {bug}." in page.text
+    assert ("Waive it" in page.text, "Waive it" in qe.press(page, "Remove").text) == (False, True)

@@ -150,6 +150,18 @@ def test_an_older_tab_still_works_but_another_site_does_not(world, qe, page):
     assert (send(signing_in, "Sign in", token=qe.token), is_signed_in(qe.client)) == (303, True)
 
 
+def test_behind_a_proxy_a_form_returns_under_its_prefix_and_never_to_another_site(qe, page):
+    action, fields = page.form_with("Waive")
+    mounted = {"environ_overrides": {"SCRIPT_NAME": "/crds"}}
+
+    def goes_to(**typed):
+        return qe.client.post(action, data=fields | typed, **mounted).location
+
+    assert goes_to(reason="").startswith(f"/crds{page.path}?sent=")
+    assert goes_to(reason="Yes.") == f"/crds{page.path}"
+    assert goes_to(reason="Again.", form_page="//elsewhere.example.com") == "/crds/"
+
+
 def test_a_doubt_about_filing_is_a_question_and_no_flag(world, qe, page):
     world.person.file("oc explain widgets is empty", status="ON_QA")
 
