@@ -19,7 +19,7 @@ from crdtrack.history.policy.builds import doubts
 from crdtrack.history.store import failures as failure_store
 from crdtrack.history.store.failures import FailureFilter, FailurePlace
 from crdtrack.history.views.builds import StreamFailureView, changes_in, stream_failure_view
-from crdtrack.model.bugs import BugId, MirroredBug
+from crdtrack.model.bugs import Bug, BugId
 from crdtrack.model.builds import Freshness
 from crdtrack.model.causes import by_cause, gravity
 from crdtrack.model.history import Failure, FailureState, StreamFailure, Subject, key_of
@@ -140,7 +140,7 @@ def _failure_views(
 ) -> list[FailureView]:
     bugs, waived = bugs_of_failures(service, tx, failures), waived_until(service, tx, failures)
     still_open = {i: bugs[i] for i, each in failures.items() if each.state is FailureState.OPEN}
-    without_bug = set(_without_bug(service, reader, tx, still_open))
+    without_bug = set(_without_bug(service, reader, _loaded(tx, still_open)))
     spans = {
         (s.last_good, s.first_bad) for f in failures.values() for s in f.streams if s.last_good
     }
@@ -238,14 +238,14 @@ def list_briefs(
     with service.database.read() as tx:
         releases = {service.release(tx, release)} if release else service.config.releases
         most_urgent = partial(failure_store.most_urgent, tx, releases=releases)
-        linked = bugs_of_failures(service, tx, most_urgent(Selection.OPEN.narrow(only)))
-        without_bug = _without_bug(service, reader, tx, linked)
+        linked = _linked_bugs(service, tx, most_urgent(Selection.OPEN.narrow(only)))
+        without_bug = _without_bug(service, reader, linked)
         if show is Selection.WITHOUT_BUG:
             ids = without_bug[skip : skip + limit]
         else:
             ids = list(most_urgent(show.narrow(only), limit, skip=skip))
         found = failure_store.list_failures(tx, FailureFilter(), ids=ids)
-        linked |= bugs_of_failures(service, tx, {i: found[i] for i in ids if i not in linked})
+        linked |= _linked_bugs(service, tx, {i: found[i] for i in ids if i not in linked})
         failures = _briefs(service, reader, tx, {key: found[key] for key in ids}, linked)
         stored = failure_store.count_failures(tx, only, releases)
     counts = {each: sum(n for kind, n in stored.items() if each.takes(*kind)) for each in Selection}
@@ -256,7 +256,7 @@ def list_briefs(
 def briefs(
     service: Service, reader: Actor, tx: Transaction, failures: Mapping[int, Failure]
 ) -> list[FailureBrief]:
-    return _briefs(service, reader, tx, failures, bugs_of_failures(service, tx, failures))
+    return _briefs(service, reader, tx, failures, _linked_bugs(service, tx, failures))
 
 
 def _briefs(
@@ -264,15 +264,14 @@ def _briefs(
     reader: Actor,
     tx: Transaction,
     failures: Mapping[int, Failure],
-    linked: Mapping[int, list[BugId]],
+    linked: Mapping[int, list[Bug]],
 ) -> list[FailureBrief]:
     waived = waived_until(service, tx, failures)
-    mirrored = load_bugs(tx, {bug for key in failures for bug in linked[key]})
-    seen = {key: bug_brief(service, reader, each.bug) for key, each in mirrored.items()}
-    closed = _closed(service, reader, mirrored)
+    still_open = {i: linked[i] for i, each in failures.items() if each.state is FailureState.OPEN}
+    without_bug = set(_without_bug(service, reader, still_open))
 
     def brief(failure_id: int, failure: Failure) -> FailureBrief:
-        bugs, first = linked[failure_id], failure.first_bad
+        first = failure.first_bad
         causes = by_cause(failure.findings)
         return FailureBrief(
             id=failure_id,
@@ -292,8 +291,8 @@ def _briefs(
             objects=len({each.object for each in failure.findings if each.object}),
             harm=causes[0].first.harm if causes else None,
             waived_until=waived.get(failure_id),
-            bugs=[seen[bug] for bug in bugs],
-            needs_bug=failure.state is FailureState.OPEN and closed.issuperset(bugs),
+            bugs=[bug_brief(service, reader, bug) for bug in linked[failure_id]],
+            needs_bug=failure_id in without_bug,
         )
 
     return [brief(*each) for each in failures.items()]
@@ -306,18 +305,24 @@ def briefs_in_order(
     return briefs(service, reader, tx, {key: found[key] for key in ids})
 
 
-def _without_bug(
-    service: Service, reader: Actor, tx: Transaction, linked: Mapping[int, list[BugId]]
-) -> list[int]:
-    """The failures whose bugs are all closed, in their order."""
-    closed = _closed(service, reader, load_bugs(tx, set().union(*linked.values())))
-    return [key for key, bugs in linked.items() if closed.issuperset(bugs)]
+def _linked_bugs(
+    service: Service, tx: Transaction, failures: Mapping[int, Failure | FailurePlace]
+) -> dict[int, list[Bug]]:
+    return _loaded(tx, bugs_of_failures(service, tx, failures))
 
 
-def _closed(service: Service, reader: Actor, mirrored: Mapping[BugId, MirroredBug]) -> set[BugId]:
+def _loaded(tx: Transaction, linked: Mapping[int, list[BugId]]) -> dict[int, list[Bug]]:
+    mirrored = load_bugs(tx, set().union(*linked.values()))
+    return {key: [mirrored[bug].bug for bug in bugs] for key, bugs in linked.items()}
+
+
+def _without_bug(service: Service, reader: Actor, linked: Mapping[int, list[Bug]]) -> list[int]:
     """A bug that `reader` may not see counts as open, or its state would show."""
-    bugs = (each.bug for each in mirrored.values())
-    return {bug.id for bug in bugs if reader.may_see(bug) and service.stage(bug).is_closed}
+    return [
+        key
+        for key, bugs in linked.items()
+        if all(reader.may_see(bug) and service.stage(bug).is_closed for bug in bugs)
+    ]
 
 
 def by_urgency(failures: list[FailureBrief]) -> list[FailureBrief]:

@@ -117,7 +117,8 @@ class _Outliner:
 
     def outline(self, data: bytes, start: int = 0, indent: int = 0) -> _Block:
         """Up to the first line that is within `indent`. With none, up to the end."""
-        inner, position = [], start
+        inner: list[_Block] = []
+        position = start
         while True:
             found = data.find(_KEY, position)
             reach = found + len(_KEY) if found >= 0 else len(data)
