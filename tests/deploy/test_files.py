@@ -8,8 +8,8 @@ import yaml
 
 from crdtrack.cli.logs import FORMAT_VARIABLE
 from crdtrack.cli.main import main
-from crdtrack.config.fields import BUGZILLA_KEY_VARIABLE
 from crdtrack.config.settings import CONFIG_VARIABLE, DATABASE_PASSWORD_VARIABLE
+from crdtrack.config.trackers import BugzillaConfig, JiraConfig
 from crdtrack.operations.metrics import gather_metrics
 from crdtrack.service import load_config
 from crdtrack.web.app import create_app
@@ -97,7 +97,8 @@ def test_alerts_advise_commands_that_exist():
 
 
 def test_only_variables_that_crdtrack_reads_are_set():
-    known = {FORMAT_VARIABLE, CONFIG_VARIABLE, DATABASE_PASSWORD_VARIABLE, BUGZILLA_KEY_VARIABLE}
+    known = {FORMAT_VARIABLE, CONFIG_VARIABLE, DATABASE_PASSWORD_VARIABLE}
+    known |= {BugzillaConfig.key_variable, JiraConfig.key_variable}
 
     assert set(re.findall(r"CRDTRACK_\w+", TEXT + setting("ENV"))) == known
 
