@@ -12,6 +12,7 @@ revision = "0002"
 down_revision = "0001"
 
 _ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+_LARGEST_ISSUE = 10**10 - 1
 _ORDERED_OTHERWISE = re.compile(r"\+|(-(x86_64|amd64|aarch64|arm64|ppc64le|s390x|multi)){2}$")
 _CONDITION = re.compile(r"(include\.)?release\.openshift\.io/")
 _SHIPPING = sa.text(
@@ -299,9 +300,10 @@ def _attach_jira_issues() -> None:
     attached = set()
     for advisory, issues in database.execute(sa.select(*advisories.c["id", "jira_issues"])).all():
         for project, _, digits in (issue.upper().partition("-") for issue in issues):
-            if 0 < (number := int(digits)) < 10**10:  # No Jira has any other.
-                keys[name := f"jira:{project}-{number:010}"] = f"{project}-{number}"
-                attached.add((advisory, name))
+            # A number that no Jira has becomes the largest, so its advisory does not turn ready.
+            number = min(int(digits) or _LARGEST_ISSUE, _LARGEST_ISSUE)
+            keys[name := f"jira:{project}-{number:010}"] = f"{project}-{number}"
+            attached.add((advisory, name))
     unread = {"status": "", "resolution": "", "assignee": "", "aim": '[""]'}
     unread_at = {**unread, "read_at": now, "status_by": now}
     rows: dict[str, list[dict[str, object]]] = {

@@ -77,3 +77,14 @@ def test_imported_jira_issues_become_bugs_that_are_read_once_jira_is_configured(
         world.configure(bugzilla=bugzilla, jira=jira_section(jira))
 
         assert reasons() == ["bug_not_verified"]
+
+
+def test_an_issue_with_an_impossible_number_still_holds_its_advisory(world):
+    upgraded(world, """UPDATE advisories SET jira_issues = '["A-0", "B-123456789012"]'""")
+
+    assert world.sync().problems == []
+
+    assert [(each.type, each.bug) for each in world.readiness().reasons] == [
+        ("bug_unreadable", "A-9999999999"),
+        ("bug_unreadable", "B-9999999999"),
+    ]
