@@ -143,20 +143,6 @@ def replace_file(path: Path, data: bytes) -> None:
     draft.replace(path)
 
 
-def write_bundle_folder(
-    folder: Path,
-    package: str,
-    version: str,
-    files: Mapping[str, bytes],
-    *,
-    owned: Sequence[str] | None = None,
-) -> Path:
-    """Make `folder` a bundle. Its ClusterServiceVersion owns `owned`, by default every CRD."""
-    for path, data in bundle_contents(package, version, files, owned).items():
-        replace_file(folder / path, data)
-    return folder
-
-
 def write_bundle_image(
     layout: Path,
     package: str,
@@ -167,7 +153,7 @@ def write_bundle_image(
     tag: str | None = None,
     created: datetime | None = None,
 ) -> str:
-    """Add the same bundle under `tag` (by default its version), and return its digest."""
+    """Add a bundle under `tag` (by default its version), and return its digest."""
     tar = tar_of(bundle_contents(package, version, files, owned))
     descriptor = write_image(layout, bundle_labels(package), created, [tar])
     tag_image(layout, tag or version, descriptor)
@@ -177,6 +163,7 @@ def write_bundle_image(
 def bundle_contents(
     package: str, version: str, files: Mapping[str, bytes], owned: Sequence[str] | None = None
 ) -> dict[str, bytes]:
+    """Its ClusterServiceVersion owns `owned`, by default every CRD."""
     entries = [entry for data in files.values() for entry in find_crds(data)]
     held = {entry.crd.name: entry.crd for entry in entries if isinstance(entry, Found)}
     described = csv(package, version, sorted(held) if owned is None else owned, held)

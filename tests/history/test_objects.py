@@ -9,10 +9,10 @@ import yaml
 from sqlalchemy import select
 
 from crdtrack.db.tables import metadata
-from crdtrack.demo.images import write_bundle_folder
 from crdtrack.history.events import BuildRegressed
 from tests.support.crds import as_yaml, field, root, v1, version
 from tests.support.objects import widget
+from tests.support.targets import write_bundle_folder
 from tests.support.world import ci, nightly, stream
 from tests.web.pages.browsing import Browser
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from crdtrack.demo.images import write_bundle_folder
 from tests.support.crds import NAME, as_yaml, v1
+from tests.support.targets import write_bundle_folder
 
 GADGETS = "gadgets.example.com"
 WIDGET = as_yaml(v1())

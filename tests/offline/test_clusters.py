@@ -6,10 +6,10 @@ import pytest
 
 from crdtrack.checks.catalog import CHECKS
 from crdtrack.demo import dumps
-from crdtrack.demo.images import write_bundle_folder
 from tests.sources.clusters.samples import from_bundle
 from tests.support.cluster import AT_NEW, AT_OLD, DECLARED, MANGLED, OLD, UPGRADING, day, operator
 from tests.support.crds import NAME, as_yaml, field, root, v1, v1beta1
+from tests.support.targets import write_bundle_folder
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from crdtrack.demo.images import write_bundle_folder
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema import lists
 from crdtrack.schema.crd import Crd
@@ -19,6 +18,7 @@ from tests.support.cluster import fake_cluster
 from tests.support.crds import NAME, as_yaml, field, root, v1, version
 from tests.support.damage import damaged
 from tests.support.objects import VALUES, widget
+from tests.support.targets import write_bundle_folder
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 

@@ -9,11 +9,12 @@ from click.testing import CliRunner
 
 from crdtrack.cli.main import main
 from crdtrack.demo import dumps
-from crdtrack.demo.images import tar_of, write_bundle_folder, write_release_image
+from crdtrack.demo.images import tar_of, write_release_image
 from crdtrack.model.manifests import Manifests
 from tests.sources.clusters.samples import from_bundle
 from tests.support.cluster import AT_OLD, DECLARED, MANGLED, OLD, UPGRADING, day
 from tests.support.crds import NAME, as_yaml, field, root, v1
+from tests.support.targets import write_bundle_folder
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 

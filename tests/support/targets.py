@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from crdtrack.demo.images import write_release_image
+from crdtrack.demo.images import bundle_contents, replace_file, write_release_image
 
 BROKEN = b"kind: CustomResourceDefinition\nspec: [\n"
 
@@ -22,3 +22,9 @@ def line_with(words, data):
     """The number of the first line that holds these words."""
     lines = (data if isinstance(data, str) else data.decode()).split("\n")
     return next(number for number, line in enumerate(lines, start=1) if words in line)
+
+
+def write_bundle_folder(folder, package, version, files, *, owned=None):
+    for path, data in bundle_contents(package, version, files, owned).items():
+        replace_file(folder / path, data)
+    return folder

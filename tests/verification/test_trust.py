@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from crdtrack.demo import dumps
-from crdtrack.demo.images import bundle_contents, write_bundle_folder, write_bundle_image
+from crdtrack.demo.images import bundle_contents, write_bundle_image
 from crdtrack.history.views.builds import list_builds, list_streams
 from crdtrack.model.people import SERVICE
 from crdtrack.scheduler.actions import discard_build, upload_dump
@@ -21,6 +21,7 @@ from tests.support.registry import FakeRegistry, Reply
 from tests.support.reuse import set_up_once
 from tests.support.set_up_costs import variants
 from tests.support.tags import untag
+from tests.support.targets import write_bundle_folder
 from tests.support.world import QE, bad, build_name, ci, good, nightly, stream
 from tests.web.pages.browsing import Browser
 

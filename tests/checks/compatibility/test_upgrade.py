@@ -8,11 +8,11 @@ import pytest
 from click.testing import CliRunner
 
 from crdtrack.cli.main import main
-from crdtrack.demo.images import write_bundle_folder
 from tests.checks.compatibility.comparing import compare, summary
 from tests.checks.serving.building import CERTIFICATE, PLACEHOLDER, converting
 from tests.support.apiserver import apiserver_of
 from tests.support.crds import as_yaml, field, root, v1, v1beta1, version
+from tests.support.targets import write_bundle_folder
 
 REFUSALS = {
     *("stored-version-removed", "immutable-field-changed", "ca-bundle-spoilt"),

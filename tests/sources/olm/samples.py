@@ -6,11 +6,11 @@ from pathlib import Path
 
 import yaml
 
-from crdtrack.demo.images import bundle_contents, csv, write_bundle_folder, write_bundle_image
+from crdtrack.demo.images import bundle_contents, csv, write_bundle_image
 from crdtrack.schema.reader import may_hold_crd, read_crds
 from crdtrack.sources.olm.names import CATALOG_LABEL
 from tests.sources.samples import add_image
-from tests.support.targets import write
+from tests.support.targets import write, write_bundle_folder
 
 WIDGETS, GADGETS = "widgets.example.com", "gadgets.example.com"
 
