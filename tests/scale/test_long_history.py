@@ -17,6 +17,8 @@ from crdtrack.history.views.results import list_results
 from crdtrack.model.people import SERVICE, Actor, Role
 from crdtrack.web.app import create_app
 
+pytestmark = pytest.mark.thorough
+
 SHORT = Script(sprints=3, releases=2, crds=40, builds_a_sprint=5, bugs_of_an_advisory=4)
 LONG = replace(SHORT, sprints=7, bugs_of_an_advisory=8)
 WHOLE_TABLE = re.compile(r"SCAN (builds|entries|runs|links|bugs|failure_streams|advisory_bugs)\w*$")
@@ -107,7 +109,6 @@ def test_pages_of_a_rare_result_add_up_to_one_for_each_build(sizes, only):
     assert found == [b.name for b in LONG.builds() if b.line.name.startswith(streams)][::-1]
 
 
-@pytest.mark.thorough
 def test_generated_history_is_what_real_syncs_store(sizes, tmp_path):
     (generated, _), _ = sizes
     with opened(tmp_path, SHORT) as real:
