@@ -66,6 +66,15 @@ def test_files_share_a_block_that_both_have():
     assert old is new
 
 
+def test_a_block_that_goes_on_past_a_known_one_is_read_to_its_end():
+    shared = RepeatReader()
+    documents = [v1(root(fields)) for fields in (FIELDS, FIELDS | {"z": field()}, FIELDS)]
+
+    found = [find_crds(as_yaml(document), shared)[0].crd.document for document in documents]
+
+    assert found == documents
+
+
 def test_blocks_that_differ_in_any_one_letter_are_told_apart():
     shared = RepeatReader()
     for at in range(100):
