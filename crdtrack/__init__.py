@@ -1,3 +1,3 @@
 """Checks CRDs in release images, verifies their bugs and reports errata readiness."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
