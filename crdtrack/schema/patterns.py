@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from crdtrack.cel.unicode_classes import with_short_classes
+from crdtrack.cel.go_patterns import re2_options, with_short_classes
 
 # Splits a pattern so that quoted text, escapes and character classes are not taken for groups.
 _TOKEN = re.compile(
@@ -47,10 +47,8 @@ def pattern_problem(
 def _re2_problem(pattern: str) -> str | None:
     import re2
 
-    options = re2.Options()
-    options.log_errors = False
     # Only the syntax matters, and RE2 reports on that before it runs out of room.
-    options.max_mem = _COMPILER_BYTES
+    options = re2_options(_COMPILER_BYTES, captures=True)
     try:
         re2.compile(pattern.encode(errors="replace"), options)
     except re2.error as error:

@@ -4,14 +4,13 @@ import re
 from functools import lru_cache, partial
 from typing import Any
 
+from crdtrack.cel.go_patterns import has_inexact_class, re2_options, with_short_classes
 from crdtrack.cel.library import function
 from crdtrack.cel.limits import TooMuchWork, spend
-from crdtrack.cel.unicode_classes import has_inexact_class, with_short_classes
 from crdtrack.cel.values import EvaluationError, utf8
 
 _LONG_CLASSES = 34
 _ESCAPE = re.compile(r"\\Q.*?(?:\\E|\Z)|\\.", re.DOTALL)
-_COMPILER_BYTES = 64 * 2**20
 _GO_WORDS = {
     "missing )": "missing closing )",
     "missing ]": "missing closing ]",
@@ -29,12 +28,8 @@ def _compiled(pattern: str) -> Any:
     """RE2's program, Go's words for what is wrong with the pattern, or None if it is too large."""
     import re2
 
-    options = re2.Options()
-    options.log_errors = False
-    options.never_capture = True
-    options.max_mem = _COMPILER_BYTES
     try:
-        return re2.compile(utf8(pattern), options)
+        return re2.compile(utf8(pattern), re2_options())
     except re2.error as error:
         problem, _, part = error.args[0].decode(errors="replace").partition(": ")
         if problem.startswith("pattern too large"):

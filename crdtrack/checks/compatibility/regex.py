@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import count, islice, product
 from typing import Any
 
+from crdtrack.cel.go_patterns import re2_options
 from crdtrack.schema.patterns import pattern_problem
 
 ANY_CHARACTER = "(?s:.)"
@@ -186,10 +187,8 @@ def compiled(pattern: str) -> Any:
 
     if pattern_problem(pattern, short_named_groups=True):
         raise Undecidable
-    options = re2.Options()
-    options.log_errors = False
     try:
-        return re2.compile(pattern, options)
+        return re2.compile(pattern, re2_options(8 * 2**20, captures=True))
     except (re2.error, UnicodeError) as error:
         raise Undecidable from error
 

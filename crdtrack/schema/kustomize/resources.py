@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from crdtrack.cel.go_patterns import re2_options
 from crdtrack.model.errors import BadInput
 from crdtrack.model.manifests import ManifestFile
 from crdtrack.schema.documents import MAX_DEPTH, MAX_VALUES, TOO_MANY_VALUES, Steps, value_at
@@ -86,10 +87,8 @@ class Resource:
 def _matches(pattern: str, text: str) -> bool:
     import re2
 
-    options = re2.Options()
-    options.log_errors = False
     try:
-        return re2.fullmatch(pattern, text, options) is not None
+        return re2.fullmatch(pattern, text, re2_options()) is not None
     except re2.error as error:
         raise BadInput(f"{pattern!r} is no regular expression") from error
 

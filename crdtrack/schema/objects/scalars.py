@@ -10,6 +10,7 @@ from functools import lru_cache
 from ipaddress import IPv6Address
 from typing import Any, NamedTuple
 
+from crdtrack.cel.go_patterns import re2_options
 from crdtrack.cel.values import shortest
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema import eras
@@ -18,7 +19,6 @@ from crdtrack.schema.names import is_host_label, is_subdomain
 from crdtrack.schema.objects.values import INT64, as_float, type_of
 from crdtrack.schema.patterns import pattern_problem
 
-_COMPILER_BYTES = 64 * 2**20
 Test = Callable[[str], object]
 _HOST_CHARACTER = r"[0-9\pS\pL]"
 _HOST_LABEL = rf"{_HOST_CHARACTER}(?:[-0-9\pS\pL]*{_HOST_CHARACTER})?"
@@ -67,12 +67,8 @@ def search(pattern: str, text: str) -> bool | None:
 def _compiled(pattern: str) -> Any:
     import re2
 
-    options = re2.Options()
-    options.log_errors = False
-    options.never_capture = True
-    options.max_mem = _COMPILER_BYTES
     try:
-        return re2.compile(pattern.encode(errors="replace"), options)
+        return re2.compile(pattern.encode(errors="replace"), re2_options())
     except re2.error:
         return None
 

@@ -1,4 +1,4 @@
-"""Doubts about streams and writes, a date for each finding, and filings that can be corrected."""
+"""The second format: bugs by tracker and key, doubts, dated findings, objects and kept forms."""
 
 import json
 import re

@@ -1,6 +1,7 @@
-r"""The long names of character classes, such as `\p{Letter}`, which Go knows and RE2 does not."""
+r"""Giving Go's patterns to RE2, which does not know long names of classes such as `\p{Letter}`."""
 
 import re
+from typing import Any
 
 _CLASS = re.compile(r"\\Q.*?(?:\\E|\Z)|\\([pP])(?:\{(\^?)([^}]*)\}|([a-z]))|\\.", re.DOTALL)
 # Unicode's long names for its categories. Where RE2 has no such class, the
@@ -72,3 +73,12 @@ def _short_class(token: re.Match[str]) -> str:
         return token[0]
     bare = _bare(name or initial)
     return f"\\{letter}{{{negation}{_CATEGORIES.get(bare, bare.capitalize())}}}"
+
+
+def re2_options(max_mem: int = 64 * 2**20, *, captures: bool = False) -> Any:
+    """By default RE2 also prints each error, and has less room than Go."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors, options.never_capture, options.max_mem = False, not captures, max_mem
+    return options
