@@ -3,7 +3,7 @@
 import marshal
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from crdtrack.checks.base import first_with, remember_last
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -70,13 +70,20 @@ def judge_decoded(crd: Crd, era: KubernetesVersion, judge: Callable[[Crd], Judge
 @remember_last(1)
 def _decoded(crd: Crd, era: KubernetesVersion) -> Crd:
     """Variants with equal versions get one object for them, and so share the work on it."""
-    document = decode(crd, era).document
-    versions = document.get("spec", {}).get("versions")
     # Not by `==`, to which 1, 1.0 and true are the same.
-    if versions and (written := _marshalled_parts(crd)):
-        versions = first_with((era, crd.api_version, written[0]), versions)
-        document = document | {"spec": document["spec"] | {"versions": versions}}
-    return Crd(document)
+    written = _marshalled_parts(crd)
+    known: list[object] = first_with((era, crd.api_version, written[0]), []) if written else []
+    if known:
+        rest = decode(Crd(_with_versions(crd.document, None)), era)
+        return Crd(_with_versions(rest.document, known[0]))
+    decoded = decode(crd, era)
+    if versions := value_at(decoded.document, "spec", "versions"):
+        known.append(versions)
+    return decoded
+
+
+def _with_versions(document: dict[str, Any], versions: object) -> dict[str, Any]:
+    return document | {"spec": document["spec"] | {"versions": versions}}
 
 
 def unserved_api(crd: Crd, era: KubernetesVersion) -> Finding | None:
@@ -146,7 +153,7 @@ def _marshalled_parts(written: Crd) -> list[bytes] | None:
     """Its versions, and the rest."""
     rest, versions = written.document, value_at(written.document, "spec", "versions")
     if versions:
-        rest = rest | {"spec": rest["spec"] | {"versions": None}}
+        rest = _with_versions(rest, None)
     try:
         return [marshal.dumps(part, _MARSHAL_WITHOUT_REFERENCES) for part in (versions, rest)]
     except ValueError:
