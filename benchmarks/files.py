@@ -47,7 +47,7 @@ def diff(bench: Bench) -> Iterator[bool]:
     """Diff 4.19 and 4.20 from folders"""
     sides = crd_folder(bench, PREVIOUS_TAG), crd_folder(bench, TAG)
     ours, loading = in_turns(
-        bench.runs,
+        bench.runs * 3,
         lambda: run(bench, CRDTRACK, "diff", *sides),
         lambda: run(bench, sys.executable, "-c", _LOAD, *sides),
     )

@@ -38,7 +38,7 @@ def image(bench: Bench) -> Iterator[bool]:
 
         extract = ("oc", "adm", "release", "extract", "--insecure")
         ours, theirs = in_turns(
-            bench.runs,
+            bench.runs * 3,
             lambda: pulling(CRDTRACK, "check", accepted=(0, 1)),
             lambda: pulling(*extract, f"--to={bench.folder()}", accepted=(0,)),
         )

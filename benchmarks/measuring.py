@@ -7,9 +7,9 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import truediv
 from pathlib import Path
-from statistics import median
 
 from tests.support.docker_registry import unpack_payloads
 
@@ -80,12 +80,14 @@ def run(bench: Bench, *command: object, accepted: Sequence[int] = (0, 1)) -> Cos
 
 
 def in_turns(runs: int, *contenders: Callable[[], Cost]) -> list[Cost]:
-    """The medians of each. Taking turns spreads other load; the first round only warms up."""
+    """The median round: of two contenders, by their ratio. One more round warms up.
+
+    A machine can change its pace by half within seconds, so two separate medians could compare a
+    slow spell with a quick one.
+    """
     rounds = [[measure() for measure in contenders] for _ in range(runs + 1)][1:]
-    return [
-        Cost(*map(median, zip(*map(astuple, costs), strict=True)))
-        for costs in zip(*rounds, strict=True)
-    ]
+    rounds.sort(key=lambda costs: reduce(truediv, (cost.wall_seconds for cost in costs)))
+    return rounds[runs // 2]
 
 
 def show_costs(name: str, ours: Cost, baseline_name: str, baseline: Cost) -> None:
