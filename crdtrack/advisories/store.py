@@ -289,9 +289,9 @@ def _advisory(row: Row[Any], names: list[Row[Any]], listed: list[Row[Any]]) -> A
     )
 
 
-def _scope(rule: str, path: str, cause: str = "") -> Scope:
-    """A waiver that format 0001 stored has no cause."""
-    return Scope(rule=rule, paths=(path,), cause=cause)
+def _scope(rule: str, path: str, cause: str = "", name: str = "") -> Scope:
+    """A waiver that format 0001 stored has no cause, and names no object."""
+    return Scope(rule=rule, paths=(path,), cause=cause, object=name)
 
 
 def add_waiver(
@@ -308,7 +308,7 @@ def add_waiver(
         tx,
         waivers,
         failure_id=failure_id,
-        finding_keys=sorted([scope.rule, *scope.paths, scope.cause] for scope in scopes),
+        finding_keys=sorted([each.rule, *each.paths, each.cause, each.object] for each in scopes),
         author=author,
         reason=reason,
         created_at=created_at,

@@ -100,6 +100,7 @@ class WaivedFinding(View):
     rule: str
     path: str
     cause: str | None = Field(default=None, description="If set, other causes are not covered.")
+    object: str | None = Field(default=None, description="If set, other objects are not covered.")
 
 
 class WaiverView(View):
@@ -127,7 +128,12 @@ class WaiverView(View):
             crd=waiver.subject.crd,
             check=waiver.subject.check,
             findings=[
-                WaivedFinding(rule=scope.rule, path=path, cause=scope.cause or None)
+                WaivedFinding(
+                    rule=scope.rule,
+                    path=path,
+                    cause=scope.cause or None,
+                    object=scope.object or None,
+                )
                 for scope in sorted(waiver.scopes)
                 for path in scope.paths
             ],

@@ -23,13 +23,14 @@ def is_glob(text: str) -> bool:
 
 
 class Scope(NamedTuple):
-    """The findings that meet all of these. All but the cause are globs."""
+    """The findings that meet all of these. All but the cause and the object are globs."""
 
     crds: tuple[str, ...] = (ANY,)
     check: str = ANY
     rule: str = ANY
     paths: tuple[str, ...] = (ANY,)
     cause: str = ""
+    object: str = ""
 
     def concerns(self, crd: str, check: str) -> bool:
         return matches(check, [self.check]) and matches(crd, self.crds)
@@ -37,6 +38,7 @@ class Scope(NamedTuple):
     def covers(self, crd: str, check: str, finding: Finding) -> bool:
         return (
             self.cause in ("", finding.cause)
+            and self.object in ("", finding.object)
             and matches(finding.rule, [self.rule])
             and matches(finding.path, self.paths)
             and self.concerns(crd, check)

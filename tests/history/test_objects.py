@@ -233,3 +233,18 @@ def test_a_bundles_examples_fail_until_they_or_the_crd_are_mended(world):
     assert state(world) == "open"
     publish("1.0.1", "fast")
     assert state(world) == "fixed"
+
+
+def test_a_waiver_covers_no_object_that_is_hit_later(world, bug):
+    world.advisory()
+    (waived,) = world.waive(check="objects").findings
+    assert world.readiness().readiness == "ready"
+
+    exist(world, old=SECRET, new="fast", vital="slow")
+    world.arrives(nightly(3), STRICT)
+
+    (reason,) = world.readiness().reasons
+    assert [each.object for each in reason.evidence.findings] == ["shop/vital"]
+    assert waived.object == "shop/old"
+    world.waive(check="objects")
+    assert world.readiness().readiness == "ready"

@@ -191,7 +191,12 @@ def _give(
     """Giving the same waiver again changes nothing."""
     crd, check = failure.subject
     scopes = frozenset(
-        Scope(rule=each.rule, paths=(each.path,), cause=each.cause * (check in _BY_CAUSE))
+        Scope(
+            rule=each.rule,
+            paths=(each.path,),
+            cause=each.cause * (check in _BY_CAUSE),
+            object=each.object or "",
+        )
         for each in findings
     )
     # An earlier waiver with the same terms may have been for an earlier episode.
