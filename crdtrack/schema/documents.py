@@ -41,6 +41,7 @@ _LARGEST_WITHOUT_EXPONENT = 1e21
 # Private-use characters stand in for text that libyaml would take amiss.
 _COLON, _SLASH, _BACKSLASH = "\U0010fff0", "\U0010fff1", "\U0010fff2"
 _COLON_ENDING_A_WORD = re.compile(rb""":(?=[,\]}])(?<![\s"'\[\]{},]:)""")
+_ODD_ESCAPE = re.compile(rb"\\[/']")
 _RESTORED = str.maketrans({_COLON: ":", _SLASH: "/", _BACKSLASH: "\\"})
 MAX_DEPTH = 200
 MAX_VALUES = 2_000_000
@@ -119,7 +120,7 @@ def prepared(data: bytes) -> bytes:
     """The text to give to `event_reader`. Its lines are those of `data`."""
     # go-yaml reads `[fd00::]` as a list of one string.
     data = _COLON_ENDING_A_WORD.sub(_COLON.encode(), data)
-    if b"\\" not in data:
+    if not _ODD_ESCAPE.search(data):
         return data
     # Between double quotes, it refuses `\/` and allows `\'`. No UTF-8 holds the byte FF.
     data = data.replace(b"\\\\", b"\xff")
@@ -128,19 +129,16 @@ def prepared(data: bytes) -> bytes:
 
 
 def event_reader(data: bytes) -> Callable[[], Any]:
-    """Each call gives the next event of `prepared` text."""
+    """Each call gives the next event of `prepared` text. Scalars beyond ASCII need `restore`."""
     next_event: Callable[[], Any] = yaml.CSafeLoader(data).get_event
-    if data.isascii() or _COLON.encode()[:-1] not in data:  # All stand-ins start with these bytes.
-        return next_event
+    return next_event
 
-    def restoring() -> Any:
-        event = next_event()
-        if type(event) is yaml.ScalarEvent and not event.value.isascii():
-            text = event.value.replace(_BACKSLASH, "") if event.style == '"' else event.value
-            event.value = text.translate(_RESTORED)
-        return event
 
-    return restoring
+def restore(scalar: Any) -> None:
+    """Undo `prepared` in the value of this event."""
+    if _COLON in scalar.value or _SLASH in scalar.value or _BACKSLASH in scalar.value:
+        text = scalar.value.replace(_BACKSLASH, "") if scalar.style == '"' else scalar.value
+        scalar.value = text.translate(_RESTORED)
 
 
 class Document(NamedTuple):
@@ -281,9 +279,10 @@ class YamlBuilder:
         self._in_brackets = False
         self._anchors: dict[str, Any] = {}
         self._budget = budget
+        self.mapping_end: Any = None
+        """The event that ended the latest mapping."""
 
-    def documents(self, depth: int = 0) -> list[Document]:
-        """`depth` is how far inside another document they lie."""
+    def documents(self) -> list[Document]:
         documents: list[Document] = []
         try:
             while event := self._next_event():
@@ -292,7 +291,7 @@ class YamlBuilder:
                         raise Unparsable(0, _TOO_MANY_DOCUMENTS)
                     self._anchors.clear()
                     root = self._next_event()
-                    documents.append(Document(_line(root), self._value(root, depth)))
+                    documents.append(Document(_line(root), self._value(root, depth=0)))
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise Unparsable(line, _syntax_error(error)) from error
@@ -306,11 +305,16 @@ class YamlBuilder:
     def tagged(self, event: Any, depth: int) -> Any:
         return tagged_scalar(event.tag, event.value)
 
+    def anchored(self, event: Any, value: Any, depth: int) -> None:
+        self._anchors[event.anchor] = value
+
     def _value(self, event: Any, depth: int) -> Any:
         kind = type(event)
         value: Any
         try:
             if kind is ScalarEvent:
+                if not event.value.isascii():
+                    restore(event)
                 if event.tag:
                     value = self.tagged(event, depth)
                 elif event.style:
@@ -330,7 +334,7 @@ class YamlBuilder:
         except ValueError as error:
             raise Unparsable(_line(event), str(error)) from error
         if event.anchor:
-            self._anchors[event.anchor] = value
+            self.anchored(event, value, depth)
         return value
 
     def _sequence(self, depth: int) -> list[Any]:
@@ -353,7 +357,7 @@ class YamlBuilder:
                 key = self._value(event, depth)
             inner = next_event()
             is_text = type(inner) is ScalarEvent and (inner.style or inner.value in _SCHEMA_WORDS)
-            if is_text and not (inner.tag or inner.anchor):
+            if is_text and inner.value.isascii() and not (inner.tag or inner.anchor):
                 value = inner.value
             else:
                 value = self._value(inner, depth)
@@ -371,6 +375,7 @@ class YamlBuilder:
                 raise Unparsable(_line(event), str(error)) from error
         if len(kinds) > 1:
             _refuse_joined(kinds, repeated)
+        self.mapping_end = event
         return mapping
 
     def _alias(self, anchor: str, depth: int) -> Any:

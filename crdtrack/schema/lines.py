@@ -18,6 +18,7 @@ from crdtrack.schema.documents import (
     json_key,
     plain_scalar,
     prepared,
+    restore,
 )
 
 _Outline = dict[str | int, tuple[int, "_Outline | None"]]
@@ -122,6 +123,7 @@ class _YamlOutliner:
 def _key(event: Any) -> str:
     if type(event) is not ScalarEvent:
         return ""
+    restore(event)
     key = event.value if event.style or event.tag else plain_scalar(event.value)
     return key if type(key) is str else json_key(key)
 

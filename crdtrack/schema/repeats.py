@@ -1,15 +1,17 @@
 """Reading text that repeats only once.
 
 The files of one CRD, across variants and releases, are mostly the same text, and PyYAML is slow to
-hand over each key and value. So each large `properties` block is cut out by its indentation, parsed
-by itself and remembered. Nothing is refused here: text that does not come apart cleanly is left to
-be parsed whole, which also gives its mistakes their lines.
+hand over each key and value. So each large `properties` block is found by its indentation. The
+first time, it gets an anchor, by which its value is remembered; after that it is cut out. Nothing
+is refused here: text that does not come apart cleanly is left to be parsed whole, which also gives
+its mistakes their lines.
 """
 
 import re
 from collections import deque
+from enum import Enum
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from crdtrack.schema.documents import (
     AliasBudget,
@@ -19,18 +21,16 @@ from crdtrack.schema.documents import (
     may_be_json,
 )
 
-_SMALLEST_BLOCK = 1000
-"""In bytes. To parse a smaller one again costs less than to cut it out."""
+_SMALLEST_BLOCK = 250
+"""In bytes. To parse a smaller one again costs less than to remember it."""
 _DEEPEST_INDENT = 60
-"""Bounds how deep the cutting recurses."""
+"""Bounds how deep the outline recurses."""
 _MOST_ALIKE = 8
 """So many blocks that open alike are tried, before the end of another is searched for."""
 _SAMPLED = 61
 """A block is looked up by one in so many of its bytes, and then compared whole."""
 
 _KEY = b" properties:\n"
-_PLACEHOLDER = b" !block |\n"
-"""An empty block scalar, which is valid exactly where an indented mapping is."""
 _OTHER_LINE_BREAKS = "\r\x85\u2028\u2029"
 
 
@@ -38,17 +38,32 @@ class _ParseItWhole(Exception):
     pass
 
 
-class _Block(NamedTuple):
-    span: slice
-    inner: list["_Block"]
-    """The outermost blocks in it that are to be cut out."""
+class _Block:
+    """The lines under a key. Once they are parsed it has their value, and how deep that lay."""
+
+    def __init__(self, text: memoryview) -> None:
+        self.text = text
+        self.value: dict[str, Any] = {}
+        self.depth = -1
+
+
+class _Mark(bytes, Enum):
+    """What takes the place of the line break before a block, or at its end."""
+
+    OPENING = b" &block\n"
+    END = b"\n"
+    REPEAT = b" !block |\n"
+    """An empty block scalar, which is valid exactly where an indented mapping is."""
+
+
+_Marks = list[tuple[int, _Mark, _Block]]
+"""Each with the offset after its line break, in the order of the file."""
 
 
 class RepeatReader:
     """Equal blocks in the texts that it is given share one value, which nobody may change."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[int, int, bytes], tuple[memoryview, dict[str, Any]]] = {}
         self._outliner = _Outliner()
 
     def values(self, data: bytes, text: str) -> list[Any] | None:
@@ -61,49 +76,57 @@ class RepeatReader:
         if _KEY not in data or any(each in text for each in _OTHER_LINE_BREAKS):
             return None
         try:
-            return _Skeleton(self, data, self._outliner.outline(data)).values(depth=0)
+            return _MarkedFile(data, self._outliner.outline(data)[0]).values()
         except (_ParseItWhole, Unparsable):
+            self._outliner = _Outliner()  # Some of its blocks now have no value.
             return None
 
-    def block(self, data: bytes, block: _Block, depth: int) -> dict[str, Any]:
-        span = block.span
-        key = depth, span.stop - span.start, data[span.start : span.stop : _SAMPLED]
-        if (known := self._known.get(key)) and data.startswith(known[0], span.start):
-            return known[1]
-        match _Skeleton(self, data, block).values(depth):
-            case [dict() as mapping]:
-                self._known[key] = memoryview(data)[span], mapping
-                return mapping
-        raise _ParseItWhole
 
+class _MarkedFile(YamlBuilder):
+    """Builds a file in which new blocks have anchors, and repeats have placeholders."""
 
-class _Skeleton(YamlBuilder):
-    """Builds a file or a block, with a placeholder for each of its inner blocks."""
+    def __init__(self, data: bytes, marks: _Marks) -> None:
+        self._openings: dict[int, _Block] = {}
+        self._repeats: dict[int, _Block] = {}
+        self._lines_after: dict[_Block, int] = {}
+        parts: list[bytes] = []
+        line = start = 0
+        for offset, mark, block in marks:
+            if offset > start:  # Blocks often end together.
+                parts += data[start : offset - 1], mark
+                line += parts[-2].count(b"\n") + 1
+            start = offset
+            if mark is _Mark.OPENING:
+                self._openings[line - 1] = block
+            elif mark is _Mark.END:
+                self._lines_after[block] = line
+            else:
+                self._repeats[line - 1] = block
+                start += len(block.text)
+        # An alias could refer to what was cut out, so none is allowed.
+        super().__init__(b"".join([*parts, data[start:]]), AliasBudget(bytes_left=0))
 
-    def __init__(self, reader: RepeatReader, data: bytes, whole: _Block) -> None:
-        self._reader = reader
-        self._file = data
-        self._blocks_by_line: dict[int, _Block] = {}
-        parts, line, start = [], 0, whole.span.start
-        for block in whole.inner:
-            parts.append(data[start : block.span.start - 1] + _PLACEHOLDER)
-            line += parts[-1].count(b"\n")
-            self._blocks_by_line[line - 1] = block
-            start = block.span.stop
-        parts.append(data[start : whole.span.stop])
-        # An alias could refer to another block, so none is allowed.
-        super().__init__(b"".join(parts), AliasBudget(bytes_left=0))
-
-    def values(self, depth: int) -> list[Any]:
-        documents = self.documents(depth)
-        if self._blocks_by_line:  # What looked like a key was inside a string.
+    def values(self) -> list[Any]:
+        documents = self.documents()
+        if self._openings or self._repeats:  # What looked like a key was inside a string.
             raise _ParseItWhole
         return [document.value for document in documents]
 
+    def anchored(self, event: Any, value: Any, depth: int) -> None:
+        if (block := self._openings.pop(event.start_mark.line, None)) is None:
+            return
+        # A comment or a quoted text can leave the margin where the mapping does not end.
+        is_mapping = type(value) is dict and not event.flow_style
+        if not is_mapping or self.mapping_end.start_mark.line != self._lines_after[block]:
+            raise _ParseItWhole
+        block.value, block.depth = value, depth
+
     def tagged(self, event: Any, depth: int) -> Any:
-        if (block := self._blocks_by_line.pop(event.start_mark.line, None)) is None:
-            raise _ParseItWhole  # The file's own tag, whose meaning a directive can change.
-        return self._reader.block(self._file, block, depth)
+        # The file's own tags have no block, and a directive can change their meaning.
+        block = self._repeats.pop(event.start_mark.line, None)
+        if block is None or block.depth < depth:
+            raise _ParseItWhole
+        return block.value
 
 
 class _Outliner:
@@ -113,37 +136,43 @@ class _Outliner:
     """
 
     def __init__(self) -> None:
-        self._by_opening: dict[tuple[int, bytes], deque[memoryview]] = {}
+        self._by_opening: dict[tuple[int, bytes], deque[_Block]] = {}
+        self._by_sample: dict[tuple[int, int, bytes], _Block] = {}
 
-    def outline(self, data: bytes, start: int = 0, indent: int = 0) -> _Block:
-        """Up to the first line that is within `indent`. With none, up to the end."""
-        inner: list[_Block] = []
+    def outline(self, data: bytes, start: int = 0, indent: int = 0) -> tuple[_Marks, int]:
+        """The marks up to the first line within `indent`, or else the end; and where that is."""
+        marks: _Marks = []
         position = start
         while True:
             found = data.find(_KEY, position)
             reach = found + len(_KEY) if found >= 0 else len(data)
             after = _line_within(indent).search(data, position - 1, reach) if indent else None
             if after or found < 0:
-                return _Block(slice(start, after.start() + 1 if after else reach), inner)
+                return marks, after.start() + 1 if after else reach
             margin, position = data[data.rfind(b"\n", 0, found) + 1 : found + 1], reach
             if len(margin) <= _DEEPEST_INDENT and not margin.strip(b" "):
-                block = self._under_key(data, reach, len(margin))
-                position = block.span.stop
-                if position - reach >= _SMALLEST_BLOCK:
-                    inner.append(block)
+                inner, position = self._under_key(data, reach, len(margin))
+                marks += inner
 
-    def _under_key(self, data: bytes, start: int, indent: int) -> _Block:
+    def _under_key(self, data: bytes, start: int, indent: int) -> tuple[_Marks, int]:
         opening = indent, data[start : start + _SMALLEST_BLOCK]
-        for text in self._by_opening.get(opening, ()):
-            stop = start + len(text)
+        for known in self._by_opening.get(opening, ()):
+            stop = start + len(known.text)
             ends_here = stop == len(data) or _line_within(indent).match(data, stop - 1)
-            if ends_here and data.startswith(text, start):
-                return _Block(slice(start, stop), [])
-        block = self.outline(data, start, indent)
-        if block.span.stop - start >= _SMALLEST_BLOCK:
-            alike = self._by_opening.setdefault(opening, deque(maxlen=_MOST_ALIKE))
-            alike.appendleft(memoryview(data)[block.span])
-        return block
+            if ends_here and data.startswith(known.text, start):
+                return [(start, _Mark.REPEAT, known)], stop
+        inner, stop = self.outline(data, start, indent)
+        if stop - start < _SMALLEST_BLOCK or not data.endswith(b"\n", start, stop):
+            return inner, stop
+        sample = indent, stop - start, data[start:stop:_SAMPLED]
+        block = self._by_sample.get(sample)
+        if block and data.startswith(block.text, start):
+            marks = [(start, _Mark.REPEAT, block)]
+        else:
+            block = self._by_sample[sample] = _Block(memoryview(data)[start:stop])
+            marks = [(start, _Mark.OPENING, block), *inner, (stop, _Mark.END, block)]
+        self._by_opening.setdefault(opening, deque(maxlen=_MOST_ALIKE)).appendleft(block)
+        return marks, stop
 
 
 @cache

@@ -38,12 +38,16 @@ PIECES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def reader():
-    """One that cuts out even the smallest block, and has seen every earlier example."""
+def read_in_turn(*texts):
+    """By one reader that remembers even the smallest block."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(repeats, "_SMALLEST_BLOCK", 1)
-        yield RepeatReader()
+        reader = RepeatReader()
+        return [reader.values(text.encode(), text) for text in texts]
+
+
+def whole(text):
+    return [document.value for document in parse_documents(text)]
 
 
 @st.composite
@@ -104,13 +108,34 @@ def test_pruning_one_use_of_a_block_leaves_the_other_whole():
 @example(text="a:\n  properties:\n    |2\n      b\n")
 @example(text="%TAG !! tag:own:\n---\na:\n  properties:\n    b: !!int '1'\n")
 @example(text='{"a": NaN}\n---\nb:\n  properties:\n    c: d\n')
-def test_text_is_read_as_it_is_whole_or_not_at_all(reader, text):
-    if (values := reader.values(text.encode(), text)) is not None:
-        assert repr(values) == repr([document.value for document in parse_documents(text)])
+@example(text="a:\n  properties:\n    b: c\n# d\n    e: f\n---\na:\n  properties:\n    b: c\n")
+@example(text='a:\n  properties:\n    b: "c\n  d"\n---\na:\n  properties:\n    b: "c\n')
+@example(text="a:\n  properties:\n    - b: c\n  - d\n---\na:\n  properties:\n    - b: c\n")
+def test_text_is_read_as_it_is_whole_or_not_at_all(text):
+    for texts in ([NESTED, text], [text, NESTED], [text, text]):
+        for each, values in zip(texts, read_in_turn(*texts), strict=True):
+            assert values is None or repr(values) == repr(whole(each))
 
 
-def test_blocks_inside_blocks_are_put_back(reader):
-    assert reader.values(NESTED.encode(), NESTED) == [parse_documents(NESTED)[0].value]
+def test_blocks_inside_blocks_are_put_back():
+    edited = NESTED.replace("e: [f]", "e: [z]")
+
+    first, second = read_in_turn(NESTED, edited)
+
+    assert [first, second] == [whole(NESTED), whole(edited)]
+    old, new = (value["a"]["properties"]["b"]["properties"] for (value,) in (first, second))
+    assert old is new
+
+
+def test_a_file_that_does_not_come_apart_spoils_no_later_one():
+    assert read_in_turn(f"a: [\n{NESTED}", NESTED) == [None, whole(NESTED)]
+
+
+def test_a_block_that_comes_again_too_deep_is_refused():
+    block = "\n" + " " * 50 + "properties:\n" + " " * 51 + "a: " + "[" * 180 + "]" * 180 + "\n"
+    nested = "".join(f"{' ' * indent}k:\n" for indent in range(49))
+
+    assert read_in_turn(f"k:{block}", nested + block) == [whole(f"k:{block}"), None]
 
 
 @pytest.mark.parametrize("slip", ["[", "[" * 195 + "]" * 195])
