@@ -11,7 +11,6 @@ from crdtrack.model.results import Judgement, Variant, uncovered
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.payloads import Payload
 
-_Value = TypeVar("_Value")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -94,16 +93,6 @@ class _Same:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Same) and other.subject is self.subject
-
-
-def first_with(key: Hashable, value: _Value) -> _Value:
-    """The value that first came with this key, if that was lately. Nobody may change it."""
-    return cast("_Value", _slot(key).setdefault("value", value))
-
-
-@lru_cache(maxsize=4)
-def _slot(key: Hashable) -> dict[str, object]:
-    return {}
 
 
 def remember_last(number: int) -> Callable[[_Function], _Function]:

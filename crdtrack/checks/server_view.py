@@ -1,11 +1,12 @@
 """What every check needs first: the CRD as the API server holds it, or why it cannot."""
 
 import marshal
+from collections import deque
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from crdtrack.checks.base import first_with, remember_last
+from crdtrack.checks.base import remember_last
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.schema import decoding, eras
@@ -35,6 +36,8 @@ TOO_DEEP = Finding(
     "undecodable", Severity.ERROR, "The CRD is nested too deeply to be judged; flatten it."
 )
 _MARSHAL_WITHOUT_REFERENCES = 2
+_RECENT_VERSIONS: deque[tuple[object, object]] = deque(maxlen=SCHEMAS_REMEMBERED)
+"""The `versions` of the latest CRDs, as written and as decoded."""
 # Map types were never added to the server's list.
 _NEED_STRUCTURE = frozenset({PRESERVE, EMBEDDED, INT_OR_STRING, LIST_TYPE, LIST_KEYS, VALIDATIONS})
 
@@ -70,15 +73,16 @@ def judge_decoded(crd: Crd, era: KubernetesVersion, judge: Callable[[Crd], Judge
 @remember_last(1)
 def _decoded(crd: Crd, era: KubernetesVersion) -> Crd:
     """Variants with equal versions get one object for them, and so share the work on it."""
-    # Not by `==`, to which 1, 1.0 and true are the same.
-    written = _marshalled_parts(crd)
-    known: list[object] = first_with((era, crd.api_version, written[0]), []) if written else []
-    if known:
-        rest = decode(Crd(_with_versions(crd.document, None)), era)
-        return Crd(_with_versions(rest.document, known[0]))
+    parts = _marshalled_parts(crd)
+    # Not by `==` of the values, to which 1, 1.0 and true are the same.
+    written = parts and (era, crd.api_version, parts[0])
+    for known, versions in tuple(_RECENT_VERSIONS):
+        if known == written:
+            rest = decode(Crd(_with_versions(crd.document, None)), era)
+            return Crd(_with_versions(rest.document, versions))
     decoded = decode(crd, era)
-    if versions := value_at(decoded.document, "spec", "versions"):
-        known.append(versions)
+    if written and (versions := value_at(decoded.document, "spec", "versions")):
+        _RECENT_VERSIONS.append((written, versions))
     return decoded
 
 
