@@ -9,7 +9,8 @@ from contextlib import suppress
 
 def run() -> None:
     # A parsed CRD is many objects and no cycles, so frequent collections only cost time.
-    gc.set_threshold(100_000)
+    # The check of a release image ends before the first.
+    gc.set_threshold(250_000)
     status: list[int] = []
     atexit.register(_leave, status)  # Before any import, so that it is the last to run.
     from crdtrack.cli.main import main

@@ -11,7 +11,7 @@ from hypothesis import settings
 from tests.support.set_up_costs import IS_THOROUGH, cut_set_up_costs, how_many
 
 cut_set_up_costs()
-gc.set_threshold(100_000)  # As the command does.
+gc.set_threshold(250_000)  # As the command does.
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=how_many(60), database=None
 )

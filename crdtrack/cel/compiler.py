@@ -425,6 +425,8 @@ class Inference:
         return DYN if final and is_variable(type_) else type_
 
     def _fits(self, given: Type, wanted: Type) -> bool:
+        if given is wanted:
+            return True
         if is_variable(wanted):
             was_solved = wanted.name in self._solved
             if self._solve(wanted, given):
