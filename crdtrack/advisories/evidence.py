@@ -13,11 +13,13 @@ from crdtrack.advisories.policy.values import (
     AdvisoryBug,
     AdvisoryEvidence,
     AdvisoryState,
+    Fault,
     NearbyBug,
     Waiver,
+    faults_in,
     waivers_from_file,
 )
-from crdtrack.advisories.policy.waivers import BREAKS, errors_in
+from crdtrack.advisories.policy.waivers import BREAKS
 from crdtrack.advisories.store import attestations_of, list_advisories, list_waivers
 from crdtrack.backports.evidence import FamilyJudge, supported_releases
 from crdtrack.backports.policy import BackportState, ReleaseStanding
@@ -52,7 +54,7 @@ from crdtrack.model.errors import NotFound
 from crdtrack.model.history import COMPATIBILITY, FIDELITY, PRESENCE, Failure, FailureState, Subject
 from crdtrack.model.people import SERVICE
 from crdtrack.model.releases import Release
-from crdtrack.model.results import Finding, Outcome
+from crdtrack.model.results import Outcome
 from crdtrack.model.writes import Action, WriteState
 from crdtrack.service import Service
 from crdtrack.trackers.base import Site
@@ -157,7 +159,7 @@ def _nearby_bugs(
     ]
 
 
-def waivable_errors(service: Service, tx: Transaction, failure: Failure) -> list[Finding]:
+def waivable_faults(service: Service, tx: Transaction, failure: Failure) -> list[Fault]:
     """Also those in pinned candidates, which can have findings that the newest build has not."""
     release, subject = failure.release, failure.subject
     history = release_history(service, tx, release, [subject])
@@ -170,7 +172,7 @@ def waivable_errors(service: Service, tx: Transaction, failure: Failure) -> list
     for build in _pinned_builds(tx, release):
         own = (each for each in history.streams if each.stream.name == build.stream)
         runs += [run for each in own for run in up_to(each.runs.get(subject, ()), build)[-1:]]
-    return [finding for run in runs for finding in errors_in(run)]
+    return [fault for run in runs for fault in faults_in(run)]
 
 
 def failing_in_pinned(tx: Transaction, release: Release) -> set[Subject]:
@@ -195,7 +197,7 @@ def outlived_waivers(service: Service, tx: Transaction) -> list[Waiver]:
         waiver
         for waiver in lasting
         if not any(
-            waiver.covers(finding)
+            waiver.scopes_for(finding)
             for stream in histories[waiver.release]
             for run in stream.runs.get(waiver.subject, ())
             for result in run.results

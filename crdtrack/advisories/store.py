@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -47,6 +47,7 @@ from crdtrack.db.values import (
 from crdtrack.model.bugs import BugId
 from crdtrack.model.history import Subject
 from crdtrack.model.releases import Release
+from crdtrack.model.results import Variant
 from crdtrack.model.waivers import Scope
 
 _RECENT_NAMES = 1000
@@ -289,9 +290,12 @@ def _advisory(row: Row[Any], names: list[Row[Any]], listed: list[Row[Any]]) -> A
     )
 
 
-def _scope(rule: str, path: str, cause: str = "", name: str = "") -> Scope:
-    """A waiver that format 0001 stored has no cause, and names no object."""
-    return Scope(rule=rule, paths=(path,), cause=cause, object=name)
+def _scope(
+    rule: str, path: str, cause: str = "", name: str = "", variants: Iterable[list[list[str]]] = ()
+) -> Scope:
+    """A waiver that format 0001 stored has only a rule and a path."""
+    where = tuple(Variant(*map(tuple, each)) for each in variants)
+    return Scope(rule=rule, paths=(path,), cause=cause, object=name, variants=where)
 
 
 def add_waiver(
@@ -308,7 +312,10 @@ def add_waiver(
         tx,
         waivers,
         failure_id=failure_id,
-        finding_keys=sorted([each.rule, *each.paths, each.cause, each.object] for each in scopes),
+        finding_keys=sorted(
+            [each.rule, *each.paths, each.cause, each.object, list(map(astuple, each.variants))]
+            for each in scopes
+        ),
         author=author,
         reason=reason,
         created_at=created_at,

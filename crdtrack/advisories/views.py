@@ -33,6 +33,7 @@ from crdtrack.model.builds import Build
 from crdtrack.model.errors import NotFound
 from crdtrack.model.people import Actor
 from crdtrack.model.releases import Release
+from crdtrack.model.results import Variant
 from crdtrack.model.text import did_you_mean
 from crdtrack.service import Service
 from crdtrack.service.views import Page, View, one_more, paged
@@ -101,6 +102,7 @@ class WaivedFinding(View):
     path: str
     cause: str | None = Field(default=None, description="If set, other causes are not covered.")
     object: str | None = Field(default=None, description="If set, other objects are not covered.")
+    variants: list[Variant] = Field(default=[], description="If any, others are not covered.")
 
 
 class WaiverView(View):
@@ -133,6 +135,7 @@ class WaiverView(View):
                     path=path,
                     cause=scope.cause or None,
                     object=scope.object or None,
+                    variants=list(scope.variants),
                 )
                 for scope in sorted(waiver.scopes)
                 for path in scope.paths

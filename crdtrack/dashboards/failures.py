@@ -9,13 +9,19 @@ from functools import cache, partial
 
 from pydantic import Field
 
-from crdtrack.advisories.policy.values import waivers_from_file
+from crdtrack.advisories.policy.values import Waiver, faults_in, waivers_from_file
 from crdtrack.advisories.store import list_waivers
 from crdtrack.bugs.store.mirror import linked_by_target, load_bugs
 from crdtrack.bugs.views import BugBrief, bug_brief
 from crdtrack.db.database import Transaction
-from crdtrack.history.evidence import find_failure, stream_histories, stream_waivers
+from crdtrack.history.evidence import (
+    find_failure,
+    histories_by_release,
+    stream_histories,
+    stream_waivers,
+)
 from crdtrack.history.policy.builds import doubts
+from crdtrack.history.policy.runs import latest_episode
 from crdtrack.history.store import failures as failure_store
 from crdtrack.history.store.failures import FailureFilter, FailurePlace
 from crdtrack.history.views.builds import StreamFailureView, changes_in, stream_failure_view
@@ -344,24 +350,45 @@ def waived_until(
     service: Service, tx: Transaction, failures: Mapping[int, Failure]
 ) -> dict[int, datetime]:
     """By failure id. Readiness does not rest on this, but on the candidate's own findings."""
+    waivers = _waivers_by_stream(service, tx, failures)
+    subjects = defaultdict(set)
+    for key in waivers:
+        subjects[failures[key].release].add(failures[key].subject)
+    # Only a failure's runs say which variants have each finding.
+    histories = histories_by_release(service, tx, subjects)
     now, ends = service.now(), {}
-    stored = defaultdict(list)
-    for waiver in list_waivers(tx, active_at=now):
-        stored[waiver.release, waiver.subject].append(waiver)
-    in_files = cache(partial(stream_waivers, service))
-    for key, failure in failures.items():
-        given = stored[failure.release, failure.subject]
-        streams = [each for each in failure.streams if each.state is FailureState.OPEN]
-        # One that is older than the failure's return was for its last appearance.
-        seen = [at for each in streams if (at := each.first_bad.scanned_at)]
-        given = [waiver for waiver in given if any(at <= waiver.created_at for at in seen)]
-        last_days: list[datetime] = []
-        for each in streams:
-            filed = waivers_from_file(in_files(each.stream), failure.release, [failure.subject])
-            last_days += (
-                max((w.expires_at for w in (*given, *filed) if w.covers(finding)), default=now)
-                for finding in failure.findings
-            )
+    for key, by_stream in waivers.items():
+        last_days = [
+            max((w.expires_at for w in by_stream[name] if w.covers(fault)), default=now)
+            for history in histories[failures[key].release]
+            if (name := history.stream.name) in by_stream
+            and (episode := latest_episode(history.runs.get(failures[key].subject, ())))
+            for fault in faults_in(episode.bad[-1])
+        ]
         if last_days and min(last_days) > now:
             ends[key] = min(last_days)
     return ends
+
+
+def _waivers_by_stream(
+    service: Service, tx: Transaction, failures: Mapping[int, Failure]
+) -> dict[int, dict[str, list[Waiver]]]:
+    """By failure id, for the failures that have a waiver in every stream where they are open."""
+    stored = defaultdict(list)
+    for waiver in list_waivers(tx, active_at=service.now()):
+        stored[waiver.release, waiver.subject].append(waiver)
+    in_files = cache(partial(stream_waivers, service))
+    found = {}
+    for key, failure in failures.items():
+        release, subject = failure.release, failure.subject
+        streams = [each for each in failure.streams if each.state is FailureState.OPEN]
+        # One that is older than the failure's return was for its last appearance.
+        seen = [at for each in streams if (at := each.first_bad.scanned_at)]
+        given = [w for w in stored[release, subject] if any(at <= w.created_at for at in seen)]
+        by_stream = {
+            each.stream: [*given, *waivers_from_file(in_files(each.stream), release, [subject])]
+            for each in streams
+        }
+        if by_stream and all(by_stream.values()):
+            found[key] = by_stream
+    return found

@@ -5,7 +5,7 @@ from datetime import date
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from crdtrack.model.results import Finding
+from crdtrack.model.results import Finding, Variant
 
 ANY = "*"
 
@@ -23,7 +23,7 @@ def is_glob(text: str) -> bool:
 
 
 class Scope(NamedTuple):
-    """The findings that meet all of these. All but the cause and the object are globs."""
+    """The findings that meet all of these. The CRDs, check, rule and paths are globs."""
 
     crds: tuple[str, ...] = (ANY,)
     check: str = ANY
@@ -31,6 +31,8 @@ class Scope(NamedTuple):
     paths: tuple[str, ...] = (ANY,)
     cause: str = ""
     object: str = ""
+    variants: tuple[Variant, ...] = ()
+    """Of a waiver that the service holds: where the finding was. Empty stands for all."""
 
     def concerns(self, crd: str, check: str) -> bool:
         return matches(check, [self.check]) and matches(crd, self.crds)

@@ -76,18 +76,51 @@ def test_each_finding_has_its_own_first_bad_build(world, builds, expected):
     assert answer(world) == REGRESSION
 
 
-def test_a_finding_that_spreads_to_another_variant_is_new_there(world):
-    def variants(default, preview):
-        crds = {"Default": untyped(*default), "TechPreviewNoUpgrade": untyped(*preview)}
-        for name, crd in crds.items():
-            crd["metadata"]["annotations"] = {"release.openshift.io/feature-set": name}
-        return crds.values()
+def in_variants(**paths):
+    """A file for each feature set, with no type at these paths."""
+    crds = {name: untyped(*each) for name, each in paths.items()}
+    for name, crd in crds.items():
+        crd["metadata"]["annotations"] = {"release.openshift.io/feature-set": name}
+    return crds.values()
 
-    world.arrives(nightly(1), *variants("a", "ab"))
-    world.arrives(nightly(2), *variants("ab", "ab"))
+
+def test_a_finding_that_spreads_to_another_variant_is_new_there(world):
+    world.arrives(nightly(1), *in_variants(Default="a", TechPreviewNoUpgrade="ab"))
+    world.arrives(nightly(2), *in_variants(Default="ab", TechPreviewNoUpgrade="ab"))
     world.advisory()
 
     assert answer(world) == REGRESSION
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        (in_variants(Default="a", TechPreviewNoUpgrade="a"), ("blocked", ["regression"] * 2)),
+        ([untyped("a")], ("blocked", ["regression"] * 2)),
+        (in_variants(Default="", TechPreviewNoUpgrade="a"), READY),
+    ],
+    ids=["it reaches Default", "its file applies to all", "it stays"],
+)
+def test_a_waiver_covers_only_the_variants_that_had_the_finding(world, later, expected):
+    def waive():
+        world.waive(check="explain")
+        return world.waive(check="structural")
+
+    world.arrives(nightly(1), *in_variants(Default="", TechPreviewNoUpgrade=""))
+    world.arrives(nightly(2), *in_variants(Default="", TechPreviewNoUpgrade="a"))
+    world.advisory()
+    (waived,) = waive().findings
+    assert answer(world) == READY
+
+    world.arrives(nightly(3), *later)
+
+    assert answer(world) == expected
+    assert (world.failure(check="structural").waived_until is not None) == (expected == READY)
+    assert list(map(str, waived.variants)) == ["TechPreviewNoUpgrade"]
+    for reason in world.readiness().reasons:
+        assert "was given for other feature sets or profiles" in reason.message
+    waive()
+    assert answer(world) == READY
 
 
 @pytest.mark.parametrize("earlier", ["another stream", "the previous release", "against"])

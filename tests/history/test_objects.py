@@ -248,3 +248,21 @@ def test_a_waiver_covers_no_object_that_is_hit_later(world, bug):
     assert waived.object == "shop/old"
     world.waive(check="objects")
     assert world.readiness().readiness == "ready"
+
+
+def test_a_waiver_covers_no_later_object_among_those_that_are_only_counted(world, bug):
+    many = {f"w{number:03}": "slow" for number in range(103)}
+    exist(world, old="slow", **many)
+    world.arrives(nightly(3), STRICT)
+    world.advisory()
+    world.waive(check="objects")
+    world.arrives(nightly(4), STRICT)
+    assert world.readiness().readiness == "ready"
+
+    del many["w102"]
+    exist(world, old="slow", **many, zenith="slow")
+    world.arrives(nightly(5), STRICT)
+
+    (reason,) = world.readiness().reasons
+    (others,) = reason.evidence.findings
+    assert others.object.startswith("and 4 more")

@@ -5,16 +5,18 @@ from datetime import date, datetime, timedelta
 
 from crdtrack.access import audit
 from crdtrack.advisories import store
-from crdtrack.advisories.evidence import bugs_that_count, failing_in_pinned, waivable_errors
+from crdtrack.advisories.evidence import bugs_that_count, failing_in_pinned, waivable_faults
 from crdtrack.advisories.jobs import note_answer, refresh_advisory
 from crdtrack.advisories.policy.values import (
     NEVER,
     Advisory,
     AdvisoryState,
     Attestation,
+    Fault,
     Waiver,
     end_of,
 )
+from crdtrack.advisories.policy.waivers import scopes_of
 from crdtrack.advisories.views import AdvisoryView, WaiverView, advisory_views, find_advisory
 from crdtrack.bugs.store.mirror import load_bugs
 from crdtrack.db.database import Transaction
@@ -23,17 +25,14 @@ from crdtrack.history.policy.runs import is_loss
 from crdtrack.history.store.failures import FailureFilter, list_failures
 from crdtrack.model.bugs import BugAccess, BugId
 from crdtrack.model.errors import BadInput, Conflict, NotFound
-from crdtrack.model.history import COMPATIBILITY, FIDELITY, OBJECTS, Failure, FailureState, key_of
+from crdtrack.model.history import COMPATIBILITY, Failure, FailureState, key_of
 from crdtrack.model.people import Actor, Role
 from crdtrack.model.releases import Release
-from crdtrack.model.results import Finding
 from crdtrack.model.text import did_you_mean, printable
 from crdtrack.model.waivers import ANY, Scope
 from crdtrack.service import Service
 
 DEFAULT_TERM = timedelta(days=30)
-_BY_CAUSE = (COMPATIBILITY, FIDELITY, OBJECTS)
-"""Another cause at the same place is another change. Other checks may only have been reworded."""
 
 
 def waive(
@@ -67,11 +66,11 @@ def waive(
             find_any_check(tx, check)
         chosen = _choose(service, tx, tracked, wanted)
         given = []
-        for failure_id, (failure, findings) in chosen.items():
+        for failure_id, (failure, faults) in chosen.items():
             # Nothing will ever mend a change that was meant, or a CRD that was meant to go.
-            lasts = failure.subject.check == COMPATIBILITY or _is_loss(findings)
+            lasts = failure.subject.check == COMPATIBILITY or _is_loss(faults)
             ends = NEVER if lasts and not until else expires_at
-            given.append(_give(tx, actor, now, reason, ends, failure_id, failure, findings))
+            given.append(_give(tx, actor, now, reason, ends, failure_id, failure, faults))
         _note_answers(service, tx, tracked)
     others = [each.id for each in given[1:]]
     return WaiverView.of(given[0], now).model_copy(update={"given_with": others})
@@ -79,7 +78,7 @@ def waive(
 
 def _choose(
     service: Service, tx: Transaction, release: Release, wanted: Sequence[Scope]
-) -> dict[int, tuple[Failure, list[Finding]]]:
+) -> dict[int, tuple[Failure, list[Fault]]]:
     """The failures and findings to waive, by failure id. `wanted` differ only in their causes."""
     (crd,), check = wanted[0].crds, wanted[0].check
     failures = list_failures(tx, FailureFilter(release=release))
@@ -96,31 +95,33 @@ def _choose(
         raise NotFound(f"{release} has no {check} failure on {crd}{did_you_mean(crd, known)}")
     chosen, unmet = {}, list(wanted)
     for key, failure in named.items():
-        errors = waivable_errors(service, tx, failure)
+        faults = waivable_faults(service, tx, failure)
         met = {
-            s: hit for s in wanted if (hit := [f for f in errors if s.covers(*failure.subject, f)])
+            scope: hit
+            for scope in wanted
+            if (hit := [each for each in faults if scope.covers(*failure.subject, each.finding)])
         }
         unmet = [scope for scope in unmet if scope not in met]
         if met:
-            chosen[key] = failure, [finding for hit in met.values() for finding in hit]
+            chosen[key] = failure, [fault for hit in met.values() for fault in hit]
     if unmet:
         cause = f" of cause {unmet[0].cause}" if unmet[0].cause else ""
         raise NotFound(f"{release} has no finding{cause} at {unmet[0].paths[0]} of {crd}")
     # With `against`, one loss fails both `presence` and `compatibility`.
-    lost = {failure.subject.crd for failure, findings in chosen.values() if _is_loss(findings)}
+    lost = {failure.subject.crd for failure, faults in chosen.values() if _is_loss(faults)}
     for key, other in failures.items():
         is_twin = other.subject.crd in lost and other.state is FailureState.OPEN
         if (
             is_twin
             and key not in chosen
-            and _is_loss(errors := waivable_errors(service, tx, other))
+            and _is_loss(faults := waivable_faults(service, tx, other))
         ):
-            chosen[key] = other, errors
+            chosen[key] = other, faults
     return chosen
 
 
-def _is_loss(findings: Iterable[Finding]) -> bool:
-    return is_loss(set(map(key_of, findings)))
+def _is_loss(faults: Iterable[Fault]) -> bool:
+    return is_loss({key_of(each.finding) for each in faults})
 
 
 def revoke_waiver(service: Service, actor: Actor, waiver: int) -> WaiverView:
@@ -186,19 +187,11 @@ def _give(
     expires_at: datetime,
     failure_id: int,
     failure: Failure,
-    findings: Iterable[Finding],
+    faults: Iterable[Fault],
 ) -> Waiver:
     """Giving the same waiver again changes nothing."""
     crd, check = failure.subject
-    scopes = frozenset(
-        Scope(
-            rule=each.rule,
-            paths=(each.path,),
-            cause=each.cause * (check in _BY_CAUSE),
-            object=each.object or "",
-        )
-        for each in findings
-    )
+    scopes = scopes_of(check, faults)
     # An earlier waiver with the same terms may have been for an earlier episode.
     began = max(each.first_bad.scanned_at or now for each in failure.streams)
     for given in store.list_waivers(

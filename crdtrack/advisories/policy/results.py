@@ -15,8 +15,9 @@ from crdtrack.advisories.policy.values import (
     ReasonEvidence,
     ReasonType,
     Remedy,
+    faults_in,
 )
-from crdtrack.advisories.policy.waivers import apply_waivers, errors_in, waived_whole, with_intent
+from crdtrack.advisories.policy.waivers import apply_waivers, waived_whole, with_intent
 from crdtrack.bugs.policy.outcomes import (
     LinkOutcome,
     link_outcome,
@@ -154,12 +155,12 @@ class _JudgedBuild:
         regression = find_regression(history, self.stream, subject, episode)
         if regression is None and subject.check not in _STOP_AN_INSTALL:
             return Assessment(tuple(self._gaps_in_history()), tolerated=(subject,))
-        blocking, first_bad = errors_in(run), episode.first_bad.name
+        blocking, first_bad = faults_in(run), episode.first_bad.name
         if regression and regression.kind is RegressionKind.NEW_FINDING:
             new = new_findings(history, self.stream, subject, episode)
             first_bad = episode.onsets()[next(iter(new))].first.name
             if subject.check not in _STOP_AN_INSTALL:
-                blocking = [each for each in blocking if key_of(each) in new]
+                blocking = [each for each in blocking if key_of(each.finding) in new]
         waivers, findings, lapses = apply_waivers(
             self.evidence, self.stream, subject, episode, blocking
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
 from enum import StrEnum
 from pathlib import PurePath
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from crdtrack.backports.policy import ReleaseStanding
@@ -15,9 +16,9 @@ from crdtrack.history.policy.regressions import ReleaseHistory
 from crdtrack.model.bugs import BUGZILLA, Bug, BugId, Link, Stage
 from crdtrack.model.builds import Build
 from crdtrack.model.errors import BadInput
-from crdtrack.model.history import COMPATIBILITY, Subject
+from crdtrack.model.history import COMPATIBILITY, Run, Subject
 from crdtrack.model.releases import Release
-from crdtrack.model.results import Finding, Harm
+from crdtrack.model.results import Finding, Harm, Outcome, Variant, cover
 from crdtrack.model.text import printable
 from crdtrack.model.waivers import FileWaiver, Scope
 
@@ -83,6 +84,18 @@ class Advisory:
     answer: Answer = Answer()
 
 
+class Fault(NamedTuple):
+    """A finding in one variant. To waive it in a preview is not to waive it for every customer."""
+
+    finding: Finding
+    variant: Variant
+
+
+def faults_in(run: Run) -> list[Fault]:
+    failed = run.having(Outcome.FAIL)
+    return [Fault(error, each.entry.variant) for each in failed for error in each.judgement.errors]
+
+
 class WaiverState(StrEnum):
     ACTIVE = "active"
     EXPIRED = "expired"
@@ -107,8 +120,15 @@ class Waiver:
     def name(self) -> str:
         return f"Waiver {self.id}" if self.id else f"The waiver in {self.author}"
 
-    def covers(self, finding: Finding) -> bool:
-        return any(scope.covers(*self.subject, finding) for scope in self.scopes)
+    def covers(self, fault: Fault) -> bool:
+        return any(
+            not scope.variants or cover(scope.variants, [fault.variant])
+            for scope in self.scopes_for(fault.finding)
+        )
+
+    def scopes_for(self, finding: Finding) -> list[Scope]:
+        """In whichever variants."""
+        return [scope for scope in self.scopes if scope.covers(*self.subject, finding)]
 
     def state(self, now: datetime) -> WaiverState:
         if self.revoked_at:

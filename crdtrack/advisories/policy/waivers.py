@@ -1,19 +1,22 @@
 """Which findings of a regression are waived, and whether a bug shows the rest to be intended."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
 from crdtrack.advisories.policy.values import (
     AdvisoryEvidence,
+    Fault,
     NearbyBug,
     Party,
     Reason,
     Remedy,
     Waiver,
     WaiverState,
+    faults_in,
 )
 from crdtrack.bugs.policy.outcomes import is_red, is_within, runs_of, subject_of
 from crdtrack.history.policy.runs import Episode
@@ -22,17 +25,20 @@ from crdtrack.model.bugs import Stage
 from crdtrack.model.builds import Build
 from crdtrack.model.history import (
     COMPATIBILITY,
+    FIDELITY,
     OBJECTS,
     PRESENCE,
-    Run,
     StreamHistory,
     Subject,
     key_of,
 )
-from crdtrack.model.results import Finding, Outcome
+from crdtrack.model.results import Finding
+from crdtrack.model.waivers import Scope
 
 BREAKS = (COMPATIBILITY, PRESENCE, OBJECTS)
 """The checks that report changes, which can be intended, and not faults."""
+_BY_CAUSE = (COMPATIBILITY, FIDELITY, OBJECTS)
+"""Another cause at the same place is another change. Other checks may only have been reworded."""
 
 
 class Waived(NamedTuple):
@@ -43,9 +49,22 @@ class Waived(NamedTuple):
     """Oldest first: why each of the failure's waivers would leave a finding uncovered."""
 
 
-def errors_in(run: Run) -> list[Finding]:
-    """Of every variant, since findings that read the same can differ in their causes."""
-    return [finding for result in run.having(Outcome.FAIL) for finding in result.judgement.errors]
+def scopes_of(check: str, faults: Iterable[Fault]) -> frozenset[Scope]:
+    """What covers these faults and no later one."""
+    variants = defaultdict(set)
+    for finding, variant in faults:
+        cause = finding.cause if check in _BY_CAUSE else ""
+        variants[finding.rule, finding.path, cause, finding.object or ""].add(variant)
+    return frozenset(
+        Scope(
+            rule=rule,
+            paths=(path,),
+            cause=cause,
+            object=name,
+            variants=tuple(sorted(where, key=astuple)),
+        )
+        for (rule, path, cause, name), where in variants.items()
+    )
 
 
 def apply_waivers(
@@ -53,28 +72,35 @@ def apply_waivers(
     stream: StreamHistory,
     subject: Subject,
     episode: Episode,
-    findings: Sequence[Finding],
+    faults: Sequence[Fault],
 ) -> Waived:
     """Several waivers can cover a failure between them, and several one finding."""
     filed = evidence.file_waivers.get(stream.stream.name, ())
     given = [
-        *(w for w in filed if w.subject == subject and any(map(w.covers, findings))),
+        *(w for w in filed if w.subject == subject and any(map(w.covers, faults))),
         *(w for w in evidence.waivers if w.subject == subject),
     ]
     lapses = {waiver: _lapse(evidence, waiver, episode) for waiver in given}
     in_force = [waiver for waiver in reversed(given) if lapses[waiver] is None]
+    uncovered = [each.finding for each in faults if not any(w.covers(each) for w in in_force)]
     return Waived(
-        tuple(waiver for waiver in in_force if any(map(waiver.covers, findings))),
-        [each for each in findings if not any(waiver.covers(each) for waiver in in_force)],
-        {waiver: why or "does not cover all of its findings" for waiver, why in lapses.items()},
+        tuple(waiver for waiver in in_force if any(map(waiver.covers, faults))),
+        uncovered,
+        {waiver: why or _shortfall(waiver, uncovered) for waiver, why in lapses.items()},
     )
+
+
+def _shortfall(waiver: Waiver, uncovered: Sequence[Finding]) -> str:
+    if all(map(waiver.scopes_for, uncovered)):
+        return "was given for other feature sets or profiles"
+    return "does not cover all of its findings"
 
 
 def waived_whole(
     evidence: AdvisoryEvidence, stream: StreamHistory, subject: Subject, episode: Episode
 ) -> tuple[Waiver, ...]:
     """None, unless they cover every finding."""
-    waived = apply_waivers(evidence, stream, subject, episode, errors_in(episode.bad[-1]))
+    waived = apply_waivers(evidence, stream, subject, episode, faults_in(episode.bad[-1]))
     return () if waived.uncovered else waived.waivers
 
 
@@ -174,7 +200,7 @@ def _onset(episode: Episode, finding: Finding) -> Build:
     same = key_of(finding), finding.cause
     since = episode.bad[-1]
     for run in reversed(episode.bad):
-        if all((key_of(each), each.cause) != same for each in errors_in(run)):
+        if all((key_of(each), each.cause) != same for each, _ in faults_in(run)):
             break
         since = run
     return since.first

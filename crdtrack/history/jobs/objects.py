@@ -7,7 +7,14 @@ from typing import NamedTuple
 from crdtrack.checks.objects import Examiner, examine, kind_of
 from crdtrack.config.streams import StreamConfig
 from crdtrack.db.database import Transaction
-from crdtrack.history.policy.objects import Suspect, Trial, Verdict, as_too_late, verdicts
+from crdtrack.history.policy.objects import (
+    Suspect,
+    Trial,
+    Verdict,
+    as_too_late,
+    names_an_object,
+    verdicts,
+)
 from crdtrack.history.store.builds import newest_scanned
 from crdtrack.history.store.contents import content_hash, load_crds, load_inventory
 from crdtrack.history.store.runs import load_runs
@@ -155,6 +162,6 @@ def _suspects(tx: Transaction, results: Sequence[Result], kubernetes: str) -> li
         Suspect(finding, result.entry.content, kubernetes, "")
         for result in failed
         for finding in result.judgement.errors
-        if finding.object and finding.rule not in rules
+        if names_an_object(finding) and finding.rule not in rules
     )
     return list(dict.fromkeys((*stored, *graded)))

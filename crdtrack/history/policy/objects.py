@@ -4,7 +4,8 @@ No object is stored, as it may hold secrets. A verdict is, as a document beside 
 come and go, so one that was at fault stays a suspect until a change to the CRD clears it.
 """
 
-from collections import Counter
+import zlib
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
@@ -12,7 +13,6 @@ from typing import Any, NamedTuple
 from crdtrack.checks.base import Check, CheckInput
 from crdtrack.model.history import OBJECTS
 from crdtrack.model.results import Finding, Harm, Judgement, Outcome, Severity
-from crdtrack.model.text import count
 from crdtrack.schema.crd import Crd, to_v1
 from crdtrack.schema.documents import value_at
 from crdtrack.schema.eras import era_of
@@ -20,6 +20,7 @@ from crdtrack.schema.objects.admit import CHANGES
 
 MOST_NAMED = 100
 """Of the objects with one fault. Each nightly would otherwise store every name again."""
+_OTHERS = "and "
 _GONE = (
     "The object was at fault here, and has since changed or gone, which shows no fix. "
     "Put a copy of it as it was among the stream's `objects`, or waive the failure."
@@ -104,7 +105,7 @@ def verdicts(
     unmended, untestable = _uncleared(today, absent, trials)
     judgements = [_with_few_names(each) for each in today.judgements]
     decided = next((each for each in judgements if each.outcome is not Outcome.ERROR), None)
-    errors = [finding for finding in (decided.errors if decided else ()) if finding.object]
+    errors = list(filter(names_an_object, decided.errors if decided else ()))
     held = [
         *unmended,
         *untestable,
@@ -186,18 +187,22 @@ def _with_suspects(
 
 
 def _with_few_names(judgement: Judgement) -> Judgement:
-    seen: Counter[Finding] = Counter()
+    """The rest get one label, which changes with any of them, so that a waiver covers no other."""
+    names = defaultdict(list)
     named = []
     for finding in judgement.findings:
-        seen[fault := replace(finding, object=None)] += 1
-        if seen[fault] <= MOST_NAMED:
+        names[fault := replace(finding, object=None)].append(finding.object)
+        if len(names[fault]) <= MOST_NAMED:
             named.append(finding)
-    rest = (
-        replace(fault, message=f"{count(number - MOST_NAMED, 'more object')}: {fault.message}")
-        for fault, number in seen.items()
-        if number > MOST_NAMED
-    )
-    return replace(judgement, findings=(*named, *rest))
+    for fault, hit in names.items():
+        if rest := hit[MOST_NAMED:]:
+            digest = zlib.crc32(repr(sorted(map(str, rest))).encode())
+            named.append(replace(fault, object=f"{_OTHERS}{len(rest)} more ({digest:08x})"))
+    return replace(judgement, findings=tuple(named))
+
+
+def names_an_object(finding: Finding) -> bool:
+    return finding.object is not None and not finding.object.startswith(_OTHERS)
 
 
 def _key(finding: Finding) -> tuple[str, str, str | None]:
