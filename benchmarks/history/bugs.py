@@ -24,7 +24,8 @@ from crdtrack.bugs.jobs.mirror import record_bugs
 from crdtrack.bugs.policy.families import BugLocation, component_of
 from crdtrack.bugs.policy.links import token_for
 from crdtrack.bugs.store.links import save_lineages, save_locations
-from crdtrack.bugs.store.mirror import bug_row, note_readable
+from crdtrack.bugs.store.mirror import bug_row
+from crdtrack.bugs.store.readings import note_readable
 from crdtrack.db.database import Transaction
 from crdtrack.db.tables import bugs as bug_tables
 from crdtrack.db.tables.bugs import followed_bugs

@@ -10,13 +10,9 @@ from crdtrack.bugs.policy.families import RelatedBugs, component_of, dependencie
 from crdtrack.bugs.policy.links import token_mistakes
 from crdtrack.bugs.policy.outcomes import PresentPaths, runs_of
 from crdtrack.bugs.store.links import links_of, load_lineages, load_locations, with_relatives
-from crdtrack.bugs.store.mirror import (
-    MirroredProduct,
-    linked_bugs_in,
-    load_bugs,
-    load_product,
-    load_queue,
-)
+from crdtrack.bugs.store.mirror import linked_bugs_in, load_bugs
+from crdtrack.bugs.store.queue import load_queue
+from crdtrack.bugs.store.readings import MirroredProduct, load_product
 from crdtrack.checks.catalog import COMPARISONS
 from crdtrack.db.database import Transaction
 from crdtrack.db.state import unconfirmed_restore

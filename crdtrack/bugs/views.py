@@ -8,7 +8,8 @@ from pydantic import Field
 
 from crdtrack.bugs.evidence import read_times, target_release
 from crdtrack.bugs.store.links import links_of
-from crdtrack.bugs.store.mirror import load_failed_reading, targets_in_use, tracked_bugs
+from crdtrack.bugs.store.mirror import targets_in_use, tracked_bugs
+from crdtrack.bugs.store.readings import load_failed_reading
 from crdtrack.db.database import Transaction
 from crdtrack.model.bugs import Bug, BugAccess, BugId, Link, MirroredBug, Stage
 from crdtrack.model.people import Actor

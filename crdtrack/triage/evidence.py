@@ -12,7 +12,8 @@ from crdtrack.bugs.evidence import mirrored_product, target_release
 from crdtrack.bugs.policy.links import survivor
 from crdtrack.bugs.policy.outcomes import subject_of
 from crdtrack.bugs.store.links import links_as_stated, links_of, links_on, with_relatives
-from crdtrack.bugs.store.mirror import load_bugs, load_descriptions, load_queue
+from crdtrack.bugs.store.mirror import load_bugs
+from crdtrack.bugs.store.queue import load_descriptions, load_queue
 from crdtrack.config.settings import OwnerConfig
 from crdtrack.db.database import Transaction
 from crdtrack.history.evidence import find_failure, is_waived_by_file

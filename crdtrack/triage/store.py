@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Row, func, select, update
 
-from crdtrack.bugs.store.mirror import new_marker
+from crdtrack.bugs.store.markers import new_marker
 from crdtrack.db.database import Transaction
 from crdtrack.db.statements import (
     rows_with,

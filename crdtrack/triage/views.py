@@ -15,10 +15,8 @@ from crdtrack.bugs.evidence import (
     target_release,
 )
 from crdtrack.bugs.store.links import links_of
-from crdtrack.bugs.store.mirror import (
-    load_descriptions,
-    open_bugs_marked,
-)
+from crdtrack.bugs.store.mirror import open_bugs_marked
+from crdtrack.bugs.store.queue import load_descriptions
 from crdtrack.bugs.views import BugBrief, bug_brief
 from crdtrack.db.database import Transaction
 from crdtrack.db.values import hash_of

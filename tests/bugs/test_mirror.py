@@ -5,7 +5,8 @@ import logging
 import pytest
 
 from crdtrack.bugs.jobs.mirror import mirror
-from crdtrack.bugs.store.mirror import load_bugs, queued_ids
+from crdtrack.bugs.store.mirror import load_bugs
+from crdtrack.bugs.store.queue import queued_ids
 from crdtrack.bugs.views import list_bugs
 from crdtrack.db.tables import metadata
 from crdtrack.triage.views import show_queue

@@ -10,29 +10,27 @@ from crdtrack.access import audit
 from crdtrack.bugs.evidence import belongs_in_queue, mirrored_product, mistyped_tokens
 from crdtrack.bugs.jobs.relations import note_relations, read_relatives
 from crdtrack.bugs.store.links import links_as_stated, links_of
-from crdtrack.bugs.store.mirror import (
+from crdtrack.bugs.store.markers import installation_id
+from crdtrack.bugs.store.mirror import abridged_bugs, load_bugs, note_reading, rename_bug, save_bug
+from crdtrack.bugs.store.queue import (
     Description,
-    abridged_bugs,
-    forget_failed_reading,
-    installation_id,
-    load_bugs,
     load_descriptions,
     load_queue,
-    note_readable,
-    note_reading,
     queued_ids,
+    save_description,
+    update_queue,
+)
+from crdtrack.bugs.store.readings import (
+    forget_failed_reading,
+    note_readable,
     readable_elsewhere,
     readable_in_products,
     redate_readings,
-    rename_bug,
-    save_bug,
-    save_description,
     save_failed_reading,
     save_product,
     save_sweep,
     sweep_began_at,
     unread_since,
-    update_queue,
 )
 from crdtrack.db.database import DatabaseUnavailable, Transaction
 from crdtrack.db.values import hash_of

@@ -1,7 +1,6 @@
-"""The mirrored bugs, the ON_QA queue, and how far the tracker has been read."""
+"""The mirrored bugs."""
 
 import json
-import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ from typing import Any
 
 from sqlalchemy import (
     Column,
-    Delete,
     Select,
     Table,
     Text,
@@ -21,7 +19,6 @@ from sqlalchemy import (
     exists,
     false,
     func,
-    literal,
     null,
     or_,
     select,
@@ -30,10 +27,6 @@ from sqlalchemy import (
 
 from crdtrack.db.database import Transaction
 from crdtrack.db.statements import (
-    batches,
-    delete_with,
-    row_with,
-    rows_with,
     run,
     run_in_batches,
     update_with,
@@ -41,27 +34,20 @@ from crdtrack.db.statements import (
 from crdtrack.db.tables.advisories import advisory_bugs
 from crdtrack.db.tables.bugs import (
     bugs,
-    failed_readings,
     filings,
-    installation,
     lineages,
     links,
-    products,
     queued_bugs,
     readable_bugs,
     relations,
-    sweeps,
     verifications,
 )
 from crdtrack.db.tables.columns import BugName, metadata
 from crdtrack.db.tables.service import events, outbox
 from crdtrack.db.values import (
     BUG,
-    Codec,
     distinct_by_index,
-    hash_of,
     in_tracker,
-    insert_rows,
     matching,
     on_subjects,
     upsert,
@@ -71,11 +57,9 @@ from crdtrack.model.bugs import (
     BugId,
     BugTarget,
     MirroredBug,
-    ProductValues,
     Stage,
     TrackerProduct,
     Workflow,
-    from_sortable,
     tracker_of,
 )
 from crdtrack.model.history import Subject
@@ -96,7 +80,6 @@ _MIRRORED = select(bugs.c.id, _FIELDS, *bugs.c["read_at", "status_by", "exempted
 _AIMS = distinct_by_index(bugs.c.aim)
 _RESOLUTIONS = distinct_by_index(bugs.c.resolution)
 _UNRESOLVED = bugs.c.resolution == ""
-_CHOICES = Codec[ProductValues | None](ProductValues | None)
 
 
 @dataclass(frozen=True)
@@ -172,11 +155,11 @@ def load_bugs(tx: Transaction, ids: Iterable[BugId]) -> dict[BugId, MirroredBug]
     rows = run_in_batches(
         tx, lambda some: _MIRRORED.where(bugs.c.id.in_(some)).order_by(bugs.c.id), ids
     )
-    return {bug_id: MirroredBug(_bug(fields), *rest) for bug_id, fields, *rest in rows}
+    return {bug_id: MirroredBug(decode_bug(fields), *rest) for bug_id, fields, *rest in rows}
 
 
 @lru_cache(maxsize=4096)
-def _bug(fields: str) -> Bug:
+def decode_bug(fields: str) -> Bug:
     """One answer reads the same bugs several times, and decoding costs more than reading."""
     return BUG.load(json.loads(fields))
 
@@ -348,188 +331,4 @@ def _bug_target(tracker: str, text: str) -> BugTarget:
 
 def _in_order(stored: Iterable[str]) -> list[Bug]:
     """Sorted here, as ORDER BY would tempt SQLite to walk all bugs in order."""
-    return sorted(map(_bug, stored), key=lambda bug: bug.id)
-
-
-@dataclass(frozen=True)
-class Description:
-    text: str
-    as_of: datetime | None
-    """When the bug had last changed."""
-
-
-def load_queue(tx: Transaction) -> list[Bug]:
-    rows = run(tx, lambda: select(cast(queued_bugs.c.fields, Text)).order_by(queued_bugs.c.id))
-    return list(map(_bug, rows.scalars().all()))
-
-
-def update_queue(
-    tx: Transaction, waiting: Collection[Bug], gone: Iterable[BugId], read_at: datetime
-) -> None:
-    """Rows that were read after `read_at` stay as they are."""
-
-    def drop(ids: list[BugId], at: datetime) -> Delete:
-        return delete(queued_bugs).where(queued_bugs.c.id.in_(ids), queued_bugs.c.read_at <= at)
-
-    run_in_batches(tx, drop, gone, read_at)
-    fields = {bug.id: BUG.dump(bug) for bug in waiting}
-    known = {row.id: row for row in rows_with(tx, queued_bugs.c.id, fields)}
-    older = [row for row in known.values() if row.read_at <= read_at]
-    update_with(tx, queued_bugs.c.id, (row.id for row in older), read_at=read_at)
-    for row in (row for row in older if row.fields != fields[row.id]):
-        update_with(tx, queued_bugs.c.id, [row.id], fields=fields[row.id])
-    new = (bug_id for bug_id in fields if bug_id not in known)
-    insert_rows(tx, queued_bugs, ({"id": i, "fields": fields[i], "read_at": read_at} for i in new))
-
-
-def queued_ids(tx: Transaction, tracker: str) -> set[BugId]:
-    column = queued_bugs.c.id
-    return set(run(tx, lambda: select(column).where(in_tracker(column, tracker))).scalars())
-
-
-def load_descriptions(tx: Transaction, bug_ids: Iterable[BugId]) -> dict[BugId, Description]:
-    c = queued_bugs.c
-    query = select(c.id, c.description, c.described_at).where(c.description.is_not(None))
-    return {
-        row.id: Description(row.description, row.described_at)
-        for batch in batches(bug_ids)
-        for row in tx.execute(query.where(c.id.in_(batch)))
-    }
-
-
-def save_description(tx: Transaction, bug_id: BugId, description: Description) -> None:
-    values = {"description": description.text, "described_at": description.as_of}
-    tx.execute(update(queued_bugs).where(queued_bugs.c.id == bug_id).values(values))
-
-
-@dataclass(frozen=True)
-class MirroredProduct:
-    key: str
-    changed_until: datetime | None = None
-    """By the tracker's clock. The mirror has every change from before it."""
-    read_at: datetime | None = None
-    choices: ProductValues | None = None
-    choices_read_at: datetime | None = None
-
-
-def load_product(tx: Transaction, key: str) -> MirroredProduct:
-    row = row_with(tx, products.c.key, key)
-    if row is None:
-        return MirroredProduct(key)
-    return MirroredProduct(**{**row._asdict(), "choices": _CHOICES.load(row.choices)})
-
-
-def save_product(tx: Transaction, product: MirroredProduct) -> None:
-    delete_with(tx, products.c.key, [product.key])
-    insert_rows(tx, products, [{**vars(product), "choices": _CHOICES.dump(product.choices)}])
-
-
-def sweep_began_at(tx: Transaction, settings: str) -> datetime | None:
-    """None if the mirror last ran under other settings, or never."""
-    row = row_with(tx, sweeps.c.settings, settings)
-    return row.began_at if row else None
-
-
-def save_sweep(tx: Transaction, tracker: str, settings: str, began_at: datetime) -> None:
-    upsert(tx, sweeps, {"tracker": tracker}, settings=settings, began_at=began_at)
-
-
-def save_failed_reading(tx: Transaction, tracker: str, at: datetime, problem: str) -> None:
-    upsert(tx, failed_readings, {"tracker": tracker}, at=at, problem=problem)
-
-
-def forget_failed_reading(tx: Transaction, tracker: str) -> None:
-    delete_with(tx, failed_readings.c.tracker, [tracker])
-
-
-def load_failed_reading(tx: Transaction, tracker: str) -> tuple[datetime, str] | None:
-    """When, and why."""
-    row = row_with(tx, failed_readings.c.tracker, tracker)
-    return (row.at, row.problem) if row else None
-
-
-def unread_since(tx: Transaction, tracker: str, moment: datetime, limit: int | None) -> list[BugId]:
-    """Of mirrored and queued bugs alike, those that were read longest ago, by number."""
-
-    def oldest(table: Table) -> list[Any]:
-        def query(end: datetime) -> Select[Any]:
-            c = table.c
-            unread = select(c.read_at, c.id).where(c.read_at < end, in_tracker(c.id, tracker))
-            return unread.order_by(c.read_at, c.id).limit(limit)
-
-        return [*map(tuple, run(tx, query, moment))]
-
-    found = {*oldest(bugs), *oldest(queued_bugs)}
-    return sorted({bug_id for _, bug_id in sorted(found)[:limit]})
-
-
-def redate_readings(tx: Transaction, later_than: datetime, to: datetime) -> None:
-    """Reset reading times that lie in the future, or no real reading could replace them."""
-
-    def any_ahead(moment: datetime) -> Select[Any]:
-        return select(
-            or_(*(exists().where(each.c.read_at > moment) for each in (bugs, queued_bugs)))
-        )
-
-    if not run(tx, any_ahead, later_than).scalar():
-        return
-    c = bugs.c
-    times = {
-        each.name: case((each > later_than, literal(to, each.type)), else_=each)
-        for each in (c.read_at, c.status_by, c.left_qa_by)
-    }
-    tx.execute(update(bugs).where(c.read_at > later_than).values(times))
-    tx.execute(update(queued_bugs).where(queued_bugs.c.read_at > later_than).values(read_at=to))
-
-
-def readable_in_products(tx: Transaction, tracker: str) -> list[BugId]:
-    """In order. Every sync reads all of them, and one text is much quicker than so many rows."""
-
-    def query() -> Select[Any]:
-        c = readable_bugs.c
-        names = func.aggregate_strings(cast(c.id, Text), " ")
-        return select(names).where(c.in_products, in_tracker(c.id, tracker))
-
-    return list(_bugs_named(run(tx, query).scalar() or ""))
-
-
-@lru_cache(maxsize=4)
-def _bugs_named(names: str) -> tuple[BugId, ...]:
-    """Most syncs find the same ones as the last."""
-    return tuple(map(from_sortable, sorted(names.split())))
-
-
-def readable_elsewhere(tx: Transaction, tracker: str) -> list[BugId]:
-    """The mirrored bugs of products that are not configured."""
-
-    def query() -> Select[Any]:
-        c = readable_bugs.c
-        mirrored = select(c.id).join(bugs, bugs.c.id == c.id)
-        return mirrored.where(~c.in_products, in_tracker(c.id, tracker))
-
-    return list(run(tx, query).scalars())
-
-
-def note_readable(
-    tx: Transaction, in_products: Mapping[BugId, bool], gone: Iterable[BugId]
-) -> None:
-    delete_with(tx, readable_bugs.c.id, [*in_products, *gone])
-    rows = ({"id": bug_id, "in_products": each} for bug_id, each in in_products.items())
-    insert_rows(tx, readable_bugs, rows)
-
-
-def installation_id(tx: Transaction) -> str:
-    """Random, and made on first use."""
-    found: str | None = run(tx, lambda: select(installation.c.id)).scalar()
-    if found is None:
-        found = uuid.uuid4().hex
-        insert_rows(tx, installation, [{"id": found}])
-    return found
-
-
-def new_marker(tx: Transaction, kind: str, *identity: object) -> str:
-    """The text by which a write is found again in the tracker.
-
-    It is derived and not random, so a restored database finds the writes that it has forgotten.
-    """
-    return f"crdtrack-{kind}-{hash_of([installation_id(tx), *identity])[:32]}"
+    return sorted(map(decode_bug, stored), key=lambda bug: bug.id)

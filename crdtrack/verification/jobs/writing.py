@@ -11,7 +11,8 @@ from datetime import datetime
 from crdtrack.access import audit
 from crdtrack.bugs.evidence import may_write
 from crdtrack.bugs.jobs.mirror import CLOCK_SKEW, mirror_with, record_bugs
-from crdtrack.bugs.store.mirror import load_bugs, new_marker, save_bug
+from crdtrack.bugs.store.markers import new_marker
+from crdtrack.bugs.store.mirror import load_bugs, save_bug
 from crdtrack.db.database import Transaction
 from crdtrack.db.values import Codec
 from crdtrack.model.bugs import (
