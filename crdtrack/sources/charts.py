@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ from crdtrack.sources import limits
 from crdtrack.sources.access import ChartOptions
 from crdtrack.sources.common import reading, reason
 from crdtrack.sources.files import read_file
+from crdtrack.sources.programs import run_program
 from crdtrack.sources.tars import clean_path
 
 TIMEOUT_SECONDS = 120
@@ -82,20 +82,7 @@ def _helm_template(chart: Path, options: ChartOptions) -> bytes:
         own = {name: str(home / name) for name in _FOLDERS} | {"KUBECONFIG": os.devnull}
         kept = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
         with (home / "output").open("w+b") as output:
-            try:
-                done = subprocess.run(
-                    command,
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=subprocess.PIPE,
-                    env=kept | own,
-                    timeout=TIMEOUT_SECONDS,
-                    check=False,
-                )
-            except subprocess.TimeoutExpired as error:
-                raise Unreachable(f"helm did not finish in {TIMEOUT_SECONDS} s") from error
-            except OSError as error:
-                raise Unreachable(f"helm cannot be run ({reason(error)})") from error
+            done = run_program("helm", command, kept | own, TIMEOUT_SECONDS, output=output)
             if done.returncode:
                 raise _complaint(done.stderr.decode(errors="replace"))
             limits.Budget().spend(output.tell())

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from crdtrack.model.errors import BadInput, CrdtrackError, NotFound
+from crdtrack.model.errors import BadInput, CrdtrackError, NotFound, Unreachable
 from crdtrack.sources import limits
 from crdtrack.sources.common import AbsentPath
 from crdtrack.sources.targets import read_target
@@ -184,5 +184,5 @@ def test_bad_target_gets_one_sentence(target, words, repository):
 
 def test_missing_git_command_is_named(monkeypatch):
     monkeypatch.setenv("PATH", os.devnull)
-    with pytest.raises(BadInput, match="the git command cannot be run"):
+    with pytest.raises(Unreachable, match="the git command cannot be run"):
         read("git:.@main")

@@ -17,9 +17,10 @@ from crdtrack.model.manifests import ManifestFile, Manifests
 from crdtrack.model.network import URL_WITH_LOGIN
 from crdtrack.sources import limits
 from crdtrack.sources.access import ChartOptions, RegistryAccess
-from crdtrack.sources.common import AbsentPath, reading, reason
+from crdtrack.sources.common import AbsentPath, reading
 from crdtrack.sources.files import with_referenced
 from crdtrack.sources.olm.bundles import as_bundles
+from crdtrack.sources.programs import run_program
 from crdtrack.sources.release import is_source
 from crdtrack.sources.targets import CHART_FILE
 
@@ -124,19 +125,8 @@ class Git:
         self, arguments: Sequence[str], request: bytes = b""
     ) -> subprocess.CompletedProcess[bytes]:
         inherited = {name: value for name, value in os.environ.items() if name not in _OVERRIDES}
-        try:
-            return subprocess.run(
-                ["git", "-C", self.folder, *arguments],
-                input=request,
-                capture_output=True,
-                env=inherited | _SETTINGS,
-                timeout=TIMEOUT_SECONDS,
-                check=False,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise Unreachable(f"git did not finish in {TIMEOUT_SECONDS} s") from error
-        except OSError as error:
-            raise BadInput(f"the git command cannot be run ({reason(error)})") from error
+        command = ["git", "-C", self.folder, *arguments]
+        return run_program("git", command, inherited | _SETTINGS, TIMEOUT_SECONDS, request=request)
 
 
 def _complaint(stderr: bytes) -> str:
