@@ -1,6 +1,7 @@
 """Whether an advisory can ship, and every reason why not."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from crdtrack.advisories.policy.bugs import bug_reasons, command
 from crdtrack.advisories.policy.results import assess_results
@@ -38,7 +39,23 @@ def assess(evidence: AdvisoryEvidence) -> Assessment:
     parts = [Assessment(tuple(reason for source in sources for reason in source(evidence)))]
     if candidate and candidate.state is BuildState.SCANNED:
         parts.append(assess_results(evidence, candidate))
-    return Assessment.joined(parts)
+    whole = Assessment.joined(parts)
+    return replace(whole, reasons=tuple(_without_vain_waivers(whole.reasons)))
+
+
+def _without_vain_waivers(reasons: Sequence[Reason]) -> Iterator[Reason]:
+    """To waive a regression gains nothing while one of the advisory's bugs is linked to it."""
+    linked = {
+        (each.crd, each.check): each.bug
+        for each in reversed(reasons)
+        if each.type is ReasonType.LINKED_CHECK_FAILS
+    }
+    for each in reasons:
+        if each.remedy is Remedy.WAIVE and (bug := linked.get((each.crd, each.check))):
+            step = f"Fix it. No waiver lets it ship while it holds bug {bug}."
+            yield replace(each, next_step=step, remedy=None)
+        else:
+            yield each
 
 
 def _dropped(evidence: AdvisoryEvidence) -> Iterator[Reason]:

@@ -229,4 +229,5 @@ def test_an_advisory_offers_no_waiver_for_what_one_of_its_own_bugs_is_linked_to(
     page = qe.press(qe.open("/advisories"), "Create", name="RHBA-2020:0062", bugs=bug)
 
     assert f"No waiver lets it ship while it holds bug {bug}." in page.text
+    assert "or waive it" not in page.text
     assert ("Waive it" in page.text, "Waive it" in qe.press(page, "Remove").text) == (False, True)
