@@ -73,7 +73,7 @@ def judge_decoded(crd: Crd, era: KubernetesVersion, judge: Callable[[Crd], Judge
 @remember_last(1)
 def _decoded(crd: Crd, era: KubernetesVersion) -> Crd:
     """Variants with equal versions get one object for them, and so share the work on it."""
-    parts = _marshalled_parts(crd)
+    parts = marshalled(crd)
     # Not by `==` of the values, to which 1, 1.0 and true are the same.
     written = parts and (era, crd.api_version, parts[0])
     for known, versions in tuple(_RECENT_VERSIONS):
@@ -146,22 +146,25 @@ def nodes_with(schema: Schema, keyword: str) -> list[Node]:
     return [node for node in every_node(schema) if keyword in node.schema]
 
 
-def marshalled(written: Crd) -> bytes | None:
-    """About as many bytes as its JSON, and many times quicker to write. None if it is too deep."""
-    parts = _marshalled_parts(written)
-    return b"".join(parts) if parts else None
-
-
 @remember_last(1)
-def _marshalled_parts(written: Crd) -> list[bytes] | None:
-    """Its versions, and the rest."""
+def marshalled(written: Crd) -> tuple[bytes, bytes] | None:
+    """Its versions and the rest, unless it is too deep.
+
+    They take about as many bytes as its JSON, and are many times quicker to write.
+    """
     rest, versions = written.document, value_at(written.document, "spec", "versions")
     if versions:
         rest = _with_versions(rest, None)
     try:
-        return [marshal.dumps(part, _MARSHAL_WITHOUT_REFERENCES) for part in (versions, rest)]
+        return _marshalled_versions(versions), marshal.dumps(rest, _MARSHAL_WITHOUT_REFERENCES)
     except ValueError:
         return None
+
+
+@remember_last(SCHEMAS_REMEMBERED)
+def _marshalled_versions(versions: Any) -> bytes:
+    """Variants often share the very same ones."""
+    return marshal.dumps(versions, _MARSHAL_WITHOUT_REFERENCES)
 
 
 def _could_not_judge(finding: Finding) -> Judgement:

@@ -1,10 +1,10 @@
 """Reading text that repeats only once.
 
 The files of one CRD, across variants and releases, are mostly the same text, and PyYAML is slow to
-hand over each key and value. So each large `properties` block is found by its indentation. The
-first time, it gets an anchor, by which its value is remembered; after that it is cut out. Nothing
-is refused here: text that does not come apart cleanly is left to be parsed whole, which also gives
-its mistakes their lines.
+hand over each key and value. So each large `spec` or `properties` block is found by its
+indentation. The first time, it gets an anchor, by which its value is remembered; after that it is
+cut out. Nothing is refused here: text that does not come apart cleanly is left to be parsed whole,
+which also gives its mistakes their lines.
 """
 
 import re
@@ -31,6 +31,7 @@ _SAMPLED = 61
 """A block is looked up by one in so many of its bytes, and then compared whole."""
 
 _KEY = b" properties:\n"
+_OUTERMOST_KEY = re.compile(rb"\nspec:\n| properties:\n")
 _OTHER_LINE_BREAKS = "\r\x85\u2028\u2029"
 
 
@@ -76,7 +77,7 @@ class RepeatReader:
         if _KEY not in data or any(each in text for each in _OTHER_LINE_BREAKS):
             return None
         try:
-            return _MarkedFile(data, self._outliner.outline(data)[0]).values()
+            return _MarkedFile(data, self._outliner.outline(data)).values()
         except (_ParseItWhole, Unparsable):
             self._outliner = _Outliner()  # Some of its blocks now have no value.
             return None
@@ -130,7 +131,7 @@ class _MarkedFile(YamlBuilder):
 
 
 class _Outliner:
-    """Finds the lines under each `properties:` that stands alone on its line.
+    """Finds the lines under each such key that stands alone on its line.
 
     It reads a line once, and passes over a block that it has met before.
     """
@@ -139,20 +140,33 @@ class _Outliner:
         self._by_opening: dict[tuple[int, bytes], deque[_Block]] = {}
         self._by_sample: dict[tuple[int, int, bytes], _Block] = {}
 
-    def outline(self, data: bytes, start: int = 0, indent: int = 0) -> tuple[_Marks, int]:
-        """The marks up to the first line within `indent`, or else the end; and where that is."""
+    def outline(self, data: bytes) -> _Marks:
+        marks: _Marks = []
+        position = 0
+        while key := _OUTERMOST_KEY.search(data, max(position - 1, 0)):
+            inner, position = self._at_key(data, key.start() + 1, key.end())
+            marks += inner
+        return marks
+
+    def _inside(self, data: bytes, start: int, indent: int) -> tuple[_Marks, int]:
+        """The marks up to the first line that is within `indent`, and where that is."""
         marks: _Marks = []
         position = start
         while True:
             found = data.find(_KEY, position)
             reach = found + len(_KEY) if found >= 0 else len(data)
-            after = _line_within(indent).search(data, position - 1, reach) if indent else None
+            after = _line_within(indent).search(data, position - 1, reach)
             if after or found < 0:
                 return marks, after.start() + 1 if after else reach
-            margin, position = data[data.rfind(b"\n", 0, found) + 1 : found + 1], reach
-            if len(margin) <= _DEEPEST_INDENT and not margin.strip(b" "):
-                inner, position = self._under_key(data, reach, len(margin))
-                marks += inner
+            inner, position = self._at_key(data, found + 1, reach)
+            marks += inner
+
+    def _at_key(self, data: bytes, key: int, start: int) -> tuple[_Marks, int]:
+        """The marks of the block that begins at `start`, and where it stops."""
+        margin = data[data.rfind(b"\n", 0, key) + 1 : key]
+        if len(margin) > _DEEPEST_INDENT or margin.strip(b" "):
+            return [], start
+        return self._under_key(data, start, len(margin))
 
     def _under_key(self, data: bytes, start: int, indent: int) -> tuple[_Marks, int]:
         opening = indent, data[start : start + _SMALLEST_BLOCK]
@@ -161,7 +175,7 @@ class _Outliner:
             ends_here = stop == len(data) or _line_within(indent).match(data, stop - 1)
             if ends_here and data.startswith(known.text, start):
                 return [(start, _Mark.REPEAT, known)], stop
-        inner, stop = self.outline(data, start, indent)
+        inner, stop = self._inside(data, start, indent)
         if stop - start < _SMALLEST_BLOCK or not data.endswith(b"\n", start, stop):
             return inner, stop
         sample = indent, stop - start, data[start:stop:_SAMPLED]

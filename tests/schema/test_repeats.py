@@ -30,9 +30,26 @@ i:
 - j:
     properties:
       k: l
+spec:
+  m:
+    properties:
+      n: o
 """
 PIECES = [
-    *("properties:", "- properties:", "m: n", "- o", "p", "# q", "", "\t", "---", "...", "? r"),
+    *(
+        "properties:",
+        "spec:",
+        "- properties:",
+        "m: n",
+        "- o",
+        "p",
+        "# q",
+        "",
+        "\t",
+        "---",
+        "...",
+        "? r",
+    ),
     *("s: |", "s: >2", 't: "', '"', "u: [", "]", "v: {", "}", "w: &x 1", "y: *x", "<<: {z: 1}"),
     *("z: !block |", "z: !!int '1'", "a: b\r...", "a: b\x85c: d"),
 ]
@@ -68,6 +85,16 @@ def test_files_share_a_block_that_both_have():
     assert [crd.document for crd in crds] == documents
     old, new = (crd.versions[0].schema["properties"] for crd in crds)
     assert old is new
+
+
+def test_variants_that_differ_only_in_their_metadata_share_their_spec():
+    shared = RepeatReader()
+    documents = [v1(root(FIELDS)) | {"metadata": {"name": name}} for name in ("a.b.c", "d.e.f")]
+
+    one, other = (find_crds(as_yaml(each), shared)[0].crd.document for each in documents)
+
+    assert [one, other] == documents
+    assert one["spec"] is other["spec"]
 
 
 def test_a_block_that_goes_on_past_a_known_one_is_read_to_its_end():

@@ -10,12 +10,18 @@ from crdtrack.checks.admission.names import name_causes
 from crdtrack.checks.admission.request import NOT_JUDGED, Dropped, Request, dropped_keys, quoted
 from crdtrack.checks.admission.schemas import schema_causes
 from crdtrack.checks.admission.versions import conversion_causes, version_causes
-from crdtrack.checks.base import Check, CheckInput
-from crdtrack.checks.server_view import TOO_DEEP, judge_decoded, marshalled, nodes_with
+from crdtrack.checks.base import Check, CheckInput, remember_last
+from crdtrack.checks.server_view import (
+    SCHEMAS_REMEMBERED,
+    TOO_DEEP,
+    every_node,
+    judge_decoded,
+    marshalled,
+)
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.schema import eras
-from crdtrack.schema.crd import PRESERVE, VALIDATIONS, Crd
+from crdtrack.schema.crd import PRESERVE, VALIDATIONS, Crd, Schema
 from crdtrack.schema.decoding import RULE_KEYS, schema_keywords
 from crdtrack.schema.walk import Node, Role
 
@@ -96,7 +102,7 @@ CHECK = Check(
 
 
 def size_findings(request: Request) -> Iterator[Finding]:
-    if (rough := marshalled(request.written)) and len(rough) < _ETCD_BYTES // 3:
+    if (rough := marshalled(request.written)) and sum(map(len, rough)) < _ETCD_BYTES // 3:
         return
     size = _json_bytes(request.written.document)
     if size > _REQUEST_BYTES and "uid" not in request.metadata:
@@ -145,17 +151,22 @@ def _unknown_key(dropped: Dropped, request: Request) -> Finding:
 
 def _pruned_content(request: Request) -> Iterator[Finding]:
     for placed in request.schemas:
-        for node in nodes_with(placed.schema, "type"):
-            if node.schema["type"] == "object" and _keeps_nothing(node):
-                wanted = "`labels` and `annotations`" if node.name == "metadata" else "its fields"
-                message = (
-                    "The object has no properties, so the server silently drops whatever it holds; "
-                    f"declare {wanted}, or set `{PRESERVE}: true`."
-                )
-                field = placed.field + node.field
-                yield placed.located(
-                    Finding("content-pruned", Severity.WARNING, message, node.path, field)
-                )
+        for node in _emptied_objects(placed.schema):
+            wanted = "`labels` and `annotations`" if node.name == "metadata" else "its fields"
+            message = (
+                "The object has no properties, so the server silently drops whatever it holds; "
+                f"declare {wanted}, or set `{PRESERVE}: true`."
+            )
+            field = placed.field + node.field
+            yield placed.located(
+                Finding("content-pruned", Severity.WARNING, message, node.path, field)
+            )
+
+
+@remember_last(SCHEMAS_REMEMBERED)
+def _emptied_objects(schema: Schema) -> list[Node]:
+    objects = (node for node in every_node(schema) if node.schema.get("type") == "object")
+    return list(filter(_keeps_nothing, objects))
 
 
 def _keeps_nothing(node: Node) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from crdtrack.checks.server_view import marshalled, nodes_with, placed_schemas
+from crdtrack.checks.base import remember_last
+from crdtrack.checks.server_view import SCHEMAS_REMEMBERED, marshalled, nodes_with, placed_schemas
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Severity
 from crdtrack.schema.crd import VALIDATIONS, Crd, to_v1
@@ -56,10 +57,8 @@ def has_invalid_ca_bundle(decoded: Crd) -> bool:
 
 def _too_large_to_apply(written: Crd) -> Iterator[Finding]:
     # A rough count rules out nearly every CRD.
-    if rough := marshalled(written):
-        escaped = len(rough) - len(rough.translate(None, b'<>&"\\\n\t'))
-        if len(rough) * 1.25 + escaped * _LONGEST_ESCAPE < _ANNOTATION_BYTES:
-            return
+    if (rough := marshalled(written)) and sum(map(_most_json_bytes, rough)) < _ANNOTATION_BYTES:
+        return
     if (size := _annotation_bytes_when_applied(written.document)) > _ANNOTATION_BYTES:
         message = (
             f"Plain `kubectl apply` is refused: it copies the CRD into an annotation, which makes "
@@ -67,6 +66,12 @@ def _too_large_to_apply(written: Crd) -> Iterator[Finding]:
             "it with `kubectl apply --server-side`."
         )
         yield Finding("too-large-to-apply", Severity.WARNING, message)
+
+
+@remember_last(SCHEMAS_REMEMBERED)
+def _most_json_bytes(rough: bytes) -> float:
+    escaped = len(rough) - len(rough.translate(None, b'<>&"\\\n\t'))
+    return len(rough) * 1.25 + escaped * _LONGEST_ESCAPE
 
 
 def _annotation_bytes_when_applied(document: dict[str, Any]) -> int:
