@@ -36,6 +36,8 @@ def escape(name: str) -> str | None:
     """How a rule spells a property, or None if it cannot."""
     if name in RESERVED:
         return f"__{name}__"
+    if name.isascii() and name.isalpha():
+        return name
     if not _NAMEABLE.fullmatch(name):
         return None
     return _ESCAPED.sub(lambda found: _ESCAPES[found[0]], name)

@@ -93,7 +93,8 @@ class CheckRun:
                     if applies(check, entry.crd.name, absent=False):
                         judgement = self._judge(check, entry)
                         result = Result.of_crd(entry, check.name, judgement, version)
-                        yield result._replace(preexisting=self._in_base(check, entry, judgement))
+                        old = self._in_base(check, entry, judgement)
+                        yield result._replace(preexisting=old) if old else result
 
     def _beyond_files(self, target: Loaded, check: Check) -> Iterator[Result]:
         """The results of a check whose subjects are not simply the CRDs in the files."""

@@ -39,8 +39,8 @@ class Result(NamedTuple):
         cls, subject: LoadedCrd, check: str, judgement: Judgement, version: str | None
     ) -> "Result":
         crd, version = subject.crd, subject.source.version or version
-        where = cls(subject.file, judgement, subject.operator, version, crd.name, crd.variant)
-        return where._replace(check=check, kubernetes=subject.kubernetes, origin=subject)
+        where = subject.file, judgement, subject.operator, version, crd.name, crd.variant
+        return cls(*where, check=check, kubernetes=subject.kubernetes, origin=subject)
 
     @property
     def outcome(self) -> Outcome:

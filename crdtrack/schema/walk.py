@@ -35,12 +35,12 @@ class Node(NamedTuple):
     name: str = ""
     """Of a property."""
 
-    def lineage(self) -> Iterator["Node"]:
+    def lineage(self) -> list["Node"]:
         """This node, then each one above it."""
-        node: Node | None = self
-        while node is not None:
-            yield node
-            node = node.parent
+        nodes = [self]
+        while above := nodes[-1].parent:
+            nodes.append(above)
+        return nodes
 
     def place(self) -> str:
         """Like `path`, but it tells a list or map from its values: `.spec.ports[*].name`."""
@@ -51,7 +51,7 @@ class Node(NamedTuple):
         return self.parent.place() + ("" if self.role is Role.CLAUSE else "[*]")
 
     def is_in_junctor(self) -> bool:
-        return any(above.role is Role.CLAUSE for above in self.lineage())
+        return Role.CLAUSE in [above.role for above in self.lineage()]
 
     def is_resource_field(self) -> bool:
         """Whether it is the `apiVersion`, `kind` or `metadata` of a resource."""
