@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from crdtrack.checks.server_view import judge_decoded, schema_field
@@ -20,7 +20,7 @@ from crdtrack.model.objects import NO_OBJECTS, UNREADABLE, Object, ObjectKind, U
 from crdtrack.model.results import Finding, Harm, Judgement, Outcome, Severity
 from crdtrack.model.text import one_line
 from crdtrack.schema import eras
-from crdtrack.schema.crd import LIST_TYPE, VALIDATIONS, Crd, Version, to_v1
+from crdtrack.schema.crd import LIST_TYPE, VALIDATIONS, Crd, Version
 from crdtrack.schema.documents import value_at
 from crdtrack.schema.objects.admit import Resource
 from crdtrack.schema.objects.survey import Alteration
@@ -166,28 +166,24 @@ class Examiner:
         self._resources = {v.name: Resource(decoded, v, self._kubernetes) for v in decoded.versions}
         return Judgement(Outcome.PASS)
 
-    @cached_property
-    def _storage(self) -> str | None:
-        versions = value_at(to_v1(self._crd).document, "spec", "versions") or ()
-        return next((each.get("name") for each in versions if each.get("storage")), None)
-
     def _faults_of(self, obj: Object) -> Iterator[Finding]:
-        version, storage = str(obj["apiVersion"]).partition("/")[2], self._storage
+        version = str(obj["apiVersion"]).partition("/")[2]
         if version in self.kind.versions:
             yield from self._in_version(obj, version)
         else:
             self._is_complete = False  # Its fields go unjudged, which must not look like a fix.
             yield self._unserved(version)
-        if self._of_examples or version not in self._resources or storage in (None, version):
+        resource = self._resources.get(version)
+        if self._of_examples or not resource or (storage := resource.stored_as) == version:
             return
-        if value_at(self._crd.document, "spec", "conversion", "strategy") == "Webhook":
+        if resource.needs_webhook:
             message = (
                 f"A conversion webhook decides what becomes of the object between {version} and "
                 f"{storage}, the storage version, so crdtrack cannot tell whether it survives."
             )
             yield self._finding(_UNDECIDED, message, field="spec.conversion.strategy")
         else:
-            yield from self._when_stored(obj, version, str(storage))
+            yield from self._when_stored(obj, version, storage)
 
     def _unserved(self, version: str) -> Finding:
         name = version if version in self._resources or _VERSION.fullmatch(version) else None
@@ -217,7 +213,7 @@ class Examiner:
         if created.errors or in_status:
             yield from self._refusals(obj, version, created.errors, in_status)
             return
-        stored = resource.read(obj)
+        stored = resource.decode(obj)
         edited = created if self._of_examples else resource.update(stored, obj)
         for error in (each for each in edited.errors if each.rule):
             nodes = self._nodes_to(stored, version, error.path)
@@ -231,7 +227,7 @@ class Examiner:
         self, obj: Object, version: str, errors: list[Invalid], in_status: list[Invalid]
     ) -> Iterator[Finding]:
         resource = self._resources[version]
-        stored = resource.read(obj)
+        stored = resource.decode(obj)
         can_edit = self._of_examples or not resource.update(stored, obj).errors
         harm = Harm.NEW_OBJECTS if can_edit else Harm.EDITS
         for error in errors:
@@ -281,7 +277,7 @@ class Examiner:
         """Without a webhook, only `apiVersion` is rewritten."""
         resource = self._resources[storage]
         if version in self.kind.versions:
-            obj = self._resources[version].read(obj)
+            obj = self._resources[version].decode(obj)
         obj = obj | {"apiVersion": resource.api_version}
         altered, is_valid = resource.survey(obj)
         yield from self._alterations(obj, storage, altered)

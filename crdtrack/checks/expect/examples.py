@@ -31,7 +31,7 @@ def example_misses(
         old = _completed(claim.old, implied)
         if not claim.old_is_stored:
             created = resource.save(None, old)
-            if objection := _objection_to_old(created, claim.fate):
+            if objection := _objection_to_old(created, resource.lost_in_storage(old), claim.fate):
                 yield objection
                 return
             old = created.stored
@@ -40,10 +40,22 @@ def example_misses(
     admitted = resource.save(old, example)
     if slips := _metadata_slips(objects, admitted):
         yield _unfit(f"Give the example valid metadata, or it proves nothing: {_reasons(slips)}.")
+    elif resource.needs_webhook and _writes_over_stored(resource, old, example):
+        yield not_converted(resource)
     elif claim.fate is Fate.REJECTED:
         yield from _not_rejected(claim, admitted)
     else:
         yield from _not_accepted(claim.fate, example, admitted)
+        if claim.fate is Fate.PRESERVED:
+            yield from _not_stored(resource, example)
+
+
+def _writes_over_stored(
+    resource: Resource, old: dict[str, Any] | None, example: dict[str, Any]
+) -> bool:
+    """A `status` is written over the object that was just created."""
+    writes_status = resource.has_status and "status" in example
+    return old is not None or (writes_status and not resource.create(example).errors)
 
 
 def _implied(objects: list[dict[str, Any]], resource: Resource, version: Version) -> dict[str, Any]:
@@ -59,17 +71,15 @@ def _completed(obj: dict[str, Any], implied: dict[str, Any]) -> dict[str, Any]:
     return implied | obj | {"metadata": implied["metadata"] | obj.get("metadata", {})}
 
 
-def _objection_to_old(created: Admitted, fate: Fate) -> Miss | None:
+def _objection_to_old(created: Admitted, lost: list[str], fate: Fate) -> Miss | None:
     if created.errors:
         return _unfit(
             f"The object under `from` cannot be created: {_reasons(created.errors)}. "
             "Mend it, or put it under `from_stored`."
         )
-    if created.pruned and fate is not Fate.REJECTED:
+    if (dropped := created.pruned + lost) and fate is not Fate.REJECTED:
         # Without its old value, a rule about the change does not run.
-        return _unfit(
-            f"The object under `from` is stored without {_some(created.pruned)}; mend it."
-        )
+        return _unfit(f"The object under `from` is stored without {_some(dropped)}; mend it.")
     return not_evaluated(created.undecided) if created.undecided else None
 
 
@@ -136,6 +146,25 @@ def _not_accepted(fate: Fate, example: dict[str, Any], admitted: Admitted) -> It
             yield Miss("example-pruned", message, explain_path(path), in_doubt=True)
     if admitted.undecided and not admitted.errors:
         yield not_evaluated(admitted.undecided)
+
+
+def _not_stored(resource: Resource, example: dict[str, Any]) -> Iterator[Miss]:
+    if resource.needs_webhook:
+        yield not_converted(resource)
+    for path in resource.lost_in_storage(example):
+        message = (
+            f"{path} is pruned by {resource.stored_as}, the storage version; "
+            "declare it there too, as `nullable` if it is null."
+        )
+        yield Miss("example-pruned", message, explain_path(path))
+
+
+def not_converted(resource: Resource) -> Miss:
+    message = (
+        f"The answer depends on the webhook that converts the object to {resource.stored_as}, "
+        f"the storage version, and back; try it in {resource.stored_as} instead."
+    )
+    return Miss("conversion-unknown", message, in_doubt=True)
 
 
 def not_evaluated(paths: list[str]) -> Miss:

@@ -10,7 +10,7 @@ from typing import Any
 
 from crdtrack.checks.base import Check, CheckInput
 from crdtrack.checks.expect.claims import Miss, text_of
-from crdtrack.checks.expect.examples import cut, explain_path, not_evaluated
+from crdtrack.checks.expect.examples import cut, explain_path, not_converted, not_evaluated
 from crdtrack.checks.expect.expectation import (
     Server,
     as_check,
@@ -163,7 +163,7 @@ def _run_creation(test: ApiTest, server: Server) -> None:
     if wanted := test.entry.get("expectedError"):
         _require_refused(created, wanted, "`initial`")
     else:
-        _require_expected(test, resource.reread(_accepted(created, "`initial`")))
+        _require_expected(test, _fetched(resource, created, "`initial`"))
 
 
 def _run_update(test: ApiTest, server: Server) -> None:
@@ -190,27 +190,27 @@ def _run_update(test: ApiTest, server: Server) -> None:
 
 def _store_initial(test: ApiTest, resource: Resource) -> dict[str, Any]:
     initial = _sent(test, "initial")
-    stored = _accepted(resource.create(initial), "`initial`")
+    stored = _fetched(resource, resource.create(initial), "`initial`")
     if initial.get("status") is not None:
-        written = resource.update_status(resource.reread(stored), initial)
-        stored = _accepted(written, "The status of `initial`")
+        written = resource.update_status(stored, initial)
+        stored = _fetched(resource, written, "The status of `initial`")
     return stored
 
 
 def _update(test: ApiTest, resource: Resource, stored: dict[str, Any]) -> None:
-    stored, updated = resource.reread(stored), _sent(test, "updated")
+    updated = _sent(test, "updated")
     updated["metadata"]["name"] = stored["metadata"]["name"]
     written = resource.update(stored, updated)
     if wanted := test.entry.get("expectedError"):
         _require_refused(written, wanted, "`updated`")
         return
-    stored = resource.reread(_accepted(written, "`updated`"))
+    stored = _fetched(resource, written, "`updated`")
     if updated.get("status") is not None:
         written = resource.update_status(stored, updated)
         if wanted := test.entry.get("expectedStatusError"):
             _require_refused(written, wanted, "The status of `updated`")
             return
-        stored = resource.reread(_accepted(written, "The status of `updated`"))
+        stored = _fetched(resource, written, "The status of `updated`")
     _require_expected(test, stored)
 
 
@@ -259,13 +259,15 @@ def _require_judged(written: Admitted, what: str) -> None:
         raise _Stop(not_evaluated(written.undecided))
 
 
-def _accepted(written: Admitted, what: str) -> dict[str, Any]:
+def _fetched(resource: Resource, written: Admitted, what: str) -> dict[str, Any]:
+    """The object as it is read back after a write, which must have been accepted."""
     _require_judged(written, what)
     if written.errors:
         message = f"{what} is rejected: {_said(written)}"
         raise _Stop(Miss("example-rejected", message, explain_path(written.errors[0].path)))
-    stored: dict[str, Any] = written.stored
-    return stored
+    if resource.needs_webhook:
+        raise _Stop(not_converted(resource))
+    return resource.reread(written.stored)
 
 
 def _require_refused(written: Admitted, wanted: str, what: str) -> None:

@@ -11,7 +11,7 @@ from crdtrack.schema.crd import EMBEDDED, VALIDATIONS, Crd, Version
 from crdtrack.schema.documents import value_at
 from crdtrack.schema.objects import rules
 from crdtrack.schema.objects.metadata import embedded_errors, prune_metadata, root_errors
-from crdtrack.schema.objects.pruning import apply_defaults, prune, prune_nulls
+from crdtrack.schema.objects.pruning import apply_defaults, defaulted_nulls, prune, prune_nulls
 from crdtrack.schema.objects.survey import Alteration, Shape
 from crdtrack.schema.objects.validation import CorrelatedValue, Validator, duplicates
 from crdtrack.schema.objects.values import Invalid, PlacedValue, copy_of, places_with, type_of
@@ -70,19 +70,41 @@ class Resource:
         self.has_status = subresources.get("status") is not None
         self.api_version = f"{self._group}/{version.name}"
         self.kind: str = (spec.get("names") or {}).get("kind", "")
+        storage = _storage_version(crd) or version
+        is_converted = storage.name != version.name
+        self.stored_as = storage.name
+        self.needs_webhook = is_converted and value_at(spec, "conversion", "strategy") == "Webhook"
+        """A webhook decides what is stored and read back. The methods act as if it kept all."""
+        self._storage = None
+        if is_converted and not self.needs_webhook:
+            self._storage = Resource(crd, storage, kubernetes)
 
     def takes(self, obj: Any) -> bool:
         stated = (obj.get("apiVersion"), obj.get("kind")) if isinstance(obj, dict) else None
         return stated == (self.api_version, self.kind)
 
+    def decode(self, obj: dict[str, Any]) -> dict[str, Any]:
+        """The body of a request, pruned and defaulted by this version's schema."""
+        return self._decoded(obj)[0]
+
     def read(self, stored: dict[str, Any]) -> dict[str, Any]:
-        """An object that was stored under another schema is pruned and defaulted on the way out."""
-        return self._decoded(stored)[0]
+        """The storage version prunes and defaults a stored object. Any other only prunes it."""
+        if self._storage:
+            return self._pruned(self._storage.decode(stored))[0]
+        return self.decode(stored)
 
     def reread(self, stored: dict[str, Any]) -> dict[str, Any]:
-        """As `read`, for what this resource stored: only a `status` can still lack its default."""
+        """As `read`, but quicker for what this resource has just validated."""
         default = value_at(self._schema, "properties", "status", "default")
-        return stored if "status" in stored or default is None else self.read(stored)
+        is_settled = not self._storage and ("status" in stored or default is None)
+        return stored if is_settled else self.read(stored)
+
+    def lost_in_storage(self, obj: dict[str, Any]) -> list[str]:
+        """What this version keeps of the object, and the storage version drops."""
+        if not self._storage:
+            return []
+        kept = self._pruned(obj)[0]
+        return [*self._storage._pruned(kept)[1], *defaulted_nulls(kept, self.read(kept))]
 
     def create(self, obj: Any) -> Admitted:
         if not self.takes(obj):
@@ -162,7 +184,7 @@ class Resource:
             and not any(self._scale_errors(obj))
         )
         if is_valid and rules.has_rules(self._schema, self._kubernetes):
-            is_valid = self._keeps_rules(self.read(obj) if altered else obj)
+            is_valid = self._keeps_rules(self.decode(obj) if altered else obj)
         return altered, is_valid
 
     @cached_property
@@ -187,6 +209,12 @@ class Resource:
         )
 
     def _decoded(self, obj: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        new, pruned = self._pruned(obj)
+        if self._era >= eras.V1_SERVED:
+            new = apply_defaults(new, self._schema, replace_nulls=self._era >= eras.NULLS_PRUNED)
+        return new, pruned
+
+    def _pruned(self, obj: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         schema, prunes_nulls = self._schema, self._era >= eras.NULLS_PRUNED
         new, pruned = prune(obj, schema, is_resource=True) if self._prunes else (copy_of(obj), [])
         if self._prunes and prunes_nulls and _holds_null(new):
@@ -195,8 +223,6 @@ class Resource:
         pruned += prune_metadata(new, "")
         for place in self._embedded(new):
             pruned += prune_metadata(place.value, place.path)
-        if self._era >= eras.V1_SERVED:
-            new = apply_defaults(new, schema, replace_nulls=prunes_nulls)
         return new, pruned
 
     def _pair(self, new: dict[str, Any], old: dict[str, Any]) -> CorrelatedValue:
@@ -252,6 +278,12 @@ class Resource:
                     undecided.append(each.path)
         message = refusal(self.kind, self._group, _name_of(new), said) if said else ""
         return Admitted(True, errors, new, pruned, undecided, message, rules_not_run)
+
+
+def _storage_version(crd: Crd) -> Version | None:
+    """None for v1beta1's single `spec.version`, or if no version is marked."""
+    entries = zip(crd.document["spec"].get("versions") or (), crd.versions, strict=False)
+    return next((version for entry, version in entries if entry.get("storage")), None)
 
 
 def _subresources(crd: Crd, version: Version) -> dict[str, Any]:
