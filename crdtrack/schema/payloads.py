@@ -54,11 +54,12 @@ class Conditions(NamedTuple):
 
 
 class GateList(NamedTuple):
-    """The gates that are on in one feature set. No profiles means all."""
+    """The gates that are on and off in one feature set. No profiles means all."""
 
     feature_set: str
     profiles: tuple[str, ...]
     enabled: frozenset[str]
+    disabled: frozenset[str] = frozenset()
 
 
 class Payload(NamedTuple):
@@ -158,6 +159,10 @@ class Payload(NamedTuple):
         return bool(self.gate_lists)
 
     @property
+    def known_gates(self) -> frozenset[str]:
+        return frozenset().union(*(each.enabled | each.disabled for each in self.gate_lists))
+
+    @property
     def _lists(self) -> tuple[GateList, ...]:
         """A release that turns no gate on has them all off."""
         if self.gate_lists or not self.is_release:
@@ -199,7 +204,10 @@ def _lists_of(
         return
     try:
         state = next((each for each in states if each.get("version") == version), states[0])
-        enabled = frozenset(str(gate["name"]) for gate in state.get("enabled") or ())
+        enabled, disabled = (
+            frozenset(str(gate["name"]) for gate in state.get(key) or ())
+            for key in ("enabled", "disabled")
+        )
     except (AttributeError, KeyError, TypeError) as error:
         raise BadInput(f"{path}: status.featureGates is not a list of gates") from error
     # These manifests name their profile with a value other than "true", so as not to be applied.
@@ -212,7 +220,7 @@ def _lists_of(
     )
     in_spec = str(value_at(manifest, "spec", "featureSet") or DEFAULT_FEATURE_SET)
     for name in _listed(annotations, FEATURE_SETS) or (in_spec,):
-        yield GateList(name, profiles, enabled)
+        yield GateList(name, profiles, enabled, disabled)
 
 
 def _listed(annotations: dict[str, Any], key: str) -> tuple[str, ...]:
@@ -222,7 +230,8 @@ def _listed(annotations: dict[str, Any], key: str) -> tuple[str, ...]:
 def gates_document(payload: Payload) -> Crd | None:
     """None if the build does not say which gates are on."""
     lists = sorted(
-        [each.feature_set, list(each.profiles), sorted(each.enabled)] for each in payload.gate_lists
+        [name, list(profiles), sorted(on), sorted(off)]
+        for name, profiles, on, off in payload.gate_lists
     )
     return Crd({"kind": _KIND, "lists": lists}) if lists else None
 
@@ -230,4 +239,9 @@ def gates_document(payload: Payload) -> Crd | None:
 def payload_in(stored: Crd | None) -> Payload:
     """Any other document says nothing of gates."""
     lists = stored.document["lists"] if stored and stored.document.get("kind") == _KIND else ()
-    return Payload(tuple(GateList(name, tuple(on), frozenset(gates)) for name, on, gates in lists))
+    return Payload(
+        tuple(
+            GateList(name, tuple(profiles), frozenset(on), frozenset(off))
+            for name, profiles, on, off in lists
+        )
+    )

@@ -61,6 +61,27 @@ def test_a_skip_verifies_nothing_and_a_gate_alone_changes_the_result(world):
     assert outcomes(world)[ONE] == "fail"
 
 
+def test_a_fix_that_brings_its_own_gate_is_verified(world):
+    names = "Default", PREVIEW, "CustomNoUpgrade"
+    before = [crd(fixed=False, feature_set=name) for name in names]
+    after = [crd(fixed=name != "Default", feature_set=name) for name in names]
+    arrives(world, 1, *before, gates("Default", known=["Old"]), gates(PREVIEW, "Old", known=()))
+    add(world, suite(ODD, featureGates=["Even"]))
+    bug = world.linked_bug(check=ONE)
+
+    assert arrives(world, 2, *after, gates("Default"), gates(PREVIEW, "Even")).verified == [bug]
+
+
+def test_a_misspelt_gate_verifies_nothing(world):
+    listed = gates("Default"), gates(PREVIEW, "Even")
+    broken = crd(fixed=False, feature_set=PREVIEW)
+    arrives(world, 1, broken, crd(fixed=False, feature_set="CustomNoUpgrade"), *listed)
+    add(world, suite(ODD, featureGates=["Evn"]))
+    world.linked_bug(check=ONE)
+
+    assert arrives(world, 2, broken, crd(feature_set="CustomNoUpgrade"), *listed).verified == []
+
+
 def test_a_suite_cannot_lose_a_test_that_a_bug_is_linked_to(world):
     arrives(world, 1, crd(fixed=False))
     add(world, suite(ODD))

@@ -187,6 +187,21 @@ def test_a_gated_suite_runs_where_its_gates_are_on(write, keys, known, unknown):
     assert verdicts(crds, *expect) == known
 
 
+@pytest.mark.parametrize(
+    ("wanted", "expected"),
+    [
+        (["Evn"], ["error gates-unknown", "pass", "pass"]),
+        (["Evn", "Other"], [SKIP, SKIP, "pass"]),
+        (["Evn", "-Even"], ["error gates-unknown", SKIP, SKIP]),
+    ],
+)
+def test_a_gate_that_no_manifest_lists_skips_nothing(write, wanted, expected):
+    tests = write("s.yaml", suite(ODD, featureGates=wanted))
+    arguments = write("all.yaml", VARIANTS + GATES), "--expect", tests
+    assert verdicts(*arguments) == expected
+    assert ("did you mean Even?" in run(*arguments).stdout) == (expected[0] != SKIP)
+
+
 def test_a_folder_may_hold_other_files_and_suites_of_one_name(write, tmp_path):
     write("api/crds/widgets.yaml", [crd()])
     write("api/.golangci.yaml", "linters: {}")

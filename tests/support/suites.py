@@ -44,10 +44,12 @@ def suite(*tests, **keys):
     return yaml.safe_dump(document | keys | {"tests": listed})
 
 
-def gates(feature_set, *enabled):
+def gates(feature_set, *enabled, known=("Even", "Other")):
+    lists = {"enabled": enabled, "disabled": [name for name in known if name not in enabled]}
+    state = {key: [{"name": name} for name in names] for key, names in lists.items()}
     return {
         "apiVersion": "config.openshift.io/v1",
         "kind": "FeatureGate",
         "metadata": {"annotations": {"release.openshift.io/feature-set": feature_set}},
-        "status": {"featureGates": [{"enabled": [{"name": name} for name in enabled]}]},
+        "status": {"featureGates": [state]},
     }

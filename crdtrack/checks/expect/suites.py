@@ -21,13 +21,13 @@ from crdtrack.checks.expect.expectation import (
 )
 from crdtrack.model.errors import BadInput
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
-from crdtrack.model.text import one_line
+from crdtrack.model.text import did_you_mean, one_line
 from crdtrack.schema.documents import AliasBudget, Unparsable, parse_documents
 from crdtrack.schema.edits import PatchError
 from crdtrack.schema.names import is_subdomain
 from crdtrack.schema.objects.admit import Admitted, Resource
 from crdtrack.schema.objects.values import child, same, shown
-from crdtrack.schema.payloads import CUSTOM
+from crdtrack.schema.payloads import CUSTOM, Payload
 
 ON_CREATE, ON_UPDATE = "onCreate", "onUpdate"
 _OF_BOTH = ("initial", "expected", "expectedError")
@@ -103,11 +103,9 @@ def judge_tests(
         if (miss := _miss(test, server))
     ]
     if misses and applies is None:
-        return unproven(
-            "gates-unknown",
-            f"The suite needs {_wanted(gates)}, and nothing says whether that is so in this "
-            f"variant; add the FeatureGate manifests as a target. If it is: {misses[0].message}",
-        )
+        # Never a failure: a variant that a later build turns out to skip could not turn green.
+        doubt = _doubt_about(gates, given.payload)
+        return unproven("gates-unknown", f"{doubt} If the suite applies: {misses[0].message}")
     if slip and is_whole:
         return judgement_of([*misses, Miss("tests-not-run", slip, in_doubt=True)])
     judgement = judgement_of(misses)
@@ -119,11 +117,35 @@ def _applies(gates: Sequence[str], given: CheckInput) -> bool | None:
     """None if it depends on gates that the target does not state."""
     variant = given.crd.variant
     if given.payload.states_gates or not gates:
-        return bool(given.payload.where(gates, variant))
+        if given.payload.where(gates, variant):
+            return True
+        unlisted = _unlisted(gates, given.payload)
+        listed = [gate for gate in gates if gate not in unlisted]
+        return None if unlisted and given.payload.where(listed, variant) else False
     needs_one_off = any(gate.startswith("-") for gate in gates)
     if not variant.feature_sets or (CUSTOM in variant.feature_sets and not needs_one_off):
         return True
     return False if variant.feature_sets == (CUSTOM,) else None
+
+
+def _unlisted(gates: Sequence[str], payload: Payload) -> list[str]:
+    """Gates that must be on, and that are misspelt, newer than the build, or retired."""
+    known = payload.known_gates
+    return [gate for gate in gates if not gate.startswith("-") and gate not in known]
+
+
+def _doubt_about(gates: Sequence[str], payload: Payload) -> str:
+    if not payload.states_gates:
+        return (
+            f"The suite needs {_wanted(gates)}, and nothing says whether that is so in this "
+            "variant; add the FeatureGate manifests as a target."
+        )
+    gate = _unlisted(gates, payload)[0]
+    hint = did_you_mean(gate[:60], sorted(payload.known_gates))
+    return (
+        f"The suite needs the gate {shown(gate)}, which the FeatureGate manifests list neither as "
+        f"enabled nor as disabled{hint or '; correct its name, or use a build that has it.'}"
+    )
 
 
 def _wanted(gates: Sequence[str]) -> str:
