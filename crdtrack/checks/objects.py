@@ -22,7 +22,8 @@ from crdtrack.model.text import one_line
 from crdtrack.schema import eras
 from crdtrack.schema.crd import LIST_TYPE, VALIDATIONS, Crd, Version
 from crdtrack.schema.documents import value_at
-from crdtrack.schema.objects.admit import Resource
+from crdtrack.schema.objects.admit import Admitted, Resource
+from crdtrack.schema.objects.metadata import without_metadata
 from crdtrack.schema.objects.survey import Alteration
 from crdtrack.schema.objects.values import Invalid, same, shown
 from crdtrack.schema.reader import objects_in
@@ -202,7 +203,7 @@ class Examiner:
         yield from self._alterations(obj, version, altered)
         if is_valid:
             return
-        created = resource.create(obj)
+        created = _recreated(resource, obj)
         has_status = resource.has_status and "status" in obj and not self._of_examples
         restored = resource.update_status(created.stored, obj) if has_status else created
         self._is_complete &= not (created.rules_not_run or restored.rules_not_run)
@@ -283,7 +284,7 @@ class Examiner:
         yield from self._alterations(obj, storage, altered)
         if is_valid or storage not in self.kind.versions:
             return
-        created = resource.create(obj)
+        created = _recreated(resource, obj)
         for error in created.errors:
             nodes = self._nodes_to(created.stored, storage, error.path)
             effect = f"That is so in {storage}, the storage version."
@@ -353,6 +354,11 @@ class Examiner:
     ) -> Finding:
         cause = cause_of(rule, self._crd.name, path, message, demand)
         return Finding(rule, severity, message, path, field, cause=cause, harm=harm)
+
+
+def _recreated(resource: Resource, obj: Object) -> Admitted:
+    """As by a restore, which leaves out the version that the object had."""
+    return resource.create(without_metadata(obj, "resourceVersion"))
 
 
 def _name_of(obj: Object) -> str:

@@ -26,6 +26,7 @@ from crdtrack.schema.documents import AliasBudget, Unparsable, parse_documents
 from crdtrack.schema.edits import PatchError
 from crdtrack.schema.names import is_subdomain
 from crdtrack.schema.objects.admit import Admitted, Resource
+from crdtrack.schema.objects.metadata import metadata_of, without_metadata
 from crdtrack.schema.objects.values import child, same, shown
 from crdtrack.schema.payloads import CUSTOM, Payload
 
@@ -220,7 +221,8 @@ def _store_initial(test: ApiTest, resource: Resource) -> dict[str, Any]:
 
 
 def _update(test: ApiTest, resource: Resource, stored: dict[str, Any]) -> None:
-    updated = _sent(test, "updated")
+    # The runner takes the name and the version from the stored object.
+    updated = without_metadata(_sent(test, "updated"), "resourceVersion")
     updated["metadata"]["name"] = stored["metadata"]["name"]
     written = resource.update(stored, updated)
     if wanted := test.entry.get("expectedError"):
@@ -251,12 +253,7 @@ def _resource(test: ApiTest, server: Server) -> Resource:
 
 def _sent(test: ApiTest, key: str) -> dict[str, Any]:
     obj = test.object(key)
-    return obj | {"metadata": _metadata(obj) | {"generateName": "test-", "namespace": "default"}}
-
-
-def _metadata(obj: dict[str, Any]) -> dict[str, Any]:
-    metadata = obj.get("metadata")
-    return metadata if isinstance(metadata, dict) else {}
+    return obj | {"metadata": metadata_of(obj) | {"generateName": "test-", "namespace": "default"}}
 
 
 def _parse(text: str, key: str) -> dict[str, Any]:
@@ -315,8 +312,7 @@ def _require_expected(test: ApiTest, stored: dict[str, Any]) -> None:
 
 
 def _compared(obj: dict[str, Any]) -> dict[str, Any]:
-    own = {key: value for key, value in _metadata(obj).items() if key not in _UNCOMPARED_METADATA}
-    return obj | {"metadata": own}
+    return without_metadata(obj | {"metadata": metadata_of(obj)}, *_UNCOMPARED_METADATA)
 
 
 def _difference(found: Any, wanted: Any, path: str) -> tuple[str, str]:

@@ -10,7 +10,16 @@ from crdtrack.schema import eras
 from crdtrack.schema.crd import EMBEDDED, VALIDATIONS, Crd, Version
 from crdtrack.schema.documents import value_at
 from crdtrack.schema.objects import rules
-from crdtrack.schema.objects.metadata import embedded_errors, prune_metadata, root_errors
+from crdtrack.schema.objects.metadata import (
+    as_created,
+    conflicts,
+    deletion_errors,
+    embedded_errors,
+    metadata_of,
+    prune_metadata,
+    root_errors,
+    storage_error,
+)
 from crdtrack.schema.objects.pruning import apply_defaults, defaulted_nulls, prune, prune_nulls
 from crdtrack.schema.objects.survey import Alteration, Shape
 from crdtrack.schema.objects.validation import CorrelatedValue, Validator, duplicates
@@ -121,7 +130,10 @@ class Resource:
         errors += self._scale_errors(new)
         errors += self._embedded_errors(new)
         errors += duplicates(new, self._schema, self._kubernetes)
-        return self._with_rules(new, None, errors, validator, pruned, ratchet=False)
+        created = self._with_rules(as_created(new), None, errors, validator, pruned, ratchet=False)
+        if not created.errors and (error := storage_error(new)):
+            return replace(created, errors=[error], message=error.server[0])
+        return created
 
     def update(self, old: dict[str, Any], obj: Any) -> Admitted:
         """`old` is what an earlier write stored, or what `read` gave. `obj` has its name."""
@@ -131,8 +143,11 @@ class Resource:
         if self.has_status:
             new = _with_status_of(old, new)
             pruned = [path for path in pruned if not _is_in_status(path)]
+        if errors := list(conflicts(new, old)):
+            return Admitted(True, errors, new, pruned)
         ratchet = self._kubernetes >= eras.RATCHETING
-        errors = list(root_errors(new, self._kubernetes, namespaced=self._namespaced))
+        errors += root_errors(new, self._kubernetes, namespaced=self._namespaced)
+        errors += deletion_errors(new, old)
         validator = Validator(self._kubernetes)
         errors += validator.errors(new, self._schema, self._pair(new, old) if ratchet else None)
         errors += self._scale_errors(new)
@@ -322,8 +337,7 @@ def _generate_name(obj: dict[str, Any]) -> None:
 
 
 def _name_of(obj: dict[str, Any]) -> str:
-    metadata = obj.get("metadata")
-    return str(metadata.get("name", "")) if isinstance(metadata, dict) else ""
+    return str(metadata_of(obj).get("name", ""))
 
 
 def _scale_error(

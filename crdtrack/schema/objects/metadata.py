@@ -1,6 +1,7 @@
 """The rules for `apiVersion`, `kind` and `metadata`, which no schema states."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -30,6 +31,10 @@ _TYPES = dict.fromkeys(_TEXTS, ("string", "")) | {
 """Each field's type, and that of what it holds."""
 _TIME = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)$"
 _MAX_ANNOTATION_BYTES = 256 * 2**10
+_MANAGER_BYTES = {"manager": 128, "subresource": 256}
+_DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
+_KEPT_EMPTY = (*_TIMES, "deletionGracePeriodSeconds")
+_VERSION_SET = "resourceVersion should not be set on objects to be created"
 
 
 def prune_metadata(resource: dict[str, Any], path: str) -> list[str]:
@@ -45,7 +50,7 @@ def prune_metadata(resource: dict[str, Any], path: str) -> list[str]:
             continue
         if isinstance(value, dict):
             kept[name] = {key: text or "" for key, text in value.items()}
-        if not value and (value is None or name != "deletionGracePeriodSeconds"):
+        if not value and (value is None or name not in _KEPT_EMPTY):
             del kept[name]
     return [child(path, f"metadata.{name}") for name in metadata if name not in _TYPES]
 
@@ -70,6 +75,52 @@ def root_errors(
     # The namespace of a cluster-scoped object is cleared, and a missing one is the request's.
     own = metadata if namespaced else metadata | {"namespace": ""}
     yield from _common_errors(own, "", "", kubernetes)
+
+
+def as_created(resource: dict[str, Any]) -> dict[str, Any]:
+    """Without what the server clears, or chooses itself, in a new object."""
+    return without_metadata(resource, "uid", "resourceVersion", *_DELETION)
+
+
+def without_metadata(resource: dict[str, Any], *names: str) -> dict[str, Any]:
+    metadata = metadata_of(resource)
+    if metadata.keys().isdisjoint(names):
+        return resource
+    return resource | {"metadata": {key: metadata[key] for key in metadata if key not in names}}
+
+
+def storage_error(resource: dict[str, Any]) -> Invalid | None:
+    """Why a valid object cannot be created. A version that is no number is overlooked."""
+    stated = metadata_of(resource).get("resourceVersion")
+    if isinstance(stated, str) and search("^0*[1-9][0-9]{0,18}$", stated):
+        return _invalid("", "resourceVersion", "must not be set in a new object", (_VERSION_SET,))
+    return None
+
+
+def conflicts(new: dict[str, Any], old: dict[str, Any]) -> Iterator[Invalid]:
+    """An update that names another object, or another state of it, is not even validated."""
+    now, was = metadata_of(new), metadata_of(old)
+    for name in ("uid", "resourceVersion"):
+        if name in now and now[name] != was.get(name):
+            yield _invalid("", name, "must be that of the stored object, or be left out")
+
+
+def deletion_errors(new: dict[str, Any], old: dict[str, Any]) -> Iterator[Invalid]:
+    """Only a request to delete an object can mark it as deleted."""
+    now, was = metadata_of(new), metadata_of(old)
+    if "deletionTimestamp" in was:
+        now = now | {"deletionTimestamp": was["deletionTimestamp"]}
+        added, kept = now.get("finalizers"), was.get("finalizers")
+        if isinstance(added, list) and not all(isinstance(kept, list) and f in kept for f in added):
+            yield _invalid("", "finalizers", "must not grow while the object is being deleted")
+    for name in _DELETION:
+        if name in now and now[name] != was.get(name):
+            yield _invalid("", name, "cannot be changed by an update")
+
+
+def metadata_of(resource: dict[str, Any]) -> dict[str, Any]:
+    metadata = resource.get("metadata")
+    return metadata if isinstance(metadata, dict) else {}
 
 
 def embedded_errors(
@@ -112,8 +163,15 @@ def _mistyped(resource: dict[str, Any], path: str) -> Iterator[Invalid]:
         if name in _TYPES and not _is_typed(name, value):
             wanted = " of ".join(filter(None, _TYPES[name]))
             yield _invalid(path, name, f"must be of type {wanted}", blocks=True)
-        elif name in _TIMES and value and not search(_TIME, value):
+        elif name in _TIMES and not _is_time(value):
             yield _invalid(path, name, "must be a time such as 2020-01-31T12:00:00Z", blocks=True)
+
+
+def _is_time(value: Any) -> bool:
+    try:
+        return value is None or bool(datetime.fromisoformat(value) and search(_TIME, value))
+    except (TypeError, ValueError):
+        return False
 
 
 def _is_typed(name: str, value: Any) -> bool:
@@ -150,6 +208,8 @@ def _common_errors(
     if {"orphan", "foregroundDeletion"} <= set(finalizers):
         yield _invalid(path, "finalizers", "must not hold both orphan and foregroundDeletion")
     yield from _owner_errors([owner or {} for owner in metadata.get("ownerReferences") or ()], path)
+    for entry in filter(None, metadata.get("managedFields") or ()):
+        yield from _manager_errors(entry, path)
 
 
 def _owner_errors(owners: list[dict[str, Any]], path: str) -> Iterator[Invalid]:
@@ -158,6 +218,25 @@ def _owner_errors(owners: list[dict[str, Any]], path: str) -> Iterator[Invalid]:
             yield _invalid(path, f"ownerReferences.{name}", "is required")
     if sum(owner.get("controller") is True for owner in owners) > 1:
         yield _invalid(path, "ownerReferences", "must have at most one controller")
+    for owner in owners:
+        api_version = str(owner.get("apiVersion"))
+        if api_version.count("/") > 1 or api_version.endswith("/"):
+            yield _invalid(path, "ownerReferences.apiVersion", "must be VERSION or GROUP/VERSION")
+        elif (api_version.removeprefix("/"), owner.get("kind")) == ("v1", "Event"):
+            yield _invalid(path, "ownerReferences", "must not name an Event")
+        for name in ("controller", "blockOwnerDeletion"):
+            if not isinstance(owner.get(name), bool | None):
+                yield _invalid(path, f"ownerReferences.{name}", "must be a boolean", blocks=True)
+
+
+def _manager_errors(entry: dict[str, Any], path: str) -> Iterator[Invalid]:
+    for name, most in _MANAGER_BYTES.items():
+        text = "" if entry.get(name) is None else entry[name]
+        if not (isinstance(text, str) and text.isprintable() and len(text.encode()) <= most):
+            message = f"must be printable text of at most {most} bytes"
+            yield _invalid(path, f"managedFields.{name}", message, blocks=True)
+    if not _is_time(entry.get("time")):
+        yield _invalid(path, "managedFields.time", "must be a time", blocks=True)
 
 
 def _invalid(
