@@ -11,17 +11,19 @@ from crdtrack.checks.server_view import SCHEMAS_REMEMBERED, every_node
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import Finding, Severity
 from crdtrack.model.text import did_you_mean
-from crdtrack.schema.crd import EMBEDDED, INT_OR_STRING, PRESERVE, Schema
-from crdtrack.schema.eras import NUMBER_FORMATS
+from crdtrack.schema.crd import EMBEDDED, INT_OR_STRING, PRESERVE, VALIDATIONS, Schema
+from crdtrack.schema.eras import NUMBER_FORMATS, VALIDATION_RULES
 from crdtrack.schema.objects.values import as_float, child, identity, shown, type_of
-from crdtrack.schema.walk import RESOURCE_FIELDS, Node, Role
+from crdtrack.schema.walk import RESOURCE_FIELDS, Node, Role, walk
 
 _LIMITS = ("minimum", "maximum", "multipleOf")
 _NUMBER_KEYWORDS = ("type", "format", *_LIMITS, "exclusiveMinimum", "exclusiveMaximum")
 _SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 _SIZE_KEYWORDS = frozenset(end + size for end in ("min", "max") for size in _SIZES.values())
 _VALUE_KEYWORDS = (*_NUMBER_KEYWORDS, *sorted(_SIZE_KEYWORDS), "pattern", INT_OR_STRING)
-_DEMANDS = frozenset({"required", "enum", "allOf", "anyOf", "oneOf", *_LIMITS, *_SIZE_KEYWORDS})
+_DEMANDS = frozenset(
+    {"required", "enum", "allOf", "anyOf", "oneOf", EMBEDDED, *_LIMITS, *_SIZE_KEYWORDS}
+)
 _PLAIN_NUMBER = 2**31 - 1
 _REFUSED = "so every object that has this field is refused"
 
@@ -30,12 +32,23 @@ _REFUSED = "so every object that has this field is refused"
 def value_findings(
     schema: Schema, field: str, era: KubernetesVersion, prunes: bool
 ) -> list[Finding]:
-    findings: list[Finding] = []
+    findings = list(_rule_findings(Node(schema), field, era))
     for node in every_node(schema):
         demands = _DEMANDS.intersection(node.schema)
         if demands and not _is_plainly_sound(node.schema, demands) and not _is_in_junctor(node):
             findings += _Constraints(node, field, era, prunes).findings()
     return findings
+
+
+def _rule_findings(resource: Node, field: str, era: KubernetesVersion) -> Iterator[Finding]:
+    if era < VALIDATION_RULES:
+        return
+    inside = (node for name in sorted(RESOURCE_FIELDS) for node in walk(resource.property(name)))
+    for node in (each for each in inside if VALIDATIONS in each.schema):
+        # Hardly any resource has a rule here.
+        from crdtrack.checks.serving.rules import unrunnable_rules
+
+        yield from unrunnable_rules(node, resource, field)
 
 
 def _is_plainly_sound(schema: Schema, demands: frozenset[str]) -> bool:
@@ -73,6 +86,8 @@ class _Constraints:
             yield from self._numbers()
         if enums := self._stated("enum"):
             yield from self._enum(enums[0])
+        if self.schema.get(EMBEDDED) and self.node.parent:
+            yield from _rule_findings(self.node, self.root_field, self.era)
 
     def _stated(self, keyword: str) -> list[Any]:
         return [part[keyword] for part in self.parts if keyword in part]
