@@ -79,6 +79,7 @@ def verdicts(*arguments, **options):
         (MINIMAL | {"expectedStatusError": "up"}, "error test-unfit"),
         (KEEPS_ODD | {"expectedStatusError": "up"}, "error test-unfit"),
         (MINIMAL | {"description": "Ignored."}, "pass"),
+        ({"initial": obj(colour="red")}, "error test-unfit"),
         (ODD | {"initial": "spec: ["}, "error test-unfit"),
         (ODD | {"initial": obj().replace("Widget", "Gadget")}, "error test-unfit"),
         (KEEPS_ODD | {"initialCRDPatches": [{"op": "fold"}]}, "error test-unfit"),
@@ -92,6 +93,23 @@ def test_a_test_has_the_outcome_that_a_server_would_give(write, test, expected):
     assert verdicts(write("crd.yaml", [crd()]), "--expect", write("s.yaml", suite(test))) == [
         expected
     ]
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        (f"{RULE_PATH}/x-kubernetes-validations".replace("/0/", "/name=v1/"), "pass"),
+        (f"{RULE_PATH}/x-kubernetes-validations/message=must be even", "pass"),
+        ("/spec/rule=self % 2 == 0", "error test-unfit"),
+        ("/message=must be even", "pass"),
+        ("/spec/versions/name=v2/schema", "error test-unfit"),
+        ("/spec/versions/name=v1/nothing/here", "error test-unfit"),
+    ],
+)
+def test_a_patch_may_find_its_place_by_a_value(write, path, expected):
+    test = KEEPS_ODD | {"initialCRDPatches": [{"op": "remove", "path": path}]}
+    found = verdicts(write("crd.yaml", [crd()]), "--expect", write("s.yaml", suite(test)))
+    assert found == [expected]
 
 
 def test_before_its_fix_a_test_of_ratcheting_never_passes(write):

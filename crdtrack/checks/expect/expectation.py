@@ -25,6 +25,7 @@ from crdtrack.checks.expect.claims import (
 )
 from crdtrack.checks.expect.examples import example_misses
 from crdtrack.checks.expect.fields import field_misses
+from crdtrack.checks.expect.patches import with_patches
 from crdtrack.checks.server_view import CHANGES, judge_decoded, merged, schema_field
 from crdtrack.model.errors import BadInput
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -33,7 +34,6 @@ from crdtrack.model.text import one_line
 from crdtrack.schema import decoding, eras
 from crdtrack.schema.crd import Crd, Version, to_v1
 from crdtrack.schema.documents import Unparsable, parse_documents
-from crdtrack.schema.edits import patched
 from crdtrack.schema.names import is_host_label, is_subdomain
 from crdtrack.schema.objects import admit
 from crdtrack.schema.objects.values import same, shown
@@ -201,7 +201,7 @@ class Server:
         """Raises PatchError. Tests tend to come in runs that share their patches."""
         key = json.dumps(patches)
         if key not in self._patched:
-            written = Crd(patched(self.written.document, patches))
+            written = Crd(with_patches(self.written.document, patches))
             self._patched = {key: Server(written, self.kubernetes)}
         return self._patched[key]
 
