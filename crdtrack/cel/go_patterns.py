@@ -50,6 +50,7 @@ _CATEGORIES = {
     for name in names.split()
 }
 _INEXACT = frozenset(("casedletter", "lc", "unassigned", "cn", "assigned", "ascii"))
+_NEW_SCRIPTS = ("Cypro_Minoan", "Kawi", "Nag_Mundari", "Old_Uyghur", "Tangsa", "Toto", "Vithkuqi")
 
 
 def with_short_classes(pattern: str) -> str:
@@ -60,6 +61,11 @@ def with_short_classes(pattern: str) -> str:
 def has_inexact_class(pattern: str) -> bool:
     """Whether it may match otherwise with short classes."""
     return any(_bare(token[3] or "") in _INEXACT for token in _CLASS.finditer(pattern))
+
+
+def new_script_in(pattern: str) -> str | None:
+    """A class of Unicode 14 or 15, which Go lacked before 1.21."""
+    return next((token[0] for token in _CLASS.finditer(pattern) if token[3] in _NEW_SCRIPTS), None)
 
 
 def _bare(name: str) -> str:

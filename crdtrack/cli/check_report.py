@@ -11,6 +11,7 @@ from crdtrack.model.results import Finding, Outcome, Severity
 from crdtrack.model.text import count, listing, one_line
 from crdtrack.offline.loaded import LoadedCrd
 from crdtrack.offline.results import Result
+from crdtrack.schema.crd import VALIDATIONS
 
 REVIEW_FORMATS = ("markdown", "sarif")
 _TALLY = {
@@ -182,6 +183,8 @@ def _brief(finding: Finding) -> str:
     """The witness, without the parts that every object has unless the finding is about them."""
     top = finding.path.partition(".")[0]
     routine = {"apiVersion", "kind", "metadata"} - {top} if top else {"metadata"}
+    if not top and VALIDATIONS in finding.field:  # A rule at the root can read the name.
+        routine = set()
     text = json.dumps({k: v for k, v in (finding.witness or {}).items() if k not in routine})
     return text if len(text) <= _WITNESS_LENGTH else f"{text[:_WITNESS_LENGTH]}... (see --verbose)"
 

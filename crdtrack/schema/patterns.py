@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from crdtrack.cel.go_patterns import re2_options, with_short_classes
+from crdtrack.cel.go_patterns import new_script_in, re2_options, with_short_classes
 
 # Splits a pattern so that quoted text, escapes and character classes are not taken for groups.
 _TOKEN = re.compile(
@@ -58,6 +58,9 @@ def _re2_problem(pattern: str) -> str | None:
 
 
 def _go_only_problem(pattern: str, short_named_groups: bool) -> str | None:
+    # Kubernetes 1.29 has these scripts too, which is not worth an era of its own.
+    if not short_named_groups and (script := new_script_in(pattern)):
+        return f"{script} is unknown to older servers; crdtrack takes it from Kubernetes 1.30"
     for token in _TOKEN.finditer(pattern):
         if token[0] == r"\C":
             return r"invalid escape sequence: \C"

@@ -53,6 +53,10 @@ TRUE = r"""
     semver('1.0.0-2').isLessThan(semver('1.0.0-a')) && semver('v01.2', true) == semver('1.2.0+b')
     !format.dns1123Label().validate('a-b').hasValue() && !format.named('x').hasValue()
     format.dns1123Label().validate('a.b').value() == ['must not contain dots']
+    format.dns1123LabelPrefix().validate('web-ü-').hasValue()
+    !format.dns1123LabelPrefix().validate('web_-').hasValue()
+    url('ftp://%62ob:%3a@h/') == url('ftp://bob::@h/') && url('ftp://a%3ab@h') != url('ftp://a:b@h')
+    size(url('/?q=%f0%9f%98').getQuery().q[0]) == 3 && url('/?q=%c3%bc').getQuery().q == ['ü']
 """.strip().splitlines()
 
 

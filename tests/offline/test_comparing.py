@@ -253,3 +253,11 @@ def test_two_expectations_cannot_share_a_name(check):
     write("e/b.yaml", EXPECTATION.replace("true", "false"))
     run = check(write("a.yaml", WIDGET), "--expect", "e")
     assert (run.exit_code, "another expectation is named replicas" in run.stderr) == (2, True)
+
+
+def test_the_witness_of_a_rule_at_the_root_has_its_name(check):
+    for path, longest in (("old.yaml", 9), ("new.yaml", 3)):
+        rule = {"rule": f"size(self.metadata.name) <= {longest}"}
+        write(path, as_yaml(v1(root(x_kubernetes_validations=[rule]))))
+    shown = check("new.yaml", "--against", "old.yaml", *COMPATIBILITY).stdout
+    assert '"metadata": {"name": ' in shown

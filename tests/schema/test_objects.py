@@ -102,7 +102,14 @@ def test_metadata_keeps_only_its_own_fields_wherever_it_is():
 
 @pytest.mark.parametrize(
     ("metadata", "valid"),
-    [({}, False), ({"name": "A"}, False), ({"generateName": "a-"}, True), ("a", False)],
+    [
+        ({}, False),
+        ({"name": "A"}, False),
+        ({"generateName": "a-"}, True),
+        ({"generateName": "a.-"}, False),
+        ({"generateName": "-"}, False),
+        ("a", False),
+    ],
 )
 def test_an_object_needs_a_valid_name(metadata, valid):
     assert (not create(v1(), widget(metadata=metadata)).errors) == valid

@@ -97,8 +97,14 @@ def qualified_name_problems(text: str) -> list[str]:
 
 
 def _as_prefix(problems: Problems) -> Problems:
-    """A prefix may end in a dash. The server then overlooks the character before it as well."""
-    return lambda text: problems(f"{text[:-2]}a" if text[1:].endswith("-") else text)
+    """A prefix may end in a dash. The server then overlooks the byte before it as well."""
+
+    def of_prefix(text: str) -> list[str]:
+        if not text[1:].endswith("-"):
+            return problems(text)
+        return problems(utf8(text)[:-2].decode(errors="replace") + "a")
+
+    return of_prefix
 
 
 def _uri(text: str, *, checks_brackets: bool = True) -> list[str]:

@@ -91,7 +91,9 @@ def _parts(text: str, fragment: str, is_request: bool, checks_brackets: bool) ->
         host, path = _host(host, checks_brackets), slash + rest
         if not _USER.fullmatch(user):
             raise EvaluationError("net/url: invalid userinfo")
-        user = _checked(user) + at
+        # Two URLs are equal if they print alike, and Go escapes a name and a password anew.
+        parts = (quote(unquote_to_bytes(part), safe="") for part in _checked(user).split(":", 1))
+        user = ":".join(parts) + at
     if not _ENCODED.fullmatch(_checked(path)):
         spend(len(path) >> 2)
         path = quote(unquote_to_bytes(path.encode(errors="replace")), safe="$&+,/:;=@")
@@ -141,5 +143,10 @@ def _query(url: Url) -> BuiltMap:
     for pair in url.query[1:].split("&"):
         if pair and ";" not in pair and not _BAD_ESCAPE.search(pair):
             key, _, value = pair.partition("=")
-            found.setdefault(unquote_plus(key), []).append(unquote_plus(value))
+            found.setdefault(_unescaped(key), []).append(_unescaped(value))
     return BuiltMap(found.items())
+
+
+def _unescaped(text: str) -> str:
+    """Go counts each byte that is not UTF-8 as a character."""
+    return re.sub("[\udc80-\udcff]", "\ufffd", unquote_plus(text, errors="surrogateescape"))

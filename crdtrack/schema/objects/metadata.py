@@ -63,7 +63,7 @@ def root_errors(
         return
     metadata = resource.get("metadata") or {}
     name, prefix = metadata.get("name"), metadata.get("generateName")
-    if prefix and not is_subdomain(f"{prefix[:-1]}a" if prefix.endswith("-") else prefix):
+    if prefix and not _starts_a_name(prefix):
         said = _said("metadata.generateName", prefix, "subdomain", kubernetes)
         yield _invalid("", "generateName", "must start a lower-case DNS name", said)
     if not (name or prefix):
@@ -75,6 +75,12 @@ def root_errors(
     # The namespace of a cluster-scoped object is cleared, and a missing one is the request's.
     own = metadata if namespaced else metadata | {"namespace": ""}
     yield from _common_errors(own, "", "", kubernetes)
+
+
+def _starts_a_name(prefix: str) -> bool:
+    """It may end in a dash, though not in one that would start a label."""
+    ends_in_dash = prefix.endswith("-") and not f".{prefix}".endswith(".-")
+    return is_subdomain(f"{prefix[:-1]}a" if ends_in_dash else prefix)
 
 
 def as_created(resource: dict[str, Any]) -> dict[str, Any]:
