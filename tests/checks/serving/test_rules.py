@@ -11,11 +11,11 @@ from tests.support.writes import ruled
 
 TEXT = field(maxLength=20)
 TIMED = ruled("string", "self > duration('0s')", format="duration")
-INNER = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "1s", "namespace": "a"}}
+INNER = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "1s", "uid": "a"}}
 
 
 def metadata(rule, **fields):
-    return ruled("object", rule, properties={"name": TEXT, "namespace": TEXT} | fields)
+    return ruled("object", rule, properties={"name": TEXT, "uid": TEXT} | fields)
 
 
 def embedded(**fields):
@@ -26,8 +26,8 @@ def holding(**fields):
     return v1(root({"inner": embedded(**fields)}))
 
 
-HIDDEN = metadata("self.namespace != ''")
-WHOLE = metadata("self.namespace != ''", generateName=TEXT)
+HIDDEN = metadata("self.uid != ''")
+WHOLE = metadata("self.uid != ''", generateName=TEXT)
 NAMED = field("object", properties={"name": TIMED}, description=None)
 UNTYPED = field(None, properties={"inner": embedded(metadata=HIDDEN)}) | PRESERVE
 CRDS = {
@@ -37,7 +37,7 @@ CRDS = {
     "the name": (holding(metadata=metadata("self.name != ''")), False),
     "all four are declared": (holding(apiVersion=TEXT, kind=TEXT, metadata=WHOLE), False),
     "a rule that is never run": (
-        holding(metadata=field("object", properties={"namespace": ruled("string", "false")})),
+        holding(metadata=field("object", properties={"uid": ruled("string", "false")})),
         False,
     ),
     "below a value without a type": (v1(root(properties={"spec": UNTYPED})), False),
