@@ -10,7 +10,7 @@ from typing import Any
 
 from crdtrack.checks.base import Check, CheckInput
 from crdtrack.checks.expect.claims import Miss, text_of
-from crdtrack.checks.expect.examples import cut, explain_path, not_evaluated
+from crdtrack.checks.expect.examples import cut, explain_path, not_converted, not_evaluated
 from crdtrack.checks.expect.expectation import (
     Server,
     as_check,
@@ -21,13 +21,14 @@ from crdtrack.checks.expect.expectation import (
 )
 from crdtrack.model.errors import BadInput
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
-from crdtrack.model.text import one_line
+from crdtrack.model.text import did_you_mean, one_line
 from crdtrack.schema.documents import AliasBudget, Unparsable, parse_documents
 from crdtrack.schema.edits import PatchError
 from crdtrack.schema.names import is_subdomain
 from crdtrack.schema.objects.admit import Admitted, Resource
+from crdtrack.schema.objects.metadata import metadata_of, without_metadata
 from crdtrack.schema.objects.values import child, same, shown
-from crdtrack.schema.payloads import CUSTOM
+from crdtrack.schema.payloads import CUSTOM, Payload
 
 ON_CREATE, ON_UPDATE = "onCreate", "onUpdate"
 _OF_BOTH = ("initial", "expected", "expectedError")
@@ -103,11 +104,9 @@ def judge_tests(
         if (miss := _miss(test, server))
     ]
     if misses and applies is None:
-        return unproven(
-            "gates-unknown",
-            f"The suite needs {_wanted(gates)}, and nothing says whether that is so in this "
-            f"variant; add the FeatureGate manifests as a target. If it is: {misses[0].message}",
-        )
+        # Never a failure: a variant that a later build turns out to skip could not turn green.
+        doubt = _doubt_about(gates, given.payload)
+        return unproven("gates-unknown", f"{doubt} If the suite applies: {misses[0].message}")
     if slip and is_whole:
         return judgement_of([*misses, Miss("tests-not-run", slip, in_doubt=True)])
     judgement = judgement_of(misses)
@@ -119,11 +118,35 @@ def _applies(gates: Sequence[str], given: CheckInput) -> bool | None:
     """None if it depends on gates that the target does not state."""
     variant = given.crd.variant
     if given.payload.states_gates or not gates:
-        return bool(given.payload.where(gates, variant))
+        if given.payload.where(gates, variant):
+            return True
+        unlisted = _unlisted(gates, given.payload)
+        listed = [gate for gate in gates if gate not in unlisted]
+        return None if unlisted and given.payload.where(listed, variant) else False
     needs_one_off = any(gate.startswith("-") for gate in gates)
     if not variant.feature_sets or (CUSTOM in variant.feature_sets and not needs_one_off):
         return True
     return False if variant.feature_sets == (CUSTOM,) else None
+
+
+def _unlisted(gates: Sequence[str], payload: Payload) -> list[str]:
+    """Gates that must be on, and that are misspelt, newer than the build, or retired."""
+    known = payload.known_gates
+    return [gate for gate in gates if not gate.startswith("-") and gate not in known]
+
+
+def _doubt_about(gates: Sequence[str], payload: Payload) -> str:
+    if not payload.states_gates:
+        return (
+            f"The suite needs {_wanted(gates)}, and nothing says whether that is so in this "
+            "variant; add the FeatureGate manifests as a target."
+        )
+    gate = _unlisted(gates, payload)[0]
+    hint = did_you_mean(gate[:60], sorted(payload.known_gates))
+    return (
+        f"The suite needs the gate {shown(gate)}, which the FeatureGate manifests list neither as "
+        f"enabled nor as disabled{hint or '; correct its name, or use a build that has it.'}"
+    )
 
 
 def _wanted(gates: Sequence[str]) -> str:
@@ -163,7 +186,7 @@ def _run_creation(test: ApiTest, server: Server) -> None:
     if wanted := test.entry.get("expectedError"):
         _require_refused(created, wanted, "`initial`")
     else:
-        _require_expected(test, resource.reread(_accepted(created, "`initial`")))
+        _require_expected(test, _fetched(resource, created, "`initial`"))
 
 
 def _run_update(test: ApiTest, server: Server) -> None:
@@ -190,27 +213,28 @@ def _run_update(test: ApiTest, server: Server) -> None:
 
 def _store_initial(test: ApiTest, resource: Resource) -> dict[str, Any]:
     initial = _sent(test, "initial")
-    stored = _accepted(resource.create(initial), "`initial`")
+    stored = _fetched(resource, resource.create(initial), "`initial`")
     if initial.get("status") is not None:
-        written = resource.update_status(resource.reread(stored), initial)
-        stored = _accepted(written, "The status of `initial`")
+        written = resource.update_status(stored, initial)
+        stored = _fetched(resource, written, "The status of `initial`")
     return stored
 
 
 def _update(test: ApiTest, resource: Resource, stored: dict[str, Any]) -> None:
-    stored, updated = resource.reread(stored), _sent(test, "updated")
+    # The runner takes the name and the version from the stored object.
+    updated = without_metadata(_sent(test, "updated"), "resourceVersion")
     updated["metadata"]["name"] = stored["metadata"]["name"]
     written = resource.update(stored, updated)
     if wanted := test.entry.get("expectedError"):
         _require_refused(written, wanted, "`updated`")
         return
-    stored = resource.reread(_accepted(written, "`updated`"))
+    stored = _fetched(resource, written, "`updated`")
     if updated.get("status") is not None:
         written = resource.update_status(stored, updated)
         if wanted := test.entry.get("expectedStatusError"):
             _require_refused(written, wanted, "The status of `updated`")
             return
-        stored = resource.reread(_accepted(written, "The status of `updated`"))
+        stored = _fetched(resource, written, "The status of `updated`")
     _require_expected(test, stored)
 
 
@@ -229,12 +253,7 @@ def _resource(test: ApiTest, server: Server) -> Resource:
 
 def _sent(test: ApiTest, key: str) -> dict[str, Any]:
     obj = test.object(key)
-    return obj | {"metadata": _metadata(obj) | {"generateName": "test-", "namespace": "default"}}
-
-
-def _metadata(obj: dict[str, Any]) -> dict[str, Any]:
-    metadata = obj.get("metadata")
-    return metadata if isinstance(metadata, dict) else {}
+    return obj | {"metadata": metadata_of(obj) | {"generateName": "test-", "namespace": "default"}}
 
 
 def _parse(text: str, key: str) -> dict[str, Any]:
@@ -259,13 +278,15 @@ def _require_judged(written: Admitted, what: str) -> None:
         raise _Stop(not_evaluated(written.undecided))
 
 
-def _accepted(written: Admitted, what: str) -> dict[str, Any]:
+def _fetched(resource: Resource, written: Admitted, what: str) -> dict[str, Any]:
+    """The object as it is read back after a write, which must have been accepted."""
     _require_judged(written, what)
     if written.errors:
         message = f"{what} is rejected: {_said(written)}"
         raise _Stop(Miss("example-rejected", message, explain_path(written.errors[0].path)))
-    stored: dict[str, Any] = written.stored
-    return stored
+    if resource.needs_webhook:
+        raise _Stop(not_converted(resource))
+    return resource.reread(written.stored)
 
 
 def _require_refused(written: Admitted, wanted: str, what: str) -> None:
@@ -291,8 +312,7 @@ def _require_expected(test: ApiTest, stored: dict[str, Any]) -> None:
 
 
 def _compared(obj: dict[str, Any]) -> dict[str, Any]:
-    own = {key: value for key, value in _metadata(obj).items() if key not in _UNCOMPARED_METADATA}
-    return obj | {"metadata": own}
+    return without_metadata(obj | {"metadata": metadata_of(obj)}, *_UNCOMPARED_METADATA)
 
 
 def _difference(found: Any, wanted: Any, path: str) -> tuple[str, str]:
