@@ -22,7 +22,7 @@ SOURCES = {
     "objects": "checks/objects.py model/objects.py history/policy/objects.py offline/objects.py",
     "fidelity": "checks/fidelity.py",
     "bundle": "checks/bundle.py",
-    "expect": "checks/expect/*.py checks/server_view.py",
+    "expect": "checks/expect/*.py checks/server_view.py model/history.py",
     "presence": "checks/presence.py history/policy/runs.py",
 }
 SPELLED_LIKE_RULES = {

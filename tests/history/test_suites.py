@@ -4,7 +4,7 @@ import pytest
 
 from crdtrack.web.app import create_app
 from tests.support.suites import MINIMAL, ODD, SUITE, crd, gates, suite
-from tests.support.world import WIDGETS, nightly
+from tests.support.world import WIDGETS, build_name, nightly, stream
 
 WHOLE, ONE = f"expect:{SUITE}", f"expect:{SUITE}:should-refuse-an-odd-size"
 PREVIEW = "TechPreviewNoUpgrade"
@@ -70,6 +70,23 @@ def test_a_fix_that_brings_its_own_gate_is_verified(world):
     bug = world.linked_bug(check=ONE)
 
     assert arrives(world, 2, *after, gates("Default"), gates(PREVIEW, "Even")).verified == [bug]
+
+
+@pytest.mark.parametrize("other", [PREVIEW, "CustomNoUpgrade"])
+def test_a_suite_for_a_newer_gate_holds_up_no_release_until_it_has_that_gate(world, other):
+    before = [crd(fixed=False, feature_set=name) for name in ("Default", other)]
+    listed = gates("Default", known=["Old"])
+    world.publish(base := build_name("nightly", 1, "4.2"), *before, listed, kubernetes="1.32.3")
+    world.configure(streams=[stream("nightly", against=f"oci:{world.layout}:{base}")])
+    arrives(world, 1, *before, listed)
+    add(world, suite(ODD, featureGates=["Even"]))
+    world.advisory()
+
+    assert outcomes(world)[ONE] != "pass"
+    assert world.readiness().readiness == "ready"
+    if other == PREVIEW:
+        arrives(world, 2, *before, gates("Default", "Even"))
+        assert world.readiness().readiness == "blocked"
 
 
 def test_a_misspelt_gate_verifies_nothing(world):

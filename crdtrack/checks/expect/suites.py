@@ -20,6 +20,7 @@ from crdtrack.checks.expect.expectation import (
     unproven,
 )
 from crdtrack.model.errors import BadInput
+from crdtrack.model.history import GATES_UNKNOWN
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.model.text import did_you_mean, one_line
 from crdtrack.schema.documents import AliasBudget, Unparsable, parse_documents
@@ -106,7 +107,7 @@ def judge_tests(
     if misses and applies is None:
         # Never a failure: a variant that a later build turns out to skip could not turn green.
         doubt = _doubt_about(gates, given.payload)
-        return unproven("gates-unknown", f"{doubt} If the suite applies: {misses[0].message}")
+        return unproven(GATES_UNKNOWN, f"{doubt} If the suite applies: {misses[0].message}")
     if slip and is_whole:
         return judgement_of([*misses, Miss("tests-not-run", slip, in_doubt=True)])
     judgement = judgement_of(misses)

@@ -24,6 +24,7 @@ from crdtrack.model.history import (
     StreamHistory,
     Subject,
     key_of,
+    lacks_gates,
 )
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding, Outcome, Variant, regraded
@@ -210,7 +211,9 @@ def _in_stream(
         results = _graded_like(stream, stream.against.get(subject, ()))
         if subject.check == OBJECTS and not results:  # That build is never held against objects.
             return Regression(RegressionKind.FIRST_OBJECTS, (), str(stream.stream.against))
-        if not any(result.outcome is Outcome.FAIL for result in results):
+        # If a suite turns out to apply, it fails in both. If not, it fails in neither.
+        is_as_before = lacks_gates(results) and lacks_gates(bad.results)
+        if not (is_as_before or any(result.outcome is Outcome.FAIL for result in results)):
             return regression(
                 RegressionKind.ABSENT_FROM_AGAINST, results, str(stream.stream.against)
             )
