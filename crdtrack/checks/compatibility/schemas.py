@@ -1,4 +1,4 @@
-"""Walking two schemas side by side: their fields, list and map types, and defaults."""
+"""Walking two schemas side by side: their fields, and list and map types."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,23 +13,26 @@ from crdtrack.checks.compatibility.changes import (
     listed,
     transition,
 )
+from crdtrack.checks.compatibility.defaults import (
+    default_changes,
+    default_conflicts,
+    invalid_defaults,
+    member_default_changes,
+)
 from crdtrack.checks.compatibility.examples import (
     ABSENT,
     Examples,
     Hints,
     finite_values,
-    hints_of_shape,
     with_unknown_field,
-    without,
 )
 from crdtrack.checks.compatibility.logic import junctor_changes, reinterpretations, rule_changes
 from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings
 from crdtrack.checks.compatibility.proofs import clause_holds
-from crdtrack.checks.compatibility.shape import KINDS, Shape, differing_places
+from crdtrack.checks.compatibility.shape import KINDS, Shape
 from crdtrack.checks.compatibility.witnesses import ComparedPlace
 from crdtrack.schema.crd import EMBEDDED, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE, VALIDATIONS
-from crdtrack.schema.objects.pruning import apply_defaults
-from crdtrack.schema.objects.validation import duplicates, validate
+from crdtrack.schema.objects.validation import duplicates
 from crdtrack.schema.objects.values import identity, same
 
 _PROSE = ("description", "title", "example", "externalDocs")
@@ -171,6 +174,7 @@ def _object_changes(site: ComparedPlace) -> Iterator[Change]:
             if name not in old.fields:
                 yield from _new_field_changes(site, name, after)
         yield from _rest_changes(site)
+        yield from invalid_defaults(site)
     yield from default_conflicts(site)
 
 
@@ -319,106 +323,3 @@ def _lists_with_twins(old: Shape, new: Shape, examples: Examples) -> Iterator[li
 def _has_twins(site: ComparedPlace, items: list[Any]) -> bool:
     stored = site.stored(items)
     return any(duplicates(stored, site.new.schema)) or len(set(map(identity, stored))) < len(stored)
-
-
-def default_changes(owner: ComparedPlace, name: str, field: ComparedPlace) -> Iterator[Change]:
-    """Of a field that both sides keep."""
-    before, after = field.old.default, field.new.default
-    if before is None and after is None:
-        return
-    change = transition("default", before, after)
-    report = partial(field.change, edit=(before, after))
-    if after is None:
-        text = f"{change}, so objects that leave the field out no longer get a value."
-        found = report("default-removed", Impact.BREAKING, text)
-        if name in owner.new.required:
-            text = f"{change} from a required field, so objects without it are rejected."
-            victims = owner.victims(partial(without, owner.old, name))
-            find = partial(owner.witnesses.find, owner.place, victims)
-            found = replace(found, text=text, find_witness=find)
-        yield found
-    elif before is None:
-        if name not in owner.old.required:
-            text = (
-                f"{change}, so objects that leave the field out now get a value; "
-                "whether that changes their meaning cannot be decided."
-            )
-            yield report("default-added", Impact.UNDECIDED, text, "default")
-    elif _filled_in(before, field.new) != _filled_in(after, field.new):
-        text = f"{change}, so objects that leave the field out change their meaning."
-        yield report("default-changed", Impact.BREAKING, text, "default")
-    elif field.new.takes_null and not field.old.takes_null:
-        text = (
-            "`nullable` was added, so a null is kept where it used to get the default; "
-            "whether a client sends one cannot be decided."
-        )
-        yield report("default-changed", Impact.UNDECIDED, text, "nullable")
-
-
-def member_default_changes(site: ComparedPlace) -> Iterator[Change]:
-    """The default of a list's items or a map's values stands in only for a null."""
-    before, after = site.old.default, site.new.default
-    if before is None or site.old.takes_null:
-        return
-    change = transition("default", before, after)
-    if after is None:
-        text = f"{change}, so a null no longer gets a value."
-        yield site.change("default-removed", Impact.BREAKING, text, edit=before)
-    elif _filled_in(before, site.new) != _filled_in(after, site.new):
-        text = f"{change}, so a null changes its meaning."
-        yield site.change("default-changed", Impact.BREAKING, text, "default", edit=(before, after))
-
-
-def default_conflicts(site: ComparedPlace) -> Iterator[Change]:
-    """A new default can make an object fail a demand that has not changed."""
-    old, new = site.old, site.new
-    clauses = [junctor for junctor in new.junctors if junctor in old.junctors]
-    for keyword in ("maxProperties", "enum"):
-        clauses += [{keyword: each} for each in new.stated(keyword) if each in old.stated(keyword)]
-    rules = [rule for rule in new.rules if rule in old.rules]
-    if not (clauses or rules):
-        return
-    gained = [
-        name
-        for name, field in new.fields.items()
-        if field.default is not None and old.default_of(name) is None
-    ]
-    deeper = list(_deeper_defaults(old, new))
-    if not (gained or deeper):
-        return
-
-    def fails(value: Any) -> bool:
-        return bool(validate(site.stored(value), {"allOf": clauses}, site.kubernetes))
-
-    defaulted = {*gained, *(path.rpartition(".")[2] for path in deeper)}
-    if not clauses and defaulted.isdisjoint(hints_of_shape(old).names) and old.rest is None:
-        return
-    victims = site.victims(partial(_objects_without, old, gained), fails, rules)
-    if site.finds(victims):
-        names = listed(gained + deeper)
-        text = f"The new default of {names} makes objects invalid that were valid."
-        edit = sorted(gained + deeper)
-        yield site.change("default-conflicts", Impact.BREAKING, text, victims=victims, edit=edit)
-
-
-def _deeper_defaults(old: Shape, new: Shape) -> Iterator[str]:
-    for names, before, after in differing_places(old, new):
-        for name, field in after.fields.items() if before is not old else ():
-            if field.default is not None and before.default_of(name) is None:
-                yield ".".join([*names, name])
-
-
-def _objects_without(old: Shape, names: list[str], examples: Examples) -> Iterator[Any]:
-    yield from (each for enum in old.stated("enum") for each in enum)
-    most = old.sizes("object")[1]
-    for name in names:
-        size = int(most) if old.stated("maxProperties") else 0
-        yield next(examples.objects(old, {name: ABSENT}, size=size))
-    for name in names:
-        yield from examples.objects(old, {name: ABSENT})
-    yield from examples.likely(old)
-
-
-def _filled_in(default: Any, shape: Shape) -> Any:
-    """A default is itself defaulted, so `{}` can equal one that spells its fields out."""
-    return identity(apply_defaults(default, shape.schema))

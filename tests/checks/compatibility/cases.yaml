@@ -275,6 +275,38 @@ the default of a new field overfills its object:
   old: {properties: {a: string}, maxProperties: 1}
   new: {properties: {a: string, b: {type: string, default: x}}, maxProperties: 1}
   finds: [error default-conflicts spec +witness]
+a new default breaks its own rule once it is filled in:
+  old: {properties: {a: integer}}
+  new:
+    properties:
+      a: integer
+      retry:
+        default: {}
+        properties: {policy: {type: string, default: Timed}, seconds: integer}
+        rules: ["self.?policy.orValue('') != 'Timed' || has(self.seconds)"]
+  finds: [error default-conflicts spec.retry +witness]
+a new default meets its own rule once it is filled in:
+  old: {properties: {a: integer}}
+  new:
+    properties:
+      a: integer
+      retry: {default: {}, properties: {limit: {type: integer, default: 3}}, rules: ["self.?limit.orValue(1) > 0"]}
+an old field gains a default that its fields make too large:
+  old: {properties: {a: {properties: &two {b: {type: integer, default: 1}, c: {type: integer, default: 1}}, maxProperties: 1}}}
+  new: {properties: {a: {properties: *two, maxProperties: 1, default: {}}}}
+  finds: [warning default-added spec.a, error default-conflicts spec.a +witness]
+a new default inside a map is out of bounds:
+  old: {additionalProperties: {properties: {a: string}}}
+  new: {additionalProperties: {properties: {a: string, weight: {type: integer, minimum: 1, default: 0}}}}
+  finds: [error default-conflicts spec.weight +witness]
+a new default cannot stay as it is in an update:
+  old: {properties: {a: string}}
+  new: {properties: {a: string, b: {default: {}, properties: {turn: {type: integer, default: 0}}, rules: ["!has(self.turn) || self.turn > oldSelf.turn"]}}}
+  finds: [error default-conflicts spec.b]
+the values of a map gain a default that is out of bounds:
+  old: {additionalProperties: {type: integer, minimum: 1}}
+  new: {additionalProperties: {type: integer, minimum: 1, default: 0}}
+  finds: [error default-conflicts spec]
 a default takes one side of a union:
   both: {rules: [has(self.a) != has(self.b)]}
   old: {properties: {a: string, b: string}}
