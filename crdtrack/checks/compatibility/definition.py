@@ -80,6 +80,9 @@ class Definition:
         schema: Schema = self.versions[version].get("schema", {}).get("openAPIV3Schema", {})
         return schema or {PRESERVE: True}
 
+    def has_status(self, version: str) -> bool:
+        return "status" in self.versions.get(version, {}).get("subresources", {})
+
     def field(self, version: str, key: str) -> str:
         """Where the CRD states this for a version: v1beta1 can do so for all at once."""
         stated = self.crd.document.get("spec", {})
@@ -235,6 +238,8 @@ class DefinitionPair:
         before = shape(old, unpruned=self.old.crd.preserves_unknown_fields, trusts_rules=True)
         after = shape(new, unpruned=self.new.crd.preserves_unknown_fields, trusts_rules=False)
         named = field_of or version
+        before = replace(before, has_status_apart=self.old.has_status(version))
+        after = replace(after, has_status_apart=self.new.has_status(named))
         field = self.new.schema_field(named) if named in self.new.versions else ""
         witnesses = Witnesses(self.old.crd, self.new.crd, version, self.kubernetes)
         return ComparedPlace(OldPlace(before, field), after, witnesses, (old, new))

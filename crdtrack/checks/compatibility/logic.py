@@ -152,7 +152,7 @@ def _judged(site: ComparedPlace, rule: Rule, forerunner: Rule | None, keyword: s
         text = f"{change}; every old value passes it."
         return site.change("keyword-changed", Impact.COMPATIBLE, text, keyword)
     hints = hints_of_rules([*open_parts, *([forerunner.expr] if forerunner else [])])
-    victims = site.victims(partial(_rule_suspects, site, open_parts, hints), rules=[rule])
+    victims = _victims(site, rule, partial(_rule_suspects, site, open_parts, hints))
     # A new rule on old fields is taken to be meant to reject something, even if nothing is found.
     is_presumed = not forerunner and not _concerns_new_fields_only(site, rule)
     if (is_presumed and not is_transition(rule.expr)) or (
@@ -173,6 +173,13 @@ def _judged(site: ComparedPlace, rule: Rule, forerunner: Rule | None, keyword: s
         impact = Impact.UNDECIDED
     is_about_updates = is_transition(rule.expr)
     return replace(site.change(name, impact, text, keyword), is_about_updates=is_about_updates)
+
+
+def _victims(site: ComparedPlace, rule: Rule, suspects: Search) -> Search:
+    """The old values that the rule refuses in a new object."""
+    if site.new.on_creation is not site.new:
+        site = site.at(replace(site.place, old=site.old.on_creation), site.new.on_creation)
+    return site.victims(suspects, rules=[rule])
 
 
 def _holds(site: ComparedPlace, rule: Rule, part: Expr) -> bool:

@@ -82,7 +82,8 @@ class Narrowings:
                 yield narrowing._replace(victims=victims, search=these(lost), certain=True)
 
     def rejects(self, clause: Schema, value: Any) -> bool:
-        return bool(validate(apply_defaults(value, self._new.schema), clause, self._kubernetes))
+        stored = apply_defaults(value, self._new.on_creation.schema)
+        return bool(validate(stored, clause, self._kubernetes))
 
     def _rejected(self, clause: Schema, values: list[Any]) -> list[Any]:
         texts = {member for member in clause.get("enum", ()) if isinstance(member, str)}
@@ -269,10 +270,10 @@ class Narrowings:
         return number
 
     def _required(self) -> Iterator[Narrowing]:
-        old = self._old
-        for name in self._new.required:
+        old, new = self._old.on_creation, self._new.on_creation
+        for name in new.required:
             before = old.fields.get(name)
-            if name in old.required or self._new.default_of(name) is not None:
+            if name in old.required or new.default_of(name) is not None:
                 continue
             if old.default_of(name) is not None:
                 continue  # Reported as a default that was removed.

@@ -66,6 +66,8 @@ class Shape:
     trusts_rules: bool = False
     """Simple CEL rules count as the keywords that they equal. So it is on the old side."""
     in_preserving_list: bool = False
+    has_status_apart: bool = False
+    """It is a resource whose `status` is a subresource, which creation drops after defaulting."""
 
     @classmethod
     def of_resource(
@@ -106,6 +108,15 @@ class Shape:
     def has_rules(self) -> bool:
         """Here or further down."""
         return any(VALIDATIONS in node.schema for node in walk(Node(self.schema)))
+
+    @cached_property
+    def on_creation(self) -> "Shape":
+        """Without the default of a `status` that creation drops."""
+        if not self.has_status_apart or self.default_of("status") is None:
+            return self
+        fields = self.schema["properties"]
+        status = {key: value for key, value in fields["status"].items() if key != "default"}
+        return replace(self, schema=self.schema | {"properties": fields | {"status": status}})
 
     def stated(self, keyword: str) -> list[Any]:
         return [part[keyword] for part in self.parts if keyword in part]

@@ -107,6 +107,7 @@ def _looks_alike(old: Shape, new: Shape) -> bool:
         all(old.schema.get(keyword) == new.schema.get(keyword) for keyword in _SEEN_BY_RULES)
         and (formats[0] == formats[1] or not any(each in RETYPING_FORMATS for each in formats))
         and (old.takes_null, old.preserves) == (new.takes_null, new.preserves)
+        and old.has_status_apart == new.has_status_apart
         and same(old.default, new.default)
         and old.fields.keys() <= new.fields.keys()
         and not (added and old.rest)
@@ -151,6 +152,9 @@ class OldValue:
         before, after = self.old.default_of(name), self.new.default_of(name)
         shape, default = (new, after) if self.is_new else (old or self.old.anything, before)
         place = (*self.place, "field", name)
+        is_dropped = name == "status" and self.shape.has_status_apart
+        if is_dropped and self.cases.is_so("created"):
+            return MISSING, shape
         if old is not None:
             # Where the default stays the same, it is one of the old values.
             is_given = name in self.old.required if before is None else same(before, after)

@@ -564,6 +564,31 @@ a version that is not stored requires a new field:
 the new storage version makes a field immutable:
   old: {versions: {v1: {}}}
   new: {versions: {v2: {root: {properties: {spec: {type: string, rules: [self == oldSelf]}}}}, v1: {}}}
+a rule loses its guard for a status that creation drops:
+  both: {versions: &apart {v1: {subresources: {status: {}}}}}
+  old:
+    root:
+      properties: &defaulted {status: {default: {}, properties: {ready: {type: boolean, default: false}}}}
+      rules: &guarded ["!has(self.status) || !self.status.ready"]
+  new: {root: {properties: *defaulted, rules: &unguarded ["!self.status.ready"]}}
+  finds: [error rule-changed +witness]
+a rule loses its guard for a status that always has its default:
+  old: {root: {properties: *defaulted, rules: *guarded}}
+  new: {root: {properties: *defaulted, rules: *unguarded}}
+a rule relies on the default of a new status that creation drops:
+  both: {versions: *apart}
+  old: {root: {type: object}}
+  new: {root: {properties: *defaulted, rules: *unguarded}}
+  finds: [error rule-added +witness]
+a rule for updates relies on the default of the status:
+  both: {versions: *apart}
+  old: {root: {properties: *defaulted, rules: ["!has(oldSelf.status) || self.status.ready == oldSelf.status.ready"]}}
+  new: {root: {properties: *defaulted, rules: [self.status.ready == oldSelf.status.ready]}}
+a status that creation drops becomes required:
+  both: {versions: *apart}
+  old: {root: {properties: *defaulted}}
+  new: {root: {properties: *defaulted, required: [status]}}
+  finds: [error required-added status +witness]
 the status subresource is removed:
   old: {versions: {v1: {subresources: {status: {}}}}}
   new: {versions: {v1: {}}}
