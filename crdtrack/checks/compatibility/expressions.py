@@ -19,6 +19,7 @@ _MIRRORED = {">": "<", ">=": "<="}
 _ALSO_METHODS = ("size", "matches")
 _ESCAPED = {"__underscores__": "__", "__dot__": ".", "__dash__": "-", "__slash__": "/"}
 _MAX_DEPTH = 50
+_EXACT_DOUBLES = 2**53
 _SHOWN = 120
 _CONTEXT = 25
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -172,7 +173,7 @@ def as_keywords(rule: Expr, schema: Schema) -> Schema | None:
         return None
     if rule in _NAME_RULES:
         return _NAME_RULES[rule]
-    if len(rule.args) != 2 or any(isinstance(each.value, bytes) for each in descendants(rule)):
+    if len(rule.args) != 2 or not all(map(_fits_a_keyword, descendants(rule))):
         return None
     left, right = rule.args
     if rule.op in ("<", "<="):
@@ -186,6 +187,13 @@ def as_keywords(rule: Expr, schema: Schema) -> Schema | None:
     if rule.op == "==":
         return {"enum": [right.value]}
     return _text_test(rule, right.value) if schema["type"] == "string" else None
+
+
+def _fits_a_keyword(expr: Expr) -> bool:
+    """No keyword holds bytes, and a keyword rounds a large number where a rule does not."""
+    if type(expr.value) in (int, float):
+        return bool(abs(expr.value) < _EXACT_DOUBLES)
+    return not isinstance(expr.value, bytes)
 
 
 def _text_test(rule: Expr, operand: Any) -> Schema | None:
@@ -202,7 +210,7 @@ def _text_test(rule: Expr, operand: Any) -> Schema | None:
 def _bound(rule: Expr, type_: str) -> Schema | None:
     is_upper, strict = rule.args[1].op == "literal", rule.op == "<"
     subject, limit = rule.args if is_upper else rule.args[::-1]
-    if limit.op != "literal" or limit.name not in ("int", "double") or abs(limit.value) > 2**63:
+    if limit.op != "literal" or limit.name not in ("int", "double"):
         return None
     end = "max" if is_upper else "min"
     if subject == SELF and type_ in ("integer", "number"):

@@ -169,14 +169,9 @@ class Narrowings:
     def _bounds(self) -> Iterator[Narrowing]:
         old, new = self._old, self._new
         ends = (("minimum", old.lower, new.lower, 1), ("maximum", old.upper, new.upper, -1))
-        for index, (keyword, before, after, sign) in enumerate(ends):
-            if "number" in self._kinds:
-                inwards = (sign * after.limit, after.exclusive)
-                tighter = inwards > (sign * before.limit, before.exclusive)
-            else:
-                tighter = sign * new.whole_range[index] > sign * old.whole_range[index]
-                tighter &= any(self.rejects(_limit(keyword, after), n) for n in old.whole_range)
-            if tighter and after != before:
+        for keyword, before, tightest, sign in ends:
+            stated = (each for each in (tightest, *new.bounds(keyword)) if each != before)
+            if after := next((b for b in stated if self._cuts(keyword, before, b, sign)), None):
                 change = self._change(keyword, after.limit)
                 if after.exclusive and not before.exclusive:
                     stays = after.limit == before.limit
@@ -185,6 +180,16 @@ class Narrowings:
                 search = partial(likely, old, Hints(numbers=(after.limit,)))
                 clause = _limit(keyword, after)
                 yield Narrowing("bound-tightened", keyword, change, victims, clause, search)
+
+    def _cuts(self, keyword: str, before: Bound, after: Bound, sign: int) -> bool:
+        """A looser limit can still cut off an integer: 1 meets `>= 1.5` and not `> 1.2`."""
+        inwards = (sign * after.limit, after.exclusive)
+        if "number" in self._kinds and inwards > (sign * before.limit, before.exclusive):
+            return True
+        least, most = self._old.whole_range
+        end = least if sign > 0 else most
+        is_inside = sign * after.whole + after.exclusive > sign * end
+        return least <= most and is_inside and self.rejects(_limit(keyword, after), end)
 
     def _multiples(self) -> Iterator[Narrowing]:
         steps = [*self._old.stated("multipleOf"), *([] if "number" in self._kinds else [1])]

@@ -31,6 +31,7 @@ from crdtrack.schema.crd import (
 )
 from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.validation import validate
+from crdtrack.schema.objects.values import as_float
 from crdtrack.schema.walk import Node, walk
 
 JUNCTORS = ("anyOf", "oneOf", "not")
@@ -55,6 +56,11 @@ Answer = bool | None
 class Bound(NamedTuple):
     limit: float
     exclusive: bool = False
+
+    @property
+    def whole(self) -> int:
+        """What the server compares an integer with: it holds a double, and cuts off the fraction."""
+        return int(as_float(self.limit))
 
 
 @dataclass(frozen=True)
@@ -142,21 +148,28 @@ class Shape:
         least = max([0, *self.stated(f"min{SIZES[kind]}")])
         return int(least), min(self.stated(f"max{SIZES[kind]}"), default=math.inf)
 
+    def bounds(self, keyword: str) -> list[Bound]:
+        """Each `minimum`, or each `maximum`."""
+        flag = f"exclusive{keyword.title()}"
+        return [
+            Bound(part[keyword], bool(part.get(flag))) for part in self.parts if keyword in part
+        ]
+
     @cached_property
     def lower(self) -> Bound:
-        return max(self._bounds("minimum", "exclusiveMinimum"), default=Bound(-math.inf))
+        return max(self.bounds("minimum"), default=Bound(-math.inf))
 
     @cached_property
     def upper(self) -> Bound:
-        bounds = self._bounds("maximum", "exclusiveMaximum")
+        bounds = self.bounds("maximum")
         return min(bounds, key=lambda each: (each.limit, -each.exclusive), default=Bound(math.inf))
 
     @cached_property
     def whole_range(self) -> tuple[int, int]:
-        """The least and greatest integer. Like the server, it cuts the fraction off a limit."""
+        """The least and greatest integer."""
         factor = next((n for n in self.stated("multipleOf") if type(n) is int and n > 0), 1)
-        least = int(min(max(self.lower.limit, -(2**63)), 2**63)) + self.lower.exclusive
-        most = int(max(min(self.upper.limit, 2**63 - 1), -(2**63) - 1)) - self.upper.exclusive
+        least = max([-(2**63), *(each.whole + each.exclusive for each in self.bounds("minimum"))])
+        most = min([2**63 - 1, *(each.whole - each.exclusive for each in self.bounds("maximum"))])
         return least + -least % factor, most - most % factor
 
     @cached_property
@@ -256,11 +269,6 @@ class Shape:
         if further:
             schema = schema | {"allOf": [*schema.get("allOf", ()), *further]}
         return Shape(schema, self.unpruned, self.trusts_rules)
-
-    def _bounds(self, keyword: str, flag: str) -> list[Bound]:
-        return [
-            Bound(part[keyword], bool(part.get(flag))) for part in self.parts if keyword in part
-        ]
 
 
 def differing_places(

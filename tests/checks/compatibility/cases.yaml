@@ -459,6 +459,33 @@ a rule that fails where a parent is absent:
 keywords become rules:
   old: {type: string, maxLength: 9, pattern: "^x[a-z]*$"}
   new: {type: string, maxLength: 9, rules: ["size(self) < 10 && self.startsWith('x')"]}
+a fractional minimum, which lets 2 pass, becomes a rule:
+  old: {type: number, minimum: 2.5}
+  new: {type: number, rules: ["self >= 2.5"]}
+  finds: [error rule-added spec +witness]
+a rule becomes a fractional maximum, which refuses 2:
+  old: {type: number, rules: ["self < 2.5"]}
+  new: {type: number, maximum: 2.5, exclusiveMaximum: true}
+  finds: [error bound-tightened spec +witness]
+a lower minimum that is exclusive refuses 2:
+  old: {type: number, minimum: 2.5}
+  new: {type: number, minimum: 2.25, exclusiveMinimum: true}
+  finds: [error bound-tightened spec +witness]
+a lower minimum beside the old one refuses 2:
+  both: {type: number, minimum: 2.5}
+  new: {allOf: [{minimum: 2.25, exclusiveMinimum: true}]}
+  finds: [error bound-tightened spec +witness]
+a rule becomes a fractional maximum that takes as much:
+  old: {type: number, rules: ["self <= 2.5"]}
+  new: {type: number, maximum: 2.5}
+a rule stops rounding a large integer:
+  old: {type: integer, rules: ["self >= -18014398509481984.0"]}
+  new: {type: integer, rules: ["self >= -18014398509481984"]}
+  finds: [error rule-changed spec +witness]
+a rule becomes a maximum that the server rounds down:
+  old: {type: integer, rules: ["self <= 18014398509481985"]}
+  new: {type: integer, maximum: 18014398509481985}
+  finds: [error bound-tightened spec +witness]
 rules become keywords:
   old: {type: string, rules: ["self.size() <= 9", "self.matches('^[a-z]+$')"]}
   new: {type: string, maxLength: 9, pattern: "^[a-z]*$"}
