@@ -183,3 +183,17 @@ def test_diff_loads_nothing_of_the_service(tmp_path):
     assert imported.isdisjoint(
         {"flask", "sqlalchemy", "kubernetes", "pydantic", "requests", "rich"}
     )
+
+
+@pytest.mark.parametrize("rule", ["self > 0 || self == true", "self >", "size() > 0"])
+def test_a_crd_that_the_server_refuses_is_a_break(diff, rule):
+    old, new = (
+        v1(root({"size": field("integer", x_kubernetes_validations=[{"rule": each}])}))
+        for each in ("self > 0", rule)
+    )
+
+    result = diff([old], [new], "--format=json")
+
+    changes = [(each["rule"], each["impact"]) for each in json.loads(result.stdout)["changes"]]
+    assert result.exit_code == 1
+    assert changes == [("update-invalid", "breaking"), ("rule-changed", "undecided")]

@@ -139,9 +139,8 @@ class Difference:
 class Comparer:
     """Remembers its work, since the files of one CRD are often the same but for annotations."""
 
-    def __init__(self, *, by_kubectl: bool, with_admission: bool = False) -> None:
+    def __init__(self, *, by_kubectl: bool) -> None:
         self._by_kubectl = by_kubectl
-        self._with_admission = with_admission
         self._compared: list[tuple[list[object], list[Change]]] = []
 
     def compare(
@@ -180,11 +179,7 @@ class Comparer:
         for known, changes in self._compared:
             if same(known, key):
                 return changes
-        changes = _compare(old, new, era, by_kubectl=self._by_kubectl)
-        if self._with_admission:
-            from crdtrack.checks.compatibility.upgrade import inadmissible
-
-            changes += inadmissible(old, new, kubernetes)
+        changes = _compare(old, new, kubernetes, by_kubectl=self._by_kubectl)
         self._compared.append((key, changes))
         return changes
 
@@ -224,15 +219,19 @@ def _content(crd: Crd) -> tuple[object, ...]:
     return tuple(map(crd.document.get, ("apiVersion", "spec", "status")))
 
 
-def _compare(old: Crd, new: Crd, era: KubernetesVersion, *, by_kubectl: bool) -> list[Change]:
+def _compare(
+    old: Crd, new: Crd, kubernetes: KubernetesVersion, *, by_kubectl: bool
+) -> list[Change]:
     # Most runs compare only equal files, and need none of this.
     from crdtrack.checks.compatibility.definition import Definition, DefinitionPair
-    from crdtrack.checks.compatibility.upgrade import refusals
+    from crdtrack.checks.compatibility.upgrade import inadmissible, refusals
 
+    era = era_of(kubernetes, CHANGES)
     try:
         after, before = _decoded(new, era, is_old=False), _decoded(old, era, is_old=True)
         changes = DefinitionPair(Definition(before), Definition(after), era).changes()
-        return [*changes, *refusals(before, after, era, by_kubectl=by_kubectl)]
+        refused = refusals(before, after, era, by_kubectl=by_kubectl)
+        return [*changes, *refused, *inadmissible(old, new, kubernetes)]
     except RecursionError:
         message = "The CRD is nested too deeply to be compared; flatten it."
         raise Incomparable("undecodable", message) from None
@@ -265,7 +264,7 @@ def _decoded(crd: Crd, era: KubernetesVersion, *, is_old: bool) -> Crd:
 
 def _judge(given: CheckInput) -> Judgement:
     try:
-        comparer = Comparer(by_kubectl=given.is_plain_file, with_admission=True)
+        comparer = Comparer(by_kubectl=given.is_plain_file)
         differences = comparer.compare(given.crd, given.references, given.kubernetes)
     except Incomparable as error:
         return Judgement(Outcome.ERROR, (error.finding,), complete=False)

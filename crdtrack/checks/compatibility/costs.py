@@ -40,9 +40,7 @@ def overrun(
         forerunner = None  # It did not run when an object was created.
     if forerunner and _runs_no_further(rule.expr, forerunner.expr):
         return None
-    for node in nodes_with(roots[1], VALIDATIONS):
-        if node.schema[VALIDATIONS] is not schema[VALIDATIONS]:
-            continue
+    for node in _nodes_of(schema, roots[1]):
         once, runs = _worst_case(node, _stated(rule), roots[0], kubernetes)
         growth = once
         if forerunner and _extends(rule.expr, forerunner.expr):
@@ -53,6 +51,16 @@ def overrun(
         if is_noticeable and _cost_of_all(roots, kubernetes) > OBJECT_COST_LIMIT:
             return f"{OBJECT_COST_LIMIT:,} for all the rules of an object"
     return None
+
+
+def compiles(rule: Rule, schema: Schema, root: Schema, kubernetes: KubernetesVersion) -> bool:
+    """`schema` holds the rule, in this root."""
+    return all(costed_rule(node, _stated(rule), kubernetes) for node in _nodes_of(schema, root))
+
+
+def _nodes_of(schema: Schema, root: Schema) -> list[Node]:
+    nodes = nodes_with(root, VALIDATIONS)
+    return [node for node in nodes if node.schema[VALIDATIONS] is schema[VALIDATIONS]]
 
 
 def _runs_no_further(new: Expr, old: Expr) -> bool:

@@ -120,7 +120,8 @@ def _normal(node: syntax.Node, room: int) -> Expr:
 def _normal_call(call: syntax.Call, args: tuple[Expr, ...]) -> Expr:
     name = call.function
     if name[0] not in "_!-@":
-        return Expr("method" if call.member or name in _ALSO_METHODS else "call", args, name)
+        is_method = call.member or (name in _ALSO_METHODS and args)
+        return Expr("method" if is_method else "call", args, name)
     if name == "_?._":
         return Expr(".?", args[:1], _unescaped(args[1].value), args[1].value)
     op = _OPERATORS.get(name) or name.strip("_")

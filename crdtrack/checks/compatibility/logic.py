@@ -136,13 +136,16 @@ def _paired(added: list[Rule], gone: list[Rule]) -> dict[Rule, Rule]:
 
 
 def _judged(site: ComparedPlace, rule: Rule, forerunner: Rule | None, keyword: str) -> Change:
+    from crdtrack.checks.compatibility.costs import compiles, overrun
+
     name, change = "rule-added", f"The rule {rule.quoted} was added"
     if forerunner:
         name, change = "rule-changed", f"The rule {rewording(forerunner, rule)}"
+    if not compiles(rule, site.new.schema, site.roots[1], site.kubernetes):
+        text = f"{change}. It could not be compiled, so what it rejects cannot be decided."
+        return site.change(name, Impact.UNDECIDED, text, keyword)
     open_parts = [part for part in conjuncts(rule.expr) if not _holds(site, rule, part)]
     if not open_parts:
-        from crdtrack.checks.compatibility.costs import overrun
-
         if limit := overrun(rule, forerunner, site.new.schema, site.roots, site.kubernetes):
             text = (
                 f"{change}. It holds of every old value, but may cost more to run; whether a large "

@@ -193,8 +193,9 @@ class Reasoning:
             and all(map(_is_plain, [values[0], *values[1]]))
         ):
             return any(self._truth(self._applied(Expr("=="), [values[0], v])) for v in values[1])
-        is_sized = name == "size" and _kinds(values[0]) in (("array",), ("object",))
-        is_total = are_plain and name in _TOTAL and not (name == "matches" and _is_open(values[1]))
+        is_sized = name == "size" and any(_kinds(v) in (("array",), ("object",)) for v in values)
+        has_open_pattern = name == "matches" and any(map(_is_open, values[1:]))
+        is_total = are_plain and name in _TOTAL and not has_open_pattern
         key = expr.op, expr.name, tuple(map(_key, values))
         return self._result(key, is_total=is_total or is_sized, name=name)
 

@@ -59,7 +59,7 @@ class Bound(NamedTuple):
 
     @property
     def whole(self) -> int:
-        """What the server compares an integer with: it holds a double, and cuts off the fraction."""
+        """To compare an integer with it, the server cuts the fraction off a double."""
         return int(as_float(self.limit))
 
 

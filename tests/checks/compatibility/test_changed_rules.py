@@ -85,6 +85,21 @@ def test_a_changed_rule_with_a_witness_is_an_error(old, new):
     assert summary(compare(crd(old), crd(new))) == ["error rule-changed spec +witness"]
 
 
+MISCALLED = ["size() > 0", "matches()", "self.s.matches()", "matches(self.s)", "has()", "self.b >"]
+
+
+@pytest.mark.parametrize("branch", [*MISCALLED, "self.typo", "self.s > 1"])
+def test_a_rule_that_does_not_compile_is_never_safe(branch):
+    found = summary(compare(crd("self.b > 0"), crd(f"self.b > 0 || {branch}")))
+
+    assert found == ["error update-invalid spec", "warning rule-changed spec"]
+
+
+@pytest.mark.parametrize("rule", MISCALLED)
+def test_an_old_rule_that_does_not_compile_proves_nothing(rule):
+    assert summary(compare(crd(rule), crd("self.a > 0"))) != []
+
+
 def refused_update(old, new):
     (finding,) = compare(crd(old), crd(new)).errors
     return map(json.loads, re.search(r"update from (.*) to (.*})\. ", finding.message).groups())
