@@ -224,12 +224,14 @@ def _compare(
 ) -> list[Change]:
     # Most runs compare only equal files, and need none of this.
     from crdtrack.checks.compatibility.definition import Definition, DefinitionPair
+    from crdtrack.checks.compatibility.effort import shared_effort
     from crdtrack.checks.compatibility.upgrade import inadmissible, refusals
 
     era = era_of(kubernetes, CHANGES)
     try:
         after, before = _decoded(new, era, is_old=False), _decoded(old, era, is_old=True)
-        changes = DefinitionPair(Definition(before), Definition(after), era).changes()
+        with shared_effort():
+            changes = list(DefinitionPair(Definition(before), Definition(after), era).changes())
         refused = refusals(before, after, era, by_kubectl=by_kubectl)
         return [*changes, *refused, *inadmissible(old, new, kubernetes)]
     except RecursionError:

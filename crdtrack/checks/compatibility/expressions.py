@@ -147,6 +147,12 @@ def conjuncts(expr: Expr) -> tuple[Expr, ...]:
 
 
 @lru_cache(maxsize=2048)
+def compounds(expr: Expr) -> frozenset[Expr]:
+    """Itself and its descendants, but for names and literals."""
+    return frozenset(each for each in descendants(expr) if each.args)
+
+
+@lru_cache(maxsize=2048)
 def fields_named(expr: Expr) -> tuple[str, ...]:
     """At any depth."""
     return tuple(dict.fromkeys(e.name for e in descendants(expr) if e.op in ("select", ".?")))

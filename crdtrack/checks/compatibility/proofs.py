@@ -4,14 +4,21 @@ A case counts against it unless the old rules and junctors, on the value as they
 """
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from crdtrack.cel.values import MISSING, NONE, Optional
-from crdtrack.checks.compatibility.expressions import Expr, Rule, descendants, is_transition
+from crdtrack.checks.compatibility.expressions import (
+    Expr,
+    Rule,
+    compounds,
+    fields_named,
+    is_transition,
+)
 from crdtrack.checks.compatibility.narrowing import Narrowings
 from crdtrack.checks.compatibility.reasoning import Reasoning
 from crdtrack.checks.compatibility.shape import Answer, Shape, all_of
-from crdtrack.checks.compatibility.symbols import Cases, OldValue
+from crdtrack.checks.compatibility.symbols import Cases, Impossible, OldValue
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.crd import LIST_TYPE, Schema
 from crdtrack.schema.objects.validation import validate
@@ -20,34 +27,58 @@ from crdtrack.schema.walk import Node, walk
 _STRUCTURE = ("properties", "required", "allOf", "anyOf", "oneOf", "not")
 
 
-def rule_holds(
-    rule: Rule, part: Expr, old: Shape, new: Shape, kubernetes: KubernetesVersion
-) -> bool:
-    """`part` is one of the conditions that the rule joins with `&&`."""
-    pieces = set(descendants(part))
+class Claim(NamedTuple):
+    """That every old value passes `part`, one of the conditions that a new rule joins with `&&`."""
+
+    rule: Rule
+    part: Expr
+    old: Shape
+    new: Shape
+    premises: list[Rule]
+    """What the old schema's rules say of the place."""
+    is_unchanged: bool = False
+    """It is only about updates that leave the value alone, in which ratcheting spares it."""
+
+
+def rule_holds(claim: Claim, kubernetes: KubernetesVersion) -> bool:
+    rule, part, old, new = claim[:4]
+    pieces = compounds(part)
     if _may_crash(pieces, new):
         return False
-
-    def shared(other: Rule) -> set[Expr]:
-        return {each for each in pieces.intersection(descendants(other.expr)) if each.args}
-
     # The rule that it replaces settles most cases, so that one is asked first.
-    premises = sorted(old.rules, key=lambda other: -len(shared(other)))
+    premises = sorted(
+        _bearing_on(part, claim.premises), key=lambda p: -len(pieces & compounds(p.expr))
+    )
     cases = Cases(kubernetes)
 
-    def claim(case: _Case) -> bool:
+    def passes(case: _Case) -> bool:
         return case.passes(rule, part, is_new=True)
 
     def follows(case: _Case) -> bool:
-        return not case.passes(premises[0], premises[0].expr, is_new=False) or claim(case)
+        return not case.passes(premises[0], premises[0].expr, is_new=False) or passes(case)
 
     def holds(question: Callable[[_Case], bool], atoms: frozenset[Expr] = frozenset()) -> bool:
-        return cases.always(lambda: _Case(cases, old, new, atoms).bears_out(question, premises))
+        case = partial(_Case, cases, old, new, atoms, is_unchanged=claim.is_unchanged)
+        return cases.always(lambda: case().bears_out(question, premises))
 
     # Taking what has not changed as a whole needs far fewer cases, and is usually enough.
-    kept = frozenset().union(*map(shared, premises))
+    kept = frozenset().union(*(pieces & compounds(each.expr) for each in premises))
     is_coarse = bool(kept) and cases.look_alike(("self",), old, new)
-    return (is_coarse and holds(follows, kept)) or holds(claim)
+    return (is_coarse and holds(follows, kept)) or holds(passes)
+
+
+def _bearing_on(part: Expr, rules: list[Rule]) -> list[Rule]:
+    """A rule about other fields only multiplies the cases, unless one that does bear names them."""
+    names, known = set(fields_named(part)), 0
+    while len(names) > known:
+        known = len(names)
+        for named in (fields_named(rule.expr) for rule in rules):
+            names.update(() if names.isdisjoint(named) else named)
+    return [
+        rule
+        for rule in rules
+        if not (names and (named := fields_named(rule.expr)) and names.isdisjoint(named))
+    ]
 
 
 def clause_holds(clause: Schema, old: Shape, new: Shape, kubernetes: KubernetesVersion) -> bool:
@@ -60,7 +91,7 @@ def clause_holds(clause: Schema, old: Shape, new: Shape, kubernetes: KubernetesV
     )
 
 
-def _may_crash(pieces: set[Expr], shape: Shape) -> bool:
+def _may_crash(pieces: frozenset[Expr], shape: Shape) -> bool:
     """Comparing or joining sets of objects crashes a rule, and no `||` makes up for that."""
     return any(
         each.op in ("==", "!=", "+") and all(arg.op != "literal" for arg in each.args)
@@ -79,10 +110,19 @@ class _Case:
     """One write of an old value: a creation, or an update of another old value."""
 
     def __init__(
-        self, cases: Cases, old: Shape, new: Shape, atoms: frozenset[Expr] = frozenset()
+        self,
+        cases: Cases,
+        old: Shape,
+        new: Shape,
+        atoms: frozenset[Expr] = frozenset(),
+        *,
+        is_unchanged: bool = False,
     ) -> None:
         self._cases, self._old, self._new = cases, old, new
-        self._reasoning = Reasoning(cases, atoms)
+        self._is_unchanged = is_unchanged
+        self._reasoning = Reasoning(cases, atoms, is_reflexive=is_unchanged)
+        if is_unchanged and cases.is_so("created"):
+            raise Impossible
 
     def bears_out(self, claim: Callable[["_Case"], Answer], premises: list[Rule]) -> bool:
         value = self.value("self", is_new=False)
@@ -104,13 +144,16 @@ class _Case:
         shape, seen = self._new if is_new else self._old, self._reasoning.seen
         scope = {"self": seen(self.value("self", is_new=is_new), shape)}
         if is_transition(rule.expr):
-            before = None if self._cases.is_so("created") else self.value("oldSelf", is_new=is_new)
+            name = "self" if self._is_unchanged else "oldSelf"
+            before = None if self._cases.is_so("created") else self.value(name, is_new=is_new)
             if rule.optional_old_self:
                 scope["oldSelf"] = NONE if before is None else Optional(seen(before, shape))
             elif before is None:
                 return True
             else:
                 scope["oldSelf"] = seen(before, shape)
+        elif self._is_unchanged and self._reasoning.gives(part, False, scope):
+            return True  # Ratcheting forgives a rule that is false, but not one that fails.
         return self._reasoning.gives(part, True, scope)
 
     def meets(self, value: Any, clause: Schema) -> Answer:

@@ -57,9 +57,13 @@ class _Claim(NamedTuple):
 
 
 class Reasoning:
-    """For one case. Each of `atoms` is not looked into: it is just true, false or a failure."""
+    """For one case. Each of `atoms` is not looked into: it is just true, false or a failure.
 
-    def __init__(self, cases: Cases, atoms: frozenset[Expr] = frozenset()) -> None:
+    With `is_reflexive` every value equals itself, although on the server a set of dates does not.
+    """
+
+    def __init__(self, cases: Cases, atoms: frozenset[Expr], *, is_reflexive: bool) -> None:
+        self._is_reflexive = is_reflexive
         self._cases = cases
         self._atoms = atoms
         self._environment = for_stored_rules(cases.kubernetes)
@@ -185,6 +189,8 @@ class Reasoning:
             if program and (outcome := _run(program, values, self._cases.budget)) is not MISSING:
                 return outcome
         are_plain = all(map(_is_plain, values))
+        if self._is_reflexive and name in ("==", "!=") and _key(values[0]) == _key(values[1]):
+            return name == "=="
         if are_plain and name in _COMPARISONS:
             return self._compared(name, *values)
         if (

@@ -26,9 +26,12 @@ from crdtrack.checks.compatibility.examples import (
     finite_values,
     with_unknown_field,
 )
-from crdtrack.checks.compatibility.logic import junctor_changes, reinterpretations, rule_changes
+from crdtrack.checks.compatibility.junctors import junctor_changes, nulls_under_junctors
+from crdtrack.checks.compatibility.moves import was_refused_above
 from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings
 from crdtrack.checks.compatibility.proofs import clause_holds
+from crdtrack.checks.compatibility.reads import keeps_more_nulls
+from crdtrack.checks.compatibility.rules import kept_rule_changes, rule_changes
 from crdtrack.checks.compatibility.shape import KINDS, Shape
 from crdtrack.checks.compatibility.witnesses import ComparedPlace
 from crdtrack.schema.crd import EMBEDDED, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE, VALIDATIONS
@@ -55,7 +58,8 @@ def schema_changes(site: ComparedPlace) -> Iterator[Change]:
     if any(change.rule == "type-changed" for change in own) and not set(old.kinds) & set(new.kinds):
         return
     yield from _remarks(site, own)
-    yield from reinterpretations(site)
+    yield from kept_rule_changes(site)
+    yield from nulls_under_junctors(site)
     if "object" in old.kinds and "object" in new.kinds:
         yield from _object_changes(site)
     has_items = "array" in old.kinds and "array" in new.kinds and old.sizes("array")[1] > 0
@@ -95,7 +99,8 @@ def _own_changes(site: ComparedPlace) -> Iterator[Change]:
 def _judged(site: ComparedPlace, narrowing: Narrowing) -> Iterator[Change]:
     rejects = partial(Narrowings(site.old, site.new, site.kubernetes).rejects, narrowing.clause)
     victims, edit = site.victims(narrowing.search, rejects), _edit_of(site, narrowing)
-    if (narrowing.certain and site.is_plain) or site.finds(victims):
+    is_hit = (narrowing.certain and site.is_plain) or site.finds(victims)
+    if is_hit and not was_refused_above(site, victims):
         text = f"{narrowing.change}, which rejects {narrowing.victims}."
         change = site.change(
             narrowing.rule, Impact.BREAKING, text, narrowing.keyword, victims, edit
@@ -233,6 +238,14 @@ def _rest_changes(site: ComparedPlace) -> Iterator[Change]:
     if old.rest is None:
         return
     if new.rest is not None:
+        if new.stated("maxProperties") and keeps_more_nulls(old.rest, new.rest):
+            text = (
+                "A null value used to be dropped, and now counts towards `maxProperties`; "
+                "whether a client sends one cannot be decided."
+            )
+            yield site.change(
+                "bound-tightened", Impact.UNDECIDED, text, "maxProperties", edit="null"
+            )
         if "additionalProperties" in old.schema or "additionalProperties" in new.schema:
             yield from _member_changes(site.at(site.place.of_rest(old.rest, new), new.rest))
         return
@@ -277,7 +290,7 @@ def list_changes(site: ComparedPlace) -> Iterator[Change]:
     report = partial(site.change, edit=(change, new.list_keys))
     if _may_repeat(old, new):
         victims = site.victims(partial(_lists_with_twins, old, new), partial(_has_twins, site))
-        if site.is_plain or site.finds(victims):
+        if (site.is_plain or site.finds(victims)) and not was_refused_above(site, victims):
             twins = "items with the same keys" if new.list_keys else "repeated items"
             text = f"{change}, so lists with {twins} are rejected."
             yield report("duplicates-rejected", Impact.BREAKING, text, keyword, victims)

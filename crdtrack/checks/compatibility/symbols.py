@@ -10,17 +10,18 @@ from typing import Any
 
 from crdtrack.cel.limits import Budget
 from crdtrack.cel.values import MISSING
+from crdtrack.checks.compatibility.effort import Effort
 from crdtrack.checks.compatibility.examples import finite_values
 from crdtrack.checks.compatibility.expressions import RETYPING_FORMATS
 from crdtrack.checks.compatibility.shape import Shape, differing_places
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.schema.crd import INT_OR_STRING, LIST_KEYS, LIST_TYPE
+from crdtrack.schema.crd import EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE
 from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.values import same
 
 _MAX_STEPS = 50_000
 _SCALARS = (("string",), ("integer",), ("number",), ("boolean",))
-_SEEN_BY_RULES = ("type", INT_OR_STRING, LIST_TYPE, LIST_KEYS)
+_SEEN_BY_RULES = ("type", INT_OR_STRING, LIST_TYPE, LIST_KEYS, EMBEDDED)
 
 
 class Unproved(Exception):
@@ -42,7 +43,7 @@ class Cases:
     def __init__(self, kubernetes: KubernetesVersion) -> None:
         self.kubernetes = kubernetes
         self.budget = Budget()
-        self._steps = 0
+        self._effort = Effort(_MAX_STEPS)
         self._numbers: dict[Hashable, int] = {}
         self._settled: dict[Hashable, Any] = {}
         self._finite: dict[Hashable, list[Any] | None] = {}
@@ -50,7 +51,7 @@ class Cases:
 
     def always(self, question: Callable[[], object]) -> bool:
         pending: list[dict[Hashable, Any]] = [{}]
-        self._steps = 0
+        self._effort = Effort(_MAX_STEPS)
         while pending:
             self._settled = settled = pending.pop()
             try:
@@ -65,8 +66,7 @@ class Cases:
         return True
 
     def step(self) -> None:
-        self._steps += 1
-        if self._steps > _MAX_STEPS:
+        if not self._effort.affords(1):
             raise Unproved
 
     def short(self, key: Hashable) -> int:
@@ -93,11 +93,14 @@ class Cases:
         return apply_defaults(self.choose((*place, "is"), values), (new if is_new else old).schema)
 
     def look_alike(self, place: tuple[Any, ...], old: Shape, new: Shape) -> bool:
-        """Whether rules see every old value under the new shape just as they did under the old."""
         if place not in self._alike:
-            places = differing_places(old, new)
-            self._alike[place] = all(_looks_alike(before, after) for _, before, after in places)
+            self._alike[place] = look_alike(old, new)
         return self._alike[place]
+
+
+def look_alike(old: Shape, new: Shape) -> bool:
+    """Whether rules see every old value under the new shape just as they did under the old."""
+    return all(_looks_alike(before, after) for _, before, after in differing_places(old, new))
 
 
 def _looks_alike(old: Shape, new: Shape) -> bool:

@@ -532,6 +532,77 @@ a witness passes an old rule that needs a library:
   new: {properties: {size: *size}}
   finds: [error field-removed spec.b +witness]
 
+# Rules that move
+a rule moves from a list to its items:
+  both: {maxItems: 5}
+  old: {items: &short {type: string, maxLength: 50}, rules: ["self.all(net, isCIDR(net))"]}
+  new: {items: {<<: *short, rules: [isCIDR(self)]}}
+a rule moves from items to their list:
+  both: {maxItems: 5}
+  old: {items: {<<: *short, rules: [isCIDR(self)]}}
+  new: {items: *short, rules: ["self.all(net, isCIDR(net))"]}
+a rule moves from a map to its values:
+  both: {maxProperties: 5}
+  old: {additionalProperties: *short, rules: ["self.all(key, isURL(self[key]))"]}
+  new: {additionalProperties: {<<: *short, rules: [isURL(self)]}}
+a rule moves three levels down:
+  old:
+    properties: {ports: {maxItems: 5, items: {properties: {number: integer}}}}
+    rules: ["!has(self.ports) || self.ports.all(p, !has(p.number) || p.number % 2 == 0)"]
+  new: {properties: {ports: {maxItems: 5, items: {properties: {number: {type: integer, rules: ["self % 2 == 0"]}}}}}}
+a rule tightens as it moves down:
+  old: {properties: {a: integer}, rules: ["!has(self.a) || self.a > 0"]}
+  new: {properties: {a: {type: integer, rules: ["self > 1"]}}}
+  finds: [error rule-added spec.a +witness]
+a rule loses its condition as it moves down:
+  old: {properties: {a: integer, b: string}, rules: ["has(self.b) || self.a > 0"]}
+  new: {properties: {a: {type: integer, rules: ["self > 0"]}, b: string}}
+  finds: [error rule-added spec.a +witness]
+a rule is reworded beyond proof as it moves down:
+  old: {properties: {a: integer}, rules: ["!has(self.a) || self.a % 4 == 0"]}
+  new: {properties: {a: {type: integer, rules: ["self % 2 == 0"]}}}
+  finds: [warning rule-added spec.a]
+a rule becomes a keyword further down:
+  old: {properties: {a: integer}, rules: ["!has(self.a) || self.a > 0"]}
+  new: {properties: {a: {type: integer, minimum: 1}}}
+  finds: [warning bound-tightened spec.a]
+a status loses a value that a rule further up allowed:
+  both: {versions: {v1: {subresources: {status: {}}}}}
+  old: {root: {properties: {status: {properties: {a: {type: string, enum: [A, B]}, b: string}, rules: ["!has(self.b) || self.a == 'B'"]}}}}
+  new: {root: {properties: {status: {properties: {a: {type: string, enum: [A]}, b: string}}}}}
+  finds: [error enum-narrowed status.a]
+a rule is added below an unrelated one that is removed:
+  old: {properties: {a: {properties: {b: string, c: string}}}, rules: ["self.?a.b == oldSelf.?a.b"]}
+  new: {properties: {a: {properties: {b: string, c: string}, rules: ["!has(self.c) || !has(oldSelf.c) || self.c.find('x+y+z+') == oldSelf.c.find('x+y+z+')"]}}}
+  finds: [error rule-added spec.a]
+a rule meets absent values as it moves up:
+  old: {properties: {a: {type: integer, rules: ["self % 2 == 0"]}}}
+  new: {properties: {a: integer}, rules: ["self.a % 2 == 0"]}
+  finds: [error rule-added spec +witness]
+a rule meets nulls as it moves up:
+  both: {maxItems: 5}
+  old: {items: {<<: *short, nullable: true, rules: [isCIDR(self)]}}
+  new: {items: {<<: *short, nullable: true}, rules: ["self.all(net, isCIDR(net))"]}
+  finds: [warning rule-added spec]
+a rule that moves up is no longer ratcheted with its field:
+  old: {properties: {a: {type: integer, rules: ["self % 2 == 0"]}, b: string}}
+  new: {properties: {a: integer, b: string}, rules: ["!has(self.a) || self.a % 2 == 0"]}
+  finds: [warning rule-added spec]
+immutability moves from an object to its fields:
+  old: {properties: {a: string, b: {properties: {c: integer}}}, rules: [self == oldSelf]}
+  new: {properties: {a: {type: string, rules: [self == oldSelf]}, b: {properties: {c: integer}, rules: [self == oldSelf]}}}
+immutability moves from a field to its object:
+  old: {properties: {a: {type: string, rules: [self == oldSelf]}}}
+  new: {properties: {a: string}, rules: ["!has(oldSelf.a) || !has(self.a) || oldSelf.a == self.a"]}
+immutability moves up and forbids setting the field:
+  old: {properties: {a: {type: string, rules: [self == oldSelf]}}}
+  new: {properties: {a: string}, rules: [self == oldSelf]}
+  finds: [error rule-added spec]
+a rule repeats that a set has no duplicates:
+  both: {items: *short, maxItems: 5, listType: set}
+  new: {rules: ["self.all(a, self.exists_one(b, a == b))"]}
+  finds: [warning rule-added spec]
+
 # Names, versions and subresources
 the scope changes: {old: {crd: {scope: Cluster}}, new: {crd: {}}, finds: [error scope-changed, error immutable-field-changed]}
 the kind changes:
@@ -692,16 +763,79 @@ a rule compares strings where it compared durations:
   both: {rules: ["self.a <= self.b"], required: [a, b]}
   old: {properties: {a: {type: string, format: duration}, b: {type: string, format: duration}}}
   new: {properties: {a: string, b: string}}
-  finds: [warning rule-changed spec]
+  finds: [error rule-changed spec +witness]
 a rule sees a double where it saw an integer:
   both: {rules: ["type(self) == int"]}
   old: {type: integer}
   new: {type: number}
-  finds: [warning rule-changed spec]
+  finds: [error rule-changed spec +witness]
 a rule does not mention the field that is retyped:
   both: {rules: ["has(self.a)"]}
   old: {properties: {a: string, b: integer}}
   new: {properties: {a: string, b: number}}
+a rule counts the nulls that a map now keeps:
+  both: {rules: ["size(self) < 3"]}
+  old: {additionalProperties: integer}
+  new: {additionalProperties: {type: integer, nullable: true}}
+  finds: [warning rule-changed spec]
+a looser rule counts the nulls that a map now fills in:
+  old: {additionalProperties: integer, rules: ["size(self) < 3"]}
+  new: {additionalProperties: {type: integer, default: 1}, rules: ["size(self) < 4"]}
+  finds: [warning rule-changed spec]
+maxProperties counts the nulls that a map now keeps:
+  both: {maxProperties: 3}
+  old: {additionalProperties: integer}
+  new: {additionalProperties: {type: integer, nullable: true}}
+  finds: [warning bound-tightened spec]
+a rule that selects a field takes its null for absent:
+  both: {rules: ["!has(self.a) || self.a > 0", "!has(self.m) || has(self.a)"]}
+  old: {properties: {a: integer, m: {additionalProperties: integer}}}
+  new: {properties: {a: {type: integer, nullable: true}, m: {additionalProperties: {type: integer, nullable: true}}}}
+an immutable object keeps a null further down:
+  both: {rules: [self == oldSelf]}
+  old: {properties: {a: {properties: {b: string}}}}
+  new: {properties: {a: {properties: {b: {type: string, nullable: true}}}}}
+  finds: [warning rule-changed spec]
+an immutable object starts to keep unknown fields:
+  both: {properties: {a: string}, rules: [self == oldSelf]}
+  new: {preserve: true}
+  finds: [warning rule-changed spec]
+an immutable object keeps a field that it no longer declares:
+  both: {preserve: true, rules: [self == oldSelf]}
+  old: {properties: {a: string, b: string}}
+  new: {properties: {a: string}}
+  finds: [warning rule-changed spec]
+an immutable object is no longer a resource:
+  both: {type: object, preserve: true, rules: [self == oldSelf]}
+  old: {embedded: true}
+  finds: [warning rule-changed spec]
+an immutable object gains a field with a default:
+  both: {rules: [self == oldSelf]}
+  old: {properties: {a: string}}
+  new: {properties: {a: string, b: {type: integer, default: 1}}}
+an immutable object gains a default that differs from itself:
+  both: {rules: [self == oldSelf]}
+  old: {properties: {a: string}}
+  new: {properties: {a: string, b: {items: {type: string, format: date}, listType: set, default: ["2020-01-31"]}}}
+  finds: [error rule-changed spec]
+a rule compares times where it compared strings:
+  both: {type: string, maxLength: 40, rules: [self == oldSelf]}
+  old: {format: datetime}
+  new: {format: date-time}
+  finds: [warning rule-changed spec]
+two strings of an enum become one duration:
+  both: {type: string, enum: [1h, 60m], rules: [self != oldSelf]}
+  new: {format: duration}
+  finds: [error rule-changed spec]
+a library compares items that are retyped:
+  both: {maxItems: 3, rules: ["sets.contains(self, oldSelf)"]}
+  old: {items: {properties: {a: {type: string, format: duration}}}}
+  new: {items: {properties: {a: string}}}
+  finds: [warning rule-changed spec]
+a rule sees an integer as before where strings are allowed too:
+  both: {rules: ["self != 0"]}
+  old: {type: integer}
+  new: {intOrString: true}
 a null now counts as a member of a union:
   both: {oneOf: [{required: [a]}, {required: [b]}]}
   old: {properties: {a: string, b: string}}

@@ -8,6 +8,7 @@ from random import Random
 import pytest
 
 from crdtrack.cel import limits
+from crdtrack.checks.compatibility import effort
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.rules import broken_rules
@@ -51,7 +52,8 @@ SAFE = [
     ("self.b > oldSelf.b", "self.b >= oldSelf.b"),
     ("self.b <= 10", "self.b < 100"),
     ("self.s in ['x']", "self.s in ['y', 'x']"),
-    ("self.b > 0", "!oldSelf.hasValue() || self.b > 0"),
+    ("self.b > 0", "self.b > 0 || oldSelf.hasValue() && self == oldSelf.value()"),
+    ("self.a > 0", "self.a > 0 || self.a == oldSelf.a"),
     (long := " || ".join(f"self.l[{n}].n == self.a" for n in range(40)), f"{long} || has(self.e)"),
 ]
 BREAKING = [
@@ -115,11 +117,20 @@ def test_a_changed_transition_rule_names_an_update_that_it_refuses(old, new):
 def test_an_update_that_a_rule_further_up_forbids_shows_nothing():
     def counter(rule):
         count = {"type": "integer", "rules": [rule]}
-        return with_spec({"properties": {"n": count}, "rules": ["self == oldSelf"]})
+        return with_spec({"properties": {"n": count}, "rules": ["self.n - oldSelf.n == 0"]})
 
     judgement = compare(counter("self >= oldSelf"), counter("self == oldSelf"))
 
     assert summary(judgement) == ["warning rule-changed spec.n"]
+
+
+@pytest.mark.parametrize(
+    ("kubernetes", "found"), [("1.29", []), ("1.34", ["warning rule-changed spec"])]
+)
+def test_a_rule_that_starts_to_read_the_old_value_is_no_longer_ratcheted(kubernetes, found):
+    old, new = crd("self.b > 0"), crd("self.b > 0 || oldSelf.b == 7")
+
+    assert summary(compare(old, new, kubernetes)) == found
 
 
 def test_a_branch_is_no_proof_once_a_default_changes_what_the_rule_sees():
@@ -148,7 +159,11 @@ def test_a_fraction_in_a_rule_is_not_cut_off(type_, old, new):
     ("rule", "new", "expected"),
     [
         ("self == oldSelf", {"properties": {"a-b": TEXT}}, ["warning rule-changed spec"]),
-        ("has(self.a__dash__b)", {"additionalProperties": TEXT}, ["warning rule-changed spec"]),
+        (
+            "has(self.a__dash__b)",
+            {"additionalProperties": TEXT},
+            ["error rule-changed spec +witness"],
+        ),
         ("1 < 2", {"properties": {"a-b": TEXT}}, []),
     ],
 )
@@ -184,6 +199,38 @@ def test_a_slow_rule_has_one_budget_for_all_the_values_of_a_search(monkeypatch):
 
     assert summary(judgement) == ["warning rule-changed spec"]
     assert sum(spent) < 100_000
+
+
+def many_rules(text, count):
+    fields = {f"f{n}": "integer" for n in range(count)}
+    return with_spec({"properties": fields, "rules": [text.format(name) for name in fields]})
+
+
+def test_one_changed_term_of_a_thousand_is_found():
+    old, new = (" && ".join(f"self.b != {n}" for n in range(k, k + 1000)) for k in (0, 1))
+
+    (finding,) = compare(crd(old), crd(new)).findings
+
+    assert finding.witness["spec"]["b"] == 1000
+
+
+def test_rules_about_other_fields_do_not_use_up_a_proof(monkeypatch):
+    monkeypatch.setattr(effort, "_STEPS_FOR_A_CRD", 0)
+    old, new = (many_rules(f"!has(self.{{0}}) || self.{{0}} > {n}", 40) for n in (1, 0))
+
+    assert summary(compare(old, new)) == []
+
+
+def test_the_searches_of_a_crd_share_one_limit(monkeypatch):
+    spent = []
+    monkeypatch.setattr(effort, "_STEPS_FOR_A_CRD", 2_000)
+    monkeypatch.setattr(limits.Budget, "spend", counted(limits.Budget.spend, spent))
+    old, new = (many_rules(f"!has(self.{{0}}) || self.{{0}} / {n} > 0", 20) for n in (2, 1))
+
+    findings = compare(old, new).findings
+
+    assert [finding.severity for finding in findings] == ["warning"] * 20
+    assert len(spent) < 5_000
 
 
 def counted(spend, spent):
