@@ -14,7 +14,7 @@ from crdtrack.cel.limits import Budget
 _Value = TypeVar("_Value")
 _STEPS_FOR_A_CRD = 600_000
 _STEPS_ASSURED = 400
-_RUNNING_STEPS = 30
+_RUNNING_STEPS = 10
 """So many steps of a running rule take as long as one step here."""
 
 
@@ -39,7 +39,7 @@ class Effort:
     """Of one proof or search, which gets `most` steps at best."""
 
     def __init__(self, most: int = _STEPS_FOR_A_CRD // 3) -> None:
-        self._shared = _shared.get(None) or _Shared(_STEPS_FOR_A_CRD)
+        self._shared = _shared.get(_Shared(_STEPS_FOR_A_CRD))
         self.left = min(most, max(self._shared.left, _STEPS_ASSURED))
 
     def affords(self, steps: int) -> bool:

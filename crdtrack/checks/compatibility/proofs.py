@@ -68,17 +68,12 @@ def rule_holds(claim: Claim, kubernetes: KubernetesVersion) -> bool:
 
 
 def _bearing_on(part: Expr, rules: list[Rule]) -> list[Rule]:
-    """A rule about other fields only multiplies the cases, unless one that does bear names them."""
-    names, known = set(fields_named(part)), 0
-    while len(names) > known:
-        known = len(names)
-        for named in (fields_named(rule.expr) for rule in rules):
-            names.update(() if names.isdisjoint(named) else named)
-    return [
-        rule
-        for rule in rules
-        if not (names and (named := fields_named(rule.expr)) and names.isdisjoint(named))
-    ]
+    """Those that share a field with it, or with one that does. Others only multiply the cases."""
+    if not (names := set(fields_named(part))):
+        return rules
+    named = [(rule, fields_named(rule.expr)) for rule in rules]
+    near = names.union(*(fields for _, fields in named if not names.isdisjoint(fields)))
+    return [rule for rule, fields in named if not (fields and near.isdisjoint(fields))]
 
 
 def clause_holds(clause: Schema, old: Shape, new: Shape, kubernetes: KubernetesVersion) -> bool:
