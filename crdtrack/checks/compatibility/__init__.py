@@ -2,8 +2,8 @@
 
 This module pairs files by variant, `definition` compares two CRDs, `upgrade` asks whether the
 server lets one replace the other, and `schemas` walks their schemas. A suspicion is dropped when it
-is disproved (`narrowing`, `proofs`), and is a break when arithmetic or an example bears it out
-(`examples`, `witnesses`). Otherwise it stays undecided.
+is disproved (`narrowing`, `prover`, `proofs`), and is a break when arithmetic or an example bears
+it out (`examples`, `witnesses`). Otherwise it stays undecided.
 """
 
 from collections.abc import Iterable, Sequence

@@ -43,12 +43,11 @@ class Effort:
         self.left = min(most, max(self._shared.left, _STEPS_ASSURED))
 
     def affords(self, steps: int) -> bool:
-        """Spends them, if any are left."""
-        if self.left <= 0:
-            return False
-        self.left -= steps
-        self._shared.left -= steps
-        return True
+        """Spends them, or what is left."""
+        spent = min(steps, self.left)
+        self.left -= spent
+        self._shared.left -= spent
+        return spent == steps
 
 
 def within(values: Iterable[_Value], steps_each: int, budget: Budget) -> Iterator[_Value]:

@@ -97,9 +97,9 @@ def was_refused_above(site: ComparedPlace, victims: Search) -> bool:
         return False
     examples = Examples(site.kubernetes)
     with suppress(Exhausted):
-        values = islice(victims(examples), _VALUES_PLACED)
-        return not any(is_update_allowed(site.place, each, each, examples) for each in values)
-    return True
+        if values := list(islice(victims(examples), _VALUES_PLACED)):
+            return not any(is_update_allowed(site.place, each, each, examples) for each in values)
+    return False
 
 
 def _lost(old: Shape, new: Shape, *, of_updates: bool) -> list[Expr]:

@@ -25,10 +25,7 @@ from crdtrack.checks.compatibility.expressions import (
     is_transition,
     rewording,
 )
-from crdtrack.checks.compatibility.moves import (
-    may_have_moved,
-    was_refused_above,
-)
+from crdtrack.checks.compatibility.moves import may_have_moved, was_refused_above
 from crdtrack.checks.compatibility.prover import Prover, as_narrowings
 from crdtrack.checks.compatibility.reads import Novelty, novelties
 from crdtrack.checks.compatibility.shape import accepts_update

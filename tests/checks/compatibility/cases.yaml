@@ -575,6 +575,10 @@ a rule is added below an unrelated one that is removed:
   old: {properties: {a: {properties: {b: string, c: string}}}, rules: ["self.?a.b == oldSelf.?a.b"]}
   new: {properties: {a: {properties: {b: string, c: string}, rules: ["!has(self.c) || !has(oldSelf.c) || self.c.find('x+y+z+') == oldSelf.c.find('x+y+z+')"]}}}
   finds: [error rule-added spec.a]
+a limit too large for a witness is lowered below a rule that is removed:
+  old: {properties: {a: {items: integer, maxItems: 90000}}, rules: ["!has(self.a) || size(self.a) != 1"]}
+  new: {properties: {a: {items: integer, maxItems: 80000}}}
+  finds: [error bound-tightened spec.a]
 a rule meets absent values as it moves up:
   old: {properties: {a: {type: integer, rules: ["self % 2 == 0"]}}}
   new: {properties: {a: integer}, rules: ["self.a % 2 == 0"]}
