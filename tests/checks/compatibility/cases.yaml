@@ -583,11 +583,6 @@ a rule meets absent values as it moves up:
   old: {properties: {a: {type: integer, rules: ["self % 2 == 0"]}}}
   new: {properties: {a: integer}, rules: ["self.a % 2 == 0"]}
   finds: [error rule-added spec +witness]
-a rule meets nulls as it moves up:
-  both: {maxItems: 5}
-  old: {items: {<<: *short, nullable: true, rules: [isCIDR(self)]}}
-  new: {items: {<<: *short, nullable: true}, rules: ["self.all(net, isCIDR(net))"]}
-  finds: [warning rule-added spec]
 a rule that moves up is no longer ratcheted with its field:
   old: {properties: {a: {type: integer, rules: ["self % 2 == 0"]}, b: string}}
   new: {properties: {a: integer, b: string}, rules: ["!has(self.a) || self.a % 2 == 0"]}

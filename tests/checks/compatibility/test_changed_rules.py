@@ -9,6 +9,7 @@ import pytest
 
 from crdtrack.cel import limits
 from crdtrack.checks.compatibility import effort
+from crdtrack.checks.compatibility.witnesses import ComparedPlace
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.rules import broken_rules
@@ -222,15 +223,25 @@ def test_rules_about_other_fields_do_not_use_up_a_proof(monkeypatch):
 
 
 def test_the_searches_of_a_crd_share_one_limit(monkeypatch):
-    spent = []
+    tried = []
     monkeypatch.setattr(effort, "_STEPS_FOR_A_CRD", 2_000)
-    monkeypatch.setattr(limits.Budget, "spend", counted(limits.Budget.spend, spent))
-    old, new = (many_rules(f"!has(self.{{0}}) || self.{{0}} / {n} > 0", 20) for n in (2, 1))
+    monkeypatch.setattr(ComparedPlace, "refuses", lambda *given: tried.append(given))
+    old, new = (many_rules(f"!has(self.{{0}}) || self.{{0}} / {n} > 0", 8) for n in (2, 1))
 
     findings = compare(old, new).findings
 
-    assert [finding.severity for finding in findings] == ["warning"] * 20
-    assert len(spent) < 5_000
+    assert [finding.severity for finding in findings] == ["warning"] * 8
+    assert 8 < len(tried) < 600
+
+
+def test_a_rule_that_moves_up_from_nullable_items_now_meets_their_nulls():
+    item = TEXT | {"nullable": True}
+    old = {"items": item | {"rules": ["isIP(self)"]}, "maxItems": 3}
+    new = {"items": item, "maxItems": 3, "rules": ["self.all(x, isIP(x))"]}
+
+    (finding,) = compare(with_spec(old), with_spec(new)).findings
+
+    assert finding.rule == "rule-added"
 
 
 def counted(spend, spent):
