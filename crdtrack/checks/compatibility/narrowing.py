@@ -82,7 +82,8 @@ class Narrowings:
                 yield narrowing._replace(victims=victims, search=these(lost), certain=True)
 
     def rejects(self, clause: Schema, value: Any) -> bool:
-        return bool(validate(apply_defaults(value, self._new.schema), clause, self._kubernetes))
+        stored = apply_defaults(value, self._new.on_creation.schema)
+        return bool(validate(stored, clause, self._kubernetes))
 
     def _rejected(self, clause: Schema, values: list[Any]) -> list[Any]:
         texts = {member for member in clause.get("enum", ()) if isinstance(member, str)}
@@ -168,14 +169,9 @@ class Narrowings:
     def _bounds(self) -> Iterator[Narrowing]:
         old, new = self._old, self._new
         ends = (("minimum", old.lower, new.lower, 1), ("maximum", old.upper, new.upper, -1))
-        for index, (keyword, before, after, sign) in enumerate(ends):
-            if "number" in self._kinds:
-                inwards = (sign * after.limit, after.exclusive)
-                tighter = inwards > (sign * before.limit, before.exclusive)
-            else:
-                tighter = sign * new.whole_range[index] > sign * old.whole_range[index]
-                tighter &= any(self.rejects(_limit(keyword, after), n) for n in old.whole_range)
-            if tighter and after != before:
+        for keyword, before, tightest, sign in ends:
+            stated = (each for each in (tightest, *new.bounds(keyword)) if each != before)
+            if after := next((b for b in stated if self._cuts(keyword, before, b, sign)), None):
                 change = self._change(keyword, after.limit)
                 if after.exclusive and not before.exclusive:
                     stays = after.limit == before.limit
@@ -184,6 +180,16 @@ class Narrowings:
                 search = partial(likely, old, Hints(numbers=(after.limit,)))
                 clause = _limit(keyword, after)
                 yield Narrowing("bound-tightened", keyword, change, victims, clause, search)
+
+    def _cuts(self, keyword: str, before: Bound, after: Bound, sign: int) -> bool:
+        """A looser limit can still cut off an integer: 1 meets `>= 1.5` and not `> 1.2`."""
+        inwards = (sign * after.limit, after.exclusive)
+        if "number" in self._kinds and inwards > (sign * before.limit, before.exclusive):
+            return True
+        least, most = self._old.whole_range
+        end = least if sign > 0 else most
+        is_inside = sign * after.whole + after.exclusive > sign * end
+        return least <= most and is_inside and self.rejects(_limit(keyword, after), end)
 
     def _multiples(self) -> Iterator[Narrowing]:
         steps = [*self._old.stated("multipleOf"), *([] if "number" in self._kinds else [1])]
@@ -269,10 +275,10 @@ class Narrowings:
         return number
 
     def _required(self) -> Iterator[Narrowing]:
-        old = self._old
-        for name in self._new.required:
+        old, new = self._old.on_creation, self._new.on_creation
+        for name in new.required:
             before = old.fields.get(name)
-            if name in old.required or self._new.default_of(name) is not None:
+            if name in old.required or new.default_of(name) is not None:
                 continue
             if old.default_of(name) is not None:
                 continue  # Reported as a default that was removed.

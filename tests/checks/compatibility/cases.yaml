@@ -275,6 +275,38 @@ the default of a new field overfills its object:
   old: {properties: {a: string}, maxProperties: 1}
   new: {properties: {a: string, b: {type: string, default: x}}, maxProperties: 1}
   finds: [error default-conflicts spec +witness]
+a new default breaks its own rule once it is filled in:
+  old: {properties: {a: integer}}
+  new:
+    properties:
+      a: integer
+      retry:
+        default: {}
+        properties: {policy: {type: string, default: Timed}, seconds: integer}
+        rules: ["self.?policy.orValue('') != 'Timed' || has(self.seconds)"]
+  finds: [error default-conflicts spec.retry +witness]
+a new default meets its own rule once it is filled in:
+  old: {properties: {a: integer}}
+  new:
+    properties:
+      a: integer
+      retry: {default: {}, properties: {limit: {type: integer, default: 3}}, rules: ["self.?limit.orValue(1) > 0"]}
+an old field gains a default that its fields make too large:
+  old: {properties: {a: {properties: &two {b: {type: integer, default: 1}, c: {type: integer, default: 1}}, maxProperties: 1}}}
+  new: {properties: {a: {properties: *two, maxProperties: 1, default: {}}}}
+  finds: [warning default-added spec.a, error default-conflicts spec.a +witness]
+a new default inside a map is out of bounds:
+  old: {additionalProperties: {properties: {a: string}}}
+  new: {additionalProperties: {properties: {a: string, weight: {type: integer, minimum: 1, default: 0}}}}
+  finds: [error default-conflicts spec.weight +witness]
+a new default cannot stay as it is in an update:
+  old: {properties: {a: string}}
+  new: {properties: {a: string, b: {default: {}, properties: {turn: {type: integer, default: 0}}, rules: ["!has(self.turn) || self.turn > oldSelf.turn"]}}}
+  finds: [error default-conflicts spec.b]
+the values of a map gain a default that is out of bounds:
+  old: {additionalProperties: {type: integer, minimum: 1}}
+  new: {additionalProperties: {type: integer, minimum: 1, default: 0}}
+  finds: [error default-conflicts spec]
 a default takes one side of a union:
   both: {rules: [has(self.a) != has(self.b)]}
   old: {properties: {a: string, b: string}}
@@ -427,6 +459,33 @@ a rule that fails where a parent is absent:
 keywords become rules:
   old: {type: string, maxLength: 9, pattern: "^x[a-z]*$"}
   new: {type: string, maxLength: 9, rules: ["size(self) < 10 && self.startsWith('x')"]}
+a fractional minimum, which lets 2 pass, becomes a rule:
+  old: {type: number, minimum: 2.5}
+  new: {type: number, rules: ["self >= 2.5"]}
+  finds: [error rule-added spec +witness]
+a rule becomes a fractional maximum, which refuses 2:
+  old: {type: number, rules: ["self < 2.5"]}
+  new: {type: number, maximum: 2.5, exclusiveMaximum: true}
+  finds: [error bound-tightened spec +witness]
+a lower minimum that is exclusive refuses 2:
+  old: {type: number, minimum: 2.5}
+  new: {type: number, minimum: 2.25, exclusiveMinimum: true}
+  finds: [error bound-tightened spec +witness]
+a lower minimum beside the old one refuses 2:
+  both: {type: number, minimum: 2.5}
+  new: {allOf: [{minimum: 2.25, exclusiveMinimum: true}]}
+  finds: [error bound-tightened spec +witness]
+a rule becomes a fractional maximum that takes as much:
+  old: {type: number, rules: ["self <= 2.5"]}
+  new: {type: number, maximum: 2.5}
+a rule stops rounding a large integer:
+  old: {type: integer, rules: ["self >= -18014398509481984.0"]}
+  new: {type: integer, rules: ["self >= -18014398509481984"]}
+  finds: [error rule-changed spec +witness]
+a rule becomes a maximum that the server rounds down:
+  old: {type: integer, rules: ["self <= 18014398509481985"]}
+  new: {type: integer, maximum: 18014398509481985}
+  finds: [error bound-tightened spec +witness]
 rules become keywords:
   old: {type: string, rules: ["self.size() <= 9", "self.matches('^[a-z]+$')"]}
   new: {type: string, maxLength: 9, pattern: "^[a-z]*$"}
@@ -472,6 +531,76 @@ a witness passes an old rule that needs a library:
   old: {properties: {size: &size {type: string, maxLength: 9, rules: [isQuantity(self)]}, b: string}}
   new: {properties: {size: *size}}
   finds: [error field-removed spec.b +witness]
+
+# Rules that move
+a rule moves from a list to its items:
+  both: {maxItems: 5}
+  old: {items: &short {type: string, maxLength: 50}, rules: ["self.all(net, isCIDR(net))"]}
+  new: {items: {<<: *short, rules: [isCIDR(self)]}}
+a rule moves from items to their list:
+  both: {maxItems: 5}
+  old: {items: {<<: *short, rules: [isCIDR(self)]}}
+  new: {items: *short, rules: ["self.all(net, isCIDR(net))"]}
+a rule moves from a map to its values:
+  both: {maxProperties: 5}
+  old: {additionalProperties: *short, rules: ["self.all(key, isURL(self[key]))"]}
+  new: {additionalProperties: {<<: *short, rules: [isURL(self)]}}
+a rule moves three levels down:
+  old:
+    properties: {ports: {maxItems: 5, items: {properties: {number: integer}}}}
+    rules: ["!has(self.ports) || self.ports.all(p, !has(p.number) || p.number % 2 == 0)"]
+  new: {properties: {ports: {maxItems: 5, items: {properties: {number: {type: integer, rules: ["self % 2 == 0"]}}}}}}
+a rule tightens as it moves down:
+  old: {properties: {a: integer}, rules: ["!has(self.a) || self.a > 0"]}
+  new: {properties: {a: {type: integer, rules: ["self > 1"]}}}
+  finds: [error rule-added spec.a +witness]
+a rule loses its condition as it moves down:
+  old: {properties: {a: integer, b: string}, rules: ["has(self.b) || self.a > 0"]}
+  new: {properties: {a: {type: integer, rules: ["self > 0"]}, b: string}}
+  finds: [error rule-added spec.a +witness]
+a rule is reworded beyond proof as it moves down:
+  old: {properties: {a: integer}, rules: ["!has(self.a) || self.a % 4 == 0"]}
+  new: {properties: {a: {type: integer, rules: ["self % 2 == 0"]}}}
+  finds: [warning rule-added spec.a]
+a rule becomes a keyword further down:
+  old: {properties: {a: integer}, rules: ["!has(self.a) || self.a > 0"]}
+  new: {properties: {a: {type: integer, minimum: 1}}}
+  finds: [warning bound-tightened spec.a]
+a status loses a value that a rule further up allowed:
+  both: {versions: {v1: {subresources: {status: {}}}}}
+  old: {root: {properties: {status: {properties: {a: {type: string, enum: [A, B]}, b: string}, rules: ["!has(self.b) || self.a == 'B'"]}}}}
+  new: {root: {properties: {status: {properties: {a: {type: string, enum: [A]}, b: string}}}}}
+  finds: [error enum-narrowed status.a]
+a rule is added below an unrelated one that is removed:
+  old: {properties: {a: {properties: {b: string, c: string}}}, rules: ["self.?a.b == oldSelf.?a.b"]}
+  new: {properties: {a: {properties: {b: string, c: string}, rules: ["!has(self.c) || !has(oldSelf.c) || self.c.find('x+y+z+') == oldSelf.c.find('x+y+z+')"]}}}
+  finds: [error rule-added spec.a]
+a limit too large for a witness is lowered below a rule that is removed:
+  old: {properties: {a: {items: integer, maxItems: 90000}}, rules: ["!has(self.a) || size(self.a) != 1"]}
+  new: {properties: {a: {items: integer, maxItems: 80000}}}
+  finds: [error bound-tightened spec.a]
+a rule meets absent values as it moves up:
+  old: {properties: {a: {type: integer, rules: ["self % 2 == 0"]}}}
+  new: {properties: {a: integer}, rules: ["self.a % 2 == 0"]}
+  finds: [error rule-added spec +witness]
+a rule that moves up is no longer ratcheted with its field:
+  old: {properties: {a: {type: integer, rules: ["self % 2 == 0"]}, b: string}}
+  new: {properties: {a: integer, b: string}, rules: ["!has(self.a) || self.a % 2 == 0"]}
+  finds: [warning rule-added spec]
+immutability moves from an object to its fields:
+  old: {properties: {a: string, b: {properties: {c: integer}}}, rules: [self == oldSelf]}
+  new: {properties: {a: {type: string, rules: [self == oldSelf]}, b: {properties: {c: integer}, rules: [self == oldSelf]}}}
+immutability moves from a field to its object:
+  old: {properties: {a: {type: string, rules: [self == oldSelf]}}}
+  new: {properties: {a: string}, rules: ["!has(oldSelf.a) || !has(self.a) || oldSelf.a == self.a"]}
+immutability moves up and forbids setting the field:
+  old: {properties: {a: {type: string, rules: [self == oldSelf]}}}
+  new: {properties: {a: string}, rules: [self == oldSelf]}
+  finds: [error rule-added spec]
+a rule repeats that a set has no duplicates:
+  both: {items: *short, maxItems: 5, listType: set}
+  new: {rules: ["self.all(a, self.exists_one(b, a == b))"]}
+  finds: [warning rule-added spec]
 
 # Names, versions and subresources
 the scope changes: {old: {crd: {scope: Cluster}}, new: {crd: {}}, finds: [error scope-changed, error immutable-field-changed]}
@@ -532,6 +661,31 @@ a version that is not stored requires a new field:
 the new storage version makes a field immutable:
   old: {versions: {v1: {}}}
   new: {versions: {v2: {root: {properties: {spec: {type: string, rules: [self == oldSelf]}}}}, v1: {}}}
+a rule loses its guard for a status that creation drops:
+  both: {versions: &apart {v1: {subresources: {status: {}}}}}
+  old:
+    root:
+      properties: &defaulted {status: {default: {}, properties: {ready: {type: boolean, default: false}}}}
+      rules: &guarded ["!has(self.status) || !self.status.ready"]
+  new: {root: {properties: *defaulted, rules: &unguarded ["!self.status.ready"]}}
+  finds: [error rule-changed +witness]
+a rule loses its guard for a status that always has its default:
+  old: {root: {properties: *defaulted, rules: *guarded}}
+  new: {root: {properties: *defaulted, rules: *unguarded}}
+a rule relies on the default of a new status that creation drops:
+  both: {versions: *apart}
+  old: {root: {type: object}}
+  new: {root: {properties: *defaulted, rules: *unguarded}}
+  finds: [error rule-added +witness]
+a rule for updates relies on the default of the status:
+  both: {versions: *apart}
+  old: {root: {properties: *defaulted, rules: ["!has(oldSelf.status) || self.status.ready == oldSelf.status.ready"]}}
+  new: {root: {properties: *defaulted, rules: [self.status.ready == oldSelf.status.ready]}}
+a status that creation drops becomes required:
+  both: {versions: *apart}
+  old: {root: {properties: *defaulted}}
+  new: {root: {properties: *defaulted, required: [status]}}
+  finds: [error required-added status +witness]
 the status subresource is removed:
   old: {versions: {v1: {subresources: {status: {}}}}}
   new: {versions: {v1: {}}}
@@ -608,16 +762,79 @@ a rule compares strings where it compared durations:
   both: {rules: ["self.a <= self.b"], required: [a, b]}
   old: {properties: {a: {type: string, format: duration}, b: {type: string, format: duration}}}
   new: {properties: {a: string, b: string}}
-  finds: [warning rule-changed spec]
+  finds: [error rule-changed spec +witness]
 a rule sees a double where it saw an integer:
   both: {rules: ["type(self) == int"]}
   old: {type: integer}
   new: {type: number}
-  finds: [warning rule-changed spec]
+  finds: [error rule-changed spec +witness]
 a rule does not mention the field that is retyped:
   both: {rules: ["has(self.a)"]}
   old: {properties: {a: string, b: integer}}
   new: {properties: {a: string, b: number}}
+a rule counts the nulls that a map now keeps:
+  both: {rules: ["size(self) < 3"]}
+  old: {additionalProperties: integer}
+  new: {additionalProperties: {type: integer, nullable: true}}
+  finds: [warning rule-changed spec]
+a looser rule counts the nulls that a map now fills in:
+  old: {additionalProperties: integer, rules: ["size(self) < 3"]}
+  new: {additionalProperties: {type: integer, default: 1}, rules: ["size(self) < 4"]}
+  finds: [warning rule-changed spec]
+maxProperties counts the nulls that a map now keeps:
+  both: {maxProperties: 3}
+  old: {additionalProperties: integer}
+  new: {additionalProperties: {type: integer, nullable: true}}
+  finds: [warning bound-tightened spec]
+a rule that selects a field takes its null for absent:
+  both: {rules: ["!has(self.a) || self.a > 0", "!has(self.m) || has(self.a)"]}
+  old: {properties: {a: integer, m: {additionalProperties: integer}}}
+  new: {properties: {a: {type: integer, nullable: true}, m: {additionalProperties: {type: integer, nullable: true}}}}
+an immutable object keeps a null further down:
+  both: {rules: [self == oldSelf]}
+  old: {properties: {a: {properties: {b: string}}}}
+  new: {properties: {a: {properties: {b: {type: string, nullable: true}}}}}
+  finds: [warning rule-changed spec]
+an immutable object starts to keep unknown fields:
+  both: {properties: {a: string}, rules: [self == oldSelf]}
+  new: {preserve: true}
+  finds: [warning rule-changed spec]
+an immutable object keeps a field that it no longer declares:
+  both: {preserve: true, rules: [self == oldSelf]}
+  old: {properties: {a: string, b: string}}
+  new: {properties: {a: string}}
+  finds: [warning rule-changed spec]
+an immutable object is no longer a resource:
+  both: {type: object, preserve: true, rules: [self == oldSelf]}
+  old: {embedded: true}
+  finds: [warning rule-changed spec]
+an immutable object gains a field with a default:
+  both: {rules: [self == oldSelf]}
+  old: {properties: {a: string}}
+  new: {properties: {a: string, b: {type: integer, default: 1}}}
+an immutable object gains a default that differs from itself:
+  both: {rules: [self == oldSelf]}
+  old: {properties: {a: string}}
+  new: {properties: {a: string, b: {items: {type: string, format: date}, listType: set, default: ["2020-01-31"]}}}
+  finds: [error rule-changed spec]
+a rule compares times where it compared strings:
+  both: {type: string, maxLength: 40, rules: [self == oldSelf]}
+  old: {format: datetime}
+  new: {format: date-time}
+  finds: [warning rule-changed spec]
+two strings of an enum become one duration:
+  both: {type: string, enum: [1h, 60m], rules: [self != oldSelf]}
+  new: {format: duration}
+  finds: [error rule-changed spec]
+a library compares items that are retyped:
+  both: {maxItems: 3, rules: ["sets.contains(self, oldSelf)"]}
+  old: {items: {properties: {a: {type: string, format: duration}}}}
+  new: {items: {properties: {a: string}}}
+  finds: [warning rule-changed spec]
+a rule sees an integer as before where strings are allowed too:
+  both: {rules: ["self != 0"]}
+  old: {type: integer}
+  new: {intOrString: true}
 a null now counts as a member of a union:
   both: {oneOf: [{required: [a]}, {required: [b]}]}
   old: {properties: {a: string, b: string}}

@@ -8,6 +8,8 @@ from random import Random
 import pytest
 
 from crdtrack.cel import limits
+from crdtrack.checks.compatibility import effort
+from crdtrack.checks.compatibility.witnesses import ComparedPlace
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.rules import broken_rules
@@ -51,7 +53,8 @@ SAFE = [
     ("self.b > oldSelf.b", "self.b >= oldSelf.b"),
     ("self.b <= 10", "self.b < 100"),
     ("self.s in ['x']", "self.s in ['y', 'x']"),
-    ("self.b > 0", "!oldSelf.hasValue() || self.b > 0"),
+    ("self.b > 0", "self.b > 0 || oldSelf.hasValue() && self == oldSelf.value()"),
+    ("self.a > 0", "self.a > 0 || self.a == oldSelf.a"),
     (long := " || ".join(f"self.l[{n}].n == self.a" for n in range(40)), f"{long} || has(self.e)"),
 ]
 BREAKING = [
@@ -85,6 +88,21 @@ def test_a_changed_rule_with_a_witness_is_an_error(old, new):
     assert summary(compare(crd(old), crd(new))) == ["error rule-changed spec +witness"]
 
 
+MISCALLED = ["size() > 0", "matches()", "self.s.matches()", "matches(self.s)", "has()", "self.b >"]
+
+
+@pytest.mark.parametrize("branch", [*MISCALLED, "self.typo", "self.s > 1"])
+def test_a_rule_that_does_not_compile_is_never_safe(branch):
+    found = summary(compare(crd("self.b > 0"), crd(f"self.b > 0 || {branch}")))
+
+    assert found == ["error update-invalid spec", "warning rule-changed spec"]
+
+
+@pytest.mark.parametrize("rule", MISCALLED)
+def test_an_old_rule_that_does_not_compile_proves_nothing(rule):
+    assert summary(compare(crd(rule), crd("self.a > 0"))) != []
+
+
 def refused_update(old, new):
     (finding,) = compare(crd(old), crd(new)).errors
     return map(json.loads, re.search(r"update from (.*) to (.*})\. ", finding.message).groups())
@@ -100,11 +118,20 @@ def test_a_changed_transition_rule_names_an_update_that_it_refuses(old, new):
 def test_an_update_that_a_rule_further_up_forbids_shows_nothing():
     def counter(rule):
         count = {"type": "integer", "rules": [rule]}
-        return with_spec({"properties": {"n": count}, "rules": ["self == oldSelf"]})
+        return with_spec({"properties": {"n": count}, "rules": ["self.n - oldSelf.n == 0"]})
 
     judgement = compare(counter("self >= oldSelf"), counter("self == oldSelf"))
 
     assert summary(judgement) == ["warning rule-changed spec.n"]
+
+
+@pytest.mark.parametrize(
+    ("kubernetes", "found"), [("1.29", []), ("1.34", ["warning rule-changed spec"])]
+)
+def test_a_rule_that_starts_to_read_the_old_value_is_no_longer_ratcheted(kubernetes, found):
+    old, new = crd("self.b > 0"), crd("self.b > 0 || oldSelf.b == 7")
+
+    assert summary(compare(old, new, kubernetes)) == found
 
 
 def test_a_branch_is_no_proof_once_a_default_changes_what_the_rule_sees():
@@ -133,7 +160,11 @@ def test_a_fraction_in_a_rule_is_not_cut_off(type_, old, new):
     ("rule", "new", "expected"),
     [
         ("self == oldSelf", {"properties": {"a-b": TEXT}}, ["warning rule-changed spec"]),
-        ("has(self.a__dash__b)", {"additionalProperties": TEXT}, ["warning rule-changed spec"]),
+        (
+            "has(self.a__dash__b)",
+            {"additionalProperties": TEXT},
+            ["error rule-changed spec +witness"],
+        ),
         ("1 < 2", {"properties": {"a-b": TEXT}}, []),
     ],
 )
@@ -169,6 +200,48 @@ def test_a_slow_rule_has_one_budget_for_all_the_values_of_a_search(monkeypatch):
 
     assert summary(judgement) == ["warning rule-changed spec"]
     assert sum(spent) < 100_000
+
+
+def many_rules(text, count):
+    fields = {f"f{n}": "integer" for n in range(count)}
+    return with_spec({"properties": fields, "rules": [text.format(name) for name in fields]})
+
+
+def test_one_changed_term_of_a_thousand_is_found():
+    old, new = (" && ".join(f"self.b != {n}" for n in range(k, k + 1000)) for k in (0, 1))
+
+    (finding,) = compare(crd(old), crd(new)).findings
+
+    assert finding.witness["spec"]["b"] == 1000
+
+
+def test_rules_about_other_fields_do_not_use_up_a_proof(monkeypatch):
+    monkeypatch.setattr(effort, "_STEPS_FOR_A_CRD", 0)
+    old, new = (many_rules(f"!has(self.{{0}}) || self.{{0}} > {n}", 40) for n in (1, 0))
+
+    assert summary(compare(old, new)) == []
+
+
+def test_the_searches_of_a_crd_share_one_limit(monkeypatch):
+    tried = []
+    monkeypatch.setattr(effort, "_STEPS_FOR_A_CRD", 2_000)
+    monkeypatch.setattr(ComparedPlace, "refuses", lambda *given: tried.append(given))
+    old, new = (many_rules(f"!has(self.{{0}}) || self.{{0}} / {n} > 0", 8) for n in (2, 1))
+
+    findings = compare(old, new).findings
+
+    assert [finding.severity for finding in findings] == ["warning"] * 8
+    assert 8 < len(tried) < 600
+
+
+def test_a_rule_that_moves_up_from_nullable_items_now_meets_their_nulls():
+    item = TEXT | {"nullable": True}
+    old = {"items": item | {"rules": ["isIP(self)"]}, "maxItems": 3}
+    new = {"items": item, "maxItems": 3, "rules": ["self.all(x, isIP(x))"]}
+
+    (finding,) = compare(with_spec(old), with_spec(new)).findings
+
+    assert finding.rule == "rule-added"
 
 
 def counted(spend, spent):
