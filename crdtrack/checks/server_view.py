@@ -60,7 +60,7 @@ def judge_decoded(crd: Crd, era: KubernetesVersion, judge: Callable[[Crd], Judge
     if unserved := unserved_api(crd, era):
         return _could_not_judge(unserved)
     try:
-        return judge(_decoded(crd, eras.era_of(era, decoding.CHANGES)))
+        return judge(as_decoded(crd, era))
     except Undecodable as error:
         message = f"The API server cannot decode the CRD: {error}."
         return _could_not_judge(
@@ -68,6 +68,11 @@ def judge_decoded(crd: Crd, era: KubernetesVersion, judge: Callable[[Crd], Judge
         )
     except RecursionError:
         return _could_not_judge(TOO_DEEP)
+
+
+def as_decoded(crd: Crd, era: KubernetesVersion) -> Crd:
+    """Raises Undecodable. The checks of one CRD share the answer."""
+    return _decoded(crd, eras.era_of(era, decoding.CHANGES))
 
 
 @remember_last(1)

@@ -14,6 +14,7 @@ from functools import cached_property, partial
 from crdtrack.checks.admission import CHECK as ADMISSION
 from crdtrack.checks.base import Check, CheckInput, Reference
 from crdtrack.checks.compatibility.changes import Change, Impact, Witness, as_edit
+from crdtrack.checks.server_view import as_decoded
 from crdtrack.checks.serving.installing import CA_BUNDLE_CHECKED
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.results import (
@@ -256,7 +257,7 @@ def _decoded(crd: Crd, era: KubernetesVersion, *, is_old: bool) -> Crd:
         message = f"The apiVersion of {subject}, {crd.api_version[:80]!r}, holds no CRDs; use {V1}."
         raise Incomparable("api-not-served", message, field="" if is_old else "apiVersion")
     try:
-        return decode(crd, era)
+        return decode(crd, era) if is_old else as_decoded(crd, era)
     except Undecodable as error:
         message = f"The API server cannot decode {subject}: {error}."
         raise Incomparable(
