@@ -28,7 +28,7 @@ _FRACTIONS = (0.5, 0.25, 0.001)
 ABSENT: Any = type("Absent", (), {})()
 """In place of a field's value: leave the field out."""
 Fields = dict[str, Any]
-_MAX_MEMBERS = 5000
+MAX_MEMBERS = 5000
 _MAX_EFFORT = 3_000_000
 _EFFORT_PER_CHECK = 150
 _PATIENCE = 300
@@ -97,17 +97,20 @@ class Exhausted(Exception):
 class Examples:
     """One search, with a bound on its work that does not depend on the clock."""
 
-    def __init__(self, kubernetes: KubernetesVersion) -> None:
+    def __init__(self, kubernetes: KubernetesVersion, effort: int | None = None) -> None:
+        """An `effort` that is given must also cover the steps of the rules that are run."""
         self.kubernetes = kubernetes
         self.budget = Budget()
-        self._effort = 0
+        self.effort_left = _MAX_EFFORT if effort is None else effort
+        if effort is not None:
+            self.budget.steps = min(self.budget.steps, effort)
         self._known: dict[tuple[int, Hints], tuple[Shape, Iterator[Any]]] = {}
 
     def valid(self, shape: Shape, values: Iterable[Any]) -> Iterator[Any]:
         """Those that the shape surely takes, then those that a CEL rule may still reject."""
         seen, doubtful, misses = set(), [], 0
         for value in values:
-            self._spend(_EFFORT_PER_CHECK + len(repr(value)))
+            self.spend(_EFFORT_PER_CHECK + len(repr(value)))
             if (key := identity(value)) in seen:
                 continue
             seen.add(key)
@@ -137,13 +140,13 @@ class Examples:
             return iter(list(enums[0]))
         if shape.is_anything:
             return iter([*_ONE_OF_EACH_KIND, *hints.texts, *hints.numbers])
-        return _in_turn([self.of_kind(shape, kind, hints) for kind in shape.kinds])
+        return in_turn([self.of_kind(shape, kind, hints) for kind in shape.kinds])
 
     def of_kind(self, shape: Shape, kind: str, hints: Hints = NO_HINTS) -> Iterator[Any]:
         hints = hints.plus(hints_of_shape(shape))
         if kind == "string":
-            lengths = [int(n) + 1 for n in hints.numbers if 0 <= n < _MAX_MEMBERS]
-            texts = [*hints.texts, *("a" * length for length in lengths)]
+            lengths = [int(n) + 1 for n in hints.numbers if 0 <= n < MAX_MEMBERS]
+            texts = [*hints.texts, *hints.samples, *("a" * length for length in lengths)]
             yield from some_strings(shape, texts, *shape.sizes(kind))
         elif kind == "integer":
             yield from some_integers(shape, hints.numbers)
@@ -186,7 +189,7 @@ class Examples:
             for value in values_of(name, _CHOICES if is_scalar else _FEW_VALUES):
                 yield self._filled(shape, base | {name: value}, size)
 
-        yield from _in_turn(list(map(one_change, fields)))
+        yield from in_turn(list(map(one_change, fields)))
         choices = {name: found for name in fields if (found := list(values_of(name, _CHOICES)))}
         for number in range(2, len(choices) + 1):
             # The more fields change at once, the fewer values each can try.
@@ -201,26 +204,26 @@ class Examples:
         missing = max(size, shape.sizes("array")[0]) - len(head)
         if missing <= 0:
             yield head
-        elif missing <= _MAX_MEMBERS:
+        elif missing <= MAX_MEMBERS:
             if shape.list_keys is None:
                 for item in self.some(shape.items):
-                    self._spend(missing * len(repr(item)))
+                    self.spend(missing * len(repr(item)))
                     yield head + [item] * missing
             taken = [_key_of(item, shape.list_keys) for item in head]
             fresh = (i for i in self._distinct(shape) if _key_of(i, shape.list_keys) not in taken)
             if len(tail := list(islice(fresh, missing))) == missing:
                 yield head + tail
 
-    def _spend(self, effort: int) -> None:
-        self._effort += effort
-        if self._effort > _MAX_EFFORT:
+    def spend(self, effort: int) -> None:
+        self.effort_left -= effort
+        if self.effort_left < 0:
             raise Exhausted
 
     def _any_lists(self, shape: Shape, hints: Hints) -> Iterator[list[Any]]:
         yield from self.lists(shape, 0)
         for item in islice(self._each_valid(shape.items, hints), _CHOICES):
             yield from self.lists(shape, 1, [item])
-        for size in (2, *(int(n) + 1 for n in hints.numbers if 0 < n < _MAX_MEMBERS)):
+        for size in (2, *(int(n) + 1 for n in hints.numbers if 0 < n < MAX_MEMBERS)):
             yield from self.lists(shape, size)
         for pair in product(self.some(shape.items, 4, hints), repeat=2):
             yield from self.lists(shape, 2, pair)
@@ -259,13 +262,13 @@ class Examples:
 
     def _filled(self, shape: Shape, fields: Fields, size: int) -> Fields:
         present = {name: value for name, value in fields.items() if value is not ABSENT}
-        if len(present) < size <= _MAX_MEMBERS:
+        if len(present) < size <= MAX_MEMBERS:
             spare = (
                 name for name in chain(shape.fields, unused_names(shape)) if name not in fields
             )
             for name in islice(spare, size + len(shape.fields)):
                 for value in self.some(shape.field(name)):
-                    self._spend(len(repr(value)))
+                    self.spend(len(repr(value)))
                     present[name] = value
                 if len(present) == size:
                     break
@@ -277,7 +280,7 @@ def unused_names(*shapes: Shape) -> Iterator[str]:
     return (name for name in names if not any(name in shape.fields for shape in shapes))
 
 
-def _in_turn(sources: list[Iterator[Any]]) -> Iterator[Any]:
+def in_turn(sources: list[Iterator[Any]]) -> Iterator[Any]:
     while sources:
         source = sources.pop(0)
         for value in islice(source, 1):
@@ -330,7 +333,8 @@ def likely(shape: Shape, hints: Hints, examples: Examples) -> Iterable[Any]:
 
 def sized(shape: Shape, kind: str, least: int, most: float, examples: Examples) -> Iterable[Any]:
     if kind == "string":
-        return some_strings(shape, hints_of_shape(shape).texts, least, most)
+        hints = hints_of_shape(shape)
+        return some_strings(shape, hints.texts + hints.samples, least, most)
     if kind == "array":
         return examples.lists(shape, least)
     return chain(examples.objects(shape, {}, size=least), examples.likely(shape))

@@ -1,9 +1,10 @@
 """What rules and clauses say of the values that matter to them: names, texts and numbers."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import islice
+from functools import lru_cache
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from crdtrack.checks.compatibility.expressions import Expr, descendants, fields_named
@@ -15,7 +16,7 @@ from crdtrack.schema.walk import Node, walk
 _UUID = "123e4567-e89b-{}2d3-a456-426614174000"
 _SAMPLES = {
     "bsonobjectid": ["507f1f77bcf86cd799439011"],
-    "byte": ["ZXhhbXBsZQ==", "AAAA"],
+    "byte": ["ZXhhbXBsZQ==", "AAAA", "+/+/"],
     "cidr": ["192.0.2.0/24", "2001:db8::/32", "::/0"],
     "creditcard": ["4111111111111111"],
     "date": ["2020-01-31"],
@@ -38,20 +39,45 @@ _SAMPLES = {
     "uuid4": [_UUID.format(4)],
     "uuid5": [_UUID.format(5)],
 }
-_URLS = ["https://example.com", *_SAMPLES["uri"], "https://example.com/?a=b", "https://no host"]
-_SAMPLES_BY_FUNCTION: dict[str, Sequence[str]] = {
-    "isURL": _URLS,
+_URLS = [
+    *("https://example.com", *_SAMPLES["uri"], "https://example.com/?a=b", "https://no host"),
+    *("https://example.com:8443", "https://a:b@example.com/a%20b#c", "https://[2001:db8::1]"),
+]
+_ADDRESSES = [
+    *(*_SAMPLES["ipv4"], *_SAMPLES["ipv6"], "127.0.0.1", "::1", "169.254.0.1", "fe80::1"),
+    *("224.0.0.1", "ff02::1", "255.255.255.255", "2001:DB8:0::1"),
+]
+_NETWORKS = [
+    *(*_SAMPLES["cidr"], "0.0.0.0/0", "192.0.2.1/24", "2001:db8::1/64", "127.0.0.0/8"),
+    *("169.254.0.0/16", "224.0.0.0/24", "::ffff:192.0.2.0/120"),
+]
+_QUANTITIES = ["1", "0", "-1", "500m", "1Gi", "9Ei", "1n"]
+_VERSIONS = ["1.0.0", "0.0.0", "1.0.0-rc.1", "99.0.0", "1.0.0+a", "v1"]
+PARSERS: dict[str, Sequence[str]] = {
     "url": _URLS,
-    "isIP": _SAMPLES["ipv4"] + _SAMPLES["ipv6"],
-    "ip": _SAMPLES["ipv4"] + _SAMPLES["ipv6"],
-    "isCIDR": _SAMPLES["cidr"],
-    "cidr": _SAMPLES["cidr"],
-    **dict.fromkeys(("isQuantity", "quantity"), ("1", "0", "-1", "500m", "1Gi", "9Ei")),
-    **dict.fromkeys(("isSemver", "semver"), ("1.0.0", "0.0.0", "1.0.0-rc.1", "99.0.0")),
-    "duration": ["0s", "1s", "1h", "9999h"],
-    "timestamp": ["1970-01-02T00:00:00Z", "2999-01-01T00:00:00Z"],
+    "ip": _ADDRESSES,
+    "cidr": _NETWORKS,
+    "quantity": _QUANTITIES,
+    "semver": _VERSIONS,
+    "duration": ["0s", "1s", "1h", "9999h", "1m", "1ms", "-1s"],
+    "timestamp": ["1970-01-02T00:00:00Z", "2999-01-01T00:00:00Z", *_SAMPLES["datetime"]],
+    **dict.fromkeys(("int", "uint"), ("1", "0", "-1")),
+    "double": ["1", "0.5", "-1", "NaN", "Inf"],
+    "bool": ["true", "false", "1"],
 }
-"""Strings on either side of what a rule that calls this function is likely to test."""
+"""For each function that reads a string, strings on either side of what a rule may test."""
+_SAMPLES_BY_FUNCTION = PARSERS | {
+    "isURL": _URLS,
+    **dict.fromkeys(("isIP", "isCanonical", "containsIP"), _ADDRESSES),
+    **dict.fromkeys(("isCIDR", "containsCIDR"), _NETWORKS),
+    "isQuantity": _QUANTITIES,
+    "isSemver": _VERSIONS,
+    # As in `format.uuid()`.
+    **{name: _SAMPLES[name] for name in ("uri", "uuid", "byte", "date", "datetime")},
+    **dict.fromkeys(("dns1123Subdomain", "dns1123SubdomainPrefix"), ("a.b", "0", "a-", "a" * 64)),
+    **dict.fromkeys(("dns1123Label", "dns1123LabelPrefix", "dns1035LabelPrefix"), ("0", "a-")),
+    **dict.fromkeys(("qualifiedName", "labelValue"), ("example.com/a", "A_b.c", "")),
+}
 _SEARCHES = ("matches", "find", "findAll")
 _LIMITS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
 
@@ -68,10 +94,26 @@ class Hints(NamedTuple):
     names: tuple[str, ...] = ()
     texts: tuple[str, ...] = ()
     numbers: tuple[float, ...] = ()
+    samples: tuple[str, ...] = ()
+    """Whole strings that the functions of a rule can read."""
+    patterns: tuple[str, ...] = ()
 
-    def plus(self, other: "Hints") -> "Hints":
-        values = [*self.texts, *self.numbers, *other.texts, *other.numbers]
-        return _hints([*self.names, *other.names], values)
+    def plus(self, *others: "Hints") -> "Hints":
+        return Hints._make(_once(chain(*each)) for each in zip(self, *others, strict=True))
+
+    def with_values(self, values: list[Any]) -> "Hints":
+        """A rule may test a value itself, or its size."""
+        sizes = [len(each) for each in values if isinstance(each, str | list | dict)]
+        return self.plus(_hints((), values + sizes))
+
+    def common(self, other: "Hints") -> "Hints":
+        pairs = zip(self, map(set, other), strict=True)
+        return Hints._make(tuple(filter(theirs.__contains__, own)) for own, theirs in pairs)
+
+    def ending_with(self, last: "Hints") -> "Hints":
+        """The same hints, in another order."""
+        pairs = zip(self, map(set, last), strict=True)
+        return Hints._make(tuple(sorted(own, key=theirs.__contains__)) for own, theirs in pairs)
 
 
 NO_HINTS = Hints()
@@ -83,17 +125,25 @@ def hints_of_shape(shape: Shape) -> Hints:
 
 
 def hints_of_rules(rules: list[Expr]) -> Hints:
-    def values(expr: Expr) -> Iterator[Any]:
-        for each in descendants(expr):
-            yield each.value if each.op == "literal" else None
-            if each.name in _SEARCHES and each.args and isinstance(each.args[-1].value, str):
-                yield from _matching(each.args[-1].value)
-            yield from (
-                _SAMPLES_BY_FUNCTION.get(each.name, ()) if each.op in ("call", "method") else ()
-            )
+    """With a string that matches each pattern."""
+    hints = hints_of_tests(rules)
+    return hints.plus(Hints(texts=tuple(text for p in hints.patterns for text in _matching(p))))
 
-    names = [name for rule in rules for name in fields_named(rule)]
-    return _hints(names, [value for rule in rules for value in values(rule)])
+
+def hints_of_tests(tests: list[Expr]) -> Hints:
+    return NO_HINTS.plus(*map(_stated_in, tests))
+
+
+@lru_cache(maxsize=2048)
+def _stated_in(test: Expr) -> Hints:
+    parts = list(descendants(test))
+    calls = [each for each in parts if each.op in ("call", "method")]
+    patterns = [each.args[1].value for each in calls if each.name in _SEARCHES and each.args[1:]]
+    literals = [each.value for each in parts if each.op == "literal"]
+    return _hints(fields_named(test), literals)._replace(
+        samples=_once(text for each in calls for text in _SAMPLES_BY_FUNCTION.get(each.name, ())),
+        patterns=_once(each for each in patterns if isinstance(each, str)),
+    )
 
 
 def hints_of_clauses(clauses: list[Schema]) -> Hints:
@@ -115,7 +165,11 @@ def _matching(pattern: str) -> list[str]:
 
 def _hints(names: Iterable[str], values: list[Any]) -> Hints:
     return Hints(
-        tuple(dict.fromkeys(names)),
-        tuple(dict.fromkeys(value for value in values if isinstance(value, str))),
-        tuple(dict.fromkeys(value for value in values if type(value) in (int, float))),
+        _once(names),
+        _once(value for value in values if isinstance(value, str)),
+        _once(value for value in values if type(value) in (int, float)),
     )
+
+
+def _once(members: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(members))

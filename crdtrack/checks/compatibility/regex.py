@@ -24,6 +24,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _QUOTED = re.compile(r"\\Q(.*?)(?:\\E|\Z)|\\.", re.DOTALL)
+_BOUNDARY = re.compile(r"\\[bB]|\(\?m\)|(?P<kept>\\.)")
 _REPEATS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _Piece = Callable[[int], int]
 """Adds its states after the given one and returns the last. A repeat calls it once per copy."""
@@ -39,6 +40,10 @@ _ALPHABET = "".join(
     )
 )
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]|\\(?:[pP]|x[{89a-fA-F]|[2-7][0-7]{2})")
+_Ways = dict[int, tuple[int, str] | None]
+"""For each state, the one before it and the atom between, if any."""
+Spend = Callable[[int], object]
+"""Is told of the work done, and raises if that is too much."""
 _Position = tuple[States, ...]
 _Layer = dict[_Position, tuple[_Position, str]]
 """The positions after so many characters, each with one before it and the characters between."""
@@ -78,6 +83,10 @@ class Automaton:
         self.start = self._closure([first], (_FREE, _AT_START))
         self.matches_empty = self._matched in self._closure([first], (_FREE, _AT_START, _AT_END))
 
+    @property
+    def size(self) -> int:
+        return len(self._reads)
+
     def step(self, states: States, atoms: frozenset[str]) -> States:
         """Where reading a character that matches exactly these atoms leads."""
         targets = [to for state in states for atom, to in self._reads[state] if atom in atoms]
@@ -87,6 +96,22 @@ class Automaton:
     def accepts(self, states: States) -> bool:
         """Whether a string that is not empty may end here."""
         return self._matched in self._closure(states, (_FREE, _AT_END))
+
+    def tours(self) -> Iterator[list[str]]:
+        """For each atom that can be read, the atoms of a short way through it to a match."""
+        edges = [
+            (source, atom, target)
+            for source, (reads, skips) in enumerate(zip(self._reads, self._skips, strict=True))
+            for atom, target in [*reads, *(("", to) for _, to in skips)]
+        ]
+        heads = _shortest_ways(0, edges)
+        tails = _shortest_ways(self._matched, [edge[::-1] for edge in edges])
+        # The rounds of a repeat share the very same atoms, and the first round will do.
+        firsts = {id(atom): (a, atom, b) for a, atom, b in reversed(edges) if atom}
+        for source, atom, target in reversed(firsts.values()):
+            if source in heads and target in tails:
+                head = reversed(list(_way_back(heads, source)))
+                yield [*head, atom, *_way_back(tails, target)]
 
     def _closure(self, states: Iterable[int], allowed: tuple[str, ...]) -> States:
         reached = set(states)
@@ -169,6 +194,27 @@ class Automaton:
         return build
 
 
+def _shortest_ways(start: int, edges: list[tuple[int, str, int]]) -> _Ways:
+    leaving: dict[int, list[tuple[str, int]]] = {}
+    for source, atom, target in edges:
+        leaving.setdefault(source, []).append((atom, target))
+    ways: _Ways = {start: None}
+    pending = [start]
+    for source in pending:
+        for atom, target in leaving.get(source, ()):
+            if target not in ways:
+                ways[target] = source, atom
+                pending.append(target)
+    return ways
+
+
+def _way_back(ways: _Ways, state: int) -> Iterator[str]:
+    while step := ways[state]:
+        state, atom = step
+        if atom:
+            yield atom
+
+
 def _limits(token: re.Match[str]) -> tuple[int, int | None]:
     if token["least"] is None:
         return _REPEATS[token["repeat"]]
@@ -194,14 +240,41 @@ def compiled(pattern: str) -> Any:
 
 
 def strings(
-    matching: tuple[str, ...], missing: str | None, shortest: int, longest: float
+    matching: tuple[str, ...],
+    missing: str | None,
+    shortest: int,
+    longest: float,
+    spend: Spend = lambda _: None,
 ) -> Iterator[str]:
     """Yields nothing only if there is no such string; raises Undecidable if it cannot tell."""
     if shortest > longest:
         return
-    yield from _search(matching, missing).strings(shortest, longest)
+    yield from _search(matching, missing).strings(shortest, longest, spend)
     if any(_BEYOND_ASCII.search(pattern) for pattern in (*matching, missing or "")):
         raise Undecidable
+
+
+def specimens(pattern: str, spend: Spend) -> Iterator[str]:
+    """Strings that between them take each alternative and each optional part of the pattern.
+
+    Anchors are passed over, so a few may not match.
+    """
+    try:
+        automaton = automaton_of(_BOUNDARY.sub(lambda found: found["kept"] or "", pattern))
+    except Undecidable:
+        return
+    spend(automaton.size)
+    seen = set()
+    for tour in automaton.tours():
+        spend(len(tour))
+        if (text := "".join(map(_character_of, tour))) not in seen:
+            seen.add(text)
+            yield text
+
+
+@lru_cache(maxsize=512)
+def _character_of(atom: str) -> str:
+    return "".join(compiled(atom).findall(_ALPHABET)[:1])
 
 
 @lru_cache(maxsize=512)
@@ -229,14 +302,14 @@ class _Search:
         self._moves: dict[_Position, list[tuple[_Position, str]]] = {}
         self._endings: dict[_Position, bool] = {}
 
-    def strings(self, shortest: int, longest: float) -> Iterator[str]:
+    def strings(self, shortest: int, longest: float, spend: Spend) -> Iterator[str]:
         if shortest > LONGEST:
             raise Undecidable
         if shortest == 0 and [each.matches_empty for each in self._automata] == self._wanted:
             yield ""
         layers: list[_Layer] = []
         seen: set[_Position] = set()
-        for length, layer in zip(count(1), self._layers()):
+        for length, layer in zip(count(1), self._layers(spend)):
             if length > longest or not layer:
                 return
             layers.append(layer)
@@ -251,7 +324,7 @@ class _Search:
             else:
                 seen.update(layer)
 
-    def _layers(self) -> Iterator[_Layer]:
+    def _layers(self, spend: Spend) -> Iterator[_Layer]:
         positions = frozenset([start := tuple(each.start for each in self._automata)])
         layer: _Layer = {start: (start, "")}
         # Layers soon repeat, which makes long strings cheap.
@@ -264,6 +337,7 @@ class _Search:
                 for position in layer:
                     size = 1 if position in visited else sum(map(len, position))
                     visited.add(position)
+                    spend(size * len(self._classes))
                     if (work := work + size * len(self._classes)) > _MAX_WORK:
                         raise Undecidable
                     for target, characters in self._moves_from(position):

@@ -3,10 +3,11 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import chain, islice, tee
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crdtrack.checks.compatibility.changes import Change, Impact, Witness, as_edit
 from crdtrack.checks.compatibility.examples import Examples, Exhausted, Search, unused_names
@@ -20,6 +21,9 @@ from crdtrack.schema.objects.scalars import format_test
 from crdtrack.schema.objects.values import child
 from crdtrack.schema.walk import RESOURCE_FIELDS
 
+if TYPE_CHECKING:
+    from crdtrack.checks.compatibility.steering import Steering
+
 MAX_BYTES = 100_000
 _VALUES_TRIED = 6
 _HOLDERS_TRIED = 2
@@ -28,6 +32,10 @@ _RATCHETED = (
     *("junctor-narrowed", "rule-added", "rule-changed"),
 )
 _CANDIDATES = 600
+_UPDATES_TRIED = 6
+_EFFORT_FOR_A_RULE = 1_000_000
+_EFFORT_FOR_ALL_RULES = 5_000_000
+_LEAST_EFFORT = 30_000
 
 
 @dataclass(frozen=True)
@@ -72,13 +80,32 @@ class OldPlace:
         return has_keys and self.parent.is_paired_in_updates
 
 
-class Witnesses(NamedTuple):
+@dataclass
+class Witnesses:
     """For one version of two decoded CRDs."""
 
     old: Crd
     new: Crd
     version: str
     kubernetes: KubernetesVersion
+    _effort_left: int = _EFFORT_FOR_ALL_RULES
+
+    def steered(self, search: Search) -> Iterator[Any]:
+        """The searches of one version share their effort. When it is gone, each gets a little."""
+        effort = min(max(self._effort_left, _LEAST_EFFORT), _EFFORT_FOR_A_RULE)
+        examples = Examples(self.kubernetes, effort)
+
+        def charge() -> None:
+            nonlocal effort
+            left = max(min(examples.effort_left, examples.budget.steps), 0)
+            self._effort_left -= effort - left
+            effort = left
+
+        with suppress(Exhausted, RecursionError):
+            for found in search(examples):
+                charge()
+                yield found
+        charge()
 
     def find(self, place: OldPlace, search: Search) -> Witness | None:
         """`search` gives values for the place that the old shape takes and the new does not."""
@@ -199,7 +226,7 @@ class ComparedPlace(NamedTuple):
         Given neither, all are hit.
         """
 
-        def narrowed(examples: Examples) -> Iterator[Any]:
+        def likely(examples: Examples) -> Iterator[Any]:
             def suffers(value: Any) -> bool:
                 return bool(is_hit and is_hit(value)) or any(
                     self.refuses(rule, self.stored(value), examples) for rule in rules
@@ -208,7 +235,36 @@ class ComparedPlace(NamedTuple):
             values = islice(search(examples), _CANDIDATES)
             return examples.valid(self.old, filter(suffers, values) if is_hit or rules else values)
 
-        return narrowed
+        if not rules:
+            return likely
+        # Found once: a second search would have less effort left.
+        steered = tee(chain.from_iterable(map(self._refused_values, rules)), 1)[0]
+
+        def likely_then_steered(examples: Examples) -> Iterator[Any]:
+            with suppress(Exhausted):
+                yield from likely(examples)
+            yield from copy(steered)
+
+        return likely_then_steered
+
+    def refused_update(self, rule: Rule) -> tuple[Any, Any] | None:
+        """An update that the old rules allow, here and further up, and that this one refuses."""
+
+        def allowed(examples: Examples) -> Iterator[tuple[Any, Any]]:
+            updates = islice(self._steering(rule, examples).updates(), _UPDATES_TRIED)
+            return (each for each in updates if is_update_allowed(self.place, *each, examples))
+
+        return next(self.witnesses.steered(allowed), None)
+
+    def _refused_values(self, rule: Rule) -> Iterator[Any]:
+        if rule.runs_on_create:
+            yield from self.witnesses.steered(lambda each: self._steering(rule, each).values())
+
+    def _steering(self, rule: Rule, examples: Examples) -> "Steering":
+        # Most comparisons never come this far.
+        from crdtrack.checks.compatibility.steering import Steering
+
+        return Steering(self.old, self.new, rule, self.stored, examples)
 
     def refuses(self, rule: Rule, stored: Any, examples: Examples, before: Any = None) -> bool:
         return (

@@ -1,0 +1,180 @@
+"""A search for a value, or an update, that the old rules take and a new rule refuses.
+
+It starts from a plain value, and edits only what the tests that are in the way read (`goals`,
+`edits`). Each result is edited in turn, the closest most often. Only running the rules themselves
+says that one is a witness.
+"""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import count
+from typing import Any, NamedTuple
+
+from crdtrack.checks.compatibility.edits import Editor, put, values_at
+from crdtrack.checks.compatibility.examples import Examples, Exhausted, in_turn
+from crdtrack.checks.compatibility.expressions import OLD_SELF, SELF, Rule, is_transition
+from crdtrack.checks.compatibility.goals import (
+    Each,
+    Gap,
+    Goal,
+    Path,
+    gap_of,
+    hints_by_path,
+    operands,
+)
+from crdtrack.checks.compatibility.hints import NO_HINTS, Hints, hints_of_tests
+from crdtrack.checks.compatibility.shape import Shape, accepts, accepts_update, rule_passes
+from crdtrack.schema.objects.pruning import apply_defaults
+
+Write = dict[str, Any]
+"""The value of `self` and, in an update, of `oldSelf`."""
+_NOW, _BEFORE = SELF.name, OLD_SELF.name
+_EFFORT_PER_TEST = 30
+_EFFORT_PER_WRITE = 100
+_FIRST_TURN = 4
+"""A new write waits as if it had had so many turns, so that most are never edited."""
+_PULL = 4
+"""How many times more turns a write gets for being one test closer."""
+_FARTHEST = 100
+
+
+class _Obstacle(NamedTuple):
+    """A test that is in the way, of a rule whose `self` is at this place."""
+
+    test: Goal
+    place: Path
+
+
+class Steering:
+    def __init__(
+        self, old: Shape, new: Shape, rule: Rule, stored: Callable[[Any], Any], examples: Examples
+    ) -> None:
+        """`stored` gives an old value as the new schema would validate it."""
+        self._old, self._new, self._rule, self._stored = old, new, rule, stored
+        self._examples = examples
+        self._editor = Editor(examples)
+        before = [each.expr for each in old.rules]
+        self._to_break = Goal(rule.expr, False, settled=operands(before))
+        self._whole_rule = Goal(rule.expr, False)
+        self._to_keep: dict[str, Goal] = {}
+        self._hints: dict[Path, list[Hints]] = {}
+        for path, hints in hints_by_path([rule.expr, *before]):
+            self._hints.setdefault(_anywhere(path), []).append(hints)
+        self._unchanged = hints_of_tests(before).common(hints_of_tests([rule.expr]))
+
+    def values(self) -> Iterator[Any]:
+        return (write[_NOW] for write in self._witnesses([_NOW]))
+
+    def updates(self) -> Iterator[tuple[Any, Any]]:
+        return ((write[_BEFORE], write[_NOW]) for write in self._witnesses([_NOW, _BEFORE]))
+
+    def _witnesses(self, sides: list[str]) -> Iterator[Write]:
+        seen, serial = set(), count()
+        alike: Counter[tuple[_Obstacle, ...]] = Counter()
+        with suppress(Exhausted):
+            start = dict.fromkeys(sides, self._editor.plain(self._old))
+            queue: list[tuple[float, int, float, Iterator[Write]]] = [(0, -1, 1, iter([start]))]
+            while queue:
+                due, order, pace, writes = heapq.heappop(queue)
+                if (write := next(writes, None)) is None:
+                    continue
+                heapq.heappush(queue, (due + pace, order, pace, writes))
+                self._examples.spend(len(key := repr(write)) // 8)
+                if key in seen or None in write.values():
+                    continue
+                seen.add(key)
+                distance, obstacles = self._measured(write, len(key))
+                if not distance:
+                    yield write
+                    continue
+                # Writes with the same obstacles share their turns, and the first gets most.
+                alike[obstacles] += 1
+                pace = _PULL ** min(distance, _FARTHEST) * alike[obstacles]
+                edited = self._edited(write, obstacles)
+                heapq.heappush(queue, (pace * _FIRST_TURN, next(serial), pace, edited))
+
+    def _measured(self, write: Write, size: int) -> tuple[float, tuple[_Obstacle, ...]]:
+        """The distance is 0 only for a witness."""
+        self._examples.spend(_EFFORT_PER_WRITE + size * 2)
+        gaps: list[tuple[Gap, Path]] = []
+        stored = {side: self._stored(value) for side, value in write.items()}
+        if self._passes(self._rule, self._new, stored) is not False:
+            gap = self._gap(self._to_break, self._rule, self._new, stored)
+            gaps.append((gap if gap.distance else Gap(1, (self._whole_rule,)), (_NOW,)))
+        if not self._is_valid(write):
+            gaps += list(self._faults(write)) or [(Gap(2), ())]
+        obstacles = tuple(_Obstacle(test, place) for gap, place in gaps for test in gap.unmet)
+        return sum(gap.distance for gap, _ in gaps), obstacles
+
+    def _is_valid(self, write: Write) -> bool:
+        given = self._examples.kubernetes, self._examples.budget
+        return all(accepts(self._old, value, *given) for value in write.values()) and (
+            _BEFORE not in write
+            or accepts_update(self._old, write[_BEFORE], write[_NOW], *given) is True
+        )
+
+    def _faults(self, write: Write) -> Iterator[tuple[Gap, Path]]:
+        """The old rules that it breaks, here and further down."""
+        write = {side: apply_defaults(value, self._old.schema) for side, value in write.items()}
+        for side, whole in write.items():
+            for place, shape, value in _ruled_places((side,), self._old, whole):
+                for rule in shape.rules:
+                    is_update = place == (_NOW,) and is_transition(rule.expr)
+                    given = write if is_update else {_NOW: value}
+                    if not self._passes(rule, shape, given):
+                        goal = self._to_keep.setdefault(rule.text, Goal(rule.expr, True))
+                        gap = self._gap(goal, rule, shape, given)
+                        yield gap if gap.distance else Gap(1, (goal,)), place
+
+    def _gap(self, goal: Goal, rule: Rule, shape: Shape, write: Write) -> Gap:
+        return gap_of(
+            goal, lambda test: bool(self._passes(rule._replace(text=test.text), shape, write))
+        )
+
+    def _passes(self, rule: Rule, shape: Shape, write: Write) -> bool | None:
+        examples = self._examples
+        examples.spend(_EFFORT_PER_TEST + len(rule.text) // 4)
+        if examples.budget.steps < 0:
+            raise Exhausted
+        given = examples.kubernetes, examples.budget, write.get(_BEFORE)
+        return rule_passes(rule, write[_NOW], shape, *given)
+
+    def _edited(self, write: Write, obstacles: tuple[_Obstacle, ...]) -> Iterator[Write]:
+        sources = []
+        for test, place in obstacles:
+            paths = [place + path[1:] if path[0] == _NOW else path for path in test.paths]
+            paths = [path for path in paths if path[0] in write]
+            sources += [self._edited_at(write, path, paths, test) for path in paths]
+        yield from in_turn(sources)
+
+    def _edited_at(self, write: Write, path: Path, read: list[Path], test: Goal) -> Iterator[Write]:
+        side, below = str(path[0]), path[1:]
+        known = self._hints.get(_anywhere(path), ())
+        self._examples.spend(_EFFORT_PER_TEST * (1 + len(known)) + len(read))
+        hints = NO_HINTS.plus(test.hints, *known).ending_with(self._unchanged)
+        others = (each for each in read if each != path[: len(each)])
+        peers = [value for each in others for value in values_at(write, each)]
+        for value in self._editor.edits(self._old, write[side], below, hints, peers):
+            yield put(write, side, value)
+            if _BEFORE in write:
+                yield dict.fromkeys(write, value)
+
+
+def _anywhere(path: Path) -> Path:
+    """The same for one place of `self` and of `oldSelf`, and for any item of a list."""
+    return tuple(step if isinstance(step, str) else Each.VALUE for step in path[1:])
+
+
+def _ruled_places(place: Path, shape: Shape, value: Any) -> Iterator[tuple[Path, Shape, Any]]:
+    if not shape.has_rules:
+        return
+    yield place, shape, value
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _ruled_places((*place, index), shape.items, item)
+    elif isinstance(value, dict):
+        for name, each in value.items():
+            if field := shape.field(name):
+                yield from _ruled_places((*place, name), field, each)

@@ -1,0 +1,103 @@
+"""Strings that differ from a given one in one way that a rule may care about.
+
+None of this knows what a string stands for. Changing one number of `10.0.0.0/24`, `5Gi`, `90m`,
+`1.2.3` or `2020-01-31` crosses a limit on a prefix, a quantity, a duration, a version or a date.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from crdtrack.checks.compatibility.examples import in_turn
+
+_NUMBER = re.compile(r"[0-9]{1,30}")
+_WORD = re.compile(r"[A-Za-z0-9]+")
+_ODDITIES = (*" .-_/:", "é", "A", "0", "\n", "%", "#%", "*", "@", ",", "=", "..", "--")
+_MOST_PARTS = 8
+"""Of a string's words or numbers, so many are changed: the first ones and the last."""
+_LONGEST_WORD = 50
+"""Within the limit on a DNS label."""
+
+
+def variations(
+    text: str, words: Sequence[str], numbers: Sequence[int], sizes: Sequence[int]
+) -> Iterator[str]:
+    return in_turn(
+        [
+            _renumbered(text, numbers),
+            _stretched(text, sizes),
+            _with_words(text, words),
+            _repeated(text, words, sizes),
+            _respelt(text),
+            _with_words(text, _ODDITIES),
+        ]
+    )
+
+
+def _spans(pattern: re.Pattern[str], text: str) -> list[tuple[int, int]]:
+    """The last one first."""
+    spans = [each.span() for each in pattern.finditer(text)]
+    return spans[-1:] + spans[:-1][: _MOST_PARTS - 1]
+
+
+def _renumbered(text: str, numbers: Sequence[int]) -> Iterator[str]:
+    def at(start: int, end: int) -> Iterator[str]:
+        head, digits, tail = text[:start], text[start:end], text[end:]
+        own = int(digits)
+        for number in (own + 1, own - 1, *numbers, 0, own * 2, own // 2, own * 1000):
+            # The parts of a date keep their width.
+            for spelt in dict.fromkeys((str(number), str(number).zfill(len(digits)))):
+                yield head + spelt + tail
+        yield from (head + form.format(digits) + tail for form in ("0{}", "{}.5", "-{}", "+{}"))
+
+    return in_turn([at(*span) for span in _spans(_NUMBER, text)])
+
+
+def _stretched(text: str, sizes: Sequence[int]) -> Iterator[str]:
+    """The whole string has each size, and so has each of its words."""
+    spans = _spans(_WORD, text) or [(len(text), len(text))]
+    for size in sizes:
+        missing = size - len(text)
+        if missing <= 0:
+            yield text[:size]
+        for start, end in spans:
+            word = text[start:end] or "a"
+            for length in (end - start + missing, size):
+                yield text[:start] + word[: max(length, 0)].ljust(length, word[-1]) + text[end:]
+        if missing > _LONGEST_WORD:
+            labels = ("a" * _LONGEST_WORD + ".") * missing
+            yield from (text[:start] + labels[:missing] + text[start:] for start, _ in spans)
+        yield "é" * size
+
+
+def _with_words(text: str, words: Sequence[str]) -> Iterator[str]:
+    spans = _spans(_WORD, text)
+
+    def placed(word: str) -> Iterator[str]:
+        yield from (text + word, word + text, f"{text}{word}a", f"a{word}{text}")
+        for start, end in spans:
+            yield text[:start] + word + text[end:]
+        for start, end in spans:
+            yield from (text[:at] + word + text[at:] for at in (start, end, (start + end) // 2))
+        yield text.replace(word, "")
+
+    return in_turn([placed(word) for word in words if word])
+
+
+def _repeated(text: str, words: Sequence[str], sizes: Sequence[int]) -> Iterator[str]:
+    """With so many parts, or so many of a word. A separator is a word, or is in the string."""
+    separators = dict.fromkeys([*(w for w in words if 0 < len(w) < 4), *_WORD.split(text)[1:-1]])
+    for size in sizes:
+        for separator in separators:
+            parts = text.split(separator)
+            missing = size - len(parts)
+            yield separator.join(parts[:size] + ["a"] * missing)
+            if missing * len(parts[-1]) < 10_000:
+                yield separator.join(parts[:size] + parts[-1:] * missing)
+
+
+def _respelt(text: str) -> Iterator[str]:
+    yield from (text.upper(), text.lower(), text.capitalize(), text[1:], text[:-1], text * 2)
+    for start, end in _spans(_WORD, text):
+        yield text[:start] + text[start:end].swapcase() + text[end:]
+        yield from (text[:start] + text[end:], text[: max(start - 1, 0)] + text[end:])
+        yield from (text[end + 1 :], text[: max(start - 1, 0)])
