@@ -1,6 +1,7 @@
 """Values that differ from a given one at one path, in the ways that some hints suggest."""
 
-from collections.abc import Iterator, Sequence
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, combinations, count, islice, permutations
 from typing import Any
@@ -18,11 +19,13 @@ from crdtrack.checks.compatibility.goals import Each, Path
 from crdtrack.checks.compatibility.hints import Hints, hints_of_tests, samples_of
 from crdtrack.checks.compatibility.regex import Undecidable, specimens, strings
 from crdtrack.checks.compatibility.shape import Shape
-from crdtrack.checks.compatibility.texts import variations
+from crdtrack.checks.compatibility.texts import addresses_near, variations, with_parts
 from crdtrack.schema.objects.validation import validate
 
-_KEY = Shape({"type": "string"})
+_ANY_TEXT = Shape({"type": "string"})
 _FEW = 4
+_SHORT = 16
+"""A longer string is numbered in place of its end, since it may be at a limit."""
 _COMBINED = 6
 """So many numbers are added to, taken from and divided by one another."""
 _EFFORT_PER_EDIT = 25
@@ -75,12 +78,10 @@ class Editor:
         def at(holder: Any, key: Any, inner: Shape) -> Iterator[Any]:
             own = next(values_at(holder, (key,)), ABSENT)
             edits = self.edits(inner, own, path[1:], hints, peers)
-            return in_turn(
-                [
-                    (put(holder, key, each) for each in edits),
-                    iter([put(holder, key, ABSENT)] * (key not in shape.required)),
-                ]
-            )
+            for each in in_turn([edits, iter([ABSENT] * (key not in shape.required))]):
+                yield put(holder, key, each)
+                if isinstance(path[0], Each) and len(holder) > 2 and each is not ABSENT:
+                    yield _all_like(each, holder, shape.list_keys)
 
         return in_turn([at(*each) for each in self._members(shape, holder, path[0])])
 
@@ -119,7 +120,11 @@ class Editor:
 
     def _of_kind(self, shape: Shape, kind: str, value: Any, hints: Hints) -> Iterator[Any]:
         numbers = _combined([*hints.numbers, *[value] * (type(value) in (int, float))])
-        if kind == "string":
+        if kind == "string" and shape.schema.get("format") == "byte":
+            # A rule sees the bytes that the string stands for.
+            texts = self._strings(_ANY_TEXT, _decoded(value), hints)
+            yield from (b64encode(each.encode(errors="replace")).decode() for each in texts)
+        elif kind == "string":
             yield from self._strings(shape, value, hints)
         elif kind == "integer":
             yield from islice(some_integers(shape, numbers), 3 * len(numbers) + 2 * _FEW)
@@ -140,10 +145,12 @@ class Editor:
         words = [each for each in hints.texts if each not in hints.patterns]
         return in_turn(
             [
-                chain(words, samples, ("a", "")),
+                chain(words, addresses_near(words), samples, ("a", "")),
                 iter(hints.samples),
                 map(str, chain(numbers, hints.numbers)),
                 self._matching(shape, hints),
+                with_parts(text, hints.samples, words),
+                with_parts(text, self._matching(_ANY_TEXT, hints), words),
                 *[variations(text, words, numbers, _sizes(shape, "string", hints))] * 3,
             ]
         )
@@ -190,12 +197,13 @@ class Editor:
         if shape.list_keys is None or not items:
             yield items + [last] * missing
         if isinstance(last, str):
-            yield items + [f"{last}{number}" for number in range(len(items), size)]
+            stem = last[: -len(str(size))] if len(last) > _SHORT else last
+            yield items + [f"{stem}{number}" for number in range(len(items), size)]
         for longer in self._examples.lists(shape, size, items):
             if isinstance(last, dict):
                 for keys in [shape.list_keys] if shape.list_keys else combinations(last, 1):
                     tail = longer[len(items) :]
-                    yield items + [last | {k: e[k] for k in keys if k in e} for e in tail]
+                    yield items + [_keyed_like(each, last, keys) for each in tail]
             yield longer
 
     def _objects(self, shape: Shape, value: Any, hints: Hints) -> Iterator[Fields]:
@@ -221,10 +229,29 @@ class Editor:
         if not shape.rest:
             return
         last, value = next(reversed(fields.items()), None) or (None, self.plain(shape.rest))
-        for key in self._strings(_KEY, last, hints):
+        for key in self._strings(_ANY_TEXT, last, hints):
             self._examples.spend(_EFFORT_PER_EDIT)
             yield put(fields, last, ABSENT) | {key: value}
             yield fields | {key: value}
+
+
+def _all_like(member: Any, holder: Any, keys: tuple[str, ...] | None) -> Any:
+    """Changing every member at once reaches a limit on their total."""
+    if isinstance(holder, dict):
+        return dict.fromkeys(holder, member)
+    return [_keyed_like(each, member, keys or ()) for each in holder]
+
+
+def _keyed_like(source: Any, item: Any, keys: Iterable[str]) -> Any:
+    if isinstance(source, dict) and isinstance(item, dict):
+        return item | {key: source[key] for key in keys if key in source}
+    return item
+
+
+def _decoded(value: Any) -> str | None:
+    with suppress(TypeError, ValueError):
+        return b64decode(value).decode()
+    return None
 
 
 def _combined(numbers: list[float]) -> list[float]:
@@ -244,8 +271,8 @@ def _whole_numbers(hints: Hints) -> list[int]:
 
 
 def _sizes(shape: Shape, kind: str, hints: Hints) -> list[int]:
+    """Those near the hints. For one that is too large, the largest."""
     least, most = shape.sizes(kind)
-    most = min(most, MAX_MEMBERS)
-    numbers = _whole_numbers(hints)[: 3 * (len(hints.numbers) + _FEW)]
-    sizes = dict.fromkeys([*numbers, 2, 1, 0, 3, *[int(most)] * (most < MAX_MEMBERS)])
-    return [size for size in sizes if least <= size <= most]
+    hinted = dict.fromkeys(int(min(size, most)) for size in _whole_numbers(hints) if size >= 0)
+    sizes = [*islice(hinted, 3 * (len(hints.numbers) + _FEW)), 2, 1, 0, 3, most]
+    return [int(n) for n in dict.fromkeys(sizes) if least <= n <= min(most, MAX_MEMBERS)]

@@ -1,7 +1,7 @@
 """Values that a shape takes, found by building likely ones and checking each."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -104,7 +104,7 @@ class Examples:
         self.effort_left = _MAX_EFFORT if effort is None else effort
         if effort is not None:
             self.budget.steps = min(self.budget.steps, effort)
-        self._known: dict[tuple[int, Hints], tuple[Shape, Iterator[Any]]] = {}
+        self._known: dict[tuple[int, Hashable], tuple[Shape, Iterator[Any]]] = {}
 
     def valid(self, shape: Shape, values: Iterable[Any]) -> Iterator[Any]:
         """Those that the shape surely takes, then those that a CEL rule may still reject."""
@@ -129,10 +129,15 @@ class Examples:
         return list(islice(self._each_valid(shape, hints), number)) if shape else []
 
     def _each_valid(self, shape: Shape, hints: Hints) -> Iterator[Any]:
+        return self._remembered(shape, hints, lambda: self.valid(shape, self.likely(shape, hints)))
+
+    def _remembered(
+        self, shape: Shape, purpose: Hashable, values: Callable[[], Iterator[Any]]
+    ) -> Iterator[Any]:
         """Each is found when it is first asked for, and only once."""
-        key = id(shape), hints
+        key = id(shape), purpose
         if key not in self._known:
-            self._known[key] = shape, tee(self.valid(shape, self.likely(shape, hints)), 1)[0]
+            self._known[key] = shape, tee(values(), 1)[0]
         return copy(self._known[key][1])
 
     def likely(self, shape: Shape, hints: Hints = NO_HINTS) -> Iterator[Any]:
@@ -210,7 +215,8 @@ class Examples:
                     self.spend(missing * len(repr(item)))
                     yield head + [item] * missing
             taken = [_key_of(item, shape.list_keys) for item in head]
-            fresh = (i for i in self._distinct(shape) if _key_of(i, shape.list_keys) not in taken)
+            distinct = self._remembered(shape, "items", lambda: self._distinct(shape))
+            fresh = (i for i in distinct if _key_of(i, shape.list_keys) not in taken)
             if len(tail := list(islice(fresh, missing))) == missing:
                 yield head + tail
 

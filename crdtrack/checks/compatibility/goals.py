@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from crdtrack.checks.compatibility.expressions import OLD_SELF, SELF, Expr, descendants
@@ -34,6 +35,8 @@ _LOOPS = (*_QUANTIFIERS, *_COUNTERS, *_TRANSFORMS, *_OPTIONAL_MAPS, "map", "sort
 _BOOLEAN = ("&&", "||", "!", "==", "!=", "<", "<=", "in")
 _FORMS = {"!": "!{}", "negate": "-{}", "?": "{} ? {} : {}", "[": "{}[{}]", "[?": "{}[?{}]"}
 _WEIGHT_OF_AIDS = 0.5
+_WEIGHT_OF_MILESTONES = 0.2
+_SHARES = (1 / 64, 1 / 8, 1 / 2, 3 / 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +62,11 @@ class Goal:
             return [[self._of(each, wanted)] for each in changed or args]
         if op == "?":
             branches = zip((True, False), args[1:], strict=True)
-            return [[self._of(args[0], test), self._of(then, wanted)] for test, then in branches]
+            return [
+                [self._of(args[0], test), self._of(then, wanted)]
+                for test, then in branches
+                if then.op != "literal" or then.value is wanted
+            ]
         if op in ("==", "!=") and any(each.op in _BOOLEAN or _is_has(each) for each in args):
             differ = wanted != (op == "==")
             return [[self._of(args[0], v), self._of(args[1], v != differ)] for v in (True, False)]
@@ -68,7 +75,18 @@ class Goal:
     @cached_property
     def aids(self) -> list["Goal"]:
         """Steps towards a single test: its operands have values, and its loops find a member."""
-        return list(self._aids_in(self.expr)) if self.expr.op != "defined" else []
+        return [] if self.expr.op == "defined" else list(self._aids_in(self.expr))
+
+    @cached_property
+    def milestones(self) -> list["Goal"]:
+        """A total that must pass 1,000 is on its way once it passes 15, 125, 500 and 750."""
+        if self.expr.op not in ("<", "<="):
+            return []
+        limit, total = self.expr.args if self.wanted else self.expr.args[::-1]
+        if (limit.op, limit.name) != ("literal", "int") or limit.value < 3:
+            return []
+        values = dict.fromkeys(int(limit.value * share) for share in _SHARES)
+        return [self._of(Expr("<", (limit._replace(value=n), total)), True) for n in values]
 
     @cached_property
     def text(self) -> str:
@@ -118,7 +136,8 @@ def gap_of(goal: Goal, is_met: Callable[[Goal], bool]) -> Gap:
         if is_met(goal):
             return Gap()
         aids = _of_all(goal.aids, is_met)
-        return Gap(1 + aids.distance * _WEIGHT_OF_AIDS, (*aids.unmet, goal))
+        progress = sum(takewhile(bool, map(is_met, goal.milestones))) * _WEIGHT_OF_MILESTONES
+        return Gap(1 - progress + aids.distance * _WEIGHT_OF_AIDS, (*aids.unmet, goal))
     gaps = []
     for way in goal.ways:
         gaps.append(_of_all(way, is_met))

@@ -27,17 +27,23 @@ from crdtrack.checks.compatibility.goals import (
 from crdtrack.checks.compatibility.hints import NO_HINTS, Hints, hints_of_tests
 from crdtrack.checks.compatibility.shape import Shape, accepts, accepts_update, rule_passes
 from crdtrack.schema.objects.pruning import apply_defaults
+from crdtrack.schema.objects.validation import validate
 
 Write = dict[str, Any]
 """The value of `self` and, in an update, of `oldSelf`."""
 _NOW, _BEFORE = SELF.name, OLD_SELF.name
+_TOP: Path = (_NOW,)
 _EFFORT_PER_TEST = 30
 _EFFORT_PER_WRITE = 100
 _FIRST_TURN = 4
 """A new write waits as if it had had so many turns, so that most are never edited."""
 _PULL = 4
 """How many times more turns a write gets for being one test closer."""
+_SMALL = 200
+"""In characters. A larger write gets fewer turns, since each costs more."""
 _FARTHEST = 100
+_INVALID = 0.5
+"""Added to the distance of a write that the old schema refuses."""
 
 
 class _Obstacle(NamedTuple):
@@ -45,6 +51,11 @@ class _Obstacle(NamedTuple):
 
     test: Goal
     place: Path
+
+
+class _Standing(NamedTuple):
+    distance: float
+    obstacles: tuple[_Obstacle, ...]
 
 
 class Steering:
@@ -55,6 +66,7 @@ class Steering:
         self._old, self._new, self._rule, self._stored = old, new, rule, stored
         self._examples = examples
         self._editor = Editor(examples)
+        examples.spend(sum(len(each.text) for each in (rule, *old.rules)))
         before = [each.expr for each in old.rules]
         self._to_break = Goal(rule.expr, False, settled=operands(before))
         self._whole_rule = Goal(rule.expr, False)
@@ -72,7 +84,7 @@ class Steering:
 
     def _witnesses(self, sides: list[str]) -> Iterator[Write]:
         seen, serial = set(), count()
-        alike: Counter[tuple[_Obstacle, ...]] = Counter()
+        alike: Counter[_Standing] = Counter()
         with suppress(Exhausted):
             start = dict.fromkeys(sides, self._editor.plain(self._old))
             queue: list[tuple[float, int, float, Iterator[Write]]] = [(0, -1, 1, iter([start]))]
@@ -85,28 +97,31 @@ class Steering:
                 if key in seen or None in write.values():
                     continue
                 seen.add(key)
-                distance, obstacles = self._measured(write, len(key))
-                if not distance:
+                if (standing := self._measured(write, len(key))) is None:
                     yield write
                     continue
-                # Writes with the same obstacles share their turns, and the first gets most.
-                alike[obstacles] += 1
-                pace = _PULL ** min(distance, _FARTHEST) * alike[obstacles]
-                edited = self._edited(write, obstacles)
+                # Writes that stand alike share their turns, and the first gets most.
+                alike[standing] += 1
+                pace = _PULL ** min(standing.distance, _FARTHEST) * alike[standing]
+                pace *= 1 + len(key) / _SMALL
+                edited = self._edited(write, standing.obstacles)
                 heapq.heappush(queue, (pace * _FIRST_TURN, next(serial), pace, edited))
 
-    def _measured(self, write: Write, size: int) -> tuple[float, tuple[_Obstacle, ...]]:
-        """The distance is 0 only for a witness."""
+    def _measured(self, write: Write, size: int) -> _Standing | None:
+        """None for a witness."""
         self._examples.spend(_EFFORT_PER_WRITE + size * 2)
-        gaps: list[tuple[Gap, Path]] = []
         stored = {side: self._stored(value) for side, value in write.items()}
-        if self._passes(self._rule, self._new, stored) is not False:
-            gap = self._gap(self._to_break, self._rule, self._new, stored)
-            gaps.append((gap if gap.distance else Gap(1, (self._whole_rule,)), (_NOW,)))
-        if not self._is_valid(write):
-            gaps += list(self._faults(write)) or [(Gap(2), ())]
+        is_refused = self._passes(self._rule, self._new, stored) is False
+        is_valid = self._is_valid(write)
+        if is_refused and is_valid:
+            return None
+        # Any nonsense is refused. What counts is how near it is to being refused for the change.
+        gap = self._gap(self._to_break, self._rule, self._new, stored)
+        gaps = [(gap if gap.unmet or is_refused else Gap(1, (self._whole_rule,)), _TOP)]
+        if not is_valid:
+            gaps += [*self._faults(write), (Gap(_INVALID), _TOP)]
         obstacles = tuple(_Obstacle(test, place) for gap, place in gaps for test in gap.unmet)
-        return sum(gap.distance for gap, _ in gaps), obstacles
+        return _Standing(sum(gap.distance for gap, _ in gaps), obstacles)
 
     def _is_valid(self, write: Write) -> bool:
         given = self._examples.kubernetes, self._examples.budget
@@ -116,12 +131,14 @@ class Steering:
         )
 
     def _faults(self, write: Write) -> Iterator[tuple[Gap, Path]]:
-        """The old rules that it breaks, here and further down."""
+        """The old keywords and rules that it breaks, here and further down."""
         write = {side: apply_defaults(value, self._old.schema) for side, value in write.items()}
         for side, whole in write.items():
+            if validate(whole, self._old.schema, self._examples.kubernetes):
+                yield Gap(1), _TOP
             for place, shape, value in _ruled_places((side,), self._old, whole):
                 for rule in shape.rules:
-                    is_update = place == (_NOW,) and is_transition(rule.expr)
+                    is_update = place == _TOP and is_transition(rule.expr)
                     given = write if is_update else {_NOW: value}
                     if not self._passes(rule, shape, given):
                         goal = self._to_keep.setdefault(rule.text, Goal(rule.expr, True))
@@ -142,19 +159,26 @@ class Steering:
         return rule_passes(rule, write[_NOW], shape, *given)
 
     def _edited(self, write: Write, obstacles: tuple[_Obstacle, ...]) -> Iterator[Write]:
-        sources = []
+        readers: dict[Path, list[Goal]] = {}
+        read_with: dict[Path, list[Path]] = {}
         for test, place in obstacles:
             paths = [place + path[1:] if path[0] == _NOW else path for path in test.paths]
-            paths = [path for path in paths if path[0] in write]
-            sources += [self._edited_at(write, path, paths, test) for path in paths]
-        yield from in_turn(sources)
+            self._examples.spend(len(paths) ** 2)
+            for path in (each for each in paths if each[0] in write):
+                readers.setdefault(path, []).append(test)
+                read_with.setdefault(path, []).extend(paths)
+        yield from in_turn(
+            [self._edited_at(write, path, read_with[path], readers[path]) for path in readers]
+        )
 
-    def _edited_at(self, write: Write, path: Path, read: list[Path], test: Goal) -> Iterator[Write]:
+    def _edited_at(
+        self, write: Write, path: Path, read: list[Path], tests: list[Goal]
+    ) -> Iterator[Write]:
         side, below = str(path[0]), path[1:]
-        known = self._hints.get(_anywhere(path), ())
-        self._examples.spend(_EFFORT_PER_TEST * (1 + len(known)) + len(read))
-        hints = NO_HINTS.plus(test.hints, *known).ending_with(self._unchanged)
-        others = (each for each in read if each != path[: len(each)])
+        known = [*(test.hints for test in tests), *self._hints.get(_anywhere(path), ())]
+        self._examples.spend(_EFFORT_PER_WRITE + sum(len(kind) for each in known for kind in each))
+        hints = NO_HINTS.plus(*known).ending_with(self._unchanged)
+        others = (each for each in dict.fromkeys(read) if each != path[: len(each)])
         peers = [value for each in others for value in values_at(write, each)]
         for value in self._editor.edits(self._old, write[side], below, hints, peers):
             yield put(write, side, value)

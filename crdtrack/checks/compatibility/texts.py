@@ -1,17 +1,22 @@
 """Strings that differ from a given one in one way that a rule may care about.
 
-None of this knows what a string stands for. Changing one number of `10.0.0.0/24`, `5Gi`, `90m`,
+Little of this knows what a string stands for. Changing one number of `10.0.0.0/24`, `5Gi`, `90m`,
 `1.2.3` or `2020-01-31` crosses a limit on a prefix, a quantity, a duration, a version or a date.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from ipaddress import ip_network
+from itertools import islice
 
 from crdtrack.checks.compatibility.examples import in_turn
 
 _NUMBER = re.compile(r"[0-9]{1,30}")
 _WORD = re.compile(r"[A-Za-z0-9]+")
-_ODDITIES = (*" .-_/:", "é", "A", "0", "\n", "%", "#%", "*", "@", ",", "=", "..", "--")
+_ODDITIES = (*" .-_/:", "é", "A", "0", "\n", "%", "#%", "*", "@", ",", "=", "&", "..", "--")
+_LARGE = (9, 59, 128, 255, 65535, 2**31)
+"""High in a digit, a minute, an octet, a port, and beyond 32 bits."""
 _MOST_PARTS = 8
 """Of a string's words or numbers, so many are changed: the first ones and the last."""
 _LONGEST_WORD = 50
@@ -33,6 +38,32 @@ def variations(
     )
 
 
+def with_parts(text: str, parts: Iterable[str], words: Sequence[str]) -> Iterator[str]:
+    """For a rule that takes the string apart: each part in place of a piece, a word or an end."""
+    spans = _spans(_WORD, text)
+    splits = {each: text.split(each, _MOST_PARTS) for each in words if each and each in text}
+
+    def placed(part: str) -> Iterator[str]:
+        for separator, pieces in splits.items():
+            for index in range(len(pieces)):
+                yield separator.join([*pieces[:index], part, *pieces[index + 1 :]])
+        yield text + part
+        for start, end in spans:
+            yield from (text[:start] + part, text[:end] + part, part + text[end:])
+            yield text[:start] + part + text[end:]
+
+    yield from in_turn([placed(part) for part in islice(parts, _MOST_PARTS)])
+
+
+def addresses_near(words: Iterable[str]) -> Iterator[str]:
+    """The ends of each network that is named, as addresses and as networks."""
+    for word in words:
+        with suppress(ValueError):
+            network = ip_network(word, strict=False)
+            for end in (network[-1], network[0]):
+                yield from (str(end), f"{end}/{network.max_prefixlen}")
+
+
 def _spans(pattern: re.Pattern[str], text: str) -> list[tuple[int, int]]:
     """The last one first."""
     spans = [each.span() for each in pattern.finditer(text)]
@@ -43,7 +74,7 @@ def _renumbered(text: str, numbers: Sequence[int]) -> Iterator[str]:
     def at(start: int, end: int) -> Iterator[str]:
         head, digits, tail = text[:start], text[start:end], text[end:]
         own = int(digits)
-        for number in (own + 1, own - 1, *numbers, 0, own * 2, own // 2, own * 1000):
+        for number in (own + 1, own - 1, *numbers, 0, own * 2, own // 2, *_LARGE):
             # The parts of a date keep their width.
             for spelt in dict.fromkeys((str(number), str(number).zfill(len(digits)))):
                 yield head + spelt + tail
@@ -91,6 +122,7 @@ def _repeated(text: str, words: Sequence[str], sizes: Sequence[int]) -> Iterator
             parts = text.split(separator)
             missing = size - len(parts)
             yield separator.join(parts[:size] + ["a"] * missing)
+            yield separator.join(parts[:size] + [str(n + 1) for n in range(missing)])
             if missing * len(parts[-1]) < 10_000:
                 yield separator.join(parts[:size] + parts[-1:] * missing)
 

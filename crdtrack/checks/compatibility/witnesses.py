@@ -33,9 +33,9 @@ _RATCHETED = (
 )
 _CANDIDATES = 600
 _UPDATES_TRIED = 6
-_EFFORT_FOR_A_RULE = 1_000_000
-_EFFORT_FOR_ALL_RULES = 5_000_000
-_LEAST_EFFORT = 30_000
+_EFFORT_FOR_ALL_RULES = 6_000_000
+_SHARES = 6
+_LEAST_EFFORT = 10_000
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,8 @@ class Witnesses:
     _effort_left: int = _EFFORT_FOR_ALL_RULES
 
     def steered(self, search: Search) -> Iterator[Any]:
-        """The searches of one version share their effort. When it is gone, each gets a little."""
-        effort = min(max(self._effort_left, _LEAST_EFFORT), _EFFORT_FOR_A_RULE)
+        """Each search gets a share of the effort that those before it have left."""
+        effort = max(self._effort_left // _SHARES, _LEAST_EFFORT)
         examples = Examples(self.kubernetes, effort)
 
         def charge() -> None:
@@ -223,7 +223,7 @@ class ComparedPlace(NamedTuple):
     ) -> Search:
         """Of what a search gives, the valid old values that are hit, or break one of the rules.
 
-        Given neither, all are hit.
+        Given neither, all are hit. Given only rules, a steered search follows.
         """
 
         def likely(examples: Examples) -> Iterator[Any]:
@@ -235,7 +235,7 @@ class ComparedPlace(NamedTuple):
             values = islice(search(examples), _CANDIDATES)
             return examples.valid(self.old, filter(suffers, values) if is_hit or rules else values)
 
-        if not rules:
+        if is_hit or not rules:
             return likely
         # Found once: a second search would have less effort left.
         steered = tee(chain.from_iterable(map(self._refused_values, rules)), 1)[0]
