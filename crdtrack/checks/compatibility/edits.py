@@ -1,7 +1,7 @@
 """Values that differ from a given one at one path, in the ways that some hints suggest."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, combinations, count, islice, permutations
 from typing import Any
@@ -15,8 +15,8 @@ from crdtrack.checks.compatibility.examples import (
     some_fractions,
     some_integers,
 )
-from crdtrack.checks.compatibility.goals import Each, Path
 from crdtrack.checks.compatibility.hints import Hints, hints_of_tests, samples_of
+from crdtrack.checks.compatibility.paths import Each, Path, keys_at, put, values_at
 from crdtrack.checks.compatibility.regex import Undecidable, specimens, strings
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.texts import addresses_near, variations, with_parts
@@ -29,33 +29,6 @@ _SHORT = 16
 _COMBINED = 6
 """So many numbers are added to, taken from and divided by one another."""
 _EFFORT_PER_EDIT = 25
-
-
-def values_at(value: Any, path: Path) -> Iterator[Any]:
-    if not path:
-        yield value
-    elif isinstance(value, dict) and path[0] is Each.KEY:
-        yield from _ends(list(value))
-    elif isinstance(value, dict | list):
-        for key in _keys(value, path[0]):
-            yield from values_at(value[key], path[1:])
-
-
-def _keys(holder: Fields | list[Any], step: str | int | Each) -> list[Any]:
-    """Those that the holder has, of the ones that a step leads to."""
-    keys = list(holder) if isinstance(holder, dict) else range(len(holder))
-    return _ends(keys) if isinstance(step, Each) else [step] * (step in keys)
-
-
-def _ends(members: Sequence[Any]) -> list[Any]:
-    return [*members[-1:], *members[:-1][:1]]
-
-
-def put(holder: Any, key: Any, value: Any) -> Any:
-    """A copy. The index after a list's last adds an item."""
-    if isinstance(holder, list):
-        return holder[:key] + [value] * (value is not ABSENT) + holder[key + 1 :]
-    return {name: each for name, each in (holder | {key: value}).items() if each is not ABSENT}
 
 
 class Editor:
@@ -95,13 +68,13 @@ class Editor:
     ) -> Iterator[tuple[Any, Any, Shape]]:
         """Where a step leads: to members that are there, and to a new one in a longer holder."""
         if isinstance(holder, list):
-            yield from ((holder, index, shape.items) for index in _keys(holder, step))
+            yield from ((holder, index, shape.items) for index in keys_at(holder, step))
             last = step if isinstance(step, int) else len(holder)
             if len(holder) <= last < shape.sizes("array")[1]:
                 for longer in islice(self._longer(shape, holder, last + 1), 1):
                     yield longer, last, shape.items
         elif isinstance(holder, dict) and not isinstance(step, int):
-            names = [step] if isinstance(step, str) else _keys(holder, step) or ["extra"]
+            names = [step] if isinstance(step, str) else keys_at(holder, step) or ["extra"]
             yield from ((holder, name, field) for name in names if (field := shape.field(name)))
 
     def _replacements(

@@ -4,36 +4,18 @@ To break `!has(self.a) || self.a < 5`, two tests must come out right: `has(self.
 `!(self.a < 5)`. A value that fails one of them is closer than a value that fails both.
 """
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from crdtrack.checks.compatibility.expressions import OLD_SELF, SELF, Expr, descendants
+from crdtrack.checks.compatibility.expressions import Expr, descendants
 from crdtrack.checks.compatibility.hints import PARSERS, Hints, hints_of_tests
+from crdtrack.checks.compatibility.paths import COUNTERS, QUANTIFIERS, Path, is_loop, paths_read
+from crdtrack.checks.compatibility.spelling import spelt
 
-
-class Each(Enum):
-    """A step to any member of a list or a map. Either one leads to a list's items."""
-
-    KEY = auto()
-    VALUE = auto()
-
-
-Path = tuple[str | int | Each, ...]
-"""It starts with `self` or `oldSelf`."""
-_Scope = dict[str, Path | None]
-_ROOTS: _Scope = {each.name: (each.name,) for each in (SELF, OLD_SELF)}
-_QUANTIFIERS = ("all", "exists")
-_COUNTERS = ("exists_one", "existsOne", "filter")
-_TRANSFORMS = ("transformList", "transformMap", "transformMapEntry")
-_OPTIONAL_MAPS = ("optMap", "optFlatMap")
-_LOOPS = (*_QUANTIFIERS, *_COUNTERS, *_TRANSFORMS, *_OPTIONAL_MAPS, "map", "sortBy")
 _BOOLEAN = ("&&", "||", "!", "==", "!=", "<", "<=", "in")
-_FORMS = {"!": "!{}", "negate": "-{}", "?": "{} ? {} : {}", "[": "{}[{}]", "[?": "{}[?{}]"}
 _WEIGHT_OF_AIDS = 0.5
 _WEIGHT_OF_MILESTONES = 0.2
 _SHARES = (1 / 64, 1 / 8, 1 / 2, 3 / 4)
@@ -91,12 +73,11 @@ class Goal:
     @cached_property
     def text(self) -> str:
         """A rule that passes if the goal is met."""
-        return _spelt(self._whole)
+        return spelt(self._whole)
 
     @cached_property
     def paths(self) -> list[Path]:
-        """What it reads, the deepest first."""
-        return sorted(dict.fromkeys(_reads(self._whole, _ROOTS)), key=len, reverse=True)
+        return paths_read(self._whole)
 
     @cached_property
     def hints(self) -> Hints:
@@ -113,9 +94,9 @@ class Goal:
         return replace(self, expr=expr, wanted=wanted)
 
     def _aids_in(self, expr: Expr) -> Iterator["Goal"]:
-        if _is_loop(expr):
-            if expr.name in _QUANTIFIERS + _COUNTERS:
-                wanted = self.wanted or expr is not self.expr or expr.name in _COUNTERS
+        if is_loop(expr):
+            if expr.name in QUANTIFIERS + COUNTERS:
+                wanted = self.wanted or expr is not self.expr or expr.name in COUNTERS
                 yield replace(self, expr=expr.args[-1], wanted=wanted, loops=(*self.loops, expr))
             yield from self._aids_in(expr.args[0])
         elif not _is_has(expr):
@@ -168,7 +149,7 @@ def hints_by_path(rules: Iterable[Expr]) -> Iterator[tuple[Path, Hints]]:
         seen.add((goal.expr, goal.loops))
         if goal.ways:
             waiting += (each for way in goal.ways for each in way)
-        elif _is_loop(goal.expr) and goal.expr.name in _QUANTIFIERS:
+        elif is_loop(goal.expr) and goal.expr.name in QUANTIFIERS:
             waiting += goal.aids
         else:
             yield from ((path, goal.hints) for path in goal.paths)
@@ -176,85 +157,3 @@ def hints_by_path(rules: Iterable[Expr]) -> Iterator[tuple[Path, Hints]]:
 
 def _is_has(expr: Expr) -> bool:
     return (expr.op, expr.name) == ("call", "has")
-
-
-def _is_loop(expr: Expr) -> bool:
-    return expr.op == "method" and expr.name in _LOOPS and len(expr.args) > 2
-
-
-def _reads(expr: Expr, scope: _Scope) -> Iterator[Path]:
-    if expr.op in ("name", "select", ".?", "[", "[?"):
-        yield from filter(None, [_source(expr, scope)])
-        while expr.op in ("select", ".?", "[", "[?"):
-            yield from (path for index in expr.args[1:] for path in _reads(index, scope))
-            expr = expr.args[0]
-    if _is_loop(expr):
-        yield from _reads(expr.args[0], scope)
-        variables = _variables(expr, _source(expr.args[0], scope))
-        for each in expr.args[1:]:
-            yield from _reads(each, scope | variables)
-    else:
-        yield from (path for each in expr.args for path in _reads(each, scope))
-
-
-def _source(expr: Expr, scope: _Scope) -> Path | None:
-    """The place that a value comes from. A function's result is taken to come from its subject."""
-    if expr.op == "name":
-        return scope.get(expr.name)
-    if not expr.args or not (path := _source(expr.args[expr.op == "?"], scope)):
-        return None
-    if expr.op in ("select", ".?"):
-        return (*path, expr.name)
-    if expr.op in ("[", "[?"):
-        key = expr.args[1]
-        is_named = key.op == "literal" and type(key.value) in (str, int)
-        return (*path, key.value if is_named else Each.VALUE)
-    return path
-
-
-def _variables(loop: Expr, over: Path | None) -> _Scope:
-    if loop.name in _OPTIONAL_MAPS:
-        return {loop.args[1].name: over}
-    has_two = len(loop.args) > 3 and loop.name != "map"
-    names = [each.name for each in loop.args[1 : 2 + has_two]]
-    return {name: over and (*over, step) for name, step in zip(names, Each, strict=False)}
-
-
-def _spelt(expr: Expr) -> str:
-    """As CEL. What cannot be spelt does not compile, and so is never met."""
-    args = [f"({_spelt(each)})" if _is_operation(each) else _spelt(each) for each in expr.args]
-    match expr.op:
-        case "literal":
-            return _literal(expr)
-        case "name":
-            return expr.name
-        case "select" | ".?":
-            return f"{args[0]}{'.' if expr.op == 'select' else '.?'}{expr.value}"
-        case "method" if args:
-            return f"{args[0]}.{expr.name}({', '.join(args[1:])})"
-        case "call":
-            return f"{expr.name}({', '.join(args)})"
-        case "defined":
-            return f"[{args[0]}].size() == 1"
-        case "list" | "other":
-            return _collection(expr, args)
-    return _FORMS[expr.op].format(*args) if expr.op in _FORMS else f" {expr.op} ".join(args)
-
-
-def _is_operation(expr: Expr) -> bool:
-    return expr.op in (*_BOOLEAN, "?", "negate", "defined", *"+-*/%")
-
-
-def _literal(expr: Expr) -> str:
-    if isinstance(expr.value, bytes):
-        return "b'" + "".join(f"\\x{byte:02x}" for byte in expr.value) + "'"
-    return json.dumps(expr.value, ensure_ascii=False) + "u" * (expr.name == "uint")
-
-
-def _collection(expr: Expr, args: list[str]) -> str:
-    if expr.name == "MapOf":
-        half = len(args) // 2
-        args = [f"{key}: {value}" for key, value in zip(args[:half], args[half:], strict=True)]
-    optional = expr.value if expr.name else ()
-    members = ", ".join("?" * (index in optional) + each for index, each in enumerate(args))
-    return f"{{{members}}}" if expr.name == "MapOf" else f"[{members}]"

@@ -12,19 +12,18 @@ from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
 
-from crdtrack.checks.compatibility.edits import Editor, put, values_at
+from crdtrack.checks.compatibility.edits import Editor
 from crdtrack.checks.compatibility.examples import Examples, Exhausted, in_turn
 from crdtrack.checks.compatibility.expressions import OLD_SELF, SELF, Rule, is_transition
 from crdtrack.checks.compatibility.goals import (
-    Each,
     Gap,
     Goal,
-    Path,
     gap_of,
     hints_by_path,
     operands,
 )
 from crdtrack.checks.compatibility.hints import NO_HINTS, Hints, hints_of_tests
+from crdtrack.checks.compatibility.paths import Path, anywhere, put, values_at
 from crdtrack.checks.compatibility.shape import Shape, accepts, accepts_update, rule_passes
 from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.validation import validate
@@ -73,7 +72,7 @@ class Steering:
         self._to_keep: dict[str, Goal] = {}
         self._hints: dict[Path, list[Hints]] = {}
         for path, hints in hints_by_path([rule.expr, *before]):
-            self._hints.setdefault(_anywhere(path), []).append(hints)
+            self._hints.setdefault(anywhere(path), []).append(hints)
         self._unchanged = hints_of_tests(before).common(hints_of_tests([rule.expr]))
 
     def values(self) -> Iterator[Any]:
@@ -175,7 +174,7 @@ class Steering:
         self, write: Write, path: Path, read: list[Path], tests: list[Goal]
     ) -> Iterator[Write]:
         side, below = str(path[0]), path[1:]
-        known = [*(test.hints for test in tests), *self._hints.get(_anywhere(path), ())]
+        known = [*(test.hints for test in tests), *self._hints.get(anywhere(path), ())]
         self._examples.spend(_EFFORT_PER_WRITE + sum(len(kind) for each in known for kind in each))
         hints = NO_HINTS.plus(*known).ending_with(self._unchanged)
         others = (each for each in dict.fromkeys(read) if each != path[: len(each)])
@@ -184,11 +183,6 @@ class Steering:
             yield put(write, side, value)
             if _BEFORE in write:
                 yield dict.fromkeys(write, value)
-
-
-def _anywhere(path: Path) -> Path:
-    """The same for one place of `self` and of `oldSelf`, and for any item of a list."""
-    return tuple(step if isinstance(step, str) else Each.VALUE for step in path[1:])
 
 
 def _ruled_places(place: Path, shape: Shape, value: Any) -> Iterator[tuple[Path, Shape, Any]]:
