@@ -31,6 +31,7 @@ Fields = dict[str, Any]
 MAX_MEMBERS = 5000
 _MAX_EFFORT = 3_000_000
 _EFFORT_PER_CHECK = 150
+_SHARE_OF_LAST_RESORT = 4
 _PATIENCE = 300
 _CHOICES = 12
 _FEW_VALUES = 64
@@ -97,11 +98,20 @@ class Exhausted(Exception):
 class Examples:
     """One search, with a bound on its work that does not depend on the clock."""
 
-    def __init__(self, kubernetes: KubernetesVersion, effort: int | None = None) -> None:
-        """An `effort` that is given must also cover the steps of the rules that are run."""
+    def __init__(
+        self,
+        kubernetes: KubernetesVersion,
+        effort: int | None = None,
+        last_resort: "Callable[[Shape, Examples], Iterator[Any]] | None" = None,
+    ) -> None:
+        """An `effort` that is given must also cover the steps of the rules that are run.
+
+        `last_resort` finds values for a shape whose rules refuse all the likely ones.
+        """
+        self._last_resort = last_resort
         self.kubernetes = kubernetes
         self.budget = Budget()
-        self.effort_left = _MAX_EFFORT if effort is None else effort
+        self._effort_left = _MAX_EFFORT if effort is None else effort
         if effort is not None:
             self.budget.steps = min(self.budget.steps, effort)
         self._known: dict[tuple[int, Hashable], tuple[Shape, Iterator[Any]]] = {}
@@ -126,7 +136,23 @@ class Examples:
 
     def some(self, shape: Shape | None, number: int = 1, hints: Hints = NO_HINTS) -> list[Any]:
         """Up to so many different valid values, the plainest first."""
-        return list(islice(self._each_valid(shape, hints), number)) if shape else []
+        if not shape:
+            return []
+        found = list(islice(self._each_valid(shape, hints), number))
+        return found or list(self._remembered(shape, "hard", lambda: self._hard_to_find(shape)))
+
+    def _hard_to_find(self, shape: Shape) -> Iterator[Any]:
+        """In a search of its own, since there may be none, and this one must go on."""
+        if self._last_resort and shape.has_rules:
+            effort = self._effort_left // _SHARE_OF_LAST_RESORT
+            inner = Examples(self.kubernetes, effort, self._last_resort)
+            with suppress(Exhausted):
+                yield from islice(self._last_resort(shape, inner), 1)
+            self.spend(effort - inner.unspent)
+
+    @property
+    def unspent(self) -> int:
+        return max(min(self._effort_left, self.budget.steps), 0)
 
     def _each_valid(self, shape: Shape, hints: Hints) -> Iterator[Any]:
         return self._remembered(shape, hints, lambda: self.valid(shape, self.likely(shape, hints)))
@@ -221,8 +247,8 @@ class Examples:
                 yield head + tail
 
     def spend(self, effort: int) -> None:
-        self.effort_left -= effort
-        if self.effort_left < 0:
+        self._effort_left -= effort
+        if self._effort_left < 0:
             raise Exhausted
 
     def _any_lists(self, shape: Shape, hints: Hints) -> Iterator[list[Any]]:

@@ -8,7 +8,6 @@ says that one is a witness.
 import heapq
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -57,66 +56,83 @@ class _Standing(NamedTuple):
     obstacles: tuple[_Obstacle, ...]
 
 
-class Steering:
-    def __init__(
-        self, old: Shape, new: Shape, rule: Rule, stored: Callable[[Any], Any], examples: Examples
-    ) -> None:
-        """`stored` gives an old value as the new schema would validate it."""
-        self._old, self._new, self._rule, self._stored = old, new, rule, stored
-        self._examples = examples
+class Target(NamedTuple):
+    """The rule to break."""
+
+    rule: Rule
+    new: Shape
+    stored: Callable[[Any], Any]
+    """Gives an old value as the new schema would validate it."""
+
+
+def refused_values(old: Shape, target: Target, examples: Examples) -> Iterator[Any]:
+    start = {_NOW: Editor(examples).plain(old)}
+    return (write[_NOW] for write in _Steering(old, target, examples).search(start))
+
+
+def refused_updates(old: Shape, target: Target, examples: Examples) -> Iterator[tuple[Any, Any]]:
+    start = dict.fromkeys((_NOW, _BEFORE), Editor(examples).plain(old))
+    writes = _Steering(old, target, examples).search(start)
+    return ((write[_BEFORE], write[_NOW]) for write in writes)
+
+
+def valid_values(shape: Shape, examples: Examples) -> Iterator[Any]:
+    """With no rule to break, the search only mends what the shape's own rules refuse."""
+    start = {_NOW: next(examples.likely(shape), None)}
+    return (write[_NOW] for write in _Steering(shape, None, examples).search(start))
+
+
+class _Steering:
+    def __init__(self, old: Shape, target: Target | None, examples: Examples) -> None:
+        self._old, self._target, self._examples = old, target, examples
         self._editor = Editor(examples)
-        examples.spend(sum(len(each.text) for each in (rule, *old.rules)))
-        before = [each.expr for each in old.rules]
-        self._to_break = Goal(rule.expr, False, settled=operands(before))
-        self._whole_rule = Goal(rule.expr, False)
-        self._to_keep: dict[str, Goal] = {}
+        examples.spend(sum(len(rule.text) for rule in old.rules))
+        before = [rule.expr for rule in old.rules]
+        after = [target.rule.expr] if target else []
+        self._settled = operands(before)
+        self._goals: dict[tuple[str, bool], Goal] = {}
         self._hints: dict[Path, list[Hints]] = {}
-        for path, hints in hints_by_path([rule.expr, *before]):
+        for path, hints in hints_by_path(after + before):
             self._hints.setdefault(anywhere(path), []).append(hints)
-        self._unchanged = hints_of_tests(before).common(hints_of_tests([rule.expr]))
+        self._unchanged = hints_of_tests(before).common(hints_of_tests(after))
 
-    def values(self) -> Iterator[Any]:
-        return (write[_NOW] for write in self._witnesses([_NOW]))
-
-    def updates(self) -> Iterator[tuple[Any, Any]]:
-        return ((write[_BEFORE], write[_NOW]) for write in self._witnesses([_NOW, _BEFORE]))
-
-    def _witnesses(self, sides: list[str]) -> Iterator[Write]:
+    def search(self, start: Write) -> Iterator[Write]:
+        """Raises Exhausted."""
         seen, serial = set(), count()
         alike: Counter[_Standing] = Counter()
-        with suppress(Exhausted):
-            start = dict.fromkeys(sides, self._editor.plain(self._old))
-            queue: list[tuple[float, int, float, Iterator[Write]]] = [(0, -1, 1, iter([start]))]
-            while queue:
-                due, order, pace, writes = heapq.heappop(queue)
-                if (write := next(writes, None)) is None:
-                    continue
-                heapq.heappush(queue, (due + pace, order, pace, writes))
-                self._examples.spend(len(key := repr(write)) // 8)
-                if key in seen or None in write.values():
-                    continue
-                seen.add(key)
-                if (standing := self._measured(write, len(key))) is None:
-                    yield write
-                    continue
-                # Writes that stand alike share their turns, and the first gets most.
-                alike[standing] += 1
-                pace = _PULL ** min(standing.distance, _FARTHEST) * alike[standing]
-                pace *= 1 + len(key) / _SMALL
-                edited = self._edited(write, standing.obstacles)
-                heapq.heappush(queue, (pace * _FIRST_TURN, next(serial), pace, edited))
+        queue: list[tuple[float, int, float, Iterator[Write]]] = [(0, -1, 1, iter([start]))]
+        while queue:
+            due, order, pace, writes = heapq.heappop(queue)
+            if (write := next(writes, None)) is None:
+                continue
+            heapq.heappush(queue, (due + pace, order, pace, writes))
+            self._examples.spend(len(key := repr(write)) // 8)
+            if key in seen or None in write.values():
+                continue
+            seen.add(key)
+            if (standing := self._measured(write, len(key))) is None:
+                yield write
+                continue
+            # Writes that stand alike share their turns, and the first gets most.
+            alike[standing] += 1
+            pace = _PULL ** min(standing.distance, _FARTHEST) * alike[standing]
+            pace *= 1 + len(key) / _SMALL
+            edited = self._edited(write, standing.obstacles)
+            heapq.heappush(queue, (pace * _FIRST_TURN, next(serial), pace, edited))
 
     def _measured(self, write: Write, size: int) -> _Standing | None:
         """None for a witness."""
         self._examples.spend(_EFFORT_PER_WRITE + size * 2)
-        stored = {side: self._stored(value) for side, value in write.items()}
-        is_refused = self._passes(self._rule, self._new, stored) is False
-        is_valid = self._is_valid(write)
+        is_valid, is_refused, gaps = self._is_valid(write), True, []
+        if self._target:
+            rule, new, stored = self._target
+            seen = {side: stored(value) for side, value in write.items()}
+            is_refused = self._passes(rule, new, seen) is False
+            # Any nonsense is refused. What counts is how near it is to a refusal for the change.
+            if not (is_refused and is_valid):
+                gaps.append((self._gap(rule, new, seen, wanted=False, is_met=is_refused), _TOP))
         if is_refused and is_valid:
             return None
-        # Any nonsense is refused. What counts is how near it is to being refused for the change.
-        gap = self._gap(self._to_break, self._rule, self._new, stored)
-        gaps = [(gap if gap.unmet or is_refused else Gap(1, (self._whole_rule,)), _TOP)]
         if not is_valid:
             gaps += [*self._faults(write), (Gap(_INVALID), _TOP)]
         obstacles = tuple(_Obstacle(test, place) for gap, place in gaps for test in gap.unmet)
@@ -140,14 +156,18 @@ class Steering:
                     is_update = place == _TOP and is_transition(rule.expr)
                     given = write if is_update else {_NOW: value}
                     if not self._passes(rule, shape, given):
-                        goal = self._to_keep.setdefault(rule.text, Goal(rule.expr, True))
-                        gap = self._gap(goal, rule, shape, given)
-                        yield gap if gap.distance else Gap(1, (goal,)), place
+                        yield self._gap(rule, shape, given, wanted=True, is_met=False), place
 
-    def _gap(self, goal: Goal, rule: Rule, shape: Shape, write: Write) -> Gap:
-        return gap_of(
+    def _gap(self, rule: Rule, shape: Shape, write: Write, *, wanted: bool, is_met: bool) -> Gap:
+        """`is_met` is what running the whole rule gave, which its tests may not account for."""
+        if (rule.text, wanted) not in self._goals:
+            settled = frozenset() if wanted else self._settled
+            self._goals[rule.text, wanted] = Goal(rule.expr, wanted, settled=settled)
+        goal = self._goals[rule.text, wanted]
+        gap = gap_of(
             goal, lambda test: bool(self._passes(rule._replace(text=test.text), shape, write))
         )
+        return gap if gap.unmet or is_met else Gap(1, (goal,))
 
     def _passes(self, rule: Rule, shape: Shape, write: Write) -> bool | None:
         examples = self._examples

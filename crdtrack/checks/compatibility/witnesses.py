@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, tee
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from crdtrack.checks.compatibility.changes import Change, Impact, Witness, as_edit
 from crdtrack.checks.compatibility.examples import Examples, Exhausted, Search, unused_names
@@ -20,9 +20,6 @@ from crdtrack.schema.objects.pruning import apply_defaults, defaulted_nulls, pru
 from crdtrack.schema.objects.scalars import format_test
 from crdtrack.schema.objects.values import child
 from crdtrack.schema.walk import RESOURCE_FIELDS
-
-if TYPE_CHECKING:
-    from crdtrack.checks.compatibility.steering import Steering
 
 MAX_BYTES = 100_000
 _VALUES_TRIED = 6
@@ -88,18 +85,17 @@ class Witnesses:
     new: Crd
     version: str
     kubernetes: KubernetesVersion
-    _effort_left: int = _EFFORT_FOR_ALL_RULES
+    _effort_spent: int = 0
 
     def steered(self, search: Search) -> Iterator[Any]:
         """Each search gets a share of the effort that those before it have left."""
-        effort = max(self._effort_left // _SHARES, _LEAST_EFFORT)
-        examples = Examples(self.kubernetes, effort)
+        effort = max((_EFFORT_FOR_ALL_RULES - self._effort_spent) // _SHARES, _LEAST_EFFORT)
+        examples = _examples(self.kubernetes, effort)
 
         def charge() -> None:
             nonlocal effort
-            left = max(min(examples.effort_left, examples.budget.steps), 0)
-            self._effort_left -= effort - left
-            effort = left
+            self._effort_spent += effort - examples.unspent
+            effort = examples.unspent
 
         with suppress(Exhausted, RecursionError):
             for found in search(examples):
@@ -109,7 +105,7 @@ class Witnesses:
 
     def find(self, place: OldPlace, search: Search) -> Witness | None:
         """`search` gives values for the place that the old shape takes and the new does not."""
-        examples = Examples(self.kubernetes)
+        examples = _examples(self.kubernetes)
         with suppress(Exhausted, RecursionError):
             for value in islice(search(examples), _VALUES_TRIED):
                 for obj in _objects_around(value, place, examples):
@@ -142,6 +138,16 @@ class Witnesses:
 
     def _schema(self, crd: Crd) -> Schema:
         return next((each.schema or {} for each in crd.versions if each.name == self.version), {})
+
+
+def _examples(kubernetes: KubernetesVersion, effort: int | None = None) -> Examples:
+    return Examples(kubernetes, effort, _steered_to_validity)
+
+
+def _steered_to_validity(shape: Shape, examples: Examples) -> Iterator[Any]:
+    from crdtrack.checks.compatibility.steering import valid_values
+
+    return valid_values(shape, examples)
 
 
 def is_update_allowed(place: OldPlace, before: Any, after: Any, examples: Examples) -> bool:
@@ -249,22 +255,24 @@ class ComparedPlace(NamedTuple):
 
     def refused_update(self, rule: Rule) -> tuple[Any, Any] | None:
         """An update that the old rules allow, here and further up, and that this one refuses."""
+        from crdtrack.checks.compatibility.steering import Target, refused_updates
 
         def allowed(examples: Examples) -> Iterator[tuple[Any, Any]]:
-            updates = islice(self._steering(rule, examples).updates(), _UPDATES_TRIED)
-            return (each for each in updates if is_update_allowed(self.place, *each, examples))
+            updates = refused_updates(self.old, Target(rule, self.new, self.stored), examples)
+            placing = _examples(self.kubernetes)
+            for before, after in islice(updates, _UPDATES_TRIED):
+                if is_update_allowed(self.place, before, after, placing):
+                    yield before, after
 
         return next(self.witnesses.steered(allowed), None)
 
     def _refused_values(self, rule: Rule) -> Iterator[Any]:
+        # Most comparisons never come this far, and are spared the import.
+        from crdtrack.checks.compatibility.steering import Target, refused_values
+
         if rule.runs_on_create:
-            yield from self.witnesses.steered(lambda each: self._steering(rule, each).values())
-
-    def _steering(self, rule: Rule, examples: Examples) -> "Steering":
-        # Most comparisons never come this far.
-        from crdtrack.checks.compatibility.steering import Steering
-
-        return Steering(self.old, self.new, rule, self.stored, examples)
+            target = Target(rule, self.new, self.stored)
+            yield from self.witnesses.steered(partial(refused_values, self.old, target))
 
     def refuses(self, rule: Rule, stored: Any, examples: Examples, before: Any = None) -> bool:
         return (
@@ -273,7 +281,7 @@ class ComparedPlace(NamedTuple):
 
     def finds(self, victims: Search) -> bool:
         with suppress(Exhausted):
-            return any(True for _ in victims(Examples(self.kubernetes)))
+            return any(True for _ in victims(_examples(self.kubernetes)))
         return False
 
     def change(

@@ -7,6 +7,7 @@ import pytest
 from tests.checks.compatibility.cases import CASES, Case
 from tests.checks.compatibility.comparing import compare, labelled_pairs, release_findings
 from tests.checks.compatibility.live import Claim, Client
+from tests.checks.compatibility.test_witnesses import TIGHTENED
 from tests.support.apiserver import apiserver_of
 
 pytestmark = pytest.mark.server
@@ -44,7 +45,7 @@ def refuted(client, claims):
 
 
 def test_the_server_confirms_the_witnesses_of_the_samples(client, minor):
-    assert refuted(client, claims_of(CASES, minor)) == []
+    assert refuted(client, claims_of(CASES + TIGHTENED, minor)) == []
 
 
 def test_the_server_confirms_the_witnesses_of_the_labelled_pairs(client, minor, shared):

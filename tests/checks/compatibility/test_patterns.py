@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crdtrack.checks.compatibility.regex import Undecidable, strings
+from crdtrack.checks.compatibility.regex import Undecidable, specimens, strings
 from crdtrack.schema.objects.scalars import search
 
 SHORT_TEXTS = ["".join(each) for size in range(4) for each in product("abA0.\n", repeat=size)]
@@ -40,6 +40,18 @@ def test_a_string_is_found_exactly_when_one_pattern_takes_more_than_another(old,
 
 def test_a_long_string_is_found_at_the_first_length_that_the_pattern_allows():
     assert next(strings(("^(abc)+$",), None, 10_000, math.inf)) == "abc" * 3334
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("^(tmp|var|proc)/$", {"tmp/", "var/", "proc/"}),
+        (r"^v\d(-rc|-beta)?$", {"v0", "v0-rc", "v0-beta"}),
+        (r"\b(on|off)\b", {"on", "off"}),
+    ],
+)
+def test_specimens_take_each_alternative_and_each_optional_part(pattern, expected):
+    assert expected <= set(specimens(pattern, lambda _: None))
 
 
 @pytest.mark.parametrize(
