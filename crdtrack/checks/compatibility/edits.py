@@ -20,6 +20,7 @@ from crdtrack.checks.compatibility.paths import Each, Path, keys_at, put, values
 from crdtrack.checks.compatibility.regex import Undecidable, specimens, strings
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.texts import addresses_near, variations, with_parts
+from crdtrack.schema.objects.pruning import prune
 from crdtrack.schema.objects.validation import validate
 
 _ANY_TEXT = Shape({"type": "string"})
@@ -28,6 +29,7 @@ _SHORT = 16
 """A longer string is numbered in place of its end, since it may be at a limit."""
 _COMBINED = 6
 """So many numbers are added to, taken from and divided by one another."""
+_TURNS_OF_VARIATIONS = 3
 _EFFORT_PER_EDIT = 25
 
 
@@ -86,7 +88,9 @@ class Editor:
         else:
             others = in_turn([self._of_kind(shape, kind, value, hints) for kind in shape.kinds])
         yield from [None] * shape.takes_null
-        for each in chain(peers, others):
+        # A peer may have fields that would be pruned here, which validation does not notice.
+        whole = (each for each in peers if not prune(each, shape.schema, is_resource=False)[1])
+        for each in chain(whole, others):
             self._examples.spend(_EFFORT_PER_EDIT + len(repr(each)) // 8)
             if each is not None and not validate(each, shape.schema, self._examples.kubernetes):
                 yield each
@@ -116,6 +120,7 @@ class Editor:
         text = value if isinstance(value, str) else "a"
         numbers = _whole_numbers(hints)
         words = [each for each in hints.texts if each not in hints.patterns]
+        varied = variations(text, words, numbers, _sizes(shape, "string", hints))
         return in_turn(
             [
                 chain(words, addresses_near(words), samples, ("a", "")),
@@ -124,7 +129,7 @@ class Editor:
                 self._matching(shape, hints),
                 with_parts(text, hints.samples, words),
                 with_parts(text, self._matching(_ANY_TEXT, hints), words),
-                *[variations(text, words, numbers, _sizes(shape, "string", hints))] * 3,
+                *[varied] * _TURNS_OF_VARIATIONS,
             ]
         )
 

@@ -14,13 +14,7 @@ from typing import Any, NamedTuple
 from crdtrack.checks.compatibility.edits import Editor
 from crdtrack.checks.compatibility.examples import Examples, Exhausted, in_turn
 from crdtrack.checks.compatibility.expressions import OLD_SELF, SELF, Rule, is_transition
-from crdtrack.checks.compatibility.goals import (
-    Gap,
-    Goal,
-    gap_of,
-    hints_by_path,
-    operands,
-)
+from crdtrack.checks.compatibility.goals import Gap, Goal, gap_of, hints_by_path, operands
 from crdtrack.checks.compatibility.hints import NO_HINTS, Hints, hints_of_tests
 from crdtrack.checks.compatibility.paths import Path, anywhere, put, values_at
 from crdtrack.checks.compatibility.shape import Shape, accepts, accepts_update, rule_passes
