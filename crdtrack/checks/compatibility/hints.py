@@ -43,6 +43,7 @@ _URLS = [
     *("https://example.com", *_SAMPLES["uri"], "https://example.com/?a=b", "https://no host"),
     *("https://example.com:8443", "https://a:b@example.com/a%20b#c", "https://[2001:db8::1]"),
     "https://example.com/a/b?a=b&c=d&c=e",
+    "https://example.com/?#%",  # `isURL` takes it, and `url` does not.
 ]
 _ADDRESSES = [
     *(*_SAMPLES["ipv4"], *_SAMPLES["ipv6"], "127.0.0.1", "::1", "169.254.0.1", "fe80::1"),
