@@ -19,7 +19,7 @@ from crdtrack.checks.compatibility.hints import Hints, hints_of_tests, samples_o
 from crdtrack.checks.compatibility.paths import Each, Path, keys_at, put, values_at
 from crdtrack.checks.compatibility.regex import Undecidable, specimens, strings
 from crdtrack.checks.compatibility.shape import Shape
-from crdtrack.checks.compatibility.texts import addresses_near, variations, with_parts
+from crdtrack.checks.compatibility.texts import addresses_near, numbers_in, variations, with_parts
 from crdtrack.schema.objects.pruning import prune
 from crdtrack.schema.objects.validation import validate
 
@@ -118,8 +118,8 @@ class Editor:
     def _strings(self, shape: Shape, value: Any, hints: Hints) -> Iterator[str]:
         samples = [each for name in shape.stated("format") for each in samples_of(name)]
         text = value if isinstance(value, str) else "a"
-        numbers = _whole_numbers(hints)
         words = [each for each in hints.texts if each not in hints.patterns]
+        numbers = [*_whole_numbers(hints), *islice(numbers_in(words), _FEW)]
         varied = variations(text, words, numbers, _sizes(shape, "string", hints))
         return in_turn(
             [

@@ -33,6 +33,7 @@ _MAX_EFFORT = 3_000_000
 _EFFORT_PER_CHECK = 150
 _SHARE_OF_LAST_RESORT = 4
 _PATIENCE = 300
+_SHORT_PATIENCE = 40
 _CHOICES = 12
 _FEW_VALUES = 64
 _ONE_OF_EACH_KIND = ("example", 1, True, 0.5, {"extra": 1}, [1])
@@ -112,6 +113,7 @@ class Examples:
         self.kubernetes = kubernetes
         self.budget = Budget()
         self._effort_left = _MAX_EFFORT if effort is None else effort
+        self._patience = _PATIENCE if effort is None else _SHORT_PATIENCE
         if effort is not None:
             self.budget.steps = min(self.budget.steps, effort)
         self._known: dict[tuple[int, Hashable], tuple[Shape, Iterator[Any]]] = {}
@@ -130,7 +132,7 @@ class Examples:
                 yield value
             elif answer is None:
                 doubtful.append(value)
-            if misses > _PATIENCE:
+            if misses > self._patience:
                 break
         yield from doubtful
 

@@ -88,7 +88,10 @@ class _Steering:
         self._hints: dict[Path, list[Hints]] = {}
         for path, hints in hints_by_path(after + before):
             self._hints.setdefault(anywhere(path), []).append(hints)
-        self._unchanged = hints_of_tests(before).common(hints_of_tests(after))
+        kept = {rule.expr for rule in target.new.rules}.intersection(before) if target else before
+        shared = hints_of_tests(before).common(hints_of_tests(after))
+        self._unchanged = shared.plus(hints_of_tests(list(kept)))
+        """These are tried last: a literal that only one side has is likelier to tell them apart."""
 
     def search(self, start: Write) -> Iterator[Write]:
         """Raises Exhausted."""

@@ -15,6 +15,7 @@ from crdtrack.checks.compatibility.examples import in_turn
 _NUMBER = re.compile(r"[0-9]{1,30}")
 _WORD = re.compile(r"[A-Za-z0-9]+")
 _ODDITIES = (*" .-_/:", "é", "A", "0", "\n", "%", "#%", "*", "@", ",", "=", "&", "..", "--")
+_JOINTS = "/?.:-"
 _LARGE = (9, 59, 128, 255, 65535, 2**31)
 """High in a digit, a minute, an octet, a port, and beyond 32 bits."""
 _MOST_PARTS = 8
@@ -55,6 +56,11 @@ def with_parts(text: str, parts: Iterable[str], words: Sequence[str]) -> Iterato
     yield from in_turn([placed(part) for part in islice(parts, _MOST_PARTS)])
 
 
+def numbers_in(words: Iterable[str]) -> Iterator[int]:
+    """Such as the year of a timestamp, for a string that is only a date."""
+    return (int(digits) for word in words for digits in _NUMBER.findall(word)[:1])
+
+
 def addresses_near(words: Iterable[str]) -> Iterator[str]:
     """The ends of each network that is named, as addresses and as networks."""
     for word in words:
@@ -86,7 +92,8 @@ def _renumbered(text: str, numbers: Sequence[int]) -> Iterator[str]:
 def _stretched(text: str, sizes: Sequence[int]) -> Iterator[str]:
     """The whole string has each size, and so has each of its words."""
     spans = _spans(_WORD, text) or [(len(text), len(text))]
-    for size in sizes:
+
+    def to(size: int) -> Iterator[str]:
         missing = size - len(text)
         if missing <= 0:
             yield text[:size]
@@ -99,17 +106,21 @@ def _stretched(text: str, sizes: Sequence[int]) -> Iterator[str]:
             yield from (text[:start] + labels[:missing] + text[start:] for start, _ in spans)
         yield "é" * size
 
+    return in_turn([to(size) for size in sizes])
+
 
 def _with_words(text: str, words: Sequence[str]) -> Iterator[str]:
     spans = _spans(_WORD, text)
 
     def placed(word: str) -> Iterator[str]:
         yield from (text + word, word + text, f"{text}{word}a", f"a{word}{text}")
+        yield f"{text}{word}1"
         for start, end in spans:
             yield text[:start] + word + text[end:]
         for start, end in spans:
             yield from (text[:at] + word + text[at:] for at in (start, end, (start + end) // 2))
         yield text.replace(word, "")
+        yield from (text + joint + word for joint in _JOINTS if word[0].isalnum())
 
     return in_turn([placed(word) for word in words if word])
 
