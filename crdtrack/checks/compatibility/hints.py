@@ -127,9 +127,9 @@ def hints_of_shape(shape: Shape) -> Hints:
 
 
 def hints_of_rules(rules: list[Expr]) -> Hints:
-    """With a string that matches each pattern."""
+    """With a string that matches each pattern, which reads better than the pattern's own text."""
     hints = hints_of_tests(rules)
-    return hints.plus(Hints(texts=tuple(text for p in hints.patterns for text in _matching(p))))
+    return Hints(texts=tuple(text for p in hints.patterns for text in _matching(p))).plus(hints)
 
 
 def hints_of_tests(tests: list[Expr]) -> Hints:
