@@ -1,87 +1,43 @@
 """Values that a shape takes, found by building likely ones and checking each."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from itertools import chain, combinations, count, islice, product, tee
-from typing import Any, NamedTuple
+from typing import Any
 
 from crdtrack.cel.limits import Budget
-from crdtrack.checks.compatibility.expressions import Expr, descendants, fields_named
+from crdtrack.checks.compatibility.hints import NO_HINTS as NO_HINTS
+from crdtrack.checks.compatibility.hints import Hints as Hints
+from crdtrack.checks.compatibility.hints import format_name as format_name
+from crdtrack.checks.compatibility.hints import hints_of_clauses as hints_of_clauses
+from crdtrack.checks.compatibility.hints import hints_of_rules as hints_of_rules
+from crdtrack.checks.compatibility.hints import hints_of_shape as hints_of_shape
+from crdtrack.checks.compatibility.hints import samples_of
 from crdtrack.checks.compatibility.regex import LONGEST, Undecidable, strings
 from crdtrack.checks.compatibility.shape import Shape, accepts
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.schema.crd import Schema
 from crdtrack.schema.objects.values import identity
-from crdtrack.schema.walk import Node, walk
 
-_UUID = "123e4567-e89b-{}2d3-a456-426614174000"
-_SAMPLES = {
-    "bsonobjectid": ["507f1f77bcf86cd799439011"],
-    "byte": ["ZXhhbXBsZQ==", "AAAA"],
-    "cidr": ["192.0.2.0/24", "2001:db8::/32", "::/0"],
-    "creditcard": ["4111111111111111"],
-    "date": ["2020-01-31"],
-    "datetime": ["2020-01-31T12:00:00Z", "2020-01-31T12:00:00.123456789+01:00"],
-    "duration": ["1h", "1h30m10s"],
-    "email": ["someone@example.com", "a@b"],
-    "hexcolor": ["#ffffff", "fff"],
-    "hostname": ["example.com", "a", "EXAMPLE.com"],
-    "ipv4": ["192.0.2.1", "198.51.100.100", "0.0.0.0"],
-    "ipv6": ["2001:db8::1", "::"],
-    "isbn": ["0321751043", "978-0321751041"],
-    "isbn10": ["0321751043"],
-    "isbn13": ["978-0321751041"],
-    "mac": ["00:00:5e:00:53:01", "0000.5e00.5301"],
-    "rgbcolor": ["rgb(0,0,0)"],
-    "ssn": ["000-00-0000"],
-    "uri": ["https://example.com/a", "http://example.com", "/"],
-    "uuid": [_UUID.format(1), _UUID.format(4).replace("-", "").upper()],
-    "uuid3": [_UUID.format(3)],
-    "uuid4": [_UUID.format(4)],
-    "uuid5": [_UUID.format(5)],
-}
-_URLS = ["https://example.com", *_SAMPLES["uri"], "https://example.com/?a=b", "https://no host"]
-SAMPLES_BY_FUNCTION: dict[str, Sequence[str]] = {
-    "isURL": _URLS,
-    "url": _URLS,
-    "isIP": _SAMPLES["ipv4"] + _SAMPLES["ipv6"],
-    "ip": _SAMPLES["ipv4"] + _SAMPLES["ipv6"],
-    "isCIDR": _SAMPLES["cidr"],
-    "cidr": _SAMPLES["cidr"],
-    **dict.fromkeys(("isQuantity", "quantity"), ("1", "0", "-1", "500m", "1Gi", "9Ei")),
-    **dict.fromkeys(("isSemver", "semver"), ("1.0.0", "0.0.0", "1.0.0-rc.1", "99.0.0")),
-    "duration": ["0s", "1s", "1h", "9999h"],
-    "timestamp": ["1970-01-02T00:00:00Z", "2999-01-01T00:00:00Z"],
-}
-"""Strings on either side of what a rule that calls this function is likely to test."""
 _PLAIN = ("example", "a", "", "Not an example!", "0")
 _COMMON = ("example.com", "example.com/a", f"example.com/a@sha256:{'a' * 64}")
 """What rules often demand in ways that no pattern states."""
 _FRACTIONS = (0.5, 0.25, 0.001)
-_SEARCHES = ("matches", "find", "findAll")
-_LIMITS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
 ABSENT: Any = type("Absent", (), {})()
 """In place of a field's value: leave the field out."""
 Fields = dict[str, Any]
-_MAX_MEMBERS = 5000
+MAX_MEMBERS = 5000
 _MAX_EFFORT = 3_000_000
 _EFFORT_PER_CHECK = 150
+_SHARE_OF_LAST_RESORT = 4
 _PATIENCE = 300
+_SHORT_PATIENCE = 40
 _CHOICES = 12
 _FEW_VALUES = 64
 _ONE_OF_EACH_KIND = ("example", 1, True, 0.5, {"extra": 1}, [1])
 FEW_INTEGERS = 64
-
-
-def format_name(stated: str) -> str:
-    return stated.replace("-", "")
-
-
-def samples_of(stated_format: str) -> list[str]:
-    return _SAMPLES.get(format_name(stated_format), [])
 
 
 def some_strings(shape: Shape, hinted: Sequence[str], least: int, most: float) -> Iterator[str]:
@@ -136,63 +92,6 @@ def _fitted(seed: str, least: int) -> Iterator[str]:
     yield seed.ljust(least + -least % 4, "a")
 
 
-class Hints(NamedTuple):
-    names: tuple[str, ...] = ()
-    texts: tuple[str, ...] = ()
-    numbers: tuple[float, ...] = ()
-
-    def plus(self, other: "Hints") -> "Hints":
-        values = [*self.texts, *self.numbers, *other.texts, *other.numbers]
-        return _hints([*self.names, *other.names], values)
-
-
-NO_HINTS = Hints()
-
-
-def hints_of_shape(shape: Shape) -> Hints:
-    rules = [rule.expr for rule in shape.rules if rule.runs_on_create]
-    return hints_of_rules(rules).plus(hints_of_clauses(shape.junctors))
-
-
-def hints_of_rules(rules: list[Expr]) -> Hints:
-    def values(expr: Expr) -> Iterator[Any]:
-        for each in descendants(expr):
-            yield each.value if each.op == "literal" else None
-            if each.name in _SEARCHES and each.args and isinstance(each.args[-1].value, str):
-                yield from _matching(each.args[-1].value)
-            yield from (
-                SAMPLES_BY_FUNCTION.get(each.name, ()) if each.op in ("call", "method") else ()
-            )
-
-    names = [name for rule in rules for name in fields_named(rule)]
-    return _hints(names, [value for rule in rules for value in values(rule)])
-
-
-def hints_of_clauses(clauses: list[Schema]) -> Hints:
-    names: list[str] = []
-    values: list[Any] = []
-    for schema in (node.schema for each in clauses for node in walk(Node(each), clauses=True)):
-        values += samples_of(schema.get("format", ""))
-        values += _matching(schema["pattern"]) if "pattern" in schema else []
-        names += [*schema.get("required", ()), *schema.get("properties", ())]
-        values += [*schema.get("enum", ()), *map(schema.get, _LIMITS)]
-    return _hints(names, values)
-
-
-def _matching(pattern: str) -> list[str]:
-    with suppress(Undecidable):
-        return list(islice(strings((pattern,), None, 1, math.inf), 1))
-    return []
-
-
-def _hints(names: Iterable[str], values: list[Any]) -> Hints:
-    return Hints(
-        tuple(dict.fromkeys(names)),
-        tuple(dict.fromkeys(value for value in values if isinstance(value, str))),
-        tuple(dict.fromkeys(value for value in values if type(value) in (int, float))),
-    )
-
-
 class Exhausted(Exception):
     """The search has had its share of work."""
 
@@ -200,17 +99,30 @@ class Exhausted(Exception):
 class Examples:
     """One search, with a bound on its work that does not depend on the clock."""
 
-    def __init__(self, kubernetes: KubernetesVersion) -> None:
+    def __init__(
+        self,
+        kubernetes: KubernetesVersion,
+        effort: int | None = None,
+        last_resort: "Callable[[Shape, Examples], Iterator[Any]] | None" = None,
+    ) -> None:
+        """An `effort` that is given must also cover the steps of the rules that are run.
+
+        `last_resort` finds values for a shape whose rules refuse all the likely ones.
+        """
+        self._last_resort = last_resort
         self.kubernetes = kubernetes
         self.budget = Budget()
-        self._effort = 0
-        self._known: dict[tuple[int, Hints], tuple[Shape, Iterator[Any]]] = {}
+        self._effort_left = _MAX_EFFORT if effort is None else effort
+        self._patience = _PATIENCE if effort is None else _SHORT_PATIENCE
+        if effort is not None:
+            self.budget.steps = min(self.budget.steps, effort)
+        self._known: dict[tuple[int, Hashable], tuple[Shape, Iterator[Any]]] = {}
 
     def valid(self, shape: Shape, values: Iterable[Any]) -> Iterator[Any]:
         """Those that the shape surely takes, then those that a CEL rule may still reject."""
         seen, doubtful, misses = set(), [], 0
         for value in values:
-            self._spend(_EFFORT_PER_CHECK + len(repr(value)))
+            self.spend(_EFFORT_PER_CHECK + len(repr(value)))
             if (key := identity(value)) in seen:
                 continue
             seen.add(key)
@@ -220,19 +132,40 @@ class Examples:
                 yield value
             elif answer is None:
                 doubtful.append(value)
-            if misses > _PATIENCE:
+            if misses > self._patience:
                 break
         yield from doubtful
 
     def some(self, shape: Shape | None, number: int = 1, hints: Hints = NO_HINTS) -> list[Any]:
         """Up to so many different valid values, the plainest first."""
-        return list(islice(self._each_valid(shape, hints), number)) if shape else []
+        if not shape:
+            return []
+        found = list(islice(self._each_valid(shape, hints), number))
+        return found or list(self._remembered(shape, "hard", lambda: self._hard_to_find(shape)))
+
+    def _hard_to_find(self, shape: Shape) -> Iterator[Any]:
+        """In a search of its own, since there may be none, and this one must go on."""
+        if self._last_resort and shape.has_rules:
+            effort = self._effort_left // _SHARE_OF_LAST_RESORT
+            inner = Examples(self.kubernetes, effort, self._last_resort)
+            with suppress(Exhausted):
+                yield from islice(self._last_resort(shape, inner), 1)
+            self.spend(effort - inner.unspent)
+
+    @property
+    def unspent(self) -> int:
+        return max(min(self._effort_left, self.budget.steps), 0)
 
     def _each_valid(self, shape: Shape, hints: Hints) -> Iterator[Any]:
+        return self._remembered(shape, hints, lambda: self.valid(shape, self.likely(shape, hints)))
+
+    def _remembered(
+        self, shape: Shape, purpose: Hashable, values: Callable[[], Iterator[Any]]
+    ) -> Iterator[Any]:
         """Each is found when it is first asked for, and only once."""
-        key = id(shape), hints
+        key = id(shape), purpose
         if key not in self._known:
-            self._known[key] = shape, tee(self.valid(shape, self.likely(shape, hints)), 1)[0]
+            self._known[key] = shape, tee(values(), 1)[0]
         return copy(self._known[key][1])
 
     def likely(self, shape: Shape, hints: Hints = NO_HINTS) -> Iterator[Any]:
@@ -240,13 +173,13 @@ class Examples:
             return iter(list(enums[0]))
         if shape.is_anything:
             return iter([*_ONE_OF_EACH_KIND, *hints.texts, *hints.numbers])
-        return _in_turn([self.of_kind(shape, kind, hints) for kind in shape.kinds])
+        return in_turn([self.of_kind(shape, kind, hints) for kind in shape.kinds])
 
     def of_kind(self, shape: Shape, kind: str, hints: Hints = NO_HINTS) -> Iterator[Any]:
         hints = hints.plus(hints_of_shape(shape))
         if kind == "string":
-            lengths = [int(n) + 1 for n in hints.numbers if 0 <= n < _MAX_MEMBERS]
-            texts = [*hints.texts, *("a" * length for length in lengths)]
+            lengths = [int(n) + 1 for n in hints.numbers if 0 <= n < MAX_MEMBERS]
+            texts = [*hints.texts, *hints.samples, *("a" * length for length in lengths)]
             yield from some_strings(shape, texts, *shape.sizes(kind))
         elif kind == "integer":
             yield from some_integers(shape, hints.numbers)
@@ -289,7 +222,7 @@ class Examples:
             for value in values_of(name, _CHOICES if is_scalar else _FEW_VALUES):
                 yield self._filled(shape, base | {name: value}, size)
 
-        yield from _in_turn(list(map(one_change, fields)))
+        yield from in_turn(list(map(one_change, fields)))
         choices = {name: found for name in fields if (found := list(values_of(name, _CHOICES)))}
         for number in range(2, len(choices) + 1):
             # The more fields change at once, the fewer values each can try.
@@ -304,26 +237,27 @@ class Examples:
         missing = max(size, shape.sizes("array")[0]) - len(head)
         if missing <= 0:
             yield head
-        elif missing <= _MAX_MEMBERS:
+        elif missing <= MAX_MEMBERS:
             if shape.list_keys is None:
                 for item in self.some(shape.items):
-                    self._spend(missing * len(repr(item)))
+                    self.spend(missing * len(repr(item)))
                     yield head + [item] * missing
             taken = [_key_of(item, shape.list_keys) for item in head]
-            fresh = (i for i in self._distinct(shape) if _key_of(i, shape.list_keys) not in taken)
+            distinct = self._remembered(shape, "items", lambda: self._distinct(shape))
+            fresh = (i for i in distinct if _key_of(i, shape.list_keys) not in taken)
             if len(tail := list(islice(fresh, missing))) == missing:
                 yield head + tail
 
-    def _spend(self, effort: int) -> None:
-        self._effort += effort
-        if self._effort > _MAX_EFFORT:
+    def spend(self, effort: int) -> None:
+        self._effort_left -= effort
+        if self._effort_left < 0:
             raise Exhausted
 
     def _any_lists(self, shape: Shape, hints: Hints) -> Iterator[list[Any]]:
         yield from self.lists(shape, 0)
         for item in islice(self._each_valid(shape.items, hints), _CHOICES):
             yield from self.lists(shape, 1, [item])
-        for size in (2, *(int(n) + 1 for n in hints.numbers if 0 < n < _MAX_MEMBERS)):
+        for size in (2, *(int(n) + 1 for n in hints.numbers if 0 < n < MAX_MEMBERS)):
             yield from self.lists(shape, size)
         for pair in product(self.some(shape.items, 4, hints), repeat=2):
             yield from self.lists(shape, 2, pair)
@@ -362,13 +296,13 @@ class Examples:
 
     def _filled(self, shape: Shape, fields: Fields, size: int) -> Fields:
         present = {name: value for name, value in fields.items() if value is not ABSENT}
-        if len(present) < size <= _MAX_MEMBERS:
+        if len(present) < size <= MAX_MEMBERS:
             spare = (
                 name for name in chain(shape.fields, unused_names(shape)) if name not in fields
             )
             for name in islice(spare, size + len(shape.fields)):
                 for value in self.some(shape.field(name)):
-                    self._spend(len(repr(value)))
+                    self.spend(len(repr(value)))
                     present[name] = value
                 if len(present) == size:
                     break
@@ -380,7 +314,7 @@ def unused_names(*shapes: Shape) -> Iterator[str]:
     return (name for name in names if not any(name in shape.fields for shape in shapes))
 
 
-def _in_turn(sources: list[Iterator[Any]]) -> Iterator[Any]:
+def in_turn(sources: list[Iterator[Any]]) -> Iterator[Any]:
     while sources:
         source = sources.pop(0)
         for value in islice(source, 1):
@@ -433,7 +367,8 @@ def likely(shape: Shape, hints: Hints, examples: Examples) -> Iterable[Any]:
 
 def sized(shape: Shape, kind: str, least: int, most: float, examples: Examples) -> Iterable[Any]:
     if kind == "string":
-        return some_strings(shape, hints_of_shape(shape).texts, least, most)
+        hints = hints_of_shape(shape)
+        return some_strings(shape, hints.texts + hints.samples, least, most)
     if kind == "array":
         return examples.lists(shape, least)
     return chain(examples.objects(shape, {}, size=least), examples.likely(shape))

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, tee
 from typing import Any, NamedTuple
 
 from crdtrack.checks.compatibility.changes import Change, Impact, Witness, as_edit
@@ -28,6 +29,10 @@ _RATCHETED = (
     *("junctor-narrowed", "rule-added", "rule-changed"),
 )
 _CANDIDATES = 600
+_UPDATES_TRIED = 6
+_EFFORT_FOR_ALL_RULES = 6_000_000
+_SHARES = 6
+_LEAST_EFFORT = 10_000
 
 
 @dataclass(frozen=True)
@@ -72,17 +77,35 @@ class OldPlace:
         return has_keys and self.parent.is_paired_in_updates
 
 
-class Witnesses(NamedTuple):
+@dataclass
+class Witnesses:
     """For one version of two decoded CRDs."""
 
     old: Crd
     new: Crd
     version: str
     kubernetes: KubernetesVersion
+    _effort_spent: int = 0
+
+    def steered(self, search: Search) -> Iterator[Any]:
+        """Each search gets a share of the effort that those before it have left."""
+        effort = max((_EFFORT_FOR_ALL_RULES - self._effort_spent) // _SHARES, _LEAST_EFFORT)
+        examples = _examples(self.kubernetes, effort)
+
+        def charge() -> None:
+            nonlocal effort
+            self._effort_spent += effort - examples.unspent
+            effort = examples.unspent
+
+        with suppress(Exhausted, RecursionError):
+            for found in search(examples):
+                charge()
+                yield found
+        charge()
 
     def find(self, place: OldPlace, search: Search) -> Witness | None:
         """`search` gives values for the place that the old shape takes and the new does not."""
-        examples = Examples(self.kubernetes)
+        examples = _examples(self.kubernetes)
         with suppress(Exhausted, RecursionError):
             for value in islice(search(examples), _VALUES_TRIED):
                 for obj in _objects_around(value, place, examples):
@@ -115,6 +138,16 @@ class Witnesses(NamedTuple):
 
     def _schema(self, crd: Crd) -> Schema:
         return next((each.schema or {} for each in crd.versions if each.name == self.version), {})
+
+
+def _examples(kubernetes: KubernetesVersion, effort: int | None = None) -> Examples:
+    return Examples(kubernetes, effort, _steered_to_validity)
+
+
+def _steered_to_validity(shape: Shape, examples: Examples) -> Iterator[Any]:
+    from crdtrack.checks.compatibility.steering import valid_values
+
+    return valid_values(shape, examples)
 
 
 def is_update_allowed(place: OldPlace, before: Any, after: Any, examples: Examples) -> bool:
@@ -196,10 +229,10 @@ class ComparedPlace(NamedTuple):
     ) -> Search:
         """Of what a search gives, the valid old values that are hit, or break one of the rules.
 
-        Given neither, all are hit.
+        Given neither, all are hit. Given only rules, a steered search follows.
         """
 
-        def narrowed(examples: Examples) -> Iterator[Any]:
+        def likely(examples: Examples) -> Iterator[Any]:
             def suffers(value: Any) -> bool:
                 return bool(is_hit and is_hit(value)) or any(
                     self.refuses(rule, self.stored(value), examples) for rule in rules
@@ -208,7 +241,38 @@ class ComparedPlace(NamedTuple):
             values = islice(search(examples), _CANDIDATES)
             return examples.valid(self.old, filter(suffers, values) if is_hit or rules else values)
 
-        return narrowed
+        if is_hit or not rules:
+            return likely
+        # Found once: a second search would have less effort left.
+        steered = tee(chain.from_iterable(map(self._refused_values, rules)), 1)[0]
+
+        def likely_then_steered(examples: Examples) -> Iterator[Any]:
+            with suppress(Exhausted):
+                yield from likely(examples)
+            yield from copy(steered)
+
+        return likely_then_steered
+
+    def refused_update(self, rule: Rule) -> tuple[Any, Any] | None:
+        """An update that the old rules allow, here and further up, and that this one refuses."""
+        from crdtrack.checks.compatibility.steering import Target, refused_updates
+
+        def allowed(examples: Examples) -> Iterator[tuple[Any, Any]]:
+            updates = refused_updates(self.old, Target(rule, self.new, self.stored), examples)
+            placing = _examples(self.kubernetes)
+            for before, after in islice(updates, _UPDATES_TRIED):
+                if is_update_allowed(self.place, before, after, placing):
+                    yield before, after
+
+        return next(self.witnesses.steered(allowed), None)
+
+    def _refused_values(self, rule: Rule) -> Iterator[Any]:
+        # Most comparisons never come this far, and are spared the import.
+        from crdtrack.checks.compatibility.steering import Target, refused_values
+
+        if rule.runs_on_create:
+            target = Target(rule, self.new, self.stored)
+            yield from self.witnesses.steered(partial(refused_values, self.old, target))
 
     def refuses(self, rule: Rule, stored: Any, examples: Examples, before: Any = None) -> bool:
         return (
@@ -217,7 +281,7 @@ class ComparedPlace(NamedTuple):
 
     def finds(self, victims: Search) -> bool:
         with suppress(Exhausted):
-            return any(True for _ in victims(Examples(self.kubernetes)))
+            return any(True for _ in victims(_examples(self.kubernetes)))
         return False
 
     def change(
