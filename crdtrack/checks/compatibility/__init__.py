@@ -3,7 +3,7 @@
 This module pairs files by variant, `definition` compares two CRDs, `upgrade` asks whether the
 server lets one replace the other, and `schemas` walks their schemas. A suspicion is dropped when it
 is disproved (`narrowing`, `prover`, `proofs`), and is a break when arithmetic or an example bears
-it out (`examples`, `witnesses`). Otherwise it stays undecided.
+it out (`examples`, `steering`, `witnesses`). Otherwise it stays undecided.
 """
 
 from collections.abc import Iterable, Sequence

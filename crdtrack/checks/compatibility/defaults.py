@@ -7,7 +7,8 @@ from typing import Any
 
 from crdtrack.cel.limits import Budget
 from crdtrack.checks.compatibility.changes import Change, Impact, listed, transition
-from crdtrack.checks.compatibility.examples import ABSENT, Examples, hints_of_shape, without
+from crdtrack.checks.compatibility.examples import ABSENT, Examples, without
+from crdtrack.checks.compatibility.hints import hints_of_shape
 from crdtrack.checks.compatibility.shape import (
     Answer,
     Shape,

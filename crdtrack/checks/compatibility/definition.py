@@ -18,13 +18,8 @@ from crdtrack.checks.compatibility.changes import (
     remark,
     transition,
 )
-from crdtrack.checks.compatibility.examples import (
-    NO_HINTS,
-    Examples,
-    Search,
-    likely,
-    with_unknown_field,
-)
+from crdtrack.checks.compatibility.examples import Examples, Search, likely, with_unknown_field
+from crdtrack.checks.compatibility.hints import NO_HINTS
 from crdtrack.checks.compatibility.schemas import schema_changes
 from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.witnesses import ComparedPlace, OldPlace, Witnesses

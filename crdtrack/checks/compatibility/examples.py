@@ -9,13 +9,12 @@ from itertools import chain, combinations, count, islice, product, tee
 from typing import Any
 
 from crdtrack.cel.limits import Budget
-from crdtrack.checks.compatibility.hints import NO_HINTS as NO_HINTS
-from crdtrack.checks.compatibility.hints import Hints as Hints
-from crdtrack.checks.compatibility.hints import format_name as format_name
-from crdtrack.checks.compatibility.hints import hints_of_clauses as hints_of_clauses
-from crdtrack.checks.compatibility.hints import hints_of_rules as hints_of_rules
-from crdtrack.checks.compatibility.hints import hints_of_shape as hints_of_shape
-from crdtrack.checks.compatibility.hints import samples_of
+from crdtrack.checks.compatibility.hints import (
+    NO_HINTS,
+    Hints,
+    hints_of_shape,
+    samples_of,
+)
 from crdtrack.checks.compatibility.regex import LONGEST, Undecidable, strings
 from crdtrack.checks.compatibility.shape import Shape, accepts
 from crdtrack.model.kubernetes import KubernetesVersion

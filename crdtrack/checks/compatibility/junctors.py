@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from crdtrack.checks.compatibility.changes import Change, Impact
-from crdtrack.checks.compatibility.examples import Search, hints_of_clauses
+from crdtrack.checks.compatibility.examples import Search
+from crdtrack.checks.compatibility.hints import hints_of_clauses
 from crdtrack.checks.compatibility.moves import was_refused_above
 from crdtrack.checks.compatibility.proofs import clause_holds
 from crdtrack.checks.compatibility.shape import differing_places

@@ -16,16 +16,15 @@ from crdtrack.checks.compatibility.changes import listed, transition
 from crdtrack.checks.compatibility.examples import (
     FEW_INTEGERS,
     Examples,
-    Hints,
     Search,
     finite_values,
-    format_name,
     likely,
     sized,
     some_integers,
     these,
     without,
 )
+from crdtrack.checks.compatibility.hints import Hints, format_name
 from crdtrack.checks.compatibility.regex import Undecidable, literal, strings
 from crdtrack.checks.compatibility.shape import KINDS, SIZES, Bound, Shape, accepts
 from crdtrack.model.kubernetes import KubernetesVersion

@@ -1,22 +1,15 @@
 """CEL rules: compatible if that can be proved, breaking if a value shows it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice, product
+from itertools import product
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from crdtrack.checks.compatibility.changes import Change, Impact, as_edit
 from crdtrack.checks.compatibility.effort import within
-from crdtrack.checks.compatibility.examples import (
-    Examples,
-    Exhausted,
-    Hints,
-    Search,
-    hints_of_rules,
-)
+from crdtrack.checks.compatibility.examples import Examples, Search
 from crdtrack.checks.compatibility.expressions import (
     Expr,
     Rule,
@@ -25,19 +18,15 @@ from crdtrack.checks.compatibility.expressions import (
     is_transition,
     rewording,
 )
+from crdtrack.checks.compatibility.hints import Hints, hints_of_rules
 from crdtrack.checks.compatibility.moves import may_have_moved, was_refused_above
 from crdtrack.checks.compatibility.prover import Prover, as_narrowings
 from crdtrack.checks.compatibility.reads import Novelty, novelties
-from crdtrack.checks.compatibility.shape import accepts_update
-from crdtrack.checks.compatibility.witnesses import ComparedPlace, is_update_allowed
+from crdtrack.checks.compatibility.witnesses import ComparedPlace
 from crdtrack.schema.crd import VALIDATIONS
 from crdtrack.schema.objects.values import shown
 from crdtrack.schema.walk import Node, walk
 
-_UPDATED = 40
-"""So many values are tried as updates of one another."""
-_UPDATES_PLACED = 6
-"""So many of those are tried inside a whole object."""
 _UPDATE_SHOWN = 200
 _STEPS_FOR_A_VALUE = 10
 _CHARACTERS_FOR_A_STEP = 200
@@ -78,7 +67,7 @@ def kept_rule_changes(site: ComparedPlace) -> Iterator[Change]:
         report = partial(site.change, "rule-changed", keyword=keyword, edit=edit)
         hints = hints_of_rules([rule.expr])
         victims = _victims(site, rule, [], hints)
-        if found := _refutation(site, rule, victims, hints, change, report):
+        if found := _refutation(site, rule, victims, change, report):
             yield replace(found, is_ratcheted=found.is_ratcheted and not is_transition(rule.expr))
         elif seen != [Novelty.LIST_TYPE]:  # That has a finding of its own.
             text = f"{change}; whether it passes the same ones cannot be decided."
@@ -173,7 +162,7 @@ def _unproved(
     is_about_updates = is_transition(rule.expr)
     if is_presumed and not is_about_updates:
         return report(Impact.BREAKING, f"{change}, {_REJECTS}", victims=victims)
-    if found := _refutation(site, rule, victims, hints, change, report):
+    if found := _refutation(site, rule, victims, change, report):
         return found
     if is_presumed:
         found = report(Impact.BREAKING, f"{change}, so updates that were valid can be rejected.")
@@ -193,12 +182,12 @@ def _is_meant_to_reject(site: ComparedPlace, rule: Rule) -> bool:
 
 
 def _refutation(
-    site: ComparedPlace, rule: Rule, victims: Search, hints: Hints, change: str, report: _Report
+    site: ComparedPlace, rule: Rule, victims: Search, change: str, report: _Report
 ) -> Change | None:
     """The break, if an object or an update shows one."""
     if rule.runs_on_create and site.finds(victims) and not was_refused_above(site, victims):
         return report(Impact.BREAKING, f"{change}, {_REJECTS}", victims=victims)
-    if is_transition(rule.expr) and (update := _refused_update(site, rule, hints)):
+    if is_transition(rule.expr) and (update := site.refused_update(rule)):
         before, after = (shown(value, _UPDATE_SHOWN) for value in update)
         text = f"{change}, which rejects the update from {before} to {after}."
         return replace(report(Impact.BREAKING, text), is_about_updates=True)
@@ -218,32 +207,6 @@ def _victims(site: ComparedPlace, rule: Rule, parts: list[Expr], hints: Hints) -
 
     steps = _steps_to_try(site, rule)
     return site.victims(lambda each: within(suspects(each), steps, each.budget), rules=[rule])
-
-
-def _refused_update(site: ComparedPlace, rule: Rule, hints: Hints) -> tuple[Any, Any] | None:
-    """The plainest update between old values that only the new rule refuses."""
-    examples = Examples(site.kubernetes)
-
-    def updates() -> Iterator[tuple[Any, Any]]:
-        values = []
-        for value in islice(examples.valid(site.old, examples.likely(site.old, hints)), _UPDATED):
-            values.append(newest := (value, site.stored(value)))
-            for other in values:
-                yield from ((other, newest), (newest, other))
-
-    def refused() -> Iterator[tuple[Any, Any]]:
-        steps = _steps_to_try(site, rule)
-        for (before, was), (after, now) in within(updates(), steps, examples.budget):
-            if site.refuses(rule, now, examples, was) and accepts_update(
-                site.old, before, after, site.kubernetes, examples.budget
-            ):
-                yield before, after
-
-    with suppress(Exhausted):
-        for before, after in islice(refused(), _UPDATES_PLACED):
-            if is_update_allowed(site.place, before, after, examples):
-                return before, after
-    return None
 
 
 def _steps_to_try(site: ComparedPlace, rule: Rule) -> int:

@@ -22,10 +22,10 @@ from crdtrack.checks.compatibility.defaults import (
 from crdtrack.checks.compatibility.examples import (
     ABSENT,
     Examples,
-    Hints,
     finite_values,
     with_unknown_field,
 )
+from crdtrack.checks.compatibility.hints import Hints
 from crdtrack.checks.compatibility.junctors import junctor_changes, nulls_under_junctors
 from crdtrack.checks.compatibility.moves import was_refused_above
 from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings

@@ -821,7 +821,7 @@ a rule compares times where it compared strings:
   both: {type: string, maxLength: 40, rules: [self == oldSelf]}
   old: {format: datetime}
   new: {format: date-time}
-  finds: [warning rule-changed spec]
+  finds: [error rule-changed spec]
 two strings of an enum become one duration:
   both: {type: string, enum: [1h, 60m], rules: [self != oldSelf]}
   new: {format: duration}
@@ -830,7 +830,7 @@ a library compares items that are retyped:
   both: {maxItems: 3, rules: ["sets.contains(self, oldSelf)"]}
   old: {items: {properties: {a: {type: string, format: duration}}}}
   new: {items: {properties: {a: string}}}
-  finds: [warning rule-changed spec]
+  finds: [error rule-changed spec]
 a rule sees an integer as before where strings are allowed too:
   both: {rules: ["self != 0"]}
   old: {type: integer}

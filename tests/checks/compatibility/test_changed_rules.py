@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from crdtrack.cel import limits
-from crdtrack.checks.compatibility import effort
+from crdtrack.checks.compatibility import effort, witnesses
 from crdtrack.checks.compatibility.witnesses import ComparedPlace
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema.objects.pruning import apply_defaults
@@ -75,6 +75,9 @@ BREAKING_UPDATES = [
     ("!has(oldSelf.a) || has(self.a)", "has(oldSelf.a) == has(self.a)"),
     ("size(self.l) >= size(oldSelf.l)", "self.l == oldSelf.l"),
     ("oldSelf.?b.orValue(0) < 9", "oldSelf.?b.orValue(0) < 5"),
+    ("int(self.s) - int(oldSelf.s) < 30", "int(self.s) - int(oldSelf.s) < 20"),
+    ("oldSelf.m.all(k, k in self.m)", "oldSelf.m.all(k, self.m[k] >= oldSelf.m[k])"),
+    ("self.d - oldSelf.d < duration('9m')", "self.d - oldSelf.d < duration('4m')"),
 ]
 
 
@@ -159,7 +162,7 @@ def test_a_fraction_in_a_rule_is_not_cut_off(type_, old, new):
 @pytest.mark.parametrize(
     ("rule", "new", "expected"),
     [
-        ("self == oldSelf", {"properties": {"a-b": TEXT}}, ["warning rule-changed spec"]),
+        ("self == oldSelf", {"properties": {"a-b": TEXT}}, ["error rule-changed spec"]),
         (
             "has(self.a__dash__b)",
             {"additionalProperties": TEXT},
@@ -225,6 +228,7 @@ def test_rules_about_other_fields_do_not_use_up_a_proof(monkeypatch):
 def test_the_searches_of_a_crd_share_one_limit(monkeypatch):
     tried = []
     monkeypatch.setattr(effort, "_STEPS_FOR_A_CRD", 2_000)
+    monkeypatch.setattr(witnesses, "_EFFORT_FOR_ALL_RULES", 0)
     monkeypatch.setattr(ComparedPlace, "refuses", lambda *given: tried.append(given))
     old, new = (many_rules(f"!has(self.{{0}}) || self.{{0}} / {n} > 0", 8) for n in (2, 1))
 
