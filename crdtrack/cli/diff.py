@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby, repeat
+from itertools import groupby
 from typing import Any
 
 import click
@@ -45,9 +45,10 @@ def diff(ctx: click.Context, /, notes: Notes, output: str, verbose: bool, **opti
 
     Exit status: 1 if something breaks, else 2 if something could not be read, else 0.
     """
+    shows_witnesses = output == "json" or (verbose and output not in REVIEW_FORMATS)
     try:
         with show_progress():
-            found = diff_targets(note=notes.say, **options)
+            found = diff_targets(note=notes.say, with_witnesses=shows_witnesses, **options)
     except CrdtrackError as error:
         if output in REVIEW_FORMATS:
             _say_review(Diff(problems=[str(error)]), output, notes)
@@ -86,17 +87,16 @@ def _by_cause(found: Diff) -> list[list[CrdChange]]:
 
 def _sections(found: Diff, verbose: bool) -> Iterator[str]:
     groups = [[entry] for entry in found.entries] if verbose else _by_cause(found)
-    pairs = zip(groups, found.witnesses() if verbose else repeat(None), strict=False)
-    for section, of_section in groupby(pairs, key=lambda pair: pair[0][0].section):
+    for section, of_section in groupby(groups, key=lambda group: group[0].section):
         yield f"{section.capitalize()}:"
-        for crd, of_crd in groupby(of_section, key=lambda pair: pair[0][0].crd):
+        for crd, of_crd in groupby(of_section, key=lambda group: group[0].crd):
             yield f"  {one_line(crd)}"
-            for group, witness in of_crd:
-                yield from _lines(group, witness, verbose)
+            for group in of_crd:
+                yield from _lines(group, verbose)
         yield ""
 
 
-def _lines(group: list[CrdChange], witness: dict[str, Any] | None, verbose: bool) -> Iterator[str]:
+def _lines(group: list[CrdChange], verbose: bool) -> Iterator[str]:
     entry, difference = group[0], group[0].difference
     yield f"    - {_statement(entry, verbose)}"
     if not difference.everywhere and (where := describe(difference.variants)):
@@ -105,8 +105,8 @@ def _lines(group: list[CrdChange], witness: dict[str, Any] | None, verbose: bool
         yield f"      {remark}"
     if entry.section is Section.WAIVED:
         yield f"      {one_line(acceptance(entry.result, entry.finding))}"
-    if witness:
-        text = json.dumps(witness)
+    if entry.witness:
+        text = json.dumps(entry.witness)
         fits = len(text) <= _WITNESS_WIDTH
         yield f"      witness: {text if fits else f'{len(text)} bytes; --format json has it'}"
 

@@ -69,6 +69,7 @@ class _Display:
         self._painter: Thread | None = None
         self._download: Download | None = None
         self._began = 0.0
+        self._quiet_until = time.monotonic() + QUIET_SECONDS
         self._drawn = 0
 
     def update(self, download: "Download") -> None:
@@ -76,9 +77,10 @@ class _Display:
             if self._download is None:
                 self._began = time.monotonic()
             self._download = None if download.ended else download
-            if download.ended:
-                self._erase()
-        if self._painter is None:
+        if download.ended:
+            self.close()  # Or its thread would keep the judging on one core.
+        elif self._painter is None:
+            self._closed.clear()
             self._painter = Thread(target=self._paint, name="progress", daemon=True)
             self._painter.start()
 
@@ -86,10 +88,11 @@ class _Display:
         self._closed.set()
         if self._painter:
             self._painter.join()
+        self._painter = None
         self._erase()
 
     def _paint(self) -> None:
-        self._closed.wait(QUIET_SECONDS)
+        self._closed.wait(self._quiet_until - time.monotonic())
         while not self._closed.wait(REDRAW_SECONDS):
             with self._lock:
                 if self._download:

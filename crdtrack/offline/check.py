@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from crdtrack.checks.base import Check, CheckInput, Reference, applies
 from crdtrack.checks.serving import CHECK as SERVING
@@ -12,8 +13,18 @@ from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.manifests import OriginKind
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.model.text import count, listing, one_line
-from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, hiding, name_of, suggestion
+from crdtrack.offline.loaded import (
+    Loaded,
+    LoadedCrd,
+    Problem,
+    by_name,
+    hiding,
+    name_of,
+    size_of,
+    suggestion,
+)
 from crdtrack.offline.loading import Loader, sharing_gates
+from crdtrack.offline.parallel import map_on_all_cores
 from crdtrack.offline.request import (
     ADMISSION,
     BUNDLE,
@@ -32,6 +43,12 @@ Note = Callable[[str], None]
 
 if TYPE_CHECKING:
     from crdtrack.offline.references import OtherSide
+
+
+class _Verdict(NamedTuple):
+    check: str
+    judgement: Judgement
+    preexisting: frozenset[Finding]
 
 
 class CheckRun:
@@ -85,16 +102,29 @@ class CheckRun:
 
     def _present(self, target: Loaded, checks: Sequence[Check]) -> Iterator[Result]:
         version = target.image.version if target.image else None
+        wanted = [each for each in target.crds if self._request.wants(each.crd.name)]
+        # A CRD's variants stay in one process, as they share most of their work.
+        named = by_name(wanted)
+        judge = partial(self._verdicts, checks)
+        judged = map_on_all_cores(judge, list(named.values()), size_of(wanted))
+        verdicts = dict(zip(named, map(iter, judged), strict=True))
         for entry in target.entries:
             if isinstance(entry, Problem):
                 yield Result.of_problem(entry, version)
-            elif self._request.wants(entry.crd.name):
-                for check in checks:
-                    if applies(check, entry.crd.name, absent=False):
-                        judgement = self._judge(check, entry)
-                        result = Result.of_crd(entry, check.name, judgement, version)
-                        old = self._in_base(check, entry, judgement)
-                        yield result._replace(preexisting=old) if old else result
+            elif entry.crd.name in named:
+                for check, judgement, old in next(verdicts[entry.crd.name]):
+                    result = Result.of_crd(entry, check, judgement, version)
+                    yield result._replace(preexisting=old) if old else result
+
+    def _verdicts(self, checks: Sequence[Check], files: list[LoadedCrd]) -> list[list[_Verdict]]:
+        """For each file of one CRD, those of the checks that apply to it."""
+
+        def verdict(check: Check, subject: LoadedCrd) -> _Verdict:
+            judgement = self._judge(check, subject)
+            return _Verdict(check.name, judgement, self._in_base(check, subject, judgement))
+
+        applying = [check for check in checks if applies(check, files[0].crd.name, absent=False)]
+        return [[verdict(check, subject) for check in applying] for subject in files]
 
     def _beyond_files(self, target: Loaded, check: Check) -> Iterator[Result]:
         """The results of a check whose subjects are not simply the CRDs in the files."""

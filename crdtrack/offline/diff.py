@@ -1,11 +1,11 @@
 """Every change between the CRDs of two targets, with no config and no database."""
 
 import fnmatch
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from crdtrack.checks.compatibility import CHECK as COMPATIBILITY
@@ -17,14 +17,15 @@ from crdtrack.checks.compatibility import (
     Rank,
     merged,
 )
-from crdtrack.checks.compatibility.changes import Change, Impact
+from crdtrack.checks.compatibility.changes import Change, Impact, Witness, no_witness
 from crdtrack.model.causes import urgency
 from crdtrack.model.errors import BadInput, NotFound
 from crdtrack.model.results import Finding, Judgement, Outcome, Severity
 from crdtrack.model.text import one_line
 from crdtrack.offline.check import settling
-from crdtrack.offline.loaded import Loaded, LoadedCrd, hiding, name_of, suggestion
+from crdtrack.offline.loaded import Loaded, LoadedCrd, by_name, hiding, name_of, size_of, suggestion
 from crdtrack.offline.loading import Loader
+from crdtrack.offline.parallel import map_on_all_cores
 from crdtrack.offline.references import OtherSide
 from crdtrack.offline.request import Request
 from crdtrack.offline.results import Result
@@ -50,6 +51,7 @@ class CrdChange(NamedTuple):
     difference: Difference
     results: tuple[Result, ...]
     """The change in each file: the new ones or, for a CRD that is gone, the old ones."""
+    witness: Witness | None
 
     @property
     def result(self) -> Result:
@@ -95,20 +97,21 @@ class Diff:
         """Of the changes that `check` would make findings of."""
         return [r for entry in self.entries if entry.difference.severity for r in entry.results]
 
-    def witnesses(self) -> Iterator[dict[str, Any] | None]:
-        """One for each entry. They are searched for only now."""
-        seen: Counter[str] = Counter()
-        for entry in self.entries:
-            seen[entry.crd] += 1
-            wanted = seen[entry.crd] <= MAX_WITNESSES
-            yield entry.difference.change.find_witness() if wanted else None
+    def add(self, files: list[LoadedCrd], comparison: "_Comparison") -> None:
+        self.compared += comparison.is_judged
+        self.problems += comparison.problems
+        for whole, parts, witness in comparison.changes:
+            results = tuple(_result(files[index], part) for index, part in parts)
+            self.entries.append(CrdChange(files[0].crd.name, whole, results, witness))
 
     def as_json(self) -> dict[str, Any]:
-        changes = list(map(_as_json, self.entries, self.witnesses()))
+        changes = list(map(_as_json, self.entries))
         return {"changes": changes, "compared": self.compared, "problems": self.problems}
 
 
-def diff_targets(old: str, new: str, note: Callable[[str], None], **options: Any) -> Diff:
+def diff_targets(
+    old: str, new: str, note: Callable[[str], None], *, with_witnesses: bool, **options: Any
+) -> Diff:
     """`options` are fields of a `Request`. `note` is told what concerns the whole run."""
     request = Request([new], [COMPATIBILITY.name], against=old, **options)
     if old == new == "-":
@@ -130,15 +133,18 @@ def diff_targets(old: str, new: str, note: Callable[[str], None], **options: Any
     diff.problems += dict.fromkeys(map(str, before.problems + after.problems))
     base = OtherSide(before)
     subjects = after.crds + _gone(base, after, request, note)
-    by_name: dict[str, list[LoadedCrd]] = {}
-    for subject in subjects:
-        by_name.setdefault(subject.crd.name, []).append(subject)
+    named = by_name(subjects)
     for name in request.crds:
-        if not (fnmatch.filter(by_name, name) or hiding(name, after.problems)):
-            hint = suggestion(name, set(by_name))
+        if not (fnmatch.filter(named, name) or hiding(name, after.problems)):
+            hint = suggestion(name, set(named))
             raise NotFound(f"there is no CRD named {name!r} in {name_of([new])}{hint}")
-    for name in sorted(filter(request.wants, by_name)):
-        _compare(name, by_name[name], base, diff, Comparer(by_kubectl=not after.image))
+    crds = [named[name] for name in sorted(filter(request.wants, named))]
+    compare = partial(
+        _compare, base=base, by_kubectl=not after.image, with_witnesses=with_witnesses
+    )
+    compared = map_on_all_cores(compare, crds, size_of(chain(*crds)))
+    for files, comparison in zip(crds, compared, strict=True):
+        diff.add(files, comparison)
     settled = iter(settle(diff.results))
     diff.entries = [
         entry._replace(results=tuple(islice(settled, len(entry.results))))
@@ -162,33 +168,56 @@ def _gone(
     return gone
 
 
+class _Found(NamedTuple):
+    """One change to a CRD, in values that can leave a process."""
+
+    whole: Difference
+    parts: list[tuple[int, Difference]]
+    """In each of its files, by their order."""
+    witness: Witness | None
+
+
+class _Comparison(NamedTuple):
+    changes: list[_Found]
+    problems: list[str]
+    is_judged: bool
+
+
 def _compare(
-    name: str, subjects: list[LoadedCrd], base: OtherSide, diff: Diff, comparer: Comparer
-) -> None:
-    found: dict[Change, list[tuple[LoadedCrd, Difference]]] = {}
-    judged = False
-    for subject in subjects:
+    subjects: list[LoadedCrd], base: OtherSide, *, by_kubectl: bool, with_witnesses: bool
+) -> _Comparison:
+    """Of all the files of one CRD."""
+    comparer = Comparer(by_kubectl=by_kubectl)
+    found: dict[Change, list[tuple[int, Difference]]] = {}
+    problems, is_judged = [], False
+    for index, subject in enumerate(subjects):
         references = [each.crd for each in base.counterparts(subject)]
         try:
             differences = comparer.compare(subject.crd, references, subject.kubernetes)
         except Incomparable as error:
-            diff.problems.append(one_line(f"{subject.file}: {name}: {error}"))
+            problems.append(one_line(f"{subject.file}: {subject.crd.name}: {error}"))
             continue
         if differences is None:
             if base.obscured_by(subject.crd):
                 continue
             differences = [Difference(_ADDED, (subject.crd.variant,), everywhere=True)]
-        judged = True
-        for difference in differences:
-            found.setdefault(difference.change, []).append((subject, difference))
-    diff.compared += judged
-    for parts in found.values():
-        whole = replace(
-            parts[0][1],
-            variants=merged([variant for _, part in parts for variant in part.variants]),
-            everywhere=len(parts) == len(subjects) and all(part.everywhere for _, part in parts),
-        )
-        diff.entries.append(CrdChange(name, whole, tuple(_result(*part) for part in parts)))
+        is_judged = True
+        for each in differences:
+            plain = replace(each, change=replace(each.change, find_witness=no_witness))
+            found.setdefault(each.change, []).append((index, plain))
+    wholes = {change: _whole([each for _, each in found[change]], subjects) for change in found}
+    worst = sorted(found, key=lambda change: wholes[change].rank)[:MAX_WITNESSES]
+    witnesses = {change: change.find_witness() for change in worst if with_witnesses}
+    changes = [_Found(wholes[change], found[change], witnesses.get(change)) for change in found]
+    return _Comparison(changes, problems, is_judged)
+
+
+def _whole(parts: list[Difference], subjects: list[LoadedCrd]) -> Difference:
+    return replace(
+        parts[0],
+        variants=merged([variant for part in parts for variant in part.variants]),
+        everywhere=len(parts) == len(subjects) and all(part.everywhere for part in parts),
+    )
 
 
 def _result(subject: LoadedCrd, difference: Difference) -> Result:
@@ -197,7 +226,7 @@ def _result(subject: LoadedCrd, difference: Difference) -> Result:
     return Result.of_crd(subject, COMPATIBILITY.name, judgement, None)
 
 
-def _as_json(entry: CrdChange, witness: dict[str, Any] | None) -> dict[str, Any]:
+def _as_json(entry: CrdChange) -> dict[str, Any]:
     difference, change = entry.difference, entry.difference.change
     return {
         "crd": entry.crd,
@@ -215,5 +244,5 @@ def _as_json(entry: CrdChange, witness: dict[str, Any] | None) -> dict[str, Any]
         "message": change.message,
         "path": change.path,
         "field": change.field,
-        "witness": witness,
+        "witness": entry.witness,
     }

@@ -1,6 +1,6 @@
 """What a TARGET turned out to hold."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -121,3 +121,15 @@ def suggestion(crd_name: str, known: Collection[str]) -> str:
     if in_a_group := sorted(full for full in known if full.startswith(f"{crd_name}.")):
         return f"; did you mean {in_a_group[0]}?"
     return did_you_mean(crd_name, sorted(known))
+
+
+def by_name(crds: Iterable[LoadedCrd]) -> dict[str, list[LoadedCrd]]:
+    found: dict[str, list[LoadedCrd]] = {}
+    for each in crds:
+        found.setdefault(each.crd.name, []).append(each)
+    return found
+
+
+def size_of(crds: Iterable[LoadedCrd]) -> int:
+    """The bytes of their files."""
+    return sum(map(len, {each.source.data for each in crds}))

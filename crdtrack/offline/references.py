@@ -8,7 +8,7 @@ from operator import eq
 
 from crdtrack.checks.base import absent_crds, group_of
 from crdtrack.model.results import Variant, cover, overlap
-from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, hiding
+from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, by_name, hiding
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.documents import value_at
 from crdtrack.schema.payloads import Conditions
@@ -19,9 +19,7 @@ _MOST_GATE_CHOICES = 1024
 class OtherSide:
     def __init__(self, loaded: Loaded) -> None:
         self.loaded = loaded
-        self._by_name: dict[str, list[LoadedCrd]] = defaultdict(list)
-        for each in loaded.crds:
-            self._by_name[each.crd.name].append(each)
+        self._by_name = by_name(loaded.crds)
 
     def counterparts(self, subject: LoadedCrd) -> list[LoadedCrd]:
         """Every variant of this name.

@@ -79,6 +79,10 @@ _ALTER_STORED_DATA = (
 )
 
 
+def no_witness() -> None:
+    return None
+
+
 @dataclass(frozen=True)
 class Change:
     rule: str
@@ -87,9 +91,7 @@ class Change:
     """What changed and what follows from it, in whole sentences."""
     path: str = ""
     field: str = dataclass_field(default="", compare=False)
-    find_witness: Callable[[], Witness | None] = dataclass_field(
-        default=lambda: None, compare=False
-    )
+    find_witness: Callable[[], Witness | None] = dataclass_field(default=no_witness, compare=False)
     """The search is put off until someone wants its result."""
     is_about_updates: bool = dataclass_field(default=False, compare=False)
     """It limits how an object may change, and not what it may hold."""
