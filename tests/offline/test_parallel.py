@@ -73,7 +73,7 @@ def test_every_item_is_answered_in_order_whatever_another_process_does(
                 os.read(begun, 1)
             return number, os.getpid()
         numbers, processes = zip(*parallel.map_on_all_cores(work, range(1000), 1000))
-        print(numbers == tuple(range(1000)), set(processes) != {parent})
+        print(numbers == tuple(range(1000)), set(processes) != {{parent}})
     """
 
     assert run(3, program) == (0, f"True {has_others}\n", "")
