@@ -34,6 +34,7 @@ from crdtrack.schema.walk import JUNCTORS, Node, Role
 
 RULE_CHANGES = frozenset(
     {
+        eras.NEW_SCRIPTS,
         eras.SHORT_NAMED_GROUPS,
         eras.CLAUSES_MAY_CLOSE_OBJECTS,
         eras.LONG_CLASS_NAMES,
@@ -138,8 +139,7 @@ def _unsupported(node: Node) -> Iterator[Violation]:
 
 class _Rules:
     def __init__(self, era: KubernetesVersion) -> None:
-        self._short_named_groups = era >= eras.SHORT_NAMED_GROUPS
-        self._long_class_names = era >= eras.LONG_CLASS_NAMES
+        self._minor = era.minor
         self._clauses_may_close_objects = era >= eras.CLAUSES_MAY_CLOSE_OBJECTS
         self._ignored = set() if era >= eras.EXAMPLES_ARE_STRUCTURE else {"example", "externalDocs"}
 
@@ -172,11 +172,7 @@ class _Rules:
 
     def _pattern(self, node: Node) -> Iterator[Violation]:
         pattern = node.schema.get("pattern")
-        problem = pattern and pattern_problem(
-            pattern,
-            short_named_groups=self._short_named_groups,
-            long_class_names=self._long_class_names,
-        )
+        problem = pattern and pattern_problem(pattern, self._minor)
         if problem:
             message = f"The pattern is not valid ({problem[:120]}); rewrite it in Go's RE2 syntax."
             yield violation_at(node, "pattern", "pattern-invalid", message)

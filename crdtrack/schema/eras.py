@@ -50,6 +50,8 @@ RULE_REASONS = _version("1.28.0")
 STORED_COSTS_SPARED = _version("1.29.0")
 """An update that keeps a schema is not held to the budget for one rule."""
 OPTIONAL_OLD_SELF_READ = _version("1.29.0")
+NEW_SCRIPTS = _version("1.29.0")
+r"""Built with Go 1.21, whose patterns may name the scripts of Unicode 15, such as `\p{Kawi}`."""
 OPTIONAL_OLD_SELF = _version("1.30.0")
 SHORT_NAMED_GROUPS = _version("1.30.0")
 """Built with Go 1.22, whose patterns may say `(?<name>...)`."""
@@ -80,6 +82,7 @@ OBJECT_CHANGES = frozenset(
         LIST_TYPES_ENFORCED,
         NULLS_PRUNED,
         VALIDATION_RULES,
+        NEW_SCRIPTS,
         SHORT_NAMED_GROUPS,
         LONG_CLASS_NAMES,
         NAME_FORMATS,

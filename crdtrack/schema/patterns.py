@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from crdtrack.cel.go_patterns import new_script_in, re2_options, with_short_classes
+from crdtrack.schema.eras import LONG_CLASS_NAMES, NEW_SCRIPTS, SHORT_NAMED_GROUPS
 
 # Splits a pattern so that quoted text, escapes and character classes are not taken for groups.
 _TOKEN = re.compile(
@@ -30,12 +31,10 @@ class _Extent(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def pattern_problem(
-    pattern: str, *, short_named_groups: bool, long_class_names: bool = False
-) -> str | None:
-    r"""Why the pattern is invalid, or None. The flags allow `(?<name>...)` and `\p{Letter}`."""
-    for_re2 = with_short_classes(pattern) if long_class_names else pattern
-    problem = _re2_problem(for_re2) or _go_only_problem(pattern, short_named_groups)
+def pattern_problem(pattern: str, minor: int = SHORT_NAMED_GROUPS.minor) -> str | None:
+    """Why the Go of Kubernetes 1.`minor` finds the pattern invalid, or None."""
+    for_re2 = with_short_classes(pattern) if minor >= LONG_CLASS_NAMES.minor else pattern
+    problem = _re2_problem(for_re2) or _go_only_problem(pattern, minor)
     if problem or len(pattern) < _SHORT:
         return problem
     instructions, levels = _extent(pattern)
@@ -57,16 +56,15 @@ def _re2_problem(pattern: str) -> str | None:
     return None
 
 
-def _go_only_problem(pattern: str, short_named_groups: bool) -> str | None:
-    # Kubernetes 1.29 has these scripts too, which is not worth an era of its own.
-    if not short_named_groups and (script := new_script_in(pattern)):
-        return f"{script} is unknown to older servers; crdtrack takes it from Kubernetes 1.30"
+def _go_only_problem(pattern: str, minor: int) -> str | None:
+    if minor < NEW_SCRIPTS.minor and (script := new_script_in(pattern)):
+        return f"{script} needs Kubernetes 1.29"
     for token in _TOKEN.finditer(pattern):
         if token[0] == r"\C":
             return r"invalid escape sequence: \C"
         if token["name"] is None:
             continue
-        if not token["marker"] and not short_named_groups:
+        if not token["marker"] and minor < SHORT_NAMED_GROUPS.minor:
             return f"{token[0]} needs Kubernetes 1.30; write (?P<{token['name']}>"
         if not token["name"].isascii():
             return f"invalid named capture group: {token[0]}"

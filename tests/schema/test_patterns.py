@@ -22,7 +22,7 @@ AT_THE_LIMITS = [
 
 @pytest.mark.parametrize(("pattern", "problem"), AT_THE_LIMITS, ids=lambda one: str(one)[:12])
 def test_a_pattern_past_a_limit_of_go_is_invalid(pattern, problem):
-    assert pattern_problem(pattern, short_named_groups=True) == problem
+    assert pattern_problem(pattern, 30) == problem
 
 
 @pytest.mark.parametrize(
@@ -30,5 +30,5 @@ def test_a_pattern_past_a_limit_of_go_is_invalid(pattern, problem):
     [(r"\p{Toto}", True), (r"[a\P{^Tangsa}]", True), (r"\Q\p{Toto}", False), (r"\p{Thai}", False)],
 )
 def test_an_older_go_lacks_the_newer_scripts(pattern, is_new):
-    assert pattern_problem(pattern, short_named_groups=True) is None
-    assert bool(pattern_problem(pattern, short_named_groups=False)) == is_new
+    assert pattern_problem(pattern, 29) is None
+    assert bool(pattern_problem(pattern, 28)) == is_new

@@ -107,8 +107,9 @@ class Expression:
     def _compiled(self) -> Compiled:
         environment = self._environment
         compiled = compile_expression(self.text, self._self_type, environment, self._is_optional)
+        problem = partial(pattern_problem, minor=environment.server)
         with room_to_recurse():
-            check_literals(compiled.nodes, environment, partial(_pattern_problem, environment))
+            check_literals(compiled.nodes, environment, problem)
         wanted, given = RESULTS[self.key], compiled.root.type
         if given != wanted:
             hint = f"; convert it with `{wanted}()`" if given == types.DYN else ""
@@ -170,14 +171,6 @@ def _containers(node: Node) -> list[tuple[Node, str]]:
             found.append((above, "maxProperties"))
         node = above
     return found
-
-
-def _pattern_problem(environment: Environment, pattern: str) -> str | None:
-    return pattern_problem(
-        pattern,
-        short_named_groups=environment.server >= eras.SHORT_NAMED_GROUPS.minor,
-        long_class_names=environment.server >= eras.LONG_CLASS_NAMES.minor,
-    )
 
 
 def rule_causes(node: Node) -> Iterator[Violation]:

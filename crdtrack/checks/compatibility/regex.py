@@ -60,7 +60,7 @@ def literal(text: str) -> str:
 
 @lru_cache(maxsize=256)
 def automaton_of(pattern: str) -> "Automaton":
-    if pattern_problem(pattern, short_named_groups=True):
+    if pattern_problem(pattern):
         raise Undecidable
     try:
         return Automaton(pattern)
@@ -231,7 +231,7 @@ def _with_flags(flags: str, change: str) -> str:
 def compiled(pattern: str) -> Any:
     import re2
 
-    if pattern_problem(pattern, short_named_groups=True):
+    if pattern_problem(pattern):
         raise Undecidable
     try:
         return re2.compile(pattern, re2_options(8 * 2**20, captures=True))

@@ -328,7 +328,7 @@ def _pattern(entry: dict[str, Any], key: str) -> str:
     pattern = text_of(entry, key)
     if not pattern:
         return ""
-    problem = pattern_problem(pattern, short_named_groups=True)
+    problem = pattern_problem(pattern)
     if problem or search(pattern, "") is None:
         raise BadInput(f"`{key}` is not an RE2 pattern: {(problem or 'it is too large')[:200]}")
     return pattern

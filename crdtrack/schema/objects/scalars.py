@@ -50,11 +50,7 @@ _SERVER_WORDS = {
 
 
 def is_valid_pattern(pattern: str, era: KubernetesVersion) -> bool:
-    return not pattern_problem(
-        pattern,
-        short_named_groups=era >= eras.SHORT_NAMED_GROUPS,
-        long_class_names=era >= eras.LONG_CLASS_NAMES,
-    )
+    return not pattern_problem(pattern, era.minor)
 
 
 def search(pattern: str, text: str) -> bool | None:
