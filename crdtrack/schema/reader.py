@@ -36,6 +36,7 @@ _EMPTY_FIRST_DOCUMENT = re.compile(rb"(?:[ \t]*+(?:#.*+|\r)?\n)++---")
 _SLIPS = (
     (r"^ *\t\s*[\w-]", "indent YAML with spaces, not tabs"),
     ("(?:^ *|:)\u00a0", "replace the no-break space with a space"),
+    (r"\brule: +!", "quote a rule that starts with `!`"),
     (r"^ *```", "remove the Markdown fence"),
     (r"^ *//", "// does not start a comment"),
     (r"^(?:<{7} |={7}\r?$)", "resolve the merge conflict"),

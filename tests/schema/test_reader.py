@@ -73,6 +73,7 @@ def test_refusal_names_the_file_the_line_and_the_cause(text, cause):
         ("a:\n\tb: 1\n", "not tabs"),
         ("a:\u00a01\nb: 2\n", "no-break space"),
         ("```yaml\na: 1\n```\n", "Markdown fence"),
+        ("- rule: !has(self.a) || self.a > 0\n", "quote a rule that starts with"),
         ("a: 1\n<<<<<<< HEAD\nb: 2\n", "merge conflict"),
         ("a\0:\0 \0b\0", "save the file as UTF-8"),
         ('// why\n{\n"a": 1\n}\n', "does not start a comment"),
