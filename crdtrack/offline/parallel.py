@@ -59,7 +59,13 @@ def _queue(length: int, stack: ExitStack) -> Iterator[int]:
     batches = min(length, _MOST_BATCHES)
     with os.fdopen(writing, "wb") as pipe:
         pipe.write(bytes(range(batches)))
-    taken = (byte[0] for byte in iter(lambda: os.read(reading, 1), b""))
+    owner = os.getpid()
+
+    def take() -> bytes:
+        """Nothing, once the process that wants the answers is gone."""
+        return os.read(reading, 1) if owner in (os.getpid(), os.getppid()) else b""
+
+    taken = (byte[0] for byte in iter(take, b""))
     return (i for n in taken for i in range(n * length // batches, (n + 1) * length // batches))
 
 

@@ -92,3 +92,20 @@ def test_an_error_is_raised_once_and_leaves_no_process():
     """
 
     assert run(3, program) == (0, "raised\nalone\n", "")
+
+
+def test_the_others_take_no_more_work_once_their_parent_is_killed():
+    program = """
+        import time
+        def work(number):
+            if os.getpid() == parent:
+                os.kill(parent, 9)
+            while os.getppid() == parent:
+                time.sleep(0.01)
+            print(number, flush=True)
+        parallel.map_on_all_cores(work, range(100), 100)
+    """
+
+    status, printed, _ = run(2, program)
+
+    assert (status, len(printed.split()) <= 1) == (-9, True)
