@@ -1,6 +1,6 @@
 """Results over time, and the failures that they add up to."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -118,12 +118,6 @@ class Result:
     @property
     def outcome(self) -> Outcome:
         return self.judgement.outcome
-
-
-def lacks_gates(results: Iterable[Result]) -> bool:
-    """Whether all that is wrong is a suite that does not pass, and that may not apply."""
-    wrong = (each for each in results if each.outcome in (Outcome.FAIL, Outcome.ERROR))
-    return {finding.rule for each in wrong for finding in each.judgement.errors} == {GATES_UNKNOWN}
 
 
 BuildResults = Mapping[Subject, tuple[Result, ...]]

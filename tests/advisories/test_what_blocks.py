@@ -123,6 +123,21 @@ def test_a_waiver_covers_only_the_variants_that_had_the_finding(world, later, ex
     assert answer(world) == READY
 
 
+@pytest.mark.parametrize("is_waived", [False, True], ids=["an old failure", "a waived one"])
+def test_a_failure_of_default_blocks_when_its_file_comes_to_apply_to_all(world, is_waived):
+    if is_waived:
+        world.arrives(nightly(1), *in_variants(Default="", TechPreviewNoUpgrade=""))
+    world.arrives(nightly(2), *in_variants(Default="a", TechPreviewNoUpgrade=""))
+    world.advisory()
+    for check in ("explain", "structural") if is_waived else ():
+        world.waive(check=check)
+    assert answer(world) == READY
+
+    world.arrives(nightly(3), untyped("a"))
+
+    assert answer(world)[0] == "blocked"
+
+
 @pytest.mark.parametrize("earlier", ["another stream", "the previous release", "against"])
 def test_a_finding_is_new_in_a_first_build_too(world, earlier):
     name = ci(1) if earlier == "another stream" else build_name("nightly", 1, "4.2")

@@ -264,5 +264,10 @@ def test_a_waiver_covers_no_later_object_among_those_that_are_only_counted(world
     world.arrives(nightly(5), STRICT)
 
     (reason,) = world.readiness().reasons
-    (others,) = reason.evidence.findings
-    assert others.object.startswith("and 4 more")
+    assert reason.evidence.findings[0].object.startswith("and 4 more")
+
+    exist(world, old="slow", **many, w102="slow")
+    world.arrives(nightly(6), STRICT)
+
+    (reason,) = world.readiness().reasons
+    assert [each.object for each in reason.evidence.findings] == ["shop/zenith"]

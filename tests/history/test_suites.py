@@ -89,6 +89,25 @@ def test_a_suite_for_a_newer_gate_holds_up_no_release_until_it_has_that_gate(wor
         assert world.readiness().readiness == "blocked"
 
 
+@pytest.mark.parametrize("passed_in", ["the base", "the stream"])
+def test_a_suite_for_an_unknown_gate_is_a_doubt_in_a_variant_that_passed_it(world, passed_in):
+    def variants(*, default_passes):
+        return crd(fixed=default_passes, feature_set="Default"), crd(
+            fixed=False, feature_set=PREVIEW
+        )
+
+    listed = gates("Default", known=["Old"])
+    base = variants(default_passes=passed_in == "the base")
+    world.publish(name := build_name("nightly", 1, "4.2"), *base, listed, kubernetes="1.32.3")
+    world.configure(streams=[stream("nightly", against=f"oci:{world.layout}:{name}")])
+    arrives(world, 1, *variants(default_passes=passed_in == "the stream"), listed)
+    add(world, suite(ODD, featureGates=["Even"]))
+    arrives(world, 2, *variants(default_passes=False), listed)
+    world.advisory()
+
+    assert world.readiness().readiness == "unknown"
+
+
 def test_a_misspelt_gate_verifies_nothing(world):
     listed = gates("Default"), gates(PREVIEW, "Even")
     broken = crd(fixed=False, feature_set=PREVIEW)

@@ -27,7 +27,7 @@ from crdtrack.bugs.policy.outcomes import (
     runs_of,
     subject_of,
 )
-from crdtrack.history.policy.regressions import find_regression, new_findings
+from crdtrack.history.policy.regressions import as_if_suites_applied, find_regression, new_findings
 from crdtrack.history.policy.runs import Episode, latest_episode, up_to
 from crdtrack.history.policy.wording import explain_regression, reproduce_command, waive_command
 from crdtrack.model.bugs import Link
@@ -215,12 +215,17 @@ class _JudgedBuild:
 
     def _unjudged(self, subject: Subject, runs: Sequence[Run]) -> Iterator[Reason]:
         """The lack of a verdict matters only if a failure, or a new finding, here would block."""
-        episode = latest_episode(runs)
+        # A suite for a newer gate would otherwise hold up every release that never gets the gate.
+        stream = as_if_suites_applied(self.stream, subject)
+        history = self.evidence.history
+        streams = [stream if each is self.stream else each for each in history.streams]
+        supposed = replace(self, stream=stream).runs(subject)
+        episode = latest_episode(supposed)
         could_worsen = episode is not None and bool(episode.after)
         if episode is None or any(run.passes for run in episode.after):
-            episode = Episode(tuple(runs[:-1]), (runs[-1],), ())
+            episode = Episode(tuple(supposed[:-1]), (supposed[-1],), ())
         matters = could_worsen or runs[-1].lacks_objects
-        if matters or find_regression(self.evidence.history, self.stream, subject, episode):
+        if matters or find_regression(replace(history, streams=streams), stream, subject, episode):
             message = f"In {self.build.name}, {subject} could not be judged."
             yield self._no_verdict(subject, runs[-1], message, "Run the check to see why.")
         else:

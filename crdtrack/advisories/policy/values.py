@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from datetime import UTC, date, datetime, time
 from enum import StrEnum
 from pathlib import PurePath
@@ -20,7 +20,7 @@ from crdtrack.model.history import COMPATIBILITY, Run, Subject
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding, Harm, Outcome, Variant, cover
 from crdtrack.model.text import printable
-from crdtrack.model.waivers import FileWaiver, Scope
+from crdtrack.model.waivers import ANY, FileWaiver, Scope
 
 NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 """When a waiver with no last day expires. It is a date, since programs read that field as one."""
@@ -121,8 +121,10 @@ class Waiver:
         return f"Waiver {self.id}" if self.id else f"The waiver in {self.author}"
 
     def covers(self, fault: Fault) -> bool:
+        # A file for all variants reaches some that no list names, so only "all" covers it.
+        where = Variant(*(names or (ANY,) for names in astuple(fault.variant)))
         return any(
-            not scope.variants or cover(scope.variants, [fault.variant])
+            not scope.variants or cover(scope.variants, [where])
             for scope in self.scopes_for(fault.finding)
         )
 

@@ -8,6 +8,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from crdtrack.checks.base import Check, CheckInput
@@ -155,13 +156,17 @@ def _uncleared(
 
 
 def _new_suspects(
-    today: Trial, errors: Iterable[Finding], known: Sequence[Suspect], good: Trial | None
+    today: Trial, named: Iterable[Finding], known: Sequence[Suspect], good: Trial | None
 ) -> Iterator[Suspect]:
+    """Some room is kept for the objects that a later build names."""
+    failed = (each for each in today.judgements if each.outcome is Outcome.FAIL)
+    hit = (finding for each in failed for finding in each.errors if finding.object)
+    limited = chain(zip(named, repeat(3 * MOST_NAMED)), zip(hit, repeat(2 * MOST_NAMED)))
     keys = {_key(each.finding) for each in known}
     room = Counter(key[:2] for key in keys)
     under_good, unsure = (good.faults(), good.unsure_of()) if good else (set(), set())
-    for finding in errors:
-        if (key := _key(finding)) not in keys and room[key[:2]] < 2 * MOST_NAMED:
+    for finding, most in limited:
+        if (key := _key(finding)) not in keys and room[key[:2]] < most:
             keys.add(key)
             room[key[:2]] += 1
             was_taken = key not in under_good and unsure.isdisjoint((None, finding.object))

@@ -10,6 +10,7 @@ from crdtrack.history.policy.runs import Episode, failing_variants, lacking, lat
 from crdtrack.model.builds import Build, Freshness, StreamKind
 from crdtrack.model.history import (
     ANOTHER_VARIANT,
+    GATES_UNKNOWN,
     OBJECTS,
     PRESENCE,
     Change,
@@ -24,10 +25,9 @@ from crdtrack.model.history import (
     StreamHistory,
     Subject,
     key_of,
-    lacks_gates,
 )
 from crdtrack.model.releases import Release
-from crdtrack.model.results import Finding, Outcome, Variant, regraded
+from crdtrack.model.results import Finding, Judgement, Outcome, Variant, regraded
 
 
 @dataclass(frozen=True)
@@ -143,6 +143,19 @@ def find_regression(
     return next(iter(new_findings(history, stream, subject, episode).values()), None)
 
 
+def as_if_suites_applied(stream: StreamHistory, subject: Subject) -> StreamHistory:
+    """Each result that is in doubt only for an unknown feature gate becomes a failure."""
+
+    def failing(result: Result) -> Result:
+        if {each.rule for each in result.judgement.errors} != {GATES_UNKNOWN}:
+            return result
+        return replace(result, judgement=Judgement(Outcome.FAIL, result.judgement.findings))
+
+    runs = [replace(run, results=tuple(map(failing, run.results))) for run in stream.runs[subject]]
+    against = stream.against and {subject: tuple(map(failing, stream.against.get(subject, ())))}
+    return replace(stream, runs={subject: tuple(runs)}, against=against)
+
+
 def new_findings(
     history: ReleaseHistory, stream: StreamHistory, subject: Subject, episode: Episode
 ) -> dict[FindingKey, Regression]:
@@ -211,9 +224,7 @@ def _in_stream(
         results = _graded_like(stream, stream.against.get(subject, ()))
         if subject.check == OBJECTS and not results:  # That build is never held against objects.
             return Regression(RegressionKind.FIRST_OBJECTS, (), str(stream.stream.against))
-        # If a suite turns out to apply, it fails in both. If not, it fails in neither.
-        is_as_before = lacks_gates(results) and lacks_gates(bad.results)
-        if not (is_as_before or any(result.outcome is Outcome.FAIL for result in results)):
+        if not any(result.outcome is Outcome.FAIL for result in results):
             return regression(
                 RegressionKind.ABSENT_FROM_AGAINST, results, str(stream.stream.against)
             )

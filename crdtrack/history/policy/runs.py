@@ -112,7 +112,7 @@ class Episode:
             # Two files of one variant can disagree, and then it did not pass.
             failed = [result.entry.variant for result in good.having(Outcome.FAIL)]
             passed = [result.entry.variant for result in good.having(Outcome.PASS)]
-            if any(overlap(gap, each) for gap in uncovered(failed, failing) for each in passed):
+            if uncovered(failed, _overlaps(failing, passed)):
                 return good, bad
         return None
 
@@ -177,10 +177,15 @@ def lacking(
     had = failing_variants(results)
 
     def has_spread(key: FindingKey) -> bool:
-        gaps = uncovered(had[key], [each for each in findings[key] if each not in had[key]])
-        return any(overlap(gap, each) for gap in gaps for each in judged)
+        others = [each for each in findings[key] if each not in had[key]]
+        return bool(uncovered(had[key], _overlaps(others, judged)))
 
     return {key for key in findings if key not in had or has_spread(key)}
+
+
+def _overlaps(variants: Iterable[Variant], others: Collection[Variant]) -> list[Variant]:
+    """This gives a file for all variants the names of the files that it replaced."""
+    return [both for one in variants for other in others if (both := overlap(one, other))]
 
 
 def latest_episode(runs: Sequence[Run]) -> Episode | None:
