@@ -72,6 +72,8 @@ def check_literals(
             _check_patterns(call, environment, pattern_problem)
         elif call.function in ("_[_]", "_[?_]") and _is_constant(key := call.args[1]):
             _check_key(key, environment)
+        elif environment.server < 28 and call.overloads == ("in_list",):
+            _check_set(call.args[1], environment)
 
 
 def _check_map(node: MapOf, environment: Environment) -> None:
@@ -79,6 +81,16 @@ def _check_map(node: MapOf, environment: Environment) -> None:
     for key in keys if keys and _is_constant(node) else ():
         if isinstance(_constant(key, environment), bytes):
             raise CompileError("the server fails on a map with bytes for a key", key.at)
+
+
+def _check_set(node: Node, environment: Environment) -> None:
+    """Early servers put a constant list's scalars into a Go map, which cannot hold bytes."""
+    for item in children(node) if isinstance(node, ListOf) and _is_constant(node) else ():
+        value = _constant(item, environment)
+        if isinstance(value, bytes):
+            raise CompileError("the server fails on `in` with a list of bytes", item.at)
+        if not isinstance(value, int | float | str):
+            return
 
 
 def _check_key(key: Node, environment: Environment) -> None:

@@ -28,6 +28,8 @@ FIRST_ACCEPTED = {
     "self.since + duration('1h') > timestamp('2024-01-01T00:00:00Z')": 25,
     "type(self.limit) == string ? self.limit == 'a' : self.limit > 1": 25,
     "self.key == b'a' && self.pod.metadata.name == self.pod.kind": 25,
+    "self.key in [b'a']": 28,
+    "self.key in [b'a', self.key]": 25,
     "self.tags.isSorted() && url(self.name).getHost() == self.name": 25,
     "self.port == oldSelf.port": 25,
     "self.size < self.ratio": 29,
