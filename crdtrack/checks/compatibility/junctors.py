@@ -8,11 +8,10 @@ from crdtrack.checks.compatibility.examples import Search
 from crdtrack.checks.compatibility.hints import hints_of_clauses
 from crdtrack.checks.compatibility.moves import was_refused_above
 from crdtrack.checks.compatibility.proofs import clause_holds
-from crdtrack.checks.compatibility.shape import differing_places
 from crdtrack.checks.compatibility.witnesses import ComparedPlace
 from crdtrack.schema.crd import Schema
 from crdtrack.schema.objects.validation import validate
-from crdtrack.schema.objects.values import identity, shown
+from crdtrack.schema.objects.values import identity
 
 _UNORDERED = ("allOf", "anyOf", "oneOf", "required", "enum")
 
@@ -57,24 +56,3 @@ def _unordered(clause: Schema) -> Any:
         return frozenset((member, members.count(member)) for member in members)
 
     return frozenset((key, of(key, value)) for key, value in clause.items() if key != "description")
-
-
-def nulls_under_junctors(site: ComparedPlace) -> Iterator[Change]:
-    """A null used to be dropped before a junctor saw it. Kept, it makes its field present."""
-    kept = [each for each in site.new.junctors if each in site.old.junctors]
-    for junctor in kept:
-        if _only_asks_for_fields(junctor):
-            continue
-        (keyword,) = junctor
-        named = set(hints_of_clauses([junctor]).names)
-        for names, old, new in differing_places(site.old, site.new):
-            if names and named.issuperset(names) and new.takes_null and not old.takes_null:
-                text = (
-                    f"{shown('.'.join(names))} became nullable, so `{keyword}` sees a null that "
-                    "used to be dropped; whether a client sends one cannot be decided."
-                )
-                yield site.change("junctor-narrowed", Impact.UNDECIDED, text, keyword, edit=names)
-
-
-def _only_asks_for_fields(junctor: Schema) -> bool:
-    return "anyOf" in junctor and all(each.keys() <= {"required"} for each in junctor["anyOf"])

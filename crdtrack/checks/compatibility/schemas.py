@@ -26,11 +26,11 @@ from crdtrack.checks.compatibility.examples import (
     with_unknown_field,
 )
 from crdtrack.checks.compatibility.hints import Hints
-from crdtrack.checks.compatibility.junctors import junctor_changes, nulls_under_junctors
+from crdtrack.checks.compatibility.junctors import junctor_changes
 from crdtrack.checks.compatibility.moves import was_refused_above
 from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings
+from crdtrack.checks.compatibility.nulls import null_changes
 from crdtrack.checks.compatibility.proofs import clause_holds
-from crdtrack.checks.compatibility.reads import keeps_more_nulls
 from crdtrack.checks.compatibility.rules import kept_rule_changes, rule_changes
 from crdtrack.checks.compatibility.shape import KINDS, Shape
 from crdtrack.checks.compatibility.witnesses import ComparedPlace
@@ -47,7 +47,7 @@ _MERGES = "so server-side apply merges it differently; whether a client minds ca
 def schema_changes(site: ComparedPlace) -> Iterator[Change]:
     old, new = site.old, site.new
     prunes_alike = (old.unpruned, old.preserves) == (new.unpruned, new.preserves)
-    if prunes_alike and same(old.schema, new.schema):
+    if prunes_alike and old.is_nullable == new.is_nullable and same(old.schema, new.schema):
         return
     if new.schema.get(EMBEDDED) and not old.schema.get(EMBEDDED) and "object" in old.kinds:
         yield from _newly_embedded(site)
@@ -59,7 +59,7 @@ def schema_changes(site: ComparedPlace) -> Iterator[Change]:
         return
     yield from _remarks(site, own)
     yield from kept_rule_changes(site)
-    yield from nulls_under_junctors(site)
+    yield from null_changes(site)
     if "object" in old.kinds and "object" in new.kinds:
         yield from _object_changes(site)
     has_items = "array" in old.kinds and "array" in new.kinds and old.sizes("array")[1] > 0
@@ -238,14 +238,6 @@ def _rest_changes(site: ComparedPlace) -> Iterator[Change]:
     if old.rest is None:
         return
     if new.rest is not None:
-        if new.stated("maxProperties") and keeps_more_nulls(old.rest, new.rest):
-            text = (
-                "A null value used to be dropped, and now counts towards `maxProperties`; "
-                "whether a client sends one cannot be decided."
-            )
-            yield site.change(
-                "bound-tightened", Impact.UNDECIDED, text, "maxProperties", edit="null"
-            )
         if "additionalProperties" in old.schema or "additionalProperties" in new.schema:
             yield from _member_changes(site.at(site.place.of_rest(old.rest, new), new.rest))
         return

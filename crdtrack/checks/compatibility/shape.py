@@ -74,6 +74,8 @@ class Shape:
     in_preserving_list: bool = False
     has_status_apart: bool = False
     """It is a resource whose `status` is a subresource, which creation drops after defaulting."""
+    hides_nullable: bool = False
+    """`nullable` was taken out of the schema, because an enum further up refuses null."""
 
     @classmethod
     def of_resource(
@@ -133,6 +135,11 @@ class Shape:
         if any(type(factor) is int for factor in self.stated("multipleOf")):
             allowed.discard("number")
         return tuple(kind for kind in KINDS if kind in allowed)
+
+    @property
+    def is_nullable(self) -> bool:
+        """A null reaches validation, which may still refuse it."""
+        return self.hides_nullable or "nullable" in self.schema
 
     @property
     def takes_null(self) -> bool:
@@ -264,11 +271,11 @@ class Shape:
 
     def _child(self, schema: Schema, further: list[Schema]) -> "Shape":
         # An enum refuses null, even when it comes from a junctor further up.
-        if any("enum" in each for each in further):
+        if hides_nullable := "nullable" in schema and any("enum" in each for each in further):
             schema = {keyword: value for keyword, value in schema.items() if keyword != "nullable"}
         if further:
             schema = schema | {"allOf": [*schema.get("allOf", ()), *further]}
-        return Shape(schema, self.unpruned, self.trusts_rules)
+        return Shape(schema, self.unpruned, self.trusts_rules, hides_nullable=hides_nullable)
 
 
 def differing_places(

@@ -907,3 +907,57 @@ scale reads its selector from an object:
   old: {versions: {v1: {subresources: {scale: {specReplicasPath: .spec.a, statusReplicasPath: .status.a}}}}}
   new: {versions: {v1: {subresources: {scale: {specReplicasPath: .spec.a, statusReplicasPath: .status.a, labelSelectorPath: .spec.b}}}}}
   finds: [error scale-conflicts spec.b +witness]
+
+# Nulls that are now kept
+an enum refuses the null that was dropped:
+  both: {type: string, enum: [a, b]}
+  new: {nullable: true}
+  finds: [warning enum-narrowed spec]
+an enum that lists null refuses it too:
+  old: {type: string, enum: [a]}
+  new: {type: string, enum: [a, null], nullable: true}
+  finds: [warning enum-narrowed spec]
+an enum refuses the null that got the default:
+  both: {required: [a]}
+  old: {properties: {a: {type: string, enum: [x], default: x}}}
+  new: {properties: {a: {type: string, enum: [x], default: x, nullable: true}}}
+  finds: [warning enum-narrowed spec.a]
+the null of a required enum was refused before:
+  both: {required: [a]}
+  old: {properties: {a: {type: string, enum: [x]}}}
+  new: {properties: {a: {type: string, enum: [x], nullable: true}}}
+the enum of a map's values refuses the null that was dropped:
+  old: {additionalProperties: {type: string, enum: [x]}}
+  new: {additionalProperties: {type: string, enum: [x], nullable: true}}
+  finds: [warning enum-narrowed spec]
+a null item was refused before:
+  old: {items: {type: string, enum: [x]}}
+  new: {items: {type: string, enum: [x], nullable: true}}
+an enum from further up refuses the null that was dropped:
+  both: {allOf: [{properties: {a: {enum: [x]}}}]}
+  old: {properties: {a: string}}
+  new: {properties: {a: {type: string, nullable: true}}}
+  finds: [warning enum-narrowed spec.a]
+an enum of objects sees a null further down:
+  both: {enum: [{a: {}}]}
+  old: {properties: {a: {properties: {b: string}}}}
+  new: {properties: {a: {properties: {b: {type: string, nullable: true}}}}}
+  finds: [warning enum-narrowed spec]
+maxProperties counts a null field:
+  both: {maxProperties: 1}
+  old: {properties: {a: string, b: string}}
+  new: {properties: {a: {type: string, nullable: true}, b: string}}
+  finds: [warning bound-tightened spec]
+maxProperties has room for a null field:
+  both: {maxProperties: 2}
+  old: {properties: {a: string, b: string}}
+  new: {properties: {a: {type: string, nullable: true}, b: string}}
+a junctor counts a null field:
+  both: {not: {minProperties: 2}}
+  old: {properties: {a: string, b: string}}
+  new: {properties: {a: {type: string, nullable: true}, b: string}}
+  finds: [warning junctor-narrowed spec]
+a looser junctor sees a null field:
+  old: {properties: {a: string, b: string}, not: {required: [a]}}
+  new: {properties: {a: {type: string, nullable: true}, b: string}, not: {required: [a, b]}}
+  finds: [warning junctor-narrowed spec]
