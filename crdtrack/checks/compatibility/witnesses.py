@@ -112,8 +112,34 @@ class Witnesses:
                     if examples.budget.steps < 0:
                         return None
                     if self._shows_a_break(obj):
-                        return {**{key: obj[key] for key in RESOURCE_FIELDS}, **obj}
+                        return {key: _as_judged(obj[key]) for key in (*RESOURCE_FIELDS, *obj)}
         return None
+
+    def refuses_unchanged(self, rule: Rule, place: OldPlace, search: Search) -> bool:
+        """Whether an object with such a value could be sent again, and now fails the rule."""
+        examples = _examples(self.kubernetes)
+        with suppress(Exhausted, RecursionError):
+            for value in islice(search(examples), _VALUES_TRIED):
+                for obj in _objects_around(value, place, examples):
+                    before, after = (self._resent(crd, obj) for crd in (self.old, self.new))
+                    if before == [] and rule.text in (after or ()):
+                        return True
+        return False
+
+    def _resent(self, crd: Crd, obj: Witness) -> list[str] | None:
+        """The rules that refuse it, as it was first sent or as it is read back. None if unknown."""
+        from crdtrack.schema.objects.admit import Resource
+
+        version = next(each for each in crd.versions if each.name == self.version)
+        resource = Resource(crd, version, self.kubernetes)
+        created = resource.save(None, obj)
+        if resource.needs_webhook or not created.served or created.errors:
+            return None
+        stored = resource.read(created.stored)
+        updates = [resource.save(stored, body) for body in (obj, stored)]
+        if any(each.undecided for each in updates):
+            return None
+        return [error.rule.strip() for each in updates for error in each.errors]
 
     @property
     def new_root_preserves(self) -> bool:

@@ -961,3 +961,35 @@ a looser junctor sees a null field:
   old: {properties: {a: string, b: string}, not: {required: [a]}}
   new: {properties: {a: {type: string, nullable: true}, b: string}, not: {required: [a, b]}}
   finds: [warning junctor-narrowed spec]
+
+# Defaults of `self` and of `oldSelf`
+only the served version of an immutable object gains a default:
+  old: &frozen_versions
+    root: &frozen {properties: {spec: {properties: {a: string}, rules: [self == oldSelf]}}}
+    versions: {v1: {}, v2: {}}
+  new:
+    root: *frozen
+    versions:
+      v1: {}
+      v2: &defaulting {root: {properties: {spec: {properties: {a: string, b: {type: integer, default: 1}}, rules: [self == oldSelf]}}}}
+  finds: [error default-conflicts spec.b]
+only the storage version of an immutable object gains a default:
+  old: *frozen_versions
+  new:
+    root: {properties: {spec: {properties: {a: string, b: integer}, rules: [self == oldSelf]}}}
+    versions: {v1: *defaulting, v2: {}}
+  finds: [error default-conflicts spec.b]
+the served version prunes the stored default of an immutable object:
+  old: *frozen_versions
+  new: {root: *frozen, versions: {v1: *defaulting, v2: {}}}
+both versions of an immutable object gain a default:
+  old: *frozen_versions
+  new: {versions: {v1: *defaulting, v2: *defaulting}}
+objects of the old storage version lack the default of an immutable object:
+  old: *frozen_versions
+  new: {root: *frozen, versions: {v2: *defaulting, v1: {}}}
+  finds: [warning default-conflicts spec.b]
+only the served version gains a default that no rule compares:
+  both: {root: {properties: {spec: {properties: {a: string}, rules: [self.a == oldSelf.a]}}}}
+  old: {versions: {v1: {}, v2: {}}}
+  new: {versions: {v1: {}, v2: {root: {properties: {spec: {properties: {a: string, b: {type: integer, default: 1}}, rules: [self.a == oldSelf.a]}}}}}}
