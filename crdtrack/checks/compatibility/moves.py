@@ -27,7 +27,8 @@ from crdtrack.checks.compatibility.witnesses import ComparedPlace, OldPlace, is_
 from crdtrack.schema.crd import EMBEDDED
 
 _VALUES_PLACED = 6
-_IMMUTABLE = (UNCHANGED.expr, parse("oldSelf == self"))
+_IMMUTABLE = (UNCHANGED, UNCHANGED._replace(text="oldSelf == self", expr=parse("oldSelf == self")))
+"""They differ, since `==` overlooks an unknown field that only its left side has."""
 
 
 class _Ancestor(NamedTuple):
@@ -51,22 +52,31 @@ def claims_above(site: ComparedPlace, rule: Rule, part: Expr) -> Iterator[Claim]
         rules = [each for each in old.rules if _concerns(each.expr, old, steps)]
         if rules and (claim := _restated(rule, part, new, steps)):
             yield Claim(claim, claim.expr, old, new, rules)
-        is_frozen = any(each in _IMMUTABLE for rule in rules for each in conjuncts(rule.expr))
-        if is_frozen and site.place.is_paired_in_updates:
-            yield Claim(rule, part, site.old, site.new, [UNCHANGED, *site.old.rules])
+        # `==` takes a name with `__` for an escaped one, and may then overlook its field.
+        is_compared = not any(step and "__" in step for step in steps)
+        parts = {each for rule in rules for each in conjuncts(rule.expr)}
+        frozen = [each for each in _IMMUTABLE if each.expr in parts]
+        if frozen and is_compared and site.place.is_paired_in_updates:
+            yield Claim(rule, part, site.old, site.new, [*frozen, *site.old.rules])
 
 
 def premises_below(site: ComparedPlace, part: Expr) -> Iterator[Premise]:
     has_pairs = "items" not in site.old.schema or bool(site.old.list_keys)
     is_apart = has_pairs and site.place.is_paired_in_updates
     for steps, shape in _read_below(site, part):
-        # A null is given to no rule, but a loop over the list or map does meet it.
-        holders = [shape_at(site.old, steps[:length]) for length in range(1, len(steps) + 1)]
-        if any(s is None and at and at.takes_null for s, at in zip(steps, holders, strict=True)):
+        if _passes_nullable_member(site.old, steps):
             continue
         for rule in shape.rules:
             if restated := _restated(rule, rule.expr, site.old, steps):
                 yield Premise(restated, is_apart and not is_transition(rule.expr))
+
+
+def _passes_nullable_member(shape: Shape, steps: Steps) -> bool:
+    """A null is given to no rule. Unlike a null field, it counts as present in a list or map."""
+    if not steps or (inner := shape_at(shape, steps[:1])) is None:
+        return False
+    is_member = steps[0] not in shape.fields
+    return (is_member and inner.takes_null) or _passes_nullable_member(inner, steps[1:])
 
 
 def may_have_moved(site: ComparedPlace, rule: Rule) -> bool:

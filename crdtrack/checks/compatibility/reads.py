@@ -133,7 +133,8 @@ def keeps_more_nulls(old: Shape, new: Shape) -> bool:
 
 
 def _in_members(old: Shape, new: Shape) -> Iterator[Novelty]:
-    if not set(old.kinds) <= set(new.kinds):
+    # A type that only narrows may lose no value, and then has no finding of its own.
+    if set(old.kinds).isdisjoint(new.kinds):
         return
     if _type_in_rules(old) != _type_in_rules(new):
         yield Novelty.TYPE

@@ -993,3 +993,30 @@ only the served version gains a default that no rule compares:
   both: {root: {properties: {spec: {properties: {a: string}, rules: [self.a == oldSelf.a]}}}}
   old: {versions: {v1: {}, v2: {}}}
   new: {versions: {v1: {}, v2: {root: {properties: {spec: {properties: {a: string, b: {type: integer, default: 1}}, rules: [self.a == oldSelf.a]}}}}}}
+
+# What an old rule does not imply
+immutability moves down and changes sides where unknown fields are kept:
+  old: {properties: {a: {properties: {b: string}, preserve: true}}, rules: [oldSelf == self]}
+  new: {properties: {a: {properties: {b: string}, preserve: true, rules: [self == oldSelf]}}}
+  finds: [warning rule-added spec.a]
+immutability moves down to a string and changes sides:
+  old: {properties: {a: string}, rules: [oldSelf == self]}
+  new: {properties: {a: {type: string, rules: [self == oldSelf]}}}
+immutability moves down to a field that equality overlooked:
+  old: {properties: {a__dot__b: integer}, rules: [self == oldSelf]}
+  new: {properties: {a__dot__b: {type: integer, rules: [self == oldSelf]}}}
+  finds: [error rule-added spec.a__dot__b]
+a rule sees whole numbers become integers:
+  both: {enum: [4, 5], rules: [type(self) == double]}
+  old: {type: number}
+  new: {type: integer}
+  finds: [error rule-changed spec +witness]
+a rule sees the strings of an int-or-string become durations:
+  both: {rules: [self.a <= self.b]}
+  old: {properties: {a: &either {intOrString: true, enum: [5m, 10m]}, b: *either}}
+  new: {properties: {a: &duration {type: string, format: duration, enum: [5m, 10m]}, b: *duration}}
+  finds: [error rule-changed spec +witness]
+a rule moves up from the nullable values of a map that becomes an object:
+  old: {items: {additionalProperties: {type: integer, nullable: true, rules: [self < 9]}, required: [k], maxProperties: 5}, maxItems: 5}
+  new: {items: {properties: {k: {type: integer, nullable: true}}, required: [k], preserve: true, rules: [self.k < 9]}, maxItems: 5}
+  finds: [error rule-added spec +witness]
