@@ -18,7 +18,7 @@ from crdtrack.schema.crd import PRESERVE, Crd, Schema, to_v1
 from crdtrack.schema.eras import RATCHETING
 from crdtrack.schema.objects.pruning import apply_defaults, defaulted_nulls, prune
 from crdtrack.schema.objects.scalars import format_test
-from crdtrack.schema.objects.values import child
+from crdtrack.schema.objects.values import child, type_of
 from crdtrack.schema.walk import RESOURCE_FIELDS
 
 MAX_BYTES = 100_000
@@ -166,6 +166,15 @@ class Witnesses:
         return next((each.schema or {} for each in crd.versions if each.name == self.version), {})
 
 
+def _as_judged(value: Any) -> Any:
+    """`0.0` was judged as the integer `0`. The server would take it for a float."""
+    if isinstance(value, dict):
+        return {name: _as_judged(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_judged, value))
+    return int(value) if type_of(value) == "integer" else value
+
+
 def _examples(kubernetes: KubernetesVersion, effort: int | None = None) -> Examples:
     return Examples(kubernetes, effort, _steered_to_validity)
 
@@ -288,7 +297,7 @@ class ComparedPlace(NamedTuple):
             placing = _examples(self.kubernetes)
             for before, after in islice(updates, _UPDATES_TRIED):
                 if is_update_allowed(self.place, before, after, placing):
-                    yield before, after
+                    yield _as_judged(before), _as_judged(after)
 
         return next(self.witnesses.steered(allowed), None)
 

@@ -1020,3 +1020,9 @@ a rule moves up from the nullable values of a map that becomes an object:
   old: {items: {additionalProperties: {type: integer, nullable: true, rules: [self < 9]}, required: [k], maxProperties: 5}, maxItems: 5}
   new: {items: {properties: {k: {type: integer, nullable: true}}, required: [k], preserve: true, rules: [self.k < 9]}, maxItems: 5}
   finds: [error rule-added spec +witness]
+
+# Whole numbers
+a looser limit cuts off the integer zero:
+  old: {type: number, maximum: 0}
+  new: {type: number, maximum: 0.5, exclusiveMaximum: true}
+  finds: [error bound-tightened spec +witness]

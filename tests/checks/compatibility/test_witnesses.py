@@ -158,3 +158,12 @@ def test_a_rule_with_very_many_ways_to_fail_ends_the_search():
         rule = f"({rule}) == (self.y * 0 < {number + 1})"
 
     assert not compare(*sides(fields(x="integer", y="integer"), rule, "5", "9")).errors
+
+
+def test_a_whole_number_in_a_witness_is_written_as_an_integer():
+    old = with_spec({"type": "number", "minimum": 0})
+    new = with_spec({"type": "number", "minimum": -0.25, "exclusiveMinimum": True})
+
+    (finding,) = compare(old, new).findings
+
+    assert repr(finding.witness["spec"]) == "0"
