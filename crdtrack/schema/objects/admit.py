@@ -13,6 +13,7 @@ from crdtrack.schema.objects import rules
 from crdtrack.schema.objects.metadata import (
     as_created,
     conflicts,
+    decoding_errors,
     deletion_errors,
     embedded_errors,
     metadata_of,
@@ -20,7 +21,13 @@ from crdtrack.schema.objects.metadata import (
     root_errors,
     storage_error,
 )
-from crdtrack.schema.objects.pruning import apply_defaults, defaulted_nulls, prune, prune_nulls
+from crdtrack.schema.objects.pruning import (
+    apply_defaults,
+    defaulted_nulls,
+    dropped_fields,
+    prune,
+    prune_nulls,
+)
 from crdtrack.schema.objects.survey import Alteration, Shape
 from crdtrack.schema.objects.validation import CorrelatedValue, Validator, duplicates
 from crdtrack.schema.objects.values import Invalid, PlacedValue, copy_of, places_with, type_of
@@ -113,12 +120,15 @@ class Resource:
         if not self._storage:
             return []
         kept = self._pruned(obj)[0]
-        return [*self._storage._pruned(kept)[1], *defaulted_nulls(kept, self.read(kept))]
+        stored = self._storage._pruned(kept)[0]
+        return [*dropped_fields(kept, stored), *defaulted_nulls(kept, self.read(kept))]
 
     def create(self, obj: Any) -> Admitted:
         if not self.takes(obj):
             return Admitted(served=False)
         new, pruned = self._decoded(obj)
+        if errors := self._decoding_errors(new):
+            return Admitted(True, errors, new, pruned)
         if self.has_status:
             new.pop("status", None)
         if self.has_status and "status" in obj:
@@ -140,6 +150,8 @@ class Resource:
         if not self.takes(obj):
             return Admitted(served=False)
         new, pruned = self._decoded(obj)
+        if errors := self._decoding_errors(new):
+            return Admitted(True, errors, new, pruned)
         if self.has_status:
             new = _with_status_of(old, new)
             pruned = [path for path in pruned if not _is_in_status(path)]
@@ -160,7 +172,10 @@ class Resource:
         if not (self.has_status and self.takes(obj)):
             return Admitted(served=False)
         sent, pruned = self._decoded(obj)
-        new = _with_status_of(sent, old)
+        new, pruned = _with_status_of(sent, old), list(filter(_is_in_status, pruned))
+        # This write decodes embedded resources as any other does, but does not validate them.
+        if errors := self._decoding_errors(sent):
+            return Admitted(True, errors, new, pruned)
         ratchet = self._kubernetes >= eras.STATUS_RATCHETING
         if self._kubernetes < eras.STATUS_VALIDATED_ALONE:
             validator = Validator(self._kubernetes)
@@ -173,7 +188,6 @@ class Resource:
         errors += self._scale_errors(new, skip="specReplicasPath")
         if self._kubernetes >= eras.STATUS_LISTS_CHECKED:
             errors += self._new_duplicates(new, old)
-        pruned = list(filter(_is_in_status, pruned))
         return self._with_rules(new, old, errors, validator, pruned, ratchet=ratchet)
 
     def save(self, old: dict[str, Any] | None, obj: Any) -> Admitted:
@@ -197,6 +211,7 @@ class Resource:
             and bool(value_at(obj, "metadata", "name"))
             and not any(root_errors(obj, self._kubernetes, namespaced=self._namespaced))
             and not any(self._scale_errors(obj))
+            and not self._storage_errors(obj)
         )
         if is_valid and rules.has_rules(self._schema, self._kubernetes):
             is_valid = self._keeps_rules(self.decode(obj) if altered else obj)
@@ -251,6 +266,18 @@ class Resource:
         for place in self._embedded(obj):
             yield from embedded_errors(place.value, place.path, place.field, self._kubernetes)
 
+    def _decoding_errors(self, obj: dict[str, Any]) -> list[Invalid]:
+        places = self._embedded(obj)
+        return [error for place in places for error in decoding_errors(place.value, place.path)]
+
+    def _storage_errors(self, obj: dict[str, Any]) -> list[Invalid]:
+        """The storage version decodes its own embedded resources, and does not validate them."""
+        if not (self._storage and self._storage._embedded(obj)):
+            return []
+        errors = self._storage._decoding_errors(self._storage._pruned(obj)[0])
+        reason = f"to be stored as {self.stored_as}"
+        return [error._replace(message=f"{error.message}, {reason}") for error in errors]
+
     def _new_duplicates(self, new: dict[str, Any], old: dict[str, Any]) -> list[Invalid]:
         """One duplicate anywhere in the old object excuses all in the new."""
         found = list(duplicates(new, self._schema, self._kubernetes))
@@ -292,6 +319,7 @@ class Resource:
                 else:
                     undecided.append(each.path)
         message = refusal(self.kind, self._group, _name_of(new), said) if said else ""
+        errors = errors or self._storage_errors(new)
         return Admitted(True, errors, new, pruned, undecided, message, rules_not_run)
 
 

@@ -29,6 +29,13 @@ _TYPES = dict.fromkeys(_TEXTS, ("string", "")) | {
     "managedFields": ("array", "object"),
 }
 """Each field's type, and that of what it holds."""
+_ENTRY_TYPES = {
+    "ownerReferences": dict.fromkeys(("apiVersion", "kind", "name", "uid"), "string")
+    | dict.fromkeys(("controller", "blockOwnerDeletion"), "boolean"),
+    "managedFields": dict.fromkeys(
+        ("manager", "operation", "apiVersion", "fieldsType", "subresource"), "string"
+    ),
+}
 _TIME = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)$"
 _MAX_ANNOTATION_BYTES = 256 * 2**10
 _MANAGER_BYTES = {"manager": 128, "subresource": 256}
@@ -158,6 +165,23 @@ def embedded_errors(
     if (metadata.get("generation") or 0) < 0:
         yield _invalid(path, "generation", "must not be negative")
     yield from _common_errors(metadata, path, field, kubernetes)
+
+
+def decoding_errors(resource: dict[str, Any], path: str) -> Iterator[Invalid]:
+    """What keeps the server from reading an embedded resource at all, before any validation."""
+    for name in ("apiVersion", "kind"):
+        if not isinstance(resource.get(name, ""), str):
+            yield Invalid(child(path, name), name, "must be a string in an embedded resource")
+    if mistyped := list(_mistyped(resource, path)):
+        yield from mistyped
+        return
+    for name, types in _ENTRY_TYPES.items():
+        for entry in filter(None, metadata_of(resource).get(name) or ()):
+            for key, wanted in types.items():
+                if type_of(entry.get(key)) not in (wanted, "null"):
+                    yield _invalid(path, f"{name}.{key}", f"must be a {wanted}")
+            if name == "managedFields" and not _is_time(entry.get("time")):
+                yield _invalid(path, "managedFields.time", "must be a time")
 
 
 def _mistyped(resource: dict[str, Any], path: str) -> Iterator[Invalid]:

@@ -91,3 +91,16 @@ def defaulted_nulls(sent: Any, stored: Any, path: str = "") -> Iterator[str]:
     elif isinstance(sent, list) and isinstance(stored, list):
         for index, pair in enumerate(zip(sent, stored, strict=True)):
             yield from defaulted_nulls(*pair, f"{path}[{index}]")
+
+
+def dropped_fields(sent: Any, stored: Any, path: str = "") -> Iterator[str]:
+    """Every field that is gone, with the empty metadata that nothing lists as pruned."""
+    if isinstance(sent, dict) and isinstance(stored, dict):
+        for name, value in sent.items():
+            if name in stored:
+                yield from dropped_fields(value, stored[name], child(path, name))
+            else:
+                yield child(path, name)
+    elif isinstance(sent, list) and isinstance(stored, list):
+        for index, pair in enumerate(zip(sent, stored, strict=True)):
+            yield from dropped_fields(*pair, f"{path}[{index}]")
