@@ -42,8 +42,10 @@ def test_a_status_or_a_stored_resource_need_only_be_decodable(fate, example, is_
     assert verdict({"version": "v2", fate: example}, CRD) == expected
 
 
-def test_the_storage_version_drops_empty_metadata():
-    claim = {"version": "v2", "preserved": {"spec": {"metadata": {"finalizers": []}}}}
+@pytest.mark.parametrize("name", ["v1", "v2"])
+def test_empty_metadata_is_not_preserved(name):
+    resource = {"apiVersion": "v1", "kind": "Pod", "metadata": {"finalizers": []}}
+    claim = {"version": name, "preserved": {"spec": resource}}
     assert verdict(claim, CRD) == "fail example-pruned"
 
 

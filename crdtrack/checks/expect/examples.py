@@ -9,7 +9,7 @@ from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import one_line
 from crdtrack.schema.crd import Crd, Version
 from crdtrack.schema.objects.admit import Admitted, Resource
-from crdtrack.schema.objects.pruning import defaulted_nulls
+from crdtrack.schema.objects.pruning import defaulted_nulls, dropped_fields
 from crdtrack.schema.objects.values import Invalid, shown
 
 _INDEX = re.compile(r"\[[0-9]+\]")
@@ -47,6 +47,7 @@ def example_misses(
     else:
         yield from _not_accepted(claim.fate, example, admitted)
         if claim.fate is Fate.PRESERVED:
+            yield from _empty_metadata(resource, example, admitted)
             yield from _not_stored(resource, example)
 
 
@@ -146,6 +147,17 @@ def _not_accepted(fate: Fate, example: dict[str, Any], admitted: Admitted) -> It
             yield Miss("example-pruned", message, explain_path(path), in_doubt=True)
     if admitted.undecided and not admitted.errors:
         yield not_evaluated(admitted.undecided)
+
+
+def _empty_metadata(
+    resource: Resource, example: dict[str, Any], admitted: Admitted
+) -> Iterator[Miss]:
+    """Of embedded resources. Many servers write a null `creationTimestamp` back."""
+    content = {name: value for name, value in example.items() if name != "metadata"}
+    for path in () if admitted.errors else dropped_fields(content, resource.decode(example)):
+        if path not in admitted.pruned and not path.endswith(".creationTimestamp"):
+            message = f"{path} is dropped, as empty metadata is; take it out of the example."
+            yield Miss("example-pruned", message, explain_path(path))
 
 
 def _not_stored(resource: Resource, example: dict[str, Any]) -> Iterator[Miss]:
