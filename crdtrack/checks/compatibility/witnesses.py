@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, tee
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crdtrack.checks.compatibility.changes import Change, Impact, Witness, as_edit
 from crdtrack.checks.compatibility.examples import Examples, Exhausted, Search, unused_names
@@ -20,6 +20,9 @@ from crdtrack.schema.objects.pruning import apply_defaults, defaulted_nulls, pru
 from crdtrack.schema.objects.scalars import format_test
 from crdtrack.schema.objects.values import child, type_of
 from crdtrack.schema.walk import RESOURCE_FIELDS
+
+if TYPE_CHECKING:
+    from crdtrack.schema.objects.admit import Resource
 
 MAX_BYTES = 100_000
 _VALUES_TRIED = 6
@@ -127,19 +130,22 @@ class Witnesses:
         return False
 
     def _resent(self, crd: Crd, obj: Witness) -> list[str] | None:
-        """The rules that refuse it, as it was first sent or as it is read back. None if unknown."""
-        from crdtrack.schema.objects.admit import Resource
-
-        version = next(each for each in crd.versions if each.name == self.version)
-        resource = Resource(crd, version, self.kubernetes)
-        created = resource.save(None, obj)
-        if resource.needs_webhook or not created.served or created.errors:
+        """The rules that refuse an old object, as first sent or as read back. None if unknown."""
+        first, resource = self._resource(self.old), self._resource(crd)
+        created = first.save(None, obj)
+        if first.needs_webhook or resource.needs_webhook or not created.served or created.errors:
             return None
-        stored = resource.read(created.stored)
+        stored = resource.read(first.read(created.stored))
         updates = [resource.save(stored, body) for body in (obj, stored)]
         if any(each.undecided for each in updates):
             return None
         return [error.rule.strip() for each in updates for error in each.errors]
+
+    def _resource(self, crd: Crd) -> "Resource":
+        from crdtrack.schema.objects.admit import Resource
+
+        version = next(each for each in crd.versions if each.name == self.version)
+        return Resource(crd, version, self.kubernetes)
 
     @property
     def new_root_preserves(self) -> bool:

@@ -973,11 +973,15 @@ only the served version of an immutable object gains a default:
       v1: {}
       v2: &defaulting {root: {properties: {spec: {properties: {a: string, b: {type: integer, default: 1}}, rules: [self == oldSelf]}}}}
   finds: [error default-conflicts spec.b]
-only the storage version of an immutable object gains a default:
+the storage version of an immutable object gains the field without its default:
   old: *frozen_versions
   new:
-    root: {properties: {spec: {properties: {a: string, b: integer}, rules: [self == oldSelf]}}}
-    versions: {v1: *defaulting, v2: {}}
+    root: &declaring {properties: {spec: {properties: {a: string, b: integer}, rules: [self == oldSelf]}}}
+    versions: {v1: {}, v2: *defaulting}
+  finds: [error default-conflicts spec.b]
+only the storage version of an immutable object gains a default:
+  old: *frozen_versions
+  new: {root: *declaring, versions: {v1: *defaulting, v2: {}}}
   finds: [error default-conflicts spec.b]
 the served version prunes the stored default of an immutable object:
   old: *frozen_versions
