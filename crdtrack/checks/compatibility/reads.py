@@ -133,7 +133,8 @@ def keeps_more_nulls(old: Shape, new: Shape) -> bool:
 
 
 def _in_members(old: Shape, new: Shape) -> Iterator[Novelty]:
-    if not set(old.kinds) <= set(new.kinds):
+    # A type that only narrows may lose no value, and then has no finding of its own.
+    if set(old.kinds).isdisjoint(new.kinds):
         return
     if _type_in_rules(old) != _type_in_rules(new):
         yield Novelty.TYPE
@@ -178,7 +179,10 @@ def _list_type(shape: Shape) -> object:
 
 
 def _new_defaults(old: Shape, new: Shape) -> list[Shape]:
-    """Every old object gains the same value, so two that were equal usually stay so."""
+    """Every old object gains the same value, so two that were equal usually stay so.
+
+    `stored_defaults` judges the updates in which another version defaults `oldSelf`.
+    """
     added = (field for name, field in new.fields.items() if name not in old.fields)
     return [field for field in added if field.default is not None]
 

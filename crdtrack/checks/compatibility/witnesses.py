@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, tee
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crdtrack.checks.compatibility.changes import Change, Impact, Witness, as_edit
 from crdtrack.checks.compatibility.examples import Examples, Exhausted, Search, unused_names
@@ -18,8 +18,11 @@ from crdtrack.schema.crd import PRESERVE, Crd, Schema, to_v1
 from crdtrack.schema.eras import RATCHETING
 from crdtrack.schema.objects.pruning import apply_defaults, defaulted_nulls, prune
 from crdtrack.schema.objects.scalars import format_test
-from crdtrack.schema.objects.values import child
+from crdtrack.schema.objects.values import child, type_of
 from crdtrack.schema.walk import RESOURCE_FIELDS
+
+if TYPE_CHECKING:
+    from crdtrack.schema.objects.admit import Resource
 
 MAX_BYTES = 100_000
 _VALUES_TRIED = 6
@@ -112,8 +115,37 @@ class Witnesses:
                     if examples.budget.steps < 0:
                         return None
                     if self._shows_a_break(obj):
-                        return {**{key: obj[key] for key in RESOURCE_FIELDS}, **obj}
+                        return {key: _as_judged(obj[key]) for key in (*RESOURCE_FIELDS, *obj)}
         return None
+
+    def refuses_unchanged(self, rule: Rule, place: OldPlace, search: Search) -> bool:
+        """Whether an object with such a value could be sent again, and now fails the rule."""
+        examples = _examples(self.kubernetes)
+        with suppress(Exhausted, RecursionError):
+            for value in islice(search(examples), _VALUES_TRIED):
+                for obj in _objects_around(value, place, examples):
+                    before, after = (self._resent(crd, obj) for crd in (self.old, self.new))
+                    if before == [] and rule.text in (after or ()):
+                        return True
+        return False
+
+    def _resent(self, crd: Crd, obj: Witness) -> list[str] | None:
+        """The rules that refuse an old object, as first sent or as read back. None if unknown."""
+        first, resource = self._resource(self.old), self._resource(crd)
+        created = first.save(None, obj)
+        if first.needs_webhook or resource.needs_webhook or not created.served or created.errors:
+            return None
+        stored = resource.read(first.read(created.stored))
+        updates = [resource.save(stored, body) for body in (obj, stored)]
+        if any(each.undecided for each in updates):
+            return None
+        return [error.rule.strip() for each in updates for error in each.errors]
+
+    def _resource(self, crd: Crd) -> "Resource":
+        from crdtrack.schema.objects.admit import Resource
+
+        version = next(each for each in crd.versions if each.name == self.version)
+        return Resource(crd, version, self.kubernetes)
 
     @property
     def new_root_preserves(self) -> bool:
@@ -138,6 +170,15 @@ class Witnesses:
 
     def _schema(self, crd: Crd) -> Schema:
         return next((each.schema or {} for each in crd.versions if each.name == self.version), {})
+
+
+def _as_judged(value: Any) -> Any:
+    """`0.0` was judged as the integer `0`. The server would take it for a float."""
+    if isinstance(value, dict):
+        return {name: _as_judged(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_judged, value))
+    return int(value) if type_of(value) == "integer" else value
 
 
 def _examples(kubernetes: KubernetesVersion, effort: int | None = None) -> Examples:
@@ -262,7 +303,7 @@ class ComparedPlace(NamedTuple):
             placing = _examples(self.kubernetes)
             for before, after in islice(updates, _UPDATES_TRIED):
                 if is_update_allowed(self.place, before, after, placing):
-                    yield before, after
+                    yield _as_judged(before), _as_judged(after)
 
         return next(self.witnesses.steered(allowed), None)
 

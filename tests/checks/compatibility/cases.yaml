@@ -907,3 +907,126 @@ scale reads its selector from an object:
   old: {versions: {v1: {subresources: {scale: {specReplicasPath: .spec.a, statusReplicasPath: .status.a}}}}}
   new: {versions: {v1: {subresources: {scale: {specReplicasPath: .spec.a, statusReplicasPath: .status.a, labelSelectorPath: .spec.b}}}}}
   finds: [error scale-conflicts spec.b +witness]
+
+# Nulls that are now kept
+an enum refuses the null that was dropped:
+  both: {type: string, enum: [a, b]}
+  new: {nullable: true}
+  finds: [warning enum-narrowed spec]
+an enum that lists null refuses it too:
+  old: {type: string, enum: [a]}
+  new: {type: string, enum: [a, null], nullable: true}
+  finds: [warning enum-narrowed spec]
+an enum refuses the null that got the default:
+  both: {required: [a]}
+  old: {properties: {a: {type: string, enum: [x], default: x}}}
+  new: {properties: {a: {type: string, enum: [x], default: x, nullable: true}}}
+  finds: [warning enum-narrowed spec.a]
+the null of a required enum was refused before:
+  both: {required: [a]}
+  old: {properties: {a: {type: string, enum: [x]}}}
+  new: {properties: {a: {type: string, enum: [x], nullable: true}}}
+the enum of a map's values refuses the null that was dropped:
+  old: {additionalProperties: {type: string, enum: [x]}}
+  new: {additionalProperties: {type: string, enum: [x], nullable: true}}
+  finds: [warning enum-narrowed spec]
+a null item was refused before:
+  old: {items: {type: string, enum: [x]}}
+  new: {items: {type: string, enum: [x], nullable: true}}
+an enum from further up refuses the null that was dropped:
+  both: {allOf: [{properties: {a: {enum: [x]}}}]}
+  old: {properties: {a: string}}
+  new: {properties: {a: {type: string, nullable: true}}}
+  finds: [warning enum-narrowed spec.a]
+an enum of objects sees a null further down:
+  both: {enum: [{a: {}}]}
+  old: {properties: {a: {properties: {b: string}}}}
+  new: {properties: {a: {properties: {b: {type: string, nullable: true}}}}}
+  finds: [warning enum-narrowed spec]
+maxProperties counts a null field:
+  both: {maxProperties: 1}
+  old: {properties: {a: string, b: string}}
+  new: {properties: {a: {type: string, nullable: true}, b: string}}
+  finds: [warning bound-tightened spec]
+maxProperties has room for a null field:
+  both: {maxProperties: 2}
+  old: {properties: {a: string, b: string}}
+  new: {properties: {a: {type: string, nullable: true}, b: string}}
+a junctor counts a null field:
+  both: {not: {minProperties: 2}}
+  old: {properties: {a: string, b: string}}
+  new: {properties: {a: {type: string, nullable: true}, b: string}}
+  finds: [warning junctor-narrowed spec]
+a looser junctor sees a null field:
+  old: {properties: {a: string, b: string}, not: {required: [a]}}
+  new: {properties: {a: {type: string, nullable: true}, b: string}, not: {required: [a, b]}}
+  finds: [warning junctor-narrowed spec]
+
+# Defaults of `self` and of `oldSelf`
+only the served version of an immutable object gains a default:
+  old: &frozen_versions
+    root: &frozen {properties: {spec: {properties: {a: string}, rules: [self == oldSelf]}}}
+    versions: {v1: {}, v2: {}}
+  new:
+    root: *frozen
+    versions:
+      v1: {}
+      v2: &defaulting {root: {properties: {spec: {properties: {a: string, b: {type: integer, default: 1}}, rules: [self == oldSelf]}}}}
+  finds: [error default-conflicts spec.b]
+the storage version of an immutable object gains the field without its default:
+  old: *frozen_versions
+  new:
+    root: &declaring {properties: {spec: {properties: {a: string, b: integer}, rules: [self == oldSelf]}}}
+    versions: {v1: {}, v2: *defaulting}
+  finds: [error default-conflicts spec.b]
+only the storage version of an immutable object gains a default:
+  old: *frozen_versions
+  new: {root: *declaring, versions: {v1: *defaulting, v2: {}}}
+  finds: [error default-conflicts spec.b]
+the served version prunes the stored default of an immutable object:
+  old: *frozen_versions
+  new: {root: *frozen, versions: {v1: *defaulting, v2: {}}}
+both versions of an immutable object gain a default:
+  old: *frozen_versions
+  new: {versions: {v1: *defaulting, v2: *defaulting}}
+objects of the old storage version lack the default of an immutable object:
+  old: *frozen_versions
+  new: {root: *frozen, versions: {v2: *defaulting, v1: {}}}
+  finds: [warning default-conflicts spec.b]
+only the served version gains a default that no rule compares:
+  both: {root: {properties: {spec: {properties: {a: string}, rules: [self.a == oldSelf.a]}}}}
+  old: {versions: {v1: {}, v2: {}}}
+  new: {versions: {v1: {}, v2: {root: {properties: {spec: {properties: {a: string, b: {type: integer, default: 1}}, rules: [self.a == oldSelf.a]}}}}}}
+
+# What an old rule does not imply
+immutability moves down and changes sides where unknown fields are kept:
+  old: {properties: {a: {properties: {b: string}, preserve: true}}, rules: [oldSelf == self]}
+  new: {properties: {a: {properties: {b: string}, preserve: true, rules: [self == oldSelf]}}}
+  finds: [warning rule-added spec.a]
+immutability moves down to a string and changes sides:
+  old: {properties: {a: string}, rules: [oldSelf == self]}
+  new: {properties: {a: {type: string, rules: [self == oldSelf]}}}
+immutability moves down to a field that equality overlooked:
+  old: {properties: {a__dot__b: integer}, rules: [self == oldSelf]}
+  new: {properties: {a__dot__b: {type: integer, rules: [self == oldSelf]}}}
+  finds: [error rule-added spec.a__dot__b]
+a rule sees whole numbers become integers:
+  both: {enum: [4, 5], rules: [type(self) == double]}
+  old: {type: number}
+  new: {type: integer}
+  finds: [error rule-changed spec +witness]
+a rule sees the strings of an int-or-string become durations:
+  both: {rules: [self.a <= self.b]}
+  old: {properties: {a: &either {intOrString: true, enum: [5m, 10m]}, b: *either}}
+  new: {properties: {a: &duration {type: string, format: duration, enum: [5m, 10m]}, b: *duration}}
+  finds: [error rule-changed spec +witness]
+a rule moves up from the nullable values of a map that becomes an object:
+  old: {items: {additionalProperties: {type: integer, nullable: true, rules: [self < 9]}, required: [k], maxProperties: 5}, maxItems: 5}
+  new: {items: {properties: {k: {type: integer, nullable: true}}, required: [k], preserve: true, rules: [self.k < 9]}, maxItems: 5}
+  finds: [error rule-added spec +witness]
+
+# Whole numbers
+a looser limit cuts off the integer zero:
+  old: {type: number, maximum: 0}
+  new: {type: number, maximum: 0.5, exclusiveMaximum: true}
+  finds: [error bound-tightened spec +witness]
