@@ -21,6 +21,11 @@ from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.validation import validate
 from crdtrack.schema.objects.values import identity, shown
 
+_NULL_IS_KEPT = (
+    "`nullable` was added, so a null is kept where it used to get the default; "
+    "whether a client sends one cannot be decided."
+)
+
 
 def default_changes(owner: ComparedPlace, name: str, field: ComparedPlace) -> Iterator[Change]:
     """Of a field that both sides keep."""
@@ -49,11 +54,7 @@ def default_changes(owner: ComparedPlace, name: str, field: ComparedPlace) -> It
         text = f"{change}, so objects that leave the field out change their meaning."
         yield report("default-changed", Impact.BREAKING, text, "default")
     elif field.new.takes_null and not field.old.takes_null:
-        text = (
-            "`nullable` was added, so a null is kept where it used to get the default; "
-            "whether a client sends one cannot be decided."
-        )
-        yield report("default-changed", Impact.UNDECIDED, text, "nullable")
+        yield report("default-changed", Impact.UNDECIDED, _NULL_IS_KEPT, "nullable")
 
 
 def member_default_changes(site: ComparedPlace) -> Iterator[Change]:
@@ -74,6 +75,10 @@ def member_default_changes(site: ComparedPlace) -> Iterator[Change]:
     elif _filled_in(before, site.new) != _filled_in(after, site.new):
         text = f"{change}, so a null changes its meaning."
         yield site.change("default-changed", Impact.BREAKING, text, "default", edit=(before, after))
+    elif site.new.takes_null:
+        yield site.change(
+            "default-changed", Impact.UNDECIDED, _NULL_IS_KEPT, "nullable", edit=after
+        )
 
 
 def invalid_defaults(site: ComparedPlace) -> Iterator[Change]:

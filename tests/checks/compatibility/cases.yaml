@@ -859,6 +859,10 @@ items lose their default:
   old: {items: {type: string, default: x}}
   new: {items: string}
   finds: [error default-removed spec]
+items with a default become nullable:
+  old: {items: {type: string, default: x}}
+  new: {items: {type: string, default: x, nullable: true}}
+  finds: [warning default-changed spec]
 the values of a map get another default:
   old: {additionalProperties: {type: string, default: x}}
   new: {additionalProperties: {type: string, default: z}}
