@@ -65,12 +65,12 @@ class _LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except CrdtrackError as error:
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except (CrdtrackError, OSError) as error:
             from crdtrack.cli.logs import report_fatal
 
             report_fatal(str(error))
-        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
-            raise
         except (KeyboardInterrupt, click.Abort):
             warn("interrupted")
         except Exception:

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from contextlib import nullcontext
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -254,6 +255,13 @@ def test_run_that_prints_no_finding_does_not_look_for_lines():
     command = [sys.executable, "-X", "importtime", "-m", "crdtrack", "check", "a.yaml"]
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "crdtrack.schema.lines" not in run.stderr
+
+
+def test_output_that_cannot_be_written_is_one_line_and_exit_2():
+    command = [sys.executable, "-m", "crdtrack", "check", write("a.yaml", GOOD)]
+    with Path("a.yaml").open() as read_only:
+        run = subprocess.run(command, stdout=read_only, stderr=subprocess.PIPE, check=False)
+    assert (run.returncode, len(run.stderr.splitlines())) == (2, 1), run.stderr
 
 
 def test_registry_options_reach_the_source(check, monkeypatch):
