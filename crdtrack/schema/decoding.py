@@ -17,7 +17,8 @@ from crdtrack.schema.crd import V1BETA1, Crd
 
 Decoder = Callable[[Any], Any]
 _BASE64 = r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}(?:==|[A-Za-z0-9+/]=))?"
-_TIME = r"(\d{4})-(\d\d)-(\d\d)T(\d\d?):(\d\d):(\d\d)(?:[.,]\d+)?(?:Z|[+-]\d\d:\d\d)"
+_TIME = r"(\d{4})-(\d\d)-(\d\d)T(\d\d?):(\d\d):(\d\d)(?:[.,]\d+)?"
+_ZONE = r"(?:Z|[+-](?:[01]\d|2[0-4]):(?:[0-5]\d|60))"
 CHANGES = frozenset(
     {
         eras.STRUCTURAL_SCHEMAS,
@@ -89,16 +90,17 @@ def integer(bits: int) -> Decoder:
 
 
 def timestamp(value: Any) -> Any:
-    if value is None or (type(value) is str and _is_time(value)):
+    if is_time(value):
         return value
     raise WrongType("null or a time such as 2020-01-31T12:00:00Z", value)
 
 
-def _is_time(value: str) -> bool:
+def is_time(value: Any) -> bool:
+    """Null, or RFC 3339 as leniently as Go reads it."""
+    if type(value) is not str or not (match := re.fullmatch(_TIME + _ZONE, value, re.ASCII)):
+        return value is None
     from datetime import UTC, datetime
 
-    if not (match := re.fullmatch(_TIME, value, re.ASCII)):
-        return False
     year, month, day, hour, minute, second = map(int, match.groups())
     try:
         # Go has a year 0, and it is a leap year.

@@ -39,6 +39,8 @@ TESTS = [
     (creation(uid="a", deletionTimestamp=NOON, deletionGracePeriodSeconds=1), "pass"),
     (creation(creationTimestamp=""), REFUSED),
     (creation(creationTimestamp="2021-02-30T12:00:00Z"), REFUSED),
+    (creation(creationTimestamp="0000-01-01T1:00:00,5+24:60"), "pass"),
+    (creation(creationTimestamp="2021-06-01T12:00:00+01:61"), REFUSED),
     (creation(ownerReferences=[OWNER], managedFields=[MANAGER | {"time": NOON}]), "pass"),
     (creation(ownerReferences=[OWNER | {"apiVersion": "apps/"}]), REFUSED),
     (creation(ownerReferences=[OWNER | {"apiVersion": "v1", "kind": "Event"}]), REFUSED),
@@ -71,6 +73,18 @@ def test_a_suite_meets_the_rules_for_metadata(entry, expected):
 )
 def test_an_update_must_fit_the_metadata_that_is_stored(old, new, expected):
     assert verdict({"from_stored": {"metadata": old}, "accepted": {"metadata": new}}) == expected
+
+
+@pytest.mark.parametrize(
+    ("metadata", "expected"),
+    [
+        ({"labels": {}}, "fail example-pruned"),
+        ({"annotations": None}, "fail example-pruned"),
+        ({"labels": {"a": ""}, "creationTimestamp": None}, "pass"),
+    ],
+)
+def test_empty_metadata_is_not_preserved(metadata, expected):
+    assert verdict({"preserved": {"metadata": metadata}}, CRD) == expected
 
 
 @pytest.mark.server

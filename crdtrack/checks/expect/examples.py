@@ -152,9 +152,8 @@ def _not_accepted(fate: Fate, example: dict[str, Any], admitted: Admitted) -> It
 def _empty_metadata(
     resource: Resource, example: dict[str, Any], admitted: Admitted
 ) -> Iterator[Miss]:
-    """Of embedded resources. Many servers write a null `creationTimestamp` back."""
-    content = {name: value for name, value in example.items() if name != "metadata"}
-    for path in () if admitted.errors else dropped_fields(content, resource.decode(example)):
+    """Many servers write a null `creationTimestamp` back."""
+    for path in () if admitted.errors else dropped_fields(example, resource.decode(example)):
         if path not in admitted.pruned and not path.endswith(".creationTimestamp"):
             message = f"{path} is dropped, as empty metadata is; take it out of the example."
             yield Miss("example-pruned", message, explain_path(path))

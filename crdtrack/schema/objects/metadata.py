@@ -1,11 +1,11 @@
 """The rules for `apiVersion`, `kind` and `metadata`, which no schema states."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
 
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.schema import eras
+from crdtrack.schema.decoding import is_time
 from crdtrack.schema.names import (
     is_host_label,
     is_label,
@@ -36,7 +36,6 @@ _ENTRY_TYPES = {
         ("manager", "operation", "apiVersion", "fieldsType", "subresource"), "string"
     ),
 }
-_TIME = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)$"
 _MAX_ANNOTATION_BYTES = 256 * 2**10
 _MANAGER_BYTES = {"manager": 128, "subresource": 256}
 _DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
@@ -180,7 +179,7 @@ def decoding_errors(resource: dict[str, Any], path: str) -> Iterator[Invalid]:
             for key, wanted in types.items():
                 if type_of(entry.get(key)) not in (wanted, "null"):
                     yield _invalid(path, f"{name}.{key}", f"must be a {wanted}")
-            if name == "managedFields" and not _is_time(entry.get("time")):
+            if name == "managedFields" and not is_time(entry.get("time")):
                 yield _invalid(path, "managedFields.time", "must be a time")
 
 
@@ -193,15 +192,8 @@ def _mistyped(resource: dict[str, Any], path: str) -> Iterator[Invalid]:
         if name in _TYPES and not _is_typed(name, value):
             wanted = " of ".join(filter(None, _TYPES[name]))
             yield _invalid(path, name, f"must be of type {wanted}", blocks=True)
-        elif name in _TIMES and not _is_time(value):
+        elif name in _TIMES and not is_time(value):
             yield _invalid(path, name, "must be a time such as 2020-01-31T12:00:00Z", blocks=True)
-
-
-def _is_time(value: Any) -> bool:
-    try:
-        return value is None or bool(datetime.fromisoformat(value) and search(_TIME, value))
-    except (TypeError, ValueError):
-        return False
 
 
 def _is_typed(name: str, value: Any) -> bool:
@@ -265,7 +257,7 @@ def _manager_errors(entry: dict[str, Any], path: str) -> Iterator[Invalid]:
         if not (isinstance(text, str) and text.isprintable() and len(text.encode()) <= most):
             message = f"must be printable text of at most {most} bytes"
             yield _invalid(path, f"managedFields.{name}", message, blocks=True)
-    if not _is_time(entry.get("time")):
+    if not is_time(entry.get("time")):
         yield _invalid(path, "managedFields.time", "must be a time", blocks=True)
 
 
