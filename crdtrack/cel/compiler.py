@@ -27,7 +27,7 @@ from crdtrack.cel.syntax import (
     walk,
 )
 from crdtrack.cel.types import BOOL, DYN, INT, NULL, STRING, Type, list_of, map_of, optional_of
-from crdtrack.model.text import did_you_mean
+from crdtrack.model.text import as_text, did_you_mean, is_text
 
 _BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _LEVELS_PER_BRACKET = 9
@@ -55,6 +55,8 @@ def compile_expression(
     with room_to_recurse():
         if environment.server < 28 and _early_depth(text, written) > MAX_DEPTH:
             raise CannotJudge("it may be too deep for Kubernetes before 1.28")
+        if environment.server < 33 and _names_accumulator(text, written):
+            raise CannotJudge(f"`{syntax.OLD_ACCUMULATOR}` is the server's own variable in a loop")
         # `optMap` repeats its receiver, so a chain of them doubles at each link.
         checker = _Checker(variables, environment, most_nodes=10_000 + 3 * len(text))
         root, nodes = checker.check(written), checker.nodes
@@ -64,6 +66,11 @@ def compile_expression(
         isinstance(node, Name) and node.name == "oldSelf" for node in nodes
     )
     return Compiled(root, uses_old_self, nodes)
+
+
+def _names_accumulator(text: str, written: Node) -> bool:
+    name = syntax.OLD_ACCUMULATOR
+    return name in text and any(isinstance(n, Name) and n.name == name for n in walk(written))
 
 
 def _early_depth(text: str, written: Node) -> int:
@@ -101,7 +108,7 @@ class _Checker:
             case Name():
                 checked = self._name(node)
             case Literal():
-                checked = Literal(node.at, node.kind, node.value, type=node.kind)
+                checked = self._literal(node)
             case ListOf():
                 checked = self._list(node)
             case MapOf():
@@ -123,6 +130,15 @@ class _Checker:
         if call.member:
             return (call.function, len(call.args) - 1) in self._macros
         return call.function == "has" and len(call.args) == 1
+
+    def _literal(self, node: Literal) -> Literal:
+        value = node.value
+        if isinstance(value, str) and not is_text(value):
+            if self._environment.server >= 33:
+                message = r"a surrogate such as `\ud83d` is no character; write `\U` and 8 digits"
+                raise CompileError(message, node.at)
+            value = as_text(value)
+        return Literal(node.at, node.kind, value, type=node.kind)
 
     def _name(self, node: Name) -> Name:
         name = node.name.removeprefix(".")

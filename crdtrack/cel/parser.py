@@ -110,7 +110,7 @@ def _unescaped(match: re.Match[str], in_bytes: bool, token: Token) -> str:
     if len(escape) == 2:
         return _LETTERS.get(escape[1], escape[1])
     code = int(escape[1:], 8) if escape[1].isdigit() else int(escape[2:], 16)
-    if (in_bytes and escape[1] in "uU") or 0xD800 <= code <= 0xDFFF or code > 0x10FFFF:
+    if (in_bytes and escape[1] in "uU") or code > 0x10FFFF:
         raise CompileError(f"`{escape}` is no {'byte' if in_bytes else 'character'}", token.at)
     return chr(code)
 

@@ -158,7 +158,7 @@ class SchemaType:
         keyword = self.bound_keyword()
         if keyword and (bound := self.schema.get(keyword) if bound is None else bound) is not None:
             is_text = self.type in (types.STRING, types.DYN)
-            return max(bound, 0) * (_BYTES_PER_CHARACTER if is_text else 1)
+            return max(bound, 0) * (_BYTES_PER_CHARACTER if is_text else 1) % 2**64  # Go wraps.
         if self.element:
             return _ROOM // (self.element.min_bytes + (1 if keyword == "maxItems" else 6))
         if self.type == types.STRING and self.schema.get("enum") and self._environment.server >= 29:

@@ -19,6 +19,8 @@ _EXCERPT = 72
 _FRAMES = 30_000
 _FRAMES_LOCK = threading.Lock()
 ACCUMULATOR = "@result"
+OLD_ACCUMULATOR = "__result__"
+"""Its name before Kubernetes 1.33, when a rule could read it."""
 _SORTED = "@sorted"
 
 
@@ -216,8 +218,9 @@ def _has(call: Call) -> Node:
 
 def _variables(call: Call, count: int) -> tuple[str, ...]:
     names: list[str] = []
+    reserved = () if call.function.startswith("opt") else (OLD_ACCUMULATOR,)
     for given in call.args[1 : count + 1]:
-        if not isinstance(given, Name) or given.name in (*names, "__result__"):
+        if not isinstance(given, Name) or given.name in (*names, *reserved):
             raise CompileError(f"`{call.function}` needs a name for its variable here", given.at)
         names.append(given.name)
     return tuple(names)

@@ -38,6 +38,11 @@ def is_text(text: str) -> bool:
     return not _SURROGATE.search(text)
 
 
+def as_text(text: str) -> str:
+    """With the replacement character for each surrogate, as Go has it."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
 def one_line(text: str) -> str:
     """Printable, and unable to pass for more than one line of ours."""
     return printable(" ".join(text.split()))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
-from crdtrack.model.text import encoding_of
+from crdtrack.model.text import as_text, encoding_of
 
 Scalar = str | int | float | bool | None
 _TAG = "tag:yaml.org,2002:"
@@ -60,7 +60,6 @@ _PACKED = re.compile(
     rb"\x1f\x8b|BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04|.{257}ustar *\0", re.DOTALL
 )
 _KINDS_WITH_CRDS = ("CustomResourceDefinition", "List", "InstallPlan", "Template")
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 Steps = tuple[str | int, ...]
 """The keys and indexes that lead from one value to another inside it."""
 
@@ -254,7 +253,7 @@ def _after_space(text: str, position: int) -> int:
 def _normalised(value: Any, depth: int) -> Any:
     """Undo what Python's JSON reader allows and Go's does not."""
     if isinstance(value, str):
-        return value if value.isascii() else _LONE_SURROGATE.sub("\ufffd", value)
+        return as_text(value)
     if isinstance(value, float):
         if not math.isfinite(value):
             raise ValueError("the document that starts here holds a number that is not finite")

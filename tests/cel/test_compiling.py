@@ -50,6 +50,25 @@ def test_rule_is_accepted_from_its_first_kubernetes_and_older_ones_say_so(text, 
         assert error.message.endswith(f"from Kubernetes 1.{first}.")
 
 
+@pytest.mark.parametrize(
+    ("text", "until_1_32", "later"),
+    [
+        (r"self.name == '\ud83d\ude00'", Outcome.PASS, Outcome.FAIL),
+        ("self.tags.all(t, __result__)", Outcome.ERROR, Outcome.FAIL),
+        ("self.?name.optMap(__result__, 1).hasValue()", Outcome.ERROR, Outcome.PASS),
+    ],
+)
+def test_what_1_33_reads_otherwise(text, until_1_32, later):
+    outcomes = [admission(with_rule(text), each).outcome for each in ("1.32", "1.33")]
+    assert outcomes == [until_1_32, later]
+
+
+@pytest.mark.parametrize(("length", "outcome"), [(2**61, Outcome.FAIL), (2**62, Outcome.PASS)])
+def test_the_bytes_of_a_huge_max_length_overflow(length, outcome):
+    name = {"type": "string", "maxLength": length, RULES: [{"rule": "self.contains('a')"}]}
+    assert admission(with_spec({"name": name})).outcome is outcome
+
+
 def test_finding_gives_the_field_the_rule_and_the_column():
     (error,) = admission(with_rule("self.size > 0 && self.nmae != ''")).errors
     assert (error.path, error.field[-32:]) == ("spec", f"{RULES}[0].rule")

@@ -50,6 +50,8 @@ TRUE = r"""
     !ip.isCanonical('::0:1') && ip('::1').isLoopback()
     quantity('1Ki') == quantity('1024') && quantity('1k').add(1).asInteger() == 1001
     !quantity('1000m').isInteger() && quantity('0.1n').isGreaterThan(quantity('0'))
+    quantity('1').sub(-9223372036854775807 - 1).asInteger() == -9223372036854775807
+    quantity('-1').sub(-9223372036854775807 - 1).isGreaterThan(quantity('0'))
     semver('1.0.0-2').isLessThan(semver('1.0.0-a')) && semver('v01.2', true) == semver('1.2.0+b')
     !format.dns1123Label().validate('a-b').hasValue() && !format.named('x').hasValue()
     format.dns1123Label().validate('a.b').value() == ['must not contain dots']
@@ -108,6 +110,25 @@ def test_a_bad_constant_fails_before_any_run():
 def test_a_search_in_an_empty_string_fails_only_on_older_servers():
     assert str(run("self.indexOf('a')", kubernetes="1.31").error) == "index out of range: 0"
     assert run("self.indexOf('a')", kubernetes="1.32").value == -1
+
+
+@pytest.mark.parametrize(
+    ("text", "minor", "before", "since"),
+    [
+        ("isIP('::00001') || isIP('::10000')", 32, True, False),
+        ("isCIDR('00000::/8') && cidr('::/0').containsIP('::0ffff')", 32, True, False),
+        ("'%e'.format([1234.5])", 33, "1.234500\u202f\xd7\u202f10⁰³", "1.234500\xd710⁰³"),
+    ],
+)
+def test_an_answer_changes_with_the_server(text, minor, before, since):
+    assert [run(text, kubernetes=f"1.{each}").value for each in (minor - 1, minor)] == [
+        before,
+        since,
+    ]
+
+
+def test_an_escaped_surrogate_is_the_replacement_character_where_it_compiles():
+    assert run(r"'\ud83d\ude00'", kubernetes="1.32").value == "\ufffd\ufffd"
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_literal_has_its_value(text, kind, value):
         ("'é' + 'a", "column 7"),
         (r"a + '\d'", "column 5"),
         (r"b'\u0041'", "column 1"),
-        (r"'\ud800'", "column 1"),
+        (r"'\U00110000'", "column 1"),
         ("9223372036854775808", "column 1"),
         ("1e999", "column 1"),
         ("-!a", "column 2"),

@@ -3,15 +3,20 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from ipaddress import IPv4Address, IPv6Address
 from math import ceil
+from string import hexdigits
 
 from crdtrack.cel.library import function, succeeds
 from crdtrack.cel.library.standard import whole_number
 from crdtrack.cel.values import EvaluationError, Opaque, no_overload, quoted
 
-_HEX = re.compile("[0-9a-fA-F]*")
 _CONVERSION = "parse error during conversion from string"
+_SHORT_GROUPS = 32
+"""Before Kubernetes 1.32, a group of an IPv6 address may have any number of leading zeros."""
+_BEFORE_ANY_SUBNET = {"until": 32, "patch": 4}
+"""Before Kubernetes 1.32.4, a network contains only those that start at its first address."""
 _MAPPED = "IPv4-mapped IPv6 address {} is not allowed"
 
 
@@ -57,13 +62,15 @@ class _Malformed(Exception):
         super().__init__(f"{problem} (at {quoted(at)})" if at else problem)
 
 
-def read_address(text: str) -> Address:
-    """Without its zone, if it has one."""
+def read_address(text: str, *, padded: bool = False) -> Address:
+    """Without its zone, if it has one. `padded` allows groups of more than four digits."""
     mark = re.search("[.:%]", text)
     try:
         if not mark or mark[0] == "%":
             raise _Malformed("missing IPv6 address" if mark else "unable to parse IP")
-        return Address(_version_4(text), 32) if mark[0] == "." else Address(_version_6(text), 128)
+        if mark[0] == ".":
+            return Address(_version_4(text), 32)
+        return Address(_version_6(text, padded), 128)
     except _Malformed as error:
         raise EvaluationError(f"ParseAddr({quoted(text)}): {error}") from None
 
@@ -90,7 +97,7 @@ def _version_4(text: str) -> int:
     return int.from_bytes(bytes(map(int, fields)))
 
 
-def _version_6(text: str) -> int:
+def _version_6(text: str, padded: bool) -> int:
     rest, percent, zone = text.partition("%")
     if percent and not zone:
         raise _Malformed("zone must be a non-empty string")
@@ -98,7 +105,7 @@ def _version_6(text: str) -> int:
     gap = 0 if rest.startswith("::") else None
     rest = rest.removeprefix("::")
     while rest and len(groups) < 8:
-        rest = _read_group(rest, groups, has_gap=gap is not None)
+        rest = _read_group(rest, groups, has_gap=gap is not None, padded=padded)
         if rest.startswith("::"):
             if gap is not None:
                 raise _Malformed("multiple :: in address", rest[1:])
@@ -115,11 +122,13 @@ def _version_6(text: str) -> int:
     return sum(group << 16 * place for place, group in enumerate(reversed(groups)))
 
 
-def _read_group(text: str, groups: list[int], *, has_gap: bool) -> str:
+def _read_group(text: str, groups: list[int], *, has_gap: bool, padded: bool) -> str:
     """Adds the group that the text starts with, and returns the rest from its colon."""
-    digits = _HEX.findall(text[:5])[0]
-    rest = text[len(digits) :]
-    if len(digits) > 4:
+    rest = text.lstrip(hexdigits)
+    digits = text.removesuffix(rest)
+    if padded and len(digits.lstrip("0")) > 4:
+        raise _Malformed("IPv6 field has value >=2^16", text)
+    if not padded and len(digits) > 4:
         raise _Malformed("each group must have 4 or less digits", text)
     if not digits:
         raise _Malformed("each colon-separated field must have at least one digit", text)
@@ -140,10 +149,9 @@ def _read_group(text: str, groups: list[int], *, has_gap: bool) -> str:
     return rest
 
 
-@function("ip", str)
-def _ip(text: str) -> Address:
+def _ip(text: str, *, padded: bool) -> Address:
     try:
-        address = read_address(text)
+        address = read_address(text, padded=padded)
     except EvaluationError as error:
         raise EvaluationError(f"IP Address {quoted(text)} {_CONVERSION}: {error}") from None
     if "%" in text:
@@ -153,11 +161,11 @@ def _ip(text: str) -> Address:
     return address
 
 
-def _prefix(text: str) -> Cidr:
+def _prefix(text: str, *, padded: bool = False) -> Cidr:
     written, slash, digits = text.rpartition("/")
     if not slash:
         raise EvaluationError("no '/'")
-    address, length = read_address(written), whole_number(digits)
+    address, length = read_address(written, padded=padded), whole_number(digits)
     if "%" in written:
         raise EvaluationError("IPv6 zones cannot be present in a prefix")
     if length is None or (len(digits) > 1 and digits[0] in "+-0"):
@@ -167,11 +175,10 @@ def _prefix(text: str) -> Cidr:
     return Cidr(address, length)
 
 
-@function("cidr", str)
-def _cidr(text: str) -> Cidr:
+def _cidr(text: str, *, padded: bool) -> Cidr:
     context = f"network address {_CONVERSION}: "
     try:
-        cidr = _prefix(text)
+        cidr = _prefix(text, padded=padded)
     except EvaluationError as error:
         raise EvaluationError(f"{context * 2}netip.ParsePrefix({quoted(text)}): {error}") from None
     if cidr.address.is_mapped:
@@ -190,8 +197,6 @@ _LINK_LOCAL = "169.254.0.0/16", "fe80::/10"
 _MULTICAST = "224.0.0.0/4", "ff00::/8"
 _is_special = _within(*_UNSPECIFIED, *_LOOPBACK, *_LINK_LOCAL, *_MULTICAST, "255.255.255.255/32")
 
-function("isIP", str)(succeeds(_ip))
-function("ip.isCanonical", str)(lambda text: str(_ip(text)) == text)
 function("string", Address)(str)
 function("family", Address)(lambda address: 4 if address.bits == 32 else 6)
 function("isUnspecified", Address)(_within(*_UNSPECIFIED))
@@ -201,7 +206,6 @@ function("isLinkLocalMulticast", Address)(
     _within("224.0.0.0/24", *(f"ff{flags:x}2::/16" for flags in range(16)))
 )
 function("isGlobalUnicast", Address)(lambda address: not _is_special(address))
-function("isCIDR", str)(succeeds(_cidr))
 function("string", Cidr)(lambda cidr: f"{cidr.address}/{cidr.length}")
 function("ip", Cidr)(lambda cidr: cidr.address)
 function("prefixLength", Cidr)(lambda cidr: cidr.length)
@@ -209,24 +213,37 @@ function("masked", Cidr)(Cidr.masked)
 function("containsIP", Cidr, Address)(Cidr.covers)
 
 
-@function("containsIP", Cidr, str)
-def _contains_written_ip(cidr: Cidr, text: str) -> bool:
-    try:
-        return cidr.covers(_ip(text))
-    except EvaluationError:
-        raise no_overload() from None
-
-
-@function("containsCIDR", Cidr, Cidr, until=32, patch=4)
-@function("containsCIDR", Cidr, str, until=32, patch=4)
-def _starts_with_cidr(cidr: Cidr, other: Cidr | str) -> bool:
-    """Before Kubernetes 1.32.4, a network contains only those that start at its first address."""
-    other = _cidr(other) if isinstance(other, str) else other
+@function("containsCIDR", Cidr, Cidr, **_BEFORE_ANY_SUBNET)
+def _starts_with_cidr(cidr: Cidr, other: Cidr) -> bool:
     return cidr.length <= other.length and cidr.masked().address == other.address
 
 
 @function("containsCIDR", Cidr, Cidr)
-@function("containsCIDR", Cidr, str)
-def _contains_cidr(cidr: Cidr, other: Cidr | str) -> bool:
-    other = _cidr(other) if isinstance(other, str) else other
+def _contains_cidr(cidr: Cidr, other: Cidr) -> bool:
     return cidr.length <= other.length and cidr.covers(other.address)
+
+
+def _register_readers(
+    contains: Callable[[Cidr, Cidr], bool], *, padded: bool = False, **releases: int
+) -> None:
+    """The functions that read an address from a string."""
+    ip, cidr = partial(_ip, padded=padded), partial(_cidr, padded=padded)
+
+    @function("containsIP", Cidr, str, **releases)
+    def contains_ip(network: Cidr, text: str) -> bool:
+        try:
+            return network.covers(ip(text))
+        except EvaluationError:
+            raise no_overload() from None
+
+    function("ip", str, **releases)(ip)
+    function("isIP", str, **releases)(succeeds(ip))
+    function("ip.isCanonical", str, **releases)(lambda text: str(ip(text)) == text)
+    function("cidr", str, **releases)(cidr)
+    function("isCIDR", str, **releases)(succeeds(cidr))
+    function("containsCIDR", Cidr, str, **releases)(lambda own, text: contains(own, cidr(text)))
+
+
+_register_readers(_starts_with_cidr, padded=True, until=_SHORT_GROUPS)
+_register_readers(_starts_with_cidr, **_BEFORE_ANY_SUBNET)
+_register_readers(_contains_cidr)

@@ -117,6 +117,16 @@ def _add(left: Quantity, right: Quantity) -> Quantity:
     return Quantity(first + second, exponent, is_compact, is_sum=True)
 
 
+@function("sub", Quantity, Quantity)
+def _subtract(left: Quantity, right: Quantity) -> Quantity:
+    """In 64 bits, the smallest integer is its own negative."""
+    if left.is_compact and right.is_compact and right.digits == INT_MIN:
+        overflowed = _add(left, right)
+        if overflowed.is_compact:
+            return overflowed
+    return _add(left, replace(right, digits=-right.digits))
+
+
 @function("asInteger", Quantity)
 def _as_integer(quantity: Quantity) -> int:
     if quantity.is_compact and quantity.exponent >= 0:
@@ -140,7 +150,4 @@ function("sign", Quantity)(lambda quantity: _sign(quantity.digits))
 function("isGreaterThan", Quantity, Quantity)(lambda left, right: _compare(left, right) > 0)
 function("isLessThan", Quantity, Quantity)(lambda left, right: _compare(left, right) < 0)
 function("add", Quantity, int)(lambda quantity, number: _add(quantity, Quantity(number)))
-function("sub", Quantity, int)(lambda quantity, number: _add(quantity, Quantity(-number)))
-function("sub", Quantity, Quantity)(
-    lambda left, right: _add(left, replace(right, digits=-right.digits))
-)
+function("sub", Quantity, int)(lambda quantity, number: _subtract(quantity, Quantity(number)))

@@ -35,6 +35,7 @@ _UPPER = str.maketrans(ascii_lowercase, ascii_uppercase)
 _QUOTED = str.maketrans(ESCAPES)
 _SEARCH_PAST_END = 32
 """Before Kubernetes 1.32, a search from the end of a string fails, even in an empty one."""
+_TIMES_UNSPACED = 33
 _LONGER_PART_NOT_FOUND = 34
 _CLAUSE = re.compile(r"%(?:%|(?:\.([0-9]*))?(.?))", re.DOTALL)
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -149,8 +150,8 @@ def _join(items: list[Any], separator: str = "") -> str:
     return separator.join(items)
 
 
-@function("format", str, list)
-def _format(template: str, arguments: list[Any]) -> str:
+def _format(template: str, arguments: list[Any], *, times: str) -> str:
+    """`times` is the sign that `%e` puts before its power of ten."""
     positions = count()
 
     def fill(clause: re.Match[str]) -> str:
@@ -161,13 +162,17 @@ def _format(template: str, arguments: list[Any]) -> str:
             raise EvaluationError(f"index {position} out of range")
         verb, precision = _read(clause)
         try:
-            text = _formatted(usable(arguments[position]), verb, precision)
+            text = _formatted(usable(arguments[position]), verb, precision, times)
         except EvaluationError as error:
             raise EvaluationError(f"error during formatting: {error}") from None
         spend(len(text) >> 2)
         return text
 
     return _CLAUSE.sub(fill, template)
+
+
+function("format", str, list, until=_TIMES_UNSPACED)(partial(_format, times="\u202f\xd7\u202f"))
+function("format", str, list)(partial(_format, times="\xd7"))
 
 
 def _read(clause: re.Match[str]) -> tuple[str, int]:
@@ -189,7 +194,7 @@ def _read(clause: re.Match[str]) -> tuple[str, int]:
     raise EvaluationError(f"could not parse formatting clause: {problem}")
 
 
-def _formatted(value: Any, verb: str, precision: int) -> str:
+def _formatted(value: Any, verb: str, precision: int, times: str) -> str:
     kind = type(value)
     if verb == "s" and kind in _PLAIN:
         return _PLAIN[kind](value)
@@ -202,11 +207,11 @@ def _formatted(value: Any, verb: str, precision: int) -> str:
         return digits.upper() if verb == "X" else digits
     if verb in "fe" and (kind is float or value in ("NaN", "Infinity", "-Infinity")):
         spend(precision)
-        return _american(float(value), verb, precision)
+        return _american(float(value), verb, precision, times)
     raise EvaluationError(f"{_TAKES[verb.lower()]}, was given {type_name(value)}")
 
 
-def _american(number: float, verb: str, precision: int) -> str:
+def _american(number: float, verb: str, precision: int, times: str) -> str:
     """The server prints doubles for readers of US English."""
     if not math.isfinite(number):
         text = "NaN" if math.isnan(number) else "∞" if number > 0 else "-∞"
@@ -214,7 +219,7 @@ def _american(number: float, verb: str, precision: int) -> str:
         text = f"{number + 0.0:,.{precision}f}"
     else:
         digits, _, exponent = f"{number + 0.0:e}".partition("e")
-        text = f"{digits}\xd710{exponent.lstrip('+').translate(_RAISED)}"
+        text = f"{digits}{times}10{exponent.lstrip('+').translate(_RAISED)}"
     # For `%e`, the server takes the precision for a width.
     return text.rjust(precision) if verb == "e" else text
 

@@ -9,6 +9,7 @@ from crdtrack.cel.library import function, succeeds
 from crdtrack.cel.library.addresses import read_address
 from crdtrack.cel.limits import spend
 from crdtrack.cel.values import BuiltMap, EvaluationError, Opaque, quoted
+from crdtrack.model.text import as_text
 
 CHECKED_BRACKETS = 34
 """From Kubernetes 1.34, a host in brackets must be an IPv6 address."""
@@ -149,4 +150,4 @@ def _query(url: Url) -> BuiltMap:
 
 def _unescaped(text: str) -> str:
     """Go counts each byte that is not UTF-8 as a character."""
-    return re.sub("[\udc80-\udcff]", "\ufffd", unquote_plus(text, errors="surrogateescape"))
+    return as_text(unquote_plus(text, errors="surrogateescape"))

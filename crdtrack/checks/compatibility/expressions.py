@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from crdtrack.cel import parser, syntax
 from crdtrack.cel.parser import RESERVED
 from crdtrack.checks.compatibility.regex import literal
+from crdtrack.model.text import as_text
 from crdtrack.schema.crd import Schema
 
 RETYPING_FORMATS = ("byte", "date", "date-time", "duration")
@@ -103,7 +104,8 @@ def _normal(node: syntax.Node, room: int) -> Expr:
     args = tuple(_normal(child, room - 1) for child in syntax.children(node))
     match node:
         case syntax.Literal():
-            return Expr("literal", (), node.kind.name, node.value)
+            value = as_text(node.value) if isinstance(node.value, str) else node.value
+            return Expr("literal", (), node.kind.name, value)
         case syntax.Name():
             return Expr("name", name=node.name)
         case syntax.Select():
