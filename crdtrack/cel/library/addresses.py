@@ -224,7 +224,7 @@ def _contains_cidr(cidr: Cidr, other: Cidr) -> bool:
 
 
 def _register_readers(
-    contains: Callable[[Cidr, Cidr], bool], *, padded: bool = False, **releases: int
+    contains: Callable[[Cidr, Cidr], bool], *, padded: bool, **releases: int
 ) -> None:
     """The functions that read an address from a string."""
     ip, cidr = partial(_ip, padded=padded), partial(_cidr, padded=padded)
@@ -245,5 +245,5 @@ def _register_readers(
 
 
 _register_readers(_starts_with_cidr, padded=True, until=_SHORT_GROUPS)
-_register_readers(_starts_with_cidr, **_BEFORE_ANY_SUBNET)
-_register_readers(_contains_cidr)
+_register_readers(_starts_with_cidr, padded=False, **_BEFORE_ANY_SUBNET)
+_register_readers(_contains_cidr, padded=False)
