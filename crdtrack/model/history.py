@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from crdtrack.model.builds import Build, Freshness, Phase, Stream
-from crdtrack.model.objects import NO_OBJECTS, UNREADABLE
+from crdtrack.model.objects import NO_OBJECTS, OBJECT_GONE, UNREADABLE
 from crdtrack.model.releases import Release
 from crdtrack.model.results import Finding, Judgement, Outcome, Variant
 
@@ -164,6 +164,12 @@ class Run:
     def fails_on_objects(self) -> bool:
         """Whether it fails on its stream's objects, which another stream may never have seen."""
         return any(each.entry.purpose is Purpose.OBJECTS for each in self.having(Outcome.FAIL))
+
+    @property
+    def may_be_mended(self) -> bool:
+        """It fails on objects that have gone, and that its CRD may take by now."""
+        partial = (each.judgement for each in self.results if not each.judgement.complete)
+        return any(finding.rule == OBJECT_GONE for each in partial for finding in each.findings)
 
     @property
     def lacks_objects(self) -> bool:

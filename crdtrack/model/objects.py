@@ -7,6 +7,7 @@ Object = dict[str, Any]
 UNREADABLE = "objects-unreadable"
 NO_OBJECTS = "no-objects"
 """The rules of the findings that are about a source, and not about a CRD."""
+OBJECT_GONE = "object-gone"
 
 
 class ObjectKind(NamedTuple):

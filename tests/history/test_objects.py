@@ -6,7 +6,7 @@ import zlib
 
 import pytest
 import yaml
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from crdtrack.db.tables import metadata
 from crdtrack.history.events import BuildRegressed
@@ -250,24 +250,151 @@ def test_a_waiver_covers_no_object_that_is_hit_later(world, bug):
     assert world.readiness().readiness == "ready"
 
 
-def test_a_waiver_covers_no_later_object_among_those_that_are_only_counted(world, bug):
-    many = {f"w{number:03}": "slow" for number in range(103)}
-    exist(world, old="slow", **many)
-    world.arrives(nightly(3), STRICT)
+def crowd(size):
+    return {f"w{number:04}": "slow" for number in range(size)}
+
+
+def waived_crowd(world, size):
+    exist(world, **crowd(size))
+    configure(world)
+    world.arrives(nightly(1), OPEN)
+    world.arrives(nightly(2), STRICT)
     world.advisory()
     world.waive(check="objects")
-    world.arrives(nightly(4), STRICT)
+
+
+def answer(world, day, shipped, **modes):
+    exist(world, **modes)
+    world.arrives(nightly(day), shipped)
+    return world.readiness().readiness
+
+
+@pytest.mark.parametrize("size", [1, 103, 350, 1000, 1100])
+@pytest.mark.parametrize("later", [{}, {"zenith": "fast"}], ids=["deleted", "edited"])
+def test_an_object_that_is_hit_after_a_waiver_blocks_even_when_it_has_gone(world, size, later):
+    waived_crowd(world, size)
+    many = crowd(size)
+    assert answer(world, 3, STRICT, **many) == "ready"
+    assert answer(world, 4, STRICT, **many, zenith="slow") == "blocked"
+    assert answer(world, 5, STRICT, **many, **later) == "blocked"
+    assert answer(world, 6, crd("fast", revision=1), **many, **later) == "blocked"
+
+    world.waive(check="objects")
+
+    assert answer(world, 7, STRICT, **many, **later) == "ready"
+
+
+def test_a_waiver_outlives_the_objects_that_it_covers(world):
+    waived_crowd(world, 150)
+    assert answer(world, 3, STRICT, **crowd(120)) == "ready"
+
+
+@pytest.mark.parametrize(("size", "then"), [(350, 360), (1100, 1100)])
+def test_a_crd_that_takes_every_object_mends_the_failure(world, size, then):
+    waived_crowd(world, size)
+    bug = world.linked_bug(check="objects")
+    answer(world, 3, STRICT, **crowd(then))
+    answer(world, 4, PATTERNED, **crowd(then))
+    assert (state(world), world.status(bug)) == ("fixed", "VERIFIED")
+
+
+@pytest.mark.parametrize("size", [350, 1100])
+def test_a_fix_is_not_shown_while_the_last_of_many_objects_is_gone(world, size):
+    waived_crowd(world, size)
+    bug = world.linked_bug(check="objects")
+    answer(world, 3, STRICT, **crowd(size), zenith="x-ray")
+
+    assert answer(world, 4, PATTERNED, **crowd(size)) == "unknown"
+    assert world.status(bug) == "ON_QA"
+    world.waive(check="objects")
     assert world.readiness().readiness == "ready"
 
-    del many["w102"]
-    exist(world, old="slow", **many, zenith="slow")
-    world.arrives(nightly(5), STRICT)
+    answer(world, 5, OPEN, **crowd(3))
+    assert world.status(bug) == "VERIFIED"
 
-    (reason,) = world.readiness().reasons
-    assert reason.evidence.findings[0].object.startswith("and 4 more")
 
-    exist(world, old="slow", **many, w102="slow")
-    world.arrives(nightly(6), STRICT)
+def test_a_nightly_stores_little_however_many_objects_come_and_go(world):
+    def growth(day, **modes):
+        query = select(func.sum(func.length(metadata.tables["contents"].c.document)))
+        with world.service.database.read() as tx:
+            before = tx.scalar(query)
+        answer(world, day, STRICT, **modes)
+        with world.service.database.read() as tx:
+            return tx.scalar(query) - before
 
-    (reason,) = world.readiness().reasons
-    assert [each.object for each in reason.evidence.findings] == ["shop/zenith"]
+    waived_crowd(world, 1100)
+    for day in range(3, 7):
+        others = {f"{day}-{name}": mode for name, mode in crowd(2000).items()}
+        size = growth(day, **others)
+        assert 0 < size < 10_000
+    assert growth(7, **others) == 0
+
+
+def test_an_edit_that_leaves_only_the_waived_fault_of_a_field_clears_no_other(world):
+    both = v1(root({"mode": field(pattern="^f", maxLength=4)}))
+    exist(world, old="slow")
+    configure(world)
+    world.arrives(nightly(1), OPEN)
+    world.arrives(nightly(2), both)
+    world.advisory()
+    world.waive(check="objects")
+
+    assert answer(world, 3, both, old="fastest") == "blocked"
+    assert answer(world, 4, both, old="slow") == "blocked"
+
+
+def test_a_change_that_mends_nothing_brings_no_deleted_object_under_a_waiver(world):
+    waived_crowd(world, 1)
+    longer = v1(root({"mode": field(enum=["fast"], maxLength=99)}))
+    assert answer(world, 3, STRICT, **crowd(2)) == "blocked"
+    assert answer(world, 4, longer, **crowd(1)) == "blocked"
+
+
+def test_a_fault_whose_object_is_gone_sends_no_bug_back_once_its_field_has_changed(world):
+    def shipped(mode):
+        return v1(root({"mode": mode, "size": field(enum=["big"])}))
+
+    def exist_with(**specs):
+        objects = [widget(spec, metadata={"name": name}) for name, spec in specs.items()]
+        (world.folder / "objects.yaml").write_bytes(as_yaml(*objects))
+
+    exist_with(old={"mode": "slow"}, small={"size": "small"})
+    configure(world)
+    world.configure_bugzilla(actions=["verify", "send_back"])
+    world.arrives(nightly(1), shipped(field(enum=["fast"])))
+    bug = world.linked_bug(check="objects", path="spec.mode")
+    world.arrives(nightly(2), shipped(field()))
+    assert world.status(bug) == "VERIFIED"
+    world.wait(minutes=10)
+    world.configure_bugzilla(write=False)
+    world.arrives(nightly(3), shipped(field(enum=["safe"])))
+
+    exist_with(small={"size": "small"})
+    world.arrives(nightly(4), shipped(field(pattern="^s")))
+    world.configure_bugzilla(write=True)
+    world.sync()
+
+    assert world.status(bug) == "VERIFIED"
+
+
+@pytest.mark.parametrize("raised_on", [1, 3])
+def test_a_warning_that_a_stream_raises_keeps_its_objects_too(world, raised_on):
+    def arrives(day, shipped, size):
+        raised = ["object-defaulted"] * (day >= raised_on)
+        world.configure(streams=[stream("nightly", objects="objects.yaml", error=raised)])
+        exist(world, **crowd(size))
+        world.arrives(nightly(day), shipped)
+
+    defaulted = v1(root({"mode": field(), "size": field(default="big")}))
+    arrives(1, OPEN, 150)
+    arrives(2, defaulted, 150)
+    arrives(3, defaulted, 150)
+    world.advisory()
+    world.waive(check="objects")
+    arrives(4, defaulted, 150)
+    assert world.readiness().readiness == "ready"
+    arrives(5, defaulted, 151)
+    arrives(6, defaulted, 150)
+    assert world.readiness().readiness == "blocked"
+    arrives(7, OPEN, 151)
+    assert state(world) == "fixed"

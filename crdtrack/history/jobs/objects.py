@@ -5,16 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from crdtrack.checks.objects import Examiner, examine, kind_of
+from crdtrack.checks.rules import severities_for
 from crdtrack.config.streams import StreamConfig
 from crdtrack.db.database import Transaction
-from crdtrack.history.policy.objects import (
-    Suspect,
-    Trial,
-    Verdict,
-    as_too_late,
-    names_an_object,
-    verdicts,
-)
+from crdtrack.history.policy.objects import Suspect, Trial, Verdict, as_too_late, verdicts
 from crdtrack.history.store.builds import newest_scanned
 from crdtrack.history.store.contents import content_hash, load_crds, load_inventory
 from crdtrack.history.store.runs import load_runs
@@ -22,7 +16,7 @@ from crdtrack.history.store.streams import all_streams
 from crdtrack.model.builds import Build, Stream
 from crdtrack.model.history import OBJECTS, InventoryEntry, Purpose, Result, Run, Subject
 from crdtrack.model.kubernetes import KubernetesVersion
-from crdtrack.model.results import Judgement, Outcome, overlap
+from crdtrack.model.results import Judgement, Outcome, Severity, overlap, regraded
 from crdtrack.schema.crd import Crd
 from crdtrack.service import Service
 from crdtrack.service.tally import log
@@ -106,8 +100,13 @@ def _tried(
             doubts = examine(list(examiners.values()), objects.found, ", ".join(settings.objects))
     for message in {doubt.findings[0].message for doubt in doubts if doubt}:
         log.warning("stream %s: %s", settings.name, message)
+    # A lowered rule keeps its suspects, for the day when it is an error again.
+    own = severities_for(OBJECTS, settings.severities)
+    raised = {rule: severity for rule, severity in own.items() if severity is Severity.ERROR}
     return {
-        key: Trial(*key[:2], crds[key[0]], examiner.judgements(doubt))
+        key: Trial(
+            *key[:2], crds[key[0]], [regraded(j, raised) for j in examiner.judgements(doubt)]
+        )
         for (key, examiner), doubt in zip(examiners.items(), doubts, strict=True)
     }
 
@@ -153,15 +152,16 @@ def _past(
 
 
 def _suspects(tx: Transaction, results: Sequence[Result], kubernetes: str) -> list[Suspect]:
-    """The objects' faults in these results, with warnings that the stream treats as errors."""
+    """The objects' faults in these results, with warnings that the stream has raised since."""
     documents = load_crds(tx, {result.entry.declared for result in results})
     stored = [each for key in sorted(documents) for each in Verdict.of(documents[key]).suspects]
     failed = (result for result in results if result.outcome is Outcome.FAIL)
-    rules = {each.finding.rule for each in stored}
-    graded = (
+    causes = {each.finding.cause for each in stored}
+    raised = [
         Suspect(finding, result.entry.content, kubernetes, "")
         for result in failed
         for finding in result.judgement.errors
-        if names_an_object(finding) and finding.rule not in rules
-    )
-    return list(dict.fromkeys((*stored, *graded)))
+        if finding.object and finding.cause not in causes
+    ]
+    # Variants that overlap inherit the same ones.
+    return list({(each, each.finding.cause): each for each in (*stored, *raised)}.values())

@@ -111,7 +111,7 @@ def _disproofs(evidence: BugEvidence) -> Iterator[Disproof]:
             continue
         for link in evidence.links:
             runs = up_to(runs_of(link, stream), build)
-            if not (runs and is_red(link, runs[-1])) or _is_mended_later(
+            if not (runs and _disproves(link, runs[-1])) or _is_mended_later(
                 evidence, link, stream, build
             ):
                 continue
@@ -120,6 +120,10 @@ def _disproofs(evidence: BugEvidence) -> Iterator[Disproof]:
                 yield replace(failing, last_green=CitedBuild.of(green))
             elif _holds_every_pull_request(evidence, build):
                 yield replace(failing, pull_requests=evidence.bug.pull_requests)
+
+
+def _disproves(link: Link, run: Run) -> bool:
+    return is_red(link, run) and not run.may_be_mended
 
 
 def _failing(evidence: BugEvidence, link: Link, run: Run, build: Build) -> Disproof:
@@ -153,7 +157,7 @@ def _failed_fix(evidence: BugEvidence) -> Disproof | None:
             return None  # That comment was about the same fix.
         for link in evidence.links:
             run = run_at(link, stream, build)
-            if run and is_red(link, run) and not _passes_after(evidence, link, build):
+            if run and _disproves(link, run) and not _passes_after(evidence, link, build):
                 failing = _failing(evidence, link, run, build)
                 return replace(failing, pull_requests=pulls if merged else ())
     return None
