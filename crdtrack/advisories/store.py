@@ -290,10 +290,7 @@ def _advisory(row: Row[Any], names: list[Row[Any]], listed: list[Row[Any]]) -> A
     )
 
 
-def _scope(
-    rule: str, path: str, cause: str = "", name: str = "", variants: Iterable[list[list[str]]] = ()
-) -> Scope:
-    """A waiver that format 0001 stored has only a rule and a path."""
+def _scope(rule: str, path: str, cause: str, name: str, variants: list[list[list[str]]]) -> Scope:
     where = tuple(Variant(*map(tuple, each)) for each in variants)
     return Scope(rule=rule, paths=(path,), cause=cause, object=name, variants=where)
 

@@ -102,7 +102,7 @@ class WaivedFinding(View):
     path: str
     cause: str | None = Field(default=None, description="If set, other causes are not covered.")
     object: str | None = Field(default=None, description="If set, other objects are not covered.")
-    variants: list[Variant] = Field(default=[], description="If any, others are not covered.")
+    variants: list[Variant] = Field(default=[], description="Others are not covered.")
 
 
 class WaiverView(View):

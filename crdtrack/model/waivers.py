@@ -31,8 +31,8 @@ class Scope(NamedTuple):
     paths: tuple[str, ...] = (ANY,)
     cause: str = ""
     object: str = ""
-    variants: tuple[Variant, ...] = ()
-    """Of a waiver that the service holds: where the finding was. Empty stands for all."""
+    variants: tuple[Variant, ...] = (Variant(),)
+    """Of a waiver that the service holds: where the finding was."""
 
     def concerns(self, crd: str, check: str) -> bool:
         return matches(check, [self.check]) and matches(crd, self.crds)

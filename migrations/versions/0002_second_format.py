@@ -3,7 +3,10 @@
 import json
 import re
 import zlib
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -24,7 +27,26 @@ _SHIPPING = sa.text(
     )
     """
 )
-
+_Variant = tuple[tuple[str, ...], tuple[str, ...]]
+_RESULTS_WHEN_WAIVED = sa.text(
+    """
+    SELECT builds.id AS build, feature_sets, profiles, entries.content, judgements.findings,
+        streams.id NOT IN (SELECT stream_id FROM retired_streams) AND NOT EXISTS (
+            SELECT 1 FROM builds AS later
+            WHERE later.stream_id = streams.id AND later.position > builds.position
+            AND later.scanned_at <= waivers.created_at
+        ) AS was_newest
+    FROM waivers
+    JOIN failures ON failures.id = waivers.failure_id
+    JOIN streams ON streams.product = failures.product AND streams.release = failures.release
+    JOIN builds ON builds.stream_id = streams.id AND builds.state = 'scanned'
+    JOIN entries ON entries.inventory_id = builds.inventory_id AND entries.crd = failures.crd
+    JOIN bases ON bases.ruleset_id = builds.ruleset_id AND bases."check" = failures."check"
+    JOIN judgements USING (content, purpose, check_version, behaviour)
+    WHERE waivers.id = :waiver AND builds.scanned_at <= waivers.created_at
+    AND judgements."check" = bases."check" AND judgements.declared = entries.declared
+    """
+).columns(feature_sets=sa.JSON, profiles=sa.JSON, findings=sa.JSON)
 
 _BUG_COLUMNS = {
     **dict.fromkeys(("bugs", "queued_bugs", "readable_bugs"), ("id",)),
@@ -53,6 +75,39 @@ def upgrade() -> None:
     _date_failures()
     _store_bugs_by_tracker()
     _attach_jira_issues()
+    _name_waived_variants()
+
+
+def _name_waived_variants() -> None:
+    """A waiver was for the findings of its moment, so it gets the variants that had them then."""
+    database, tables = op.get_bind(), sa.MetaData()
+    tables.reflect(database, only=["waivers"])
+    waivers = tables.tables["waivers"]
+    for waiver, keys in database.execute(sa.select(*waivers.c["id", "finding_keys"])).all():
+        rows = database.execute(_RESULTS_WHEN_WAIVED, {"waiver": waiver}).all()
+        named = [[rule, path, "", "", _waived_in(rows, rule, path)] for rule, path in keys]
+        database.execute(waivers.update().where(waivers.c.id == waiver).values(finding_keys=named))
+
+
+def _waived_in(rows: Sequence[sa.Row[Any]], rule: str, path: str) -> list[_Variant]:
+    """Only variants that are sure to have had the finding. None, if its builds are gone."""
+    answers = defaultdict(list)
+    for row in rows:
+        errors = (each for each in row.findings if each["severity"] == "error")
+        variant = tuple(row.feature_sets), tuple(row.profiles)
+        has_it = any((each["rule"], each["path"]) == (rule, path) for each in errors)
+        answers[row.build, variant, row.content].append(has_it)
+    ever = {variant for (_, variant, _), each in answers.items() if any(each)}
+    if len(ever) <= 1:
+        return list(ever)
+    # A build is judged again when `against` or an expectation changes, at no stored time.
+    sure: dict[int, set[_Variant]] = {}
+    for (build, variant, _), each in answers.items():
+        if any(each):
+            sure.setdefault(build, set()).update([variant] * all(each))
+    newest = set().union(*(sure.get(row.build, ()) for row in rows if row.was_newest))
+    # If none, it was waived for an older build, such as a pinned one, and nothing says which.
+    return sorted(newest or ever.intersection(*sure.values()))
 
 
 def _date_failures() -> None:

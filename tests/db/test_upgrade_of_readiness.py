@@ -4,15 +4,47 @@ import gzip
 import sqlite3
 from contextlib import closing
 
-from crdtrack.advisories.views import show_advisory
+import pytest
+
+from crdtrack.advisories.views import list_waivers, show_advisory
 from crdtrack.db.database import Database
 from tests.db import formats
 from tests.support.jira_world import jira_section, running_jira
-from tests.support.world import GADGETS, QE, WIDGETS, good, nightly
+from tests.support.world import GADGETS, QE, WIDGETS, bad, good, nightly
 
 _LOSE_GADGETS = f"""
     DELETE FROM entries WHERE crd = '{GADGETS}'
     AND inventory_id = (SELECT inventory_id FROM builds WHERE name = '{nightly(3)}')
+"""
+PREVIEW = "TechPreviewNoUpgrade"
+# Gadgets were waived in the fourth inventory, that of the third nightly, and passed in the first.
+_WAIVED_IN_A_PREVIEW = f"""
+    UPDATE waivers SET expires_at = '2999-01-01 00:00:00.000000';
+    UPDATE entries SET feature_sets = '["{PREVIEW}"]' WHERE crd = '{GADGETS}' AND inventory_id = 4;
+    INSERT INTO entries
+    SELECT 100, 4, crd, '["Default"]', profiles, operator, file, version, purpose, declared, content
+    FROM entries WHERE crd = '{GADGETS}' AND inventory_id = 1;
+"""
+_IN_CI_TOO = f"""
+    UPDATE entries SET content = (SELECT content FROM entries WHERE id = 6)
+    WHERE crd = '{GADGETS}' AND inventory_id = 3;
+"""
+_CI_IS_LATE = "UPDATE builds SET scanned_at = '2999-01-01 00:00:00.000000' WHERE inventory_id = 3;"
+_CI_IS_RETIRED = "INSERT INTO retired_streams SELECT id FROM streams WHERE kind = 'ci';"
+_MENDED_SINCE = """
+    INSERT INTO builds (
+        stream_id, name, digest, target, position, built_at, state, baseline, kubernetes,
+        scanned_at, inventory_id, ruleset_id
+    )
+    SELECT stream_id, 'newer', 'sha256:0', target, x'ff', built_at, state, baseline, kubernetes,
+        scanned_at, 1, ruleset_id
+    FROM builds WHERE inventory_id = 4;
+"""
+_DEFAULT_JUDGED_AGAIN = """
+    INSERT INTO judgements
+    SELECT 1000, (SELECT content FROM entries WHERE id = 100), purpose, declared, "check",
+        check_version, behaviour, 'other', outcome, complete, findings
+    FROM judgements WHERE outcome = 'fail' AND content = (SELECT content FROM entries WHERE id = 6);
 """
 
 
@@ -22,7 +54,7 @@ def upgraded(world, statement):
     file = world.folder / "old.db"
     file.write_bytes(gzip.decompress((formats.FOLDER / "0001.db.gz").read_bytes()))
     with closing(sqlite3.connect(file)) as database, database:
-        database.execute(statement)
+        database.executescript(statement)
     with closing(Database(f"sqlite:///{file}")) as old:
         old.prepare(may_upgrade=True)
     world.configure(database=f"sqlite:///{file}")
@@ -88,3 +120,50 @@ def test_an_issue_with_an_impossible_number_still_holds_its_advisory(world):
         ("bug_unreadable", "A-9999999999"),
         ("bug_unreadable", "B-9999999999"),
     ]
+
+
+def test_an_old_waiver_does_not_follow_its_finding_to_another_feature_set(world):
+    upgraded(world, _WAIVED_IN_A_PREVIEW)
+
+    def blocks(day, default):
+        variants = (
+            bad(name=GADGETS, feature_set=PREVIEW),
+            default(name=GADGETS, feature_set="Default"),
+        )
+        world.arrives(nightly(day), good(), *variants)
+        return [each.message for each in world.readiness().reasons if each.crd == GADGETS]
+
+    assert blocks(4, good) == []
+    (message,) = blocks(5, bad)
+    assert "Waiver 1 was given for other feature sets or profiles" in message
+
+
+@pytest.mark.parametrize(
+    ("change", "waived"),
+    [
+        (_IN_CI_TOO, ["", PREVIEW]),
+        (_IN_CI_TOO + _CI_IS_LATE, [PREVIEW]),
+        (_IN_CI_TOO + _CI_IS_RETIRED, [PREVIEW]),
+        (_MENDED_SINCE, [PREVIEW]),
+        (_DEFAULT_JUDGED_AGAIN, [PREVIEW]),
+        ("UPDATE waivers SET created_at = '2000-01-01 00:00:00.000000'", []),
+    ],
+    ids=["two streams", "spread later", "retired", "older build", "judged again", "builds gone"],
+)
+def test_an_old_waiver_gets_the_variants_that_had_its_finding_when_it_was_given(
+    world, change, waived
+):
+    upgraded(world, _WAIVED_IN_A_PREVIEW + change)
+
+    (waiver,) = list_waivers(world.service, QE).waivers
+    (finding,) = waiver.findings
+    assert (finding.rule, list(map(str, finding.variants))) == ("no-description", waived)
+
+
+def test_an_old_waiver_whose_builds_are_gone_covers_nothing(world):
+    upgraded(world, _WAIVED_IN_A_PREVIEW + "UPDATE waivers SET created_at = '2000-01-01 00:00:00'")
+
+    world.arrives(nightly(4), good(), bad(name=GADGETS, feature_set=PREVIEW))
+
+    (reason,) = [each for each in world.readiness().reasons if each.check == "explain"]
+    assert (reason.effect, reason.evidence.lapsed_waiver) == ("blocked", 1)

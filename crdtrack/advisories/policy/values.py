@@ -123,10 +123,7 @@ class Waiver:
     def covers(self, fault: Fault) -> bool:
         # A file for all variants reaches some that no list names, so only "all" covers it.
         where = Variant(*(names or (ANY,) for names in astuple(fault.variant)))
-        return any(
-            not scope.variants or cover(scope.variants, [where])
-            for scope in self.scopes_for(fault.finding)
-        )
+        return any(cover(scope.variants, [where]) for scope in self.scopes_for(fault.finding))
 
     def scopes_for(self, finding: Finding) -> list[Scope]:
         """In whichever variants."""
