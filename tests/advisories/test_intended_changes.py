@@ -95,8 +95,8 @@ def test_waiver_hides_no_other_change_to_the_same_field(world):
     world.arrives(nightly(3), crd(url=8))
     assert answer(world) == "blocked"
 
-    with world.service.database.write() as tx:  # As format 0001 has it.
-        keys = [["bound-tightened", f"spec.{name}.url"] for name in "ab"]
+    with world.service.database.write() as tx:  # As the upgrade leaves one of format 0001.
+        keys = [["bound-tightened", f"spec.{name}.url", "", "", [[[], []]]] for name in "ab"]
         tx.execute(update(waivers).values(finding_keys=keys))
     assert answer(world) == "ready"
 
