@@ -43,7 +43,7 @@ from crdtrack.history.evidence import (
 )
 from crdtrack.history.policy.builds import is_overdue, names_its_place
 from crdtrack.history.policy.regressions import ReleaseHistory
-from crdtrack.history.policy.runs import up_to
+from crdtrack.history.policy.runs import skipped_episodes, up_to
 from crdtrack.history.store.builds import builds_by_id, list_builds
 from crdtrack.history.store.changelogs import load_changelogs
 from crdtrack.history.store.failures import failure_states
@@ -164,14 +164,16 @@ def waivable_faults(service: Service, tx: Transaction, failure: Failure) -> list
     release, subject = failure.release, failure.subject
     history = release_history(service, tx, release, [subject])
     current = {each.stream for each in failure.streams if each.state is FailureState.OPEN}
-    runs = [
-        episode.bad[-1]
-        for stream, episode in history.episodes(subject)
-        if stream.stream.name in current or not current
-    ]
+    runs, pasts = [], []
+    for stream, episode in history.episodes(subject):
+        if stream.stream.name in current or not current:
+            runs.append(episode.bad[-1])
+            pasts.append(stream.runs[subject])
     for build in _pinned_builds(tx, release):
-        own = (each for each in history.streams if each.stream.name == build.stream)
-        runs += [run for each in own for run in up_to(each.runs.get(subject, ()), build)[-1:]]
+        for stream in (each for each in history.streams if each.stream.name == build.stream):
+            pasts.append(up_to(stream.runs.get(subject, ()), build))
+            runs += pasts[-1][-1:]
+    runs += [episode.bad[-1] for past in pasts for episode in skipped_episodes(past)]
     return [fault for run in runs for fault in faults_in(run)]
 
 

@@ -217,22 +217,44 @@ def test_readiness_waits_for_objects_that_are_new_to_the_config_or_unread(world)
     assert world.readiness().readiness == "ready"
 
 
-def test_a_bundles_examples_fail_until_they_or_the_crd_are_mended(world):
-    def publish(version, mode):
-        folder = world.folder / "bundles" / version
-        write_bundle_folder(folder, "widgets", version, {"crd.yaml": as_yaml(STRICT)})
-        path = folder / "manifests" / "widgets.clusterserviceversion.yaml"
-        csv = yaml.safe_load(path.read_text())
-        csv["metadata"]["annotations"] = {"alm-examples": json.dumps([widget({"mode": mode})])}
-        path.write_bytes(as_yaml(csv))
-        assert world.sync().problems == []
+def publish_bundle(world, version, shipped, mode):
+    folder = world.folder / "bundles" / version
+    write_bundle_folder(folder, "widgets", version, {"crd.yaml": as_yaml(shipped)})
+    path = folder / "manifests" / "widgets.clusterserviceversion.yaml"
+    csv = yaml.safe_load(path.read_text())
+    csv["metadata"]["annotations"] = {"alm-examples": json.dumps([widget({"mode": mode})])}
+    path.write_bytes(as_yaml(csv))
+    assert world.sync().problems == []
 
-    bundles = {"bundles": "bundles", "kubernetes": "1.34"}
-    world.configure(streams=[{"name": "b", "release": "4.3", "kind": "nightly", **bundles}])
-    publish("1.0.0", "slow")
+
+BUNDLES = {
+    "name": "b",
+    "release": "4.3",
+    "kind": "nightly",
+    "bundles": "bundles",
+    "kubernetes": "1.34",
+}
+
+
+def test_a_bundles_examples_fail_until_they_or_the_crd_are_mended(world):
+    world.configure(streams=[BUNDLES])
+    publish_bundle(world, "1.0.0", STRICT, "slow")
     assert state(world) == "open"
-    publish("1.0.1", "fast")
+    publish_bundle(world, "1.0.1", STRICT, "fast")
     assert state(world) == "fixed"
+
+
+def test_an_object_that_is_gone_and_a_failing_example_do_not_hide_each_other(world):
+    exist(world, old="slow")
+    world.configure(streams=[BUNDLES | {"objects": "objects.yaml"}])
+    publish_bundle(world, "1.0.0", OPEN, "fast")
+    publish_bundle(world, "1.0.1", STRICT, "fast")
+    world.advisory()
+    exist(world, new="fast")
+
+    publish_bundle(world, "1.0.2", crd("fast", "safe"), "wild")
+
+    assert [each.effect for each in world.readiness().reasons] == ["blocked", "unknown"]
 
 
 def test_a_waiver_covers_no_object_that_is_hit_later(world, bug):

@@ -3,7 +3,7 @@
 import pytest
 
 from crdtrack.web.app import create_app
-from tests.support.suites import MINIMAL, ODD, SUITE, crd, gates, suite
+from tests.support.suites import MINIMAL, ODD, SUITE, crd, gates, obj, suite
 from tests.support.world import WIDGETS, build_name, nightly, stream
 
 WHOLE, ONE = f"expect:{SUITE}", f"expect:{SUITE}:should-refuse-an-odd-size"
@@ -154,3 +154,90 @@ def test_on_the_page_of_a_build_a_suite_stands_for_its_tests(world):
     page = create_app(world.service).test_client().get("/builds/1").text
     assert f"/failures/{world.failure(check=WHOLE).id}" in page
     assert (WHOLE in page, ONE in page) == (True, False)
+
+
+def variants(default, preview):
+    return crd(fixed=default, feature_set="Default"), crd(fixed=preview, feature_set=PREVIEW)
+
+
+def even_in(*feature_sets):
+    return [gates(name, *["Even"] * (name in feature_sets)) for name in ("Default", PREVIEW)]
+
+
+def test_a_crd_that_is_split_is_not_fixed_while_a_part_is_only_skipped(world):
+    arrives(world, 1, crd(fixed=False), *even_in("Default", PREVIEW))
+    add(world, suite(ODD, featureGates=["Even"]))
+    bug = world.linked_bug(check=ONE)
+
+    assert arrives(world, 2, *variants(True, False), *even_in("Default")).verified == []
+    assert world.failure(check=ONE).state != "fixed"
+    assert arrives(world, 3, *variants(True, True), *even_in("Default", PREVIEW)).verified == [bug]
+
+
+def test_a_fix_in_one_variant_does_not_count_for_another_that_is_skipped_since_it_failed(world):
+    arrives(world, 1, *variants(False, True), *even_in("Default", PREVIEW))
+    add(world, suite(ODD, featureGates=["Even"]))
+    bug = world.linked_bug(check=ONE)
+    for day, preview in enumerate([True, False, True], 2):
+        assert arrives(world, day, *variants(False, preview), *even_in(PREVIEW)).verified == []
+
+    assert arrives(world, 5, *variants(True, True), *even_in("Default", PREVIEW)).verified == [bug]
+
+
+@pytest.mark.parametrize("preview", ["waived", "old", "waived later"])
+def test_a_failure_in_a_preview_hides_no_regression_that_is_skipped_in_default(world, preview):
+    def waive():
+        for check in (ONE, WHOLE):
+            world.waive(check=check)
+
+    both = even_in("Default", PREVIEW)
+    arrives(world, 1, *variants(True, preview != "old"), *both)
+    add(world, suite(ODD, featureGates=["Even"]))
+    world.advisory()
+    arrives(world, 2, *variants(True, False), *both)
+    if preview == "waived":
+        waive()
+    arrives(world, 3, *variants(False, False), *both)
+    assert world.readiness().readiness == "blocked"
+    if preview == "waived later":
+        arrives(world, 4, *variants(False, True), *even_in(PREVIEW))
+
+    arrives(world, 5, *variants(False, False), *even_in(PREVIEW))
+
+    assert "unknown" in [each.effect for each in world.readiness().reasons]
+    waive()
+    assert world.readiness().readiness == "ready"
+
+
+NEGATIVE = ODD | {"initial": obj(size=-2), "expectedError": "must be positive"}
+"""It has the same name, and no CRD here passes it."""
+
+
+@pytest.mark.parametrize(
+    ("check", "before", "after"),
+    [
+        (ONE, [NEGATIVE, ODD], [ODD]),
+        (ONE, [NEGATIVE], [ODD, NEGATIVE]),
+        (WHOLE, [ODD, NEGATIVE | {"name": "Negative"}], [ODD]),
+    ],
+    ids=["a namesake moves up", "a namesake comes first", "the whole suite is linked"],
+)
+def test_a_replaced_suite_cannot_swap_a_bugs_test_for_one_that_passes(world, check, before, after):
+    arrives(world, 1, crd(fixed=False))
+    add(world, suite(*before))
+    bug = world.linked_bug(check=check)
+    arrives(world, 2, crd())
+
+    refused = add(world, suite(*after), "--replace")
+
+    assert world.sync().verified == []
+    assert world.status(bug) == "ON_QA"
+    assert f"bug {bug} is linked to {check}" in refused.stderr
+
+
+def test_a_suite_that_is_linked_whole_may_rename_correct_and_gain_tests(world):
+    arrives(world, 1, crd(fixed=False))
+    add(world, suite(NEGATIVE))
+    world.linked_bug(check=WHOLE)
+    for tests in ([ODD], [ODD | {"name": "Odd"}], [MINIMAL, ODD]):
+        assert add(world, suite(*tests), "--replace").status == 0

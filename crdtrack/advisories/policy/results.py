@@ -28,7 +28,7 @@ from crdtrack.bugs.policy.outcomes import (
     subject_of,
 )
 from crdtrack.history.policy.regressions import as_if_suites_applied, find_regression, new_findings
-from crdtrack.history.policy.runs import Episode, latest_episode, up_to
+from crdtrack.history.policy.runs import Episode, latest_episode, skipped_episodes, up_to
 from crdtrack.history.policy.wording import explain_regression, reproduce_command, waive_command
 from crdtrack.model.bugs import Link
 from crdtrack.model.builds import Build, BuildState, Freshness
@@ -45,7 +45,7 @@ from crdtrack.model.history import (
     Subject,
     key_of,
 )
-from crdtrack.model.results import Finding, Outcome, cover, overlap
+from crdtrack.model.results import Finding, Outcome, cover
 
 MOST_FINDINGS = 10
 _STOP_AN_INSTALL = (ADMISSION, BUNDLE)
@@ -127,11 +127,9 @@ class _JudgedBuild:
                 continue
             if runs[-1].having(Outcome.ERROR):
                 yield Assessment(tuple(self._unjudged(subject, runs)))
-            if episode := latest_episode(runs):
-                if not episode.after:
-                    yield self._failing(subject, episode)
-                elif _is_skipped(episode):
-                    yield self._skipped(subject, episode)
+            if (episode := latest_episode(runs)) and not episode.after:
+                yield self._failing(subject, episode)
+            yield from (self._skipped(subject, each) for each in skipped_episodes(runs))
 
     def losses_elsewhere(self) -> Iterator[Assessment]:
         """The CRDs that another shipping stream lost, and that this build lacks too.
@@ -272,15 +270,6 @@ class _JudgedBuild:
             reproduce=reproduce_command(self.build, subject),
             evidence=_evidence(self.build, run, doubts),
         )
-
-
-def _is_skipped(episode: Episode) -> bool:
-    """A variant that failed is still shipped, and is now skipped. `presence` covers the others."""
-    if episode.fix or episode.bad[-1].results[0].basis.check in (FIDELITY, PRESENCE):
-        return False
-    failed = [result.entry.variant for result in episode.bad[-1].having(Outcome.FAIL)]
-    skipped = [result.entry.variant for result in episode.after[-1].having(Outcome.SKIP)]
-    return any(overlap(one, other) for one in failed for other in skipped)
 
 
 def _uncompared(

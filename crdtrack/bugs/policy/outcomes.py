@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from crdtrack.history.policy.builds import as_clause, doubts
+from crdtrack.history.policy.runs import accounts_for, skipped_episodes
 from crdtrack.model.bugs import Fault
 from crdtrack.model.builds import Build, DoubtKind, Freshness
 from crdtrack.model.history import FIDELITY, BuildResults, Result, Run, StreamHistory, Subject
-from crdtrack.model.results import Finding, Outcome, Severity, Variant, cover
+from crdtrack.model.results import Finding, Outcome, Severity, Variant
 
 PresentPaths = Collection[tuple[str, str]]
 """The (content, path) pairs in which a link's path exists."""
@@ -57,14 +58,21 @@ def is_red(link: Fault, run: Run) -> bool:
 
 
 def red_variants(link: Fault, runs: Sequence[Run]) -> set[Variant]:
-    """The variants in which the link failed, in the last stretch of runs in which it did."""
+    """The variants in which the link failed, in the last stretch of runs in which it did.
+
+    An earlier stretch counts too, if it ended only because a variant is skipped.
+    """
+
+    def red_in(run: Run) -> set[Variant]:
+        return {each.entry.variant for each in run.results if any(_red_findings(link, [each]))}
+
     variants: set[Variant] = set()
     for run in reversed(runs):
-        red = {each.entry.variant for each in run.results if any(_red_findings(link, [each]))}
+        red = red_in(run)
         if variants and not red and run.passes:
             break
         variants |= red
-    return variants
+    return variants.union(*(red_in(episode.bad[-1]) for episode in skipped_episodes(runs)))
 
 
 def _red_findings(link: Fault, results: Iterable[Result]) -> Iterator[Finding]:
@@ -117,7 +125,7 @@ def link_outcome(
         (judged, LinkOutcome.SKIPPED),
         (with_path, LinkOutcome.PATH_GONE),
     ):
-        if not results or not cover([result.entry.variant for result in results], failed):
+        if not results or not accounts_for(results, failed, run):
             return otherwise
     return LinkOutcome.GREEN
 

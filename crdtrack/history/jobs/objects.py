@@ -48,7 +48,8 @@ def with_objects(
     """The entries with today's verdicts on objects, and `at_hand` with their documents."""
     kept = [entry for entry in entries if entry.purpose is not Purpose.OBJECTS]
     # Examples that pass must not close a failure of objects that the config no longer names.
-    with_examples = {entry.crd for entry in kept if entry.purpose is Purpose.EXAMPLES}
+    examples = [entry for entry in kept if entry.purpose is Purpose.EXAMPLES]
+    with_examples = {entry.crd for entry in examples}
     shipped = [
         entry
         for entry in kept
@@ -61,7 +62,9 @@ def with_objects(
         pasts = _pasts(tx, all_streams(tx)[settings.name], build, shipped)
         keys = {key for each in pasts.items() for key in _trials_needed(*each, str(kubernetes))}
         contents = {content for key in keys for content in (key[0], key[2]) if content}
+        contents |= {entry.declared for entry in examples}
         stored = {**load_crds(tx, contents - crds.keys()), **crds}
+    passing = [e for e in examples if not Verdict.of(stored[e.declared]).judgement.errors]
     trials = _tried(settings, access, keys, stored)
     for entry, past in pasts.items():
         own = {key[:2]: trials[key] for key in _trials_needed(entry, past, str(kubernetes))}
@@ -71,7 +74,7 @@ def with_objects(
             if past.passes_later and verdict.judgement.outcome is Outcome.FAIL:
                 verdict = as_too_late(verdict)
             if verdict.judgement.outcome is Outcome.SKIP:
-                kept = [e for e in kept if (e.crd, e.purpose) != (entry.crd, Purpose.EXAMPLES)]
+                kept = [e for e in kept if not (e.crd == entry.crd and e in passing)]
             document = verdict.as_document()
             crds[content := content_hash(document)] = document
             kept.append(replace(entry, purpose=Purpose.OBJECTS, declared=content))

@@ -138,7 +138,7 @@ class Episode:
         """The first run to pass in every variant that failed. Dropping one is no fix."""
         failed = {r.entry.variant for run in self.bad for r in run.having(Outcome.FAIL)}
         for run in self.after:
-            if run.passes and cover([r.entry.variant for r in run.having(Outcome.PASS)], failed):
+            if run.passes and accounts_for(run.having(Outcome.PASS), failed, run):
                 return run
         return None
 
@@ -186,6 +186,35 @@ def lacking(
 def _overlaps(variants: Iterable[Variant], others: Collection[Variant]) -> list[Variant]:
     """This gives a file for all variants the names of the files that it replaced."""
     return [both for one in variants for other in others if (both := overlap(one, other))]
+
+
+def accounts_for(results: Iterable[Result], failed: Collection[Variant], run: Run) -> bool:
+    """Whether these results of the run cover what failed, and each part that it was split into."""
+    parts = _overlaps(failed, [result.entry.variant for result in run.results])
+    return cover([result.entry.variant for result in results], [*failed, *parts])
+
+
+def skipped_episodes(runs: Sequence[Run]) -> Iterator[Episode]:
+    """The failures that variants had when last judged, if those variants are skipped now.
+
+    Whatever other variants have done since, nothing has mended these.
+    """
+    if not runs or (runs[-1].basis and runs[-1].basis.check in (FIDELITY, PRESENCE)):
+        return
+    skipped = [result.entry.variant for result in runs[-1].having(Outcome.SKIP)]
+    for end in range(len(runs), 0, -1):
+        if not skipped:
+            return
+        run = runs[end - 1]
+        judged = [
+            result
+            for result in (*run.having(Outcome.PASS), *run.having(Outcome.FAIL))
+            if result.entry.purpose is not Purpose.EXAMPLES  # They say nothing of other objects.
+        ]
+        failed = [result.entry.variant for result in judged if result.outcome is Outcome.FAIL]
+        if runs[end:] and _overlaps(failed, skipped) and (episode := latest_episode(runs[:end])):
+            yield replace(episode, after=tuple(runs[end:]))
+        skipped = uncovered([result.entry.variant for result in judged], skipped)
 
 
 def latest_episode(runs: Sequence[Run]) -> Episode | None:
