@@ -145,6 +145,11 @@ class Payload(NamedTuple):
         gates, majors = Conditions.of(crd.annotations)
         return Conditions(() if self._lists else gates, majors if self.major is None else ())
 
+    def unlisted_sets(self, variant: Variant) -> list[str]:
+        """The variant's feature sets of which no FeatureGate manifest states the gates."""
+        names = variant.feature_sets or (DEFAULT_FEATURE_SET,)
+        return [name for name in names if name not in self._feature_sets | {CUSTOM}]
+
     def key_for(self, data: bytes) -> str:
         """Payloads that share this place the CRDs of a file alike."""
         if self == Payload():

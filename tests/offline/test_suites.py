@@ -205,6 +205,12 @@ def test_a_gated_suite_runs_where_its_gates_are_on(write, keys, known, unknown):
     assert verdicts(crds, *expect) == known
 
 
+def test_a_feature_set_without_a_manifest_of_its_own_is_not_skipped(write):
+    tests = write("s.yaml", suite(ODD, featureGates=["Even"]))
+    without_default = write("all.yaml", VARIANTS + GATES[1:])
+    assert verdicts(without_default, "--expect", tests) == ["error gates-unknown", "pass", "pass"]
+
+
 @pytest.mark.parametrize(
     ("wanted", "expected"),
     [

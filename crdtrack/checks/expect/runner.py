@@ -94,7 +94,7 @@ def judge_tests(
     ]
     if misses and applies is None:
         # Never a failure: a variant that a later build turns out to skip could not turn green.
-        doubt = _doubt_about(gates, given.payload)
+        doubt = _doubt_about(gates, given)
         return unproven(GATES_UNKNOWN, f"{doubt} If the suite applies: {misses[0].message}")
     if slip and is_whole:
         return judgement_of([*misses, Miss("tests-not-run", slip, in_doubt=True)])
@@ -109,6 +109,8 @@ def _applies(gates: Sequence[str], given: CheckInput) -> bool | None:
     if given.payload.states_gates or not gates:
         if given.payload.where(gates, variant):
             return True
+        if given.payload.unlisted_sets(variant):
+            return None
         unlisted = _unlisted(gates, given.payload)
         listed = [gate for gate in gates if gate not in unlisted]
         return None if unlisted and given.payload.where(listed, variant) else False
@@ -124,11 +126,12 @@ def _unlisted(gates: Sequence[str], payload: Payload) -> list[str]:
     return [gate for gate in gates if not gate.startswith("-") and gate not in known]
 
 
-def _doubt_about(gates: Sequence[str], payload: Payload) -> str:
-    if not payload.states_gates:
+def _doubt_about(gates: Sequence[str], given: CheckInput) -> str:
+    payload = given.payload
+    if (sets := payload.unlisted_sets(given.crd.variant)) or not payload.states_gates:
         return (
-            f"The suite needs {_wanted(gates)}, and nothing says whether that is so in this "
-            "variant; add the FeatureGate manifests as a target."
+            f"The suite needs {_wanted(gates)}, and nothing says whether that is so in "
+            f"{' or '.join(sets) or 'this variant'}; add the FeatureGate manifests as a target."
         )
     gate = _unlisted(gates, payload)[0]
     hint = did_you_mean(gate[:60], sorted(payload.known_gates))
