@@ -41,6 +41,8 @@ A1, A2, B1 = {"name": "a", "port": 1}, {"name": "a", "port": 2}, {"name": "b", "
     ("schema", "value", "rule"),
     [
         (STRING | {"format": "duration"}, "2 days", "self == duration('48h')"),
+        (STRING | {"format": "duration"}, "0s", "self == duration('0s')"),
+        (STRING | {"format": "duration"}, "0 days", "self == duration('0s')"),
         (STRING | {"format": "date"}, "2024-02-29", "self.getDate() == 29"),
         (STRING | {"format": "date-time"}, "2024-01-01T01:00:00+01:00", "self.getHours() == 0"),
         (STRING | {"format": "byte"}, "YWJj", "self == b'abc'"),
@@ -70,6 +72,11 @@ def test_values_have_the_type_of_their_schema(schema, value, rule):
 def test_walking_onto_a_null_field_fails_the_rule(rule):
     schema = ruled(object_of(a=INTEGER | {"nullable": True}), rule)
     assert [each.failed for each in broken(schema, {"a": None})] == [True]
+
+
+def test_a_stored_duration_that_cannot_be_read_fails_the_rule():
+    [message] = said(ruled(STRING | {"format": "duration"}, "self > duration('1s')"), "soon")
+    assert "Invalid duration soon: unable to parse soon as duration" in message
 
 
 def test_a_map_list_is_compared_and_merged_by_its_keys():

@@ -125,7 +125,8 @@ def _scalar(value: Any, schema: Schema) -> Any:
 def _formatted(text: str, name: str) -> Any:
     value: Any = text
     if name == "duration":
-        value = read_duration(text) or _loose_duration(text)
+        unread = EvaluationError(f"Invalid duration {text}: unable to parse {text} as duration")
+        value = read_duration(text) or _loose_duration(text) or unread
     elif name == "date":
         value = read_timestamp(f"{text}T00:00:00Z")
     elif name == "date-time":
