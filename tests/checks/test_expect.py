@@ -115,6 +115,20 @@ def test_claims_about_a_field(path, claim, expected):
         ("rejected", {"ports": [{}]}, "spec.ports[].number", "pass"),
         ("rejected", {"ports": [{}]}, "spec.ports[0].number", "pass"),
         ("rejected", {"ports": [{}]}, "spec.ports[1].number", "fail rejected-elsewhere"),
+        ("rejected", {"labels": {"a": "x", "b": "long"}}, "spec.labels[]", "pass"),
+        ("rejected", {"labels": {"example.com/a": "long"}}, "spec.labels[]", "pass"),
+        (
+            "rejected",
+            {"labels": {"a": "x", "b": "long"}},
+            "spec.labels.a",
+            "fail rejected-elsewhere",
+        ),
+        (
+            "rejected",
+            {"labels": {"a": "x"}, "size": -1},
+            "spec.labels[]",
+            "fail rejected-elsewhere",
+        ),
     ],
 )
 def test_claims_about_an_example(fate, spec, at, expected):

@@ -109,7 +109,8 @@ def _metadata_slips(objects: list[dict[str, Any]], admitted: Admitted) -> list[I
 
 def _not_rejected(claim: ExampleClaim, admitted: Admitted) -> Iterator[Miss]:
     path = explain_path(claim.at)
-    there = [error for error in admitted.errors if _is_within(error.path, claim.at)]
+    places = {claim.at, *_with_map_keys(claim.at, admitted.stored)}
+    there = [each for each in admitted.errors if any(_is_within(each.path, at) for at in places)]
     said = [text for error in there for text in error.server] if claim.at else [admitted.message]
     if there and (not claim.message or any(claim.message in text for text in said)):
         return
@@ -181,6 +182,20 @@ def not_converted(resource: Resource) -> Miss:
 def not_evaluated(paths: list[str]) -> Miss:
     message = f"The object meets a rule or a pattern that cannot be evaluated, at {_some(paths)}."
     return Miss("not-evaluated", message, explain_path(paths[0]), in_doubt=True)
+
+
+def _with_map_keys(at: str, value: Any) -> Iterator[str]:
+    """`at`, once for each key of the example's maps that a `[]` stands for."""
+    if ELEMENTS not in at or not (found := re.match(r"\.?([^.\[]+|\[[0-9]*\])(.*)", at)):
+        yield at
+        return
+    step, rest = found.groups()
+    if isinstance(value, dict):
+        for key in value if step == ELEMENTS else [step]:
+            yield from (f".{key}{each}" for each in _with_map_keys(rest, value.get(key)))
+    elif isinstance(value, list):
+        index, rest = (step, rest) if step.startswith("[") else ("", at)
+        yield from (index + each for item in value for each in _with_map_keys(rest, item))
 
 
 def _is_within(path: str, at: str) -> bool:
