@@ -22,7 +22,7 @@ from crdtrack.checks.compatibility.examples import Examples, Search, likely, wit
 from crdtrack.checks.compatibility.hints import NO_HINTS
 from crdtrack.checks.compatibility.schemas import schema_changes
 from crdtrack.checks.compatibility.shape import Shape
-from crdtrack.checks.compatibility.stored_defaults import uneven_defaults
+from crdtrack.checks.compatibility.stored_fields import uneven_fields
 from crdtrack.checks.compatibility.witnesses import ComparedPlace, OldPlace, Witnesses
 from crdtrack.checks.server_view import placed_schemas
 from crdtrack.model.kubernetes import KubernetesVersion
@@ -186,16 +186,16 @@ class DefinitionPair:
             if old.get(key) != new.get(key):
                 yield remark(f"`{key}` changed", self.new.field(name, key))
         yield from schema_changes(root)
-        yield from self._uneven_defaults(name, root)
+        yield from self._uneven_fields(name, root)
 
-    def _uneven_defaults(self, version: str, root: ComparedPlace) -> Iterator[Change]:
+    def _uneven_fields(self, version: str, root: ComparedPlace) -> Iterator[Change]:
         """Until they are migrated, objects are also read as the old storage version."""
         if (before := self.old.storage) is None:
             return
         for name in self.new.versions:
             if name != version and name in (before, self.new.storage):
                 stored = self._root(version, self.old.schema(before), self.new.schema(name))
-                yield from uneven_defaults(root, stored.old, stored.new, name)
+                yield from uneven_fields(root, stored.old, stored.new, name)
 
     def _storage(self, kept: list[str]) -> Iterator[Change]:
         old, new = self.old, self.new

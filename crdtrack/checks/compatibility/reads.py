@@ -181,7 +181,7 @@ def _list_type(shape: Shape) -> object:
 def _new_defaults(old: Shape, new: Shape) -> list[Shape]:
     """Every old object gains the same value, so two that were equal usually stay so.
 
-    `stored_defaults` judges the updates in which another version defaults `oldSelf`.
+    `stored_fields` judges the updates in which another version defaults `oldSelf`.
     """
     added = (field for name, field in new.fields.items() if name not in old.fields)
     return [field for field in added if field.default is not None]

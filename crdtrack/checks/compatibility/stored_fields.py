@@ -1,13 +1,14 @@
-"""Defaults on which a served version and a stored one newly disagree.
+"""Fields on which a served version and a stored one newly disagree.
 
 In an update, `self` has the defaults of the version that is written, and `oldSelf` those of the
 version that was stored. If only one has a default, `self == oldSelf` fails though nothing changed.
+And a field that is new to a version may have a value in storage already, which its rules now see.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from crdtrack.checks.compatibility.changes import Change, Impact
 from crdtrack.checks.compatibility.examples import without
@@ -19,16 +20,40 @@ from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.values import same, shown
 
 
-def uneven_defaults(
+class _Uneven(NamedTuple):
+    steps: Steps
+    field: ComparedPlace
+    defaults: list[Any]
+    """The served one and the stored one."""
+    defaults_differ: bool
+    is_revealed: bool
+    """The served version used to prune it, and a stored object may have it."""
+
+
+def uneven_fields(
     root: ComparedPlace, was_stored: Shape, stored: Shape, storage: str
 ) -> Iterator[Change]:
     """`root` pairs the old and new served version. The shapes are the old and new stored one."""
-    for steps, field, defaults in _newly_uneven(root, was_stored, stored, ()):
+    for each in _newly_uneven(root, was_stored, stored, ()):
+        depths = range(len(each.steps))
+        above = [rule for depth in depths for rule in _rules_reading(root.new, each.steps, depth)]
+        own = [rule for rule in each.field.new.rules if is_transition(rule.expr)]
         # The field's own rules compare it only if both sides have it.
-        holders = range(len(steps) + (None not in defaults))
-        rules = (rule for depth in holders for rule in _rules_reading(root.new, steps, depth))
-        if rule := next(rules, None):
-            yield _conflict(field, rule, defaults, storage)
+        compared = [r for r in above if is_transition(r.expr)] + own * (None not in each.defaults)
+        seeing = above + own * (each.defaults[0] is not None)
+        if each.defaults_differ and compared:
+            yield _conflict(each.field, compared[0], each.defaults, storage)
+        elif each.is_revealed and seeing:
+            yield _revelation(each.field, seeing[0], storage)
+
+
+def _revelation(field: ComparedPlace, rule: Rule, storage: str) -> Change:
+    text = (
+        f"The field is new here, but an object stored as {shown(storage)} may have it, so the rule "
+        f"{rule.quoted} now sees it; whether that rejects an update cannot be decided."
+    )
+    change = field.change("rule-changed", Impact.UNDECIDED, text, edit=(storage, rule.text.split()))
+    return replace(change, is_about_updates=True, is_ratcheted=False)
 
 
 def _conflict(field: ComparedPlace, rule: Rule, defaults: list[Any], storage: str) -> Change:
@@ -50,11 +75,10 @@ def _conflict(field: ComparedPlace, rule: Rule, defaults: list[Any], storage: st
 
 def _newly_uneven(
     site: ComparedPlace, was_stored: Shape, stored: Shape, steps: Steps
-) -> Iterator[tuple[Steps, ComparedPlace, list[Any]]]:
-    """Each such field, with its served and its stored default."""
+) -> Iterator[_Uneven]:
     old, new = site.old, site.new
     is_unchanged = (old.schema, was_stored.schema) == (new.schema, stored.schema)
-    if is_unchanged or new.schema == stored.schema:
+    if is_unchanged or (old.schema, new.schema) == (was_stored.schema, stored.schema):
         return
     for name in new.fields | stored.fields | old.fields:
         if not (after := new.field(name)):
@@ -62,10 +86,13 @@ def _newly_uneven(
         before, to_field = old.field(name), (*steps, name if name in new.fields else None)
         field = site.at(site.place.of_field(name, before or after), after)
         defaults = [_default(each, name) for each in (new, stored)]
-        is_new = not same(defaults, [_default(each, name) for each in (old, was_stored)])
+        is_as_before = before and same(defaults, [_default(s, name) for s in (old, was_stored)])
         is_always_sent = name in old.required and old.default_of(name) is None
-        if is_new and not same(*defaults) and not is_always_sent:
-            yield to_field, field, defaults
+        differ = not (is_as_before or is_always_sent or same(*defaults))
+        may_be_stored = name in was_stored.fields or (differ and defaults[1] is not None)
+        is_revealed = not before and may_be_stored and bool(stored.field(name))
+        if differ or is_revealed:
+            yield _Uneven(to_field, field, defaults, differ, is_revealed)
         if before and (inner := stored.field(name)):
             yield from _newly_uneven(field, was_stored.field(name) or old.anything, inner, to_field)
     if old.rest and new.rest and stored.rest:
@@ -82,11 +109,11 @@ def _default(holder: Shape, name: str) -> Any:
 
 
 def _rules_reading(root: Shape, steps: Steps, depth: int) -> Iterator[Rule]:
-    """The rules on `oldSelf`, so far down the steps, that read the value at their end."""
+    """The rules, so far down the steps, that read the value at their end."""
     rest = steps[depth:]
     if holder := shape_at(root, steps[:depth]):
         for rule in holder.rules:
-            if is_transition(rule.expr) and any(
+            if any(
                 read.steps[: len(rest)] == rest
                 or (read.depth is Depth.WHOLE and rest[: len(read.steps)] == read.steps)
                 for read in reads(rule.expr, holder)
