@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from itertools import chain, combinations, count, islice, product, tee
 from typing import Any
 
@@ -117,7 +118,7 @@ class Examples:
             self.budget.steps = min(self.budget.steps, effort)
         self._known: dict[tuple[int, Hashable], tuple[Shape, Iterator[Any]]] = {}
 
-    def valid(self, shape: Shape, values: Iterable[Any]) -> Iterator[Any]:
+    def valid(self, shape: Shape, values: Iterable[Any], *, is_new: bool = True) -> Iterator[Any]:
         """Those that the shape surely takes, then those that a CEL rule may still reject."""
         seen, doubtful, misses = set(), [], 0
         for value in values:
@@ -125,7 +126,7 @@ class Examples:
             if (key := identity(value)) in seen:
                 continue
             seen.add(key)
-            answer = accepts(shape, value, self.kubernetes, self.budget)
+            answer = accepts(shape, value, self.kubernetes, self.budget, is_new=is_new)
             misses = 0 if answer else misses + 1
             if answer:
                 yield value
@@ -341,10 +342,8 @@ def finite_values(shape: Shape, kubernetes: KubernetesVersion) -> list[Any] | No
         return None
     # Finding each value in its own enum would take quadratic time.
     rest = replace(shape, schema={k: v for k, v in shape.schema.items() if k != "enum"})
-    budget = Budget()
-    return [
-        v for v in values if v is not None and accepts(rest, v, kubernetes, budget) is not False
-    ]
+    takes = partial(accepts, rest, kubernetes=kubernetes, budget=Budget(), is_new=False)
+    return [value for value in values if value is not None and takes(value) is not False]
 
 
 def without(shape: Shape, name: str, examples: Examples) -> Iterable[Any]:

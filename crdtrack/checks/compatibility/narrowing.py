@@ -208,7 +208,7 @@ class Narrowings:
                     number
                     for number in islice(some_integers(old, ()), FEW_INTEGERS)
                     if self.rejects(typing | clause, number) and not self.rejects(typing, number)
-                    if accepts(old, number, self._kubernetes, budget) is not False
+                    if accepts(old, number, self._kubernetes, budget, is_new=False) is not False
                 ]
                 if lost:
                     victims = "integers, since the server cannot hold that limit as one"

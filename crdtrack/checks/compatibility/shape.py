@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Iterator, KeysView
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crdtrack.cel.limits import OBJECT_COST_LIMIT, Budget
 from crdtrack.checks.compatibility.expressions import (
@@ -33,6 +33,9 @@ from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.validation import validate
 from crdtrack.schema.objects.values import as_float
 from crdtrack.schema.walk import Node, walk
+
+if TYPE_CHECKING:
+    from crdtrack.schema.objects.rules import BrokenRule
 
 JUNCTORS = ("anyOf", "oneOf", "not")
 KINDS = ("string", "integer", "number", "boolean", "object", "array")
@@ -116,6 +119,12 @@ class Shape:
     def has_rules(self) -> bool:
         """Here or further down."""
         return any(VALIDATIONS in node.schema for node in walk(Node(self.schema)))
+
+    @cached_property
+    def limits_creation(self) -> bool:
+        """A rule here or further down can refuse in a new object what it allows in an update."""
+        rules = (rule for node in walk(Node(self.schema)) for rule in Shape(node.schema).rules)
+        return any(rule.optional_old_self for rule in rules)
 
     @cached_property
     def on_creation(self) -> "Shape":
@@ -323,7 +332,10 @@ def all_of(answers: Iterable[Answer]) -> Answer:
     return result
 
 
-def accepts(shape: Shape, value: Any, kubernetes: KubernetesVersion, budget: Budget) -> Answer:
+def accepts(
+    shape: Shape, value: Any, kubernetes: KubernetesVersion, budget: Budget, *, is_new: bool = True
+) -> Answer:
+    """In a new object, or else after some update: a rule on `oldSelf` may allow more then."""
     if value is None:
         return shape.takes_null
     stored = apply_defaults(value, shape.schema)
@@ -331,7 +343,8 @@ def accepts(shape: Shape, value: Any, kubernetes: KubernetesVersion, budget: Bud
         return False
     if shape.implied and validate(stored, shape.implied, kubernetes, list_types=False):
         return False
-    return _rules_pass(shape, stored, None, kubernetes, budget)
+    broken = _broken_rules(shape, stored, None, kubernetes, budget)
+    return _verdict(each for each in broken if is_new or not is_transition(parse(each.rule)))
 
 
 def accepts_update(
@@ -339,20 +352,23 @@ def accepts_update(
 ) -> Answer:
     """Of two values that the shape accepts."""
     before, after = (apply_defaults(each, shape.schema) for each in (before, after))
-    return _rules_pass(shape, after, before, kubernetes, budget)
+    return _verdict(_broken_rules(shape, after, before, kubernetes, budget))
 
 
-def _rules_pass(
+def _broken_rules(
     shape: Shape, stored: Any, before: Any, kubernetes: KubernetesVersion, budget: Budget
-) -> Answer:
+) -> "list[BrokenRule]":
     if not shape.has_rules:
-        return True
+        return []
     from crdtrack.schema.objects.rules import broken_rules
 
     old = None if before is None else {"value": before}
-    broken = broken_rules(
+    return broken_rules(
         {"value": stored}, shape.in_a_resource, kubernetes, old, budget=_renewed(budget)
     )
+
+
+def _verdict(broken: "Iterable[BrokenRule]") -> Answer:
     return all_of(False if each.judged else None for each in broken)
 
 

@@ -137,9 +137,12 @@ class _Steering:
 
     def _is_valid(self, write: Write) -> bool:
         given = self._examples.kubernetes, self._examples.budget
-        return all(accepts(self._old, value, *given) for value in write.values()) and (
-            _BEFORE not in write
-            or accepts_update(self._old, write[_BEFORE], write[_NOW], *given) is True
+        if _BEFORE not in write:
+            return bool(accepts(self._old, write[_NOW], *given))
+        return bool(
+            accepts(self._old, write[_BEFORE], *given)
+            and accepts(self._old, write[_NOW], *given, is_new=False)
+            and accepts_update(self._old, write[_BEFORE], write[_NOW], *given)
         )
 
     def _faults(self, write: Write) -> Iterator[tuple[Gap, Path]]:

@@ -196,7 +196,8 @@ def is_update_allowed(place: OldPlace, before: Any, after: Any, examples: Exampl
     root = place
     while root.parent:
         root = root.parent
-    objects = [next(_objects_around(value, place, examples), None) for value in (before, after)]
+    sides = (before, True), (after, False)
+    objects = [next(_objects_around(v, place, examples, is_new=new), None) for v, new in sides]
     if None in objects:
         return False
     return (
@@ -205,7 +206,9 @@ def is_update_allowed(place: OldPlace, before: Any, after: Any, examples: Exampl
     )
 
 
-def _objects_around(value: Any, place: OldPlace, examples: Examples) -> Iterator[Any]:
+def _objects_around(
+    value: Any, place: OldPlace, examples: Examples, *, is_new: bool = True
+) -> Iterator[Any]:
     if place.parent is None:
         yield value
         return
@@ -215,8 +218,8 @@ def _objects_around(value: Any, place: OldPlace, examples: Examples) -> Iterator
         holders = examples.lists(shape, 1, [value])
     else:
         holders = examples.objects(shape, {place.name: value})
-    for holder in islice(examples.valid(shape, holders), _HOLDERS_TRIED):
-        yield from _objects_around(holder, place.parent, examples)
+    for holder in islice(examples.valid(shape, holders, is_new=is_new), _HOLDERS_TRIED):
+        yield from _objects_around(holder, place.parent, examples, is_new=is_new)
 
 
 def _lost_in_storage(crd: Crd, obj: Witness) -> bool:
