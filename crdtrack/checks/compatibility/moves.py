@@ -3,6 +3,7 @@
 The rule further down is restated at the place of the other, where a proof can compare them.
 """
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, pairwise
@@ -15,18 +16,27 @@ from crdtrack.checks.compatibility.expressions import (
     SELF,
     Expr,
     Rule,
+    as_keywords,
     conjuncts,
     descendants,
     is_transition,
     parse,
 )
-from crdtrack.checks.compatibility.proofs import Claim
+from crdtrack.checks.compatibility.proofs import Claim, rule_holds
 from crdtrack.checks.compatibility.reads import UNCHANGED, Depth, Read, Steps, reads, shape_at
-from crdtrack.checks.compatibility.shape import Shape
+from crdtrack.checks.compatibility.shape import SIZES, Shape
 from crdtrack.checks.compatibility.witnesses import ComparedPlace, OldPlace, is_update_allowed
-from crdtrack.schema.crd import EMBEDDED
+from crdtrack.schema.crd import EMBEDDED, Schema
 
 _VALUES_PLACED = 6
+_AS_RULES = {
+    "enum": "self in {}",
+    "pattern": "self.matches({})",
+    "minimum": "self >= {}",
+    "maximum": "self <= {}",
+    **{f"min{size}": "size(self) >= {}" for size in SIZES.values()},
+    **{f"max{size}": "size(self) <= {}" for size in SIZES.values()},
+}
 _IMMUTABLE = (UNCHANGED, UNCHANGED._replace(text="oldSelf == self", expr=parse("oldSelf == self")))
 """They differ, since `==` overlooks an unknown field that only its left side has."""
 
@@ -79,22 +89,34 @@ def _passes_nullable_member(shape: Shape, steps: Steps) -> bool:
     return (is_member and inner.takes_null) or _passes_nullable_member(inner, steps[1:])
 
 
-def may_have_moved(site: ComparedPlace, rule: Rule) -> bool:
-    """A place above or below has lost a rule that read all that this one reads of it."""
+def may_have_moved_down(site: ComparedPlace, rule: Rule) -> bool:
+    """A place above has lost a rule that read all that this one reads."""
     own = [read for read in reads(rule.expr, site.new) if read.depth is Depth.WHOLE]
     of_updates = is_transition(rule.expr)
-    from_below = (
-        _lost(old, new, of_updates=of_updates)
-        for steps, old in _read_below(site, rule.expr)
-        if (new := shape_at(site.new, steps))
-    )
-    from_above = (
+    return any(
         all(_concerns(part, old, steps + read.steps) for read in own)
         and _concerns(part, old, steps)
         for old, new, steps in _ancestors(site)
         for part in _lost(old, new, of_updates=of_updates)
     )
-    return any(from_below) or any(from_above)
+
+
+def is_demanded_above(site: ComparedPlace, clause: Schema) -> bool:
+    """Whether old rules further up are proved to have demanded what one new keyword does."""
+    if (expr := _as_rule(clause, site.new.schema)) is None:
+        return False
+    rule = Rule("", expr, "", optional_old_self=False)
+    return any(rule_holds(each, site.kubernetes) for each in claims_above(site, rule, expr))
+
+
+def _as_rule(clause: Schema, schema: Schema) -> Expr | None:
+    (keyword, stated), *_ = clause.items()
+    if keyword == "required":
+        return Expr("call", (Expr("select", (SELF,), stated[0], escape(stated[0])),), "has")
+    if keyword not in _AS_RULES:
+        return None
+    expr = parse(_AS_RULES[keyword].format(json.dumps(stated)))
+    return expr if as_keywords(expr, schema) == clause else None
 
 
 def was_refused_above(site: ComparedPlace, victims: Search) -> bool:

@@ -34,7 +34,9 @@ _MACROS = {*_LOOPS, "existsOne", "map", "sortBy", "optMap", "optFlatMap"}
 _MACROS |= {"transformList", "transformMap", "transformMapEntry"}
 # On plain scalars, these cannot fail in a rule that compiles, and give a plain scalar.
 _TOTAL = {*_COMPARISONS, "size", "contains", "startsWith", "endsWith", "matches", "trim"}
-_TOTAL |= {"lowerAscii", "upperAscii", "isIP", "isCIDR", "isURL", "isQuantity"}
+_TOTAL |= {"lowerAscii", "upperAscii", "isURL"}
+_PARSER_TESTED = {"isIP": "ip", "isCIDR": "cidr", "isQuantity": "quantity", "isSemver": "semver"}
+"""Each is true just if its parser does not fail. `isURL` takes more than `url` does."""
 _FORMS = {"negate": "-{}", "[": "{}[{}]", "[?": "{}[?{}]"}
 _MAX_INSTANCES = 8
 _FAILS = "it fails in this case"
@@ -191,6 +193,11 @@ class Reasoning:
         are_plain = all(map(_is_plain, values))
         if self._is_reflexive and name in ("==", "!=") and _key(values[0]) == _key(values[1]):
             return name == "=="
+        if are_plain and name in _PARSER_TESTED:
+            parsed = self._cases.short((expr.op, _PARSER_TESTED[name], tuple(map(_key, values))))
+            return not self._cases.is_so(parsed, "fails")
+        if name == "[" and _is_key_of(*values):
+            return self._inside(values[0], *values[0].map_value(values[1].key))
         if are_plain and name in _COMPARISONS:
             return self._compared(name, *values)
         if (
@@ -361,6 +368,17 @@ def _is_plain(value: Any) -> bool:
 
 def _kinds(value: Any) -> tuple[str, ...]:
     return value.shape.kinds if isinstance(value, OldValue) else ()
+
+
+def _is_key_of(holder: Any, key: Any) -> bool:
+    """Whether a loop over a map, which both schemas have as one, gave the key."""
+    return (
+        _kinds(holder) == ("object",)
+        and all(shape.rest and not shape.fields for shape in (holder.old, holder.new))
+        and isinstance(key, _Result)
+        and isinstance(key.key, tuple)
+        and key.key[:2] == (_place(holder), "member")
+    )
 
 
 def _place(holder: Any) -> Hashable:

@@ -13,24 +13,22 @@ from crdtrack.checks.compatibility.examples import Examples, Search
 from crdtrack.checks.compatibility.expressions import (
     Expr,
     Rule,
-    descendants,
     fields_named,
     is_transition,
     rewording,
 )
 from crdtrack.checks.compatibility.hints import Hints, hints_of_rules
-from crdtrack.checks.compatibility.moves import may_have_moved, was_refused_above
+from crdtrack.checks.compatibility.moves import was_refused_above
 from crdtrack.checks.compatibility.prover import Prover, as_narrowings
+from crdtrack.checks.compatibility.purpose import is_meant_to_reject
 from crdtrack.checks.compatibility.reads import Novelty, novelties
 from crdtrack.checks.compatibility.witnesses import ComparedPlace
 from crdtrack.schema.crd import VALIDATIONS
 from crdtrack.schema.objects.values import shown
-from crdtrack.schema.walk import Node, walk
 
 _UPDATE_SHOWN = 200
 _STEPS_FOR_A_VALUE = 10
 _CHARACTERS_FOR_A_STEP = 200
-_OF_UNIQUENESS = ("exists_one", "existsOne", "distinct")
 _REJECTS = "so values that were valid can be rejected."
 _Report = Callable[..., Change]
 """`ComparedPlace.change`, with the rule's name and place filled in."""
@@ -158,7 +156,7 @@ def _unproved(
 ) -> Change:
     hints = hints_of_rules([*parts, *([forerunner.expr] if forerunner else [])])
     victims = _victims(site, rule, parts, hints)
-    is_presumed = not forerunner and _is_meant_to_reject(site, rule)
+    is_presumed = not forerunner and is_meant_to_reject(site, rule)
     is_about_updates = is_transition(rule.expr)
     if is_presumed and not is_about_updates:
         return report(Impact.BREAKING, f"{change}, {_REJECTS}", victims=victims)
@@ -172,22 +170,14 @@ def _unproved(
     return replace(found, is_about_updates=is_about_updates)
 
 
-def _is_meant_to_reject(site: ComparedPlace, rule: Rule) -> bool:
-    """So a new rule on old fields is taken to be, unless it may restate another demand."""
-    methods = {each.name for each in descendants(rule.expr) if each.op == "method"}
-    restates_keys = site.old.list_keys is not None and not methods.isdisjoint(_OF_UNIQUENESS)
-    return not (
-        restates_keys or _concerns_new_fields_only(site, rule) or may_have_moved(site, rule)
-    )
-
-
 def _refutation(
     site: ComparedPlace, rule: Rule, victims: Search, change: str, report: _Report
 ) -> Change | None:
     """The break, if an object or an update shows one."""
     if rule.runs_on_create and site.finds(victims) and not was_refused_above(site, victims):
         return report(Impact.BREAKING, f"{change}, {_REJECTS}", victims=victims)
-    if is_transition(rule.expr) and (update := site.refused_update(rule)):
+    tries_updates = is_transition(rule.expr) or site.old.limits_creation
+    if tries_updates and (update := site.refused_update(rule)):
         before, after = (shown(value, _UPDATE_SHOWN) for value in update)
         text = f"{change}, which rejects the update from {before} to {after}."
         return replace(report(Impact.BREAKING, text), is_about_updates=True)
@@ -213,19 +203,3 @@ def _steps_to_try(site: ComparedPlace, rule: Rule) -> int:
     """For one value, which the old rules may be run on too."""
     length = sum(len(each.text) for each in (rule, *site.old.rules))
     return _STEPS_FOR_A_VALUE + length // _CHARACTERS_FOR_A_STEP
-
-
-def _concerns_new_fields_only(site: ComparedPlace, rule: Rule) -> bool:
-    """It names a new field, and of the old ones only those that lead to other fields."""
-    old_fields = [
-        (name, field)
-        for node in walk(Node(site.old.schema))
-        for name, field in node.schema.get("properties", {}).items()
-    ]
-    named = set(fields_named(rule.expr))
-    leaves = {name for name, field in old_fields if not any(map(_has_fields, walk(Node(field))))}
-    return bool(named - {name for name, _ in old_fields}) and not named & leaves
-
-
-def _has_fields(node: Node) -> bool:
-    return "properties" in node.schema

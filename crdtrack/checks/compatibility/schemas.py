@@ -27,7 +27,7 @@ from crdtrack.checks.compatibility.examples import (
 )
 from crdtrack.checks.compatibility.hints import Hints
 from crdtrack.checks.compatibility.junctors import junctor_changes
-from crdtrack.checks.compatibility.moves import was_refused_above
+from crdtrack.checks.compatibility.moves import is_demanded_above, was_refused_above
 from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings
 from crdtrack.checks.compatibility.nulls import null_changes
 from crdtrack.checks.compatibility.proofs import clause_holds
@@ -97,6 +97,8 @@ def _own_changes(site: ComparedPlace) -> Iterator[Change]:
 
 
 def _judged(site: ComparedPlace, narrowing: Narrowing) -> Iterator[Change]:
+    if is_demanded_above(site, narrowing.clause):
+        return
     rejects = partial(Narrowings(site.old, site.new, site.kubernetes).rejects, narrowing.clause)
     victims, edit = site.victims(narrowing.search, rejects), _edit_of(site, narrowing)
     is_hit = (narrowing.certain and site.is_plain) or site.finds(victims)

@@ -169,3 +169,8 @@ class OldValue:
         place = (*self.place, "item", which)
         value = self.cases.value(place, self.old.items, self.new.items, is_new=self.is_new)
         return value, self.shape.items
+
+    def map_value(self, key: Hashable) -> tuple[Any, Shape]:
+        old, new = (each.rest or each.anything for each in (self.old, self.new))
+        value = self.cases.value((*self.place, "value", key), old, new, is_new=self.is_new)
+        return value, new if self.is_new else old

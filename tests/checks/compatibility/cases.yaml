@@ -565,7 +565,6 @@ a rule is reworded beyond proof as it moves down:
 a rule becomes a keyword further down:
   old: {properties: {a: integer}, rules: ["!has(self.a) || self.a > 0"]}
   new: {properties: {a: {type: integer, minimum: 1}}}
-  finds: [warning bound-tightened spec.a]
 a status loses a value that a rule further up allowed:
   both: {versions: {v1: {subresources: {status: {}}}}}
   old: {root: {properties: {status: {properties: {a: {type: string, enum: [A, B]}, b: string}, rules: ["!has(self.b) || self.a == 'B'"]}}}}
@@ -1034,3 +1033,86 @@ a looser limit cuts off the integer zero:
   old: {type: number, maximum: 0}
   new: {type: number, maximum: 0.5, exclusiveMaximum: true}
   finds: [error bound-tightened spec +witness]
+
+# Values that only an update can set
+an enum loses a value that no new object could have:
+  both: {type: string, rules: &starts_pending [{rule: "oldSelf.hasValue() || self == 'Pending'", optionalOldSelf: true}]}
+  old: {enum: [Pending, Active, Retired]}
+  new: {enum: [Pending, Active]}
+  finds: [error enum-narrowed spec]
+a field that starts as false becomes immutable:
+  old: {type: boolean, rules: [&starts_false {rule: "oldSelf.hasValue() || !self", optionalOldSelf: true}]}
+  new: {type: boolean, rules: [*starts_false, self == oldSelf]}
+  finds: [error rule-added spec]
+a rule for new objects comes to hold in updates too:
+  both: {type: string, enum: [Pending, Active]}
+  old: {rules: *starts_pending}
+  new: {rules: ["self == 'Pending'"]}
+  finds: [error rule-added spec]
+
+# Fields that storage has already
+an immutable object gains the storage version's field without its default:
+  old: &hiding {root: *frozen, versions: {v1: *defaulting, v2: {}}}
+  new: {root: *declaring, versions: {v1: *defaulting, v2: {}}}
+  finds: [error default-conflicts spec.b]
+an immutable object gains the storage version's field and its default:
+  old: *hiding
+  new: {versions: {v1: *defaulting, v2: *defaulting}}
+  finds: [warning rule-changed spec.b]
+a rule on a new field meets the storage version's default:
+  old: {root: {properties: {spec: {properties: {a: string}}}}, versions: {v1: {}, v2: {}}}
+  new:
+    root: {properties: {spec: {properties: {a: string, b: integer}, rules: ["!has(self.a) || !has(self.b)"]}}}
+    versions: {v1: &default_alone {root: {properties: {spec: {properties: {a: string, b: {type: integer, default: 1}}}}}}, v2: {}}
+  finds: [warning rule-changed spec.b]
+a version gains the storage version's field, which no rule reads:
+  old: {root: {properties: {spec: {properties: {a: string}}}}, versions: {v1: *default_alone, v2: {}}}
+  new: {versions: {v1: *default_alone, v2: *default_alone}}
+
+# Rules that come with other changes
+a rule limits only the new member of an enum:
+  old: {items: {type: string, enum: [A, B]}, maxItems: 3}
+  new: {items: {type: string, enum: [A, B, All]}, maxItems: 3, rules: ["!('All' in self) || size(self) == 1"]}
+  finds: [warning rule-added spec]
+a rule takes the place of minProperties:
+  both: {properties: {a: string, b: string}}
+  old: {minProperties: 1}
+  new: {rules: [has(self.a) || has(self.b)]}
+  finds: [warning rule-added spec]
+a rule demands more than minProperties did:
+  both: {properties: {a: string, b: string}}
+  old: {minProperties: 1}
+  new: {rules: [has(self.a)]}
+  finds: [error rule-added spec +witness]
+a rule on a new field of a map's values:
+  both: {maxProperties: 9}
+  old: {additionalProperties: {properties: {min: integer}}}
+  new:
+    additionalProperties: {properties: {min: integer, max: integer}}
+    rules: ["self.all(k, !has(self[k].max) || self[k].max >= self[k].min)"]
+a rule on an old field of a map's values:
+  both: {maxProperties: 9, additionalProperties: {properties: {min: integer}}}
+  new: {rules: ["self.all(k, !has(self[k].min) || self[k].min > 0)"]}
+  finds: [error rule-added spec +witness]
+a rule tests what another one parses:
+  both: {type: string, maxLength: 20}
+  old: {rules: ["quantity(self).isGreaterThan(quantity('0'))"]}
+  new: {rules: ["quantity(self).isGreaterThan(quantity('0'))", isQuantity(self)]}
+a field is required that a rule above needs:
+  both: {maxItems: 5, rules: ["self.all(x, x.name != '')"]}
+  old: {items: {properties: {name: *short}}}
+  new: {items: {properties: {name: *short}, required: [name]}}
+a field is required that a rule above only guards:
+  both: {maxItems: 5, rules: ["self.all(x, !has(x.name) || x.name != '')"]}
+  old: {items: {properties: {name: *short}}}
+  new: {items: {properties: {name: *short}, required: [name]}}
+  finds: [error required-added spec.name +witness]
+a bound repeats a rule above:
+  both: {rules: ["!has(self.a) || self.a > 0"]}
+  old: {properties: {a: integer}}
+  new: {properties: {a: {type: integer, minimum: 1}}}
+a bound goes past a rule above:
+  both: {rules: ["!has(self.a) || self.a > 0"]}
+  old: {properties: {a: integer}}
+  new: {properties: {a: {type: integer, minimum: 2}}}
+  finds: [error bound-tightened spec.a +witness]
