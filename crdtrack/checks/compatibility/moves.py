@@ -17,6 +17,7 @@ from crdtrack.checks.compatibility.expressions import (
     Expr,
     Rule,
     as_keywords,
+    checks_uniqueness,
     conjuncts,
     descendants,
     is_transition,
@@ -105,8 +106,12 @@ def is_demanded_above(site: ComparedPlace, clause: Schema) -> bool:
     """Whether old rules further up are proved to have demanded what one new keyword does."""
     if (expr := _as_rule(clause, site.new.schema)) is None:
         return False
-    rule = Rule("", expr, "", optional_old_self=False)
-    return any(rule_holds(each, site.kubernetes) for each in claims_above(site, rule, expr))
+    # Uniqueness says nothing of one value, and a proof takes long to find that out.
+    return any(
+        rule_holds(claim, site.kubernetes)
+        for claim in claims_above(site, Rule("", expr, "", optional_old_self=False), expr)
+        if not all(checks_uniqueness(p) for rule in claim.premises for p in conjuncts(rule.expr))
+    )
 
 
 def _as_rule(clause: Schema, schema: Schema) -> Expr | None:

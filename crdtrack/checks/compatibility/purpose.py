@@ -6,14 +6,18 @@ something. One that comes with a looser schema or a new field may refuse only wh
 
 from collections.abc import Iterator
 
-from crdtrack.checks.compatibility.expressions import Rule, conjuncts, descendants, fields_named
+from crdtrack.checks.compatibility.expressions import (
+    Rule,
+    checks_uniqueness,
+    conjuncts,
+    fields_named,
+)
 from crdtrack.checks.compatibility.moves import may_have_moved_down
 from crdtrack.checks.compatibility.reads import Depth, reads, shape_at
 from crdtrack.checks.compatibility.shape import JUNCTORS, SIZES, Shape, differing_places
 from crdtrack.checks.compatibility.witnesses import ComparedPlace
 from crdtrack.schema.crd import LIST_KEYS, LIST_TYPE
 
-_OF_UNIQUENESS = ("exists_one", "existsOne", "filter", "distinct")
 _DEMANDS = (
     *("type", "format", "enum", "pattern", "minimum", "maximum", "multipleOf"),
     *(f"{end}{size}" for end in ("min", "max") for size in SIZES.values()),
@@ -22,8 +26,7 @@ _DEMANDS = (
 
 
 def is_meant_to_reject(site: ComparedPlace, rule: Rule) -> bool:
-    methods = {each.name for each in descendants(rule.expr) if each.op == "method"}
-    restates_keys = site.old.list_keys is not None and not methods.isdisjoint(_OF_UNIQUENESS)
+    restates_keys = site.old.list_keys is not None and checks_uniqueness(rule.expr)
     named = set(fields_named(rule.expr))
     is_about_a_change = any(
         _loses_a_demand(old, new) or named & (new.fields.keys() - old.fields.keys())
