@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from crdtrack.checks.bundle import as_owned
@@ -15,6 +16,7 @@ from crdtrack.model.manifests import ManifestFile, Manifests, OriginKind, OwnedC
 from crdtrack.model.results import Variant
 from crdtrack.model.text import as_utf8, count, listing
 from crdtrack.offline.loaded import Loaded, LoadedCrd, Problem, name_of
+from crdtrack.offline.parallel import map_on_all_cores
 from crdtrack.schema import patches, reader
 from crdtrack.schema.crd import Crd
 from crdtrack.schema.eras import NEWEST, newest_serving
@@ -110,6 +112,7 @@ class Loader:
         if image:
             files = [file for file in files if file.problem or must_be_parsed(file)]
         if image or not any(is_kustomization(file.path) for file in files):
+            self._parse_on_all_cores(files)
             written = [entry for file in files for entry in self._entries(file, image)]
         else:
             written, notes = self._kustomized(files, (*manifests.files, *manifests.referenced))
@@ -129,6 +132,21 @@ class Loader:
         is_part = is_one_file and not is_kustomization(target)
         gates = payload.gate_lists
         return Loaded(entries, notes + skipped, is_one_file=is_part, owned=owned, gates=gates)
+
+    def _parse_on_all_cores(self, files: Sequence[ManifestFile]) -> None:
+        """Files that open with the same name stay in one process, as they share most text."""
+        texts = [file.data for file in files if not (file.problem or file.data in self._parsed)]
+        alike: dict[bytes, list[bytes]] = {}
+        for data in dict.fromkeys(texts):
+            name = re.search(rb"\n  name: .*", data)
+            alike.setdefault(name[0] if name else data, []).append(data)
+
+        def parse(group: list[bytes]) -> list[list[Found | Unread]]:
+            return [find_crds(data, self._repeats) for data in group]
+
+        groups = list(alike.values())
+        parsed = map_on_all_cores(parse, groups, sum(map(len, texts)))
+        self._parsed.update(zip(chain(*groups), chain(*parsed), strict=True))
 
     def _kustomized(
         self, files: Sequence[ManifestFile], others: Sequence[ManifestFile]
