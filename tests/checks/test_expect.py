@@ -116,6 +116,11 @@ def test_claims_about_a_field(path, claim, expected):
         ("rejected", {"ports": [{}]}, "spec.ports[0].number", "pass"),
         ("rejected", {"ports": [{}]}, "spec.ports[1].number", "fail rejected-elsewhere"),
         ("rejected", {"labels": {"a": "x", "b": "long"}}, "spec.labels[]", "pass"),
+        ("rejected", {"labels": {"a[]": "long"}}, "spec.labels[]", "pass"),
+        ("rejected", {"labels": {"a.b": "long"}}, "spec.labels.a.b", "pass"),
+        ("rejected", {"labels": {"a.b": "long"}}, "spec.labels.a", "fail rejected-elsewhere"),
+        ("rejected", {"labels": {"a.b": "long"}}, "spec.labels[].b", "fail rejected-elsewhere"),
+        ("rejected", {"size": -1}, "spec[]", "fail rejected-elsewhere"),
         ("rejected", {"labels": {"example.com/a": "long"}}, "spec.labels[]", "pass"),
         (
             "rejected",

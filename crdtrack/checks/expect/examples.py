@@ -7,10 +7,10 @@ from typing import Any
 from crdtrack.checks.expect.claims import ELEMENTS, ExampleClaim, Fate, Miss
 from crdtrack.model.kubernetes import KubernetesVersion
 from crdtrack.model.text import one_line
-from crdtrack.schema.crd import Crd, Version
+from crdtrack.schema.crd import Crd, Schema, Version
 from crdtrack.schema.objects.admit import Admitted, Resource
 from crdtrack.schema.objects.pruning import defaulted_nulls, dropped_fields
-from crdtrack.schema.objects.values import Invalid, shown
+from crdtrack.schema.objects.values import Invalid, schema_of_field, shown
 
 _INDEX = re.compile(r"\[[0-9]+\]")
 _LISTED = 5
@@ -43,7 +43,7 @@ def example_misses(
     elif resource.needs_webhook and _writes_over_stored(resource, old, example):
         yield not_converted(resource)
     elif claim.fate is Fate.REJECTED:
-        yield from _not_rejected(claim, admitted)
+        yield from _not_rejected(claim, admitted, version.schema or {})
     else:
         yield from _not_accepted(claim.fate, example, admitted)
         if claim.fate is Fate.PRESERVED:
@@ -102,15 +102,14 @@ def _metadata_slips(objects: list[dict[str, Any]], admitted: Admitted) -> list[I
     return [
         error
         for error in admitted.errors
-        if (error.keyword == "metadata" and _is_within(error.path, "metadata"))
+        if (error.keyword == "metadata" and _starts_with(error.path, "metadata"))
         or (error.path == "metadata.name" and not is_named)
     ]
 
 
-def _not_rejected(claim: ExampleClaim, admitted: Admitted) -> Iterator[Miss]:
+def _not_rejected(claim: ExampleClaim, admitted: Admitted, schema: Schema) -> Iterator[Miss]:
     path = explain_path(claim.at)
-    places = {claim.at, *_with_map_keys(claim.at, admitted.stored)}
-    there = [each for each in admitted.errors if any(_is_within(each.path, at) for at in places)]
+    there = [e for e in admitted.errors if _is_within(e.path, claim.at, admitted.stored, schema)]
     said = [text for error in there for text in error.server] if claim.at else [admitted.message]
     if there and (not claim.message or any(claim.message in text for text in said)):
         return
@@ -184,30 +183,38 @@ def not_evaluated(paths: list[str]) -> Miss:
     return Miss("not-evaluated", message, explain_path(paths[0]), in_doubt=True)
 
 
-def _with_map_keys(at: str, value: Any) -> Iterator[str]:
-    """`at`, once for each key of the example's maps that a `[]` stands for."""
-    if ELEMENTS not in at or not (found := re.match(r"\.?([^.\[]+|\[[0-9]*\])(.*)", at)):
-        yield at
-        return
-    step, rest = found.groups()
-    if isinstance(value, dict):
-        for key in value if step == ELEMENTS else [step]:
-            yield from (f".{key}{each}" for each in _with_map_keys(rest, value.get(key)))
-    elif isinstance(value, list):
-        index, rest = (step, rest) if step.startswith("[") else ("", at)
-        yield from (index + each for item in value for each in _with_map_keys(rest, item))
-
-
-def _is_within(path: str, at: str) -> bool:
-    """`at` may leave out any index, or write it as `[]`."""
-    steps = re.findall(r"\[[0-9]*\]|[^.\[]+", at)
-    for step in re.findall(r"\[[0-9]+\]|[^.\[]+", path):
-        is_index = step.startswith("[")
-        if steps and (step == steps[0] or (is_index and steps[0] == ELEMENTS)):
-            del steps[0]
-        elif not (is_index and steps and not steps[0].startswith("[")):
+def _is_within(path: str, at: str, value: Any, schema: Schema) -> bool:
+    """`at` may leave out any index, and write an index or a map's key as `[]`."""
+    at = f".{at.strip('.')}".rstrip(".")
+    for step, is_member in _steps(f".{path}", value, schema):
+        if _starts_with(at, step):
+            at = at.removeprefix(step)
+        elif is_member and at.startswith(ELEMENTS):
+            at = at.removeprefix(ELEMENTS)
+        elif not step.startswith("[") or at.startswith("["):
             break
-    return not steps
+    return not at
+
+
+def _steps(path: str, value: Any, schema: Schema) -> Iterator[tuple[str, bool]]:
+    """Each `.name` or `[0]`, and whether it is a member. Only the object shows where a key ends."""
+    while path:
+        if index := _INDEX.match(path):
+            step, is_member = index[0], True
+            items = dict(enumerate(value)) if isinstance(value, list) else {}
+            value, schema = items.get(int(step[1:-1])), schema.get("items") or {}
+        else:
+            fields = value if isinstance(value, dict) else {}
+            keys = (key for key in fields if _starts_with(path, f".{key}"))
+            name = max(keys, key=len, default=re.split(r"[.\[]", path[1:])[0])
+            step, is_member = f".{name}", "additionalProperties" in schema
+            value, schema = fields.get(name), schema_of_field(schema, name) or {}
+        yield step, is_member
+        path = path[len(step) :]
+
+
+def _starts_with(path: str, step: str) -> bool:
+    return path == step or path.startswith((f"{step}.", f"{step}["))
 
 
 def explain_path(path: str) -> str:
