@@ -2,22 +2,28 @@
 
 In an update, `self` has the defaults of the version that is written, and `oldSelf` those of the
 version that was stored. If only one has a default, `self == oldSelf` fails though nothing changed.
-And a field that is new to a version may have a value in storage already, which its rules now see.
+And a field that is new to a version may have a value in storage already, which its schema now sees.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from crdtrack.checks.compatibility.changes import Change, Impact
 from crdtrack.checks.compatibility.examples import without
 from crdtrack.checks.compatibility.expressions import Rule, is_transition
 from crdtrack.checks.compatibility.reads import Depth, Steps, reads, shape_at
-from crdtrack.checks.compatibility.shape import Shape
+from crdtrack.checks.compatibility.schemas import schema_changes
+from crdtrack.checks.compatibility.shape import JUNCTORS, Shape
 from crdtrack.checks.compatibility.witnesses import ComparedPlace
 from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.values import same, shown
+from crdtrack.schema.walk import Node, walk
+
+_OF_FIELDS = ("maxProperties", "enum", *JUNCTORS)
+_NOTHING = Shape({})
 
 
 class _Uneven(NamedTuple):
@@ -26,8 +32,10 @@ class _Uneven(NamedTuple):
     defaults: list[Any]
     """The served one and the stored one."""
     defaults_differ: bool
-    is_revealed: bool
-    """The served version used to prune it, and a stored object may have it."""
+    held: Shape | None
+    """What a stored object may have there, if the served version used to prune it."""
+    is_counted: bool
+    """The served object limits which fields it has, in a way that the stored one did not."""
 
 
 def uneven_fields(
@@ -40,20 +48,29 @@ def uneven_fields(
         own = [rule for rule in each.field.new.rules if is_transition(rule.expr)]
         # The field's own rules compare it only if both sides have it.
         compared = [r for r in above if is_transition(r.expr)] + own * (None not in each.defaults)
-        seeing = above + own * (each.defaults[0] is not None)
         if each.defaults_differ and compared:
             yield _conflict(each.field, compared[0], each.defaults, storage)
-        elif each.is_revealed and seeing:
-            yield _revelation(each.field, seeing[0], storage)
+        elif each.held:
+            yield from _revelation(each, each.held, above, storage)
 
 
-def _revelation(field: ComparedPlace, rule: Rule, storage: str) -> Change:
+def _revelation(found: _Uneven, held: Shape, above: list[Rule], storage: str) -> Iterator[Change]:
+    """A client now reads the stored value, and sends it back or leaves it out."""
+    field = found.field
+    inside = (rule for node in walk(Node(field.new.schema)) for rule in Shape(node.schema).rules)
+    from_storage = schema_changes(field.at(replace(field.place, old=held), field.new))
+    if rule := next(chain(above, (each for each in inside if is_transition(each.expr))), None):
+        name, judge, edit = "rule-changed", f"the rule {rule.quoted}", rule.text.split()
+    elif found.is_counted or any(each.impact is not Impact.COMPATIBLE for each in from_storage):
+        name, judge, edit = "field-constrained", "a narrower schema", []
+    else:
+        return
     text = (
-        f"The field is new here, but an object stored as {shown(storage)} may have it, so the rule "
-        f"{rule.quoted} now sees it; whether that rejects an update cannot be decided."
+        f"The field is new here, but an object stored as {shown(storage)} may have it, so "
+        f"{judge} now sees it; whether that rejects an update cannot be decided."
     )
-    change = field.change("rule-changed", Impact.UNDECIDED, text, edit=(storage, rule.text.split()))
-    return replace(change, is_about_updates=True, is_ratcheted=False)
+    change = field.change(name, Impact.UNDECIDED, text, edit=(storage, edit))
+    yield replace(change, is_about_updates=True, is_ratcheted=False)
 
 
 def _conflict(field: ComparedPlace, rule: Rule, defaults: list[Any], storage: str) -> Change:
@@ -80,6 +97,7 @@ def _newly_uneven(
     is_unchanged = (old.schema, was_stored.schema) == (new.schema, stored.schema)
     if is_unchanged or (old.schema, new.schema) == (was_stored.schema, stored.schema):
         return
+    is_counted = any(new.stated(key) not in ([], was_stored.stated(key)) for key in _OF_FIELDS)
     for name in new.fields | stored.fields | old.fields:
         if not (after := new.field(name)):
             continue
@@ -89,15 +107,16 @@ def _newly_uneven(
         is_as_before = before and same(defaults, [_default(s, name) for s in (old, was_stored)])
         is_always_sent = name in old.required and old.default_of(name) is None
         differ = not (is_as_before or is_always_sent or same(*defaults))
-        may_be_stored = name in was_stored.fields or (differ and defaults[1] is not None)
-        is_revealed = not before and may_be_stored and bool(stored.field(name))
-        if differ or is_revealed:
-            yield _Uneven(to_field, field, defaults, differ, is_revealed)
-        if before and (inner := stored.field(name)):
-            yield from _newly_uneven(field, was_stored.field(name) or old.anything, inner, to_field)
+        was, inner = was_stored.field(name), stored.field(name)
+        by_default = inner if differ and defaults[1] is not None else None
+        held = (was or by_default) if inner and not before else None
+        if differ or held:
+            yield _Uneven(to_field, field, defaults, differ, held, is_counted)
+        if before and inner:
+            yield from _newly_uneven(field, was or _NOTHING, inner, to_field)
     if old.rest and new.rest and stored.rest:
         rest = site.at(site.place.of_rest(old.rest, new), new.rest)
-        yield from _newly_uneven(rest, was_stored.rest or old.anything, stored.rest, (*steps, None))
+        yield from _newly_uneven(rest, was_stored.rest or _NOTHING, stored.rest, (*steps, None))
     if "items" in new.schema:
         items = site.at(site.place.of_items(), new.items)
         yield from _newly_uneven(items, was_stored.items, stored.items, (*steps, None))
