@@ -3,7 +3,6 @@
 The rule further down is restated at the place of the other, where a proof can compare them.
 """
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, pairwise
@@ -16,28 +15,19 @@ from crdtrack.checks.compatibility.expressions import (
     SELF,
     Expr,
     Rule,
-    as_keywords,
-    checks_uniqueness,
     conjuncts,
     descendants,
     is_transition,
     parse,
 )
-from crdtrack.checks.compatibility.proofs import Claim, rule_holds
+from crdtrack.checks.compatibility.proofs import Claim
 from crdtrack.checks.compatibility.reads import UNCHANGED, Depth, Read, Steps, reads, shape_at
-from crdtrack.checks.compatibility.shape import SIZES, Shape
+from crdtrack.checks.compatibility.shape import Shape
 from crdtrack.checks.compatibility.witnesses import ComparedPlace, OldPlace, is_update_allowed
-from crdtrack.schema.crd import EMBEDDED, Schema
+from crdtrack.schema.crd import EMBEDDED
 
 _VALUES_PLACED = 6
-_AS_RULES = {
-    "enum": "self in {}",
-    "pattern": "self.matches({})",
-    "minimum": "self >= {}",
-    "maximum": "self <= {}",
-    **{f"min{size}": "size(self) >= {}" for size in SIZES.values()},
-    **{f"max{size}": "size(self) <= {}" for size in SIZES.values()},
-}
+_HERE = Expr("name", name="@")
 _IMMUTABLE = (UNCHANGED, UNCHANGED._replace(text="oldSelf == self", expr=parse("oldSelf == self")))
 """They differ, since `==` overlooks an unknown field that only its left side has."""
 
@@ -102,26 +92,45 @@ def may_have_moved_down(site: ComparedPlace, rule: Rule) -> bool:
     )
 
 
-def is_demanded_above(site: ComparedPlace, clause: Schema) -> bool:
-    """Whether old rules further up are proved to have demanded what one new keyword does."""
-    if (expr := _as_rule(clause, site.new.schema)) is None:
-        return False
-    # Uniqueness says nothing of one value, and a proof takes long to find that out.
-    return any(
-        rule_holds(claim, site.kubernetes)
-        for claim in claims_above(site, Rule("", expr, "", optional_old_self=False), expr)
-        if not all(checks_uniqueness(p) for rule in claim.premises for p in conjuncts(rule.expr))
-    )
+def conditions_above(site: ComparedPlace) -> list[Expr]:
+    """What old rules further up say of this value alone, as conditions of its own."""
+    return [
+        each
+        for old, _, steps in _ancestors(site)
+        for condition in old.conditions
+        for each in _pushed_down(condition, old, steps)
+    ]
 
 
-def _as_rule(clause: Schema, schema: Schema) -> Expr | None:
-    (keyword, stated), *_ = clause.items()
-    if keyword == "required":
-        return Expr("call", (Expr("select", (SELF,), stated[0], escape(stated[0])),), "has")
-    if keyword not in _AS_RULES:
+def _pushed_down(condition: Expr, holder: Shape, steps: Steps) -> Iterator[Expr]:
+    if not steps:
+        yield condition
+    elif (inner := shape_at(holder, steps[:1])) and (said := _of_step(condition, holder, steps[0])):
+        for part in conjuncts(said):
+            yield from _pushed_down(part, inner, steps[1:])
+
+
+def _of_step(condition: Expr, holder: Shape, name: str | None) -> Expr | None:
+    """The condition with a field, or each member, as `self`. None if it reads anything else."""
+    outer = {SELF}
+    if name is not None:
+        value = Expr("select", (SELF,), name, escape(name))
+        has = Expr("call", (value,), "has")
+        branches = condition.args if condition.op == "||" else (condition,)
+        rest = tuple(each for each in branches if each != Expr("!", (has,)))
+        optional = value._replace(op=".?")
+        fallbacks = (e for e in descendants(condition) if e.name == "orValue")
+        known = {has: parse("true")} | {e: value for e in fallbacks if e.args[:1] == (optional,)}
+        body = _replaced(rest[0] if len(rest) == 1 else Expr("||", rest), known)
+    elif condition.name == "all" and len(condition.args) == 3 and condition.args[0] == SELF:
+        _, variable, body = condition.args
+        value = variable if "items" in holder.schema else Expr("[", (SELF, variable))
+        outer.add(variable)
+    else:
         return None
-    expr = parse(_AS_RULES[keyword].format(json.dumps(stated)))
-    return expr if as_keywords(expr, schema) == clause else None
+    marked = set(descendants(_replaced(body, {value: _HERE})))
+    said = _replaced(body, {value: SELF})
+    return said if _HERE in marked and not (outer & marked or _rebinds_self(said)) else None
 
 
 def was_refused_above(site: ComparedPlace, victims: Search) -> bool:
@@ -208,10 +217,8 @@ def _on_members(expr: Expr, name: str, *, is_list: bool) -> Expr:
     return Expr("method", (SELF, variable, _replaced(expr, {SELF: member})), "all")
 
 
-def _replaced(expr: Expr, variables: dict[Expr, Expr]) -> Expr:
-    if expr.op == "name":
-        return variables.get(expr, expr)
-    return expr._replace(args=tuple(_replaced(each, variables) for each in expr.args))
+def _replaced(expr: Expr, parts: dict[Expr, Expr]) -> Expr:
+    return parts.get(expr) or expr._replace(args=tuple(_replaced(e, parts) for e in expr.args))
 
 
 def _rebinds_self(expr: Expr) -> bool:

@@ -3,7 +3,7 @@
 A case counts against it unless the old rules and junctors, on the value as they saw it, refuse it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -76,9 +76,13 @@ def _bearing_on(part: Expr, rules: list[Rule]) -> list[Rule]:
     return [rule for rule, fields in named if not (fields and near.isdisjoint(fields))]
 
 
-def clause_holds(clause: Schema, old: Shape, new: Shape, kubernetes: KubernetesVersion) -> bool:
+def clause_holds(
+    clause: Schema, old: Shape, new: Shape, kubernetes: KubernetesVersion, also: Sequence[Expr] = ()
+) -> bool:
+    """`also` is what else every old value passed, besides its own rules."""
     cases = Cases(kubernetes)
     premises = [rule for rule in old.rules if not is_transition(rule.expr)]
+    premises += [Rule("", each, "", optional_old_self=False) for each in also]
     return cases.always(
         lambda: _Case(cases, old, new).bears_out(
             lambda case: case.meets(case.value("self", is_new=True), clause), premises

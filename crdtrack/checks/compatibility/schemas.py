@@ -25,9 +25,10 @@ from crdtrack.checks.compatibility.examples import (
     finite_values,
     with_unknown_field,
 )
+from crdtrack.checks.compatibility.expressions import as_keywords
 from crdtrack.checks.compatibility.hints import Hints
 from crdtrack.checks.compatibility.junctors import junctor_changes
-from crdtrack.checks.compatibility.moves import is_demanded_above, was_refused_above
+from crdtrack.checks.compatibility.moves import conditions_above, was_refused_above
 from crdtrack.checks.compatibility.narrowing import Narrowing, Narrowings
 from crdtrack.checks.compatibility.nulls import null_changes
 from crdtrack.checks.compatibility.proofs import clause_holds
@@ -80,7 +81,7 @@ def _demands(shape: Shape) -> list[Any]:
 def _own_changes(site: ComparedPlace) -> Iterator[Change]:
     old, new = site.old, site.new
     narrowings = list(Narrowings(old, new, site.kubernetes))
-    for narrowing in narrowings:
+    for narrowing in _beyond_rules_above(site, narrowings):
         yield from _judged(site, narrowing)
     retyped = any(narrowing.rule == "type-changed" for narrowing in narrowings)
     if retyped and not set(old.kinds) & set(new.kinds):
@@ -96,9 +97,20 @@ def _own_changes(site: ComparedPlace) -> Iterator[Change]:
     yield from rule_changes(site)
 
 
+def _beyond_rules_above(site: ComparedPlace, narrowings: list[Narrowing]) -> list[Narrowing]:
+    """Without those that old rules further up demanded already."""
+    if not (narrowings and (above := conditions_above(site))):
+        return narrowings
+    old, new, kubernetes = site.old, site.new, site.kubernetes
+    # A new field's default can take a map past the size that a rule allowed.
+    as_before = above if new.fields.keys() <= old.fields.keys() else []
+    keywords = filter(None, (as_keywords(each, old.schema) for each in as_before))
+    ruled = replace(old, schema=old.schema | {"allOf": [*old.schema.get("allOf", ()), *keywords]})
+    left = Narrowings(ruled, new, kubernetes)
+    return [each for each in left if not clause_holds(each.clause, old, new, kubernetes, above)]
+
+
 def _judged(site: ComparedPlace, narrowing: Narrowing) -> Iterator[Change]:
-    if is_demanded_above(site, narrowing.clause):
-        return
     rejects = partial(Narrowings(site.old, site.new, site.kubernetes).rejects, narrowing.clause)
     victims, edit = site.victims(narrowing.search, rejects), _edit_of(site, narrowing)
     is_hit = (narrowing.certain and site.is_plain) or site.finds(victims)

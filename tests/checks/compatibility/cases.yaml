@@ -1116,3 +1116,61 @@ a bound goes past a rule above:
   old: {properties: {a: integer}}
   new: {properties: {a: {type: integer, minimum: 2}}}
   finds: [error bound-tightened spec.a +witness]
+keywords repeat rules above, however those are put:
+  both:
+    rules: ["!has(self.a) || self.a != ''", "self.?b.orValue(1) > 0", "!has(self.m) || self.m.all(k, self.m[k].startsWith('x'))"]
+  old: {properties: {a: *short, b: integer, m: {maxProperties: 5, additionalProperties: *short}}}
+  new:
+    properties:
+      a: {type: string, maxLength: 50, minLength: 1}
+      b: {type: integer, minimum: 0, exclusiveMinimum: true}
+      m: {maxProperties: 5, additionalProperties: {type: string, maxLength: 50, pattern: ^x}}
+a rule above bounds a value only while another is set:
+  both: {rules: ["!has(self.a) || !has(self.b) || self.a > 0"]}
+  old: {properties: {a: integer, b: integer}}
+  new: {properties: {a: {type: integer, minimum: 1}, b: integer}}
+  finds: [error bound-tightened spec.a +witness]
+a rule above bounds a map's keys and not its values:
+  both: {maxProperties: 5, rules: ["self.all(k, size(k) < 30)"]}
+  old: {additionalProperties: *short}
+  new: {additionalProperties: {type: string, maxLength: 29}}
+  finds: [error bound-tightened spec +witness]
+a map's key is required that a rule above only seems to name:
+  both: {rules: ["!has(self.m) || has(self.m.x__dash__y)"]}
+  old: {properties: {m: {additionalProperties: string}}}
+  new: {properties: {m: {additionalProperties: string, required: [x-y]}}}
+  finds: [error required-added spec.m.x-y]
+a default takes a map past the size that a rule above allowed:
+  old: {properties: {m: {additionalProperties: string}}, rules: ["!has(self.m) || size(self.m) <= 1"]}
+  new: {properties: {m: {properties: {x: {type: string, default: d}}, preserve: true, maxProperties: 1}}}
+  finds: [error bound-tightened spec.m +witness, warning bound-tightened spec.m]
+
+# A served version gains a field that storage has
+an immutable value lies inside it:
+  old:
+    root: {properties: {spec: {properties: {a: string}}}}
+    versions:
+      v1: &holds_frozen {root: {properties: {spec: {properties: {a: string, o: {default: {}, properties: {b: {type: integer, default: 1, rules: [self == oldSelf]}}}}}}}}
+      v2: {}
+  new: {versions: {v1: *holds_frozen, v2: *holds_frozen}}
+  finds: [warning rule-changed spec.o]
+storage kept it as an unknown field:
+  old:
+    root: {properties: {spec: {properties: {a: string}, rules: [self == oldSelf]}}}
+    versions: {v1: &keeps_all {root: {properties: {spec: {properties: {a: string}, preserve: true}}}}, v2: {}}
+  new:
+    root: {properties: {spec: {properties: {a: string, b: integer}, rules: [self == oldSelf]}}}
+    versions: {v1: *keeps_all, v2: {}}
+  finds: [warning rule-changed spec.b]
+the served field is narrower than the stored one:
+  old:
+    root: {properties: {spec: {properties: {a: string}}}}
+    versions: {v1: &stores_both {root: {properties: {spec: {properties: {a: string, b: integer}}}}}, v2: {}}
+  new:
+    root: {properties: {spec: {properties: {a: string, b: {type: integer, maximum: 1}}}}}
+    versions: {v1: *stores_both, v2: {}}
+  finds: [warning field-constrained spec.b]
+the served object counts its fields:
+  old: {root: {properties: {spec: {properties: {a: string}, maxProperties: 1}}}, versions: {v1: *stores_both, v2: {}}}
+  new: {root: {properties: {spec: {properties: {a: string, b: integer}, maxProperties: 1}}}, versions: {v1: *stores_both, v2: {}}}
+  finds: [warning field-constrained spec.b]
