@@ -32,7 +32,7 @@ from crdtrack.schema.crd import Schema
 from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.scalars import format_test
 from crdtrack.schema.objects.validation import validate
-from crdtrack.schema.objects.values import same, shown
+from crdtrack.schema.objects.values import as_float, same, shown
 
 _UUID_LENGTHS = (32, 36)
 _FORMAT_LENGTHS = dict.fromkeys(("uuid", "uuid3", "uuid4", "uuid5"), _UUID_LENGTHS) | {
@@ -182,8 +182,7 @@ class Narrowings:
 
     def _cuts(self, keyword: str, before: Bound, after: Bound, sign: int) -> bool:
         """A looser limit can still cut off an integer: 1 meets `>= 1.5` and not `> 1.2`."""
-        inwards = (sign * after.limit, after.exclusive)
-        if "number" in self._kinds and inwards > (sign * before.limit, before.exclusive):
+        if "number" in self._kinds and _first_double(after, sign) > _first_double(before, sign):
             return True
         least, most = self._old.whole_range
         end = least if sign > 0 else most
@@ -304,6 +303,12 @@ class Narrowings:
         search = partial(likely, self._old, Hints())
         change = self._change(keyword, value)
         return Narrowing(rule, keyword, change, victims, {keyword: value}, search)
+
+
+def _first_double(bound: Bound, sign: int) -> float:
+    """That the bound allows. A maximum is negated, so a greater one is tighter at either end."""
+    limit = sign * as_float(bound.limit)
+    return math.nextafter(limit, math.inf) if bound.exclusive else limit
 
 
 def _limit(keyword: str, bound: Bound) -> Schema:

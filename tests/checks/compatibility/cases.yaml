@@ -1125,6 +1125,13 @@ keywords repeat rules above, however those are put:
       a: {type: string, maxLength: 50, minLength: 1}
       b: {type: integer, minimum: 0, exclusiveMinimum: true}
       m: {maxProperties: 5, additionalProperties: {type: string, maxLength: 50, pattern: ^x}}
+fractional bounds repeat rules above:
+  both: {rules: ["!has(self.a) || self.a >= 0.5", "!has(self.b) || self.b <= -0.5"]}
+  old: {properties: {a: number, b: number}}
+  new: {properties: {a: {type: number, minimum: 0.5}, b: {type: number, maximum: -0.5}}}
+a fractional bound takes the place of its rule:
+  old: {type: number, rules: [self >= 0.5]}
+  new: {type: number, minimum: 0.5}
 a rule above bounds a value only while another is set:
   both: {rules: ["!has(self.a) || !has(self.b) || self.a > 0"]}
   old: {properties: {a: integer, b: integer}}
