@@ -165,12 +165,6 @@ def variables_named(expr: Expr) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each.name for each in descendants(expr) if each.op == "name"))
 
 
-def checks_uniqueness(expr: Expr) -> bool:
-    """It has one of the methods that rules use for that."""
-    methods = {each.name for each in descendants(expr) if each.op == "method"}
-    return not methods.isdisjoint(("exists_one", "existsOne", "filter", "distinct"))
-
-
 def is_transition(expr: Expr) -> bool:
     return OLD_SELF.name in variables_named(expr)
 

@@ -88,7 +88,7 @@ def may_have_moved_down(site: ComparedPlace, rule: Rule) -> bool:
         all(_concerns(part, old, steps + read.steps) for read in own)
         and _concerns(part, old, steps)
         for old, new, steps in _ancestors(site)
-        for part in _lost(old, new, of_updates=of_updates)
+        for part in lost_parts(old, new, of_updates=of_updates)
     )
 
 
@@ -138,7 +138,7 @@ def was_refused_above(site: ComparedPlace, victims: Search) -> bool:
     if not any(
         _concerns(part, old, steps)
         for old, new, steps in _ancestors(site)
-        for part in _lost(old, new, of_updates=False)
+        for part in lost_parts(old, new, of_updates=False)
     ):
         return False
     examples = Examples(site.kubernetes)
@@ -148,7 +148,7 @@ def was_refused_above(site: ComparedPlace, victims: Search) -> bool:
     return False
 
 
-def _lost(old: Shape, new: Shape, *, of_updates: bool) -> list[Expr]:
+def lost_parts(old: Shape, new: Shape, *, of_updates: bool) -> list[Expr]:
     """The parts of rules that are gone: of those on `oldSelf`, or of the others."""
     kept = {part for rule in new.rules for part in conjuncts(rule.expr)}
     rules = (rule for rule in old.rules if is_transition(rule.expr) == of_updates)

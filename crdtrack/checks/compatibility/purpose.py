@@ -6,18 +6,14 @@ something. One that comes with a looser schema or a new field may refuse only wh
 
 from collections.abc import Iterator
 
-from crdtrack.checks.compatibility.expressions import (
-    Rule,
-    checks_uniqueness,
-    conjuncts,
-    fields_named,
-)
-from crdtrack.checks.compatibility.moves import may_have_moved_down
+from crdtrack.checks.compatibility.expressions import Rule, descendants, fields_named
+from crdtrack.checks.compatibility.moves import lost_parts, may_have_moved_down
 from crdtrack.checks.compatibility.reads import Depth, reads, shape_at
 from crdtrack.checks.compatibility.shape import JUNCTORS, SIZES, Shape, differing_places
 from crdtrack.checks.compatibility.witnesses import ComparedPlace
 from crdtrack.schema.crd import LIST_KEYS, LIST_TYPE
 
+_OF_UNIQUENESS = ("exists_one", "existsOne", "filter", "distinct")
 _DEMANDS = (
     *("type", "format", "enum", "pattern", "minimum", "maximum", "multipleOf"),
     *(f"{end}{size}" for end in ("min", "max") for size in SIZES.values()),
@@ -26,7 +22,8 @@ _DEMANDS = (
 
 
 def is_meant_to_reject(site: ComparedPlace, rule: Rule) -> bool:
-    restates_keys = site.old.list_keys is not None and checks_uniqueness(rule.expr)
+    methods = {each.name for each in descendants(rule.expr) if each.op == "method"}
+    restates_keys = site.old.list_keys is not None and not methods.isdisjoint(_OF_UNIQUENESS)
     named = set(fields_named(rule.expr))
     is_about_a_change = any(
         _loses_a_demand(old, new) or named & (new.fields.keys() - old.fields.keys())
@@ -46,9 +43,8 @@ def _places_read(site: ComparedPlace, rule: Rule) -> Iterator[tuple[Shape, Shape
 
 
 def _loses_a_demand(old: Shape, new: Shape) -> bool:
-    kept = {part for rule in new.rules for part in conjuncts(rule.expr)}
     return (
         any(old.schema[key] != new.schema.get(key) for key in _DEMANDS if key in old.schema)
-        or not all(part in kept for rule in old.rules for part in conjuncts(rule.expr))
+        or any(lost_parts(old, new, of_updates=each) for each in (False, True))
         or not old.required <= new.required
     )

@@ -121,10 +121,14 @@ class Shape:
         return any(VALIDATIONS in node.schema for node in walk(Node(self.schema)))
 
     @cached_property
+    def rules_within(self) -> list[Rule]:
+        """Here and further down."""
+        return [rule for node in walk(Node(self.schema)) for rule in Shape(node.schema).rules]
+
+    @property
     def limits_creation(self) -> bool:
-        """A rule here or further down can refuse in a new object what it allows in an update."""
-        rules = (rule for node in walk(Node(self.schema)) for rule in Shape(node.schema).rules)
-        return any(rule.optional_old_self for rule in rules)
+        """A rule within can refuse in a new object what it allows in an update."""
+        return any(rule.optional_old_self for rule in self.rules_within)
 
     @cached_property
     def on_creation(self) -> "Shape":

@@ -20,7 +20,6 @@ from crdtrack.checks.compatibility.shape import JUNCTORS, Shape
 from crdtrack.checks.compatibility.witnesses import ComparedPlace
 from crdtrack.schema.objects.pruning import apply_defaults
 from crdtrack.schema.objects.values import same, shown
-from crdtrack.schema.walk import Node, walk
 
 _OF_FIELDS = ("maxProperties", "enum", *JUNCTORS)
 _NOTHING = Shape({})
@@ -57,9 +56,9 @@ def uneven_fields(
 def _revelation(found: _Uneven, held: Shape, above: list[Rule], storage: str) -> Iterator[Change]:
     """A client now reads the stored value, and sends it back or leaves it out."""
     field = found.field
-    inside = (rule for node in walk(Node(field.new.schema)) for rule in Shape(node.schema).rules)
+    on_updates = (rule for rule in field.new.rules_within if is_transition(rule.expr))
     from_storage = schema_changes(field.at(replace(field.place, old=held), field.new))
-    if rule := next(chain(above, (each for each in inside if is_transition(each.expr))), None):
+    if rule := next(chain(above, on_updates), None):
         name, judge, edit = "rule-changed", f"the rule {rule.quoted}", rule.text.split()
     elif found.is_counted or any(each.impact is not Impact.COMPATIBLE for each in from_storage):
         name, judge, edit = "field-constrained", "a narrower schema", []

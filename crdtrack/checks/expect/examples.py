@@ -200,9 +200,9 @@ def _steps(path: str, value: Any, schema: Schema) -> Iterator[tuple[str, bool]]:
     """Each `.name` or `[0]`, and whether it is a member. Only the object shows where a key ends."""
     while path:
         if index := _INDEX.match(path):
-            step, is_member = index[0], True
-            items = dict(enumerate(value)) if isinstance(value, list) else {}
-            value, schema = items.get(int(step[1:-1])), schema.get("items") or {}
+            step, is_member, number = index[0], True, int(index[0][1:-1])
+            has_item = isinstance(value, list) and number < len(value)
+            value, schema = value[number] if has_item else None, schema.get("items") or {}
         else:
             fields = value if isinstance(value, dict) else {}
             keys = (key for key in fields if _starts_with(path, f".{key}"))
